@@ -27,6 +27,7 @@ lint: .venv/ready
 docs: .venv/ready
 	$(BIN)/python -m tests.support.reference
 	$(BIN)/python -m tests.support.contract
+	$(BIN)/python -m tests.support.interface
 
 .venv/ready: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

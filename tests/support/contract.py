@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import django
+
 SNAPSHOT = Path(__file__).with_name("published_fields.txt")
 
 
@@ -21,10 +23,15 @@ def current_lines():
     return lines
 
 
-def published_lines():
-    return set(SNAPSHOT.read_text().splitlines()) if SNAPSHOT.exists() else set()
+def published_lines(snapshot=SNAPSHOT):
+    return set(snapshot.read_text().splitlines()) if snapshot.exists() else set()
+
+
+def publish(snapshot, lines):
+    os.environ["DJANGO_SETTINGS_MODULE"] = "fairway_site.settings"
+    django.setup()
+    snapshot.write_text("\n".join(sorted(published_lines(snapshot) | lines())) + "\n")
 
 
 if __name__ == "__main__":
-    os.environ["DJANGO_SETTINGS_MODULE"] = "fairway_site.settings"
-    SNAPSHOT.write_text("\n".join(sorted(published_lines() | current_lines())) + "\n")
+    publish(SNAPSHOT, current_lines)

@@ -1,0 +1,93 @@
+"""What a release stored opens whole. `record.py` made each folder of files with that release."""
+
+import json
+import shutil
+import tomllib
+from datetime import timedelta
+from pathlib import Path
+
+import msgspec
+import pytest
+import time_machine
+from django.db import connections
+
+from tasks.config_file import load_config
+from tasks.store.export import exported_models
+from tests.released.record import READ_AT
+from tests.support.stores import contents
+
+# Words for people, which may change.
+PROSE = {"command", "path"}
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format*")), ids=lambda one: one.name)
+def released(request, workspace, monkeypatch):
+    monkeypatch.setenv("JOURNAL", "journal.log")
+    shutil.copy(request.param / "config.toml", workspace.config_path)
+    with time_machine.travel(READ_AT.timestamp(), tick=False):
+        yield request.param
+
+
+@pytest.fixture(params=["store", "export"])
+def opened(request, released, fairway, engine, tmp_path, monkeypatch):
+    """The release's store or its export, on this run's engine."""
+    location = tmp_path / "released.db"
+    if engine == "postgres":
+        cluster = request.getfixturevalue("cluster")
+        cluster.execute("CREATE DATABASE released")
+        location = cluster.url("released")
+    monkeypatch.setenv("FAIRWAY_DATABASE_URL", str(location))
+    if request.param == "export":
+        fairway("db", "restore", released / "export.jsonl")
+    elif engine == "postgres":
+        cluster.execute((released / "postgres.sql").read_bytes(), "released")
+    else:
+        shutil.copy(released / "sqlite.db", location)
+    yield released
+    connections.close_all()
+    if engine == "postgres":
+        cluster.execute("DROP DATABASE released WITH (FORCE)")
+
+
+def as_far_as(now, then):
+    """`now` without the keys that were added since `then`."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        kept = (key for key in now if key in then)
+        return {k: then[k] if k in PROSE else as_far_as(now[k], then[k]) for k in kept}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return [as_far_as(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
+def rows(export):
+    return [entry for entry in map(json.loads, export.splitlines()) if "table" in entry]
+
+
+def test_the_files_hold_every_kind_of_row(released):
+    export = (released / "export.jsonl").read_bytes()
+    migrations = map(tuple, json.loads(export.splitlines()[0])["migrations"])
+    assert {row["table"] for row in rows(export)} == set(exported_models(migrations))
+
+
+def test_every_fact_reads_as_it_did_and_work_goes_on(opened, fairway, tmp_path):
+    for command, then in json.loads((opened / "outputs.json").read_text()).items():
+        assert as_far_as(fairway(*command.split()), then) == then, command
+    then = rows((opened / "export.jsonl").read_bytes())
+    assert as_far_as(rows(contents(tmp_path)), then) == then
+    assert fairway("db", "check")["ok"]
+
+    assert fairway("add", "--title", "After")["id"] == "T-4"
+    fact = fairway("record", "handoff", "T-4", "--to", "reviewer", "--payload", "Next")
+    assert fact["id"] == sum(row["table"] == "tasks.event" for row in then) + 2
+
+
+def test_every_setting_keeps_its_value(released):
+    config, unknown = load_config(released / "config.toml")
+    now = msgspec.json.encode(config, enc_hook=lambda span: f"{span // timedelta(hours=1)}h")
+    then = tomllib.loads((released / "config.toml").read_text())
+    assert (as_far_as(json.loads(now), then), unknown) == (then, [])
+
+
+def test_the_recipe_file_is_the_recipe_that_was_stored(opened, fairway):
+    [imported] = fairway.items("recipe", "import", opened / "recipe.json")
+    assert imported["outcome"] == "unchanged"
