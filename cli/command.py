@@ -11,8 +11,8 @@ import click
 from cli.global_options import chosen_workspace, global_options, wants_json
 from cli.output import Text, print_json, print_text
 from tasks.errors import warn
-from tasks.store.connection import connect
-from tasks.store.version import needs_upgrade
+from tasks.store.connection import connect, let_go
+from tasks.store.opening import reopen
 from tasks.workspace import current_workspace
 
 
@@ -51,6 +51,7 @@ class Command(click.Command):
             gc.enable()
         if self.store:
             open_store()
+        ctx.call_on_close(let_go)
         result = super().invoke(ctx)
         if not isgenerator(result):
             return self.show(result)
@@ -91,7 +92,4 @@ def open_store() -> None:
     connect(chosen_workspace())
     if unknown := current_workspace().config_file.unknown_keys:
         warn(f"The config has keys that are not used: {', '.join(unknown)}.")
-    if needs_upgrade():
-        from tasks.store.upgrade import upgrade
-
-        upgrade()
+    reopen()

@@ -2,7 +2,10 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from django.db import Error
 
@@ -13,16 +16,19 @@ from notifications.waits.actions import Action
 from notifications.waits.selectors import list_review_waits
 from tasks import git
 from tasks.config import Config, NotifierMode, TargetType
-from tasks.errors import Refusal
-from tasks.gates import Check
+from tasks.errors import Refusal, suggest
+from tasks.gates import Check, Outcome
 from tasks.store.check import check_store
 from tasks.store.connection import connect, store_failure
+from tasks.store.location import STORE, is_postgres
+from tasks.store.sqlite import has_wal_reset_bug
 from tasks.workspace import Workspace
 
 OLDEST_GIT = (2, 39)  # for `git merge-tree --stdin`
 
 _TMUX_FIXES = {
     "tmux_missing": "Install tmux.",
+    "ps_missing": "Install ps, which Debian has in procps.",
     "pane_not_found": "Start the agent there, or correct the target. `tmux list-panes -a` has all.",
     "pane_runs_shell": "Start the agent in that pane. A script that starts it must `exec` it.",
 }
@@ -35,7 +41,11 @@ def examine(workspace: Workspace) -> Iterator[Check]:
         yield Check("config", False, refusal.message, refusal.hint)
         return
     unused = f", with keys that are not used: {', '.join(unknown)}" if unknown else ""
-    yield Check("config", True, f"{workspace.config_path}{unused}")
+    if workspace.config_source != workspace.config_path:
+        detail = f"{workspace.config_path} is missing, and its last settings still hold"
+        yield Check("config", True, detail, suggest("init"), Outcome.WARN)
+    else:
+        yield Check("config", True, f"{workspace.config_path}{unused}")
     try:
         yield from _store(workspace)
     except (Refusal, Error) as error:
@@ -53,7 +63,10 @@ def _store(workspace: Workspace) -> Iterator[Check]:
     if not report.ok:
         return
     older = ", which the next command will upgrade" if report.needs_upgrade else ""
-    yield Check("store", True, report.store + older)
+    risks = {} if is_postgres(report.store) else dict(_sqlite_risks(workspace, Path(report.store)))
+    detail = ". ".join([report.store + older, *risks])
+    fix = next(filter(None, risks.values()), "")
+    yield Check("store", True, detail, fix, Outcome.WARN if risks else Outcome.PASS)
     waits = [] if older else list_review_waits(blocking=True, limit=0).items
     for domain in sorted({w.domain for w in waits if w.action == Action.MAPPING_REQUIRED}):
         yield Check(
@@ -62,6 +75,27 @@ def _store(workspace: Workspace) -> Iterator[Check]:
             f"reviews wait on it, and the config does not know it. Add to {workspace.config_path}:",
             f'[[roles]] with name = "{domain}", or an alias under [review_domain_aliases]',
         )
+
+
+def _sqlite_risks(workspace: Workspace, store: Path) -> Iterator[tuple[str, str]]:
+    """Each with the command that ends it, if there is one."""
+    if store == workspace.home / STORE and workspace.safe_folder != workspace.home:
+        yield "`git clean` can delete it and its backups", suggest("db", "move")
+    elif _is_in_a_checkout(store.resolve().parent):
+        yield "`git clean` can delete it, so keep it outside the checkout", ""
+    if has_wal_reset_bug(sqlite3.sqlite_version_info):
+        yield (
+            f"SQLite {sqlite3.sqlite_version} has the WAL-reset bug, which in rare cases damages a "
+            "store that several processes write. Keep backups, or install Fairway on a Python "
+            "with SQLite 3.51.3 or later",
+            "",
+        )
+
+
+def _is_in_a_checkout(folder: Path) -> bool:
+    with suppress(git.GitError):
+        return git.git("rev-parse", "--is-inside-work-tree", cwd=folder).strip() == "true"
+    return False
 
 
 def _git(workspace: Workspace, config: Config) -> Check:
@@ -81,6 +115,9 @@ def _git(workspace: Workspace, config: Config) -> Check:
     if heads and config.fairway.main_branch not in heads.split():
         detail = f"there is no branch {config.fairway.main_branch}"
         return Check("git", False, detail, f"Set [fairway] main_branch in {workspace.config_path}.")
+    if git.is_shallow():
+        detail = f"{version}. The clone is shallow, so it may not show where a branch began"
+        return Check("git", True, detail, git.FETCH_ALL_HISTORY, Outcome.WARN)
     return Check("git", True, version)
 
 

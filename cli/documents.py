@@ -8,6 +8,7 @@ import click
 
 from cli.options import LONG_TEXT, Function
 from tasks.files import write_file
+from tasks.store.files import destination
 from tasks.text import check_text
 
 _OUTPUT = "fairway.output"
@@ -37,7 +38,7 @@ output_option = click.option(
 def saved(document: AnyDocument) -> AnyDocument:
     """`document`, once its text is in the file that `--output` names, if it names one."""
     if path := click.get_current_context().meta[_OUTPUT]:
-        write_file(path.resolve(), document.text)
+        write_file(destination(path), document.text)
     return document
 
 

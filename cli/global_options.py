@@ -1,7 +1,7 @@
 """The options that every command takes, before or after its name."""
 
 import os
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 
 import click
@@ -60,7 +60,9 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 
 def _change_folder(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
     if folder:
-        context.find_root().with_resource(chdir(folder))
+        with suppress(FileNotFoundError):  # A folder that was deleted cannot be gone back to.
+            context.find_root().with_resource(chdir("."))
+        os.chdir(folder)
 
 
 def format_option(*formats: str) -> click.Option:

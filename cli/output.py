@@ -14,7 +14,7 @@ from msgspec import Struct, json, structs
 
 from tasks import times
 from tasks.errors import Refusal, logger
-from tasks.gates import Check
+from tasks.gates import Check, Outcome
 from tasks.privacy import mask
 from tasks.structs import Listing
 from tasks.text import one_line
@@ -24,6 +24,7 @@ CELL_WIDTH = 100
 
 # Controls that a terminal obeys, and those that reorder what it shows.
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MARKS = {Outcome.PASS: "ok", Outcome.WARN: "warn", Outcome.UNKNOWN: "?", Outcome.FAIL: "FAIL"}
 
 
 class ErrorOutput(Struct):
@@ -66,8 +67,8 @@ def table(items: Iterable[Struct], *fields: str) -> Table:
 def checklist(heading: str, checks: Iterable[Check]) -> str:
     lines = [heading]
     for check in checks:
-        lines.append(f"  {'ok  ' if check.ok else 'FAIL'}  {check.name}: {one_line(check.detail)}")
-        if not check.ok and check.command:
+        lines.append(f"  {_MARKS[check.outcome]:<4}  {check.name}: {one_line(check.detail)}")
+        if check.outcome != Outcome.PASS and check.command:
             lines.append(f"        {check.command}")
     return "\n".join(lines)
 

@@ -26,6 +26,12 @@ def events_after(event_id: int, *, limit: int) -> list[EventRow]:
     return rows(EventRow, Event.objects.filter(id__gt=event_id).order_by("id")[:limit])
 
 
+def latest_event(*, up_to: int | None = None) -> tuple[int, datetime | None]:
+    """Its id and time, which together tell one log from another."""
+    events = Event.objects.all() if up_to is None else Event.objects.filter(id__lte=up_to)
+    return events.order_by("id").values_list("id", "created_at").last() or (0, None)
+
+
 def recent_activity(limit: int) -> list[Activity]:
     """What last happened to tasks, newest first. Edits of their fields are too many to matter."""
     events = Event.objects.exclude(task=None).exclude(kind=FieldChange.event_kind)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tasks.errors import warn
 from tasks.names import COORDINATOR, OPERATOR, check_name
+from tasks.privacy import mask
 from tasks.store.location import is_postgres
 from tasks.workspace import current_config, current_workspace
 
@@ -26,12 +27,13 @@ class Actor(NamedTuple):
 
 def worktree_seat() -> str:
     workspace = current_workspace()
+    folder = mask(str(workspace.worktree))
     # Machines that share a PostgreSQL store may well use the same paths.
     if is_postgres(workspace.db):
         from socket import gethostname
 
-        return f"worktree {gethostname()}:{workspace.worktree}"
-    return f"worktree {workspace.worktree}"
+        return f"worktree {gethostname()}:{folder}"
+    return f"worktree {folder}"
 
 
 def role_name(value: str, what: str = "role") -> str:

@@ -3,17 +3,21 @@
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from math import inf
 from pathlib import Path
 from select import select
 from shutil import which
 from typing import BinaryIO, NamedTuple
 
 from tasks.errors import Refusal, warn
+from tasks.text import MIB
 
 STDIN, STDOUT, STDERR = 0, 1, 2
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+LINGER_SECONDS = 0.1
 
 
 class Ending(NamedTuple):
@@ -72,14 +76,13 @@ def _passing_interrupts_to(processes: list[subprocess.Popen[bytes]]) -> Iterator
 def _tee(process: subprocess.Popen[bytes], log: BinaryIO, output_to: int) -> None:
     pipes = zip((process.stdout, process.stderr), (output_to, STDERR), strict=True)
     targets = {pipe.fileno(): target for pipe, target in pipes if pipe}
-    while targets:
-        # What the command left in the background may keep its pipes open for ever.
-        ended = process.poll() is not None
-        ready = select(list(targets), [], [], 0.1)[0]
-        if ended and not ready:
-            return
-        for pipe in ready:
-            if not (data := os.read(pipe, 65536)):
+    deadline = inf
+    # What the command left in the background may keep its pipes open, and full, for ever.
+    while targets and time.monotonic() < deadline:
+        if process.poll() is not None:
+            deadline = min(deadline, time.monotonic() + LINGER_SECONDS)
+        for pipe in select(list(targets), [], [], LINGER_SECONDS)[0]:
+            if not (data := os.read(pipe, MIB)):  # all that a pipe can hold
                 del targets[pipe]
                 continue
             with suppress(BrokenPipeError):

@@ -15,6 +15,10 @@ from tasks.privacy import mask
 from tasks.times import parse_duration
 from tasks.validation import cause_of
 
+# tomllib takes memory in the square of the number of parts in a key such as `a.b.c`.
+KEY_PARTS = 16
+_DEEP_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{KEY_PARTS}}}"""
+
 
 class ConfigFile(NamedTuple):
     config: Config
@@ -32,6 +36,9 @@ def load_config(path: Path) -> ConfigFile:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    if deep := re.search(_DEEP_KEY, text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise ValueError(f"the key at line {line} has over {KEY_PARTS} parts")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

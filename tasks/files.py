@@ -1,5 +1,6 @@
 """Reading text files up to a limit, and writing files whole or not at all."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,17 @@ from tasks.errors import Refusal
 from tasks.text import TEXT_LIMIT, too_large
 
 _SMALL = 65536
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        # Linux remembers its name. Elsewhere only the shell does.
+        link = Path("/proc/self/cwd")
+        name = str(link.readlink()) if link.is_symlink() else os.environ.get("PWD", "")
+        message = f"The current folder, {name.removesuffix(' (deleted)')}, has been deleted."
+        raise Refusal("folder_deleted", f"{message} Change to another, or use -C.") from None
 
 
 def read_stream(
@@ -32,6 +44,8 @@ def read_stream(
 def read_file(path: Path, *, limit: int = TEXT_LIMIT, encoding: str = "utf-8-sig") -> str:
     try:
         with path.open("rb") as stream:
+            if os.fstat(stream.fileno()).st_size > limit:
+                raise too_large(str(path), limit)
             return read_stream(stream, str(path), limit=limit, encoding=encoding)
     except OSError as error:
         raise Refusal("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
@@ -64,6 +78,17 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         cause = error.strerror or error
         raise Refusal("unwritable_file", f"Cannot write {path}: {cause}.") from None
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
+    """One process at a time. Without `wait`, it raises OSError if another has the lock."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _sync(path: Path) -> None:

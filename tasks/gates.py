@@ -1,6 +1,6 @@
 """Gates: the checks that guard a step. Each app registers its own when Django starts."""
 
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import TYPE_CHECKING
 
 from django.utils.module_loading import import_string
@@ -18,11 +18,25 @@ class Step(Enum):
     DROP_DOMAIN = auto()  # a check per required domain, named after it
 
 
+class Outcome(StrEnum):
+    """From best to worst."""
+
+    PASS = "pass"
+    WARN = "warn"
+    UNKNOWN = "unknown"  # The check could not be made.
+    FAIL = "fail"
+
+
 class Check(Struct):
     name: str
-    ok: bool
+    ok: bool  # false if it refuses
     detail: str
     command: str = ""  # what mends it
+    outcome: Outcome = Outcome.PASS
+
+    def __post_init__(self) -> None:
+        if not self.ok and self.outcome == Outcome.PASS:
+            self.outcome = Outcome.FAIL
 
 
 _gates: dict[str, tuple[Step, ...]] = {}

@@ -1,11 +1,16 @@
-"""Asking git. Every call is read-only, has a timeout, and takes no stored name as an option."""
+"""Asking git. A call only reads, fetches nothing, times out, and takes no name as an option."""
 
 import os
 import re
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 
 from tasks.errors import Refusal, warn
+from tasks.names import refuse_credential
 from tasks.privacy import mask
 from tasks.text import one_line
 from tasks.workspace import current_workspace
@@ -13,6 +18,10 @@ from tasks.workspace import current_workspace
 TIMEOUT_SECONDS = 30
 # Git sets these for its hooks, and they would override the folder that we ask about.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+# A partial clone would fetch what it lacks. An older git knows only the second way to stop that.
+_SETTINGS = {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+FETCH_ALL_FILES = "git fetch --refetch --no-filter"
+FETCH_ALL_HISTORY = "git fetch --unshallow"
 
 
 class GitError(Refusal):
@@ -30,13 +39,29 @@ def git(
 
     `ok` lists the exit statuses to accept. `objects` replaces the repository's object directory.
     """
+    return _asking.get()(args, cwd or current_workspace().worktree, ok, stdin, objects)
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Within this, git is asked each thing once. For a command that looks at many branches."""
+    token = _asking.set(cache(_ask))
+    try:
+        yield
+    finally:
+        _asking.reset(token)
+
+
+def _ask(
+    args: tuple[str, ...], cwd: Path, ok: tuple[int, ...], stdin: str, objects: Path | None
+) -> str:
     environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     if objects:
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", "-C", cwd or current_workspace().worktree, *args],
-            env=environment | {"LC_ALL": "C"},
+            ["git", "--no-optional-locks", "-C", cwd, *args],
+            env=environment | _SETTINGS,
             input=stdin.encode(),
             capture_output=True,
             timeout=TIMEOUT_SECONDS,
@@ -50,11 +75,22 @@ def git(
     if b"not a git repository" in done.stderr:
         raise GitError("no_git", "This needs a git repository, and there is none.", "git init")
     cause = mask(one_line(done.stderr.decode(errors="replace")))
+    if re.search("lazy fetching|promisor remote", cause):
+        message = "This is a partial clone that lacks files, and Fairway fetches nothing by itself."
+        raise GitError("partial_clone", message, FETCH_ALL_FILES)
     raise GitError("git_failed", f"git {args[0]} failed: {cause}")
+
+
+_asking = ContextVar("asking", default=_ask)
+
+
+def is_shallow() -> bool:
+    return _if_git("rev-parse", "--is-shallow-repository") == "true"
 
 
 def check_ref(value: str, what: str) -> str:
     """Refuse what cannot be a branch or commit, and above all what could be read as an option."""
+    refuse_credential(value, what)
     if value and not re.fullmatch(r"(?!-)(?!.*\.\.)[^\s\x00-\x1f\x7f:?*\[\\]{1,255}", value):
         raise Refusal("invalid_ref", f"{mask(value)[:80]!r} is not a valid {what}.")
     return value

@@ -11,8 +11,10 @@ from tasks.errors import warn
 from tasks.files import write_file
 from tasks.names import check_name
 from tasks.store.connection import connect
+from tasks.store.keeping import ignore_the_store, keep, lost_store
 from tasks.store.location import describe, store_location
 from tasks.store.upgrade import upgrade
+from tasks.store.version import applied_migrations
 from tasks.text import clean
 from tasks.workspace import Workspace, activate
 
@@ -28,15 +30,17 @@ class Initialised(Struct):
 def initialise(workspace: Workspace, *, name: str = "", roles: Sequence[str] = ()) -> Initialised:
     """Create whatever is missing, and leave alone whatever is there."""
     activate(workspace)
-    text = "" if workspace.config_path.exists() else _config_text(workspace, name, roles)
+    text = _missing_config(workspace, name, roles)
     if not text and (name or roles):
         warn(f"--name and --role are for a new config. Edit {workspace.config_path}.")
     connect(workspace)
+    if not applied_migrations() and (lost := lost_store(workspace)):
+        warn(f"{lost.message} The new one is empty, and its ids start again.")
     migrated = upgrade()
     if text:
         write_file(workspace.config_path, text)
-    if not (ignore := workspace.home / ".gitignore").exists():
-        write_file(ignore, "*.db\n*.db-*\n/backups/\n")
+    ignore_the_store(workspace)
+    keep(workspace)
     return Initialised(
         name=workspace.name,
         root=str(workspace.root),
@@ -44,6 +48,15 @@ def initialise(workspace: Workspace, *, name: str = "", roles: Sequence[str] = (
         store=describe(store_location(workspace)),
         created=bool(text or migrated),
     )
+
+
+def _missing_config(workspace: Workspace, name: str, roles: Sequence[str]) -> str:
+    """Empty if there is one. One that git removed comes back, unless a new one is described."""
+    if workspace.config_path.exists():
+        return ""
+    if workspace.config_source.exists() and not (name or roles):
+        return workspace.config_source.read_bytes().decode() or "\n"
+    return _config_text(workspace, name, roles)
 
 
 def _config_text(workspace: Workspace, name: str, roles: Sequence[str]) -> str:

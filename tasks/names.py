@@ -16,10 +16,16 @@ def is_name(value: str) -> bool:
     return re.fullmatch(NAME_PATTERN, value) is not None
 
 
+def refuse_credential(name: str, what: str) -> str:
+    """A name cannot be masked as text is, since it would then name nothing."""
+    if has_credential(name):
+        raise Refusal("invalid_name", f"The {what} looks like a credential, so it is not stored.")
+    return name
+
+
 def check_name(value: str, what: str) -> str:
     """Return `value` if it can be the id of a task, role, domain, lane, track or recipe."""
-    if has_credential(value):
-        raise Refusal("invalid_name", f"The {what} looks like a credential, so it is not stored.")
+    refuse_credential(value, what)
     if not is_name(value):
         raise Refusal(
             "invalid_name",

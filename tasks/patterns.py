@@ -2,10 +2,12 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
+import re2  # type: ignore[import-untyped]
 from pathspec import PathSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
@@ -13,11 +15,16 @@ from tasks.errors import Refusal
 from tasks.git import git
 from tasks.privacy import mask
 
+PATTERN_LIMIT = 4096  # the longest path that Linux takes
+
 
 def matching(entries: Iterable[str], paths: Iterable[str]) -> list[str]:
     """Those of `paths` that the entries match, in order. A later `!entry` takes paths out."""
-    spec = _compiled(line for entry in entries for line in _lines(entry))
-    return [path for path in paths if spec.match_file(path)]
+    paths, found = list(paths), set[str]()
+    for line in (line for entry in entries for line in _lines(entry)):
+        hits = set(_hits(line, paths))
+        found = found - hits if line.startswith("!") else found | hits
+    return [path for path in paths if path in found]
 
 
 def outside(entries: Iterable[str], paths: Sequence[str]) -> list[str]:
@@ -28,12 +35,7 @@ def outside(entries: Iterable[str], paths: Sequence[str]) -> list[str]:
 
 def unmatched(entries: Iterable[str], paths: Sequence[str]) -> list[str]:
     """The entries that match none of `paths`, such as a system's name or a typing mistake."""
-
-    def matches_any(entry: str) -> bool:
-        spec = _compiled(line.removeprefix("!") for line in _lines(entry))
-        return any(map(spec.match_file, paths))
-
-    return [entry for entry in entries if not matches_any(entry)]
+    return [one for one in entries if not any(any(_hits(line, paths)) for line in _lines(one))]
 
 
 def check_entries(entries: Iterable[str]) -> None:
@@ -49,6 +51,9 @@ def repository_files(worktree: Path | None = None) -> list[str]:
 
 def _lines(entry: str) -> list[str]:
     """The lines of a gitignore file that mean what a person means by `entry`."""
+    if len(entry) > PATTERN_LIMIT:
+        message = f"A path pattern is over the limit of {PATTERN_LIMIT} characters."
+        raise Refusal("limit_exceeded", message)
     negation = "!" if entry.strip().startswith("!") else ""
     pattern = entry.strip().removeprefix("!")
     pattern = "**" if pattern in (".", "./", "/") else re.sub(r"^\./", "/", pattern)
@@ -64,13 +69,22 @@ def _lines(entry: str) -> list[str]:
     )
 
 
-def _compiled(lines: Iterable[str]) -> PathSpec[GitIgnoreSpecPattern]:
-    # Not GitIgnoreSpec, in which `!lib/` cannot take out what `*.py` matched.
-    return PathSpec.from_lines(GitIgnoreSpecPattern, lines)
+def _hits(line: str, paths: Iterable[str]) -> Iterator[str]:
+    # To the library, no folder has a line break in its name.
+    return (path for path in paths if _compiled(line).match_file(path.replace("\n", "\r")))
+
+
+@lru_cache
+def _compiled(line: str) -> PathSpec[GitIgnoreSpecPattern]:
+    # RE2, since Python's own engine takes minutes over a pattern with a dozen stars.
+    return PathSpec.from_lines(GitIgnoreSpecPattern, [line.removeprefix("!")], backend="re2")
 
 
 def _is_valid(line: str) -> bool:
-    with suppress(ValueError, re.error, FutureWarning), warnings.catch_warnings(action="error"):
-        _compiled([line])
-        return True
+    with (
+        suppress(ValueError, re.error, re2.error, FutureWarning),
+        warnings.catch_warnings(action="error"),
+    ):
+        _compiled(line)
+        return line != "!"
     return False

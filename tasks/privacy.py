@@ -1,13 +1,14 @@
 """The one scanner for credentials, which are masked, and markers, which some records refuse."""
 
 import re
+from collections.abc import Sequence
 
 from tasks.errors import Refusal
 
 MASK = "[masked]"
 
 # Each pattern starts at a word's edge or a fixed string, which keeps a scan linear in the text.
-_TOKEN = r"""(?<![A-Za-z0-9])(?:
+_TOKEN = r"""(?: (?<![A-Za-z0-9]) | (?<=%[0-9A-Fa-f]{2}) | (?<=\\[nrt]) )(?:
       (?:AKIA|ASIA)[0-9A-Z]{16}\b
     | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{22,} | glpat-[\w-]{20,}
     | (?:xox[abeprs]|xapp)-\d[\w-]{9,}
@@ -21,30 +22,76 @@ _TOKEN = r"""(?<![A-Za-z0-9])(?:
 _PRIVATE_KEY = r"""-----BEGIN[ A-Z0-9]{1,20}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----
     (?: (?:(?!-----BEGIN)[\s\S])*?-----END[ A-Z0-9]{1,40}----- | (?:[\s+-]*+[\w+/=]{16,})+ )"""
 # A placeholder such as $PASSWORD, <password> or *** is not a password.
-_URL_PASSWORD = r"""(?P<user>://[^\s/:@\[]*:)
-    (?!(?:\$\{?[A-Z_]+\}?|<\w+>|\{+\w+\}+|\*+|\[masked\])@)[^\s/?\#"]+(?=@)"""
-_BEARER = r"""(?P<scheme>\b(?i:bearer[ \t]+|authorization["']?:[ \t"']*(?:[a-z]{1,12}[ \t]+)?))
+_PLACEHOLDER = r"(?:\$\{?[A-Z_]+\}?|<[\w-]+>|\{+\w+\}+|\*++|\[masked\])"
+# A URL that was taken for a path has lost a slash.
+_SCHEME = r"(?:://|postgres(?:ql)?:/(?!/))"
+# A shell spells a quote inside quotes as '"'"'.
+_IN_URL = rf"""(?:(?!{_SCHEME})(?:'"'"'|[^\s"]))"""
+_URL_PASSWORD = rf"""(?P<user>{_SCHEME}(?!git@)[^\s/:\[]*+:)
+    (?!{_PLACEHOLDER}[@/]|\d{{1,5}}[/?\#])  # nor is a port
+    (?:{_IN_URL}+(?<!/)|{_IN_URL}+)(?=@)"""
+_HEADER = r"""(?i:authorization|x-api-key|private-token)["']?:[ \t"']*+"""
+_BEARER = rf"""(?P<scheme>\b(?:(?i:bearer)(?:[ \t]++|%20)|{_HEADER}(?:[A-Za-z]{{1,12}}[ \t]++)?))
     # Words joined as in a path or an identifier are not opaque.
-    (?!(?:(?:[A-Z][a-z]{2,22}+|[a-z]{1,23}+)(?![a-z])(?:\d{1,2}(?![A-Za-z0-9]))?+[._/-]*+)++
+    (?!(?:(?:[A-Z][a-z]{{2,22}}+|[a-z]{{1,23}}+)(?![a-z])(?:\d{{1,2}}(?![A-Za-z0-9]))?+[._/-]*+)++
         (?![\w.~+/=-]))
-    [\w.~+/=-]{20,}"""
+    [\w.~+/=-]{{20,}}"""
 
 _CREDENTIAL = re.compile(
     "|".join([_TOKEN, _PRIVATE_KEY, _URL_PASSWORD, _BEARER]), re.VERBOSE | re.ASCII
 )
+
+# The values below have no shape of their own. What stands before one tells that it is secret.
+_SECRET_WORDS = ("pass", "pwd", "secret", "token", "key", "sig=", "auth", "curl", "mysql")
+_NAME = r"(?:pass(?:word|wd|phrase)|[_-]pass|[_-]pwd|secret|token|(?:api|access|secret)[_-]?key)"
+_FLAG = rf"--(?i:pass|[a-z-]{{0,40}}{_NAME})"
+_VARIABLE = rf"[A-Z0-9_]{{0,60}}(?=[A-Z_]+=)(?i:{_NAME})"
+_NO_VALUE = rf"""(?!["']?(?:{_PLACEHOLDER}|\$\(|…|\.\.\.|(?i:none|null|true|false)\b)|=|""|'')"""
+_VALUE = rf"""{_NO_VALUE}(?:"[^\s"][^"\n]{{0,200}}"|'[^\s'"][^'\n]{{0,200}}'|(?:'"'"'|[^\s"'`])+)"""
+_NOT_A_WORD = r"""(?!(?:[A-Z]?[a-z-]++|[A-Z_]++)[.,;:)]*+(?![^\s"'`]))"""
+_NAMED = [
+    rf"""([?&;](?i:\w{{0,40}}{_NAME}|pwd|sig)=){_NO_VALUE}[^\s&;"'`]+""",
+    rf"((?<![\w-])(?:{_FLAG}|{_VARIABLE})=){_VALUE}",
+    rf"((?<![\w-]){_FLAG}[ \t]++)(?![-(\[]){_NOT_A_WORD}{_VALUE}",
+    # In code, a name or a call follows: login(password=password), token=next(words).
+    rf"((?i:{_NAME})(?:=|%3[Dd]))(?![A-Za-z_][\w.]{{0,200}}+[(\[),]){_VALUE}",
+    rf"""((?i:{_NAME})":[ \t]*+"){_NO_VALUE}[^\s"]+(?=")""",
+    rf"""({_HEADER}(?i:basic|bearer|token)[ \t]++){_NOT_A_WORD}[\w.~+/=-]{{4,}}+(?![^\s"'`,;)])""",
+    rf"""(\bcurl\b(?:(?!curl)[^\n]){{0,500}}? (?:-u|--user)[ =]?["']?[^\s:]{{0,200}}+:){_VALUE}""",
+    rf"(\bmysql(?:dump|admin)?\b(?:(?!mysql)[^\n]){{0,500}}? -p){_VALUE}",
+]
 _MARKER = r"""(?ix)(?<![a-z0-9])(?:
       (?:raw_prompt|transcript|tool_body|generated_content)["']?[ \t]*[:=]
-    | (?:password|secret|api_key|access_token|refresh_token)["']?[ \t]*=(?!=)[ \t]*\S
+    | (?:password|secret|api_key|access_token|refresh_token)["']?[ \t]*=(?!=|\[masked])[ \t]*\S
 )"""
 
 
 def has_credential(text: str) -> bool:
+    """Whether `text` holds a value that its shape alone shows to be a credential."""
     return _CREDENTIAL.search(text) is not None
 
 
 def mask(text: str) -> str:
     """`text` with each credential replaced, and everything else as it was."""
-    return _CREDENTIAL.sub(lambda found: (found["user"] or found["scheme"] or "") + MASK, text)
+    text = _CREDENTIAL.sub(lambda found: (found["user"] or found["scheme"] or "") + MASK, text)
+    lowered = text.lower()
+    # Most text has none of these words, and is spared the compiling and the scans.
+    for pattern in _NAMED if any(word in lowered for word in _SECRET_WORDS) else ():
+        text = re.sub(pattern, rf"\1{MASK}", text, flags=re.ASCII)
+    return text
+
+
+def mask_arguments(argv: Sequence[str]) -> list[str]:
+    """A command's words, masked while it is still known where each value ends."""
+    masked = []
+    for before, word in zip(["", *argv], argv, strict=False):
+        named = re.match(rf"(?:{_FLAG}|{_VARIABLE})=(?=.)", word)
+        if re.fullmatch(_FLAG, before) and not word.startswith("-") and "-no-" not in before:
+            word = MASK
+        elif named and not re.fullmatch(r"-[a-z]*c", before):  # After `sh -c` comes a script.
+            word = named[0] + MASK
+        masked.append(mask(word))
+    return masked
 
 
 def refuse_private(text: str, field: str) -> None:

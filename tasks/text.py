@@ -1,6 +1,7 @@
 """Users' text: its limits, and how it is made fit to store."""
 
 import re
+from typing import Any
 
 from tasks.errors import Refusal, warn
 from tasks.privacy import mask
@@ -24,6 +25,17 @@ def clean(text: str, field: str) -> str:
     if masked != text:
         warn(f"A credential in {field} was masked before it was stored.")
     return masked
+
+
+def cleaned(value: Any, field: str) -> Any:
+    """`value` with every string in it fit to store."""
+    if isinstance(value, str):
+        return clean(value, field)
+    if isinstance(value, list | tuple):
+        return [cleaned(item, field) for item in value]
+    if isinstance(value, dict):
+        return {key: cleaned(item, field) for key, item in value.items()}
+    return value
 
 
 def require(text: str, field: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from tasks.config import Config
 from tasks.config_file import ConfigFile, load_config
 from tasks.errors import Refusal, suggest
+from tasks.files import current_folder
 
 HOME = ".fairway"
 CONFIG = "config.toml"
@@ -22,15 +23,35 @@ class Workspace:
     worktree: Path  # the checkout that the command was run in
     config_path: Path
     db: str = ""  # a path or URL that replaces the config's `db_path`
+    git_dir: Path | None = None  # the repository's common folder
+
+    @property
+    def safe_folder(self) -> Path:
+        """For what must outlast every git command. `git clean` can delete all of the home."""
+        return self.git_dir / "fairway" if self.git_dir else self.home
+
+    @property
+    def config_copy(self) -> Path | None:
+        """Where the workspace's own config is kept as it was last seen."""
+        is_own = self.config_path == self.home / CONFIG
+        return self.safe_folder / CONFIG if is_own and self.safe_folder != self.home else None
+
+    @property
+    def config_source(self) -> Path:
+        """The config or, while git has it removed, its copy."""
+        copy = self.config_copy
+        return (
+            copy if copy and not self.config_path.exists() and copy.exists() else self.config_path
+        )
 
     @property
     def config_file(self) -> ConfigFile:
         """Read again once it changes, so that dashboards and other long runs follow edits."""
         try:
-            stat = self.config_path.stat()
+            stat = (source := self.config_source).stat()
         except FileNotFoundError:
             return ConfigFile(Config(), [])
-        return _load(self.config_path, (stat.st_mtime_ns, stat.st_size))
+        return _load(source, (stat.st_mtime_ns, stat.st_size))
 
     @property
     def config(self) -> Config:
@@ -69,19 +90,20 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
     """Look from the current folder upward. Without `must_exist`, say where a new one belongs."""
     config = config or os.environ.get("FAIRWAY_CONFIG", "")
     db = db or os.environ.get("FAIRWAY_DATABASE_URL", "")
+    here = current_folder()
     if db and "://" not in db:
-        db = str(Path(db).expanduser().absolute())
+        db = str(here / Path(db).expanduser())
 
-    here = Path.cwd()
     places = list(_places(here, beyond_repository=must_exist))
-    found = next((place for place in places if place.config_path.is_file()), None)
+    found = next((place for place in places if place.config_source.is_file()), None)
     workspace = found or _repository_or_folder(places)
     if config:
         path = Path(config).expanduser().resolve()
         if path.parent.name == HOME and path.parent != workspace.home:
-            workspace = _plain(path.parent.parent)
+            there = next(_places(path.parent.parent, beyond_repository=False))
+            workspace = there if there.home == path.parent else _plain(path.parent.parent)
         workspace = replace(workspace, config_path=path)
-    if must_exist and not workspace.config_path.is_file() and (config or not db):
+    if must_exist and not workspace.config_source.is_file() and (config or not db):
         missing = f"config file at {config}" if config else f"workspace in {here} or above it"
         raise Refusal("no_workspace", f"There is no Fairway {missing}.", suggest("init"))
     return replace(workspace, db=db)
@@ -125,7 +147,10 @@ def _common_git_dir(folder: Path) -> Path | None:
 def _shared(worktree: Path, git_dir: Path) -> Workspace:
     settings = os.fsdecode((git_dir / "config").read_bytes())
     if submodule := re.search(r"(?m)^\s*worktree\s*=\s*(.+)$", settings):
-        return replace(_plain((git_dir / submodule[1]).resolve()), worktree=worktree)
+        return replace(
+            _plain((git_dir / submodule[1]).resolve()), worktree=worktree, git_dir=git_dir
+        )
     if git_dir.name == ".git" and not re.search(r"(?mi)^\s*bare\s*=\s*true", settings):
-        return replace(_plain(git_dir.parent), worktree=worktree)
-    return Workspace(git_dir, git_dir / "fairway", worktree, git_dir / "fairway" / CONFIG)
+        return replace(_plain(git_dir.parent), worktree=worktree, git_dir=git_dir)
+    home = git_dir / "fairway"
+    return Workspace(git_dir, home, worktree, home / CONFIG, git_dir=git_dir)

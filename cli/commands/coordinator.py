@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import click
 from click.exceptions import Exit
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError
 
 from cli.command import Group
 from cli.global_options import actor, wants_json
@@ -20,7 +20,8 @@ from notifications.plan.structs import PlanItem
 from notifications.plan.wakes import WakeKind
 from notifications.waits.contact import records_proof
 from tasks.errors import Refusal, warn
-from tasks.store.connection import store_failure
+from tasks.store.connection import let_go, store_failure
+from tasks.store.opening import reopen
 from tasks.structs import Listing
 from tasks.times import now, short_duration
 
@@ -95,12 +96,13 @@ def tick(
     with suppress(KeyboardInterrupt):
         once()  # If the first round fails, the command is wrong. Later failures may pass.
         while True:
+            let_go()
             time.sleep(every.total_seconds())
             try:
+                reopen()
                 once(only_news=not wants_json())
             except (OperationalError, InterfaceError) as error:
                 warn(store_failure(error).message)
-                connection.close()
             except Refusal as refusal:  # such as a config that is being edited
                 warn(refusal.message)
     raise Exit(0)

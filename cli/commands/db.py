@@ -11,19 +11,23 @@ from tasks.store.backup import Backup, backup
 from tasks.store.check import StoreReport, check_store
 from tasks.store.connection import connect
 from tasks.store.export import Transfer, export
+from tasks.store.keeping import keep
+from tasks.store.moving import Moved, Recovered, move, recover
 from tasks.store.restore import restore
 from tasks.store.upgrade import Migrated, migrate
 from tasks.store.version import needs_upgrade
+from tasks.workspace import current_workspace
 
-db = Group("db", "Export, restore, back up, upgrade and check the store.")
+db = Group("db", "Export, restore, back up, move, upgrade and check the store.")
 
 path_argument = click.argument("path", type=click.Path(path_type=Path, readable=False))
 
 
 def _open_as_it_is() -> None:
     """Unlike other commands, these do not upgrade the store before they look at it."""
-    connect(chosen_workspace())
+    connect(workspace := chosen_workspace())
     needs_upgrade()
+    keep(workspace)
 
 
 @db.command(
@@ -53,8 +57,10 @@ def export_(path: Path) -> Transfer:
 @path_argument
 def restore_(path: Path) -> Transfer:
     """Load an export into an empty or new store."""
-    connect(chosen_workspace())
-    return restore(path)
+    connect(workspace := chosen_workspace())
+    restored = restore(path)
+    keep(workspace)
+    return restored
 
 
 @db.command(
@@ -69,6 +75,44 @@ def backup_(path: Path) -> Backup:
     """Copy a SQLite store, even while it is being written."""
     _open_as_it_is()
     return backup(path)
+
+
+def _recovered_text(done: Recovered) -> str:
+    aside = f"\nThe store that was there is kept as {done.replaced}." if done.replaced else ""
+    return f"The store is now a copy of {done.backup}.{aside}"
+
+
+@db.command(
+    "recover",
+    schema="db-recovery",
+    text=_recovered_text,
+    store=False,
+    example="fairway db recover .fairway/backups/monday.db",
+)
+@path_argument
+def recover_(path: Path) -> Recovered:
+    """Go back to a backup of a SQLite store.
+
+    The backup is checked first, and the store that it replaces is kept. Dashboards, MCP servers
+    and waiting inboxes can keep running.
+    """
+    return recover(chosen_workspace(), path)
+
+
+@db.command(
+    "move",
+    schema="db-move",
+    text=lambda done: f"The store is {'now' if done.moved else 'already'} at {done.store}.",
+    store=False,
+    example="fairway db move",
+)
+def move_() -> Moved:
+    """Move an older store to where git cannot delete it.
+
+    The store and its backups go into git's own folder, and links to them stay in .fairway/.
+    """
+    _open_as_it_is()
+    return move(current_workspace())
 
 
 def _migrated_text(done: Migrated) -> str:

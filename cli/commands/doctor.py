@@ -6,7 +6,7 @@ from cli.command import command
 from cli.doctor import examine
 from cli.global_options import chosen_workspace
 from cli.output import checklist
-from tasks.gates import Check
+from tasks.gates import Check, Outcome
 
 
 class Diagnosis(Struct):
@@ -14,12 +14,18 @@ class Diagnosis(Struct):
     checks: list[Check]
 
 
+def _text(found: Diagnosis) -> str:
+    heading = "Something is wrong."
+    if found.ok:
+        warned = any(check.outcome == Outcome.WARN for check in found.checks)
+        heading = "Everything works, with warnings." if warned else "All is well."
+    return checklist(heading, found.checks)
+
+
 @command(
     "doctor",
     schema="doctor",
-    text=lambda found: checklist(
-        "All is well." if found.ok else "Something is wrong.", found.checks
-    ),
+    text=_text,
     exit_status=lambda found: not found.ok,
     store=False,
     example="fairway doctor",

@@ -6,15 +6,14 @@ from operator import or_
 from typing import Any
 
 from django.db import Error as DatabaseError
-from django.db import connection
 from mcp import types
 from msgspec import ValidationError, convert
 
 from cli.mcp.tools import Call, Tool
 from tasks.errors import Refusal, logger
 from tasks.privacy import mask
-from tasks.store.connection import store_failure
-from tasks.store.version import needs_upgrade
+from tasks.store.connection import let_go, store_failure
+from tasks.store.opening import reopen
 from tasks.text import check_text
 
 WARNINGS_LIMIT = 1500
@@ -25,16 +24,15 @@ def call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallTo
     warnings = BufferingHandler(capacity=10_000)
     logger.addHandler(warnings)
     try:
-        if tool.writes:
-            needs_upgrade()  # It refuses a store that a newer release has upgraded meanwhile.
+        reopen()  # It refuses a store that a newer release has upgraded meanwhile.
         texts = [tool.run(call, _checked(tool, arguments))]
     except Refusal as refusal:
         return tool_error(refusal)
     except DatabaseError as error:
-        connection.close()  # so that the next call connects again
         return tool_error(store_failure(error))
     finally:
         logger.removeHandler(warnings)
+        let_go()
     if said := dict.fromkeys(f"warning: {record.getMessage()}" for record in warnings.buffer):
         texts.append("\n".join(said)[:WARNINGS_LIMIT])
     return types.CallToolResult(content=[types.TextContent(text=text) for text in texts])

@@ -84,6 +84,7 @@ class Supersession(Record, tag="completion-handback-supersede"):
     handoff_id: FactId
     reason: str
     replacement_handoff_id: FactId | None = None
+    evidence: str = ""
 
 
 def _record_checkpoint(*args: Any, target_close_by: str, **fields: Any) -> CheckpointRow:

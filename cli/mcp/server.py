@@ -20,7 +20,7 @@ from cli.mcp.definitions import definition
 from cli.mcp.tools import TOOLS, Call
 from tasks.actors import Actor
 from tasks.errors import Refusal, warn
-from tasks.store.connection import store_failure
+from tasks.store.connection import let_go, store_failure
 
 
 class _Wire(AsyncFile[str]):
@@ -81,3 +81,6 @@ def _send(line: str, after: ExitStack) -> None:
         after.close()
     except DatabaseError as error:
         warn(store_failure(error).message)
+    except Refusal as refusal:
+        warn(refusal.message)
+    let_go()

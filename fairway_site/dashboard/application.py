@@ -1,13 +1,17 @@
 """The ASGI application: one set of checks in front of the stream, static files and Django."""
 
+from contextlib import suppress
+from functools import partial
 from importlib.resources import files
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import SuspiciousOperation
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
 from django.db import Error as DatabaseError
+from django.urls import is_valid_path
 from servestatic import ServeStaticASGI  # type: ignore[import-untyped]
 
 from fairway_site.dashboard.access import SAFETY_HEADERS, plain, turn_away
@@ -27,8 +31,9 @@ class Dashboard:
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         send = _with_safety_headers(send)
-        request = ASGIRequest(scope, BytesIO())
-        if refusal := turn_away(request):
+        if not (request := _request(scope)):
+            await _respond(plain("The request's headers or query cannot be read.", 400), send)
+        elif refusal := turn_away(request):
             await _respond(refusal, send)
         elif request.path in self.static.files:
             await self.static(scope, receive, send)
@@ -38,7 +43,19 @@ class Dashboard:
             except (DatabaseError, Refusal):
                 await _respond(plain("The store or the config cannot be read.", 503), send)
         else:
-            await _respond(await read(lambda: self.django.get_response(request)), send)
+            match = is_valid_path(request.path_info)
+            slow = match and hasattr(match.func, "asks_git")
+            respond = partial(self.django.get_response, request)
+            await _respond(await read(respond, asks_git=bool(slow)), send)
+
+
+def _request(scope: Any) -> ASGIRequest | None:
+    """None if it cannot be read. Django decodes a header with any charset that it names."""
+    with suppress(LookupError, ValueError, TypeError, SuspiciousOperation):
+        request = ASGIRequest(scope, BytesIO())
+        request.GET  # noqa: B018
+        return request
+    return None
 
 
 def _with_safety_headers(send: Send) -> Send:

@@ -13,6 +13,7 @@ from django.utils.http import content_disposition_header
 
 from tasks.errors import Refusal
 from tasks.store.connection import snapshot, store_failure
+from tasks.store.location import store_location
 from tasks.workspace import current_config, current_workspace
 
 PAGE_SIZE = 50
@@ -48,6 +49,12 @@ def page(template: str) -> Callable[[Callable[..., Context]], View]:
     return decorate
 
 
+def asks_git(view: View) -> View:
+    """Marks a view that must run apart from those that only read the store."""
+    view.asks_git = True  # type: ignore[attr-defined]
+    return view
+
+
 def explained(view: View) -> View:
     """Turns a refusal, or a failure of the store, into a page that says what to do."""
 
@@ -57,6 +64,10 @@ def explained(view: View) -> View:
             current_config()
         except Refusal as refusal:
             return _problem(request, "The config cannot be read", refusal, 503, project="")
+        try:
+            store_location(current_workspace())
+        except Refusal as refusal:
+            return _problem(request, "The store cannot be read", refusal, 503)
         try:
             if "%00" in request.get_full_path():
                 raise Refusal("invalid_text", "The address holds a NUL.")

@@ -10,7 +10,7 @@ from typing import Any
 from django.http import HttpRequest
 
 from fairway_site.dashboard.threads import read
-from fairway_site.dashboard.watcher import Frame, LogWatcher, frames_after
+from fairway_site.dashboard.watcher import REPLACED, Frame, LogWatcher, frames_after
 from tasks.store.connection import last_event_id
 
 Receive = Callable[[], Awaitable[Any]]
@@ -94,6 +94,7 @@ async def _send_events(request: HttpRequest, head: int, client: Client, send: Se
         sent = missed[-1].id
     while True:
         news = [frame for frame in await client.batches.get() if not 0 < frame.id <= sent]
+        sent = 0 if REPLACED in news else sent
         await write(encoded(news) or b":\n\n")
 
 

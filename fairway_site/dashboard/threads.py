@@ -5,18 +5,24 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from django.db import close_old_connections
+from tasks.store.connection import let_go
 
 Result = TypeVar("Result")
 
-# Django's own ASGI handler starts a thread for each request, and so opens a connection for each.
-# These threads stay, and keep theirs.
+# Django's own ASGI handler starts a thread for each request, and so connects to PostgreSQL for
+# each. These threads stay, and keep their connections.
 _readers = ThreadPoolExecutor(4, "reader")
+# Git can take half a minute, and must keep no other page waiting.
+_askers = ThreadPoolExecutor(16, "git")
 
 
-async def read(work: Callable[[], Result]) -> Result:
-    def on_a_live_connection() -> Result:
-        close_old_connections()
-        return work()
+async def read(work: Callable[[], Result], *, asks_git: bool = False) -> Result:
+    def then_let_go() -> Result:
+        try:
+            return work()
+        finally:
+            let_go()
 
-    return await asyncio.get_running_loop().run_in_executor(_readers, on_a_live_connection)
+    return await asyncio.get_running_loop().run_in_executor(
+        _askers if asks_git else _readers, then_let_go
+    )

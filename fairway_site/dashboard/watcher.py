@@ -9,9 +9,9 @@ from django.db import connection
 from msgspec import json
 
 from fairway_site.dashboard.wait_news import WaitNews
-from tasks.activity import events_after
+from tasks.activity import events_after, latest_event
 from tasks.errors import Refusal
-from tasks.store.connection import last_event_id, watch
+from tasks.store.connection import let_go, snapshot, watch
 
 BATCH = 500
 CLOCK_SECONDS = 1
@@ -36,6 +36,10 @@ def frame(kind: str, task_id: str | None, subject: str, event_id: int = 0) -> Fr
     return Frame(event_id, task_id, f"event: {kind}\n".encode(), numbered + b"data: %s\n\n" % data)
 
 
+# The log is another one now, such as a backup's, in which the ids sent so far mean nothing.
+REPLACED = frame("store.replaced", None, "")
+
+
 def frames_after(event_id: int) -> list[Frame]:
     return [
         frame(event.kind, event.task_id, event.subject, event.id)
@@ -48,7 +52,7 @@ class LogWatcher:
 
     def __init__(self, publish: Callable[[list[Frame]], object]) -> None:
         self._publish = publish
-        self._position = last_event_id()
+        self._last = latest_event()
         self._waits = WaitNews()
         self._changed: set[str] = set()
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
@@ -60,6 +64,7 @@ class LogWatcher:
                     self._read_log()
                     while True:
                         self._read_waits()
+                        let_go()
                         changed = changes.wait(CLOCK_SECONDS)
                         if self._heartbeat() or changed:
                             self._read_log()
@@ -69,10 +74,17 @@ class LogWatcher:
                 time.sleep(RETRY_SECONDS)
 
     def _read_log(self) -> None:
-        while frames := frames_after(self._position):
-            self._publish(frames)
-            self._position = frames[-1].id
-            self._changed.update(one.task_id for one in frames if one.task_id)
+        with snapshot():
+            if latest_event(up_to=self._last[0]) != self._last:
+                self._waits = WaitNews()
+                self._publish([REPLACED])
+            else:
+                position = self._last[0]
+                while frames := frames_after(position):
+                    self._publish(frames)
+                    position = frames[-1].id
+                    self._changed.update(one.task_id for one in frames if one.task_id)
+            self._last = latest_event()
 
     def _read_waits(self) -> None:
         if news := self._waits.since_last(self._changed):

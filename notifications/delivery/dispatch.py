@@ -10,18 +10,20 @@ from notifications.delivery.messages import Message
 from notifications.models import Notification
 from notifications.states import State
 from notifications.transports import tmux
-from notifications.transports.base import TransportError
+from notifications.transports.base import BUSY, TransportError
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact
 from notifications.waits.ledger import Clock
 from notifications.waits.structs import NotificationRow
 from tasks.actors import Actor
 from tasks.config import ProviderTarget, TargetType
+from tasks.facts.dating import Dates
 from tasks.store.transaction import Writer, write
 from tasks.structs import rows
 from tasks.workspace import current_config
 
 FIRST_PAUSE = timedelta(minutes=15)
+BUSY_PAUSE = timedelta(minutes=1)
 MAPPING_REQUIRED = f"action={Action.MAPPING_REQUIRED}"
 
 
@@ -54,9 +56,10 @@ def suppression(
     if not last.state.is_failure:
         return "" if clock.is_past(clock.due(last.created_at)) else "awaiting_proof"
     failures = sum(row.state.is_failure for row in attempts)
-    retry_at = min(
-        last.created_at + FIRST_PAUSE * 2 ** min(failures - 1, 20), clock.due(last.created_at)
-    )
+    growth = 2 ** min(failures - 1, 20)
+    # A busy pane is alive, and its agent should hear soon after it comes free.
+    pause = min(BUSY_PAUSE * growth, FIRST_PAUSE) if last.cause == BUSY else FIRST_PAUSE * growth
+    retry_at = min(last.created_at + pause, clock.due(last.created_at))
     return "" if eager or clock.now >= retry_at else "pausing_after_failure"
 
 
@@ -78,7 +81,7 @@ def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dis
     # Deciding and recording `sent` share a transaction: that row is the claim on the message.
     with write(actor) as writer:
         stored = Notification.objects.filter(task=message.task.id, signature=message.signature)
-        history = rows(NotificationRow, stored.order_by("id"))
+        history = [*map(Dates(writer.now).correct, rows(NotificationRow, stored.order_by("id")))]
         if reason := suppression(history, target, Clock.read(), eager=eager):
             return Dispatched(Outcome.SUPPRESSED, reason)
         if not target:

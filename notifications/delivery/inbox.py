@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError
 from msgspec import Struct
 
 from notifications.delivery.messages import Message, MessageKind, messages
@@ -20,7 +20,8 @@ from tasks.errors import suggest, warn
 from tasks.models import Session, Task
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
-from tasks.store.connection import snapshot, watch
+from tasks.store.connection import let_go, snapshot, watch
+from tasks.store.opening import reopen
 from tasks.store.transaction import write
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.workspace import current_config
@@ -103,15 +104,16 @@ def _await_unread(actor: Actor, timeout: timedelta) -> list[Message]:
     with watch() as watcher:
         while True:
             try:
+                reopen()
                 found = _unread(actor)
             except (OperationalError, InterfaceError):
                 if time.monotonic() >= deadline:
                     raise
                 warn("The store cannot be reached. Still waiting.")
-                connection.close()
                 found = []
             if found or (left := deadline - time.monotonic()) <= 0:
                 return found
+            let_go()
             watcher.wait(min(left, LOOK_AGAIN_SECONDS))
 
 

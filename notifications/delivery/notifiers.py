@@ -17,6 +17,7 @@ from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task
 from tasks.config import Notifier, NotifierMode, NotifierTemplate, NotifierType
 from tasks.errors import Refusal, suggest
+from tasks.facts.dating import SLACK
 from tasks.privacy import has_credential
 from tasks.store.transaction import Writer, write
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
@@ -132,7 +133,10 @@ def obstacle(notifier: Notifier, domain: str, *, sending: bool = True) -> str:
 def over_rate(writer: Writer, notifier: Notifier) -> str:
     """Counted in the store and under the write lock, so the limit holds across processes."""
     recent = Notification.objects.filter(
-        notifier=notifier.name, state=State.SENT, created_at__gt=writer.now - timedelta(minutes=1)
+        notifier=notifier.name,
+        state=State.SENT,
+        created_at__gt=writer.now - timedelta(minutes=1),
+        created_at__lte=writer.now + SLACK,
     )
     return "rate_limited" if 0 < notifier.rate_limit_per_minute <= recent.count() else ""
 

@@ -2,6 +2,9 @@
 
 import os
 
+# The pane shows a dialog, somebody's draft or an agent at work. That soon passes.
+BUSY = "pane_busy"
+
 
 class TransportError(Exception):
     """Its text is a fixed phrase, fit to store: never a URL, a token or a response."""

@@ -1,12 +1,15 @@
 """Appending a JSON line to a file."""
 
 import os
+from pathlib import Path
 
 from msgspec import json
 
 from notifications.transports.base import TransportError, variable
 from tasks import times
 from tasks.config import Notifier
+from tasks.errors import Refusal
+from tasks.store.files import destination
 
 
 def deliver(notifier: Notifier, payload: dict[str, str]) -> None:
@@ -17,7 +20,8 @@ def deliver(notifier: Notifier, payload: dict[str, str]) -> None:
         return os.open(file, flags | os.O_NONBLOCK, 0o666)  # A pipe may have no reader.
 
     try:
+        destination(Path(path))
         with open(path, "ab", opener=without_blocking) as log:
             log.write(line)
-    except OSError:
+    except (OSError, Refusal):
         raise TransportError("log_unwritable") from None

@@ -1,54 +1,132 @@
-"""Pasting a prompt into a tmux pane, and submitting it."""
+"""Pasting a prompt into a tmux pane, and submitting it once it is seen waiting there."""
 
 import os
 import subprocess
 import time
-from pathlib import PurePath
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from notifications.transports.base import TransportError
+from notifications.transports.base import BUSY, TransportError
+from tasks.files import locked
+
+if TYPE_CHECKING:
+    from notifications.transports.screen import Screen
 
 TIMEOUT_SECONDS = 5
 # Agents' interfaces take an Enter that comes with a paste for a part of it.
 SETTLE_SECONDS = 0.2
+# How long a pane has to become idle, and then to show the paste.
+IDLE_SECONDS = 0.5
+ECHO_SECONDS = 3.0
 
 SHELLS = frozenset(
     {"sh", "ash", "bash", "rbash", "dash", "zsh", "fish", "ksh", "ksh93", "mksh", "oksh", "csh"}
     | {"tcsh", "nu", "pwsh", "elvish", "xonsh", "yash", "osh", "busybox"}
 )
+# These can pass keys on to a terminal of their own, whose program tmux does not see.
+_RELAYS = frozenset({"su", "sudo", "runuser", "doas", "script", "login"})
 
 
 def deliver(target: str, text: str) -> None:
-    pane, buffer = find_pane(target), f"fairway-{os.urandom(4).hex()}"
-    _tmux("load-buffer", "-b", buffer, "-", text=text)
-    # In copy mode, keys would go to tmux and not to the program.
-    _tmux("copy-mode", "-q", "-t", pane, ";", "paste-buffer", "-dp", "-b", buffer, "-t", pane)
-    time.sleep(SETTLE_SECONDS)
-    _tmux("send-keys", "-t", find_pane(pane), "Enter")
+    pane = find_pane(target)
+    socket = _tmux("display-message", "-p", "-t", pane, "#{socket_path}").rstrip("\n")
+    # Two ticks that both saw an empty input would both paste into it.
+    with locked(Path(socket).parent) if Path(socket).exists() else nullcontext():
+        empty = _once(pane, IDLE_SECONDS, lambda now: now.mark is not None or now.holds(text))
+        if not empty.holds(text):
+            _paste(pane, text, "-p")
+            time.sleep(SETTLE_SECONDS)
+        find_pane(pane)
+        _once(pane, ECHO_SECONDS, lambda now: now.holds(text) or now.took(text, empty))
+        # Not send-keys, which would press it in every pane of a synchronized window.
+        _paste(pane, "\r")
 
 
 def find_pane(target: str) -> str:
     """The id of the pane, if a prompt may be pasted there."""
-    if target[0] not in "=$@%":
-        # An exact session name. Otherwise `agents` would match the session `agents-old` too.
-        target = f"={target}" if ":" in target else f"={target}:"
+    target = _exact(target)
     # display-message falls back to some other pane when it cannot find one. send-keys does not.
-    state = "#{pane_id} #{pane_dead}#{pane_input_off} #{pane_current_command}"
+    state = "#{pane_id} #{pane_dead}#{pane_input_off} #{pane_pid} #{pane_current_command}"
     found = _tmux("send-keys", "-t", target, ";", "display-message", "-p", "-t", target, state)
-    pane, closed, program = found.rstrip("\n").split(" ", 2)
+    pane, closed, pid, program = found.rstrip("\n").split(" ", 3)
     if closed != "00":
         raise TransportError("pane_closed")
-    if PurePath(program).name.lstrip("-") in SHELLS:
+    if _name(program) in SHELLS or (_name(program) in _RELAYS and _relays_to_a_shell(pid)):
         raise TransportError("pane_runs_shell")  # It would run the prompt as commands.
     return pane
 
 
+def _exact(target: str) -> str:
+    """tmux takes `agents` for `agents-old`, as a session or a window, unless `=` comes first."""
+    if target[0] in "@%":
+        return target
+    session, _, window = target.partition(":")
+    session = session if session[:1] in "=$" else f"={session}"
+    is_name = window and window[0] not in "=@%.{!^$+-"
+    return f"{session}:={window}" if is_name else f"{session}:{window}"
+
+
+def _relays_to_a_shell(pid: str) -> bool:
+    """Whether a shell reads the keys. One that the agent itself started does not count."""
+    listed = _run("ps", "-A", "-o", "ppid=", "-o", "pid=", "-o", "tpgid=", "-o", "comm=")
+    children = defaultdict(list)
+    for line in listed.splitlines():
+        parent, *columns = line.split(maxsplit=3)
+        children[parent].append(columns)
+    pending = children[pid]
+    for child, foreground, program in pending:
+        if _name(program) in SHELLS and child == foreground:
+            return True
+        if _name(program) in SHELLS | _RELAYS:
+            pending += children[child]
+    return False
+
+
+def _name(program: str) -> str:
+    return Path(program).name.lstrip("-")
+
+
+def _once(pane: str, seconds: float, holds: "Callable[[Screen], bool]") -> "Screen":
+    """The pane's screen, as soon as a condition holds for it."""
+    from notifications.transports.screen import read_screen  # rich is slow to import.
+
+    deadline = time.monotonic() + seconds
+    cursor = ("display-message", "-p", "-t", pane, "#{cursor_x} #{cursor_y} #{cursor_flag}")
+    while True:
+        place, _, lines = _tmux(*cursor, ";", "capture-pane", "-epN", "-t", pane).partition("\n")
+        column, row, shown = map(int, place.split())
+        if holds(screen := read_screen(lines, column, row, cursor_shown=bool(shown))):
+            return screen
+        if time.monotonic() > deadline:
+            raise TransportError(BUSY)
+        time.sleep(0.05)
+
+
+def _paste(pane: str, text: str, *options: str) -> None:
+    buffer = f"fairway-{os.urandom(4).hex()}"
+    _tmux(
+        *("load-buffer", "-b", buffer, "-", ";"),
+        *("copy-mode", "-q", "-t", pane, ";"),  # which would keep a paste from its brackets
+        *("paste-buffer", "-d", *options, "-b", buffer, "-t", pane),
+        text=text,
+    )
+
+
 def _tmux(*args: str, text: str = "") -> str:
+    # Without -u, tmux prints `_` for what is not ASCII unless the locale is UTF-8.
+    return _run("tmux", "-u", *args, text=text)
+
+
+def _run(*argv: str, text: str = "") -> str:
     try:
         done = subprocess.run(
-            ["tmux", *args], input=text.encode(), capture_output=True, timeout=TIMEOUT_SECONDS
+            argv, input=text.encode(), capture_output=True, timeout=TIMEOUT_SECONDS
         )
     except FileNotFoundError:
-        raise TransportError("tmux_missing") from None
+        raise TransportError(f"{argv[0]}_missing") from None
     except subprocess.TimeoutExpired:
         raise TransportError("timeout") from None
     if done.returncode:

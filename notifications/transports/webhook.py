@@ -5,9 +5,11 @@ import hmac
 from base64 import b64decode, b64encode
 from contextlib import closing
 from html import escape
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from msgspec import json
+from socksio import SOCKSError
 
 from notifications.transports.base import TransportError, variable
 from tasks import times
@@ -37,11 +39,13 @@ def deliver(notifier: Notifier, payload: dict[str, str]) -> None:
 
 
 async def _post(url: str, body: bytes, headers: dict[str, str]) -> int:
+    via = ""
     try:
+        via, transport = _transport(httpx.URL(url))
         # httpx times each read by itself, so a receiver that drips bytes would outlast it.
         async with (
             asyncio.timeout(DEADLINE_SECONDS),
-            httpx.AsyncClient(timeout=None) as client,
+            httpx.AsyncClient(timeout=None, transport=transport) as client,
             client.stream("POST", url, content=body, headers=headers) as response,
         ):
             return response.status_code  # The body is never read, and no redirect is followed.
@@ -49,8 +53,24 @@ async def _post(url: str, body: bytes, headers: dict[str, str]) -> int:
         raise TransportError("timeout") from None
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError):
         raise TransportError("target_invalid") from None
-    except (httpx.HTTPError, OSError, ExceptionGroup):
-        raise TransportError("connection_failed") from None
+    except (httpx.HTTPError, OSError, ExceptionGroup, SOCKSError):
+        raise TransportError(f"{via}_failed" if via else "connection_failed") from None
+
+
+def _transport(url: httpx.URL) -> tuple[str, httpx.AsyncHTTPTransport]:
+    """The name of the proxy variable that applies, if one does, and the way there.
+
+    httpx would refuse to start over any variable that it cannot read, even one that does not apply.
+    """
+    proxies = getproxies()
+    kind = next((one for one in (url.scheme, "all") if one in proxies), "")
+    if not kind or proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
+        return "", httpx.AsyncHTTPTransport()
+    address = proxies[kind] if "://" in proxies[kind] else f"http://{proxies[kind]}"
+    try:
+        return f"{kind}_proxy", httpx.AsyncHTTPTransport(proxy=address)
+    except (httpx.InvalidURL, ValueError):
+        raise TransportError(f"{kind}_proxy_invalid") from None
 
 
 def _signed(secret: str, message_id: str, body: bytes) -> dict[str, str]:

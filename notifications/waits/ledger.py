@@ -13,6 +13,7 @@ from notifications.waits.structs import NotificationRow, Phase
 from tasks import times
 from tasks.backlog.selectors import is_finished, is_open, only, unfinished
 from tasks.config import REVIEW, TODO, Config
+from tasks.facts.dating import Dates
 from tasks.facts.selectors import review_rows
 from tasks.facts.structs import CheckpointRow, HandoffRow, ReviewRow
 from tasks.models import Checkpoint, Event, FieldChange, Handoff, Review, StatusChange, Task
@@ -123,11 +124,11 @@ def facts_of(task: Task) -> TaskFacts:
 
 def _filled(tasks: list[TaskFacts]) -> list[TaskFacts]:
     by_id = {task.id: task for task in tasks}
-    ids = among(by_id)
+    ids, dates = among(by_id), Dates(times.now())
 
     def file(facts: Iterable[AnyFact], under: Callable[[TaskFacts], list[AnyFact]]) -> None:
         for fact in sorted(facts, key=lambda fact: fact.id):
-            under(by_id[fact.task_id]).append(fact)
+            under(by_id[fact.task_id]).append(dates.correct(fact))
 
     entries = StatusChange.objects.filter(task__in=ids, new=REVIEW)
     handoffs = Handoff.objects.filter(task__in=ids)

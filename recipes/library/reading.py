@@ -12,7 +12,7 @@ from recipes.models.recipe import Recipe
 from tasks.errors import Refusal
 from tasks.files import read_file
 from tasks.privacy import refuse_private
-from tasks.text import check_text
+from tasks.text import check_text, cleaned
 from tasks.validation import cause_of
 
 _OWN_KEYS = {"schema", *RenderedRecipe.__struct_fields__}
@@ -41,8 +41,9 @@ def file_text(body: RecipeBody) -> str:
 def checked(raw: dict[str, Any], origin: str) -> RecipeBody:
     """The recipe, if it is safe to show. A refusal names the field, and quotes nothing."""
     scan(raw, origin)
+    known = {key: value for key, value in raw.items() if key in _OWN_KEYS}
     try:
-        body = msgspec.convert(raw, RecipeBody)
+        body = msgspec.convert(cleaned(known, origin), RecipeBody)
     except msgspec.ValidationError as error:
         raise _invalid(origin, cause_of(error)) from None
     if not body.source_facts:

@@ -20,6 +20,7 @@ from tasks.files import write_file
 from tasks.models import Review, Task
 from tasks.models.facts import Result
 from tasks.names import check_name
+from tasks.store.files import destination
 from tasks.store.transaction import Writer, write
 from tasks.text import check_text
 
@@ -34,6 +35,8 @@ def extract_recipe(
     **parts: Any,
 ) -> ExtractedRecipe:
     """`parts` are fields of the recipe. Each that is not empty replaces what the task gives."""
+    if output:
+        destination(output)
     with write(actor) as writer:
         stored = stored_recipe(check_name(name, "recipe name"))
         name = stored.name if stored else name

@@ -8,17 +8,19 @@ from recipes.packs.draft import Draft
 from recipes.packs.freshness import ANY_LANE, topic
 from tasks.config import REVIEW
 from tasks.errors import suggest
-from tasks.lanes.changes import Commit, commits
-from tasks.lanes.conflicts import predict
+from tasks.lanes.changes import Commit, commits, resolve_base
+from tasks.lanes.conflicts import Conflict, conflicts
 from tasks.lanes.merging import Hunk, trials
 from tasks.lanes.selectors import active_lanes
 from tasks.lanes.status import lane_changes
 from tasks.lanes.structs import LaneRow, some_files
 from tasks.names import sort_key
+from tasks.store.connection import last_event_id
 from tasks.workspace import current_config
 
-# No level has room for the hunks of more files than this.
+# No level has room for the hunks of more files or lanes than this.
 FILES_WITH_HUNKS = 40
+CLASHES_IN_DETAIL = 5
 COMMITS_A_SIDE = 10
 
 
@@ -31,29 +33,26 @@ class Clash(NamedTuple):
     their_commits: list[Commit]
 
 
-def conflict_draft(lane: LaneRow) -> Draft:
+class Forecast(NamedTuple):
+    """Made once where many packs are refreshed, since each conflict is in two of them."""
+
+    seen_event: int
+    conflicts: list[Conflict]
+    lanes: dict[str, LaneRow]
+
+    @classmethod
+    def of(cls, lane: LaneRow | None = None) -> "Forecast":
+        return cls(last_event_id(), conflicts(lane), {one.id: one for one in active_lanes()})
+
+
+def conflict_draft(lane: LaneRow, forecast: Forecast | None = None) -> Draft:
     """Raises GitError if the lane's branch cannot be compared."""
     changes, main = lane_changes(lane), current_config().fairway.main_branch
-    lanes = {one.id: one for one in active_lanes()}
-    clashes, unread = [], FILES_WITH_HUNKS
-    with trials() as trial:
-        for conflict, merge in predict(trial, lane):
-            other = None if conflict.with_main else lanes.get(conflict.lanes[1])
-            files = [
-                (path, trial.hunks(merge, path) if number < unread else None)
-                for number, path in enumerate(conflict.files)
-            ]
-            unread -= len(files)
-            clashes.append(
-                Clash(
-                    other=other,
-                    name=conflict.lanes[1] if conflict.with_main else f"lane {conflict.lanes[1]}",
-                    summary=some_files(conflict.files),
-                    files=files,
-                    we_go_first=other is not None and _turn(lane) < _turn(other),
-                    their_commits=commits(merge.theirs, since=merge.ours, limit=COMMITS_A_SIDE),
-                )
-            )
+    _, predicted, lanes = forecast or Forecast.of(lane)
+    own = [seen for one in predicted if (seen := one.seen_from(lane.id))]
+    clashes = [_clash(lane, one, lanes) for one in own]
+    if own:
+        clashes[:CLASHES_IN_DETAIL] = _in_detail(changes.head, own, clashes[:CLASHES_IN_DETAIL])
     context: dict[str, Any] = {
         "lane": lane,
         "main": main,
@@ -72,6 +71,34 @@ def conflict_draft(lane: LaneRow) -> Draft:
     topics = [ANY_LANE, *(topic("task", task.id) for one in involved for task in one.tasks)]
     branches = [main, lane.branch, *(one.branch for one in lanes.values())]
     return Draft(PackType.CONFLICT, lane.id, intent, context, more, topics, branches)
+
+
+def _clash(lane: LaneRow, conflict: Conflict, lanes: dict[str, LaneRow]) -> Clash:
+    other = None if conflict.with_main else lanes.get(conflict.lanes[1])
+    return Clash(
+        other=other,
+        name=conflict.lanes[1] if conflict.with_main else f"lane {conflict.lanes[1]}",
+        summary=some_files(conflict.files),
+        files=[(path, None) for path in conflict.files],
+        we_go_first=other is not None and _turn(lane) < _turn(other),
+        their_commits=[],
+    )
+
+
+def _in_detail(head: str, own: list[Conflict], clashes: list[Clash]) -> list[Clash]:
+    """`clashes`, with the hunks and the commits that git has to be asked for."""
+    theirs = [resolve_base(one.branches[1]) for one in own[: len(clashes)]]
+    found, unread = [], FILES_WITH_HUNKS
+    with trials() as trial:
+        for clash, merge in zip(clashes, trial.merge([(head, one) for one in theirs]), strict=True):
+            files = [
+                (path, trial.hunks(merge, path) if number < unread else None)
+                for number, (path, _) in enumerate(clash.files)
+            ]
+            unread -= len(files)
+            lacked = commits(merge.theirs, since=head, limit=COMMITS_A_SIDE)
+            found.append(clash._replace(files=files, their_commits=lacked))
+    return found
 
 
 def _turn(lane: LaneRow) -> tuple[Any, ...]:

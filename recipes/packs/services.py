@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from recipes.models.packs import Level, Pack, PackType, PackVersion
-from recipes.packs.conflict import conflict_draft
+from recipes.packs.conflict import Forecast, conflict_draft
 from recipes.packs.draft import Draft
 from recipes.packs.feature import feature_draft
 from recipes.packs.freshness import with_newer_facts
@@ -24,8 +24,7 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.errors import Refusal, suggest, warn
 from tasks.files import write_file
-from tasks.git import GitError, branch_heads
-from tasks.lanes.conflicts import conflicts
+from tasks.git import GitError, branch_heads, remembering
 from tasks.lanes.selectors import named_or_current_lane
 from tasks.store.connection import last_event_id
 from tasks.store.transaction import write
@@ -36,30 +35,36 @@ def show_pack(actor: Actor, type_: PackType, pack_id: str, level: Level) -> Pack
     return pack_text(refresh(actor, type_, pack_id)[0], level)
 
 
+@remembering()
 def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[RefreshedPack]:
     """One pack, or with no id all that open work calls for, of one type or of every type."""
     if type_ and pack_id:
         return [_refreshed(*refresh(actor, type_, pack_id))]
-    keys = current_packs()
+    keys, forecast = current_packs(), None
     if type_ in (None, PackType.CONFLICT):
         with suppress(GitError):
-            for conflict in conflicts():
+            forecast = Forecast.of()
+            for conflict in forecast.conflicts:
                 lanes = conflict.lanes[:1] if conflict.with_main else conflict.lanes
                 keys += [(PackType.CONFLICT, lane) for lane in lanes]
     done = []
     for kind, name in dict.fromkeys(key for key in keys if type_ in (None, key[0])):
         try:
-            done.append(_refreshed(*refresh(actor, kind, name)))
+            done.append(_refreshed(*refresh(actor, kind, name, forecast)))
         except GitError as error:
             warn(f"The {kind} pack of {name} was not refreshed. {error.message}")
     return done
 
 
-def refresh(actor: Actor, type_: PackType, pack_id: str) -> tuple[PackVersion, bool]:
+def refresh(
+    actor: Actor, type_: PackType, pack_id: str, forecast: Forecast | None = None
+) -> tuple[PackVersion, bool]:
     """The pack's latest version, and whether it is new."""
     # Read first, so that whatever changes during the rendering leaves the pack stale.
     seen_event, heads = last_event_id(), branch_heads()
-    draft = _draft(type_, pack_id)
+    if forecast and type_ == PackType.CONFLICT:
+        seen_event = forecast.seen_event
+    draft = _draft(type_, pack_id, forecast)
     sections, topics = draft.levels(), sorted(set(draft.topics))
     seen_heads = {branch: heads.get(branch, "") for branch in draft.branches if branch}
     with write(actor) as writer:
@@ -84,12 +89,12 @@ def refresh(actor: Actor, type_: PackType, pack_id: str) -> tuple[PackVersion, b
     return version, changed
 
 
-def _draft(type_: PackType, pack_id: str) -> Draft:
+def _draft(type_: PackType, pack_id: str, forecast: Forecast | None) -> Draft:
     match type_:
         case PackType.LANE:
             return lane_draft(named_or_current_lane(pack_id))
         case PackType.CONFLICT:
-            return conflict_draft(named_or_current_lane(pack_id))
+            return conflict_draft(named_or_current_lane(pack_id), forecast)
         case PackType.FEATURE if task_id := pack_id or named_or_current_lane("").feature:
             return feature_draft(get_task(task_id))
         case PackType.MISSION if pack_id:

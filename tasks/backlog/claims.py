@@ -12,8 +12,9 @@ from tasks.errors import Refusal, suggest, warn
 from tasks.lanes.selectors import working_branch
 from tasks.lanes.services import join_lane
 from tasks.models import Task
-from tasks.names import check_name
+from tasks.names import check_name, refuse_credential
 from tasks.store.transaction import write
+from tasks.workspace import current_workspace
 
 
 def claim(
@@ -29,6 +30,7 @@ def claim(
     if lane:
         check_name(lane, "lane")
     branch = working_branch()
+    refuse_credential(str(current_workspace().worktree), "worktree's path")
 
     with write(actor) as writer:
         task = get_task(task_id) if task_id else _next_ready(actor)

@@ -7,8 +7,7 @@ from tasks.errors import Refusal
 from tasks.git import check_ref, commit_name
 from tasks.models.task import LOWEST_PRIORITY
 from tasks.names import check_name
-from tasks.store.transaction import cleaned
-from tasks.text import require
+from tasks.text import cleaned, require
 
 TITLE_LIMIT = 500
 TAG_LIMIT = 100

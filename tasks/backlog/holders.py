@@ -2,11 +2,12 @@
 
 from datetime import datetime
 
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from tasks.actors import SESSION_SEAT, Actor
 from tasks.backlog.structs import Claim
 from tasks.config import IN_PROGRESS
+from tasks.facts.dating import Dates
 from tasks.models import Event, Session, Task
 from tasks.names import OPERATOR
 from tasks.workspace import current_config
@@ -34,20 +35,23 @@ def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
             "id", "title", "owner", "seat", "lane", "claimed_at", "updated_at", "last_fact"
         )
     )
-    heartbeats = _heartbeats()
+    dates = Dates(now)
+    heartbeats = _heartbeats(dates)
     stale_before = now - current_config().sessions.stale_after
     found = []
     for task_id, title, owner, seat, lane, claimed_at, updated_at, last_fact in held:
-        since = claimed_at or updated_at
-        seen = max(since, last_fact or since, heartbeats.get((owner, seat), since))
+        since = dates.written(claimed_at or updated_at)
+        seen = max(since, dates.written(last_fact or since), heartbeats.get((owner, seat), since))
         found.append(Claim(task_id, title, owner, seat, lane, since, seen, seen < stale_before))
     return sorted(found, key=lambda claim: claim.last_seen_at)
 
 
-def _heartbeats() -> dict[tuple[str, str], datetime]:
-    sessions = Session.objects.filter(ended_at=None).order_by(F("last_seen_at"))
+def _heartbeats(dates: Dates) -> dict[tuple[str, str], datetime]:
+    sessions = Session.objects.filter(ended_at=None).values_list(
+        "id", "role", "seat", "last_seen_at"
+    )
     return {
-        (role, seat): seen
-        for id_, role, worktree, seen in sessions.values_list("id", "role", "seat", "last_seen_at")
+        (role, seat): dates.written(seen)
+        for id_, role, worktree, seen in sorted(sessions, key=lambda one: dates.written(one[3]))
         for seat in (SESSION_SEAT + id_, worktree)
     }

@@ -7,6 +7,7 @@ from django.db.models.fields import BooleanField
 from django.db.models.functions import Coalesce
 from msgspec import structs
 
+from tasks.facts.dating import Dates
 from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
 from tasks.git import same_commit
 from tasks.models import Checkpoint, Evidence, Review, Task
@@ -59,9 +60,10 @@ def checkpoint_status(
     open_states = (CheckpointState.ACTIVE, CheckpointState.AWAITING_INPUT)
     checkpoints = Checkpoint.objects.filter(task__in=tasks, kind=CheckpointKind.PROGRESS)
     if only_stale:  # Most cannot be, and need not be loaded.
-        checkpoints = checkpoints.exclude(target_close_by=None, created_at__gte=now - stale_after)
+        fresh = (now - stale_after, now)
+        checkpoints = checkpoints.exclude(target_close_by=None, created_at__range=fresh)
     found = []
-    for row in latest_checkpoints(checkpoints):
+    for row in map(Dates(now).correct, latest_checkpoints(checkpoints)):
         due = row.target_close_by or row.created_at + stale_after
         stale = row.state in open_states and due < now
         if stale or not only_stale:

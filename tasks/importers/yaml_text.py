@@ -9,9 +9,13 @@ from typing import Any
 import yaml
 
 from tasks.importers.source import IMPORT_LIMIT, Source, excerpt, unique_keys
+from tasks.text import MIB
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
-_ALIAS_GROWTH = 1000
+# Aliases may stand for this many times the file's own text, or for this much, whichever is more.
+_ALIAS_GROWTH = 20
+_ALIAS_ALLOWANCE = MIB
+_MOST_MERGED = 100
 
 
 def parse_yaml(source: Source, text: str, first_line: int = 1) -> Any:
@@ -32,7 +36,7 @@ class _Builder:
         self._events = iter(yaml.CSafeLoader(text).get_event, None)
         self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and its size
         self._repeated = 0  # the characters that aliases have stood for so far
-        self._most_repeated = min(IMPORT_LIMIT, _ALIAS_GROWTH * len(text))
+        self._most_repeated = min(IMPORT_LIMIT, max(_ALIAS_ALLOWANCE, _ALIAS_GROWTH * len(text)))
 
     def document(self) -> Any:
         found = None
@@ -77,7 +81,10 @@ def _mapping(start: Any, items: list[Any]) -> dict[str, Any]:
     except ValueError as error:
         raise _error(start, str(error)) from None
     merged = mapping.pop("<<", [])
-    for other in merged if isinstance(merged, list) else [merged]:
+    merged = merged if isinstance(merged, list) else [merged]
+    if len(merged) > _MOST_MERGED:
+        raise _error(start, f"`<<` merges over {_MOST_MERGED} mappings")
+    for other in merged:
         if not isinstance(other, dict):
             raise _error(start, "`<<` merges only mappings")
         mapping = other | mapping

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from tasks.errors import suggest
-from tasks.git import GitError, git, resolve, worktree_of
+from tasks.git import FETCH_ALL_HISTORY, GitError, git, is_shallow, resolve, worktree_of
 from tasks.lanes.selectors import base_of
 from tasks.models import Task
 from tasks.privacy import mask
@@ -63,7 +63,7 @@ def branch_changes(branch: str, base: str, *, task_id: str = "") -> Changes:
     base_commit = head and resolve_base(base)
     fork = head and _fork(head, base_commit, base)
     if head and not fork:
-        raise GitError("no_merge_base", f"{branch or 'HEAD'} shares no history with {base}.")
+        raise no_shared_history(branch or "HEAD", base)
     files = {file.path: file for file in _committed(fork, head)} if head else {}
     for file in uncommitted(worktree) if worktree else []:
         known = files.setdefault(file.path, file)
@@ -106,6 +106,13 @@ def missing_branch(branch: str, task_id: str) -> GitError:
         f"The branch {branch} has no commit here. Commit to it, fetch it, or drop it.",
         suggest("update", task_id, "--branch", "") if task_id else suggest("lane", "list"),
     )
+
+
+def no_shared_history(branch: str, base: str) -> GitError:
+    if is_shallow():
+        message = f"This clone is shallow, and lacks the commit where {branch} left {base}."
+        return GitError("no_merge_base", message, FETCH_ALL_HISTORY)
+    return GitError("no_merge_base", f"{branch} shares no history with {base}.")
 
 
 def commits(head: str, *, since: str = "", limit: int) -> list[Commit]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from tasks.errors import warn
 from tasks.git import GitError, branch_heads, git
-from tasks.lanes.changes import resolve_base
+from tasks.lanes.changes import no_shared_history, resolve_base
 from tasks.lanes.merging import Merge, Trials, trials
 from tasks.lanes.selectors import active_lanes
 from tasks.lanes.structs import LaneRow
@@ -21,6 +21,12 @@ class Conflict(Struct):
     branches: list[str]
     with_main: bool
     files: list[str]
+
+    def seen_from(self, lane_id: str) -> "Conflict | None":
+        """With this lane first. None if it is no party to the conflict."""
+        if not self.with_main and self.lanes[1] == lane_id:
+            return Conflict(self.lanes[::-1], self.branches[::-1], False, self.files)
+        return self if self.lanes[0] == lane_id else None
 
 
 class _Side(NamedTuple):
@@ -76,7 +82,10 @@ def _side(lane: LaneRow, commit: str, main: _Side) -> _Side | None:
     try:
         fields = git("diff", "--name-status", "--no-renames", "-z", span, "--").split("\0")
     except GitError as error:
-        warn(f"Lane {lane.id} is left out: {error.message}")
+        cause = error
+        if not git("merge-base", main.commit, commit, ok=(0, 1)):
+            cause = no_shared_history(lane.branch, main.branch)
+        warn(f"Lane {lane.id} is left out: {cause.message} {cause.hint}".rstrip())
         return None
     status = dict(zip(fields[1::2], fields[::2], strict=False))
     return _Side(

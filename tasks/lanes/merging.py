@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tasks.git import git
 from tasks.privacy import mask
+from tasks.store.scratch import scratch_folder
 
 
 class Merge(NamedTuple):
@@ -64,8 +64,7 @@ class Trials(NamedTuple):
 @contextmanager
 def trials() -> Iterator[Trials]:
     real = git("rev-parse", "--path-format=absolute", "--git-path", "objects")
-    with TemporaryDirectory(prefix="fairway-merge-") as folder:
-        objects = Path(folder)
+    with scratch_folder() as objects:
         (objects / "info").mkdir()
         (objects / "info" / "alternates").write_bytes(real.encode())
         yield Trials(objects)

@@ -11,7 +11,7 @@ from tasks.backlog.selectors import QUEUE_ORDER, is_finished, unfinished
 from tasks.errors import Refusal, suggest
 from tasks.lanes.structs import LaneRow, LaneTask
 from tasks.models import Lane, Session, Task
-from tasks.names import sort_key
+from tasks.names import refuse_credential, sort_key
 from tasks.store.connection import snapshot
 from tasks.text import check_text
 from tasks.workspace import current_config
@@ -19,7 +19,7 @@ from tasks.workspace import current_config
 
 def working_branch() -> str:
     """The current branch, unless it is the main one, which is no lane."""
-    branch = git.current_branch()
+    branch = refuse_credential(git.current_branch(), "branch's name")
     return "" if branch == current_config().fairway.main_branch else branch
 
 

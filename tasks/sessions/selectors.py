@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from tasks import times
 from tasks.errors import Refusal, suggest
+from tasks.facts.dating import Dates
 from tasks.models import Session
 from tasks.names import check_name
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
@@ -35,7 +36,9 @@ def get_session(session_id: str) -> Session:
 
 
 def session_row(session: Session) -> SessionRow:
-    quiet = times.now() - session.last_seen_at > current_config().sessions.stale_after
+    now = times.now()
+    last_seen_at = Dates(now).written(session.last_seen_at)
+    quiet = now - last_seen_at > current_config().sessions.stale_after
     return SessionRow(
         id=session.id,
         role=session.role,
@@ -44,7 +47,7 @@ def session_row(session: Session) -> SessionRow:
         task_id=session.task_id,
         status="ended" if session.ended_at else "stale" if quiet else "active",
         started_at=session.started_at,
-        last_seen_at=session.last_seen_at,
+        last_seen_at=last_seen_at,
         ended_at=session.ended_at,
     )
 

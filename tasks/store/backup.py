@@ -32,9 +32,13 @@ def backup(path: Path) -> Backup:
         with (
             replacing(destination(path)) as draft,
             closing(sqlite3.connect(name, uri=True, timeout=LOCK_WAIT_SECONDS)) as store,
-            closing(sqlite3.connect(draft)) as copy,
         ):
-            store.backup(copy)
+            copy_database(store, draft)
     except sqlite3.Error as error:
         raise Refusal("backup_failed", f"Cannot copy the store to {path}: {error}.") from None
     return Backup(str(path), path.stat().st_size)
+
+
+def copy_database(source: sqlite3.Connection, path: Path) -> None:
+    with closing(sqlite3.connect(path)) as copy:
+        source.backup(copy)

@@ -8,11 +8,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from django.db import Error, connection, connections, transaction
+from django.db import Error, close_old_connections, connection, connections, transaction
 from django.db.models.expressions import RawSQL
 
 from tasks.errors import Refusal, suggest
 from tasks.privacy import mask
+from tasks.store.keeping import lost_store
 from tasks.store.location import database_settings, describe, is_postgres, store_location
 from tasks.text import one_line
 from tasks.workspace import Workspace, activate, current_workspace
@@ -60,6 +61,14 @@ def connect(workspace: Workspace, *, read_only: bool = False) -> None:
     connections.settings.update(connections.configure_settings({"default": settings}))
 
 
+def let_go() -> None:
+    """Call before a pause, in which the store's file may be replaced or its server restarted.
+
+    SQLite's connection is closed, and PostgreSQL's is tested when it is next used.
+    """
+    close_old_connections()
+
+
 @contextmanager
 def snapshot() -> Iterator[None]:
     """Make several queries see the same moment. It blocks no writer. Also a decorator."""
@@ -94,7 +103,13 @@ def watch() -> AbstractContextManager[Watcher]:
 def store_failure(error: Error) -> Refusal:
     """A database error as users should read it."""
     cause = mask(one_line(str(error))).rstrip(".?")
-    location = store_location(current_workspace())
+    try:
+        location = store_location(current_workspace())
+    except Refusal as refusal:
+        return refusal
+    is_gone = not is_postgres(location) and not Path(location).exists()
+    if is_gone and (lost := lost_store(current_workspace())):
+        return lost
     why = "" if is_postgres(location) else _folder_trouble(Path(location).parent)
     message = f"The store at {describe(location)} failed: {cause}.{why}"
     return Refusal("store_error", message, suggest("doctor"))

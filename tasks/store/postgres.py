@@ -24,6 +24,7 @@ def create(location: str) -> None:
 
 @contextmanager
 def write_lock() -> Iterator[None]:
+    connection.close_if_unusable_or_obsolete()  # so that one that the server has ended is replaced
     with transaction.atomic(durable=True):
         with connection.cursor() as cursor:
             # The notification goes out on commit, and not at all on a rollback.

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import msgspec
@@ -18,6 +17,7 @@ from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import connect, engine
 from tasks.store.export import EXPORT_SCHEMA, End, Header, Row, Transfer, export, exported_models
 from tasks.store.location import describe, store_location
+from tasks.store.scratch import scratch_folder
 from tasks.store.transaction import write
 from tasks.store.upgrade import migrate_to, upgrade
 from tasks.store.version import Migration, known_migrations
@@ -27,11 +27,11 @@ from tasks.workspace import current_workspace
 
 def restore(path: Path) -> Transfer:
     """All or nothing. A store that is not there yet is created."""
-    with path.open("rb") as file, TemporaryDirectory() as folder:
+    with path.open("rb") as file, scratch_folder() as folder:
         reader = _Reader(file, path)
         if reader.migrations == known_migrations():
             return _restore(reader)
-        with _upgraded(reader, Path(folder)).open("rb") as upgraded:
+        with _upgraded(reader, folder).open("rb") as upgraded:
             return _restore(_Reader(upgraded, path))
 
 

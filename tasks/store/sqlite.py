@@ -1,16 +1,19 @@
 """What is particular to SQLite: its file, write lock, triggers and change signal."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from django.db import connection, transaction
 
+from tasks.errors import Refusal
 from tasks.store.connection import first_column
-from tasks.store.location import LOCK_WAIT_SECONDS
+from tasks.store.location import LOCK_WAIT_SECONDS, FileConnection, store_location
+from tasks.workspace import current_workspace
 
 BYTE_ORDER = "BINARY"
 EACH_OF = "SELECT value FROM json_each(%s)"
@@ -28,14 +31,33 @@ def create(location: str) -> None:
 
 @contextmanager
 def write_lock() -> Iterator[None]:
+    if connection.connection and connection.connection.replaced:
+        connection.close()
     connection.ensure_connection()  # Connecting resets the mode.
+    opened: FileConnection = connection.connection
     # Only here, and not in the settings, so that a reader's snapshot takes no lock.
     connection.transaction_mode = "IMMEDIATE"  # type: ignore[attr-defined]
     try:
         with transaction.atomic(durable=True):
             yield
+            _refuse_if_replaced(opened)
     finally:
         connection.transaction_mode = None  # type: ignore[attr-defined]
+    _refuse_if_replaced(opened)
+    with suppress(OSError):
+        os.utime(opened.path)  # The log changed before the commit could be seen. This is after.
+
+
+def _refuse_if_replaced(opened: FileConnection) -> None:
+    if opened.replaced:
+        message = f"The store at {opened.path} was replaced during this write, which is not in it."
+        raise Refusal("store_replaced", f"{message} Run the command again.")
+
+
+def has_wal_reset_bug(version: tuple[int, ...]) -> bool:
+    """It can, rarely, damage a store that several processes write. See sqlite.org/wal.html."""
+    mended_lines = (3, 44, 6) <= version < (3, 45) or (3, 50, 7) <= version < (3, 51)
+    return version < (3, 51, 3) and not mended_lines
 
 
 def pin_snapshot() -> None:
@@ -95,30 +117,35 @@ def search_query(phrases: list[list[str]]) -> tuple[str, str]:
     return sql, " ".join(f'"{" ".join(words)}"*' for words in phrases)
 
 
-class DataVersionWatcher:
-    """`PRAGMA data_version` changes when another connection commits, and reads no table."""
+class FileWatcher:
+    """Looks at the store's files. A connection would keep them in use, and miss a new file."""
 
     def __init__(self) -> None:
-        with connection.wrap_database_errors:
-            self._database = sqlite3.connect(
-                connection.settings_dict["NAME"], uri=True, check_same_thread=False
-            )
-        self._seen = self._version()
+        self._path = Path(store_location(current_workspace()))
+        self._seen = self._state()
 
     def wait(self, timeout: float) -> bool:
         for _ in range(int(timeout / POLL_SECONDS) + 1):
-            if (version := self._version()) != self._seen:
-                self._seen = version
+            if (state := self._state()) != self._seen:
+                if len(state) > 1:
+                    # A writer empties the log as it leaves, but only if nobody is reading.
+                    time.sleep(POLL_SECONDS)
+                self._seen = self._state()
                 return True
             time.sleep(POLL_SECONDS)
         return False
 
     def close(self) -> None:
-        self._database.close()
+        """It holds nothing open."""
 
-    def _version(self) -> int:
-        with connection.wrap_database_errors:
-            return int(self._database.execute("PRAGMA data_version").fetchone()[0])
+    def _state(self) -> list[tuple[int, int, int]]:
+        """Of the store and its log. A reader makes an empty log, which is no change."""
+        found = []
+        for path in (self._path, Path(f"{self._path.resolve()}-wal")):
+            with suppress(OSError):
+                if (stat := path.stat()).st_size:
+                    found.append((stat.st_ino, stat.st_size, stat.st_mtime_ns))
+        return found
 
 
-watcher = DataVersionWatcher
+watcher = DataVersionWatcher = FileWatcher  # The second is its released name.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.db.models import JSONField, Model, TextField
 
@@ -12,7 +12,7 @@ from tasks.models import Entry, Event
 from tasks.search.index import index_changes
 from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import engine, last_event_id
-from tasks.text import clean
+from tasks.text import cleaned
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
@@ -97,14 +97,3 @@ def _clean_row(row: Model) -> Model:
         if isinstance(field, TextField | JSONField) and (value := getattr(row, field.attname)):
             setattr(row, field.attname, cleaned(value, field.name))
     return row
-
-
-def cleaned(value: Any, field: str) -> Any:
-    """`value` with every string in it fit to store."""
-    if isinstance(value, str):
-        return clean(value, field)
-    if isinstance(value, list | tuple):
-        return [cleaned(item, field) for item in value]
-    if isinstance(value, dict):
-        return {key: cleaned(item, field) for key, item in value.items()}
-    return value

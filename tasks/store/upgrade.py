@@ -14,6 +14,7 @@ from tasks.store.backup import backup
 from tasks.store.connection import engine
 from tasks.store.export import export
 from tasks.store.guards import missing_guards
+from tasks.store.keeping import backups_folder
 from tasks.store.location import store_location
 from tasks.store.schema import models_at
 from tasks.store.version import Migration, applied_migrations, known_migrations, needs_upgrade
@@ -86,7 +87,7 @@ def _apply(migrations: set[Migration]) -> list[str]:
 
 
 def _back_up() -> Path:
-    stem = current_workspace().home / "backups" / f"before-upgrade-{times.now():%Y%m%dT%H%M%SZ}"
+    stem = backups_folder(current_workspace()) / f"before-upgrade-{times.now():%Y%m%dT%H%M%SZ}"
     if connection.vendor == "sqlite":
         return Path(backup(stem.with_suffix(".db")).path)
     return Path(export(stem.with_suffix(".jsonl")).path)

@@ -6,6 +6,7 @@ from django.apps import apps
 from django.db import connection
 
 from tasks.errors import Refusal, suggest
+from tasks.store.keeping import lost_store
 from tasks.store.location import describe, is_postgres, store_location
 from tasks.workspace import current_workspace
 
@@ -37,7 +38,8 @@ def needs_upgrade(*, missing_ok: bool = False) -> bool:
     applied, known = applied_migrations(), known_migrations()
     where = describe(store_location(current_workspace()))
     if not applied and not missing_ok:
-        raise Refusal("no_store", f"There is no Fairway store at {where}.", suggest("init"))
+        never_made = Refusal("no_store", f"There is no Fairway store at {where}.", suggest("init"))
+        raise lost_store(current_workspace()) or never_made
     if unknown := applied - known:
         raise Refusal(
             "newer_store",

@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from subprocess import DEVNULL
 
 from anyio.from_thread import start_blocking_portal
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 from mcp import Client, StdioServerParameters
 
 from cli.commands.record import record
 from cli.mcp.records import SERVICES
+from tasks.models import Task
 from tests.support.cli import FAIRWAY, finish, spawn
 from tests.support.lanes import start_lane
 
@@ -143,3 +146,22 @@ def test_it_prints_nothing_of_its_own_and_ends_with_its_input(workspace):
 def test_every_record_command_is_a_kind_of_the_record_tool():
     kinds = {struct.__struct_config__.tag for struct in SERVICES}
     assert kinds == {*record.commands, "checkpoint"}
+
+
+def test_nothing_is_written_to_a_store_that_a_newer_release_has_upgraded(fairway):
+    fairway("add", "--title", "x")
+    with agent("--allow-writes") as operator:
+        operator("fairway_ready")
+        MigrationRecorder(connection).record_applied("tasks", "9999_later")
+        assert operator.refused("fairway_claim", id="T-1").startswith("newer_store")
+    assert Task.objects.get().status == "todo"
+
+
+def test_a_supersession_keeps_its_evidence(fairway):
+    fairway("add", "--title", "x")
+    old = fairway("record", "completion-handback", "T-1", "--to", "reviewer", "--next-action", "x")
+    fairway("set-status", "T-1", "blocked", "--reason", "x")
+    fields = {"handoff_id": old["id"], "reason": "Obsolete", "evidence": "why.md"}
+    with agent("--allow-writes") as operator:
+        row = operator("fairway_record", id="T-1", kind="completion-handback-supersede", **fields)
+    assert row["supersede_evidence"] == "why.md"

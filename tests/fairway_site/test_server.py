@@ -1,6 +1,10 @@
+import os
+import shutil
 import socket
 import sys
+import time
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import httpx
@@ -110,3 +114,34 @@ def test_ctrl_c_ends_it_quietly_with_a_stream_open(serve):
         assert dashboard.stop() == (0, "", "")
         with pytest.raises(httpx.TransportError):
             events.next()
+
+
+def test_a_request_that_cannot_be_read_is_a_bad_one(serve):
+    http = serve().http
+    for route in ("/", "/events", "/healthz"):
+        header = {"Content-Type": "text/plain; x*=bogus''%ff"}
+        assert http.get(route, headers=header).status_code == 400
+        assert http.get(f"{route}?{'a&' * 2000}").status_code == 400
+
+
+def test_slow_git_holds_up_only_the_panels_that_ask_it(fairway, repo, serve, tmp_path, monkeypatch):
+    fill(fairway, repo)
+    (slow := tmp_path / "bin" / "git").parent.mkdir()
+    slow.write_text(
+        f"#!/bin/sh\ntouch {tmp_path}/asked-$$\nuntil [ -e {tmp_path}/go ]; do sleep 0.1; done\n"
+        f'exec {shutil.which("git")} "$@"\n'
+    )
+    slow.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{slow.parent}:{os.environ['PATH']}")
+    http = serve().http
+
+    with ThreadPoolExecutor(8) as pool:
+        panels = [pool.submit(http.get, route) for route in [*PANELS, *PANELS][:8]]
+        try:
+            while len(list(tmp_path.glob("asked-*"))) < 4:
+                time.sleep(0.02)
+            assert {http.get(route).status_code for route in [*PAGES, "/healthz"]} == {200}
+            assert sum(not panel.done() for panel in panels) >= 4
+        finally:
+            (tmp_path / "go").touch()
+    assert {panel.result().status_code for panel in panels} == {200}

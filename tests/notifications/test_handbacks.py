@@ -206,3 +206,11 @@ def test_a_later_phase_ends_a_closeout_wait(team):
     assert team.plan("owner") == ["coordinator"]
     team("live-window", "record", "T-1", "--phase", "packet-prepared")
     assert team.plan("owner") == []
+
+
+def test_a_handback_to_the_tasks_own_role_closes_with_the_task(team):
+    team.handback(to="builder")
+    assert team.plan("kind") == ["completion_handback"]
+    team("set-status", "T-1", "done")
+    assert team.items("coordinator", "plan", "--task", "T-1") == []
+    assert not team("task-detail", "T-1")["completion_handbacks"][0]["open"]

@@ -43,3 +43,19 @@ def test_repository_files_are_tracked_or_new_and_never_ignored(repo):
         "README.md",
         "café menu.txt",
     ]
+
+
+@pytest.mark.parametrize("entry", ["*" * 40 + ".sql", "*a" * 30 + "b", "**/a/" * 20 + "b"])
+def test_no_number_of_stars_keeps_a_match_from_ending(entry):
+    assert matching([entry], ["a" * 250, "a/" * 200 + "c"]) == []
+
+
+def test_a_folder_with_a_line_break_in_its_name_hides_nothing():
+    assert matching(["*.sql"], ["a\nb/é.sql"]) == ["a\nb/é.sql"]
+
+
+def test_thousands_of_entries_are_matched_and_an_endless_one_is_refused():
+    entries = [f"src/**/module-{number}/*.p?" for number in range(5000)]
+    assert matching(entries, ["src/a/module-4999/b.py", "src/b.py"]) == ["src/a/module-4999/b.py"]
+    with pytest.raises(Refusal, match="over the limit of 4096"):
+        matching(["?" * 4097], FILES)

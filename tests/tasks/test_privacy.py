@@ -1,7 +1,11 @@
+import shlex
+from pathlib import Path
+
 import pytest
 
 from tasks.errors import Refusal
 from tasks.privacy import mask, refuse_private
+from tests.support.stores import contents
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6"
@@ -85,3 +89,131 @@ def test_no_credential_reaches_the_store(fairway):
     assert BODY not in shown
     assert fairway.items("search", BODY) == []
     assert BODY not in fairway.text("add", token, "--title", "x").err
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgresql://db/shop?sslmode=require&password=§&x=1",
+        "https://api.example.com/v1?access_token=§",
+        "Server=db;Pwd=§;Port=1",
+        "https://me@example.com:§@git.example.com/shop",
+        "postgresql:/app:§@db/shop",
+        "Authorization: Basic §",
+        "curl -H 'Authorization: Bearer §' https://example.com",
+        "PGPASSWORD=§ psql",
+        "export GITHUB_TOKEN=§",
+        "AWS_SECRET_ACCESS_KEY=§ MYSQL_PWD=§",
+        "mysql --password=§ shop",
+        "login --api-key § --verbose",
+        "mysql -u app -p§ shop",
+        "curl -s -u app:§ https://example.com",
+        "host=db password=§ user=app",
+        "next=%2Flogin%3Fpassword%3D§",
+        '{"password": "§"}',
+    ],
+)
+def test_a_value_is_masked_for_what_stands_before_it(form):
+    masked = form.replace("§", "[masked]")
+    assert mask(form.replace("§", "hunter2")) == mask(masked) == masked
+
+
+@pytest.mark.parametrize("password", ["it's", "a#b", "a/b", "a?b", "a@b/c", "ends/", "9lives"])
+def test_a_urls_password_may_hold_anything(password):
+    command = shlex.join(["psql", f"postgresql://app:{password}@db/shop"])
+    assert shlex.split(mask(command)) == ["psql", "postgresql://app:[masked]@db/shop"]
+
+
+@pytest.mark.parametrize("before", ["token%3D", "a%20", r"line\n"])
+def test_a_token_is_found_after_an_escape(before):
+    assert mask(before + CREDENTIALS[1]) == before + "[masked]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use --password to set it, or --token TOKEN.",
+        "Authorization: Basic authentication is off.",
+        "login(user=name, password=password)",
+        "token=next(words)",
+        "PGPASSWORD=$PASSWORD psql, or PGPASSWORD=$(pass db), or --password=<password>",
+        "Set PGPASSWORD= to clear it. PWD=/srv/shop",
+        "max_tokens=4096 bypass=true",
+        "Reset password: the user gets a token, by email.",
+        "http://localhost:4873/@scope/package",
+        "git+ssh://git@example.com:shop/app.git@v1",
+        "docker run -u 1000:1000 mysql -p 3306:3306",
+    ],
+)
+def test_talk_of_passwords_is_left_alone(text):
+    assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    ("words", "stored"),
+    [
+        (["--password", "two words", "-v"], ["--password", "[masked]", "-v"]),
+        (["--password=two words"], ["--password=[masked]"]),
+        (['PGPASSWORD=it\'s "so"', "psql"], ["PGPASSWORD=[masked]", "psql"]),
+        (["-c", "PGPASSWORD='a b' psql"], ["-c", "PGPASSWORD=[masked] psql"]),
+        (["postgres://app:it's@db"], ["postgres://app:[masked]@db"]),
+        (["Authorization: Basic dTpw"], ["Authorization: Basic [masked]"]),
+        (["--no-password", "shop"], ["--no-password", "shop"]),
+    ],
+)
+def test_run_stores_no_secret_of_its_command(fairway, words, stored):
+    fairway("add", "--title", "x")
+    outcome = fairway.text("run", "T-1", "--", "true", *words)
+    assert ("was masked" in outcome.err) == (words != stored)
+    [row] = fairway("show", "T-1")["evidence"]
+    assert shlex.split(row["command_text"]) == ["true", *stored]
+
+
+@pytest.mark.parametrize("where", ["branch", "worktree"])
+def test_a_token_in_a_branch_or_a_worktree_is_refused_at_the_claim(fairway, repo, where, tmp_path):
+    names = {"branch": "work", "worktree": "work", where: f"fix-{CREDENTIALS[1]}"}
+    repo.git("worktree", "add", "-b", names["branch"], folder := tmp_path / names["worktree"])
+    fairway("-C", folder, "add", "--title", "x")
+
+    error = fairway.refused("-C", folder, "claim", "T-1", "--as", "builder")
+
+    assert f"The {where}" in error["message"]
+    assert BODY not in str(error)
+    fairway.text("-C", folder, "session", "start", "--role", "builder")
+    assert fairway.refused("update", "T-1", "--branch", CREDENTIALS[1])["code"] == "invalid_name"
+    assert BODY.encode() not in contents(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "db export",
+        "db backup",
+        "db restore",
+        "import",
+        "packet context T-1 --output",
+        "list --config",
+        "list -C",
+    ],
+)
+def test_a_url_in_place_of_a_path_is_refused_and_masked(fairway, workspace, command):
+    fairway("add", "--title", "x")
+    outcome = fairway.text(*command.split(), "postgresql://app:hunter2@db/shop")
+    assert outcome.status > 0
+    assert "hunter2" not in outcome.out + outcome.err
+    assert [path.name for path in workspace.root.iterdir()] == [".fairway"]
+
+
+def test_a_recipe_is_masked_in_its_file_as_in_the_store(fairway):
+    fairway("add", "--title", "x")
+    fairway("record", "evidence", "T-1", "--command-text", "make", "--result", "pass")
+    fairway("set-status", "T-1", "done")
+    made = fairway(
+        "recipe", "extract", "--task", "T-1", "--name", "x", "--input", "A_TOKEN=hunter2"
+    )
+    assert made["inputs"] == ["A_TOKEN=[masked]"]
+    assert "hunter2" not in Path(made["path"]).read_text()
+
+
+def test_a_masked_value_is_no_marker():
+    refuse_private(mask("psql --password=hunter2"), "Notes")

@@ -80,3 +80,19 @@ def test_a_run_outside_the_repository_proves_no_commit(fairway, repo, workspace,
     elsewhere = ("-C", tmp_path_factory.mktemp("elsewhere"), "--config", workspace.config_path)
     row = fairway(*elsewhere, "run", "A", "--", "true")
     assert (row["result"], row["commit"], row["dirty"]) == ("pass", "", None)
+
+
+def test_a_pass_on_a_dirty_tree_is_not_the_observed_pass_that_the_gate_needs(
+    fairway, repo, configure
+):
+    configure("[gates]\nrequire_observed_evidence = true")
+    fairway("add", "--title", "x", "--commit", repo.commit())
+    repo.write({"uncommitted.py": ""})
+    fairway("run", "T-1", "--", "true")
+    assert (
+        "no observed pass on a clean tree"
+        in fairway.refused("set-status", "T-1", "done")["message"]
+    )
+    (repo.path / "uncommitted.py").unlink()
+    fairway("run", "T-1", "--", "true")
+    fairway("set-status", "T-1", "done")

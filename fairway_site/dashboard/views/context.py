@@ -2,7 +2,15 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from fairway_site.dashboard.page import PAGE_SIZE, Context, download_of, explained, page, paged
+from fairway_site.dashboard.page import (
+    PAGE_SIZE,
+    Context,
+    asks_git,
+    download_of,
+    explained,
+    page,
+    paged,
+)
 from recipes.models.packs import Level, PackType
 from recipes.packs.selectors import PROJECT, stored_pack
 from recipes.packs.structs import PackText
@@ -23,6 +31,7 @@ def context(request: HttpRequest) -> Context:
         return _tree(request) | {"refusal": refusal}
 
 
+@asks_git
 @page("context_freshness.html")
 def freshness(request: HttpRequest) -> Context:
     tree: Context = {**_tree(request), "asked_git": True}
@@ -32,6 +41,7 @@ def freshness(request: HttpRequest) -> Context:
         return tree | {"git_error": error}
 
 
+@asks_git
 @page("context_conflicts.html")
 def conflicts(request: HttpRequest) -> Context:
     try:

@@ -4,7 +4,7 @@ from typing import get_args
 
 from django.http import HttpRequest
 
-from fairway_site.dashboard.page import Context, page, paged
+from fairway_site.dashboard.page import Context, asks_git, page, paged
 from fairway_site.dashboard.picture import picture
 from notifications.plan.glance import other_waits
 from notifications.timeline import timeline
@@ -56,11 +56,13 @@ def task(request: HttpRequest, task_id: str) -> Context:
     }
 
 
+@asks_git
 @page("task_gates.html")
 def gates(request: HttpRequest, task_id: str) -> Context:
     return _verdict(_named(task_id), Step.MERGE_IN_GIT) | {"asked_git": True}
 
 
+@asks_git
 @page("task_changes.html")
 def changes(request: HttpRequest, task_id: str) -> Context:
     task = _named(task_id)

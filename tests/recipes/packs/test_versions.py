@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+import tempfile
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -6,6 +11,7 @@ from recipes.models.packs import Level, PackType, PackVersion
 from recipes.packs.selectors import stored_pack
 from recipes.packs.tree import pack_tree
 from tasks.models import Event
+from tasks.store.scratch import scratch_folder
 from tests.support.cli import at_once
 from tests.support.lanes import start_lane
 
@@ -90,3 +96,48 @@ def test_the_tree_takes_no_more_queries_for_more_packs(fairway, repo, tree):
     for name in "bc":
         start_lane(fairway, repo, name, "--parent", "EPIC", "--track", name)
     assert queries() == few
+
+
+def test_refreshing_lanes_that_share_a_file_takes_git_calls_in_proportion(
+    fairway, repo, monkeypatch
+):
+    calls, run = [], subprocess.run
+
+    def calls_with(lanes):
+        for number in lanes:
+            start_lane(fairway, repo, f"l{number}", files={"README.md": f"{number}\n"})
+        with monkeypatch.context() as patch:
+            patch.setattr(subprocess, "run", lambda *a, **k: calls.append(a) or run(*a, **k))
+            calls.clear()
+            fairway("pack", "refresh")
+        return len(calls)
+
+    few, many = calls_with(range(7)), calls_with(range(7, 14))
+    assert many <= 2 * few
+    together = stored_pack(PackType.CONFLICT, "l9", Level.DEEP).text
+    assert together.count("- With lane") == 13
+    assert fairway("pack", "show", "conflict", "l9", "--level", "deep")["text"] == together
+
+
+def test_what_a_killed_command_left_is_cleared_and_what_is_in_use_is_not(
+    fairway, tree, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    killed = "from tasks.store.scratch import scratch_folder as s\nwith s() as folder:\n"
+    killed += " (folder / 'left').touch(); import os; os.kill(os.getpid(), 9)"
+    subprocess.run([sys.executable, "-c", killed], env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert [file.name for file in tmp_path.glob("fairway-*/*")] == ["left"]
+    fairway("conflicts")
+    with scratch_folder() as folder:
+        (folder / "in-use").touch()
+        fairway("conflicts")
+        assert [file.name for file in tmp_path.glob("fairway-*/*")] == ["in-use"]
+
+
+def test_a_childs_fact_makes_its_parents_pack_stale(fairway):
+    fairway("add", "EPIC", "--title", "Sign-in")
+    fairway("pack", "refresh", "feature", "EPIC")
+    fairway("add", "--title", "Unrelated")
+    assert "feature EPIC" not in not_fresh(fairway)
+    fairway("add", "--title", "A child that the pack has never seen", "--parent", "EPIC")
+    assert not_fresh(fairway)["feature EPIC"] == "newer facts"

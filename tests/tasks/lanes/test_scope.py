@@ -160,3 +160,11 @@ def test_work_on_the_main_branch_is_told_what_was_not_checked(fairway, repo):
     fairway("add", "A", "--title", "x", *BOUNDARY)
     repo.commit({"vault/key.txt": "x"})
     assert "already committed to main was not checked" in fairway.text("scope", "check", "A").out
+
+
+def test_editing_must_not_touch_lifts_what_packets_forbade(fairway, repo):
+    start_lane(fairway, repo, "a", files={"db/schema.sql": ""})
+    fairway("packet", "context", "A", "--must-not-touch", "db/", "--record")
+    assert fairway("scope", "check", "A", status=1)["violations"] == ["db/schema.sql"]
+    fairway("update", "A", "--must-not-touch", "vendor/")
+    assert fairway("scope", "check", "A")["packet_ids"] == []

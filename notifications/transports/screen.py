@@ -1,0 +1,126 @@
+"""Reading a pane's screen: whether an agent's input is empty, and whether it holds a prompt."""
+
+import re
+from itertools import accumulate, takewhile
+from typing import NamedTuple
+
+from rich.cells import set_cell_size
+from rich.style import Style
+from rich.text import Text
+
+# What starts an input: `>`, Claude Code's and Codex's arrows, or a word such as `architect>`.
+# In their shell modes it is `!`.
+_MARK = r"[\w-]*[>❯›»→]"
+_FOLDED = r"(?i:\[Pasted[^]]*\])"  # such as [Pasted text #1 +8 lines]
+_RULE = r"\s*[╰└]?(?:[─━═▀]{3}|-{8})"
+_WORKING = r"(?i)esc to interrupt|esc to cancel"
+_YES_OR_NO = r"(?i)[\[(]y(?:es)?\W{0,3}/\W{0,3}no?\b"
+_CHOICE = rf"{_YES_OR_NO}|\b(?:yes|press|enter|confirm)\b"
+# A small pane shows only the end of a long input. This much of it is no coincidence.
+_ENOUGH_OF_ITS_END = 20
+
+
+class Screen(NamedTuple):
+    before: list[str]  # the lines up to the cursor, of which the last is cut there
+    after: list[str]  # the rest of that line without its faint hint, and the lines below
+
+    @property
+    def mark(self) -> str | None:
+        """What starts the input, if it is empty and nothing else is going on. Otherwise None.
+
+        A program that draws no input, and only reads lines, has the mark "".
+        """
+        *above, line = self.before
+        if not self._nothing_else():
+            return None
+        if re.fullmatch(_MARK, _squeezed(line)):
+            return None if re.search(_YES_OR_NO, "".join(above[-1:])) else _squeezed(line)
+        draws_inputs = any(re.match(f"{_MARK}|!", _squeezed(one)[:40]) for one in above)
+        return None if line or draws_inputs or self._asks() else ""
+
+    def holds(self, text: str) -> bool:
+        """Whether the input holds all of `text`, as an earlier attempt may have left it."""
+        return any(
+            re.fullmatch(_MARK + re.escape(_squeezed(text)), typed) for typed in self._inputs()
+        )
+
+    def took(self, text: str, earlier: "Screen") -> bool:
+        """Whether `text`, and nothing else, has come into the input that was empty earlier."""
+        mark, wanted = earlier.mark, _squeezed(text)
+        if mark is None:
+            return False
+        if not mark:
+            # The program's own output may be mixed with the echo of the lines.
+            echoed = _squeezed(text.partition("\n")[0]) in _squeezed("".join(self.before))
+            return echoed and self != earlier and self._nothing_else() and not self._asks()
+        inputs = self._inputs() or [""]
+        # The mark may have scrolled out of a small input, with the start of the text.
+        typed = next((one for one in inputs if one.startswith(mark)), inputs[-1]).removeprefix(mark)
+        is_its_end = len(typed) >= _ENOUGH_OF_ITS_END and wanted.endswith(typed)
+        return typed == wanted or is_its_end or re.fullmatch(_FOLDED, typed) is not None
+
+    def _inputs(self) -> list[str]:
+        """What the input would hold, for each line that it might begin on. Shortest first."""
+        if not self.before[-1] or not self._nothing_else():
+            return []
+        upward = takewhile(lambda line: not re.match(_RULE, line), reversed(self.before))
+        return list(accumulate(map(_squeezed, upward), lambda typed, line: line + typed))
+
+    def _nothing_else(self) -> bool:
+        """No text follows the cursor in the input, and the agent is not at work.
+
+        One that is at work may open a dialog at any moment, such as just before the Enter.
+        """
+        rest, *below = self.after
+        end = next((n for n, line in enumerate(below) if re.match(_RULE, line)), None)
+        if end is None:  # With no rule below the input, its further lines are the indented ones.
+            end = 1 if below and re.match(r"  \w", below[0]) else 0
+        return not _squeezed("".join([rest, *below[:end]])) and not any(
+            re.search(_WORKING, line) for line in [*self.before[-6:], *below]
+        )
+
+    def _asks(self) -> bool:
+        """Whether the last lines look like a question or a menu."""
+        said = "\n".join([line for line in self.before if line.strip()][-5:]).rstrip()
+        return said.endswith(("?", ":")) or bool(re.search(_CHOICE, said + "".join(self.after)))
+
+
+def read_screen(captured: str, column: int, row: int, *, cursor_shown: bool) -> Screen:
+    """`captured` has the escape sequences of its styles."""
+    lines = list(Text.from_ansi(captured).split("\n", allow_blank=True))
+    lines += [Text()] * (row + 1 - len(lines))
+    place = row, len(set_cell_size(lines[row].plain, column))
+    # Some programs hide the cursor, and draw their own as a reversed cell.
+    drawn = [
+        (number, span.start)
+        for number, line in enumerate(lines)
+        for span in line.spans
+        if isinstance(span.style, Style) and span.style.reverse and span.end - span.start == 1
+    ]
+    row, start = drawn[-1] if drawn and not cursor_shown else place
+    plain = [line.plain for line in lines]
+    return Screen(
+        [*plain[:row], plain[row][:start].ljust(start)],
+        [_without_hint(lines[row], start), *plain[row + 1 :]],
+    )
+
+
+def _without_hint(line: Text, start: int) -> str:
+    """An empty input shows a hint in faint text, whose first letter a drawn cursor may cover."""
+    letters = list(line.plain)
+    for span in line.spans:
+        if isinstance(span.style, Style) and _is_faint(span.style):
+            covered = span.start == start + 1 and line.plain[span.start : span.end].strip()
+            first = start if covered else span.start
+            letters[first : span.end] = " " * (span.end - first)
+    return "".join(letters[start:])
+
+
+def _is_faint(style: Style) -> bool:
+    shades = set(style.color.get_truecolor()) if style.color else set()
+    return bool(style.dim) or (len(shades) == 1 and 80 < shades.pop() < 176)
+
+
+def _squeezed(text: str) -> str:
+    """Without what a program adds as it wraps or scrolls a text, and draws a box around it."""
+    return re.sub(r"[\s│┃▌↑]", "", text)

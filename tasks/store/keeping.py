@@ -1,0 +1,85 @@
+"""Keeping a workspace whole whatever git deletes: links, a copy of the config, and backups."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from tasks.errors import Refusal, suggest, warn
+from tasks.files import write_file
+from tasks.store.location import STORE, describe, store_location
+from tasks.workspace import Workspace
+
+BACKUPS = "backups"
+# Holds the `db_path` of a store that was once opened, which tells a lost one from one never made.
+_SEEN = f"{STORE}-seen"
+_IGNORED = ["*.db", "*.db-*", f"/{BACKUPS}"]
+
+
+def backups_folder(workspace: Workspace) -> Path:
+    return workspace.safe_folder / BACKUPS
+
+
+def keep(workspace: Workspace) -> None:
+    """Put back what git has removed. A caller that may not write there can still work."""
+    with suppress(OSError, Refusal):
+        if not workspace.db:
+            _update(workspace.safe_folder / _SEEN, workspace.config.fairway.db_path.encode())
+        if workspace.config_source != workspace.config_path:
+            warn(
+                f"{workspace.config_path} is missing, so its last settings still hold. "
+                f"To put it back: {suggest('init')}"
+            )
+        elif workspace.config_copy and workspace.config_path.exists():
+            _update(workspace.config_copy, workspace.config_path.read_bytes())
+        if is_linked(workspace):
+            backups_folder(workspace).mkdir(exist_ok=True)
+            for name in (STORE, BACKUPS):
+                if not (workspace.home / name).exists():
+                    link(workspace, name)
+
+
+def is_linked(workspace: Workspace) -> bool:
+    """Whether the store is in git's folder, with only a link to it in the checkout."""
+    safe = workspace.safe_folder
+    return safe != workspace.home and store_location(workspace) == str(safe / STORE)
+
+
+def link(workspace: Workspace, name: str) -> None:
+    """Relative, so that the repository can be moved. It takes the place of what is there."""
+    workspace.home.mkdir(exist_ok=True)
+    draft = workspace.home / f"{STORE}-{os.urandom(4).hex()}"
+    draft.symlink_to(os.path.relpath(workspace.safe_folder / name, workspace.home.resolve()))
+    draft.replace(workspace.home / name)
+
+
+def ignore_the_store(workspace: Workspace) -> None:
+    """`/backups/` is not enough, since to git a link is no folder."""
+    file = workspace.home / ".gitignore"
+    lines = file.read_text().splitlines() if file.exists() else []
+    if not lines or (is_linked(workspace) and not {*_IGNORED} <= {*lines}):
+        write_file(file, "\n".join([*lines, *(one for one in _IGNORED if one not in lines), ""]))
+
+
+def lost_store(workspace: Workspace) -> Refusal | None:
+    """For a store that is not there: the refusal, if it once was."""
+    seen = workspace.safe_folder / _SEEN
+    folders = (backups_folder(workspace), workspace.home / BACKUPS)
+    backups = [file for folder in folders for file in folder.glob("*.db") if file.is_file()]
+    was_there = seen.read_text() == workspace.config.fairway.db_path if seen.exists() else backups
+    if workspace.db or not was_there:
+        return None
+    lost = f"The store at {describe(store_location(workspace))} is lost: it was there, and is gone."
+    if newest := max(backups, key=lambda file: file.stat().st_mtime, default=None):
+        message = f"{lost} The newest backup is {newest}."
+        return Refusal("store_lost", message, suggest("db", "recover", newest))
+    return Refusal(
+        "store_lost",
+        f"{lost} There is no backup in {folders[0]}. `db recover` takes one from elsewhere, and "
+        "`db restore` takes an export.",
+        suggest("db", "--help"),
+    )
+
+
+def _update(path: Path, data: bytes) -> None:
+    if not path.exists() or path.read_bytes() != data:
+        write_file(path, data.decode())

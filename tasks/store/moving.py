@@ -1,0 +1,119 @@
+"""Putting a SQLite store in its place: an older one out of git's reach, or a backup."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from django.db import DatabaseError, connection
+from msgspec import Struct
+
+from tasks import times
+from tasks.errors import Refusal, suggest
+from tasks.files import replacing
+from tasks.store.backup import copy_database
+from tasks.store.check import check_store
+from tasks.store.connection import connect
+from tasks.store.files import database_files
+from tasks.store.keeping import BACKUPS, backups_folder, ignore_the_store, keep, link
+from tasks.store.location import STORE, describe, is_postgres, store_location
+from tasks.workspace import HOME, Workspace
+
+IN_USE_SECONDS = 5
+
+
+class Moved(Struct):
+    store: str
+    moved: bool  # false if it was there already
+
+
+class Recovered(Struct):
+    store: str
+    backup: str
+    replaced: str  # where the store that was there is now; empty if there was none
+
+
+def move(workspace: Workspace) -> Moved:
+    """Move the store and its backups into git's own folder, and leave links to them."""
+    old, new = Path(store_location(workspace)), workspace.safe_folder / STORE
+    if workspace.git_dir and old == new:
+        return Moved(str(new), moved=False)
+    if not workspace.git_dir or old != workspace.home / STORE:
+        raise Refusal(
+            "not_movable",
+            f"`db move` moves {HOME}/{STORE} at the top of a git repository, and this store is "
+            f"{describe(store_location(workspace))}.",
+        )
+    connection.close()
+    with (
+        connection.wrap_database_errors,
+        closing(sqlite3.connect(old, timeout=IN_USE_SECONDS)) as store,
+    ):
+        _lock_out_others(store)
+        with replacing(new) as draft:
+            copy_database(store, draft)
+        link(workspace, STORE)
+    for leftover in database_files(old)[1:]:
+        leftover.unlink(missing_ok=True)
+    _move_backups(workspace)
+    ignore_the_store(workspace)
+    keep(workspace)
+    return Moved(str(new), moved=True)
+
+
+def recover(workspace: Workspace, backup: Path) -> Recovered:
+    """Make a copy of `backup` the store. The one that is there is set aside, never deleted."""
+    if is_postgres(location := store_location(workspace)):
+        message = "`db recover` is for SQLite. PostgreSQL takes an export, with `db restore`."
+        raise Refusal("not_sqlite", message, suggest("db", "restore", help=True))
+    store = Path(location).resolve()
+    aside = backups_folder(workspace) / "replaced" / f"{times.now():%Y%m%dT%H%M%S.%fZ}.db"
+    _check_backup(workspace, backup)
+    with (
+        connection.wrap_database_errors,
+        closing(sqlite3.connect(backup)) as source,
+        replacing(store) as draft,
+    ):
+        copy_database(source, draft)
+        # A log that stayed behind would be taken for the new file's.
+        for file, target in zip(database_files(store), database_files(aside), strict=True):
+            if file.exists():
+                aside.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, target)
+    keep(workspace)
+    return Recovered(location, str(backup), str(aside) if aside.exists() else "")
+
+
+def _lock_out_others(store: sqlite3.Connection) -> None:
+    """Until `store` is closed. A process of an older release would write on in the old file."""
+    try:
+        store.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+    except sqlite3.OperationalError:
+        message = "Another program has the store open. Stop it, and try again."
+        raise Refusal("store_in_use", message, suggest("db", "move")) from None
+
+
+def _move_backups(workspace: Workspace) -> None:
+    old, new = workspace.home / BACKUPS, backups_folder(workspace)
+    if old.is_dir() and not old.is_symlink():
+        new.mkdir(exist_ok=True)
+        for file in old.iterdir():
+            taken = (new / file.name).exists()
+            shutil.move(file, new / (f"moved-{file.name}" if taken else file.name))
+        old.rmdir()
+
+
+def _check_backup(workspace: Workspace, backup: Path) -> None:
+    if not backup.is_file() or not backup.stat().st_size:
+        raise Refusal("invalid_backup", f"{backup} is missing or empty.")
+    connect(replace(workspace, db=str(backup.absolute())))
+    try:
+        failed = [check for check in check_store().checks if not check.ok]
+        cause = failed and f"it fails the check `{failed[0].name}`: {failed[0].detail}"
+    except DatabaseError as error:
+        cause = f"{error}. An export is loaded by `db restore`"
+    finally:
+        connect(workspace)
+    if cause:
+        raise Refusal("invalid_backup", f"{backup} is not a sound backup: {cause}.")

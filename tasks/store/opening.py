@@ -1,0 +1,34 @@
+"""Opening the store for a command, and again after each pause of one that lasts."""
+
+import time
+
+from django.db import InterfaceError, OperationalError, connection
+
+from tasks.store.connection import let_go
+from tasks.store.keeping import keep
+from tasks.store.version import needs_upgrade
+from tasks.workspace import current_workspace
+
+RETRY_SECONDS = 0.25
+
+
+def reopen(*, patience: float = 0) -> None:
+    """Find the store as it is now, and upgrade it if an older release wrote it.
+
+    A server that cannot be reached is tried again for `patience` seconds.
+    """
+    deadline = time.monotonic() + patience
+    while True:
+        let_go()
+        try:
+            older = needs_upgrade()
+            break
+        except (OperationalError, InterfaceError):
+            if connection.vendor == "sqlite" or time.monotonic() >= deadline:
+                raise
+            time.sleep(RETRY_SECONDS)
+    if older:
+        from tasks.store.upgrade import upgrade
+
+        upgrade()
+    keep(current_workspace())
