@@ -12,8 +12,8 @@ test: .venv/ready
 
 # The long form of each reliability trial, on both engines.
 stress: .venv/ready
-	STRESS=1 $(BIN)/pytest -m trial $(ARGS)
-	STRESS=1 $(BIN)/pytest -m trial --engine postgres $(ARGS)
+	STRESS=1 $(BIN)/pytest -n auto -m trial $(ARGS)
+	STRESS=1 $(BIN)/pytest -n auto -m trial --engine postgres $(ARGS)
 
 bench: .venv/ready
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -42,13 +42,17 @@ _CREDENTIAL = re.compile(
 )
 
 # The values below have no shape of their own. What stands before one tells that it is secret.
-_SECRET_WORDS = ("pass", "pwd", "secret", "token", "key", "sig=", "auth", "curl", "mysql")
 _NAME = r"(?:pass(?:word|wd|phrase)|[_-]pass|[_-]pwd|secret|token|(?:api|access|secret)[_-]?key)"
 _FLAG = rf"--(?i:pass|[a-z-]{{0,40}}{_NAME})"
 _VARIABLE = rf"[A-Z0-9_]{{0,60}}(?=[A-Z_]+=)(?i:{_NAME})"
 _NO_VALUE = rf"""(?!["']?(?:{_PLACEHOLDER}|\$\(|…|\.\.\.|(?i:none|null|true|false)\b)|=|""|'')"""
 _VALUE = rf"""{_NO_VALUE}(?:"[^\s"][^"\n]{{0,200}}"|'[^\s'"][^'\n]{{0,200}}'|(?:'"'"'|[^\s"'`])+)"""
 _NOT_A_WORD = r"""(?!(?:[A-Z]?[a-z-]++|[A-Z_]++)[.,;:)]*+(?![^\s"'`]))"""
+# In lower case, what every match below has. Most text lacks it, and is spared those scans.
+_ANY_NAMED = (
+    r'''(?:pass[a-z]{0,6}|pwd|secret|token|key|sig|authorization)(?:["']?[=:]|%3d)'''
+    r"|--[a-z-]{0,40}?(?:pass|pwd|secret|token|key)|curl|mysql"
+)
 _NAMED = [
     rf"""([?&;](?i:\w{{0,40}}{_NAME}|pwd|sig)=){_NO_VALUE}[^\s&;"'`]+""",
     rf"((?<![\w-])(?:{_FLAG}|{_VARIABLE})=){_VALUE}",
@@ -74,9 +78,7 @@ def has_credential(text: str) -> bool:
 def mask(text: str) -> str:
     """`text` with each credential replaced, and everything else as it was."""
     text = _CREDENTIAL.sub(lambda found: (found["user"] or found["scheme"] or "") + MASK, text)
-    lowered = text.lower()
-    # Most text has none of these words, and is spared the compiling and the scans.
-    for pattern in _NAMED if any(word in lowered for word in _SECRET_WORDS) else ():
+    for pattern in _NAMED if re.search(_ANY_NAMED, text.lower()) else ():
         text = re.sub(pattern, rf"\1{MASK}", text, flags=re.ASCII)
     return text
 

@@ -37,7 +37,7 @@ class Trials(NamedTuple):
         for pair, answer in zip(pairs, answers, strict=True):
             status, tree, *files = answer.split("\0")
             # Git moves a file that is in a folder's way to `name~<commit>`.
-            files = [re.sub(f"~(?:{'|'.join(pair)})$", "", file) for file in files]
+            files = [one.removesuffix(f"~{pair[0]}").removesuffix(f"~{pair[1]}") for one in files]
             merges.append(Merge(*pair, tree, status == "1", sorted(set(files))))
         return merges
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.cli import finish, spawn
 
+pytestmark = pytest.mark.trial
+
 GIGABYTE = 2**30
 NOTE = "word " * 50_000
 HOSTILE = {

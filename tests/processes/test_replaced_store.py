@@ -22,6 +22,8 @@ from tests.support.postgres import Cluster
 
 __all__ = ["serve"]
 
+pytestmark = pytest.mark.trial
+
 WAYS = {"renamed": os.replace, "overwritten": shutil.copyfile}
 
 
