@@ -4,7 +4,6 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from django.db import Error
@@ -81,7 +80,7 @@ def _sqlite_risks(workspace: Workspace, store: Path) -> Iterator[tuple[str, str]
     """Each with the command that ends it, if there is one."""
     if store == workspace.home / STORE and workspace.safe_folder != workspace.home:
         yield "`git clean` can delete it and its backups", suggest("db", "move")
-    elif _is_in_a_checkout(store.resolve().parent):
+    elif git.is_in_a_checkout(store.resolve().parent):
         yield "`git clean` can delete it, so keep it outside the checkout", ""
     if has_wal_reset_bug(sqlite3.sqlite_version_info):
         yield (
@@ -90,12 +89,6 @@ def _sqlite_risks(workspace: Workspace, store: Path) -> Iterator[tuple[str, str]
             "with SQLite 3.51.3 or later",
             "",
         )
-
-
-def _is_in_a_checkout(folder: Path) -> bool:
-    with suppress(git.GitError):
-        return git.git("rev-parse", "--is-inside-work-tree", cwd=folder).strip() == "true"
-    return False
 
 
 def _git(workspace: Workspace, config: Config) -> Check:

@@ -8,6 +8,7 @@ import click
 
 from tasks.actors import Actor, role_name
 from tasks.names import check_name
+from tasks.store.keeping import relink
 from tasks.workspace import Workspace, find_workspace
 
 
@@ -44,7 +45,9 @@ def actor() -> Actor:
 
 
 def chosen_workspace(*, must_exist: bool = True) -> Workspace:
-    return find_workspace(config=given("config"), db=given("db"), must_exist=must_exist)
+    workspace = find_workspace(config=given("config"), db=given("db"), must_exist=must_exist)
+    relink(workspace)
+    return workspace
 
 
 def given(name: str) -> str:

@@ -138,6 +138,8 @@ def run(args: Sequence[str]) -> int:
         refusal, status = error, 1
     except DatabaseError as error:
         refusal, status = store_failure(error), 1
+    except MemoryError:
+        refusal, status = Refusal("out_of_memory", "There is not enough memory for this."), 1
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         refusal, status = Refusal("io_error", f"{error.strerror or error}{where}."), 1

@@ -17,7 +17,8 @@ from tasks.validation import cause_of
 
 # tomllib takes memory in the square of the number of parts in a key such as `a.b.c`.
 KEY_PARTS = 16
-_DEEP_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{KEY_PARTS}}}"""
+_KEY_PART = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)"""
+_DEEP_KEY = rf"(?m)^(?![ \t]*#).*?{_KEY_PART}{{{KEY_PARTS}}}"
 
 
 class ConfigFile(NamedTuple):

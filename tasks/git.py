@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -82,6 +82,12 @@ def _ask(
 
 
 _asking = ContextVar("asking", default=_ask)
+
+
+def is_in_a_checkout(folder: Path) -> bool:
+    with suppress(GitError):
+        return git("rev-parse", "--is-inside-work-tree", cwd=folder).strip() == "true"
+    return False
 
 
 def is_shallow() -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from tasks.errors import Refusal
-from tasks.privacy import has_credential
+from tasks.privacy import mask
 
 NAME_LENGTH = 64
 NAME_PATTERN = rf"[A-Za-z0-9][A-Za-z0-9._-]{{0,{NAME_LENGTH - 1}}}"
@@ -18,7 +18,7 @@ def is_name(value: str) -> bool:
 
 def refuse_credential(name: str, what: str) -> str:
     """A name cannot be masked as text is, since it would then name nothing."""
-    if has_credential(name):
+    if mask(name) != name:
         raise Refusal("invalid_name", f"The {what} looks like a credential, so it is not stored.")
     return name
 

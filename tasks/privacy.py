@@ -22,14 +22,21 @@ _TOKEN = r"""(?: (?<![A-Za-z0-9]) | (?<=%[0-9A-Fa-f]{2}) | (?<=\\[nrt]) )(?:
 _PRIVATE_KEY = r"""-----BEGIN[ A-Z0-9]{1,20}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----
     (?: (?:(?!-----BEGIN)[\s\S])*?-----END[ A-Z0-9]{1,40}----- | (?:[\s+-]*+[\w+/=]{16,})+ )"""
 # A placeholder such as $PASSWORD, <password> or *** is not a password.
-_PLACEHOLDER = r"(?:\$\{?[A-Z_]+\}?|<[\w-]+>|\{+\w+\}+|\*++|\[masked\])"
+_PLACEHOLDER = (
+    r"(?:\$\{?(?:[A-Z_]++|[a-z_]++|\d)\b\}?|<[\w-]+>|\{+[\w.]+\}+|%s\b|\*++(?!\w)|\[masked\])"
+)
+# A quote inside a value. Within quotes, a shell spells one as '"'"'.
+_QUOTE = r"""(?:'"'"'|(?<=\w)["'](?=\w))"""
 # A URL that was taken for a path has lost a slash.
 _SCHEME = r"(?:://|postgres(?:ql)?:/(?!/))"
-# A shell spells a quote inside quotes as '"'"'.
-_IN_URL = rf"""(?:(?!{_SCHEME})(?:'"'"'|[^\s"]))"""
-_URL_PASSWORD = rf"""(?P<user>{_SCHEME}(?!git@)[^\s/:\[]*+:)
-    (?!{_PLACEHOLDER}[@/]|\d{{1,5}}[/?\#])  # nor is a port
-    (?:{_IN_URL}+(?<!/)|{_IN_URL}+)(?=@)"""
+_IN_URL = rf"""(?:(?!{_SCHEME})(?:{_QUOTE}|[^\s"]))"""
+_URL_PASSWORD = rf"""(?P<user>(?>(?P<web>(?<=http)|(?<=https)|(?<=file))|)
+    {_SCHEME}(?!git@)[^\s/:\[]*+:)
+    (?!{_PLACEHOLDER}[@/])
+    # The path of a web address often has an @, and that of a database does not.
+    (?(web)(?:(?:(?![/?\#]){_IN_URL})+|(?!\d*+[/?\#]){_IN_URL}+?)
+        |(?!\d++[^\s@?:]*+\?\w++=){_IN_URL}+)
+    (?=@)"""
 _HEADER = r"""(?i:authorization|x-api-key|private-token)["']?:[ \t"']*+"""
 _BEARER = rf"""(?P<scheme>\b(?:(?i:bearer)(?:[ \t]++|%20)|{_HEADER}(?:[A-Za-z]{{1,12}}[ \t]++)?))
     # Words joined as in a path or an identifier are not opaque.
@@ -42,27 +49,39 @@ _CREDENTIAL = re.compile(
 )
 
 # The values below have no shape of their own. What stands before one tells that it is secret.
-_NAME = r"(?:pass(?:word|wd|phrase)|[_-]pass|[_-]pwd|secret|token|(?:api|access|secret)[_-]?key)"
+_NAME = (
+    r"(?:pass(?:word|wd|phrase)|[_-]pass|[_-]pwd|secret|token"
+    r"|(?:api|access|secret)[_-]?key(?:_base)?)"
+)
 _FLAG = rf"--(?i:pass|[a-z-]{{0,40}}{_NAME})"
 _VARIABLE = rf"[A-Z0-9_]{{0,60}}(?=[A-Z_]+=)(?i:{_NAME})"
-_NO_VALUE = rf"""(?!["']?(?:{_PLACEHOLDER}|\$\(|…|\.\.\.|(?i:none|null|true|false)\b)|=|""|'')"""
-_VALUE = rf"""{_NO_VALUE}(?:"[^\s"][^"\n]{{0,200}}"|'[^\s'"][^'\n]{{0,200}}'|(?:'"'"'|[^\s"'`])+)"""
+# Nor is a switch or a count, which must go on telling one command from another.
+_NO_VALUE = (
+    rf"""(?!["']?(?:{_PLACEHOLDER}|\$[({{]|…|\.\.\.|(?i:none|null|true|false|string)\b"""
+    r"""|(?<!(?i:word=))\d{1,4}(?![^\s"'`,;&)]))|[=>]|\?(?!\w)|""|'')"""
+)
+_VALUE = (
+    rf"""{_NO_VALUE}(?:"[^\s"][^"\n]{{0,200}}"|'[^\s'"][^'\n]{{0,200}}'|(?:{_QUOTE}|[^\s"'`])+)"""
+)
 _NOT_A_WORD = r"""(?!(?:[A-Z]?[a-z-]++|[A-Z_]++)[.,;:)]*+(?![^\s"'`]))"""
+_NOT_AN_OPTION = r"(?![-(\[]|[a-z]++=\w)"
+# As in login(password=pw), token=next(words), self.token=token and pad_token=model.eos_token.
+_NOT_CODE = r"(?![A-Za-z_][\w.]{0,200}+(?:[(\[)]|,\s)|(?:\2|[a-z]++[._][a-z_.]++)(?!\S))"
 # In lower case, what every match below has. Most text lacks it, and is spared those scans.
 _ANY_NAMED = (
-    r'''(?:pass[a-z]{0,6}|pwd|secret|token|key|sig|authorization)(?:["']?[=:]|%3d)'''
-    r"|--[a-z-]{0,40}?(?:pass|pwd|secret|token|key)|curl|mysql"
+    r"""(?:pass[a-z]{0,6}|pwd|secret|token|key|base|sig|authorization)(?:["']?[=:]|%3d)"""
+    r"|--[a-z-]{0,40}?(?:pass|pwd|secret|token|key)|curl|mysql|%3a%2f"
 )
 _NAMED = [
-    rf"""([?&;](?i:\w{{0,40}}{_NAME}|pwd|sig)=){_NO_VALUE}[^\s&;"'`]+""",
+    rf"""([?&;](?i:\w{{0,40}}{_NAME}|pwd|sig)=){_NO_VALUE}(?:{_QUOTE}|[^\s&;"'`])+""",
     rf"((?<![\w-])(?:{_FLAG}|{_VARIABLE})=){_VALUE}",
-    rf"((?<![\w-]){_FLAG}[ \t]++)(?![-(\[]){_NOT_A_WORD}{_VALUE}",
-    # In code, a name or a call follows: login(password=password), token=next(words).
-    rf"((?i:{_NAME})(?:=|%3[Dd]))(?![A-Za-z_][\w.]{{0,200}}+[(\[),]){_VALUE}",
-    rf"""((?i:{_NAME})":[ \t]*+"){_NO_VALUE}[^\s"]+(?=")""",
+    rf"((?<![\w-]){_FLAG}[ \t]++){_NOT_AN_OPTION}{_NOT_A_WORD}{_VALUE}",
+    rf"(((?i:{_NAME}))(?:=|%3[Dd])){_NOT_CODE}{_VALUE}",
+    rf"""((?i:{_NAME})(["']):[ \t]*+\2){_NO_VALUE}[^\s"']+(?=\2)""",
     rf"""({_HEADER}(?i:basic|bearer|token)[ \t]++){_NOT_A_WORD}[\w.~+/=-]{{4,}}+(?![^\s"'`,;)])""",
-    rf"""(\bcurl\b(?:(?!curl)[^\n]){{0,500}}? (?:-u|--user)[ =]?["']?[^\s:]{{0,200}}+:){_VALUE}""",
-    rf"(\bmysql(?:dump|admin)?\b(?:(?!mysql)[^\n]){{0,500}}? -p){_VALUE}",
+    r"(?i)(%3A%2F%2F[\w.-]*+%3A)(?!\[masked|\d+%2F)[^\s&]{1,200}?(?=%40)",
+    rf"""(\bcurl\b(?:(?!curl).){{0,500}}? (?:-[sSLkf]*u|--user)[ =]?[^\s:]{{0,200}}+:){_VALUE}""",
+    rf"(\bmysql(?:dump|admin)?(?= -)(?:(?!mysql)[^\n|;&]){{0,500}}? -p){_VALUE}",
 ]
 _MARKER = r"""(?ix)(?<![a-z0-9])(?:
       (?:raw_prompt|transcript|tool_body|generated_content)["']?[ \t]*[:=]
@@ -87,8 +106,9 @@ def mask_arguments(argv: Sequence[str]) -> list[str]:
     """A command's words, masked while it is still known where each value ends."""
     masked = []
     for before, word in zip(["", *argv], argv, strict=False):
-        named = re.match(rf"(?:{_FLAG}|{_VARIABLE})=(?=.)", word)
-        if re.fullmatch(_FLAG, before) and not word.startswith("-") and "-no-" not in before:
+        named = re.match(rf"(?:{_FLAG}|{_VARIABLE})={_NO_VALUE}(?=.)", word)
+        follows_flag = re.fullmatch(_FLAG, before) and "-no-" not in before
+        if follows_flag and re.match(_NOT_AN_OPTION, word):
             word = MASK
         elif named and not re.fullmatch(r"-[a-z]*c", before):  # After `sh -c` comes a script.
             word = named[0] + MASK

@@ -7,11 +7,13 @@ import click
 from cli.command import Group
 from cli.global_options import chosen_workspace
 from cli.output import Block, table
+from tasks.errors import warn
+from tasks.git import is_in_a_checkout
 from tasks.store.backup import Backup, backup
 from tasks.store.check import StoreReport, check_store
 from tasks.store.connection import connect
 from tasks.store.export import Transfer, export
-from tasks.store.keeping import keep
+from tasks.store.keeping import backups_folder, keep
 from tasks.store.moving import Moved, Recovered, move, recover
 from tasks.store.restore import restore
 from tasks.store.upgrade import Migrated, migrate
@@ -74,7 +76,10 @@ def restore_(path: Path) -> Transfer:
 def backup_(path: Path) -> Backup:
     """Copy a SQLite store, even while it is being written."""
     _open_as_it_is()
-    return backup(path)
+    done = backup(path)
+    if is_in_a_checkout(path.resolve().parent):
+        warn(f"`git clean` can delete it there, and not in {backups_folder(current_workspace())}.")
+    return done
 
 
 def _recovered_text(done: Recovered) -> str:

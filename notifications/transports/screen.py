@@ -13,9 +13,10 @@ from rich.text import Text
 _MARK = r"[\w-]*[>❯›»→]"
 _FOLDED = r"(?i:\[Pasted[^]]*\])"  # such as [Pasted text #1 +8 lines]
 _RULE = r"\s*[╰└]?(?:[─━═▀]{3}|-{8})"
-_WORKING = r"(?i)esc to interrupt|esc to cancel"
-_YES_OR_NO = r"(?i)[\[(]y(?:es)?\W{0,3}/\W{0,3}no?\b"
-_CHOICE = rf"{_YES_OR_NO}|\b(?:yes|press|enter|confirm)\b"
+_WORKING = r"(?i:esc to (?:interrupt|cancel))"
+_QUESTION = (
+    r"(?im)\S\?|[\[(]y(?:es)?\W{0,3}/\W{0,3}no?\b|\b(?:yes|press|confirm|allow|deny)\b|:\s*\Z"
+)
 # A small pane shows only the end of a long input. This much of it is no coincidence.
 _ENOUGH_OF_ITS_END = 20
 
@@ -33,10 +34,16 @@ class Screen(NamedTuple):
         *above, line = self.before
         if not self._nothing_else():
             return None
-        if re.fullmatch(_MARK, _squeezed(line)):
-            return None if re.search(_YES_OR_NO, "".join(above[-1:])) else _squeezed(line)
-        draws_inputs = any(re.match(f"{_MARK}|!", _squeezed(one)[:40]) for one in above)
-        return None if line or draws_inputs or self._asks() else ""
+        if not re.fullmatch(_MARK, _squeezed(line)):
+            draws_inputs = any(map(_starts_input, above))
+            return None if line or draws_inputs or _asks(self.before) else ""
+        boxed = list(takewhile(lambda one: not re.match(_RULE, one), reversed(above)))
+        # A draft's further lines are indented, and one of them may well start with `>`.
+        in_a_draft = any(_indent(one) < _indent(line) for one in boxed if _starts_input(one))
+        # A dialog on a plain terminal has its question right above the same kind of mark.
+        return (
+            None if in_a_draft or _asks([*takewhile(str.strip, boxed)][::-1]) else _squeezed(line)
+        )
 
     def holds(self, text: str) -> bool:
         """Whether the input holds all of `text`, as an earlier attempt may have left it."""
@@ -52,7 +59,7 @@ class Screen(NamedTuple):
         if not mark:
             # The program's own output may be mixed with the echo of the lines.
             echoed = _squeezed(text.partition("\n")[0]) in _squeezed("".join(self.before))
-            return echoed and self != earlier and self._nothing_else() and not self._asks()
+            return echoed and self != earlier and self._nothing_else() and not _asks(self.before)
         inputs = self._inputs() or [""]
         # The mark may have scrolled out of a small input, with the start of the text.
         typed = next((one for one in inputs if one.startswith(mark)), inputs[-1]).removeprefix(mark)
@@ -75,14 +82,10 @@ class Screen(NamedTuple):
         end = next((n for n, line in enumerate(below) if re.match(_RULE, line)), None)
         if end is None:  # With no rule below the input, its further lines are the indented ones.
             end = 1 if below and re.match(r"  \w", below[0]) else 0
-        return not _squeezed("".join([rest, *below[:end]])) and not any(
-            re.search(_WORKING, line) for line in [*self.before[-6:], *below]
+        return not _squeezed("".join([rest, *below[:end]])) and not (
+            any(re.search(rf"\(.*{_WORKING}", line) for line in self.before[-6:])
+            or any(re.search(_WORKING, line) for line in below)
         )
-
-    def _asks(self) -> bool:
-        """Whether the last lines look like a question or a menu."""
-        said = "\n".join([line for line in self.before if line.strip()][-5:]).rstrip()
-        return said.endswith(("?", ":")) or bool(re.search(_CHOICE, said + "".join(self.after)))
 
 
 def read_screen(captured: str, column: int, row: int, *, cursor_shown: bool) -> Screen:
@@ -103,6 +106,19 @@ def read_screen(captured: str, column: int, row: int, *, cursor_shown: bool) -> 
         [*plain[:row], plain[row][:start].ljust(start)],
         [_without_hint(lines[row], start), *plain[row + 1 :]],
     )
+
+
+def _asks(lines: list[str]) -> bool:
+    """Whether the last of these lines look like a question or a menu."""
+    return bool(re.search(_QUESTION, "\n".join([line for line in lines if line.strip()][-6:])))
+
+
+def _starts_input(line: str) -> bool:
+    return bool(re.match(f"{_MARK}|!", _squeezed(line)[:40]))
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" │┃▌"))
 
 
 def _without_hint(line: Text, start: int) -> str:

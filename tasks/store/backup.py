@@ -30,7 +30,7 @@ def backup(path: Path) -> Backup:
     name = connection.settings_dict["NAME"]
     try:
         with (
-            replacing(destination(path)) as draft,
+            replacing(destination(path, is_a_copy=True)) as draft,
             closing(sqlite3.connect(name, uri=True, timeout=LOCK_WAIT_SECONDS)) as store,
         ):
             copy_database(store, draft)

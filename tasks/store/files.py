@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from tasks.errors import Refusal
-from tasks.privacy import has_credential
+from tasks.privacy import mask
+from tasks.store.keeping import backups
 from tasks.store.location import STORE, store_location
 from tasks.workspace import CONFIG, current_workspace
 
@@ -14,9 +15,12 @@ def database_files(database: Path) -> list[Path]:
     return [Path(f"{database}{end}") for end in ("", "-wal", "-shm", "-journal")]
 
 
-def destination(path: Path) -> Path:
-    """`path` with its links followed, unless writing there would destroy a database or a config."""
-    if re.match(r"[a-z][a-z0-9+]+:/", str(path)) or has_credential(str(path)):
+def destination(path: Path, *, is_a_copy: bool = False) -> Path:
+    """`path` with its links followed, unless writing there would destroy a database or a config.
+
+    Only another copy of the store may take the place of a backup.
+    """
+    if re.match(r"[a-z][a-z0-9+]+:/", str(path)) or mask(str(path)) != str(path):
         raise Refusal(
             "unwritable_file",
             "A file's path is needed here, and this is a URL or holds a credential. "
@@ -32,6 +36,8 @@ def destination(path: Path) -> Path:
         cause = "it is the store itself"
     elif _is_among(target, [workspace.config_path, *(folder / CONFIG for folder in folders)]):
         cause = "it is the config"
+    elif not is_a_copy and _is_among(target, backups(workspace)):
+        cause = "it is a backup"
     elif Path(f"{target}-wal").exists():
         cause = "it is a database that is in use"
     else:

@@ -19,23 +19,37 @@ def backups_folder(workspace: Workspace) -> Path:
     return workspace.safe_folder / BACKUPS
 
 
+def backups(workspace: Workspace) -> list[Path]:
+    """The SQLite backups in the backups folder, and in the first release's."""
+    folders = (backups_folder(workspace), workspace.home / BACKUPS)
+    return [file for folder in folders for file in folder.glob("*.db") if file.is_file()]
+
+
+def relink(workspace: Workspace) -> None:
+    """Make the links that git has removed, before any path that leads through them is used."""
+    safe, home = workspace.safe_folder, workspace.home
+    is_older = (home / STORE).exists() and not (home / STORE).is_symlink()
+    with suppress(OSError):
+        for name in () if is_older else (STORE, BACKUPS):
+            if (safe / name).exists() and not (home / name).exists():
+                link(workspace, name)
+
+
 def keep(workspace: Workspace) -> None:
-    """Put back what git has removed. A caller that may not write there can still work."""
+    """Note the store and the config. A caller that may not write there can still work."""
     with suppress(OSError, Refusal):
         if not workspace.db:
             _update(workspace.safe_folder / _SEEN, workspace.config.fairway.db_path.encode())
         if workspace.config_source != workspace.config_path:
             warn(
                 f"{workspace.config_path} is missing, so its last settings still hold. "
-                f"To put it back: {suggest('init')}"
+                f"Unless git is going to put it back, run: {suggest('init')}"
             )
         elif workspace.config_copy and workspace.config_path.exists():
             _update(workspace.config_copy, workspace.config_path.read_bytes())
         if is_linked(workspace):
             backups_folder(workspace).mkdir(exist_ok=True)
-            for name in (STORE, BACKUPS):
-                if not (workspace.home / name).exists():
-                    link(workspace, name)
+            relink(workspace)
 
 
 def is_linked(workspace: Workspace) -> bool:
@@ -63,19 +77,18 @@ def ignore_the_store(workspace: Workspace) -> None:
 def lost_store(workspace: Workspace) -> Refusal | None:
     """For a store that is not there: the refusal, if it once was."""
     seen = workspace.safe_folder / _SEEN
-    folders = (backups_folder(workspace), workspace.home / BACKUPS)
-    backups = [file for folder in folders for file in folder.glob("*.db") if file.is_file()]
-    was_there = seen.read_text() == workspace.config.fairway.db_path if seen.exists() else backups
+    copies = backups(workspace)
+    was_there = seen.read_text() == workspace.config.fairway.db_path if seen.exists() else copies
     if workspace.db or not was_there:
         return None
     lost = f"The store at {describe(store_location(workspace))} is lost: it was there, and is gone."
-    if newest := max(backups, key=lambda file: file.stat().st_mtime, default=None):
+    if newest := max(copies, key=lambda file: file.stat().st_mtime, default=None):
         message = f"{lost} The newest backup is {newest}."
         return Refusal("store_lost", message, suggest("db", "recover", newest))
     return Refusal(
         "store_lost",
-        f"{lost} There is no backup in {folders[0]}. `db recover` takes one from elsewhere, and "
-        "`db restore` takes an export.",
+        f"{lost} There is no backup in {backups_folder(workspace)}. `db recover` takes one from "
+        "elsewhere, and `db restore` takes an export.",
         suggest("db", "--help"),
     )
 

@@ -144,7 +144,15 @@ def test_a_dialog_is_not_answered_and_the_prompt_comes_after_it(team, agent, opt
 
 @pytest.mark.parametrize(
     "keys",
-    [["rm -rf"], ["rm -rf", "C-a"], ["!"], ["a line", "C-j"], ["C-j", "below", "C-a"], ["a >"]],
+    [
+        ["rm -rf"],
+        ["rm -rf", "C-a"],
+        ["!"],
+        ["a line", "C-j"],
+        ["C-j", "below", "C-a"],
+        ["a >"],
+        ["not yet:", "C-j", "> "],
+    ],
 )
 @pytest.mark.parametrize("options", [[], ["draws-cursor"]])
 def test_what_a_person_is_typing_is_neither_sent_nor_added_to(team, agent, keys, options):
@@ -203,14 +211,19 @@ def test_a_window_whose_name_only_starts_alike_is_not_the_target(team, agent):
     assert old.done() == []
 
 
-def test_a_question_on_a_plain_terminal_is_not_answered(team, target, tmux, tmp_path):
-    program = f"print('Delete it? [y/N]'); open({str(tmp_path / 'answer')!r}, 'w').write(input())"
+@pytest.mark.parametrize(
+    "question",
+    ["Delete it [y/N]\n", "Delete it? It is the default.\n", "Delete it?\n 1) Go on\n 2) Stop\n> "],
+)
+def test_a_question_on_a_plain_terminal_is_not_answered(team, target, tmux, tmp_path, question):
+    answer = f"open({str(tmp_path / 'answer')!r}, 'w').write(input())"
+    program = f"print({question!r}, end='', flush=True); {answer}"
     tmux("new-session", "-d", "-s", "agents", sys.executable, "-c", program)
     eventually((tmp_path / "answer").exists)
     target("reviewer", "tmux", "agents")
     team("route", "review", "T-1")
     assert team.items(*TICK, status=1)[0]["reason"] == "pane_busy"
-    assert tmux("capture-pane", "-p", "-t", "agents:").strip() == "Delete it? [y/N]"
+    assert tmux("capture-pane", "-p", "-t", "agents:").strip() == question.strip()
 
 
 # `su` asks anybody but root for a password.

@@ -74,3 +74,13 @@ def test_a_deleted_folder_is_named_and_can_be_left_with_c(fairway, workspace, mo
     for command in (["list"], ["init"], ["doctor"], ["list", "--db", "other.db"]):
         assert f"The current folder, {gone}, has been deleted" in finish(spawn(*command)).err
     assert finish(spawn("-C", workspace.root, "list")).status == 0
+
+
+def test_a_comment_is_no_key(fairway, configure):
+    configure("# " + "a." * 100)
+    assert fairway.items("list") == []
+
+
+def test_running_out_of_memory_is_an_error_like_any_other(workspace):
+    Path("empty.json").write_text("[" + "{}," * 3_000_000 + "{}]")
+    assert capped("import", "empty.json", memory=GIGABYTE // 4)["code"] == "out_of_memory"

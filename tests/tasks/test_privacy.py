@@ -111,6 +111,12 @@ def test_no_credential_reaches_the_store(fairway):
         "host=db password=§ user=app",
         "next=%2Flogin%3Fpassword%3D§",
         '{"password": "§"}',
+        "{'password': '§'}",
+        "curl -su app:§",
+        "SECRET_KEY_BASE=§",
+        "postgres%3A%2F%2Fapp%3A§%40db",
+        "https://app:§@registry.example.com/package@1.2.3",
+        "https://example.com/?password=§",
     ],
 )
 def test_a_value_is_masked_for_what_stands_before_it(form):
@@ -118,7 +124,9 @@ def test_a_value_is_masked_for_what_stands_before_it(form):
     assert mask(form.replace("§", "hunter2")) == mask(masked) == masked
 
 
-@pytest.mark.parametrize("password", ["it's", "a#b", "a/b", "a?b", "a@b/c", "ends/", "9lives"])
+@pytest.mark.parametrize(
+    "password", ["it's", "a#b", "a/b", "a?b", "a@b/c", "ends/", "9lives", "2024#x", "12/x", 'a"b']
+)
 def test_a_urls_password_may_hold_anything(password):
     command = shlex.join(["psql", f"postgresql://app:{password}@db/shop"])
     assert shlex.split(mask(command)) == ["psql", "postgresql://app:[masked]@db/shop"]
@@ -142,6 +150,12 @@ def test_a_token_is_found_after_an_escape(before):
         "Reset password: the user gets a token, by email.",
         "http://localhost:4873/@scope/package",
         "git+ssh://git@example.com:shop/app.git@v1",
+        "tokens.map(token=>token.id) or f(token=0), self.token=token pad_token=model.eos_token",
+        'TOKEN=${{ secrets.GH }} TOKEN=$1 PGPASSWORD="$pw" WHERE password=%s OR token=?',
+        "http://localhost:{self.port}/users/a@example.com file://C:/app/@types/x",
+        "postgresql://db:5432/shop?user=me@example.com",
+        'docker build --secret id=npm,src=.npmrc {"token": "string"}',
+        "mysql: use find . -print",
         "docker run -u 1000:1000 mysql -p 3306:3306",
     ],
 )
@@ -158,6 +172,8 @@ def test_talk_of_passwords_is_left_alone(text):
         (["-c", "PGPASSWORD='a b' psql"], ["-c", "PGPASSWORD=[masked] psql"]),
         (["postgres://app:it's@db"], ["postgres://app:[masked]@db"]),
         (["Authorization: Basic dTpw"], ["Authorization: Basic [masked]"]),
+        (["FIRST_PASS=1"], ["FIRST_PASS=1"]),
+        (["?password=it's"], ["?password=[masked]"]),
         (["--no-password", "shop"], ["--no-password", "shop"]),
     ],
 )
@@ -170,8 +186,11 @@ def test_run_stores_no_secret_of_its_command(fairway, words, stored):
 
 
 @pytest.mark.parametrize("where", ["branch", "worktree"])
-def test_a_token_in_a_branch_or_a_worktree_is_refused_at_the_claim(fairway, repo, where, tmp_path):
-    names = {"branch": "work", "worktree": "work", where: f"fix-{CREDENTIALS[1]}"}
+@pytest.mark.parametrize("secret", [CREDENTIALS[1], f"password={BODY}"])
+def test_a_token_in_a_branch_or_a_worktree_is_refused_at_the_claim(
+    fairway, repo, where, secret, tmp_path
+):
+    names = {"branch": "work", "worktree": "work", where: f"fix-{secret}"}
     repo.git("worktree", "add", "-b", names["branch"], folder := tmp_path / names["worktree"])
     fairway("-C", folder, "add", "--title", "x")
 

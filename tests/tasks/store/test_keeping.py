@@ -187,6 +187,14 @@ def test_only_a_sound_backup_replaces_the_store(new, content):
     assert titles() == ["Kept"]
 
 
+def test_a_backups_path_works_right_after_git_clean_and_takes_no_other_output(new):
+    new.git("clean", "-fdx")
+    fairway("db", "recover", backup := ".fairway/backups/monday.db")
+    error = fairway("run", "SHOP-1", "--artifact", backup, "--", "true", status=1)
+    assert error["message"].endswith("it is a backup.")
+    assert "`git clean` can delete it" in fairway.text("db", "backup", "here.db").err
+
+
 def test_the_store_that_a_backup_replaces_is_kept(new):
     fairway("add", "--title", "Since the backup")
     replaced = fairway("db", "recover", ".fairway/backups/monday.db")["replaced"]
