@@ -11,7 +11,9 @@ import click
 from cli.global_options import chosen_workspace, global_options, wants_json
 from cli.output import Text, print_json, print_text
 from tasks.errors import warn
+from tasks.sessions.moves import follow_move
 from tasks.store.connection import connect, let_go
+from tasks.store.keeping import is_news
 from tasks.store.opening import reopen
 from tasks.workspace import current_workspace
 
@@ -90,6 +92,8 @@ def command(name: str, **settings: Any) -> Callable[[Callable[..., Any]], Comman
 def open_store() -> None:
     """Connect to the workspace's store, and upgrade it if an older release wrote it."""
     connect(chosen_workspace())
-    if unknown := current_workspace().config_file.unknown_keys:
+    workspace = current_workspace()
+    if (unknown := workspace.config_file.unknown_keys) and is_news(workspace, unknown):
         warn(f"The config has keys that are not used: {', '.join(unknown)}.")
     reopen()
+    follow_move()

@@ -40,11 +40,8 @@ def examine(workspace: Workspace) -> Iterator[Check]:
         yield Check("config", False, refusal.message, refusal.hint)
         return
     unused = f", with keys that are not used: {', '.join(unknown)}" if unknown else ""
-    if workspace.config_source != workspace.config_path:
-        detail = f"{workspace.config_path} is missing, and its last settings still hold"
-        yield Check("config", True, detail, suggest("init"), Outcome.WARN)
-    else:
-        yield Check("config", True, f"{workspace.config_path}{unused}")
+    advice = dict(_config_advice(workspace, config))
+    yield _advised("config", f"{workspace.config_path}{unused}", advice)
     try:
         yield from _store(workspace)
     except (Refusal, Error) as error:
@@ -55,6 +52,22 @@ def examine(workspace: Workspace) -> Iterator[Check]:
     yield from _notifiers(config)
 
 
+def _advised(name: str, detail: str, advice: dict[str, str]) -> Check:
+    """A check that holds. Each piece of advice comes with its command, if there is one."""
+    fix = next(filter(None, advice.values()), "")
+    outcome = Outcome.WARN if advice else Outcome.PASS
+    return Check(name, True, ". ".join([detail, *advice]), fix, outcome)
+
+
+def _config_advice(workspace: Workspace, config: Config) -> Iterator[tuple[str, str]]:
+    if workspace.config_source != workspace.config_path:
+        yield "It is missing, and its last settings still hold", suggest("init")
+    if not config.gates.strict:
+        yield "Unproven work can be closed. Set strict = true under [gates] to refuse it", ""
+    if not config.checks:
+        yield "It has no [[checks]], so nothing says what counts as proof", ""
+
+
 def _store(workspace: Workspace) -> Iterator[Check]:
     connect(workspace)
     report = check_store()
@@ -63,9 +76,7 @@ def _store(workspace: Workspace) -> Iterator[Check]:
         return
     older = ", which the next command will upgrade" if report.needs_upgrade else ""
     risks = {} if is_postgres(report.store) else dict(_sqlite_risks(workspace, Path(report.store)))
-    detail = ". ".join([report.store + older, *risks])
-    fix = next(filter(None, risks.values()), "")
-    yield Check("store", True, detail, fix, Outcome.WARN if risks else Outcome.PASS)
+    yield _advised("store", report.store + older, risks)
     waits = [] if older else list_review_waits(blocking=True, limit=0).items
     for domain in sorted({w.domain for w in waits if w.action == Action.MAPPING_REQUIRED}):
         yield Check(
@@ -77,7 +88,6 @@ def _store(workspace: Workspace) -> Iterator[Check]:
 
 
 def _sqlite_risks(workspace: Workspace, store: Path) -> Iterator[tuple[str, str]]:
-    """Each with the command that ends it, if there is one."""
     if store == workspace.home / STORE and workspace.safe_folder != workspace.home:
         yield "`git clean` can delete it and its backups", suggest("db", "move")
     elif git.is_in_a_checkout(store.resolve().parent):

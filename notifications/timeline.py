@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from notifications.waits.selectors import TaskDetail
 from tasks.facts.structs import RetractionRow
-from tasks.models import RecordedPacket, Retraction
+from tasks.landing.structs import LandingRow
+from tasks.models import Carry, Holding, Landing, RecordedPacket, Retraction
 from tasks.structs import FactRow, rows
 
 
@@ -13,6 +14,16 @@ class PacketFact(FactRow):
     owned: list[str]
     must_not_touch: list[str]
     regression_pack: str
+
+
+class ClaimFact(FactRow):
+    owner: str
+    commit: str
+
+
+class CarryFact(FactRow):
+    review_id: int
+    commit: str
 
 
 class Moment(NamedTuple):
@@ -32,6 +43,10 @@ def timeline(detail: TaskDetail) -> list[Moment]:
         "checkpoint": detail.checkpoints,
         "notification": detail.notifications,
         "packet": rows(PacketFact, RecordedPacket.objects.filter(task=task_id)),
+        "claim": rows(ClaimFact, Holding.objects.filter(task=task_id)),
+        "carry": rows(CarryFact, Carry.objects.filter(task=task_id)),
+        "landing": rows(LandingRow, Landing.objects.filter(task=task_id)),
+        "override": detail.overrides,
     }
     moments = [Moment(kind, fact) for kind, facts in kinds.items() for fact in facts]
     return sorted(moments, key=lambda moment: -moment.fact.id)

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.db.models import F
 from msgspec import Struct
 
-from tasks.models import Event, FieldChange
+from tasks.models import Event, FieldChange, Holding
 from tasks.structs import rows
 
 
@@ -33,6 +33,8 @@ def latest_event(*, up_to: int | None = None) -> tuple[int, datetime | None]:
 
 
 def recent_activity(limit: int) -> list[Activity]:
-    """What last happened to tasks, newest first. Edits of their fields are too many to matter."""
-    events = Event.objects.exclude(task=None).exclude(kind=FieldChange.event_kind)
+    """What last happened to tasks, newest first. Edits and the details of claims are left out."""
+    events = Event.objects.exclude(task=None).exclude(
+        kind__in=[FieldChange.event_kind, Holding.event_kind]
+    )
     return rows(Activity, events.annotate(title=F("task__title")).order_by("-id")[:limit])

@@ -1,5 +1,6 @@
 """Who is acting, and how the roles and domains that they name are checked."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from tasks.errors import warn
@@ -24,10 +25,20 @@ class Actor(NamedTuple):
         """What tells apart agents that share a role: the session, or else the worktree."""
         return SESSION_SEAT + self.session if self.session else worktree_seat()
 
+    @property
+    def worktree(self) -> str:
+        """Which linked worktree it acts from. Empty in the main checkout."""
+        workspace = current_workspace()
+        return workspace.worktree_name and worktree_id(workspace.clone, workspace.worktree_name)
 
-def worktree_seat() -> str:
+
+def worktree_id(clone: str, name: str) -> str:
+    return name and f"{clone}/{name}"
+
+
+def worktree_seat(path: Path | None = None) -> str:
     workspace = current_workspace()
-    folder = mask(str(workspace.worktree))
+    folder = mask(str(path or workspace.worktree))
     # Machines that share a PostgreSQL store may well use the same paths.
     if is_postgres(workspace.db):
         from socket import gethostname

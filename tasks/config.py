@@ -4,7 +4,7 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from tasks.names import COORDINATOR, NAME_PATTERN
 
@@ -114,6 +114,18 @@ class Gates(Struct, frozen=True):
     require_blocked_reason: bool = True
     dismiss_stale_approvals: bool = False
     allow_self_review: bool = False
+    strict: bool = False
+
+
+class RequiredCheck(Struct, frozen=True):
+    name: Name
+    run: Annotated[str, Meta(pattern=r"\S")]
+    paths: tuple[str, ...] = ()
+    timeout: Duration = Duration(minutes=30)
+
+
+class Sync(Struct, frozen=True):
+    fetch: bool = False
 
 
 class Packs(Struct, frozen=True):
@@ -174,8 +186,12 @@ class Config(Struct):
     review_domain_aliases: dict[Name, Name] = field(default_factory=dict)
     provider_targets: tuple[ProviderTarget, ...] = ()
     external_notifiers: tuple[Notifier, ...] = ()
+    checks: tuple[RequiredCheck, ...] = ()
+    sync: Sync = Sync()
 
     def __post_init__(self) -> None:
+        if len({check.name.lower() for check in self.checks}) < len(self.checks):
+            raise ValueError("two `checks` have the same `name`")
         names = [notifier.name.lower() for notifier in self.external_notifiers]
         if len(set(names)) < len(names):
             raise ValueError("two `external_notifiers` have the same `name`")
@@ -188,6 +204,13 @@ class Config(Struct):
         for index, target in enumerate(self.provider_targets):
             if target.type == TargetType.WEBHOOK and not self.notifier(target.target):
                 raise ValueError(f"`provider_targets[{index}].target` names no external notifier")
+
+    def under_the_rules_of(self, own: "Config") -> "Config":
+        """With all that decides a verdict taken from another config."""
+        rules = ("fairway", "states", "gates", "checks", "packs", "review_routes")
+        taken = {name: getattr(own, name) for name in (*rules, "review_domain_aliases")}
+        taken["fairway"] = structs.replace(own.fairway, db_path=self.fairway.db_path)
+        return structs.replace(self, **taken)
 
     def canonical(self, name: str) -> str:
         """What a role or domain is compared by: lower case, with an alias resolved."""

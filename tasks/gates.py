@@ -1,5 +1,6 @@
 """Gates: the checks that guard a step. Each app registers its own when Django starts."""
 
+from collections.abc import Iterable
 from enum import Enum, StrEnum, auto
 from typing import TYPE_CHECKING
 
@@ -8,14 +9,16 @@ from msgspec import Struct
 
 if TYPE_CHECKING:
     from tasks.models import Task
+    from tasks.verdict.case import Case
 
 
 class Step(Enum):
     FINISH = auto()  # entering a terminal state other than `cancelled`
     CANCEL = auto()
     MERGE = auto()  # what `merge-ready` can tell from the store
-    MERGE_IN_GIT = auto()  # what it must ask git, so never inside a write or a page
+    MERGE_IN_GIT = auto()  # what it must ask git, unless the verdict has asked already
     DROP_DOMAIN = auto()  # a check per required domain, named after it
+    PROOF = auto()  # what refuses with `strict`, and otherwise warns
 
 
 class Outcome(StrEnum):
@@ -25,6 +28,14 @@ class Outcome(StrEnum):
     WARN = "warn"
     UNKNOWN = "unknown"  # The check could not be made.
     FAIL = "fail"
+
+    @property
+    def rank(self) -> int:
+        return list(Outcome).index(self)
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return max(outcomes, key=lambda outcome: outcome.rank, default=Outcome.PASS)
 
 
 class Check(Struct):
@@ -39,18 +50,21 @@ class Check(Struct):
             self.outcome = Outcome.FAIL
 
 
-_gates: dict[str, tuple[Step, ...]] = {}
+_gates: dict[str, tuple[tuple[Step, ...], bool]] = {}
 
 
-def register(path: str, *steps: Step) -> None:
-    """`path` names a function from a task to its checks. It is imported when first needed."""
-    _gates[path] = steps
+def register(path: str, *steps: Step, takes_case: bool = False) -> None:
+    """`path` names a function from a task to its checks. It is imported when first needed.
+
+    With `takes_case` it also gets the verdict's case, which has what git showed.
+    """
+    _gates[path] = steps, takes_case
 
 
-def run_gates(task: "Task", *steps: Step) -> list[Check]:
+def run_gates(task: "Task", *steps: Step, case: "Case | None" = None) -> list[Check]:
     return [
         check
-        for path, guarded in _gates.items()
+        for path, (guarded, takes_case) in _gates.items()
         if set(steps) & set(guarded)
-        for check in import_string(path)(task)
+        for check in import_string(path)(*((task, case) if takes_case else (task,)))
     ]

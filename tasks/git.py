@@ -1,4 +1,4 @@
-"""Asking git. A call only reads, fetches nothing, times out, and takes no name as an option."""
+"""Asking git. A call fetches nothing unasked, times out, and takes no stored name as an option."""
 
 import os
 import re
@@ -19,7 +19,14 @@ TIMEOUT_SECONDS = 30
 # Git sets these for its hooks, and they would override the folder that we ask about.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 # A partial clone would fetch what it lacks. An older git knows only the second way to stop that.
-_SETTINGS = {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+# `git replace` could make one commit pass for another.
+_SETTINGS = {
+    "LC_ALL": "C",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+}
 FETCH_ALL_FILES = "git fetch --refetch --no-filter"
 FETCH_ALL_HISTORY = "git fetch --unshallow"
 
@@ -45,23 +52,29 @@ def git(
 @contextmanager
 def remembering() -> Iterator[None]:
     """Within this, git is asked each thing once. For a command that looks at many branches."""
-    token = _asking.set(cache(_ask))
+    token = _asking.set(cache(_ask) if _asking.get() is _ask else _asking.get())
     try:
         yield
     finally:
         _asking.reset(token)
 
 
+def without_hook_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+
+
 def _ask(
     args: tuple[str, ...], cwd: Path, ok: tuple[int, ...], stdin: str, objects: Path | None
 ) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    environment = without_hook_variables() | _SETTINGS
+    if args[0] != "fetch":
+        environment |= _OFFLINE
     if objects:
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", "-C", cwd, *args],
-            env=environment | _SETTINGS,
+            env=environment,
             input=stdin.encode(),
             capture_output=True,
             timeout=TIMEOUT_SECONDS,
@@ -112,6 +125,39 @@ def resolve(revision: str) -> str:
     return _if_git("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
 
+def merge_base(commit: str, *others: str) -> str:
+    """The latest commit that `commit` shares with any of the others, or "". All are hashes."""
+    return git("merge-base", commit, *others, ok=(0, 1, 128)).strip()
+
+
+def contains(commit: str, other: str) -> bool:
+    """Whether `other` is in the history of `commit`. Both are full hashes, or empty."""
+    return bool(commit and other) and (commit == other or merge_base(commit, other) == other)
+
+
+def tree_of(commit: str) -> str:
+    return git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}").strip()
+
+
+def default_branch() -> str:
+    """The one that `origin` names as its own. Empty if it names none."""
+    head = _if_git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    return head.removeprefix("refs/remotes/origin/")
+
+
+def fetch() -> None:
+    git("fetch", "--all", "--quiet", "--no-write-fetch-head")
+
+
+def worktrees() -> dict[Path, str]:
+    """Each worktree's folder, which may be gone, and its branch."""
+    found = {}
+    for record in git("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
+        fields = dict(line.partition(" ")[::2] for line in record.split("\0"))
+        found[Path(fields["worktree"])] = fields.get("branch", "").removeprefix("refs/heads/")
+    return found
+
+
 def branch_heads() -> dict[str, str]:
     """The commit of each local branch. Empty with no git."""
     listed = _if_git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/")
@@ -120,17 +166,13 @@ def branch_heads() -> dict[str, str]:
 
 def worktree_of(branch: str) -> Path | None:
     """Where the branch is checked out, unless that folder is gone."""
-    for record in git("worktree", "list", "--porcelain", "-z").split("\0\0"):
-        first, *lines = record.split("\0")
-        folder = Path(first.removeprefix("worktree "))
-        if f"branch refs/heads/{branch}" in lines and (folder / ".git").exists():
-            return folder
-    return None
+    folders = (folder for folder, its_branch in worktrees().items() if its_branch == branch)
+    return next((folder for folder in folders if (folder / ".git").exists()), None)
 
 
 def commit_name(value: str) -> str:
     """A commit as it is stored: a hash as typed, and a name such as HEAD as its present hash."""
-    if re.fullmatch(r"[0-9a-fA-F]*", check_ref(value, "commit")):
+    if re.fullmatch(r"[0-9a-fA-F]*", check_ref(value, "commit")) and not _is_a_ref(value):
         return value.lower()
     if not (commit := resolve(value)) and resolve("HEAD"):
         warn(f"The repository has no commit {value}. It is stored as it was typed.")
@@ -141,6 +183,12 @@ def same_commit(one: str, other: str) -> bool:
     """Whether two stored commits are the same, one perhaps abbreviated."""
     short, full = sorted((one, other), key=len)
     return short == full or (len(short) >= 4 and full.startswith(short))
+
+
+def _is_a_ref(value: str) -> bool:
+    """A branch may be called `added` or `1234`."""
+    names = ("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/", "refs/tags/")
+    return 0 < len(value) < 40 and value in _if_git(*names).split()
 
 
 def _if_git(*args: str) -> str:

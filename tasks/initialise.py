@@ -7,7 +7,7 @@ from msgspec import Struct, json
 
 from tasks import git
 from tasks.config import Config
-from tasks.errors import warn
+from tasks.errors import Refusal, warn
 from tasks.files import write_file
 from tasks.names import check_name
 from tasks.store.connection import connect
@@ -27,12 +27,17 @@ class Initialised(Struct):
     created: bool
 
 
-def initialise(workspace: Workspace, *, name: str = "", roles: Sequence[str] = ()) -> Initialised:
+def initialise(
+    workspace: Workspace, *, name: str = "", roles: Sequence[str] = (), strict: bool = False
+) -> Initialised:
     """Create whatever is missing, and leave alone whatever is there."""
     activate(workspace)
-    text = _missing_config(workspace, name, roles)
+    text = _missing_config(workspace, name, roles, strict)
     if not text and (name or roles):
         warn(f"--name and --role are for a new config. Edit {workspace.config_path}.")
+    if not text and strict and not workspace.config.gates.strict:
+        message = f"{workspace.config_path} exists. Set strict = true under [gates] there."
+        raise Refusal("config_exists", message)
     connect(workspace)
     if not applied_migrations() and (lost := lost_store(workspace)):
         warn(f"{lost.message} The new one is empty, and its ids start again.")
@@ -50,21 +55,24 @@ def initialise(workspace: Workspace, *, name: str = "", roles: Sequence[str] = (
     )
 
 
-def _missing_config(workspace: Workspace, name: str, roles: Sequence[str]) -> str:
+def _missing_config(workspace: Workspace, name: str, roles: Sequence[str], strict: bool) -> str:
     """Empty if there is one. One that git removed comes back, unless a new one is described."""
     if workspace.config_path.exists():
         return ""
-    if workspace.config_source.exists() and not (name or roles):
+    is_described = name or roles or (strict and not workspace.config.gates.strict)
+    if workspace.config_source.exists() and not is_described:
         return workspace.config_source.read_bytes().decode() or "\n"
-    return _config_text(workspace, name, roles)
+    return _config_text(workspace, name, roles, strict)
 
 
-def _config_text(workspace: Workspace, name: str, roles: Sequence[str]) -> str:
+def _config_text(workspace: Workspace, name: str, roles: Sequence[str], strict: bool) -> str:
     roles = [check_name(role, "role") for role in roles] or [role.name for role in Config().roles]
-    main = next(filter(git.branch_heads().get, ("main", "master", "trunk", "develop")), "")
+    usual = filter(git.branch_heads().get, ("main", "master", "trunk", "develop"))
+    main = git.default_branch() or next(usual, "")
     context = {
         "name": _toml_string(clean(name or workspace.root.name.removesuffix(".git"), "name")),
         "main_branch": _toml_string(main or git.current_branch() or "main"),
+        "strict": strict,
         "roles": dict.fromkeys(roles),
     }
     return render_to_string("config.toml", context, using="text")

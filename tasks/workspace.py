@@ -11,9 +11,11 @@ from tasks.config import Config
 from tasks.config_file import ConfigFile, load_config
 from tasks.errors import Refusal, suggest
 from tasks.files import current_folder
+from tasks.privacy import mask
 
 HOME = ".fairway"
 CONFIG = "config.toml"
+CLONE = "clone"
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,20 @@ class Workspace:
     config_path: Path
     db: str = ""  # a path or URL that replaces the config's `db_path`
     git_dir: Path | None = None  # the repository's common folder
+    worktree_name: str = ""  # git's name for a linked worktree, which stays when it is moved
+    # The configs of workspaces whose store this is. A strict one has the last word on the rules.
+    owners: tuple[Path, ...] = ()
 
     @property
     def safe_folder(self) -> Path:
         """For what must outlast every git command. `git clean` can delete all of the home."""
         return self.git_dir / "fairway" if self.git_dir else self.home
+
+    @property
+    def clone(self) -> str:
+        """Tells this clone from others that share the store. Empty until a command has run."""
+        file = self.safe_folder / CLONE
+        return file.read_text() if self.git_dir and file.exists() else ""
 
     @property
     def config_copy(self) -> Path | None:
@@ -47,11 +58,11 @@ class Workspace:
     @property
     def config_file(self) -> ConfigFile:
         """Read again once it changes, so that dashboards and other long runs follow edits."""
-        try:
-            stat = (source := self.config_source).stat()
-        except FileNotFoundError:
-            return ConfigFile(Config(), [])
-        return _load(source, (stat.st_mtime_ns, stat.st_size))
+        chosen = _read(self.config_source)
+        for own in (_read(path).config for path in self.owners if path != self.config_source):
+            if own.gates.strict:
+                return chosen._replace(config=chosen.config.under_the_rules_of(own))
+        return chosen
 
     @property
     def config(self) -> Config:
@@ -98,18 +109,41 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
     found = next((place for place in places if place.config_source.is_file()), None)
     workspace = found or _repository_or_folder(places)
     if config:
-        path = Path(config).expanduser().resolve()
+        path, own = Path(config).expanduser().resolve(), workspace
         if path.parent.name == HOME and path.parent != workspace.home:
             there = next(_places(path.parent.parent, beyond_repository=False))
             workspace = there if there.home == path.parent else _plain(path.parent.parent)
-        workspace = replace(workspace, config_path=path)
+            if there.git_dir == own.git_dir:  # A worktree's copy of the config hides no worktree.
+                workspace = replace(workspace, worktree_name=own.worktree_name)
+        shares_store = workspace.home == own.home or "://" in db
+        owners = (own.config_source,) if shares_store else ()
+        workspace = replace(workspace, config_path=path, owners=owners)
     if must_exist and not workspace.config_source.is_file() and (config or not db):
         missing = f"config file at {config}" if config else f"workspace in {here} or above it"
         raise Refusal("no_workspace", f"There is no Fairway {missing}.", suggest("init"))
     return replace(workspace, db=db)
 
 
-@lru_cache(maxsize=1)
+def owned_by(workspace: Workspace, store: Path) -> Workspace:
+    """A store is judged by its own workspace's rules, from whatever folder it is opened."""
+    folder = store.resolve().parent
+    for place in (
+        () if folder == workspace.safe_folder else _places(folder, beyond_repository=False)
+    ):
+        if folder in (place.home, place.safe_folder):
+            return replace(workspace, owners=(place.config_source, *workspace.owners))
+    return workspace
+
+
+def _read(path: Path) -> ConfigFile:
+    try:
+        stat = path.stat()
+    except FileNotFoundError:
+        return ConfigFile(Config(), [])
+    return _load(path, (stat.st_mtime_ns, stat.st_size))
+
+
+@lru_cache(maxsize=4)
 def _load(path: Path, _version: tuple[int, int]) -> ConfigFile:
     return load_config(path)
 
@@ -121,7 +155,11 @@ def _plain(folder: Path) -> Workspace:
 def _places(start: Path, *, beyond_repository: bool) -> Iterator[Workspace]:
     for folder in (start, *start.parents):
         git_dir = _common_git_dir(folder)
-        yield _shared(folder, git_dir) if git_dir else _plain(folder)
+        place = _shared(folder, git_dir) if git_dir else _plain(folder)
+        own = _own_git_dir(folder)
+        yield (
+            replace(place, worktree_name=mask(own.name)) if (own / "commondir").exists() else place
+        )
         if git_dir and not beyond_repository:
             return
 
@@ -130,16 +168,18 @@ def _repository_or_folder(places: list[Workspace]) -> Workspace:
     return next((place for place in places if _common_git_dir(place.worktree)), places[0])
 
 
-def _common_git_dir(folder: Path) -> Path | None:
-    """Read from git's own files, so that finding the workspace needs no git program."""
+def _own_git_dir(folder: Path) -> Path:
     dot_git = folder / ".git"
     if dot_git.is_file():
-        git_dir = folder / os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir:").strip()
-        pointer = git_dir / "commondir"
-        if pointer.is_file():
-            git_dir /= os.fsdecode(pointer.read_bytes()).strip()
-    else:
-        git_dir = dot_git if dot_git.is_dir() else folder
+        return folder / os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir:").strip()
+    return dot_git if dot_git.is_dir() else folder
+
+
+def _common_git_dir(folder: Path) -> Path | None:
+    """Read from git's own files, so that finding the workspace needs no git program."""
+    git_dir = _own_git_dir(folder)
+    if (pointer := git_dir / "commondir").is_file():
+        git_dir /= os.fsdecode(pointer.read_bytes()).strip()
     is_repository = (git_dir / "HEAD").is_file() and (git_dir / "objects").is_dir()
     return git_dir.resolve() if is_repository else None
 

@@ -4,29 +4,32 @@ from cli.command import command
 from cli.options import limit_option
 from cli.output import Block, Table, left_out
 from tasks.errors import suggest
-from tasks.lanes import conflicts as predictions
-from tasks.lanes.conflicts import Conflict
+from tasks.lanes.conflicts import Conflicts, conflict_report
 from tasks.lanes.structs import some_files
-from tasks.structs import Listing, listing
 
 
-def _text(found: Listing[Conflict]) -> list[Block]:
+def _text(found: Conflicts) -> list[Block]:
+    unchecked: list[Block] = [
+        f"Lane {one.lane} could not be checked: {one.reason}" for one in found.unchecked
+    ]
     if not found.items:
-        return ["No active lane conflicts with the main branch or with another lane."]
+        others = "No other active lane" if unchecked else "No active lane"
+        return [*unchecked, f"{others} conflicts with the main branch or with another lane."]
     rows = [[*conflict.lanes, some_files(conflict.files)] for conflict in found.items]
     both_sides = suggest("pack", "show", "conflict", found.items[0].lanes[0])
     return [
         Table(["lane", "conflicts with", "files"], rows),
         *left_out(found),
+        *unchecked,
         f"See both sides with: {both_sides}",
     ]
 
 
 @command("conflicts", schema="conflict-list", text=_text, example="fairway conflicts")
 @limit_option
-def conflicts(limit: int) -> Listing[Conflict]:
+def conflicts(limit: int) -> Conflicts:
     """Predict which lanes conflict, with main or each other.
 
     It makes trial merges of committed work, and leaves the repository untouched.
     """
-    return listing(predictions.conflicts(), limit)
+    return conflict_report(limit)

@@ -20,6 +20,7 @@ from notifications.plan.structs import PlanItem
 from notifications.plan.wakes import WakeKind
 from notifications.waits.contact import records_proof
 from tasks.errors import Refusal, warn
+from tasks.git import GitError
 from tasks.store.connection import let_go, store_failure
 from tasks.store.opening import reopen
 from tasks.structs import Listing
@@ -58,6 +59,16 @@ def plan(task_id: str, limit: int) -> Listing[PlanItem]:
     return coordinator_plan(task_id, limit=limit)
 
 
+def _sync() -> None:
+    from tasks.landing.sync import sync  # The plan alone has no need of it.
+
+    try:
+        sync(actor())
+    except GitError as error:  # Messages must go out all the same.
+        if error.code not in ("no_git", "base_missing"):
+            warn(f"Nothing was synced. {error.message}")
+
+
 @coordinator.command("tick", example="fairway coordinator tick --send --every 30s", **WAKE_OUTPUT)
 @task_option
 @click.option(
@@ -74,12 +85,14 @@ def tick(
 ) -> Listing[WakeItem]:
     """Deliver what is undelivered, and send wakes.
 
-    With neither --send nor a wake flag, it prints the plan, as `coordinator plan` does. Roles with
-    no target are left to their inbox. --task also skips the pause after a failure.
+    It runs `sync` first. With neither --send nor a wake flag, it prints the plan, as `coordinator
+    plan` does. Roles with no target are left to their inbox. --task also skips the pause after a
+    failure.
     """
 
     # It prints for itself, because it has two kinds of result and may repeat.
     def once(*, only_news: bool = False) -> int:
+        _sync()
         if handbacks:
             sent = wake(actor(), [WakeKind.COMPLETION_HANDBACK], task_id, send=send)
         elif send:

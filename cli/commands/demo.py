@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +15,7 @@ from msgspec import Struct
 from cli.command import command
 from cli.demo.generated import generate
 from cli.demo.player import playing
-from cli.demo.project import create_project
+from cli.demo.project import CONFIG, create_project
 from cli.demo.stage import Agent
 from cli.demo.story import tell_story
 from cli.global_options import given
@@ -67,9 +68,12 @@ def demo(folder: Path | None, tasks: int | None, no_serve: bool, listen: str) ->
                 stack.callback(shutil.rmtree, folder)
         lead = Agent(COORDINATOR, folder)
         if tasks:
-            create_project(lead)
+            # Generated tasks have no branches, so none of them could meet a strict verdict.
+            create_project(lead, CONFIG.replace("strict = true", "strict = false"))
             generate(tasks)
         else:
+            if sys.stderr.isatty():
+                click.echo("Acting out five weeks of work, with real branches and tests…", err=True)
             tell_story(lead)
         if no_serve:
             yield Demo(str(folder), Task.objects.count(), "")

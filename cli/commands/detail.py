@@ -16,7 +16,8 @@ from tasks.facts.structs import EvidenceRow
 _FIELDS = (
     "status", "kind", "priority", "sequence", "role", "owner", "parent", "dependencies", "tags",
     "track", "lane", "branch", "commit", "closed_commit", "review_domains", "risk_level",
-    "source_paths", "target_paths", "must_not_touch", "external_ref", "created_at", "updated_at",
+    "source_paths", "target_paths", "must_not_touch", "checks", "external_ref", "created_at",
+    "updated_at",
 )  # fmt: skip
 
 
@@ -24,6 +25,8 @@ def _text(detail: TaskDetail) -> list[Block]:
     task = detail.task
     values = {name: getattr(task, name) for name in _FIELDS}
     values["review_signature"] = detail.review_signature
+    if landed := detail.landed:
+        values["landed"] = f"in {landed.commit[:12]}, by {landed.how.label}"
     lines = [f"  {name:<17}{cell(v)}" for name, v in values.items() if v not in ("", None, [])]
     return [f"{task.id}: {cell(task.title)}", "\n".join(lines), *_sections(detail)]
 
@@ -40,10 +43,14 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
     yield from section(
         "Reviews", detail.reviews, "id", "created_at", "domain", "verdict", "other_commit", "reason"
     )
+    yield from section(
+        "Overrides", detail.overrides, "id", "created_at", "actor", "checks", "reason"
+    )
     if detail.evidence:
         yield "\nEvidence"
         yield Table(
-            ["id", "created", "result", "proof", "command"], [*map(_cells, detail.evidence)]
+            ["id", "created", "result", "proof", "commit", "command"],
+            [*map(_cells, detail.evidence)],
         )
     yield from section(
         "Handbacks",
@@ -79,7 +86,9 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
 
 def _cells(row: EvidenceRow) -> list[object]:
     proof = "retracted" if row.retracted else "observed" if row.observed else "reported"
-    return [row.id, row.created_at, row.result, proof, row.command_text]
+    marks = {"dirty": row.dirty, "elsewhere": row.elsewhere}
+    commit = " ".join([row.commit[:12], *(mark for mark in marks if marks[mark])])
+    return [row.id, row.created_at, row.result, proof, commit, row.command_text]
 
 
 @command("task-detail", schema="task-detail", text=_text, example="fairway task-detail T-1")

@@ -1,5 +1,6 @@
 """Adding and updating tasks."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import click
@@ -7,9 +8,20 @@ from click.core import ParameterSource
 
 from cli.command import command
 from cli.global_options import actor
-from cli.options import LONG_TEXT, Parsed, names_option, task_argument, text_option, together
+from cli.options import (
+    LONG_TEXT,
+    Function,
+    Parsed,
+    names_option,
+    task_argument,
+    text_option,
+    together,
+)
+from cli.output import CELL_WIDTH, cell
+from recipes.markdown import excerpt
 from tasks.backlog.definition import Definition
 from tasks.backlog.editing import add_task, update_task
+from tasks.backlog.selectors import get_task, task_row
 from tasks.backlog.structs import TaskRow
 from tasks.models.task import LOWEST_PRIORITY
 
@@ -30,7 +42,14 @@ definition_options = together(
     click.option("--parent", metavar="ID", help="The task that this is a part of."),
     names_option("--dependencies", "--depends-on", metavar="IDS", help="What must finish first."),
     click.option("--notes", type=LONG_TEXT, help="Markdown, or @file."),
-    click.option("--acceptance", type=LONG_TEXT, multiple=True, help="A check. Repeats."),
+    click.option("--acceptance", type=LONG_TEXT, multiple=True, help="A criterion. Repeats."),
+    click.option(
+        "--check",
+        "checks",
+        multiple=True,
+        metavar="COMMAND",
+        help="A required check of its own. Repeats.",
+    ),
     click.option("--source-paths", help="What it reads. Repeats.", **_paths),
     click.option("--target-paths", help="What it owns. Repeats.", **_paths),
     click.option("--must-not-touch", help="What it may not change. Repeats.", **_paths),
@@ -69,14 +88,42 @@ def add(task_id: str | None, **values: Any) -> TaskRow:
     return add_task(actor(), _named(values), task_id=task_id)
 
 
+_BEFORE = "fairway.before"
+
+
+def _updated_text(task: TaskRow) -> str:
+    before = click.get_current_context().meta[_BEFORE]
+    lines = [
+        f"  {name}: {_brief(getattr(before, name))} -> {_brief(getattr(task, name))}"
+        for name in Definition.__annotations__
+        if getattr(before, name) != getattr(task, name)
+    ]
+    return "\n".join([f"Updated {task.id}: {task.title}", *(lines or ["  Nothing was different."])])
+
+
+def _brief(value: object) -> str:
+    return excerpt(cell(value), CELL_WIDTH)
+
+
+def _items_option(verb: str, *names: str) -> Callable[[Function], Function]:
+    flags = [f"--{verb}-{name}" for name in names]
+    return names_option(
+        *flags, f"{verb}_{names[0]}", help=f"{verb.title()} these, and keep the rest."
+    )
+
+
 @command(
     "update",
     schema="task",
-    text=lambda task: f"Updated {task.id}: {task.title}",
+    text=_updated_text,
     example='fairway update T-1 --priority 1 --append-notes "The limit is per account."',
 )
 @task_argument
 @definition_options
+@_items_option("add", "dependencies", "depends-on", "dependency")
+@_items_option("remove", "dependencies", "depends-on", "dependency")
+@_items_option("add", "tags", "tag")
+@_items_option("remove", "tags", "tag")
 @text_option("--append-notes", help="Add to the notes.")
 @text_option("--reason", help="Why. Needed to drop a review domain that has an open wait.")
 def update(task_id: str, append_notes: str, reason: str, **values: Any) -> TaskRow:
@@ -84,7 +131,23 @@ def update(task_id: str, append_notes: str, reason: str, **values: Any) -> TaskR
 
     A list replaces the old one, and '' clears a field. History keeps every old value.
     """
+    added, removed = (
+        cast(
+            Definition,
+            {n: items for n in ("dependencies", "tags") if (items := values.pop(f"{verb}_{n}"))},
+        )
+        for verb in ("add", "remove")
+    )
     definition = _named(values)
-    if not definition and not append_notes:
+    if not (definition or append_notes or added or removed):
         raise click.UsageError("Name at least one field to change.")
-    return update_task(actor(), task_id, definition, append_notes=append_notes, reason=reason)
+    click.get_current_context().meta[_BEFORE] = task_row(get_task(task_id))
+    return update_task(
+        actor(),
+        task_id,
+        definition,
+        append_notes=append_notes,
+        reason=reason,
+        added=added,
+        removed=removed,
+    )

@@ -14,6 +14,8 @@ from notifications.waits.services import record_handback, supersede_handback
 from notifications.waits.structs import HandbackRow, NotificationRow
 from tasks.facts import services
 from tasks.facts.structs import EvidenceRow, HandoffRow, RetractionRow, ReviewRow
+from tasks.landing.services import record_landed
+from tasks.landing.structs import LandingRow
 from tasks.models.facts import Result, Verdict
 
 record = Group("record", "Record a fact, which can never be changed.")
@@ -77,14 +79,32 @@ def handoff(task_id: str, **options: Any) -> HandoffRow:
     example="fairway record review T-1 --reviewer security --verdict approve",
 )
 @task_argument
-@click.option("--reviewer", required=True, metavar="ROLE")
+@click.option("--reviewer", default="", metavar="ROLE", help="Who reviewed (default: --as).")
 @click.option("--verdict", type=choice(Verdict), required=True)
 @click.option("--domain", default="", help="The domain that it answers (default: the reviewer).")
 @text_option("--reason", help="What was found.")
 @click.option("--commit", default="", help="What was reviewed (default: the task's commit).")
 def review(task_id: str, **options: Any) -> ReviewRow:
     """Give a verdict. A task's owner cannot approve it."""
+    if not (options["reviewer"] or actor().named_role):
+        raise click.UsageError("Missing option '--reviewer'. It can be left out with --as.")
     return services.record_review(actor(), task_id, **options)
+
+
+@record.command(
+    "landed",
+    schema="landing",
+    text=lambda row: f"{row.task_id} landed in {row.commit[:12]}, by {row.how.label}.",
+    example="fairway record landed T-1 --commit main",
+)
+@task_argument
+@click.option("--commit", required=True, help="The commit on the main branch that holds it.")
+def landed(task_id: str, commit: str) -> LandingRow:
+    """Report a landing that `sync` cannot see.
+
+    That is one whose merge was resolved by hand. It closes nothing by itself.
+    """
+    return record_landed(actor(), task_id, commit=commit)
 
 
 _delivery_options = together(

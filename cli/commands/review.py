@@ -1,24 +1,29 @@
 """Asking for reviews, and checking that a task can be merged."""
 
+import click
+
 from cli.command import Group, command
 from cli.global_options import actor
 from cli.options import task_argument
 from cli.output import checklist
 from tasks.backlog import gates
 from tasks.backlog.structs import MergeReadiness
+from tasks.config import REVIEW
 from tasks.errors import suggest
 from tasks.facts.routing import route_review
 from tasks.facts.structs import RoutedReview
+from tasks.gates import Outcome
 
 route = Group("route", "Ask for reviews.")
 
 
 def _routed_text(routed: RoutedReview) -> str:
     at = f" at {routed.commit[:12]}" if routed.commit else ""
+    stands = "is in review" if routed.status == REVIEW else f"stays {routed.status}"
     if not routed.requests:
-        return f"{routed.id} is in review{at}. Every approval still stands."
+        return f"{routed.id} {stands}{at}. Every approval still stands."
     return (
-        f"{routed.id} is in review{at}. Requested: {', '.join(r.to for r in routed.requests)}.\n"
+        f"{routed.id} {stands}{at}. Requested: {', '.join(r.to for r in routed.requests)}.\n"
         f"A request is not a delivery. Follow it with: "
         + suggest("review-waits", "list", task=routed.id)
     )
@@ -28,17 +33,20 @@ def _routed_text(routed: RoutedReview) -> str:
     "review", schema="review-route", text=_routed_text, example="fairway route review T-1"
 )
 @task_argument
-def review(task_id: str) -> RoutedReview:
+@click.option("--no-change", is_flag=True, help="It is meant to change no file, as research is.")
+def review(task_id: str, no_change: bool) -> RoutedReview:
     """Move a task to review, and ask each required domain.
 
     The head of its branch becomes the commit under review.
     """
-    return route_review(actor(), task_id)
+    return route_review(actor(), task_id, no_change=no_change)
 
 
 def _readiness_text(result: MergeReadiness) -> str:
-    verdict = "ready" if result.ready else "not ready"
-    return checklist(f"{result.task_id} is {verdict} to merge.", result.checks)
+    text = checklist(f"{result.task_id} is {result.headline}.", result.checks)
+    if result.ready and result.outcome != Outcome.PASS:
+        text += "\nNone of these refuses the merge."
+    return text
 
 
 @command(
@@ -50,8 +58,8 @@ def _readiness_text(result: MergeReadiness) -> str:
 )
 @task_argument
 def merge_ready(task_id: str) -> MergeReadiness:
-    """Check reviews, evidence, handbacks, scope and merge.
+    """Show a task's verdict: every check that it must meet.
 
-    It changes nothing, and exits 1 unless every check holds.
+    It changes nothing, and exits 1 if a check refuses.
     """
     return gates.merge_ready(task_id)

@@ -27,6 +27,7 @@ def _state(task: TaskRow) -> str:
 @click.option("--lane", default="", help="The lane to work in (default: the branch's).")
 @click.option("--take-over", is_flag=True, help="Take it from its holder. Needs --reason.")
 @text_option("--reason", help="Why it is taken over.")
+@click.option("--fresh", is_flag=True, help="Use this branch, and leave the last holder's behind.")
 def claim(task_id: str, next_: bool, **options: Any) -> TaskRow:
     """Take a ready task and start it.
 
@@ -48,9 +49,10 @@ def release(task_id: str, reason: str) -> TaskRow:
 @command("set-status", schema="task", text=_state, example="fairway set-status T-1 done")
 @task_argument
 @click.argument("state")
-@text_option("--reason", help="Why. Needed for `blocked`.")
+@text_option("--reason", help="Why. Needed for `blocked`, and with --override.")
 @click.option("--commit", default="", help="The task's commit, or the one that closed it.")
 @click.option("--reopen", is_flag=True, help="Allow leaving a terminal state.")
+@click.option("--override", is_flag=True, help="Finish it without the proof that `strict` asks.")
 def set_status(task_id: str, state: str, **options: Any) -> TaskRow:
     """Move a task to another state, if its gates allow."""
     return status.set_status(actor(), task_id, state, **options)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from random import Random
+from subprocess import CalledProcessError
 
 from django.db import connections
 
@@ -49,7 +50,7 @@ def _play(lead: Agent, parent: int) -> None:
 
 def _steps(lead: Agent, chance: Random) -> Storyline:
     for title, area in itertools.cycle(_NEW_WORK):
-        # A visitor may claim or close the task first. Then the player goes on to the next.
-        with suppress(Refusal):
+        # A visitor may take the task or change the repository. Then the player goes on.
+        with suppress(Refusal, CalledProcessError):
             yield from chore(lead, title, area, chance)
         yield HOUR

@@ -9,6 +9,14 @@ CONFIG = """\
 [fairway]
 project_name = "Harbour shop (sample data)"
 
+[gates]
+strict = true
+
+[[checks]]
+name = "tests"
+run = "python3 -B -m tests"
+timeout = "2m"
+
 [[roles]]
 name = "coordinator"
 [[roles]]
@@ -61,7 +69,7 @@ FILES = {
     ),
     "AGENTS.md": (
         "# Conventions\n\n- Money is whole cents, never a float.\n"
-        "- Run `python3 -m tests` before you ask for a review.\n"
+        "- Run `fairway check` before you ask for a review.\n"
         "- Changes under `shop/auth/` and `shop/payments/` need a security review.\n"
     ),
     "shop/__init__.py": "",
@@ -70,10 +78,15 @@ FILES = {
     "shop/payments/__init__.py": "",
     "tests/__init__.py": "",
     "tests/__main__.py": (
-        '"""Runs the tests quietly. The exit status is the result."""\n\nimport unittest\n\n'
-        "result = unittest.TestResult()\n"
-        'unittest.defaultTestLoader.discover(".").run(result)\n'
-        "raise SystemExit(not result.wasSuccessful())\n"
+        '"""Runs every test."""\n\nimport unittest\n\n'
+        'unittest.main(module=None, argv=["tests", "discover"])\n'
+    ),
+    "shop/features/__init__.py": "",
+    "tests/test_features.py": (
+        "import importlib\nimport pkgutil\nimport unittest\n\nfrom shop import features\n\n\n"
+        "class FeatureTest(unittest.TestCase):\n    def test_each_is_enabled(self):\n"
+        '        for found in pkgutil.iter_modules(features.__path__, "shop.features."):\n'
+        "            self.assertTrue(importlib.import_module(found.name).ENABLED)\n"
     ),
     "tests/test_basket.py": (
         "import unittest\n\nfrom shop.basket import total\n\n\n"
@@ -98,9 +111,9 @@ packs:
 }
 
 
-def create_project(lead: Agent) -> None:
+def create_project(lead: Agent, config: str = CONFIG) -> None:
     lead.folder.mkdir(parents=True, exist_ok=True)
     lead.git("init", "--initial-branch", "main")
-    write_file(lead.folder / ".fairway" / "config.toml", CONFIG)
+    write_file(lead.folder / ".fairway" / "config.toml", config)
     lead("init")
     lead.commit("Start the shop", FILES)

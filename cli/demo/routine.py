@@ -46,24 +46,29 @@ _FINDINGS = [
 
 
 def chore(lead: Agent, title: str, area: str, chance: Random) -> Storyline:
-    worker = Agent(_ROLES.get(area, "backend"), lead.folder)
+    role = _ROLES.get(area, "backend")
     reviewer = Agent("security" if area == "auth" else "reviewer", lead.folder)
     kind = "bug" if title.startswith("Fix") else "task"
     task = lead(
-        f"add --kind {kind} --role {worker.role} --tag {area} --target-paths shop/{area}/** "
+        f"add --kind {kind} --role {role} --tag {area} --target-paths shop/features/ "
         f"--review-domains {reviewer.role} --priority {chance.choice([1, 2, 2, 3])}",
         *("--title", title, "--acceptance", "A test covers it", "--acceptance", "The suite passes"),
     )["id"]
     yield chance.uniform(1, 40) * HOUR
+    worker = lead.branch_off(role, branch := f"{area}/{task.lower()}")
     worker(f"claim {task}")
     yield chance.uniform(1, 14) * HOUR
-    report = f"record evidence {task} --command-text 'python3 -m tests' --result"
+    module = f"shop/features/{area}_{task.lower().replace('-', '')}.py"
     if chance.random() < 0.3:
-        worker(f"{report} fail --notes 'One new test fails.'")
+        worker.commit(f"Begin to {title[0].lower()}{title[1:]}", {module: "ENABLED = Ture\n"})
+        worker(f"check {task}", may_fail=True)
         yield chance.uniform(20, 90) * MINUTE
-    worker(f"{report} pass --duration-seconds {chance.randint(4, 40)}")
+    code = f'"""{title}."""\n\nENABLED = True\n'
 
     for verdict in ["changes"] * (chance.random() < 0.25) + ["approve"]:
+        worker.commit(title, {module: code})
+        code += "LIMIT = 100\n"
+        worker(f"check {task}")
         worker(f"route review {task}")
         tell = f"record notification {task} --domain {reviewer.role} --provider codex --state"
         yield chance.uniform(2, 30) * MINUTE
@@ -87,4 +92,7 @@ def chore(lead: Agent, title: str, area: str, chance: Random) -> Storyline:
         f"record notification {task} --domain coordinator --state thread_steered "
         f"--handoff-id {handback}"
     )
-    lead(f"set-status {task} done")
+    lead.git("merge", "--no-ff", "--message", f"{title} ({task})", branch)
+    lead.git("worktree", "remove", str(worker.folder))
+    lead.git("branch", "--delete", branch)
+    lead("sync")

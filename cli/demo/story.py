@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from random import Random
 
-from cli.demo.project import BASKET, TEST, create_project
+from cli.demo.project import BASKET, create_project
 from cli.demo.routine import CHORES, chore
 from cli.demo.stage import DAY, HOUR, MINUTE, Agent, Storyline, act_out
 from tasks import times
@@ -89,7 +89,7 @@ def _stale_review(lead: Agent) -> Storyline:
     yield 5 * HOUR
     gateway = "def charge(order, gateway):\n    return gateway.post(order.total, key=order.id)\n"
     agent.commit("Charge through the new gateway", {"shop/payments/gateway.py": gateway})
-    evidence = agent("run CHK-1", *TEST)["id"]
+    evidence = agent("check CHK-1")["checks"][0]["evidence_id"]
     agent("route review CHK-1")
     yield 10 * MINUTE
     _told(lead, "CHK-1", "reviewer")
@@ -115,7 +115,7 @@ def _changes_requested(lead: Agent) -> Storyline:
         "price * count", "price * count * (100 + vat) // 100"
     )
     agent.commit("Add VAT to each line", {"shop/basket.py": basket})
-    agent("run CHK-3", *TEST)
+    agent("check CHK-3")
     agent("route review CHK-3")
     _told(lead, "CHK-3", "reviewer")
     yield 9 * HOUR
@@ -131,7 +131,7 @@ def _conflict_and_drift(lead: Agent) -> Storyline:
         "in lines)", "in lines) * (100 - off) // 100"
     )
     agent.commit("Take a discount off the total", {"shop/basket.py": basket})
-    agent("run CHK-2", *TEST, may_fail=True)
+    agent("check CHK-2", may_fail=True)
     yield 90 * MINUTE
     files = {"shop/auth/sessions.py": "LIFETIME_HOURS = 72\n", "docs/discounts.md": "# Discounts\n"}
     agent.commit("Keep a code for the whole session", files)
@@ -147,7 +147,7 @@ def _reviews_complete(lead: Agent) -> Storyline:
     agent = _start(lead, "backend", "feat/sign-in-limit", "ACC-1", "Slow down guessing.")
     yield 4 * HOUR
     agent.commit("Limit sign-in attempts", {"shop/auth/limits.py": "TRIES_PER_MINUTE = 5\n"})
-    agent("run ACC-1", *TEST)
+    agent("check ACC-1")
     agent("route review ACC-1")
     _told(lead, "ACC-1", "security")
     yield 3 * HOUR
@@ -155,16 +155,23 @@ def _reviews_complete(lead: Agent) -> Storyline:
 
 
 def _reviewers_not_reached(lead: Agent) -> Storyline:
-    for task, role in {"ACC-4": "frontend", "ACC-2": "backend", "ACC-3": "backend"}.items():
-        Agent(role, lead.folder)(f"claim {task}")
+    agents = {}
+    for task, (role, name, code) in {
+        "ACC-4": ("frontend", "passkeys", 'ALGORITHMS = ["ES256"]\n'),
+        "ACC-2": ("backend", "erasure", "KEEP_CLOSED_DAYS = 30\n"),
+        "ACC-3": ("backend", "rotation", "ROTATE_KEY_DAYS = 7\n"),
+    }.items():
+        agents[task] = agent = lead.branch_off(role, f"feat/{name}")
+        agent.commit(agent(f"claim {task}")["title"], {f"shop/accounts/{name}.py": code})
+        agent(f"check {task}")
     yield 6 * HOUR
     # This one turns stale two minutes after the demo starts, with nobody writing anything.
-    Agent("frontend", lead.folder)("route review ACC-4")
+    agents["ACC-4"]("route review ACC-4")
     lead("record notification ACC-4 --domain security --state sent --provider codex")
     yield 17 * HOUR
-    Agent("backend", lead.folder)("route review ACC-2")
+    agents["ACC-2"]("route review ACC-2")
     yield 4 * HOUR
-    Agent("backend", lead.folder)("route review ACC-3")
+    agents["ACC-3"]("route review ACC-3")
     lead("record notification ACC-3 --domain ops --state notification_failed --provider tmux "
          "--reason pane_not_found")  # fmt: skip
 

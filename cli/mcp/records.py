@@ -12,6 +12,7 @@ from notifications.waits.services import record_handback, supersede_handback
 from tasks.errors import Refusal
 from tasks.facts import services
 from tasks.facts.structs import CheckpointRow
+from tasks.landing.services import record_landed
 from tasks.models.facts import CheckpointState, Result, Verdict
 from tasks.times import parse_time
 
@@ -87,6 +88,10 @@ class Supersession(Record, tag="completion-handback-supersede"):
     evidence: str = ""
 
 
+class Landed(Record, tag="landed"):
+    commit: str
+
+
 def _record_checkpoint(*args: Any, target_close_by: str, **fields: Any) -> CheckpointRow:
     try:
         due = parse_time(target_close_by) if target_close_by else None
@@ -104,5 +109,6 @@ SERVICES: dict[type[Record], tuple[Callable[..., Struct], str]] = {
     Checkpoint: (_record_checkpoint, "checkpoint"),
     Notification: (record_notification, "notification"),
     Handback: (record_handback, "completion-handback"),
+    Landed: (record_landed, "landing"),
     Supersession: (supersede_handback, "completion-handback"),
 }

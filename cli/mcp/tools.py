@@ -16,6 +16,7 @@ from recipes.packets.context import context_packet
 from recipes.packs.services import show_pack
 from tasks.actors import Actor
 from tasks.backlog.claims import claim
+from tasks.backlog.gates import merge_ready
 from tasks.backlog.readiness import ready
 from tasks.backlog.status import set_status
 from tasks.errors import Refusal, suggest
@@ -83,9 +84,16 @@ def fairway_ready(_call: Call, given: Ready) -> str:
     return json_reply("ready-queue", ready(given.role, limit=given.limit))
 
 
-@_tool(OneTask)
+class GetTask(OneTask):
+    verdict: bool = False
+
+
+@_tool(GetTask)
 def fairway_task(_call: Call, given: OneTask) -> str:
-    """Get one task with its history, evidence, reviews, handoffs and waits."""
+    """Get one task with its history, evidence, reviews, handoffs and waits. With `verdict`, get
+    instead every check that it must meet to be merged."""
+    if isinstance(given, GetTask) and given.verdict:
+        return json_reply("merge-ready", merge_ready(given.id))
     return json_reply("task-detail", task_detail(given.id))
 
 
@@ -124,6 +132,7 @@ class Claim(Arguments):
     lane: str = ""
     take_over: bool = False
     reason: str = ""
+    fresh: bool = False
 
 
 @_tool(Claim, writes=True)
@@ -150,6 +159,7 @@ class SetStatus(Arguments):
     reason: str = ""
     commit: str = ""
     reopen: bool = False
+    override: bool = False
 
 
 @_tool(SetStatus, writes=True)

@@ -14,6 +14,7 @@ from notifications.waits.structs import NotificationRow
 from tasks import times
 from tasks.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 from tasks.errors import suggest
+from tasks.gates import Check
 from tasks.git import same_commit
 from tasks.lanes.structs import some_files
 
@@ -24,6 +25,7 @@ register = Library()
 register.filter(markup.markdown)
 register.filter(markup.pack_lines)
 register.filter(wording.words)
+register.filter(wording.tone)
 register.filter(wording.explained)
 register.filter(wording.deed)
 register.filter(same_commit)
@@ -131,6 +133,11 @@ def duration(seconds: float) -> str:
 @register.filter
 def abbreviated(commit: str) -> str:
     return commit[:12] if re.fullmatch("[0-9a-f]+", commit) else commit
+
+
+@register.filter
+def worst_first(checks: list[Check]) -> list[Check]:
+    return sorted(checks, key=lambda check: -check.outcome.rank)
 
 
 @register.filter

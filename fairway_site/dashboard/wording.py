@@ -11,8 +11,8 @@ Tone = Literal["ok", "bad", "warn", "waiting", "quiet"]
 _TONES: dict[Tone, set[str]] = {
     "ok": {"approve", "delivered", "fresh", "pass", "resolved"},
     "bad": {"fail", "failed", "notification_failed", "reject", "violation"},
-    "warn": {"blocked", "changes", "changes_requested", "drift", "partial", "stale"},
-    "waiting": {"missing", "pending", "unsent", "waiting"},
+    "warn": {"blocked", "changes", "changes_requested", "drift", "partial", "stale", "warn"},
+    "waiting": {"missing", "pending", "unknown", "unsent", "waiting"},
 }
 
 _WORDS = {
@@ -22,6 +22,8 @@ _WORDS = {
     "violation": "Must not touch",
     "drift": "Outside its paths",
     "no_failing_evidence": "Latest results",
+    "warn": "Warning",
+    "unknown": "Not checked",
     "todo": "To do",
     "review": "In review",
 }
@@ -29,6 +31,9 @@ _WORDS = {
 # What happened, by the kind of event. The event's subject fills the gap, as it is or in words.
 _DEEDS = {
     "task.status_changed": "Now {lower}",
+    "task.landed": "Landed",
+    "task.overridden": "Verdict overridden",
+    "review.carried": "Approval carried over",
     "evidence.recorded": "Evidence: {subject}",
     "evidence.retracted": "Evidence retracted",
     "handoff.recorded": "Handed to {subject}",

@@ -80,7 +80,10 @@ def _review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         if row.signature == signature and clock.config.same(row.domain, COORDINATOR)
     )
     last = max(filter(None, reviews.values()), key=lambda review: review.id)
-    names = [f"{d} (on another commit)" if r and r.other_commit else d for d, r in reviews.items()]
+    names = [
+        f"{d} (on another commit)" if r and r.other_commit and not r.carried else d
+        for d, r in reviews.items()
+    ]
     yield _awaiting_contact(
         task,
         clock,

@@ -79,7 +79,9 @@ def _wait(
     if approves(review):
         state, reason = WaitState.RESOLVED, "Approved."
         action = Action.RUN_MERGE_READY if can_merge else Action.NONE
-        if review and review.other_commit:
+        if review and review.carried:
+            reason = "Approved on an earlier commit with the same change."
+        elif review and review.other_commit:
             reason = "Approved on another commit."
     elif task.finished:
         state, action, reason = WaitState.CANCELLED, Action.NONE, f"The task is {task.status}."
@@ -116,7 +118,7 @@ def _wait(
         handoff_id=handoff_id,
         notification_id=contact.latest.id if contact.latest else None,
         review_id=review.id if review else None,
-        other_commit=review is not None and review.other_commit,
+        other_commit=review is not None and review.other_commit and not review.carried,
         command=_command(clock.config, action, task.id, domain.name, handoff_id),
     )
 

@@ -1,5 +1,6 @@
 """Lists of each kind of wait, and everything about one task."""
 
+from django.db.models import Exists, OuterRef
 from msgspec import Struct
 
 from notifications.waits.checkpoints import generic_waits, live_window
@@ -17,10 +18,11 @@ from tasks.backlog.selectors import get_task, history, in_scope, task_row
 from tasks.backlog.structs import HistoryRow, TaskRow
 from tasks.facts.selectors import checkpoint_rows, evidence_rows
 from tasks.facts.standing import review_signature
-from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
-from tasks.models import Checkpoint, Evidence
+from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, OverrideRow, ReviewRow
+from tasks.landing.structs import LandingRow
+from tasks.models import Checkpoint, Event, Evidence, Landing, Override
 from tasks.store.connection import snapshot
-from tasks.structs import DEFAULT_LIMIT, Listing, listing
+from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows
 
 
 class TaskDetail(Struct):
@@ -36,12 +38,18 @@ class TaskDetail(Struct):
     live_window: LiveWindow | None
     waits: list[GenericWait]
     review_signature: str
+    landed: LandingRow | None = None  # as `sync` last recorded it
+    overrides: list[OverrideRow] = []
 
 
 @snapshot()
 def task_detail(task_id: str) -> TaskDetail:
-    task, clock = get_task(task_id), Clock.read()
-    facts = facts_of(task)
+    # Most tasks have neither of these, and are spared two queries.
+    rare = Event.objects.filter(
+        task=OuterRef("id"), kind__in=[Landing.event_kind, Override.event_kind]
+    )
+    task, clock = get_task(task_id, has_rare=Exists(rare)), Clock.read()
+    facts, its = facts_of(task), [task.id] if vars(task)["has_rare"] else []
     return TaskDetail(
         task=task_row(task),
         history=history(task),
@@ -55,6 +63,10 @@ def task_detail(task_id: str) -> TaskDetail:
         live_window=live_window(facts, clock),
         waits=generic_waits(facts, clock),
         review_signature=review_signature(task.id, task.commit, standing(facts, clock.config)),
+        landed=next(
+            iter(rows(LandingRow, Landing.objects.filter(task__in=its).order_by("-id")[:1])), None
+        ),
+        overrides=rows(OverrideRow, Override.objects.filter(task__in=its).order_by("id")),
     )
 
 

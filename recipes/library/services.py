@@ -14,7 +14,7 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.config import CANCELLED
 from tasks.errors import Refusal, suggest
-from tasks.facts.selectors import counted_evidence, review_rows
+from tasks.facts.selectors import counted_evidence, latest_results, review_rows
 from tasks.facts.standing import approves
 from tasks.files import write_file
 from tasks.models import Review, Task
@@ -85,8 +85,7 @@ def _learnt_from(task: Task) -> dict[str, Any]:
             f"{task.id} has no evidence or review, so nothing shows that its way worked.",
             suggest("record", "evidence", task.id, command_text="What was run", result="pass"),
         )
-    latest = {row.command_text: row for row in evidence}
-    passes = [row for row in latest.values() if row.result == Result.PASS]
+    passes = [row for row in latest_results(evidence) if row.result == Result.PASS]
     expected = [
         *(f"A pass of: {row.command_text}" for row in passes),
         *(f"An artifact of type {row.artifact_type}" for row in passes if row.artifact_type),

@@ -1,13 +1,18 @@
 """Where a task stands, as every packet about it says."""
 
-from recipes.packets.structs import TaskState
-from tasks.backlog.selectors import unfinished
-from tasks.facts.selectors import counted_evidence, latest_checkpoints
+from recipes.packets.structs import PacketCheck, TaskState
+from tasks.backlog.selectors import is_finished, unfinished
+from tasks.checks.selectors import all_checks
+from tasks.config import TODO
+from tasks.facts.selectors import counted_evidence, latest_checkpoints, latest_results
 from tasks.facts.standing import standing_of
 from tasks.facts.structs import HandoffRow
 from tasks.models import Checkpoint, Dependency, Handoff, StatusChange, Task
 from tasks.models.facts import CheckpointKind, Purpose, Result
+from tasks.privacy import mask
 from tasks.structs import rows
+from tasks.verdict.selectors import verdict
+from tasks.verdict.sight import look
 
 SHOWN_EVIDENCE = 8
 
@@ -18,8 +23,8 @@ def task_state(task: Task) -> TaskState:
     reasons = StatusChange.objects.filter(task=task).values_list("reason", flat=True)
     dependencies = Dependency.objects.filter(task=task).values("depends_on")
     waits_for = unfinished().filter(id__in=dependencies).order_by("key")
-    latest = {row.command_text: row for row in counted_evidence(task)}
-    evidence = sorted(latest.values(), key=lambda row: (row.result == Result.PASS, -row.id))
+    latest = latest_results(counted_evidence(task))
+    evidence = sorted(latest, key=lambda row: (row.result == Result.PASS, -row.id))
     standing = standing_of(task)
     return TaskState(
         title=task.title,
@@ -37,4 +42,8 @@ def task_state(task: Task) -> TaskState:
         evidence_left_out=len(evidence[SHOWN_EVIDENCE:]),
         reviews=[review for review in standing.values() if review],
         missing_reviews=[domain for domain, review in standing.items() if not review],
+        required_checks=[
+            PacketCheck(one.name, mask(one.run), list(one.paths)) for one in all_checks(task)
+        ],
+        verdict=None if task.status == TODO or is_finished(task) else verdict(task, look(task)),
     )

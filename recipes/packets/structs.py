@@ -5,9 +5,16 @@ from typing import Literal
 from msgspec import Struct
 
 from recipes.regression.structs import RegressionPack
+from tasks.backlog.structs import MergeReadiness
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
 from tasks.memory.structs import Finding, MemoryRow
 from tasks.sessions.selectors import SessionRow
+
+
+class PacketCheck(Struct):
+    name: str
+    run: str
+    paths: list[str]  # It is required only if a changed file matches. With none, always.
 
 
 class TaskState(Struct):
@@ -28,6 +35,8 @@ class TaskState(Struct):
     evidence_left_out: int
     reviews: list[ReviewRow]
     missing_reviews: list[str]
+    required_checks: list[PacketCheck] = []
+    verdict: MergeReadiness | None = None  # while it is under way
 
 
 class ContextRequest(Struct, kw_only=True):

@@ -8,6 +8,8 @@ from recipes.packs.draft import Draft
 from recipes.packs.freshness import ANY_LANE, topic
 from tasks.config import REVIEW
 from tasks.errors import suggest
+from tasks.git import resolve
+from tasks.lanes.branches import main_branch
 from tasks.lanes.changes import Commit, commits, resolve_base
 from tasks.lanes.conflicts import Conflict, conflicts
 from tasks.lanes.merging import Hunk, trials
@@ -57,7 +59,7 @@ def conflict_draft(lane: LaneRow, forecast: Forecast | None = None) -> Draft:
         "lane": lane,
         "main": main,
         "clashes": clashes,
-        "merge_main": shlex.join(["git", "merge", main]),
+        "merge_main": shlex.join(["git", "merge", main_branch().name]),
         "commits": changes.head
         and commits(changes.head, since=changes.merge_base, limit=COMMITS_A_SIDE),
     }
@@ -87,7 +89,10 @@ def _clash(lane: LaneRow, conflict: Conflict, lanes: dict[str, LaneRow]) -> Clas
 
 def _in_detail(head: str, own: list[Conflict], clashes: list[Clash]) -> list[Clash]:
     """`clashes`, with the hunks and the commits that git has to be asked for."""
-    theirs = [resolve_base(one.branches[1]) for one in own[: len(clashes)]]
+    theirs = [
+        resolve_base(one.branches[1]) if one.with_main else resolve(f"refs/heads/{one.branches[1]}")
+        for one in own[: len(clashes)]
+    ]
     found, unread = [], FILES_WITH_HUNKS
     with trials() as trial:
         for clash, merge in zip(clashes, trial.merge([(head, one) for one in theirs]), strict=True):

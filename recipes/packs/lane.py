@@ -12,6 +12,7 @@ from recipes.markdown import inline
 from recipes.models.packs import PackType
 from recipes.packs.draft import HISTORY_LIMIT, Draft, timeline
 from recipes.packs.freshness import topic
+from tasks.checks.selectors import all_checks
 from tasks.config import BLOCKED, IN_PROGRESS, TODO
 from tasks.errors import Refusal, suggest
 from tasks.facts.gates import evidence
@@ -129,7 +130,8 @@ def _steps(task: Task, changes: Changes | None) -> Iterator[NextStep]:
         blocked = StatusChange.objects.filter(task=task).order_by("id").last()
         yield NextStep(task.id, f"It is blocked. {blocked.reason if blocked else ''}")
     if task.status == IN_PROGRESS:
-        yield NextStep(task.id, "Commit, and prove it.", suggest("run", task.id, "--", "COMMAND"))
+        prove = ("check", task.id) if all_checks(task) else ("run", task.id, "--", "COMMAND")
+        yield NextStep(task.id, "Commit, and prove it.", suggest(*prove))
         yield NextStep(task.id, "When done, ask for review.", suggest("route", "review", task.id))
 
 

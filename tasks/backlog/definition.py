@@ -7,6 +7,7 @@ from tasks.errors import Refusal
 from tasks.git import check_ref, commit_name
 from tasks.models.task import LOWEST_PRIORITY
 from tasks.names import check_name
+from tasks.privacy import mask
 from tasks.text import cleaned, require
 
 TITLE_LIMIT = 500
@@ -35,6 +36,7 @@ class Definition(TypedDict, total=False):
     branch: str
     commit: str
     external_ref: str
+    checks: list[str]
 
 
 def checked(definition: Definition) -> Definition:
@@ -69,6 +71,8 @@ def _checked(field: str, value: Any) -> Any:
             return role_name(value, "review domain")
         case "branch":
             check_ref(value, "branch")
+        case "checks" if mask(value) != value:
+            raise Refusal("private_content", "A check holds a credential. Have it read a variable.")
         case "commit":
             value = commit_name(value)
     return cleaned(value, field)

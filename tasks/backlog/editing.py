@@ -1,16 +1,18 @@
 """Adding tasks and changing their definitions."""
 
 import re
-from typing import Any
+from collections.abc import Collection
+from typing import Any, cast
 
 from tasks.actors import Actor
 from tasks.backlog.definition import Definition, checked
 from tasks.backlog.graph import check_shape
 from tasks.backlog.selectors import get_task, task_row
 from tasks.backlog.structs import TaskRow
-from tasks.errors import Refusal, suggest
+from tasks.contract.guards import guard_edit, hiding_fields
+from tasks.errors import Refusal, suggest, warn
 from tasks.gates import Step, run_gates
-from tasks.lanes.services import join_lane
+from tasks.lanes.services import join_lane, rebind_lane
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
 from tasks.names import check_name, natural_prefix, sort_key
 from tasks.store.transaction import Writer, write
@@ -34,30 +36,55 @@ def add_task(actor: Actor, definition: Definition, *, task_id: str | None = None
 
 
 def update_task(
-    actor: Actor, task_id: str, definition: Definition, *, append_notes: str = "", reason: str = ""
+    actor: Actor,
+    task_id: str,
+    definition: Definition,
+    *,
+    append_notes: str = "",
+    reason: str = "",
+    added: Definition | None = None,
+    removed: Definition | None = None,
 ) -> TaskRow:
-    definition = checked(definition)
+    """`added` and `removed` change a list as it is at the write, which keeps others' changes."""
+    definition, added = checked(definition), checked(added or {})
+    hiding = hiding_fields(actor, get_task(task_id), definition)
     with write(actor) as writer:
         task = get_task(task_id)
+        definition = _with_items(task, definition, added, removed or {})
+        guard_edit(actor, task, definition, hiding)
         if "review_domains" in definition and not reason.strip():
             _refuse_dropped_waits(task, definition["review_domains"])
-        edit(writer, task, _resolved(writer, task, definition), reason=reason)
+        edit(writer, task, _resolved(writer, task, definition), reason=reason, hiding=hiding)
         if append_notes:
             # History keeps only the addition, so that a long log is not stored again and again.
-            added = writer.append(
+            note = writer.append(
                 FieldChange(task=task, field="append_notes", new=append_notes, reason=reason)
             )
-            _store(writer, task, {"notes": "\n\n".join(filter(None, [task.notes, added.new]))})
+            _store(writer, task, {"notes": "\n\n".join(filter(None, [task.notes, note.new]))})
         return task_row(task)
 
 
-def edit(writer: Writer, task: Task, values: dict[str, Any], *, reason: str = "") -> None:
-    """Set the fields that differ, and keep each old value in the history."""
+def edit(
+    writer: Writer,
+    task: Task,
+    values: dict[str, Any],
+    *,
+    reason: str = "",
+    hiding: Collection[str] = (),
+) -> None:
+    """Set the fields that differ, and keep each old value in the history.
+
+    `hiding` names those whose new value leaves some of a holder's commits out of the verdict.
+    """
     before = task_row(task)
     changed = {name: value for name, value in values.items() if value != getattr(before, name)}
     for name, value in changed.items():
         old = getattr(before, name)
-        writer.append(FieldChange(task=task, field=name, old=old, new=value, reason=reason))
+        change = FieldChange(task=task, field=name, old=old, new=value, reason=reason)
+        change.hides_commits = name in hiding
+        writer.append(change)
+    if "commit" in changed:
+        task.fork = ""
     if changed:
         _store(writer, task, changed)
 
@@ -68,6 +95,17 @@ def next_task_id() -> str:
     numbered = Task.objects.filter(key__gt=start + b"0", key__lt=start + b"1").order_by("-key")
     highest = numbered.values_list("id", flat=True).first() or f"{prefix}0"
     return f"{prefix}{int(re.findall('[0-9]+', highest[len(prefix) :])[0]) + 1}"
+
+
+def _with_items(task: Task, values: Any, added: Any, removed: Any) -> Definition:
+    definition = dict(values)
+    for name in {*added, *removed}:
+        gone = {item.lower() for item in removed.get(name, [])}
+        items = [*definition.get(name, getattr(task_row(task), name)), *added.get(name, [])]
+        if missing := gone - {item.lower() for item in items}:
+            warn(f"{min(missing)} was not among the {name} of {task.id}.")
+        definition[name] = [item for item in dict.fromkeys(items) if item.lower() not in gone]
+    return cast(Definition, definition)
 
 
 def _resolved(writer: Writer, task: Task, definition: Definition) -> dict[str, Any]:
@@ -85,6 +123,8 @@ def _resolved(writer: Writer, task: Task, definition: Definition) -> dict[str, A
         values["dependencies"] = list(dict.fromkeys(map(other, values["dependencies"])))
     if lane := values.get("lane"):
         values["lane"] = join_lane(writer, lane, values.get("branch", task.branch))
+    elif "lane" not in values and task.lane and values.get("branch", "") not in ("", task.branch):
+        values["lane"] = rebind_lane(writer, task, values["branch"])
     return values
 
 

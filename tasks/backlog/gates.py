@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from tasks.backlog.selectors import get_task, unfinished
 from tasks.backlog.structs import MergeReadiness
-from tasks.config import CANCELLED
 from tasks.errors import suggest
-from tasks.gates import Check, Step, run_gates
+from tasks.gates import Check
 from tasks.models import Task
+from tasks.verdict.selectors import verdict
+from tasks.verdict.sight import look
 
 
 def children(task: Task) -> Iterator[Check]:
@@ -19,7 +20,4 @@ def children(task: Task) -> Iterator[Check]:
 
 def merge_ready(task_id: str) -> MergeReadiness:
     task = get_task(task_id)
-    checks = run_gates(task, Step.MERGE) + run_gates(task, Step.MERGE_IN_GIT)
-    if task.status == CANCELLED:
-        checks.append(Check("status", False, "it is cancelled"))
-    return MergeReadiness(task.id, all(check.ok for check in checks), checks)
+    return verdict(task, look(task))

@@ -39,6 +39,13 @@ def with_obstacles(tasks: QuerySet[Task]) -> QuerySet[Task]:
     )
 
 
+def obstacle_of(task: Task) -> str | None:
+    """A task that must finish before this one can be claimed."""
+    columns = ("open_dependency", "open_child")
+    found = with_obstacles(Task.objects.filter(id=task.id)).values_list(*columns)
+    return next(filter(None, found.get()), None)
+
+
 def ready_tasks(role: str = "") -> QuerySet[Task]:
     """With a role, those that it may take: its own, and those for no role."""
     tasks = unfinished().filter(status=TODO)

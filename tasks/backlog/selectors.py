@@ -17,13 +17,14 @@ from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows, structs_of
 from tasks.workspace import current_config
 
 QUEUE_ORDER = ("priority", F("sequence").asc(nulls_last=True), "key")
-_COLUMNS = TaskRow.__struct_fields__[:-2]  # all but dependencies and tags
+_COLUMNS = [name for name in TaskRow.__struct_fields__ if name not in ("dependencies", "tags")]
 
 
-def get_task(task_id: str) -> Task:
+def get_task(task_id: str, **annotations: Any) -> Task:
     """The task with this id, in any letter case."""
     try:
-        return Task.objects.get(key=sort_key(check_name(task_id, "task id")))
+        tasks: QuerySet[Task] = Task.objects.annotate(**annotations)
+        return tasks.get(key=sort_key(check_name(task_id, "task id")))
     except Task.DoesNotExist:
         raise Refusal(
             "task_not_found", f"There is no task {task_id}.", suggest("list", status="all")
@@ -71,7 +72,8 @@ def task_row(task: Task) -> TaskRow:
 
 
 def _with_links(records: Iterable[Sequence[Any]]) -> list[TaskRow]:
-    found = {task.id: task for task in structs_of(TaskRow, ((*row, [], []) for row in records))}
+    unlinked: Iterable[Sequence[Any]] = ((*row, [], [], checks) for *row, checks in records)
+    found = {task.id: task for task in structs_of(TaskRow, unlinked)}
     ids = among(found)
     links = Dependency.objects.filter(task__in=ids).order_by("id")
     for task_id, depends_on in links.values_list("task", "depends_on"):

@@ -5,11 +5,15 @@ from tasks.backlog.editing import edit
 from tasks.backlog.selectors import check_status, get_task, is_finished, task_row
 from tasks.backlog.structs import TaskRow
 from tasks.config import BLOCKED, CANCELLED, REVIEW, TODO
+from tasks.contract.guards import guard_edit, guard_override, hiding_fields
 from tasks.errors import Refusal, suggest, warn
-from tasks.gates import Step, run_gates
+from tasks.gates import Check, Outcome, Step, run_gates
 from tasks.git import commit_name
-from tasks.models import StatusChange, Task
+from tasks.models import Override, StatusChange, Task
 from tasks.store.transaction import Writer, write
+from tasks.verdict.remembering import remember
+from tasks.verdict.selectors import verdict
+from tasks.verdict.sight import Sight, look, unasked
 from tasks.workspace import current_config
 
 
@@ -21,28 +25,55 @@ def set_status(
     reason: str = "",
     commit: str = "",
     reopen: bool = False,
+    override: bool = False,
 ) -> TaskRow:
-    status, commit = check_status(status), commit_name(commit)
+    status, commit, config = check_status(status), commit_name(commit), current_config()
+    task, finishing = get_task(task_id), _finishes(status)
+    if override:
+        _check_override(actor, task, status, reason)
+    if status == REVIEW and config.gates.strict and task.status != REVIEW:
+        from tasks.facts.routing import route_review  # It moves the task with this module.
+
+        route_review(actor, task.id, reason=reason, reopen=reopen)
+        return task_row(get_task(task.id))
+    sight = look(task) if finishing and task.status != status else unasked()
+    field = "closed_commit" if status in config.states.terminal else "commit"
+    values = {field: commit} if commit else {}
+    hiding = hiding_fields(actor, task, values)
     with write(actor) as writer:
         task = get_task(task_id)
-        move(writer, task, status, reason=reason, reopen=reopen)
+        if not sight.is_of(task):
+            message = f"{task.id} was pointed at other commits just now. Look at it again."
+            raise Refusal("task_changed", message, suggest("merge-ready", task.id))
+        guard_edit(actor, task, values, hiding)
+        remember(writer, task, sight, closing=True)
+        move(writer, task, status, reason=reason, reopen=reopen, sight=sight, override=override)
         if status == REVIEW and not task.review_domains:
             warn(f"Nobody is asked to review {task.id}: {suggest('route', 'review', task.id)}")
-        if commit:
-            edit(writer, task, {"closed_commit" if is_finished(task) else "commit": commit})
+        if values:
+            edit(writer, task, values, hiding=hiding)
         return task_row(task)
 
 
 def move(
-    writer: Writer, task: Task, status: str, *, reason: str = "", reopen: bool = False
+    writer: Writer,
+    task: Task,
+    status: str,
+    *,
+    reason: str = "",
+    reopen: bool = False,
+    sight: Sight | None = None,
+    override: bool = False,
 ) -> None:
     """The one place where a status changes. To stay changes nothing, but why it is blocked."""
     if status == task.status and not (status == BLOCKED and reason):
         return
     _check_move(task, status, reason, reopen)
     closing = status in current_config().states.terminal
-    if closing:
-        _check_gates(task, status)
+    if _finishes(status):
+        _check_verdict(writer, task, status, sight or unasked(), reason if override else "")
+    elif closing:
+        _refuse_unmet(task, status, run_gates(task, Step.CANCEL))
     writer.append(StatusChange(task=task, old=task.status, new=status, reason=reason))
     task.status, task.updated_at = status, writer.now
     task.closed_at = writer.now if closing else None
@@ -79,13 +110,41 @@ def _check_move(task: Task, status: str, reason: str, reopen: bool) -> None:
         )
 
 
-def _check_gates(task: Task, status: str) -> None:
-    step = Step.CANCEL if status == CANCELLED else Step.FINISH
-    unmet = [check for check in run_gates(task, step) if not check.ok]
+def _finishes(status: str) -> bool:
+    return status != CANCELLED and status in current_config().states.terminal
+
+
+def _check_override(actor: Actor, task: Task, status: str, reason: str) -> None:
+    if not _finishes(status):
+        raise Refusal("usage", f"--override is for finishing a task, and not for {status}.")
+    if not reason.strip():
+        raise Refusal("reason_required", "An override needs --reason, which stays on the task.")
+    guard_override(actor, task)
+
+
+def _check_verdict(writer: Writer, task: Task, status: str, sight: Sight, override: str) -> None:
+    """`override` is the reason for one."""
+    checks = verdict(task, sight, closer=writer.actor, override=bool(override)).checks
+    _refuse_unmet(task, status, checks)
+    if override:
+        checks = verdict(task, sight, closer=writer.actor).checks
+    doubts = [check for check in checks if check.outcome != Outcome.PASS]
+    if override:
+        names = list(dict.fromkeys(check.name for check in doubts))
+        writer.append(Override(task=task, reason=override, checks=names))
+    if doubts:
+        lines = "".join(f"\n- {check.name}: {check.detail}." for check in doubts)
+        warn(f"{task.id} is {status}, but not everything about it is proven:{lines}")
+
+
+def _refuse_unmet(task: Task, status: str, checks: list[Check]) -> None:
+    unmet = [check for check in checks if not check.ok]
     if not unmet:
         return
     if len(unmet) == 1:
         causes = f" {unmet[0].detail}."
     else:
-        causes = "".join(f"\n- {check.detail}.\n  {check.command}" for check in unmet)
+        # Several checks may fail for one cause, such as a branch that is gone.
+        lines = (f"\n- {one.detail.rstrip('.')}.\n  {one.command}".rstrip() for one in unmet)
+        causes = "".join(dict.fromkeys(lines))
     raise Refusal("gates_unmet", f"{task.id} cannot be {status}:{causes}", unmet[0].command)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tasks.gates import Check
+from tasks.gates import Check, Outcome
 from tasks.structs import FactRow
 
 
@@ -38,6 +38,7 @@ class TaskRow(Struct):
     closed_at: datetime | None
     dependencies: list[str]
     tags: list[str]
+    checks: list[str] = []  # its own, besides the project's
 
 
 class TreeRow(Struct):
@@ -71,3 +72,5 @@ class MergeReadiness(Struct):
     task_id: str
     ready: bool
     checks: list[Check]
+    outcome: Outcome = Outcome.UNKNOWN  # the worst of the checks'
+    headline: str = ""  # It continues "T-1 is".

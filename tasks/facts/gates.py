@@ -2,54 +2,51 @@
 
 from collections.abc import Iterator
 
+from tasks.checks.gates import checks
 from tasks.errors import suggest
-from tasks.facts.selectors import counted_evidence
-from tasks.facts.standing import approves, review_hint, standing_of
-from tasks.facts.structs import EvidenceRow, ReviewRow
-from tasks.gates import Check
+from tasks.facts.selectors import latest_results
+from tasks.facts.structs import EvidenceRow
+from tasks.gates import Check, Outcome
 from tasks.git import same_commit
 from tasks.models import Handoff, Task
-from tasks.models.facts import Result, Verdict
+from tasks.models.facts import Result
 from tasks.names import COORDINATOR
 from tasks.text import one_line
-from tasks.workspace import current_config
+from tasks.verdict import reviews as review_checks
+from tasks.verdict.case import Case
+from tasks.workspace import current_config, current_workspace
+
+NO_FAILURE = "no_failing_evidence"
 
 
-def reviews_before_done(task: Task) -> Iterator[Check]:
+def reviews_before_done(task: Task, case: Case | None = None) -> Iterator[Check]:
     if current_config().gates.require_review_before_done:
-        yield from reviews(task)
+        yield from reviews(task, case)
 
 
-def reviews(task: Task) -> Iterator[Check]:
-    standing = standing_of(task)
-    ok = all(map(approves, standing.values()))
-    detail = "; ".join(_review_words(domain, review) for domain, review in standing.items())
-    fix = "" if ok else review_hint(task)
-    yield Check("reviews", ok, detail or "no review is required", fix)
+def reviews(task: Task, case: Case | None = None) -> Iterator[Check]:
+    yield review_checks.reviews(case or Case(task))
 
 
-def evidence_before_done(task: Task) -> Iterator[Check]:
+def evidence_before_done(task: Task, case: Case | None = None) -> Iterator[Check]:
     if _evidence_required():
-        yield from evidence(task)
+        yield from evidence(task, case)
+        yield from (one for one in checks(task, case or Case(task)) if one.outcome == Outcome.FAIL)
 
 
-def evidence(task: Task) -> Iterator[Check]:
-    counted = counted_evidence(task)
-    latest = {row.command_text: row for row in counted}
-    failing = [row for row in latest.values() if row.result in (Result.FAIL, Result.PARTIAL)]
-    for row in failing:
-        detail = (
-            f"the latest result of `{one_line(row.command_text)[:200]}` is {row.result} "
-            f"(evidence {row.id}): run it again, or retract it if it is obsolete"
-        )
-        fix = suggest("record", "evidence-retract", task.id, evidence_id=row.id, reason="Obsolete")
-        if row.observed:  # `run` stored its command quoted, so it can be run again as it is.
-            fix = f"{suggest('run', task.id)} -- {row.command_text}"
-        yield Check("no_failing_evidence", False, detail, fix)
-    if not failing:
-        yield Check("no_failing_evidence", True, "no command's latest result fails")
+def evidence(task: Task, case: Case | None = None) -> Iterator[Check]:
+    case = case or Case(task)
+    # A required check's failure is for `checks` to judge, and only while it is required.
+    counted = [row for row in case.evidence if not row.check or row.result == Result.PASS]
+    failing = [row for row in latest_results(counted) if row.failed]
+    yield from (_failure(case, row) for row in failing)
+    if case.evidence and not failing:
+        which = "no other command's" if counted != case.evidence else "no command's"
+        yield Check(NO_FAILURE, True, f"{which} latest result fails")
+    elif not failing and not (case.needs_no_change or _is_proven_by_checks(case)):
+        yield Check(NO_FAILURE, True, "there is no evidence at all", "", Outcome.UNKNOWN)
     if _evidence_required():
-        yield _a_pass(task, [row for row in counted if row.result == Result.PASS])
+        yield _a_pass(case, [row for row in counted if row.result == Result.PASS])
 
 
 def handoff(task: Task) -> Iterator[Check]:
@@ -67,26 +64,40 @@ def _evidence_required() -> bool:
     return gates.require_evidence_before_done or gates.require_observed_evidence
 
 
-def _a_pass(task: Task, passes: list[EvidenceRow]) -> Check:
+def _is_proven_by_checks(case: Case) -> bool:
+    """With no evidence, that is a change that no required check covers."""
+    return all(check.outcome == Outcome.PASS for check in checks(case.task, case))
+
+
+def _failure(case: Case, row: EvidenceRow) -> Check:
+    detail = (
+        f"the latest result of `{one_line(row.command_text)[:200]}` is {row.result} "
+        f"(evidence {row.id}): run it again{' on its branch' if row.observed else ''}, or retract "
+        "it if it is obsolete"
+    )
+    fix = suggest("record", "evidence-retract", case.task.id, evidence_id=row.id, reason="Obsolete")
+    if row.observed:  # `run` stored its command quoted, so it can be run again as it is.
+        worktree = case.changes and case.changes.worktree
+        is_here = not worktree or worktree == current_workspace().worktree
+        there = () if is_here else ("-C", worktree)
+        fix = f"{suggest(*there, 'run', case.task.id)} -- {row.command_text}"
+    return Check(NO_FAILURE, False, detail, fix)
+
+
+def _a_pass(case: Case, passes: list[EvidenceRow]) -> Check:
+    task = case.task
     wanted, fix = "passing evidence", suggest("run", task.id, "--", "make", "test")
     if current_config().gates.require_observed_evidence:
-        if not task.commit:
+        if not (commit := case.commit if case.strict else task.commit):
             detail = "observed evidence must be on the task's commit, and it has none"
             return Check("evidence", False, detail, suggest("update", task.id, commit="HEAD"))
-        wanted = f"observed pass on a clean tree at {task.commit[:12]}"
+        wanted = f"observed pass on a clean tree at {commit[:12]}"
         passes = [
             row
             for row in passes
-            if row.observed and row.dirty is False and same_commit(row.commit, task.commit)
+            if row.observed and row.dirty is False
+            if same_commit(row.commit, commit) or (row.tree and row.tree == case.sight.tree)
         ]
     if passes:
         return Check("evidence", True, f"{wanted}: evidence {passes[-1].id}")
     return Check("evidence", False, f"there is no {wanted}", fix)
-
-
-def _review_words(domain: str, review: ReviewRow | None) -> str:
-    if review is None:
-        return f"{domain} has not approved"
-    if not approves(review):
-        return f"{domain} {'rejected it' if review.verdict == Verdict.REJECT else 'wants changes'}"
-    return f"{domain} approved" + (" another commit" if review.other_commit else "")

@@ -13,10 +13,12 @@ from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.child import STDOUT, run_child
+from tasks.contract.holders import latest_holding
 from tasks.errors import Refusal, warn
 from tasks.facts.services import record_evidence
 from tasks.facts.structs import EvidenceRow
 from tasks.lanes.changes import uncommitted
+from tasks.lanes.work import find_work
 from tasks.models import Task
 from tasks.models.facts import Result
 from tasks.names import check_name
@@ -55,25 +57,21 @@ def observe(
         artifact = Path(check_text(str(artifact.absolute()), "--artifact"))
     if regression_pack:
         check_name(regression_pack, "regression pack")
-    if task.branch and task.branch != (here := git.current_branch()):
-        warn(f"{task.id} is on {task.branch}, and this runs on {here or 'no branch'}.")
     commit, dirty = git.resolve("HEAD"), _is_dirty(artifact, untracked=True)
+    elsewhere = _is_elsewhere(task, commit)
     if commit and not Path.cwd().is_relative_to(current_workspace().worktree):
         warn("This runs outside the repository, so it is evidence for no commit.")
-        commit, dirty = "", None
+        commit, dirty, elsewhere = "", None, True
 
     let_go()
     started = time.monotonic()
     status, interrupted = run_child(argv, artifact, output_to)
     seconds = round(time.monotonic() - started, 3)
     result = Result.PARTIAL if interrupted else Result.FAIL if status else Result.PASS
-    with _or_say_what_happened(task, command_text, result, status):
+    with recording(task, command_text, result, status):
         if dirty is False:
             # New files are the command's products. A changed file is no longer the commit's.
             dirty = git.resolve("HEAD") != commit or _is_dirty(artifact, untracked=False)
-        reopen(patience=RESTART_SECONDS)
-        if get_task(task.id).created_at != task.created_at:
-            raise Refusal("store_replaced", f"The store was replaced, and has another {task.id}.")
         row = record_evidence(
             actor,
             task.id,
@@ -87,14 +85,18 @@ def observe(
             observed=True,
             commit=commit,
             dirty=dirty,
+            elsewhere=elsewhere,
         )
     return ObservedRun(**structs.asdict(row), exit_status=status)
 
 
 @contextmanager
-def _or_say_what_happened(task: Task, command: str, result: Result, status: int) -> Iterator[None]:
+def recording(task: Task, command: str, result: Result, status: int) -> Iterator[None]:
     """The command may have taken an hour, so its result must not vanish with the error."""
     try:
+        reopen(patience=RESTART_SECONDS)
+        if get_task(task.id).created_at != task.created_at:
+            raise Refusal("store_replaced", f"The store was replaced, and has another {task.id}.")
         yield
     except (Refusal, DatabaseError) as error:
         cause = error if isinstance(error, Refusal) else store_failure(error)
@@ -104,6 +106,29 @@ def _or_say_what_happened(task: Task, command: str, result: Result, status: int)
             f"recorded on {task.id}. {cause.message}",
             cause.hint,
         ) from None
+
+
+def _is_elsewhere(task: Task, commit: str) -> bool:
+    """Whether this checkout is some other than that of the task's work."""
+    here, holding = git.current_branch(), latest_holding(task)
+    try:
+        work = find_work(task)
+    except git.GitError as error:
+        if error.code == "other_clone":
+            warn(f"{task.id} was claimed in another clone, so a pass here clears no failure.")
+            return True
+        work = None
+    if branch := work.branch if work else task.branch:
+        # Once it has landed its branch may be gone, and main is where its change is.
+        wanted = work and (work.landing.commit if work.landing else "")
+        is_its_commit = work and not here and commit == work.changes.head
+        elsewhere = not (branch == here or is_its_commit or git.contains(commit, wanted or ""))
+    else:
+        elsewhere = holding is not None and holding.worktree != current_workspace().worktree_name
+    if elsewhere:
+        where = f"{branch or 'another checkout'}, and this runs on {here or 'no branch'}"
+        warn(f"{task.id} is on {where}. A pass here clears no failure.")
+    return elsewhere
 
 
 def _is_dirty(artifact: Path | None, *, untracked: bool) -> bool | None:

@@ -1,37 +1,53 @@
 """Asking for reviews: which domains, and of which commit."""
 
+from contextlib import suppress
+
 from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.editing import edit
-from tasks.backlog.selectors import check_status, get_task
+from tasks.backlog.selectors import get_task, is_finished
 from tasks.backlog.status import move
 from tasks.config import REVIEW
 from tasks.errors import warn
-from tasks.facts.standing import approves, required_domains, standing_of
+from tasks.facts.standing import approves, required_domains, routed_domains, standing_of
 from tasks.facts.structs import HandoffRow, RoutedReview
-from tasks.lanes.changes import missing_branch, task_changes, uncommitted
+from tasks.lanes.changes import missing_branch
 from tasks.lanes.structs import some_files
+from tasks.lanes.work import find_work
 from tasks.models import Handoff, Task
 from tasks.models.facts import Purpose
-from tasks.patterns import matching
 from tasks.store.transaction import write
 from tasks.structs import row_of
+from tasks.verdict.remembering import carry_approvals, follow
+from tasks.verdict.sight import Sight, look
 from tasks.workspace import current_config
 
 
-def route_review(actor: Actor, task_id: str) -> RoutedReview:
+def route_review(
+    actor: Actor, task_id: str, *, no_change: bool = False, reason: str = "", reopen: bool = False
+) -> RoutedReview:
     config = current_config()
-    task = get_task(task_id)
-    commit, routed = _head(task), _routed_domains(task)
-    if task.branch:
-        _warn_of_uncommitted(task)
+    sight = _look(task := get_task(task_id))
+    commit, work = sight.head or _head(task), sight.work
+    routed = routed_domains(task, work.changes if work else None)
+    if work and (paths := [file.path for file in work.changes.files if file.uncommitted]):
+        warn(f"The review leaves out what is not committed: {some_files(paths)}.")
+    if work and no_change and work.changed:
+        warn(f"{task.id} changes {some_files(work.changes.paths)}, so --no-change waives nothing.")
     with write(actor) as writer:
         task = get_task(task_id)
+        follow(writer, task, sight)
+        carry_approvals(writer, task, sight)
         domains = required_domains(config, [*task.review_domains, *routed])
         domains = domains or [config.fairway.default_review_domain]
         edit(writer, task, {"review_domains": domains, "commit": commit or task.commit})
-        move(writer, task, check_status(REVIEW))
+        task.fork, task.no_change = sight.fork, no_change
+        writer.save(task)
+        if REVIEW in config.states.allowed or is_finished(task):
+            move(writer, task, REVIEW, reason=reason, reopen=reopen)
         payload = f"Review {task.id}" + (f" at {task.commit[:12]}." if task.commit else ".")
+        if no_change:
+            payload += " It is meant to change no file."
         requests = [
             writer.append(
                 Handoff(task=task, to=domain, purpose=Purpose.REVIEW_REQUEST, payload=payload)
@@ -51,17 +67,15 @@ def _head(task: Task) -> str:
     raise missing_branch(task.branch, task.id)
 
 
-def _warn_of_uncommitted(task: Task) -> None:
-    worktree = git.worktree_of(task.branch)
-    if worktree and (paths := [file.path for file in uncommitted(worktree)]):
-        warn(f"The review leaves out what is not committed: {some_files(paths)}.")
-
-
-def _routed_domains(task: Task) -> list[str]:
-    routes = current_config().review_routes
-    paths = [path.removeprefix("./").lstrip("/") for path in task.source_paths + task.target_paths]
-    # A folder may be written with no slash, and a route for all below it must still match.
-    paths += [f"{path.rstrip('/')}/*" for path in paths]
-    if routes and task.branch:
-        paths += task_changes(task).paths
-    return [route.reviewer for route in routes if matching([route.match], paths)]
+def _look(task: Task) -> Sight:
+    if not task.branch:  # What it sends is the current commit, unless its work is on a branch now.
+        with suppress(git.GitError):
+            work = find_work(task)
+            if not (work and work.branch):
+                task.commit, task.fork = git.resolve("HEAD") or task.commit, ""
+    sight = look(task)
+    # Without its changed files, a review can still be asked for if no route depends on them.
+    is_lost = sight.problem and sight.problem.code in ("branch_moved", "other_clone")
+    if sight.problem and (is_lost or (task.branch and current_config().review_routes)):
+        raise sight.problem
+    return sight

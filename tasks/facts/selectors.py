@@ -1,5 +1,6 @@
 """Reading the facts of any set of tasks, each kind in one query."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db.models import Exists, ExpressionWrapper, OuterRef, Q, QuerySet, TextField, Value
@@ -10,7 +11,7 @@ from msgspec import structs
 from tasks.facts.dating import Dates
 from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
 from tasks.git import same_commit
-from tasks.models import Checkpoint, Evidence, Review, Task
+from tasks.models import Carry, Checkpoint, Evidence, Review, Task
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState
 from tasks.structs import rows, structs_of
 from tasks.workspace import current_config
@@ -21,7 +22,7 @@ def evidence_rows(evidence: QuerySet[Evidence]) -> list[EvidenceRow]:
         retracted=ExpressionWrapper(Q(retraction__isnull=False), BooleanField()),
         retraction_reason=Coalesce("retraction__reason", Value(""), output_field=TextField()),
     )
-    return rows(EvidenceRow, described.order_by("id"))
+    return rows(EvidenceRow, described.order_by("id"), check="check_name")
 
 
 def counted_evidence(task: Task) -> list[EvidenceRow]:
@@ -30,13 +31,27 @@ def counted_evidence(task: Task) -> list[EvidenceRow]:
     return evidence_rows(counted.exclude(artifact_type=SUPERSEDE_MARKER))
 
 
+def latest_results(evidence: Iterable[EvidenceRow]) -> list[EvidenceRow]:
+    """Each command's. A failure that was seen ends only with a pass seen on the task's branch."""
+    latest: dict[str, EvidenceRow] = {}
+    for row in evidence:
+        last = latest.get(row.command_text)
+        if not (last and last.observed and last.failed) or (row.observed and not row.elsewhere):
+            latest[row.command_text] = row
+    return list(latest.values())
+
+
 def review_rows(reviews: QuerySet[Review]) -> list[ReviewRow]:
-    columns = ReviewRow.__struct_fields__[:-1]
-    records = reviews.order_by("id").values_list(*columns, "task__commit")
+    columns = ReviewRow.__struct_fields__[:-2]
+    carried = Exists(Carry.objects.filter(review=OuterRef("id"), commit=OuterRef("task__commit")))
+    records = reviews.order_by("id").values_list(*columns, "task__commit", carried)
     commit = columns.index("commit")
     return structs_of(
         ReviewRow,
-        ((*row, bool(wanted) and not same_commit(row[commit], wanted)) for *row, wanted in records),
+        (
+            (*row, bool(wanted) and not same_commit(row[commit], wanted), is_carried)
+            for *row, wanted, is_carried in records
+        ),
     )
 
 

@@ -5,6 +5,8 @@ from datetime import datetime
 
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task, is_finished
+from tasks.contract.guards import guard_approval, guard_loosenings
+from tasks.contract.selectors import PACKETS, Loosening
 from tasks.errors import Refusal, suggest, warn
 from tasks.facts.selectors import evidence_rows, review_rows
 from tasks.facts.standing import approves, is_required, review_hint, standing_of
@@ -16,6 +18,7 @@ from tasks.names import COORDINATOR, check_name
 from tasks.store.transaction import write
 from tasks.structs import row_of
 from tasks.text import require
+from tasks.verdict.sight import look
 from tasks.workspace import current_config
 
 
@@ -33,8 +36,9 @@ def record_evidence(
     observed: bool = False,
     commit: str = "",
     dirty: bool | None = None,
+    elsewhere: bool = False,
 ) -> EvidenceRow:
-    """`observed`, `commit` and `dirty` are for a command that Fairway ran itself."""
+    """`observed` and the arguments after it are for a command that Fairway ran itself."""
     if artifact_type == SUPERSEDE_MARKER:
         hint = suggest("record", "completion-handback-supersede", help=True)
         raise Refusal(
@@ -53,6 +57,7 @@ def record_evidence(
         observed=observed,
         commit=commit,
         dirty=dirty,
+        elsewhere=elsewhere,
     )
     with write(actor) as writer:
         evidence.task = get_task(task_id)
@@ -71,6 +76,9 @@ def retract_evidence(actor: Actor, task_id: str, *, evidence_id: int, reason: st
             raise Refusal("already_retracted", f"Evidence {evidence_id} is retracted.", hint)
         if found[0].artifact_type == SUPERSEDE_MARKER:
             raise Refusal("reserved_type", "A supersede marker cannot be retracted.", hint)
+        if found[0].check and found[0].result != Result.PASS:
+            message = f"Evidence {evidence_id} is a required check's failure, so it stays."
+            raise Refusal("required_check", message, suggest("check", task.id))
         retraction = Retraction(task=task, evidence_id=evidence_id, reason=reason)
         return row_of(RetractionRow, writer.append(retraction))
 
@@ -84,10 +92,17 @@ def record_handoff(
     )
     with write(actor) as writer:
         handoff.task = task = get_task(task_id)
-        own = actor.named_role not in ("", COORDINATOR) and actor.named_role == task.owner
+        own = actor.named_role not in ("", COORDINATOR) and current_config().same(
+            actor.role, task.owner
+        )
         if lift_boundary and own:
             ask = suggest("record", "handoff", task.id, to=COORDINATOR, payload="Why it must go")
             raise Refusal("own_boundary", f"{task.owner} cannot lift its own boundary.", ask)
+        if lift_boundary:
+            from tasks.lanes.scope import boundaries  # It is slow to import.
+
+            forbidden = [entry for one in boundaries(task)[1:] for entry in one.must_not_touch]
+            guard_loosenings(actor, task, [Loosening(PACKETS, forbidden, [])] if forbidden else [])
         awaited = (domain for domain, one in standing_of(task).items() if not approves(one))
         if any(current_config().same(to, domain) for domain in awaited):
             handoff.purpose = Purpose.REVIEW_REQUEST
@@ -100,16 +115,18 @@ def record_review(
     actor: Actor,
     task_id: str,
     *,
-    reviewer: str,
+    reviewer: str = "",
     verdict: Verdict,
     domain: str = "",
     reason: str = "",
     commit: str = "",
 ) -> ReviewRow:
     config = current_config()
-    reviewer = role_name(reviewer)
+    reviewer = role_name(reviewer or actor.role)
     domain = role_name(domain, "review domain") if domain else reviewer
     commit = commit_name(commit)
+    if config.gates.strict and not commit and not (task := get_task(task_id)).commit:
+        commit = look(task).head  # An approval is of a change, also one that nobody has routed.
     with write(actor) as writer:
         task = get_task(task_id)
         by_owner = task.owner and any(
@@ -121,9 +138,11 @@ def record_review(
                 f"{task.owner} owns {task.id}, so cannot approve it.",
                 review_hint(task),
             )
-        if not is_required(task, domain):
+        if verdict == Verdict.APPROVE:
+            guard_approval(actor, task, reviewer)
+        if not is_required(task, domain) and (task.review_domains or not config.gates.strict):
             needed = ", ".join(task.review_domains) or "none until `route review`"
-            warn(f"No gate counts a review in {domain}. The domains of {task.id}: {needed}.")
+            warn(f"No gate counts an approval in {domain}. The domains of {task.id}: {needed}.")
         review = Review(
             task=task,
             reviewer=reviewer,

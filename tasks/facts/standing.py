@@ -7,6 +7,7 @@ from tasks.config import REVIEW, Config
 from tasks.errors import suggest
 from tasks.facts.selectors import review_rows
 from tasks.facts.structs import ReviewRow
+from tasks.lanes.changes import Changes
 from tasks.models import Review, Task
 from tasks.models.facts import Verdict
 from tasks.workspace import current_config
@@ -22,6 +23,22 @@ def required_domains(config: Config, domains: Iterable[str]) -> list[str]:
     return list(first.values())
 
 
+def routed_domains(task: Task, changes: Changes | None) -> list[str]:
+    """Those of the routes that match the task's paths, or a file that it has changed."""
+    if not (routes := current_config().review_routes):
+        return []
+    from tasks.patterns import matching  # The plan imports this module, and matches nothing.
+
+    paths = [path.removeprefix("./").lstrip("/") for path in task.source_paths + task.target_paths]
+    # A folder may be written with no slash, and a route for all below it must still match.
+    paths += [f"{path.rstrip('/')}/*" for path in paths]
+    return [
+        route.reviewer
+        for route in routes
+        if matching([route.match], paths) or (changes and changes.touching([route.match]))
+    ]
+
+
 def is_required(task: Task, domain: str) -> bool:
     config = current_config()
     return any(config.same(domain, required) for required in task.review_domains)
@@ -35,8 +52,9 @@ def standing_reviews(
     standing = {}
     for domain in required_domains(config, domains):
         review = latest.get(config.canonical(domain))
-        lapsed = review and approves(review) and review.other_commit
-        standing[domain] = None if lapsed and config.gates.dismiss_stale_approvals else review
+        is_stale = review and approves(review) and review.other_commit and not review.carried
+        lapses = config.gates.dismiss_stale_approvals or config.gates.strict
+        standing[domain] = None if is_stale and lapses else review
     return standing
 
 

@@ -8,7 +8,15 @@ from tasks.models.facts import CheckpointKind, CheckpointState, Purpose, Result,
 from tasks.structs import FactRow
 
 
-class EvidenceRow(FactRow):
+class _Run(FactRow, kw_only=True):
+    """Apart, so that these come after the fields of `EvidenceRow` and of what extends it."""
+
+    check: str = ""  # the name of the required check that it is a run of
+    tree: str = ""
+    elsewhere: bool = False  # It was not run on the task's branch.
+
+
+class EvidenceRow(_Run):
     command_text: str
     result: Result
     observed: bool
@@ -21,6 +29,10 @@ class EvidenceRow(FactRow):
     notes: str
     retracted: bool
     retraction_reason: str
+
+    @property
+    def failed(self) -> bool:
+        return self.result in (Result.FAIL, Result.PARTIAL)
 
 
 class RetractionRow(FactRow):
@@ -42,6 +54,12 @@ class ReviewRow(FactRow):
     commit: str
     reason: str
     other_commit: bool  # given on another commit than the task's
+    carried: bool = False  # Git has shown that to be the same change.
+
+
+class OverrideRow(FactRow):
+    reason: str
+    checks: list[str]
 
 
 class CheckpointRow(FactRow):

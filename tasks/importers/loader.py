@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from tasks.actors import Actor
 from tasks.errors import Refusal
+from tasks.git import remembering
 from tasks.importers import storing
 from tasks.importers.dates import DateOrder
 from tasks.importers.draft import Draft
@@ -45,6 +46,7 @@ class Imported(Struct):
     warnings: list[ImportNotice]
 
 
+@remembering()
 def import_tasks(
     actor: Actor,
     source: Source,

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from tasks.importers.record import Record, by_plain_name, entries, record_of
 from tasks.importers.source import Source
+from tasks.importers.values import as_list
 from tasks.importers.yaml_text import parse_yaml
 
-# `list --json` prints it, but it names a worktree or session that an import leaves behind.
-_IGNORED = {"seat"}
+# `list --json` prints the seat, but that names a worktree or session that an import leaves behind.
+# Checks are commands, which no other format may set, so they are read apart.
+_IGNORED = {"seat", "checks"}
 
 
 def read(source: Source) -> Iterator[Record]:
@@ -19,4 +21,7 @@ def read(source: Source) -> Iterator[Record]:
     if not isinstance(tasks, list):
         raise source.unreadable("expected a list of tasks, alone or under the key `tasks`")
     for number, task in enumerate(tasks, 1):
-        yield record_of(f"task {number}", entries(task), _IGNORED)
+        record = record_of(f"task {number}", entries(task), _IGNORED)
+        if checks := by_plain_name(task).get("checks"):
+            record.fields["checks"] = [as_list(checks)]
+        yield record

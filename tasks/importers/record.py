@@ -85,5 +85,6 @@ def field_named(name: str) -> str:
 _FIELDS = {
     plain(name): known
     for known in (*Definition.__annotations__, *_OTHER_NAMES)
+    if known != "checks"  # These are commands, so only Fairway's own format may set them.
     for name in (known, *_OTHER_NAMES.get(known, ()))
 }

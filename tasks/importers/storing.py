@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 
 from tasks.backlog.selectors import task_rows
 from tasks.config import IN_PROGRESS, TODO
+from tasks.contract.guards import guard_edit
+from tasks.contract.holders import holders_of
+from tasks.contract.rules import POINTERS, TERMS
 from tasks.importers.draft import Draft
-from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
+from tasks.models import Dependency, FieldChange, Holding, StatusChange, Tag, Task
 from tasks.names import sort_key
 from tasks.store.bulk import Inserter
 from tasks.store.transaction import Writer
@@ -62,8 +65,13 @@ def changes(drafts: list[Draft]) -> Iterator[Change]:
 
 def update(writer: Writer, changed: Iterable[Change]) -> None:
     history = []
+    held = {*Task.objects.exclude(owner="").values_list("id", flat=True)}
+    held |= {*Holding.objects.values_list("task", flat=True)}
     with Inserter() as inserter:
         for task_id, old, new in changed:
+            hiding = _guarded(writer, task_id, new) if task_id in held else set()
+            if "commit" in new:
+                Task.objects.filter(id=task_id).update(fork="")
             Task.objects.filter(id=task_id).update(updated_at=writer.now, **_columns(new))
             if "dependencies" in new:
                 Dependency.objects.filter(task=task_id).delete()
@@ -71,10 +79,29 @@ def update(writer: Writer, changed: Iterable[Change]) -> None:
                 Tag.objects.filter(task=task_id).delete()
             _add_lists(inserter, task_id, new)
             history += [
-                FieldChange(task_id=task_id, field=name, old=old[name], new=value, reason=REASON)
+                FieldChange(
+                    task_id=task_id,
+                    field=name,
+                    old=old[name],
+                    new=value,
+                    reason=REASON,
+                    hides_commits=name in hiding,
+                )
                 for name, value in new.items()
             ]
     writer.append_all(history)
+
+
+def _guarded(writer: Writer, task_id: str, new: dict[str, Any]) -> set[str]:
+    """Git cannot be asked here, so a holder that moves its branch is taken to hide commits."""
+    if not new.keys() & {*TERMS, *POINTERS}:
+        return set()
+    task = Task.objects.get(id=task_id)
+    hiding = (
+        new.keys() & POINTERS if task.branch and holders_of(task).include(writer.actor) else set()
+    )
+    guard_edit(writer.actor, task, new, hiding)
+    return hiding
 
 
 def _columns(values: dict[str, Any]) -> dict[str, Any]:

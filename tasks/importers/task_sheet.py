@@ -20,7 +20,10 @@ _FIRST = (
     "dependencies",
     "tags",
 )
-COLUMNS = [*_FIRST, *(one for one in TaskRow.__struct_fields__ if one not in (*_FIRST, "seat"))]
+COLUMNS = [
+    *_FIRST,
+    *(one for one in TaskRow.__struct_fields__ if one not in (*_FIRST, "seat", "checks")),
+]
 
 
 def task_csv(tasks: Iterable[TaskRow]) -> str:

@@ -1,20 +1,32 @@
 """What a branch has changed since its merge base: committed, staged, unstaged and untracked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from tasks.errors import suggest
-from tasks.git import FETCH_ALL_HISTORY, GitError, git, is_shallow, resolve, worktree_of
+from tasks.git import (
+    FETCH_ALL_HISTORY,
+    GitError,
+    git,
+    is_shallow,
+    merge_base,
+    remembering,
+    resolve,
+    worktree_of,
+)
+from tasks.lanes.branches import Base, find_base, main_branch
 from tasks.lanes.selectors import base_of
 from tasks.models import Task
 from tasks.privacy import mask
-from tasks.workspace import HOME, current_config, current_workspace
+from tasks.workspace import CONFIG, HOME, current_config, current_workspace
 
 Change = Literal["created", "modified", "deleted", "renamed"]
 _CHANGES: dict[str, Change] = {"A": "created", "?": "created", "D": "deleted", "R": "renamed"}
+_SUBMODULE = "160000"  # its mode
 
 
 class ChangedFile(Struct):
@@ -37,6 +49,21 @@ class Changes(NamedTuple):
     merge_base: str
     worktree: Path | None
     files: list[ChangedFile]
+    committed: bool = False  # whether its commits change anything
+    submodules: frozenset[str] = frozenset()  # those among the files
+    branch: str = ""
+
+    def touching(self, entries: Sequence[str]) -> list[str]:
+        """The paths that the entries match. A submodule stands for whatever is in it."""
+        from tasks.patterns import matching  # Most commands that come here match nothing.
+
+        def reach_into(path: str) -> bool:
+            inside = (entry.strip().removeprefix("./").lstrip("/") for entry in entries)
+            return any(one.startswith(f"{path}/") for one in inside) or bool(
+                matching(entries, [f"{path}/.git"])
+            )
+
+        return sorted({*matching(entries, self.paths), *filter(reach_into, self.submodules)})
 
     @property
     def paths(self) -> list[str]:
@@ -50,21 +77,34 @@ class Commit(NamedTuple):
 
 
 def task_changes(task: Task) -> Changes:
-    """Those of the task's branch or, if it has none, of the current worktree."""
-    return branch_changes(task.branch, base_of(task.lane), task_id=task.id)
+    """Those of the task's work or, if it has no branch, of the current worktree."""
+    from tasks.lanes.work import find_work  # It is built on this module.
+
+    work = find_work(task)
+    if work and (work.branch or (work.landing and current_config().gates.strict)):
+        return work.changes
+    return branch_changes("", base_of(task.lane), task_id=task.id)
 
 
+def commit_changes(fork: str, head: str, base_commit: str) -> Changes:
+    files, submodules = _committed(fork, head)
+    return Changes(head, base_commit, fork, None, files, bool(files), submodules)
+
+
+@remembering()
 def branch_changes(branch: str, base: str, *, task_id: str = "") -> Changes:
     """With no branch, the current worktree's. Raises GitError if git cannot tell."""
     worktree = worktree_of(branch) if branch else current_workspace().worktree
     head = resolve(f"refs/heads/{branch}" if branch else "HEAD")
     if not head and not worktree:
         raise missing_branch(branch, task_id)
-    base_commit = head and resolve_base(base)
-    fork = head and _fork(head, base_commit, base)
-    if head and not fork:
-        raise no_shared_history(branch or "HEAD", base)
-    files = {file.path: file for file in _committed(fork, head)} if head else {}
+    changes = Changes("", "", "", worktree, [])
+    if head:
+        found = find_base(base)
+        if not (fork := _fork(head, found)):
+            raise no_shared_history(branch or "HEAD", base)
+        changes = commit_changes(fork, head, found.commit)
+    files = {file.path: file for file in changes.files}
     for file in uncommitted(worktree) if worktree else []:
         known = files.setdefault(file.path, file)
         known.uncommitted = True
@@ -72,12 +112,21 @@ def branch_changes(branch: str, base: str, *, task_id: str = "") -> Changes:
             known.change = file.change
         if file.old_path not in known.paths and file.old_path:
             files.setdefault(file.old_path, ChangedFile(file.old_path, "deleted", uncommitted=True))
-    return Changes(head, base_commit, fork, worktree, [files[path] for path in sorted(files)])
+    nested = {path for path in files if worktree and (worktree / path / ".git").exists()}
+    return changes._replace(
+        worktree=worktree,
+        branch=branch,
+        files=[files[path] for path in sorted(files)],
+        submodules=changes.submodules | nested,
+    )
 
 
 def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
-    shown = f"--untracked-files={'all' if untracked else 'no'}"
-    fields = _fields(git("status", "--porcelain", "-z", "--renames", shown, cwd=worktree))
+    """A submodule's changes count, whatever git's config says to ignore."""
+    shown = "all" if untracked else "no"
+    ignored = "none" if untracked else "untracked"
+    options = ("--renames", f"--untracked-files={shown}", f"--ignore-submodules={ignored}")
+    fields = _fields(git("status", "--porcelain", "-z", *options, cwd=worktree))
     files = []
     for entry in fields:
         status, path = entry[:2], entry[3:]
@@ -88,16 +137,7 @@ def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
 
 
 def resolve_base(base: str) -> str:
-    """The commit of a base: a local branch, any other revision, or a branch only `origin` has."""
-    for name in (f"refs/heads/{base}", base, f"refs/remotes/origin/{base}"):
-        if commit := resolve(name):
-            return commit
-    raise GitError(
-        "base_missing",
-        f"The base branch {base} has no commit here. Commit to it, or correct the lane's --base "
-        "or [fairway] main_branch.",
-        suggest("lane", "list"),
-    )
+    return find_base(base).commit
 
 
 def missing_branch(branch: str, task_id: str) -> GitError:
@@ -130,15 +170,19 @@ def count_commits(head: str, *, since: str) -> int:
     return int(git("rev-list", "--count", f"{since}..{head}", "--"))
 
 
-def _fork(head: str, base_commit: str, base: str) -> str:
-    """A branch may start from `origin`'s base, or merge it, while the local one lags behind."""
-    bases = filter(None, [base_commit, resolve(f"refs/remotes/origin/{base}")])
-    return git("merge-base", head, *bases, ok=(0, 1)).strip()
+def _fork(head: str, base: Base) -> str:
+    """A stacked branch may have merged the main one since, which is not its own work either."""
+    bases = base.sides
+    with suppress(GitError):
+        bases += main_branch().sides
+    return merge_base(head, *(one.commit for one in bases))
 
 
-def _committed(fork: str, head: str) -> list[ChangedFile]:
+def _committed(fork: str, head: str) -> tuple[list[ChangedFile], frozenset[str]]:
+    """The changed files, and those of them that are submodules."""
     # Git prints a `:modes hashes status` record for each file, and then a line count for each.
-    fields = _fields(git("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", fork, head, "--"))
+    options = ("-r", "-z", "-M", "--raw", "--numstat", "--ignore-submodules=none")
+    fields, submodules = _fields(git("diff-tree", *options, fork, head, "--")), set()
     files: dict[str, ChangedFile] = {}
     for entry in fields:
         if entry.startswith(":"):
@@ -146,13 +190,17 @@ def _committed(fork: str, head: str) -> list[ChangedFile]:
             old_path = next(fields) if change == "renamed" else ""
             path = next(fields)
             files[path] = ChangedFile(path, change, old_path)
+            if _SUBMODULE in entry[1:].split()[:2]:
+                submodules.update(files[path].paths)
             continue
         added, removed, path = entry.split("\t", 2)
         if not path:
             _, path = next(fields), next(fields)
         if added != "-":
             files[path].added, files[path].removed = int(added), int(removed)
-    return _without_own(list(files.values()))
+    # A commit that changes the config changes how work is judged, so it is never left out.
+    kept = {file.path for file in _without_own(list(files.values()))} | {f"{HOME}/{CONFIG}"}
+    return [files[path] for path in sorted(files) if path in kept], frozenset(submodules)
 
 
 def _without_own(files: list[ChangedFile]) -> list[ChangedFile]:

@@ -1,19 +1,28 @@
 """Which active lanes will conflict with the main branch, or with each other."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import combinations
 from posixpath import dirname
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from tasks.backlog.selectors import unfinished
+from tasks.contract.holders import latest_holding
 from tasks.errors import warn
-from tasks.git import GitError, branch_heads, git
-from tasks.lanes.changes import no_shared_history, resolve_base
+from tasks.git import GitError, branch_heads, git, merge_base, remembering, tree_of
+from tasks.landing.arrival import arrival
+from tasks.lanes.branches import main_branch
+from tasks.lanes.changes import missing_branch, no_shared_history
+from tasks.lanes.following import branch_at
 from tasks.lanes.merging import Merge, Trials, trials
 from tasks.lanes.selectors import active_lanes
 from tasks.lanes.structs import LaneRow
-from tasks.workspace import current_config
+from tasks.lanes.work import find_work
+from tasks.models import Task
+from tasks.structs import Listing, listing
+from tasks.workspace import current_config, current_workspace
 
 
 class Conflict(Struct):
@@ -27,6 +36,15 @@ class Conflict(Struct):
         if not self.with_main and self.lanes[1] == lane_id:
             return Conflict(self.lanes[::-1], self.branches[::-1], False, self.files)
         return self if self.lanes[0] == lane_id else None
+
+
+class Unchecked(Struct):
+    lane: str
+    reason: str
+
+
+class Conflicts(Listing[Conflict]):
+    unchecked: list[Unchecked]
 
 
 class _Side(NamedTuple):
@@ -48,14 +66,50 @@ def conflicts(lane: LaneRow | None = None) -> list[Conflict]:
         return [conflict for conflict, _ in predict(trial, lane)]
 
 
+def conflict_report(limit: int) -> Conflicts:
+    with trials() as trial:
+        found, unchecked = _predict(trial, None)
+    shown = listing([conflict for conflict, _ in found], limit)
+    return Conflicts(shown.items, shown.total, shown.truncated, unchecked)
+
+
 def predict(trial: Trials, lane: LaneRow | None) -> list[tuple[Conflict, Merge]]:
-    main_branch, heads = current_config().fairway.main_branch, branch_heads()
+    return _predict(trial, lane)[0]
+
+
+@remembering()
+def _predict(
+    trial: Trials, lane: LaneRow | None
+) -> tuple[list[tuple[Conflict, Merge]], list[Unchecked]]:
+    name = current_config().fairway.main_branch
     lanes = {one.id: one for one in [*([lane] if lane else []), *active_lanes()]}
-    present = [one for one in lanes.values() if one.branch in heads and one.branch != main_branch]
-    if not present:
-        return []
-    main = _Side(main_branch, main_branch, resolve_base(main_branch))
-    sides = [side for one in present if (side := _side(one, heads[one.branch], main))]
+    if not (present := [one for one in lanes.values() if one.branch not in ("", name)]):
+        return [], []
+    open_work = unfinished().filter(branch__in=[one.branch for one in present]).order_by("-key")
+    tasks = {(task.lane.lower(), task.branch): task for task in open_work}
+    task_of = {one.id: tasks.get((one.id.lower(), one.branch)) for one in present}
+    base = main_branch()
+    main, unchecked = _Side(name, name, base.commit), []
+    sides: list[_Side] = []
+    for one in present:
+        try:
+            sides += _side(one, task_of[one.id], main)
+        except GitError as error:
+            unchecked.append(Unchecked(one.id, f"{error.message} {error.hint}".rstrip()))
+            if error.code != "branch_missing":
+                warn(f"Lane {one.id} is left out: {unchecked[-1].reason}")
+    if base.diverged:
+        warn(f"{name} and {base.diverged.name} have diverged. Lanes are compared with {name}.")
+    return _among(trial, sides, main, lane, task_of), unchecked
+
+
+def _among(
+    trial: Trials,
+    sides: list[_Side],
+    main: _Side,
+    lane: LaneRow | None,
+    task_of: dict[str, Task | None],
+) -> list[tuple[Conflict, Merge]]:
     pairs = [(side, main) for side in sides]
     pairs += [
         (one, other)
@@ -64,8 +118,17 @@ def predict(trial: Trials, lane: LaneRow | None) -> list[tuple[Conflict, Merge]]
     ]
     merges = trial.merge([(one.commit, other.commit) for one, other in pairs])
     with_main = {side.name: set(merge.files) for side, merge in zip(sides, merges, strict=False)}
+    # Only a lane that adds nothing to main, or conflicts with it, can have landed.
+    landed = {
+        side.name
+        for side, merge in zip(sides, merges, strict=False)
+        if side.files and (not merge.clean or merge.tree == tree_of(main.commit))
+        if _has_landed(task_of[side.name], side)
+    }
     found = []
     for (one, other), merge in zip(pairs, merges, strict=True):
+        if {one.name, other.name} & landed:
+            continue
         files = merge.files
         if other is not main:
             # The younger lane carries the main branch's changes, which are not its doing.
@@ -77,20 +140,39 @@ def predict(trial: Trials, lane: LaneRow | None) -> list[tuple[Conflict, Merge]]
     return found
 
 
-def _side(lane: LaneRow, commit: str, main: _Side) -> _Side | None:
-    span = f"{main.commit}...{commit}"
+def _has_landed(task: Task | None, side: _Side) -> bool:
+    if not task:
+        return arrival(side.commit, main_branch()) is not None
+    with suppress(GitError):
+        return bool((work := find_work(task)) and work.landing)
+    return False
+
+
+def _side(lane: LaneRow, task: Task | None, main: _Side) -> Iterator[_Side]:
+    """Nothing if the lane has landed and its branch is gone."""
+    branch, heads = lane.branch, branch_heads()
+    holding = task and latest_holding(task)
+    is_settled = not holding or (
+        holding.clone == current_workspace().clone and branch_at(holding) == branch
+    )
+    if task and (branch not in heads or not is_settled) and (work := find_work(task)):
+        if work.landing:
+            return
+        branch = work.branch
+    if not (commit := heads.get(branch)):
+        raise missing_branch(branch, "")
     try:
-        fields = git("diff", "--name-status", "--no-renames", "-z", span, "--").split("\0")
-    except GitError as error:
-        cause = error
-        if not git("merge-base", main.commit, commit, ok=(0, 1)):
-            cause = no_shared_history(lane.branch, main.branch)
-        warn(f"Lane {lane.id} is left out: {cause.message} {cause.hint}".rstrip())
-        return None
+        span = f"{main.commit}...{commit}"
+        options = ("--name-status", "--no-renames", "--ignore-submodules=none", "-z")
+        fields = git("diff", *options, span, "--").split("\0")
+    except GitError:
+        if merge_base(main.commit, commit):
+            raise
+        raise no_shared_history(branch, main.branch) from None
     status = dict(zip(fields[1::2], fields[::2], strict=False))
-    return _Side(
+    yield _Side(
         lane.id,
-        lane.branch,
+        branch,
         commit,
         files=frozenset(status),
         folders=_folders(status),

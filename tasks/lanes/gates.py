@@ -3,36 +3,53 @@
 from collections.abc import Iterator
 
 from tasks.errors import Refusal, suggest
-from tasks.gates import Check
+from tasks.gates import Check, Outcome
 from tasks.git import same_commit
-from tasks.lanes.changes import missing_branch, resolve_base, task_changes
-from tasks.lanes.merging import trials
 from tasks.lanes.scope import ScopeCheck, scope_check
 from tasks.lanes.structs import some_files
 from tasks.models import Task
-from tasks.workspace import current_config
+from tasks.verdict.case import Case
+from tasks.verdict.sight import look
 
 
-def branch(task: Task) -> Iterator[Check]:
-    if not task.branch:
+def branch(task: Task, case: Case | None = None) -> Iterator[Check]:
+    case = case or Case(task, look(task))
+    work, problem = case.sight.work, case.sight.problem
+    if problem and (task.branch or problem.code == "branch_moved"):
+        yield Check("branch", False, problem.message, problem.hint, Outcome.UNKNOWN)
+    if not work or not (work.branch or work.changed):
         return
+    if work.branch and not work.landing:
+        yield _head(case, work.branch)
     try:
-        changes = task_changes(task)
-        if not changes.head:
-            raise missing_branch(task.branch, task.id)
-        yield _head(task, changes.head)
-        yield _scope(scope_check(task, changes))
-        yield _clean_merge(task, changes.head)
+        scope = _scope(scope_check(task, work.changes, ask_git=False))
     except Refusal as error:
-        yield Check("branch", False, error.message, error.hint)
+        scope = Check("branch", False, error.message, error.hint, Outcome.UNKNOWN)
+    for check in [scope, *([] if work.landing else [_clean_merge(case)])]:
+        yield (
+            check
+            if work.branch or check.ok
+            else case.finding(check.name, check.detail, check.command)
+        )
 
 
-def _head(task: Task, head: str) -> Check:
+def _head(case: Case, branch: str) -> Check:
+    task, head = case.task, case.sight.head
+    if branch != task.branch:
+        branch += f" (once {task.branch or 'no branch'})"
     if task.commit and same_commit(task.commit, head):
-        return Check("head", True, f"{task.branch} is at the task's commit, {head[:12]}")
+        return Check("head", True, f"{branch} is at the task's commit, {head[:12]}")
+    if task.commit in case.sight.same_change:
+        detail = f"{branch} is at {head[:12]}, the same change as its commit {task.commit[:12]}"
+        return Check("head", True, detail)
     wanted = f"task's commit is {task.commit[:12]}" if task.commit else "task has no commit"
-    detail = f"{task.branch} is at {head[:12]}, and the {wanted}"
-    return Check("head", False, detail, suggest("route", "review", task.id))
+    detail, fix = (
+        f"{branch} is at {head[:12]}, and the {wanted}",
+        suggest("route", "review", task.id),
+    )
+    if case.strict:  # The other checks judge the head itself, and refuse it if they must.
+        return Check("head", True, detail, fix, Outcome.WARN)
+    return Check("head", False, detail, fix)
 
 
 def _scope(scope: ScopeCheck) -> Check:
@@ -43,11 +60,15 @@ def _scope(scope: ScopeCheck) -> Check:
     return Check("scope", False, detail, suggest("scope", "check", scope.task_id))
 
 
-def _clean_merge(task: Task, head: str) -> Check:
-    main = current_config().fairway.main_branch
-    with trials() as trial:
-        [merge] = trial.merge([(head, resolve_base(main))])
-    if merge.clean:
-        return Check("clean_merge", True, f"it merges cleanly into {main}")
-    fix = suggest("pack", "show", "conflict", task.lane) if task.lane else ""
-    return Check("clean_merge", False, f"it conflicts with {main}: {some_files(merge.files)}", fix)
+def _clean_merge(case: Case) -> Check:
+    names = " and ".join(side.name for side, _merge in case.sight.merges)
+    diverged = f"{names} have diverged, and " if len(case.sight.merges) > 1 else ""
+    for side, merge in case.sight.merges:
+        if not merge.clean:
+            fix = suggest("pack", "show", "conflict", case.task.lane) if case.task.lane else ""
+            detail = f"{diverged}it conflicts with {side.name}: {some_files(merge.files)}"
+            return Check("clean_merge", False, detail, fix)
+    if diverged:
+        detail = f"{diverged}it merges cleanly into each"
+        return Check("clean_merge", True, detail, "", Outcome.WARN)
+    return Check("clean_merge", True, f"it merges cleanly into {names}")

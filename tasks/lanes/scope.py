@@ -5,12 +5,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from tasks.contract.holders import holders_of
 from tasks.errors import suggest
-from tasks.git import git
+from tasks.git import git, resolve
 from tasks.lanes.changes import ChangedFile, Changes, task_changes
 from tasks.lanes.selectors import base_of
 from tasks.models import FieldChange, Handoff, RecordedPacket, Task
-from tasks.patterns import matching, outside, unmatched
+from tasks.patterns import unmatched
 
 FOLLOW_UP_PATHS = 10
 
@@ -44,38 +45,57 @@ class ScopeCheck(Struct):
 
 
 def boundaries(task: Task) -> list[Boundary]:
-    """The task's, then those of packets recorded since its paths changed or a handoff lifted them.
+    """The task's, then those of its recorded packets, until they are lifted.
 
     What packets forbid adds up. What they own is a slice of the work, so the latest holds.
     """
+    packets = list(RecordedPacket.objects.filter(task=task).order_by("id"))
+    if not packets:
+        return [Boundary(task.target_paths, task.must_not_touch)]
     edits = FieldChange.objects.filter(task=task, field__in=["target_paths", "must_not_touch"])
-    lifts = Handoff.objects.filter(task=task, lifts_boundary=True)
-    since = max(edits.values_list("id", flat=True).union(lifts.values_list("id")), default=0)
-    packets = list(RecordedPacket.objects.filter(task=task, id__gt=since).order_by("id"))
-    latest = max((packet.id for packet in packets if packet.owned), default=None)
-    return [Boundary(task.target_paths, task.must_not_touch)] + [
-        Boundary(packet.owned if packet.id == latest else [], packet.must_not_touch, packet.id)
-        for packet in packets
-        if packet.id == latest or packet.must_not_touch
+    lifts = [*Handoff.objects.filter(task=task, lifts_boundary=True).values_list("id", flat=True)]
+    owned_since = max([*lifts, *(edit.id for edit in edits)], default=0)
+    # Only a new list of prohibitions replaces them, and not one that a holder wrote.
+    new_lists = {edit.id for edit in edits if edit.field == "must_not_touch"}
+    forbidden_since = max(
+        [*lifts, *new_lists - holders_of(task).authors_among(new_lists)], default=0
+    )
+    latest = max((one.id for one in packets if one.owned and one.id > owned_since), default=None)
+    limits = [
+        Boundary(
+            one.owned if one.id == latest else [],
+            one.must_not_touch if one.id > forbidden_since else [],
+            one.id,
+        )
+        for one in packets
     ]
+    in_force = [one for one in limits if one.owned or one.must_not_touch]
+    return [Boundary(task.target_paths, task.must_not_touch), *in_force]
 
 
-def scope_check(task: Task, changes: Changes | None = None) -> ScopeCheck:
+def scope_check(task: Task, changes: Changes | None = None, *, ask_git: bool = True) -> ScopeCheck:
     """Raises a Refusal if git cannot tell what changed, or an entry is no pattern."""
     changes = changes or task_changes(task)
     changed, limits = changes.paths, boundaries(task)
     entries = [entry for one in limits for entry in (*one.owned, *one.must_not_touch)]
-    unchecked = unmatched(dict.fromkeys(entries), changed)
-    if unchecked and changes.head:
-        tracked = git("ls-tree", "-r", "-z", "--name-only", "--full-tree", changes.head)
+    unchecked = [
+        one for one in unmatched(dict.fromkeys(entries), changed) if not changes.touching([one])
+    ]
+    # A landed task's own commits may have been thrown away since.
+    if (
+        unchecked
+        and ask_git
+        and (commit := changes.head and (resolve(changes.head) or changes.base_commit))
+    ):
+        tracked = git("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)
         unchecked = unmatched(unchecked, tracked.split("\0")[:-1])
-    violations = {path for one in limits for path in matching(one.must_not_touch, changed)}
+    violations = {path for one in limits for path in changes.touching(one.must_not_touch)}
     drift = {
         path
         for one in limits
         # A list of systems' names says nothing about files. A folder yet to be made does.
         if any(entry not in unchecked or re.search(r"[/*]|\.\w", entry) for entry in one.owned)
-        for path in outside(one.owned, changed)
+        for path in {*changed} - {*changes.touching(one.owned)}
     } - violations
 
     def verdict(file: ChangedFile) -> Verdict:
@@ -90,7 +110,7 @@ def scope_check(task: Task, changes: Changes | None = None) -> ScopeCheck:
         drift=sorted(drift),
         unchecked=unchecked,
         follow_up_command=_follow_up(task, sorted(drift)) if drift else "",
-        branch=task.branch,
+        branch=changes.branch or task.branch,
         base=base_of(task.lane),
         worktree=str(changes.worktree or ""),
         packet_ids=[one.packet_id for one in limits if one.packet_id],

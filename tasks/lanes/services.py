@@ -4,12 +4,14 @@ import re
 
 from tasks import git
 from tasks.actors import Actor
-from tasks.backlog.selectors import get_task
-from tasks.lanes.selectors import get_lane, lane_of, working_branch
+from tasks.backlog.selectors import get_task, unfinished
+from tasks.contract.guards import guard_edit, hiding_fields
+from tasks.lanes.selectors import base_of, get_lane, lane_of, working_branch
 from tasks.lanes.structs import LaneRow
-from tasks.models import Lane
+from tasks.models import FieldChange, Lane, Task
 from tasks.names import NAME_LENGTH, check_name
 from tasks.store.transaction import Writer, write
+from tasks.workspace import current_config
 
 
 def set_lane(
@@ -26,7 +28,19 @@ def set_lane(
     git.check_ref(branch or "", "branch")
     git.check_ref(base or "", "base")
     here = working_branch()
+    members = unfinished().filter(lane__iexact=lane_id) if base is not None else []
+    new_base = {"base": base or current_config().fairway.main_branch}
+    hiding = {task.id: hiding_fields(actor, task, new_base) for task in members}
     with write(actor) as writer:
+        for task in members:
+            if (old := base_of(lane_id)) != new_base["base"]:
+                guard_edit(actor, task, new_base, hiding[task.id])
+                hides = bool(hiding[task.id])
+                writer.append(
+                    FieldChange(
+                        task=task, field="base", old=old, new=new_base["base"], hides_commits=hides
+                    )
+                )
         lane = Lane.objects.filter(id__iexact=lane_id).first()
         if not lane:
             free = not lane_of(here)
@@ -46,6 +60,17 @@ def join_lane(writer: Writer, lane_id: str, branch: str) -> str:
     if lane and (lane.branch or not branch):
         return lane.id
     lane = lane or Lane(id=lane_id or _free_id(branch), created_at=writer.now)
+    lane.branch = branch
+    _store(writer, lane)
+    return lane.id
+
+
+def rebind_lane(writer: Writer, task: Task, branch: str) -> str:
+    """The lane of a task whose work has moved. Its own goes along, unless others stay in it."""
+    lane = Lane.objects.filter(id__iexact=task.lane, branch=task.branch).first()
+    staying = unfinished().filter(lane__iexact=task.lane).exclude(id=task.id)
+    if not lane or lane_of(branch) or staying.exists():
+        return join_lane(writer, "", branch)
     lane.branch = branch
     _store(writer, lane)
     return lane.id

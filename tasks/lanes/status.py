@@ -2,9 +2,10 @@
 
 from msgspec import field, structs
 
+from tasks.backlog.selectors import unfinished
 from tasks.errors import suggest
 from tasks.git import GitError
-from tasks.lanes.changes import ChangedFile, Changes, branch_changes, count_commits
+from tasks.lanes.changes import ChangedFile, Changes, branch_changes, count_commits, task_changes
 from tasks.lanes.conflicts import Conflict, conflicts
 from tasks.lanes.structs import LaneRow
 
@@ -23,7 +24,8 @@ def lane_changes(lane: LaneRow) -> Changes:
     if not lane.branch:
         hint = suggest("lane", "set", lane.id, branch="BRANCH")
         raise GitError("branch_missing", f"Lane {lane.id} has no branch.", hint)
-    return branch_changes(lane.branch, lane.base)
+    task = unfinished().filter(lane__iexact=lane.id, branch=lane.branch).order_by("key").first()
+    return task_changes(task) if task else branch_changes(lane.branch, lane.base)
 
 
 def lane_status(lane: LaneRow) -> LaneStatus:

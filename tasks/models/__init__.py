@@ -12,10 +12,12 @@ from tasks.models.facts import (
     Review,
 )
 from tasks.models.memory import Memory, MemoryRevision
+from tasks.models.proof import Carry, Holding, Landing, Override
 from tasks.models.search import SearchText
 from tasks.models.task import Dependency, FieldChange, StatusChange, Tag, Task
 
 __all__ = [
+    "Carry",
     "Checkpoint",
     "Dependency",
     "Entry",
@@ -24,9 +26,12 @@ __all__ = [
     "Fact",
     "FieldChange",
     "Handoff",
+    "Holding",
+    "Landing",
     "Lane",
     "Memory",
     "MemoryRevision",
+    "Override",
     "RecordedPacket",
     "Retraction",
     "Review",

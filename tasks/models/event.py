@@ -14,4 +14,5 @@ class Event(AppendOnly, models.Model):
     subject = models.CharField(max_length=NAME_LENGTH, blank=True)
     actor = models.CharField(max_length=NAME_LENGTH)
     seat = models.TextField(blank=True)
+    worktree = models.TextField(blank=True)  # Which linked one. Moving it does not change this.
     created_at = models.DateTimeField()

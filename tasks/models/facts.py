@@ -25,6 +25,9 @@ class Evidence(Fact):
     observed = models.BooleanField(default=False)  # Fairway ran the command itself
     commit = models.TextField(blank=True)
     dirty = models.BooleanField(null=True)
+    elsewhere = models.BooleanField(default=False)  # It was not run on the task's branch.
+    check_name = models.CharField(max_length=NAME_LENGTH, blank=True)  # of a required check
+    tree = models.TextField(blank=True)
     duration_seconds = models.FloatField(null=True)
     artifact = models.TextField(blank=True)
     artifact_type = models.TextField(blank=True)

@@ -29,6 +29,8 @@ class Task(NeverDeleted, models.Model):
     lane = models.CharField(max_length=NAME_LENGTH, blank=True)
     branch = models.TextField(blank=True)
     commit = models.TextField(blank=True)
+    fork = models.TextField(blank=True)  # where `commit` left main, when it was sent for review
+    no_change = models.BooleanField(default=False)  # It was sent for review as changing nothing.
     closed_commit = models.TextField(blank=True)
     external_ref = models.TextField(blank=True)
     created_at = models.DateTimeField()
@@ -39,6 +41,7 @@ class Task(NeverDeleted, models.Model):
     target_paths = models.JSONField(default=list)
     must_not_touch = models.JSONField(default=list)
     acceptance = models.JSONField(default=list)
+    checks = models.JSONField(default=list)
     notes = models.TextField(blank=True)
 
     class Meta:
@@ -99,6 +102,7 @@ class FieldChange(Fact):
     field = models.CharField(max_length=NAME_LENGTH)
     old = models.JSONField(null=True)
     new = models.JSONField(null=True)
+    hides_commits = models.BooleanField(default=False)  # A holder left some out of the verdict.
     reason = models.TextField(blank=True)
 
     @property

@@ -16,7 +16,7 @@ from tasks.privacy import mask
 from tasks.store.keeping import lost_store
 from tasks.store.location import database_settings, describe, is_postgres, store_location
 from tasks.text import one_line
-from tasks.workspace import Workspace, activate, current_workspace
+from tasks.workspace import Workspace, activate, current_workspace, owned_by
 
 
 class Watcher(Protocol):
@@ -53,8 +53,9 @@ def engine() -> Engine:
 
 def connect(workspace: Workspace, *, read_only: bool = False) -> None:
     """Make `workspace` the current one, and its store Django's default database."""
-    settings = database_settings(store_location(workspace), read_only=read_only)
-    activate(workspace)
+    location = store_location(workspace)
+    settings = database_settings(location, read_only=read_only)
+    activate(workspace if is_postgres(location) else owned_by(workspace, Path(location)))
     for opened in connections.all(initialized_only=True):
         opened.close()
         del connections[opened.alias]

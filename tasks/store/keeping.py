@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from tasks.errors import Refusal, suggest, warn
-from tasks.files import write_file
+from tasks.files import locked, write_file
 from tasks.store.location import STORE, describe, store_location
-from tasks.workspace import Workspace
+from tasks.workspace import CLONE, Workspace
 
 BACKUPS = "backups"
 # Holds the `db_path` of a store that was once opened, which tells a lost one from one never made.
 _SEEN = f"{STORE}-seen"
+_WARNED = f"{STORE}-warned"
 _IGNORED = ["*.db", "*.db-*", f"/{BACKUPS}"]
 
 
@@ -47,9 +48,22 @@ def keep(workspace: Workspace) -> None:
             )
         elif workspace.config_copy and workspace.config_path.exists():
             _update(workspace.config_copy, workspace.config_path.read_bytes())
+        if workspace.git_dir and not workspace.clone:
+            workspace.safe_folder.mkdir(exist_ok=True)
+            with locked(workspace.safe_folder):
+                _update(
+                    workspace.safe_folder / CLONE, (workspace.clone or os.urandom(6).hex()).encode()
+                )
         if is_linked(workspace):
             backups_folder(workspace).mkdir(exist_ok=True)
             relink(workspace)
+
+
+def is_news(workspace: Workspace, unused_keys: list[str]) -> bool:
+    """Whether these keys of the config have yet to be warned of. Once is enough."""
+    with suppress(OSError, Refusal):
+        return _update(workspace.safe_folder / _WARNED, "\n".join(unused_keys).encode())
+    return False
 
 
 def is_linked(workspace: Workspace) -> bool:
@@ -93,6 +107,7 @@ def lost_store(workspace: Workspace) -> Refusal | None:
     )
 
 
-def _update(path: Path, data: bytes) -> None:
-    if not path.exists() or path.read_bytes() != data:
+def _update(path: Path, data: bytes) -> bool:
+    if differs := not path.exists() or path.read_bytes() != data:
         write_file(path, data.decode())
+    return differs

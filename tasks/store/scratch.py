@@ -11,6 +11,10 @@ from tasks.files import locked
 _PREFIX = "fairway-scratch-"
 
 
+def is_scratch(folder: Path) -> bool:
+    return folder.name.startswith(_PREFIX)
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     for left in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):

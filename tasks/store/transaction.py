@@ -32,6 +32,7 @@ class Writer:
             subject=subject,
             actor=self.actor.role,
             seat=self.actor.seat,
+            worktree=self.actor.worktree,
             created_at=self.now,
         )
 
@@ -53,10 +54,10 @@ class Writer:
 
         Each has its id before the next is taken, so a generator can refer to earlier ones.
         """
-        own_seat = self.actor.seat
+        own_place = self.actor.seat, self.actor.worktree
         with Inserter() as inserter:
             for number, entry in enumerate(entries, last_event_id() + 1):
-                seat = "" if entry.actor else own_seat
+                seat, worktree = ("", "") if entry.actor else own_place
                 entry.id = number
                 entry.actor = entry.actor or self.actor.role
                 entry.created_at = entry.created_at or self.now
@@ -67,6 +68,7 @@ class Writer:
                     "subject": entry.event_subject,
                     "actor": entry.actor,
                     "seat": seat,
+                    "worktree": worktree,
                     "created_at": entry.created_at,
                 }
                 inserter.add(Event, event)

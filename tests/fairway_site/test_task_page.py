@@ -16,12 +16,12 @@ def test_a_reviewer_can_decide_with_the_commands_on_the_page(fairway, repo, read
     page = read("/tasks/t-1/")
     approve = re.search("Approve it fairway (.*?) Ask for changes fairway (.*?) Commit", page)
 
-    assert "Every gate is met but the reviews" in page
+    assert "Not ready: 1 gate is unmet Fail: Reviews reviewer has not approved" in page
     assert f"Commit {head} Review signature {fairway('show', 'T-1')['review_signature']}" in page
     fairway(*shlex.split(approve[2]))
     assert "reviewer Changes requested" in read("/tasks/T-1/")
     assert fairway(*shlex.split(approve[1]))["commit"] == head
-    assert "Ready: every gate is met" in read("/tasks/T-1/")
+    assert "Not proven: 3 checks could not be made" in read("/tasks/T-1/gates/")
     fairway("update", "T-1", "--commit", repo.commit())
     assert "Approved On another commit" in read("/tasks/T-1/")
 

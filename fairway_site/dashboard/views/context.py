@@ -18,7 +18,6 @@ from recipes.packs.tree import against_git, pack_tree
 from tasks.errors import Refusal
 from tasks.git import GitError
 from tasks.lanes import conflicts as prediction
-from tasks.structs import listing
 
 
 @page("context.html")
@@ -45,7 +44,7 @@ def freshness(request: HttpRequest) -> Context:
 @page("context_conflicts.html")
 def conflicts(request: HttpRequest) -> Context:
     try:
-        return {"conflicts": listing(prediction.conflicts(), PAGE_SIZE)}
+        return {"conflicts": prediction.conflict_report(PAGE_SIZE)}
     except GitError as error:
         return {"git_error": error}
 

@@ -11,16 +11,20 @@ from notifications.timeline import timeline
 from notifications.waits.selectors import task_detail
 from tasks.backlog.browsing import Card
 from tasks.backlog.neighbours import children, neighbourhood
-from tasks.backlog.readiness import with_obstacles
+from tasks.backlog.readiness import obstacle_of
 from tasks.backlog.selectors import get_task, is_finished
+from tasks.checks.selectors import all_checks
 from tasks.config import TODO
 from tasks.errors import Refusal, suggest
-from tasks.gates import Step, run_gates
 from tasks.lanes.scope import Verdict, scope_check
+from tasks.lanes.work import find_work
 from tasks.models import Task
 from tasks.models.facts import SUPERSEDE_MARKER
 from tasks.names import is_name
+from tasks.privacy import mask
 from tasks.structs import listing, row_of
+from tasks.verdict.selectors import verdict
+from tasks.verdict.sight import Sight, look, unasked
 from tasks.workspace import current_config
 
 # Older ones are in the timeline, which has pages.
@@ -35,12 +39,13 @@ def task(request: HttpRequest, task_id: str) -> Context:
     reviews = {review.id: review for review in detail.reviews}
     # A handback shows its own supersede marker.
     evidence = [row for row in detail.evidence if row.artifact_type != SUPERSEDE_MARKER]
-    return _verdict(task) | {
+    return _verdict(task, unasked()) | {
         "task": detail.task,
         "detail": detail,
         "last_move": next((row for row in detail.history[::-1] if row.field == "status"), None),
         "reviews": [(wait, reviews.get(wait.review_id or 0)) for wait in detail.review_waits],
         "default_domain": current_config().fairway.default_review_domain,
+        "has_checks": bool(all_checks(task)),
         "evidence": listing(evidence[::-1], LATEST),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
@@ -49,6 +54,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
             "Owns": task.target_paths,
             "Must not touch": task.must_not_touch,
             "Reads": task.source_paths,
+            "Required checks": [mask(check.run) for check in all_checks(task)],
         },
         "children": children(task.id),
         "picture": picture(row_of(Card, task), neighbourhood(task.id)),
@@ -59,43 +65,38 @@ def task(request: HttpRequest, task_id: str) -> Context:
 @asks_git
 @page("task_gates.html")
 def gates(request: HttpRequest, task_id: str) -> Context:
-    return _verdict(_named(task_id), Step.MERGE_IN_GIT) | {"asked_git": True}
+    task = _named(task_id)
+    return _verdict(task, look(task)) | {"asked_git": True}
 
 
 @asks_git
 @page("task_changes.html")
 def changes(request: HttpRequest, task_id: str) -> Context:
     task = _named(task_id)
-    if not task.branch:
-        # A check would be of this process's own folder, which says nothing about the task.
-        return {"task": task}
     try:
-        scope = scope_check(task)
+        if not (work := find_work(task)):
+            # A check would be of this process's own folder, which says nothing about the task.
+            return {"task": task}
+        scope = scope_check(task, work.changes)
     except Refusal as refusal:
         return {"task": task, "refusal": refusal}
     worst_first = sorted(scope.files, key=lambda file: get_args(Verdict).index(file.verdict))
-    return {"task": task, "scope": scope, "files": listing(worst_first, FILES)}
-
-
-def _verdict(task: Task, *more: Step) -> Context:
-    finished = is_finished(task)
-    found = [] if finished else run_gates(task, Step.MERGE, Step.FINISH, *more)
-    # The gates before a merge and before finishing share some checks.
-    checks = list({(check.name, check.detail): check for check in found}.values())
     return {
         "task": task,
-        "finished": finished,
-        "obstacle": _obstacle(task) if task.status == TODO else None,
-        "unmet": [check for check in checks if not check.ok],
-        "met": [check for check in checks if check.ok],
+        "scope": scope,
+        "landing": work.landing,
+        "files": listing(worst_first, FILES),
     }
 
 
-def _obstacle(task: Task) -> str | None:
-    """A task that must finish before this one can be claimed."""
-    columns = ("open_dependency", "open_child")
-    found = with_obstacles(Task.objects.filter(id=task.id)).values_list(*columns)
-    return next(filter(None, found.get()), None)
+def _verdict(task: Task, sight: Sight) -> Context:
+    finished = is_finished(task)
+    return {
+        "task": task,
+        "finished": finished,
+        "obstacle": obstacle_of(task) if task.status == TODO else None,
+        "verdict": None if finished else verdict(task, sight),
+    }
 
 
 def _named(task_id: str) -> Task:

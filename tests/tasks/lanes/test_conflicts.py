@@ -60,12 +60,13 @@ def test_only_lanes_whose_files_overlap_are_merged(fairway, lane, monkeypatch):
     assert sizes == [5]  # each with main, and one pair
 
 
-def test_lanes_that_git_cannot_compare_are_passed_over(fairway, repo, lane):
+def test_lanes_that_git_cannot_compare_are_listed_as_unchecked(fairway, repo, lane):
     fairway("lane", "set", "gone", "--branch", "gone")
     repo.git("branch", "pages", repo.git("commit-tree", "-m", "Pages", "HEAD^{tree}"))
     fairway("lane", "set", "pages", "--branch", "pages")
     outcome = fairway.text("conflicts")
-    assert outcome.out.startswith("No active lane conflicts")
+    assert outcome.out.startswith("Lane gone could not be checked")
+    assert [one["lane"] for one in fairway("conflicts")["unchecked"]] == ["gone", "pages"]
     assert "Lane pages is left out" in outcome.err
 
 

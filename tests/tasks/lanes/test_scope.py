@@ -96,7 +96,7 @@ def test_a_stacked_lane_is_measured_from_its_base(fairway, tree):
     "lift",
     [
         ("record", "handoff", "A", "--to", "builder", "--payload", "Go on", "--lift-boundary"),
-        ("update", "A", "--target-paths", "src/**"),
+        ("update", "A", "--target-paths", "src/**", "--must-not-touch", "vault/**"),
     ],
 )
 def test_a_recorded_packet_narrows_the_boundary_until_it_is_lifted(fairway, tree, lift):

@@ -1,0 +1,1 @@
+"""Required checks: which a task needs, running them, and what their runs showed."""

@@ -1,0 +1,68 @@
+"""Where checks run: a folder that holds exactly the commit that is judged."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tasks.errors import Refusal, warn
+from tasks.files import locked
+from tasks.git import GitError, git, worktrees
+from tasks.lanes.changes import uncommitted
+from tasks.lanes.structs import some_files
+from tasks.store.scratch import is_scratch, scratch_folder
+
+# The project's hooks are for people's checkouts, and a sparse one would leave tests out.
+_PLAIN_CHECKOUT = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false")
+
+
+@contextmanager
+def checkout_of(commit: str, worktree: Path | None) -> Iterator[Path]:
+    """`worktree` if that is at the commit, and otherwise a scratch one."""
+    if worktree and head_of(worktree) == commit and not _hides_files(worktree):
+        with locked(worktree):  # Two runs in one folder would get in each other's way.
+            yield worktree
+        return
+    with scratch_folder() as scratch:
+        for left in worktrees():
+            if is_scratch(left.parent) and not left.exists():
+                _remove(left)
+        git(
+            *_PLAIN_CHECKOUT,
+            "worktree",
+            "add",
+            "--detach",
+            str(folder := scratch / "check"),
+            commit,
+        )
+        try:
+            yield folder
+        finally:
+            _remove(folder)
+
+
+def refuse_dirty(worktree: Path) -> None:
+    if paths := [file.path for file in uncommitted(worktree)]:
+        raise Refusal(
+            "dirty_tree",
+            f"A check proves a commit, and {worktree} has changes that are in none: "
+            f"{some_files(paths)}. Commit them, remove them, or have git ignore them.",
+        )
+
+
+def head_of(worktree: Path) -> str:
+    return git("rev-parse", "--quiet", "--verify", "HEAD", cwd=worktree, ok=(0, 1)).strip()
+
+
+def _hides_files(worktree: Path) -> bool:
+    """Whether git was told to look away from some, so that it would call a changed tree clean."""
+    if hides := bool(re.search("(?:^|\0)[a-zS] ", git("ls-files", "-v", "-z", cwd=worktree))):
+        warn(
+            f"{worktree} is sparse or has files that git takes as unchanged, so a copy is checked."
+        )
+    return hides
+
+
+def _remove(folder: Path) -> None:
+    with suppress(GitError):  # The next run tries again.
+        git("worktree", "remove", "--force", "--force", str(folder))

@@ -1,0 +1,50 @@
+"""Which checks a task needs, and what their runs on a tree showed."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tasks.config import RequiredCheck
+from tasks.facts.structs import EvidenceRow
+from tasks.lanes.changes import Changes
+from tasks.models import Task
+from tasks.models.facts import Result
+from tasks.privacy import mask
+from tasks.workspace import current_config
+
+
+class Runs(NamedTuple):
+    latest: EvidenceRow | None
+    flaky: bool  # It has failed on this tree, and then passed.
+
+    @property
+    def passed(self) -> bool:
+        return self.latest is not None and self.latest.result == Result.PASS
+
+
+def all_checks(task: Task) -> list[RequiredCheck]:
+    """The project's, and then the task's own."""
+    found = list(current_config().checks)
+    own = [
+        command
+        for command in task.checks
+        if command not in {one.run for one in found if not one.paths}
+    ]
+    return [*found, *(RequiredCheck(f"task-{n}", run) for n, run in enumerate(own, 1))]
+
+
+def required_checks(task: Task, changes: Changes | None) -> list[RequiredCheck]:
+    """Where the change is not known, every check may be needed."""
+    return [
+        check
+        for check in all_checks(task)
+        if not check.paths or not changes or changes.touching(check.paths)
+    ]
+
+
+def runs_of(check: RequiredCheck, tree: str, evidence: Iterable[EvidenceRow]) -> Runs:
+    command = mask(check.run)
+    runs = [
+        row for row in evidence if row.check and (row.command_text, row.tree) == (command, tree)
+    ]
+    failed = any(row.result == Result.FAIL for row in runs)
+    return Runs(runs[-1] if runs else None, failed and runs[-1].result == Result.PASS)

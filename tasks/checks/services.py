@@ -1,0 +1,166 @@
+"""`fairway check`: running a task's required checks, and recording what they showed."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from django.db.models import Q
+
+from tasks import git, times
+from tasks.actors import Actor
+from tasks.backlog.selectors import get_task, unfinished
+from tasks.checks.places import checkout_of, head_of, refuse_dirty
+from tasks.checks.process import Ending, run_check
+from tasks.checks.selectors import all_checks, required_checks, runs_of
+from tasks.checks.structs import CheckReport, CheckRun
+from tasks.config import IN_PROGRESS, RequiredCheck
+from tasks.errors import Refusal, suggest
+from tasks.facts.observing import recording
+from tasks.facts.selectors import counted_evidence
+from tasks.lanes.changes import uncommitted
+from tasks.lanes.work import committed_work
+from tasks.models import Evidence, Task
+from tasks.models.facts import Result
+from tasks.privacy import mask
+from tasks.store.connection import let_go
+from tasks.store.transaction import write
+from tasks.workspace import current_workspace
+
+LOGS_KEPT = timedelta(days=14)
+
+
+def check_task(
+    actor: Actor, task_id: str = "", *, again: bool = False, scratch: bool = False
+) -> CheckReport:
+    task = get_task(task_id) if task_id else _held_here(actor)
+    if not all_checks(task):
+        config = current_workspace().config_path
+        raise Refusal(
+            "no_checks",
+            f'No check is configured. Add to {config}:\n[[checks]]\nname = "tests"\n'
+            'run = "make test"',
+        )
+    work = committed_work(task)
+    commit = work.changes.head if work else git.resolve(task.commit or "HEAD")
+    here = git.worktree_of(work.branch) if work and work.branch else current_workspace().worktree
+    worktree = None if scratch else here
+    if not (commit and git.resolve(commit)):
+        raise Refusal("no_commit", f"{task.id} has no commit here to check.")
+    if worktree and head_of(worktree) == commit:
+        refuse_dirty(worktree)
+    needed = required_checks(task, work.changes if work else None)
+    tree = git.tree_of(commit)
+    runs = list(_run_all(actor, task, needed, commit, tree, worktree, again))
+    return CheckReport(task.id, commit, tree, all(one.result == Result.PASS for one in runs), runs)
+
+
+def _held_here(actor: Actor) -> Task:
+    branch = git.current_branch()
+    here = unfinished().filter(Q(branch=branch) & ~Q(branch="") | Q(seat=actor.seat))
+    for tasks in (here, here.filter(branch=branch), here.filter(branch=branch, status=IN_PROGRESS)):
+        if len(found := list(tasks.order_by("key")[:2])) == 1:
+            return found[0]
+    held = "several tasks" if here.exists() else "no task"
+    raise Refusal("task_required", f"This worktree holds {held}, so name one.", suggest("list"))
+
+
+def _run_all(
+    actor: Actor,
+    task: Task,
+    needed: list[RequiredCheck],
+    commit: str,
+    tree: str,
+    worktree: Path | None,
+    again: bool,
+) -> Iterator[CheckRun]:
+    def is_due(check: RequiredCheck) -> bool:
+        return again or not runs_of(check, tree, counted_evidence(task)).passed
+
+    if not any(map(is_due, needed)):
+        yield from (_run_of(task, check, tree, ran=False) for check in needed)
+        return
+    with checkout_of(commit, worktree) as folder:
+        for check in needed:
+            ending = _run(actor, task, check, commit, tree, folder) if is_due(check) else None
+            yield _run_of(task, check, tree, ran=bool(ending), tail=ending.tail if ending else "")
+            if ending and ending.interrupted:
+                return
+
+
+def _run(
+    actor: Actor, task: Task, check: RequiredCheck, commit: str, tree: str, folder: Path
+) -> Ending:
+    log = _new_log(task, check)
+    was_clean = _is_as_committed(folder, commit)
+    let_go()
+    started = time.monotonic()
+    ending = run_check(check.run, folder, log, check.timeout)
+    seconds = round(time.monotonic() - started, 3)
+    result, notes = _result(check, ending)
+    with recording(task, mask(check.run), result, ending.status):
+        dirty = not (was_clean and _is_as_committed(folder, commit))
+        if dirty and result == Result.PASS:
+            result, notes = Result.PARTIAL, "It passed, but tracked files changed as it ran."
+        with write(actor) as writer:
+            writer.append(
+                Evidence(
+                    task=task,
+                    command_text=check.run,
+                    result=result,
+                    observed=True,
+                    commit=commit,
+                    tree=tree,
+                    dirty=dirty,
+                    check_name=check.name,
+                    duration_seconds=seconds,
+                    artifact=str(log),
+                    artifact_type="log",
+                    notes=notes,
+                )
+            )
+    return ending
+
+
+def _result(check: RequiredCheck, ending: Ending) -> tuple[Result, str]:
+    if ending.interrupted:
+        return Result.PARTIAL, "It was interrupted."
+    if ending.timed_out:
+        return Result.FAIL, f"It was stopped after {times.short_duration(check.timeout)}."
+    cause = ": the shell could not start a program" if ending.status in (126, 127) else ""
+    return Result.FAIL if ending.status else Result.PASS, f"Exit status {ending.status}{cause}."
+
+
+def _is_as_committed(folder: Path, commit: str) -> bool:
+    """New files are a check's products. A changed file is no longer the commit's."""
+    with suppress(git.GitError):
+        return head_of(folder) == commit and not uncommitted(folder, untracked=False)
+    return False
+
+
+def _run_of(task: Task, check: RequiredCheck, tree: str, *, ran: bool, tail: str = "") -> CheckRun:
+    runs = runs_of(check, tree, counted_evidence(task))
+    assert runs.latest
+    return CheckRun(
+        name=check.name,
+        command=runs.latest.command_text,
+        result=runs.latest.result,
+        ran=ran,
+        flaky=runs.flaky,
+        evidence_id=runs.latest.id,
+        duration_seconds=runs.latest.duration_seconds,
+        notes=runs.latest.notes,
+        log=runs.latest.artifact,
+        tail="" if runs.passed else tail,
+    )
+
+
+def _new_log(task: Task, check: RequiredCheck) -> Path:
+    folder, now = current_workspace().safe_folder / "logs", times.now()
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in folder.glob("*.log"):
+        with suppress(OSError):
+            if old.stat().st_mtime < (now - LOGS_KEPT).timestamp():
+                old.unlink()
+    return folder / f"{task.id}-{check.name}-{now:%Y%m%dT%H%M%S.%f}.log"

@@ -1,0 +1,1 @@
+"""What a task is judged by, and who may not loosen it."""

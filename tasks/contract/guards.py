@@ -1,0 +1,118 @@
+"""Stopping a holder from loosening its own task, and from judging it."""
+
+from collections.abc import Collection, Iterable, Mapping
+from copy import copy
+from typing import Any
+
+from tasks import git
+from tasks.actors import Actor
+from tasks.contract.holders import holders_of
+from tasks.contract.rules import POINTERS, TERMS, loosens
+from tasks.contract.selectors import Loosening
+from tasks.errors import Refusal, suggest, warn
+from tasks.lanes.branches import find_base
+from tasks.lanes.following import is_anothers
+from tasks.lanes.selectors import base_of
+from tasks.lanes.work import find_work
+from tasks.models import Task
+from tasks.names import COORDINATOR, OPERATOR
+from tasks.workspace import current_config
+
+
+def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[str]:
+    """Those of a holder's new POINTERS that would leave commits out of the verdict. It asks git."""
+    before = _pointers(task)
+    changed = {name for name in POINTERS if values.get(name, before[name]) != before[name]}
+    if not changed or not holders_of(task).include(actor):
+        return set()
+    try:
+        # By the branch that is stored, since rebinding is the way out when following is unsure.
+        work = find_work(copy(task), follow=False)
+    except git.GitError:
+        return (
+            changed & {"branch", "commit"} if task.commit and not _renames(task, values) else set()
+        )
+    if not work or not work.changed:
+        return set()
+    head, fork = work.changes.head, work.changes.merge_base
+    hides = {
+        "branch": lambda new: not (new and git.contains(git.resolve(f"refs/heads/{new}"), head)),
+        "commit": lambda new: not git.contains(new and git.resolve(new), head),
+        "lane": lambda new: base_of(new) != before["base"],
+        # What another task holds is judged there, and this one waits for it to land.
+        "base": lambda new: not (is_anothers(task, new) or git.contains(fork, _fork(head, new))),
+    }
+    return {name for name in changed if hides[name](values[name])}
+
+
+def guard_edit(
+    actor: Actor, task: Task, values: Mapping[str, Any], hiding: Collection[str] = ()
+) -> None:
+    config, before = current_config(), _pointers(task) if hiding else {}
+    found = [
+        Loosening(name, before[name] if name in hiding else getattr(task, name), new)
+        for name, new in values.items()
+        if name in hiding or (name in TERMS and loosens(config, name, getattr(task, name), new))
+    ]
+    guard_loosenings(actor, task, found)
+
+
+def guard_loosenings(actor: Actor, task: Task, found: Iterable[Loosening]) -> None:
+    """With `strict` a holder is refused, and otherwise warned."""
+    if not (changes := "; ".join(map(str, found))) or not holders_of(task).include(actor):
+        return
+    if not current_config().gates.strict:
+        warn(f"A holder is loosening the contract of {task.id}, which its verdict will show.")
+        return
+    raise Refusal(
+        "contract_loosened",
+        f"A holder of {task.id} cannot loosen its contract: {changes}. Ask the coordinator.",
+        suggest("record", "handoff", task.id, to=COORDINATOR, payload=f"Please change {changes}."),
+    )
+
+
+def guard_approval(actor: Actor, task: Task, reviewer: str) -> None:
+    gates, holders = current_config().gates, holders_of(task)
+    if gates.allow_self_review or not (holders.has_role(reviewer) or holders.include(actor)):
+        return
+    if not gates.strict:
+        warn(f"This approval comes from a holder of {task.id}, which its verdict will show.")
+        return
+    role = next(filter(holders.has_role, [reviewer, actor.role]), "")
+    cause = f"{role} has held {task.id}" if role else f"This is where {task.id} was worked on"
+    raise Refusal(
+        "self_review",
+        f"{cause}, so it cannot be approved this way. A reviewer who never held it can approve it "
+        "from the main checkout, or from a worktree and a session of its own.",
+        suggest("merge-ready", task.id),
+    )
+
+
+def guard_override(actor: Actor, task: Task) -> None:
+    holders = holders_of(task)
+    is_a_person = actor.role == OPERATOR and not actor.session and not actor.worktree
+    # Whoever works on a task without claiming it is in a worktree too.
+    if not is_a_person and (holders.include(actor) or (actor.worktree and not holders.roles)):
+        raise Refusal(
+            "own_override",
+            f"Whoever worked on {task.id} cannot override its verdict. Ask the coordinator.",
+            suggest("record", "handoff", task.id, to=COORDINATOR, payload="Please close it."),
+        )
+
+
+def _pointers(task: Task) -> dict[str, str]:
+    own = {name: getattr(task, name) for name in POINTERS if name != "base"}
+    return own | {"base": base_of(task.lane)}
+
+
+def _renames(task: Task, values: Mapping[str, Any]) -> bool:
+    """Whether the new branch has the commit that was sent for review."""
+    head = values.get("branch") and git.resolve(f"refs/heads/{values['branch']}")
+    return bool(head) and git.contains(str(head), git.resolve(task.commit))
+
+
+def _fork(head: str, base: str) -> str:
+    try:
+        return git.merge_base(head, find_base(base).commit)
+    except git.GitError:  # A base that is yet to be made could be anywhere.
+        return head

@@ -1,0 +1,1 @@
+"""What reached the main branch, and `sync`, which records it."""

@@ -1,0 +1,123 @@
+"""Whether a task's own commits have reached the main branch."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import to_builtins
+
+from tasks import git
+from tasks.landing.arrival import Arrival, arrival
+from tasks.lanes.branches import Base, made_on, main_branch, past_tips
+from tasks.lanes.changes import commit_changes
+from tasks.lanes.selectors import base_of
+from tasks.models import Holding, Landing, Task
+from tasks.models.proof import How
+
+TRAILER = "Fairway-Task"
+# A branch may have gone on to merge main a few times since its work landed.
+_LAST_COMMITS = 5
+
+
+def find_landing(
+    task: Task, holding: Holding | None, branch: str, head: str, recorded: Landing | None
+) -> Landing | None:
+    """`head` is that of the task's branch, or empty if the branch is gone.
+
+    The landing is `recorded` if that still holds, and otherwise a new one that is not stored.
+    """
+    if recorded and recorded.head == head and recorded.how != How.REPORTED:
+        return recorded
+    began = holding.commit if holding else ""
+    try:
+        main = main_branch()
+    except git.GitError as error:
+        if error.code != "base_missing":
+            raise
+        return recorded
+    adds = bool(head) and _adds_to(main, head)
+    if adds and all(git.contains(head, side.commit) for side in main.sides):
+        return recorded if recorded and recorded.head == head else None  # Main has nothing new.
+    starts = [one for one in (began, task.fork, *_below(task)) if one and git.resolve(one)]
+    for commit in [head] if adds else _last_commits(task, branch, head, main):
+        if recorded and recorded.head == commit and recorded.how != How.REPORTED:
+            return recorded
+        found = not git.contains(began, commit) and arrival(commit, main, starts)
+        if found and (landing := _landing(task, commit, found)).files:
+            return landing
+    if recorded and (not adds or recorded.head == head):
+        return recorded
+    last = head if adds else task.commit and git.resolve(task.commit)
+    since = (last and git.merge_base(last, main.commit)) or (began and git.resolve(began))
+    trailed = _with_trailer(task, since, main)
+    is_news = trailed and not Landing.objects.filter(task=task, commit=trailed).exists()
+    return reported(task, trailed, last) if is_news else None
+
+
+def landed_directly(task: Task, head: str, began: str) -> Landing | None:
+    """For work that has no branch."""
+    if not any(git.contains(side.commit, head) for side in main_branch().sides):
+        return None
+    landing = _landing(task, head, Arrival(head, How.DIRECT, began))
+    return landing if landing.files else None
+
+
+def reported(task: Task, commit: str, head: str) -> Landing:
+    """Somebody says that `commit` on main holds the change of `head`, which may be unknown."""
+    before = git.resolve(f"{commit}^")
+    base = head and before and git.merge_base(head, before)
+    if not base:
+        return Landing(task=task, commit=commit, how=How.REPORTED)
+    return _landing(task, head, Arrival(commit, How.REPORTED, base))
+
+
+def _adds_to(main: Base, head: str) -> bool:
+    forks = [git.merge_base(head, side.commit) for side in main.sides]
+    return all(not fork or git.tree_of(fork) != git.tree_of(head) for fork in forks)
+
+
+def _last_commits(task: Task, branch: str, head: str, main: Base) -> Iterator[str]:
+    """A branch that adds nothing to main has either landed, or never had a commit of its own."""
+    made = made_on(branch)[:_LAST_COMMITS] if head else []
+    sent = task.commit and git.resolve(task.commit)
+    # `fork` is the commit itself if that had nothing of its own when it was sent for review.
+    known = [sent] if sent and (task.fork != sent if task.fork else not head) else []
+    if head in known:
+        yield head
+    yield from (commit for commit in made if git.contains(head, commit) or commit == made[0])
+    yield from known
+    # Commits that were made in another clone are in no reflog here, but a merge shows them.
+    if head and head not in past_tips(main):
+        found = arrival(head, main)
+        yield from [head] if found and found.how == How.MERGE else []
+
+
+def _below(task: Task) -> list[str]:
+    """The work of finished tasks on which this one's lane is stacked."""
+    done = Landing.objects.filter(task__branch=base_of(task.lane), task__closed_at__isnull=False)
+    return list(done.values_list("head", flat=True))
+
+
+def _with_trailer(task: Task, since: str, main: Base) -> str:
+    span = [f"^{since}"] if since else []
+    shape = f"--format=%H %(trailers:key={TRAILER},valueonly,separator=%x20)"
+    options = ("--no-commit-header", shape, "--regexp-ignore-case", f"--grep=^{TRAILER}:")
+    listed = git.git("rev-list", *options, *(side.commit for side in main.sides), *span, "--")
+    for line in listed.splitlines():
+        commit, *named = re.split(r"[\s,]+", line.lower())
+        if task.id.lower() in named:
+            return commit
+    return ""
+
+
+def _landing(task: Task, head: str, found: Arrival) -> Landing:
+    changes = commit_changes(found.base, head, found.commit)
+    return Landing(
+        task=task,
+        commit=found.commit,
+        how=found.how,
+        head=head,
+        tree=git.tree_of(head),
+        base=found.base,
+        files=to_builtins(changes.files),
+        submodules=sorted(changes.submodules),
+    )

@@ -1,0 +1,129 @@
+"""Asking git what has changed, and recording it. The plan reads only what this records."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+
+from django.db.models import Exists, Max, OuterRef, Q
+from msgspec import DecodeError, json
+
+from tasks import git
+from tasks.actors import Actor
+from tasks.backlog.editing import edit
+from tasks.backlog.selectors import get_task, is_finished, is_open
+from tasks.backlog.status import move
+from tasks.config import CANCELLED, DONE
+from tasks.errors import Refusal, warn
+from tasks.files import write_file
+from tasks.landing.structs import Synced
+from tasks.lanes.branches import main_branch
+from tasks.lanes.following import branch_at, head_at
+from tasks.models import Holding, Landing, StatusChange, Task
+from tasks.models.proof import How
+from tasks.store.connection import among, last_event_id
+from tasks.store.transaction import write
+from tasks.verdict.remembering import has_news, remember
+from tasks.verdict.selectors import verdict
+from tasks.verdict.sight import Sight, look
+from tasks.workspace import current_config, current_workspace
+
+# For each task, a digest of all that its last look depended on.
+_SEEN = "synced.json"
+
+
+def sync(actor: Actor) -> list[Synced]:
+    """Raises GitError without a repository or a main branch."""
+    if current_config().sync.fetch:
+        _fetch()
+    done: list[Synced] = []
+    with git.remembering():
+        # Closing a task may be all that its parent was waiting for.
+        while news := list(_round(actor)):
+            done += news
+    return done
+
+
+def _round(actor: Actor) -> Iterator[Synced]:
+    file, before = current_workspace().safe_folder / _SEEN, {}
+    with suppress(OSError, DecodeError):
+        before = json.decode(file.read_bytes(), type=dict[str, str])
+    states = _states()
+    for task_id in [task_id for task_id in states if states[task_id] != before.get(task_id)]:
+        sight = look(task := get_task(task_id))
+        if has_news(task, sight) or _can_close(task, sight):
+            del states[task_id]
+            yield from _record(actor, task_id, sight)
+        elif sight.problem and sight.problem.code not in ("other_clone", "branch_missing"):
+            warn(f"{sight.problem.message} {sight.problem.hint}".rstrip())
+            del states[task_id]
+    if states != before:
+        with suppress(Refusal):  # Without it, the next `sync` only takes longer.
+            write_file(file, json.encode(states).decode())
+
+
+def _states() -> dict[str, str]:
+    """A fixed number of queries and git processes, however many tasks there are."""
+    main, heads = main_branch(), git.branch_heads()
+    claimed = Exists(Holding.objects.filter(task=OuterRef("id")))
+    landed = Exists(Landing.objects.filter(task=OuterRef("id")))
+    # A task that was closed before its merge is followed until it lands.
+    closed_early = Q(claimed, ~landed, id__in=Holding.objects.exclude(branch="").values("task"))
+    tasks = Task.objects.filter(
+        (is_open() & (~Q(branch="") | Q(claimed))) | (closed_early & ~Q(status=CANCELLED))
+    ).annotate(has_landed=landed)
+    columns = ("id", "branch", "commit", "created_at", "has_landed")
+    found = list(tasks.order_by("key").values_list(*columns))
+    claims = Holding.objects.filter(task__in=among(row[0] for row in found))
+    latest = claims.values("task").annotate(last=Max("id")).values("last")
+    holdings = {one.task_id: one for one in Holding.objects.filter(id__in=latest)}
+    # Any fact or setting may be what a landed task was waiting for.
+    everything = (last_event_id(), repr(current_config()))
+    states = {}
+    for task_id, branch, commit, created_at, has_landed in found:
+        holding = holdings.get(task_id)
+        place = holding and (holding.id, head_at(holding), heads.get(branch_at(holding)))
+        head = heads.get(branch) or (branch and sorted(heads))
+        state = (main, branch, head, commit, created_at, place, has_landed and everything)
+        states[task_id] = sha256(repr(state).encode()).hexdigest()[:16]
+    return states
+
+
+def _record(actor: Actor, task_id: str, sight: Sight) -> Iterator[Synced]:
+    news = []
+    with write(actor) as writer:
+        task = get_task(task_id)
+        if not sight.is_of(task):
+            return
+        old, (followed, landing) = task.branch, remember(writer, task, sight)
+        if followed:
+            news.append(Synced(task.id, "followed", f"from {old or 'main'} to {task.branch}"))
+        if landing:
+            how = How(landing.how).label
+            news.append(Synced(task.id, "landed", f"in {landing.commit[:12]}, by {how}"))
+        if _can_close(task, sight):
+            move(writer, task, DONE, reason="It has landed.", sight=sight)
+            edit(writer, task, {"closed_commit": sight.landing and sight.landing.commit})
+            news.append(Synced(task.id, "closed", "its verdict holds"))
+    yield from news
+
+
+def _can_close(task: Task, sight: Sight) -> bool:
+    config, landing = current_config(), sight.landing
+    if not (config.gates.strict and landing and landing.how != How.REPORTED) or is_finished(task):
+        return False
+    # Whoever reopens a task wants more than what had landed.
+    reopened = StatusChange.objects.filter(task=task, old__in=config.states.terminal)
+    return (
+        (bool(task.commit) or landing.how != How.DIRECT)
+        and not (landing.id and reopened.filter(id__gt=landing.id).exists())
+        and DONE in config.states.terminal
+        and config.states.permits(task.status, DONE)
+        and verdict(task, sight, closer=Actor()).ready
+    )
+
+
+def _fetch() -> None:
+    try:
+        git.fetch()
+    except git.GitError as error:
+        warn(f"Nothing was fetched, so this is as of the last fetch. {error.message}")

@@ -1,0 +1,91 @@
+"""What git knows of a branch: its upstream, its past, and its new name."""
+
+import re
+from typing import NamedTuple
+
+from tasks.errors import suggest
+from tasks.git import GitError, contains, git, resolve
+from tasks.workspace import current_config
+
+REFLOG_LIMIT = 200
+# How a reflog words a commit that was made on the branch, and not fetched or moved to.
+_MADE = r"(?:commit|cherry-pick|revert|am)\b|.*: Merge made by|.*\(finish\): "
+_MERGED = r"commit \(merge\)|.*: Merge made by"
+
+
+class Base(NamedTuple):
+    """A branch or its upstream, whichever holds the other. If neither does, it is the local one."""
+
+    name: str
+    commit: str
+    refs: tuple[str, ...] = ()
+    diverged: "Base | None" = None  # the upstream
+
+    @property
+    def sides(self) -> list["Base"]:
+        return [self, self.diverged] if self.diverged else [self]
+
+
+def main_branch() -> Base:
+    return find_base(current_config().fairway.main_branch)
+
+
+def find_base(base: str) -> Base:
+    """`base` is a local branch, any other revision, or a branch that only `origin` has."""
+    own = f"refs/heads/{base}"
+    listed = git("for-each-ref", "--format=%(refname) %(objectname) %(upstream)", own)
+    rows = [line.split(" ")[1:] for line in listed.splitlines() if line.startswith(f"{own} ")]
+    local, upstream = rows[0] if rows else (resolve(base), "")
+    if not upstream.startswith("refs/remotes/"):
+        upstream = f"refs/remotes/origin/{base}"
+    theirs = resolve(upstream)
+    refs = tuple(ref for ref, found in ((own, rows), (upstream, theirs)) if found)
+    remote = Base(upstream.removeprefix("refs/remotes/"), theirs, refs)
+    if local and (not theirs or contains(local, theirs)):
+        return Base(base, local, refs)
+    if theirs:
+        return remote if not local or contains(theirs, local) else Base(base, local, refs, remote)
+    raise GitError(
+        "base_missing",
+        f"The base branch {base} has no commit here. Commit to it, or correct the lane's --base "
+        "or [fairway] main_branch.",
+        suggest("lane", "list"),
+    )
+
+
+def past_tips(base: Base) -> list[str]:
+    """Where it and its upstream have been, as far as their reflogs go."""
+    return list(dict.fromkeys(commit for ref in base.refs for commit, _why in _reflog(ref)))
+
+
+def made_on(branch: str, *, merges: bool = True) -> list[str]:
+    """The commits that were made on a branch, newest first, also those that it has left behind."""
+    return [
+        commit
+        for commit, why in _reflog(f"refs/heads/{branch}")
+        # A rebase that keeps no commit ends on the one that it was rebased onto.
+        if re.match(_MADE, why) and not why.endswith(f" onto {commit}")
+        if merges or not re.match(_MERGED, why)
+    ]
+
+
+def new_names(branch: str) -> list[str]:
+    """The branches that once had this name. A copy of one counts, so there may be several."""
+    renamed = f"--grep-reflog=Branch: renamed refs/heads/{branch} to "
+    found = git(
+        "log",
+        "--walk-reflogs",
+        "--branches",
+        "--format=%gD",
+        "--fixed-strings",
+        renamed,
+        ok=(0, 128),
+    )
+    names = (line.rpartition("@{")[0].removeprefix("refs/heads/") for line in found.splitlines())
+    return list(dict.fromkeys(names))
+
+
+def _reflog(ref: str) -> list[tuple[str, str]]:
+    options = (f"-{REFLOG_LIMIT}", "--no-show-signature", "--format=%H %gs")
+    listed = git("log", "--walk-reflogs", *options, ref, "--", ok=(0, 128))
+    return re.findall("(?m)^([0-9a-f]+) (.*)$", listed)

@@ -1,0 +1,71 @@
+"""The facts that a verdict rests on, besides evidence and reviews."""
+
+from django.db import models
+
+from tasks.models.base import Fact, one_of
+from tasks.models.facts import Review
+from tasks.names import NAME_LENGTH
+
+
+class Holding(Fact):
+    """A claim, and where its work began. Its event has the session and the worktree."""
+
+    event_kind = "task.claimed"
+
+    owner = models.CharField(max_length=NAME_LENGTH)
+    branch = models.TextField(blank=True)
+    commit = models.TextField(blank=True)  # What it holds is not the task's own work.
+    clone = models.CharField(max_length=NAME_LENGTH, blank=True)
+    worktree = models.TextField(blank=True)  # git's name for it; empty for the main checkout
+    # The claim before this one, if its holder left without committing.
+    clears = models.OneToOneField("self", models.PROTECT, null=True, related_name="+")
+
+    @property
+    def event_subject(self) -> str:
+        return self.owner
+
+
+class Carry(Fact):
+    """Git showed that a commit is the same change as the one that a review approved."""
+
+    event_kind = "review.carried"
+
+    review = models.ForeignKey(Review, models.PROTECT, related_name="+")
+    commit = models.TextField()
+
+
+class How(models.TextChoices):
+    MERGE = "merge", "a merge"
+    FAST_FORWARD = "fast-forward", "a fast-forward"
+    REBASE = "rebase", "a rebase"
+    SQUASH = "squash", "a squash"
+    DIRECT = "direct", "being committed there"
+    REPORTED = "reported", "somebody's word"  # Git does not show the change in that commit.
+
+
+class Landing(Fact):
+    """A change reached the main branch. It keeps what would be lost with the task's branch."""
+
+    event_kind = "task.landed"
+
+    commit = models.TextField()  # on the main branch
+    how = models.CharField(max_length=16, choices=How)
+    head = models.TextField(blank=True)  # the task's own last commit
+    tree = models.TextField(blank=True)
+    base = models.TextField(blank=True)  # what `files` are measured from
+    files = models.JSONField(default=list)
+    submodules = models.JSONField(default=list)
+
+    class Meta:
+        constraints = (one_of("how", How),)
+
+    @property
+    def event_subject(self) -> str:
+        return self.how
+
+
+class Override(Fact):
+    event_kind = "task.overridden"
+
+    reason = models.TextField()
+    checks = models.JSONField(default=list)  # the names of those that would have refused
