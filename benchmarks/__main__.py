@@ -18,6 +18,7 @@ PARTS = {
     "dashboard": dashboard,
     "inbox": agents.inbox,
     "conflicts": agents.conflicts,
+    "sync": agents.sync,
     "import": agents.importing,
 }
 
@@ -38,6 +39,7 @@ LIMITS = {
     "idle clients (MB": 20,
     "a review reaching": 1000,
     "`conflicts`": 2000,
+    "`sync`,": 1.5,
     "import": 5000,
 }
 
@@ -69,7 +71,7 @@ def _cell(name: str, figures: Figures) -> str:
     if (value := figures.get(name)) is None:
         return "-"
     ratio = f" ({value / figures['floor']:.2f} ×)" if name in TIMES_THE_FLOOR else ""
-    return f"{value:,.{1 if value < 20 else 0}f}{ratio}"
+    return f"{value:,.{2 if value < 2 else 1 if value < 20 else 0}f}{ratio}"
 
 
 def _verdict(name: str, figures: Figures) -> str:

@@ -1,4 +1,4 @@
-"""What agents wait for, other than a command: MCP, an inbox, conflicts, and an import."""
+"""What agents wait for, other than a command: MCP, an inbox, conflicts, a sync and an import."""
 
 import asyncio
 import json
@@ -10,9 +10,20 @@ from statistics import median
 
 from mcp import Client, StdioServerParameters
 
-from benchmarks.harness import FAIRWAY, Figures, fairway, milliseconds, run
+from benchmarks.harness import (
+    FAIRWAY,
+    Figures,
+    Work,
+    fairway,
+    floor,
+    interleaved,
+    milliseconds,
+    run,
+)
 
 LANES = 20
+SYNCED_LANES = 100
+GIT = ("git", "-c", "user.name=bench", "-c", "user.email=bench@example.com")
 
 
 def mcp(project: Path, size: int) -> Figures:
@@ -50,16 +61,36 @@ def inbox(project: Path, _size: int) -> Figures:
 
 def conflicts(project: Path, _size: int) -> Figures:
     """The worst case: every lane changes the same line."""
-    git = ("git", "-c", "user.name=bench", "-c", "user.email=bench@example.com")
     for number in range(LANES):
-        worktree = project.parent / f"lane-{number}"
-        run(project, *git, "worktree", "add", "-b", worktree.name, worktree)
-        (worktree / "README.md").write_text(f"Lane {number}\n")
-        run(worktree, *git, "commit", "--all", "--no-gpg-sign", "--message", "Rewrite")
+        worktree = _lane(project, f"lane-{number}")
         fairway(worktree, "lane", "set", worktree.name)
     assert json.loads(fairway(project, "conflicts", "--json"))["total"] == LANES * (LANES - 1) // 2
     taken = [milliseconds(lambda: fairway(project, "conflicts")) for _ in range(3)]
     return {f"`conflicts`, {LANES} lanes": median(taken)}
+
+
+def sync(project: Path, _size: int) -> Figures:
+    """Each lane is a claimed task with a commit."""
+    for number in range(SYNCED_LANES):
+        fairway(project, "add", f"SYNC-{number}", "--title", "Under way")
+        fairway(_lane(project, f"sync-{number}"), "claim", f"SYNC-{number}")
+    fairway(project, "sync")
+    run(project, *GIT, "commit", "--allow-empty", "--no-gpg-sign", "--message", "Move main")
+    moved = milliseconds(lambda: fairway(project, "sync"))
+    works: dict[str, Work] = {"floor": floor(project), "sync": lambda _: fairway(project, "sync")}
+    still = interleaved(works, lambda _name: 15)
+    return {
+        f"`sync`, {SYNCED_LANES} lanes, when nothing has moved (× floor)": still["sync"]
+        / still["floor"],
+        f"`sync` after main has moved, {SYNCED_LANES} lanes": moved,
+    }
+
+
+def _lane(project: Path, name: str) -> Path:
+    run(project, *GIT, "worktree", "add", "-b", name, worktree := project.parent / name)
+    (worktree / "README.md").write_text(f"Lane {name}\n")
+    run(worktree, *GIT, "commit", "--all", "--no-gpg-sign", "--message", "Rewrite")
+    return worktree
 
 
 def importing(project: Path, size: int) -> Figures:

@@ -1,11 +1,10 @@
 """Whole commands, from the start of the process to its exit, beside the floor and the peers."""
 
 import json
-import sys
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.harness import ROOT, Figures, Work, fairway, interleaved, run
+from benchmarks.harness import Figures, Work, fairway, floor, interleaved
 
 ROUNDS = 15
 
@@ -14,9 +13,8 @@ def commands(project: Path, size: int) -> Figures:
     tasks = json.loads(fairway(project, "list", "--status", "all", "--limit", 0, "--json"))["items"]
     todo = [task["id"] for task in json.loads(fairway(project, "ready", "--json"))["items"]]
     evidence = ("--command-text", "make test", "--result", "pass")
-    floor = (sys.executable, "-P", ROOT / "benchmarks" / "floor.py", ".fairway/state.db")
     works: dict[str, Work] = {
-        "floor": lambda _: run(project, *floor),
+        "floor": floor(project),
         "ready": lambda _: fairway(project, "ready"),
         "task-detail": lambda n: fairway(project, "task-detail", f"T-{size // 2 + n}"),
         "add": lambda _: fairway(project, "add", "--title", "New"),

@@ -32,6 +32,11 @@ def fairway(folder: Path, *args: object) -> str:
     return run(folder, *FAIRWAY, *args)
 
 
+def floor(project: Path) -> Work:
+    script = ROOT / "benchmarks" / "floor.py"
+    return lambda _round: run(project, sys.executable, "-P", script, ".fairway/state.db")
+
+
 def milliseconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()

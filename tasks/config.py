@@ -119,9 +119,13 @@ class Gates(Struct, frozen=True):
 
 class RequiredCheck(Struct, frozen=True):
     name: Name
-    run: Annotated[str, Meta(pattern=r"\S")]
+    run: str
     paths: tuple[str, ...] = ()
     timeout: Duration = Duration(minutes=30)
+
+    def __post_init__(self) -> None:
+        if not self.run.strip() or "\0" in self.run:
+            raise ValueError("`run` must be a command")
 
 
 class Sync(Struct, frozen=True):

@@ -19,6 +19,7 @@ from tasks.validation import cause_of
 KEY_PARTS = 16
 _KEY_PART = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)"""
 _DEEP_KEY = rf"(?m)^(?![ \t]*#).*?{_KEY_PART}{{{KEY_PARTS}}}"
+_A_NAME = "a name of up to 64 letters, digits, dots, dashes and underscores"
 
 
 class ConfigFile(NamedTuple):
@@ -31,7 +32,8 @@ def load_config(path: Path) -> ConfigFile:
         raw = _lower_keys(_parse(read_file(path)))
         config = msgspec.convert(raw, Config, dec_hook=_duration, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        message = mask(f"{path}: {cause_of(error)}.")
+        cause = re.sub(r"`str` matching regex '\^\[A-Za-z0-9\]\[.*", _A_NAME, cause_of(error))
+        message = mask(f"{path}: {cause}.")
         raise Refusal("invalid_config", message, suggest("config", "validate")) from None
     return ConfigFile(config, list(_unknown_keys(raw, Config, "")))
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 from cli.command import Group
 from cli.global_options import chosen_workspace
 from tasks.errors import Refusal
+from tasks.patterns import check_entries
 
 config = Group("config", "Check the config file.")
 
@@ -35,7 +36,8 @@ def validate() -> ConfigReport:
     workspace = chosen_workspace()
     path = str(workspace.config_path)
     try:
-        unknown = workspace.config_file.unknown_keys
+        settings, unknown = workspace.config_file
+        check_entries(entry for check in settings.checks for entry in check.paths)
     except Refusal as refusal:
         return ConfigReport(path, False, [refusal.message], [])
     return ConfigReport(path, True, [], [f"{key} is not a known key." for key in unknown])

@@ -21,7 +21,6 @@ _WORDS = {
     "reject": "Rejected",
     "violation": "Must not touch",
     "drift": "Outside its paths",
-    "no_failing_evidence": "Latest results",
     "warn": "Warning",
     "unknown": "Not checked",
     "todo": "To do",
@@ -80,6 +79,11 @@ def words(name: str) -> str:
     """`in_progress` as `In progress`, and a choice as its label."""
     label = getattr(name, "label", name.replace("_", " ").replace("-", " "))
     return _WORDS.get(name) or label.capitalize()
+
+
+def check_label(name: str) -> str:
+    labels = {"no_failing_evidence": "Latest results", "changes": "Change", "landed": "Landing"}
+    return labels.get(name) or words(name)
 
 
 def tone(name: str) -> Tone:

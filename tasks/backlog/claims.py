@@ -1,21 +1,18 @@
 """Taking a task, and giving it back."""
 
-import shlex
-
 from tasks.actors import Actor
 from tasks.backlog.editing import edit
 from tasks.backlog.holders import holds
 from tasks.backlog.readiness import ready_tasks, with_obstacles
 from tasks.backlog.selectors import QUEUE_ORDER, get_task, is_finished, task_row
-from tasks.backlog.starting import Inheritance, inheritance, look_here, warn_of_missing_dependencies
+from tasks.backlog.starting import Inheritance, look_before_claim
 from tasks.backlog.status import move
 from tasks.backlog.structs import TaskRow
 from tasks.config import IN_PROGRESS, TODO
-from tasks.contract.holders import latest_holding
 from tasks.errors import Refusal, suggest, warn
 from tasks.lanes.selectors import working_branch
 from tasks.lanes.services import join_lane
-from tasks.models import Holding, Task
+from tasks.models import Task
 from tasks.names import check_name, refuse_credential
 from tasks.store.transaction import Writer, write
 from tasks.workspace import current_workspace
@@ -42,17 +39,13 @@ def claim(
     branch = working_branch()
     refuse_credential(str(current_workspace().worktree), "worktree's path")
 
-    expected = get_task(task_id) if task_id else _next_ready(actor)
-    here, left = look_here(expected, branch), inheritance(expected)
-    keeps = bool(
-        take_over and left.words and not fresh and left.branch != branch and not here.has_work()
-    )
+    start = look_before_claim(get_task(task_id) if task_id else _next_ready(actor), branch)
+    keeps = take_over and not fresh and start.has_only_the_old_branch()
 
     with write(actor) as writer:
         task = get_task(task_id) if task_id else _next_ready(actor)
-        latest = latest_holding(task)
-        if task.id != expected.id or (latest and latest.id) != left.holding_id:
-            left, keeps = Inheritance(), False  # Another agent was quicker.
+        if not start.is_of(task):  # Another agent was quicker.
+            start, keeps = start._replace(left=Inheritance()), False
         owner = actor.named_role or task.role or actor.role
         if is_finished(task):
             hint = suggest("set-status", task.id, TODO, reopen=True)
@@ -74,28 +67,10 @@ def claim(
         values = {"owner": owner, "seat": actor.seat}
         if not keeps:
             values |= _branch_and_lane(writer, task, branch, lane, fresh=fresh)
-        bound, workspace = values.get("branch", task.branch), current_workspace()
-        writer.append(
-            Holding(
-                task=task,
-                owner=owner,
-                branch=bound,
-                commit=left.began
-                if bound and bound == left.branch
-                else here.begins_at(task, bound),
-                clone=workspace.clone,
-                worktree=workspace.worktree_name,
-                clears_id=None if left.committed else left.holding_id,
-            )
-        )
+        writer.append(start.holding(task, owner, values.get("branch", task.branch)))
         edit(writer, task, values, reason=reason)
         claimed = task_row(task)
-    if keeps:
-        go_on = shlex.join(["git", "merge", left.branch])
-        warn(f"{left.words} The task keeps that branch. To go on from it here: {go_on}")
-    elif left.words and (take_over or left.committed):
-        warn(left.words)
-    warn_of_missing_dependencies(claimed.id, here.head)
+    start.tell(claimed.id, take_over=take_over, keeps=keeps)
     return claimed
 
 
@@ -112,8 +87,6 @@ def _branch_and_lane(
         values["lane"] = join_lane(writer, lane, branch)
     elif fresh:
         values["lane"] = ""
-    if values.get("branch", task.branch) != task.branch and task.branch and task.commit:
-        values["commit"] = ""  # It was the other branch's.
     return values
 
 

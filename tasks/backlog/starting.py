@@ -1,5 +1,6 @@
 """What git has to say when a task is claimed: where its work begins, and what it inherits."""
 
+import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,41 +13,73 @@ from tasks.lanes.changes import count_commits, uncommitted
 from tasks.lanes.following import is_anothers
 from tasks.lanes.structs import some_files
 from tasks.lanes.work import Work, find_work
-from tasks.models import Dependency, Landing, Task
+from tasks.models import Dependency, Holding, Landing, Task
 from tasks.workspace import current_config, current_workspace
-
-
-class Here(NamedTuple):
-    """The claimer's checkout."""
-
-    branch: str  # empty on the main branch
-    head: str
-    fork: str  # where it leaves the main branch, or another task's
-
-    def begins_at(self, task: Task, branch: str) -> str:
-        """Commits that are here already are the task's, unless another task has this branch."""
-        if branch != self.branch:
-            return ""
-        return self.head if not branch or is_anothers(task, branch) else self.fork or self.head
-
-    def has_work(self) -> bool:
-        is_free = self.branch and not Task.objects.filter(branch=self.branch).exists()
-        return bool(
-            is_free and (self.head != self.fork or uncommitted(current_workspace().worktree))
-        )
 
 
 class Inheritance(NamedTuple):
     """What the last holder left."""
 
-    holding_id: int | None = None
+    holding: Holding | None = None
     branch: str = ""
-    began: str = ""
-    committed: bool = True
-    words: str = ""
+    committed: bool = True  # It is taken to have, unless git shows that it has not.
+    words: str = ""  # empty if it left no branch to go on with
 
 
-def look_here(task: Task, branch: str) -> Here:
+class Start(NamedTuple):
+    task_id: str
+    branch: str  # the claimer's; empty on the main branch
+    head: str
+    fork: str  # where that leaves the main branch, or another task's
+    left: Inheritance
+
+    def is_of(self, task: Task) -> bool:
+        return task.id == self.task_id and latest_holding(task) == self.left.holding
+
+    def has_only_the_old_branch(self) -> bool:
+        """Whether the last holder left a branch, and the claimer's has no work of its own."""
+        if not self.left.words or self.left.branch == self.branch:
+            return False
+        is_free = self.branch and not Task.objects.filter(branch=self.branch).exists()
+        worktree = current_workspace().worktree
+        return not (is_free and (self.head != self.fork or uncommitted(worktree)))
+
+    def holding(self, task: Task, owner: str, branch: str) -> Holding:
+        workspace = current_workspace()
+        return Holding(
+            task=task,
+            owner=owner,
+            branch=branch,
+            commit=self._begins_at(task, branch),
+            clone=workspace.clone,
+            worktree=workspace.worktree_name,
+            clears=None if self.left.committed else self.left.holding,
+        )
+
+    def tell(self, task_id: str, *, take_over: bool, keeps: bool) -> None:
+        if keeps:
+            go_on = shlex.join(["git", "merge", self.left.branch])
+            warn(f"{self.left.words} The task keeps that branch. To go on from it here: {go_on}")
+        elif self.left.words and (take_over or self.left.committed):
+            warn(self.left.words)
+        needed = Dependency.objects.filter(task=task_id).values("depends_on")
+        landings = Landing.objects.filter(task__in=needed).order_by("id")
+        main = current_config().fairway.main_branch
+        for other, commit in dict(landings.values_list("task", "commit")).items():
+            if self.head and not git.contains(self.head, git.resolve(commit)):
+                warn(f"This worktree lacks {commit[:12]}, in which {other} landed. Merge {main}.")
+
+    def _begins_at(self, task: Task, branch: str) -> str:
+        """Commits that are here already are the task's, unless another task has this branch."""
+        if branch and branch == self.left.branch:
+            return self.left.holding.commit if self.left.holding else ""
+        if branch != self.branch:
+            return ""
+        return self.head if not branch or is_anothers(task, branch) else self.fork or self.head
+
+
+@git.remembering()
+def look_before_claim(task: Task, branch: str) -> Start:
     head = fork = git.resolve("HEAD")
     if branch and head:
         others = unfinished().exclude(id=task.id).exclude(branch__in=["", branch])
@@ -54,31 +87,21 @@ def look_here(task: Task, branch: str) -> Here:
         heads = [commit for name, commit in git.branch_heads().items() if name in names]
         with suppress(git.GitError):
             fork = git.merge_base(head, *(side.commit for side in main_branch().sides), *heads)
-    return Here(branch, head, fork)
+    return Start(task.id, branch, head, fork, _inheritance(task))
 
 
-def inheritance(task: Task) -> Inheritance:
+def _inheritance(task: Task) -> Inheritance:
     holding = latest_holding(task)
     if not holding and not (task.owner and task.branch):
         return Inheritance()
-    known = Inheritance(holding.id, began=holding.commit) if holding else Inheritance()
     try:
         work = find_work(task, follow=False)
     except git.GitError:
-        return known
+        return Inheritance(holding)
     if not work:
-        return known._replace(committed=bool(task.commit))
+        return Inheritance(holding, committed=bool(task.commit))
     committed = bool(task.commit) or work.changes.head != work.changes.merge_base
-    return known._replace(branch=work.branch, committed=committed, words=_words(work))
-
-
-def warn_of_missing_dependencies(task_id: str, head: str) -> None:
-    needed = Dependency.objects.filter(task=task_id).values("depends_on")
-    landings = Landing.objects.filter(task__in=needed).order_by("id")
-    for other, commit in dict(landings.values_list("task", "commit")).items() if head else ():
-        if not git.contains(head, git.resolve(commit)):
-            main = current_config().fairway.main_branch
-            warn(f"This worktree lacks {commit[:12]}, in which {other} landed. Merge {main} first.")
+    return Inheritance(holding, work.branch, committed, _words(work))
 
 
 def _words(work: Work) -> str:

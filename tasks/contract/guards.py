@@ -1,7 +1,6 @@
 """Stopping a holder from loosening its own task, and from judging it."""
 
 from collections.abc import Collection, Iterable, Mapping
-from copy import copy
 from typing import Any
 
 from tasks import git
@@ -27,7 +26,7 @@ def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[st
         return set()
     try:
         # By the branch that is stored, since rebinding is the way out when following is unsure.
-        work = find_work(copy(task), follow=False)
+        work = find_work(task, follow=False)
     except git.GitError:
         return (
             changed & {"branch", "commit"} if task.commit and not _renames(task, values) else set()

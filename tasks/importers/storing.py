@@ -12,12 +12,13 @@ from tasks.contract.holders import holders_of
 from tasks.contract.rules import POINTERS, TERMS
 from tasks.importers.draft import Draft
 from tasks.models import Dependency, FieldChange, Holding, StatusChange, Tag, Task
+from tasks.models.task import IMPORTED
 from tasks.names import sort_key
 from tasks.store.bulk import Inserter
 from tasks.store.transaction import Writer
 from tasks.workspace import current_config
 
-REASON = "Imported"
+REASON = IMPORTED
 _BATCH = 500
 
 

@@ -20,7 +20,11 @@ def arrival(head: str, main: Base, starts: Sequence[str] = ()) -> Arrival | None
     """`starts` are commits known to hold nothing of the change."""
     for side in main.sides:
         fork = merge_base(head, side.commit)
-        found = _merged(head, side, starts) if fork == head else fork and _copied(head, fork, side)
+        found = (
+            _merged(head, side, starts)
+            if fork == head
+            else fork and _copied(head, fork, side, starts)
+        )
         if found:
             return found
     return None
@@ -41,7 +45,7 @@ def _merged(head: str, main: Base, starts: Sequence[str]) -> Arrival | None:
     return Arrival(head, How.FAST_FORWARD, base) if base else None
 
 
-def _copied(head: str, fork: str, main: Base) -> Arrival | None:
+def _copied(head: str, fork: str, main: Base, starts: Sequence[str]) -> Arrival | None:
     """The first commit into which merging `head` would change nothing. Main may have gone on."""
     changed = git("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", fork, head)
     if not changed:
@@ -56,8 +60,9 @@ def _copied(head: str, fork: str, main: Base) -> Arrival | None:
     found = next((one.ours for one in merges if one.clean and one.tree == trees[one.ours]), "")
     if not found:
         return None
-    is_rebase = _authored(fork, head) <= _authored(fork, found)
-    return Arrival(found, How.REBASE if is_rebase else How.SQUASH, fork)
+    base = merge_base(head, fork, *starts)
+    is_rebase = _authored(base, head) <= _authored(fork, found)
+    return Arrival(found, How.REBASE if is_rebase else How.SQUASH, base)
 
 
 def _authored(fork: str, head: str) -> Counter[str]:

@@ -39,7 +39,7 @@ def find_landing(
         return recorded if recorded and recorded.head == head else None  # Main has nothing new.
     starts = [one for one in (began, task.fork, *_below(task)) if one and git.resolve(one)]
     for commit in [head] if adds else _last_commits(task, branch, head, main):
-        if recorded and recorded.head == commit and recorded.how != How.REPORTED:
+        if recorded and recorded.how != How.REPORTED and git.contains(recorded.head, commit):
             return recorded
         found = not git.contains(began, commit) and arrival(commit, main, starts)
         if found and (landing := _landing(task, commit, found)).files:
@@ -53,9 +53,14 @@ def find_landing(
     return reported(task, trailed, last) if is_news else None
 
 
+def is_on_main(commit: str) -> bool:
+    """A recorded landing holds only while it is. A merge can be undone."""
+    return any(git.contains(side.commit, commit) for side in main_branch().sides)
+
+
 def landed_directly(task: Task, head: str, began: str) -> Landing | None:
     """For work that has no branch."""
-    if not any(git.contains(side.commit, head) for side in main_branch().sides):
+    if not is_on_main(head):
         return None
     landing = _landing(task, head, Arrival(head, How.DIRECT, began))
     return landing if landing.files else None
@@ -81,9 +86,10 @@ def _last_commits(task: Task, branch: str, head: str, main: Base) -> Iterator[st
     sent = task.commit and git.resolve(task.commit)
     # `fork` is the commit itself if that had nothing of its own when it was sent for review.
     known = [sent] if sent and (task.fork != sent if task.fork else not head) else []
-    if head in known:
-        yield head
-    yield from (commit for commit in made if git.contains(head, commit) or commit == made[0])
+    # The latest comes first, also if the branch has been taken back since it landed.
+    yield from (commit for commit in made[:1] if not git.contains(head, commit))
+    yield from (commit for commit in known if commit == head)
+    yield from (commit for commit in made if git.contains(head, commit))
     yield from known
     # Commits that were made in another clone are in no reflog here, but a merge shows them.
     if head and head not in past_tips(main):

@@ -4,7 +4,7 @@ from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.errors import Refusal, warn
-from tasks.landing.finding import reported
+from tasks.landing.finding import is_on_main, reported
 from tasks.landing.structs import LandingRow
 from tasks.lanes.branches import main_branch
 from tasks.models import Landing
@@ -17,7 +17,7 @@ from tasks.verdict.sight import look
 def record_landed(actor: Actor, task_id: str, *, commit: str) -> LandingRow:
     task, main = get_task(task_id), main_branch()
     found = git.resolve(git.check_ref(commit, "commit"))
-    if not any(git.contains(side.commit, found) for side in main.sides):
+    if not is_on_main(found):
         raise Refusal("not_on_main", f"{commit} is not a commit on {main.name}.")
     sight = look(task)
     landing = sight.landing

@@ -18,10 +18,11 @@ from tasks.files import write_file
 from tasks.landing.structs import Synced
 from tasks.lanes.branches import main_branch
 from tasks.lanes.following import branch_at, head_at
-from tasks.models import Holding, Landing, StatusChange, Task
+from tasks.models import Holding, Landing, Task
 from tasks.models.proof import How
 from tasks.store.connection import among, last_event_id
 from tasks.store.transaction import write
+from tasks.verdict.gates import is_reopened
 from tasks.verdict.remembering import has_news, remember
 from tasks.verdict.selectors import verdict
 from tasks.verdict.sight import Sight, look
@@ -111,11 +112,9 @@ def _can_close(task: Task, sight: Sight) -> bool:
     config, landing = current_config(), sight.landing
     if not (config.gates.strict and landing and landing.how != How.REPORTED) or is_finished(task):
         return False
-    # Whoever reopens a task wants more than what had landed.
-    reopened = StatusChange.objects.filter(task=task, old__in=config.states.terminal)
     return (
         (bool(task.commit) or landing.how != How.DIRECT)
-        and not (landing.id and reopened.filter(id__gt=landing.id).exists())
+        and not is_reopened(task)
         and DONE in config.states.terminal
         and config.states.permits(task.status, DONE)
         and verdict(task, sight, closer=Actor()).ready

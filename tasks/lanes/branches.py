@@ -60,13 +60,19 @@ def past_tips(base: Base) -> list[str]:
 
 def made_on(branch: str, *, merges: bool = True) -> list[str]:
     """The commits that were made on a branch, newest first, also those that it has left behind."""
-    return [
-        commit
-        for commit, why in _reflog(f"refs/heads/{branch}")
+    return list(steps_on(branch, merges=merges))
+
+
+def steps_on(branch: str, *, merges: bool) -> dict[str, str]:
+    """The same, each with what it was made on top of. A rebase is one step."""
+    steps = {}
+    for commit, why in _reflog(f"refs/heads/{branch}"):
+        onto = re.search(r"\(finish\): .* onto ([0-9a-f]+)$", why)
         # A rebase that keeps no commit ends on the one that it was rebased onto.
-        if re.match(_MADE, why) and not why.endswith(f" onto {commit}")
-        if merges or not re.match(_MERGED, why)
-    ]
+        is_made = re.match(_MADE, why) and not (onto and onto[1] == commit)
+        if is_made and (merges or not re.match(_MERGED, why)):
+            steps[commit] = onto[1] if onto else f"{commit}^"
+    return steps
 
 
 def new_names(branch: str) -> list[str]:

@@ -92,8 +92,13 @@ def commit_changes(fork: str, head: str, base_commit: str) -> Changes:
 
 
 @remembering()
-def branch_changes(branch: str, base: str, *, task_id: str = "") -> Changes:
-    """With no branch, the current worktree's. Raises GitError if git cannot tell."""
+def branch_changes(
+    branch: str, base: str, *, task_id: str = "", landed: Sequence[str] = ()
+) -> Changes:
+    """With no branch, the current worktree's. Raises GitError if git cannot tell.
+
+    `landed` are commits whose change main has, though it may not have them.
+    """
     worktree = worktree_of(branch) if branch else current_workspace().worktree
     head = resolve(f"refs/heads/{branch}" if branch else "HEAD")
     if not head and not worktree:
@@ -101,7 +106,7 @@ def branch_changes(branch: str, base: str, *, task_id: str = "") -> Changes:
     changes = Changes("", "", "", worktree, [])
     if head:
         found = find_base(base)
-        if not (fork := _fork(head, found)):
+        if not (fork := _fork(head, found, landed)):
             raise no_shared_history(branch or "HEAD", base)
         changes = commit_changes(fork, head, found.commit)
     files = {file.path: file for file in changes.files}
@@ -170,12 +175,12 @@ def count_commits(head: str, *, since: str) -> int:
     return int(git("rev-list", "--count", f"{since}..{head}", "--"))
 
 
-def _fork(head: str, base: Base) -> str:
+def _fork(head: str, base: Base, landed: Sequence[str]) -> str:
     """A stacked branch may have merged the main one since, which is not its own work either."""
     bases = base.sides
     with suppress(GitError):
         bases += main_branch().sides
-    return merge_base(head, *(one.commit for one in bases))
+    return merge_base(head, *(one.commit for one in bases), *landed)
 
 
 def _committed(fork: str, head: str) -> tuple[list[ChangedFile], frozenset[str]]:

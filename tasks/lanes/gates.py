@@ -42,7 +42,11 @@ def _head(case: Case, branch: str) -> Check:
     if task.commit in case.sight.same_change:
         detail = f"{branch} is at {head[:12]}, the same change as its commit {task.commit[:12]}"
         return Check("head", True, detail)
-    wanted = f"task's commit is {task.commit[:12]}" if task.commit else "task has no commit"
+    wanted = (
+        f"task's commit is {task.commit[:12]}"
+        if task.commit
+        else "task has sent no commit for review"
+    )
     detail, fix = (
         f"{branch} is at {head[:12]}, and the {wanted}",
         suggest("route", "review", task.id),

@@ -1,13 +1,16 @@
 """A task's work as git has it now: its branch, its change, and whether that has landed."""
 
+from itertools import islice
 from typing import NamedTuple
+
+from msgspec import to_builtins
 
 from tasks import git
 from tasks.backlog.selectors import is_finished
 from tasks.contract.holders import latest_holding
-from tasks.landing.finding import find_landing, landed_directly
+from tasks.landing.finding import find_landing, is_on_main, landed_directly
 from tasks.landing.selectors import landed_changes, latest_landing
-from tasks.lanes.branches import made_on, main_branch
+from tasks.lanes.branches import made_on, main_branch, steps_on
 from tasks.lanes.changes import Changes, branch_changes, commit_changes, missing_branch
 from tasks.lanes.following import branch_at, check_clone, head_at, moved_on, renamed
 from tasks.lanes.selectors import base_of
@@ -32,6 +35,7 @@ def find_work(task: Task, *, follow: bool = True) -> Work | None:
     recorded = latest_landing(task)
     if recorded and is_finished(task):
         return Work(task.branch, landed_changes(recorded), recorded)
+    recorded = recorded if recorded and is_on_main(recorded.commit) else None
     holding, branch = latest_holding(task), renamed(task)
     landed = _landed(task, holding, branch, recorded) if branch else None
     if not landed and follow and (other := moved_on(task, holding, branch)):
@@ -39,7 +43,11 @@ def find_work(task: Task, *, follow: bool = True) -> Work | None:
     if landed:
         return landed
     if branch:
-        return Work(branch, branch_changes(branch, base_of(task.lane), task_id=task.id))
+        # An earlier task on this branch may have landed as a squash.
+        before = Landing.objects.filter(head=holding.commit if holding else "").exclude(head="")
+        landed_heads = [one.head for one in before[:1] if git.resolve(one.head)]
+        changes = branch_changes(branch, base_of(task.lane), task_id=task.id, landed=landed_heads)
+        return Work(branch, _with_early_commits(changes, holding, branch))
     if holding and holding.commit and not holding.branch:
         return _without_a_branch(task, holding, recorded)
     return None
@@ -64,8 +72,43 @@ def _landed(
             if landed := find_landing(task, holding, "", "", recorded):
                 return Work(branch, landed_changes(landed), landed)
             raise
-    landing = find_landing(task, holding, branch, head, recorded)
-    return Work(branch, landed_changes(landing), landing) if landing else None
+    # If the branch has gone on to another task, this one's work ends where that one's began.
+    end = _next_start(task, holding)
+    landing = find_landing(task, holding, "", end, recorded) if git.contains(head, end) else None
+    if not (landing := landing or find_landing(task, holding, branch, head, recorded)):
+        return None
+    if not landing.id:
+        changes = _with_early_commits(landed_changes(landing), holding, branch)
+        landing.files, landing.submodules = to_builtins(changes.files), sorted(changes.submodules)
+    return Work(branch, landed_changes(landing), landing)
+
+
+def _next_start(task: Task, holding: Holding | None) -> str:
+    """Where the next task on its branch began, unless this one has gone past that."""
+    if not holding:
+        return ""
+    later = Holding.objects.filter(id__gt=holding.id, branch=task.branch, clone=holding.clone)
+    others = later.exclude(task=task).exclude(commit="").order_by("id")
+    start = others.values_list("commit", flat=True).first() or ""
+    has_gone_past = start and task.commit and not git.contains(start, git.resolve(task.commit))
+    return "" if has_gone_past else start
+
+
+def _with_early_commits(changes: Changes, holding: Holding | None, branch: str) -> Changes:
+    """With `strict`, its own commits that reached main before the rest are still its change."""
+    began = holding.commit if holding and current_config().gates.strict else ""
+    if not (began and changes.merge_base) or began == changes.merge_base:
+        return changes
+    on_main = {*git.git("rev-list", f"{began}..{changes.merge_base}", "--", ok=(0, 128)).split()}
+    steps = steps_on(branch, merges=False) if on_main else {}
+    files, submodules = {file.path: file for file in changes.files}, changes.submodules
+    for commit in on_main & {*steps}:
+        early = commit_changes(steps[commit], commit, "")
+        files, submodules = (
+            {one.path: one for one in early.files} | files,
+            submodules | early.submodules,
+        )
+    return changes._replace(files=[files[path] for path in sorted(files)], submodules=submodules)
 
 
 def _without_a_branch(task: Task, holding: Holding, recorded: Landing | None) -> Work:
@@ -74,12 +117,11 @@ def _without_a_branch(task: Task, holding: Holding, recorded: Landing | None) ->
     if recorded and recorded.head == head:
         return Work("", landed_changes(recorded), recorded)
     # A commit that was not on main when it was sent for review lands as any branch does.
-    landing = (
-        None if task.fork not in ("", task.commit) else landed_directly(task, head, holding.commit)
-    )
-    if landing := landing or (
-        find_landing(task, holding, "", head, recorded) if task.commit else None
-    ):
+    was_on_main = task.fork in ("", task.commit)
+    landing = landed_directly(task, head, holding.commit) if was_on_main else None
+    if not landing and task.commit:
+        landing = find_landing(task, holding, "", head, recorded)
+    if landing:
         return Work("", landed_changes(landing), landing)
     main = main_branch().commit
     return Work("", commit_changes(git.merge_base(head, main) or holding.commit, head, main))
@@ -90,11 +132,10 @@ def _last_commit(task: Task, holding: Holding) -> str:
     sent = (task.commit and git.resolve(task.commit)) or holding.commit
     later = [head_at(holding)] if head_at(holding) and not branch_at(holding) else []
     made = made_on(current_config().fairway.main_branch, merges=False)
-    others = {
-        *Landing.objects.filter(commit__in=made)
-        .exclude(task=task)
-        .values_list("commit", flat=True),
-        *Task.objects.filter(commit__in=made).exclude(id=task.id).values_list("commit", flat=True),
-    }
-    later += [commit for commit in made if commit not in others][:1]
+    landed = Landing.objects.filter(commit__in=made).exclude(task=task)
+    in_review = Task.objects.filter(commit__in=made).exclude(id=task.id)
+    others = {*landed.values_list("commit", flat=True), *in_review.values_list("commit", flat=True)}
+    end = _next_start(task, holding) if task.commit else ""
+    own = (one for one in made if one not in others and (not end or git.contains(end, one)))
+    later += islice(own, 1)
     return next((commit for commit in later if git.contains(commit, sent)), sent)

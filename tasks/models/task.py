@@ -9,6 +9,7 @@ from tasks.models.base import Fact, NeverDeleted
 from tasks.names import NAME_LENGTH
 
 LOWEST_PRIORITY = 4
+IMPORTED = "Imported"  # the reason for a change of status that passed no gate
 
 
 class Task(NeverDeleted, models.Model):

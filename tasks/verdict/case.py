@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from django.db.models import Q
+
 from tasks.actors import Actor
 from tasks.config import CANCELLED
 from tasks.contract.holders import Holders, holders_of
@@ -11,7 +13,8 @@ from tasks.facts.selectors import counted_evidence, review_rows
 from tasks.facts.structs import EvidenceRow, ReviewRow
 from tasks.gates import Check, Outcome
 from tasks.lanes.changes import Changes
-from tasks.models import FieldChange, Review, Task
+from tasks.models import Event, FieldChange, Review, StatusChange, Task
+from tasks.models.task import IMPORTED
 from tasks.verdict.sight import Sight, unasked
 from tasks.workspace import current_config, current_workspace
 
@@ -74,15 +77,20 @@ class Case:
 
     @cached_property
     def rests_on_children(self) -> bool:
-        """A parent with no change of its own. A holder cannot make one by adopting a task."""
+        """A parent with no change of its own.
+
+        An agent cannot make one by adopting a task, or by importing one that is done already.
+        """
         if not self.is_empty:
             return False
         children = Task.objects.filter(parent=self.task).exclude(status=CANCELLED)
         adoptions = FieldChange.objects.filter(task__in=children, field="parent", new=self.task.id)
-        adopted = adoptions.filter(
-            id__in=self.holders.authors_among(adoptions.values_list("id", flat=True))
+        imports = StatusChange.objects.filter(task__in=children, reason=IMPORTED)
+        ids = [*adoptions.values_list("id", flat=True), *imports.values_list("id", flat=True)]
+        by_agents = Event.objects.filter(
+            Q(id__in=self.holders.authors_among(ids)) | (Q(id__in=ids) & ~Q(worktree=""))
         )
-        return children.exclude(id__in=adopted.values("task")).exists()
+        return children.exclude(id__in=by_agents.values("task")).exists()
 
     @property
     def needs_no_change(self) -> bool:

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 
 from tasks.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW
+from tasks.contract.holders import Holders
+from tasks.contract.selectors import loosenings
 from tasks.errors import suggest
 from tasks.gates import Check, Outcome
 from tasks.lanes.selectors import base_of
 from tasks.lanes.structs import some_files
-from tasks.models import StatusChange, Task
+from tasks.models import Review, StatusChange, Task
+from tasks.models.facts import Verdict
 from tasks.models.proof import How
+from tasks.names import OPERATOR
 from tasks.text import one_line
 from tasks.verdict.case import Case
 from tasks.workspace import CONFIG, HOME, current_config
@@ -40,8 +44,16 @@ def contract(task: Task, case: Case) -> Iterator[Check]:
     if case.loosenings:
         detail = "a holder changed " + "; ".join(map(str, case.loosenings))
         yield case.finding("contract", detail, suggest("task-detail", task.id))
+    elif early := loosenings(task, _before_the_claim(case.holders)):
+        detail = "before the claim, a holder changed " + "; ".join(map(str, early))
+        yield Check("contract", True, detail, suggest("task-detail", task.id), Outcome.WARN)
     elif case.holders.roles:
         yield Check("contract", True, "no holder has loosened it")
+
+
+def _before_the_claim(holders: Holders) -> Holders:
+    """A person who writes a task, and then takes it, was only drafting."""
+    return holders._replace(roles=holders.roles - {OPERATOR}, since=0)
 
 
 def landed(task: Task, case: Case) -> Iterator[Check]:
@@ -72,3 +84,17 @@ def status(task: Task, case: Case) -> Iterator[Check]:
         back = REVIEW if before == REVIEW else IN_PROGRESS
         detail = f"it is blocked: {one_line(reason)[:200]}".rstrip(": .")
         yield case.finding("status", detail, suggest("set-status", task.id, back))
+    elif is_reopened(task):
+        detail = "it has been reopened since it was last approved"
+        if case.closer and case.holders.include(case.closer):
+            yield case.finding("status", detail, suggest("task-detail", task.id))
+        else:
+            yield Check("status", True, detail, suggest("task-detail", task.id), Outcome.WARN)
+
+
+def is_reopened(task: Task) -> bool:
+    """Whoever reopens a task wants more than what was approved."""
+    moves = StatusChange.objects.filter(task=task, old__in=current_config().states.terminal)
+    last = moves.order_by("id").values_list("id", flat=True).last()
+    approvals = Review.objects.filter(task=task, verdict=Verdict.APPROVE, id__gt=last or 0)
+    return last is not None and task.closed_at is None and not approvals.exists()

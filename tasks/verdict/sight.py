@@ -48,6 +48,8 @@ def look(task: Task) -> Sight:
             sight.head, sight.tree = head, git.tree_of(head)
     except Refusal as problem:
         return Sight(_pointers(task), problem)
+    except OSError as error:  # such as no room for a trial merge
+        return Sight(_pointers(task), Refusal("io_error", f"Git could not be asked: {error}."))
     return sight
 
 

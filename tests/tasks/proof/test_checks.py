@@ -199,3 +199,17 @@ def test_only_fairways_own_format_imports_a_check(fairway, name, text, checks):
     fairway("import", name)
     task = fairway("show", "A")["task"]
     assert (task["checks"], "make test" in task["notes"]) == (checks, not checks)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ('name = "unit tests"\nrun = "x"', "checks[0].name: Expected a name of up to 64 letters"),
+        ('name = "a"\nrun = " "', "`run` must be a command"),
+        ('name = "a"\nrun = "x"\npaths = ["!"]', "is not a valid path pattern"),
+        ('name = "a"\nrun = "x"\n[[checks]]\nname = "A"\nrun = "y"', "the same `name`"),
+    ],
+)
+def test_a_wrong_check_in_the_config_is_named(fairway, configure, lines, cause):
+    configure(f"[[checks]]\n{lines}")
+    assert cause in fairway("config", "validate", status=1)["errors"][0]

@@ -51,6 +51,14 @@ def test_a_holder_may_tighten_and_the_coordinator_may_loosen(strict):
     assert strict.check("contract")["outcome"] == "pass"
 
 
+def test_loosening_just_before_the_claim_is_shown(strict):
+    strict("add --title Work --must-not-touch db/")
+    strict.tree = strict.main.worktree("work")
+    strict.builder("update T-1 --must-not-touch ''")
+    strict.builder("claim T-1")
+    assert strict.doubts()["contract"] == "warn"
+
+
 def test_an_import_loosens_no_more_than_an_update(shop, tmp_path):
     shop.start("--must-not-touch", "db/")
     (plan := tmp_path / "plan.yaml").write_text("- {id: T-1, title: Work, must_not_touch: [x/]}")
@@ -86,7 +94,7 @@ def test_a_base_set_before_any_commit_hides_none_from_the_verdict(strict):
     strict("update T-1 --must-not-touch src/bad.py")
     strict.submit()
     strict.approve()
-    assert strict.doubts() == {"changes": "fail"}
+    assert strict.doubts() == {"changes": "fail", "scope": "fail"}
     strict.main.git("merge", "--ff-only", "work")
     assert strict.doubts() == {"scope": "fail"}
 
@@ -232,7 +240,13 @@ def test_a_parent_needs_only_its_children_and_a_holder_cannot_fake_one(strict):
     strict.builder("add DUMMY --title x --parent T-2")
     strict.builder("set-status DUMMY cancelled")
     strict.builder("update T-1 --parent T-2")
+    strict.tree.write({"done.yaml": "- {title: x, status: done, parent: T-2}"})
+    strict.builder("import done.yaml")
     strict.builder("set-status T-2 done", status=1)
+
+    strict("add UNCLAIMED --title x")
+    strict.builder("update T-1 --parent UNCLAIMED")
+    strict.builder("set-status UNCLAIMED done", status=1)
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,8 @@ def test_a_landed_task_closes_once_its_verdict_holds_and_stays_open_once_reopene
     assert strict("scope check T-1")["files"][0]["path"] == "src/new.py"
     strict("set-status T-1 in_progress --reopen")
     assert strict.synced() == []
+    assert "reopened" in strict("set-status T-1 done", role="builder", status=1)["message"]
+    strict("set-status T-1 done")
 
 
 @pytest.mark.parametrize("step", ["status", "merge main", "rebase main", "reset --hard main"])
@@ -248,3 +250,70 @@ def test_a_sync_in_which_nothing_has_moved_costs_the_same_for_any_number_of_lane
         return len(calls), len(queries)
 
     assert cost([1]) == cost(range(2, 7))
+
+
+@pytest.mark.parametrize("rest_lands", [True, False])
+def test_commits_that_reached_main_early_are_still_held_against_the_boundary(strict, rest_lands):
+    strict.start("--must-not-touch", "db/").commit({"db/schema.sql": "two\n"})
+    strict.tree.git("push", "origin", "HEAD:main")
+    strict.submit()
+    strict.approve()
+    if rest_lands:
+        strict.tree.git("push", "origin", "HEAD:main")
+        assert strict.synced() == [("T-1", "landed")]
+    assert strict.doubts() == {"scope": "fail"}
+
+
+def test_a_merge_that_was_undone_is_no_landing(strict):
+    strict.start()
+    strict.submit()
+    strict.merge()
+    strict.synced()
+    strict.main.git("reset", "--hard", "HEAD^")
+    strict.approve()
+    assert strict.synced() == []
+    strict.squash()
+    assert strict.synced() == LANDED_AND_CLOSED
+
+
+@pytest.mark.parametrize("synced", [True, False])
+def test_taking_the_branch_back_does_not_hide_a_commit_that_landed(strict, synced):
+    strict.approved()
+    strict.tree.commit({"src/more.py": "BUG\n"})
+    strict.tree.git("push", "origin", "HEAD:main")
+    if synced:
+        strict.synced()
+    strict.tree.git("reset", "--hard", "HEAD^")
+    assert ("T-1", "closed") not in strict.synced()
+    assert {"reviews", "checks"} <= set(strict.doubts())
+
+
+@pytest.mark.parametrize("on_main", [True, False])
+def test_tasks_in_turn_on_one_branch_each_keep_their_own_commits(strict, on_main):
+    strict.tree = strict.main if on_main else strict.main.worktree("work")
+    for task, forbidden in {"T-1": "T-2", "T-2": "db/"}.items():
+        strict(f"add --title Work --must-not-touch {forbidden}")
+        strict.builder(f"claim {task}")
+        head = strict.tree.commit({f"src/{task}": ""})
+        strict.synced()
+        assert strict.builder(f"check {task}")["commit"] == head
+        strict.builder(f"route review {task}")
+    for task in ("T-1", "T-2"):
+        strict.approve(task)
+    if not on_main:
+        strict.merge()
+    strict.synced()
+    assert strict("list")["items"] == []
+
+
+def test_the_next_task_on_a_squashed_branch_is_judged_on_its_own_commits(strict):
+    strict.approved(files={"db/schema.sql": "two\n"})
+    strict.squash()
+    strict.synced()
+    strict("add --title Next --must-not-touch db/")
+    strict.builder("claim T-2")
+    strict.submit(task="T-2")
+    strict.approve("T-2")
+    assert strict.doubts("T-2") == {}
+    strict.squash()
+    assert strict.synced() == [("T-2", "landed"), ("T-2", "closed")]
