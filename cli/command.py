@@ -11,6 +11,7 @@ import click
 from cli.global_options import chosen_workspace, global_options, wants_json
 from cli.output import Text, print_json, print_text
 from tasks.errors import warn
+from tasks.placeholders import refuse_placeholders
 from tasks.sessions.moves import follow_move
 from tasks.store.connection import connect, let_go
 from tasks.store.keeping import is_news
@@ -45,6 +46,10 @@ class Command(click.Command):
         self.text = text
         self.exit_status = exit_status
         self.store = store
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        refuse_placeholders(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> int:
         if not gc.isenabled():

@@ -18,6 +18,9 @@ from tasks.store.connection import store_failure
 # Who uses each command, and its `module:name` in cli/commands. Only the one that runs is imported.
 COMMANDS = {
     "Everyone": {
+        "catch-up": "catch_up:catch_up",
+        "ask": "questions:ask",
+        "answer": "questions:answer",
         "list": "browse:list_",
         "task-detail": "detail:task_detail",
         "show": "detail:show",

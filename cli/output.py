@@ -69,7 +69,7 @@ def checklist(heading: str, checks: Iterable[Check]) -> str:
     for check in checks:
         lines.append(f"  {_MARKS[check.outcome]:<4}  {check.name}: {one_line(check.detail)}")
         if check.outcome != Outcome.PASS and check.command:
-            lines.append(f"        {check.command}")
+            lines.append(f"        {check.suggestion}")
     return "\n".join(lines)
 
 
@@ -143,7 +143,7 @@ def _write(text: str) -> None:
 
 
 def _print_table(table: Table) -> None:
-    rows = [[*map(_cut, map(cell, row[:-1])), cell(row[-1])] for row in table.rows]
+    rows = [[*map(cut, map(cell, row[:-1])), cell(row[-1])] for row in table.rows]
     if sys.stdout.isatty():
         _print_for_terminal(table.columns, rows)
         return
@@ -177,5 +177,5 @@ def cell(value: object) -> str:
     return printable(one_line("" if value is None else str(value))) or "-"
 
 
-def _cut(cell: str) -> str:
-    return cell if len(cell) <= CELL_WIDTH else cell[: CELL_WIDTH - 1] + "…"
+def cut(text: str, width: int = CELL_WIDTH) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"

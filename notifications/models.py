@@ -11,6 +11,7 @@ from tasks.names import NAME_LENGTH
 
 class Notification(Fact):
     event_kind = "notification.recorded"
+    searched = ()
 
     domain = models.CharField(max_length=NAME_LENGTH)
     state = models.CharField(max_length=32, choices=State)
@@ -21,6 +22,7 @@ class Notification(Fact):
     provider = models.TextField(blank=True)
     target = models.TextField(blank=True)
     reason = models.TextField(blank=True)
+    retry_at = models.DateTimeField(null=True)  # when the receiver said to try again
 
     class Meta:
         indexes = (

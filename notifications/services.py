@@ -2,7 +2,9 @@
 
 import re
 
+from notifications.delivery.messages import all_messages
 from notifications.models import Notification
+from notifications.plan.concerns import concerns
 from notifications.states import State
 from notifications.waits.handbacks import handbacks
 from notifications.waits.ledger import Clock, facts_of
@@ -17,6 +19,9 @@ from tasks.store.transaction import write
 from tasks.structs import row_of
 from tasks.workspace import current_config
 
+# How the first release tied a notification to a message, and tools that deliver prompts still do.
+_SIGNED = re.compile(r"(review_)?signature=([\w-]{1,64})", re.ASCII)
+
 
 def record_notification(
     actor: Actor,
@@ -28,6 +33,7 @@ def record_notification(
     target: str = "",
     reason: str = "",
     handoff_id: int | None = None,
+    signature: str = "",
 ) -> NotificationRow:
     check_failure_reason(state, reason)
     notification = Notification(
@@ -40,7 +46,15 @@ def record_notification(
     )
     with write(actor) as writer:
         notification.task = get_task(task_id)
-        classify(notification)
+        if signature and not _adopt_signature(notification, signature):
+            message = (
+                f"{notification.task.id} has no message to {domain} with the signature {signature}."
+            )
+            raise Refusal(
+                "unknown_signature", message, suggest("coordinator", "plan", task=task_id)
+            )
+        if not signature:
+            classify(notification)
         if cause := _why_it_settles_less(notification):
             warn(cause)
         return row_of(NotificationRow, writer.append(notification))
@@ -57,9 +71,13 @@ def _why_it_settles_less(row: Notification) -> str:
     task = row.task
     if row.purpose == Purpose.REVIEW_COMPLETE:
         current = review_signature(task.id, task.commit, standing_of(task))
-        return "" if row.signature == current else f"The review signature is now {current}."
-    if row.purpose == Purpose.WAKE and "_wake " not in row.reason:
-        return "Its reason holds `signature=`, so this is about a wake, and not about a review."
+        advice = f"The review signature is now {current}, and it is for the coordinator."
+        return "" if row.signature == current else advice
+    if row.purpose == Purpose.WAKE and not row.signature:
+        return (
+            f"Fairway gave {row.domain} no message with the `signature=` in its reason. So it "
+            "settles nothing, and is not about a review."
+        )
     if row.purpose == Purpose.REVIEW_REQUEST and row.handoff_id:
         later = Handoff.objects.filter(
             task=task, purpose=row.purpose, to__iexact=row.domain, id__gt=row.handoff_id
@@ -89,12 +107,14 @@ def classify(notification: Notification) -> None:
             suggest("task-detail", task.id),
         )
 
-    if signed := re.search(r"(review_)?signature=([\w-]{1,64})", notification.reason, re.ASCII):
-        notification.signature = signed[2]
+    signed = _SIGNED.search(notification.reason)
+    if signed and _adopt_signature(notification, signed[2]):
+        return
+    # A failure may quote anything, and must not be hidden for it.
+    if signed and not State(notification.state).is_failure:
+        # It is about some message that no longer stands, and so is proof of nothing.
         notification.purpose = Purpose.REVIEW_COMPLETE if signed[1] else Purpose.WAKE
-        # The outcome of something that Fairway sent is about whatever that was about.
-        if sent := Notification.objects.filter(task=task, signature=signed[2]).first():
-            notification.purpose, notification.handoff_id = sent.purpose, sent.handoff_id
+        notification.handoff_id = None
     elif not handoff:
         notification.purpose = (
             Purpose.REVIEW_REQUEST if is_required(task, domain) else Purpose.PLAIN
@@ -107,3 +127,22 @@ def classify(notification: Notification) -> None:
             f"Handoff {handoff.id} is to {handoff.to}, so telling {domain} is no proof for it.",
             suggest("task-detail", task.id),
         )
+
+
+def _adopt_signature(notification: Notification, signature: str) -> bool:
+    """Tie it to the message with that signature, if Fairway made one for the same reader."""
+    task, same = notification.task, current_config().same
+    facts = facts_of(task)
+    known = [
+        (row.signature, row.domain, row.purpose, row.handoff_id) for row in facts.notifications
+    ]
+    known += [
+        (one.signature, one.domain, one.purpose, one.handoff_id)
+        for one in all_messages(facts, concerns(facts, Clock.read()))
+    ]
+    for its_signature, domain, purpose, handoff_id in known:
+        if its_signature == signature and same(domain, notification.domain):
+            notification.signature, notification.purpose = signature, purpose
+            notification.handoff_id = handoff_id
+            return True
+    return False

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from notifications.waits.selectors import TaskDetail
 from tasks.facts.structs import RetractionRow
-from tasks.landing.structs import LandingRow
-from tasks.models import Carry, Holding, Landing, RecordedPacket, Retraction
+from tasks.models import RecordedPacket, Retraction
+from tasks.questions.structs import QuestionRow
 from tasks.structs import FactRow, rows
 
 
@@ -16,14 +16,8 @@ class PacketFact(FactRow):
     regression_pack: str
 
 
-class ClaimFact(FactRow):
-    owner: str
-    commit: str
-
-
-class CarryFact(FactRow):
-    review_id: int
-    commit: str
+class AnswerFact(FactRow):
+    question: QuestionRow
 
 
 class Moment(NamedTuple):
@@ -35,6 +29,7 @@ def timeline(detail: TaskDetail) -> list[Moment]:
     """Newest first."""
     task_id = detail.task.id
     kinds: dict[str, Sequence[FactRow]] = {
+        "other": detail.other_facts,  # A later kind that has the same fact shows it better.
         "change": detail.history,
         "evidence": detail.evidence,
         "retraction": rows(RetractionRow, Retraction.objects.filter(task=task_id)),
@@ -43,10 +38,13 @@ def timeline(detail: TaskDetail) -> list[Moment]:
         "checkpoint": detail.checkpoints,
         "notification": detail.notifications,
         "packet": rows(PacketFact, RecordedPacket.objects.filter(task=task_id)),
-        "claim": rows(ClaimFact, Holding.objects.filter(task=task_id)),
-        "carry": rows(CarryFact, Carry.objects.filter(task=task_id)),
-        "landing": rows(LandingRow, Landing.objects.filter(task=task_id)),
         "override": detail.overrides,
+        "question": detail.questions,
+        "answer": [
+            AnswerFact(one.answer_id, task_id, one.answered_by, one.answered_at, one)
+            for one in detail.questions
+            if one.answer_id and one.answered_by and one.answered_at
+        ],
     }
-    moments = [Moment(kind, fact) for kind, facts in kinds.items() for fact in facts]
-    return sorted(moments, key=lambda moment: -moment.fact.id)
+    moments = {fact.id: Moment(kind, fact) for kind, facts in kinds.items() for fact in facts}
+    return sorted(moments.values(), key=lambda moment: -moment.fact.id)

@@ -23,13 +23,21 @@ class Actor(NamedTuple):
     @property
     def seat(self) -> str:
         """What tells apart agents that share a role: the session, or else the worktree."""
-        return SESSION_SEAT + self.session if self.session else worktree_seat()
+        return session_seat(self.session) if self.session else worktree_seat()
 
     @property
     def worktree(self) -> str:
         """Which linked worktree it acts from. Empty in the main checkout."""
         workspace = current_workspace()
         return workspace.worktree_name and worktree_id(workspace.clone, workspace.worktree_name)
+
+
+def session_seat(session_id: str) -> str:
+    return SESSION_SEAT + session_id
+
+
+def is_session_seat(seat: str) -> bool:
+    return seat.startswith(SESSION_SEAT)
 
 
 def worktree_id(clone: str, name: str) -> str:

@@ -47,6 +47,14 @@ class NotifierType(Choice):
     WEBHOOK = "webhook"
 
 
+class ChatFormat(Choice):
+    JSON = "json"
+    SLACK = "slack"
+    DISCORD = "discord"
+    TEAMS = "teams"
+    NTFY = "ntfy"
+
+
 class NotifierMode(Choice):
     DRY_RUN = "dry_run"
     SEND = "send"
@@ -169,8 +177,11 @@ class Notifier(Struct, frozen=True):
     domains: tuple[Name, ...] = ()
     template_name: NotifierTemplate = NotifierTemplate.REVIEW_REQUEST
     rate_limit_per_minute: Annotated[int, Meta(ge=0)] = 0
+    format: ChatFormat = ChatFormat.JSON
 
     def __post_init__(self) -> None:
+        if self.format != ChatFormat.JSON and self.type != NotifierType.WEBHOOK:
+            raise ValueError("a `format` needs the `type` webhook")
         if self.mode == NotifierMode.SEND and self.type == NotifierType.NOOP:
             raise ValueError('`mode = "send"` needs the `type` log or webhook')
         if self.mode == NotifierMode.SEND and not self.target_env:

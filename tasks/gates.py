@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from django.utils.module_loading import import_string
 from msgspec import Struct
 
+from tasks.suggestions import Suggestion, to_look, to_record_proof
+
 if TYPE_CHECKING:
     from tasks.models import Task
     from tasks.verdict.case import Case
@@ -44,10 +46,18 @@ class Check(Struct):
     detail: str
     command: str = ""  # what mends it
     outcome: Outcome = Outcome.PASS
+    looks: bool = False  # Its command only shows more, since the fix is not a command.
+    records_proof: bool = False  # Its command is right only once somebody has been told.
 
     def __post_init__(self) -> None:
         if not self.ok and self.outcome == Outcome.PASS:
             self.outcome = Outcome.FAIL
+
+    @property
+    def suggestion(self) -> Suggestion:
+        if self.records_proof:
+            return to_record_proof(self.command)
+        return to_look(self.command) if self.looks else Suggestion("", self.command)
 
 
 _gates: dict[str, tuple[tuple[Step, ...], bool]] = {}

@@ -51,6 +51,12 @@ def parse_time(text: str, *, past: bool = False) -> datetime:
         ) from None
 
 
+def parse_deadline(text: str) -> datetime:
+    """As `parse_time`, but a bare date lasts until the end of its day."""
+    is_a_day = re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip())
+    return parse_time(f"{text.strip()}T23:59:59" if is_a_day else text)
+
+
 def short_duration(span: timedelta) -> str:
     """The two largest units that matter: `45s`, `3h`, `2d 4h`."""
     left = int(abs(span.total_seconds()))

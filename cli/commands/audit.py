@@ -4,7 +4,8 @@ import click
 
 from cli.command import Group
 from cli.options import limit_option, task_option
-from cli.output import table_of
+from cli.output import Block, Table, left_out
+from notifications.failures import explained
 from notifications.plan.selectors import audit_notifications
 from notifications.plan.structs import AuditRow
 from tasks.structs import Listing
@@ -12,13 +13,36 @@ from tasks.structs import Listing
 audit = Group("audit", "Trace what became of each notification.")
 
 
+def _text(audited: Listing[AuditRow]) -> list[Block]:
+    if not audited.items:
+        return ["No notification needs anything."]
+    columns = [
+        "task",
+        "source",
+        "to",
+        "state",
+        "proof",
+        "since",
+        "wake state",
+        "failure",
+        "next action",
+        "command",
+    ]
+    rows = [
+        [
+            *(row.task_id, row.source, row.to, row.state, row.has_proof, row.since, row.wake_state),
+            *(explained(row.failure), row.next_action),
+            next((str(one) for one in row.commands if not one.looks), ""),
+        ]
+        for row in audited.items
+    ]
+    return [Table(columns, rows), *left_out(audited)]
+
+
 @audit.command(
     "notifications",
     schema="notification-audit",
-    text=table_of(
-        *("task_id", "source", "domain", "state", "since", "wake_state", "next_action", "command"),
-        empty="No notification needs anything.",
-    ),
+    text=_text,
     example="fairway audit notifications --task T-1 --all",
 )
 @task_option

@@ -1,62 +1,47 @@
 """The coordinator's plan, and delivering it."""
 
-import time
 from contextlib import suppress
 from datetime import timedelta
 
 import click
 from click.exceptions import Exit
-from django.db import InterfaceError, OperationalError
 
 from cli.command import Group
 from cli.global_options import actor, wants_json
-from cli.options import DURATION, limit_option, task_option
-from cli.output import Block, cell, left_out
+from cli.options import DURATION, choice, limit_option, task_option
+from cli.output import Block, left_out
+from cli.plan_text import folds_text, row_text
 from cli.wakes import WAKE_OUTPUT, send_option
 from notifications.delivery.dispatch import Outcome
 from notifications.delivery.tick import WakeItem, send_everything, wake
 from notifications.plan.selectors import coordinator_plan
-from notifications.plan.structs import PlanItem
+from notifications.plan.structs import Kind, Plan
 from notifications.plan.wakes import WakeKind
-from notifications.waits.contact import records_proof
-from tasks.errors import Refusal, warn
+from tasks.errors import warn
 from tasks.git import GitError
-from tasks.store.connection import let_go, store_failure
-from tasks.store.opening import reopen
-from tasks.structs import Listing
-from tasks.times import now, short_duration
+from tasks.store.waiting import repeat
+from tasks.structs import Listing, listing
 
 coordinator = Group("coordinator", "See what needs someone, and tell them.")
 
 
-def _item_text(item: PlanItem) -> str:
-    flag = "FAILED" if item.failed else "STALE" if item.stale else ""
-    caveat = " (only once they are told)" * records_proof(item.command)
-    about = item.task_id or item.title
-    lines = [
-        f"{flag:<7}{about}  {item.kind}  on {item.owner} for {short_duration(now() - item.since)}",
-        cell(item.text)[:200],
-        f"{item.action}{caveat}: {item.command}",
-    ]
-    if item.review_signature:
-        lines.insert(
-            2, f"commit={item.commit[:12] or '-'} review_signature={item.review_signature}"
-        )
-    return "\n       ".join(lines)
-
-
-def _plan_text(plan: Listing[PlanItem]) -> list[Block]:
-    return ["\n".join(map(_item_text, plan.items)) or "Nothing is waiting.", *left_out(plan)]
+def _plan_text(plan: Plan) -> list[Block]:
+    shows_all = click.get_current_context().params["limit"] == 0
+    rows = [row_text(item) for item in plan.items if shows_all or not item.folded]
+    folds = [] if shows_all else plan.folds
+    unfolded = listing(rows, total=plan.total - sum(fold.count for fold in folds))
+    return ["\n".join(rows) or "Nothing is waiting.", *left_out(unfolded), *folds_text(folds)]
 
 
 @coordinator.command(
     "plan", schema="coordinator-plan", text=_plan_text, example="fairway coordinator plan"
 )
 @task_option
+@click.option("--kind", type=choice(Kind), metavar="KIND", help="Only this kind, such as question.")
 @limit_option
-def plan(task_id: str, limit: int) -> Listing[PlanItem]:
+def plan(task_id: str, limit: int, kind: Kind | None = None) -> Plan:
     """List what needs someone, most urgent first."""
-    return coordinator_plan(task_id, limit=limit)
+    return coordinator_plan(task_id, limit=limit, kind=kind)
 
 
 def _sync() -> None:
@@ -108,14 +93,5 @@ def tick(
         raise click.UsageError("--every must be longer than zero.")
     with suppress(KeyboardInterrupt):
         once()  # If the first round fails, the command is wrong. Later failures may pass.
-        while True:
-            let_go()
-            time.sleep(every.total_seconds())
-            try:
-                reopen()
-                once(only_news=not wants_json())
-            except (OperationalError, InterfaceError) as error:
-                warn(store_failure(error).message)
-            except Refusal as refusal:  # such as a config that is being edited
-                warn(refusal.message)
+        repeat(lambda: once(only_news=not wants_json()), every)
     raise Exit(0)

@@ -9,15 +9,19 @@ from msgspec import Struct
 from cli.command import command
 from cli.options import task_argument
 from cli.output import Block, Table, cell, table
+from cli.plan_text import waits_table
 from notifications.waits import selectors
 from notifications.waits.selectors import TaskDetail
+from tasks.errors import suggest
 from tasks.facts.structs import EvidenceRow
+from tasks.placeholders import Placeholder
+from tasks.questions.structs import QuestionRow
 
 _FIELDS = (
     "status", "kind", "priority", "sequence", "role", "owner", "parent", "dependencies", "tags",
     "track", "lane", "branch", "commit", "closed_commit", "review_domains", "risk_level",
-    "source_paths", "target_paths", "must_not_touch", "checks", "external_ref", "created_at",
-    "updated_at",
+    "source_paths", "target_paths", "must_not_touch", "checks", "external_ref", "defer_until",
+    "due", "created_at", "updated_at",
 )  # fmt: skip
 
 
@@ -39,7 +43,11 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         yield "\nAcceptance\n" + "\n".join(f"  - {cell(one)}" for one in detail.task.acceptance)
     if detail.task.notes:
         yield "\nNotes\n" + indent(detail.task.notes, "  ")
-    yield from section("Review waits", detail.review_waits, "domain", "state", "action", "command")
+    if detail.questions:
+        yield "\nQuestions\n" + indent("\n".join(map(_question, detail.questions)), "  ")
+    if detail.review_waits:
+        yield "\nReview waits"
+        yield waits_table(detail.review_waits, "domain", "state", "action")
     yield from section(
         "Reviews", detail.reviews, "id", "created_at", "domain", "verdict", "other_commit", "reason"
     )
@@ -79,9 +87,23 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         "reason",
     )
     yield from section("Checkpoints", detail.checkpoints, "id", "created_at", "state", "summary")
+    yield from section("Other facts", detail.other_facts, "id", "created_at", "actor", "text")
     yield from section(
         "History", detail.history, "created_at", "actor", "field", "old", "new", "reason"
     )
+
+
+def _question(row: QuestionRow) -> str:
+    lines = [
+        f"{row.id}, from {row.actor} to {row.to}: {row.text}",
+        *(f"- {one}" for one in row.options),
+    ]
+    if row.answer_id:
+        verb = "withdrew it" if row.withdrawn else "answered"
+        lines.append(f"{row.answered_by} {verb}" + (f": {row.answer}" if row.answer else ""))
+    else:
+        lines.append(f"Open: {suggest('answer', row.id, Placeholder.ANSWER)}")
+    return "\n".join(lines).replace("\n", "\n  ")
 
 
 def _cells(row: EvidenceRow) -> list[object]:

@@ -24,6 +24,7 @@ from tasks.backlog.editing import add_task, update_task
 from tasks.backlog.selectors import get_task, task_row
 from tasks.backlog.structs import TaskRow
 from tasks.models.task import LOWEST_PRIORITY
+from tasks.times import parse_deadline, parse_time
 
 _paths: dict[str, Any] = {"multiple": True, "metavar": "PATTERN"}
 
@@ -61,6 +62,16 @@ definition_options = together(
     click.option("--branch", help="The branch that holds the work."),
     click.option("--commit", help="The commit to review."),
     click.option("--external-ref", help="Its id or URL in another tracker."),
+    click.option(
+        "--defer-until",
+        type=Parsed("time", lambda typed: parse_time(typed) if typed else None),
+        help="Keep it, and all below it, from being ready until then: 2026-03-01, or 3d.",
+    ),
+    click.option(
+        "--due",
+        type=Parsed("time", lambda typed: parse_deadline(typed) if typed else None),
+        help="When it is overdue. A date with no time means the end of that day.",
+    ),
 )
 
 

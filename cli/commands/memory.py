@@ -17,6 +17,7 @@ from tasks import times
 from tasks.memory import findings, selectors, services
 from tasks.memory.structs import Finding, MemoryRow, RevisionRow
 from tasks.models.memory import MemoryState
+from tasks.placeholders import Placeholder
 from tasks.structs import Listing, listing
 from tasks.text import one_line
 
@@ -100,7 +101,7 @@ _table = table_of(
     "review_by",
     "updated_at",
     "title",
-    empty="No such memory. Start one with: " + selectors.start_command("TRACK"),
+    empty="No such memory. Start one with: " + selectors.start_command(Placeholder.NAME),
 )
 
 

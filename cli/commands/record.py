@@ -125,6 +125,9 @@ _delivery_options = together(
 @click.option("--state", type=choice(State), required=True)
 @_delivery_options
 @click.option("--handoff-id", type=FACT_ID, metavar="N", help="The handoff or handback it carries.")
+@click.option(
+    "--signature", default="", help="That of the message it carries, as the plan gives it."
+)
 def notification(task_id: str, **options: Any) -> NotificationRow:
     """Record what you saw happen when someone was told."""
     return record_notification(actor(), task_id, **options)
@@ -132,7 +135,11 @@ def notification(task_id: str, **options: Any) -> NotificationRow:
 
 def _handback_text(row: HandbackRow) -> str:
     recorded = f"Recorded handback {row.id} to {row.to}: {row.state.label.lower()}."
-    return f"{recorded} Next:\n  {row.command}" if row.open else recorded
+    return (
+        f"{recorded} It is in their inbox, and in the plan until they have it."
+        if row.open
+        else recorded
+    )
 
 
 @record.command(

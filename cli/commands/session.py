@@ -12,6 +12,7 @@ from cli.pack_options import level_option
 from recipes.packs.selectors import newer_versions, session_stack
 from recipes.packs.structs import Stack
 from tasks.errors import suggest, warn
+from tasks.sessions.panes import current_pane
 from tasks.sessions.selectors import SessionRow, sessions
 from tasks.sessions.services import end_session, upsert_session
 from tasks.structs import Listing
@@ -39,15 +40,18 @@ def _text(row: SessionRow) -> str:
 @session_options
 @click.option("--id", "session_id", default="", help="Default: a new id.")
 @level_option
-def start(**options: Any) -> Stack:
+@click.option(
+    "--no-pane", is_flag=True, help="This tmux pane is not the agent's. Do not record it."
+)
+def start(no_pane: bool, **options: Any) -> Stack:
     """Register an agent, and print its context.
 
     That is the packs of its lane, feature, project and conflicts, in priority order. The lane
-    defaults to the current branch's.
+    defaults to the current branch's. In tmux, messages about the session's tasks go to this pane.
     """
     from recipes.packs.stack import start_session  # A heartbeat needs none of what this loads.
 
-    return start_session(actor(), **options)
+    return start_session(actor(), pane=None if no_pane else current_pane(), **options)
 
 
 @session.command(
@@ -90,6 +94,7 @@ def upsert(**options: Any) -> SessionRow:
         "lane",
         "task_id",
         "provider",
+        "pane",
         empty="No sessions. Start one with: fairway session start --role builder",
     ),
     example="fairway session status",
@@ -104,5 +109,5 @@ def status(ended: bool, limit: int) -> Listing[SessionRow]:
 @session.command("end", schema="session", text=_text, example="fairway session end builder-1")
 @click.argument("session_id", metavar="ID")
 def end(session_id: str) -> SessionRow:
-    """End a session. Its claims stay."""
+    """End a session. Its claims stay, and are stale at once."""
     return end_session(actor(), session_id)

@@ -38,9 +38,13 @@ def add(task_id: str, **options: Any) -> GenericWait:
 )
 @click.argument("wait_id", metavar="ID", type=FACT_ID)
 @text_option("--reason", help="How it ended.")
-def ack(wait_id: int, reason: str) -> GenericWait:
-    """Say that a wait is over."""
-    return services.acknowledge_wait(actor(), wait_id, reason=reason)
+@task_option
+def ack(wait_id: int, reason: str, task_id: str = "") -> GenericWait:
+    """Say that a wait is over.
+
+    It also ends the plan's `unmerged` and `orphaned` rows, whose commands give their IDs.
+    """
+    return services.acknowledge_wait(actor(), wait_id, reason=reason, task_id=task_id)
 
 
 @wait.command(

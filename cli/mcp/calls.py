@@ -11,6 +11,7 @@ from msgspec import ValidationError, convert
 
 from cli.mcp.tools import Call, Tool
 from tasks.errors import Refusal, logger
+from tasks.placeholders import refuse_placeholders
 from tasks.privacy import mask
 from tasks.store.connection import let_go, store_failure
 from tasks.store.opening import reopen
@@ -46,6 +47,7 @@ def tool_error(refusal: Refusal) -> types.CallToolResult:
 
 def _checked(tool: Tool, arguments: dict[str, Any]) -> Any:
     given = {name: value for name, value in arguments.items() if value is not None}
+    refuse_placeholders(given.values())
     for name, value in given.items():
         if isinstance(value, str):
             check_text(value, name)

@@ -12,6 +12,7 @@ from django.urls import is_valid_path
 from django.utils.http import content_disposition_header
 
 from tasks.errors import Refusal
+from tasks.placeholders import Placeholder
 from tasks.store.connection import snapshot, store_failure
 from tasks.store.location import store_location
 from tasks.workspace import current_config, current_workspace
@@ -25,6 +26,7 @@ View = Callable[..., HttpResponse]
 NAVIGATION = {
     "Now": {
         "overview": "Overview",
+        "catch-up": "Catch up",
         "review-waits": "Review waits",
         "notifications": "Notifications",
     },
@@ -117,5 +119,6 @@ def _render(
         "navigation": NAVIGATION,
         "section": request.path.split("/")[1] or "overview",
         "request": request,
+        "your": Placeholder.__members__,
     }
     return render(request, template, frame | context, status=status, using="pages")

@@ -9,7 +9,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
 from fairway_site.dashboard import markup, wording
-from notifications.waits.contact import records_proof
+from notifications.plan.structs import PlanItem
 from notifications.waits.structs import NotificationRow
 from tasks import times
 from tasks.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
@@ -17,9 +17,12 @@ from tasks.errors import suggest
 from tasks.gates import Check
 from tasks.git import same_commit
 from tasks.lanes.structs import some_files
+from tasks.placeholders import Placeholder
+from tasks.suggestions import ONLY_TO_LOOK, Suggestion
 
 EXCERPT = 600
 _FLAG = re.compile(r"(?<= )--[a-z-]{1,24}(?= |$)")
+_PLACEHOLDER = re.compile("|".join(map(escape, Placeholder)))
 
 register = Library()
 register.filter(markup.markdown)
@@ -66,25 +69,41 @@ def task_link(task_id: str, title: str = "") -> SafeString:
 
 
 @register.simple_tag
-def command(text: str, purpose: str = "") -> SafeString:
-    label = wording.words(purpose)
-    # This command sends nothing. Run as a quick fix, it would record a proof that is false.
-    if records_proof(text):
-        label = "Only once they are told"
+def remedy(row: PlanItem) -> SafeString:
+    """The commands of any row that has them, and the lines that would mend it in the config."""
+    parts = [suggestion(one) for one in row.commands]
+    if row.config:
+        parts.append(_command(row.config, "Or, in the config"))
+    return format_html('<div class="commands">{}</div>', SafeString("".join(parts)))
+
+
+@register.simple_tag
+def suggestion(one: Suggestion) -> SafeString:
+    return _command(one.to_paste, one.label, looks=one.looks)
+
+
+@register.simple_tag
+def command(text: str, purpose: str = "", looks: bool = False) -> SafeString:
+    return _command(text, ONLY_TO_LOOK if looks else wording.words(purpose), looks=looks)
+
+
+def _command(text: str, label: str, *, looks: bool = False) -> SafeString:
+    # A browser would break a line at a flag's hyphens.
+    marked = _FLAG.sub(r"<span>\g<0></span>", escape(text))
     return format_html(
-        '<div class="command" data-copyable>{}<code>{}</code><button class="copy" type="button" '
+        '<div class="command{}" data-copyable>{}<code>{}</code><button class="copy" type="button" '
         'aria-label="Copy the command" title="Copy">{}</button></div>',
-        label and format_html('<span title="{}">{}</span>', purpose, label),
-        # A browser would break a line at a flag's hyphens.
-        SafeString(_FLAG.sub(r"<span>\g<0></span>", escape(text))),
+        " looks" if looks else "",
+        label and format_html("<span>{}</span>", label),
+        SafeString(_PLACEHOLDER.sub(r"<var>\g<0></var>", marked)),
         icon("copy"),
     )
 
 
 @register.simple_tag
-def fairway(*words: str, purpose: str = "", **options: object) -> SafeString:
+def fairway(*words: str, purpose: str = "", looks: bool = False, **options: object) -> SafeString:
     """A command to copy, quoted for the shell: `{% fairway "claim" task.id %}`."""
-    return command(suggest(*words, **options), purpose)
+    return command(suggest(*words, **options), purpose, looks)
 
 
 @register.filter
@@ -97,7 +116,7 @@ def brief(text: str, length: int = 140) -> str:
 def cause(reason: str) -> SafeString:
     """What a wait is about. A failure reads as words, with its stored phrase on hover."""
     said = wording.explained(reason)
-    return format_html('<bdi title="{}">{}</bdi>', reason * (said != reason), said)
+    return format_html('<bdi title="{}">{}</bdi>', reason if said != reason else "", said)
 
 
 @register.filter

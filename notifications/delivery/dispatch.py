@@ -1,6 +1,6 @@
 """Sending one message to its target, at most once however many ticks run."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import models
@@ -12,9 +12,9 @@ from notifications.states import State
 from notifications.transports import tmux
 from notifications.transports.base import BUSY, TransportError
 from notifications.waits.actions import Action
-from notifications.waits.contact import Contact
+from notifications.waits.contact import Contact, PaneTarget
 from notifications.waits.ledger import Clock
-from notifications.waits.structs import NotificationRow
+from notifications.waits.structs import NO_TARGET, NotificationRow
 from tasks.actors import Actor
 from tasks.config import ProviderTarget, TargetType
 from tasks.facts.dating import Dates
@@ -24,7 +24,8 @@ from tasks.workspace import current_config
 
 FIRST_PAUSE = timedelta(minutes=15)
 BUSY_PAUSE = timedelta(minutes=1)
-MAPPING_REQUIRED = f"action={Action.MAPPING_REQUIRED}"
+MAPPING_REQUIRED = NO_TARGET
+RETRY_AFTER = "retry_after"
 
 
 class Outcome(models.TextChoices):
@@ -48,13 +49,15 @@ def suppression(
     if Contact(history).proof:
         return "already_delivered"
     # That there was no target says nothing about the one that there is now.
-    attempts = [row for row in history if not row.reason.startswith(MAPPING_REQUIRED)]
+    attempts = [row for row in history if not row.had_no_target]
     if not target:
         return Action.MAPPING_REQUIRED.value if len(attempts) < len(history) else ""
     if not (last := Contact(attempts).attempt):
         return ""
     if not last.state.is_failure:
         return "" if clock.is_past(clock.due(last.created_at)) else "awaiting_proof"
+    if last.retry_at:
+        return RETRY_AFTER if clock.now < last.retry_at else ""
     failures = sum(row.state.is_failure for row in attempts)
     growth = 2 ** min(failures - 1, 20)
     # A busy pane is alive, and its agent should hear soon after it comes free.
@@ -66,15 +69,18 @@ def suppression(
 def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dispatched:
     """`eager` skips the pause after a failure."""
     config = current_config()
-    target = config.target(message.to)
+    target = message.target(config)
     notifier = (
         config.notifier(target.target) if target and target.type == TargetType.WEBHOOK else None
     )
 
-    def record(writer: Writer, state: State, cause: str = "") -> Dispatched:
+    def record(
+        writer: Writer, state: State, cause: str = "", retry_at: datetime | None = None
+    ) -> Dispatched:
         provider, where = (target.provider or target.type, target.target) if target else ("", "")
         notification = message.notification(state, provider, where, cause)
         notification.notifier = notifier.name if notifier else ""
+        notification.retry_at = retry_at
         writer.append(notification)
         return Dispatched(Outcome(state), cause)
 
@@ -86,6 +92,8 @@ def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dis
             return Dispatched(Outcome.SUPPRESSED, reason)
         if not target:
             return record(writer, State.NOTIFICATION_FAILED, MAPPING_REQUIRED)
+        if notifier and notifiers.is_told_to_wait(writer, notifier):
+            return Dispatched(Outcome.SUPPRESSED, RETRY_AFTER)
         if notifier and (
             cause := notifiers.obstacle(notifier, message.to)
             or notifiers.over_rate(writer, notifier)
@@ -93,18 +101,20 @@ def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dis
             return record(writer, State.NOTIFICATION_FAILED, cause)
         sent = record(writer, State.SENT)
 
-    state, cause = State.NOTIFICATION_DELIVERED, ""
+    state, cause, retry_at = State.NOTIFICATION_DELIVERED, "", None
     try:
         if notifier:
             notifiers.transmit(
                 notifier, message.signature, message.kind, message.task.id, message.to, prompt
             )
         elif target.type == TargetType.TMUX:
-            tmux.deliver(target.target, prompt)
+            tmux.deliver(
+                target.target, prompt, target.pane if isinstance(target, PaneTarget) else None
+            )
             state = State.THREAD_STEERED
         else:
             return sent  # The caller's own thread tooling takes it from here.
     except TransportError as error:
-        state, cause = State.NOTIFICATION_FAILED, str(error)
+        state, cause, retry_at = State.NOTIFICATION_FAILED, str(error), error.retry_at
     with write(actor) as writer:
-        return record(writer, state, cause)
+        return record(writer, state, cause, retry_at)

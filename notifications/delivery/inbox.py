@@ -1,28 +1,28 @@
 """A role's inbox: how an agent with no thread tooling gets real proof of delivery."""
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from django.db import InterfaceError, OperationalError
 from msgspec import Struct
 
 from notifications.delivery.messages import Message, MessageKind, messages
 from notifications.models import Notification
 from notifications.plan.concerns import concerns
 from notifications.states import State
+from notifications.waits.contact import is_for_holder
 from notifications.waits.ledger import Clock, load, waiting_tasks
-from tasks.actors import SESSION_SEAT, Actor
+from tasks.actors import Actor
 from tasks.backlog.holders import holders, holds
+from tasks.backlog.structs import Absence
 from tasks.config import IN_PROGRESS
-from tasks.errors import suggest, warn
-from tasks.models import Session, Task
+from tasks.errors import suggest
+from tasks.models import Task
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
-from tasks.store.connection import let_go, snapshot, watch
-from tasks.store.opening import reopen
+from tasks.store.connection import snapshot
 from tasks.store.transaction import write
+from tasks.store.waiting import wait_for
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.workspace import current_config
 
@@ -50,40 +50,50 @@ def open_inbox(
     limit: int = DEFAULT_LIMIT,
 ) -> Iterator[Listing[InboxItem]]:
     """Delivery is recorded only if the block ends well, so a crash repeats and never loses."""
-    found = _unread(actor) if wait is None else _await_unread(actor, wait)
+    found = (
+        _unread(actor)
+        if wait is None
+        else wait_for(lambda: _unread(actor), wait, LOOK_AGAIN_SECONDS)
+    )
     shown = found[: limit or None]
     yield listing([_item(message) for message in shown], total=len(found))
     if shown and not peek:
         _record_shown(actor, shown)
 
 
+def record_read(actor: Actor, task_id: str, kind: MessageKind, source_id: int) -> None:
+    """A command has shown the actor what this item of its inbox says."""
+    found = _unread(actor, task_id)
+    if read := [one for one in found if (one.kind, one.concern.source_id) == (kind, source_id)]:
+        _record_shown(actor, read)
+
+
 @snapshot()
-def _unread(actor: Actor) -> list[Message]:
+def _unread(actor: Actor, task_id: str = "") -> list[Message]:
     clock, role = Clock.read(), actor.named_role or COORDINATOR
     found = [
         message
-        for task in load(waiting_tasks())
+        for task in load(waiting_tasks(task_id))
         for message in messages(task, concerns(task, clock))
         if clock.config.same(message.to, role)
         and not any(row.provider == PROVIDER for row in message.history)
     ]
     reserved = [message for message in found if _is_anothers(message, actor, role, clock)]
-    sessions = {message.task.seat.removeprefix(SESSION_SEAT) for message in reserved}
-    ended = Session.objects.filter(id__in=sessions, ended_at__isnull=False)
-    gone = {SESSION_SEAT + session.id for session in ended}
-    reserved = [message for message in reserved if message.task.seat not in gone]
-    quiet = {
-        claim.task_id
-        for claim in holders(Task.objects.filter(id__in={m.task.id for m in reserved}), clock.now)
-        if claim.stale
-    }
+    held = Task.objects.filter(id__in={message.task.id for message in reserved})
+    absences = (
+        {claim.task_id: claim.absence for claim in holders(held, clock.now)} if reserved else {}
+    )
     # A holder whose task is in review is quiet for good reason, so gets time to look first.
     unread_since = clock.now - clock.config.sessions.stale_after
     withheld = {
         message.signature
         for message in reserved
-        if message.task.id not in quiet
-        or (message.task.status != IN_PROGRESS and message.since > unread_since)
+        if not (absence := absences[message.task.id])
+        or (
+            absence == Absence.SILENT
+            and message.task.status != IN_PROGRESS
+            and message.since > unread_since
+        )
     }
     return sorted((m for m in found if m.signature not in withheld), key=lambda m: m.since)
 
@@ -91,30 +101,9 @@ def _unread(actor: Actor) -> list[Message]:
 def _is_anothers(message: Message, actor: Actor, role: str, clock: Clock) -> bool:
     """Whether it is for the task's owner, and another agent of that role holds the claim."""
     task = message.task
-    return (
-        message.kind not in (MessageKind.REVIEW_REQUEST, MessageKind.REVIEW_COMPLETE)
-        and not task.finished
-        and clock.config.same(task.owner, role)
-        and not holds(actor, role, owner=task.owner, seat=task.seat)
+    return is_for_holder(clock.config, task, role, message.purpose) and not holds(
+        actor, role, owner=task.owner, seat=task.seat
     )
-
-
-def _await_unread(actor: Actor, timeout: timedelta) -> list[Message]:
-    deadline = time.monotonic() + timeout.total_seconds()
-    with watch() as watcher:
-        while True:
-            try:
-                reopen()
-                found = _unread(actor)
-            except (OperationalError, InterfaceError):
-                if time.monotonic() >= deadline:
-                    raise
-                warn("The store cannot be reached. Still waiting.")
-                found = []
-            if found or (left := deadline - time.monotonic()) <= 0:
-                return found
-            let_go()
-            watcher.wait(min(left, LOOK_AGAIN_SECONDS))
 
 
 def _record_shown(actor: Actor, shown: list[Message]) -> None:
@@ -153,14 +142,13 @@ def _unread_requests(message: Message) -> Iterable[str]:
 
 
 def _item(message: Message) -> InboxItem:
-    task, concern = message.task, message.concern
-    text, command = concern.text, suggest("task-detail", task.id)
-    if message.kind == MessageKind.REVIEW_REQUEST:
-        text = "\n\n".join(_unread_requests(message)) or f"Review {task.id}."
-    elif message.kind == MessageKind.CHANGES_REQUESTED:
-        text = f"{concern.domain}: {text}"
-    elif message.kind == MessageKind.REVIEW_COMPLETE:
-        command = concern.command
+    task, said = message.task, message.telling
+    assert said is not None  # No wake goes to an inbox.
+    requests = _unread_requests(message) if message.kind == MessageKind.REVIEW_REQUEST else ()
+    text, command = (
+        "\n\n".join(requests) or said.text,
+        said.command or suggest("task-detail", task.id),
+    )
     return InboxItem(
         message.kind, task.id, task.title, text, command, message.since, message.handoff_id
     )

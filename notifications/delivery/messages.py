@@ -3,29 +3,20 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from django.db import models
 from msgspec import Struct
 
 from notifications.models import Notification
-from notifications.plan.structs import Concern, Kind, Stage
-from notifications.plan.wakes import Wake, WakeKind
+from notifications.plan.structs import Concern, Kind, Telling
+from notifications.plan.wakes import Wake, wakes
 from notifications.states import State
 from notifications.waits.actions import Action
+from notifications.waits.contact import target_of
 from notifications.waits.ledger import TaskFacts
+from notifications.waits.structs import MessageKind as MessageKind
 from notifications.waits.structs import NotificationRow
-from tasks.facts.standing import signature
+from tasks.config import Config, ProviderTarget
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
-
-
-class MessageKind(models.TextChoices):
-    REVIEW_REQUEST = "review_request"
-    CHANGES_REQUESTED = "changes_requested"
-    HANDOFF = "handoff"
-    COMPLETION_HANDBACK = "completion_handback"
-    REVIEW_COMPLETE = "review_complete"
-    REVIEW_WAIT_WAKE = WakeKind.REVIEW_WAIT.value
-    COMPLETION_HANDBACK_WAKE = WakeKind.COMPLETION_HANDBACK.value
 
 
 class Message(Struct):
@@ -37,10 +28,19 @@ class Message(Struct):
     action: Action
     concern: Concern
     handoff_id: int | None = None
+    telling: Telling | None = None  # A wake has none: it only says to look.
 
     @property
     def since(self) -> datetime:
-        return self.concern.since
+        return (self.telling and self.telling.since) or self.concern.since
+
+    @property
+    def push(self) -> bool:
+        """Whether a tick sends it."""
+        return not self.telling or self.telling.push
+
+    def target(self, config: Config) -> ProviderTarget | None:
+        return target_of(config, self.task, self.to, self.purpose)
 
     @property
     def history(self) -> list[NotificationRow]:
@@ -76,20 +76,23 @@ class Message(Struct):
 def messages(task: TaskFacts, concerns: list[Concern]) -> Iterator[Message]:
     """What still matters, whether or not it has been delivered in some way."""
     for concern in concerns:
-        kind, purpose = _kind(task, concern)
-        if kind is None:
-            continue
-        handoff_id = concern.handoff_id
-        source: object = concern.source_id
-        if concern.review_wait and kind == MessageKind.CHANGES_REQUESTED:
-            handoff_id, source = (
-                None,
-                (concern.review_wait.review_id, task.seat),
-            )  # A new holder is told too.
-        digest = concern.review_signature or signature(kind, task.id, concern.owner, source)
-        yield Message(
-            kind, task, concern.owner, purpose, digest, concern.action, concern, handoff_id
-        )
+        for one in concern.tellings:
+            yield Message(
+                one.kind,
+                task,
+                one.to,
+                one.purpose,
+                one.signature,
+                concern.action,
+                concern,
+                one.handoff_id,
+                one,
+            )
+
+
+def all_messages(task: TaskFacts, concerns: list[Concern]) -> list[Message]:
+    """With the wakes."""
+    return [*messages(task, concerns), *(wake_message(task, one) for one in wakes(task, concerns))]
 
 
 def wake_message(task: TaskFacts, wake: Wake) -> Message:
@@ -99,19 +102,3 @@ def wake_message(task: TaskFacts, wake: Wake) -> Message:
     return Message(
         kind, task, wake.to, Purpose.WAKE, wake.signature, wake.action, concern, handoff_id
     )
-
-
-def _kind(task: TaskFacts, concern: Concern) -> tuple[MessageKind | None, Purpose]:
-    still_matters = concern.open or not (task.finished or concern.state == Stage.SUPERSEDED)
-    match concern.kind:
-        case Kind.REVIEW_WAIT if concern.action == Action.ADDRESS_REVIEW:
-            return MessageKind.CHANGES_REQUESTED, Purpose.PLAIN
-        case Kind.REVIEW_WAIT if concern.open:
-            return MessageKind.REVIEW_REQUEST, Purpose.REVIEW_REQUEST
-        case Kind.REVIEW_COMPLETE if concern.open:
-            return MessageKind.REVIEW_COMPLETE, Purpose.REVIEW_COMPLETE
-        case Kind.HANDOFF if concern.handoff_id and still_matters:
-            return MessageKind.HANDOFF, Purpose.PLAIN
-        case Kind.COMPLETION_HANDBACK if still_matters:
-            return MessageKind.COMPLETION_HANDBACK, Purpose.HANDBACK
-    return None, Purpose.PLAIN

@@ -11,17 +11,21 @@ from notifications.delivery.prompts import render_prompt
 from notifications.models import Notification
 from notifications.services import classify, open_handback
 from notifications.states import State
-from notifications.transports.base import TransportError
+from notifications.transports.base import LONGEST_RETRY, TransportError
 from notifications.waits.ledger import Clock, facts_of
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task
 from tasks.config import Notifier, NotifierMode, NotifierTemplate, NotifierType
 from tasks.errors import Refusal, suggest
 from tasks.facts.dating import SLACK
+from tasks.facts.standing import signature
+from tasks.models import Event
 from tasks.privacy import has_credential
 from tasks.store.transaction import Writer, write
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
-from tasks.workspace import current_config
+from tasks.workspace import current_config, current_workspace
+
+RATE_LIMITED = "rate_limited"
 
 
 class NotifierRow(Struct):
@@ -102,19 +106,21 @@ def send(
     if (template or notifier.template_name) == NotifierTemplate.COMPLETION_HANDBACK:
         handoff_id = handoff_id or open_handback(get_task(task_id), domain)
     notice = _prepare(notifier, task_id, domain, template, target, handoff_id)
-    state, cause = State.NOTIFICATION_DELIVERED, ""
+    state, cause, retry_at = State.NOTIFICATION_DELIVERED, "", None
     try:
         with write(actor) as writer:
-            if limited := over_rate(writer, notifier):
-                raise TransportError(limited)
+            if over_rate(writer, notifier) or is_told_to_wait(writer, notifier):
+                raise TransportError(RATE_LIMITED)
             sent = writer.append(_notification(notice, State.SENT, handoff_id))
         transmit(
             notifier, str(sent.id), notice.template, notice.task_id, notice.domain, notice.text
         )
     except TransportError as error:
-        state, cause = State.NOTIFICATION_FAILED, str(error)
+        state, cause, retry_at = State.NOTIFICATION_FAILED, str(error), error.retry_at
     with write(actor) as writer:
-        _note(notice, writer.append(_notification(notice, state, handoff_id, cause)))
+        outcome = _notification(notice, state, handoff_id, cause)
+        outcome.retry_at = retry_at
+        _note(notice, writer.append(outcome))
     notice.reason = cause
     return notice
 
@@ -138,12 +144,28 @@ def over_rate(writer: Writer, notifier: Notifier) -> str:
         created_at__gt=writer.now - timedelta(minutes=1),
         created_at__lte=writer.now + SLACK,
     )
-    return "rate_limited" if 0 < notifier.rate_limit_per_minute <= recent.count() else ""
+    return RATE_LIMITED if 0 < notifier.rate_limit_per_minute <= recent.count() else ""
+
+
+def is_told_to_wait(writer: Writer, notifier: Notifier) -> bool:
+    """A receiver's Retry-After holds for every message to it."""
+    lately = (writer.now - LONGEST_RETRY, writer.now + SLACK)
+    asked = Notification.objects.filter(notifier=notifier.name, created_at__range=lately)
+    return asked.filter(retry_at__gt=writer.now).exists()
 
 
 def transmit(notifier: Notifier, key: str, kind: str, task_id: str, domain: str, text: str) -> None:
     """`key` is the same when a message is sent again, so that a receiver can drop the repeat."""
-    payload = {"id": f"msg_{key}", "type": kind, "task_id": task_id, "domain": domain, "text": text}
+    # Two projects have the same task ids, and may share a receiver.
+    began = Event.objects.order_by("id").values_list("created_at", flat=True).first()
+    project = signature(current_workspace().name, began)
+    payload = {
+        "id": f"msg_{project}_{key}",
+        "type": kind,
+        "task_id": task_id,
+        "domain": domain,
+        "text": text,
+    }
     # Imported late, because httpx takes longer to load than most commands take to run.
     import_module(f"notifications.transports.{notifier.type}").deliver(notifier, payload)
 

@@ -14,6 +14,10 @@ _TEMPLATES = {
     MessageKind.COMPLETION_HANDBACK: NotifierTemplate.COMPLETION_HANDBACK,
     MessageKind.REVIEW_WAIT_WAKE: NotifierTemplate.REVIEW_WAIT,
     MessageKind.COMPLETION_HANDBACK_WAKE: "completion_handback_wake",
+    MessageKind.APPROVAL: "approval",
+    MessageKind.QUESTION: "question",
+    MessageKind.ANSWER: "answer",
+    MessageKind.CONFLICT: "conflict",
 }
 
 

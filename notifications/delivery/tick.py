@@ -10,7 +10,7 @@ from notifications.delivery.prompts import message_prompt
 from notifications.plan.concerns import concerns
 from notifications.plan.wakes import WakeKind, wakes
 from notifications.waits.actions import Action
-from notifications.waits.contact import address, proof_command
+from notifications.waits.contact import proof_command
 from notifications.waits.ledger import Clock, TaskFacts, load, waiting_tasks
 from tasks.actors import Actor
 from tasks.structs import Listing, listing
@@ -51,12 +51,7 @@ def _undelivered(tasks: list[TaskFacts]) -> Iterator[Message]:
     clock = Clock.read()
     for task in tasks:
         for message in messages(task, concerns(task, clock)):
-            # Wakes cover completed reviews and stale handbacks.
-            left_to_wakes = message.kind == MessageKind.REVIEW_COMPLETE or (
-                message.kind == MessageKind.COMPLETION_HANDBACK and message.concern.stale
-            )
-            untold = message.concern.untold or message.kind == MessageKind.CHANGES_REQUESTED
-            if untold and not left_to_wakes and clock.config.target(message.to):
+            if message.push and message.target(clock.config):
                 yield message
 
 
@@ -70,7 +65,7 @@ def _wakes(tasks: list[TaskFacts], kinds: Collection[WakeKind]) -> Iterator[Mess
 
 def _handle(actor: Actor, message: Message, *, send: bool, eager: bool) -> WakeItem:
     clock = Clock.read()
-    target, prompt = clock.config.target(message.to), message_prompt(message, clock)
+    target, prompt = message.target(clock.config), message_prompt(message, clock)
     # A first look without the write lock, so that a quiet tick takes none.
     reason = suppression(message.history, target, clock, eager=eager)
     if reason and (send or reason != Action.MAPPING_REQUIRED):
@@ -79,7 +74,7 @@ def _handle(actor: Actor, message: Message, *, send: bool, eager: bool) -> WakeI
         result = (
             dispatch(actor, message, prompt, eager=eager) if send else Dispatched(Outcome.DRY_RUN)
         )
-    provider, where = address(clock.config, message.to)
+    provider, where = (target.provider, target.target) if target else ("", "")
     return WakeItem(
         kind=message.kind,
         task_id=message.task.id,

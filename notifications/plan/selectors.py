@@ -1,29 +1,49 @@
 """The coordinator's plan and the notification audit: two views of the same waits."""
 
+from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
 
 from notifications.plan.concerns import concerns
 from notifications.plan.neglect import neglected
-from notifications.plan.structs import AuditRow, Concern, Kind, PlanItem
+from notifications.plan.order import in_order, urgency
+from notifications.plan.structs import AuditRow, Concern, Fold, Kind, Plan, PlanItem
 from notifications.plan.wakes import wakes
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact
 from notifications.waits.ledger import Clock, TaskFacts, load, waiting_tasks
 from notifications.waits.structs import NotificationRow
+from tasks.errors import suggest
 from tasks.models import Task
+from tasks.names import COORDINATOR, OPERATOR
 from tasks.store.connection import snapshot
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 
 
-@snapshot()
-def coordinator_plan(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[PlanItem]:
-    """What needs someone, most urgent first."""
-    clock, tasks = Clock.read(), load(waiting_tasks(task_id))
+def open_waits(tasks: list[TaskFacts], clock: Clock, task_id: str = "") -> list[Concern]:
     found = [concern for task in tasks for concern in concerns(task, clock) if concern.open]
-    found += neglected(task_id, tasks, clock)
-    found.sort(key=_urgency)
-    return listing([_plan_item(concern) for concern in found[: limit or None]], total=len(found))
+    return [*found, *neglected(task_id, tasks, clock)]
+
+
+@snapshot()
+def coordinator_plan(
+    task_id: str = "", *, limit: int = DEFAULT_LIMIT, kind: Kind | None = None
+) -> Plan:
+    """What needs someone, most urgent first. With a `kind`, nothing is folded."""
+    clock, tasks = Clock.read(), load(waiting_tasks(task_id))
+    found = open_waits(tasks, clock, task_id)
+    shown, folded = in_order([row for row in found if kind in (None, row.kind)], tasks)
+    if kind:
+        shown, folded = sorted([*shown, *folded], key=urgency), []
+    ordered = [*shown, *folded]
+    items = [
+        _plan_item(row, clock, folded=at >= len(shown))
+        for at, row in enumerate(ordered[: limit or None])
+    ]
+    folds = [
+        Fold(one, count, suggest("coordinator", "plan", kind=one))
+        for one, count in Counter(row.kind for row in folded).items()
+    ]
+    return Plan(items, len(ordered), len(items) < len(ordered), folds)
 
 
 @snapshot()
@@ -46,25 +66,13 @@ def audit_notifications(
         finished = Task.objects.filter(closed_at__isnull=False).order_by("-closed_at")
         scope = waiting_tasks(also=finished.values_list("id", flat=True)[:last_finished])
     clock, tasks = Clock.read(), load(scope)
-    found = [pair for task in tasks for pair in _with_wakes(task, clock)]
-    found += [(concern, None) for concern in neglected(task_id, tasks, clock)]
-    found = [pair for pair in found if everything or _is_actionable(pair[0])]
-    found.sort(key=lambda pair: _urgency(pair[0]))
-    shown = [_audit_row(concern, wake, clock) for concern, wake in found[: limit or None]]
-    return listing(shown, total=len(found))
-
-
-def _urgency(concern: Concern) -> tuple[int, datetime | float]:
-    """Failed, then stale, then fresh, then what only needs patience. Within each, the oldest."""
-    if not concern.open:
-        return 5, -concern.since.timestamp()
-    if concern.failed:
-        return 0, concern.since
-    if concern.stale:
-        return (2 if concern.kind == Kind.MEMORY_REVIEW else 1), concern.since
-    return (
-        4 if concern.action in (Action.AWAIT_REVIEW, Action.ACKNOWLEDGE_WAIT) else 3
-    ), concern.since
+    pairs = [pair for task in tasks for pair in _with_wakes(task, clock)]
+    last_wakes = {id(concern): wake for concern, wake in pairs}
+    found = [*(concern for concern, _wake in pairs), *neglected(task_id, tasks, clock)]
+    shown, folded = in_order([one for one in found if everything or _is_actionable(one)], tasks)
+    ordered = [*shown, *folded]
+    rows = [_audit_row(one, last_wakes.get(id(one)), clock) for one in ordered[: limit or None]]
+    return listing(rows, total=len(ordered))
 
 
 def _is_actionable(concern: Concern) -> bool:
@@ -80,7 +88,8 @@ def _with_wakes(task: TaskFacts, clock: Clock) -> Iterator[tuple[Concern, Notifi
     return ((concern, outcomes.get(id(concern))) for concern in found)
 
 
-def _plan_item(concern: Concern) -> PlanItem:
+def _plan_item(concern: Concern, clock: Clock, *, folded: bool = False) -> PlanItem:
+    on_a_person = any(clock.config.same(concern.owner, one) for one in (COORDINATOR, OPERATOR))
     return PlanItem(
         kind=concern.kind,
         task_id=concern.task_id,
@@ -101,6 +110,13 @@ def _plan_item(concern: Concern) -> PlanItem:
         approved_domains=list(concern.approved_domains),
         missing_domains=[],  # The signal only exists while none is missing.
         review_signature=concern.review_signature,
+        id=concern.source_id,
+        commands=concern.commands,
+        config=concern.config,
+        has_proof=concern.has_proof,
+        failure=concern.failure,
+        decision=concern.kind == Kind.QUESTION or (on_a_person and concern.kind != Kind.WAIT),
+        folded=folded,
     )
 
 
@@ -126,4 +142,9 @@ def _audit_row(concern: Concern, wake: NotificationRow | None, clock: Clock) -> 
         next_action=concern.action,
         mapping_required=needs_target and not clock.config.target(concern.owner),
         command=concern.command,
+        commands=concern.commands,
+        config=concern.config,
+        to=concern.owner,
+        has_proof=concern.has_proof,
+        failure=concern.failure,
     )

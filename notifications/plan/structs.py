@@ -8,7 +8,10 @@ from msgspec import Struct
 
 from notifications.states import State
 from notifications.waits.actions import Action
-from notifications.waits.structs import ReviewWait
+from notifications.waits.structs import MessageKind, ReviewWait
+from tasks.models.facts import Purpose
+from tasks.structs import Listing
+from tasks.suggestions import Suggestion
 
 
 class Kind(models.TextChoices):
@@ -21,6 +24,16 @@ class Kind(models.TextChoices):
     STALE_CLAIM = "stale_claim", "Stale claim"
     STALE_CHECKPOINT = "stale_checkpoint", "Stale checkpoint"
     MEMORY_REVIEW = "memory_review", "Memory review"
+    QUESTION = "question", "Question"
+    BLOCKED = "blocked", "Blocked"
+    AWAITING_MERGE = "awaiting_merge", "Approved, not merged"
+    CONFLICT = "conflict", "Conflict"
+    UNMERGED = "unmerged", "Done, not merged"
+    LANDED_OPEN = "landed_open", "Landed, not closed"
+    UNATTENDED = "unattended", "Unattended"
+    ORPHANED = "orphaned", "Orphaned"
+    OVERDUE = "overdue", "Overdue"
+    FAILED_DELIVERY = "failed_delivery", "Failed delivery"
 
 
 class Stage(models.TextChoices):
@@ -32,6 +45,8 @@ class Stage(models.TextChoices):
     STALE = "stale", "Stale"
     SUPERSEDED = "superseded", "Superseded"
     TERMINAL = "terminal", "Task finished"
+    ANSWERED = "answered", "Answered"
+    WITHDRAWN = "withdrawn", "Withdrawn"
 
 
 if TYPE_CHECKING:
@@ -39,6 +54,20 @@ if TYPE_CHECKING:
 else:
     # msgspec cannot describe a union of two enums.
     AnyState = Literal[*State.values, *Stage.values]
+
+
+class Telling(Struct, frozen=True):
+    """What a wait has to say to somebody."""
+
+    kind: MessageKind
+    to: str
+    signature: str  # the same for as long as there is the same thing to say
+    text: str
+    command: str = ""  # by default, the one that shows the task
+    purpose: Purpose = Purpose.PLAIN
+    handoff_id: int | None = None
+    push: bool = True  # A tick sends it. Otherwise it is only for the inbox.
+    since: datetime | None = None  # by default, the wait's
 
 
 class Concern(Struct, kw_only=True):
@@ -68,6 +97,11 @@ class Concern(Struct, kw_only=True):
     commit: str = ""
     approved_domains: tuple[str, ...] = ()
     review_signature: str = ""
+    commands: list[Suggestion] = []
+    config: str = ""
+    has_proof: bool | None = None
+    failure: str = ""
+    tellings: list[Telling] = []
 
 
 class PlanItem(Struct):
@@ -91,6 +125,23 @@ class PlanItem(Struct):
     approved_domains: list[str]
     missing_domains: list[str]
     review_signature: str
+    id: int | None = None  # of the fact that began it, such as a question
+    commands: list[Suggestion] = []  # `command` and the others, each with what it does
+    config: str = ""  # lines for the config, where the fix is there
+    has_proof: bool | None = None  # that its owner was told; null if there is nothing to tell
+    failure: str = ""  # why its delivery failed
+    decision: bool = False  # It is a question, or waits on the coordinator.
+    folded: bool = False  # It is one of very many of its kind, and comes after all else.
+
+
+class Fold(Struct):
+    kind: Kind
+    count: int  # how many are folded
+    command: str  # lists them
+
+
+class Plan(Listing[PlanItem]):
+    folds: list[Fold]
 
 
 class AuditRow(Struct):
@@ -113,3 +164,8 @@ class AuditRow(Struct):
     next_action: Action
     mapping_required: bool
     command: str
+    commands: list[Suggestion] = []
+    config: str = ""
+    to: str = ""  # whom it waits on, or whom a failed delivery was for
+    has_proof: bool | None = None
+    failure: str = ""

@@ -13,8 +13,9 @@ from notifications.reports.period import Period
 from notifications.reports.structs import DomainDelivery, DomainWait, Report, ResultCount
 from notifications.states import DELIVERED, FAILURES
 from tasks.config import REVIEW
-from tasks.models import Evidence, Handoff, Retraction, Review, StatusChange
-from tasks.models.facts import SUPERSEDE_MARKER, Purpose, Result
+from tasks.facts.selectors import standing_evidence
+from tasks.models import Handoff, Review, StatusChange
+from tasks.models.facts import Purpose, Result
 from tasks.store.connection import snapshot
 from tasks.workspace import current_config
 
@@ -80,9 +81,8 @@ def _deliveries(period: Period) -> list[DomainDelivery]:
 
 def _evidence(period: Period) -> list[ResultCount]:
     counted = (
-        Evidence.objects.filter(period.holds("created_at"))
-        .exclude(artifact_type=SUPERSEDE_MARKER)
-        .exclude(id__in=Retraction.objects.values("evidence"))
+        standing_evidence()
+        .filter(period.holds("created_at"))
         .values_list("result")
         .annotate(seen=Count("result", filter=Q(observed=True)), total=Count("*"))
     )

@@ -1,13 +1,20 @@
 """What all transports share."""
 
 import os
+from datetime import datetime, timedelta
 
 # The pane shows a dialog, somebody's draft or an agent at work. That soon passes.
 BUSY = "pane_busy"
+# The longest that a receiver can make Fairway wait.
+LONGEST_RETRY = timedelta(days=1)
 
 
 class TransportError(Exception):
     """Its text is a fixed phrase, fit to store: never a URL, a token or a response."""
+
+    def __init__(self, *args: object, retry_at: datetime | None = None) -> None:
+        super().__init__(*args)
+        self.retry_at = retry_at  # when the receiver said to try again
 
 
 def variable(name: str, setting: str) -> str:

@@ -6,11 +6,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from notifications.transports.base import BUSY, TransportError
 from tasks.files import locked
+from tasks.sessions.panes import Pane
 
 if TYPE_CHECKING:
     from notifications.transports.screen import Screen
@@ -30,7 +32,23 @@ SHELLS = frozenset(
 _RELAYS = frozenset({"su", "sudo", "runuser", "doas", "script", "login"})
 
 
-def deliver(target: str, text: str) -> None:
+# The server to talk to, if it is not the default one.
+_socket: ContextVar[str] = ContextVar("socket", default="")
+
+
+def deliver(target: str, text: str, recorded: Pane | None = None) -> None:
+    """`recorded` is given if the target is a session's pane, which only its own server has."""
+    chosen = _socket.set(recorded.socket if recorded else "")
+    try:
+        # After a restart, the same socket and the same id would lead to somebody else's pane.
+        if recorded and _tmux("display-message", "-p", "#{pid}").strip() != recorded.server_pid:
+            raise TransportError("pane_not_found")
+        _deliver(target, text)
+    finally:
+        _socket.reset(chosen)
+
+
+def _deliver(target: str, text: str) -> None:
     pane = find_pane(target)
     socket = _tmux("display-message", "-p", "-t", pane, "#{socket_path}").rstrip("\n")
     # Two ticks that both saw an empty input would both paste into it.
@@ -117,7 +135,8 @@ def _paste(pane: str, text: str, *options: str) -> None:
 
 def _tmux(*args: str, text: str = "") -> str:
     # Without -u, tmux prints `_` for what is not ASCII unless the locale is UTF-8.
-    return _run("tmux", "-u", *args, text=text)
+    server = ["-S", _socket.get()] if _socket.get() else []
+    return _run("tmux", "-u", *server, *args, text=text)
 
 
 def _run(*argv: str, text: str = "") -> str:

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import NamedTuple
 
 from notifications.states import State
 from notifications.waits.actions import Action
+from notifications.waits.ledger import TaskFacts
 from notifications.waits.structs import NotificationRow
-from tasks.config import Config
+from tasks.config import Config, ProviderTarget, TargetType
 from tasks.errors import suggest
+from tasks.models.facts import Purpose
+from tasks.sessions.panes import Pane
+from tasks.suggestions import Suggestion, to_record_proof
+
+# Trying again will not help with these.
+DEAD_PANE = ("pane_not_found", "pane_closed", "pane_runs_shell")
 
 
 class Contact:
@@ -34,6 +42,11 @@ class Contact:
     def failed(self) -> bool:
         return self.attempt is not None and self.attempt.state.is_failure
 
+    @property
+    def failure(self) -> str:
+        """Why the latest attempt failed, if it did."""
+        return self.attempt.cause if self.attempt and self.failed else ""
+
     def standing(self, proof: NotificationRow | None) -> NotificationRow | None:
         """The row that describes the wait, given what counts as proof for it."""
         return proof or self.attempt or self._recorded
@@ -50,6 +63,24 @@ class Contact:
         return Action.RECORD_DELIVERY_PROOF if self.attempt else Action.DELIVER_NOTIFICATION
 
 
+class PaneTarget(ProviderTarget, frozen=True, kw_only=True):
+    """The pane of one agent, where the config has only a target for its whole role."""
+
+    pane: Pane
+
+
+def is_for_holder(config: Config, task: TaskFacts, to: str, purpose: Purpose) -> bool:
+    """A review is a role's business, even if that role holds the task too."""
+    about_reviews = purpose in (Purpose.REVIEW_REQUEST, Purpose.REVIEW_COMPLETE)
+    return not about_reviews and not task.finished and config.same(task.owner, to)
+
+
+def target_of(config: Config, task: TaskFacts, to: str, purpose: Purpose) -> ProviderTarget | None:
+    if task.pane and task.pane.is_on_this_machine and is_for_holder(config, task, to, purpose):
+        return PaneTarget(to, task.pane.id, type=TargetType.TMUX, pane=task.pane)
+    return config.target(to)
+
+
 def address(config: Config, to: str, row: NotificationRow | None = None) -> tuple[str, str]:
     """The provider and target that `row` used, or else those that the config gives `to`."""
     if row and (row.provider or row.target):
@@ -58,20 +89,54 @@ def address(config: Config, to: str, row: NotificationRow | None = None) -> tupl
     return (target.provider, target.target) if target else ("", "")
 
 
+class Remedy(NamedTuple):
+    commands: list[Suggestion]
+    config: str = ""  # lines for the config, where the fix is there
+
+
+def delivery_remedy(
+    target: ProviderTarget | None, attempt: NotificationRow | None, proof: Suggestion, task_id: str
+) -> Remedy:
+    """Send it where there is a target. Otherwise, record that they were told some other way."""
+    if not target or (attempt and not attempt.state.is_failure):
+        return Remedy([proof])
+    send = suggest("coordinator", "tick", send=True, task=task_id)
+    if not attempt:
+        return Remedy([Suggestion("Send it", send)])
+    if attempt.target != target.target or attempt.cause not in DEAD_PANE:
+        return Remedy([Suggestion("Try again", send), proof])
+    lines = (
+        f'[[provider_targets]]\ndomain = "{target.domain}"\ntype = "tmux"\ntarget = "<its pane>"'
+    )
+    again = Suggestion("Once its agent runs in a pane again", send)
+    return Remedy([proof, again], "" if isinstance(target, PaneTarget) else lines)
+
+
+def once_told(
+    task_id: str, to: str, *, handoff_id: int | None = None, signature: str = ""
+) -> Suggestion:
+    return to_record_proof(proof_command(task_id, to, handoff_id=handoff_id, signature=signature))
+
+
+def proof_command(
+    task_id: str, to: str, *, handoff_id: int | None = None, reason: str = "", signature: str = ""
+) -> str:
+    about = {"handoff_id": handoff_id, "signature": signature, "reason": reason}
+    return suggest(
+        "record", "notification", task_id, domain=to, state=State.NOTIFICATION_DELIVERED, **about
+    )
+
+
+# The first release made these two public. Fairway itself reads `Suggestion`s.
+
+
 def delivery_command(
     config: Config, action: Action, task_id: str, to: str, handoff_id: int | None
 ) -> str:
-    """Send it where there is a target. Otherwise, record that they were told some other way."""
     if action != Action.RECORD_DELIVERY_PROOF and config.target(to):
         return suggest("coordinator", "tick", send=True, task=task_id)
     return proof_command(task_id, to, handoff_id=handoff_id)
 
 
 def records_proof(command: str) -> bool:
-    """Whether a suggested command is only right once its recipient has really been told."""
     return command.startswith(suggest("record", "notification"))
-
-
-def proof_command(task_id: str, to: str, *, handoff_id: int | None = None, reason: str = "") -> str:
-    options = {"state": State.NOTIFICATION_DELIVERED, "handoff_id": handoff_id, "reason": reason}
-    return suggest("record", "notification", task_id, domain=to, **options)

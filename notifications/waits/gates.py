@@ -21,7 +21,9 @@ def pending_handbacks(task: Task) -> Iterator[Check]:
     ]
     for row in pending:
         detail = f"handback {row.id} to {row.to} has no delivery proof"
-        yield Check("handbacks", False, detail, row.command)
+        yield Check(
+            "handbacks", False, detail, row.command, records_proof=row.commands[0].records_proof
+        )
     if not pending:
         yield Check("handbacks", True, "no handback is pending")
 

@@ -3,10 +3,18 @@
 from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.checkpoints import latest_phase
-from notifications.waits.contact import Contact, address, delivery_command
+from notifications.waits.contact import (
+    Contact,
+    Remedy,
+    address,
+    delivery_remedy,
+    once_told,
+    target_of,
+)
 from notifications.waits.ledger import Clock, HandbackFact, TaskFacts
 from notifications.waits.structs import Delivery, HandbackRow
 from tasks.models.facts import Purpose
+from tasks.suggestions import first_command
 
 
 def handbacks(task: TaskFacts, clock: Clock) -> list[HandbackRow]:
@@ -32,6 +40,11 @@ def _handback(task: TaskFacts, fact: HandbackFact, clock: Clock) -> HandbackRow:
     provider, target = address(clock.config, fact.to, shown)
     phase = latest_phase(task)
     action = contact.next_action if is_open else Action.NONE
+    remedy = Remedy([])
+    if is_open:
+        route = target_of(clock.config, task, fact.to, Purpose.HANDBACK)
+        proof = once_told(task.id, fact.to, handoff_id=fact.id)
+        remedy = delivery_remedy(route, contact.attempt, proof, task.id)
     return HandbackRow(
         id=fact.id,
         task_id=task.id,
@@ -63,7 +76,7 @@ def _handback(task: TaskFacts, fact: HandbackFact, clock: Clock) -> HandbackRow:
         supersede_evidence=fact.supersede_evidence or "",
         replacement_handoff_id=fact.replacement_id,
         action=action,
-        command=delivery_command(clock.config, action, task.id, fact.to, fact.id)
-        if is_open
-        else "",
+        command=first_command(remedy.commands),
+        commands=remedy.commands,
+        config=remedy.config,
     )

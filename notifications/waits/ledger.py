@@ -2,24 +2,61 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import NamedTuple
+from functools import cache, reduce
+from operator import or_
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, QuerySet
+from django.db.models import (
+    BooleanField,
+    Case,
+    Exists,
+    ExpressionWrapper,
+    OuterRef,
+    Q,
+    QuerySet,
+    When,
+)
+from django.db.models.functions import Coalesce
 from msgspec import Struct, field
 
-from notifications.models import CompletionState, Handback, Notification
-from notifications.states import DELIVERED
+from notifications.models import CompletionState, Notification
 from notifications.waits.structs import NotificationRow, Phase
 from tasks import times
-from tasks.backlog.selectors import is_finished, is_open, only, unfinished
-from tasks.config import REVIEW, TODO, Config
+from tasks.backlog.obstacles import (
+    cancelled_ancestor,
+    cancelled_dependency,
+    deferred_by,
+    open_child,
+    open_dependency,
+)
+from tasks.backlog.selectors import is_open, only, status_changes, unfinished
+from tasks.backlog.structs import HistoryRow
+from tasks.config import BLOCKED, REVIEW, TODO, Config
 from tasks.facts.dating import Dates
 from tasks.facts.selectors import review_rows
 from tasks.facts.structs import CheckpointRow, HandoffRow, ReviewRow
-from tasks.models import Checkpoint, Event, FieldChange, Handoff, Review, StatusChange, Task
+from tasks.landing.structs import LandingRow
+from tasks.lanes.checkouts import checkouts
+from tasks.models import (
+    Checkpoint,
+    Event,
+    Handoff,
+    Landing,
+    MergeState,
+    Question,
+    Review,
+    Session,
+    Task,
+)
 from tasks.models.facts import CheckpointKind, Purpose
+from tasks.models.proof import Merging
+from tasks.questions.selectors import questions_of
+from tasks.questions.structs import QuestionRow
+from tasks.sessions.links import by_holder, holder
+from tasks.sessions.panes import Pane
 from tasks.store.connection import among, snapshot
-from tasks.structs import AnyFact, FactRow, rows, structs_of
+from tasks.structs import AnyFact, FactRow, rows
 from tasks.workspace import current_config
 
 CLOSEOUT_PHASES = (Phase.CLOSEOUT, Phase.NEXT_DECISION)
@@ -42,6 +79,15 @@ class WaitFact(CheckpointRow):
     closed_at: datetime | None
 
 
+class MergeFact(FactRow):
+    state: Merging
+    commit: str
+    base: str
+    files: list[str]
+    checks: list[dict[str, Any]]
+    overridable: bool
+
+
 class TaskFacts(Struct):
     """One task, and each kind of its facts, oldest first."""
 
@@ -58,11 +104,24 @@ class TaskFacts(Struct):
     handbacks: list[HandbackFact] = field(default_factory=list)
     notifications: list[NotificationRow] = field(default_factory=list)
     reviews: list[ReviewRow] = field(default_factory=list)
-    checkpoints: list[WaitFact] = field(default_factory=list)  # live windows and generic waits
+    # Live windows, generic waits, and the acknowledgements of other kinds of wait.
+    checkpoints: list[WaitFact] = field(default_factory=list)
+    moves: list[HistoryRow] = field(default_factory=list)
+    questions: list[QuestionRow] = field(default_factory=list)
+    landings: list[LandingRow] = field(default_factory=list)
+    merge_states: list[MergeFact] = field(default_factory=list)
+    branch: str = ""
+    no_change: bool = False
+    due: datetime | None = None
+    # Only for a task that is blocked or has no holder: what it depends on, or is deferred by.
+    waits_for: str | None = None
+    cancellation: HistoryRow | None = None  # of a task that this unstarted one cannot do without
+    pane: Pane | None = None  # its holder's
+    checkouts: Callable[[], dict[str, Path]] = dict  # by branch; read when it is first needed
 
     @property
     def has_facts(self) -> bool:
-        """Many tasks have none of these, which lets the rules pass over them quickly."""
+        """Many tasks have none of these, which lets the rule of reviews pass over them quickly."""
         kinds = (
             self.review_entries,
             self.handoffs,
@@ -94,6 +153,9 @@ class Clock(NamedTuple):
 
 
 _COLUMNS = ("id", "title", "status", "owner", "seat", "commit", "review_domains")
+_LATER_COLUMNS = ("branch", "no_change", "due")
+# Few tasks have a fact of these kinds, so their tables are read only if one does.
+_RARE = [fact.event_kind for fact in (Question, Landing, MergeState)]
 _MARKER = "handback__supersession__marker"
 _HANDBACK_COLUMNS = {
     "next_action": "payload",
@@ -110,62 +172,87 @@ _HANDBACK_COLUMNS = {
 
 @snapshot()
 def load(tasks: QuerySet[Task]) -> list[TaskFacts]:
-    described = tasks.annotate(finished=ExpressionWrapper(~is_open(), BooleanField()))
-    return _filled(
-        structs_of(TaskFacts, described.order_by("key").values_list(*_COLUMNS, "finished"))
+    is_stopped = Q(status=BLOCKED) | (Q(owner="") & ~Q(status=TODO))
+    waits_for = Coalesce(open_dependency(), open_child(), deferred_by())
+    cancelled = Coalesce(cancelled_ancestor(), cancelled_dependency(inherited=False))
+    records = tasks.order_by("key").values_list(
+        *_COLUMNS,
+        ExpressionWrapper(~is_open(), BooleanField()),
+        *_LATER_COLUMNS,
+        Case(When(is_stopped, then=waits_for)),
+        Case(When(status=TODO, then=cancelled)),
+        Exists(Event.objects.filter(task=OuterRef("id"), kind__in=_RARE)),
     )
+    found, orphans, rare, shared = {}, {}, [], cache(checkouts)
+    for *columns, branch, no_change, due, obstacle, cause, has_rare in records:
+        task = TaskFacts(*columns)
+        task.branch, task.no_change, task.due, task.waits_for = branch, no_change, due, obstacle
+        task.checkouts, found[task.id] = shared, task
+        if cause:
+            orphans[task.id] = cause
+        if has_rare:
+            rare.append(task.id)
+    _fill(found, rare, orphans)
+    _find_panes([task for task in found.values() if task.seat and not task.finished])
+    return list(found.values())
 
 
-@snapshot()
 def facts_of(task: Task) -> TaskFacts:
-    values = [*(getattr(task, name) for name in _COLUMNS), is_finished(task)]
-    return _filled(structs_of(TaskFacts, [values]))[0]
+    return load(Task.objects.filter(id=task.id))[0]
 
 
-def _filled(tasks: list[TaskFacts]) -> list[TaskFacts]:
-    by_id = {task.id: task for task in tasks}
+def _fill(by_id: dict[str, TaskFacts], rare: list[str], orphans: dict[str, str]) -> None:
+    """`orphans` has, by a task's id, the cancelled task that it needs."""
     ids, dates = among(by_id), Dates(times.now())
 
     def file(facts: Iterable[AnyFact], under: Callable[[TaskFacts], list[AnyFact]]) -> None:
         for fact in sorted(facts, key=lambda fact: fact.id):
             under(by_id[fact.task_id]).append(dates.correct(fact))
 
-    entries = StatusChange.objects.filter(task__in=ids, new=REVIEW)
     handoffs = Handoff.objects.filter(task__in=ids)
-    waits = Checkpoint.objects.filter(
-        task__in=ids, kind__in=[CheckpointKind.LIVE_WINDOW, CheckpointKind.WAIT]
-    )
-    file(rows(FactRow, entries), lambda task: task.review_entries)
+    waits = Checkpoint.objects.filter(task__in=ids).exclude(kind=CheckpointKind.PROGRESS)
+    file(status_changes(ids), lambda task: task.moves)
     file(rows(HandoffRow, handoffs), lambda task: task.handoffs)
     file(
         rows(NotificationRow, Notification.objects.filter(task__in=ids)), lambda t: t.notifications
     )
     file(review_rows(Review.objects.filter(task__in=ids)), lambda task: task.reviews)
     file(rows(WaitFact, waits, closed_at="closed_by__created_at"), lambda task: task.checkpoints)
-    if any(row.purpose == Purpose.HANDBACK for task in tasks for row in task.handoffs):
+    if any(row.purpose == Purpose.HANDBACK for task in by_id.values() for row in task.handoffs):
         handbacks = handoffs.filter(purpose=Purpose.HANDBACK)
         file(rows(HandbackFact, handbacks, **_HANDBACK_COLUMNS), lambda task: task.handbacks)
-    return tasks
+    if rare:
+        few = among(rare)
+        file(questions_of(few), lambda task: task.questions)
+        file(rows(LandingRow, Landing.objects.filter(task__in=few)), lambda task: task.landings)
+        file(rows(MergeFact, MergeState.objects.filter(task__in=few)), lambda t: t.merge_states)
+    moves = status_changes(among(orphans.values())) if orphans else []
+    last = {move.task_id: dates.correct(move) for move in sorted(moves, key=lambda move: move.id)}
+    for task in by_id.values():
+        task.review_entries = [move for move in task.moves if move.new == REVIEW]
+        task.cancellation = last.get(orphans.get(task.id, ""))
+
+
+def _find_panes(held: list[TaskFacts]) -> None:
+    if not held:
+        return
+    config = current_config()
+    in_panes = Session.objects.filter(ended_at=None).exclude(pane="").order_by("started_at")
+    sessions = by_holder(config, in_panes)
+    for task in held:
+        if session := sessions.get(holder(config, task.owner, task.seat)):
+            task.pane = Pane(session.pane, session.pane_server)
 
 
 def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Task]:
-    """One task, or all that can have an open wait: handbacks and closeouts outlast their task."""
+    """One task, or all that some kind of wait can concern."""
     if task_id:
         return only(task_id)
-    delivered = Notification.objects.filter(handoff=OuterRef("pk"), state__in=DELIVERED)
-    undelivered = Handback.objects.filter(~Exists(delivered), cross_role=True, supersession=None)
-    since = {"task": OuterRef("task"), "id__gt": OuterRef("id")}
-    closeouts = Checkpoint.objects.filter(
-        ~Exists(Checkpoint.objects.filter(kind=CheckpointKind.LIVE_WINDOW, **since)),
-        ~Exists(Handoff.objects.filter(handback__isnull=False, **since)),
-        kind=CheckpointKind.LIVE_WINDOW,
-        label__in=CLOSEOUT_PHASES,
-    )
-    lingering = undelivered.values_list("handoff__task", flat=True).union(
-        closeouts.values_list("task", flat=True)
-    )
-    others = Task.objects.filter(id__in=among([*lingering, *also]))
-    # Most open tasks have only their definition, which no wait rests on.
-    facts = Event.objects.filter(task=OuterRef("id")).exclude(kind=FieldChange.event_kind)
-    started = unfinished().filter(Exists(facts.exclude(kind=StatusChange.event_kind, subject=TODO)))
-    return Task.objects.filter(id__in=started.values("id").union(others.values("id")))
+    from notifications.waits.kinds import WAITS  # Their rules read what this module loads.
+
+    clock = Clock.read()
+    conditions = dict.fromkeys(wait.among for wait in WAITS.values() if wait.among)
+    first, *rest = (wait.outlasts() for wait in WAITS.values() if wait.outlasts)
+    others = Task.objects.filter(id__in=among([*first.union(*rest), *also]))
+    still_open = unfinished().filter(reduce(or_, (condition(clock) for condition in conditions)))
+    return Task.objects.filter(id__in=still_open.values("id").union(others.values("id")))

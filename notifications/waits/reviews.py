@@ -1,7 +1,7 @@
 """The rule of review waits: a pure function of one task's facts and the time."""
 
 from notifications.waits.actions import Action
-from notifications.waits.contact import Contact, address, delivery_command
+from notifications.waits.contact import Contact, Remedy, address, delivery_remedy, once_told
 from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import NotificationRow, ReviewWait, WaitState
 from tasks.config import REVIEW, Config
@@ -10,7 +10,9 @@ from tasks.facts.standing import Standing, approves, standing_reviews
 from tasks.facts.structs import HandoffRow, ReviewRow
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
+from tasks.placeholders import Placeholder
 from tasks.structs import FactRow
+from tasks.suggestions import Suggestion, first_command, to_look
 
 
 class _Domain:
@@ -95,6 +97,7 @@ def _wait(
     shown = contact.standing(contact.proof)
     provider, target = address(clock.config, domain.name, shown)
     handoff_id = domain.requests[-1].id if domain.requests else None
+    remedy = _remedy(clock.config, task, action, domain.name, contact, handoff_id)
     return ReviewWait(
         id=f"{task.id}/{domain.name}",
         task_id=task.id,
@@ -119,7 +122,9 @@ def _wait(
         notification_id=contact.latest.id if contact.latest else None,
         review_id=review.id if review else None,
         other_commit=review is not None and review.other_commit and not review.carried,
-        command=_command(clock.config, action, task.id, domain.name, handoff_id),
+        command=first_command(remedy.commands),
+        commands=remedy.commands,
+        config=remedy.config,
     )
 
 
@@ -141,18 +146,48 @@ def _unanswered(
     return state, contact.next_action, f"Nobody has told {domain}."
 
 
-def _command(
-    config: Config, action: Action, task_id: str, domain: str, handoff_id: int | None
-) -> str:
+def _remedy(
+    config: Config,
+    task: TaskFacts,
+    action: Action,
+    domain: str,
+    contact: Contact,
+    handoff_id: int | None,
+) -> Remedy:
     match action:
         case Action.NONE:
-            return ""
+            return Remedy([])
         case Action.RUN_MERGE_READY:
-            return suggest("merge-ready", task_id)
-        case Action.AWAIT_REVIEW | Action.ADDRESS_REVIEW:
-            return suggest("task-detail", task_id)
+            return Remedy([to_look(suggest("merge-ready", task.id))])
+        case Action.AWAIT_REVIEW:
+            verdict = suggest(
+                "record", "review", task.id, reviewer=domain, verdict=Placeholder.VERDICT
+            )
+            return Remedy([Suggestion(f"For {domain}, once it is read", verdict)])
+        case Action.ADDRESS_REVIEW:
+            again = suggest("route", "review", task.id)
+            return Remedy(
+                [
+                    Suggestion("Once it is addressed", again),
+                    to_look(suggest("task-detail", task.id)),
+                ]
+            )
         case Action.NUDGE_REVIEWER:
-            return suggest("record", "handoff", task_id, to=domain, payload="This still needs you.")
+            nudge = suggest(
+                "record", "handoff", task.id, to=domain, payload="This still needs you."
+            )
+            return Remedy([Suggestion("Nudge the reviewer", nudge)])
         case Action.MAPPING_REQUIRED:
-            return suggest("doctor")
-    return delivery_command(config, action, task_id, domain, handoff_id)
+            return _unknown_domain(config, task, domain)
+    proof = once_told(task.id, domain, handoff_id=handoff_id)
+    return delivery_remedy(config.target(domain), contact.attempt, proof, task.id)
+
+
+def _unknown_domain(config: Config, task: TaskFacts, domain: str) -> Remedy:
+    others = [one for one in task.review_domains if not config.same(one, domain)]
+    kept = ",".join(others or [config.fairway.default_review_domain])
+    drop = suggest("update", task.id, review_domains=kept, reason=Placeholder.WHY)
+    # A config that names one role no longer has the default ones.
+    roles = [*(role.name for role in config.roles if config.roles is Config().roles), domain]
+    lines = "\n".join(f'[[roles]]\nname = "{role}"' for role in roles)
+    return Remedy([Suggestion(f"Do without {domain}", drop)], lines)

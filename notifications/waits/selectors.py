@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from notifications.waits.checkpoints import generic_waits, live_window
 from notifications.waits.handbacks import handbacks
-from notifications.waits.ledger import Clock, facts_of, load, waiting_tasks
+from notifications.waits.ledger import Clock, TaskFacts, facts_of, load, waiting_tasks
 from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import (
     GenericWait,
@@ -17,10 +17,12 @@ from notifications.waits.structs import (
 from tasks.backlog.selectors import get_task, history, in_scope, task_row
 from tasks.backlog.structs import HistoryRow, TaskRow
 from tasks.facts.selectors import checkpoint_rows, evidence_rows
+from tasks.facts.sentences import TOLD, OtherFact, other_facts
 from tasks.facts.standing import review_signature
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, OverrideRow, ReviewRow
 from tasks.landing.structs import LandingRow
-from tasks.models import Checkpoint, Event, Evidence, Landing, Override
+from tasks.models import Checkpoint, Event, Evidence, Override
+from tasks.questions.structs import QuestionRow
 from tasks.store.connection import snapshot
 from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows
 
@@ -40,19 +42,27 @@ class TaskDetail(Struct):
     review_signature: str
     landed: LandingRow | None = None  # as `sync` last recorded it
     overrides: list[OverrideRow] = []
+    questions: list[QuestionRow] = []
+    other_facts: list[OtherFact] = []
+
+
+def task_detail(task_id: str) -> TaskDetail:
+    return detail_with_facts(task_id)[0]
 
 
 @snapshot()
-def task_detail(task_id: str) -> TaskDetail:
-    # Most tasks have neither of these, and are spared two queries.
-    rare = Event.objects.filter(
-        task=OuterRef("id"), kind__in=[Landing.event_kind, Override.event_kind]
-    )
-    task, clock = get_task(task_id, has_rare=Exists(rare)), Clock.read()
-    facts, its = facts_of(task), [task.id] if vars(task)["has_rare"] else []
-    return TaskDetail(
+def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
+    """With what the rules of waits read, for a page that shows those too."""
+
+    def has(*kinds: str) -> Exists:  # Most tasks have none, and are spared the queries.
+        return Exists(Event.objects.filter(task=OuterRef("id"), kind__in=kinds))
+
+    task = get_task(task_id, has_others=has(*TOLD), overridden=has(Override.event_kind))
+    facts, clock = facts_of(task), Clock.read()
+    overrides = Override.objects.filter(task=task).order_by("id")
+    detail = TaskDetail(
         task=task_row(task),
-        history=history(task),
+        history=history(task, facts.moves),
         evidence=evidence_rows(Evidence.objects.filter(task=task)),
         handoffs=facts.handoffs,
         reviews=facts.reviews,
@@ -63,11 +73,12 @@ def task_detail(task_id: str) -> TaskDetail:
         live_window=live_window(facts, clock),
         waits=generic_waits(facts, clock),
         review_signature=review_signature(task.id, task.commit, standing(facts, clock.config)),
-        landed=next(
-            iter(rows(LandingRow, Landing.objects.filter(task__in=its).order_by("-id")[:1])), None
-        ),
-        overrides=rows(OverrideRow, Override.objects.filter(task__in=its).order_by("id")),
+        landed=facts.landings[-1] if facts.landings else None,
+        overrides=rows(OverrideRow, overrides) if vars(task)["overridden"] else [],
+        questions=facts.questions,
+        other_facts=other_facts([task.id]) if vars(task)["has_others"] else [],
     )
+    return detail, facts
 
 
 def list_review_waits(

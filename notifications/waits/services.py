@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from notifications.models import CompletionState, Handback, Notification, Supersession
+from notifications.plan.concerns import concerns
+from notifications.plan.structs import Kind
 from notifications.services import check_failure_reason
 from notifications.states import State
 from notifications.waits.checkpoints import generic_waits, live_window
 from notifications.waits.handbacks import handbacks
-from notifications.waits.ledger import CLOSEOUT_PHASES, Clock, facts_of
+from notifications.waits.ledger import CLOSEOUT_PHASES, Clock, facts_of, load, waiting_tasks
 from notifications.waits.structs import GenericWait, HandbackRow, LiveWindow, Phase
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.config import BLOCKED
+from tasks.contract.guards import is_own_work
 from tasks.errors import Refusal, suggest
 from tasks.models import Checkpoint, Evidence, Handoff, Task
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState, Purpose, Result
 from tasks.names import COORDINATOR, check_name
-from tasks.store.transaction import write
+from tasks.placeholders import Placeholder
+from tasks.store.transaction import Writer, write
 from tasks.text import require
 from tasks.workspace import current_config
 
@@ -90,7 +94,7 @@ def supersede_handback(
                 "replacement_required",
                 f"{task.id} is {task.status}, so superseding handback {handoff_id} would hide an "
                 "open wait. Give --replacement-handoff-id, or block the task first.",
-                suggest("set-status", task.id, BLOCKED, reason="What it waits for"),
+                suggest("set-status", task.id, BLOCKED, reason=Placeholder.WHY),
             )
         marker = Evidence(
             task=task,
@@ -160,12 +164,18 @@ def add_wait(
         return _generic_wait(task, writer.append(checkpoint).id)
 
 
-def acknowledge_wait(actor: Actor, wait_id: int, *, reason: str = "") -> GenericWait:
-    """Acknowledging a wait a second time changes nothing."""
+def acknowledge_wait(
+    actor: Actor, wait_id: int, *, reason: str = "", task_id: str = ""
+) -> GenericWait:
+    """Acknowledging a wait a second time changes nothing.
+
+    The id of an `orphaned` wait is that of a cancellation. Without `task_id`, all that it orphaned
+    go on.
+    """
     with write(actor) as writer:
-        wait = Checkpoint.objects.filter(id=wait_id, kind=CheckpointKind.WAIT).first()
-        if not wait:
-            raise Refusal("fact_not_found", f"There is no wait {wait_id}.", suggest("wait", "list"))
+        waits = Checkpoint.objects.filter(id=wait_id, kind=CheckpointKind.WAIT)
+        if not (wait := (waits.filter(task=get_task(task_id)) if task_id else waits).first()):
+            return _acknowledge_other(writer, wait_id, task_id, reason)
         if not Checkpoint.objects.filter(closes=wait).exists():
             writer.append(
                 Checkpoint(
@@ -178,6 +188,48 @@ def acknowledge_wait(actor: Actor, wait_id: int, *, reason: str = "") -> Generic
                 )
             )
         return _generic_wait(wait.task, wait.id)
+
+
+def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) -> GenericWait:
+    clock = Clock.read()
+    found = [
+        (task.id, row)
+        for task in load(waiting_tasks(task_id))
+        for row in concerns(task, clock)
+        if row.source_id == wait_id and row.kind in (Kind.ORPHANED, Kind.UNMERGED)
+    ]
+    if not found:
+        message = f"There is no open wait {wait_id} that `wait ack` can end."
+        raise Refusal("fact_not_found", message, suggest("coordinator", "plan", task=task_id))
+    for its_task, row in found:
+        if row.kind == Kind.UNMERGED and is_own_work(writer.actor, get_task(its_task)):
+            message = f"Whoever worked on {its_task} cannot decide to leave it unmerged."
+            raise Refusal("own_override", message)
+        ack = Checkpoint(
+            task_id=its_task,
+            kind=CheckpointKind.WAIT_ACK,
+            state=CheckpointState.DONE,
+            label=row.kind,
+            owner=row.owner,
+            summary=reason or f"Acknowledged: {row.text}",
+        )
+        writer.append(ack)
+    return GenericWait(
+        id=wait_id,
+        task_id=its_task,
+        actor=ack.actor,
+        created_at=row.since,
+        on=row.text,
+        kind=row.kind,
+        owner=row.owner,
+        target="",
+        action="",
+        deadline=clock.due(row.since),
+        open=False,
+        acknowledged_at=ack.created_at,
+        stale=False,
+        command="",
+    )
 
 
 def _handback(task: Task, handoff_id: int) -> HandbackRow:

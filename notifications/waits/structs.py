@@ -4,13 +4,21 @@ import re
 from datetime import datetime
 
 from django.db import models
-from msgspec import Struct
+from msgspec import Struct, field
 
 from notifications.models import CompletionState
 from notifications.states import State
 from notifications.waits.actions import Action
 from tasks.models.facts import Purpose
 from tasks.structs import FactRow
+from tasks.suggestions import Suggestion
+
+NO_TARGET = f"action={Action.MAPPING_REQUIRED}"
+
+
+def cause_in(reason: str) -> str:
+    """A notification's reason, without the signature that Fairway's own rows end with."""
+    return re.sub(r" \w+ (review_)?signature=[0-9a-f]{12}$", "", reason)
 
 
 class NotificationRow(FactRow):
@@ -22,11 +30,30 @@ class NotificationRow(FactRow):
     provider: str
     target: str
     reason: str
+    retry_at: datetime | None = None  # when the receiver said to try again
 
     @property
     def cause(self) -> str:
-        """The reason, without the signature that Fairway's own rows end with."""
-        return re.sub(r" \w+ signature=[0-9a-f]+$", "", self.reason)
+        return cause_in(self.reason)
+
+    @property
+    def had_no_target(self) -> bool:
+        """Nothing was tried, since there was nowhere to send it."""
+        return self.state.is_failure and self.cause == NO_TARGET
+
+
+class MessageKind(models.TextChoices):
+    REVIEW_REQUEST = "review_request"
+    CHANGES_REQUESTED = "changes_requested", "Request for changes"
+    HANDOFF = "handoff"
+    COMPLETION_HANDBACK = "completion_handback"
+    REVIEW_COMPLETE = "review_complete"
+    REVIEW_WAIT_WAKE = "review_wait_wake", "Reminder of its reviews"
+    COMPLETION_HANDBACK_WAKE = "completion_handback_wake", "Reminder of its handback"
+    APPROVAL = "approval"
+    QUESTION = "question"
+    ANSWER = "answer"
+    CONFLICT = "conflict", "News of its conflict"
 
 
 class WaitState(models.TextChoices):
@@ -63,6 +90,8 @@ class ReviewWait(Struct):
     review_id: int | None
     other_commit: bool  # the standing review was given on another commit than the task's
     command: str
+    commands: list[Suggestion] = []
+    config: str = ""  # lines for the config, where the fix is there
 
 
 class Delivery(models.TextChoices):
@@ -99,6 +128,8 @@ class HandbackRow(FactRow):
     replacement_handoff_id: int | None
     action: Action
     command: str
+    commands: list[Suggestion] = field(default_factory=list)
+    config: str = ""  # lines for the config, where the fix is there
 
 
 class Phase(models.TextChoices):

@@ -20,6 +20,7 @@ from tasks.files import write_file
 from tasks.models import Review, Task
 from tasks.models.facts import Result
 from tasks.names import check_name
+from tasks.placeholders import Placeholder
 from tasks.store.files import destination
 from tasks.store.transaction import Writer, write
 from tasks.text import check_text
@@ -83,7 +84,7 @@ def _learnt_from(task: Task) -> dict[str, Any]:
         raise Refusal(
             "no_source_facts",
             f"{task.id} has no evidence or review, so nothing shows that its way worked.",
-            suggest("record", "evidence", task.id, command_text="What was run", result="pass"),
+            suggest("run", task.id, "--", Placeholder.COMMAND),
         )
     passes = [row for row in latest_results(evidence) if row.result == Result.PASS]
     expected = [

@@ -10,6 +10,7 @@ from tasks.facts.structs import HandoffRow
 from tasks.models import Checkpoint, Dependency, Handoff, StatusChange, Task
 from tasks.models.facts import CheckpointKind, Purpose, Result
 from tasks.privacy import mask
+from tasks.questions.selectors import standing_questions
 from tasks.structs import rows
 from tasks.verdict.selectors import verdict
 from tasks.verdict.sight import look
@@ -46,4 +47,5 @@ def task_state(task: Task) -> TaskState:
             PacketCheck(one.name, mask(one.run), list(one.paths)) for one in all_checks(task)
         ],
         verdict=None if task.status == TODO or is_finished(task) else verdict(task, look(task)),
+        questions=standing_questions([task.id]),
     )

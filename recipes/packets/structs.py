@@ -8,6 +8,7 @@ from recipes.regression.structs import RegressionPack
 from tasks.backlog.structs import MergeReadiness
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
 from tasks.memory.structs import Finding, MemoryRow
+from tasks.questions.structs import QuestionRow
 from tasks.sessions.selectors import SessionRow
 
 
@@ -37,6 +38,7 @@ class TaskState(Struct):
     missing_reviews: list[str]
     required_checks: list[PacketCheck] = []
     verdict: MergeReadiness | None = None  # while it is under way
+    questions: list[QuestionRow] = []  # all but the withdrawn
 
 
 class ContextRequest(Struct, kw_only=True):

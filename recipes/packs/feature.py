@@ -14,6 +14,7 @@ from tasks.lanes.selectors import all_lanes
 from tasks.lanes.status import lane_changes
 from tasks.lanes.structs import LaneRow, some_files
 from tasks.models import Task
+from tasks.questions.selectors import standing_questions
 
 
 class Sibling(NamedTuple):
@@ -44,6 +45,7 @@ def feature_draft(task: Task) -> Draft:
     ids = [task.id, *(member.id for lane in lanes for member in lane.tasks)]
     context = {
         "task": task,
+        "questions": standing_questions([task.id]),
         "siblings": [Sibling(lane, overlaps(lane.id)) for lane in lanes],
         "timeline": timeline(Task.objects.filter(Q(id__in=ids) | Q(parent=task))),
     }

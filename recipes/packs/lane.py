@@ -7,6 +7,7 @@ from posixpath import dirname
 from typing import Any, NamedTuple
 
 from notifications.plan.selectors import coordinator_plan
+from notifications.plan.structs import Kind
 from notifications.waits.actions import Action
 from recipes.markdown import inline
 from recipes.models.packs import PackType
@@ -17,6 +18,7 @@ from tasks.config import BLOCKED, IN_PROGRESS, TODO
 from tasks.errors import Refusal, suggest
 from tasks.facts.gates import evidence
 from tasks.facts.selectors import counted_evidence, latest_checkpoints
+from tasks.facts.sentences import other_facts
 from tasks.git import GitError
 from tasks.lanes.changes import ChangedFile, Changes, commits, count_commits
 from tasks.lanes.scope import boundaries, scope_check
@@ -24,6 +26,8 @@ from tasks.lanes.status import lane_changes
 from tasks.lanes.structs import LaneRow, some_files
 from tasks.models import Checkpoint, Handoff, Review, StatusChange, Task
 from tasks.models.facts import CheckpointKind, Purpose
+from tasks.placeholders import Placeholder
+from tasks.questions.selectors import standing_questions
 
 # The plan's other commands are the coordinator's. Run as a next step, one would record a delivery
 # that never happened.
@@ -32,6 +36,7 @@ _OWN_ACTIONS = (
     Action.RUN_MERGE_READY,
     Action.RECORD_COMPLETION_HANDBACK,
     Action.RECORD_CHECKPOINT,
+    Action.RESOLVE_CONFLICT,
 )
 
 
@@ -58,6 +63,7 @@ def lane_draft(lane: LaneRow) -> Draft:
     ]
     context["steps"] = [step for task in tasks if at_hand for step in _steps(task, changes)]
     context["with_criteria"] = [task for task in tasks if task.acceptance]
+    context["questions"] = standing_questions([task.id for task in tasks])
     context["annotations"] = _annotations(tasks)
 
     status = suggest("lane", "status", lane.id, json=True)
@@ -99,6 +105,8 @@ def _annotations(tasks: list[Task]) -> list[str]:
         found[handoff.id] = f"{handoff.task_id}, {handoff.actor} to {handoff.to}: {handoff.payload}"
     for checkpoint in Checkpoint.objects.filter(task__in=tasks):
         found[checkpoint.id] = f"{checkpoint.task_id}, checkpoint: {checkpoint.summary}"
+    for fact in other_facts([task.id for task in tasks]):
+        found[fact.id] = f"{fact.task_id}, {fact.actor} {fact.text}"
     for task in tasks:
         for row in counted_evidence(task):
             how = "observed" if row.observed else "reported"
@@ -113,7 +121,7 @@ def _steps(task: Task, changes: Changes | None) -> Iterator[NextStep]:
     if changes:
         yield from _scope_steps(task, changes)
     waits = coordinator_plan(task.id, limit=0).items
-    for wait in waits:
+    for wait in (one for one in waits if one.kind != Kind.BLOCKED):  # That is said below.
         said = f"{wait.kind.label}, waiting on {wait.owner} ({wait.state_label}). {wait.text}"
         yield NextStep(task.id, said, wait.command if wait.action in _OWN_ACTIONS else "")
     # A delivered handoff is no wait any more, but the agent that read it may be gone.
@@ -130,7 +138,9 @@ def _steps(task: Task, changes: Changes | None) -> Iterator[NextStep]:
         blocked = StatusChange.objects.filter(task=task).order_by("id").last()
         yield NextStep(task.id, f"It is blocked. {blocked.reason if blocked else ''}")
     if task.status == IN_PROGRESS:
-        prove = ("check", task.id) if all_checks(task) else ("run", task.id, "--", "COMMAND")
+        prove = (
+            ("check", task.id) if all_checks(task) else ("run", task.id, "--", Placeholder.COMMAND)
+        )
         yield NextStep(task.id, "Commit, and prove it.", suggest(*prove))
         yield NextStep(task.id, "When done, ask for review.", suggest("route", "review", task.id))
 

@@ -18,7 +18,8 @@ from tasks.lanes.conflicts import conflicts
 from tasks.lanes.selectors import get_lane, working_branch
 from tasks.lanes.services import join_lane
 from tasks.names import check_name
-from tasks.sessions.services import touch_session
+from tasks.sessions.panes import Pane
+from tasks.sessions.services import give_pane, touch_session
 from tasks.store.transaction import write
 
 
@@ -31,6 +32,7 @@ def start_session(
     provider: str = "",
     task_id: str = "",
     level: Level = Level.STANDARD,
+    pane: Pane | None = None,
 ) -> Stack:
     """With no id it is the actor's session, unless that has had its stack, and else a new one."""
     role, branch = role_name(role), working_branch()
@@ -50,6 +52,8 @@ def start_session(
         session = touch_session(
             writer, session_id, role, lane=lane, provider=provider, task_id=task_id
         )
+        if pane:
+            give_pane(writer, session, pane)
 
     versions = [refresh(actor, *key)[0] for key in _layers(session.lane)]
     refs = [PackRef(PackType(one.pack.type), one.pack.name, one.version) for one in versions]

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from tasks.errors import suggest
 from tasks.facts.selectors import counted_evidence
 from tasks.facts.structs import EvidenceRow
 from tasks.gates import Check
+from tasks.lanes.checkouts import in_its_worktree
 from tasks.models import RecordedPacket, Task
 from tasks.models.facts import Result
+from tasks.placeholders import Placeholder
 from tasks.text import one_line
 
 
@@ -22,7 +23,9 @@ def regression_packs(task: Task) -> Iterator[Check]:
         latest = {row.regression_pack.lower(): row for row in counted_evidence(task)}
         for pack in packs:
             ok, detail = _verdict(latest.get(pack.lower()))
-            fix = suggest("run", task.id, "--regression-pack", pack, "--", "COMMAND")
+            fix = in_its_worktree(
+                task.branch, "run", task.id, "--regression-pack", pack, "--", Placeholder.COMMAND
+            )
             yield Check("regression_pack", ok, f"{pack} {detail}", "" if ok else fix)
 
 

@@ -3,7 +3,7 @@
 from tasks.actors import Actor
 from tasks.backlog.editing import edit
 from tasks.backlog.holders import holds
-from tasks.backlog.readiness import ready_tasks, with_obstacles
+from tasks.backlog.readiness import obstacle_of, ready_tasks
 from tasks.backlog.selectors import QUEUE_ORDER, get_task, is_finished, task_row
 from tasks.backlog.starting import Inheritance, look_before_claim
 from tasks.backlog.status import move
@@ -14,6 +14,7 @@ from tasks.lanes.selectors import working_branch
 from tasks.lanes.services import join_lane
 from tasks.models import Task
 from tasks.names import check_name, refuse_credential
+from tasks.placeholders import Placeholder
 from tasks.store.transaction import Writer, write
 from tasks.workspace import current_workspace
 
@@ -32,7 +33,7 @@ def claim(
         raise Refusal(
             "reason_required",
             "Taking over a claim needs --reason.",
-            suggest("claim", task_id, take_over=True, reason="Why its holder cannot go on"),
+            suggest("claim", task_id, take_over=True, reason=Placeholder.WHY),
         )
     if lane:
         check_name(lane, "lane")
@@ -54,13 +55,14 @@ def claim(
             _check_ready(task)
             move(writer, task, IN_PROGRESS)
         elif holds(actor, owner, owner=task.owner, seat=task.seat):
-            if task.seat:  # An imported claim has none yet, and takes the actor's below.
+            # An imported claim has no seat yet, and takes the actor's below.
+            if task.seat and not take_over:
                 return task_row(task)
         elif not task.owner and task.status != IN_PROGRESS and not take_over:
             message = f"{task.id} is not ready: its status is {task.status}."
             raise Refusal("task_not_ready", message, suggest("release", task.id))
         elif task.owner and not take_over:
-            hint = suggest("claim", task.id, take_over=True, reason="Why you take it over")
+            hint = suggest("claim", task.id, take_over=True, reason=Placeholder.WHY)
             raise Refusal("already_claimed", f"{task.id} is held by {_holder(task)}.", hint)
 
         task.claimed_at = writer.now
@@ -112,15 +114,9 @@ def _next_ready(actor: Actor) -> Task:
 
 
 def _check_ready(task: Task) -> None:
-    obstacles = with_obstacles(Task.objects.filter(id=task.id))
-    dependency, child = obstacles.values_list("open_dependency", "open_child").get()  # type: ignore[misc]
-    if dependency or child:
-        cause = f"it depends on {dependency}, which" if dependency else f"its child {child}"
-        raise Refusal(
-            "task_not_ready",
-            f"{task.id} is not ready: {cause} is unfinished.",
-            suggest("task-detail", dependency or child),
-        )
+    if obstacle := obstacle_of(task):
+        message = f"{task.id} is not ready: {obstacle.cause}."
+        raise Refusal("task_not_ready", message, obstacle.command)
 
 
 def _holder(task: Task) -> str:

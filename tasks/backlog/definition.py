@@ -1,5 +1,6 @@
 """The fields that define a task, and the values that they accept."""
 
+from datetime import datetime
 from typing import Any, TypedDict, cast
 
 from tasks.actors import role_name
@@ -37,6 +38,8 @@ class Definition(TypedDict, total=False):
     commit: str
     external_ref: str
     checks: list[str]
+    defer_until: datetime | None
+    due: datetime | None
 
 
 def checked(definition: Definition) -> Definition:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any, cast
 
+from msgspec import to_builtins
+
 from tasks.actors import Actor
 from tasks.backlog.definition import Definition, checked
 from tasks.backlog.graph import check_shape
@@ -15,6 +17,7 @@ from tasks.gates import Step, run_gates
 from tasks.lanes.services import join_lane, rebind_lane
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
 from tasks.names import check_name, natural_prefix, sort_key
+from tasks.placeholders import Placeholder
 from tasks.store.transaction import Writer, write
 from tasks.text import require
 from tasks.workspace import current_config
@@ -80,7 +83,9 @@ def edit(
     changed = {name: value for name, value in values.items() if value != getattr(before, name)}
     for name, value in changed.items():
         old = getattr(before, name)
-        change = FieldChange(task=task, field=name, old=old, new=value, reason=reason)
+        change = FieldChange(
+            task=task, field=name, old=to_builtins(old), new=to_builtins(value), reason=reason
+        )
         change.hides_commits = name in hiding
         writer.append(change)
     if "commit" in changed:
@@ -160,5 +165,7 @@ def _refuse_dropped_waits(task: Task, domains: list[str]) -> None:
             "reason_required",
             f"{task.id} still waits for a review by {', '.join(dropped)}. "
             "Dropping that domain needs --reason.",
-            suggest("update", task.id, "--review-domains", ",".join(domains), reason="Why not"),
+            suggest(
+                "update", task.id, "--review-domains", ",".join(domains), reason=Placeholder.WHY
+            ),
         )

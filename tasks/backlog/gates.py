@@ -15,7 +15,7 @@ def children(task: Task) -> Iterator[Check]:
     if ids := list(unfinished().filter(parent=task).order_by("key").values_list("id", flat=True)):
         more = f" and {len(ids) - 5} more" if len(ids) > 5 else ""
         detail = f"it has unfinished children: {', '.join(ids[:5])}{more}"
-        yield Check("children", False, detail, suggest("tree", task.id))
+        yield Check("children", False, detail, suggest("tree", task.id), looks=True)
 
 
 def merge_ready(task_id: str) -> MergeReadiness:

@@ -2,15 +2,22 @@
 
 from datetime import datetime
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 
-from tasks.actors import SESSION_SEAT, Actor
-from tasks.backlog.structs import Claim
+from tasks.actors import Actor
+from tasks.backlog.structs import Absence, Claim
 from tasks.config import IN_PROGRESS
 from tasks.facts.dating import Dates
-from tasks.models import Event, Session, Task
+from tasks.lanes.checkouts import worktree_path
+from tasks.models import Event, Holding, MergeState, Session, Task
+from tasks.models.event import LEFT
 from tasks.names import OPERATOR
-from tasks.workspace import current_config
+from tasks.sessions.links import by_holder, holder
+from tasks.workspace import current_config, current_workspace
+
+_COLUMNS = ("id", "title", "owner", "seat", "lane", "claimed_at", "updated_at")
 
 
 def holds(actor: Actor, role: str, *, owner: str, seat: str) -> bool:
@@ -24,34 +31,63 @@ def claims(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
 
 
 def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
-    """Likewise, whatever the status."""
-    # A person who claims without --as holds the task in its role's name.
-    by_holder = Q(actor=OuterRef("owner")) | Q(actor=OPERATOR)
-    facts = Event.objects.filter(by_holder, task=OuterRef("id"), seat=OuterRef("seat"))
+    """The claims on `tasks` whatever their status, least recently heard from first."""
+    config, dates = current_config(), Dates(now)
+    latest = Holding.objects.filter(task=OuterRef("id")).order_by("-id")
+    in_this_clone = Case(
+        When(clone=current_workspace().clone, then="worktree"),
+        default=Value(""),
+        output_field=TextField(),
+    )
+    signs = Event.objects.filter(task=OuterRef("id")).order_by("-id")
     held = (
         tasks.exclude(owner="")
-        .annotate(last_fact=Subquery(facts.order_by("-id").values("created_at")[:1]))
-        .values_list(
-            "id", "title", "owner", "seat", "lane", "claimed_at", "updated_at", "last_fact"
+        .alias(claimer=Subquery(latest.values("actor")[:1]))
+        .annotate(
+            last_fact=Subquery(signs.filter(_by_holder()).values("created_at")[:1]),
+            last_kind=Subquery(signs.filter(_by_holder() | Q(kind=LEFT)).values("kind")[:1]),
+            worktree=Subquery(latest.values(name=in_this_clone)[:1]),
         )
     )
-    dates = Dates(now)
-    heartbeats = _heartbeats(dates)
-    stale_before = now - current_config().sessions.stale_after
-    found = []
-    for task_id, title, owner, seat, lane, claimed_at, updated_at, last_fact in held:
-        since = dates.written(claimed_at or updated_at)
-        seen = max(since, dates.written(last_fact or since), heartbeats.get((owner, seat), since))
-        found.append(Claim(task_id, title, owner, seat, lane, since, seen, seen < stale_before))
+    sessions = sorted(
+        Session.objects.filter(ended_at=None), key=lambda one: dates.written(one.last_seen_at)
+    )
+    open_sessions, found = by_holder(config, sessions), []
+    for row in held.values_list(*_COLUMNS, "last_fact", "last_kind", "worktree", named=True):
+        session = open_sessions.get(holder(config, row.owner, row.seat))
+        since = dates.written(row.claimed_at or row.updated_at)
+        last_fact = row.last_fact and dates.written(row.last_fact)
+        seen = max(
+            since, last_fact or since, dates.written(session.last_seen_at) if session else since
+        )
+        absence = None
+        if row.worktree and not worktree_path(row.worktree):
+            absence = Absence.WORKTREE_GONE
+        elif row.last_kind == LEFT and not session:
+            absence = Absence.SESSION_ENDED
+        elif seen < now - config.sessions.stale_after:
+            absence = Absence.SILENT
+        found.append(
+            Claim(
+                row.id,
+                row.title,
+                row.owner,
+                row.seat,
+                row.lane,
+                since,
+                seen,
+                bool(absence),
+                absence,
+                last_fact,
+            )
+        )
     return sorted(found, key=lambda claim: claim.last_seen_at)
 
 
-def _heartbeats(dates: Dates) -> dict[tuple[str, str], datetime]:
-    sessions = Session.objects.filter(ended_at=None).values_list(
-        "id", "role", "seat", "last_seen_at"
-    )
-    return {
-        (role, seat): dates.written(seen)
-        for id_, role, worktree, seen in sorted(sessions, key=lambda one: dates.written(one[3]))
-        for seat in (SESSION_SEAT + id_, worktree)
-    }
+def _by_holder() -> Q:
+    """The events that show a task's holder to be alive."""
+    # A person who claims without --as holds the task in its role's name. What a tick that they
+    # run records is not work on the task.
+    in_person = Q(Exact(Coalesce(OuterRef("claimer"), Value(OPERATOR)), OPERATOR), actor=OPERATOR)
+    in_person &= ~Q(kind__in=["notification.recorded", MergeState.event_kind])
+    return (Q(actor=OuterRef("owner")) | in_person) & Q(seat=OuterRef("seat"))

@@ -72,7 +72,8 @@ def task_row(task: Task) -> TaskRow:
 
 
 def _with_links(records: Iterable[Sequence[Any]]) -> list[TaskRow]:
-    unlinked: Iterable[Sequence[Any]] = ((*row, [], [], checks) for *row, checks in records)
+    at = TaskRow.__struct_fields__.index("dependencies")
+    unlinked: Iterable[Sequence[Any]] = ((*row[:at], [], [], *row[at:]) for row in records)
     found = {task.id: task for task in structs_of(TaskRow, unlinked)}
     ids = among(found)
     links = Dependency.objects.filter(task__in=ids).order_by("id")
@@ -143,7 +144,12 @@ def tree(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TreeRow]:
     return listing(ordered, limit)
 
 
-def history(task: Task) -> list[HistoryRow]:
-    moves = StatusChange.objects.filter(task=task).annotate(field=Value("status"))
-    edits = FieldChange.objects.filter(task=task)
-    return sorted(rows(HistoryRow, moves) + rows(HistoryRow, edits), key=lambda row: row.id)
+def status_changes(task_ids: Any) -> list[HistoryRow]:
+    moves = StatusChange.objects.filter(task__in=task_ids)
+    return rows(HistoryRow, moves.annotate(field=Value("status")))
+
+
+def history(task: Task, moves: list[HistoryRow] | None = None) -> list[HistoryRow]:
+    """`moves` are its changes of status, if the caller has them already."""
+    edits = rows(HistoryRow, FieldChange.objects.filter(task=task))
+    return sorted((moves or status_changes([task.id])) + edits, key=lambda row: row.id)

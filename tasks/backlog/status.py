@@ -9,7 +9,9 @@ from tasks.contract.guards import guard_edit, guard_override, hiding_fields
 from tasks.errors import Refusal, suggest, warn
 from tasks.gates import Check, Outcome, Step, run_gates
 from tasks.git import commit_name
+from tasks.landing.merge_state import left_unmerged
 from tasks.models import Override, StatusChange, Task
+from tasks.placeholders import Placeholder
 from tasks.store.transaction import Writer, write
 from tasks.verdict.remembering import remember
 from tasks.verdict.selectors import verdict
@@ -75,6 +77,8 @@ def move(
     elif closing:
         _refuse_unmet(task, status, run_gates(task, Step.CANCEL))
     writer.append(StatusChange(task=task, old=task.status, new=status, reason=reason))
+    if sight and _finishes(status) and (unmerged := left_unmerged(task, sight)):
+        writer.append(unmerged)
     task.status, task.updated_at = status, writer.now
     task.closed_at = writer.now if closing else None
     if status == TODO:
@@ -106,7 +110,7 @@ def _check_move(task: Task, status: str, reason: str, reopen: bool) -> None:
         raise Refusal(
             "reason_required",
             f"Blocking {task.id} needs --reason.",
-            suggest("set-status", task.id, BLOCKED, reason="What it waits for", reopen=reopen),
+            suggest("set-status", task.id, BLOCKED, reason=Placeholder.WHY, reopen=reopen),
         )
 
 
@@ -143,8 +147,10 @@ def _refuse_unmet(task: Task, status: str, checks: list[Check]) -> None:
         return
     if len(unmet) == 1:
         causes = f" {unmet[0].detail}."
+        if unmet[0].suggestion.label:
+            causes += f"\n  {unmet[0].suggestion}"
     else:
         # Several checks may fail for one cause, such as a branch that is gone.
-        lines = (f"\n- {one.detail.rstrip('.')}.\n  {one.command}".rstrip() for one in unmet)
+        lines = (f"\n- {one.detail.rstrip('.')}.\n  {one.suggestion}".rstrip() for one in unmet)
         causes = "".join(dict.fromkeys(lines))
     raise Refusal("gates_unmet", f"{task.id} cannot be {status}:{causes}", unmet[0].command)

@@ -1,6 +1,7 @@
 """Tasks as commands, pages and MCP show them."""
 
 from datetime import datetime
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -39,6 +40,8 @@ class TaskRow(Struct):
     dependencies: list[str]
     tags: list[str]
     checks: list[str] = []  # its own, besides the project's
+    defer_until: datetime | None = None
+    due: datetime | None = None
 
 
 class TreeRow(Struct):
@@ -57,6 +60,12 @@ class HistoryRow(FactRow):
     reason: str
 
 
+class Absence(StrEnum):
+    SILENT = "silent"
+    SESSION_ENDED = "session_ended"
+    WORKTREE_GONE = "worktree_gone"
+
+
 class Claim(Struct):
     task_id: str
     title: str
@@ -66,6 +75,8 @@ class Claim(Struct):
     claimed_at: datetime
     last_seen_at: datetime
     stale: bool
+    absence: Absence | None = None  # why it is stale
+    last_fact_at: datetime | None = None
 
 
 class MergeReadiness(Struct):

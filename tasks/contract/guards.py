@@ -14,7 +14,7 @@ from tasks.lanes.following import is_anothers
 from tasks.lanes.selectors import base_of
 from tasks.lanes.work import find_work
 from tasks.models import Task
-from tasks.names import COORDINATOR, OPERATOR
+from tasks.names import OPERATOR
 from tasks.workspace import current_config
 
 
@@ -66,7 +66,7 @@ def guard_loosenings(actor: Actor, task: Task, found: Iterable[Loosening]) -> No
     raise Refusal(
         "contract_loosened",
         f"A holder of {task.id} cannot loosen its contract: {changes}. Ask the coordinator.",
-        suggest("record", "handoff", task.id, to=COORDINATOR, payload=f"Please change {changes}."),
+        suggest("ask", task.id, f"Will you change {changes}?", as_=actor.named_role),
     )
 
 
@@ -87,15 +87,22 @@ def guard_approval(actor: Actor, task: Task, reviewer: str) -> None:
     )
 
 
-def guard_override(actor: Actor, task: Task) -> None:
+def is_own_work(actor: Actor, task: Task) -> bool:
+    """Whether this is an agent that worked on the task, and so may not excuse it."""
     holders = holders_of(task)
     is_a_person = actor.role == OPERATOR and not actor.session and not actor.worktree
     # Whoever works on a task without claiming it is in a worktree too.
-    if not is_a_person and (holders.include(actor) or (actor.worktree and not holders.roles)):
+    return not is_a_person and (
+        holders.include(actor) or bool(actor.worktree and not holders.roles)
+    )
+
+
+def guard_override(actor: Actor, task: Task) -> None:
+    if is_own_work(actor, task):
         raise Refusal(
             "own_override",
             f"Whoever worked on {task.id} cannot override its verdict. Ask the coordinator.",
-            suggest("record", "handoff", task.id, to=COORDINATOR, payload="Please close it."),
+            suggest("ask", task.id, "Will you close it?", as_=actor.named_role),
         )
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
-from tasks.actors import SESSION_SEAT, Actor, worktree_id
+from tasks.actors import Actor, is_session_seat, worktree_id
 from tasks.models import Event, FieldChange, Holding, Task
 from tasks.workspace import current_config
 
@@ -25,7 +25,7 @@ class Holders(NamedTuple):
         return current_config().canonical(role) in self.roles
 
     def work_at(self, seat: str, worktree: str) -> bool:
-        is_its_own = bool(worktree) or seat.startswith(SESSION_SEAT)
+        is_its_own = bool(worktree) or is_session_seat(seat)
         return worktree in self.worktrees or (is_its_own and seat in self.seats)
 
     def authors_among(self, fact_ids: Iterable[int]) -> set[int]:

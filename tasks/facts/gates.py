@@ -8,13 +8,15 @@ from tasks.facts.selectors import latest_results
 from tasks.facts.structs import EvidenceRow
 from tasks.gates import Check, Outcome
 from tasks.git import same_commit
+from tasks.lanes.checkouts import in_its_worktree
 from tasks.models import Handoff, Task
 from tasks.models.facts import Result
 from tasks.names import COORDINATOR
+from tasks.placeholders import Placeholder
 from tasks.text import one_line
 from tasks.verdict import reviews as review_checks
 from tasks.verdict.case import Case
-from tasks.workspace import current_config, current_workspace
+from tasks.workspace import current_config
 
 NO_FAILURE = "no_failing_evidence"
 
@@ -55,7 +57,7 @@ def handoff(task: Task) -> Iterator[Check]:
     if Handoff.objects.filter(task=task).exists():
         yield Check("handoff", True, "a handoff is recorded")
     else:
-        fix = suggest("record", "handoff", task.id, to=COORDINATOR, payload="What changed")
+        fix = suggest("record", "handoff", task.id, to=COORDINATOR, payload=Placeholder.MESSAGE)
         yield Check("handoff", False, "no handoff is recorded", fix)
 
 
@@ -75,22 +77,29 @@ def _failure(case: Case, row: EvidenceRow) -> Check:
         f"(evidence {row.id}): run it again{' on its branch' if row.observed else ''}, or retract "
         "it if it is obsolete"
     )
-    fix = suggest("record", "evidence-retract", case.task.id, evidence_id=row.id, reason="Obsolete")
+    fix = suggest(
+        "record", "evidence-retract", case.task.id, evidence_id=row.id, reason=Placeholder.WHY
+    )
     if row.observed:  # `run` stored its command quoted, so it can be run again as it is.
-        worktree = case.changes and case.changes.worktree
-        is_here = not worktree or worktree == current_workspace().worktree
-        there = () if is_here else ("-C", worktree)
-        fix = f"{suggest(*there, 'run', case.task.id)} -- {row.command_text}"
+        fix = f"{in_its_worktree(case.task.branch, 'run', case.task.id)} -- {row.command_text}"
     return Check(NO_FAILURE, False, detail, fix)
 
 
 def _a_pass(case: Case, passes: list[EvidenceRow]) -> Check:
     task = case.task
-    wanted, fix = "passing evidence", suggest("run", task.id, "--", "make", "test")
+    wanted, fix = (
+        "passing evidence",
+        in_its_worktree(task.branch, "run", task.id, "--", Placeholder.COMMAND),
+    )
     if current_config().gates.require_observed_evidence:
         if not (commit := case.commit if case.strict else task.commit):
             detail = "observed evidence must be on the task's commit, and it has none"
-            return Check("evidence", False, detail, suggest("update", task.id, commit="HEAD"))
+            return Check(
+                "evidence",
+                False,
+                detail,
+                in_its_worktree(task.branch, "update", task.id, commit="HEAD"),
+            )
         wanted = f"observed pass on a clean tree at {commit[:12]}"
         passes = [
             row

@@ -11,7 +11,7 @@ from msgspec import structs
 from tasks.facts.dating import Dates
 from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
 from tasks.git import same_commit
-from tasks.models import Carry, Checkpoint, Evidence, Review, Task
+from tasks.models import Carry, Checkpoint, Evidence, Retraction, Review, Task
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState
 from tasks.structs import rows, structs_of
 from tasks.workspace import current_config
@@ -25,10 +25,15 @@ def evidence_rows(evidence: QuerySet[Evidence]) -> list[EvidenceRow]:
     return rows(EvidenceRow, described.order_by("id"), check="check_name")
 
 
+def standing_evidence() -> QuerySet[Evidence]:
+    """All that counts, for gates and reports alike: nothing retracted, and no supersede marker."""
+    retracted = Retraction.objects.values("evidence")
+    return Evidence.objects.exclude(id__in=retracted).exclude(artifact_type=SUPERSEDE_MARKER)
+
+
 def counted_evidence(task: Task) -> list[EvidenceRow]:
-    """What gates look at, oldest first: nothing retracted, and no supersede marker."""
-    counted = Evidence.objects.filter(task=task, retraction=None)
-    return evidence_rows(counted.exclude(artifact_type=SUPERSEDE_MARKER))
+    """Oldest first."""
+    return evidence_rows(standing_evidence().filter(task=task))
 
 
 def latest_results(evidence: Iterable[EvidenceRow]) -> list[EvidenceRow]:

@@ -74,7 +74,7 @@ def retract_evidence(actor: Actor, task_id: str, *, evidence_id: int, reason: st
             raise Refusal("fact_not_found", f"{task.id} has no evidence {evidence_id}.", hint)
         if found[0].retracted:
             raise Refusal("already_retracted", f"Evidence {evidence_id} is retracted.", hint)
-        if found[0].artifact_type == SUPERSEDE_MARKER:
+        if found[0].is_marker:
             raise Refusal("reserved_type", "A supersede marker cannot be retracted.", hint)
         if found[0].check and found[0].result != Result.PASS:
             message = f"Evidence {evidence_id} is a required check's failure, so it stays."
@@ -96,7 +96,7 @@ def record_handoff(
             actor.role, task.owner
         )
         if lift_boundary and own:
-            ask = suggest("record", "handoff", task.id, to=COORDINATOR, payload="Why it must go")
+            ask = suggest("ask", task.id, "Will you lift its boundary?", as_=actor.named_role)
             raise Refusal("own_boundary", f"{task.owner} cannot lift its own boundary.", ask)
         if lift_boundary:
             from tasks.lanes.scope import boundaries  # It is slow to import.

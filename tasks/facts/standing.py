@@ -67,9 +67,13 @@ def approves(review: ReviewRow | None) -> bool:
     return review is not None and review.verdict == Verdict.APPROVE
 
 
+def is_under_review(task: Task) -> bool:
+    return task.status == REVIEW and bool(task.review_domains)
+
+
 def review_hint(task: Task) -> str:
     """How to get reviews. Asking again while they are awaited would restart their clocks."""
-    if task.status == REVIEW and task.review_domains:
+    if is_under_review(task):
         return suggest("review-waits", "list", task=task.id)
     return suggest("route", "review", task.id)
 

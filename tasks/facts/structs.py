@@ -4,7 +4,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tasks.models.facts import CheckpointKind, CheckpointState, Purpose, Result, Verdict
+from tasks.models.facts import (
+    SUPERSEDE_MARKER,
+    CheckpointKind,
+    CheckpointState,
+    Purpose,
+    Result,
+    Verdict,
+)
 from tasks.structs import FactRow
 
 
@@ -33,6 +40,11 @@ class EvidenceRow(_Run):
     @property
     def failed(self) -> bool:
         return self.result in (Result.FAIL, Result.PARTIAL)
+
+    @property
+    def is_marker(self) -> bool:
+        """It proves nothing, and only says that a handback was superseded."""
+        return self.artifact_type == SUPERSEDE_MARKER
 
 
 class RetractionRow(FactRow):

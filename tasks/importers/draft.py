@@ -20,7 +20,10 @@ LINKS = ("parent", "dependencies")
 DATES = ("created_at", "claimed_at", "updated_at", "closed_at")
 _LISTS = {name for name, kind in Definition.__annotations__.items() if kind == list[str]}
 _NAMES = {"kind", "role", "risk_level", "track", "lane"}
-_PLAIN = [name for name in Definition.__annotations__ if name not in (*LINKS, "title", "notes")]
+_PLANNED = ("defer_until", "due")
+_PLAIN = [
+    name for name in Definition.__annotations__ if name not in (*LINKS, *_PLANNED, "title", "notes")
+]
 # A source's times may be in a zone up to a day ahead of ours.
 _CLOCK_SLACK = timedelta(days=1)
 
@@ -52,6 +55,9 @@ class Draft:
         self.owner = self._owner()
         self.closed_commit = clean(self._first("closed_commit"), "closed_commit")
         self.dates = {name: date for name in DATES if (date := self._date(name, order))}
+        self.definition |= {
+            name: self._date(name, order) for name in _PLANNED if name in record.fields
+        }
         notes, self._notes = text_of([record.fields.get("notes"), self._notes]), []
         if notes or "notes" in record.fields:
             self._define("notes", notes)
@@ -171,11 +177,13 @@ class Draft:
             return None
         try:
             date = parse_date(text, order, self.record.zone)
-            if date and date > times.now() + _CLOCK_SLACK:
+            if date and field in DATES and date > times.now() + _CLOCK_SLACK:
                 raise ValueError("is in the future")
         except ValueError as error:
             self.misfit(f"Its {field} was left out: {quoted(text)} {error}.")
             return None
+        if date and field == "due" and ":" not in text:
+            return date + timedelta(days=1, seconds=-1)  # the end of that day
         return date
 
 

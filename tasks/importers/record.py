@@ -25,6 +25,7 @@ _OTHER_NAMES = {
     "parent": ["parent id", "parent key", "parent issue", "parent task id", "epic link"],
     "dependencies": ["depends on", "blocked by", "inward issue link (blocks)"],
     "external_ref": ["url"],
+    "due": ["due date", "due at"],
     "closed_commit": [],
     "created_at": ["created", "created date"],
     "updated_at": ["updated", "updated date"],

@@ -5,6 +5,8 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from msgspec import to_builtins
+
 from tasks.backlog.selectors import task_rows
 from tasks.config import IN_PROGRESS, TODO
 from tasks.contract.guards import guard_edit
@@ -83,8 +85,8 @@ def update(writer: Writer, changed: Iterable[Change]) -> None:
                 FieldChange(
                     task_id=task_id,
                     field=name,
-                    old=old[name],
-                    new=value,
+                    old=to_builtins(old[name]),
+                    new=to_builtins(value),
                     reason=REASON,
                     hides_commits=name in hiding,
                 )

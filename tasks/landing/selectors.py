@@ -1,13 +1,21 @@
 """Landings as they were recorded."""
 
+from django.db.models import Exists, OuterRef, QuerySet
 from msgspec import convert
 
 from tasks.lanes.changes import ChangedFile, Changes
-from tasks.models import Landing, Task
+from tasks.models import Landing, MergeState, Task
+from tasks.models.proof import Merging
 
 
 def latest_landing(task: Task) -> Landing | None:
     return Landing.objects.filter(task=task).order_by("id").last()
+
+
+def unmerged_closes() -> QuerySet[MergeState]:
+    """The times that a task was closed with commits that are not known to have landed since."""
+    since = Landing.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
+    return MergeState.objects.filter(~Exists(since), state=Merging.UNMERGED)
 
 
 def landed_changes(landing: Landing) -> Changes:

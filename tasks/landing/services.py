@@ -5,6 +5,7 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.errors import Refusal, warn
 from tasks.landing.finding import is_on_main, reported
+from tasks.landing.merge_state import new_merge_state
 from tasks.landing.structs import LandingRow
 from tasks.lanes.branches import main_branch
 from tasks.models import Landing
@@ -29,4 +30,9 @@ def record_landed(actor: Actor, task_id: str, *, commit: str) -> LandingRow:
         )
     with write(actor) as writer:
         same = Landing.objects.filter(task=task, commit=landing.commit, head=landing.head)
-        return row_of(LandingRow, same.first() or writer.append(landing))
+        recorded = row_of(LandingRow, same.first() or writer.append(landing))
+    sight = look(task)  # Its verdict now rests on this landing.
+    with write(actor) as writer:
+        if state := new_merge_state(get_task(task.id), sight):
+            writer.append(state)
+    return recorded

@@ -16,5 +16,5 @@ class LandingRow(FactRow):
 
 class Synced(Struct):
     task_id: str
-    change: Literal["followed", "landed", "closed"]
+    change: Literal["followed", "landed", "closed", "conflict", "clean"]
     detail: str

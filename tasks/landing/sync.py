@@ -15,11 +15,14 @@ from tasks.backlog.status import move
 from tasks.config import CANCELLED, DONE
 from tasks.errors import Refusal, warn
 from tasks.files import write_file
+from tasks.landing.merge_state import new_merge_state
+from tasks.landing.selectors import unmerged_closes
 from tasks.landing.structs import Synced
 from tasks.lanes.branches import main_branch
 from tasks.lanes.following import branch_at, head_at
+from tasks.lanes.structs import some_files
 from tasks.models import Holding, Landing, Task
-from tasks.models.proof import How
+from tasks.models.proof import How, Merging
 from tasks.store.connection import among, last_event_id
 from tasks.store.transaction import write
 from tasks.verdict.gates import is_reopened
@@ -51,7 +54,7 @@ def _round(actor: Actor) -> Iterator[Synced]:
     states = _states()
     for task_id in [task_id for task_id in states if states[task_id] != before.get(task_id)]:
         sight = look(task := get_task(task_id))
-        if has_news(task, sight) or _can_close(task, sight):
+        if has_news(task, sight) or _can_close(task, sight) or new_merge_state(task, sight):
             del states[task_id]
             yield from _record(actor, task_id, sight)
         elif sight.problem and sight.problem.code not in ("other_clone", "branch_missing"):
@@ -69,10 +72,11 @@ def _states() -> dict[str, str]:
     landed = Exists(Landing.objects.filter(task=OuterRef("id")))
     # A task that was closed before its merge is followed until it lands.
     closed_early = Q(claimed, ~landed, id__in=Holding.objects.exclude(branch="").values("task"))
+    closed_early |= Q(id__in=unmerged_closes().values("task"))
     tasks = Task.objects.filter(
         (is_open() & (~Q(branch="") | Q(claimed))) | (closed_early & ~Q(status=CANCELLED))
     ).annotate(has_landed=landed)
-    columns = ("id", "branch", "commit", "created_at", "has_landed")
+    columns = ("id", "branch", "commit", "status", "created_at", "has_landed")
     found = list(tasks.order_by("key").values_list(*columns))
     claims = Holding.objects.filter(task__in=among(row[0] for row in found))
     latest = claims.values("task").annotate(last=Max("id")).values("last")
@@ -80,11 +84,11 @@ def _states() -> dict[str, str]:
     # Any fact or setting may be what a landed task was waiting for.
     everything = (last_event_id(), repr(current_config()))
     states = {}
-    for task_id, branch, commit, created_at, has_landed in found:
+    for task_id, branch, commit, status, created_at, has_landed in found:
         holding = holdings.get(task_id)
         place = holding and (holding.id, head_at(holding), heads.get(branch_at(holding)))
         head = heads.get(branch) or (branch and sorted(heads))
-        state = (main, branch, head, commit, created_at, place, has_landed and everything)
+        state = (main, branch, head, commit, status, created_at, place, has_landed and everything)
         states[task_id] = sha256(repr(state).encode()).hexdigest()[:16]
     return states
 
@@ -105,6 +109,14 @@ def _record(actor: Actor, task_id: str, sight: Sight) -> Iterator[Synced]:
             move(writer, task, DONE, reason="It has landed.", sight=sight)
             edit(writer, task, {"closed_commit": sight.landing and sight.landing.commit})
             news.append(Synced(task.id, "closed", "its verdict holds"))
+        if state := new_merge_state(task, sight):
+            writer.append(state)
+            if state.state == Merging.CONFLICT:
+                news.append(
+                    Synced(task.id, "conflict", f"with {state.base}: {some_files(state.files)}")
+                )
+            elif state.state == Merging.CLEAN:
+                news.append(Synced(task.id, "clean", Merging.CLEAN.label))
     yield from news
 
 

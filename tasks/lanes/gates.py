@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tasks.errors import Refusal, suggest
 from tasks.gates import Check, Outcome
 from tasks.git import same_commit
+from tasks.lanes.checkouts import checkouts, git_on
 from tasks.lanes.scope import ScopeCheck, scope_check
 from tasks.lanes.structs import some_files
 from tasks.models import Task
@@ -61,7 +62,7 @@ def _scope(scope: ScopeCheck) -> Check:
         drift = f"; outside its paths: {some_files(scope.drift)}" if scope.drift else ""
         return Check("scope", True, f"no forbidden file changed{drift}")
     detail = f"it changed what it must not touch: {some_files(scope.violations)}"
-    return Check("scope", False, detail, suggest("scope", "check", scope.task_id))
+    return Check("scope", False, detail, suggest("scope", "check", scope.task_id), looks=True)
 
 
 def _clean_merge(case: Case) -> Check:
@@ -69,7 +70,7 @@ def _clean_merge(case: Case) -> Check:
     diverged = f"{names} have diverged, and " if len(case.sight.merges) > 1 else ""
     for side, merge in case.sight.merges:
         if not merge.clean:
-            fix = suggest("pack", "show", "conflict", case.task.lane) if case.task.lane else ""
+            fix = git_on(case.task.branch, checkouts(), "merge", side.name)
             detail = f"{diverged}it conflicts with {side.name}: {some_files(merge.files)}"
             return Check("clean_merge", False, detail, fix)
     if diverged:

@@ -8,6 +8,7 @@ from tasks.git import GitError
 from tasks.lanes.changes import ChangedFile, Changes, branch_changes, count_commits, task_changes
 from tasks.lanes.conflicts import Conflict, conflicts
 from tasks.lanes.structs import LaneRow
+from tasks.placeholders import Placeholder
 
 
 class LaneStatus(LaneRow):
@@ -22,7 +23,7 @@ class LaneStatus(LaneRow):
 
 def lane_changes(lane: LaneRow) -> Changes:
     if not lane.branch:
-        hint = suggest("lane", "set", lane.id, branch="BRANCH")
+        hint = suggest("lane", "set", lane.id, branch=Placeholder.BRANCH)
         raise GitError("branch_missing", f"Lane {lane.id} has no branch.", hint)
     task = unfinished().filter(lane__iexact=lane.id, branch=lane.branch).order_by("key").first()
     return task_changes(task) if task else branch_changes(lane.branch, lane.base)

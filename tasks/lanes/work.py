@@ -9,7 +9,7 @@ from tasks import git
 from tasks.backlog.selectors import is_finished
 from tasks.contract.holders import latest_holding
 from tasks.landing.finding import find_landing, is_on_main, landed_directly
-from tasks.landing.selectors import landed_changes, latest_landing
+from tasks.landing.selectors import landed_changes, latest_landing, unmerged_closes
 from tasks.lanes.branches import made_on, main_branch, steps_on
 from tasks.lanes.changes import Changes, branch_changes, commit_changes, missing_branch
 from tasks.lanes.following import branch_at, check_clone, head_at, moved_on, renamed
@@ -33,7 +33,7 @@ class Work(NamedTuple):
 def find_work(task: Task, *, follow: bool = True) -> Work | None:
     """None if nothing says where its work is. Raises GitError if git cannot tell."""
     recorded = latest_landing(task)
-    if recorded and is_finished(task):
+    if recorded and is_finished(task) and not unmerged_closes().filter(task=task).exists():
         return Work(task.branch, landed_changes(recorded), recorded)
     recorded = recorded if recorded and is_on_main(recorded.commit) else None
     holding, branch = latest_holding(task), renamed(task)

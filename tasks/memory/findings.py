@@ -23,6 +23,7 @@ from tasks.models import (
     Task,
 )
 from tasks.models.memory import MemoryState
+from tasks.placeholders import Placeholder
 from tasks.store.connection import snapshot
 
 SHOWN_REVISIONS = 10
@@ -101,11 +102,12 @@ def _rules(memory: MemoryRow, work: _Work, now: datetime) -> Iterator[tuple[Find
     if memory.review_by < now:
         detail = f"The memory's review was due on {memory.review_by.astimezone():%Y-%m-%d}."
         yield FindingKind.OVERDUE, detail, review_command(track)
-    resume = suggest("memory", "packet", track=track)
     if not memory.source_facts:
-        yield FindingKind.NO_SOURCE_FACTS, "It cites no checkpoint, evidence or review.", resume
+        cite = suggest("memory", "append", track=track, source_evidence_id=Placeholder.FACT)
+        yield FindingKind.NO_SOURCE_FACTS, "It cites no checkpoint, evidence or review.", cite
     if work.has_newer_facts:
-        yield FindingKind.NEWER_FACTS, "The track has facts newer than its memory.", resume
+        revise = suggest("memory", "update", track=track, current_objective=Placeholder.PROGRESS)
+        yield FindingKind.NEWER_FACTS, "The track has facts newer than its memory.", revise
     if work.has_tasks and not work.has_unfinished:
         yield (
             FindingKind.ALL_TASKS_FINISHED,

@@ -12,11 +12,13 @@ from tasks.models.facts import (
     Review,
 )
 from tasks.models.memory import Memory, MemoryRevision
-from tasks.models.proof import Carry, Holding, Landing, Override
+from tasks.models.proof import Carry, Holding, Landing, MergeState, Override
+from tasks.models.questions import Answer, Question
 from tasks.models.search import SearchText
 from tasks.models.task import Dependency, FieldChange, StatusChange, Tag, Task
 
 __all__ = [
+    "Answer",
     "Carry",
     "Checkpoint",
     "Dependency",
@@ -31,7 +33,9 @@ __all__ = [
     "Lane",
     "Memory",
     "MemoryRevision",
+    "MergeState",
     "Override",
+    "Question",
     "RecordedPacket",
     "Retraction",
     "Review",

@@ -14,6 +14,8 @@ class Session(models.Model):
     provider = models.TextField(blank=True)
     task = models.ForeignKey("tasks.Task", models.PROTECT, null=True, related_name="+")
     seat = models.TextField(blank=True)  # the worktree that it last reported from
+    pane = models.TextField(blank=True)  # the tmux pane that it was started in
+    pane_server = models.TextField(blank=True)  # which tmux server has that pane
     started_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)

@@ -5,6 +5,9 @@ from django.db import models
 from tasks.models.base import AppendOnly
 from tasks.names import NAME_LENGTH
 
+# The kind of event that says that the session of a task's holder has ended.
+LEFT = "task.left"
+
 
 class Event(AppendOnly, models.Model):
     """Holds names and ids only, never free text, so that it can be streamed as it is."""

@@ -7,6 +7,8 @@ from tasks.names import NAME_LENGTH
 
 # The artifact type of the evidence that marks a handback as superseded. No gate counts it.
 SUPERSEDE_MARKER = "completion-handback-superseded"
+# The label of the checkpoint that lets a task go on without one that was cancelled.
+ORPHANED = "orphaned"
 
 
 class Result(models.TextChoices):
@@ -19,6 +21,7 @@ class Result(models.TextChoices):
 
 class Evidence(Fact):
     event_kind = "evidence.recorded"
+    searched = ("command_text", "notes")
 
     command_text = models.TextField()
     result = models.CharField(max_length=16, choices=Result)
@@ -49,9 +52,14 @@ class Evidence(Fact):
 
 class Retraction(Fact):
     event_kind = "evidence.retracted"
+    searched = ("reason",)
 
     evidence = models.OneToOneField(Evidence, models.PROTECT, related_name="retraction")
     reason = models.TextField()
+
+    @property
+    def sentence(self) -> str:
+        return f"retracted evidence {self.evidence_id}: {self.reason}"
 
 
 class Purpose(models.TextChoices):
@@ -66,6 +74,7 @@ class Purpose(models.TextChoices):
 
 class Handoff(Fact):
     event_kind = "handoff.recorded"
+    searched = ("payload",)
 
     to = models.CharField(max_length=NAME_LENGTH)
     purpose = models.CharField(max_length=16, choices=Purpose, default=Purpose.PLAIN)
@@ -88,6 +97,7 @@ class Verdict(models.TextChoices):
 
 class Review(Fact):
     event_kind = "review.recorded"
+    searched = ("reason",)
 
     reviewer = models.CharField(max_length=NAME_LENGTH)
     domain = models.CharField(max_length=NAME_LENGTH)
@@ -121,6 +131,7 @@ class CheckpointKind(models.TextChoices):
 
 class Checkpoint(Fact):
     event_kind = "checkpoint.recorded"
+    searched = ("summary",)
 
     kind = models.CharField(max_length=16, choices=CheckpointKind, default=CheckpointKind.PROGRESS)
     state = models.CharField(max_length=16, choices=CheckpointState)
@@ -146,7 +157,17 @@ class RecordedPacket(Fact):
     """The boundary and regression pack that a packet gave an agent."""
 
     event_kind = "packet.recorded"
+    searched = ()
 
     owned = models.JSONField(default=list)
     must_not_touch = models.JSONField(default=list)
     regression_pack = models.CharField(max_length=NAME_LENGTH, blank=True)
+
+    @property
+    def sentence(self) -> str:
+        limits = {
+            "owns": ", ".join(self.owned),
+            "must not touch": ", ".join(self.must_not_touch),
+            "has the regression pack": self.regression_pack,
+        }
+        return "; ".join(["recorded a packet", *(f"it {k} {v}" for k, v in limits.items() if v)])

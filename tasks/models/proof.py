@@ -11,6 +11,7 @@ class Holding(Fact):
     """A claim, and where its work began. Its event has the session and the worktree."""
 
     event_kind = "task.claimed"
+    searched = ()
 
     owner = models.CharField(max_length=NAME_LENGTH)
     branch = models.TextField(blank=True)
@@ -24,14 +25,24 @@ class Holding(Fact):
     def event_subject(self) -> str:
         return self.owner
 
+    @property
+    def sentence(self) -> str:
+        since = f", from {self.commit[:12]}" if self.commit else ""
+        return f"claimed it for {self.owner}{since}"
+
 
 class Carry(Fact):
     """Git showed that a commit is the same change as the one that a review approved."""
 
     event_kind = "review.carried"
+    searched = ()
 
     review = models.ForeignKey(Review, models.PROTECT, related_name="+")
     commit = models.TextField()
+
+    @property
+    def sentence(self) -> str:
+        return f"found that approval {self.review_id} holds for {self.commit[:12]}: the same change"
 
 
 class How(models.TextChoices):
@@ -47,6 +58,7 @@ class Landing(Fact):
     """A change reached the main branch. It keeps what would be lost with the task's branch."""
 
     event_kind = "task.landed"
+    searched = ()
 
     commit = models.TextField()  # on the main branch
     how = models.CharField(max_length=16, choices=How)
@@ -63,9 +75,48 @@ class Landing(Fact):
     def event_subject(self) -> str:
         return self.how
 
+    @property
+    def sentence(self) -> str:
+        return f"recorded that it landed in {self.commit[:12]}, by {How(self.how).label}"
+
+
+class Merging(models.TextChoices):
+    CLEAN = "clean", "it is not on main, and has no known conflict"
+    CONFLICT = "conflict", "it conflicts with main"
+    LANDED = "landed", "it is on main, and not closed"
+    UNMERGED = "unmerged", "it was closed, and is not on main"
+
+
+class MergeState(Fact):
+    """What git showed of a task's merge, for the plan. The latest one stands."""
+
+    event_kind = "task.merge_state"
+    searched = ()
+
+    state = models.CharField(max_length=16, choices=Merging)
+    commit = models.TextField(blank=True)  # the task's own
+    base = models.TextField(blank=True)  # the branch that it conflicts with
+    files = models.JSONField(default=list)  # in which it conflicts
+    checks = models.JSONField(default=list)  # once it has landed, those that do not pass
+    overridable = models.BooleanField(default=False)  # An override would get past those.
+
+    class Meta:
+        indexes = (models.Index(fields=["state"], name="merge_state"),)
+        constraints = (one_of("state", Merging),)
+
+    @property
+    def event_subject(self) -> str:
+        return self.state
+
+    @property
+    def sentence(self) -> str:
+        named = ", ".join([*self.files[:5], *(check["name"] for check in self.checks)])
+        return f"found that {Merging(self.state).label}" + (f" ({named})" if named else "")
+
 
 class Override(Fact):
     event_kind = "task.overridden"
+    searched = ("reason",)
 
     reason = models.TextField()
     checks = models.JSONField(default=list)  # the names of those that would have refused

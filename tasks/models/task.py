@@ -37,6 +37,8 @@ class Task(NeverDeleted, models.Model):
     created_at = models.DateTimeField()
     updated_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
+    defer_until = models.DateTimeField(null=True)
+    due = models.DateTimeField(null=True)
     review_domains = models.JSONField(default=list)
     source_paths = models.JSONField(default=list)
     target_paths = models.JSONField(default=list)
@@ -84,6 +86,7 @@ class Tag(models.Model):
 
 class StatusChange(Fact):
     event_kind = "task.status_changed"
+    searched = ("reason",)
 
     old = models.CharField(max_length=NAME_LENGTH, blank=True)  # empty when the task was created
     new = models.CharField(max_length=NAME_LENGTH)
@@ -99,6 +102,7 @@ class StatusChange(Fact):
 
 class FieldChange(Fact):
     event_kind = "task.updated"
+    searched = ()  # The task has the text as it is now.
 
     field = models.CharField(max_length=NAME_LENGTH)
     old = models.JSONField(null=True)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from django.db import connection
 
+from tasks.models import Fact
 from tasks.search.words import words
 
 # In characters. PostgreSQL refuses a search vector of more than 1 MiB.
@@ -14,15 +15,20 @@ _BATCH = 500
 _CHANGED = """
     SELECT DISTINCT task_id FROM tasks_event
     WHERE id > %s AND task_id IS NOT NULL AND kind <> 'notification.recorded'"""
+
+
+def _text_of(fact: type[Fact]) -> str:
+    text = " || ' ' || ".join(fact.searched)
+    return (
+        f"SELECT task_id, 2, -id, {text} FROM {fact._meta.db_table} WHERE {text} <> '' AND task_id"
+    )
+
+
 _TEXTS = [
     "SELECT id, 0, 0, id || ' ' || title FROM tasks_task WHERE id",
     "SELECT task_id, 0, id, name FROM tasks_tag WHERE task_id",
     "SELECT id, 1, 0, notes || ' ' || external_ref FROM tasks_task WHERE id",
-    "SELECT task_id, 2, -id, command_text || ' ' || notes FROM tasks_evidence WHERE task_id",
-    "SELECT task_id, 2, -id, payload FROM tasks_handoff WHERE task_id",
-    "SELECT task_id, 2, -id, reason FROM tasks_review WHERE task_id",
-    "SELECT task_id, 2, -id, summary FROM tasks_checkpoint WHERE task_id",
-    "SELECT task_id, 2, -id, reason FROM tasks_statuschange WHERE reason <> '' AND task_id",
+    *(_text_of(fact) for fact in Fact.__subclasses__() if fact.searched),
 ]
 _STORE = """
     INSERT INTO tasks_searchtext (task_id, head, body) VALUES {rows}

@@ -6,6 +6,7 @@ from pathlib import Path
 from tasks.actors import Actor, worktree_seat
 from tasks.errors import Refusal
 from tasks.files import write_file
+from tasks.lanes.checkouts import last_seen_file
 from tasks.privacy import mask
 from tasks.workspace import current_workspace
 
@@ -15,7 +16,7 @@ def follow_move() -> None:
     workspace = current_workspace()
     if not workspace.git_dir:
         return
-    file = workspace.safe_folder / "paths" / f"at-{workspace.worktree_name}"
+    file = last_seen_file(workspace.worktree_name)
     here = mask(str(workspace.worktree))
     before = file.read_text(errors="replace") if file.exists() else ""
     if before == here:

@@ -1,15 +1,19 @@
 """Which agents are around."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+from django.db.models import Q
 from msgspec import Struct
 
 from tasks import times
+from tasks.backlog.holders import holders
 from tasks.errors import Refusal, suggest
-from tasks.facts.dating import Dates
-from tasks.models import Session
+from tasks.facts.dating import LONG_AGO, Dates
+from tasks.models import Session, Task
 from tasks.names import check_name
+from tasks.sessions.links import holder, holders_in
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.workspace import current_config
 
@@ -26,6 +30,7 @@ class SessionRow(Struct):
     started_at: datetime
     last_seen_at: datetime
     ended_at: datetime | None
+    pane: str = ""  # the tmux pane that it was started in
 
 
 def get_session(session_id: str) -> Session:
@@ -36,8 +41,27 @@ def get_session(session_id: str) -> Session:
 
 
 def session_row(session: Session) -> SessionRow:
-    now = times.now()
-    last_seen_at = Dates(now).written(session.last_seen_at)
+    return session_rows([session])[0]
+
+
+def session_rows(found: Sequence[Session]) -> list[SessionRow]:
+    """A fact on a task that an open session holds counts as its heartbeat."""
+    config, now = current_config(), times.now()
+    seats = {seat for one in found if not one.ended_at for _role, seat in holders_in(config, one)}
+    lately = Q(closed_at=None) | Q(closed_at__gte=now - config.sessions.stale_after)
+    claims = holders(Task.objects.filter(lately, seat__in=seats), now) if seats else []
+    worked = {
+        holder(config, claim.owner, claim.seat): claim.last_fact_at
+        for claim in sorted(claims, key=lambda claim: claim.last_fact_at or LONG_AGO)
+    }
+    return [
+        _row(one, now, [] if one.ended_at else [worked.get(key) for key in holders_in(config, one)])
+        for one in found
+    ]
+
+
+def _row(session: Session, now: datetime, facts: list[datetime | None]) -> SessionRow:
+    last_seen_at = max([Dates(now).written(session.last_seen_at), *filter(None, facts)])
     quiet = now - last_seen_at > current_config().sessions.stale_after
     return SessionRow(
         id=session.id,
@@ -49,10 +73,12 @@ def session_row(session: Session) -> SessionRow:
         started_at=session.started_at,
         last_seen_at=last_seen_at,
         ended_at=session.ended_at,
+        pane=session.pane,
     )
 
 
 def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[SessionRow]:
     found = Session.objects.all() if ended else Session.objects.filter(ended_at=None)
     shown = found.order_by("-last_seen_at", "id")[: limit or None]
-    return listing([session_row(session) for session in shown], total=found.count())
+    described = sorted(session_rows([*shown]), key=lambda row: row.last_seen_at, reverse=True)
+    return listing(described, total=found.count())

@@ -3,12 +3,16 @@
 import os
 
 from tasks.actors import Actor, role_name, worktree_seat
-from tasks.backlog.selectors import get_task
+from tasks.backlog.selectors import get_task, unfinished
 from tasks.errors import Refusal, suggest
 from tasks.models import Session
+from tasks.models.event import LEFT
 from tasks.names import check_name
+from tasks.sessions.links import holder, holders_in
+from tasks.sessions.panes import Pane
 from tasks.sessions.selectors import SessionRow, get_session, session_row
 from tasks.store.transaction import Writer, write
+from tasks.workspace import current_config
 
 
 def upsert_session(
@@ -54,6 +58,13 @@ def touch_session(
     return session
 
 
+def give_pane(writer: Writer, session: Session, pane: Pane) -> None:
+    """A pane shows one agent, so an earlier session there has it no more."""
+    Session.objects.filter(pane=pane.id, pane_server=pane.server).update(pane="", pane_server="")
+    session.pane, session.pane_server = pane
+    writer.save(session)
+
+
 def end_session(actor: Actor, session_id: str) -> SessionRow:
     with write(actor) as writer:
         session = get_session(session_id)
@@ -61,4 +72,10 @@ def end_session(actor: Actor, session_id: str) -> SessionRow:
             session.ended_at = writer.now
             writer.save(session)
             writer.log("session.ended", subject=session.id)
+            config = current_config()
+            for task_id, owner, seat in (
+                unfinished().exclude(seat="").values_list("id", "owner", "seat")
+            ):
+                if holder(config, owner, seat) in holders_in(config, session):
+                    writer.log(LEFT, task_id=task_id, subject=session.id)
         return session_row(session)

@@ -26,13 +26,13 @@ class Case:
     strict: bool = field(default_factory=lambda: current_config().gates.strict)
     closer: Actor | None = None  # who is closing the task, if anybody is
 
-    def finding(self, name: str, detail: str, command: str = "") -> Check:
+    def finding(self, name: str, detail: str, command: str = "", *, looks: bool = False) -> Check:
         """It refuses with `strict`, and otherwise only warns."""
         outcome = Outcome.FAIL if self.strict else Outcome.WARN
-        return Check(name, not self.strict, detail, command, outcome)
+        return Check(name, not self.strict, detail, command, outcome, looks)
 
-    def unknown(self, name: str, detail: str, command: str = "") -> Check:
-        return Check(name, not self.strict, detail, command, Outcome.UNKNOWN)
+    def unknown(self, name: str, detail: str, command: str = "", *, looks: bool = False) -> Check:
+        return Check(name, not self.strict, detail, command, Outcome.UNKNOWN, looks)
 
     def unseen(self, name: str) -> Check:
         """For a check that needs the task's change, when that is not known."""

@@ -32,10 +32,12 @@ def changes(task: Task, case: Case) -> Iterator[Check]:
     elif case.sight.is_stacked:
         base = base_of(task.lane)
         detail = f"it is stacked on {base}, whose commits it would bring along. Land {base} first"
-        yield case.finding("changes", detail, suggest("lane", "status", task.lane))
+        yield case.finding("changes", detail, suggest("lane", "status", task.lane), looks=True)
     elif f"{HOME}/{CONFIG}" in found.paths:
         detail = f"it changes {HOME}/{CONFIG}, which says how all work is judged"
-        yield Check("changes", True, detail, suggest("scope", "check", task.id), Outcome.WARN)
+        yield Check(
+            "changes", True, detail, suggest("scope", "check", task.id), Outcome.WARN, looks=True
+        )
     else:
         yield Check("changes", True, f"it changes {some_files(found.paths)}")
 
@@ -43,10 +45,12 @@ def changes(task: Task, case: Case) -> Iterator[Check]:
 def contract(task: Task, case: Case) -> Iterator[Check]:
     if case.loosenings:
         detail = "a holder changed " + "; ".join(map(str, case.loosenings))
-        yield case.finding("contract", detail, suggest("task-detail", task.id))
+        yield case.finding("contract", detail, suggest("task-detail", task.id), looks=True)
     elif early := loosenings(task, _before_the_claim(case.holders)):
         detail = "before the claim, a holder changed " + "; ".join(map(str, early))
-        yield Check("contract", True, detail, suggest("task-detail", task.id), Outcome.WARN)
+        yield Check(
+            "contract", True, detail, suggest("task-detail", task.id), Outcome.WARN, looks=True
+        )
     elif case.holders.roles:
         yield Check("contract", True, "no holder has loosened it")
 
@@ -64,7 +68,9 @@ def landed(task: Task, case: Case) -> Iterator[Check]:
         if case.closer and case.holders.include(case.closer):
             yield case.finding("landed", f"{detail}. Only somebody who never held it can close it")
         else:
-            yield Check("landed", True, detail, f"git show {landing.commit[:12]}", Outcome.WARN)
+            yield Check(
+                "landed", True, detail, f"git show {landing.commit[:12]}", Outcome.WARN, looks=True
+            )
     elif landing:
         how = How(landing.how).label
         yield Check("landed", True, f"it reached {main} in {landing.commit[:12]}, by {how}")
@@ -87,9 +93,11 @@ def status(task: Task, case: Case) -> Iterator[Check]:
     elif is_reopened(task):
         detail = "it has been reopened since it was last approved"
         if case.closer and case.holders.include(case.closer):
-            yield case.finding("status", detail, suggest("task-detail", task.id))
+            yield case.finding("status", detail, suggest("task-detail", task.id), looks=True)
         else:
-            yield Check("status", True, detail, suggest("task-detail", task.id), Outcome.WARN)
+            yield Check(
+                "status", True, detail, suggest("task-detail", task.id), Outcome.WARN, looks=True
+            )
 
 
 def is_reopened(task: Task) -> bool:

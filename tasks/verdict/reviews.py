@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from tasks.errors import suggest
-from tasks.facts.standing import approves, required_domains, review_hint, routed_domains
+from tasks.facts.standing import (
+    approves,
+    is_under_review,
+    required_domains,
+    review_hint,
+    routed_domains,
+)
 from tasks.facts.structs import ReviewRow
 from tasks.gates import Check, Outcome, worst
 from tasks.git import same_commit
@@ -26,9 +32,10 @@ def reviews(case: Case) -> Check:
         not case.sight.head or same_commit(task.commit, case.sight.head)
     )
     fix = review_hint(task) if is_asked_for else suggest("route", "review", task.id)
-    return Check(
-        "reviews", outcome != Outcome.FAIL, detail, "" if outcome == "pass" else fix, outcome
-    )
+    if outcome == Outcome.PASS:
+        return Check("reviews", True, detail)
+    looks = is_asked_for and is_under_review(task)
+    return Check("reviews", outcome != Outcome.FAIL, detail, fix, outcome, looks)
 
 
 def independence(task: Task, case: Case) -> Iterator[Check]:
@@ -44,12 +51,12 @@ def independence(task: Task, case: Case) -> Iterator[Check]:
         if current_config().gates.allow_self_review:
             yield Check("independence", True, f"{detail}, as the config allows", "", Outcome.WARN)
         else:
-            yield case.finding("independence", detail, again)
+            yield case.finding("independence", detail, again, looks=True)
     elif not holders.roles and in_worktrees.exists():
         detail = (
             "nobody has claimed it, so the worktree that approved it may be the one that made it"
         )
-        yield case.unknown("independence", detail, again)
+        yield case.unknown("independence", detail, again, looks=True)
     else:
         yield Check("independence", True, "no approval came from a holder")
 

@@ -51,7 +51,7 @@ def test_the_default_inbox_is_the_coordinators(team):
         ("review_complete", "fairway merge-ready T-1"),
         ("completion_handback", "fairway task-detail T-1"),
     ]
-    assert team.plan("kind") == []
+    assert team.plan("kind") == ["awaiting_merge"]
     assert team("set-status", "T-1", "done")["status"] == "done"
 
 

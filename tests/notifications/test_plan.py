@@ -32,7 +32,7 @@ def test_the_review_complete_signal_names_the_commit_and_domains(approved):
 @pytest.mark.parametrize("state", ["thread_steered", "notification_delivered", "acknowledged"])
 def test_matching_delivery_or_acknowledgement_suppresses_the_signal(approved, state):
     tell_coordinator(approved, state)
-    assert approved.plan("kind") == []
+    assert approved.plan("kind") == ["awaiting_merge"]
     assert approved("show", "T-1")["task"]["status"] == "review"
 
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 import tomllib
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -18,6 +18,8 @@ from tests.support.stores import contents
 
 # Words for people, which may change.
 PROSE = {"command", "path"}
+# A fact on a session's task counts as its heartbeat, which the first release overlooked.
+CORRECTED = {"session status --all": "last_seen_at"}
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format*")), ids=lambda one: one.name)
@@ -71,7 +73,13 @@ def test_the_files_hold_every_kind_of_row(released):
 
 def test_every_fact_reads_as_it_did_and_work_goes_on(opened, fairway, tmp_path):
     for command, then in json.loads((opened / "outputs.json").read_text()).items():
-        assert as_far_as(fairway(*command.split()), then) == then, command
+        now = fairway(*command.split())
+        if name := CORRECTED.get(command):
+            for new, old in zip(now["items"], then["items"], strict=True):
+                assert datetime.fromisoformat(new.pop(name)) >= datetime.fromisoformat(
+                    old.pop(name)
+                )
+        assert as_far_as(now, then) == then, command
     then = rows((opened / "export.jsonl").read_bytes())
     assert as_far_as(rows(contents(tmp_path)), then) == then
     assert fairway("db", "check")["ok"]

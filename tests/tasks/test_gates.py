@@ -52,7 +52,7 @@ def test_a_refusal_lists_every_unmet_gate_with_its_fix(fairway, configure):
         "- reviewer has not approved.",
         "  fairway route review T-1",
         "- there is no passing evidence.",
-        "  fairway run T-1 -- make test",
+        "  fairway run T-1 -- '<your command>'",
         "- it has unfinished children: T-2.",
         "  fairway tree T-1",
     ]

@@ -44,7 +44,8 @@ async function refresh() {
   request = new AbortController();
   try {
     const signal = AbortSignal.any([request.signal, AbortSignal.timeout(CLOCK_MS)]);
-    const response = await fetch(local(location.pathname + location.search), { signal });
+    const headers = { "Fairway-Refresh": "1" }; // It is no new visit.
+    const response = await fetch(local(location.pathname + location.search), { signal, headers });
     const page = parse(await response.text());
     const content = page.querySelector("main");
     if (response.status >= 500 || !content) throw new Error(response.statusText);

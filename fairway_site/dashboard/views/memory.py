@@ -6,6 +6,7 @@ from fairway_site.dashboard.page import Context, page, paged
 from tasks import times
 from tasks.memory.findings import overviews
 from tasks.memory.selectors import start_command
+from tasks.placeholders import Placeholder
 
 TRACKS_PER_PAGE = 10
 
@@ -14,5 +15,5 @@ TRACKS_PER_PAGE = 10
 def memory(request: HttpRequest) -> Context:
     return {
         "page": paged(request, overviews(times.now()), TRACKS_PER_PAGE),
-        "start_command": start_command("checkout"),
+        "start_command": start_command(Placeholder.NAME),
     }

@@ -19,19 +19,34 @@ ACTIVITY = 16
 
 @page("overview.html")
 def overview(request: HttpRequest) -> Context:
-    plan = coordinator_plan(limit=0).items
-    counts = Counter(map(_urgency, plan))
-    show = request.GET.get("show", "")
+    plan = coordinator_plan(limit=0)
+    counts = Counter(tile for item in plan.items for tile in _tiles(item))
+    show, kind = request.GET.get("show", ""), request.GET.get("kind", "")
+    if show or kind:
+        items = [one for one in plan.items if kind in ("", one.kind) and show in ("", *_tiles(one))]
+    else:
+        items = sorted((one for one in plan.items if not one.folded), key=_is_for_agents)
+    shown = paged(request, items)
     return {
-        "page": paged(request, [item for item in plan if show in ("", _urgency(item))]),
+        "page": shown,
+        "for_you": [item for item in shown if not _is_for_agents(item)],
+        "for_agents": [item for item in shown if _is_for_agents(item)],
+        "folds": [] if show or kind else plan.folds,
         "show": show,
+        "kind": kind,
         "counts": counts,
-        "total": len(plan),
+        "total": plan.total,
         "stuck": counts["failed"] + counts["stale"],
         "claims": listing(claims(unfinished(), times.now())[::-1], CLAIMS),
         "activity": recent_activity(ACTIVITY),
     }
 
 
-def _urgency(item: PlanItem) -> str:
-    return "failed" if item.failed else "stale" if item.stale else "waiting"
+def _tiles(item: PlanItem) -> list[str]:
+    urgency = "failed" if item.failed else "stale" if item.stale else "waiting"
+    return [urgency, "decision"] if item.decision else [urgency]
+
+
+def _is_for_agents(item: PlanItem) -> bool:
+    """Only a person can make a decision, or mend a delivery."""
+    return not (item.decision or item.failed)

@@ -7,8 +7,9 @@ from django.http import HttpRequest
 from fairway_site.dashboard.page import Context, asks_git, page, paged
 from fairway_site.dashboard.picture import picture
 from notifications.plan.glance import other_waits
+from notifications.plan.structs import Kind
 from notifications.timeline import timeline
-from notifications.waits.selectors import task_detail
+from notifications.waits.selectors import detail_with_facts
 from tasks.backlog.browsing import Card
 from tasks.backlog.neighbours import children, neighbourhood
 from tasks.backlog.readiness import obstacle_of
@@ -16,11 +17,12 @@ from tasks.backlog.selectors import get_task, is_finished
 from tasks.checks.selectors import all_checks
 from tasks.config import TODO
 from tasks.errors import Refusal, suggest
+from tasks.lanes.checkouts import in_its_worktree
 from tasks.lanes.scope import Verdict, scope_check
 from tasks.lanes.work import find_work
 from tasks.models import Task
-from tasks.models.facts import SUPERSEDE_MARKER
 from tasks.names import is_name
+from tasks.placeholders import Placeholder
 from tasks.privacy import mask
 from tasks.structs import listing, row_of
 from tasks.verdict.selectors import verdict
@@ -35,10 +37,12 @@ FILES = 100
 @page("task.html")
 def task(request: HttpRequest, task_id: str) -> Context:
     task = _named(task_id)
-    detail = task_detail(task.id)
+    detail, facts = detail_with_facts(task.id)
+    waits = other_waits(detail, facts)
+    asking = {wait.source_id: wait for wait in waits if wait.kind == Kind.QUESTION}
     reviews = {review.id: review for review in detail.reviews}
     # A handback shows its own supersede marker.
-    evidence = [row for row in detail.evidence if row.artifact_type != SUPERSEDE_MARKER]
+    evidence = [row for row in detail.evidence if not row.is_marker]
     return _verdict(task, unasked()) | {
         "task": detail.task,
         "detail": detail,
@@ -49,7 +53,12 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "evidence": listing(evidence[::-1], LATEST),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
-        "other_waits": listing(other_waits(detail), LATEST),
+        "other_waits": listing([wait for wait in waits if wait.kind != Kind.QUESTION], LATEST),
+        "questions": [(one, asking.get(one.id)) for one in detail.questions],
+        "is_asking": bool(asking),
+        "run_command": lambda: in_its_worktree(
+            task.branch, "run", task.id, "--", Placeholder.COMMAND
+        ),
         "boundary": {
             "Owns": task.target_paths,
             "Must not touch": task.must_not_touch,

@@ -1,0 +1,86 @@
+"""What happened while the reader was away."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import click
+
+from cli.command import command
+from cli.global_options import actor
+from cli.options import Parsed
+from cli.output import Block, cell, cut
+from cli.plan_text import folds_text, why_text
+from notifications.catch_up import selectors
+from notifications.catch_up.structs import CatchUp, Section
+from notifications.plan.structs import Kind, PlanItem
+from tasks.errors import suggest
+from tasks.structs import Listing
+from tasks.times import now, short_duration
+
+_TITLE, _REASON = 50, 140
+
+
+def _named(task_id: str | None, title: str) -> str:
+    return f"  {task_id or 'Memory'} {cut(cell(title), _TITLE)}"
+
+
+def _waits(heading: str, waits: Listing[PlanItem], *, with_commands: bool) -> Iterator[str]:
+    if waits.items:
+        yield f"\n{heading}"
+    for item in waits.items:
+        whose = "" if with_commands and item.kind != Kind.QUESTION else f" on {item.owner}"
+        label = f"{item.kind.label}{whose}, {short_duration(now() - item.since)}"
+        why = why_text(item) if item.kind == Kind.QUESTION else cut(why_text(item), _REASON)
+        yield f"{_named(item.task_id, item.title)}: {label}. {why}"
+        acting = [one for one in item.commands if not one.looks and with_commands]
+        for one in acting if item.kind == Kind.QUESTION else acting[:1]:
+            yield f"    {one}"
+    if waits.truncated:
+        yield f"  and {waits.total - len(waits.items)} more: {suggest('coordinator', 'plan')}"
+
+
+def _section(heading: str, section: Section) -> Iterator[str]:
+    yield f"\n{heading}"
+    for one in section.items:
+        yield f"{_named(one.task_id, one.title)}: {cut(cell(one.text), _REASON)}"
+    if section.truncated:
+        left = section.total - len(section.items)
+        named = [*section.more, "…"] if left > len(section.more) else section.more
+        yield f"  and {left} more: {', '.join(named)}"
+
+
+def _text(summary: CatchUp) -> list[Block]:
+    lines = [f"Since {summary.since.astimezone():%a %d %b, %H:%M} ({cell(summary.since)})"]
+    lines += _waits("For you to decide", summary.decisions, with_commands=True)
+    if not summary.decisions.total:
+        lines.append(f"\nNo decision waits for {summary.reader}.")
+    lines += [f"  {line}" for line in folds_text(summary.folds)]
+    lines += _waits("Stuck", summary.stuck, with_commands=False)
+    for heading, section in summary.sections.items():
+        lines += _section(heading, section)
+    return ["\n".join(lines)]
+
+
+@command("catch-up", schema="catch-up", text=_text, example="fairway catch-up --since 2d")
+@click.option(
+    "--since",
+    type=Parsed("time", selectors.parse_since),
+    default=selectors.DEFAULT_SINCE,
+    show_default=True,
+    help="How long ago, or a time.",
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(0, 2**30),
+    metavar="N",
+    default=selectors.PER_SECTION,
+    show_default=True,
+    help="Rows in each section; 0 for all.",
+)
+def catch_up(since: datetime, limit: int) -> CatchUp:
+    """See what needs you, and what happened while you were away.
+
+    With no --as, it is for the coordinator. It only reads, so run `sync` first for what has
+    landed.
+    """
+    return selectors.catch_up(since, actor().named_role, limit=limit)

@@ -1,0 +1,48 @@
+"""The plan's rows as text."""
+
+from collections.abc import Iterable, Sequence
+from textwrap import indent
+
+from cli.output import Table, cell, cut, table
+from notifications.failures import explained
+from notifications.plan.structs import Fold, Kind, PlanItem
+from notifications.waits.structs import ReviewWait
+from tasks.times import now, short_duration
+
+_INDENT = " " * 7
+_TEXT = 400
+
+
+def row_text(item: PlanItem) -> str:
+    flag = "FAILED" if item.failed else "STALE" if item.stale else ""
+    about = f"{item.task_id} {cut(cell(item.title), 60)}" if item.task_id else cell(item.title)
+    kind = f"{item.kind} {item.id}" if item.kind == Kind.QUESTION else item.kind
+    proof = {True: ", told", False: ", not told", None: ""}[None if item.failed else item.has_proof]
+    lines = [why_text(item)]
+    if item.review_signature:
+        lines.append(f"commit={item.commit[:12] or '-'} review_signature={item.review_signature}")
+    lines += map(str, item.commands)
+    if item.config:
+        lines.append(f"Or, in the config:\n{indent(item.config, '  ')}")
+    head = (
+        f"{flag:<7}{about}  {kind}  on {item.owner} for {short_duration(now() - item.since)}{proof}"
+    )
+    return head + "\n" + indent("\n".join(lines), _INDENT)
+
+
+def why_text(item: PlanItem) -> str:
+    said = dict.fromkeys(explained(text) for text in (item.text, item.failure) if text)
+    return " ".join(cut(cell(text), _TEXT) for text in said)
+
+
+def folds_text(folds: Iterable[Fold]) -> list[str]:
+    return [f"{fold.count} more of the kind {fold.kind}: {fold.command}" for fold in folds]
+
+
+def waits_table(waits: Sequence[ReviewWait], *fields: str) -> Table:
+    """These fields of each, and then its first command with what that does."""
+    columns, rows = table(waits, *fields)
+    commands = [str(wait.commands[0]) if wait.commands else "" for wait in waits]
+    return Table(
+        [*columns, "command"], [[*row, one] for row, one in zip(rows, commands, strict=True)]
+    )

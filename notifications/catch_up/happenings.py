@@ -1,0 +1,138 @@
+"""What happened to tasks since some time, each with its reason. The newest come first."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
+
+from notifications.catch_up.structs import Happening
+from notifications.failures import explained
+from notifications.models import Notification
+from notifications.states import DELIVERED, FAILURES
+from notifications.waits.structs import cause_in
+from tasks.backlog.selectors import unfinished
+from tasks.config import BLOCKED, REVIEW, TODO
+from tasks.facts.selectors import standing_evidence
+from tasks.models import Checkpoint, Landing, Override, Review, StatusChange
+from tasks.models.facts import CheckpointKind, Result, Verdict
+from tasks.models.proof import How
+from tasks.workspace import current_config
+
+
+def landed(since: datetime) -> list[Happening]:
+    def words(how: str, commit: str, status: str) -> str:
+        return f"in {commit[:12]}, by {How(how).label}. It is {status}."
+
+    return _told(Landing.objects.all(), since, words, "how", "commit", "task__status")
+
+
+def sent_back(since: datetime) -> list[Happening]:
+    def words(domain: str, verdict: str, reason: str) -> str:
+        what = "rejected it" if verdict == Verdict.REJECT else "asked for changes"
+        return _because(f"{domain} {what}", reason)
+
+    objections = Review.objects.exclude(verdict=Verdict.APPROVE)
+    return _told(objections, since, words, "domain", "verdict", "reason")
+
+
+def failed(since: datetime) -> list[Happening]:
+    """Commands and deliveries whose last try failed."""
+    later = {"task": OuterRef("task"), "id__gt": OuterRef("id")}
+    run_again = standing_evidence().filter(command_text=OuterRef("command_text"), **later)
+    # A failure that Fairway saw is not undone by somebody's word.
+    run_again = run_again.filter(observed__gte=OuterRef("observed"), elsewhere=False)
+    commands = standing_evidence().filter(
+        ~Exists(run_again), result__in=[Result.FAIL, Result.PARTIAL]
+    )
+    sent_again = Notification.objects.filter(
+        domain=OuterRef("domain"), state__in=[*DELIVERED, *FAILURES], **later
+    )
+    deliveries = Notification.objects.filter(~Exists(sent_again), state__in=FAILURES)
+    found = [
+        *_told(
+            commands,
+            since,
+            lambda command, notes: _because(f"`{command}` failed", notes),
+            "command_text",
+            "notes",
+        ),
+        *_told(deliveries, since, _undelivered, "domain", "reason"),
+    ]
+    return sorted(found, key=lambda one: one.at, reverse=True)
+
+
+def _undelivered(domain: str, reason: str) -> str:
+    return _because(f"a message did not reach {domain}", explained(cause_in(reason)))
+
+
+def overridden(since: datetime) -> list[Happening]:
+    def words(actor: str, checks: list[str], reason: str) -> str:
+        return _because(
+            f"{actor} closed it without {', '.join(checks) or 'any unmet check'}", reason
+        )
+
+    return _told(Override.objects.all(), since, words, "actor", "checks", "reason")
+
+
+def closed(since: datetime) -> list[Happening]:
+    """Those that no other section tells of."""
+    lately = {"task": OuterRef("task"), "created_at__gte": since}
+    closes = StatusChange.objects.filter(
+        ~Exists(Landing.objects.filter(**lately)),
+        ~Exists(Override.objects.filter(**lately)),
+        new__in=current_config().states.terminal,
+    )
+    return _told(
+        closes,
+        since,
+        lambda new, by, why: _because(f"{new}, by {by}", why),
+        "new",
+        "actor",
+        "reason",
+    )
+
+
+def added(since: datetime) -> list[Happening]:
+    return _told(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
+
+
+def under_way() -> list[Happening]:
+    """What somebody holds and is not blocked, with the latest word on it."""
+    progress = Checkpoint.objects.filter(task=OuterRef("id"), kind=CheckpointKind.PROGRESS)
+    tasks = unfinished().exclude(status__in=[TODO, BLOCKED]).exclude(owner="")
+    records = tasks.order_by("-updated_at", "key").values_list(
+        "id",
+        "title",
+        "updated_at",
+        "owner",
+        "status",
+        Subquery(progress.order_by("-id").values("summary")[:1]),
+    )
+    return [
+        Happening(
+            id_,
+            title,
+            at,
+            owner,
+            f"{owner} has it in review"
+            if status == REVIEW
+            else _because(f"{owner} is on it", summary),
+        )
+        for id_, title, at, owner, status, summary in records
+    ]
+
+
+def _told(
+    facts: QuerySet[Any], since: datetime, words: Callable[..., str], *columns: str
+) -> list[Happening]:
+    """`words` gets the values of `columns`."""
+    lately = facts.filter(created_at__gte=since).order_by("-id")
+    records = lately.values_list("task", "task__title", "created_at", "actor", *columns)
+    return [
+        Happening(task, title, at, actor, words(*rest)) for task, title, at, actor, *rest in records
+    ]
+
+
+def _because(what: str, reason: str | None) -> str:
+    return f"{what}: {reason}" if reason else what

@@ -1,0 +1,108 @@
+"""What a kind of wait consists of, and what their rules share."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from notifications.plan.structs import Concern, Kind, Stage, Telling
+from notifications.waits.actions import Action
+from notifications.waits.contact import Contact
+from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.structs import MessageKind
+from tasks.config import TODO
+from tasks.errors import suggest
+from tasks.facts.standing import signature
+from tasks.models import Event, FieldChange, StatusChange
+from tasks.models.facts import CheckpointKind
+from tasks.names import COORDINATOR
+from tasks.placeholders import Placeholder
+from tasks.structs import FactRow
+from tasks.suggestions import Suggestion, first_command
+
+
+class WaitKind(NamedTuple):
+    kind: Kind
+    # The unfinished tasks that it can concern. None for a wait that is about no task.
+    among: Callable[[Clock], Q] | None
+    # Its rows come from a pure function of one task's facts, or else from a look at all the
+    # tasks together, which may make a fixed number of queries.
+    rule: Callable[[TaskFacts, Clock], Iterable[Concern]] | None = None
+    survey: Callable[[list[TaskFacts], Clock], Iterable[Concern]] | None = None
+    outlasts: Callable[[], QuerySet[Any, Any]] | None = None  # the ids of finished tasks with one
+    folds: bool = False  # An imported backlog can have hundreds.
+
+
+def has_begun(_clock: Clock) -> Q:
+    """Most open tasks have only their definition, which few kinds of wait rest on."""
+    facts = Event.objects.filter(task=OuterRef("id")).exclude(kind=FieldChange.event_kind)
+    return Q(Exists(facts.exclude(kind=StatusChange.event_kind, subject=TODO)))
+
+
+def open_row(
+    kind: Kind,
+    task: TaskFacts,
+    clock: Clock,
+    source: FactRow,
+    text: str,
+    action: Action,
+    commands: list[Suggestion],
+    **details: Any,
+) -> Concern:
+    """A wait that began with `source`. Unless `details` differ, it is on the coordinator."""
+    due = details.get("due_at", clock.due(source.created_at))
+    stale = clock.is_past(due)
+    usual = {
+        "owner": COORDINATOR,
+        "state": Stage.STALE if stale else Stage.WAITING,
+        "since": source.created_at,
+        "due_at": due,
+    }
+    return Concern(
+        kind=kind,
+        task_id=task.id,
+        title=task.title,
+        source_id=source.id,
+        text=text,
+        action=action,
+        command=first_command(commands),
+        commands=commands,
+        stale=stale,
+        **usual | details,
+    )
+
+
+def telling(
+    kind: MessageKind, task: TaskFacts, to: str, about: object, text: str, **details: Any
+) -> Telling:
+    """It is said again, as something new, when `about` changes."""
+    return Telling(kind, to, signature(kind, task.id, to, about), text, **details)
+
+
+def was_told(task: TaskFacts, said: Telling) -> bool:
+    contact = Contact(row for row in task.notifications if row.signature == said.signature)
+    return contact.proof is not None
+
+
+def is_acknowledged(task: TaskFacts, kind: Kind, source: FactRow) -> bool:
+    return any(
+        row.kind == CheckpointKind.WAIT_ACK and row.label == kind and row.id > source.id
+        for row in task.checkpoints
+    )
+
+
+def move_to(task: TaskFacts, clock: Clock, label: str, status: str) -> Suggestion:
+    """If the config does not let the task go there, it suggests a state that it can go to."""
+    states = clock.config.states
+    permitted = [
+        one for one in states.allowed if one != task.status and states.permits(task.status, one)
+    ]
+    if permitted and status not in permitted:
+        return Suggestion(
+            f"Move it to {permitted[0]}",
+            suggest("set-status", task.id, permitted[0], reason=Placeholder.WHY),
+        )
+    return Suggestion(
+        label,
+        suggest("release", task.id) if status == TODO else suggest("set-status", task.id, status),
+    )

@@ -1,0 +1,89 @@
+"""A message that still matters did not arrive, and its own wait does not show that."""
+
+from collections.abc import Iterator
+
+from notifications.delivery.messages import Message, all_messages
+from notifications.plan.structs import Concern, Kind
+from notifications.waits.actions import Action
+from notifications.waits.contact import (
+    Contact,
+    delivery_remedy,
+    once_told,
+)
+from notifications.waits.kinds.base import (
+    WaitKind,
+    has_begun,
+    open_row,
+)
+from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.structs import (
+    NotificationRow,
+)
+from tasks.models.facts import Purpose
+
+
+def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
+    from notifications.plan.concerns import concerns  # It reads the table that lists this kind.
+
+    for task in tasks:
+        if any(row.state.is_failure for row in task.notifications):
+            for message in all_messages(task, concerns(task, clock)):
+                if failure := _hidden_failure(message, clock):
+                    yield _row(message, failure, clock)
+
+
+def _hidden_failure(message: Message, clock: Clock) -> NotificationRow | None:
+    config, rows = clock.config, message.task.notifications
+    contact = Contact(row for row in rows if _is_about(row, message, clock))
+    last = contact.attempt
+    if not last or not contact.failed or last.had_no_target:
+        return None
+    if message.purpose != Purpose.WAKE:
+        is_shown = message.concern.failed and config.same(message.concern.owner, message.to)
+        return None if is_shown else last
+    # A wake only asks its reader to look. One who has been reached since has done so.
+    reached = (row for row in rows if row.id > last.id and row.state.proves_contact)
+    return None if any(config.same(row.domain, message.to) for row in reached) else last
+
+
+def _is_about(row: NotificationRow, message: Message, clock: Clock) -> bool:
+    if row.signature or message.purpose == Purpose.WAKE:
+        return row.signature == message.signature
+    if row.handoff_id:
+        return row.handoff_id == message.handoff_id
+    return (
+        row.purpose == message.purpose == Purpose.REVIEW_REQUEST
+        and row.id >= (message.concern.source_id or 0)
+        and clock.config.same(row.domain, message.to)
+    )
+
+
+def _row(message: Message, failure: NotificationRow, clock: Clock) -> Concern:
+    task = message.task
+    proof = once_told(task.id, message.domain, signature=message.signature)
+    # A tick never sends again what has arrived once.
+    will_retry = message.push and not Contact(message.history).proof
+    remedy = delivery_remedy(
+        message.target(clock.config) if will_retry else None, failure, proof, task.id
+    )
+    return open_row(
+        Kind.FAILED_DELIVERY,
+        task,
+        clock,
+        failure,
+        f"The {message.kind.label.lower()} did not reach {message.to}.",
+        Action.REROUTE,
+        remedy.commands,
+        config=remedy.config,
+        owner=message.to,
+        state=failure.state,
+        failed=True,
+        failure=failure.cause,
+        has_proof=False,
+        provider=failure.provider,
+        target=failure.target,
+        notification_id=failure.id,
+    )
+
+
+WAIT = WaitKind(Kind.FAILED_DELIVERY, has_begun, survey=_rows)

@@ -1,0 +1,74 @@
+"""A task's change is on the main branch, or is said to be, and the task is not closed."""
+
+from collections.abc import Iterator
+
+from msgspec import convert
+
+from notifications.plan.structs import Concern, Kind
+from notifications.waits.actions import Action
+from notifications.waits.kinds.base import (
+    WaitKind,
+    has_begun,
+    move_to,
+    open_row,
+)
+from notifications.waits.kinds.merging import (
+    current_landing,
+    merge_state,
+)
+from notifications.waits.ledger import Clock, TaskFacts
+from tasks.config import DONE
+from tasks.errors import suggest
+from tasks.gates import Check
+from tasks.models.proof import How, Merging
+from tasks.placeholders import Placeholder
+from tasks.suggestions import Suggestion, to_look
+
+
+def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+    if task.finished or not (landing := current_landing(task, clock)):
+        return
+    seen = merge_state(task, Merging.LANDED)
+    doubts = convert(seen.checks, list[Check]) if seen else []
+    verb = "is said to be in" if landing.how == How.REPORTED else "landed in"
+    text = " ".join(
+        [
+            f"It {verb} {landing.commit[:12]}.",
+            *(f"Unmet, {one.name}: {one.detail.rstrip('.')}." for one in doubts),
+        ]
+    )
+    commands = [move_to(task, clock, "Close it", DONE)]
+    if unmet := [check for check in doubts if not check.ok]:
+        commands = _to_meet(task, unmet, overridable=bool(seen and seen.overridable))
+    yield open_row(
+        Kind.LANDED_OPEN,
+        task,
+        clock,
+        landing,
+        text,
+        Action.CLOSE_TASK,
+        commands,
+        commit=landing.commit,
+    )
+
+
+def _to_meet(task: TaskFacts, unmet: list[Check], *, overridable: bool) -> list[Suggestion]:
+    """What the checks found is as of the last `sync`, so each fix ends with another."""
+    fixes = {one.command: one for one in unmet if one.command and not one.looks}.values()
+    commands = [
+        Suggestion(
+            one.suggestion.label or f"For its {one.name}",
+            f"{one.suggestion.to_paste} && {suggest('sync')}",
+        )
+        for one in fixes
+    ]
+    if overridable:
+        override = suggest("set-status", task.id, DONE, override=True, reason=Placeholder.WHY)
+        commands.append(Suggestion("Close it without that proof", override))
+    return commands or [
+        Suggestion("Once that is met", suggest("sync")),
+        to_look(suggest("merge-ready", task.id)),
+    ]
+
+
+WAIT = WaitKind(Kind.LANDED_OPEN, has_begun, _rows)

@@ -1,0 +1,52 @@
+"""What the waits between a task's approval and its close share."""
+
+from notifications.waits.kinds.base import move_to
+from notifications.waits.ledger import Clock, MergeFact, TaskFacts
+from tasks.config import DONE
+from tasks.errors import suggest
+from tasks.facts.standing import Standing
+from tasks.landing.structs import LandingRow
+from tasks.lanes.checkouts import git_on
+from tasks.models.proof import Merging
+from tasks.suggestions import Suggestion
+
+
+def merge_state(task: TaskFacts, state: Merging) -> MergeFact | None:
+    """What `sync` last saw, if it is in that state and the task has not landed since."""
+    last = task.merge_states[-1] if task.merge_states else None
+    is_replaced = last and task.landings and task.landings[-1].id > last.id
+    return last if last and last.state == state and not is_replaced else None
+
+
+def current_landing(task: TaskFacts, clock: Clock) -> LandingRow | None:
+    """None also if the task has been reopened since, or has gone on to new commits."""
+    if not task.landings:
+        return None
+    landing, terminal = task.landings[-1], clock.config.states.terminal
+    is_reopened = any(move.id > landing.id and move.old in terminal for move in task.moves)
+    has_gone_on = merge_state(task, Merging.CLEAN) or merge_state(task, Merging.CONFLICT)
+    return None if is_reopened or has_gone_on else landing
+
+
+def approvals_text(reviews: Standing) -> str:
+    names = [
+        f"{d} (on another commit)" if r and r.other_commit and not r.carried else d
+        for d, r in reviews.items()
+    ]
+    comments = [
+        f"\n{domain}: {one.reason}" for domain, one in reviews.items() if one and one.reason
+    ]
+    return f"Approved by {', '.join(names)}.{''.join(comments)}"
+
+
+def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:
+    """`source` is the branch or commit to merge. With none, all that is left is to close it."""
+    if not source or not task.checkouts():
+        return move_to(task, clock, "Close it", DONE)
+    merge = git_on(clock.config.fairway.main_branch, task.checkouts(), "merge", "--no-edit", source)
+    steps = [suggest("merge-ready", task.id), merge, suggest("sync")]
+    return Suggestion("Merge it, if it is ready", " && ".join(steps))
+
+
+def merge_of_approved(task: TaskFacts, clock: Clock) -> Suggestion:
+    return merge_suggestion(task, clock, "" if task.no_change else task.branch or task.commit[:12])

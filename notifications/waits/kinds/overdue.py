@@ -1,0 +1,37 @@
+"""An unfinished task is past its due date."""
+
+from collections.abc import Iterator
+
+from django.db.models import Q
+
+from notifications.plan.structs import Concern, Kind
+from notifications.waits.actions import Action
+from notifications.waits.kinds.base import (
+    WaitKind,
+    open_row,
+)
+from notifications.waits.ledger import Clock, TaskFacts
+from tasks.errors import suggest
+from tasks.names import COORDINATOR
+from tasks.placeholders import Placeholder
+from tasks.suggestions import Suggestion
+
+
+def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+    if task.finished or not task.due or not clock.is_past(task.due):
+        return
+    yield open_row(
+        Kind.OVERDUE,
+        task,
+        clock,
+        task.moves[0],
+        f"It was due on {task.due.astimezone():%Y-%m-%d at %H:%M}, and is {task.status}.",
+        Action.RESCHEDULE,
+        [Suggestion("Give it a new date", suggest("update", task.id, due=Placeholder.WHEN))],
+        owner=task.owner or COORDINATOR,
+        since=task.due,
+        due_at=task.due,
+    )
+
+
+WAIT = WaitKind(Kind.OVERDUE, lambda clock: Q(due__lt=clock.now), _rows, folds=True)

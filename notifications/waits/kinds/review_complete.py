@@ -1,0 +1,91 @@
+"""Every domain has approved, and the coordinator has yet to be told."""
+
+from collections.abc import Iterator
+
+from notifications.plan.structs import Concern, Kind, Telling
+from notifications.states import State
+from notifications.waits.actions import Action
+from notifications.waits.contact import (
+    Contact,
+)
+from notifications.waits.kinds.base import (
+    WaitKind,
+    has_begun,
+)
+from notifications.waits.kinds.merging import (
+    approvals_text,
+    current_landing,
+    merge_of_approved,
+)
+from notifications.waits.kinds.telling import awaiting_contact
+from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.reviews import standing
+from notifications.waits.structs import (
+    MessageKind,
+)
+from tasks.errors import suggest
+from tasks.facts.standing import Standing, approves, review_signature
+from tasks.models.facts import Purpose
+from tasks.names import COORDINATOR
+from tasks.suggestions import Suggestion, to_look
+
+
+def all_approvals(task: TaskFacts, clock: Clock) -> Standing:
+    """Empty unless the task is unfinished and every domain approves."""
+    reviews = standing(task, clock.config) if task.reviews and not task.finished else {}
+    return reviews if all(map(approves, reviews.values())) else {}
+
+
+def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+    """Open until the coordinator has been told of exactly this commit and these reviews."""
+    if not (reviews := all_approvals(task, clock)) or current_landing(task, clock):
+        return
+    signature = review_signature(task.id, task.commit, reviews)
+    contact = Contact(
+        row
+        for row in task.notifications
+        if row.signature == signature and clock.config.same(row.domain, COORDINATOR)
+    )
+    last = max(filter(None, reviews.values()), key=lambda review: review.id)
+    text, check = approvals_text(reviews), suggest("merge-ready", task.id)
+    noted = suggest(
+        "record",
+        "notification",
+        task.id,
+        domain=COORDINATOR,
+        state=State.ACKNOWLEDGED,
+        signature=signature,
+    )
+    # A wake covers it, so a tick does not send it.
+    said = Telling(
+        MessageKind.REVIEW_COMPLETE,
+        COORDINATOR,
+        signature,
+        text,
+        check,
+        Purpose.REVIEW_COMPLETE,
+        push=False,
+    )
+    yield awaiting_contact(
+        task,
+        clock,
+        contact,
+        kind=Kind.REVIEW_COMPLETE,
+        source_id=last.id,
+        owner=COORDINATOR,
+        began=last.created_at,
+        text=text,
+        action=Action.RUN_MERGE_READY,
+        commands=[
+            to_look(check),
+            merge_of_approved(task, clock),
+            Suggestion("As the coordinator, leave it for later", noted),
+        ],
+        commit=task.commit,
+        approved_domains=tuple(reviews),
+        review_signature=signature,
+        tellings=[] if contact.proof else [said],
+    )
+
+
+WAIT = WaitKind(Kind.REVIEW_COMPLETE, has_begun, review_complete)

@@ -1,0 +1,98 @@
+"""A required domain has not approved. `waits/reviews.py` works out where each review stands."""
+
+from collections.abc import Iterator
+
+from notifications.plan.structs import Concern, Kind, Stage, Telling
+from notifications.states import State
+from notifications.waits.actions import Action
+from notifications.waits.kinds.base import (
+    WaitKind,
+    has_begun,
+    telling,
+    was_told,
+)
+from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.reviews import review_waits
+from notifications.waits.structs import (
+    MessageKind,
+    ReviewWait,
+    WaitState,
+)
+from tasks.models.facts import Purpose
+
+
+def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+    for wait in review_waits(task, clock):
+        said = list(_tellings(task, wait))
+        failed = wait.state == WaitState.NOTIFICATION_FAILED
+        has_proof = not wait.notification_blocked
+        if wait.action == Action.ADDRESS_REVIEW:
+            has_proof = was_told(task, said[0])
+        yield Concern(
+            kind=Kind.REVIEW_WAIT,
+            task_id=task.id,
+            title=task.title,
+            source_id=wait.request_id,
+            owner=wait.owner,
+            domain=wait.domain,
+            open=wait.blocking,
+            state=_state(wait),
+            text=wait.reason,
+            action=wait.action if wait.blocking else Action.NONE,
+            command=wait.command if wait.blocking else "",
+            commands=wait.commands if wait.blocking else [],
+            config=wait.config,
+            since=wait.since,
+            due_at=wait.expected_response_at,
+            stale=wait.stale,
+            failed=failed,
+            failure=wait.reason if failed else "",
+            untold=wait.notification_blocked,
+            has_proof=has_proof if wait.blocking else None,
+            provider=wait.provider,
+            target=wait.target,
+            handoff_id=wait.handoff_id,
+            notification_id=wait.notification_id,
+            review_wait=wait,
+            tellings=said,
+        )
+
+
+def _state(wait: ReviewWait) -> State | Stage:
+    told = wait.notification_state or (State.HANDOFF_RECORDED if wait.handoff_id else Stage.UNSENT)
+    states: dict[WaitState, State | Stage] = {
+        WaitState.RESOLVED: State.REVIEW_RECORDED,
+        WaitState.CANCELLED: Stage.TERMINAL,
+        WaitState.CHANGES_REQUESTED: Stage.CHANGES_REQUESTED,
+        WaitState.STALE: Stage.STALE,
+        WaitState.PENDING: told,
+        WaitState.NOTIFICATION_FAILED: told if told == State.FAILED else State.NOTIFICATION_FAILED,
+    }
+    return states[wait.state]
+
+
+def _tellings(task: TaskFacts, wait: ReviewWait) -> Iterator[Telling]:
+    to_each_holder = (wait.review_id, task.seat)  # A new holder is told too.
+    if wait.action == Action.ADDRESS_REVIEW:
+        text = f"{wait.domain}: {wait.reason}"
+        yield telling(MessageKind.CHANGES_REQUESTED, task, wait.owner, to_each_holder, text)
+    elif wait.blocking:
+        yield telling(
+            MessageKind.REVIEW_REQUEST,
+            task,
+            wait.owner,
+            wait.request_id,
+            f"Review {task.id}.",
+            purpose=Purpose.REVIEW_REQUEST,
+            handoff_id=wait.handoff_id,
+            push=wait.notification_blocked,
+        )
+    elif task.owner and not task.finished:
+        review = next(one for one in task.reviews if one.id == wait.review_id)
+        text = f"{wait.domain} approved it. {review.reason}".strip()
+        yield telling(
+            MessageKind.APPROVAL, task, task.owner, to_each_holder, text, since=review.created_at
+        )
+
+
+WAIT = WaitKind(Kind.REVIEW_WAIT, has_begun, _rows)

@@ -1,0 +1,53 @@
+"""The holder of a started task is silent, or its session or worktree is gone."""
+
+from collections.abc import Iterator
+
+from notifications.plan.structs import Concern, Kind, Stage
+from notifications.waits.actions import Action
+from notifications.waits.kinds.base import (
+    WaitKind,
+    has_begun,
+    move_to,
+)
+from notifications.waits.ledger import Clock, TaskFacts
+from tasks.backlog.holders import holders
+from tasks.backlog.structs import Absence
+from tasks.config import BLOCKED, REVIEW, TODO
+from tasks.models import Task
+from tasks.store.connection import among
+
+_TEXTS = {
+    Absence.SILENT: "No fact or heartbeat from {}.",
+    Absence.SESSION_ENDED: "The session of {} has ended.",
+    Absence.WORKTREE_GONE: "The worktree of {} is gone.",
+}
+
+
+def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
+    # A holder whose task is in review or blocked is silent for good reason.
+    at_work = {
+        task.id: task
+        for task in tasks
+        if task.owner and not task.finished and task.status not in (TODO, REVIEW, BLOCKED)
+    }
+    for claim in holders(Task.objects.filter(id__in=among(at_work)), clock.now):
+        if not claim.absence:
+            continue
+        release = move_to(at_work[claim.task_id], clock, "Put it back in the queue", TODO)
+        yield Concern(
+            kind=Kind.STALE_CLAIM,
+            task_id=claim.task_id,
+            title=claim.title,
+            owner=claim.owner,
+            state=Stage.STALE,
+            text=_TEXTS[claim.absence].format(claim.owner),
+            action=Action.TAKE_OVER_CLAIM,
+            command=release.command,
+            commands=[release],
+            since=claim.last_seen_at,
+            due_at=min(claim.last_seen_at + clock.config.sessions.stale_after, clock.now),
+            stale=True,
+        )
+
+
+WAIT = WaitKind(Kind.STALE_CLAIM, has_begun, survey=_rows, folds=True)

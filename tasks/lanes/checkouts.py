@@ -1,0 +1,59 @@
+"""Where a repository's worktrees are. Read from git's files, for what may not run git."""
+
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from tasks.errors import suggest
+from tasks.workspace import current_workspace
+
+_ON_A_BRANCH = "ref: refs/heads/"
+
+
+def last_seen_file(name: str) -> Path:
+    """Holds the folder in which a command last ran, for the worktree that git calls `name`."""
+    return current_workspace().safe_folder / "paths" / f"at-{name}"
+
+
+def worktree_path(name: str) -> Path | None:
+    """None if it is gone. Git does not know of a move that was made without it."""
+    admin = Path(current_workspace().git_dir or "", "worktrees", name)
+    with suppress(OSError):
+        known_to_git = (admin / _read(admin / "gitdir")).parent
+        if (known_to_git / ".git").exists():
+            return known_to_git.resolve()
+        if ((last := Path(_read(last_seen_file(name)))) / ".git").exists():
+            return last
+    return None
+
+
+def checkouts() -> dict[str, Path]:
+    """By branch, the folder that has it checked out."""
+    workspace, found = current_workspace(), {}
+    if not workspace.git_dir:
+        return {}
+    folders = {workspace.git_dir: workspace.root if workspace.root != workspace.git_dir else None}
+    folders |= {one: worktree_path(one.name) for one in workspace.git_dir.glob("worktrees/*")}
+    for admin, folder in folders.items():
+        with suppress(OSError):
+            if folder and (branch := _read(admin / "HEAD").partition(_ON_A_BRANCH)[2]):
+                found[branch] = folder
+    return found
+
+
+def in_its_worktree(branch: str, *words: object, **options: object) -> str:
+    """A suggested command that must run where a branch is checked out."""
+    folder = checkouts().get(branch) if branch else None
+    return suggest(*(("-C", folder) if folder else ()), *words, **options)
+
+
+def git_on(branch: str, folders: dict[str, Path], *words: str) -> str:
+    """A suggested git command that acts on `branch`, wherever its reader stands."""
+    if folder := folders.get(branch):
+        return shlex.join(["git", "-C", str(folder), *words])
+    switch = f"{shlex.join(['git', 'switch', branch])} && " if branch else ""
+    return switch + shlex.join(["git", *words])
+
+
+def _read(file: Path) -> str:
+    return file.read_text(errors="replace").rstrip("\n")

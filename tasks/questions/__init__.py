@@ -1,0 +1,1 @@
+"""Questions about a task, which stay open until they are answered."""

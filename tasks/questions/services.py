@@ -1,0 +1,71 @@
+"""Asking, answering and withdrawing questions."""
+
+from collections.abc import Sequence
+
+from tasks.actors import Actor, role_name
+from tasks.backlog.selectors import get_task, is_finished
+from tasks.errors import Refusal, suggest
+from tasks.models import Answer, Question
+from tasks.names import COORDINATOR
+from tasks.placeholders import Placeholder
+from tasks.questions.selectors import get_question, questions_of
+from tasks.questions.structs import QuestionRow
+from tasks.store.transaction import write
+from tasks.text import cleaned, one_line, require
+from tasks.workspace import current_config
+
+OPTIONS_LIMIT = 10
+OPTION_LENGTH = 500  # Each is shown whole, in a command.
+
+
+def ask(
+    actor: Actor, task_id: str, text: str, *, to: str = COORDINATOR, options: Sequence[str] = ()
+) -> QuestionRow:
+    """To ask again what is still open adds nothing, so an agent whose wait ran out can do that."""
+    to, text = role_name(to), cleaned(require(text, "The question"), "the question")
+    options = [
+        *dict.fromkeys(cleaned(one_line(require(one, "An option")), "an option") for one in options)
+    ]
+    if len(options) > OPTIONS_LIMIT or any(len(one) > OPTION_LENGTH for one in options):
+        limits = f"{OPTIONS_LIMIT} options, of {OPTION_LENGTH} characters each"
+        raise Refusal("limit_exceeded", f"A question can have up to {limits}.")
+    with write(actor) as writer:
+        task = get_task(task_id)
+        if is_finished(task):
+            message = f"{task.id} is {task.status}, so a question on it would never be shown."
+            raise Refusal("task_finished", message, suggest("add", title=Placeholder.TITLE))
+        for row in questions_of([task.id]):
+            if (row.text, row.to, row.options, row.answer_id) == (text, to, options, None):
+                return row
+        return get_question(
+            writer.append(Question(task=task, to=to, text=text, options=options)).id
+        )
+
+
+def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False) -> QuestionRow:
+    """With `withdraw`, `text` may say why."""
+    if not withdraw:
+        require(text, "The answer")
+    with write(actor) as writer:
+        question, same = get_question(question_id), current_config().same
+        if question.answer_id:
+            if (question.answer, question.withdrawn) == (text, withdraw):
+                return question
+            what = "withdrawn" if question.withdrawn else "answered"
+            raise Refusal(
+                "question_closed",
+                f"Question {question.id} was {what} by {question.answered_by}.",
+                suggest("task-detail", question.task_id),
+            )
+        is_own = same(actor.named_role, question.actor) and not same(actor.role, question.to)
+        if is_own and not withdraw:
+            raise Refusal(
+                "own_question",
+                f"{question.actor} asked question {question.id}, so {question.to} must answer it. "
+                "If it needs no answer any more, withdraw it.",
+                suggest("answer", question.id, withdraw=True, as_=actor.role),
+            )
+        writer.append(
+            Answer(task_id=question.task_id, question_id=question.id, text=text, withdrawn=withdraw)
+        )
+        return get_question(question.id)

@@ -1,0 +1,38 @@
+"""A suggested command, with what it does."""
+
+import shlex
+
+from msgspec import Struct
+
+from tasks.placeholders import Placeholder
+
+ONLY_TO_LOOK = "Only to look"
+ONLY_ONCE_TOLD = "Only once they are told"
+
+
+class Suggestion(Struct, frozen=True):
+    label: str  # what it does, and when to run it
+    command: str
+    looks: bool = False  # It changes nothing.
+    records_proof: bool = False  # It is right only once somebody has really been told.
+
+    @property
+    def to_paste(self) -> str:
+        """The command as text and pages show it. Nobody can record a proof by only pasting it."""
+        how = f" --reason {shlex.quote(Placeholder.HOW_TOLD)}" if self.records_proof else ""
+        return self.command + how
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.to_paste}" if self.label else self.to_paste
+
+
+def to_look(command: str) -> Suggestion:
+    return Suggestion(ONLY_TO_LOOK, command, looks=True)
+
+
+def to_record_proof(command: str) -> Suggestion:
+    return Suggestion(ONLY_ONCE_TOLD, command, records_proof=True)
+
+
+def first_command(suggestions: list[Suggestion]) -> str:
+    return suggestions[0].command if suggestions else ""
