@@ -15,7 +15,7 @@ _TEXT = 400
 
 def row_text(item: PlanItem) -> str:
     flag = "FAILED" if item.failed else "STALE" if item.stale else ""
-    about = f"{item.task_id} {cut(cell(item.title), 60)}" if item.task_id else cell(item.title)
+    title = cut(cell(item.title), 60)
     kind = f"{item.kind} {item.id}" if item.kind == Kind.QUESTION else item.kind
     proof = {True: ", told", False: ", not told", None: ""}[None if item.failed else item.has_proof]
     lines = [why_text(item)]
@@ -24,9 +24,9 @@ def row_text(item: PlanItem) -> str:
     lines += map(str, item.commands)
     if item.config:
         lines.append(f"Or, in the config:\n{indent(item.config, '  ')}")
-    head = (
-        f"{flag:<7}{about}  {kind}  on {item.owner} for {short_duration(now() - item.since)}{proof}"
-    )
+    age = short_duration(now() - item.since)
+    head = f"{flag:<7}{item.task_id or title}  {kind}  on {item.owner} for {age}{proof}"
+    head += f"  ({title})" if item.task_id else ""
     return head + "\n" + indent("\n".join(lines), _INDENT)
 
 

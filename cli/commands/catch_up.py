@@ -36,7 +36,7 @@ def _waits(heading: str, waits: Listing[PlanItem], *, with_commands: bool) -> It
         for one in acting if item.kind == Kind.QUESTION else acting[:1]:
             yield f"    {one}"
     if waits.truncated:
-        yield f"  and {waits.total - len(waits.items)} more: {suggest('coordinator', 'plan')}"
+        yield f"  and {waits.total - len(waits.items)} more, in: {suggest('coordinator', 'plan')}"
 
 
 def _section(heading: str, section: Section) -> Iterator[str]:

@@ -7,7 +7,8 @@ import click
 from cli.command import Group
 from cli.global_options import actor
 from cli.options import limit_option, task_option
-from cli.output import table_of
+from cli.output import Block, left_out
+from cli.plan_text import waits_table
 from cli.wakes import WAKE_OUTPUT, send_option
 from notifications.delivery import tick
 from notifications.delivery.tick import WakeItem
@@ -19,10 +20,16 @@ from tasks.structs import Listing
 review_waits = Group("review-waits", "See who owes a review, and whether they know.")
 
 
+def _text(waits: Listing[ReviewWait]) -> list[Block]:
+    if not waits.items:
+        return ["No review waits."]
+    return [waits_table(waits.items, "id", "state", "since", "reason", "action"), *left_out(waits)]
+
+
 @review_waits.command(
     "list",
     schema="review-waits",
-    text=table_of("id", "state", "since", "reason", "action", "command", empty="No review waits."),
+    text=_text,
     example="fairway review-waits list --blocking",
 )
 @task_option

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from random import Random
 
+from cli.demo.night import NIGHT
 from cli.demo.project import BASKET, create_project
 from cli.demo.routine import CHORES, chore
 from cli.demo.stage import DAY, HOUR, MINUTE, Agent, Storyline, act_out
@@ -18,7 +19,7 @@ def tell_story(lead: Agent) -> None:
         (now - (32 - number * 0.97) * DAY, chore(lead, title, area, chance))
         for number, (title, area) in enumerate(CHORES)
     ]
-    act_out([*history, *((now - ago, line(lead)) for line, ago in _STORYLINES.items())])
+    act_out([*history, *((now - ago, line(lead)) for line, ago in (_STORYLINES | NIGHT).items())])
     lead("pack refresh")
 
 
@@ -106,6 +107,9 @@ def _stale_review(lead: Agent) -> Storyline:
         "--blocker 'Security has yet to review CHK-1.' "
         f"--next-action 'Merge CHK-1, then start receipts.' --source-evidence-id {evidence}"
     )
+    yield 27 * HOUR
+    lead("record notification CHK-1 --domain security --state notification_failed --provider codex "
+         "--reason 'The thread had ended.'")  # fmt: skip
 
 
 def _changes_requested(lead: Agent) -> Storyline:
@@ -138,9 +142,7 @@ def _conflict_and_drift(lead: Agent) -> Storyline:
     agent(
         "checkpoint record CHK-2 --summary 'Codes apply. The default discount still breaks a test.'"
     )
-    agent(
-        "record handoff CHK-2 --to coordinator --payload 'May two codes be combined? I assume not.'"
-    )
+    agent("record handoff CHK-2 --to coordinator --payload 'Codes cannot be combined yet.'")
 
 
 def _reviews_complete(lead: Agent) -> Storyline:

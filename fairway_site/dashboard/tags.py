@@ -95,7 +95,7 @@ def _command(text: str, label: str, *, looks: bool = False) -> SafeString:
         'aria-label="Copy the command" title="Copy">{}</button></div>',
         " looks" if looks else "",
         label and format_html("<span>{}</span>", label),
-        SafeString(_PLACEHOLDER.sub(r"<var>\g<0></var>", marked)),
+        SafeString(_PLACEHOLDER.sub(r"<b>\g<0></b>", marked)),
         icon("copy"),
     )
 

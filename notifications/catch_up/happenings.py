@@ -11,6 +11,8 @@ from notifications.failures import explained
 from notifications.models import Notification
 from notifications.states import DELIVERED, FAILURES
 from notifications.waits.structs import cause_in
+from tasks import times
+from tasks.backlog.holders import claims
 from tasks.backlog.selectors import unfinished
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.selectors import standing_evidence
@@ -68,9 +70,7 @@ def _undelivered(domain: str, reason: str) -> str:
 
 def overridden(since: datetime) -> list[Happening]:
     def words(actor: str, checks: list[str], reason: str) -> str:
-        return _because(
-            f"{actor} closed it without {', '.join(checks) or 'any unmet check'}", reason
-        )
+        return _because(f"{actor} overrode {', '.join(checks) or 'its verdict'}", reason)
 
     return _told(Override.objects.all(), since, words, "actor", "checks", "reason")
 
@@ -109,18 +109,16 @@ def under_way() -> list[Happening]:
         "status",
         Subquery(progress.order_by("-id").values("summary")[:1]),
     )
-    return [
-        Happening(
-            id_,
-            title,
-            at,
-            owner,
-            f"{owner} has it in review"
-            if status == REVIEW
-            else _because(f"{owner} is on it", summary),
+    quiet = {claim.task_id for claim in claims(tasks, times.now()) if claim.stale}
+    found = []
+    for task_id, title, at, owner, status, summary in records:
+        text = _because(f"{owner} {'has gone quiet' if task_id in quiet else 'is on it'}", summary)
+        found.append(
+            Happening(
+                task_id, title, at, owner, f"{owner} has it in review" if status == REVIEW else text
+            )
         )
-        for id_, title, at, owner, status, summary in records
-    ]
+    return found
 
 
 def _told(

@@ -11,6 +11,7 @@ from notifications.waits.structs import NotificationRow
 from tasks.config import Config, ProviderTarget, TargetType
 from tasks.errors import suggest
 from tasks.models.facts import Purpose
+from tasks.names import COORDINATOR
 from tasks.sessions.panes import Pane
 from tasks.suggestions import Suggestion, to_record_proof
 
@@ -103,13 +104,20 @@ def delivery_remedy(
     send = suggest("coordinator", "tick", send=True, task=task_id)
     if not attempt:
         return Remedy([Suggestion("Send it", send)])
-    if attempt.target != target.target or attempt.cause not in DEAD_PANE:
+    if attempt.target not in ("", target.target) or attempt.cause not in DEAD_PANE:
         return Remedy([Suggestion("Try again", send), proof])
     lines = (
         f'[[provider_targets]]\ndomain = "{target.domain}"\ntype = "tmux"\ntarget = "<its pane>"'
     )
     again = Suggestion("Once its agent runs in a pane again", send)
     return Remedy([proof, again], "" if isinstance(target, PaneTarget) else lines)
+
+
+def with_inbox(config: Config, to: str, commands: list[Suggestion]) -> list[Suggestion]:
+    """The plan's reader is the coordinator, who need not be told what it can read."""
+    if not (commands and commands[0].records_proof and config.same(to, COORDINATOR)):
+        return commands
+    return [Suggestion("As the coordinator, read it", suggest("inbox", as_=to)), *commands[1:]]
 
 
 def once_told(

@@ -21,9 +21,7 @@ def pending_handbacks(task: Task) -> Iterator[Check]:
     ]
     for row in pending:
         detail = f"handback {row.id} to {row.to} has no delivery proof"
-        yield Check(
-            "handbacks", False, detail, row.command, records_proof=row.commands[0].records_proof
-        )
+        yield Check("handbacks", False, detail, row.command, records_proof=row.records_proof)
     if not pending:
         yield Check("handbacks", True, "no handback is pending")
 

@@ -10,6 +10,7 @@ from notifications.waits.contact import (
     delivery_remedy,
     once_told,
     target_of,
+    with_inbox,
 )
 from notifications.waits.ledger import Clock, HandbackFact, TaskFacts
 from notifications.waits.structs import Delivery, HandbackRow
@@ -77,6 +78,7 @@ def _handback(task: TaskFacts, fact: HandbackFact, clock: Clock) -> HandbackRow:
         replacement_handoff_id=fact.replacement_id,
         action=action,
         command=first_command(remedy.commands),
-        commands=remedy.commands,
+        commands=with_inbox(clock.config, fact.to, remedy.commands),
+        records_proof=any(one.records_proof for one in remedy.commands[:1]),
         config=remedy.config,
     )

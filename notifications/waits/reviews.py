@@ -154,6 +154,7 @@ def _remedy(
     contact: Contact,
     handoff_id: int | None,
 ) -> Remedy:
+    look = to_look(suggest("task-detail", task.id))
     match action:
         case Action.NONE:
             return Remedy([])
@@ -163,13 +164,13 @@ def _remedy(
             verdict = suggest(
                 "record", "review", task.id, reviewer=domain, verdict=Placeholder.VERDICT
             )
-            return Remedy([Suggestion(f"For {domain}, once it is read", verdict)])
+            return Remedy([look, Suggestion(f"For {domain}, once it is read", verdict)])
         case Action.ADDRESS_REVIEW:
             again = suggest("route", "review", task.id)
             return Remedy(
                 [
                     Suggestion("Once it is addressed", again),
-                    to_look(suggest("task-detail", task.id)),
+                    look,
                 ]
             )
         case Action.NUDGE_REVIEWER:

@@ -128,7 +128,8 @@ class HandbackRow(FactRow):
     replacement_handoff_id: int | None
     action: Action
     command: str
-    commands: list[Suggestion] = field(default_factory=list)
+    commands: list[Suggestion] = field(default_factory=list)  # for whoever reads the plan
+    records_proof: bool = False  # `command` is right only once they have been told.
     config: str = ""  # lines for the config, where the fix is there
 
 

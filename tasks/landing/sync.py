@@ -21,7 +21,7 @@ from tasks.landing.structs import Synced
 from tasks.lanes.branches import main_branch
 from tasks.lanes.following import branch_at, head_at
 from tasks.lanes.structs import some_files
-from tasks.models import Holding, Landing, Task
+from tasks.models import Holding, Landing, MergeState, Task
 from tasks.models.proof import How, Merging
 from tasks.store.connection import among, last_event_id
 from tasks.store.transaction import write
@@ -110,13 +110,14 @@ def _record(actor: Actor, task_id: str, sight: Sight) -> Iterator[Synced]:
             edit(writer, task, {"closed_commit": sight.landing and sight.landing.commit})
             news.append(Synced(task.id, "closed", "its verdict holds"))
         if state := new_merge_state(task, sight):
+            was = MergeState.objects.filter(task=task).order_by("id").last()
             writer.append(state)
             if state.state == Merging.CONFLICT:
                 news.append(
                     Synced(task.id, "conflict", f"with {state.base}: {some_files(state.files)}")
                 )
-            elif state.state == Merging.CLEAN:
-                news.append(Synced(task.id, "clean", Merging.CLEAN.label))
+            elif state.state == Merging.CLEAN and was and was.state == Merging.CONFLICT:
+                news.append(Synced(task.id, "clean", f"it no longer conflicts with {was.base}"))
     yield from news
 
 

@@ -6,6 +6,8 @@ from urllib.request import urlopen
 from notifications.plan.structs import Kind
 from tasks.models import Event
 from tests.support.cli import Cli, finish, spawn
+from tests.support.git import Repo
+from tests.support.paste import acting, paste, standing
 
 
 def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tmp_path):
@@ -30,6 +32,29 @@ def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tm
             outcome = finish(process)
     assert (outcome.status, "Traceback" in outcome.err) == (0, False)
     assert not Path(demo["dir"]).exists()
+
+
+def test_every_row_of_the_demo_is_moved_by_its_command(fairway, monkeypatch, tmp_path):
+    monkeypatch.delenv("FAIRWAY_DATABASE_URL", raising=False)
+    monkeypatch.chdir(fairway("demo", "--dir", tmp_path / "demo", "--no-serve")["dir"])
+
+    def plan():
+        return fairway.items("coordinator", "plan")
+
+    for task in fairway.items("list", "--status", "review"):
+        assert Repo(".").git("rev-parse", task["branch"]) == task["commit"]
+    # The last first, so that a task's own command does not end its other rows unseen.
+    for row in reversed(plan()):
+        if standing(row) not in map(standing, plan()):
+            assert row["kind"] in ("completion_handback", "review_complete", "review_wait"), row
+            continue
+        command = acting(row)[0]
+        if row["kind"] == "conflict":
+            assert paste(command) == 1
+            Repo(".worktrees/ship-ship-3").commit({"docs/carriers.md": "Both\n"})
+            command = acting(row)[1]
+        assert paste(command) == 0, row
+        assert standing(row) not in map(standing, plan()), row
 
 
 def test_a_generated_store_is_seeded_and_nine_tenths_finished(tmp_path):

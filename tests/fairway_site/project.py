@@ -6,6 +6,7 @@ from tests.support.lanes import start_lane
 
 PAGES = [
     "/",
+    "/catch-up/",
     "/review-waits/",
     "/notifications/?all=1",
     "/tasks/",

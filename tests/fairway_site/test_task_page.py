@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from django.test import Client
 
-from notifications.plan.structs import Kind
 from tasks.models import Event
 from tests.fairway_site.project import fill, run
+from tests.support.paste import paste
 
 
 def test_a_reviewer_can_decide_with_the_commands_on_the_page(fairway, repo, read):
@@ -18,7 +18,7 @@ def test_a_reviewer_can_decide_with_the_commands_on_the_page(fairway, repo, read
 
     assert "Not ready: 1 gate is unmet Fail: Reviews reviewer has not approved" in page
     assert f"Commit {head} Review signature {fairway('show', 'T-1')['review_signature']}" in page
-    fairway(*shlex.split(approve[2]))
+    assert paste(f"fairway {approve[2]}") == 0
     assert "reviewer Changes requested" in read("/tasks/T-1/")
     assert fairway(*shlex.split(approve[1]))["commit"] == head
     assert "Not proven: 3 checks could not be made" in read("/tasks/T-1/gates/")
@@ -99,7 +99,10 @@ def test_every_command_of_the_plan_is_on_its_tasks_page(fairway, clock, read):
     clock.shift(timedelta(days=3))
     plan = fairway.items("coordinator", "plan")
 
-    assert {item["kind"] for item in plan} == set(Kind) - {Kind.MEMORY_REVIEW}
+    assert {item["kind"] for item in plan} == {
+        *("review_wait", "review_complete", "completion_handback", "handoff", "closeout", "wait"),
+        *("stale_claim", "stale_checkpoint"),
+    }
     for item in plan:
         assert item["command"] in read(f"/tasks/{item['task_id']}/"), item["kind"]
     assert "Needs attention 3" in read("/tasks/T-1/")

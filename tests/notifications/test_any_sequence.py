@@ -17,6 +17,7 @@ from notifications.plan.selectors import audit_notifications, coordinator_plan
 from notifications.states import State
 from notifications.waits.selectors import task_detail
 from tasks.actors import Actor
+from tests.support.attention import unaccounted_for
 from tests.support.cli import Cli, checked
 
 ROLES = ["coordinator", "builder", "reviewer", "security", "legal"]  # The config lacks `legal`.
@@ -111,6 +112,16 @@ class Team(RuleBasedStateMachine):
     def wait(self):
         self.do("wait", "add", "--task", self.task, "--on", "CI")
 
+    @rule(role=roles)
+    def ask(self, role):
+        self.do("ask", self.task, "Which?", "--to", role)
+
+    @rule(pick=picks, withdraw=st.booleans())
+    def answer(self, pick, withdraw):
+        if questions := task_detail(self.task).questions:
+            question = questions[pick % len(questions)]
+            self.do("answer", question.id, "--withdraw" if withdraw else "This")
+
     @rule()
     def tick(self):
         self.do("coordinator", "tick", "--send", "--task", self.task)
@@ -139,6 +150,7 @@ class Team(RuleBasedStateMachine):
                 assert any(item.handoff_id == row.id for item in plan) == expected
         assert all(item.command.startswith("fairway ") for item in plan)
         self.the_other_views_agree(plan)
+        assert unaccounted_for([self.task]) == []
 
     def the_other_views_agree(self, plan):
         audit = audit_notifications(self.task, limit=0).items
@@ -158,7 +170,8 @@ class Team(RuleBasedStateMachine):
 
     def teardown(self):
         page = Client(headers={"host": "localhost"}).get("/").content.decode()
-        for item in coordinator_plan(limit=20).items:
+        plan = [item for item in coordinator_plan(limit=0).items if not item.folded]
+        for item in [one for one in plan if one.decision or one.failed][:20]:
             assert item.command in unescape(re.sub("<[^>]*>", "", page))
 
 

@@ -102,7 +102,7 @@ def test_the_suggested_proof_is_an_observed_run(fairway, catalog):
     checks = fairway("merge-ready", "T-1", status=1)["checks"]
     [command] = [check["command"] for check in checks if not check["ok"]]
 
-    assert command == "fairway run T-1 --regression-pack login -- COMMAND"
+    assert command == "fairway run T-1 --regression-pack login -- '<your command>'"
     assert command in section(text, "Workflow Regression Pack")
     fairway(*command.split()[1:-1], "true")
     assert fairway("merge-ready", "T-1")["ready"]

@@ -14,6 +14,7 @@ class Handler(BaseHTTPRequestHandler):
         server = self.server
         body = self.rfile.read(int(self.headers["Content-Length"]))
         server.requests.append((dict(self.headers), body))
+        server.paths.append(self.path)
         server.on_request()
         if server.answer == "hang":
             server.closing.wait()
@@ -27,6 +28,8 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.send_response(server.answer)
             self.send_header("Location", server.url)
+            for name, value in server.headers.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(RESPONSE_BODY.encode())
 
@@ -40,7 +43,7 @@ def receiving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}/hook/private-path"
         server.requests, server.answer, server.closing = [], 200, threading.Event()
-        server.on_request = lambda: None
+        server.on_request, server.paths, server.headers = lambda: None, [], {}
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server

@@ -54,7 +54,7 @@ def test_a_refusal_lists_every_unmet_gate_with_its_fix(fairway, configure):
         "- there is no passing evidence.",
         "  fairway run T-1 -- '<your command>'",
         "- it has unfinished children: T-2.",
-        "  fairway tree T-1",
+        "  Only to look: fairway tree T-1",
     ]
     assert fairway("set-status", "T-1", "cancelled")["status"] == "cancelled"
 

@@ -14,7 +14,6 @@ from notifications.waits.kinds.base import (
     has_begun,
     telling,
 )
-from notifications.waits.kinds.telling import with_inbox
 from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import (
     Delivery,
@@ -43,7 +42,6 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
             handoff_id=row.id,
             push=row.open and not row.stale,  # A wake covers a stale one.
         )
-        commands = with_inbox(row.commands, row.to, clock)
         failed = row.open and row.delivery == Delivery.FAILED
         yield Concern(
             kind=Kind.COMPLETION_HANDBACK,
@@ -55,8 +53,8 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
             state=state,
             text=row.next_action,
             action=row.action,
-            command=first_command(commands),
-            commands=commands,
+            command=first_command(row.commands),
+            commands=row.commands,
             config=row.config,
             since=row.since,
             due_at=row.expected_response_at,

@@ -8,13 +8,14 @@ from notifications.waits.contact import (
     delivery_remedy,
     once_told,
     target_of,
+    with_inbox,
 )
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
     telling,
 )
-from notifications.waits.kinds.telling import awaiting_contact, with_inbox
+from notifications.waits.kinds.telling import awaiting_contact
 from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import (
     MessageKind,
@@ -69,7 +70,7 @@ def _handoffs(task: TaskFacts, clock: Clock, loose: list[NotificationRow]) -> It
             began=handoff.created_at,
             text=handoff.payload,
             action=contact.next_action,
-            commands=with_inbox(remedy.commands, handoff.to, clock),
+            commands=with_inbox(config, handoff.to, remedy.commands),
             config="" if contact.proof else remedy.config,
             handoff_id=handoff.id,
             tellings=[] if task.finished else [said],

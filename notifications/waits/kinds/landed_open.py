@@ -31,12 +31,10 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     seen = merge_state(task, Merging.LANDED)
     doubts = convert(seen.checks, list[Check]) if seen else []
     verb = "is said to be in" if landing.how == How.REPORTED else "landed in"
-    text = " ".join(
-        [
-            f"It {verb} {landing.commit[:12]}.",
-            *(f"Unmet, {one.name}: {one.detail.rstrip('.')}." for one in doubts),
-        ]
-    )
+    text = f"It {verb} {landing.commit[:12]}."
+    if doubts:
+        worst_first = sorted(doubts, key=lambda check: -check.outcome.rank)
+        text += f" Unmet: {'; '.join(f'{one.name} ({one.detail})' for one in worst_first)}."
     commands = [move_to(task, clock, "Close it", DONE)]
     if unmet := [check for check in doubts if not check.ok]:
         commands = _to_meet(task, unmet, overridable=bool(seen and seen.overridable))

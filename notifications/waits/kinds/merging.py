@@ -29,14 +29,12 @@ def current_landing(task: TaskFacts, clock: Clock) -> LandingRow | None:
 
 
 def approvals_text(reviews: Standing) -> str:
-    names = [
-        f"{d} (on another commit)" if r and r.other_commit and not r.carried else d
-        for d, r in reviews.items()
-    ]
-    comments = [
-        f"\n{domain}: {one.reason}" for domain, one in reviews.items() if one and one.reason
-    ]
-    return f"Approved by {', '.join(names)}.{''.join(comments)}"
+    names = []
+    for domain, review in reviews.items():
+        elsewhere = review and review.other_commit and not review.carried
+        name = f"{domain} (on another commit)" if elsewhere else domain
+        names.append(f"{name} (“{review.reason}”)" if review and review.reason else name)
+    return f"Approved by {', '.join(names)}."
 
 
 def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:

@@ -27,7 +27,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         move_to(task, clock, "Cancel it too", CANCELLED),
     ]
     why = f": {cancellation.reason}" if cancellation.reason else "."
-    text = f"It needs {gone} or is a part of it, and that was cancelled{why}"
+    text = f"It rests on {gone}, which was cancelled{why}"
     yield open_row(Kind.ORPHANED, task, clock, cancellation, text, Action.RELINK, commands)
 
 

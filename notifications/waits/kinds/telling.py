@@ -8,16 +8,7 @@ from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact, address
 from notifications.waits.ledger import Clock, TaskFacts
-from tasks.errors import suggest
-from tasks.names import COORDINATOR
 from tasks.suggestions import Suggestion, first_command
-
-
-def with_inbox(commands: list[Suggestion], to: str, clock: Clock) -> list[Suggestion]:
-    """The plan's reader is the coordinator, who need not be told what it can read."""
-    if not (commands and commands[0].records_proof and clock.config.same(to, COORDINATOR)):
-        return commands
-    return [Suggestion("As the coordinator, read it", suggest("inbox", as_=to)), *commands[1:]]
 
 
 def awaiting_contact(

@@ -128,7 +128,7 @@ def test_changes_asked_for_from_the_page_of_a_task_that_was_only_moved_to_review
     shop.builder("set-status T-1 review")
     ask = re.search("Ask for changes (fairway .*?) Commit", read("/tasks/T-1/"))[1]
 
-    shop.paste(ask, role="reviewer")
+    shop.paste(ask.replace("<why>", "No test"), role="reviewer")
 
     assert shop.doubts()["reviews"] == shop.finding
     for page in ("/tasks/T-1/", "/tasks/T-1/gates/"):

@@ -1,0 +1,97 @@
+"""The sample project's last night, which leaves its coordinator with things to decide."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from cli.demo.stage import DAY, HOUR, MINUTE, Agent, Storyline
+
+
+def _questions(lead: Agent) -> Storyline:
+    agent = _start(lead, "backend", "SHIP-1", "Quote delivery to the islands")
+    first = agent("ask SHIP-1 'Do we deliver by ferry as well as by air?'")["id"]
+    yield 40 * MINUTE
+    lead(f"answer {first} 'By ferry only. Air freight will not take flares.'")
+    yield 5 * HOUR
+    agent(
+        "ask SHIP-1 'The ferry surcharge can be per order or per parcel. Which should it be?' "
+        "--option 'Per order' --option 'Per parcel'"
+    )
+    agent("set-status SHIP-1 blocked --reason 'It needs the answer about the surcharge.'")
+
+
+def _approved_and_left(lead: Agent) -> Storyline:
+    agent = _start(lead, "frontend", "SHIP-2", "Show the tracking link on an order")
+    yield 2 * HOUR
+    _submit(agent, "SHIP-2", {"shop/tracking.py": 'LINK = "https://example.com/track/{}"\n'})
+    yield 1 * HOUR
+    _approve(lead, "SHIP-2", "Reads well. The link could open in a new tab, some other day.")
+    signature = lead("show SHIP-2")["review_signature"]
+    lead(
+        "record notification SHIP-2 --domain coordinator --state acknowledged --signature",
+        signature,
+    )
+
+
+def _overtaken_by_main(lead: Agent) -> Storyline:
+    agent = _start(lead, "backend", "SHIP-3", "Name the carriers that we use")
+    yield 1 * HOUR
+    _submit(agent, "SHIP-3", {"docs/carriers.md": "# Carriers\n\nThe post, and the ferry.\n"})
+    lead("record notification SHIP-3 --domain reviewer --state thread_steered --provider codex")
+    yield 2 * HOUR
+    lead.commit("Say who carries parcels", {"docs/carriers.md": "# Carriers\n\nThe post.\n"})
+    lead("sync")
+
+
+def _merged_in_a_hurry(lead: Agent) -> Storyline:
+    agent = _start(lead, "ops", "SHIP-4", "Fix labels that print blank")
+    yield 30 * MINUTE
+    agent.commit("Send labels at 300 dpi", {"shop/labels.py": "DPI = 300\n"})
+    lead.git("merge", "--no-ff", "--message", "Fix blank labels", "ship/ship-4")
+    lead("sync")
+
+
+def _closed_before_its_merge(lead: Agent) -> Storyline:
+    agent = _start(lead, "backend", "SHIP-5", "Round parcel weights up")
+    yield 1 * HOUR
+    _submit(agent, "SHIP-5", {"shop/weights.py": "STEP_GRAMS = 100\n"})
+    _approve(lead, "SHIP-5", "Matches the carrier's table.")
+    lead("set-status SHIP-5 done --override --reason 'It goes out with release 2.4.'")
+
+
+def _loose_ends(lead: Agent) -> Storyline:
+    lead("add SHIP-6 --title 'Sign with a courier for same-day delivery' --role ops")
+    lead("add SHIP-7 --title 'Offer same-day delivery' --role frontend --dependencies SHIP-6")
+    lead("add SHIP-8 --title 'Renew the customs licence' --role ops --priority 1 --due 2d")
+    lead("add SHIP-9 --title 'Check the returns address' --role ops")
+    lead("add SHIP-10 --title 'Raise prices for next season' --role backend --defer-until 30d")
+    yield 3 * DAY - 5 * HOUR
+    lead("set-status SHIP-6 cancelled --reason 'No courier covers the harbour.'")
+    lead("set-status SHIP-9 in_progress")
+
+
+def _start(lead: Agent, role: str, task: str, title: str) -> Agent:
+    lead(f"add {task} --role {role} --tag shipping --title", title)
+    agent = lead.branch_off(role, f"ship/{task.lower()}")
+    agent(f"claim {task}")
+    return agent
+
+
+def _submit(agent: Agent, task: str, files: dict[str, str]) -> None:
+    agent.commit(agent(f"show {task}")["task"]["title"], files)
+    agent(f"check {task}")
+    agent(f"route review {task}")
+
+
+def _approve(lead: Agent, task: str, comment: str) -> None:
+    Agent("reviewer", lead.folder)(f"record review {task} --verdict approve --reason", comment)
+
+
+# Each storyline, and how long ago it began.
+NIGHT: dict[Callable[[Agent], Storyline], timedelta] = {
+    _loose_ends: 3 * DAY,
+    _approved_and_left: 10 * HOUR,
+    _closed_before_its_merge: 9 * HOUR,
+    _questions: 7 * HOUR,
+    _overtaken_by_main: 6 * HOUR,
+    _merged_in_a_hurry: 5 * HOUR,
+}

@@ -1,0 +1,167 @@
+"""Each kind of wait is seen everywhere, and each of its commands moves its row."""
+
+from datetime import timedelta
+
+import pytest
+
+from notifications.plan.structs import Kind
+from notifications.waits.kinds import WAITS
+from tests.fairway_site.conftest import read
+from tests.support.cli import ROOT
+from tests.support.paste import acting, paste, standing
+from tests.support.proof import strict
+
+__all__ = ["read", "strict"]
+
+
+def review_wait(shop, _later):
+    shop.start()
+    shop.submit()
+
+
+def review_complete(shop, _later):
+    shop.approved()
+
+
+def completion_handback(shop, _later):
+    shop.start()
+    shop.builder("record completion-handback T-1 --to coordinator --next-action Decide")
+
+
+def handoff(shop, _later):
+    shop.start()
+    shop.builder("record handoff T-1 --to security --payload Look")
+
+
+def closeout(shop, _later):
+    shop.start()
+    shop.builder("live-window record T-1 --phase closeout")
+
+
+def wait(shop, _later):
+    shop.start()
+    shop.builder("wait add --task T-1 --on CI")
+
+
+def stale_claim(shop, later):
+    shop.start()
+    later(13)
+
+
+def stale_checkpoint(shop, later):
+    shop.start()
+    shop.builder("checkpoint record T-1 --summary Halfway --target-close-by 1h")
+    later(2)
+
+
+def memory_review(shop, later):
+    shop("memory update --track pay --owner builder --review-by 1h")
+    later(2)
+
+
+def question(shop, _later):
+    shop.start()
+    shop.builder("ask T-1 Which? --option=-1 --option @file --option", "it's $(this)")
+
+
+def blocked(shop, _later):
+    shop.start()
+    shop.builder("set-status T-1 blocked --reason 'No key'")
+
+
+def awaiting_merge(shop, _later):
+    shop.approved()
+    shop("inbox")
+
+
+def conflict(shop, _later):
+    shop.start()
+    shop.submit({"src/app.py": "theirs\n"})
+    shop.main.commit({"src/app.py": "ours\n"})
+    shop("sync")
+
+
+def unmerged(shop, _later):
+    shop.approved()
+    shop("set-status T-1 done --override --reason Later")
+
+
+def landed_open(shop, _later):
+    shop.start().commit({"src/new.py": "new\n"})
+    shop.merge()
+    shop("sync")
+
+
+def unattended(shop, _later):
+    shop("add T-1 --title Work --lane work")
+    shop("set-status T-1 in_progress")
+
+
+def orphaned(shop, _later):
+    shop("add GONE --title Gone")
+    shop("add T-1 --title Work --lane work --depends-on GONE")
+    shop("set-status GONE cancelled")
+
+
+def overdue(shop, later):
+    shop("add T-1 --title Work --lane work --due 1h")
+    later(2)
+
+
+def failed_delivery(shop, _later):
+    review_wait(shop, _later)
+    shop("inbox", role="reviewer")
+    shop("record notification T-1 --domain reviewer --state failed --reason 'Thread ended'")
+
+
+@pytest.fixture
+def rows(request, strict, clock):
+    """Brings about a wait of the test's kind, and returns what lists the plan's rows of it."""
+    kind = request.node.callspec.params["kind"]
+    globals()[kind](strict, lambda hours: clock.shift(timedelta(hours=hours)))
+    return lambda: strict(f"coordinator plan --kind {kind}")["items"]
+
+
+def test_the_table_has_every_kind_and_so_has_the_manual():
+    assert set(WAITS) == set(Kind)
+    manual = (ROOT / "docs" / "waits.md").read_text()
+    assert [kind for kind in Kind if f"| `{kind}` |" not in manual] == []
+
+
+@pytest.mark.parametrize("kind", Kind.values)
+def test_it_is_seen_everywhere_and_its_command_moves_it(strict, rows, read, kind):
+    [row] = rows()
+    command = acting(row)[0]
+    assert kind in [one["source"] for one in strict("audit notifications")["items"]]
+    assert command in strict.say("coordinator plan").out
+    assert command in read("/")
+    assert command in read("/notifications/")
+    if row["task_id"]:
+        assert row in strict("coordinator plan --task T-1")["items"]
+        assert command in read("/tasks/T-1/")
+    if row["task_id"] and kind != "unmerged":  # A finished lane has no next steps.
+        assert row["text"] in strict("pack show lane work")["text"]
+    if row["decision"]:
+        assert command in strict.say("catch-up").out
+        assert command in read("/catch-up/")
+
+    if kind == "conflict":
+        assert paste(command) == 1  # It leaves the files for their holder to resolve.
+        strict.tree.commit({"src/app.py": "both\n"})
+        command = acting(row)[1]
+    assert paste(command) == 0
+    assert standing(row) not in map(standing, rows())
+
+
+@pytest.mark.parametrize(
+    ("kind", "choice"),
+    [
+        *(("question", number) for number in (1, 2, 3)),
+        *(("landed_open", number) for number in (1, 2)),
+        *((kind, 1) for kind in ("review_complete", "blocked", "unmerged", "orphaned")),
+    ],
+)
+def test_its_other_commands_move_it_too(rows, kind, choice):
+    [row] = rows()
+    assert paste(acting(row)[choice]) == 0
+    assert standing(row) not in map(standing, rows())

@@ -1,0 +1,146 @@
+"""Approved work is followed until it has landed and is closed."""
+
+from tests.support.paste import acting, paste
+
+
+def plan(shop, *fields):
+    return [tuple(row[f] for f in fields or ["kind"]) for row in shop("coordinator plan")["items"]]
+
+
+def test_approved_work_stays_in_the_plan_until_its_commands_have_closed_it(shop, monkeypatch):
+    shop.approved()
+    shop("inbox")
+    monkeypatch.chdir(shop.tree.path)  # The merge is into main, wherever its reader stands.
+    seen = []
+    while rows := shop("coordinator plan")["items"]:
+        seen.append(rows[0]["kind"])
+        assert paste(acting(rows[0])[0]) == 0
+    assert seen == (["awaiting_merge"] if shop.strict else ["awaiting_merge", "landed_open"])
+    assert shop.task()["status"] == "done"
+    assert (shop.main.path / "src/new.py").exists()
+
+
+def test_the_merge_command_merges_nothing_that_is_not_ready(strict):
+    strict.approved()
+    strict("inbox")
+    strict.tree.commit({"src/new.py": "BUG\n"})
+    assert paste(strict("coordinator plan")["items"][0]["command"]) == 1
+    assert not (strict.main.path / "src/new.py").exists()
+
+
+def test_an_approval_and_its_comment_reach_the_holder_and_the_coordinator(shop):
+    shop.start()
+    shop.submit()
+    shop("record review T-1 --verdict approve --reason 'Rename it next time'", role="reviewer")
+    [item] = shop.builder("inbox")["items"]
+    assert (item["kind"], item["text"]) == ("approval", "reviewer approved it. Rename it next time")
+    assert "Rename it next time" in shop("inbox")["items"][0]["text"]
+    assert "Rename it next time" in plan(shop, "text")[0][0]
+
+
+def test_a_conflict_goes_to_the_holder_and_is_recorded_once(shop):
+    shop.approved(files={"src/app.py": "theirs\n"})
+    shop("inbox")
+    shop.main.commit({"src/app.py": "ours\n"})
+    assert (shop.synced(), shop.synced()) == ([("T-1", "conflict")], [])
+    assert plan(shop, "kind", "owner", "text") == [
+        ("conflict", "builder", "It conflicts with main in src/app.py.")
+    ]
+    assert "conflict" in [item["kind"] for item in shop.builder("inbox")["items"]]
+    shop.main.git("reset", "--hard", "HEAD^")
+    assert (shop.synced(), plan(shop)) == ([("T-1", "clean")], [("awaiting_merge",)])
+
+
+def test_work_that_is_not_in_review_has_no_conflict_yet(shop):
+    shop.start().commit({"src/app.py": "theirs\n"})
+    shop.main.commit({"src/app.py": "ours\n"})
+    assert shop.synced() == []
+    shop.builder("route review T-1")
+    assert shop.synced() == [("T-1", "conflict")]
+
+
+def test_work_closed_before_its_merge_is_followed_until_it_lands(shop):
+    shop.approved()
+    shop("set-status T-1 done --override --reason Hurry")
+    [(kind, wait_id)] = plan(shop, "kind", "id")
+    assert kind == "unmerged"
+    assert shop.builder(f"wait ack {wait_id}", status=1)["code"] == "own_override"
+    shop.squash()
+    shop("sync")
+    assert plan(shop) == []
+
+
+def test_commits_after_a_landing_are_unmerged_too(shop):
+    shop.start().commit({"src/one.py": "one\n"})
+    shop.merge()
+    shop("sync")
+    shop.tree.commit({"src/two.py": "two\n"})
+    shop("sync")
+    assert plan(shop) == []
+    shop("set-status T-1 done --override --reason Hurry")
+    assert plan(shop) == [("unmerged",)]
+    shop.merge()
+    shop("sync")
+    assert plan(shop) == []
+
+
+def test_work_whose_branch_was_deleted_is_unmerged_and_reopening_ends_that(shop):
+    shop.approved()
+    shop.main.git("worktree", "remove", shop.tree.path)
+    shop.main.git("branch", "-D", "work")
+    shop("set-status T-1 done --override --reason Hurry")
+    assert plan(shop) == [("unmerged",)]
+    shop("set-status T-1 todo --reopen")
+    assert ("unmerged",) not in plan(shop)
+
+
+def test_cancelled_or_empty_work_is_not_unmerged(shop):
+    shop.approved()
+    shop("set-status T-1 cancelled")
+    shop.start(task="T-2", branch="empty")
+    shop("set-status T-2 done --override --reason Research")
+    assert plan(shop) == []
+
+
+def test_a_landed_task_names_its_unmet_checks_as_they_are_met(strict):
+    strict.start().commit({"src/new.py": "new\n"})
+    strict.builder("route review T-1")
+    strict.merge()
+    strict("sync")
+
+    def text():
+        return strict("coordinator plan --kind landed_open")["items"][0]["text"]
+
+    assert ("reviewer has not approved" in text(), "tests has not run" in text()) == (True, True)
+    strict.approve()
+    strict("sync")
+    assert ("reviewer has not approved" in text(), "tests has not run" in text()) == (False, True)
+    assert paste(strict("coordinator plan")["items"][0]["command"]) == 0
+    assert (plan(strict), strict.task()["status"]) == ([], "done")
+
+
+def test_a_merge_that_is_undone_is_awaited_again(shop):
+    shop.start()
+    shop.tree.commit({"src/new.py": "new\n"})
+    shop.merge()
+    shop("sync")
+    assert plan(shop) == [("landed_open",)]
+    shop.main.git("reset", "--hard", "HEAD^")
+    shop("sync")
+    assert plan(shop) == []
+
+
+def test_a_reported_landing_waits_for_somebody_to_close_it(strict):
+    strict.approved()
+    strict.main.commit({"src/new.py": "resolved by hand\n"})
+    strict("record landed T-1 --commit main")
+    [(kind, text, command)] = plan(strict, "kind", "text", "command")
+    assert (kind, "is said to be in" in text) == ("landed_open", True)
+    assert (paste(command), plan(strict)) == (0, [])
+
+
+def test_the_plan_runs_no_git(strict, monkeypatch):
+    strict.approved()
+    monkeypatch.setenv("PATH", "")
+    assert "git -C" in acting(strict("coordinator plan")["items"][0])[0]
+    assert strict("catch-up")["decisions"]["total"] == 1

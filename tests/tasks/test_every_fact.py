@@ -1,0 +1,76 @@
+"""A kind of fact that is missing from any view of a task fails here."""
+
+import json
+
+from django.db.models import TextField
+from django.test import Client
+
+from fairway_site.dashboard.wording import _DEEDS
+from tasks.models import Event, Fact
+from tests.support.proof import strict
+
+__all__ = ["strict"]
+
+KINDS = Fact.__subclasses__()
+
+
+def tell_the_story(shop):
+    """Gives T-1 a fact of every kind. Each free text is a word that nothing else has."""
+    shop.start()
+    shop("packet context T-1 --owned src/ --record")
+    shop("update T-1 --priority 1 --reason aardvark")
+    evidence = shop("record evidence T-1 --command-text 'make x' --result fail")
+    shop("record evidence T-1 --command-text badger --result pass --notes camel")
+    shop(f"record evidence-retract T-1 --evidence-id {evidence['id']} --reason dingo")
+    shop.builder("checkpoint record T-1 --summary eland")
+    shop.builder("record handoff T-1 --to coordinator --payload ferret")
+    shop(f"answer {shop.builder('ask T-1 gecko')['id']} heron")
+    shop("inbox")
+    shop.submit()
+    shop("record review T-1 --verdict approve --reason ibex", role="reviewer")
+    shop.main.commit({"other.txt": "other\n"})
+    shop.tree.git("rebase", "main")
+    shop.builder("route review T-1")
+    shop("set-status T-1 done --override --reason jackal")
+    shop.merge()
+    shop("sync")
+    shop("set-status T-1 review --reopen --reason koala")
+
+
+def ids_in(value):
+    if isinstance(value, dict):
+        return {value.get("id"), value.get("answer_id"), *ids_in(list(value.values()))}
+    return {found for item in value for found in ids_in(item)} if isinstance(value, list) else set()
+
+
+def test_each_kind_says_what_to_search_and_has_words_for_the_feed():
+    assert [kind for kind in KINDS if "searched" not in vars(kind)] == []
+    assert {kind.event_kind for kind in KINDS} - set(_DEEDS) == set()
+    for kind in KINDS:
+        assert all(isinstance(kind._meta.get_field(name), TextField) for name in kind.searched)
+
+
+def test_each_kind_is_in_the_detail_timeline_search_pack_and_export(strict, tmp_path):
+    tell_the_story(strict)
+    detail = ids_in(strict("task-detail T-1"))
+    page = Client().get("/tasks/T-1/").text
+    pack = strict("pack show lane work --level deep")["text"]
+    strict("db export", tmp_path / "export.jsonl")
+    rows = map(json.loads, (tmp_path / "export.jsonl").read_text().splitlines())
+    exported = {(row["table"], row["row"].get("id")) for row in rows if "table" in row}
+    assert Event.objects.count() < 50  # A page of the timeline, and a pack's history, have all.
+
+    for kind in KINDS:
+        facts = list(kind.objects.all())
+        assert facts, f"Add a {kind.__name__} to the story."
+        for fact in facts:
+            assert fact.id in detail, kind
+            assert (kind._meta.label_lower, fact.id) in exported, kind
+            entry = page.partition(f'<li id="fact-{fact.id}">')[2].partition("</div>")[0]
+            assert entry.partition("</b>")[2].strip(), f"The timeline does not tell of {kind}."
+        assert kind.event_kind.removeprefix("task.").replace(".", " ").replace("_", " ") in pack
+        for name in kind.searched:
+            [*_, word] = (text for fact in facts if (text := getattr(fact, name)).isalpha())
+            assert [item["id"] for item in strict("search", word)["items"]] == ["T-1"], kind
+            assert word in page, kind
+            assert word in pack, kind
