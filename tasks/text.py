@@ -50,3 +50,8 @@ def one_line(text: str) -> str:
 
 def too_large(name: str, limit: int) -> Refusal:
     return Refusal("limit_exceeded", f"{name} is over the limit of {limit // MIB} MiB.")
+
+
+def status_words(status: str) -> str:
+    """It continues "It is"."""
+    return {"todo": "not started", "review": "in review"}.get(status, status.replace("_", " "))

@@ -19,12 +19,13 @@ from tasks.facts.selectors import standing_evidence
 from tasks.models import Checkpoint, Landing, Override, Review, StatusChange
 from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.proof import How
+from tasks.text import status_words
 from tasks.workspace import current_config
 
 
 def landed(since: datetime) -> list[Happening]:
     def words(how: str, commit: str, status: str) -> str:
-        return f"in {commit[:12]}, by {How(how).label}. It is {status}."
+        return f"in {commit[:12]}, by {How(how).label}. It is {status_words(status)}."
 
     return _told(Landing.objects.all(), since, words, "how", "commit", "task__status")
 
@@ -70,7 +71,9 @@ def _undelivered(domain: str, reason: str) -> str:
 
 def overridden(since: datetime) -> list[Happening]:
     def words(actor: str, checks: list[str], reason: str) -> str:
-        return _because(f"{actor} overrode {', '.join(checks) or 'its verdict'}", reason)
+        return _because(
+            f"closed by {actor}, with unmet checks ({', '.join(checks) or 'none'})", reason
+        )
 
     return _told(Override.objects.all(), since, words, "actor", "checks", "reason")
 

@@ -54,7 +54,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
         "other_waits": listing([wait for wait in waits if wait.kind != Kind.QUESTION], LATEST),
-        "questions": [(one, asking.get(one.id)) for one in detail.questions],
+        "questions": [(one, asking.get(one.id)) for one in reversed(detail.questions)],
         "is_asking": bool(asking),
         "run_command": lambda: in_its_worktree(
             task.branch, "run", task.id, "--", Placeholder.COMMAND

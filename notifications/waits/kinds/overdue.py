@@ -15,6 +15,7 @@ from tasks.errors import suggest
 from tasks.names import COORDINATOR
 from tasks.placeholders import Placeholder
 from tasks.suggestions import Suggestion
+from tasks.text import status_words
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
@@ -25,7 +26,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         task,
         clock,
         task.moves[0],
-        f"It was due on {task.due.astimezone():%Y-%m-%d at %H:%M}, and is {task.status}.",
+        f"It was due on {task.due.astimezone():%Y-%m-%d at %H:%M}, and is {status_words(task.status)}.",
         Action.RESCHEDULE,
         [Suggestion("Give it a new date", suggest("update", task.id, due=Placeholder.WHEN))],
         owner=task.owner or COORDINATOR,

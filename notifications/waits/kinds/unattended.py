@@ -14,6 +14,7 @@ from notifications.waits.ledger import Clock, TaskFacts
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.errors import suggest
 from tasks.suggestions import Suggestion
+from tasks.text import status_words
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
@@ -30,7 +31,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         )
         command = Suggestion("Ask for a review", route)
     elif task.status != REVIEW and not task.owner and not task.waits_for:
-        text = f"It is {task.status}, and nobody holds it."
+        text = f"It is {status_words(task.status)}, and nobody holds it."
         command = move_to(task, clock, "Put it back in the queue", TODO)
     else:
         return
