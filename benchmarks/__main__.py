@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import agents
+from benchmarks import agents, loop
 from benchmarks.commands import commands
 from benchmarks.dashboard import dashboard
 from benchmarks.harness import Figures, fairway
@@ -17,6 +17,8 @@ PARTS = {
     "mcp": agents.mcp,
     "dashboard": dashboard,
     "inbox": agents.inbox,
+    "cost": loop.cost,
+    "loop": loop.timing,
     "conflicts": agents.conflicts,
     "sync": agents.sync,
     "import": agents.importing,
@@ -25,7 +27,7 @@ PARTS = {
 BUDGET_SIZE = 10_000
 TIMES_THE_FLOOR = {
     **dict.fromkeys(["ready", "task-detail", "add", "claim", "record evidence", "set-status"], 1.2),
-    **dict.fromkeys(["coordinator plan", "audit notifications", "inbox"], 1.6),
+    **dict.fromkeys(["coordinator plan", "audit notifications", "inbox", "catch-up"], 1.6),
 }
 TIMES_FASTER_THAN_BACKLOG = 12
 # By how a row's name starts.
@@ -41,6 +43,12 @@ LIMITS = {
     "`conflicts`": 2000,
     "`sync`,": 1.5,
     "import": 5000,
+    "`next`": 2,
+    "`submit`": 2,
+    "a builder's commands, with no": 2,
+    "a builder's commands, with one": 4,
+    "characters that it reads, with no": 2500,
+    "characters that it reads, with one": 4000,
 }
 
 
@@ -71,7 +79,8 @@ def _cell(name: str, figures: Figures) -> str:
     if (value := figures.get(name)) is None:
         return "-"
     ratio = f" ({value / figures['floor']:.2f} ×)" if name in TIMES_THE_FLOOR else ""
-    return f"{value:,.{2 if value < 2 else 1 if value < 20 else 0}f}{ratio}"
+    decimals = 0 if value.is_integer() or value >= 20 else 2 if value < 5 else 1
+    return f"{value:,.{decimals}f}{ratio}"
 
 
 def _verdict(name: str, figures: Figures) -> str:

@@ -24,6 +24,7 @@ def commands(project: Path, size: int) -> Figures:
         "coordinator plan": lambda _: fairway(project, "coordinator", "plan"),
         "audit notifications": lambda _: fairway(project, "audit", "notifications"),
         "inbox": lambda _: fairway(project, "inbox", "--as", "reviewer", "--peek"),
+        "catch-up": lambda _: fairway(project, "catch-up"),
     }
     for peer, prepare in (
         (peers.BACKLOG, peers.backlog_md),

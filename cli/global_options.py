@@ -2,6 +2,7 @@
 
 import os
 from contextlib import chdir, suppress
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -9,7 +10,8 @@ import click
 from tasks.actors import Actor, role_name
 from tasks.names import check_name
 from tasks.store.keeping import relink
-from tasks.workspace import Workspace, find_workspace
+from tasks.workspace import Workspace, current_workspace, find_workspace
+from tasks.worktrees.record import record_of
 
 
 def global_options(*, hidden: bool = True) -> list[click.Parameter]:
@@ -19,7 +21,11 @@ def global_options(*, hidden: bool = True) -> list[click.Parameter]:
 
     return [
         option("--json", is_flag=True, help="Print one JSON object, on failure too."),
-        option("--as", metavar="ROLE", help="Act as this role (FAIRWAY_ROLE; default: operator)."),
+        option(
+            "--as",
+            metavar="ROLE",
+            help="Act as this role (the worktree's, FAIRWAY_ROLE, or operator).",
+        ),
         option("--session", metavar="ID", help="Act in this session (FAIRWAY_SESSION)."),
         option(
             "-C",
@@ -39,9 +45,19 @@ def wants_json() -> bool:
 
 
 def actor() -> Actor:
-    role = given("as") or os.environ.get("FAIRWAY_ROLE", "")
+    role = given("as") or _role_of_this_worktree() or os.environ.get("FAIRWAY_ROLE", "")
     session = given("session") or os.environ.get("FAIRWAY_SESSION", "")
     return Actor(role and role_name(role), session and check_name(session, "session id"))
+
+
+def called_at() -> datetime | None:
+    """When this command line began to run, which is before Django was loaded."""
+    return click.get_current_context().find_object(datetime)
+
+
+def _role_of_this_worktree() -> str:
+    record = record_of(current_workspace().worktree)
+    return record.role if record else ""
 
 
 def chosen_workspace(*, must_exist: bool = True) -> Workspace:

@@ -12,6 +12,7 @@ from django.db import Error as DatabaseError
 from cli import __version__
 from cli.global_options import global_options
 from cli.output import print_error, warnings_on_stderr
+from tasks import times
 from tasks.errors import Refusal
 from tasks.store.connection import store_failure
 
@@ -45,6 +46,9 @@ COMMANDS = {
         "regression-pack": "regression_pack:regression_pack",
     },
     "Agents and reviewers": {
+        "next": "loop:next_",
+        "submit": "loop:submit",
+        "review": "loop:review",
         "session": "session:session",
         "inbox": "inbox:inbox",
         "ready": "browse:ready",
@@ -65,6 +69,7 @@ COMMANDS = {
     },
     "Operators": {
         "init": "init:init",
+        "worktree": "worktree:worktree",
         "demo": "demo:demo",
         "dashboard": "dashboard:dashboard",
         "report": "report:report",
@@ -128,7 +133,7 @@ def run(args: Sequence[str]) -> int:
     wants_json = _wants_json(args)
     try:
         with warnings_on_stderr():
-            return fairway.main(args, "fairway", standalone_mode=False) or 0
+            return fairway.main(args, "fairway", standalone_mode=False, obj=times.now()) or 0
     except click.UsageError as error:
         bare = isinstance(error, click.exceptions.NoArgsIsHelpError)
         if bare and not wants_json:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
@@ -90,6 +91,13 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function
         return function
 
     return decorate
+
+
+def how_long(wait: bool, timeout: timedelta | None) -> timedelta | None:
+    """What --wait and --timeout say together. None is for not waiting."""
+    if timeout is not None and not wait:
+        raise click.UsageError("--timeout goes with --wait.")
+    return timedelta.max if wait and timeout is None else timeout
 
 
 task_argument = click.argument("task_id", metavar="ID")

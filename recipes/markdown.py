@@ -37,6 +37,11 @@ def bullets(texts: Iterable[str]) -> str:
     return "\n".join(map(bullet, texts))
 
 
+def quoted(text: str) -> str:
+    """`text` as somebody's words, which no reader can take for Fairway's own."""
+    return "\n".join(f"> {line}".rstrip() for line in block(text).splitlines())
+
+
 def code(text: str) -> str:
     """A path or a short command as a code span, on one line."""
     text = _no_comment(" ".join(text.strip().splitlines()))

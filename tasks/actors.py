@@ -8,6 +8,7 @@ from tasks.names import COORDINATOR, OPERATOR, check_name
 from tasks.privacy import mask
 from tasks.store.location import is_postgres
 from tasks.workspace import current_config, current_workspace
+from tasks.worktrees.record import record_of
 
 SESSION_SEAT = "session "
 
@@ -24,6 +25,12 @@ class Actor(NamedTuple):
     def seat(self) -> str:
         """What tells apart agents that share a role: the session, or else the worktree."""
         return session_seat(self.session) if self.session else worktree_seat()
+
+    @property
+    def seats(self) -> set[str]:
+        """With the seat for which `next` made this worktree, since that is the same agent."""
+        record = None if self.session else record_of(current_workspace().worktree)
+        return {self.seat, record.caller if record else ""} - {""}
 
     @property
     def worktree(self) -> str:

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from enum import StrEnum
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field, structs
@@ -140,6 +141,18 @@ class Sync(Struct, frozen=True):
     fetch: bool = False
 
 
+class Worktrees(Struct, frozen=True):
+    root: Annotated[str, Meta(min_length=1)] = "../{repo}-worktrees"
+    copy: tuple[str, ...] = ()
+    setup: str = ""
+    setup_timeout: Duration = Duration(minutes=30)
+
+    def __post_init__(self) -> None:
+        for entry in map(PurePosixPath, self.copy):
+            if entry.is_absolute() or not entry.parts or {"..", ".git"} & {*entry.parts}:
+                raise ValueError(f"`copy` has {str(entry)!r}, which is not a file of the project")
+
+
 class Packs(Struct, frozen=True):
     dir: Annotated[str, Meta(min_length=1)] = ".ade/artifacts/packs"
     project_files: tuple[str, ...] = (
@@ -203,6 +216,7 @@ class Config(Struct):
     external_notifiers: tuple[Notifier, ...] = ()
     checks: tuple[RequiredCheck, ...] = ()
     sync: Sync = Sync()
+    worktrees: Worktrees = Worktrees()
 
     def __post_init__(self) -> None:
         if len({check.name.lower() for check in self.checks}) < len(self.checks):

@@ -59,6 +59,16 @@ def remembering() -> Iterator[None]:
         _asking.reset(token)
 
 
+@contextmanager
+def without_hooks() -> Iterator[None]:
+    """For a process that may not run the project's programs."""
+    token = _hooks_off.set(True)
+    try:
+        yield
+    finally:
+        _hooks_off.reset(token)
+
+
 def without_hook_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
 
@@ -67,17 +77,22 @@ def _ask(
     args: tuple[str, ...], cwd: Path, ok: tuple[int, ...], stdin: str, objects: Path | None
 ) -> str:
     environment = without_hook_variables() | _SETTINGS
-    if args[0] != "fetch":
+    # A checkout may need what a partial clone or LFS has left out, and takes as long as it takes.
+    checks_out = args[0] == "switch" or args[:2] == ("worktree", "add")
+    if args[0] != "fetch" and not checks_out:
         environment |= _OFFLINE
+    options = ["--no-optional-locks"]
+    if _hooks_off.get():
+        options += ["-c", "core.hooksPath=/dev/null"]
     if objects:
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", "-C", cwd, *args],
+            ["git", *options, "-C", cwd, *args],
             env=environment,
             input=stdin.encode(),
             capture_output=True,
-            timeout=TIMEOUT_SECONDS,
+            timeout=None if checks_out else TIMEOUT_SECONDS,
         )
     except FileNotFoundError:
         raise GitError("no_git", "This needs git, which is not installed.") from None
@@ -95,6 +110,7 @@ def _ask(
 
 
 _asking = ContextVar("asking", default=_ask)
+_hooks_off = ContextVar("hooks_off", default=False)
 
 
 def is_in_a_checkout(folder: Path) -> bool:

@@ -19,6 +19,8 @@ class Placeholder(StrEnum):
     QUESTION = "<your question>"
     ANSWER = "<your answer>"
     MESSAGE = "<your message>"
+    SUMMARY = "<what you did>"
+    LINE = "<path:line>"
     VERDICT = "<approve, changes or reject>"
     PROGRESS = "<where it stands>"
     FACT = "<evidence id>"

@@ -53,8 +53,9 @@ def parse_time(text: str, *, past: bool = False) -> datetime:
 
 def parse_deadline(text: str) -> datetime:
     """As `parse_time`, but a bare date lasts until the end of its day."""
+    moment = parse_time(text)
     is_a_day = re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip())
-    return parse_time(f"{text.strip()}T23:59:59" if is_a_day else text)
+    return parse_time(f"{text.strip()}T23:59:59") if is_a_day else moment
 
 
 def short_duration(span: timedelta) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -88,6 +89,17 @@ def activate(workspace: Workspace) -> None:
     _active = workspace
 
 
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """Act as if the command had been run in another worktree of this repository."""
+    before, there = current_workspace(), next(_places(folder, beyond_repository=False))
+    activate(replace(before, worktree=there.worktree, worktree_name=there.worktree_name))
+    try:
+        yield
+    finally:
+        activate(before)
+
+
 def current_workspace() -> Workspace:
     """The workspace that this process works in. Like its database connection, there is one."""
     return _active or find_workspace()
@@ -156,7 +168,7 @@ def _places(start: Path, *, beyond_repository: bool) -> Iterator[Workspace]:
     for folder in (start, *start.parents):
         git_dir = _common_git_dir(folder)
         place = _shared(folder, git_dir) if git_dir else _plain(folder)
-        own = _own_git_dir(folder)
+        own = own_git_dir(folder)
         yield (
             replace(place, worktree_name=mask(own.name)) if (own / "commondir").exists() else place
         )
@@ -168,7 +180,7 @@ def _repository_or_folder(places: list[Workspace]) -> Workspace:
     return next((place for place in places if _common_git_dir(place.worktree)), places[0])
 
 
-def _own_git_dir(folder: Path) -> Path:
+def own_git_dir(folder: Path) -> Path:
     dot_git = folder / ".git"
     if dot_git.is_file():
         return folder / os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir:").strip()
@@ -177,7 +189,7 @@ def _own_git_dir(folder: Path) -> Path:
 
 def _common_git_dir(folder: Path) -> Path | None:
     """Read from git's own files, so that finding the workspace needs no git program."""
-    git_dir = _own_git_dir(folder)
+    git_dir = own_git_dir(folder)
     if (pointer := git_dir / "commondir").is_file():
         git_dir /= os.fsdecode(pointer.read_bytes()).strip()
     is_repository = (git_dir / "HEAD").is_file() and (git_dir / "objects").is_dir()

@@ -62,9 +62,14 @@ def list_(limit: int, **filters: Any) -> Listing[TaskRow]:
     example="fairway ready --role builder",
 )
 @click.option("--role", default="", help="Only what this role may take: its own, or anyone's.")
+@click.option("--parallel", is_flag=True, help="Only those that can be worked on at the same time.")
 @limit_option
-def ready(role: str, limit: int) -> Listing[TaskRow]:
+def ready(role: str, limit: int, parallel: bool = False) -> Listing[TaskRow]:
     """List the tasks that can be started, in order."""
+    if parallel:
+        from tasks.backlog.queue import ready_in_parallel  # It loads all that asks git.
+
+        return ready_in_parallel(role, limit=limit)
     return readiness.ready(role, limit=limit)
 
 

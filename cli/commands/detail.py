@@ -14,6 +14,7 @@ from notifications.waits import selectors
 from notifications.waits.selectors import TaskDetail
 from tasks.errors import suggest
 from tasks.facts.structs import EvidenceRow
+from tasks.models import Finding
 from tasks.placeholders import Placeholder
 from tasks.questions.structs import QuestionRow
 
@@ -29,6 +30,10 @@ def _text(detail: TaskDetail) -> list[Block]:
     task = detail.task
     values = {name: getattr(task, name) for name in _FIELDS}
     values["review_signature"] = detail.review_signature
+    for name in ("defer_until", "due"):
+        values[name] = (
+            values[name] and f"{values[name].astimezone():%Y-%m-%d %H:%M} ({cell(values[name])})"
+        )
     if landed := detail.landed:
         values["landed"] = f"in {landed.commit[:12]}, by {landed.how.label}"
     lines = [f"  {name:<17}{cell(v)}" for name, v in values.items() if v not in ("", None, [])]
@@ -50,6 +55,9 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         yield waits_table(detail.review_waits, "domain", "state", "action")
     yield from section(
         "Reviews", detail.reviews, "id", "created_at", "domain", "verdict", "other_commit", "reason"
+    )
+    yield from section(
+        "Findings", detail.findings, "id", "domain", "open", "outdated", "path", "line", "text"
     )
     yield from section(
         "Overrides", detail.overrides, "id", "created_at", "actor", "checks", "reason"
@@ -87,7 +95,8 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         "reason",
     )
     yield from section("Checkpoints", detail.checkpoints, "id", "created_at", "state", "summary")
-    yield from section("Other facts", detail.other_facts, "id", "created_at", "actor", "text")
+    others = [one for one in detail.other_facts if one.kind != Finding.event_kind]
+    yield from section("Other facts", others, "id", "created_at", "actor", "text")
     yield from section(
         "History", detail.history, "created_at", "actor", "field", "old", "new", "reason"
     )

@@ -8,16 +8,18 @@ import click
 
 from cli.command import command
 from cli.global_options import actor
-from cli.options import DURATION, limit_option
+from cli.options import DURATION, how_long, limit_option
 from cli.output import Block, cell, left_out
 from notifications.delivery.inbox import InboxItem, open_inbox
 from tasks.structs import Listing
+from tasks.suggestions import to_look
 
 
 def _text(inbox: Listing[InboxItem]) -> list[Block]:
     items = [
         f"{item.kind} on {item.task_id}: {cell(item.title)} ({cell(item.since)})\n"
-        f"{indent(item.text, '  | ', lambda _line: True)}\n  {item.command}"
+        f"{indent(item.text, '  | ', lambda _line: True)}\n"
+        f"  {to_look(item.command) if item.looks else item.command}"
         for item in inbox.items
     ]
     return ["\n\n".join(items) or "Nothing new.", *left_out(inbox)]
@@ -37,9 +39,5 @@ def inbox(
 
     With no --as, it is the coordinator's inbox. Each item is shown once.
     """
-    if timeout is not None and not wait:
-        raise click.UsageError("--timeout goes with --wait.")
-    if wait and timeout is None:
-        timeout = timedelta.max
-    with open_inbox(actor(), peek=peek, wait=timeout, limit=limit) as items:
+    with open_inbox(actor(), peek=peek, wait=how_long(wait, timeout), limit=limit) as items:
         yield items

@@ -7,8 +7,8 @@ import click
 
 from cli.command import command
 from cli.global_options import actor
-from cli.options import DURATION, FACT_ID, LONG_TEXT, task_argument
-from notifications.delivery.answers import await_answer
+from cli.options import DURATION, FACT_ID, LONG_TEXT, how_long, task_argument
+from notifications.delivery.answers import ask_and_hear
 from tasks.names import COORDINATOR
 from tasks.questions import services
 from tasks.questions.structs import QuestionRow
@@ -46,15 +46,8 @@ def ask(
     It stays in the plan until it is answered. Asking the same again while it is open adds nothing.
     With --wait and --json, a second object follows the first once the answer has come.
     """
-    if timeout is not None and not wait:
-        raise click.UsageError("--timeout goes with --wait.")
-    asked = services.ask(actor(), task_id, question, to=to, options=options)
-    yield asked
-    if wait:
-        with await_answer(
-            actor(), asked.id, timedelta.max if timeout is None else timeout
-        ) as closed:
-            yield from closed
+    patience = how_long(wait, timeout)
+    yield from ask_and_hear(actor(), task_id, question, to=to, options=options, wait=patience)
 
 
 @command(

@@ -12,19 +12,19 @@ from subprocess import CalledProcessError
 
 from django.db import connections
 
-from cli.demo.routine import chore
+from cli.demo.loop import hire, one_task
 from cli.demo.stage import HOUR, Agent, Storyline
 from tasks.errors import Refusal
 
 STEP_SECONDS = 3.0
 
 _NEW_WORK = [
-    ("Warn when a part is nearly sold out", "ui"),
-    ("Fix the weight of boxed sets", "basket"),
-    ("Confirm a new address by email", "auth"),
-    ("Filter by boat length", "catalogue"),
-    ("Compress product photos", "infra"),
-    ("Remember the last delivery choice", "basket"),
+    "Warn when a part is nearly sold out",
+    "Fix the weight of boxed sets",
+    "Confirm a new address by email",
+    "Filter by boat length",
+    "Compress product photos",
+    "Remember the last delivery choice",
 ]
 
 
@@ -49,8 +49,9 @@ def _play(lead: Agent, parent: int) -> None:
 
 
 def _steps(lead: Agent, chance: Random) -> Storyline:
-    for title, area in itertools.cycle(_NEW_WORK):
+    builder = hire(lead)
+    for title in itertools.cycle(_NEW_WORK):
         # A visitor may take the task or change the repository. Then the player goes on.
         with suppress(Refusal, CalledProcessError):
-            yield from chore(lead, title, area, chance)
+            yield from one_task(lead, builder, title, chance)
         yield HOUR

@@ -17,8 +17,13 @@ name = "tests"
 run = "python3 -B -m tests"
 timeout = "2m"
 
+[worktrees]
+root = ".worktrees"
+
 [[roles]]
 name = "coordinator"
+[[roles]]
+name = "builder"
 [[roles]]
 name = "backend"
 [[roles]]
@@ -69,7 +74,7 @@ FILES = {
     ),
     "AGENTS.md": (
         "# Conventions\n\n- Money is whole cents, never a float.\n"
-        "- Run `fairway check` before you ask for a review.\n"
+        "- Take work with `fairway next`, and hand it in with `fairway submit`.\n"
         "- Changes under `shop/auth/` and `shop/payments/` need a security review.\n"
     ),
     "shop/__init__.py": "",

@@ -1,4 +1,4 @@
-"""Ordinary work, from a new task to its close: the demo's history, and what it plays out live."""
+"""Ordinary work, from a new task to its close: the demo's history."""
 
 from random import Random
 

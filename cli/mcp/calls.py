@@ -18,7 +18,7 @@ from tasks.store.opening import reopen
 from tasks.text import check_text
 
 WARNINGS_LIMIT = 1500
-ERROR_LIMIT = 15_000
+ERROR_LIMIT = 14_000
 
 
 def call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallToolResult:
@@ -47,10 +47,11 @@ def tool_error(refusal: Refusal) -> types.CallToolResult:
 
 def _checked(tool: Tool, arguments: dict[str, Any]) -> Any:
     given = {name: value for name, value in arguments.items() if value is not None}
-    refuse_placeholders(given.values())
     for name, value in given.items():
-        if isinstance(value, str):
-            check_text(value, name)
+        texts = [
+            one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)
+        ]
+        refuse_placeholders(check_text(text, name) for text in texts)
     try:
         return convert(given, reduce(or_, tool.arguments), strict=False)
     except ValidationError as error:

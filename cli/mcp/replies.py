@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct, json, to_builtins
 
-# Under 40,000 characters with the warnings that may follow.
-LIMIT = 38_000
+# Under 30,000 characters with the warnings that may follow.
+LIMIT = 28_000
 FEWEST_ITEMS = 10
 # Ever harder cuts: the characters of any one text, and the items of any one list.
 _CUTS = ((8000, 1000), (2000, 200), (1000, 50), (400, 30), (200, 15), (100, FEWEST_ITEMS), (80, 1))
@@ -33,10 +33,10 @@ def json_reply(schema: str, result: Struct) -> str:
     return text
 
 
-def text_reply(text: str, command: str) -> str:
-    if len(text) <= LIMIT:
+def text_reply(text: str, command: str, *, room: int = LIMIT) -> str:
+    if len(text) <= room:
         return text
-    return f"{text[: LIMIT - 200]}…\n\n[This reply was cut to fit. `{command}` gives all of it.]\n"
+    return f"{text[: room - 200]}…\n\n[This reply was cut to fit. `{command}` gives all of it.]\n"
 
 
 def _is_facts(key: str, value: object) -> bool:

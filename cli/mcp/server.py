@@ -15,6 +15,7 @@ from mcp.server.stdio import stdio_server
 from msgspec import json
 
 from cli import __version__
+from cli.mcp import loop  # noqa: F401  (It adds its tools to TOOLS.)
 from cli.mcp.calls import call_tool, tool_error
 from cli.mcp.definitions import definition
 from cli.mcp.tools import TOOLS, Call
@@ -38,18 +39,20 @@ class _Wire(AsyncFile[str]):
         return len(line)
 
 
-def serve(actor: Actor, *, allow_writes: bool) -> None:
+def serve(actor: Actor, *, allow_writes: bool, allow_checks: bool = False) -> None:
     """Answer until the client closes standard input."""
     connections.close_all()
     # The ORM may not run in an event loop. One thread keeps one connection, and calls in order.
     with ThreadPoolExecutor(1) as worker:
         try:
-            asyncio.run(_serve(actor, allow_writes, worker))
+            asyncio.run(_serve(actor, allow_writes, allow_checks, worker))
         finally:
             worker.submit(connections.close_all)
 
 
-async def _serve(actor: Actor, allow_writes: bool, worker: ThreadPoolExecutor) -> None:
+async def _serve(
+    actor: Actor, allow_writes: bool, allow_checks: bool, worker: ThreadPoolExecutor
+) -> None:
     tools = {tool.name: tool for tool in TOOLS if allow_writes or not tool.writes}
     listed = types.ListToolsResult(tools=[definition(tool) for tool in tools.values()])
     wire = _Wire(worker)
@@ -61,9 +64,9 @@ async def _serve(actor: Actor, allow_writes: bool, worker: ThreadPoolExecutor) -
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         if params.name not in tools:
-            hint = "Tools that write need `fairway mcp --allow-writes`." * (not allow_writes)
+            hint = "" if allow_writes else "Tools that write need `fairway mcp --allow-writes`."
             return tool_error(Refusal("unknown_tool", f"There is no tool {params.name}.", hint))
-        call = Call(actor, ExitStack())
+        call = Call(actor, ExitStack(), allow_checks)
         job = worker.submit(call_tool, tools[params.name], call, params.arguments or {})
         result = await asyncio.wrap_future(job)
         wire.once_sent[context.request_id] = call.once_sent

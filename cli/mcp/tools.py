@@ -29,6 +29,7 @@ DEFAULT_ROWS = 20
 class Call(NamedTuple):
     actor: Actor
     once_sent: ExitStack  # closed when the reply has been written, and never if it was not
+    may_run: bool = False  # the project's checks, its set-up and its git hooks
 
 
 class Tool(NamedTuple):
@@ -43,7 +44,7 @@ TOOLS: list[Tool] = []
 Run = Callable[[Call, Any], str]
 
 
-def _tool(*arguments: type[Struct], writes: bool = False) -> Callable[[Run], Run]:
+def tool(*arguments: type[Struct], writes: bool = False) -> Callable[[Run], Run]:
     def register(run: Run) -> Run:
         description = " ".join(str(run.__doc__).split())
         TOOLS.append(Tool(run.__name__, description, arguments, run, writes))
@@ -66,7 +67,7 @@ class GetPack(Arguments):
     level: Level = field(default=Level.STANDARD, name="exportLevel")
 
 
-@_tool(GetPack)
+@tool(GetPack)
 def ade_get_pack(call: Call, given: GetPack) -> str:
     """Get a fresh context pack as Markdown. `id` is a lane (for lane and conflict; default: the
     current branch's), a task (feature) or a track (mission). The project pack needs none."""
@@ -78,7 +79,7 @@ class Ready(Arguments):
     limit: Limit = DEFAULT_ROWS
 
 
-@_tool(Ready)
+@tool(Ready)
 def fairway_ready(_call: Call, given: Ready) -> str:
     """List the tasks that can be started, in order. With `role`, those that it may take."""
     return json_reply("ready-queue", ready(given.role, limit=given.limit))
@@ -88,7 +89,7 @@ class GetTask(OneTask):
     verdict: bool = False
 
 
-@_tool(GetTask)
+@tool(GetTask)
 def fairway_task(_call: Call, given: OneTask) -> str:
     """Get one task with its history, evidence, reviews, handoffs and waits. With `verdict`, get
     instead every check that it must meet to be merged."""
@@ -102,7 +103,7 @@ class Search(Arguments):
     limit: Limit = DEFAULT_ROWS
 
 
-@_tool(Search)
+@tool(Search)
 def fairway_search(_call: Call, given: Search) -> str:
     """Find the tasks that have all the words in their id, title, notes or facts. Best first."""
     return json_reply("task-search", search(given.query, limit=given.limit))
@@ -113,14 +114,14 @@ class Plan(Arguments):
     limit: Limit = DEFAULT_ROWS
 
 
-@_tool(Plan)
+@tool(Plan)
 def fairway_plan(_call: Call, given: Plan) -> str:
     """List who is waiting on whom, most urgent first, each with its next command. `id` keeps it
     to one task."""
     return json_reply("coordinator-plan", coordinator_plan(given.id, limit=given.limit))
 
 
-@_tool(OneTask)
+@tool(OneTask)
 def fairway_packet(_call: Call, given: OneTask) -> str:
     """Get a task's context packet as Markdown: its goal, acceptance, boundary and rules."""
     packet = context_packet(given.id)
@@ -135,7 +136,7 @@ class Claim(Arguments):
     fresh: bool = False
 
 
-@_tool(Claim, writes=True)
+@tool(Claim, writes=True)
 def fairway_claim(call: Call, given: Claim) -> str:
     """Take a ready task and start it: `id`, or with none the next one for your role. `take_over`
     takes it from its holder, and needs `id` and `reason`."""
@@ -144,7 +145,7 @@ def fairway_claim(call: Call, given: Claim) -> str:
     return json_reply("task", claim(call.actor, given.id, **_options(given)))
 
 
-@_tool(*SERVICES, writes=True)
+@tool(*SERVICES, writes=True)
 def fairway_record(call: Call, given: Record) -> str:
     """Record a fact on the task `id`. It can never be changed, so record only what you saw happen.
     Evidence counts as reported; `fairway run` in a shell makes it observed. Nothing is sent to
@@ -162,7 +163,7 @@ class SetStatus(Arguments):
     override: bool = False
 
 
-@_tool(SetStatus, writes=True)
+@tool(SetStatus, writes=True)
 def fairway_set_status(call: Call, given: SetStatus) -> str:
     """Move a task to another state (todo, in_progress, review, blocked, done, cancelled), if its
     gates allow. `blocked` needs a `reason`, and leaving a terminal state needs `reopen`."""
@@ -173,7 +174,7 @@ class Inbox(Arguments):
     peek: bool = False
 
 
-@_tool(Inbox, writes=True)
+@tool(Inbox, writes=True)
 def fairway_inbox(call: Call, given: Inbox) -> str:
     """Read what is addressed to your role, which proves its delivery. Each item is shown once,
     unless you `peek`. Call again while `truncated` is true."""

@@ -39,6 +39,8 @@ _DEEDS = {
     "review.recorded": "{words}",
     "checkpoint.recorded": "Checkpoint",
     "notification.recorded": "{words}",
+    "finding.recorded": "Comment on a line",
+    "task.submitted": "Submitted",
     "packet.recorded": "Packet recorded",
     "question.asked": "Question for {subject}",
     "question.closed": "Question {subject}",

@@ -7,6 +7,7 @@ from django.db import models
 
 from notifications.delivery import notifiers
 from notifications.delivery.messages import Message
+from notifications.delivery.notifiers import RETRY_AFTER
 from notifications.models import Notification
 from notifications.states import State
 from notifications.transports import tmux
@@ -25,7 +26,6 @@ from tasks.workspace import current_config
 FIRST_PAUSE = timedelta(minutes=15)
 BUSY_PAUSE = timedelta(minutes=1)
 MAPPING_REQUIRED = NO_TARGET
-RETRY_AFTER = "retry_after"
 
 
 class Outcome(models.TextChoices):

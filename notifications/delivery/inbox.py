@@ -11,7 +11,7 @@ from notifications.models import Notification
 from notifications.plan.concerns import concerns
 from notifications.states import State
 from notifications.waits.contact import is_for_holder
-from notifications.waits.ledger import Clock, load, waiting_tasks
+from notifications.waits.ledger import Clock, TaskFacts, load, waiting_tasks
 from tasks.actors import Actor
 from tasks.backlog.holders import holders, holds
 from tasks.backlog.structs import Absence
@@ -39,6 +39,7 @@ class InboxItem(Struct):
     command: str
     since: datetime
     handoff_id: int | None
+    looks: bool = False  # Its command changes nothing.
 
 
 @contextmanager
@@ -56,24 +57,22 @@ def open_inbox(
         else wait_for(lambda: _unread(actor), wait, LOOK_AGAIN_SECONDS)
     )
     shown = found[: limit or None]
-    yield listing([_item(message) for message in shown], total=len(found))
-    if shown and not peek:
-        _record_shown(actor, shown)
-
-
-def record_read(actor: Actor, task_id: str, kind: MessageKind, source_id: int) -> None:
-    """A command has shown the actor what this item of its inbox says."""
-    found = _unread(actor, task_id)
-    if read := [one for one in found if (one.kind, one.concern.source_id) == (kind, source_id)]:
-        _record_shown(actor, read)
+    yield listing([inbox_item(message) for message in shown], total=len(found))
+    if not peek:
+        record_shown(actor, shown)
 
 
 @snapshot()
-def _unread(actor: Actor, task_id: str = "") -> list[Message]:
-    clock, role = Clock.read(), actor.named_role or COORDINATOR
+def _unread(actor: Actor) -> list[Message]:
+    return unread(actor, actor.named_role or COORDINATOR, load(waiting_tasks()))
+
+
+def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
+    """What `actor` has yet to be shown of these tasks' messages to `role`, oldest first."""
+    clock = Clock.read()
     found = [
         message
-        for task in load(waiting_tasks(task_id))
+        for task in tasks
         for message in messages(task, concerns(task, clock))
         if clock.config.same(message.to, role)
         and not any(row.provider == PROVIDER for row in message.history)
@@ -102,11 +101,14 @@ def _is_anothers(message: Message, actor: Actor, role: str, clock: Clock) -> boo
     """Whether it is for the task's owner, and another agent of that role holds the claim."""
     task = message.task
     return is_for_holder(clock.config, task, role, message.purpose) and not holds(
-        actor, role, owner=task.owner, seat=task.seat
+        actor, role, owner=task.owner, seat=task.seat, caller=task.caller
     )
 
 
-def _record_shown(actor: Actor, shown: list[Message]) -> None:
+def record_shown(actor: Actor, shown: list[Message]) -> None:
+    """A command's output has shown the actor what these say."""
+    if not shown:
+        return
     with write(actor) as writer:
         recorded = Notification.objects.filter(
             task__in={message.task.id for message in shown}, provider=PROVIDER
@@ -141,7 +143,7 @@ def _unread_requests(message: Message) -> Iterable[str]:
     )
 
 
-def _item(message: Message) -> InboxItem:
+def inbox_item(message: Message) -> InboxItem:
     task, said = message.task, message.telling
     assert said is not None  # No wake goes to an inbox.
     requests = _unread_requests(message) if message.kind == MessageKind.REVIEW_REQUEST else ()
@@ -149,6 +151,7 @@ def _item(message: Message) -> InboxItem:
         "\n\n".join(requests) or said.text,
         said.command or suggest("task-detail", task.id),
     )
+    looks = not said.command or message.kind == MessageKind.REVIEW_COMPLETE
     return InboxItem(
-        message.kind, task.id, task.title, text, command, message.since, message.handoff_id
+        message.kind, task.id, task.title, text, command, message.since, message.handoff_id, looks
     )

@@ -25,7 +25,7 @@ from tasks.store.transaction import Writer, write
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.workspace import current_config, current_workspace
 
-RATE_LIMITED = "rate_limited"
+RETRY_AFTER = "retry_after"
 
 
 class NotifierRow(Struct):
@@ -109,8 +109,10 @@ def send(
     state, cause, retry_at = State.NOTIFICATION_DELIVERED, "", None
     try:
         with write(actor) as writer:
-            if over_rate(writer, notifier) or is_told_to_wait(writer, notifier):
-                raise TransportError(RATE_LIMITED)
+            if is_told_to_wait(writer, notifier):
+                raise TransportError(RETRY_AFTER)
+            if limited := over_rate(writer, notifier):
+                raise TransportError(limited)
             sent = writer.append(_notification(notice, State.SENT, handoff_id))
         transmit(
             notifier, str(sent.id), notice.template, notice.task_id, notice.domain, notice.text
@@ -144,7 +146,7 @@ def over_rate(writer: Writer, notifier: Notifier) -> str:
         created_at__gt=writer.now - timedelta(minutes=1),
         created_at__lte=writer.now + SLACK,
     )
-    return RATE_LIMITED if 0 < notifier.rate_limit_per_minute <= recent.count() else ""
+    return "rate_limited" if 0 < notifier.rate_limit_per_minute <= recent.count() else ""
 
 
 def is_told_to_wait(writer: Writer, notifier: Notifier) -> bool:

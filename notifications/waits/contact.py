@@ -104,13 +104,19 @@ def delivery_remedy(
     send = suggest("coordinator", "tick", send=True, task=task_id)
     if not attempt:
         return Remedy([Suggestion("Send it", send)])
+    if attempt.retry_at:
+        label = f"Try again after {attempt.retry_at.astimezone():%H:%M on %d %b}, as it asked"
+        return Remedy([proof, Suggestion(label, send)])
     if attempt.target not in ("", target.target) or attempt.cause not in DEAD_PANE:
         return Remedy([Suggestion("Try again", send), proof])
-    lines = (
-        f'[[provider_targets]]\ndomain = "{target.domain}"\ntype = "tmux"\ntarget = "<its pane>"'
-    )
     again = Suggestion("Once its agent runs in a pane again", send)
-    return Remedy([proof, again], "" if isinstance(target, PaneTarget) else lines)
+    return Remedy(
+        [proof, again], "" if isinstance(target, PaneTarget) else target_lines(target.domain)
+    )
+
+
+def target_lines(role: str) -> str:
+    return f'[[provider_targets]]\ndomain = "{role}"\ntype = "tmux"\ntarget = "<its pane>"'
 
 
 def with_inbox(config: Config, to: str, commands: list[Suggestion]) -> list[Suggestion]:

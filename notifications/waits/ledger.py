@@ -53,7 +53,7 @@ from tasks.models.facts import CheckpointKind, Purpose
 from tasks.models.proof import Merging
 from tasks.questions.selectors import questions_of
 from tasks.questions.structs import QuestionRow
-from tasks.sessions.links import by_holder, holder
+from tasks.sessions.links import by_holder, session_of
 from tasks.sessions.panes import Pane
 from tasks.store.connection import among, snapshot
 from tasks.structs import AnyFact, FactRow, rows
@@ -110,6 +110,7 @@ class TaskFacts(Struct):
     questions: list[QuestionRow] = field(default_factory=list)
     landings: list[LandingRow] = field(default_factory=list)
     merge_states: list[MergeFact] = field(default_factory=list)
+    caller: str = ""
     branch: str = ""
     no_change: bool = False
     due: datetime | None = None
@@ -153,7 +154,7 @@ class Clock(NamedTuple):
 
 
 _COLUMNS = ("id", "title", "status", "owner", "seat", "commit", "review_domains")
-_LATER_COLUMNS = ("branch", "no_change", "due")
+_LATER_COLUMNS = ("caller", "branch", "no_change", "due")
 # Few tasks have a fact of these kinds, so their tables are read only if one does.
 _RARE = [fact.event_kind for fact in (Question, Landing, MergeState)]
 _MARKER = "handback__supersession__marker"
@@ -172,22 +173,28 @@ _HANDBACK_COLUMNS = {
 
 @snapshot()
 def load(tasks: QuerySet[Task]) -> list[TaskFacts]:
-    is_stopped = Q(status=BLOCKED) | (Q(owner="") & ~Q(status=TODO))
-    waits_for = Coalesce(open_dependency(), open_child(), deferred_by())
+    # A child cannot start under a blocked task, so it does not explain the block.
+    waits_for = Case(
+        When(status=BLOCKED, then=Coalesce(open_dependency(), deferred_by())),
+        When(
+            Q(owner="") & ~Q(status=TODO),
+            then=Coalesce(open_dependency(), open_child(), deferred_by()),
+        ),
+    )
     cancelled = Coalesce(cancelled_ancestor(), cancelled_dependency(inherited=False))
     records = tasks.order_by("key").values_list(
         *_COLUMNS,
         ExpressionWrapper(~is_open(), BooleanField()),
         *_LATER_COLUMNS,
-        Case(When(is_stopped, then=waits_for)),
+        waits_for,
         Case(When(status=TODO, then=cancelled)),
         Exists(Event.objects.filter(task=OuterRef("id"), kind__in=_RARE)),
     )
     found, orphans, rare, shared = {}, {}, [], cache(checkouts)
-    for *columns, branch, no_change, due, obstacle, cause, has_rare in records:
+    for *columns, caller, branch, no_change, due, obstacle, cause, has_rare in records:
         task = TaskFacts(*columns)
         task.branch, task.no_change, task.due, task.waits_for = branch, no_change, due, obstacle
-        task.checkouts, found[task.id] = shared, task
+        task.caller, task.checkouts, found[task.id] = caller, shared, task
         if cause:
             orphans[task.id] = cause
         if has_rare:
@@ -240,7 +247,7 @@ def _find_panes(held: list[TaskFacts]) -> None:
     in_panes = Session.objects.filter(ended_at=None).exclude(pane="").order_by("started_at")
     sessions = by_holder(config, in_panes)
     for task in held:
-        if session := sessions.get(holder(config, task.owner, task.seat)):
+        if session := session_of(config, sessions, task.owner, task.seat, task.caller):
             task.pane = Pane(session.pane, session.pane_server)
 
 

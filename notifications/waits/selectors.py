@@ -20,6 +20,8 @@ from tasks.facts.selectors import checkpoint_rows, evidence_rows
 from tasks.facts.sentences import TOLD, OtherFact, other_facts
 from tasks.facts.standing import review_signature
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, OverrideRow, ReviewRow
+from tasks.findings.selectors import findings_of
+from tasks.findings.structs import FindingRow
 from tasks.landing.structs import LandingRow
 from tasks.models import Checkpoint, Event, Evidence, Override
 from tasks.questions.structs import QuestionRow
@@ -44,10 +46,17 @@ class TaskDetail(Struct):
     overrides: list[OverrideRow] = []
     questions: list[QuestionRow] = []
     other_facts: list[OtherFact] = []
+    findings: list[FindingRow] = []
 
 
 def task_detail(task_id: str) -> TaskDetail:
-    return detail_with_facts(task_id)[0]
+    """It asks git only to follow findings to their lines."""
+    detail = detail_with_facts(task_id)[0]
+    if detail.findings:
+        from tasks.findings.following import follow  # Most tasks have none, and it is slow to load.
+
+        follow(detail.findings, f"refs/heads/{detail.task.branch}", detail.task.commit)
+    return detail
 
 
 @snapshot()
@@ -77,6 +86,9 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         overrides=rows(OverrideRow, overrides) if vars(task)["overridden"] else [],
         questions=facts.questions,
         other_facts=other_facts([task.id]) if vars(task)["has_others"] else [],
+        findings=findings_of(task.id, facts.reviews)
+        if facts.reviews and vars(task)["has_others"]
+        else [],
     )
     return detail, facts
 

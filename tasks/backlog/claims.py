@@ -3,6 +3,7 @@
 from tasks.actors import Actor
 from tasks.backlog.editing import edit
 from tasks.backlog.holders import holds
+from tasks.backlog.overlaps import Overlaps
 from tasks.backlog.readiness import obstacle_of, ready_tasks
 from tasks.backlog.selectors import QUEUE_ORDER, get_task, is_finished, task_row
 from tasks.backlog.starting import Inheritance, look_before_claim
@@ -27,8 +28,13 @@ def claim(
     take_over: bool = False,
     reason: str = "",
     fresh: bool = False,
+    caller: str = "",
+    overlaps: Overlaps | None = None,
 ) -> TaskRow:
-    """Claim a task or, with no id, the first ready one that is for the actor's role or for none."""
+    """Claim a task or, with no id, the first ready one that is for the actor's role or for none.
+
+    `next` gives the seat that it acts for, and `overlaps` to have an overlap refused.
+    """
     if take_over and not reason.strip():
         raise Refusal(
             "reason_required",
@@ -53,8 +59,10 @@ def claim(
             raise Refusal("task_finished", f"{task.id} is {task.status}.", hint)
         if task.status == TODO:
             _check_ready(task)
+            if overlaps and (clash := overlaps.without_git().first_of(task.id, task.target_paths)):
+                raise Refusal("task_not_ready", f"{task.id} {clash}.")
             move(writer, task, IN_PROGRESS)
-        elif holds(actor, owner, owner=task.owner, seat=task.seat):
+        elif holds(actor, owner, owner=task.owner, seat=task.seat, caller=task.caller):
             # An imported claim has no seat yet, and takes the actor's below.
             if task.seat and not take_over:
                 return task_row(task)
@@ -65,7 +73,8 @@ def claim(
             hint = suggest("claim", task.id, take_over=True, reason=Placeholder.WHY)
             raise Refusal("already_claimed", f"{task.id} is held by {_holder(task)}.", hint)
 
-        task.claimed_at = writer.now
+        task.claimed_at, task.caller = writer.now, caller
+        writer.save(task)
         values = {"owner": owner, "seat": actor.seat}
         if not keeps:
             values |= _branch_and_lane(writer, task, branch, lane, fresh=fresh)
@@ -73,6 +82,8 @@ def claim(
         edit(writer, task, values, reason=reason)
         claimed = task_row(task)
     start.tell(claimed.id, take_over=take_over, keeps=keeps)
+    if not overlaps and (clash := Overlaps().first_of(claimed.id, claimed.target_paths)):
+        warn(f"{claimed.id} {clash}.")
     return claimed
 
 
@@ -97,7 +108,9 @@ def release(actor: Actor, task_id: str, *, reason: str = "") -> TaskRow:
     with write(actor) as writer:
         task = get_task(task_id)
         holder = _holder(task)
-        anothers = task.owner and not holds(actor, actor.role, owner=task.owner, seat=task.seat)
+        anothers = task.owner and not holds(
+            actor, actor.role, owner=task.owner, seat=task.seat, caller=task.caller
+        )
         move(writer, task, TODO, reason=reason)
         if anothers and actor.named_role:
             warn(f"{task.id} was held by {holder}, who has not been told.")

@@ -138,6 +138,13 @@ def _store(writer: Writer, task: Task, values: dict[str, Any]) -> None:
     may_loop = values.get("parent") or (values.get("dependencies") and not task._state.adding)
     for name in values.keys() - {"dependencies", "tags"}:
         setattr(task, "parent_id" if name == "parent" else name, values[name])
+    if (
+        {"due", "defer_until"} & {*values}
+        and task.due
+        and task.defer_until
+        and task.due < task.defer_until
+    ):
+        warn(f"{task.id} is due before its deferral ends, so it will be overdue and not ready.")
     task.updated_at = writer.now
     writer.save(task)
     if "dependencies" in values:

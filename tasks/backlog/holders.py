@@ -14,15 +14,15 @@ from tasks.lanes.checkouts import worktree_path
 from tasks.models import Event, Holding, MergeState, Session, Task
 from tasks.models.event import LEFT
 from tasks.names import OPERATOR
-from tasks.sessions.links import by_holder, holder
+from tasks.sessions.links import by_holder, session_of
 from tasks.workspace import current_config, current_workspace
 
-_COLUMNS = ("id", "title", "owner", "seat", "lane", "claimed_at", "updated_at")
+_COLUMNS = ("id", "title", "owner", "seat", "caller", "lane", "claimed_at", "updated_at")
 
 
-def holds(actor: Actor, role: str, *, owner: str, seat: str) -> bool:
+def holds(actor: Actor, role: str, *, owner: str, seat: str, caller: str = "") -> bool:
     """Whether `actor`, as `role`, is a claim's holder. An imported claim has no seat."""
-    return current_config().same(role, owner) and seat in ("", actor.seat)
+    return current_config().same(role, owner) and (not seat or bool({seat, caller} & actor.seats))
 
 
 def claims(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
@@ -54,7 +54,7 @@ def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
     )
     open_sessions, found = by_holder(config, sessions), []
     for row in held.values_list(*_COLUMNS, "last_fact", "last_kind", "worktree", named=True):
-        session = open_sessions.get(holder(config, row.owner, row.seat))
+        session = session_of(config, open_sessions, row.owner, row.seat, row.caller)
         since = dates.written(row.claimed_at or row.updated_at)
         last_fact = row.last_fact and dates.written(row.last_fact)
         seen = max(
@@ -79,6 +79,7 @@ def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
                 bool(absence),
                 absence,
                 last_fact,
+                row.caller,
             )
         )
     return sorted(found, key=lambda claim: claim.last_seen_at)
@@ -90,4 +91,6 @@ def _by_holder() -> Q:
     # run records is not work on the task.
     in_person = Q(Exact(Coalesce(OuterRef("claimer"), Value(OPERATOR)), OPERATOR), actor=OPERATOR)
     in_person &= ~Q(kind__in=["notification.recorded", MergeState.event_kind])
-    return (Q(actor=OuterRef("owner")) | in_person) & Q(seat=OuterRef("seat"))
+    return (Q(actor=OuterRef("owner")) | in_person) & (
+        Q(seat=OuterRef("seat")) | (Q(seat=OuterRef("caller")) & ~Q(seat=""))
+    )

@@ -82,7 +82,7 @@ def move(
     task.status, task.updated_at = status, writer.now
     task.closed_at = writer.now if closing else None
     if status == TODO:
-        task.claimed_at = None
+        task.claimed_at, task.caller = None, ""
     writer.save(task)
     if status == TODO:
         edit(writer, task, {"owner": "", "seat": ""}, reason=reason)

@@ -77,6 +77,7 @@ class Claim(Struct):
     stale: bool
     absence: Absence | None = None  # why it is stale
     last_fact_at: datetime | None = None
+    caller: str = ""  # the seat for which `next` made its worktree
 
 
 class MergeReadiness(Struct):

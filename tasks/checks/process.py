@@ -9,13 +9,17 @@ from contextlib import ExitStack, suppress
 from datetime import timedelta
 from pathlib import Path
 from select import select
+from threading import current_thread, main_thread
 from typing import BinaryIO, NamedTuple
 
+from tasks import times
 from tasks.child import INTERRUPTS
 from tasks.git import without_hook_variables
 from tasks.privacy import mask
 from tasks.text import MIB
+from tasks.workspace import current_workspace
 
+LOGS_KEPT = timedelta(days=14)
 TAIL_LINES = 40
 LINE_LENGTH = 500
 # A log has this much of the start of the output, and as much of its end.
@@ -57,11 +61,18 @@ class _Log:
         return "\n".join(line[:LINE_LENGTH] for line in lines)
 
 
-def run_check(command: str, folder: Path, log_path: Path, timeout: timedelta) -> Ending:
+def run_check(
+    command: str,
+    folder: Path,
+    log_path: Path,
+    timeout: timedelta,
+    variables: dict[str, str] | None = None,
+) -> Ending:
     interrupts: list[int] = []
     with ExitStack() as stack:
         log = _Log(stack.enter_context(log_path.open("wb", buffering=0)))
-        for number in INTERRUPTS:
+        # Only the main thread gets signals. The MCP server runs this in another.
+        for number in INTERRUPTS if current_thread() is main_thread() else ():
             if signal.getsignal(number) != signal.SIG_IGN:
                 before = signal.signal(number, lambda number, _frame: interrupts.append(number))
                 stack.callback(signal.signal, number, before)
@@ -69,7 +80,7 @@ def run_check(command: str, folder: Path, log_path: Path, timeout: timedelta) ->
             subprocess.Popen(
                 ["/bin/sh", "-c", command],
                 cwd=folder,
-                env=without_hook_variables(),
+                env=without_hook_variables() | (variables or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -102,3 +113,14 @@ def _end_group(process: subprocess.Popen[bytes]) -> None:
     """Nothing that a check starts outlives it, such as a server that its tests use."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
+
+
+def new_log(name: str) -> Path:
+    """A path for one more log. Those that are two weeks old are deleted."""
+    folder, now = current_workspace().safe_folder / "logs", times.now()
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in folder.glob("*.log"):
+        with suppress(OSError):
+            if old.stat().st_mtime < (now - LOGS_KEPT).timestamp():
+                old.unlink()
+    return folder / f"{name}-{now:%Y%m%dT%H%M%S.%f}.log"

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
 
 from django.db.models import Q
@@ -12,7 +11,7 @@ from tasks import git, times
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, unfinished
 from tasks.checks.places import checkout_of, head_of, refuse_dirty
-from tasks.checks.process import Ending, run_check
+from tasks.checks.process import Ending, new_log, run_check
 from tasks.checks.selectors import all_checks, required_checks, runs_of
 from tasks.checks.structs import CheckReport, CheckRun
 from tasks.config import IN_PROGRESS, RequiredCheck
@@ -27,14 +26,13 @@ from tasks.privacy import mask
 from tasks.store.connection import let_go
 from tasks.store.transaction import write
 from tasks.workspace import current_workspace
-
-LOGS_KEPT = timedelta(days=14)
+from tasks.worktrees.record import variables_of
 
 
 def check_task(
     actor: Actor, task_id: str = "", *, again: bool = False, scratch: bool = False
 ) -> CheckReport:
-    task = get_task(task_id) if task_id else _held_here(actor)
+    task = get_task(task_id) if task_id else held_here(actor)
     if not all_checks(task):
         config = current_workspace().config_path
         raise Refusal(
@@ -56,10 +54,15 @@ def check_task(
     return CheckReport(task.id, commit, tree, all(one.result == Result.PASS for one in runs), runs)
 
 
-def _held_here(actor: Actor) -> Task:
+def held_here(actor: Actor) -> Task:
     branch = git.current_branch()
-    here = unfinished().filter(Q(branch=branch) & ~Q(branch="") | Q(seat=actor.seat))
-    for tasks in (here, here.filter(branch=branch), here.filter(branch=branch, status=IN_PROGRESS)):
+    here = unfinished().filter(
+        Q(branch=branch) & ~Q(branch="")
+        | Q(seat=actor.seat)
+        | Q(caller=actor.seat, owner=actor.role)
+    )
+    at_work = here.filter(status=IN_PROGRESS)
+    for tasks in (here, here.filter(branch=branch), at_work.filter(branch=branch), at_work):
         if len(found := list(tasks.order_by("key")[:2])) == 1:
             return found[0]
     held = "several tasks" if here.exists() else "no task"
@@ -92,11 +95,11 @@ def _run_all(
 def _run(
     actor: Actor, task: Task, check: RequiredCheck, commit: str, tree: str, folder: Path
 ) -> Ending:
-    log = _new_log(task, check)
+    log = new_log(f"{task.id}-{check.name}")
     was_clean = _is_as_committed(folder, commit)
     let_go()
     started = time.monotonic()
-    ending = run_check(check.run, folder, log, check.timeout)
+    ending = run_check(check.run, folder, log, check.timeout, variables_of(folder))
     seconds = round(time.monotonic() - started, 3)
     result, notes = _result(check, ending)
     with recording(task, mask(check.run), result, ending.status):
@@ -154,13 +157,3 @@ def _run_of(task: Task, check: RequiredCheck, tree: str, *, ran: bool, tail: str
         log=runs.latest.artifact,
         tail="" if runs.passed else tail,
     )
-
-
-def _new_log(task: Task, check: RequiredCheck) -> Path:
-    folder, now = current_workspace().safe_folder / "logs", times.now()
-    folder.mkdir(parents=True, exist_ok=True)
-    for old in folder.glob("*.log"):
-        with suppress(OSError):
-            if old.stat().st_mtime < (now - LOGS_KEPT).timestamp():
-                old.unlink()
-    return folder / f"{task.id}-{check.name}-{now:%Y%m%dT%H%M%S.%f}.log"

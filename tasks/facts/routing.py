@@ -8,13 +8,14 @@ from tasks.backlog.editing import edit
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.backlog.status import move
 from tasks.config import REVIEW
-from tasks.errors import warn
+from tasks.errors import Refusal, suggest, warn
 from tasks.facts.standing import approves, required_domains, routed_domains, standing_of
 from tasks.facts.structs import HandoffRow, RoutedReview
+from tasks.landing.merge_state import new_merge_state
 from tasks.lanes.changes import missing_branch
 from tasks.lanes.structs import some_files
 from tasks.lanes.work import find_work
-from tasks.models import Handoff, Task
+from tasks.models import Handoff, Submission, Task
 from tasks.models.facts import Purpose
 from tasks.store.transaction import write
 from tasks.structs import row_of
@@ -24,11 +25,21 @@ from tasks.workspace import current_config
 
 
 def route_review(
-    actor: Actor, task_id: str, *, no_change: bool = False, reason: str = "", reopen: bool = False
+    actor: Actor,
+    task_id: str,
+    *,
+    no_change: bool = False,
+    reason: str = "",
+    reopen: bool = False,
+    submission: Submission | None = None,
 ) -> RoutedReview:
+    """A `submission` names the commit that was checked, and has the summary for its reviewers."""
     config = current_config()
     sight = _look(task := get_task(task_id))
     commit, work = sight.head or _head(task), sight.work
+    if submission and submission.commit not in ("", commit):
+        message = f"{task.id} got another commit while it was being checked. Submit it again."
+        raise Refusal("task_changed", message, suggest("submit", task.id, as_=actor.named_role))
     routed = routed_domains(task, work.changes if work else None)
     if work and (paths := [file.path for file in work.changes.files if file.uncommitted]):
         warn(f"The review leaves out what is not committed: {some_files(paths)}.")
@@ -48,6 +59,11 @@ def route_review(
         payload = f"Review {task.id}" + (f" at {task.commit[:12]}." if task.commit else ".")
         if no_change:
             payload += " It is meant to change no file."
+        if submission:
+            submission.task, submission.commit = task, task.commit
+            payload = f"{payload}\n\n{writer.append(submission).summary}".rstrip()
+            if state := new_merge_state(task, sight):  # such as that its conflict is resolved
+                writer.append(state)
         requests = [
             writer.append(
                 Handoff(task=task, to=domain, purpose=Purpose.REVIEW_REQUEST, payload=payload)

@@ -1,6 +1,7 @@
 """Recording evidence, handoffs, reviews and checkpoints."""
 
 import math
+from collections.abc import Sequence
 from datetime import datetime
 
 from tasks.actors import Actor, role_name
@@ -12,9 +13,10 @@ from tasks.facts.selectors import evidence_rows, review_rows
 from tasks.facts.standing import approves, is_required, review_hint, standing_of
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, RetractionRow, ReviewRow
 from tasks.git import commit_name
-from tasks.models import Checkpoint, Evidence, Handoff, Retraction, Review
+from tasks.models import Checkpoint, Evidence, Finding, Handoff, Retraction, Review
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointState, Purpose, Result, Verdict
 from tasks.names import COORDINATOR, check_name
+from tasks.placeholders import Placeholder
 from tasks.store.transaction import write
 from tasks.structs import row_of
 from tasks.text import require
@@ -120,6 +122,7 @@ def record_review(
     domain: str = "",
     reason: str = "",
     commit: str = "",
+    findings: Sequence[Finding] = (),
 ) -> ReviewRow:
     config = current_config()
     reviewer = role_name(reviewer or actor.role)
@@ -151,7 +154,11 @@ def record_review(
             reason=reason,
             commit=commit or task.commit,
         )
-        return review_rows(Review.objects.filter(id=writer.append(review).id))[0]
+        writer.append(review)
+        for finding in findings:
+            finding.task, finding.review = task, review
+            writer.append(finding)
+        return review_rows(Review.objects.filter(id=review.id))[0]
 
 
 def record_checkpoint(
@@ -173,4 +180,7 @@ def record_checkpoint(
     with write(actor) as writer:
         checkpoint.task = task = get_task(task_id)
         checkpoint.owner = role_name(owner) if owner else task.owner or actor.role
+        if state == CheckpointState.AWAITING_INPUT:
+            ask = suggest("ask", task.id, Placeholder.QUESTION, as_=actor.named_role)
+            warn(f"A checkpoint reaches the plan only once it is stale. To be answered: {ask}")
         return row_of(CheckpointRow, writer.append(checkpoint))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tasks.errors import suggest
-from tasks.workspace import current_workspace
+from tasks.workspace import current_config, current_workspace
 
 _ON_A_BRANCH = "ref: refs/heads/"
 
@@ -49,10 +49,22 @@ def in_its_worktree(branch: str, *words: object, **options: object) -> str:
 
 def git_on(branch: str, folders: dict[str, Path], *words: str) -> str:
     """A suggested git command that acts on `branch`, wherever its reader stands."""
-    if folder := folders.get(branch):
-        return shlex.join(["git", "-C", str(folder), *words])
-    switch = f"{shlex.join(['git', 'switch', branch])} && " if branch else ""
-    return switch + shlex.join(["git", *words])
+    workspace, before = current_workspace(), ""
+    if not (folder := folders.get(branch)) and branch:
+        if branch == current_config().fairway.main_branch and workspace.root != workspace.git_dir:
+            folder, first = workspace.root, ["switch", branch]
+        else:
+            folder = worktrees_root() / branch.replace("/", "-")
+            first = ["worktree", "add", str(folder), branch]
+        before = f"{shlex.join(['git', '-C', str(workspace.root), *first])} && "
+    return before + shlex.join(["git", *(["-C", str(folder)] if folder else []), *words])
+
+
+def worktrees_root() -> Path:
+    """Where Fairway puts new ones."""
+    workspace = current_workspace()
+    name = workspace.root.name.removesuffix(".git") or workspace.root.parent.name
+    return workspace.path(current_config().worktrees.root.replace("{repo}", name)).resolve()
 
 
 def _read(file: Path) -> str:

@@ -14,6 +14,7 @@ from tasks.models.facts import (
 from tasks.models.memory import Memory, MemoryRevision
 from tasks.models.proof import Carry, Holding, Landing, MergeState, Override
 from tasks.models.questions import Answer, Question
+from tasks.models.reviewing import Finding, Submission
 from tasks.models.search import SearchText
 from tasks.models.task import Dependency, FieldChange, StatusChange, Tag, Task
 
@@ -27,6 +28,7 @@ __all__ = [
     "Evidence",
     "Fact",
     "FieldChange",
+    "Finding",
     "Handoff",
     "Holding",
     "Landing",
@@ -42,6 +44,7 @@ __all__ = [
     "SearchText",
     "Session",
     "StatusChange",
+    "Submission",
     "Tag",
     "Task",
 ]

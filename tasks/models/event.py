@@ -7,6 +7,8 @@ from tasks.names import NAME_LENGTH
 
 # The kind of event that says that the session of a task's holder has ended.
 LEFT = "task.left"
+# And that its holder has been given its brief.
+BRIEFED = "task.briefed"
 
 
 class Event(AppendOnly, models.Model):

@@ -23,6 +23,7 @@ class Task(NeverDeleted, models.Model):
     role = models.CharField(max_length=NAME_LENGTH, blank=True)
     owner = models.CharField(max_length=NAME_LENGTH, blank=True)
     seat = models.TextField(blank=True)  # the owner's session or worktree
+    caller = models.TextField(blank=True)  # the seat for which `next` made that worktree
     claimed_at = models.DateTimeField(null=True)
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
     risk_level = models.CharField(max_length=NAME_LENGTH, blank=True)

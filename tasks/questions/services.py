@@ -6,7 +6,7 @@ from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.errors import Refusal, suggest
 from tasks.models import Answer, Question
-from tasks.names import COORDINATOR
+from tasks.names import COORDINATOR, OPERATOR
 from tasks.placeholders import Placeholder
 from tasks.questions.selectors import get_question, questions_of
 from tasks.questions.structs import QuestionRow
@@ -65,6 +65,16 @@ def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False)
                 "If it needs no answer any more, withdraw it.",
                 suggest("answer", question.id, withdraw=True, as_=actor.role),
             )
+        involved = (
+            question.actor,
+            question.to,
+            get_task(question.task_id).owner,
+            COORDINATOR,
+            OPERATOR,
+        )
+        if withdraw and not any(same(actor.role, role) for role in involved):
+            message = f"{question.actor} asked it, so {actor.role} cannot withdraw it."
+            raise Refusal("not_yours", message)
         writer.append(
             Answer(task_id=question.task_id, question_id=question.id, text=text, withdrawn=withdraw)
         )

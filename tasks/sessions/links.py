@@ -20,3 +20,11 @@ def holders_in(config: Config, session: Session) -> set[Holder]:
 def by_holder(config: Config, sessions: Iterable[Session]) -> dict[Holder, Session]:
     """Of several sessions in one worktree, the last one given counts."""
     return {one: session for session in sessions for one in holders_in(config, session)}
+
+
+def session_of(
+    config: Config, sessions: dict[Holder, Session], owner: str, *seats: str
+) -> Session | None:
+    """`seats` are a task's own, and its caller's."""
+    found = (sessions.get(holder(config, owner, seat)) for seat in seats if seat)
+    return next(filter(None, found), None)

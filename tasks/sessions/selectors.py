@@ -10,10 +10,10 @@ from msgspec import Struct
 from tasks import times
 from tasks.backlog.holders import holders
 from tasks.errors import Refusal, suggest
-from tasks.facts.dating import LONG_AGO, Dates
+from tasks.facts.dating import Dates
 from tasks.models import Session, Task
 from tasks.names import check_name
-from tasks.sessions.links import holder, holders_in
+from tasks.sessions.links import by_holder, holders_in, session_of
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.workspace import current_config
 
@@ -49,15 +49,15 @@ def session_rows(found: Sequence[Session]) -> list[SessionRow]:
     config, now = current_config(), times.now()
     seats = {seat for one in found if not one.ended_at for _role, seat in holders_in(config, one)}
     lately = Q(closed_at=None) | Q(closed_at__gte=now - config.sessions.stale_after)
-    claims = holders(Task.objects.filter(lately, seat__in=seats), now) if seats else []
-    worked = {
-        holder(config, claim.owner, claim.seat): claim.last_fact_at
-        for claim in sorted(claims, key=lambda claim: claim.last_fact_at or LONG_AGO)
-    }
-    return [
-        _row(one, now, [] if one.ended_at else [worked.get(key) for key in holders_in(config, one)])
-        for one in found
-    ]
+    held = Task.objects.filter(lately, Q(seat__in=seats) | Q(caller__in=seats))
+    claims = holders(held, now) if seats else []
+
+    def facts(session: Session) -> list[datetime | None]:
+        own = {} if session.ended_at else by_holder(config, [session])
+        linked = (one for one in claims if session_of(config, own, one.owner, one.seat, one.caller))
+        return [claim.last_fact_at for claim in linked]
+
+    return [_row(session, now, facts(session)) for session in found]
 
 
 def _row(session: Session, now: datetime, facts: list[datetime | None]) -> SessionRow:

@@ -8,7 +8,7 @@ from tasks.errors import Refusal, suggest
 from tasks.models import Session
 from tasks.models.event import LEFT
 from tasks.names import check_name
-from tasks.sessions.links import holder, holders_in
+from tasks.sessions.links import by_holder, session_of
 from tasks.sessions.panes import Pane
 from tasks.sessions.selectors import SessionRow, get_session, session_row
 from tasks.store.transaction import Writer, write
@@ -73,9 +73,8 @@ def end_session(actor: Actor, session_id: str) -> SessionRow:
             writer.save(session)
             writer.log("session.ended", subject=session.id)
             config = current_config()
-            for task_id, owner, seat in (
-                unfinished().exclude(seat="").values_list("id", "owner", "seat")
-            ):
-                if holder(config, owner, seat) in holders_in(config, session):
+            own, held = by_holder(config, [session]), unfinished().exclude(seat="")
+            for task_id, *holding in held.values_list("id", "owner", "seat", "caller"):
+                if session_of(config, own, *holding):
                     writer.log(LEFT, task_id=task_id, subject=session.id)
         return session_row(session)

@@ -21,7 +21,7 @@ def ready(team):
         (["ask", "T-1", "Which?"], ["question"]),
         (["wait", "add", "--task", "T-1", "--on", "CI"], ["wait"]),
         (["update", "T-1", "--depends-on", "T-2"], []),
-        (["update", "T-2", "--parent", "T-1"], []),
+        (["update", "T-2", "--parent", "T-1"], ["blocked"]),
         (["update", "T-1", "--defer-until", "1h"], []),
     ],
 )

@@ -24,7 +24,7 @@ def unaccounted_for(task_ids):
         return (
             task.id in planned | ready | live
             or needed.exists()
-            or task.children.filter(closed_at=None).exists()
+            or (task.status != "blocked" and task.children.filter(closed_at=None).exists())
             or any(one.defer_until and one.defer_until > now for one in line)
             or (task.status == "todo" and any(is_stopped(one) for one in line[1:]))
         )

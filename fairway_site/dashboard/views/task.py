@@ -17,7 +17,7 @@ from tasks.backlog.selectors import get_task, is_finished
 from tasks.checks.selectors import all_checks
 from tasks.config import TODO
 from tasks.errors import Refusal, suggest
-from tasks.lanes.checkouts import in_its_worktree
+from tasks.lanes.checkouts import checkouts, in_its_worktree
 from tasks.lanes.scope import Verdict, scope_check
 from tasks.lanes.work import find_work
 from tasks.models import Task
@@ -56,9 +56,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "other_waits": listing([wait for wait in waits if wait.kind != Kind.QUESTION], LATEST),
         "questions": [(one, asking.get(one.id)) for one in reversed(detail.questions)],
         "is_asking": bool(asking),
-        "run_command": lambda: in_its_worktree(
-            task.branch, "run", task.id, "--", Placeholder.COMMAND
-        ),
+        "run_command": lambda: _run_command(task),
         "boundary": {
             "Owns": task.target_paths,
             "Must not touch": task.must_not_touch,
@@ -106,6 +104,13 @@ def _verdict(task: Task, sight: Sight) -> Context:
         "obstacle": obstacle_of(task) if task.status == TODO else None,
         "verdict": None if finished else verdict(task, sight),
     }
+
+
+def _run_command(task: Task) -> str:
+    """Anywhere but on the task's branch, it would prove nothing."""
+    if task.branch and task.branch not in checkouts():
+        return ""
+    return in_its_worktree(task.branch, "run", task.id, "--", Placeholder.COMMAND)
 
 
 def _named(task_id: str) -> Task:

@@ -9,6 +9,7 @@ from notifications.waits.contact import (
     Contact,
     delivery_remedy,
     once_told,
+    target_lines,
 )
 from notifications.waits.kinds.base import (
     WaitKind,
@@ -36,13 +37,16 @@ def _hidden_failure(message: Message, clock: Clock) -> NotificationRow | None:
     config, rows = clock.config, message.task.notifications
     contact = Contact(row for row in rows if _is_about(row, message, clock))
     last = contact.attempt
-    if not last or not contact.failed or last.had_no_target:
+    if not last or not contact.failed:
         return None
     if message.purpose != Purpose.WAKE:
         is_shown = message.concern.failed and config.same(message.concern.owner, message.to)
         return None if is_shown else last
     # A wake only asks its reader to look. One who has been reached since has done so.
-    reached = (row for row in rows if row.id > last.id and row.state.proves_contact)
+    wait = message.concern.review_wait
+    arose = (wait and wait.review_id) or message.concern.source_id or 0
+    since = arose if last.had_no_target else last.id
+    reached = (row for row in rows if row.id > since and row.state.proves_contact)
     return None if any(config.same(row.domain, message.to) for row in reached) else last
 
 
@@ -74,7 +78,9 @@ def _row(message: Message, failure: NotificationRow, clock: Clock) -> Concern:
         f"The {message.kind.label.lower()} did not reach {message.to}.",
         Action.REROUTE,
         remedy.commands,
-        config=remedy.config,
+        config=target_lines(message.to)
+        if failure.had_no_target and not message.target(clock.config)
+        else remedy.config,
         owner=message.to,
         state=failure.state,
         failed=True,

@@ -37,13 +37,17 @@ def approvals_text(reviews: Standing) -> str:
     return f"Approved by {', '.join(names)}."
 
 
+def merge_command(task: TaskFacts, clock: Clock, source: str) -> str:
+    merge = git_on(clock.config.fairway.main_branch, task.checkouts(), "merge", "--no-edit", source)
+    return f"{merge} && {suggest('sync')}"
+
+
 def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:
     """`source` is the branch or commit to merge. With none, all that is left is to close it."""
     if not source or not task.checkouts():
         return move_to(task, clock, "Close it", DONE)
-    merge = git_on(clock.config.fairway.main_branch, task.checkouts(), "merge", "--no-edit", source)
-    steps = [suggest("merge-ready", task.id), merge, suggest("sync")]
-    return Suggestion("Merge it, if it is ready", " && ".join(steps))
+    command = f"{suggest('merge-ready', task.id)} && {merge_command(task, clock, source)}"
+    return Suggestion("Merge it, if it is ready", command)
 
 
 def merge_of_approved(task: TaskFacts, clock: Clock) -> Suggestion:

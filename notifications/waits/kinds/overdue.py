@@ -21,12 +21,13 @@ from tasks.text import status_words
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     if task.finished or not task.due or not clock.is_past(task.due):
         return
+    when = f"{task.due.astimezone():%Y-%m-%d at %H:%M}"
     yield open_row(
         Kind.OVERDUE,
         task,
         clock,
         task.moves[0],
-        f"It was due on {task.due.astimezone():%Y-%m-%d at %H:%M}, and is {status_words(task.status)}.",
+        f"It was due on {when}, and is {status_words(task.status)}.",
         Action.RESCHEDULE,
         [Suggestion("Give it a new date", suggest("update", task.id, due=Placeholder.WHEN))],
         owner=task.owner or COORDINATOR,

@@ -90,7 +90,9 @@ def _answers(task: TaskFacts, clock: Clock, question: QuestionRow) -> Iterator[T
         return
     canonical = clock.config.canonical
     asker = COORDINATOR if question.actor == OPERATOR and not task.owner else question.actor
-    readers = {canonical(role): role for role in (asker, task.owner) if role not in ("", OPERATOR)}
+    readers = {
+        canonical(role): role for role in ("" if asker == OPERATOR else asker, task.owner) if role
+    }
     if question.actor == OPERATOR != question.answered_by and clock.config.same(
         question.to, task.owner
     ):

@@ -16,6 +16,7 @@ from notifications.waits.kinds.merging import (
     approvals_text,
     current_landing,
     merge_of_approved,
+    merge_state,
 )
 from notifications.waits.kinds.telling import awaiting_contact
 from notifications.waits.ledger import Clock, TaskFacts
@@ -26,6 +27,7 @@ from notifications.waits.structs import (
 from tasks.errors import suggest
 from tasks.facts.standing import Standing, approves, review_signature
 from tasks.models.facts import Purpose
+from tasks.models.proof import Merging
 from tasks.names import COORDINATOR
 from tasks.suggestions import Suggestion, to_look
 
@@ -78,7 +80,7 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         action=Action.RUN_MERGE_READY,
         commands=[
             to_look(check),
-            merge_of_approved(task, clock),
+            *([] if merge_state(task, Merging.CONFLICT) else [merge_of_approved(task, clock)]),
             Suggestion("As the coordinator, leave it for later", noted),
         ],
         commit=task.commit,

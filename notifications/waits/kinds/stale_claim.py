@@ -9,11 +9,14 @@ from notifications.waits.kinds.base import (
     has_begun,
     move_to,
 )
+from notifications.waits.kinds.merging import merge_state
 from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.reviews import review_waits
 from tasks.backlog.holders import holders
 from tasks.backlog.structs import Absence
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.models import Task
+from tasks.models.proof import Merging
 from tasks.store.connection import among
 
 _TEXTS = {
@@ -24,14 +27,11 @@ _TEXTS = {
 
 
 def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
-    # A holder whose task is in review or blocked is silent for good reason.
-    at_work = {
-        task.id: task
-        for task in tasks
-        if task.owner and not task.finished and task.status not in (TODO, REVIEW, BLOCKED)
-    }
+    at_work = {task.id: task for task in tasks if _is_up_to_its_holder(task, clock)}
     for claim in holders(Task.objects.filter(id__in=among(at_work)), clock.now):
-        if not claim.absence:
+        # One who has waited for a review was silent for good reason, and that wait turns stale.
+        is_excused = claim.absence == Absence.SILENT and at_work[claim.task_id].status == REVIEW
+        if not claim.absence or is_excused:
             continue
         release = move_to(at_work[claim.task_id], clock, "Put it back in the queue", TODO)
         yield Concern(
@@ -48,6 +48,19 @@ def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
             due_at=min(claim.last_seen_at + clock.config.sessions.stale_after, clock.now),
             stale=True,
         )
+
+
+def _is_up_to_its_holder(task: TaskFacts, clock: Clock) -> bool:
+    if not task.owner or task.finished or task.status in (TODO, BLOCKED):
+        return False
+    return (
+        task.status != REVIEW
+        or bool(merge_state(task, Merging.CONFLICT))
+        or (
+            bool(task.reviews)
+            and any(wait.action == Action.ADDRESS_REVIEW for wait in review_waits(task, clock))
+        )
+    )
 
 
 WAIT = WaitKind(Kind.STALE_CLAIM, has_begun, survey=_rows, folds=True)

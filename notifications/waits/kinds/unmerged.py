@@ -14,11 +14,15 @@ from notifications.waits.kinds.base import (
     open_row,
 )
 from notifications.waits.kinds.merging import (
+    merge_command,
     merge_state,
     merge_suggestion,
 )
 from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.reviews import standing
+from tasks.config import IN_PROGRESS
 from tasks.errors import suggest
+from tasks.facts.standing import approves
 from tasks.landing.selectors import unmerged_closes
 from tasks.models import Checkpoint
 from tasks.models.facts import CheckpointKind
@@ -32,15 +36,25 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     if not found or task.moves[-1].id > found.id or is_acknowledged(task, Kind.UNMERGED, found):
         return
     main, commit = clock.config.fairway.main_branch, found.commit[:12]
-    commands = [
-        Suggestion("Leave it unmerged", suggest("wait", "ack", found.id, reason=Placeholder.WHY))
-    ]
-    if task.checkouts():
-        commands.insert(0, merge_suggestion(task, clock, commit))
+    leave = suggest("wait", "ack", found.id, reason=Placeholder.WHY)
+    commands = [*_ways_to_land(task, clock, found.commit), Suggestion("Leave it unmerged", leave)]
     text = f"{found.actor} closed it, and its commit {commit} is not on {main}."
     yield open_row(
         Kind.UNMERGED, task, clock, found, text, Action.MERGE, commands, commit=found.commit
     )
+
+
+def _ways_to_land(task: TaskFacts, clock: Clock, commit: str) -> list[Suggestion]:
+    if not task.checkouts():
+        return []
+    reviews = standing(task, clock.config)
+    if task.commit == commit and reviews and all(map(approves, reviews.values())):
+        return [merge_suggestion(task, clock, commit[:12])]
+    reopen = suggest("set-status", task.id, IN_PROGRESS, reopen=True)
+    return [
+        Suggestion("Reopen it for review", f"{reopen} && {suggest('route', 'review', task.id)}"),
+        Suggestion("Merge it without approval", merge_command(task, clock, commit[:12])),
+    ]
 
 
 def _unacknowledged() -> QuerySet[Any, Any]:

@@ -1,0 +1,81 @@
+"""Worktrees for agents."""
+
+import click
+
+from cli.command import Group
+from cli.output import Block, table_of
+from tasks.errors import suggest
+from tasks.lanes.structs import some_files
+from tasks.structs import Listing
+from tasks.worktrees import services
+from tasks.worktrees.services import Pruned, WorktreeRow
+
+worktree = Group("worktree", "Make, list and remove agents' worktrees.")
+
+
+def _added_text(row: WorktreeRow) -> str:
+    start = suggest("-C", row.path, "next")
+    return f"Made {row.path} for {row.role}. Start its agent there, or run:\n  {start}"
+
+
+@worktree.command(
+    "add",
+    schema="worktree",
+    text=_added_text,
+    example="fairway worktree add api --role builder",
+)
+@click.argument("name")
+@click.option("--role", required=True, help="Who acts there, unless --as says otherwise.")
+def add(name: str, role: str) -> WorktreeRow:
+    """Make a worktree for an agent, and run its set-up.
+
+    [worktrees] in the config says where, which files to copy, and what to run.
+    """
+    return services.add_worktree(name, role)
+
+
+@worktree.command(
+    "list",
+    schema="worktree-list",
+    text=table_of("name", "role", "branch", "task_ids", "path", empty="No worktrees."),
+    example="fairway worktree list",
+)
+def list_() -> Listing[WorktreeRow]:
+    """List the repository's worktrees, each with its tasks."""
+    return services.list_worktrees()
+
+
+def _pruned_text(pruned: Listing[Pruned]) -> list[Block]:
+    removed = "Would remove" if click.get_current_context().params["dry_run"] else "Removed"
+    lines: list[Block] = []
+    for one in pruned.items:
+        lines.append(f"{removed if one.removed else 'Kept'} {one.path}. {one.reason}".rstrip())
+        if one.ignored_files:
+            lines.append(f"  New ignored files: {_top_folders(one.ignored_files)}")
+    return lines or ["Fairway has made no worktree here."]
+
+
+def _top_folders(paths: list[str]) -> str:
+    """Thousands of them are often in one folder, and must not hide the one that matters."""
+    groups: dict[str, list[str]] = {}
+    for path in paths:
+        groups.setdefault(path.split("/")[0], []).append(path)
+    return ", ".join(
+        some_files(files) if len(files) <= 3 else f"{len(files)} in {top}/"
+        for top, files in groups.items()
+    )
+
+
+@worktree.command(
+    "prune", schema="worktree-prune", text=_pruned_text, example="fairway worktree prune --dry-run"
+)
+@click.option(
+    "--force", is_flag=True, help="Also delete ignored files that the set-up did not make."
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
+def prune(force: bool, dry_run: bool) -> Listing[Pruned]:
+    """Remove the worktrees that Fairway made, once their work has landed.
+
+    It never removes one with uncommitted or unlanded work, or a live session. Branches stay.
+    """
+    return services.prune_worktrees(force=force, dry_run=dry_run)

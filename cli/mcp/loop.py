@@ -1,0 +1,141 @@
+"""The tools of the agent's loop. Their arguments are named as their commands' are."""
+
+import re
+from datetime import timedelta
+from typing import cast
+
+from msgspec import structs
+
+from cli.mcp.records import FactId
+from cli.mcp.replies import LIMIT, json_reply, text_reply
+from cli.mcp.tools import Arguments, Call, OneTask, tool
+from notifications.delivery.answers import ask_and_hear
+from recipes.briefs import reviewing
+from recipes.briefs.next import next_step
+from recipes.briefs.submitted import submitted_text
+from tasks.backlog.definition import Definition
+from tasks.backlog.editing import add_task
+from tasks.checks.submitting import submit
+from tasks.errors import Refusal, suggest
+from tasks.findings.structs import Comment
+from tasks.models.facts import Verdict
+from tasks.names import COORDINATOR
+from tasks.questions.services import answer
+
+# Some clients give up on a call after a minute.
+PATIENCE = timedelta(seconds=45)
+
+
+class Next(Arguments):
+    wait: bool = False
+    here: bool = False
+
+
+@tool(Next, writes=True)
+def fairway_next(call: Call, given: Next) -> str:
+    """Get the one thing to do now. Start here. A new task is claimed and gets a branch. For a
+    `fairway X` command in a reply, call fairway_X."""
+    wait = PATIENCE if given.wait else None
+    step = call.once_sent.enter_context(
+        next_step(call.actor, wait=wait, here=given.here, may_run=call.may_run)
+    )
+    # Its text has all that its lists have.
+    text = text_reply(step.text, suggest("task-detail", step.task_id), room=LIMIT * 4 // 5)
+    return json_reply("next", structs.replace(step, text=text, items=[], findings=[]))
+
+
+class Submit(Arguments):
+    id: str = ""
+    summary: str = ""
+    no_change: bool = False
+
+
+@tool(Submit, writes=True)
+def fairway_submit(call: Call, given: Submit) -> str:
+    """Check your committed work, and send it for review."""
+    result = submit(
+        call.actor, given.id, summary=given.summary, no_change=given.no_change, may_run=call.may_run
+    )
+    if not result.ok:
+        raise Refusal("not_submitted", submitted_text(call.actor, result))
+    return text_reply(submitted_text(call.actor, result), suggest("merge-ready", result.task_id))
+
+
+class Review(OneTask):
+    verdict: Verdict | None = None
+    message: str = ""
+    at: tuple[str, ...] = ()
+    commit: str = ""
+    domain: str = ""
+    all: bool = False
+
+
+@tool(Review, writes=True)
+def fairway_review(call: Call, given: Review) -> str:
+    """Read a submitted change or, with `verdict`, judge it. Each `at` is "path:line comment"."""
+    if given.verdict:
+        comments = [*map(_comment, given.at)]
+        options = {"message": given.message, "commit": given.commit, "domain": given.domain}
+        return reviewing.review(
+            call.actor, given.id, given.verdict, comments=comments, **options
+        ).text
+    if given.message or given.at or given.commit:
+        raise Refusal("usage", "message, at and commit go with a verdict.")
+    brief = reviewing.reading(call.actor, given.id, domain=given.domain, whole=given.all)
+    return text_reply(call.once_sent.enter_context(brief).text, suggest("review", given.id))
+
+
+def _comment(typed: str) -> Comment:
+    found = re.fullmatch(r"(?s)(.+?:\d+(?:-\d+)?):?\s+(.*)", typed)
+    return Comment(found[1], found[2]) if found else Comment(typed, "")
+
+
+class Ask(OneTask):
+    question: str
+    options: tuple[str, ...] = ()
+    to: str = COORDINATOR
+
+
+@tool(Ask, writes=True)
+def fairway_ask(call: Call, given: Ask) -> str:
+    """Ask for a decision on a task. fairway_next brings the answer."""
+    rows = ask_and_hear(
+        call.actor, given.id, given.question, to=given.to, options=given.options, wait=None
+    )
+    first = next(rows)
+    call.once_sent.callback(list, rows)
+    return json_reply("question", first)
+
+
+class Answer(Arguments):
+    question_id: FactId
+    text: str = ""
+    withdraw: bool = False
+
+
+@tool(Answer, writes=True)
+def fairway_answer(call: Call, given: Answer) -> str:
+    """Answer a question."""
+    return json_reply(
+        "question", answer(call.actor, given.question_id, given.text, withdraw=given.withdraw)
+    )
+
+
+class Add(Arguments):
+    """It has no `checks`: those are commands, which this server must not be handed."""
+
+    title: str
+    notes: str = ""
+    role: str = ""
+    priority: int = 2
+    parent: str = ""
+    dependencies: tuple[str, ...] = ()
+    acceptance: tuple[str, ...] = ()
+    target_paths: tuple[str, ...] = ()
+    must_not_touch: tuple[str, ...] = ()
+
+
+@tool(Add, writes=True)
+def fairway_add(call: Call, given: Add) -> str:
+    """Add a task."""
+    return json_reply("task", add_task(call.actor, cast(Definition, structs.asdict(given))))

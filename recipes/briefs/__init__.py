@@ -1,0 +1,1 @@
+"""The agent's loop: what `next`, `submit` and `review` decide and print."""

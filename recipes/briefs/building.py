@@ -1,0 +1,159 @@
+"""What a builder is told: the brief of a task, where it stands, and what must change."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from notifications.waits.ledger import TaskFacts
+from recipes.briefs.rendering import as_reader, render, submit_command
+from recipes.regression.gates import recorded_packs
+from tasks import git
+from tasks.actors import Actor
+from tasks.backlog.selectors import get_task
+from tasks.checks.selectors import all_checks
+from tasks.facts.selectors import counted_evidence, latest_checkpoints, latest_results
+from tasks.facts.standing import approves, standing_of
+from tasks.findings.following import follow
+from tasks.findings.selectors import findings_of
+from tasks.findings.structs import FindingRow
+from tasks.landing.selectors import landed_changes, latest_landing
+from tasks.lanes.changes import count_commits
+from tasks.lanes.checkouts import checkouts, git_on
+from tasks.lanes.scope import boundaries
+from tasks.lanes.structs import some_files
+from tasks.lanes.work import find_work
+from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
+from tasks.models.event import BRIEFED
+from tasks.models.facts import CheckpointKind
+from tasks.workspace import current_workspace
+
+DEPENDENCIES = 8
+FILES = 8
+
+
+class Foundation(NamedTuple):
+    """A task that this one depends on, or one of its parts."""
+
+    task: Task
+    summary: str
+    files: str
+
+
+def has_its_brief(task_id: str) -> bool:
+    """Whether its holder has been given it since the task was last claimed."""
+    kinds = (BRIEFED, Holding.event_kind)
+    last = Event.objects.filter(task=task_id, kind__in=kinds).order_by("id").last()
+    return last is not None and last.kind == BRIEFED
+
+
+def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int]) -> str:
+    """`left_out` has the ids of questions whose answers are shown beside it."""
+    task = get_task(facts.id)
+    limits = boundaries(task)
+    siblings = Event.objects.filter(kind=BRIEFED, task__parent=task.parent_id or "")
+    return render(
+        "start",
+        task=task,
+        place=place_text(task, folder),
+        owned=next((one.owned for one in reversed(limits) if one.owned), []),
+        forbidden=list(dict.fromkeys(entry for one in limits for entry in one.must_not_touch)),
+        checks=all_checks(task),
+        packs=[as_reader(actor, "regression-pack", "show", one) for one in recorded_packs(task)],
+        parent=task.parent,
+        knows_parent=task.parent
+        and siblings.filter(seat__in=actor.seats).exclude(task=task).exists(),
+        has_parts=task.children.exists(),
+        foundations=_foundations(task),
+        questions=[one for one in facts.questions if one.is_answered and one.id not in left_out],
+        progress=_progress(task),
+        objections=_objections(task),
+        findings=open_findings(facts),
+        submit=submit_command(actor, task.id),
+    )
+
+
+def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
+    task = get_task(facts.id)
+    return render(
+        "continue",
+        task=task,
+        place=place_text(task, folder),
+        progress=_progress(task) or ["Nothing has been changed yet."],
+        packet=as_reader(actor, "packet", "context", task.id),
+        submit=submit_command(actor, task.id),
+    )
+
+
+def what_must_change(
+    actor: Actor, facts: TaskFacts, folder: Path | None, conflict: str, obstacle: str
+) -> str:
+    """`conflict` names the branch that it conflicts with. `obstacle` is why it has no folder."""
+    task = get_task(facts.id)
+    return render(
+        "revise",
+        task=task,
+        place=obstacle or place_text(task, folder),
+        objections=_objections(task),
+        findings=open_findings(facts),
+        conflict=facts.merge_states[-1] if conflict else None,
+        merge=conflict and not obstacle and git_on(task.branch, checkouts(), "merge", conflict),
+        submit="" if obstacle else submit_command(actor, task.id),
+    )
+
+
+def open_findings(facts: TaskFacts, revision: str = "") -> list[FindingRow]:
+    """Each at its line in `revision`, which by default is the head of the task's branch."""
+    found = (
+        [one for one in findings_of(facts.id, facts.reviews) if one.open] if facts.reviews else []
+    )
+    return follow(found, revision or f"refs/heads/{facts.branch}", facts.commit)
+
+
+def place_text(task: Task, folder: Path | None) -> str:
+    if not folder or not task.branch:
+        return ""
+    is_here = folder == current_workspace().worktree.resolve()
+    return f"Work {'here' if is_here else f'in {folder}'}, on the branch {task.branch}."
+
+
+def _objections(task: Task) -> list[object]:
+    return [review for review in standing_of(task).values() if review and not approves(review)]
+
+
+def _foundations(task: Task) -> list[Foundation]:
+    links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
+    earlier = Task.objects.filter(Q(id__in=links.values("depends_on")) | Q(parent=task))
+    found = []
+    for other in earlier.order_by("key")[:DEPENDENCIES]:
+        landing = latest_landing(other)
+        summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
+        paths = landed_changes(landing).paths if landing else []
+        files = ", ".join(paths) if len(paths) <= FILES else some_files(paths)
+        found.append(
+            Foundation(other, summaries.values_list("summary", flat=True).first() or "", files)
+        )
+    return found
+
+
+def _progress(task: Task) -> list[str]:
+    """What has been done on it so far, by anybody."""
+    lines = []
+    try:
+        changes = work.changes if (work := find_work(task)) else None
+    except git.GitError as error:
+        changes, lines = None, [error.message]
+    if changes and changes.committed:
+        count = count_commits(changes.head, since=changes.merge_base)
+        paths = [
+            file.path for file in changes.files if file.added is not None or not file.uncommitted
+        ]
+        lines.append(
+            f"Committed, in {count} {'commit' if count == 1 else 'commits'}: {some_files(paths)}"
+        )
+    if changes and (paths := [file.path for file in changes.files if file.uncommitted]):
+        lines.append(f"Not committed: {some_files(paths)}")
+    failing = [row for row in latest_results(counted_evidence(task)) if row.failed]
+    lines += [f"Failed when last run: {row.command_text}" for row in failing[:3]]
+    noted = latest_checkpoints(Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS))
+    return [*lines, *(f"Last checkpoint: {row.summary}" for row in noted)]

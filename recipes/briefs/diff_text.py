@@ -1,0 +1,67 @@
+"""A diff for an agent to read: with line numbers, and cut to a budget."""
+
+import shlex
+from itertools import accumulate
+
+from recipes.markdown import code, code_block, inline
+from tasks.diffs.patches import FileDiff, changed_files, hunks_of
+from tasks.diffs.spans import Span
+from tasks.privacy import mask
+
+BUDGET = 12_000  # characters
+SHOWN_FILES = 40  # Each takes a git process.
+NAMED_FILES = 20
+LINE_LENGTH = 400
+_LONGEST = 5000  # lines of one file's diff
+
+
+def diff_text(span: Span, whole: Span) -> str:
+    """`whole` is what the command for the rest shows, since `span` may be in no commit."""
+    parts, left_out, room = list[str](), [], BUDGET
+    # The shortest first, so that one long file does not crowd out all the others.
+    for file in sorted(changed_files(span), key=_size):
+        if file.is_generated or _size(file) > _LONGEST or len(parts) >= SHOWN_FILES or room < 500:
+            left_out.append(file)
+            continue
+        lines = _numbered(span, file)
+        ends = accumulate(len(line) + 1 for line in lines)
+        kept = [line for line, end in zip(lines, ends, strict=True) if end < room]
+        if len(kept) < len(lines):
+            left_out.append(file)
+            kept.append(f"[{len(lines) - len(kept)} more lines]")
+        body = code_block("\n".join(kept))
+        parts.append(f"{_heading(file)}\n{body}" if kept else _heading(file))
+        room -= len(parts[-1])
+    parts.sort()
+    return (
+        "\n\n".join([*parts, _rest(left_out, whole)] if left_out else parts) or "No file differs."
+    )
+
+
+def _size(file: FileDiff) -> int:
+    return (file.added or 0) + (file.removed or 0)
+
+
+def _heading(file: FileDiff) -> str:
+    counts = [f"+{file.added} -{file.removed}"] if file.has_text else []
+    return f"{code(file.path[:200])} ({inline(', '.join([*counts, *file.notes]))[:200]})"
+
+
+def _numbered(span: Span, file: FileDiff) -> list[str]:
+    lines = []
+    for hunk in hunks_of(span, file) if file.has_text else ():
+        lines.append(f"@@ {hunk.heading}".rstrip())
+        lines += [f"{line.new or '':>4} {line.mark}{line.text}" for line in hunk.lines]
+    # Masked together, since a key spans lines, and before a cut could hide what something is.
+    masked = (
+        mask("\n".join(line[: 20 * LINE_LENGTH] for line in lines)).split("\n") if lines else []
+    )
+    return [line if len(line) <= LINE_LENGTH else f"{line[:LINE_LENGTH]} [cut]" for line in masked]
+
+
+def _rest(files: list[FileDiff], whole: Span) -> str:
+    named = [f"- {_heading(file)}" for file in sorted(files)[:NAMED_FILES]]
+    more = [f"- and {len(files) - NAMED_FILES} more"] if len(files) > NAMED_FILES else []
+    paths = [f":(top,literal){file.path}" for file in files] if len(files) <= 5 else []
+    command = shlex.join(["git", "diff", whole.old[:12], whole.new[:12], "--", *paths])
+    return "\n".join(["Not shown, or not whole:", *named, *more, f"Read those with: {command}"])

@@ -1,0 +1,149 @@
+"""`fairway review`: the brief that a reviewer reads, and the verdict that it gives."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from notifications.delivery.inbox import record_shown, unread
+from notifications.delivery.messages import MessageKind
+from notifications.waits.ledger import TaskFacts, facts_of
+from recipes.briefs.building import open_findings
+from recipes.briefs.diff_text import diff_text
+from recipes.briefs.rendering import as_reader, next_command, render
+from recipes.briefs.structs import Reviewed
+from tasks import git
+from tasks.actors import Actor
+from tasks.backlog.selectors import get_task
+from tasks.diffs.spans import change_since, whole_change
+from tasks.facts.standing import approves, standing_of
+from tasks.findings.services import give_verdict, own_domain
+from tasks.findings.structs import Comment
+from tasks.gates import Outcome
+from tasks.models import Task
+from tasks.models.facts import Purpose, Verdict
+from tasks.placeholders import Placeholder
+from tasks.verdict.selectors import verdict
+from tasks.verdict.sight import Sight, look
+from tasks.workspace import current_config
+
+# The passes that tell a reviewer something. Every check that does not pass is shown.
+_WORTH_SAYING = ("checks", "scope", "clean_merge", "regression_pack")
+
+
+@contextmanager
+def reading(
+    actor: Actor, task_id: str, *, domain: str = "", whole: bool = False
+) -> Iterator[Reviewed]:
+    """The request for this review counts as delivered if the block ends well."""
+    facts = facts_of(get_task(task_id))
+    yield review_brief(actor, facts, domain=domain, whole=whole)
+    messages = unread(actor, actor.role, [facts])
+    record_shown(actor, [one for one in messages if one.kind == MessageKind.REVIEW_REQUEST])
+
+
+@git.remembering()
+def review_brief(
+    actor: Actor, facts: TaskFacts, *, domain: str = "", whole: bool = False
+) -> Reviewed:
+    task, same = get_task(facts.id), current_config().same
+    sight = look(task)
+    commit, readiness = task.commit or sight.head, verdict(task, sight)
+    mine = domain or own_domain(actor, task, must_be_sure=False)
+    earlier = [one for one in facts.reviews if same(one.domain, mine)]
+    since = earlier[-1].commit if earlier and not whole else ""
+    findings = open_findings(facts, commit)
+    change = _change(actor, task, sight, commit, since)
+    checks = [one for one in readiness.checks if one.name != "reviews"]
+    text = render(
+        "review",
+        task=task,
+        commit=commit,
+        newer=sight.head if sight.head and not git.same_commit(sight.head, commit) else "",
+        questions=[one for one in facts.questions if not one.withdrawn][-5:],
+        said=_said(facts, mine, earlier[-1].id if earlier and not whole else 0),
+        doubts=sorted(
+            (one for one in checks if one.outcome != Outcome.PASS),
+            key=lambda one: -one.outcome.rank,
+        ),
+        passes=[one for one in checks if one.outcome == Outcome.PASS and one.name in _WORTH_SAYING],
+        objections=[one for one in standing_of(task).values() if one and not approves(one)],
+        findings=findings,
+        commands=_commands(actor, task, commit, mine)
+        if not facts.finished and (task.commit or task.review_domains)
+        else [],
+        **change,
+    )
+    return Reviewed(task.id, commit, text, findings, since=change["since"], readiness=readiness)
+
+
+def review(
+    actor: Actor,
+    task_id: str,
+    given: Verdict,
+    *,
+    message: str,
+    comments: Sequence[Comment],
+    commit: str,
+    domain: str,
+) -> Reviewed:
+    row = give_verdict(
+        actor, task_id, given, message=message, comments=comments, commit=commit, domain=domain
+    )
+    task = get_task(row.task_id)
+    at = f" at {row.commit[:12]}" if row.commit else ""
+    lines = [f"{task.id} is sent back to {task.owner or 'the coordinator'}."]
+    if given == Verdict.APPROVE:
+        awaited = [name for name, one in standing_of(task).items() if not approves(one)]
+        then = f"It still needs {', '.join(awaited)}." if awaited else "The coordinator merges it."
+        lines = [f"{task.id} is approved{at}, for {row.domain}. {then}"]
+    if actor.named_role:
+        lines.append(f"Next: {next_command(actor, wait=True)}")
+    return Reviewed(task.id, row.commit, "\n".join(lines), open_findings(facts_of(task)), row)
+
+
+def _change(actor: Actor, task: Task, sight: Sight, commit: str, since: str) -> dict[str, Any]:
+    try:
+        if not (whole := whole_change(task, sight, commit)):
+            cause = (
+                sight.problem.message
+                if sight.problem
+                else "It has no branch, and no commit of its own."
+            )
+            return {"since": "", "notes": [f"Fairway cannot show it. {cause}"], "diff": ""}
+        if since:
+            with change_since(since, whole) as span:
+                if span:
+                    notes = [
+                        f"For the whole change: {as_reader(actor, 'review', task.id, all=True)}"
+                    ]
+                    if span.has_conflicts:
+                        notes.append(
+                            "It had conflicts with main. Their markers show as removed lines."
+                        )
+                    return {"since": since, "notes": notes, "diff": diff_text(span, whole)}
+        notes = (
+            [f"Git no longer has {since[:12]}, which you reviewed, so this is all of it."]
+            if since
+            else []
+        )
+        return {"since": "", "notes": notes, "diff": diff_text(whole, whole)}
+    except git.GitError as error:
+        return {"since": "", "notes": [f"Fairway cannot show it. {error.message}"], "diff": ""}
+
+
+def _said(facts: TaskFacts, domain: str, after: int) -> str:
+    """The domain's requests after the fact `after`, or else anybody's. Each holds a summary."""
+    same = current_config().same
+    requests = [row for row in facts.handoffs if row.purpose == Purpose.REVIEW_REQUEST]
+    own = [row for row in requests if same(row.to, domain)] or requests
+    said = (row.payload for row in own if row.id > after)
+    return "\n\n".join(dict.fromkeys(said))
+
+
+def _commands(actor: Actor, task: Task, commit: str, domain: str) -> list[str]:
+    pinned = {"commit": commit[:12], "domain": "" if domain == actor.role else domain}
+    comment = ("-m", Placeholder.WHY, "--at", Placeholder.LINE, Placeholder.MESSAGE)
+    return [
+        as_reader(actor, "review", task.id, "--approve", **pinned),
+        as_reader(actor, "review", task.id, "--changes", *comment, **pinned),
+    ]

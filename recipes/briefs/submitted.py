@@ -1,0 +1,39 @@
+"""What `submit` prints."""
+
+from textwrap import indent
+
+from recipes.briefs.rendering import next_command
+from tasks.actors import Actor
+from tasks.checks.submitting import Submitted
+from tasks.gates import Check
+from tasks.models.facts import Result
+from tasks.text import one_line
+
+
+def submitted_text(actor: Actor, result: Submitted) -> str:
+    warnings = [_line("Warning, ", check) for check in result.warnings]
+    if not result.ok:
+        lines = [
+            f"{result.task_id} was not submitted.",
+            *(_line("", one) for one in result.problems),
+        ]
+        for run in result.checks:
+            if run.result != Result.PASS:
+                lines += [f"{run.name}: {run.notes} Its log is {run.log}", indent(run.tail, "  | ")]
+        return "\n".join(
+            filter(None, [*lines, *warnings, "Mend that, commit, and run the same command again."])
+        )
+    at = f" at {result.commit[:12]}" if result.commit else ""
+    passed = f" Passed: {', '.join(run.name for run in result.checks)}." if result.checks else ""
+    asked = (
+        f"It waits for {', '.join(result.requested)}."
+        if result.requested
+        else "Every approval still stands."
+    )
+    done = f"{result.task_id} is submitted{at}.{passed} {asked}"
+    return "\n".join([done, *warnings, f"Next: {next_command(actor, wait=True)}"])
+
+
+def _line(prefix: str, check: Check) -> str:
+    fix = f"\n  {check.suggestion}" if check.command else ""
+    return f"- {prefix}{check.name}: {one_line(check.detail).rstrip('.')}.{fix}"

@@ -1,0 +1,129 @@
+"""`fairway submit`: proving a change, and only then sending it for review."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from tasks import git
+from tasks.actors import Actor
+from tasks.backlog.selectors import get_task, is_finished
+from tasks.checks import gates
+from tasks.checks.selectors import all_checks
+from tasks.checks.services import check_task, held_here
+from tasks.checks.structs import CheckRun
+from tasks.config import TODO
+from tasks.errors import Refusal, suggest
+from tasks.facts.routing import route_review
+from tasks.facts.standing import approves, standing_of
+from tasks.gates import Check, Outcome, Step, run_gates
+from tasks.lanes.structs import some_files
+from tasks.models import Submission, Task
+from tasks.models.facts import Result
+from tasks.verdict.case import Case
+from tasks.verdict.sight import Sight, look
+from tasks.workspace import current_workspace
+from tasks.worktrees.state import unsaved_work
+
+# The checks of the verdict that are the builder's to meet. The rest are about what comes later.
+_ITS_OWN = (
+    "branch",
+    "changes",
+    "scope",
+    "clean_merge",
+    gates.NAME,
+    "no_failing_evidence",
+    "evidence",
+    "regression_pack",
+)
+
+
+class Submitted(Struct):
+    task_id: str
+    ok: bool  # It was sent for review.
+    commit: str
+    problems: list[Check]
+    warnings: list[Check]
+    checks: list[CheckRun]
+    requested: list[str]  # the domains that were asked
+
+
+def submit(
+    actor: Actor,
+    task_id: str = "",
+    *,
+    summary: str = "",
+    no_change: bool = False,
+    may_run: bool = True,
+) -> Submitted:
+    """Without `may_run`, the required checks must have passed on this tree before."""
+    task = get_task(task_id) if task_id else held_here(actor)
+    if is_finished(task) or task.status == TODO:
+        hint = suggest("next", as_=actor.named_role)
+        raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)
+    task.no_change = no_change
+    case = Case(task, sight := look(task), strict=True)
+    problems, runs = list(_unsaved(task, sight)), []
+    is_dirty = bool(problems)
+    if may_run and not is_dirty and sight.work and not case.is_empty and all_checks(task):
+        runs = check_task(actor, task.id).checks
+    found = [
+        check
+        for check in run_gates(task, Step.MERGE, Step.MERGE_IN_GIT, Step.PROOF, case=case)
+        if check.name in _ITS_OWN and check.outcome != Outcome.PASS
+    ]
+    refusing = [check for check in found if _refuses(check, case)]
+    problems += _worded(refusing, case, runs, is_dirty=is_dirty, may_run=may_run)
+    problems += _unanswered(task, sight, summary)
+    warnings = [
+        check for check in found if check not in refusing and check.name != "no_failing_evidence"
+    ]
+    if problems:
+        return Submitted(task.id, False, sight.head, problems, warnings, runs, [])
+    submission = Submission(commit=sight.head if sight.work else "", summary=summary)
+    routed = route_review(actor, task.id, no_change=case.needs_no_change, submission=submission)
+    asked = [request.to for request in routed.requests]
+    return Submitted(task.id, True, routed.commit, [], warnings, runs, asked)
+
+
+def _unsaved(task: Task, sight: Sight) -> Iterator[Check]:
+    workspace = current_workspace()
+    branch = sight.work.branch if sight.work else task.branch
+    folder = workspace.git_dir and (git.worktree_of(branch) if branch else workspace.worktree)
+    if folder and (unsaved := unsaved_work(folder)):
+        yield Check("committed", False, f"{folder} {unsaved}. Commit that, or remove it")
+
+
+def _refuses(check: Check, case: Case) -> bool:
+    """A stacked branch can be reviewed before the one below it lands."""
+    is_stacked = check.name == "changes" and case.sight.is_stacked
+    return check.name == "branch" or (check.outcome == Outcome.FAIL and not is_stacked)
+
+
+def _worded(
+    refusing: list[Check], case: Case, runs: list[CheckRun], *, is_dirty: bool, may_run: bool
+) -> Iterator[Check]:
+    """The verdict's own words and commands are for one who goes step by step."""
+    for check in refusing:
+        if check.name == "changes":
+            if not is_dirty:
+                yield Check(
+                    check.name,
+                    False,
+                    "no commit changes anything. If that is meant, add --no-change",
+                )
+        elif check.name != gates.NAME:
+            yield check
+        elif failed := [run.name for run in runs if run.result != Result.PASS]:
+            yield Check(check.name, False, f"{some_files(failed)} did not pass")
+        elif not may_run:
+            cause = "This server runs none without --allow-checks"
+            yield Check(check.name, False, f"{check.detail}. {cause}", check.command)
+        elif not is_dirty and not case.is_empty:
+            yield check
+
+
+def _unanswered(task: Task, sight: Sight, summary: str) -> Iterator[Check]:
+    for domain, review in standing_of(task).items():
+        if review and not approves(review) and review.commit == sight.head and not summary.strip():
+            detail = f"{domain} sent this very commit back. Change it, or say why not in --summary"
+            yield Check("reviews", False, detail)

@@ -1,0 +1,1 @@
+"""Reviewers' comments on lines."""

@@ -1,0 +1,110 @@
+"""Giving a verdict on what was submitted, with comments on its lines."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from tasks import git
+from tasks.actors import Actor
+from tasks.backlog.selectors import get_task, is_finished
+from tasks.errors import Refusal, suggest, warn
+from tasks.facts.services import record_review
+from tasks.facts.standing import approves, standing_of
+from tasks.facts.structs import ReviewRow
+from tasks.findings.structs import Comment
+from tasks.models import Finding, Task
+from tasks.models.facts import Verdict
+from tasks.names import OPERATOR
+from tasks.placeholders import Placeholder
+from tasks.text import require
+
+FINDINGS_LIMIT = 100
+
+
+def give_verdict(
+    actor: Actor,
+    task_id: str,
+    verdict: Verdict,
+    *,
+    message: str = "",
+    comments: Sequence[Comment] = (),
+    commit: str = "",
+    domain: str = "",
+) -> ReviewRow:
+    task = get_task(task_id)
+    if is_finished(task) or not (task.commit or task.review_domains):
+        cause = f"is {task.status}" if is_finished(task) else "has not been submitted"
+        raise Refusal("not_submitted", f"{task.id} {cause}.", suggest("task-detail", task.id))
+    if verdict != Verdict.APPROVE and not (message.strip() or comments):
+        raise Refusal("reason_required", "Say what must change, with -m or --at.")
+    if len(comments) > FINDINGS_LIMIT:
+        raise Refusal("limit_exceeded", f"A review can have up to {FINDINGS_LIMIT} findings.")
+    commit = _commit_read(task, commit)
+    findings = [_finding(task, commit, comment) for comment in comments]
+    places = ", ".join(f"{one.path}:{one.line}" for one in findings[:5])
+    reason = message or (places and f"See the comments at {places}.")
+    domain = domain or own_domain(actor, task)
+    return record_review(
+        actor,
+        task.id,
+        verdict=verdict,
+        domain=domain,
+        reason=reason,
+        commit=commit,
+        findings=findings,
+    )
+
+
+def own_domain(actor: Actor, task: Task, *, must_be_sure: bool = True) -> str:
+    """A role reviews in its own name. A person reviews for the domain that is awaited."""
+    standing = standing_of(task)
+    awaited = [name for name, review in standing.items() if not approves(review)] or [*standing]
+    if actor.role != OPERATOR or not awaited:
+        return actor.role
+    if len(awaited) > 1 and must_be_sure:
+        message = f"{task.id} needs {', '.join(awaited)}. Say which you review for, with --domain."
+        raise Refusal("domain_required", message, suggest("review", task.id, domain=awaited[0]))
+    return awaited[0]
+
+
+def _commit_read(task: Task, typed: str) -> str:
+    if not typed:
+        return git.resolve(task.commit) or task.commit if task.commit else ""
+    if not (commit := git.resolve(git.check_ref(typed, "commit"))):
+        if git.same_commit(typed, task.commit):
+            return task.commit  # It was submitted from another clone.
+        raise Refusal("no_commit", f"The repository has no commit {typed}.")
+    if not git.same_commit(commit, task.commit):
+        again = suggest("review", task.id)
+        warn(f"{task.id} has submitted {task.commit[:12]}, and not this commit. Read it: {again}")
+    return commit
+
+
+def _finding(task: Task, commit: str, comment: Comment) -> Finding:
+    place = re.fullmatch(r"(?s)(.+):([1-9]\d{0,8})(?:-\d+)?", comment.place)
+    if not place:
+        message = (
+            f"{comment.place[:200]!r} is no place. Write {Placeholder.LINE}, as src/app.py:42."
+        )
+        raise Refusal("invalid_place", message)
+    path, line = posixpath.normpath(place[1]), int(place[2])
+    # A file that the change deletes has its lines where the change began.
+    lengths = (_length(one, path) for one in (commit, task.fork) if one and git.resolve(one))
+    length = next((one for one in lengths if one is not None), None)
+    if length is None or line > max(length, 1):
+        cause = "is not a file" if length is None else f"has {length} lines, so none is {line}"
+        raise Refusal(
+            "invalid_place",
+            f"In {commit[:12] or task.id}, {path} {cause}. Paths start at the repository's root.",
+        )
+    return Finding(commit=commit, path=path, line=line, text=require(comment.text, "A finding"))
+
+
+def _length(commit: str, path: str) -> int | None:
+    if path.startswith(("/", "..")):
+        return None
+    kind = git.git("ls-tree", "--full-tree", "--format=%(objecttype)", commit, "--", path).strip()
+    if kind != "blob":
+        return 1 if kind == "commit" else None
+    text = git.git("cat-file", "blob", f"{commit}:{path}")
+    return len(text.removesuffix("\n").split("\n"))

@@ -1,0 +1,27 @@
+"""Findings as commands and pages show them."""
+
+from typing import NamedTuple
+
+from tasks.structs import FactRow
+
+
+class Comment(NamedTuple):
+    """A finding that is yet to be recorded."""
+
+    place: str  # path:line
+    text: str
+
+
+class FindingRow(FactRow):
+    review_id: int
+    domain: str
+    text: str
+    open: bool  # until its domain approves
+    # Where its line is now. If that has been changed or removed, it is outdated.
+    path: str
+    line: int
+    outdated: bool
+    # Where it was made.
+    commit: str
+    original_path: str
+    original_line: int

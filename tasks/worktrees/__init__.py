@@ -1,0 +1,1 @@
+"""The worktrees that Fairway makes for agents: making, switching, listing and removing them."""

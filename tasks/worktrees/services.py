@@ -1,0 +1,120 @@
+"""Adding, listing and pruning worktrees."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from tasks import git
+from tasks.actors import role_name, worktree_seat
+from tasks.backlog.selectors import unfinished
+from tasks.checks.places import head_of
+from tasks.errors import Refusal, suggest
+from tasks.landing.arrival import arrival
+from tasks.lanes.branches import main_branch
+from tasks.lanes.checkouts import worktrees_root
+from tasks.models import Holding, Session
+from tasks.names import check_name
+from tasks.sessions.selectors import session_rows
+from tasks.structs import Listing, listing
+from tasks.workspace import current_workspace, own_git_dir
+from tasks.worktrees.locks import one_at_a_time, reserved
+from tasks.worktrees.making import make_worktree, set_up
+from tasks.worktrees.record import ignored_file, record_of
+from tasks.worktrees.state import ignored_files, unsaved_work
+
+
+class WorktreeRow(Struct):
+    name: str
+    path: str
+    branch: str  # empty on a detached head
+    role: str
+    made_by_fairway: bool
+    port_offset: int | None
+    task_id: str | None  # the unfinished task whose branch it has
+    task_ids: list[str]  # with the others that are held from there
+
+
+class Pruned(Struct):
+    path: str
+    removed: bool
+    reason: str  # why it was kept
+    ignored_files: list[str]  # those that were not there after its set-up
+
+
+def add_worktree(name: str, role: str) -> WorktreeRow:
+    """It starts on no branch, at the head of the main one. `next` gives it each task's branch."""
+    folder, role = worktrees_root() / check_name(name, "worktree name"), role_name(role)
+    with one_at_a_time():
+        record = record_of(folder)
+        if not (record and record.role == role and not record.is_set_up):
+            if folder.exists():
+                message = f"{folder} exists already. Choose another name."
+                raise Refusal("worktree_exists", message, suggest("worktree", "list"))
+            make_worktree(folder, ["--detach", main_branch().commit], role)
+    set_up(folder)
+    return _row(folder, "")
+
+
+def list_worktrees() -> Listing[WorktreeRow]:
+    found = git.worktrees().items()
+    return listing([_row(path, branch) for path, branch in found if (path / ".git").exists()])
+
+
+def prune_worktrees(*, force: bool = False, dry_run: bool = False) -> Listing[Pruned]:
+    """Only those that Fairway made. Their branches stay."""
+    with one_at_a_time():
+        starting = reserved()
+        made = [row for row in list_worktrees().items if row.made_by_fairway]
+        return listing([_prune(row, starting, force=force, dry_run=dry_run) for row in made])
+
+
+def _row(path: Path, branch: str) -> WorktreeRow:
+    record, tasks = record_of(path), unfinished().order_by("key").values_list("id", flat=True)
+    on_branch = list(tasks.filter(branch=branch)) if branch else []
+    return WorktreeRow(
+        name=path.name,
+        path=str(path),
+        branch=branch,
+        role=record.role if record else "",
+        made_by_fairway=record is not None,
+        port_offset=record.port_offset if record else None,
+        task_id=next(iter(on_branch), None),
+        task_ids=list(dict.fromkeys([*on_branch, *tasks.filter(seat=worktree_seat(path))])),
+    )
+
+
+def _prune(row: WorktreeRow, starting: set[str], *, force: bool, dry_run: bool) -> Pruned:
+    path = Path(row.path)
+    if reason := _why_it_stays(row, starting):
+        return Pruned(row.path, False, f"It {reason}.", [])
+    known = ignored_file(path).read_text().split("\0") if ignored_file(path).exists() else []
+    new = sorted({*ignored_files(path)} - {*known})
+    if new and not force:
+        return Pruned(row.path, False, "It has new ignored files, which only --force deletes.", new)
+    try:
+        if not dry_run:
+            git.git("worktree", "remove", row.path)  # Unforced, so that git has its say too.
+    except git.GitError as error:
+        return Pruned(row.path, False, error.message, new)
+    return Pruned(row.path, True, "", new)
+
+
+def _why_it_stays(row: WorktreeRow, starting: set[str]) -> str:
+    path, workspace = Path(row.path), current_workspace()
+    made_for = record.task_id if (record := record_of(path)) else ""
+    claims = Holding.objects.filter(clone=workspace.clone, worktree=own_git_dir(path).name)
+    sessions = session_rows([*Session.objects.filter(seat=worktree_seat(path), ended_at=None)])
+    if path == workspace.worktree.resolve():
+        return "is the one that this command runs in"
+    if row.task_ids or made_for in starting:
+        return f"has unfinished work: {', '.join(row.task_ids) or made_for}"
+    if live := [session.id for session in sessions if session.status == "active"]:
+        return f"has the live session {live[0]}"
+    if not made_for and not claims.exists():
+        return "has yet to be given a task"
+    if unsaved := unsaved_work(path):
+        return unsaved
+    head, main = head_of(path), main_branch()
+    if not any(git.contains(side.commit, head) for side in main.sides) and not arrival(head, main):
+        return "has commits that have not landed"
+    return ""

@@ -1,0 +1,39 @@
+"""What is in a worktree that switching or removing it could lose."""
+
+from pathlib import Path
+
+from tasks.git import git
+from tasks.lanes.changes import uncommitted
+from tasks.lanes.structs import some_files
+from tasks.workspace import own_git_dir
+
+# By the file that git keeps while it lasts.
+_OPERATIONS = {
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase",
+    "MERGE_HEAD": "a merge",
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+    "BISECT_LOG": "a bisection",
+}
+
+
+def unsaved_work(worktree: Path) -> str:
+    """It continues the worktree's name. Empty if every change there is in a commit."""
+    for name, operation in _OPERATIONS.items():
+        if (own_git_dir(worktree) / name).exists():
+            return f"is in the middle of {operation}"
+    paths = [file.path for file in uncommitted(worktree)]
+    return f"has uncommitted changes: {some_files(paths)}" if paths else ""
+
+
+def work_at_risk(worktree: Path) -> str:
+    """As `unsaved_work`, with commits that only its detached head has."""
+    kept = ("--branches", "--remotes", "--tags")
+    loose = git("rev-list", "-1", "HEAD", "--not", *kept, "--", cwd=worktree, ok=(0, 128))
+    return unsaved_work(worktree) or (loose and "has commits that are on no branch")
+
+
+def ignored_files(worktree: Path) -> list[str]:
+    listed = git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", cwd=worktree)
+    return listed.split("\0")[:-1]
