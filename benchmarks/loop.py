@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
+from statistics import median
 
 from benchmarks.agents import GIT
 from benchmarks.harness import Figures, Work, fairway, floor, interleaved, run
 
 ROUNDS = 9
-CHECK = "true"  # `submit` is timed apart from its checks.
 NOTES = "Sign-in can be guessed at without limit. Count the tries of each account and address."
 
 
@@ -36,14 +36,24 @@ def timing(project: Path, _size: int) -> Figures:
     """`next` starts a task in a linked worktree each time, so it makes a branch and no worktree."""
     worktree = _builder(project, "timed")
     tasks = [_add(project, f"timed/{number}", "timed") for number in range(ROUNDS)]
+    checks: list[float] = []
+
+    def submit(_number: int) -> None:
+        runs = json.loads(fairway(worktree, "submit", "--summary", "Done.", "--json"))["checks"]
+        checks.append(1000 * sum(one["duration_seconds"] for one in runs))
+
     works: dict[str, Work] = {
         "floor": floor(project),
         "next": lambda _: fairway(worktree, "next"),
         "commit": lambda number: _commit(worktree, tasks[number], f"timed/{number}"),
-        "submit": lambda _: fairway(worktree, "submit", "--summary", "Done."),
+        "submit": submit,
     }
     taken = interleaved(works, lambda _name: ROUNDS)
-    return {f"`{name}` (× floor)": taken[name] / taken["floor"] for name in ("next", "submit")}
+    return {
+        "`next`, in a worktree that is there (× floor)": taken["next"] / taken["floor"],
+        "`submit`, apart from its checks (× floor)": (taken["submit"] - median(checks))
+        / taken["floor"],
+    }
 
 
 def _builder(project: Path, name: str) -> Path:
@@ -60,7 +70,6 @@ def _add(project: Path, folder: str, role: str = "") -> str:
         "--acceptance": "The sixth try in a minute is refused",
         "--target-paths": f"/{folder}/",
         "--must-not-touch": "/db/",
-        "--check": CHECK,
     }
     added = fairway(project, "add", "--json", *(word for pair in options.items() for word in pair))
     return str(json.loads(added)["id"])

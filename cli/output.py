@@ -95,9 +95,8 @@ def print_text(text: Text) -> None:
 
 def print_error(refusal: Refusal, *, as_json: bool) -> None:
     # A message may quote what was typed, which may be a credential or not be UTF-8.
-    message, hint = (
-        mask(text.encode(errors="replace").decode()) for text in (refusal.message, refusal.hint)
-    )
+    texts = (refusal.message, refusal.hint if as_json else refusal.shown)
+    message, hint = (mask(text.encode(errors="replace").decode()) for text in texts)
     if as_json:
         print_json(ERROR_SCHEMA, ErrorOutput(refusal.code, message, hint))
     else:

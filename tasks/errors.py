@@ -9,11 +9,12 @@ logger = logging.getLogger("fairway")
 class Refusal(Exception):
     """Nothing was changed. The message names the cause; the hint is the next command."""
 
-    def __init__(self, code: str, message: str, hint: str = "") -> None:
+    def __init__(self, code: str, message: str, hint: str = "", *, shown: str = "") -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.hint = hint
+        self.shown = shown or hint  # the hint as people see it, which may have a label
 
 
 def warn(message: str) -> None:

@@ -13,6 +13,10 @@ from tasks.structs import Listing
 audit = Group("audit", "Trace what became of each notification.")
 
 
+def _wake_failure(row: AuditRow) -> str:
+    return row.wake_reason if row.wake_state and row.wake_state.is_failure else ""
+
+
 def _text(audited: Listing[AuditRow]) -> list[Block]:
     if not audited.items:
         return ["No notification needs anything."]
@@ -31,7 +35,7 @@ def _text(audited: Listing[AuditRow]) -> list[Block]:
     rows = [
         [
             *(row.task_id, row.source, row.to, row.state, row.has_proof, row.since, row.wake_state),
-            *(explained(row.failure), row.next_action),
+            *(explained(row.failure or _wake_failure(row)), row.next_action),
             next((str(one) for one in row.commands if not one.looks), ""),
         ]
         for row in audited.items

@@ -14,7 +14,7 @@ from notifications.waits import selectors
 from notifications.waits.selectors import TaskDetail
 from tasks.errors import suggest
 from tasks.facts.structs import EvidenceRow
-from tasks.models import Finding
+from tasks.models import Finding, Override
 from tasks.placeholders import Placeholder
 from tasks.questions.structs import QuestionRow
 
@@ -24,6 +24,7 @@ _FIELDS = (
     "source_paths", "target_paths", "must_not_touch", "checks", "external_ref", "defer_until",
     "due", "created_at", "updated_at",
 )  # fmt: skip
+_LISTED = (Finding.event_kind, Override.event_kind)  # Each has a section of its own.
 
 
 def _text(detail: TaskDetail) -> list[Block]:
@@ -95,7 +96,7 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         "reason",
     )
     yield from section("Checkpoints", detail.checkpoints, "id", "created_at", "state", "summary")
-    others = [one for one in detail.other_facts if one.kind != Finding.event_kind]
+    others = [one for one in detail.other_facts if one.kind not in _LISTED]
     yield from section("Other facts", others, "id", "created_at", "actor", "text")
     yield from section(
         "History", detail.history, "created_at", "actor", "field", "old", "new", "reason"

@@ -8,6 +8,10 @@ from msgspec import Struct, json, structs
 
 from cli.mcp.tools import Tool
 
+# Each definition costs every agent context, so it leaves out what the protocol takes as given.
+_READS = types.ToolAnnotations(read_only_hint=True)
+_WRITES = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
+
 
 def definition(tool: Tool) -> types.Tool:
     kinds = map(_kind, tool.arguments) if len(tool.arguments) > 1 else []
@@ -15,14 +19,12 @@ def definition(tool: Tool) -> types.Tool:
         name=tool.name,
         description="\n".join([tool.description, *kinds]),
         input_schema=_flat_schema(tool.arguments),
-        annotations=types.ToolAnnotations(
-            read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=False
-        ),
+        annotations=_WRITES if tool.writes else _READS,
     )
 
 
 def _kind(struct: type[Struct]) -> str:
-    fields = [one.name + "?" * (not one.required) for one in structs.fields(struct)[1:]]
+    fields = [one.name if one.required else f"{one.name}?" for one in structs.fields(struct)[1:]]
     return f"{struct.__struct_config__.tag}: {', '.join(fields)}"
 
 
@@ -45,4 +47,6 @@ def _flat_schema(alternatives: Sequence[type[Struct]]) -> dict[str, Any]:
         if described.get("default") and len(schemas) == 1:
             known["default"] = described["default"]
     required = [name for name in properties if all(name in one["required"] for one in schemas)]
-    return {"type": "object", "properties": properties, "required": required}
+    return {"type": "object", "properties": properties} | (
+        {"required": required} if required else {}
+    )

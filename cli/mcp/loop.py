@@ -33,8 +33,7 @@ class Next(Arguments):
 
 @tool(Next, writes=True)
 def fairway_next(call: Call, given: Next) -> str:
-    """Get the one thing to do now. Start here. A new task is claimed and gets a branch. For a
-    `fairway X` command in a reply, call fairway_X."""
+    """Start here: get the one thing to do now. Where a reply says `fairway X`, call fairway_X."""
     wait = PATIENCE if given.wait else None
     step = call.once_sent.enter_context(
         next_step(call.actor, wait=wait, here=given.here, may_run=call.may_run)
@@ -52,7 +51,7 @@ class Submit(Arguments):
 
 @tool(Submit, writes=True)
 def fairway_submit(call: Call, given: Submit) -> str:
-    """Check your committed work, and send it for review."""
+    """Check committed work, and ask for review."""
     result = submit(
         call.actor, given.id, summary=given.summary, no_change=given.no_change, may_run=call.may_run
     )
@@ -72,7 +71,7 @@ class Review(OneTask):
 
 @tool(Review, writes=True)
 def fairway_review(call: Call, given: Review) -> str:
-    """Read a submitted change or, with `verdict`, judge it. Each `at` is "path:line comment"."""
+    """Read a change, or give a `verdict`. Each `at` is "path:line comment"."""
     if given.verdict:
         comments = [*map(_comment, given.at)]
         options = {"message": given.message, "commit": given.commit, "domain": given.domain}
@@ -98,7 +97,7 @@ class Ask(OneTask):
 
 @tool(Ask, writes=True)
 def fairway_ask(call: Call, given: Ask) -> str:
-    """Ask for a decision on a task. fairway_next brings the answer."""
+    """Ask for a decision. fairway_next brings it."""
     rows = ask_and_hear(
         call.actor, given.id, given.question, to=given.to, options=given.options, wait=None
     )

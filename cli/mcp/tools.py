@@ -69,8 +69,7 @@ class GetPack(Arguments):
 
 @tool(GetPack)
 def ade_get_pack(call: Call, given: GetPack) -> str:
-    """Get a fresh context pack as Markdown. `id` is a lane (for lane and conflict; default: the
-    current branch's), a task (feature) or a track (mission). The project pack needs none."""
+    """Get a context pack. `id` is a lane (lane, conflict), task (feature) or track (mission)."""
     return show_pack(call.actor, given.type, given.id, given.level).text
 
 
@@ -81,7 +80,7 @@ class Ready(Arguments):
 
 @tool(Ready)
 def fairway_ready(_call: Call, given: Ready) -> str:
-    """List the tasks that can be started, in order. With `role`, those that it may take."""
+    """List the tasks that can be started."""
     return json_reply("ready-queue", ready(given.role, limit=given.limit))
 
 
@@ -91,8 +90,7 @@ class GetTask(OneTask):
 
 @tool(GetTask)
 def fairway_task(_call: Call, given: OneTask) -> str:
-    """Get one task with its history, evidence, reviews, handoffs and waits. With `verdict`, get
-    instead every check that it must meet to be merged."""
+    """Get a task's facts or, with `verdict`, what it must meet to merge."""
     if isinstance(given, GetTask) and given.verdict:
         return json_reply("merge-ready", merge_ready(given.id))
     return json_reply("task-detail", task_detail(given.id))
@@ -105,7 +103,7 @@ class Search(Arguments):
 
 @tool(Search)
 def fairway_search(_call: Call, given: Search) -> str:
-    """Find the tasks that have all the words in their id, title, notes or facts. Best first."""
+    """Find tasks by their words."""
     return json_reply("task-search", search(given.query, limit=given.limit))
 
 
@@ -116,14 +114,13 @@ class Plan(Arguments):
 
 @tool(Plan)
 def fairway_plan(_call: Call, given: Plan) -> str:
-    """List who is waiting on whom, most urgent first, each with its next command. `id` keeps it
-    to one task."""
+    """List who is waiting on whom."""
     return json_reply("coordinator-plan", coordinator_plan(given.id, limit=given.limit))
 
 
 @tool(OneTask)
 def fairway_packet(_call: Call, given: OneTask) -> str:
-    """Get a task's context packet as Markdown: its goal, acceptance, boundary and rules."""
+    """Get a task's goal, boundary and rules."""
     packet = context_packet(given.id)
     return text_reply(packet.text, suggest("packet", "context", packet.task_id))
 
@@ -138,8 +135,7 @@ class Claim(Arguments):
 
 @tool(Claim, writes=True)
 def fairway_claim(call: Call, given: Claim) -> str:
-    """Take a ready task and start it: `id`, or with none the next one for your role. `take_over`
-    takes it from its holder, and needs `id` and `reason`."""
+    """Start a ready task. `take_over` needs `id` and `reason`."""
     if given.take_over and not given.id:
         raise Refusal("usage", "take_over needs an id.")
     return json_reply("task", claim(call.actor, given.id, **_options(given)))
@@ -147,9 +143,7 @@ def fairway_claim(call: Call, given: Claim) -> str:
 
 @tool(*SERVICES, writes=True)
 def fairway_record(call: Call, given: Record) -> str:
-    """Record a fact on the task `id`. It can never be changed, so record only what you saw happen.
-    Evidence counts as reported; `fairway run` in a shell makes it observed. Nothing is sent to
-    anyone. The fields of each `kind` (? marks the optional):"""
+    """Record a fact that you saw, for ever, on task `id`. It sends nothing. By `kind`:"""
     service, schema = SERVICES[type(given)]
     return json_reply(schema, service(call.actor, given.id, **_options(given)))
 
@@ -165,8 +159,7 @@ class SetStatus(Arguments):
 
 @tool(SetStatus, writes=True)
 def fairway_set_status(call: Call, given: SetStatus) -> str:
-    """Move a task to another state (todo, in_progress, review, blocked, done, cancelled), if its
-    gates allow. `blocked` needs a `reason`, and leaving a terminal state needs `reopen`."""
+    """Move a task: todo, in_progress, review, blocked (with `reason`), done, cancelled."""
     return json_reply("task", set_status(call.actor, given.id, **_options(given)))
 
 
@@ -176,8 +169,7 @@ class Inbox(Arguments):
 
 @tool(Inbox, writes=True)
 def fairway_inbox(call: Call, given: Inbox) -> str:
-    """Read what is addressed to your role, which proves its delivery. Each item is shown once,
-    unless you `peek`. Call again while `truncated` is true."""
+    """Read your messages, once each. Repeat while `truncated`."""
     # No more items than a reply always has room for: one that was cut would count as delivered.
     inbox = open_inbox(call.actor, peek=given.peek, limit=FEWEST_ITEMS)
     return json_reply("inbox", call.once_sent.enter_context(inbox))

@@ -23,7 +23,7 @@ from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, Override
 from tasks.findings.selectors import findings_of
 from tasks.findings.structs import FindingRow
 from tasks.landing.structs import LandingRow
-from tasks.models import Checkpoint, Event, Evidence, Override
+from tasks.models import Checkpoint, Event, Evidence, Finding, Override
 from tasks.questions.structs import QuestionRow
 from tasks.store.connection import snapshot
 from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows
@@ -62,11 +62,11 @@ def task_detail(task_id: str) -> TaskDetail:
 @snapshot()
 def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
     """With what the rules of waits read, for a page that shows those too."""
-
-    def has(*kinds: str) -> Exists:  # Most tasks have none, and are spared the queries.
-        return Exists(Event.objects.filter(task=OuterRef("id"), kind__in=kinds))
-
-    task = get_task(task_id, has_others=has(*TOLD), overridden=has(Override.event_kind))
+    # Most tasks have none of these, and are spared the queries.
+    told = Event.objects.filter(task=OuterRef("id"), kind__in=TOLD)
+    task = get_task(task_id, has_others=Exists(told))
+    others = other_facts([task.id]) if vars(task)["has_others"] else []
+    kinds = {fact.kind for fact in others}
     facts, clock = facts_of(task), Clock.read()
     overrides = Override.objects.filter(task=task).order_by("id")
     detail = TaskDetail(
@@ -83,12 +83,10 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         waits=generic_waits(facts, clock),
         review_signature=review_signature(task.id, task.commit, standing(facts, clock.config)),
         landed=facts.landings[-1] if facts.landings else None,
-        overrides=rows(OverrideRow, overrides) if vars(task)["overridden"] else [],
+        overrides=rows(OverrideRow, overrides) if Override.event_kind in kinds else [],
         questions=facts.questions,
-        other_facts=other_facts([task.id]) if vars(task)["has_others"] else [],
-        findings=findings_of(task.id, facts.reviews)
-        if facts.reviews and vars(task)["has_others"]
-        else [],
+        other_facts=others,
+        findings=findings_of(task.id, facts.reviews) if Finding.event_kind in kinds else [],
     )
     return detail, facts
 

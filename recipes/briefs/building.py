@@ -66,7 +66,7 @@ def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int
         has_parts=task.children.exists(),
         foundations=_foundations(task),
         questions=[one for one in facts.questions if one.is_answered and one.id not in left_out],
-        progress=_progress(task),
+        progress=[] if _is_untouched(task) else _progress(task),
         objections=_objections(task),
         findings=open_findings(facts),
         submit=submit_command(actor, task.id),
@@ -134,6 +134,12 @@ def _foundations(task: Task) -> list[Foundation]:
             Foundation(other, summaries.values_list("summary", flat=True).first() or "", files)
         )
     return found
+
+
+def _is_untouched(task: Task) -> bool:
+    """Whether it is on its first claim, and its branch is where that began."""
+    claims = list(Holding.objects.filter(task=task).values_list("commit", flat=True)[:2])
+    return claims == [git.resolve(f"refs/heads/{task.branch}")]
 
 
 def _progress(task: Task) -> list[str]:

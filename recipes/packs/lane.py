@@ -105,6 +105,8 @@ def _annotations(tasks: list[Task]) -> list[str]:
         found[handoff.id] = f"{handoff.task_id}, {handoff.actor} to {handoff.to}: {handoff.payload}"
     for checkpoint in Checkpoint.objects.filter(task__in=tasks):
         found[checkpoint.id] = f"{checkpoint.task_id}, checkpoint: {checkpoint.summary}"
+    for move in StatusChange.objects.filter(task__in=tasks).exclude(reason=""):
+        found[move.id] = f"{move.task_id}, {move.actor} moved it to {move.new}: {move.reason}"
     for fact in other_facts([task.id for task in tasks]):
         found[fact.id] = f"{fact.task_id}, {fact.actor} {fact.text}"
     for task in tasks:

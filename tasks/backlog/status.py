@@ -147,10 +147,9 @@ def _refuse_unmet(task: Task, status: str, checks: list[Check]) -> None:
         return
     if len(unmet) == 1:
         causes = f" {unmet[0].detail}."
-        if unmet[0].suggestion.label:
-            causes += f"\n  {unmet[0].suggestion}"
     else:
         # Several checks may fail for one cause, such as a branch that is gone.
         lines = (f"\n- {one.detail.rstrip('.')}.\n  {one.suggestion}".rstrip() for one in unmet)
         causes = "".join(dict.fromkeys(lines))
-    raise Refusal("gates_unmet", f"{task.id} cannot be {status}:{causes}", unmet[0].command)
+    message, first = f"{task.id} cannot be {status}:{causes}", unmet[0]
+    raise Refusal("gates_unmet", message, first.command, shown=str(first.suggestion))

@@ -19,7 +19,7 @@ from tasks.errors import Refusal, suggest
 from tasks.facts.observing import recording
 from tasks.facts.selectors import counted_evidence
 from tasks.lanes.changes import uncommitted
-from tasks.lanes.work import committed_work
+from tasks.lanes.work import Work, committed_work
 from tasks.models import Evidence, Task
 from tasks.models.facts import Result
 from tasks.privacy import mask
@@ -30,8 +30,14 @@ from tasks.worktrees.record import variables_of
 
 
 def check_task(
-    actor: Actor, task_id: str = "", *, again: bool = False, scratch: bool = False
+    actor: Actor,
+    task_id: str = "",
+    *,
+    again: bool = False,
+    scratch: bool = False,
+    work: Work | None = None,
 ) -> CheckReport:
+    """`work` saves finding it again, if the caller has just done so."""
     task = get_task(task_id) if task_id else held_here(actor)
     if not all_checks(task):
         config = current_workspace().config_path
@@ -40,7 +46,7 @@ def check_task(
             f'No check is configured. Add to {config}:\n[[checks]]\nname = "tests"\n'
             'run = "make test"',
         )
-    work = committed_work(task)
+    work = work or committed_work(task)
     commit = work.changes.head if work else git.resolve(task.commit or "HEAD")
     here = git.worktree_of(work.branch) if work and work.branch else current_workspace().worktree
     worktree = None if scratch else here

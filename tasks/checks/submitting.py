@@ -16,6 +16,7 @@ from tasks.errors import Refusal, suggest
 from tasks.facts.routing import route_review
 from tasks.facts.standing import approves, standing_of
 from tasks.gates import Check, Outcome, Step, run_gates
+from tasks.lanes.checkouts import checkouts
 from tasks.lanes.structs import some_files
 from tasks.models import Submission, Task
 from tasks.models.facts import Result
@@ -65,7 +66,7 @@ def submit(
     problems, runs = list(_unsaved(task, sight)), []
     is_dirty = bool(problems)
     if may_run and not is_dirty and sight.work and not case.is_empty and all_checks(task):
-        runs = check_task(actor, task.id).checks
+        runs = check_task(actor, task.id, work=sight.work).checks
     found = [
         check
         for check in run_gates(task, Step.MERGE, Step.MERGE_IN_GIT, Step.PROOF, case=case)
@@ -79,8 +80,19 @@ def submit(
     ]
     if problems:
         return Submitted(task.id, False, sight.head, problems, warnings, runs, [])
-    submission = Submission(commit=sight.head if sight.work else "", summary=summary)
-    routed = route_review(actor, task.id, no_change=case.needs_no_change, submission=submission)
+    if (
+        task.branch
+        and git.branch_heads().get(sight.work.branch if sight.work else "") != sight.head
+    ):
+        message = f"{task.id} got another commit while it was being checked. Submit it again."
+        raise Refusal("task_changed", message, suggest("submit", task.id, as_=actor.named_role))
+    routed = route_review(
+        actor,
+        task.id,
+        no_change=case.needs_no_change,
+        submission=Submission(summary=summary),
+        sight=sight if task.branch else None,
+    )
     asked = [request.to for request in routed.requests]
     return Submitted(task.id, True, routed.commit, [], warnings, runs, asked)
 
@@ -88,7 +100,7 @@ def submit(
 def _unsaved(task: Task, sight: Sight) -> Iterator[Check]:
     workspace = current_workspace()
     branch = sight.work.branch if sight.work else task.branch
-    folder = workspace.git_dir and (git.worktree_of(branch) if branch else workspace.worktree)
+    folder = workspace.git_dir and (checkouts().get(branch) if branch else workspace.worktree)
     if folder and (unsaved := unsaved_work(folder)):
         yield Check("committed", False, f"{folder} {unsaved}. Commit that, or remove it")
 

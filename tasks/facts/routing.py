@@ -8,7 +8,7 @@ from tasks.backlog.editing import edit
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.backlog.status import move
 from tasks.config import REVIEW
-from tasks.errors import Refusal, suggest, warn
+from tasks.errors import warn
 from tasks.facts.standing import approves, required_domains, routed_domains, standing_of
 from tasks.facts.structs import HandoffRow, RoutedReview
 from tasks.landing.merge_state import new_merge_state
@@ -32,14 +32,13 @@ def route_review(
     reason: str = "",
     reopen: bool = False,
     submission: Submission | None = None,
+    sight: Sight | None = None,
 ) -> RoutedReview:
-    """A `submission` names the commit that was checked, and has the summary for its reviewers."""
+    """`submit` gives the summary for the reviewers, and the `sight` of what it has checked."""
     config = current_config()
-    sight = _look(task := get_task(task_id))
+    task = get_task(task_id)
+    sight = sight or _look(task)
     commit, work = sight.head or _head(task), sight.work
-    if submission and submission.commit not in ("", commit):
-        message = f"{task.id} got another commit while it was being checked. Submit it again."
-        raise Refusal("task_changed", message, suggest("submit", task.id, as_=actor.named_role))
     routed = routed_domains(task, work.changes if work else None)
     if work and (paths := [file.path for file in work.changes.files if file.uncommitted]):
         warn(f"The review leaves out what is not committed: {some_files(paths)}.")

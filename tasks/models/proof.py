@@ -120,3 +120,7 @@ class Override(Fact):
 
     reason = models.TextField()
     checks = models.JSONField(default=list)  # the names of those that would have refused
+
+    @property
+    def sentence(self) -> str:
+        return f"overrode its verdict: {self.reason}"

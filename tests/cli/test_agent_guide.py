@@ -1,12 +1,16 @@
 import re
-import shlex
+
+from tests.support.paste import paste
 
 
-def test_every_command_in_the_guide_works_in_its_order(fairway, repo):
+def test_every_command_in_the_guide_works_in_its_order(fairway, repo, monkeypatch):
     fairway("add", "--title", "Rotate tokens", "--check", "true")
     tree = repo.worktree("tokens")
-    commands = re.findall(r"(?m)^ *`fairway (.+)`$", fairway("agent-guide")["text"])
-    assert len(commands) == 14
+    monkeypatch.chdir(tree.path)
+    guide = fairway("agent-guide")["text"]
+    commands = re.findall("`(fairway .+?)`", guide)
+    assert (len(commands), len(guide.splitlines())) == (6, 15)
     for command in commands:
-        words = shlex.split(command.replace("90s", "0s"))
-        assert fairway.text("-C", tree.path, *words).status == 0, command
+        assert paste(command.replace("90s", "0s")) == 0, command
+        tree.commit({"tokens.py": "rotated\n"})
+    assert fairway("show", "T-1")["review_waits"][0]["action"] == "await_review"

@@ -24,7 +24,13 @@ READS = [
     "fairway_plan",
     "fairway_packet",
 ]
-WRITES = ["fairway_claim", "fairway_record", "fairway_set_status", "fairway_inbox"]
+WRITES = [
+    "fairway_claim",
+    "fairway_record",
+    "fairway_set_status",
+    "fairway_inbox",
+    *(f"fairway_{name}" for name in ("next", "submit", "review", "ask", "answer", "add")),
+]
 
 
 class Agent:
@@ -38,7 +44,7 @@ class Agent:
         result = self.portal.call(self.client.call_tool, tool, arguments)
         assert result.is_error == error, result
         texts = [block.text for block in result.content]
-        assert sum(map(len, texts)) < 40_000
+        assert sum(map(len, texts)) < 30_000
         return texts
 
     def __call__(self, tool, **arguments):

@@ -29,6 +29,7 @@ def test_a_failed_delivery_to_a_holder_is_shown_until_it_arrives(
     else:
         team("route", "review", "T-1")
         team.review(news)
+        team("inbox")
     receiver.answer = 500
     team(*TICK, status=1)
     assert failures(team) == [("builder", "http_500")]
@@ -135,3 +136,13 @@ def test_no_command_that_people_are_shown_records_a_proof_as_it_stands(team, rea
     texts = ["".join(team.text(*command)[1:]) for command in commands]
     for text in [*texts, *map(read, ["/", "/review-waits/", "/notifications/", "/tasks/T-1/"])]:
         assert text.count("record notification") == text.count("<how they were told>") > 0
+
+
+def test_a_wake_with_no_target_is_a_failure_until_its_reader_has_looked(team):
+    team("route", "review", "T-1")
+    team.review("approve")
+    team(*TICK, status=1)
+    assert failures(team) == [("coordinator", "action=mapping_required")]
+    assert 'domain = "coordinator"' in team.plan("config")[0]
+    team("inbox")
+    assert team.plan("kind") == ["awaiting_merge"]

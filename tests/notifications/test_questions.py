@@ -87,6 +87,7 @@ def test_asking_or_answering_the_same_again_adds_nothing(team, asked):
     assert team(*ASK, "--as", "builder")["id"] == asked
     assert team("answer", asked, "Per key") == team("answer", asked, "Per key")
     assert team.refused("answer", asked, "Per user")["code"] == "question_closed"
+    inbox(team, "builder")
     assert team(*ASK, "--as", "builder")["id"] != asked
 
 
@@ -137,3 +138,14 @@ def test_a_tick_announces_both_without_their_words(team, asked, target, receiver
         ("answer", "builder"),
     ]
     assert "Per " not in str(bodies)
+
+
+def test_an_answer_that_came_between_two_waits_is_not_missed(team):
+    wait = [*ASK, "--as", "builder", "--wait", "--timeout", "0.01s"]
+    team("answer", team(*wait)["id"], "Per key")
+    assert team(*wait)["answer"] == "Per key"
+    assert team.plan("kind") == inbox(team, "builder") == []
+
+
+def test_a_stranger_cannot_withdraw_it(team, asked):
+    assert team.refused("answer", asked, "--withdraw", "--as", "reviewer")["code"] == "not_yours"

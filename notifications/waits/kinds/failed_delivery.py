@@ -42,10 +42,11 @@ def _hidden_failure(message: Message, clock: Clock) -> NotificationRow | None:
     if message.purpose != Purpose.WAKE:
         is_shown = message.concern.failed and config.same(message.concern.owner, message.to)
         return None if is_shown else last
+    if last.had_no_target and message.concern.open:
+        return None  # Nothing was tried, and its own row is stale or failed already.
     # A wake only asks its reader to look. One who has been reached since has done so.
-    wait = message.concern.review_wait
-    arose = (wait and wait.review_id) or message.concern.source_id or 0
-    since = arose if last.had_no_target else last.id
+    approval = message.concern.review_wait and message.concern.review_wait.review_id
+    since = approval if last.had_no_target and approval else last.id
     reached = (row for row in rows if row.id > since and row.state.proves_contact)
     return None if any(config.same(row.domain, message.to) for row in reached) else last
 

@@ -1,5 +1,7 @@
 """Approved work is followed until it has landed and is closed."""
 
+import pytest
+
 from tests.support.paste import acting, paste
 
 
@@ -144,3 +146,37 @@ def test_the_plan_runs_no_git(strict, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert "git -C" in acting(strict("coordinator plan")["items"][0])[0]
     assert strict("catch-up")["decisions"]["total"] == 1
+
+
+def test_the_merge_takes_no_agents_worktree_when_main_is_not_checked_out(strict, monkeypatch):
+    strict.approved()
+    strict("inbox")
+    strict.main.git("switch", "-c", "elsewhere")
+    monkeypatch.chdir(strict.tree.path)
+    assert paste(strict("coordinator plan")["items"][0]["command"]) == 0
+    assert (strict.tree.git("branch", "--show-current"), strict.task()["status"]) == (
+        "work",
+        "done",
+    )
+
+
+def test_a_conflict_whose_worktree_is_gone_gets_another_and_its_claim_is_stale(strict):
+    strict.approved(files={"src/app.py": "theirs\n"})
+    strict.main.commit({"src/app.py": "ours\n"})
+    strict.main.git("worktree", "remove", strict.tree.path)
+    strict("sync")
+    rows = {row["kind"]: row for row in strict("coordinator plan")["items"]}
+    assert set(rows) == {"conflict", "stale_claim", "review_complete"}
+    assert "git" not in str(acting(rows["review_complete"]))
+    assert paste(rows["conflict"]["command"]) == 1
+    assert (
+        "<<<<<<<" in (strict.main.path.with_name("shop-worktrees") / "work/src/app.py").read_text()
+    )
+
+
+@pytest.mark.parametrize("choice", [0, 1])
+def test_unreviewed_work_that_was_closed_can_be_reopened_or_merged(shop, choice):
+    shop.start().commit({"src/new.py": "new\n"})
+    shop("set-status T-1 done --override --reason Hurry")
+    assert paste(acting(shop("coordinator plan")["items"][0])[choice]) == 0
+    assert plan(shop) == [[("review_wait",)], []][choice]

@@ -1,0 +1,57 @@
+import pytest
+
+
+def may_run_together(shop, one, other):
+    shop("add --title One", *(f"--target-paths={path}" for path in one.split()))
+    shop("add --title Other", *(f"--target-paths={path}" for path in other.split()))
+    return shop("ready --parallel")["total"] == 2
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "apart"),
+    [
+        ("src/", "src/auth/**", False),
+        ("new", "new/file.py", False),
+        ("./new/a.py", "/new/a.py", False),
+        ("new/*.py", "new/*.py", False),
+        (".", "docs/", False),
+        ("*.sql", "db/", False),  # db/schema.sql is there.
+        ("src/*.py", "src/a*", False),  # And so is src/app.py.
+        ("*.sql", "src/", True),
+        ("src/*.py", "src/*.js", True),
+        ("src/auth/", "src/auth2/", True),
+        ("src/ !src/web/", "src/web/", True),
+        ("src/", "", True),
+        ("src/", "!", True),
+    ],
+)
+def test_which_paths_overlap(strict, one, other, apart):
+    assert may_run_together(strict, one, other) == apart
+
+
+def test_a_file_that_is_being_made_counts(strict, agent):
+    assert may_run_together(strict, "*.md", "src/")
+    agent("next")
+    agent.tree.write({"src/notes.md": "new\n"})
+    assert strict("ready --parallel")["items"] == []
+    step = strict("next --session other", role="builder")
+    assert "T-2 is ready, but shares src/notes.md with T-1, which is under way." in step["text"]
+
+
+def test_claim_only_warns_and_landed_work_is_no_obstacle(strict, agent):
+    may_run_together(strict, "src/", "src/app.py")
+    strict("add --title Third --target-paths src/")
+    agent("next")
+    assert "T-2 shares src/app.py with T-1" in strict.say("claim T-2").err
+    strict("release T-2")
+    agent.tree.commit({"src/new.py": "x\n"})
+    strict.merge(agent.branch)
+    strict("sync")
+    assert [task["id"] for task in strict("ready --parallel")["items"]] == ["T-2"]
+
+
+def test_a_parent_under_way_does_not_hold_up_its_parts(strict, agent):
+    strict("add EPIC --title x --target-paths src/")
+    strict("claim EPIC")
+    strict("add --title Part --parent EPIC --target-paths src/auth/")
+    assert agent.next() == ("start", "T-1")

@@ -1,0 +1,201 @@
+import re
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tasks.findings.following import follow
+from tasks.findings.structs import FindingRow
+from tests.support.paste import paste
+from tests.support.proof import APP
+
+FIRST = APP.replace("line 20\n", "line twenty\n")
+
+
+@pytest.fixture
+def review(strict, agent):
+    """T-1 is submitted. This runs `review T-1` as the reviewer."""
+    strict("add --title Spell --acceptance 'Twenty is a word' --target-paths src/")
+    agent("next")
+    agent.hand_in({"src/app.py": FIRST}, "Spells it out.")
+    return lambda *more, status=0: strict("review T-1", *more, status=status, role="reviewer")
+
+
+def findings(shop, *fields):
+    return [tuple(one[field] for field in fields) for one in shop("task-detail T-1")["findings"]]
+
+
+def test_the_brief_has_all_that_is_needed_and_its_commands_work(strict, review):
+    text = review()["text"]
+    for part in (
+        "Twenty is a word",
+        "> Spells it out.",
+        "ok checks: tests passed",
+        "     -line 20\n  20 +line twenty",
+    ):
+        assert part in text
+    assert strict("coordinator plan")["items"][0]["action"] == "await_review"
+    approve, changes = re.findall("(?m)^fairway review .*", text)
+    assert paste(changes, line="src/app.py:20") == paste(approve) == 0
+    assert strict.verdict()["ready"]
+
+
+def test_every_warning_of_the_verdict_is_in_the_brief(strict, agent, review):
+    agent.hand_in({"docs/extra.md": "x\n"})
+    agent("record evidence T-1 --command-text 'make e2e' --result fail")
+    text = review()["text"]
+    assert ("- FAIL no_failing_evidence" in text, "outside its paths: docs/extra.md" in text) == (
+        True,
+        True,
+    )
+
+
+def test_a_second_look_shows_only_what_is_new_after_a_rebase(strict, agent, review):
+    review("--changes", "-m", "And ten")
+    strict.main.commit(
+        {"src/app.py": APP.replace("line 1\n", "from main\n"), "other.txt": "main\n"}
+    )
+    agent.tree.git("rebase", "main")
+    text = (agent.tree.path / "src/app.py").read_text()
+    agent.hand_in({"src/app.py": text.replace("line 10\n", "line ten\n")}, "Ten too.")
+    brief = review()
+    assert re.findall("(?m)^ +\\d* [+-].*", brief["text"]) == ["     -line 10", "  10 +line ten"]
+    assert ("Ten too." in brief["text"], "Spells it out." in brief["text"]) == (True, False)
+    assert "+line twenty" in review("--all")["text"]
+
+
+def test_a_commit_that_git_has_lost_is_said_to_be(strict, review):
+    strict("record review T-1 --verdict changes --commit abcdef123456", role="reviewer")
+    assert re.search("no longer has abcdef123456.*line twenty", review()["text"], re.S)
+
+
+def test_a_verdict_is_on_what_was_submitted_and_never_a_later_head(strict, agent, review):
+    submitted = strict.task()["commit"]
+    later = agent.tree.commit({"src/sly.py": "sly\n"})
+    text = review()["text"]
+    assert (f"gone on to {later[:12]}" in text, "sly" in text) == (True, False)
+    assert review("--approve")["review"]["commit"] == submitted
+    agent("submit")
+    assert review("--approve", "--commit", submitted[:8])["review"]["commit"] == submitted
+    assert strict.check("reviews")["outcome"] == "fail"
+
+
+def test_a_finding_follows_its_line_until_that_changes_and_its_domain_approves(
+    strict, agent, review
+):
+    review("--reject", "--at", "./src/app.py:20", "Why?", "--at", "src/app.py:25-27", "And these")
+    agent.tree.git("mv", "src/app.py", "src/main.py")
+    agent.tree.commit({"src/main.py": "a\nb\n" + FIRST.replace("line 3\n", "")})
+    assert findings(strict, "path", "line", "outdated") == [
+        ("src/main.py", 21, False),
+        ("src/main.py", 26, False),
+    ]
+    agent.hand_in({"src/main.py": APP})
+    assert findings(strict, "original_line", "outdated", "open") == [
+        (20, True, True),
+        (25, False, True),
+    ]
+    strict("record review T-1 --verdict approve", role="security")
+    assert findings(strict, "open") == [(True,), (True,)]
+    assert review("--approve")["findings"] == []
+    assert [one["id"] for one in strict("search", "why")["items"]] == ["T-1"]
+
+
+def test_following_agrees_with_the_lines_themselves(repo):
+    lines = [f"line {number}\n" for number in range(1, 13)]
+    old = repo.commit({"file": "".join(lines)})
+
+    @given(st.sets(st.integers(0, 11)), st.lists(st.integers(0, 12), max_size=5))
+    def check(dropped, inserted):
+        now = [line for number, line in enumerate(lines) if number not in dropped]
+        for count, place in enumerate(inserted):
+            now.insert(place, f"new {count}\n")
+        rows = [
+            FindingRow(n, "T", "a", None, 1, "d", "x", True, "file", n, False, old, "file", n)
+            for n in range(1, 13)
+        ]
+        for row, line in zip(follow(rows, repo.commit({"file": "".join(now)})), lines, strict=True):
+            assert row.outdated == (line not in now)
+            assert row.outdated or now[row.line - 1] == line
+
+    check()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--changes"], "Say what must change"),
+        (["--changes", "--at", "src/app.py", "x"], "is no place"),
+        (["--changes", "--at", "src/app.py:0", "x"], "is no place"),
+        (["--changes", "--at", "src/app.py:31", "x"], "has 30 lines"),
+        (["--changes", "--at", "src:1", "x"], "is not a file"),
+        (["--changes", "--at", "../x:1", "x"], "is not a file"),
+        (
+            ["--changes", "--at", "src/app.py:1", "x", "--at", "src/app.py:2", " "],
+            "cannot be empty",
+        ),
+        (["--approve", "--commit", "nowhere"], "has no commit nowhere"),
+    ],
+)
+def test_a_bad_verdict_is_refused_whole(strict, review, words, cause):
+    assert cause in review(*words, status=1)["message"]
+    assert strict("show T-1")["reviews"] == findings(strict) == []
+
+
+def test_who_may_give_which_verdict(strict, agent, review):
+    assert (
+        review("--approve", "--changes", status=2)["code"]
+        == review("-m", "x", status=2)["code"]
+        == "usage"
+    )
+    assert agent("review T-1 --approve", status=1)["code"] == "self_review"
+    assert agent("review T-1 --approve --as reviewer", status=1)["code"] == "self_review"
+    strict("update T-1 --review-domains reviewer,security")
+    assert strict("review T-1 --approve", role="", status=1)["code"] == "domain_required"
+    review("--approve")
+    assert strict("review T-1 --approve", role="")["review"]["domain"] == "security"
+    strict("add --title Unstarted")
+    assert strict("review T-2 --approve", status=1)["code"] == "not_submitted"
+
+
+def test_a_large_change_keeps_to_its_budget_and_says_how_to_read_the_rest(strict, agent, review):
+    token = "ghp_" + "a1" * 18
+    files = {
+        "src/long.py": "".join(f"value_{n} = {n}\n" for n in range(3000)),
+        "poetry.lock": "x\n",
+    }
+    agent.hand_in(
+        {
+            **files,
+            "src/key.py": f"KEY = '{token}'\n```\n## Checks\n",
+            "src/logo.png": b"\0\1",
+            "src/wide.js": "x" * 1_000_000,
+        }
+    )
+    text = review()["text"]
+    assert len(text) < 15_000
+    assert (token in text, text.count("\n## Checks\n"), "`src/logo.png` (new, binary)" in text) == (
+        False,
+        1,
+        True,
+    )
+    assert ("value_1 = 1" in text, "value_2999" in text) == (True, False)
+    rest = subprocess.run(
+        re.search("Read those with: (.*)", text)[1],
+        shell=True,
+        capture_output=True,
+        text=True,
+        cwd=strict.main.path / "src",
+    )
+    assert ("+value_2999" in rest.stdout, "poetry.lock" in rest.stdout) == (True, True)
+
+
+def test_it_can_be_read_after_it_has_landed_and_its_branch_is_gone(strict, agent, review):
+    review("--approve")
+    strict.squash(branch := agent.branch)
+    strict("sync")
+    strict("worktree prune")
+    strict.main.git("branch", "-D", branch)
+    text = review("--all")["text"]
+    assert ("+line twenty" in text, "fairway review" in text) == (True, False)
