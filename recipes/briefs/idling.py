@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from notifications.plan.concerns import concerns
 from notifications.plan.structs import Kind
+from notifications.waits.actions import Action
 from notifications.waits.ledger import Clock, TaskFacts
 from recipes.briefs.rendering import next_command
 from recipes.markdown import excerpt, inline
@@ -56,7 +57,8 @@ def _may_be_asked_to_review(actor: Actor) -> bool:
 
 def _what_it_waits_for(task: TaskFacts) -> str:
     waits = [row for row in concerns(task, Clock.read()) if row.open and row.kind in _AWAITED]
-    if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in waits):
+    others = (row for row in waits if row.action != Action.ADDRESS_REVIEW)
+    if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in others):
         return f"{task.id} waits for {' and '.join(awaited)}."
     why = f": {inline(excerpt(task.moves[-1].reason, 200))}" if task.status == BLOCKED else "."
     return f"{task.id} is {status_words(task.status)}{why}"

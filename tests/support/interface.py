@@ -52,7 +52,7 @@ def _tools():
     for tool in TOOLS:
         start, schema = f"tool {tool.name}", definition(tool).input_schema
         yield f"{start} {'writes' if tool.writes else 'reads'}"
-        yield _needs(start, schema["required"])
+        yield _needs(start, schema.get("required", []))
         for name, field in schema["properties"].items():
             forms = [f"= {value}" for value in field.get("enum", [])] or [field["type"]]
             yield from (f"{start} {name} {form}" for form in forms)
