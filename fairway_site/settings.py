@@ -8,7 +8,7 @@ from tasks.store.location import default_database
 BASE_DIR = Path(__file__).resolve().parent.parent
 
 DEBUG = False
-# Nothing is signed: there are no logins, cookies or forms that write.
+# Nothing is signed: there are no logins, and no forms that write.
 SECRET_KEY = os.urandom(32).hex()
 
 # Every CLI call loads these, so each must be cheap to import.
@@ -25,6 +25,7 @@ TIME_ZONE = None
 LOGGING_CONFIG = None
 
 ROOT_URLCONF = "fairway_site.urls"
+MIDDLEWARE = ["django_htmx.middleware.HtmxMiddleware"]
 # The dashboard also admits the address that it listens on, and `[dashboard] allowed_hosts`.
 ALLOWED_HOSTS = [".localhost", "127.0.0.1", "[::1]"]
 DASHBOARD_TOKEN_VARIABLE = "FAIRWAY_DASHBOARD_TOKEN"

@@ -2,7 +2,7 @@
 
 import re
 
-from notifications.waits.structs import NO_TARGET
+from notifications.waits.structs import NO_TARGET, cause_in
 
 # By the phrase that a transport records.
 _FAILURES = {
@@ -32,6 +32,7 @@ _FAILURES = {
 
 def explained(reason: str) -> str:
     """A transport's failure as a sentence. Any other text stays as it is."""
+    reason = cause_in(reason)
     if status := re.fullmatch(r"http_(\d{3})", reason):
         return f"The webhook answered with HTTP {status[1]}."
     if proxy := re.fullmatch(r"(\w+_proxy)_(failed|invalid)", reason):

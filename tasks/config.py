@@ -80,6 +80,7 @@ class Project(Struct, frozen=True):
 class Dashboard(Struct, frozen=True):
     listen: str = "127.0.0.1:7878"
     allowed_hosts: tuple[str, ...] = ()
+    show_diffs: bool = True
 
 
 class Coordinator(Struct, frozen=True):

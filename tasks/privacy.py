@@ -96,7 +96,22 @@ def has_credential(text: str) -> bool:
 
 def mask(text: str) -> str:
     """`text` with each credential replaced, and everything else as it was."""
-    text = _CREDENTIAL.sub(lambda found: (found["user"] or found["scheme"] or "") + MASK, text)
+    return _mask_named(_CREDENTIAL.sub(_masked, text))
+
+
+def mask_lines(lines: Sequence[str]) -> list[str]:
+    """As many lines, masked together. Each line of a key gets a mask, so none vanishes unseen."""
+    text = _CREDENTIAL.sub(
+        lambda found: _masked(found) + f"\n{MASK}" * found[0].count("\n"), "\n".join(lines)
+    )
+    return _mask_named(text).split("\n") if lines else []
+
+
+def _masked(found: re.Match[str]) -> str:
+    return (found["user"] or found["scheme"] or "") + MASK
+
+
+def _mask_named(text: str) -> str:
     for pattern in _NAMED if re.search(_ANY_NAMED, text.lower()) else ():
         text = re.sub(pattern, rf"\1{MASK}", text, flags=re.ASCII)
     return text

@@ -37,7 +37,7 @@ def add(name: str, role: str) -> WorktreeRow:
 @worktree.command(
     "list",
     schema="worktree-list",
-    text=table_of("name", "role", "branch", "task_ids", "path", empty="No worktrees."),
+    text=table_of("name", "role", "branch", "task_ids", "set_up", "path", empty="No worktrees."),
     example="fairway worktree list",
 )
 def list_() -> Listing[WorktreeRow]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import timedelta
 
+from cli.demo.project import BASKET
 from cli.demo.stage import DAY, HOUR, MINUTE, Agent, Storyline
 
 
@@ -33,12 +34,14 @@ def _approved_and_left(lead: Agent) -> Storyline:
 
 
 def _overtaken_by_main(lead: Agent) -> Storyline:
-    agent = _start(lead, "backend", "SHIP-3", "Name the carriers that we use")
+    agent = _start(lead, "backend", "SHIP-3", "Say that prices leave out delivery")
     yield 1 * HOUR
-    _submit(agent, "SHIP-3", {"docs/carriers.md": "# Carriers\n\nThe post, and the ferry.\n"})
+    _submit(
+        agent, "SHIP-3", {"shop/basket.py": BASKET.replace("cents.", "cents, before delivery.")}
+    )
     lead("record notification SHIP-3 --domain reviewer --state thread_steered --provider codex")
     yield 2 * HOUR
-    lead.commit("Say who carries parcels", {"docs/carriers.md": "# Carriers\n\nThe post.\n"})
+    lead.commit("Name the currency", {"shop/basket.py": BASKET.replace("cents.", "euro cents.")})
     lead("sync")
 
 

@@ -1,5 +1,6 @@
 """The sample project's repository and config."""
 
+from cli.demo import payments
 from cli.demo.stage import Agent
 from tasks.files import write_file
 
@@ -81,6 +82,7 @@ FILES = {
     "shop/basket.py": BASKET,
     "shop/auth/sessions.py": "LIFETIME_HOURS = 12\n",
     "shop/payments/__init__.py": "",
+    **payments.BEFORE,
     "tests/__init__.py": "",
     "tests/__main__.py": (
         '"""Runs every test."""\n\nimport unittest\n\n'

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from random import Random
 
+from cli.demo import payments
 from cli.demo.night import NIGHT
 from cli.demo.project import BASKET, create_project
 from cli.demo.routine import CHORES, chore
@@ -87,16 +88,24 @@ def _plan_the_work(lead: Agent) -> Storyline:
 
 def _stale_review(lead: Agent) -> Storyline:
     agent = _start(lead, "backend", "feat/payments", "CHK-1", "Move charging to the new gateway.")
-    yield 5 * HOUR
-    gateway = "def charge(order, gateway):\n    return gateway.post(order.total, key=order.id)\n"
-    agent.commit("Charge through the new gateway", {"shop/payments/gateway.py": gateway})
-    evidence = agent("check CHK-1")["checks"][0]["evidence_id"]
-    agent("route review CHK-1")
+    yield 3 * HOUR
+    agent.git("rm", payments.OLD_TERMINAL)
+    agent.commit("Charge through the new gateway", payments.FIRST_ROUND)
+    agent("submit --summary 'Cards go through the gateway, with up to three attempts.'")
+    yield 2 * HOUR
+    comments = [word for finding in payments.FINDINGS.items() for word in ("--at", *finding)]
+    Agent("reviewer", lead.folder)("review CHK-1 --changes -m 'Retries are not safe.'", *comments)
+    yield 2 * HOUR
+    agent("next")
+    agent.commit("Send the same key on every attempt", payments.SECOND_ROUND)
+    summary = (
+        "Every attempt now sends the order's id as its key, and a test shows it. There is no "
+        "pause between attempts, since each has already waited ten seconds."
+    )
+    evidence = agent("submit --summary", summary)["checks"][0]["evidence_id"]
     yield 10 * MINUTE
     _told(lead, "CHK-1", "reviewer")
     _told(lead, "CHK-1", "security")
-    yield 2 * HOUR
-    _review(lead, "CHK-1", "reviewer", "approve", "The idempotency key is in the right place.")
     lead(
         "memory update --track checkout --title 'Checkout rewrite' --owner coordinator "
         "--review-by 14d "

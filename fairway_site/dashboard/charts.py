@@ -11,6 +11,11 @@ from tasks.times import short_duration
 
 MOST_COLUMNS = 92
 LABELS = 5
+_SPARE_COLOURS = 8
+_COLOURED = {
+    *("todo", "in_progress", "review", "blocked", "done", "finished", "cancelled"),
+    *("median", "90th percentile", "observed", "reported", "failed", "delivered"),
+}
 
 
 class Part(NamedTuple):
@@ -35,6 +40,7 @@ class Chart(NamedTuple):
     # These two are for columns, and empty for rows.
     bar_width: str = ""
     scale: Sequence[int] = ()  # from the top down
+    note: str = ""  # what a reader would otherwise get wrong
 
 
 def columns(
@@ -65,8 +71,13 @@ def columns(
                 middle=_percent((index + 0.5) * step) if index % every == every // 2 else "",
             )
         )
+    each = f"is the last of {run} days" if levels else f"sums {run} days"
     return Chart(
-        series, bars if any(map(any, totals)) else [], _percent(step * 0.7), [top, top // 2, 0]
+        series,
+        bars if any(map(any, totals)) else [],
+        _percent(step * 0.7),
+        [top, top // 2, 0],
+        f"Each bar {each}." if run > 1 else "",
     )
 
 
@@ -89,6 +100,12 @@ def span_rows(rows: Sequence[tuple[str, float, float]]) -> Chart:
         for label, median, p90 in rows
     ]
     return Chart(series, bars)
+
+
+def colour(name: str, series: Sequence[str]) -> str:
+    """The stylesheet's name for it. A project's own states get the spare colours in turn."""
+    own = [one for one in series if one not in _COLOURED]
+    return f"spare {own.index(name) % _SPARE_COLOURS + 1}" if name in own else name
 
 
 def _stack(series: Sequence[str], values: Sequence[float], top: float) -> list[Part]:

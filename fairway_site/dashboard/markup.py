@@ -6,23 +6,29 @@ from functools import lru_cache
 import nh3
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
-from markdown_it import MarkdownIt
+from markdown import Markdown
+
+from fairway_site.dashboard.agent_markdown import AgentMarkdown
 
 LONGEST = 20_000
 # Parsing slows with each of these marks. No text that a person would read holds so many.
-MOST = {"[": 300, "*": 1000, "_": 2000, "|": 1000, "\n": 600}
+MOST = {"[": 300, "](": 100, "*": 1000, "_": 2000, "|": 1000, "\n": 600}
 MOST_COLUMNS = 30
 SCHEMES = {"http", "https", "mailto"}
 
 
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return url.partition(":")[0].lower() in SCHEMES
-
-
-# This preset has tables, and shows raw HTML literally. An image becomes a link.
-_parser = _Parser("js-default", {"maxNesting": 20, "breaks": True}).disable("image")
-_cleaner = nh3.Cleaner(url_schemes=SCHEMES, link_rel="noopener noreferrer nofollow")
+_EXTENSIONS = ["nl2br", "sane_lists", "tables"]
+_EXTENSIONS += [f"pymdownx.{one}" for one in ("highlight", "saneheaders", "superfences", "tilde")]
+_SETTINGS = {
+    "pymdownx.highlight": {"use_pygments": False},
+    "pymdownx.superfences": {"relaxed_headers": True},
+    "pymdownx.tilde": {"subscript": False},
+}
+_cleaner = nh3.Cleaner(
+    url_schemes=SCHEMES,
+    link_rel="noopener noreferrer nofollow",
+    set_tag_attribute_values={tag: {"dir": "auto"} for tag in ("ul", "ol", "blockquote")},
+)
 
 
 def markdown(text: str) -> SafeString:
@@ -45,6 +51,13 @@ def _is_odd(text: str) -> bool:
 
 @lru_cache(maxsize=64)
 def _rendered(text: str) -> SafeString:
+    # A parser holds the text that it is reading, so threads cannot share one.
+    parser = Markdown(
+        extensions=[*_EXTENSIONS, AgentMarkdown(SCHEMES)], extension_configs=_SETTINGS
+    )
     # The page's own headings are of the first two levels.
-    html = re.sub("<(/?)h[12]>", r"<\1h3>", _cleaner.clean(_parser.render(text)))
-    return SafeString(f'<div class="prose">{html}</div>')
+    html = re.sub("<(/?)h[12]>", r"<\1h3>", _cleaner.clean(parser.convert(text)))
+    html = re.sub("<td>.*", lambda cell: cell[0].replace("\\|", "|"), html)  # also in its code
+    # A table of several columns may scroll, and the keyboard must be able to reach it.
+    html = re.sub(r"<table>(?=\n<thead>\n<tr>\n.*\n<th)", '<table tabindex="0">', html)
+    return SafeString(f'<div class="prose">{html}\n</div>')

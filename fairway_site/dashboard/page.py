@@ -9,8 +9,10 @@ from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
 from django.shortcuts import render
 from django.urls import is_valid_path
+from django.utils.cache import patch_vary_headers
 from django.utils.http import content_disposition_header
 
+from fairway_site.dashboard.access import plain
 from tasks.errors import Refusal
 from tasks.placeholders import Placeholder
 from tasks.store.connection import snapshot, store_failure
@@ -78,15 +80,22 @@ def explained(view: View) -> View:
             return _problem(request, "The store cannot be read", store_failure(error), 503)
         except Refusal as refusal:
             if refusal.code.endswith(("_not_found", "_missing")):
-                return _problem(request, "Not found", refusal, 404, missing=arguments)
-            return _problem(request, "That cannot be shown", refusal, 400)
+                return _problem(request, "Not found", refusal, 404, asked=arguments)
+            return _problem(request, "That cannot be shown", refusal, 400, asked=arguments)
 
     return explaining
 
 
-def paged(request: HttpRequest, items: Any, size: int = PAGE_SIZE) -> Page[Any]:
+def from_htmx(request: HttpRequest) -> bool:
+    """An open page asks for a part of itself, which needs no frame."""
+    return bool(getattr(request, "htmx", None))
+
+
+def paged(
+    request: HttpRequest, items: Any, size: int = PAGE_SIZE, *, default: int = 1
+) -> Page[Any]:
     """The page that `?page=` names, or the nearest one that exists."""
-    return Paginator(items, size).get_page(request.GET.get("page"))
+    return Paginator(items, size).get_page(request.GET.get("page", default))
 
 
 def download_of(text: str, media_type: str, filename: str) -> HttpResponse:
@@ -108,6 +117,8 @@ def _no_such_page(request: HttpRequest) -> HttpResponse:
 def _problem(
     request: HttpRequest, title: str, refusal: Refusal, status: int, **context: object
 ) -> HttpResponse:
+    if status >= 500 and from_htmx(request):  # The open page stays, and shows this above it.
+        return plain(f"{title}. {refusal.message}", status)
     return _render(request, "problem.html", {"title": title, "refusal": refusal, **context}, status)
 
 
@@ -119,6 +130,9 @@ def _render(
         "navigation": NAVIGATION,
         "section": request.path.split("/")[1] or "overview",
         "request": request,
+        "base": "fragment.html" if from_htmx(request) else "frame.html",
         "your": Placeholder.__members__,
     }
-    return render(request, template, frame | context, status=status, using="pages")
+    response = render(request, template, frame | context, status=status, using="pages")
+    patch_vary_headers(response, ["HX-Request"])
+    return response

@@ -6,11 +6,12 @@ from tasks.backlog.browsing import Card
 from tasks.backlog.neighbours import Neighbourhood
 from tasks.structs import listing
 
-WIDTH = 780
+WIDTH = 700
 WIDEST_BOX = 236
 BOX_HEIGHT = 50
-COLUMN_GAP = 40
-ROW_HEIGHT = 60
+COLUMN_GAP = 32
+ROW_HEIGHT = 66
+_ROW_GAP = ROW_HEIGHT - BOX_HEIGHT
 
 
 class Box(NamedTuple):
@@ -18,6 +19,7 @@ class Box(NamedTuple):
     y: int
     card: Card | None
     left_out: int = 0  # for a box with no card, how many it stands for
+    query: str = ""  # and what finds them all on /tasks/
 
 
 class Picture(NamedTuple):
@@ -38,27 +40,46 @@ def picture(task: Card, around: Neighbourhood) -> Picture | None:
     boxes = []
     for index, column in enumerate(columns):
         cards: list[Card | None] = [*column.items, *[None] * column.truncated]
-        top = (tallest - len(cards)) * ROW_HEIGHT // 2
+        # Whole rows, so that the gaps between rows are free across all the columns.
+        top = (tallest - len(cards)) // 2 * ROW_HEIGHT + _ROW_GAP
+        is_left = index < len(around.needs)
+        nearer = ",".join(one.id for one in columns[index + (1 if is_left else -1)].items)
+        query = f"{'needed_by' if is_left else 'needs'}={nearer}"
         boxes += [
-            Box(index * step, top + row * ROW_HEIGHT, card, column.total - len(column.items))
+            Box(
+                index * step + COLUMN_GAP // 2,
+                top + row * ROW_HEIGHT,
+                card,
+                column.total - len(column.items),
+                query,
+            )
             for row, card in enumerate(cards)
         ]
     width = step - COLUMN_GAP
     placed = {box.card.id: box for box in boxes if box.card}
     pairs = [(placed[first], placed[then]) for first, then in around.links]
     return Picture(
-        width=step * len(columns) - COLUMN_GAP,
-        height=(tallest - 1) * ROW_HEIGHT + BOX_HEIGHT,
+        width=step * len(columns),
+        height=tallest * ROW_HEIGHT + _ROW_GAP,
         box_width=width,
         box_height=BOX_HEIGHT,
         boxes=boxes,
-        # Any other arrow would run behind the boxes between its ends.
-        arrows=[_arrow(start, end, width) for start, end in pairs if end.x - start.x == step],
+        arrows=[_arrow(start, end, width) for start, end in pairs],
     )
 
 
 def _arrow(start: Box, end: Box, box_width: int) -> str:
     y1, y2 = start.y + BOX_HEIGHT // 2, end.y + BOX_HEIGHT // 2
     x1, x2 = start.x + box_width, end.x - 1
-    bend = (x1 + x2) // 2 - 3
-    return f"M{x1} {y1}C{bend} {y1} {bend} {y2} {x2 - 6} {y2}H{x2}m-4 -4l4 4l-4 4"
+    head = f"H{x2}m-4 -4l4 4l-4 4"
+    if end.x - x1 == COLUMN_GAP:
+        bend = (x1 + x2) // 2 - 3
+        return f"M{x1} {y1}C{bend} {y1} {bend} {y2} {x2 - 6} {y2}{head}"
+    # A straight line would run behind other boxes, so this one goes between the rows.
+    lane = end.y - _ROW_GAP // 2 if y1 <= y2 else end.y + BOX_HEIGHT + _ROW_GAP // 2
+    into, out = (6 if lane > y1 else -6), (6 if y2 > lane else -6)
+    way = 6 if x2 > x1 else -6
+    return (
+        f"M{x1} {y1}h2q6 0 6 {into}V{lane - into}q0 {into} {way} {into}"
+        f"H{x2 - 13 - way}q{way} 0 {way} {out}V{y2 - out}q0 {out} 6 {out}{head}"
+    )

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from threading import Thread
 from typing import Any
@@ -12,12 +13,14 @@ from django.http import HttpRequest
 from fairway_site.dashboard.threads import read
 from fairway_site.dashboard.watcher import REPLACED, Frame, LogWatcher, frames_after
 from tasks.store.connection import last_event_id
+from tasks.workspace import current_workspace
 
 Receive = Callable[[], Awaitable[Any]]
 Send = Callable[[Any], Awaitable[None]]
 
 # A client is dropped once it is this many batches behind.
 BACKLOG = 256
+PULSE_SECONDS = 2
 
 _HEADERS = [
     (b"content-type", b"text/event-stream"),
@@ -53,6 +56,8 @@ class Stream:
                 asyncio.create_task(_send_events(request, head, client, send)),
                 asyncio.create_task(_until_disconnected(receive)),
             ]
+            if "pulse" in request.GET:
+                tasks.append(asyncio.create_task(_send_pulses(send)))
             for task in tasks:
                 task.add_done_callback(lambda _task: client.gone.set())
             await client.gone.wait()
@@ -96,6 +101,17 @@ async def _send_events(request: HttpRequest, head: int, client: Client, send: Se
         news = [frame for frame in await client.batches.get() if not 0 < frame.id <= sent]
         sent = 0 if REPLACED in news else sent
         await write(encoded(news) or b":\n\n")
+
+
+async def _send_pulses(send: Send) -> None:
+    """They show a page that the server is awake, and when the config has been saved."""
+    while True:
+        saved = 0
+        with suppress(OSError):
+            saved = current_workspace().config_path.stat().st_mtime_ns
+        body = b"event: pulse\ndata: %d\n\n" % saved
+        await send({"type": "http.response.body", "body": body, "more_body": True})
+        await asyncio.sleep(PULSE_SECONDS)
 
 
 def _resume_after(request: HttpRequest, head: int) -> int:

@@ -3,12 +3,16 @@
 import re
 from datetime import datetime, timedelta
 from functools import cache
+from typing import Any
 
+from django.core.paginator import Page
 from django.template import Library
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
-from fairway_site.dashboard import markup, wording
+from fairway_site.dashboard import charts, markup, wording
+from fairway_site.dashboard.diff.paint import visible
+from fairway_site.dashboard.diff.table import row_html
 from notifications.plan.structs import PlanItem
 from notifications.waits.structs import NotificationRow
 from tasks import times
@@ -18,6 +22,8 @@ from tasks.gates import Check
 from tasks.git import same_commit
 from tasks.lanes.structs import some_files
 from tasks.placeholders import Placeholder
+from tasks.privacy import mask
+from tasks.structs import Listing
 from tasks.suggestions import ONLY_TO_LOOK, Suggestion
 
 EXCERPT = 600
@@ -32,6 +38,11 @@ register.filter(wording.check_label)
 register.filter(wording.tone)
 register.filter(wording.explained)
 register.filter(wording.deed)
+register.filter(wording.not_yet_green)
+register.filter("masked", mask)
+register.filter(charts.colour)
+register.filter(row_html)
+register.filter(visible)
 register.filter(same_commit)
 register.filter(some_files)
 
@@ -66,6 +77,17 @@ def task_link(task_id: str, title: str = "") -> SafeString:
     # An id holds no character that a URL must quote.
     html = '<a class="task" href="/tasks/{0}/"><span class="id">{0}</span> <bdi>{1}</bdi></a>'
     return format_html(html, task_id, brief(title))
+
+
+@register.simple_tag
+def panel(path: str, query: str = "") -> SafeString:
+    """The attributes of a part that loads by itself, and again whenever the page has."""
+    return format_html(
+        'hx-get="{}{}" hx-trigger="load, refreshed from:body" hx-swap="innerMorph" '
+        'hx-sync="queue last" hx-morph-skip',
+        path,
+        query,
+    )
 
 
 @register.simple_tag
@@ -164,6 +186,18 @@ def worst_first(checks: list[Check]) -> list[Check]:
 def entries(mapping: dict[str, object]) -> list[tuple[str, object]]:
     """In a template, `mapping.items` would be the value of a user's key of that name."""
     return list(mapping.items())
+
+
+@register.filter
+def left_out(some: Listing[Any]) -> int:
+    return some.total - len(some.items)
+
+
+@register.filter
+def numbers(page: Page[Any]) -> list[int | None]:
+    """Those of the pages that a pager links to, with None where it skips some."""
+    near = page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1)
+    return [one if isinstance(one, int) else None for one in near]
 
 
 @register.filter

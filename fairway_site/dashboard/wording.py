@@ -68,6 +68,11 @@ def tone(name: str) -> Tone:
     return next((tone for tone, names in _TONES.items() if name in names), "quiet")
 
 
+def not_yet_green(shade: Tone) -> Tone:
+    """Until git has answered, what looks like a pass may be of another commit."""
+    return "quiet" if shade == "ok" else shade
+
+
 def deed(kind: str, subject: str) -> str:
     if kind == "notification.recorded":
         subject = State(subject)

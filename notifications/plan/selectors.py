@@ -117,6 +117,7 @@ def _plan_item(concern: Concern, clock: Clock, *, folded: bool = False) -> PlanI
         failure=concern.failure,
         decision=concern.kind == Kind.QUESTION or (on_a_person and concern.kind != Kind.WAIT),
         folded=folded,
+        track=concern.track,
     )
 
 
@@ -145,6 +146,7 @@ def _audit_row(concern: Concern, wake: NotificationRow | None, clock: Clock) -> 
         commands=concern.commands,
         config=concern.config,
         to=concern.owner,
+        track=concern.track,
         has_proof=concern.has_proof,
         failure=concern.failure,
     )

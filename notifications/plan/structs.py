@@ -102,6 +102,7 @@ class Concern(Struct, kw_only=True):
     has_proof: bool | None = None
     failure: str = ""
     tellings: list[Telling] = []
+    track: str = ""
 
 
 class PlanItem(Struct):
@@ -132,6 +133,7 @@ class PlanItem(Struct):
     failure: str = ""  # why its delivery failed
     decision: bool = False  # It is a question, or waits on the coordinator.
     folded: bool = False  # It is one of very many of its kind, and comes after all else.
+    track: str = ""  # for a track's memory
 
 
 class Fold(Struct):
@@ -169,3 +171,4 @@ class AuditRow(Struct):
     to: str = ""  # whom it waits on, or whom a failed delivery was for
     has_proof: bool | None = None
     failure: str = ""
+    track: str = ""  # for a track's memory

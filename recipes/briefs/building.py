@@ -27,6 +27,7 @@ from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Tas
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind
 from tasks.workspace import current_workspace
+from tasks.worktrees.state import operation_in
 
 DEPENDENCIES = 8
 FILES = 8
@@ -86,7 +87,12 @@ def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
 
 
 def what_must_change(
-    actor: Actor, facts: TaskFacts, folder: Path | None, conflict: str, obstacle: str
+    actor: Actor,
+    facts: TaskFacts,
+    folder: Path | None,
+    conflict: str,
+    obstacle: str,
+    unmet: list[str],
 ) -> str:
     """`conflict` names the branch that it conflicts with. `obstacle` is why it has no folder."""
     task = get_task(facts.id)
@@ -98,6 +104,8 @@ def what_must_change(
         findings=open_findings(facts),
         conflict=facts.merge_states[-1] if conflict else None,
         merge=conflict and not obstacle and git_on(task.branch, checkouts(), "merge", conflict),
+        operation=folder and conflict and operation_in(folder),
+        unmet=unmet,
         submit="" if obstacle else submit_command(actor, task.id),
     )
 

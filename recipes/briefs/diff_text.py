@@ -1,12 +1,11 @@
 """A diff for an agent to read: with line numbers, and cut to a budget."""
 
-import shlex
 from itertools import accumulate
 
 from recipes.markdown import code, code_block, inline
-from tasks.diffs.patches import FileDiff, changed_files, hunks_of
-from tasks.diffs.spans import Span
-from tasks.privacy import mask
+from tasks.diffs.files import FileDiff, Span, changed_files
+from tasks.diffs.patches import hunks_of
+from tasks.privacy import mask_lines
 
 BUDGET = 12_000  # characters
 SHOWN_FILES = 40  # Each takes a git process.
@@ -19,8 +18,8 @@ def diff_text(span: Span, whole: Span) -> str:
     """`whole` is what the command for the rest shows, since `span` may be in no commit."""
     parts, left_out, room = list[str](), [], BUDGET
     # The shortest first, so that one long file does not crowd out all the others.
-    for file in sorted(changed_files(span), key=_size):
-        if file.is_generated or _size(file) > _LONGEST or len(parts) >= SHOWN_FILES or room < 500:
+    for file in sorted(changed_files(span), key=lambda file: file.size):
+        if file.is_generated or file.size > _LONGEST or len(parts) >= SHOWN_FILES or room < 500:
             left_out.append(file)
             continue
         lines = _numbered(span, file)
@@ -38,10 +37,6 @@ def diff_text(span: Span, whole: Span) -> str:
     )
 
 
-def _size(file: FileDiff) -> int:
-    return (file.added or 0) + (file.removed or 0)
-
-
 def _heading(file: FileDiff) -> str:
     counts = [f"+{file.added} -{file.removed}"] if file.has_text else []
     return f"{code(file.path[:200])} ({inline(', '.join([*counts, *file.notes]))[:200]})"
@@ -53,15 +48,12 @@ def _numbered(span: Span, file: FileDiff) -> list[str]:
         lines.append(f"@@ {hunk.heading}".rstrip())
         lines += [f"{line.new or '':>4} {line.mark}{line.text}" for line in hunk.lines]
     # Masked together, since a key spans lines, and before a cut could hide what something is.
-    masked = (
-        mask("\n".join(line[: 20 * LINE_LENGTH] for line in lines)).split("\n") if lines else []
-    )
+    masked = mask_lines([line[: 20 * LINE_LENGTH] for line in lines])
     return [line if len(line) <= LINE_LENGTH else f"{line[:LINE_LENGTH]} [cut]" for line in masked]
 
 
 def _rest(files: list[FileDiff], whole: Span) -> str:
     named = [f"- {_heading(file)}" for file in sorted(files)[:NAMED_FILES]]
     more = [f"- and {len(files) - NAMED_FILES} more"] if len(files) > NAMED_FILES else []
-    paths = [f":(top,literal){file.path}" for file in files] if len(files) <= 5 else []
-    command = shlex.join(["git", "diff", whole.old[:12], whole.new[:12], "--", *paths])
+    command = whole.command([file.path for file in files] if len(files) <= 5 else [])
     return "\n".join(["Not shown, or not whole:", *named, *more, f"Read those with: {command}"])

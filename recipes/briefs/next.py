@@ -24,6 +24,7 @@ from tasks.actors import Actor
 from tasks.backlog.holders import holds
 from tasks.backlog.overlaps import Overlap
 from tasks.backlog.selectors import get_task
+from tasks.checks.submitting import left_to_submit
 from tasks.config import BLOCKED, REVIEW
 from tasks.errors import Refusal
 from tasks.lanes.checkouts import checkouts
@@ -136,10 +137,14 @@ class _Turn:
         for task in filter(self._is_free, self.mine if among is None else among):
             conflict = merge_state(task, Merging.CONFLICT)
             waits = review_waits(task, self.clock)
-            if conflict or any(wait.action == Action.ADDRESS_REVIEW for wait in waits):
+            is_sent_back = conflict or any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
+            unmet = (
+                [] if is_sent_back or task.status != REVIEW else left_to_submit(get_task(task.id))
+            )
+            if is_sent_back or unmet:
                 folder, obstacle = self._resume(task)
                 text = building.what_must_change(
-                    self.actor, task, folder, conflict.base if conflict else "", obstacle
+                    self.actor, task, folder, conflict.base if conflict else "", obstacle, unmet
                 )
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *_SENT_BACK))
         return None

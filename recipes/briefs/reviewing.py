@@ -15,7 +15,8 @@ from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.diffs.spans import change_since, whole_change
-from tasks.facts.standing import approves, standing_of
+from tasks.facts.standing import approves, awaited_domains, standing_of
+from tasks.facts.structs import ReviewRow
 from tasks.findings.services import give_verdict, own_domain
 from tasks.findings.structs import Comment
 from tasks.gates import Outcome
@@ -93,17 +94,25 @@ def review(
     at = f" at {row.commit[:12]}" if row.commit else ""
     lines = [f"{task.id} is sent back to {task.owner or 'the coordinator'}."]
     if given == Verdict.APPROVE:
-        awaited = [name for name, one in standing_of(task).items() if not approves(one)]
-        then = f"It still needs {', '.join(awaited)}." if awaited else "The coordinator merges it."
-        lines = [f"{task.id} is approved{at}, for {row.domain}. {then}"]
+        lines = [f"{task.id} is approved{at}, for {row.domain}. {_after_approval(task, row)}"]
     if actor.named_role:
         lines.append(f"Next: {next_command(actor, wait=True)}")
     return Reviewed(task.id, row.commit, "\n".join(lines), open_findings(facts_of(task)), row)
 
 
+def _after_approval(task: Task, approval: ReviewRow) -> str:
+    if approval.other_commit and approval.domain in awaited_domains(task):
+        return f"That does not count for {task.commit[:12]}, which is the commit in review."
+    if awaited := awaited_domains(task):
+        return f"It still needs {', '.join(awaited)}."
+    if unmet := [one.detail for one in verdict(task, look(task)).checks if not one.ok]:
+        return f"It cannot be merged yet: {'; '.join(unmet)}."
+    return "The coordinator merges it."
+
+
 def _change(actor: Actor, task: Task, sight: Sight, commit: str, since: str) -> dict[str, Any]:
     try:
-        if not (whole := whole_change(task, sight, commit)):
+        if not (whole := whole_change(task, sight.work, commit)):
             cause = (
                 sight.problem.message
                 if sight.problem

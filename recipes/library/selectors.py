@@ -12,7 +12,7 @@ from recipes.library.reading import from_file, from_store
 from recipes.library.structs import ListedRecipe, RecipeBody, RecipeSummary, Standing
 from recipes.models.recipe import Recipe
 from tasks.errors import Refusal, suggest
-from tasks.models import Task
+from tasks.models import Event, Evidence, Review, Task
 from tasks.names import is_name, sort_key
 from tasks.privacy import mask
 from tasks.workspace import current_workspace
@@ -50,9 +50,8 @@ def find_recipe(name_or_path: str) -> RecipeBody:
 
 def library() -> list[RecipeSummary]:
     """The stored recipes by name, in two queries. No file is read."""
-    summaries = [summary for summary, _body in _stored()]
-    _link_sources(summaries)
-    return summaries
+    _link_sources(stored := _stored())
+    return [summary for summary, _body in stored]
 
 
 def recipes_and_files(folder: Path | None = None) -> list[ListedRecipe]:
@@ -62,14 +61,14 @@ def recipes_and_files(folder: Path | None = None) -> list[ListedRecipe]:
     paths = (located(folder) if folder else current_workspace().path(FOLDER)).glob("*.json")
     files = {path: _summarised(from_file, path, path.stem, str(path)) for path in sorted(paths)}
     by_name = {body.name.lower(): path for path, (_, body) in reversed(files.items()) if body}
+    _link_sources([*(stored := _stored()), *files.values()])
     listed = []
-    for summary, body in _stored():
+    for summary, body in stored:
         standing = Standing.LIBRARY_ONLY
         if path := by_name.get(summary.name.lower()):
             standing = Standing.SAME if files.pop(path)[1] == body else Standing.DIFFERS
         listed.append(_listed(summary, standing, path))
     listed += [_listed(summary, Standing.FILE_ONLY, path) for path, (summary, _) in files.items()]
-    _link_sources(listed)
     return listed
 
 
@@ -106,8 +105,15 @@ def _listed(summary: RecipeSummary, standing: Standing, path: Path | None) -> Li
     return ListedRecipe(**asdict(summary), standing=standing, path=mask(str(path or "")))
 
 
-def _link_sources(summaries: Sequence[RecipeSummary]) -> None:
-    sources = Task.objects.filter(id__in={summary.source_task_id for summary in summaries})
-    here = set(sources.values_list("id", flat=True))
-    for summary in summaries:
-        summary.source_task_exists = summary.source_task_id in here
+def _link_sources(recipes: Sequence[tuple[RecipeSummary, RecipeBody | None]]) -> None:
+    """Another workspace has a T-2 too. Here it is the source only if it has the cited facts."""
+    sources = Task.objects.filter(id__in={summary.source_task_id for summary, _body in recipes})
+    kinds = {Evidence.event_kind: "evidence", Review.event_kind: "review"}
+    events = Event.objects.filter(task__in=sources, kind__in=kinds)
+    cited = {
+        (task, f"{kinds[kind]}:{id_}")
+        for task, kind, id_ in events.values_list("task", "kind", "id")
+    }
+    for summary, body in recipes:
+        facts = {(body.source_task_id, fact) for fact in body.source_facts} if body else set()
+        summary.source_task_exists = bool(facts) and facts <= cited

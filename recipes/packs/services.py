@@ -3,15 +3,10 @@
 from contextlib import suppress
 
 from recipes.models.packs import Level, Pack, PackType, PackVersion
-from recipes.packs.conflict import Forecast, conflict_draft
-from recipes.packs.draft import Draft
-from recipes.packs.feature import feature_draft
+from recipes.packs.conflict import Forecast
+from recipes.packs.drafting import draft_of
 from recipes.packs.freshness import with_newer_facts
-from recipes.packs.lane import lane_draft
-from recipes.packs.mission import mission_draft
-from recipes.packs.project import project_draft
 from recipes.packs.selectors import (
-    PROJECT,
     find_pack,
     latest_version,
     pack_path,
@@ -21,11 +16,9 @@ from recipes.packs.selectors import (
 from recipes.packs.structs import PackText, RefreshedPack
 from recipes.packs.tree import current_packs
 from tasks.actors import Actor
-from tasks.backlog.selectors import get_task
-from tasks.errors import Refusal, suggest, warn
+from tasks.errors import Refusal, warn
 from tasks.files import write_file
 from tasks.git import GitError, branch_heads, remembering
-from tasks.lanes.selectors import named_or_current_lane
 from tasks.store.connection import last_event_id
 from tasks.store.transaction import write
 
@@ -64,7 +57,7 @@ def refresh(
     seen_event, heads = last_event_id(), branch_heads()
     if forecast and type_ == PackType.CONFLICT:
         seen_event = forecast.seen_event
-    draft = _draft(type_, pack_id, forecast)
+    draft = draft_of(type_, pack_id, forecast)
     sections, topics = draft.levels(), sorted(set(draft.topics))
     seen_heads = {branch: heads.get(branch, "") for branch in draft.branches if branch}
     with write(actor) as writer:
@@ -87,25 +80,6 @@ def refresh(
         # Under the lock, so that an older version cannot replace a newer one's file.
         _write_file(version)
     return version, changed
-
-
-def _draft(type_: PackType, pack_id: str, forecast: Forecast | None) -> Draft:
-    match type_:
-        case PackType.LANE:
-            return lane_draft(named_or_current_lane(pack_id))
-        case PackType.CONFLICT:
-            return conflict_draft(named_or_current_lane(pack_id), forecast)
-        case PackType.FEATURE if task_id := pack_id or named_or_current_lane("").feature:
-            return feature_draft(get_task(task_id))
-        case PackType.MISSION if pack_id:
-            return mission_draft(pack_id)
-        case PackType.PROJECT if pack_id.lower() in ("", PROJECT):
-            return project_draft()
-    message = {
-        PackType.FEATURE: "This branch's lane is part of no feature, so name a task.",
-        PackType.MISSION: "A mission pack is about a track, so name one.",
-    }.get(type_, f"The project pack needs no id, or {PROJECT!r}.")
-    raise Refusal("pack_id_required", message, suggest("pack", "list"))
 
 
 def _write_file(version: PackVersion) -> None:

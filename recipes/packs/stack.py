@@ -1,21 +1,17 @@
 """Starting a session: its stack of packs, in priority order, kept as it was given."""
 
-from contextlib import suppress
-
 from django.template.loader import render_to_string
 from msgspec import to_builtins
 
 from recipes.models.packs import Level, PackType, SessionStack
-from recipes.packs.selectors import PROJECT, pack_parts, session_stack
+from recipes.packs.drafting import layers_of
+from recipes.packs.selectors import pack_parts, session_stack
 from recipes.packs.services import refresh
 from recipes.packs.structs import PackRef, Stack
-from recipes.packs.tree import Key
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task
 from tasks.errors import Refusal, suggest
-from tasks.git import GitError
-from tasks.lanes.conflicts import conflicts
-from tasks.lanes.selectors import get_lane, working_branch
+from tasks.lanes.selectors import working_branch
 from tasks.lanes.services import join_lane
 from tasks.names import check_name
 from tasks.sessions.panes import Pane
@@ -55,7 +51,7 @@ def start_session(
         if pane:
             give_pane(writer, session, pane)
 
-    versions = [refresh(actor, *key)[0] for key in _layers(session.lane)]
+    versions = [refresh(actor, *key)[0] for key in layers_of(session.lane)]
     refs = [PackRef(PackType(one.pack.type), one.pack.name, one.version) for one in versions]
     parts: list[str] = [render_to_string("packs/stack.md", {"session": session}, using="text")]
     for version in versions:
@@ -66,19 +62,6 @@ def start_session(
             SessionStack(session=session, level=level, packs=to_builtins(refs), parts=parts)
         )
     return session_stack(session.id)
-
-
-def _layers(lane_id: str) -> list[Key]:
-    layers = [(PackType.PROJECT, PROJECT)]
-    if not lane_id:
-        return layers
-    lane = get_lane(lane_id)
-    if lane.feature:
-        layers.insert(0, (PackType.FEATURE, lane.feature))
-    with suppress(GitError):  # The lane's own pack says what git cannot tell.
-        if conflicts(lane):
-            layers.append((PackType.CONFLICT, lane.id))
-    return [(PackType.LANE, lane.id), *layers]
 
 
 def _has_stack(session_id: str) -> bool:

@@ -1,15 +1,19 @@
 """The tree of packs: those that open work calls for, and all that are stored."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from msgspec import structs
 
 from recipes.models.packs import Pack, PackType
+from recipes.packs.conflict import Forecast
+from recipes.packs.drafting import draft_of
 from recipes.packs.freshness import moved_branches, with_newer_facts
-from recipes.packs.selectors import PROJECT, pack_path
+from recipes.packs.selectors import PROJECT, find_pack, latest_version, pack_path
 from recipes.packs.structs import PackRow
 from tasks.backlog.selectors import unfinished
-from tasks.git import branch_heads
+from tasks.errors import Refusal
+from tasks.git import branch_heads, remembering
 from tasks.lanes.selectors import active_lanes
 from tasks.models import Memory
 from tasks.models.memory import MemoryState
@@ -40,27 +44,43 @@ def current_packs() -> list[Key]:
 
 
 @snapshot()
-def pack_tree(limit: int = 0) -> Listing[PackRow]:
-    """Packs of open work by type, then the others, newest first. It does not ask git."""
+def pack_tree(limit: int = 0, *, finished: bool = True) -> Listing[PackRow]:
+    """Packs of open work by type, then the `finished` ones, newest first. It does not ask git."""
     stored = {
         (PackType(pack.type), pack.name.lower()): pack
         for pack in Pack.objects.order_by("-generated_at", "-id")
     }
     found = [((t, name), stored.pop((t, name.lower()), None)) for t, name in current_packs()]
-    found += [((type_, pack.name), pack) for (type_, _), pack in stored.items()]
+    found += [((type_, pack.name), pack) for (type_, _), pack in stored.items() if finished]
     shown = found[: limit or None]
     stale = set(with_newer_facts([pack for _, pack in shown if pack]))
     return listing([_row(*key, pack, pack in stale) for key, pack in shown], total=len(found))
 
 
+@remembering()
 def against_git(rows: Sequence[PackRow]) -> list[PackRow]:
-    """`rows`, with those whose branches have moved marked stale. It asks git once."""
-    heads = branch_heads()
+    """`rows`, in which a pack stays fresh only if rendering it again gives the same text."""
+    heads, forecast = branch_heads(), cache(Forecast.of)
+
+    def differs(row: PackRow) -> str:
+        if moved := moved_branches(row.heads, heads):
+            return f"the branch {moved[0]} moved"
+        if row.freshness != "fresh" or not (pack := find_pack(row.type, row.id)):
+            return ""
+        try:
+            draft = draft_of(
+                row.type, row.id, forecast() if row.type == PackType.CONFLICT else None
+            )
+        except Refusal as refusal:
+            return f"it cannot be rendered now. {refusal.message}"
+        return (
+            "" if draft.levels() == latest_version(pack).sections else "it would read otherwise now"
+        )
 
     def checked(row: PackRow) -> PackRow:
-        if not (moved := moved_branches(row.heads, heads)):
+        if not (reason := differs(row)):
             return row
-        reasons = filter(None, [row.reason, f"the branch {moved[0]} moved"])
+        reasons = filter(None, [row.reason, reason])
         return structs.replace(row, freshness="stale", reason=", and ".join(reasons))
 
     return [checked(row) for row in rows]

@@ -31,9 +31,10 @@ def board_cards(tasks: QuerySet[Task], *, finished_since: datetime) -> list[Card
     return cards(tasks & unfinished()) + rows(Card, finished)
 
 
-def facets() -> dict[str, set[str]]:
-    """The roles, owners, kinds, tracks and tags that unfinished tasks have."""
-    found = list(unfinished().values_list(*FACETS).distinct())
-    tags = Tag.objects.filter(task__in=unfinished()).values_list("name", flat=True).distinct()
+def facets(among: QuerySet[Task] | None = None) -> dict[str, set[str]]:
+    """The roles, owners, kinds, tracks and tags that these tasks have, or unfinished ones."""
+    tasks = unfinished() if among is None else among
+    found = list(tasks.values_list(*FACETS).distinct())
+    tags = Tag.objects.filter(task__in=tasks).values_list("name", flat=True).distinct()
     values = {name: {row[index] for row in found} - {""} for index, name in enumerate(FACETS)}
     return values | {"tag": set(tags)}

@@ -1,11 +1,14 @@
 """The tasks around one task: what it waits for, what waits for it, and its children."""
 
+import re
+
 from django.db.models import F, Q, QuerySet
 from msgspec import Struct
 
 from tasks.backlog.browsing import Card
 from tasks.backlog.selectors import QUEUE_ORDER
 from tasks.models import Dependency, Task
+from tasks.names import is_name, sort_key
 from tasks.structs import Listing, listing, rows
 
 STEPS = 2
@@ -31,6 +34,15 @@ def neighbourhood(task_id: str) -> Neighbourhood:
 
 def children(task_id: str) -> Listing[Card]:
     return _first(Task.objects.filter(parent=task_id), CHILDREN)
+
+
+def causes_of(task_id: str, reason: str) -> list[Card]:
+    """What a blocked task waits for: its unfinished dependencies, and tasks that `reason` names."""
+    words = {word.rstrip("._-") for word in re.findall(r"[\w.-]+", reason[:2000], re.ASCII)}
+    named = Q(key__in=[sort_key(word) for word in words if is_name(word)])
+    needed = Dependency.objects.filter(task=task_id, depends_on__closed_at=None)
+    found = Task.objects.filter(named | Q(id__in=needed.values("depends_on")))
+    return _first(found.exclude(id=task_id), PER_STEP).items
 
 
 def _walk(task_id: str, near: str, far: str, seen: set[str]) -> list[Listing[Card]]:

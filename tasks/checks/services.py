@@ -71,6 +71,12 @@ def held_here(actor: Actor) -> Task:
     for tasks in (here, here.filter(branch=branch), at_work.filter(branch=branch), at_work):
         if len(found := list(tasks.order_by("key")[:2])) == 1:
             return found[0]
+    started = unfinished().filter(caller=actor.seat).order_by("key").first()
+    if started and not here.exists():
+        message = (
+            f"{started.id} was started from here by {started.owner}, so add --as {started.owner}."
+        )
+        raise Refusal("task_required", message)
     held = "several tasks" if here.exists() else "no task"
     raise Refusal("task_required", f"This worktree holds {held}, so name one.", suggest("list"))
 

@@ -12,6 +12,8 @@ from tasks.checks.selectors import all_checks
 from tasks.checks.services import check_task, held_here
 from tasks.checks.structs import CheckRun
 from tasks.config import TODO
+from tasks.diffs.files import Span, changed_files
+from tasks.diffs.patches import hunks_of
 from tasks.errors import Refusal, suggest
 from tasks.facts.routing import route_review
 from tasks.facts.standing import approves, standing_of
@@ -23,8 +25,9 @@ from tasks.models.facts import Result
 from tasks.verdict.case import Case
 from tasks.verdict.sight import Sight, look
 from tasks.workspace import current_workspace
-from tasks.worktrees.state import unsaved_work
+from tasks.worktrees.state import operation_in, unsaved_work
 
+_MARKER = "<<<<<<< "
 # The checks of the verdict that are the builder's to meet. The rest are about what comes later.
 _ITS_OWN = (
     "branch",
@@ -67,14 +70,10 @@ def submit(
     is_dirty = bool(problems)
     if may_run and not is_dirty and sight.work and not case.is_empty and all_checks(task):
         runs = check_task(actor, task.id, work=sight.work).checks
-    found = [
-        check
-        for check in run_gates(task, Step.MERGE, Step.MERGE_IN_GIT, Step.PROOF, case=case)
-        if check.name in _ITS_OWN and check.outcome != Outcome.PASS
-    ]
+    found = _own_doubts(case)
     refusing = [check for check in found if _refuses(check, case)]
     problems += _worded(refusing, case, runs, is_dirty=is_dirty, may_run=may_run)
-    problems += _unanswered(task, sight, summary)
+    problems += [*_conflict_markers(sight), *_unanswered(task, sight, summary)]
     warnings = [
         check for check in found if check not in refusing and check.name != "no_failing_evidence"
     ]
@@ -97,12 +96,55 @@ def submit(
     return Submitted(task.id, True, routed.commit, [], warnings, runs, asked)
 
 
+def left_to_submit(task: Task) -> list[str]:
+    """Why a task that is in review needs its holder again, in sentences."""
+    head = git.branch_heads().get(task.branch, "")
+    was_submitted = Submission.objects.filter(task=task, commit=task.commit).exists()
+    if not head or (was_submitted and head == task.commit):
+        return []
+    case = Case(task, sight := look(task), strict=True)
+    if not sight.work:
+        return []
+    if task.commit not in sight.same_change:
+        return [f"Its branch has moved on to {sight.head[:12]}, which nobody was asked to review"]
+    return [f"{one.name}: {one.detail}" for one in _own_doubts(case) if _refuses(one, case)]
+
+
+def _own_doubts(case: Case) -> list[Check]:
+    checks = run_gates(case.task, Step.MERGE, Step.MERGE_IN_GIT, Step.PROOF, case=case)
+    return [check for check in checks if check.name in _ITS_OWN and check.outcome != Outcome.PASS]
+
+
+def _conflict_markers(sight: Sight) -> Iterator[Check]:
+    """Such a commit merges cleanly, and passes every check that does not read the file."""
+    if not sight.work or not sight.work.changes.merge_base:
+        return
+    span = Span(sight.work.changes.merge_base, sight.head)
+    options = ("-r", "-M", "-z", "--name-only", "--no-ext-diff", "--no-textconv", f"-G^{_MARKER}")
+    suspects = span.git("diff-tree", *options, span.old, span.new, "--").split("\0")[:-1]
+    marked = [
+        file.path
+        for file in (changed_files(span, *suspects) if suspects else ())
+        if any(
+            line.new and line.text.startswith(_MARKER)
+            for hunk in hunks_of(span, file, context=0)
+            for line in hunk.lines
+        )
+    ]
+    if marked:
+        detail = f"conflict markers are left in {some_files(marked)}. If one is meant, indent it"
+        yield Check("committed", False, detail)
+
+
 def _unsaved(task: Task, sight: Sight) -> Iterator[Check]:
     workspace = current_workspace()
     branch = sight.work.branch if sight.work else task.branch
     folder = workspace.git_dir and (checkouts().get(branch) if branch else workspace.worktree)
     if folder and (unsaved := unsaved_work(folder)):
-        yield Check("committed", False, f"{folder} {unsaved}. Commit that, or remove it")
+        advice = (
+            "Resolve its files, and commit" if operation_in(folder) else "Commit that, or remove it"
+        )
+        yield Check("committed", False, f"{folder} {unsaved}. {advice}")
 
 
 def _refuses(check: Check, case: Case) -> bool:

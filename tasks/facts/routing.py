@@ -9,7 +9,7 @@ from tasks.backlog.selectors import get_task, is_finished
 from tasks.backlog.status import move
 from tasks.config import REVIEW
 from tasks.errors import warn
-from tasks.facts.standing import approves, required_domains, routed_domains, standing_of
+from tasks.facts.standing import awaited_domains, required_domains, routed_domains
 from tasks.facts.structs import HandoffRow, RoutedReview
 from tasks.landing.merge_state import new_merge_state
 from tasks.lanes.changes import missing_branch
@@ -67,8 +67,7 @@ def route_review(
             writer.append(
                 Handoff(task=task, to=domain, purpose=Purpose.REVIEW_REQUEST, payload=payload)
             )
-            for domain, review in standing_of(task).items()
-            if not approves(review)
+            for domain in awaited_domains(task)
         ]
     shown = [row_of(HandoffRow, request) for request in requests]
     return RoutedReview(task.id, task.id, task.status, task.commit, domains, shown)

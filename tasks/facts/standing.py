@@ -67,6 +67,10 @@ def approves(review: ReviewRow | None) -> bool:
     return review is not None and review.verdict == Verdict.APPROVE
 
 
+def awaited_domains(task: Task) -> list[str]:
+    return [domain for domain, review in standing_of(task).items() if not approves(review)]
+
+
 def is_under_review(task: Task) -> bool:
     return task.status == REVIEW and bool(task.review_domains)
 

@@ -1,11 +1,18 @@
 """Following a finding to where its line is in a later commit."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from tasks import git
-from tasks.diffs.patches import FileDiff, changed_files, hunks_of
-from tasks.diffs.spans import Span
+from tasks.diffs.files import Span, changed_files
+from tasks.diffs.patches import hunks_of
 from tasks.findings.structs import FindingRow
+
+
+class Place(NamedTuple):
+    path: str
+    line: int  # If the line itself has gone, the one that stands where it stood.
+    outdated: bool
 
 
 @git.remembering()
@@ -17,24 +24,24 @@ def follow(findings: list[FindingRow], *revisions: str) -> list[FindingRow]:
     with suppress(git.GitError):
         head = next(filter(None, map(git.resolve, filter(None, revisions))), "") if findings else ""
         for finding in findings if head else ():
-            if not git.resolve(finding.commit):
-                finding.outdated = True
-            elif finding.commit != head:
-                span = Span(finding.commit, head)
-                for file in changed_files(span):
-                    if file.old_path == finding.original_path:
-                        _move(finding, span, file)
+            finding.path, line, finding.outdated = place_in(head, finding)
+            finding.line = finding.original_line if finding.outdated else line
     return findings
 
 
-def _move(finding: FindingRow, span: Span, file: FileDiff) -> None:
+def place_in(commit: str, finding: FindingRow) -> Place:
+    path, number = finding.original_path, finding.original_line
+    if finding.commit == commit or not git.resolve(finding.commit):
+        return Place(path, number, finding.commit != commit)
+    span = Span(finding.commit, commit)
+    if not (file := next((one for one in changed_files(span) if one.old_path == path), None)):
+        return Place(path, number, False)
     lines = [line for hunk in hunks_of(span, file, context=0) for line in hunk.lines]
     removed = {line.old for line in lines if line.old}
-    finding.path = file.path
-    finding.outdated = file.is_deleted or file.added is None or finding.original_line in removed
+    outdated = file.is_deleted or file.added is None or number in removed
     # Its place among the lines that both sides have, and then past each added line up to there.
-    place = finding.original_line - sum(number < finding.original_line for number in removed)
+    place = number - sum(one < number for one in removed)
     for line in lines:
-        if line.new and line.new <= place and not finding.outdated:
+        if line.new and line.new <= place - outdated:
             place += 1
-    finding.line = finding.original_line if finding.outdated else place
+    return Place(file.path, place, outdated)

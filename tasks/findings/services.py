@@ -9,16 +9,14 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.errors import Refusal, suggest, warn
 from tasks.facts.services import record_review
-from tasks.facts.standing import approves, standing_of
+from tasks.facts.standing import awaited_domains
 from tasks.facts.structs import ReviewRow
-from tasks.findings.structs import Comment
+from tasks.findings.structs import FINDINGS_LIMIT, Comment
 from tasks.models import Finding, Task
 from tasks.models.facts import Verdict
 from tasks.names import OPERATOR
 from tasks.placeholders import Placeholder
 from tasks.text import require
-
-FINDINGS_LIMIT = 100
 
 
 def give_verdict(
@@ -57,8 +55,7 @@ def give_verdict(
 
 def own_domain(actor: Actor, task: Task, *, must_be_sure: bool = True) -> str:
     """A role reviews in its own name. A person reviews for the domain that is awaited."""
-    standing = standing_of(task)
-    awaited = [name for name, review in standing.items() if not approves(review)] or [*standing]
+    awaited = awaited_domains(task) or task.review_domains
     if actor.role != OPERATOR or not awaited:
         return actor.role
     if len(awaited) > 1 and must_be_sure:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from tasks.structs import FactRow
 
+FINDINGS_LIMIT = 100  # in one review
+
 
 class Comment(NamedTuple):
     """A finding that is yet to be recorded."""

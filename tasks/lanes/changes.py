@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from tasks.diffs.files import FileDiff, Span, changed_files
 from tasks.errors import suggest
 from tasks.git import (
     FETCH_ALL_HISTORY,
@@ -26,7 +27,6 @@ from tasks.workspace import CONFIG, HOME, current_config, current_workspace
 
 Change = Literal["created", "modified", "deleted", "renamed"]
 _CHANGES: dict[str, Change] = {"A": "created", "?": "created", "D": "deleted", "R": "renamed"}
-_SUBMODULE = "160000"  # its mode
 
 
 class ChangedFile(Struct):
@@ -185,27 +185,19 @@ def _fork(head: str, base: Base, landed: Sequence[str]) -> str:
 
 def _committed(fork: str, head: str) -> tuple[list[ChangedFile], frozenset[str]]:
     """The changed files, and those of them that are submodules."""
-    # Git prints a `:modes hashes status` record for each file, and then a line count for each.
-    options = ("-r", "-z", "-M", "--raw", "--numstat", "--ignore-submodules=none")
-    fields, submodules = _fields(git("diff-tree", *options, fork, head, "--")), set()
-    files: dict[str, ChangedFile] = {}
-    for entry in fields:
-        if entry.startswith(":"):
-            change = _CHANGES.get(entry.split()[-1][0], "modified")
-            old_path = next(fields) if change == "renamed" else ""
-            path = next(fields)
-            files[path] = ChangedFile(path, change, old_path)
-            if _SUBMODULE in entry[1:].split()[:2]:
-                submodules.update(files[path].paths)
-            continue
-        added, removed, path = entry.split("\t", 2)
-        if not path:
-            _, path = next(fields), next(fields)
-        if added != "-":
-            files[path].added, files[path].removed = int(added), int(removed)
+    found = changed_files(Span(fork, head))
+    files = {one.path: _changed_file(one) for one in found}
+    submodules = {path for one in found if one.is_submodule for path in one.paths}
     # A commit that changes the config changes how work is judged, so it is never left out.
     kept = {file.path for file in _without_own(list(files.values()))} | {f"{HOME}/{CONFIG}"}
     return [files[path] for path in sorted(files) if path in kept], frozenset(submodules)
+
+
+def _changed_file(file: FileDiff) -> ChangedFile:
+    old_path = "" if file.old_path == file.path else file.old_path
+    change: Change = "renamed" if old_path else "modified"
+    change = "created" if file.is_new else "deleted" if file.is_deleted else change
+    return ChangedFile(file.path, change, old_path, added=file.added, removed=file.removed)
 
 
 def _without_own(files: list[ChangedFile]) -> list[ChangedFile]:

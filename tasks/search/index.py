@@ -1,5 +1,6 @@
 """Keeping the search index current, at the end of each write."""
 
+import json
 from collections import defaultdict
 
 from django.db import connection
@@ -10,6 +11,7 @@ from tasks.search.words import words
 # In characters. PostgreSQL refuses a search vector of more than 1 MiB.
 TEXT_PER_TASK = 100_000
 _BATCH = 500
+_JSON_LIST = -1  # the place in the order that marks a list of texts
 
 # Plain SQL, because every write runs it, and building it with the ORM takes longer than that.
 _CHANGED = """
@@ -27,6 +29,7 @@ def _text_of(fact: type[Fact]) -> str:
 _TEXTS = [
     "SELECT id, 0, 0, id || ' ' || title FROM tasks_task WHERE id",
     "SELECT task_id, 0, id, name FROM tasks_tag WHERE task_id",
+    f"SELECT id, 1, {_JSON_LIST}, CAST(acceptance AS TEXT) FROM tasks_task WHERE id",
     "SELECT id, 1, 0, notes || ' ' || external_ref FROM tasks_task WHERE id",
     *(_text_of(fact) for fact in Fact.__subclasses__() if fact.searched),
 ]
@@ -45,9 +48,10 @@ def index_changes(*, since: int) -> None:
             ids = changed[start : start + _BATCH]
             wanted = f" IN ({', '.join(['%s'] * len(ids))})"
             cursor.execute(" UNION ALL ".join(sql + wanted for sql in _TEXTS), ids * len(_TEXTS))
-            texts = defaultdict(list)
-            for task_id, part, _order, text in sorted(cursor.fetchall()):
-                texts[task_id, part > 0].append(text)
+            texts = defaultdict[tuple[str, bool], list[str]](list)
+            for task_id, part, order, text in sorted(cursor.fetchall()):
+                is_list = (part, order) == (1, _JSON_LIST)
+                texts[task_id, part > 0] += json.loads(text) if is_list else [text]
             cursor.execute(
                 _STORE.format(rows=", ".join(["(%s, %s, %s)"] * len(ids))),
                 [

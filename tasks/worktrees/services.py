@@ -1,6 +1,7 @@
 """Adding, listing and pruning worktrees."""
 
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -32,6 +33,7 @@ class WorktreeRow(Struct):
     port_offset: int | None
     task_id: str | None  # the unfinished task whose branch it has
     task_ids: list[str]  # with the others that are held from there
+    set_up: Literal["done", "unfinished", ""]  # empty unless Fairway made it
 
 
 class Pruned(Struct):
@@ -78,6 +80,7 @@ def _row(path: Path, branch: str) -> WorktreeRow:
         role=record.role if record else "",
         made_by_fairway=record is not None,
         port_offset=record.port_offset if record else None,
+        set_up="" if not record else "done" if record.is_set_up else "unfinished",
         task_id=next(iter(on_branch), None),
         task_ids=list(dict.fromkeys([*on_branch, *tasks.filter(seat=worktree_seat(path))])),
     )
@@ -111,7 +114,7 @@ def _why_it_stays(row: WorktreeRow, starting: set[str]) -> str:
     if live := [session.id for session in sessions if session.status == "active"]:
         return f"has the live session {live[0]}"
     if not made_for and not claims.exists():
-        return "has yet to be given a task"
+        return "has yet to be given a task, so only `git worktree remove` takes it away"
     if unsaved := unsaved_work(path):
         return unsaved
     head, main = head_of(path), main_branch()

@@ -18,11 +18,18 @@ _OPERATIONS = {
 }
 
 
+def operation_in(worktree: Path) -> str:
+    """Such as "a merge", if one has been begun there and not finished."""
+    found = (
+        words for name, words in _OPERATIONS.items() if (own_git_dir(worktree) / name).exists()
+    )
+    return next(found, "")
+
+
 def unsaved_work(worktree: Path) -> str:
     """It continues the worktree's name. Empty if every change there is in a commit."""
-    for name, operation in _OPERATIONS.items():
-        if (own_git_dir(worktree) / name).exists():
-            return f"is in the middle of {operation}"
+    if operation := operation_in(worktree):
+        return f"is in the middle of {operation}"
     paths = [file.path for file in uncommitted(worktree)]
     return f"has uncommitted changes: {some_files(paths)}" if paths else ""
 

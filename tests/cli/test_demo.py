@@ -3,6 +3,7 @@ import signal
 from pathlib import Path
 from urllib.request import urlopen
 
+from cli.demo.project import BASKET
 from notifications.plan.structs import Kind
 from tasks.models import Event
 from tests.support.cli import Cli, finish, spawn
@@ -43,15 +44,17 @@ def test_every_row_of_the_demo_is_moved_by_its_command(fairway, monkeypatch, tmp
 
     for task in fairway.items("list", "--status", "review"):
         assert Repo(".").git("rev-parse", task["branch"]) == task["commit"]
+    moved = set()
     # The last first, so that a task's own command does not end its other rows unseen.
     for row in reversed(plan()):
         if standing(row) not in map(standing, plan()):
-            assert row["kind"] in ("completion_handback", "review_complete", "review_wait"), row
+            assert row["task_id"] in moved, row
             continue
+        moved.add(row["task_id"])
         command = acting(row)[0]
         if row["kind"] == "conflict":
             assert paste(command) == 1
-            Repo(".worktrees/ship-ship-3").commit({"docs/carriers.md": "Both\n"})
+            Repo(".worktrees/ship-ship-3").commit({"shop/basket.py": BASKET})
             command = acting(row)[1]
         assert paste(command) == 0, row
         assert standing(row) not in map(standing, plan()), row

@@ -104,7 +104,7 @@ def test_the_suggested_proof_is_an_observed_run(fairway, catalog):
 
     assert command == "fairway run T-1 --regression-pack login -- '<your command>'"
     assert command in section(text, "Workflow Regression Pack")
-    fairway(*command.split()[1:-1], "true")
+    fairway(*command.partition(" -- ")[0].split()[1:], "--", "true")
     assert fairway("merge-ready", "T-1")["ready"]
 
 

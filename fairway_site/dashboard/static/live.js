@@ -1,35 +1,32 @@
-// Keeps a page current, and adds copy buttons and search as you type. Pages work without it.
+// Keeps a page current. The `hx-` attributes load it: this says when, and what went wrong.
 "use strict";
 
 const BURST_MS = 150; // Writes this close together cause one refresh,
 const LONGEST_WAIT_MS = 1000; // unless they go on for this long.
 const RETRY_MS = 1000;
 const CLOCK_MS = 30000; // Ages move on, and waits of every kind go stale, with no write.
+const SILENCE_MS = 8000; // The server sends a pulse more often than this.
+const OFFLINE = "Offline.";
 
-const root = document.documentElement;
 const main = document.querySelector("main");
-root.classList.add("js");
 htmx.config.morphIgnore.push("open");
+
+// Absolute, because fetch refuses an address that inherits a password from the page's.
+const local = (path) => location.origin + path;
+
+function show(trouble = "") {
+  const state = !trouble ? "Live" : trouble === OFFLINE ? "Offline" : "Not updating";
+  document.documentElement.dataset.stream = trouble ? "offline" : "live";
+  for (const [id, text] of Object.entries({ stream: state, trouble })) {
+    const element = document.getElementById(id);
+    if (element.textContent !== text) element.textContent = text;
+  }
+}
 
 // Refreshing
 
 let timer = null;
 let due = Infinity;
-let request = null;
-
-// Absolute, because fetch refuses an address that inherits a password from the page's.
-const local = (path) => location.origin + path;
-const parse = (html) => new DOMParser().parseFromString(html, "text/html");
-
-function morph(target, source) {
-  return htmx.swap({ target, sourceElement: target, text: source.innerHTML, swap: "innerMorph" });
-}
-
-function show(state) {
-  if (root.dataset.stream === state) return;
-  root.dataset.stream = state;
-  document.querySelector("#stream").textContent = state === "live" ? "Live" : "Offline";
-}
 
 function refreshSoon(delay = BURST_MS) {
   due = Math.min(due, performance.now() + LONGEST_WAIT_MS);
@@ -37,48 +34,54 @@ function refreshSoon(delay = BURST_MS) {
   timer = setTimeout(refresh, Math.min(delay, due - performance.now()));
 }
 
-async function refresh() {
+function refresh() {
   due = Infinity;
-  if (document.hidden) return;
-  if (request) return refreshSoon();
-  request = new AbortController();
-  try {
-    const signal = AbortSignal.any([request.signal, AbortSignal.timeout(CLOCK_MS)]);
-    const headers = { "Fairway-Refresh": "1" }; // It is no new visit.
-    const response = await fetch(local(location.pathname + location.search), { signal, headers });
-    const page = parse(await response.text());
-    const content = page.querySelector("main");
-    if (response.status >= 500 || !content) throw new Error(response.statusText);
-    document.title = page.title;
-    show("live");
-    await morph(main, content);
-    document.querySelectorAll("[data-panel]").forEach(loadPanel);
-  } catch (error) {
-    if (error.name === "AbortError") return;
-    show("offline");
-    refreshSoon(RETRY_MS);
-  } finally {
-    request = null;
-  }
+  if (!document.hidden) htmx.trigger(document.body, "refresh");
 }
 
-// A panel that needs git has a page of its own, which is what a browser with no script links to.
-const loading = new Map();
-
-async function loadPanel(panel) {
-  if (loading.has(panel)) return loading.set(panel, "again");
-  loading.set(panel, "once");
-  try {
-    const response = await fetch(local(panel.dataset.panel));
-    const content = parse(await response.text()).querySelector("#panel");
-    if (content) await morph(panel, content);
-  } catch {
-    refreshSoon(RETRY_MS);
+htmx.on("htmx:config:request", ({ detail: { ctx } }) => {
+  const unreachable = () => new Response(null, { status: 502 });
+  ctx.fetch = (path, options) => fetch(local(path), options).catch(unreachable);
+  if (ctx.sourceElement.matches("form.filters")) {
+    const query = new URLSearchParams([...ctx.request.body].filter(([, value]) => value));
+    history.replaceState(null, "", query.size ? `?${query}` : ".");
   }
-  const again = loading.get(panel) === "again";
-  loading.delete(panel);
-  if (again) loadPanel(panel);
-}
+  ctx.page = location.search;
+});
+
+htmx.on("htmx:after:request", (event) => {
+  const { response, text, target, page, sourceElement } = event.detail.ctx;
+  if (response.status >= 500) {
+    // A proxy's page of HTML says nothing that "offline" does not.
+    show(response.headers.get("Content-Type")?.startsWith("text/plain") ? text.trim() : OFFLINE);
+    refreshSoon(RETRY_MS);
+  } else if (target === main && page !== location.search) {
+    event.preventDefault(); // The filters have changed since, and their answer follows.
+  } else if (sourceElement === main) {
+    show();
+    htmx.trigger(document.body, "refreshed");
+  }
+});
+
+// Focus. A row that changes may be replaced, so focus goes to the same control, or to the nearest.
+
+const FOCUSABLE = "a[href], button, summary, input, select";
+const likeness = (element) =>
+  element.getAttribute("href") ?? element.closest("[data-copyable]")?.textContent ?? element.id;
+
+htmx.on("htmx:before:swap", ({ detail: { ctx } }) => {
+  const around = [];
+  for (let one = document.activeElement; one; one = one.parentElement) around.push(one);
+  if (ctx.target.contains(around[0])) ctx.focus = { around, was: likeness(around[0]) };
+});
+
+htmx.on("htmx:after:swap", ({ detail: { ctx } }) => {
+  if (!ctx.focus || document.activeElement !== document.body) return;
+  const places = ctx.focus.around.filter((one) => one.isConnected);
+  const found = places.flatMap((one) => [...one.querySelectorAll(FOCUSABLE)]);
+  const same = found.find((one) => ctx.focus.was && likeness(one) === ctx.focus.was);
+  (same ?? found[0])?.focus({ preventScroll: true });
+});
 
 // The stream. A browser allows six connections to a host, so hidden tabs hold none, and of the
 // visible ones a single tab listens and tells the others.
@@ -87,8 +90,9 @@ const tabs = new BroadcastChannel("stream");
 let turn = null;
 
 function hear(news) {
-  if (news === "offline") show("offline");
-  else refreshSoon();
+  // If the server answers the refresh, the answer names the cause.
+  if (news === "offline" && document.documentElement.dataset.stream !== "offline") show(OFFLINE);
+  refreshSoon();
 }
 
 function tell(news) {
@@ -99,9 +103,21 @@ function tell(news) {
 // Resolves once `signal` is aborted. Opening counts as a change, as some may have been missed.
 async function listen(signal) {
   while (!signal.aborted) {
-    const source = new EventSource(local("/events?unnamed"));
+    const source = new EventSource(local("/events?unnamed&pulse"));
+    let silence, config;
     source.onopen = source.onmessage = () => tell("changed");
-    await new Promise((resolve) => (source.onerror = signal.onabort = resolve));
+    await new Promise((resolve) => {
+      source.onerror = signal.onabort = resolve;
+      silence = setTimeout(resolve, SILENCE_MS);
+      // A suspended server keeps the connection open. Each pulse says when the config was saved.
+      source.addEventListener("pulse", ({ data }) => {
+        clearTimeout(silence);
+        silence = setTimeout(resolve, SILENCE_MS);
+        if (data !== (config ??= data)) tell("changed");
+        config = data;
+      });
+    });
+    clearTimeout(silence);
     // EventSource would give up for good after a 503, so every retry is ours.
     source.close();
     if (signal.aborted) return;
@@ -125,55 +141,3 @@ tabs.onmessage = ({ data }) => hear(data);
 document.addEventListener("visibilitychange", follow);
 setInterval(refreshSoon, CLOCK_MS);
 follow();
-
-// Filters
-
-function applyFilters(form) {
-  const fields = [...new FormData(form)].filter(([, value]) => value);
-  history.replaceState(null, "", `?${new URLSearchParams(fields)}`.replace(/^\?$/, "."));
-  request?.abort();
-  refreshSoon();
-}
-
-for (const type of ["input", "submit"]) {
-  document.addEventListener(type, (event) => {
-    const form = event.target.closest("form.filters");
-    if (!form) return;
-    event.preventDefault();
-    applyFilters(form);
-  });
-}
-
-document.addEventListener("keydown", (event) => {
-  const typing = event.target.matches("input, select");
-  if (event.key !== "/" || typing || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  [...document.querySelectorAll("input[type=search]")].at(-1).select();
-});
-
-// Copying, and exact times
-
-document.addEventListener("click", async (event) => {
-  const button = event.target.closest("button.copy");
-  if (!button) return;
-  const text = button.closest("[data-copyable]").querySelector("code");
-  if (navigator.clipboard) {
-    await navigator.clipboard.writeText(text.textContent);
-  } else {
-    // Plain HTTP from another machine has no clipboard API.
-    getSelection().selectAllChildren(text);
-    document.execCommand("copy");
-  }
-  const said = document.querySelector("#said");
-  said.textContent = "Copied";
-  setTimeout(() => (said.textContent = ""), 1500);
-});
-
-// The server wrote its own zone, and the reader may be in another.
-document.addEventListener("mouseover", ({ target }) => {
-  if (!target.dateTime) return;
-  target.title = new Date(target.dateTime).toLocaleString([], {
-    dateStyle: "medium",
-    timeStyle: "long",
-  });
-});

@@ -10,6 +10,7 @@ from fairway_site.dashboard.page import Context, page, paged
 from notifications.plan.glance import stuck_among
 from tasks import times
 from tasks.backlog.browsing import Card, board_cards
+from tasks.models import Task
 from tasks.search.selectors import matching
 from tasks.structs import listing
 from tasks.workspace import current_config
@@ -24,10 +25,8 @@ LANES_PER_PAGE = 8
 def board(request: HttpRequest) -> Context:
     query, by_role = request.GET.get("q", "").strip(), request.GET.get("lanes") == "role"
     tasks = filtered_tasks(request, ["all"])
-    cards = board_cards(
-        matching(tasks, query) if query else tasks,
-        finished_since=times.now() - timedelta(days=FINISHED_DAYS),
-    )
+    since = times.now() - timedelta(days=FINISHED_DAYS)
+    cards = board_cards(matching(tasks, query) if query else tasks, finished_since=since)
     states = current_config().states
     counts = Counter(card.status for card in cards)
     # A terminal state has a column only while something is in it.
@@ -54,5 +53,5 @@ def board(request: HttpRequest) -> Context:
         "by_role": by_role,
         "finished_days": FINISHED_DAYS,
         "query": query,
-        "selects": task_selects(request),
+        "selects": task_selects(request, Task.objects.exclude(closed_at__lt=since)),
     }

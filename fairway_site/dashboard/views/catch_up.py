@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import patch_vary_headers
 
-from fairway_site.dashboard.page import Context, page
+from fairway_site.dashboard.page import Context, from_htmx, page
 from notifications.catch_up import selectors
 from tasks import times
 from tasks.errors import Refusal
@@ -15,28 +15,23 @@ from tasks.workspace import current_workspace
 
 PER_SECTION = 20
 PERIODS = {"12h": "12 hours", "24h": "24 hours", "7d": "7 days"}
-REFRESH = "Fairway-Refresh"  # the header of an open page that brings itself up to date
 
 
 def catch_up(request: HttpRequest) -> HttpResponse:
     """A cookie has the times of the last two visits, since an open page stays with the earlier."""
     response = _summary(request)
-    if (
-        response.status_code == 200
-        and REFRESH not in request.headers
-        and "since" not in request.GET
-    ):
+    if response.status_code == 200 and not from_htmx(request) and "since" not in request.GET:
         visits = [*_visits(request)[-1:], times.now()]
         value = "_".join(str(visit.timestamp()) for visit in visits)
         response.set_cookie(_cookie(), value, timedelta(days=365), httponly=True, samesite="Lax")
-    patch_vary_headers(response, ["Cookie", REFRESH])
+    patch_vary_headers(response, ["Cookie"])
     return response
 
 
 @page("catch_up.html")
 def _summary(request: HttpRequest) -> Context:
     visits, typed = _visits(request), request.GET.get("since", "")
-    earlier = visits[:-1] if REFRESH in request.headers else visits
+    earlier = visits[:-1] if from_htmx(request) else visits
     last_visit = earlier[-1] if earlier and not typed else None
     try:
         since = last_visit or selectors.parse_since(typed or selectors.DEFAULT_SINCE)

@@ -1,4 +1,4 @@
-"""`/context/`: the packs as last stored, and the panels on freshness and conflicts that ask git."""
+"""`/context/`: the packs as last stored, and the panels and pages that ask git."""
 
 from django.http import HttpRequest, HttpResponse
 
@@ -11,31 +11,40 @@ from fairway_site.dashboard.page import (
     page,
     paged,
 )
-from recipes.models.packs import Level, PackType
-from recipes.packs.selectors import PROJECT, stored_pack
+from recipes.models.packs import Level, PackType, SessionStack
+from recipes.packs.drafting import layers_of, text_now
+from recipes.packs.selectors import PROJECT, newer_versions, session_stack, stored_pack
 from recipes.packs.structs import PackText
 from recipes.packs.tree import against_git, pack_tree
 from tasks.errors import Refusal
-from tasks.git import GitError
+from tasks.git import GitError, remembering
 from tasks.lanes import conflicts as prediction
+from tasks.sessions.selectors import sessions
 
 
 @page("context.html")
 def context(request: HttpRequest) -> Context:
+    live = [one for one in sessions(limit=PAGE_SIZE).items if one.status == "active"]
+    briefed = set(
+        SessionStack.objects.filter(session__in=[one.id for one in live]).values_list(
+            "session", flat=True
+        )
+    )
+    shared = _tree(request) | {"sessions": [one for one in live if one.id in briefed]}
     try:
-        return _tree(request) | {"pack": _stored(request), "levels": list(Level)}
+        return shared | {"pack": _stored(request), "levels": list(Level)}
     except Refusal as refusal:
         if refusal.code != "pack_missing":
             raise
-        return _tree(request) | {"refusal": refusal}
+        return shared | {"refusal": refusal}
 
 
 @asks_git
 @page("context_freshness.html")
 def freshness(request: HttpRequest) -> Context:
-    tree: Context = {**_tree(request), "asked_git": True}
+    tree = _tree(request)
     try:
-        return tree | {"rows": against_git(tree["rows"])}
+        return tree | {"rows": against_git(tree["rows"]), "asked_git": True}
     except GitError as error:
         return tree | {"git_error": error}
 
@@ -49,6 +58,41 @@ def conflicts(request: HttpRequest) -> Context:
         return {"git_error": error}
 
 
+@asks_git
+@page("context_text.html")
+@remembering()
+def rendered_now(request: HttpRequest) -> Context:
+    type_, pack_id, level = _asked(request)
+    return {
+        "title": f"{type_.label} pack: {pack_id}",
+        "text": text_now(type_, pack_id, level),
+        "level": level,
+        "levels": list(Level),
+    }
+
+
+@asks_git
+@page("context_text.html")
+@remembering()
+def stack(request: HttpRequest) -> Context:
+    """The one that a session holds, or the one that a lane's next session would get."""
+    if session_id := request.GET.get("session"):
+        held = session_stack(session_id)
+        return {
+            "title": f"What session {held.id} holds",
+            "text": held.text,
+            "held": held,
+            "newer": newer_versions(held),
+        }
+    lane, level = request.GET.get("lane", ""), _asked(request)[2]
+    return {
+        "title": f"What an agent in {lane or 'no lane'} gets",
+        "text": "\n".join(text_now(*key, level) for key in layers_of(lane)),
+        "level": level,
+        "levels": list(Level),
+    }
+
+
 @explained
 def download(request: HttpRequest) -> HttpResponse:
     pack = _stored(request)
@@ -56,9 +100,16 @@ def download(request: HttpRequest) -> HttpResponse:
 
 
 def _tree(request: HttpRequest) -> Context:
-    shown = paged(request, pack_tree().items)
+    everything = request.GET.get("all", "0") != "0"
+    shown = paged(request, pack_tree(finished=everything).items)
     type_, pack_id = _chosen(request)
-    return {"page": shown, "rows": list(shown), "chosen_type": type_, "chosen_id": pack_id}
+    return {
+        "page": shown,
+        "rows": list(shown),
+        "chosen_type": type_,
+        "chosen_id": pack_id,
+        "everything": everything,
+    }
 
 
 def _chosen(request: HttpRequest) -> tuple[str, str]:
@@ -66,9 +117,13 @@ def _chosen(request: HttpRequest) -> tuple[str, str]:
 
 
 def _stored(request: HttpRequest) -> PackText:
+    return stored_pack(*_asked(request))
+
+
+def _asked(request: HttpRequest) -> tuple[PackType, str, Level]:
     type_, pack_id = _chosen(request)
     level = request.GET.get("level", Level.STANDARD).lower()
     for given, known in ((type_, PackType.values), (level, Level.values)):
         if given not in known:
             raise Refusal("invalid_choice", f"{given[:80]!r} is not one of {', '.join(known)}.")
-    return stored_pack(PackType(type_), pack_id, Level(level))
+    return PackType(type_), pack_id, Level(level)

@@ -6,14 +6,32 @@ from fairway_site.dashboard.page import Context, page, paged
 from tasks import times
 from tasks.memory.findings import overviews
 from tasks.memory.selectors import start_command
+from tasks.memory.structs import MemoryRow
+from tasks.models import Event
 from tasks.placeholders import Placeholder
 
 TRACKS_PER_PAGE = 10
+SOURCES = 50
 
 
 @page("memory.html")
 def memory(request: HttpRequest) -> Context:
+    chosen, tracks = request.GET.get("track", ""), overviews(times.now())
+    wanted = [one for one in tracks if chosen.lower() in ("", one.memory.id.lower())]
+    shown = paged(request, sorted(wanted, key=lambda one: not one.findings), TRACKS_PER_PAGE)
+    cited = Event.objects.filter(id__in=[id_ for one in shown for _, id_ in _sources(one.memory)])
+    task_of = dict(cited.values_list("id", "task"))
     return {
-        "page": paged(request, overviews(times.now()), TRACKS_PER_PAGE),
+        "page": shown,
+        "tracks": [
+            (track, [(kind, id_, task_of.get(id_)) for kind, id_ in _sources(track.memory)])
+            for track in shown
+        ],
+        "chosen": chosen,
         "start_command": start_command(Placeholder.NAME),
     }
+
+
+def _sources(memory: MemoryRow) -> list[tuple[str, int]]:
+    named = (fact.partition(":") for fact in memory.source_facts[-SOURCES:])
+    return [(kind, int(id_)) for kind, _, id_ in named]

@@ -3,9 +3,9 @@
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
-from recipes.library.selectors import library
+from recipes.library.selectors import recipes_and_files
 
 
 @page("recipes.html")
 def recipes(request: HttpRequest) -> Context:
-    return {"page": paged(request, library())}
+    return {"page": paged(request, recipes_and_files())}

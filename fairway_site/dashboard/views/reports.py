@@ -8,14 +8,14 @@ from notifications.reports.period import DEFAULT_DAYS, Period, read_period
 from notifications.reports.selectors import report
 from notifications.reports.structs import Durations, Report
 from notifications.reports.tables import tables
-from recipes.library.selectors import library
-from tasks.errors import Refusal
+from recipes.library.selectors import recipes_and_files
+from tasks.errors import Refusal, suggest
 from tasks.spreadsheet import to_csv
 from tasks.structs import listing
 
 PERIODS = (7, DEFAULT_DAYS, 90)
-BARS = 12
-TABLE_ROWS = 92
+BARS = 100
+TABLE_ROWS = 92  # A longer table points to its CSV file.
 
 
 @page("reports.html")
@@ -30,18 +30,17 @@ def reports(request: HttpRequest) -> Context:
     return {
         "report": figures,
         "refusal": refusal,
-        "periods": [
-            (days, f"{days - 1}d", read_period(f"{days - 1}d") == period) for days in PERIODS
-        ],
+        "periods": [(days, f"{days}d", read_period(f"{days}d") == period) for days in PERIODS],
+        "command": suggest("report", **({} if refusal else _asked(request))),
         "finished": sum(day.finished for day in figures.finished_per_day),
         "open": sum(figures.open_by_status[-1].by_status.values()),
         "failures": sum(row.failed for row in figures.delivery_failures),
         "figures": [
-            (name, readable, listing(readable.rows, TABLE_ROWS), drawn[name])
+            (name, readable, len(readable.rows) > TABLE_ROWS, drawn[name])
             for name, table in tables(figures).items()
             for readable in [table.readable()]
         ],
-        "recipes": listing(library(), PAGE_SIZE),
+        "recipes": listing(recipes_and_files(), PAGE_SIZE),
     }
 
 
@@ -55,13 +54,19 @@ def download(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _period(request: HttpRequest) -> Period:
-    return read_period(request.GET.get("since", ""), request.GET.get("until", ""))
+    return read_period(**_asked(request))
+
+
+def _asked(request: HttpRequest) -> dict[str, str]:
+    return {name: request.GET.get(name, "") for name in ("since", "until")}
 
 
 def _charts(figures: Report) -> dict[str, charts.Chart]:
     finished = [(row.day, [row.finished, row.cancelled]) for row in figures.finished_per_day]
     still_open = [(row.day, list(row.by_status.values())) for row in figures.open_by_status]
     deliveries = [(row.domain, [row.failed, row.delivered]) for row in figures.delivery_failures]
+    deliveries.sort(key=lambda row: row[1], reverse=True)
+    slowest = sorted(figures.review_wait, key=lambda row: -(row.median_seconds or 0))
     evidence = [
         (row.result.label, [row.observed, row.reported]) for row in figures.evidence_results
     ]
@@ -70,10 +75,15 @@ def _charts(figures: Report) -> dict[str, charts.Chart]:
         "finished_per_day": charts.columns(["finished", "cancelled"], finished, levels=False),
         "open_by_status": charts.columns(statuses, still_open, levels=True),
         "cycle_time": _spans({"Start to finish": figures.cycle_time}),
-        "review_wait": _spans({row.domain: row for row in figures.review_wait[:BARS]}),
-        "delivery_failures": charts.stacked_rows(["failed", "delivered"], deliveries[:BARS]),
+        "review_wait": _cut(_spans({row.domain: row for row in slowest})),
+        "delivery_failures": _cut(charts.stacked_rows(["failed", "delivered"], deliveries)),
         "evidence_results": charts.stacked_rows(["observed", "reported"], evidence),
     }
+
+
+def _cut(chart: charts.Chart) -> charts.Chart:
+    note = f"The worst {BARS} of {len(chart.bars):,}." if len(chart.bars) > BARS else ""
+    return chart._replace(bars=chart.bars[:BARS], note=note)
 
 
 def _spans(spans: dict[str, Durations]) -> charts.Chart:

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from fairway_site.dashboard.filters import select
 from fairway_site.dashboard.page import Context, page, paged
 from notifications.waits.selectors import list_review_waits
-from notifications.waits.structs import WaitState
+from notifications.waits.structs import ReviewWait, WaitState
 from tasks.workspace import current_config
 
 
@@ -17,12 +17,17 @@ def review_waits(request: HttpRequest) -> Context:
     waits = list_review_waits(limit=0).items
     domain = select(request, "domain", (wait.domain for wait in waits))
     waits = [wait for wait in waits if not domain.chosen or config.same(wait.domain, domain.chosen)]
-    counts = Counter(wait.state for wait in waits)
+    counts = Counter(tab for wait in waits for tab in _tabs(wait))
     state = request.GET.get("state", "").lower()
     return {
-        "page": paged(request, [wait for wait in waits if state in ("", wait.state)]),
+        "page": paged(request, [wait for wait in waits if state in ("", *_tabs(wait))]),
         "selects": [domain],
         "total": len(waits),
         "states": [(one, counts[one]) for one in WaitState if one != WaitState.CANCELLED],
         "chosen_state": state,
     }
+
+
+def _tabs(wait: ReviewWait) -> set[WaitState]:
+    """A wait in any state can be stale too."""
+    return {wait.state, WaitState.STALE} if wait.stale else {wait.state}

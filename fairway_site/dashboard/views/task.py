@@ -1,22 +1,28 @@
 """`/tasks/<id>/`: all that a reviewer needs to decide, and the panels that ask git."""
 
-from typing import get_args
+from typing import Any, get_args
 
+from django.core.paginator import Page
 from django.http import HttpRequest
 
-from fairway_site.dashboard.page import Context, asks_git, page, paged
+from fairway_site.dashboard.charts import stacked_rows
+from fairway_site.dashboard.page import PAGE_SIZE, Context, asks_git, page, paged
 from fairway_site.dashboard.picture import picture
 from notifications.plan.glance import other_waits
 from notifications.plan.structs import Kind
 from notifications.timeline import timeline
-from notifications.waits.selectors import detail_with_facts
+from notifications.waits.selectors import TaskDetail, detail_with_facts
 from tasks.backlog.browsing import Card
-from tasks.backlog.neighbours import children, neighbourhood
+from tasks.backlog.neighbours import causes_of, children, neighbourhood
+from tasks.backlog.progress import progress_of
 from tasks.backlog.readiness import obstacle_of
 from tasks.backlog.selectors import get_task, is_finished
+from tasks.checks.gates import NAME as REQUIRED_CHECKS
 from tasks.checks.selectors import all_checks
-from tasks.config import TODO
+from tasks.config import BLOCKED, TODO
+from tasks.diffs.rounds import rounds_of
 from tasks.errors import Refusal, suggest
+from tasks.gates import Outcome
 from tasks.lanes.checkouts import checkouts, in_its_worktree
 from tasks.lanes.scope import Verdict, scope_check
 from tasks.lanes.work import find_work
@@ -36,19 +42,19 @@ FILES = 100
 
 @page("task.html")
 def task(request: HttpRequest, task_id: str) -> Context:
-    task = _named(task_id)
+    task = named_task(task_id)
     detail, facts = detail_with_facts(task.id)
     waits = other_waits(detail, facts)
     asking = {wait.source_id: wait for wait in waits if wait.kind == Kind.QUESTION}
-    reviews = {review.id: review for review in detail.reviews}
+    last_move = next((row for row in detail.history[::-1] if row.field == "status"), None)
+    below = children(task.id)
+    progress = progress_of(task.id) if below.total else None
     # A handback shows its own supersede marker.
     evidence = [row for row in detail.evidence if not row.is_marker]
-    return _verdict(task, unasked()) | {
-        "task": detail.task,
+    return _first_card(task, detail, unasked()) | {
         "detail": detail,
-        "last_move": next((row for row in detail.history[::-1] if row.field == "status"), None),
-        "reviews": [(wait, reviews.get(wait.review_id or 0)) for wait in detail.review_waits],
-        "default_domain": current_config().fairway.default_review_domain,
+        "last_move": last_move,
+        "causes": last_move and task.status == BLOCKED and causes_of(task.id, last_move.reason),
         "has_checks": bool(all_checks(task)),
         "evidence": listing(evidence[::-1], LATEST),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
@@ -63,23 +69,26 @@ def task(request: HttpRequest, task_id: str) -> Context:
             "Reads": task.source_paths,
             "Required checks": [mask(check.run) for check in all_checks(task)],
         },
-        "children": children(task.id),
+        "children": below,
+        "progress": progress,
+        "progress_bar": progress
+        and stacked_rows([*progress.by_status], [("", [*progress.by_status.values()])]),
         "picture": picture(row_of(Card, task), neighbourhood(task.id)),
-        "page": paged(request, timeline(detail)),
+        "page": _timeline_page(request, detail),
     }
 
 
 @asks_git
 @page("task_gates.html")
 def gates(request: HttpRequest, task_id: str) -> Context:
-    task = _named(task_id)
-    return _verdict(task, look(task)) | {"asked_git": True}
+    task = named_task(task_id)
+    return _first_card(task, detail_with_facts(task.id)[0], look(task)) | {"asked_git": True}
 
 
 @asks_git
 @page("task_changes.html")
 def changes(request: HttpRequest, task_id: str) -> Context:
-    task = _named(task_id)
+    task = named_task(task_id)
     try:
         if not (work := find_work(task)):
             # A check would be of this process's own folder, which says nothing about the task.
@@ -96,14 +105,31 @@ def changes(request: HttpRequest, task_id: str) -> Context:
     }
 
 
-def _verdict(task: Task, sight: Sight) -> Context:
-    finished = is_finished(task)
+def _first_card(task: Task, detail: TaskDetail, sight: Sight) -> Context:
+    config, finished = current_config(), is_finished(task)
+    judged = None if finished else verdict(task, sight)
+    passes = [one for one in (judged.checks if judged else ()) if one.outcome == Outcome.PASS]
+    reviews = {review.id: review for review in detail.reviews}
+    has_commits = task.commit or detail.landed or (task.branch and not finished)
     return {
-        "task": task,
+        "task": detail.task,
+        "path": f"/tasks/{task.id}/",
         "finished": finished,
         "obstacle": obstacle_of(task) if task.status == TODO else None,
-        "verdict": None if finished else verdict(task, sight),
+        "verdict": judged,
+        "passes": [one for one in passes if one.name != REQUIRED_CHECKS],
+        "summary": rounds_of(task)[-1].summary if task.commit else "",
+        "has_diff": has_commits and config.dashboard.show_diffs,
+        "reviews": [(wait, reviews.get(wait.review_id or 0)) for wait in detail.review_waits],
+        "default_domain": config.fairway.default_review_domain,
     }
+
+
+def _timeline_page(request: HttpRequest, detail: TaskDetail) -> Page[Any]:
+    """`?fact=` asks for the page that holds that fact."""
+    facts, wanted = timeline(detail), request.GET.get("fact")
+    place = next((n for n, (_kind, fact) in enumerate(facts) if str(fact.id) == wanted), 0)
+    return paged(request, facts, default=place // PAGE_SIZE + 1)
 
 
 def _run_command(task: Task) -> str:
@@ -113,7 +139,7 @@ def _run_command(task: Task) -> str:
     return in_its_worktree(task.branch, "run", task.id, "--", Placeholder.COMMAND)
 
 
-def _named(task_id: str) -> Task:
+def named_task(task_id: str) -> Task:
     if not is_name(task_id):
         raise Refusal("task_not_found", "That is not a task's id.", suggest("list", status="all"))
     return get_task(task_id)

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from django.db.models import F
+from django.db.models.functions import Lower
 from django.http import HttpRequest
 
-from fairway_site.dashboard.filters import filtered_tasks, task_selects
+from fairway_site.dashboard.filters import RELATIONS, filtered_tasks, related_to, task_selects
 from fairway_site.dashboard.page import PAGE_SIZE, Context, page, paged
+from tasks.backlog.browsing import FACETS
 from tasks.backlog.selectors import QUEUE_ORDER, task_rows
 from tasks.models import Task
 from tasks.search.selectors import matching, search
@@ -39,11 +42,16 @@ def tasks(request: HttpRequest) -> Context:
         found = matching(chosen, query) if query else chosen
         shown = paged(request, found.order_by(*_order(sort)))
         rows = task_rows(shown.object_list)  # type: ignore[arg-type]
+    everywhere = filtered_tasks(request, ["all"])
+    is_narrowed = status != "all" and (query or any(map(request.GET.get, [*FACETS, "tag"])))
+    under_all = (matching(everywhere, query) if query else everywhere).count() if is_narrowed else 0
     return {
+        "others": max(under_all - shown.paginator.count, 0),
+        "related": [(RELATIONS[name], ids) for name, ids in related_to(request).items()],
         "rows": rows,
         "page": shown,
         "query": query,
-        "selects": task_selects(request),
+        "selects": task_selects(request, Task.objects.all()),
         "statuses": ["open", *current_config().states.allowed, "all"],
         "chosen_status": status,
         "columns": [_heading(column, sort) for column in COLUMNS],
@@ -53,7 +61,8 @@ def tasks(request: HttpRequest) -> Context:
 
 def _order(sort: str) -> tuple[Any, ...]:
     if field := COLUMNS.get(sort.removeprefix("-")):
-        return ("-" * sort.startswith("-") + field, "key")
+        value = Lower(field) if field in ("title", "role", "owner") else F(field)
+        return (value.desc() if sort.startswith("-") else value.asc(), "key")
     return QUEUE_ORDER
 
 

@@ -21,6 +21,7 @@ def _rows(_tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
             task_id=None,
             title=memory.title or memory.track,
             owner=memory.owner,
+            track=memory.track,
             state=Stage.STALE,
             text=f"The memory of the track {memory.track} is past its review date.",
             action=Action.REVIEW_MEMORY,

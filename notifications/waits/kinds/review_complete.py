@@ -50,6 +50,8 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     )
     last = max(filter(None, reviews.values()), key=lambda review: review.id)
     text, check = approvals_text(reviews), suggest("merge-ready", task.id)
+    if conflict := merge_state(task, Merging.CONFLICT):
+        text = f"It conflicts with {conflict.base}, so cannot be merged yet. {text}"
     noted = suggest(
         "record",
         "notification",
@@ -80,7 +82,7 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         action=Action.RUN_MERGE_READY,
         commands=[
             to_look(check),
-            *([] if merge_state(task, Merging.CONFLICT) else [merge_of_approved(task, clock)]),
+            *([] if conflict else [merge_of_approved(task, clock)]),
             Suggestion("As the coordinator, leave it for later", noted),
         ],
         commit=task.commit,

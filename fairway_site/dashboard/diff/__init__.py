@@ -1,0 +1,1 @@
+"""Drawing a change: its tree of files, and each file's lines."""

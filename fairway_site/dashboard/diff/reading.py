@@ -1,0 +1,82 @@
+"""What an address asks to read: which task, which commit, since which round, and how."""
+
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from django.core.cache import cache
+from django.http import HttpRequest
+
+from fairway_site.dashboard.diff.threads import Thread, threads_on
+from fairway_site.dashboard.views.task import named_task
+from tasks.backlog.selectors import is_finished
+from tasks.diffs.changes import Change, change_of
+from tasks.diffs.rounds import Round, round_with, rounds_of
+from tasks.errors import Refusal
+from tasks.facts.selectors import review_rows
+from tasks.facts.standing import signature
+from tasks.facts.structs import ReviewRow
+from tasks.git import GitError
+from tasks.lanes.work import Work, find_work
+from tasks.models import Review, Task
+from tasks.workspace import current_config, current_workspace
+
+LAYOUT_COOKIE = "fairway-diff-view"
+
+
+class Reading(NamedTuple):
+    task: Task
+    rounds: list[Round]
+    reviews: list[ReviewRow]
+    change: Change
+    since: Round | None
+    split: bool
+
+    @property
+    def round(self) -> Round | None:
+        return round_with(self.change.commit, self.rounds)
+
+    @property
+    def query(self) -> str:
+        """It pins every later request to this commit."""
+        since = {"since": self.since.number} if self.since else {}
+        view = "split" if self.split else "unified"
+        return urlencode({"commit": self.change.commit, **since, "view": view})
+
+    @property
+    def can_be_reviewed(self) -> bool:
+        return bool(self.rounds or self.task.review_domains) and not is_finished(self.task)
+
+    def threads(self) -> list[Thread]:
+        return threads_on(self.task.id, self.change.whole.new, self.reviews, self.rounds)
+
+
+def reading_of(request: HttpRequest, task_id: str, *, anew: bool = True) -> Reading:
+    """Finding a task's work takes a dozen git processes, so a page's files reuse its answer."""
+    if not current_config().dashboard.show_diffs:
+        message = "Diffs are turned off, by show_diffs under [dashboard] in the config."
+        raise Refusal("diff_not_found", message)
+    task, commit = named_task(task_id), request.GET.get("commit", "")
+    rounds, asked = rounds_of(task), request.GET.get("since", "")
+    since = next((one for one in rounds if str(one.number) == asked), None)
+    if asked and not since:
+        raise Refusal("round_not_found", f"{task.id} has no round {asked[:20]}.")
+    if anew or not (change := cache.get(_key(task, commit))):
+        change = change_of(task, work_of(task), rounds, commit)
+        cache.set(_key(task, change.commit), change, timeout=3600)
+    view = request.GET.get("view") or request.COOKIES.get(LAYOUT_COOKIE)
+    reviews = review_rows(Review.objects.filter(task=task))
+    return Reading(task, rounds, reviews, change, since, view == "split")
+
+
+def work_of(task: Task) -> Work | None:
+    """What was submitted can still be read when its branch is gone."""
+    try:
+        return find_work(task)
+    except GitError:
+        if not task.commit:
+            raise
+        return None
+
+
+def _key(task: Task, commit: str) -> str:
+    return signature(current_workspace().root, task.id, commit)

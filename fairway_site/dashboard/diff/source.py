@@ -1,0 +1,46 @@
+"""A changed file's lines, masked and cut to what a page can hold."""
+
+from typing import NamedTuple
+
+from tasks.diffs.files import FileDiff, Span, size_of
+from tasks.diffs.patches import Line, hunks_of
+from tasks.privacy import mask_lines
+
+CONTEXT = 3
+LINE_LENGTH = 1000
+# In bytes. Of a larger file only the changed parts are read, and past the second limit nothing.
+WHOLE_FILE = 300_000
+LARGEST_FILE = 10_000_000
+MOST_CHANGED_LINES = 20_000
+
+_ALL = 1_000_000_000
+
+
+class Source(NamedTuple):
+    lines: list[Line]
+    left_out: list[str]  # in sentences
+
+
+def source_of(span: Span, file: FileDiff) -> Source:
+    if not file.has_text:
+        return Source([], [])
+    if file.size > MOST_CHANGED_LINES or (size := size_of(span, file)) > LARGEST_FILE:
+        return Source([], ["It is too large to show."])
+    is_whole = size <= WHOLE_FILE
+    hunks = hunks_of(span, file, context=_ALL if is_whole else CONTEXT)
+    lines = [line for hunk in hunks for line in hunk.lines]
+    # A carriage return is worth showing only where lines differ in it.
+    ending = "\r" if all(line.text.endswith("\r") or line.unended for line in lines) else ""
+    # The cut comes after the mask, so that it cannot hide what a credential is.
+    raw = [line.text.removesuffix(ending)[: 5 * LINE_LENGTH] for line in lines]
+    masked = mask_lines(raw)
+    reasons = {
+        "The file is large, so the lines around its changes cannot be expanded.": not is_whole,
+        "Credentials are masked.": masked != raw,
+        f"Lines are cut after {LINE_LENGTH:,} characters.": max(map(len, raw)) > LINE_LENGTH,
+    }
+    cut = (text if len(text) <= LINE_LENGTH else f"{text[:LINE_LENGTH]} [cut]" for text in masked)
+    return Source(
+        [line._replace(text=text) for line, text in zip(lines, cut, strict=True)],
+        [reason for reason, holds in reasons.items() if holds],
+    )

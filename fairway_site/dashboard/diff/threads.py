@@ -1,0 +1,32 @@
+"""Findings, each at its place in the commit that is shown."""
+
+from typing import NamedTuple
+
+from fairway_site.dashboard.diff.tree import anchor_of
+from tasks.diffs.rounds import Round, round_with
+from tasks.facts.structs import ReviewRow
+from tasks.findings.following import Place, place_in
+from tasks.findings.selectors import findings_of
+from tasks.findings.structs import FindingRow
+
+
+class Thread(NamedTuple):
+    finding: FindingRow
+    place: Place
+    made_in: Round | None
+
+    @property
+    def anchor(self) -> str:
+        return anchor_of(self.place.path)
+
+
+def threads_on(
+    task_id: str, commit: str, reviews: list[ReviewRow], rounds: list[Round]
+) -> list[Thread]:
+    """Those that were made in a later round are left out."""
+    shown, threads = round_with(commit, rounds), []
+    for finding in findings_of(task_id, reviews) if reviews else ():
+        made_in = round_with(finding.commit, rounds)
+        if not (shown and made_in and made_in.number > shown.number):
+            threads.append(Thread(finding, place_in(commit, finding), made_in))
+    return threads

@@ -1,0 +1,97 @@
+"""`/tasks/<id>/diff/`: a change to review, and the news about it."""
+
+from collections import Counter
+from datetime import timedelta
+
+from django.http import HttpRequest, HttpResponse
+
+from fairway_site.dashboard.diff.reading import LAYOUT_COOKIE, Reading, reading_of, work_of
+from fairway_site.dashboard.diff.tree import ListedFile, tree_of, tree_order
+from fairway_site.dashboard.page import Context, asks_git, page, paged
+from tasks import git
+from tasks.diffs.files import changed_files
+from tasks.diffs.rounds import Round, round_with
+from tasks.facts.standing import awaited_domains, signature
+from tasks.facts.structs import ReviewRow
+from tasks.findings.structs import FINDINGS_LIMIT
+from tasks.lanes.changes import commit_changes
+from tasks.lanes.scope import scope_check
+from tasks.workspace import current_config, current_workspace
+
+FILES_PER_PAGE = 100
+
+
+@asks_git
+def diff(request: HttpRequest, task_id: str) -> HttpResponse:
+    response = _diff(request, task_id=task_id)
+    if (view := request.GET.get("view")) in ("split", "unified"):
+        response.set_cookie(LAYOUT_COOKIE, view, timedelta(days=365), httponly=True, samesite="Lax")
+    return response
+
+
+@page("diff.html")
+@git.remembering()
+def _diff(request: HttpRequest, task_id: str) -> Context:
+    reading, wanted = reading_of(request, task_id), request.GET.get("q", "").strip()
+    task, whole = reading.task, reading.change.whole
+    with reading.change.since(reading.since) as span:
+        found = sorted(changed_files(span), key=lambda file: tree_order(file.path))
+    scope = scope_check(task, commit_changes(whole.old, whole.new, ""), ask_git=False)
+    verdicts = {file.path: file.verdict for file in scope.files}
+    files = [ListedFile(file, verdicts.get(file.path, "inside")) for file in found]
+    only = request.GET.get("only", "")
+    matches = [
+        one for one in files if wanted.lower() in one.name.lower() and only in ("", one.verdict)
+    ]
+    shown = paged(request, matches, FILES_PER_PAGE)
+    earlier = reading.rounds[: reading.round.number - 1] if reading.round else reading.rounds
+    last_read = _last_read(reading.reviews, earlier)
+    other_round = reading.since or (earlier[-1] if earlier else None)
+    return _news(reading) | {
+        "page": shown,
+        "tree": list(tree_of(list(shown))),
+        "total": len(files),
+        "added": sum(file.added or 0 for file in found),
+        "removed": sum(file.removed or 0 for file in found),
+        "verdicts": Counter(file.verdict for file in files),
+        "wanted": wanted,
+        "only": only,
+        "earlier": earlier,
+        "last_read": last_read,
+        "other_round": None if other_round in last_read.values() else other_round,
+        "since_is_gone": reading.since and not git.resolve(reading.since.commit),
+        "has_conflicts": span.has_conflicts,
+        "domains": [*dict.fromkeys([*awaited_domains(task), *task.review_domains])]
+        or [current_config().fairway.default_review_domain],
+        "findings_limit": FINDINGS_LIMIT,
+        "workspace": signature(current_workspace().root),
+    }
+
+
+@asks_git
+@page("diff_news.html")
+@git.remembering()
+def news(request: HttpRequest, task_id: str) -> Context:
+    return _news(reading_of(request, task_id, anew=False))
+
+
+def _news(reading: Reading) -> Context:
+    task, commit, work = reading.task, reading.change.commit, work_of(reading.task)
+    latest = reading.rounds[-1] if reading.rounds else None
+    head = work.changes.head if work and not work.landing else ""
+    # A commit that was never submitted may come before the latest round, or after it.
+    is_behind = latest and latest != reading.round and (reading.round or commit != head)
+    return {
+        "task": task,
+        "reading": reading,
+        "newer_round": latest if is_behind else None,
+        "newer_head": head if head != commit and not round_with(head, reading.rounds) else "",
+        "landing": work.landing if work else None,
+        "threads": reading.threads(),
+        "verdicts_given": [one for one in reading.reviews if git.same_commit(one.commit, commit)],
+    }
+
+
+def _last_read(reviews: list[ReviewRow], earlier: list[Round]) -> dict[str, Round]:
+    """By domain, the latest of the earlier rounds that it has reviewed."""
+    return {review.domain: one for review in reviews for one in earlier if one.has(review)}

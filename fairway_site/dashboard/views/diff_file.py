@@ -1,0 +1,69 @@
+"""`/tasks/<id>/diff/file/`: one changed file's lines, or those that a click has opened."""
+
+import re
+
+from django.http import HttpRequest
+
+from fairway_site.dashboard.diff.reading import reading_of
+from fairway_site.dashboard.diff.rows import Row, rows_of
+from fairway_site.dashboard.diff.source import source_of
+from fairway_site.dashboard.diff.threads import Thread
+from fairway_site.dashboard.diff.tree import ListedFile
+from fairway_site.dashboard.page import Context, asks_git, page
+from tasks import git
+from tasks.diffs.files import FileDiff, Span, changed_files
+from tasks.errors import Refusal
+
+
+@asks_git
+@page("diff_file.html")
+@git.remembering()
+def file(request: HttpRequest, task_id: str) -> Context:
+    reading = reading_of(request, task_id, anew=False)
+    with reading.change.since(reading.since) as span:
+        changed = _named_file(request, span)
+        lines, left_out = source_of(span, changed)
+    numbers = {line.old if changed.is_deleted else line.new for line in lines} - {None}
+    last = max(filter(None, numbers), default=0)
+    threads: dict[int, list[Thread]] = {}
+    for one in reading.threads():
+        if one.place.path == changed.path:
+            line = min(one.place.line, last) if one.place.outdated else one.place.line
+            threads.setdefault(line if line in numbers else -1, []).append(one)
+    window = _range(request, "lines", len(lines))
+    rows = rows_of(
+        changed,
+        lines,
+        window=window or range(len(lines)),
+        opened=_range(request, "open", len(lines)),
+        commented=threads,
+        split=reading.split,
+    )
+    listed = ListedFile(changed, "inside")
+    return {
+        "task": reading.task,
+        "reading": reading,
+        "file": listed,
+        "rows": [(row, threads.get(row.line) if isinstance(row, Row) else None) for row in rows],
+        "elsewhere": threads.get(-1),
+        "left_out": left_out,
+        "read_it_all": reading.change.whole.command(changed.paths),
+        "is_a_part": bool(window),
+        # A file that came and went between two rounds is in no commit that a review can name.
+        "takes_comments": reading.can_be_reviewed and not (changed.is_deleted and reading.since),
+    }
+
+
+def _named_file(request: HttpRequest, span: Span) -> FileDiff:
+    """`from` is the other end of a rename."""
+    path, old_path = request.GET.get("path", ""), request.GET.get("from", "")
+    paths = [one for one in (path, old_path) if not {"", ".", ".."} & {*one.split("/")}]
+    for one in changed_files(span, *paths) if paths else ():
+        if one.path == path:
+            return one
+    raise Refusal("file_not_found", "That file is not part of this change.")
+
+
+def _range(request: HttpRequest, name: str, length: int) -> range:
+    found = re.fullmatch("([0-9]{1,9})-([0-9]{1,9})", request.GET.get(name, ""))
+    return range(int(found[1]), min(int(found[2]), length)) if found else range(0)

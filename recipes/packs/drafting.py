@@ -1,0 +1,56 @@
+"""Rendering packs from the store and git as they are now. Nothing here stores one."""
+
+from contextlib import suppress
+
+from recipes.models.packs import Level, PackType
+from recipes.packs.conflict import Forecast, conflict_draft
+from recipes.packs.draft import Draft
+from recipes.packs.feature import feature_draft
+from recipes.packs.lane import lane_draft
+from recipes.packs.mission import mission_draft
+from recipes.packs.project import project_draft
+from recipes.packs.selectors import PROJECT
+from tasks.backlog.selectors import get_task
+from tasks.errors import Refusal, suggest
+from tasks.git import GitError
+from tasks.lanes.conflicts import conflicts
+from tasks.lanes.selectors import get_lane, named_or_current_lane
+
+
+def draft_of(type_: PackType, pack_id: str, forecast: Forecast | None = None) -> Draft:
+    match type_:
+        case PackType.LANE:
+            return lane_draft(named_or_current_lane(pack_id))
+        case PackType.CONFLICT:
+            return conflict_draft(named_or_current_lane(pack_id), forecast)
+        case PackType.FEATURE if task_id := pack_id or named_or_current_lane("").feature:
+            return feature_draft(get_task(task_id))
+        case PackType.MISSION if pack_id:
+            return mission_draft(pack_id)
+        case PackType.PROJECT if pack_id.lower() in ("", PROJECT):
+            return project_draft()
+    message = {
+        PackType.FEATURE: "This branch's lane is part of no feature, so name a task.",
+        PackType.MISSION: "A mission pack is about a track, so name one.",
+    }.get(type_, f"The project pack needs no id, or {PROJECT!r}.")
+    raise Refusal("pack_id_required", message, suggest("pack", "list"))
+
+
+def text_now(type_: PackType, pack_id: str, level: Level) -> str:
+    """What a refresh would store, under a header that has no version."""
+    draft = draft_of(type_, pack_id)
+    return "".join([f"<!-- ade:pack type={type_} id={draft.id} -->\n", *draft.levels()[level]])
+
+
+def layers_of(lane_id: str) -> list[tuple[PackType, str]]:
+    """The packs of a session's stack, in priority order."""
+    layers = [(PackType.PROJECT, PROJECT)]
+    if not lane_id:
+        return layers
+    lane = get_lane(lane_id)
+    if lane.feature:
+        layers.insert(0, (PackType.FEATURE, lane.feature))
+    with suppress(GitError):  # The lane's own pack says what git cannot tell.
+        if conflicts(lane):
+            layers.append((PackType.CONFLICT, lane.id))
+    return [(PackType.LANE, lane.id), *layers]
