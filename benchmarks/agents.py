@@ -12,6 +12,7 @@ from mcp import Client, StdioServerParameters
 
 from benchmarks.harness import (
     FAIRWAY,
+    GIT,
     Figures,
     Work,
     fairway,
@@ -23,7 +24,6 @@ from benchmarks.harness import (
 
 LANES = 20
 SYNCED_LANES = 100
-GIT = ("git", "-c", "user.name=bench", "-c", "user.email=bench@example.com")
 
 
 def mcp(project: Path, size: int) -> Figures:

@@ -1,8 +1,10 @@
 """The dashboard's pages, memory and stream, on this machine's loopback address."""
 
 import asyncio
+import html
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -16,7 +18,18 @@ from urllib.parse import urlsplit
 
 import django
 
-from benchmarks.harness import FAIRWAY, Figures, Work, interleaved, memory_mb
+from benchmarks.harness import (
+    FAIRWAY,
+    GIT,
+    Figures,
+    Work,
+    beside_floor,
+    fairway,
+    floor,
+    interleaved,
+    memory_mb,
+    run,
+)
 
 PAGES = [
     "/", "/review-waits/", "/notifications/", "/notifications/?all=1", "/tasks/",
@@ -30,32 +43,64 @@ IDLE_SECONDS = 20
 def dashboard(project: Path, size: int) -> Figures:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4 * CLIENTS), most))
+    _submit_a_change(project)
     command = [*FAIRWAY, "dashboard", "--listen", "127.0.0.1:0", "--json"]
     with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout
             port = urlsplit(json.loads(server.stdout.readline())["url"]).port
-            figures = _pages(port, size)
+            figures = _pages(port, size, project)
             figures["dashboard memory (MB)"] = memory_mb(server.pid)
             return figures | asyncio.run(_stream(_adder(project), port, server.pid))
         finally:
             server.send_signal(signal.SIGINT)
 
 
-def _pages(port: int, size: int) -> Figures:
+def _pages(port: int, size: int, project: Path) -> Figures:
     with closing(HTTPConnection("127.0.0.1", port)) as connection:
 
-        def get(path: str) -> None:
+        def get(path: str) -> str:
             connection.request("GET", path)
             response = connection.getresponse()
-            response.read()
+            text = response.read().decode()
             assert response.status == 200, path
+            return text
+
+        def first_file(_round: int) -> None:
+            address = re.search('hx-get="([^"]*/file/[^"]*)"', get("/tasks/DIFF/diff/"))
+            assert address
+            assert "<mark>" in get(html.unescape(address[1]))
 
         def page(path: str) -> Work:
             return lambda _: get(path)
 
-        works: dict[str, Work] = {"task page": lambda n: get(f"/tasks/T-{size // 2 + n}/")}
-        return interleaved(works | {f"page `{path}`": page(path) for path in PAGES}, lambda _: 15)
+        works: dict[str, Work] = {
+            "floor": floor(project),
+            "task page": lambda n: get(f"/tasks/T-{size // 2 + n}/"),
+            **{f"page `{path}`": page(path) for path in PAGES},
+            "diff of 50 files and 3,000 lines, to its first file": first_file,
+        }
+        return beside_floor(interleaved(works, lambda _: 15))
+
+
+def _submit_a_change(project: Path) -> None:
+    """Each file has 200 lines, of which 30 are rewritten."""
+
+    def commit(folder: Path, word: str) -> None:
+        (folder / "changed").mkdir(exist_ok=True)
+        lines = (f"total_{n} = add(price, {word if 30 <= n < 60 else n})\n" for n in range(200))
+        text = "".join(lines)
+        for number in range(50):
+            (folder / "changed" / f"part_{number}.py").write_text(text)
+        run(folder, *GIT, "add", "changed")
+        run(folder, *GIT, "commit", "--no-gpg-sign", "--message", word)
+
+    commit(project, "tax")
+    run(project, *GIT, "worktree", "add", "-b", "diff", worktree := project.parent / "diff")
+    fairway(project, "add", "DIFF", "--title", "A change to read")
+    fairway(worktree, "claim", "DIFF")
+    commit(worktree, "duty")
+    fairway(worktree, "route", "review", "DIFF")
 
 
 async def _stream(add: Callable[[], object], port: int, pid: int) -> Figures:

@@ -11,9 +11,11 @@ from statistics import median
 
 ROOT = Path(__file__).resolve().parent.parent
 FAIRWAY = [sys.executable, str(ROOT / "manage.py"), "fairway"]
+GIT = ("git", "-c", "user.name=bench", "-c", "user.email=bench@example.com")
 
 # By the name of a row: milliseconds, unless the name gives another unit.
 Figures = dict[str, float]
+RATIO = " / floor"  # It ends the name of a row's ratio to the floor that took turns with it.
 # Something to time, given the number of its round.
 Work = Callable[[int], object]
 
@@ -51,6 +53,12 @@ def interleaved(works: Mapping[str, Work], rounds: Callable[[str], int]) -> Figu
             if number < rounds(name):
                 samples[name].append(milliseconds(partial(work, number)))
     return {name: median(taken) for name, taken in samples.items()}
+
+
+def beside_floor(taken: Figures) -> Figures:
+    """The figures without the floor, and the ratio of each to it."""
+    rest = {name: value for name, value in taken.items() if name != "floor"}
+    return rest | {name + RATIO: value / taken["floor"] for name, value in rest.items()}
 
 
 def memory_mb(pid: int) -> float:

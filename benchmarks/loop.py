@@ -4,8 +4,7 @@ import json
 from pathlib import Path
 from statistics import median
 
-from benchmarks.agents import GIT
-from benchmarks.harness import Figures, Work, fairway, floor, interleaved, run
+from benchmarks.harness import GIT, Figures, Work, fairway, floor, interleaved, run
 
 ROUNDS = 9
 NOTES = "Sign-in can be guessed at without limit. Count the tries of each account and address."

@@ -36,9 +36,7 @@ def _approved_and_left(lead: Agent) -> Storyline:
 def _overtaken_by_main(lead: Agent) -> Storyline:
     agent = _start(lead, "backend", "SHIP-3", "Say that prices leave out delivery")
     yield 1 * HOUR
-    _submit(
-        agent, "SHIP-3", {"shop/basket.py": BASKET.replace("cents.", "cents, before delivery.")}
-    )
+    _submit(agent, "SHIP-3", {"shop/basket.py": BASKET.replace("cents.", "cents, less delivery.")})
     lead("record notification SHIP-3 --domain reviewer --state thread_steered --provider codex")
     yield 2 * HOUR
     lead.commit("Name the currency", {"shop/basket.py": BASKET.replace("cents.", "euro cents.")})

@@ -118,7 +118,7 @@ FIRST_ROUND = {
     "tests/test_gateway.py": _TESTS,
 }
 FINDINGS = {
-    "shop/payments/gateway.py:18": "The key holds `attempt`, so a retry is a new charge.",
+    "shop/payments/gateway.py:18": "The key changes each time, so a retry charges again.",
     "shop/payments/gateway.py:21": "Wait before the next attempt. Three at once will all time out.",
 }
 SECOND_ROUND = {

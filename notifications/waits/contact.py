@@ -120,10 +120,10 @@ def target_lines(role: str) -> str:
 
 
 def with_inbox(config: Config, to: str, commands: list[Suggestion]) -> list[Suggestion]:
-    """The plan's reader is the coordinator, who need not be told what it can read."""
+    """Whoever reads a row may be the coordinator, who need not be told what it can read."""
     if not (commands and commands[0].records_proof and config.same(to, COORDINATOR)):
         return commands
-    return [Suggestion("As the coordinator, read it", suggest("inbox", as_=to)), *commands[1:]]
+    return [*commands, Suggestion("As the coordinator, read it", suggest("inbox", as_=to))]
 
 
 def once_told(

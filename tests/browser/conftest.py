@@ -6,8 +6,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.fairway_site.serving import serve
+from tests.support.proof import strict
 
-__all__ = ["serve"]
+__all__ = ["serve", "strict"]
 
 expect.set_options(timeout=20_000)
 

@@ -1,11 +1,12 @@
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.fairway_site.project import PAGES, fill
+from tests.fairway_site.project import PAGES, PAGES_FROM_GIT, fill
 
 MARKUP = "<img src=//example.com/x onerror=alert(1)><x-y>\"'></div><script>alert(1)</script>{{7}}"
 # What a page's panels say once git has answered.
 FROM_GIT = {"/tasks/PAY/": "1 forbidden", "/context/?type=lane&id=feat-pay": "Both sides"}
+FROM_GIT |= {path: "pay(" for path in PAGES_FROM_GIT if "/diff/" in path}
 
 
 def visit(window, path, tab):
@@ -19,7 +20,7 @@ def test_every_page_passes_axe_in_both_themes(fairway, repo, serve, window):
     tabs, axe = window(serve(), viewport={"width": 1440, "height": 900}), Axe()
     tab = tabs.context.new_page()
     found = []
-    for path in PAGES:
+    for path in [*PAGES, *PAGES_FROM_GIT]:
         visit(tabs, path, tab)
         tab.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         tab.evaluate(axe.axe_script)
@@ -37,7 +38,7 @@ def test_markup_in_every_text_field_is_shown_as_text_and_fits_a_phone(fairway, r
     fill(fairway, repo, MARKUP)
     tabs = window(serve(), viewport={"width": 360, "height": 800})
     tab = tabs.context.new_page()
-    for path in PAGES:
+    for path in [*PAGES, *PAGES_FROM_GIT[:2]]:
         visit(tabs, path, tab)
         expect(tab.locator("main")).to_contain_text(MARKUP)
         assert tab.locator("main :is(img, script, x-y)").count() == 0, path
@@ -58,3 +59,29 @@ def test_pages_work_by_keyboard_with_no_script(fairway, repo, serve, window):
     tab.locator("tbody a").press("Enter")
     tab.get_by_role("link", name="Compare the branch with the boundary").press("Enter")
     expect(tab.locator("main")).to_contain_text("auth/keys.py")
+
+
+def test_notes_read_in_their_own_direction_and_keep_to_their_own_room(fairway, serve, window):
+    table = "|" + " a long heading |" * 12 + "\n|" + "-|" * 12 + "\n|" + " auth.py |" * 12
+    fairway("add", "--title", "a" + "\u0301" * 200, "--notes", f"שלום Fairway עולם\n\n{table}")
+    tab = window(serve(), viewport={"width": 360, "height": 800}).open("/tasks/T-1/")
+    left_of = """(text, at) => {
+        const range = new Range();
+        range.setStart(text.firstChild, at);
+        return range.getBoundingClientRect().left;
+    }"""
+    first, last = (tab.locator("#notes p").evaluate(left_of, at) for at in (1, 14))
+
+    assert first > last
+    assert tab.locator("#notes td").first.bounding_box()["height"] < 40
+    assert tab.locator("#notes table").evaluate("one => one.scrollWidth > one.clientWidth")
+    assert tab.evaluate("document.documentElement.scrollWidth") == 360
+    expect(tab.locator("h1")).to_have_css("overflow", "clip")
+
+
+def test_the_picture_of_dependencies_fits_a_laptop(fairway, serve, window):
+    fairway("add", "--title", "Step")
+    for number in range(1, 5):
+        fairway("add", "--title", "Step", "--dependencies", f"T-{number}")
+    tab = window(serve(), viewport={"width": 1280, "height": 720}).open("/tasks/T-3/")
+    assert tab.locator(".picture").evaluate("one => one.scrollWidth == one.clientWidth")

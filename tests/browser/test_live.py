@@ -1,3 +1,6 @@
+import re
+import signal
+
 import pytest
 from playwright.sync_api import expect
 
@@ -131,3 +134,53 @@ def test_ten_tabs_work_at_once_and_a_hidden_one_catches_up(fairway, tabs):
     expect(first.locator("main")).to_contain_text("No tasks yet")
     set_hidden(first, False)
     expect(first.locator("main")).to_contain_text("For everyone")
+
+
+def test_a_page_names_a_typo_in_the_config_and_notices_a_suspended_server(
+    workspace, dashboard, tabs
+):
+    tab = tabs.open("/tasks/")
+    state = tab.locator("#stream")
+
+    workspace.config_path.write_text("[gates]\nstrict = 3")
+    expect(tab.locator(".offline")).to_contain_text(re.compile("config cannot be read.*strict"))
+    expect(state).to_have_text("Not updating")
+    workspace.config_path.write_text("")
+    expect(state).to_have_text("Live")
+
+    dashboard.process.send_signal(signal.SIGSTOP)
+    try:
+        expect(state).to_have_text("Offline")
+    finally:
+        dashboard.process.send_signal(signal.SIGCONT)
+    expect(state).to_have_text("Live")
+    tabs.problems = [one for one in tabs.problems if "Failed to load resource" not in one]
+
+
+def test_a_filters_choices_follow_the_store_and_keep_what_was_chosen(fairway, tabs):
+    run(fairway, "add --title Pay --tag money\nadd --title Ship")
+    tab = tabs.open("/tasks/")
+    tags = tab.get_by_label("Tag")
+    tags.select_option("money")
+    expect(tab.locator("tbody tr")).to_have_count(1)
+
+    run(fairway, "add --title Tax --tag law --track legal")
+
+    expect(tags.locator("option")).to_have_text(["Any tag", "law", "money"])
+    expect(tab.get_by_label("Track")).to_be_visible()
+    expect(tags).to_have_value("money")
+    assert tab.url.endswith("/tasks/?tag=money")
+
+
+@pytest.mark.parametrize("path", ["/", "/notifications/", "/board/", "/review-waits/"])
+def test_focus_stays_on_a_row_that_changes(fairway, tabs, path):
+    run(fairway, "add --title Pay\nroute review T-1\nadd --title Tax\nroute review T-2")
+    tab = tabs.open(path)
+    link = tab.locator('main a[href="/tasks/T-2/"]').first
+    link.focus()
+
+    run(fairway, "record review T-2 --reviewer reviewer --verdict changes --reason No")
+    run(fairway, "set-status T-2 in_progress\nupdate T-2 --title Changed")
+
+    expect(link).to_contain_text("Changed")
+    expect(tab.locator(":focus")).to_have_attribute("href", "/tasks/T-2/")

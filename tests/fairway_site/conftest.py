@@ -5,8 +5,9 @@ import pytest
 from django.test import Client
 
 from tests.fairway_site.serving import serve
+from tests.support.proof import strict
 
-__all__ = ["serve"]
+__all__ = ["serve", "strict"]
 
 
 @pytest.fixture

@@ -17,7 +17,20 @@ PAGES = [
     "/memory/",
     "/recipes/",
 ]
-PANELS = ["/tasks/PAY/gates/", "/tasks/PAY/changes/", "/context/freshness/", "/context/conflicts/"]
+PAGES_FROM_GIT = [
+    "/tasks/PAY/diff/",
+    "/tasks/PAY/diff/?view=split",
+    "/context/now/?type=lane&id=feat-pay",
+    "/context/stack/?lane=feat-pay",
+]
+PANELS = [
+    "/tasks/PAY/gates/",
+    "/tasks/PAY/changes/",
+    "/tasks/PAY/diff/news/",
+    "/tasks/PAY/diff/file/?path=src/pay.py",
+    "/context/freshness/",
+    "/context/conflicts/",
+]
 DOWNLOADS = ["/reports/review_wait.csv", "/context/pack.md?type=lane&id=feat-pay"]
 
 
@@ -39,7 +52,7 @@ def fill(fairway, repo, text="Some words"):
         """,
         text,
     )
-    files = {"README.md": "Pay\n", "src/pay.py": "pay\n", "auth/keys.py": "key\n"}
+    files = {"README.md": "Pay\n", "src/pay.py": f"pay({text!r})\n", "auth/keys.py": "key\n"}
     start_lane(fairway, repo, "feat/pay", files=files, message=text)
     start_lane(fairway, repo, "feat/tax", files={"README.md": "Tax\n"})
     run(
@@ -53,7 +66,7 @@ def fill(fairway, repo, text="Some words"):
         set-status NEXT blocked --reason TEXT
         record evidence PAY --command-text TEXT --result fail --notes TEXT --artifact TEXT
         route review PAY
-        record review PAY --reviewer coordinator --verdict changes --reason TEXT
+        review PAY --as coordinator --changes -m TEXT --at src/pay.py:1 TEXT
         record notification PAY --domain reviewer --state failed --reason TEXT --target TEXT
         record handoff PAY --to builder --payload TEXT
         checkpoint record PAY --summary TEXT --artifact TEXT

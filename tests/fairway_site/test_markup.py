@@ -51,3 +51,36 @@ def test_no_text_makes_a_tag_that_loads_or_runs(text):
     harmless = r'</?(?!img)\w+( class="\w+"| href="(https:[^"]*)?" rel="[^"]*")?>'
     for tag in re.findall("<[^>]*>", markdown(text) + pack_lines(text)):
         assert re.fullmatch(harmless, tag)
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        (
+            "Steps:\n- a\n  - b\n- c",
+            "<p>Steps:</p><ul><li>a<ul><li>b</li></ul></li><li>c</li></ul>",
+        ),
+        ("1) a\n   * b\n2) c", "<ol><li>a<ul><li>b</li></ul></li><li>c</li></ol>"),
+        ("3. a\n- b", '<ol start="3"><li>a</li></ol><ul><li>b</li></ul>'),
+        ("In\n2024. Then", "<p>In<br>2024. Then</p>"),
+        (
+            "1. a\n   ```sh\n   b <c>\n   ```\n2. d",
+            "<ol><li><p>a</p><pre><code>b &lt;c&gt;</code></pre></li><li><p>d</p></li></ol>",
+        ),
+        (
+            "- a\n  - b\n\n    c\n  - d\n- e",
+            "<ul><li><p>a</p><ul><li><p>b</p><p>c</p></li><li><p>d</p></li></ul></li><li><p>e</p></li></ul>",
+        ),
+        ("```py title=a\n- b\n```", "<pre><code>- b</code></pre>"),
+        (
+            "See:\n| a |\n|--|\n| `b\\|c` |",
+            "<p>See:</p><table><thead><tr><th>a</th></tr></thead>"
+            "<tbody><tr><td><code>b|c</code></td></tr></tbody></table>",
+        ),
+        ("> Do:\n> - a", "<blockquote><p>Do:</p><ul><li>a</li></ul></blockquote>"),
+        ("#12 is ~~a~~ in ~/b_c_d", "<p>#12 is <del>a</del> in ~/b_c_d</p>"),
+        ("<div>\n<!-- a -->", "<p>&lt;div&gt;<br>&lt;!-- a --&gt;</p>"),
+    ],
+)
+def test_lists_tables_and_fences_are_read_as_agents_write_them(text, shape):
+    assert re.sub('\n| dir="auto"', "", markdown(text)) == f'<div class="prose">{shape}</div>'

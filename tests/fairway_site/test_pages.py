@@ -183,7 +183,7 @@ def test_recipes_memory_and_packs(fairway, repo, read):
     assert download == fairway("pack", "show", "lane", "feat-pay", "--level", "deep")["text"]
 
     repo.git("update-ref", "refs/heads/feat/pay", "main")
-    assert "feat-pay Fresh" in read("/context/")
+    assert "feat-pay Not checked" in read("/context/")
     assert "the branch feat/pay moved" in read("/context/freshness/")
 
 

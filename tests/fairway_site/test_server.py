@@ -13,9 +13,9 @@ from django.db import Error, connection
 
 from fairway_site.urls import urlpatterns
 from tasks.store.connection import last_event_id
-from tests.fairway_site.project import DOWNLOADS, PAGES, PANELS, fill
+from tests.fairway_site.project import DOWNLOADS, PAGES, PAGES_FROM_GIT, PANELS, fill
 
-ROUTES = [*PAGES, *PANELS, *DOWNLOADS, "/healthz"]
+ROUTES = [*PAGES, *PAGES_FROM_GIT, *PANELS, *DOWNLOADS, "/healthz"]
 
 
 def files_of(folder):

@@ -4,22 +4,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 
 import pytest
 
 from notifications.transports.base import TransportError
 from notifications.transports.tmux import deliver
 from tests.support.cli import ROOT, at_once
+from tests.support.waiting import eventually
 
 TICK = ["coordinator", "tick", "--send"]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture

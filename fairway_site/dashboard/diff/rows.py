@@ -154,7 +154,7 @@ def _paired(cells: list[Cell], split: bool) -> Iterator[Row | Gap]:
 def _gap(lines: Sequence[Line], run: list[int]) -> Gap:
     start, stop = run[0], run[-1] + 1
     is_last = stop == len(lines)
-    above = (lines[place].text for place in reversed(run) if not is_last)
+    above = (lines[place].text for place in reversed(range(stop)) if not is_last)
     return Gap(
         start,
         stop,

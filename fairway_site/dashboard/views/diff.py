@@ -18,7 +18,7 @@ from tasks.lanes.changes import commit_changes
 from tasks.lanes.scope import scope_check
 from tasks.workspace import current_config, current_workspace
 
-FILES_PER_PAGE = 100
+FILES_PER_PAGE = 200
 
 
 @asks_git

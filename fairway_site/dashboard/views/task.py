@@ -17,7 +17,6 @@ from tasks.backlog.neighbours import causes_of, children, neighbourhood
 from tasks.backlog.progress import progress_of
 from tasks.backlog.readiness import obstacle_of
 from tasks.backlog.selectors import get_task, is_finished
-from tasks.checks.gates import NAME as REQUIRED_CHECKS
 from tasks.checks.selectors import all_checks
 from tasks.config import BLOCKED, TODO
 from tasks.diffs.rounds import rounds_of
@@ -38,6 +37,7 @@ from tasks.workspace import current_config
 # Older ones are in the timeline, which has pages.
 LATEST = 20
 FILES = 100
+_NEVER_FOLDED = ("checks", "scope")  # Even their passes tell a reviewer something.
 
 
 @page("task.html")
@@ -117,7 +117,7 @@ def _first_card(task: Task, detail: TaskDetail, sight: Sight) -> Context:
         "finished": finished,
         "obstacle": obstacle_of(task) if task.status == TODO else None,
         "verdict": judged,
-        "passes": [one for one in passes if one.name != REQUIRED_CHECKS],
+        "passes": [one for one in passes if one.name not in _NEVER_FOLDED],
         "summary": rounds_of(task)[-1].summary if task.commit else "",
         "has_diff": has_commits and config.dashboard.show_diffs,
         "reviews": [(wait, reviews.get(wait.review_id or 0)) for wait in detail.review_waits],

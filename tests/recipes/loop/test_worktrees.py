@@ -179,7 +179,9 @@ def test_prune_removes_only_what_has_landed(strict, worktrees, clock):
     worktrees('setup = "echo made > setup.log"')
     strict.main.worktree("persons-own")
     agent = Agent(strict, "one")
-    assert pruned(strict) == [(False, "It has yet to be given a task.")]
+    assert pruned(strict) == [
+        (False, "It has yet to be given a task, so only `git worktree remove` takes it away.")
+    ]
     strict("add --title x")
     agent("next")
     agent.hand_in({"src/a.py": "a\n"})

@@ -1,0 +1,248 @@
+"""The diff page and its files, against real repositories."""
+
+import html
+import re
+
+import pytest
+from django.test import Client
+
+from tests.support.proof import APP
+
+DIFF = "/tasks/T-1/diff/"
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+def get(address, status=200, **query):
+    response = Client().get(address, query, headers={"HX-Request": "true"})
+    assert response.status_code == status, response.text
+    return response.text
+
+
+def lines(path, **query):
+    """Each shown line as git would print it, and each comment after a `>`."""
+    page = get(f"{DIFF}file/", path=path, **query)
+    found = re.findall(r'(?s)<td class="code (\w+)"[^>]*>(.*?)</td>|class="text">(.*?)</div>', page)
+    marks = {"same": " ", "added": "+", "removed": "-", "blank": "", "": ">"}
+    return [marks[kind] + html.unescape(re.sub("<[^>]*>", "", a or b)) for kind, a, b in found]
+
+
+def changed(path, **query):
+    return [line for line in lines(path, **query) if line[:1] in ("+", "-", ">")]
+
+
+def paths(**query):
+    page = Client().get(DIFF, query).text
+    return [html.unescape(one) for one in re.findall('data-path="([^"]*)"', page)]
+
+
+def hand_in(shop, files, summary="Done"):
+    commit = shop.tree.commit(files)
+    shop.builder("submit --summary", summary)
+    return commit
+
+
+def test_the_page_names_its_commit_and_every_kind_of_file(strict, read):
+    strict.main.commit({"old name.py": APP, "run.sh": "true\n", "gone.txt": "x\n"})
+    tree = strict.start("--target-paths", "src/", "--must-not-touch", "db/", "--acceptance", "Fast")
+    tree.git("mv", "old name.py", "src/new name.py")
+    tree.git("rm", "gone.txt")
+    (tree.path / "run.sh").chmod(0o755)
+    (tree.path / "src/lib").mkdir()
+    tree.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},src/lib")
+    files = {"db/schema.sql": "two\n", "src/logo.png": b"\0\1", "src/package-lock.json": "{}\n"}
+    head = strict.submit(files)
+    page = read(DIFF)
+
+    assert f"Round 1 of 1 commit {head[:12]} from builder" in page
+    assert "Acceptance Fast" in page
+    assert "7 files +3 −2 1 forbidden 3 outside its paths" in page
+    for said in (
+        "db/schema.sql +1 −1 Must not touch",
+        f"src/lib new submodule, {'0' * 12} to {'a' * 12}",
+        "src/logo.png new binary",
+        "src/new name.py renamed from old name.py Outside its paths",
+        "src/package-lock.json +1 new generated",
+        "gone.txt −1 deleted",
+        "run.sh mode 100644 to 100755",
+    ):
+        assert said in page
+    assert Client().get(DIFF).text.count("<details open>") == 6
+    assert paths(only="violation") == ["db/schema.sql"]
+    assert paths(q="LOGO") == ["src/logo.png"]
+    for address in re.findall('hx-get="([^"]*/file/[^"]*)"', Client().get(DIFF).text):
+        assert Client().get(html.unescape(address)).status_code == 200
+    assert DIFF in Client().get("/tasks/T-1/").text
+
+
+def test_lines_are_highlighted_with_their_changed_words_and_context_expands(strict):
+    code = "".join(f"value_{number} = {number}\n" for number in range(1, 101))
+    strict.main.commit({"src/values.py": code})
+    strict.start()
+    strict.submit({"src/values.py": code.replace("value_50 = 50", "value_50 = 'x'")})
+    page = get(f"{DIFF}file/", path="src/values.py")
+
+    assert 'value_50 = <mark><span class="n">50</span></mark>' in page
+    assert lines("src/values.py")[2:6] == [
+        " value_49 = 49",
+        "-value_50 = 50",
+        "+value_50 = 'x'",
+        " value_51 = 51",
+    ]
+    assert re.findall(r">([^<]*(?:more|lines))</a>", page) == [
+        *("↑ 20 more", "Show 46 unchanged lines", "↓ 20 more", "Show 47 unchanged lines")
+    ]
+    opened = lines("src/values.py", lines="0-46", open="26-46")
+    assert opened == [f" value_{number} = {number}" for number in range(27, 47)]
+    assert lines("src/values.py", view="split")[6:8] == ["-value_50 = 50", "+value_50 = 'x'"]
+
+
+def test_since_a_round_leaves_out_what_a_rebase_brought_in(strict, read):
+    strict.start()
+    first = hand_in(strict, {"src/app.py": APP.replace("line 20\n", "twenty\n"), "src/a.py": "a\n"})
+    strict("review T-1 --changes --at src/app.py:20 Digits --at src/app.py:25 Why", role="reviewer")
+    strict.main.commit({"src/app.py": f"top\n{APP}", "README.md": "Theirs\n"})
+    strict.tree.git("rebase", "main")
+    second = hand_in(strict, {"src/app.py": "top\n" + APP.replace("line 20\n", "20\n")}, "Digits")
+
+    assert "Since my review" in read(DIFF)
+    assert paths() == ["src/a.py", "src/app.py"]
+    assert paths(since=1) == ["src/app.py"]
+    assert changed("src/app.py", since=1) == ["-twenty", "+20", ">Digits", ">Why"]
+    assert " line 25\n>Why" in "\n".join(lines("src/app.py"))
+    assert "Outdated src/app.py Digits Open src/app.py:26 Why" in read(DIFF)
+    assert changed("src/app.py", commit=first)[:3] == ["-line 20", "+twenty", ">Digits"]
+    assert f"Round 2 has been submitted, at {second[:12]}" in read(f"{DIFF}?commit={first}")
+    assert "T-1 has no round 7." in read(f"{DIFF}?since=7", 404)
+
+    forget(strict)
+    assert f"Git no longer has {first[:12]}, the commit of round 1" in read(f"{DIFF}?since=1")
+    assert paths(since=1) == paths()
+
+
+def forget(shop):
+    shop.main.git("reflog", "expire", "--expire=now", "--all")
+    shop.main.git("gc", "--prune=now", "--quiet")
+
+
+def test_a_newer_head_is_announced_and_not_shown(strict, read):
+    strict.start()
+    sent = strict.submit({"src/a.py": "sent\n"})
+    later = strict.tree.commit({"src/a.py": "later\n"})
+
+    assert f"moved on to {later[:12]}, which has not been submitted" in read(DIFF)
+    assert f"--verdict approve --commit {sent[:12]}" in read(DIFF)
+    assert changed("src/a.py") == ["+sent"]
+    assert f"Not submitted commit {later[:12]}" in read(f"{DIFF}?commit={later}")
+    assert changed("src/a.py", commit=later, since=1) == ["-sent", "+later"]
+
+
+@pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
+def test_a_landed_change_is_shown_when_its_branch_and_commits_are_gone(strict, read, how):
+    strict.start()
+    strict.tree.commit({"src/a.py": "a\n"})
+    strict.submit({"src/b.py": "b\n"})
+    strict.approve()
+    strict.main.commit({"README.md": "Before\n"})
+    if how == "rebase":
+        strict.main.git("cherry-pick", "main..work")
+    else:
+        getattr(strict, how)()
+    assert ("T-1", "closed") in strict.synced()
+    strict.main.commit({"src/a.py": "After\n"})
+    strict.main.git("worktree", "remove", strict.tree.path)
+    strict.main.git("branch", "-D", "work")
+    assert paths() == ["src/a.py", "src/b.py"]
+
+    forget(strict)
+    assert paths() == ["src/a.py", "src/b.py"]
+    assert changed("src/a.py") == ["+a"]
+    assert "It landed in" in read(DIFF)
+    assert "Finish your review" not in read(DIFF)
+
+
+def test_only_the_tasks_own_commits_and_changed_paths_can_be_asked_for(strict, configure, read):
+    private = strict.main.worktree("private").commit({"notes.txt": "Private\n"})
+    strict.start()
+    strict.submit({"src/a.py": "a\n"})
+
+    for path in ("test.sh", "src", "src/", "../shop/test.sh", "/etc/hostname", "*", "--all", ""):
+        assert "not part of this change" in get(f"{DIFF}file/", 404, path=path, **{"from": path})
+    for commit in (private, "private", "main", "work", strict.main.git("rev-parse", "HEAD")):
+        assert "is not one of T-1" in get(f"{DIFF}file/", 404, path="notes.txt", commit=commit)
+    assert "is not a valid commit" in get(DIFF, 400, commit="--output=x")
+
+    configure("[dashboard]\nshow_diffs = false")
+    for path in (DIFF, f"{DIFF}news/", f"{DIFF}file/?path=src/a.py"):
+        assert "Diffs are turned off" in read(path, 404)
+    assert DIFF not in Client().get("/tasks/T-1/").text
+
+
+def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(strict, read):
+    key = "-----BEGIN RSA PRIVATE KEY-----\n" + "QUJDREVGR0hJSktMTU5PUA\n" * 9
+    strict.main.commit({"src/key.pem": f"{key}-----END RSA PRIVATE KEY-----\nafter\n"})
+    strict.start()
+    files = {
+        "src/key.pem": f"{key[:-23]}WlpaWlpaWlpaWlpaWlpaWlo\n-----END RSA PRIVATE KEY-----\nlast\n",
+        "src/a.html": f"</td><script>a()</script>\nif \u202eadmin\u200b\nkey = {TOKEN}\nend",
+        "src/app.py": APP.replace("line 1\n", "line 1\r\n"),
+        f"src/{TOKEN}.txt": "x\n",
+        "src/\x1b[201~.txt": "x\n",
+    }
+    strict.submit(files)
+
+    assert changed("src/a.html") == [
+        "+</td><script>a()</script>",
+        "+if U+202EadminU+200B",
+        "+key = [masked]",
+        "+endno newline at the end",
+    ]
+    assert "<script>a" not in get(f"{DIFF}file/", path="src/a.html")
+    assert changed("src/key.pem") == ["-[masked]", "+[masked]", "-after", "+last"]
+    assert changed("src/app.py") == ["-line 1", "+line 1U+000D"]
+    for page in (DIFF, "/tasks/T-1/changes/"):
+        assert TOKEN not in Client().get(page).text
+    assert "src/ U+001B [201~.txt" in read(DIFF)
+    assert paths() == ["src/a.html", "src/app.py", "src/key.pem"]  # those that take comments
+
+
+def test_no_program_of_the_projects_is_run(strict, tmp_path):
+    ran = tmp_path / "ran"
+    strict.main.commit({".gitattributes": "*.py diff=own\n"})
+    strict.start()
+    strict.submit({"src/a.py": "a\n"})
+    for name in ("diff.external", "diff.own.command", "diff.own.textconv"):
+        strict.main.git("config", name, f"touch {ran}; echo")
+
+    assert (paths(), changed("src/a.py"), ran.exists()) == (["src/a.py"], ["+a"], False)
+
+
+def test_what_is_too_large_is_left_out_and_said_to_be(strict, read):
+    wide = "".join(f"{number} {'x' * 80}\n" for number in range(5000))
+    strict.main.commit({"wide.txt": wide})
+    strict.start()
+    files = {
+        "one-line.js": "a" * 1_000_000 + "\n",
+        "long.txt": "line\n" * 2500,
+        "huge.txt": "line\n" * 20_001,
+        "wide.txt": wide.replace("\n10 x", "\n10 y").replace("\n4000 x", "\n4000 y"),
+    }
+    strict.submit(files | {f"many/{number:03}.txt": "x\n" for number in range(230)})
+
+    def file(path):
+        return read(f"{DIFF}file/?path={path}")
+
+    assert len(file("one-line.js")) < 2000
+    assert "Lines are cut after 1,000 characters. To read it all git diff" in file("one-line.js")
+    assert "Show more: 1,500 changed lines are left" in file("long.txt")
+    assert len(lines("long.txt", lines="2000-2500")) == 500
+    assert "It is too large to show." in file("huge.txt")
+    assert "3,983 unchanged lines" in file("wide.txt")
+    assert "cannot be expanded" in file("wide.txt")
+    assert [len(paths(page=number)) for number in (1, 2)] == [200, 34]
+
+
+def test_a_task_with_nothing_to_show_says_why(fairway, read):
+    fairway("add", "--title", "Pay")
+    assert "T-1 has no commit yet." in read(DIFF, 400)
+    fairway("update", "T-1", "--commit", "abc123def")
+    assert "This needs a git repository, and there is none." in read(DIFF, 400)
