@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test stress bench lint docs
+.PHONY: demo test stress bench lint docs clients
 
 demo: .venv/ready
 	$(BIN)/fairway demo
@@ -17,6 +17,10 @@ stress: .venv/ready
 
 bench: .venv/ready
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Claude Code and Codex, for the tests that drive them. It needs npm.
+clients:
+	npm install --prefix tests/clients --no-package-lock --no-audit --no-fund
 
 lint: .venv/ready
 	$(BIN)/ruff check

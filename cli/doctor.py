@@ -2,12 +2,15 @@
 
 import os
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
 from django.db import Error
 
+from cli.setup.clients import CLIENTS, clients_set_up_in
+from cli.setup.planning import checkout_of, rewrites
 from notifications.delivery.notifiers import obstacle
 from notifications.transports import tmux
 from notifications.transports.base import TransportError
@@ -48,6 +51,7 @@ def examine(workspace: Workspace) -> Iterator[Check]:
         failure = error if isinstance(error, Refusal) else store_failure(error)
         yield Check("store", False, failure.message, failure.hint.replace("doctor", "db check"))
     yield _git(workspace, config)
+    yield from _clients(workspace)
     yield from _targets(config)
     yield from _notifiers(config)
 
@@ -122,6 +126,34 @@ def _git(workspace: Workspace, config: Config) -> Check:
         detail = f"{version}. The clone is shallow, so it may not show where a branch began"
         return Check("git", True, detail, git.FETCH_ALL_HISTORY, Outcome.WARN)
     return Check("git", True, version)
+
+
+def _clients(workspace: Workspace) -> Iterator[Check]:
+    """Whether a client trusts the hooks is in its own settings, outside the repository."""
+    root = checkout_of(workspace)
+    for name in clients_set_up_in(root):
+        try:
+            files = rewrites(workspace, [name], wanted=True)
+        except Refusal as refusal:
+            yield Check(name, False, refusal.message)
+            continue
+        names = [file.name for file in files]
+        if outdated := [file.name for file in files if file.change != "unchanged"]:
+            detail = f"something is missing from {', '.join(outdated)}"
+            yield Check(name, False, detail, suggest("setup", name))
+        elif not shutil.which("fairway"):
+            yield Check(
+                name, False, "its hooks run `fairway`, which is not on the PATH", "pipx ensurepath"
+            )
+        elif workspace.git_dir and git.git(
+            "status", "--porcelain", "--ignored", "--", *names, cwd=root
+        ):
+            detail = f"worktrees lack its settings until these are committed: {', '.join(names)}"
+            yield Check(name, True, detail, outcome=Outcome.WARN)
+        else:
+            yield Check(
+                name, True, f"its settings are in place. You must still {CLIENTS[name].trust}"
+            )
 
 
 def _targets(config: Config) -> Iterator[Check]:

@@ -1,6 +1,6 @@
 """The root of the command tree, and the one place where errors are printed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from itertools import pairwise, takewhile
 
@@ -64,10 +64,13 @@ COMMANDS = {
         "lane": "lane:lane",
         "pack": "pack:pack",
         "mcp": "mcp:mcp",
+        "hook": "hook:hook",
         "agent-guide": "agent_guide:agent_guide",
         "contract": "contract:contract",
     },
     "Operators": {
+        "setup": "setup:setup",
+        "up": "up:up",
         "init": "init:init",
         "worktree": "worktree:worktree",
         "demo": "demo:demo",
@@ -123,20 +126,27 @@ class Root(click.Group):
 def fairway() -> None:
     """A control room for teams of coding agents in one git repository.
 
-    The options below also work after a command. To begin, run `fairway init` in a repository, or
+    The options below also work after a command. To begin, run `fairway setup` in a repository, or
     `fairway demo` anywhere.
     """
 
 
 def run(args: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
-    wants_json = _wants_json(args)
+    return explained(
+        lambda: fairway.main(args, "fairway", standalone_mode=False, obj=times.now()) or 0,
+        as_json=_wants_json(args),
+    )
+
+
+def explained(work: Callable[[], int], *, as_json: bool) -> int:
+    """The exit status of `work`, whose warnings and errors are printed."""
     try:
         with warnings_on_stderr():
-            return fairway.main(args, "fairway", standalone_mode=False, obj=times.now()) or 0
+            return work()
     except click.UsageError as error:
         bare = isinstance(error, click.exceptions.NoArgsIsHelpError)
-        if bare and not wants_json:
+        if bare and not as_json:
             error.show()
             return 2
         message = "Missing command." if bare else error.format_message()
@@ -153,7 +163,7 @@ def run(args: Sequence[str]) -> int:
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
         refusal, status = Refusal("io_error", f"{error.strerror or error}{where}."), 1
-    print_error(refusal, as_json=wants_json)
+    print_error(refusal, as_json=as_json)
     return status
 
 

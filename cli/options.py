@@ -110,3 +110,8 @@ limit_option = click.option(
     show_default=True,
     help="Rows to show; 0 for all.",
 )
+listen_option = click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    help="Where to listen; port 0 takes a free one (default: the config's, or 127.0.0.1:7878).",
+)

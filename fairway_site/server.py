@@ -1,10 +1,6 @@
-"""The dashboard's process: its socket, and uvicorn until Ctrl-C."""
+"""The dashboard's process: uvicorn, until Ctrl-C."""
 
-import errno
-import ipaddress
 import logging
-import os
-import re
 import socket
 import threading
 import webbrowser
@@ -13,20 +9,16 @@ from contextlib import suppress
 import uvicorn
 from django.conf import settings
 
-from tasks.errors import Refusal, suggest
-
-# How long the kernel keeps a connection whose other end takes no data.
-UNREAD_MILLISECONDS = 60_000
+from fairway_site.listening import UNREAD_MILLISECONDS as UNREAD_MILLISECONDS
+from fairway_site.listening import Listening
 
 
 class DashboardServer(uvicorn.Server):
     """Listens from the moment it is made, so that its `url` can be printed before it serves."""
 
-    def __init__(self, listen: str) -> None:
-        host, port = _host_and_port(listen)
-        self.listener = _listen(host, port)
-        name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        self.url = f"http://{name}:{self.listener.getsockname()[1]}/"
+    def __init__(self, listen: str, descriptor: int | None = None) -> None:
+        listening = Listening.at(listen, descriptor)
+        self.listener, self.url, name = listening.listener, listening.url, listening.name
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
         logging.getLogger("django.request").setLevel(logging.ERROR)
         config = uvicorn.Config(
@@ -53,44 +45,3 @@ class DashboardServer(uvicorn.Server):
         for connection in list(self.server_state.connections):
             connection.transport.abort()
         await super().shutdown(sockets)
-
-
-def _host_and_port(listen: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(?:(?:\[([^]]+)\]|([^:/]*)):)?([0-9]{1,5})", listen.strip())
-    if not found or int(found[3]) > 65535:
-        raise Refusal(
-            "invalid_address",
-            f"{listen[:80]!r} is not an address to listen on. Give HOST:PORT.",
-            suggest("dashboard", listen="127.0.0.1:7878"),
-        )
-    return found[1] or found[2] or "127.0.0.1", int(found[3])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda one: one[0])  # IPv4 first
-        _require_token_beyond_loopback(str(address[0]))
-        listener = socket.create_server(address, family=family)
-    except (OSError, UnicodeError) as error:
-        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
-            message = f"Port {port} on {host} is in use, perhaps by another dashboard."
-            raise Refusal(
-                "port_in_use", message, suggest("dashboard", listen="127.0.0.1:0")
-            ) from None
-        raise Refusal("invalid_address", f"Cannot listen on {host}:{port}: {error}.") from None
-    # asyncio sets this only on sockets that it made. Without it, a response can wait 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    if hasattr(socket, "TCP_USER_TIMEOUT"):
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_MILLISECONDS)
-    return listener
-
-
-def _require_token_beyond_loopback(address: str) -> None:
-    variable = settings.DASHBOARD_TOKEN_VARIABLE
-    if not ipaddress.ip_address(address).is_loopback and not os.environ.get(variable, "").strip():
-        raise Refusal(
-            "token_required",
-            f"Other machines can reach {address}, so the dashboard needs {variable} to be set.",
-            f"export {variable}=$(openssl rand -hex 24)",
-        )

@@ -4,6 +4,7 @@ from django.urls import path
 
 from fairway_site.dashboard.page import not_found
 from fairway_site.dashboard.views import (
+    agents,
     board,
     catch_up,
     context,
@@ -23,6 +24,7 @@ from fairway_site.dashboard.views import (
 urlpatterns = [
     path("", overview.overview, name="overview"),
     path("catch-up/", catch_up.catch_up, name="catch-up"),
+    path("agents/", agents.agents, name="agents"),
     path("review-waits/", review_waits.review_waits, name="review-waits"),
     path("notifications/", notifications.notifications, name="notifications"),
     path("tasks/", tasks.tasks, name="tasks"),

@@ -28,11 +28,19 @@ class Initialised(Struct):
 
 
 def initialise(
-    workspace: Workspace, *, name: str = "", roles: Sequence[str] = (), strict: bool = False
+    workspace: Workspace,
+    *,
+    name: str = "",
+    roles: Sequence[str] = (),
+    strict: bool = False,
+    check: str = "",
 ) -> Initialised:
-    """Create whatever is missing, and leave alone whatever is there."""
+    """Create whatever is missing, and leave alone whatever is there.
+
+    `check` is the command of a new config's first required check.
+    """
     activate(workspace)
-    text = _missing_config(workspace, name, roles, strict)
+    text = _missing_config(workspace, name, roles, strict, check)
     if not text and (name or roles):
         warn(f"--name and --role are for a new config. Edit {workspace.config_path}.")
     if not text and strict and not workspace.config.gates.strict:
@@ -55,17 +63,21 @@ def initialise(
     )
 
 
-def _missing_config(workspace: Workspace, name: str, roles: Sequence[str], strict: bool) -> str:
+def _missing_config(
+    workspace: Workspace, name: str, roles: Sequence[str], strict: bool, check: str
+) -> str:
     """Empty if there is one. One that git removed comes back, unless a new one is described."""
     if workspace.config_path.exists():
         return ""
     is_described = name or roles or (strict and not workspace.config.gates.strict)
     if workspace.config_source.exists() and not is_described:
         return workspace.config_source.read_bytes().decode() or "\n"
-    return _config_text(workspace, name, roles, strict)
+    return _config_text(workspace, name, roles, strict, check)
 
 
-def _config_text(workspace: Workspace, name: str, roles: Sequence[str], strict: bool) -> str:
+def _config_text(
+    workspace: Workspace, name: str, roles: Sequence[str], strict: bool, check: str
+) -> str:
     roles = [check_name(role, "role") for role in roles] or [role.name for role in Config().roles]
     usual = filter(git.branch_heads().get, ("main", "master", "trunk", "develop"))
     main = git.default_branch() or next(usual, "")
@@ -73,6 +85,7 @@ def _config_text(workspace: Workspace, name: str, roles: Sequence[str], strict: 
         "name": _toml_string(clean(name or workspace.root.name.removesuffix(".git"), "name")),
         "main_branch": _toml_string(main or git.current_branch() or "main"),
         "strict": strict,
+        "check": check and _toml_string(check),
         "roles": dict.fromkeys(roles),
     }
     return render_to_string("config.toml", context, using="text")

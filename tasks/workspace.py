@@ -89,6 +89,13 @@ def activate(workspace: Workspace) -> None:
     _active = workspace
 
 
+def deactivate() -> None:
+    """Forget the workspace, and every config that has been read."""
+    global _active
+    _active = None
+    _load.cache_clear()
+
+
 @contextmanager
 def working_in(folder: Path) -> Iterator[None]:
     """Act as if the command had been run in another worktree of this repository."""

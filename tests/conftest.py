@@ -73,6 +73,7 @@ def _isolated(django_db_blocker):
         # Real processes must start quickly, and flush their output by themselves.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.delenv("PYTHONUNBUFFERED", raising=False)
+        patch.setenv("FAIRWAY_WARM", "0")
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         for who in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{who}_NAME", "builder")

@@ -17,8 +17,6 @@ from notifications.delivery.tick import WakeItem, send_everything, wake
 from notifications.plan.selectors import coordinator_plan
 from notifications.plan.structs import Kind, Plan
 from notifications.plan.wakes import WakeKind
-from tasks.errors import warn
-from tasks.git import GitError
 from tasks.store.waiting import repeat
 from tasks.structs import Listing, listing
 
@@ -44,16 +42,6 @@ def plan(task_id: str, limit: int, kind: Kind | None = None) -> Plan:
     return coordinator_plan(task_id, limit=limit, kind=kind)
 
 
-def _sync() -> None:
-    from tasks.landing.sync import sync  # The plan alone has no need of it.
-
-    try:
-        sync(actor())
-    except GitError as error:  # Messages must go out all the same.
-        if error.code not in ("no_git", "base_missing"):
-            warn(f"Nothing was synced. {error.message}")
-
-
 @coordinator.command("tick", example="fairway coordinator tick --send --every 30s", **WAKE_OUTPUT)
 @task_option
 @click.option(
@@ -75,9 +63,11 @@ def tick(
     failure.
     """
 
+    from tasks.landing.sync import sync_if_possible  # The plan alone has no need of it.
+
     # It prints for itself, because it has two kinds of result and may repeat.
     def once(*, only_news: bool = False) -> int:
-        _sync()
+        sync_if_possible(actor())
         if handbacks:
             sent = wake(actor(), [WakeKind.COMPLETION_HANDBACK], task_id, send=send)
         elif send:

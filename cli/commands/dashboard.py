@@ -6,6 +6,7 @@ import click
 from msgspec import Struct
 
 from cli.command import command
+from cli.options import listen_option
 from tasks.workspace import current_config
 
 
@@ -19,11 +20,7 @@ class Serving(Struct):
     text=lambda serving: f"The dashboard is at {serving.url} (Ctrl-C stops it)",
     example="fairway dashboard --open",
 )
-@click.option(
-    "--listen",
-    metavar="HOST:PORT",
-    help="Where to listen; port 0 takes a free one (default: the config's, or 127.0.0.1:7878).",
-)
+@listen_option
 @click.option("--open", "open_browser", is_flag=True, help="Open it in a browser.")
 def dashboard(listen: str | None, open_browser: bool) -> Iterator[Serving]:
     """Serve the live, read-only dashboard until Ctrl-C.

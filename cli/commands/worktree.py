@@ -1,5 +1,8 @@
 """Worktrees for agents."""
 
+import shlex
+from pathlib import Path
+
 import click
 
 from cli.command import Group
@@ -7,6 +10,7 @@ from cli.output import Block, table_of
 from tasks.errors import suggest
 from tasks.lanes.structs import some_files
 from tasks.structs import Listing
+from tasks.workspace import current_workspace
 from tasks.worktrees import services
 from tasks.worktrees.services import Pruned, WorktreeRow
 
@@ -14,8 +18,16 @@ worktree = Group("worktree", "Make, list and remove agents' worktrees.")
 
 
 def _added_text(row: WorktreeRow) -> str:
-    start = suggest("-C", row.path, "next")
-    return f"Made {row.path} for {row.role}. Start its agent there, or run:\n  {start}"
+    from cli.setup.clients import CLIENTS, clients_set_up_in
+
+    made, clients = f"Made {row.path} for {row.role}.", clients_set_up_in(Path(row.path))
+    if missing := {*clients_set_up_in(current_workspace().root)} - {*clients}:
+        titles = " and ".join(CLIENTS[one].title for one in sorted(missing))
+        made += f" It lacks the settings of {titles}, until they are committed and merged there."
+    if not clients:
+        return f"{made} Start its agent there, or run:\n  {suggest('-C', row.path, 'next')}"
+    starts = (f"  cd {shlex.quote(row.path)} && {CLIENTS[one].start}" for one in clients)
+    return "\n".join([f"{made} To start its agent:", *starts])
 
 
 @worktree.command(

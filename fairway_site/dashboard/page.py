@@ -17,6 +17,7 @@ from tasks.errors import Refusal
 from tasks.placeholders import Placeholder
 from tasks.store.connection import snapshot, store_failure
 from tasks.store.location import store_location
+from tasks.store.version import NEWER_STORE, refuse_newer_store
 from tasks.workspace import current_config, current_workspace
 
 PAGE_SIZE = 50
@@ -29,6 +30,7 @@ NAVIGATION = {
     "Now": {
         "overview": "Overview",
         "catch-up": "Catch up",
+        "agents": "Agents",
         "review-waits": "Review waits",
         "notifications": "Notifications",
     },
@@ -75,10 +77,13 @@ def explained(view: View) -> View:
         try:
             if "%00" in request.get_full_path():
                 raise Refusal("invalid_text", "The address holds a NUL.")
+            refuse_newer_store()
             return view(request, **arguments)
         except DatabaseError as error:
             return _problem(request, "The store cannot be read", store_failure(error), 503)
         except Refusal as refusal:
+            if refusal.code == NEWER_STORE:
+                return _problem(request, "The store cannot be read", refusal, 503)
             if refusal.code.endswith(("_not_found", "_missing")):
                 return _problem(request, "Not found", refusal, 404, asked=arguments)
             return _problem(request, "That cannot be shown", refusal, 400, asked=arguments)

@@ -19,6 +19,8 @@ from notifications.waits.structs import NO_TARGET, NotificationRow
 from tasks.actors import Actor
 from tasks.config import ProviderTarget, TargetType
 from tasks.facts.dating import Dates
+from tasks.sessions.panes import Pane
+from tasks.sessions.selectors import waiting_sessions
 from tasks.store.transaction import Writer, write
 from tasks.structs import rows
 from tasks.workspace import current_config
@@ -108,9 +110,9 @@ def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dis
                 notifier, message.signature, message.kind, message.task.id, message.to, prompt
             )
         elif target.type == TargetType.TMUX:
-            tmux.deliver(
-                target.target, prompt, target.pane if isinstance(target, PaneTarget) else None
-            )
+            recorded = target.pane if isinstance(target, PaneTarget) else None
+            asking = [Pane(one.pane, one.pane_server) for one in waiting_sessions() if one.pane]
+            tmux.deliver(target.target, prompt, recorded, spared=asking)
             state = State.THREAD_STEERED
         else:
             return sent  # The caller's own thread tooling takes it from here.

@@ -8,7 +8,7 @@ from notifications.waits.ledger import Clock, TaskFacts
 
 
 def neglected(task_id: str, facts: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
-    """With a `task_id`, the kinds that are about no task are left out."""
+    """With a `task_id`, the rows that are about no task are left out."""
     for wait in WAITS.values():
         if wait.survey and (wait.among or not task_id):
-            yield from wait.survey(facts, clock)
+            yield from (row for row in wait.survey(facts, clock) if row.task_id or not task_id)

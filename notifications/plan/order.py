@@ -14,10 +14,10 @@ KEPT = 3
 
 
 def urgency(concern: Concern) -> tuple[int, datetime | float]:
-    """Questions, then failed, stale, fresh, and what needs only patience. In each, the oldest."""
+    """Questions and prompts, failed, stale, fresh, and what needs patience. The oldest first."""
     if not concern.open:
         return 6, -concern.since.timestamp()
-    if concern.kind == Kind.QUESTION:
+    if concern.kind in (Kind.QUESTION, Kind.AGENT_WAITING):
         return 0, concern.since
     if concern.failed:
         return 1, concern.since

@@ -34,6 +34,7 @@ class Kind(models.TextChoices):
     ORPHANED = "orphaned", "Orphaned"
     OVERDUE = "overdue", "Overdue"
     FAILED_DELIVERY = "failed_delivery", "Failed delivery"
+    AGENT_WAITING = "agent_waiting", "Agent at a prompt"
 
 
 class Stage(models.TextChoices):

@@ -4,7 +4,7 @@ import os
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from contextvars import ContextVar
 from pathlib import Path
@@ -36,21 +36,38 @@ _RELAYS = frozenset({"su", "sudo", "runuser", "doas", "script", "login"})
 _socket: ContextVar[str] = ContextVar("socket", default="")
 
 
-def deliver(target: str, text: str, recorded: Pane | None = None) -> None:
-    """`recorded` is given if the target is a session's pane, which only its own server has."""
+def deliver(
+    target: str, text: str, recorded: Pane | None = None, *, spared: Sequence[Pane] = ()
+) -> None:
+    """`recorded` is given if the target is a session's pane, which only its own server has.
+
+    Nothing is typed into a pane that is `spared`, whatever its screen shows.
+    """
     chosen = _socket.set(recorded.socket if recorded else "")
     try:
         # After a restart, the same socket and the same id would lead to somebody else's pane.
         if recorded and _tmux("display-message", "-p", "#{pid}").strip() != recorded.server_pid:
             raise TransportError("pane_not_found")
-        _deliver(target, text)
+        _deliver(target, text, spared)
     finally:
         _socket.reset(chosen)
 
 
-def _deliver(target: str, text: str) -> None:
+def shows_folder(pane: Pane, folder: Path) -> bool:
+    """Whether the program in the pane runs there, or below."""
+    asked = ("-S", pane.socket, "display-message", "-p", "-t", pane.id, "#{pane_current_path}")
+    try:
+        return Path(_run("tmux", "-u", *asked).rstrip("\n")).is_relative_to(folder)
+    except TransportError:
+        return False
+
+
+def _deliver(target: str, text: str, spared: Sequence[Pane]) -> None:
     pane = find_pane(target)
-    socket = _tmux("display-message", "-p", "-t", pane, "#{socket_path}").rstrip("\n")
+    server = _tmux("display-message", "-p", "-t", pane, "#{pid} #{socket_path}").rstrip("\n")
+    pid, socket = server.split(" ", 1)
+    if any((one.id, one.server_pid) == (pane, pid) for one in spared):
+        raise TransportError(BUSY)
     # Two ticks that both saw an empty input would both paste into it.
     with locked(Path(socket).parent) if Path(socket).exists() else nullcontext():
         empty = _once(pane, IDLE_SECONDS, lambda now: now.mark is not None or now.holds(text))

@@ -25,4 +25,5 @@ class Action(models.TextChoices):
     ASSIGN = "assign", "Give it to somebody"
     RELINK = "relink", "Decide whether it goes on"
     RESCHEDULE = "reschedule", "Finish it, or give it a new date"
+    ANSWER_PROMPT = "answer_prompt", "Answer its prompt"
     NONE = "none", "Nothing to do"

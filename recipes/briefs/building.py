@@ -26,6 +26,7 @@ from tasks.lanes.work import find_work
 from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind
+from tasks.store.transaction import write
 from tasks.workspace import current_workspace
 from tasks.worktrees.state import operation_in
 
@@ -46,6 +47,11 @@ def has_its_brief(task_id: str) -> bool:
     kinds = (BRIEFED, Holding.event_kind)
     last = Event.objects.filter(task=task_id, kind__in=kinds).order_by("id").last()
     return last is not None and last.kind == BRIEFED
+
+
+def note_briefed(actor: Actor, task_id: str) -> None:
+    with write(actor) as writer:
+        writer.log(BRIEFED, task_id=task_id)
 
 
 def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int]) -> str:

@@ -9,28 +9,25 @@ from typing import NamedTuple
 from notifications.delivery.inbox import inbox_item, record_shown, unread
 from notifications.delivery.messages import Message, MessageKind
 from notifications.waits.actions import Action
-from notifications.waits.checkpoints import generic_waits
 from notifications.waits.kinds.merging import merge_state
 from notifications.waits.ledger import Clock, TaskFacts, facts_of, load, waiting_tasks
 from notifications.waits.reviews import review_waits
 from recipes.briefs import building
 from recipes.briefs.idling import idle_text
+from recipes.briefs.own import is_free, is_held_by
 from recipes.briefs.rendering import next_command, render
 from recipes.briefs.reviewing import review_brief
 from recipes.briefs.starting import start_next
 from recipes.briefs.structs import Next, NextKind
 from tasks import git, times
 from tasks.actors import Actor
-from tasks.backlog.holders import holds
 from tasks.backlog.overlaps import Overlap
 from tasks.backlog.selectors import get_task
 from tasks.checks.submitting import left_to_submit
 from tasks.config import BLOCKED, REVIEW
 from tasks.errors import Refusal
 from tasks.lanes.checkouts import checkouts
-from tasks.models.event import BRIEFED
 from tasks.models.proof import Merging
-from tasks.store.transaction import write
 from tasks.store.waiting import wait_for
 from tasks.workspace import current_workspace
 from tasks.worktrees.locks import one_at_a_time
@@ -99,8 +96,7 @@ def next_step(
     )
     record_shown(actor, [*quoted, *step.told])
     if step.task and step.briefs:
-        with write(actor) as writer:
-            writer.log(BRIEFED, task_id=step.task.id)
+        building.note_briefed(actor, step.task.id)
 
 
 class _Turn:
@@ -134,7 +130,9 @@ class _Turn:
         return (freed or rest)._replace(kind=NextKind.MESSAGE, quoted=quoted)
 
     def _revise(self, among: list[TaskFacts] | None = None) -> _Step | None:
-        for task in filter(self._is_free, self.mine if among is None else among):
+        for task in self.mine if among is None else among:
+            if not is_free(task, self.clock):
+                continue
             conflict = merge_state(task, Merging.CONFLICT)
             waits = review_waits(task, self.clock)
             is_sent_back = conflict or any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
@@ -224,24 +222,10 @@ class _Turn:
 
     def _is_mine(self, task: TaskFacts, called_at: datetime) -> bool:
         actor = self.actor
-        if task.finished or not task.seat:  # An imported claim has no seat, and is nobody's.
-            return False
-        if not holds(actor, actor.role, owner=task.owner, seat=task.seat, caller=task.caller):
+        if not is_held_by(actor, task):
             return False
         # A task that was started from here while this call ran is another process's.
         return task.seat == actor.seat or (get_task(task.id).claimed_at or called_at) <= called_at
-
-    def _is_free(self, task: TaskFacts) -> bool:
-        """Whether nothing keeps its holder from working on it."""
-        same = self.clock.config.same
-        asking = (
-            one for one in task.questions if not one.answer_id and not same(one.to, task.owner)
-        )
-        return (
-            task.status != BLOCKED
-            and not any(asking)
-            and not any(wait.open for wait in generic_waits(task, self.clock))
-        )
 
     def _is_at_work(self, task: TaskFacts) -> bool:
         config = self.clock.config
@@ -256,4 +240,4 @@ class _Turn:
             and bool(task.caller)
             and task.caller != self.actor.seat
         )
-        return self._is_free(task) and not is_sent and not is_next_door
+        return is_free(task, self.clock) and not is_sent and not is_next_door

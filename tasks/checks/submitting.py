@@ -110,6 +110,15 @@ def left_to_submit(task: Task) -> list[str]:
     return [f"{one.name}: {one.detail}" for one in _own_doubts(case) if _refuses(one, case)]
 
 
+def unsubmitted_head(task: Task) -> str:
+    """The head of its work, if that changes something and is not what was submitted."""
+    if task.commit and git.branch_heads().get(task.branch) == task.commit:
+        return ""
+    sight = look(task)
+    has_news = sight.work and sight.work.changed and task.commit not in sight.same_change
+    return sight.head if has_news else ""
+
+
 def _own_doubts(case: Case) -> list[Check]:
     checks = run_gates(case.task, Step.MERGE, Step.MERGE_IN_GIT, Step.PROOF, case=case)
     return [check for check in checks if check.name in _ITS_OWN and check.outcome != Outcome.PASS]

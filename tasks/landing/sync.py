@@ -16,7 +16,7 @@ from tasks.config import CANCELLED, DONE
 from tasks.errors import Refusal, warn
 from tasks.files import write_file
 from tasks.landing.merge_state import new_merge_state
-from tasks.landing.selectors import unmerged_closes
+from tasks.landing.selectors import SYNCED, unmerged_closes
 from tasks.landing.structs import Synced
 from tasks.lanes.branches import main_branch
 from tasks.lanes.following import branch_at, head_at
@@ -31,9 +31,6 @@ from tasks.verdict.selectors import verdict
 from tasks.verdict.sight import Sight, look
 from tasks.workspace import current_config, current_workspace
 
-# For each task, a digest of all that its last look depended on.
-_SEEN = "synced.json"
-
 
 def sync(actor: Actor) -> list[Synced]:
     """Raises GitError without a repository or a main branch."""
@@ -44,11 +41,23 @@ def sync(actor: Actor) -> list[Synced]:
         # Closing a task may be all that its parent was waiting for.
         while news := list(_round(actor)):
             done += news
+    with suppress(OSError):
+        (current_workspace().safe_folder / SYNCED).touch()
     return done
 
 
+def sync_if_possible(actor: Actor) -> list[Synced]:
+    """For a caller that has messages to send all the same."""
+    try:
+        return sync(actor)
+    except git.GitError as error:
+        if error.code not in ("no_git", "base_missing"):
+            warn(f"Nothing was synced. {error.message}")
+        return []
+
+
 def _round(actor: Actor) -> Iterator[Synced]:
-    file, before = current_workspace().safe_folder / _SEEN, {}
+    file, before = current_workspace().safe_folder / SYNCED, {}
     with suppress(OSError, DecodeError):
         before = json.decode(file.read_bytes(), type=dict[str, str])
     states = _states()

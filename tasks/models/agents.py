@@ -7,6 +7,14 @@ from django.db.models.functions import Lower
 from tasks.names import NAME_LENGTH
 
 
+class Activity(models.TextChoices):
+    """What an agent was last seen doing, by its client's hooks."""
+
+    WORKING = "working", "Working"
+    WAITING = "waiting", "Waiting for a person"
+    IDLE = "idle", "Idle"
+
+
 class Session(models.Model):
     id = models.CharField(primary_key=True, max_length=NAME_LENGTH)
     role = models.CharField(max_length=NAME_LENGTH)
@@ -19,6 +27,11 @@ class Session(models.Model):
     started_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
+    # The rest is empty for an agent with no hooks.
+    activity = models.CharField(max_length=16, choices=Activity, blank=True)
+    activity_since = models.DateTimeField(null=True)
+    seen_event = models.BigIntegerField(default=0)  # the last one at its latest heartbeat
+    sent_back_for = models.TextField(blank=True)  # the commits that it last stopped with
 
     class Meta:
         indexes = (models.Index(fields=["seat"], condition=Q(ended_at=None), name="session_open"),)

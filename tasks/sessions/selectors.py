@@ -12,6 +12,7 @@ from tasks.backlog.holders import holders
 from tasks.errors import Refusal, suggest
 from tasks.facts.dating import Dates
 from tasks.models import Session, Task
+from tasks.models.agents import Activity
 from tasks.names import check_name
 from tasks.sessions.links import by_holder, holders_in, session_of
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
@@ -31,6 +32,8 @@ class SessionRow(Struct):
     last_seen_at: datetime
     ended_at: datetime | None
     pane: str = ""  # the tmux pane that it was started in
+    activity: str = ""  # working, waiting or idle, as its client's hooks last said
+    activity_since: datetime | None = None
 
 
 def get_session(session_id: str) -> Session:
@@ -74,7 +77,14 @@ def _row(session: Session, now: datetime, facts: list[datetime | None]) -> Sessi
         last_seen_at=last_seen_at,
         ended_at=session.ended_at,
         pane=session.pane,
+        activity=session.activity,
+        activity_since=session.activity_since,
     )
+
+
+def waiting_sessions() -> list[Session]:
+    """Those whose agent has stopped to ask a person for permission."""
+    return list(Session.objects.filter(ended_at=None, activity=Activity.WAITING).order_by("id"))
 
 
 def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[SessionRow]:

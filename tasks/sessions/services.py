@@ -6,11 +6,13 @@ from tasks.actors import Actor, role_name, worktree_seat
 from tasks.backlog.selectors import get_task, unfinished
 from tasks.errors import Refusal, suggest
 from tasks.models import Session
+from tasks.models.agents import Activity
 from tasks.models.event import LEFT
 from tasks.names import check_name
 from tasks.sessions.links import by_holder, session_of
 from tasks.sessions.panes import Pane
 from tasks.sessions.selectors import SessionRow, get_session, session_row
+from tasks.store.connection import last_event_id
 from tasks.store.transaction import Writer, write
 from tasks.workspace import current_config
 
@@ -58,6 +60,28 @@ def touch_session(
     return session
 
 
+def report_activity(
+    actor: Actor, session_id: str, activity: Activity, *, provider: str, pane: Pane | None
+) -> None:
+    """A heartbeat that says what the agent is doing."""
+    with write(actor) as writer:
+        session = touch_session(
+            writer, session_id, actor.role, lane="", provider=provider, task_id=""
+        )
+        if session.activity != activity:
+            session.activity, session.activity_since = activity, writer.now
+        session.seen_event = last_event_id()
+        writer.save(session)
+        if pane:
+            give_pane(writer, session, pane)
+
+
+def note_sent_back(actor: Actor, session_id: str, commits: str) -> None:
+    with write(actor) as writer:
+        Session.objects.filter(id=session_id).update(sent_back_for=commits)
+        writer.log("session.sent_back", subject=session_id)
+
+
 def give_pane(writer: Writer, session: Session, pane: Pane) -> None:
     """A pane shows one agent, so an earlier session there has it no more."""
     Session.objects.filter(pane=pane.id, pane_server=pane.server).update(pane="", pane_server="")
@@ -69,7 +93,7 @@ def end_session(actor: Actor, session_id: str) -> SessionRow:
     with write(actor) as writer:
         session = get_session(session_id)
         if not session.ended_at:
-            session.ended_at = writer.now
+            session.ended_at, session.activity = writer.now, ""
             writer.save(session)
             writer.log("session.ended", subject=session.id)
             config = current_config()

@@ -43,7 +43,7 @@ def migrate() -> Migrated:
     with _schema_change():
         # Asked again, as another process may have done it while this one waited for the lock.
         if needs_upgrade(missing_ok=True) and applied_migrations():
-            saved = _back_up()
+            saved = back_up(f"before-upgrade-{times.now():%Y%m%dT%H%M%SZ}")
         try:
             applied = _apply(known_migrations())
         except BaseException:
@@ -86,8 +86,9 @@ def _apply(migrations: set[Migration]) -> list[str]:
     return [str(migration) for migration, _backwards in plan]
 
 
-def _back_up() -> Path:
-    stem = backups_folder(current_workspace()) / f"before-upgrade-{times.now():%Y%m%dT%H%M%SZ}"
+def back_up(name: str) -> Path:
+    """Into the backups folder: a copy of a SQLite store, or an export of a PostgreSQL one."""
+    stem = backups_folder(current_workspace()) / name
     if connection.vendor == "sqlite":
         return Path(backup(stem.with_suffix(".db")).path)
     return Path(export(stem.with_suffix(".jsonl")).path)

@@ -1,5 +1,6 @@
 """Whether a store matches this release, found without Django's slow migration loader."""
 
+from functools import cache
 from pathlib import Path
 
 from django.apps import apps
@@ -11,9 +12,16 @@ from tasks.store.location import describe, is_postgres, store_location
 from tasks.workspace import current_workspace
 
 Migration = tuple[str, str]
+NEWER_STORE = "newer_store"
 
 
 def known_migrations() -> set[Migration]:
+    return {*_migrations_at_start()}
+
+
+@cache
+def _migrations_at_start() -> set[Migration]:
+    """Read once. A process that outlives an upgrade still runs the code that it began with."""
     return {
         (app.label, file.stem)
         for app in apps.get_app_configs()
@@ -26,24 +34,36 @@ def applied_migrations() -> set[Migration]:
     location = store_location(current_workspace())
     if not is_postgres(location) and not Path(location).exists():
         return set()
-    with connection.cursor() as cursor:
-        if "django_migrations" not in connection.introspection.table_names(cursor):
-            return set()
-        cursor.execute("SELECT app, name FROM django_migrations")
-        return set(cursor.fetchall())
+    return _applied() if "django_migrations" in connection.introspection.table_names() else set()
 
 
 def needs_upgrade(*, missing_ok: bool = False) -> bool:
     """Refuses a store from a newer release and, unless `missing_ok`, one that is not there."""
     applied, known = applied_migrations(), known_migrations()
-    where = describe(store_location(current_workspace()))
     if not applied and not missing_ok:
+        where = describe(store_location(current_workspace()))
         never_made = Refusal("no_store", f"There is no Fairway store at {where}.", suggest("init"))
         raise lost_store(current_workspace()) or never_made
-    if unknown := applied - known:
+    _refuse_unknown(applied)
+    return applied != known
+
+
+def refuse_newer_store() -> None:
+    """In one query, for a process that has opened the store before."""
+    _refuse_unknown(_applied())
+
+
+def _applied() -> set[Migration]:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT app, name FROM django_migrations")
+        return set(cursor.fetchall())
+
+
+def _refuse_unknown(applied: set[Migration]) -> None:
+    if unknown := applied - known_migrations():
+        where = describe(store_location(current_workspace()))
         raise Refusal(
-            "newer_store",
+            NEWER_STORE,
             f"The store at {where} was written by a newer Fairway, or by another program: it has "
             f"the migration {'.'.join(max(unknown))}. Upgrade Fairway to open it.",
         )
-    return applied != known

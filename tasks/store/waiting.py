@@ -33,11 +33,12 @@ def wait_for(look: Callable[[], list[Item]], timeout: timedelta, every: float = 
             watcher.wait(min(left, every))
 
 
-def repeat(work: Callable[[], object], pause: timedelta) -> NoReturn:
+def repeat(work: Callable[[], object], pause: timedelta, *, at_once: bool = False) -> NoReturn:
     """Do `work` after each pause. A failure may pass, so it is only warned of."""
     while True:
         let_go()
-        time.sleep(pause.total_seconds())
+        time.sleep(0 if at_once else pause.total_seconds())
+        at_once = False
         try:
             reopen()
             work()

@@ -1,34 +1,19 @@
 import json
 import os
-import shutil
-import subprocess
 import sys
-import tempfile
 
 import pytest
 
 from notifications.transports.base import TransportError
 from notifications.transports.tmux import deliver
 from tests.support.cli import ROOT, at_once
+from tests.support.tmux import tmux
 from tests.support.waiting import eventually
 
 TICK = ["coordinator", "tick", "--send"]
 
 
-@pytest.fixture
-def tmux(monkeypatch):
-    """Commands to a tmux server on a private socket."""
-    if not shutil.which("tmux"):
-        pytest.skip("tmux is not installed")
-
-    def run(*args):
-        command = ["tmux", "-f", "/dev/null", *map(str, args)]
-        return subprocess.run(command, capture_output=True, text=True).stdout
-
-    with tempfile.TemporaryDirectory() as folder:
-        monkeypatch.setenv("TMUX_TMPDIR", folder)
-        yield run
-        run("kill-server")
+__all__ = ["tmux"]
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@
 import time
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
+def eventually(condition, explain=str):
+    deadline = time.monotonic() + 60
     while not (found := condition()):
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, explain()
         time.sleep(0.02)
     return found

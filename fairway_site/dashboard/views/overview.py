@@ -1,6 +1,7 @@
 """`/`: what is stuck, on whom and for how long, and what to run about it."""
 
 from collections import Counter
+from datetime import timedelta
 
 from django.http import HttpRequest
 
@@ -11,10 +12,13 @@ from tasks import times
 from tasks.activity import recent_activity
 from tasks.backlog.holders import claims
 from tasks.backlog.selectors import unfinished
+from tasks.landing.selectors import last_sync
 from tasks.structs import listing
+from tasks.workspace import current_workspace
 
 CLAIMS = 8
 ACTIVITY = 16
+SYNC_IS_OLD = timedelta(minutes=15)
 
 
 @page("overview.html")
@@ -27,7 +31,12 @@ def overview(request: HttpRequest) -> Context:
     else:
         items = sorted((one for one in plan.items if not one.folded), key=_is_for_agents)
     shown = paged(request, items)
+    synced = last_sync()
+    is_behind = not synced or times.now() - synced > SYNC_IS_OLD
+    has_branches = current_workspace().git_dir and unfinished().exclude(branch="").exists()
     return {
+        "needs_sync": is_behind and has_branches,
+        "synced": synced,
         "page": shown,
         "for_you": [item for item in shown if not _is_for_agents(item)],
         "for_agents": [item for item in shown if _is_for_agents(item)],

@@ -1,6 +1,7 @@
 """Every kind of wait. Each is one module, and this table is the only place that lists them."""
 
 from notifications.waits.kinds import (
+    agent_waiting,
     awaiting_merge,
     blocked,
     closeout,
@@ -44,5 +45,6 @@ WAITS = {
         memory_review.WAIT,
         stale_checkpoint.WAIT,
         failed_delivery.WAIT,
+        agent_waiting.WAIT,
     )
 }

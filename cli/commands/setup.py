@@ -1,0 +1,79 @@
+"""Making a repository ready, in one command."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from cli.command import command
+from cli.global_options import chosen_workspace
+from cli.setup.clients import CLIENTS
+from cli.setup.services import SetUp, set_up
+from tasks.workspace import HOME, current_workspace
+
+
+def _text(result: SetUp) -> str:
+    changed = [file for file in result.files if file.change != "unchanged"]
+    lines = [f"  {file.change:8} {file.path}" for file in changed]
+    lines[:0] = [f"  created  {HOME}/, with strict gates"] if result.created else []
+    if result.dry_run:
+        lines.insert(0, f"Nothing was written. In {result.root}, it would have:")
+    else:
+        lines.insert(0, f"In {result.root}:")
+    if not changed and not result.created:
+        lines = ["Nothing to change."]
+    if result.removed:
+        return "\n".join([*lines, "The workspace and its store stay."])
+    parts = ["\n".join(lines), "\n".join(_advice(result))]
+    return "\n\n".join(filter(None, [*parts, *(() if result.dry_run else _steps(result))]))
+
+
+def _advice(result: SetUp) -> Iterator[str]:
+    config, path = current_workspace().config, current_workspace().config_path
+    if result.check and result.created:
+        yield f"The required check is `{result.check}`. If that is wrong, edit {path}."
+    elif not config.checks:
+        yield f"Nothing counts as proof until you add a check to {path}:"
+        yield f'  [[checks]]\n  name = "tests"\n  run = "{result.check or "make test"}"'
+    if not result.created and not config.gates.strict:
+        yield f"To refuse work that is not proven, set strict = true under [gates] in {path}."
+    if not result.clients:
+        yield "Neither Claude Code nor Codex was found. To name one: fairway setup claude"
+
+
+def _steps(result: SetUp) -> Iterator[str]:
+    workspace = current_workspace()
+    names = [file.path for file in result.files if file.change != "unchanged"]
+    names += [HOME] if result.created and workspace.home.name == HOME else []
+    if names and workspace.git_dir:
+        place = [] if Path(result.root) == Path.cwd() else ["-C", result.root]
+        add = shlex.join(["git", *place, "add", *names])
+        commit = shlex.join(["git", *place, "commit", "-m", "Set up Fairway", *names])
+        yield f"Commit these files, so that every worktree has them:\n  {add} &&\n  {commit}"
+    yield (
+        "Make a worktree for each agent. This prints how to start the agent there:\n"
+        "  fairway worktree add builder --role builder"
+    )
+    if result.trust:
+        yield "\n  ".join(["Fairway grants no trust, so that is left to you:", *result.trust])
+    yield "Start the dashboard, and all else that should keep running:\n  fairway up"
+
+
+@command("setup", schema="setup", text=_text, store=False, example="fairway setup claude codex")
+@click.argument(
+    "clients",
+    metavar="[claude] [codex]",
+    nargs=-1,
+    type=click.Choice(list(CLIENTS), case_sensitive=False),
+)
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@click.option("--remove", is_flag=True, help="Take out what it added. The workspace stays.")
+def setup(clients: list[str], dry_run: bool, remove: bool) -> SetUp:
+    """Make this repository ready for agents.
+
+    It creates a strict workspace with a first check, and adds the guide to AGENTS.md. For each
+    client that you name, or that is found, it adds Fairway's hooks, its MCP server and the
+    sandbox's access to the store. Running it again changes nothing.
+    """
+    return set_up(chosen_workspace(must_exist=False), clients, dry_run=dry_run, remove=remove)

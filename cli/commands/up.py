@@ -1,0 +1,76 @@
+"""Running all that should be running."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from datetime import timedelta
+
+import click
+from django.db import connections
+from msgspec import Struct
+
+from cli.command import command
+from cli.global_options import given
+from cli.options import DURATION, listen_option
+from cli.up.supervisor import python_running
+from fairway_site.listening import Listening
+from fairway_site.warm.protocol import address
+from tasks.errors import Refusal
+from tasks.workspace import current_workspace
+
+
+class Up(Struct):
+    url: str
+    pid: int
+    warm: bool  # whether it runs the warm server
+
+
+@command(
+    "up",
+    schema="up",
+    text=lambda up: f"Fairway is up. The dashboard is at {up.url} (Ctrl-C stops it all)",
+    example="fairway up",
+)
+@listen_option
+@click.option("--every", type=DURATION, default="15s", help="The pause between rounds (15s).")
+def up(listen: str | None, every: timedelta) -> Iterator[Up]:
+    """Run the dashboard, and keep the plan moving, until Ctrl-C.
+
+    Each round runs `sync` and `coordinator tick --send`, and once a day makes a backup. Meanwhile
+    a warm server makes most commands several times faster. A part that dies is started again.
+    """
+    if not every:
+        raise click.UsageError("--every must be longer than zero.")
+    workspace, lock = current_workspace(), _be_the_only_one()
+    listen = listen or workspace.config.dashboard.listen
+    listening = Listening.at(listen)
+    os.ftruncate(lock, 0)
+    os.write(lock, f"at {listening.url}, as process {os.getpid()}".encode())
+    yield Up(listening.url, os.getpid(), address() is not None)
+
+    connections.close_all()
+    # In the environment, where other users cannot read a password.
+    if given("db"):
+        os.environ["FAIRWAY_DATABASE_URL"] = workspace.db
+    if given("config"):
+        os.environ["FAIRWAY_CONFIG"] = str(workspace.config_path)
+    listener = listening.listener.fileno()
+    settings = json.dumps({"listen": listen, "listener": listener, "every": every.total_seconds()})
+    parts = ["dashboard", "ticker", *(["warm server"] if address() else [])]
+    for descriptor in (lock, listener):
+        os.set_inheritable(descriptor, True)
+    supervisor = python_running("cli.up.supervisor", settings, str(listener), *parts)
+    os.execv(supervisor[0], supervisor)
+
+
+def _be_the_only_one() -> int:
+    """The lock lasts as long as this process, whatever program that runs."""
+    file = current_workspace().safe_folder / "state.db-up"
+    lock = os.open(file, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        raise Refusal("already_up", f"Fairway is up already, {file.read_text()}.") from None
+    return lock

@@ -1,0 +1,91 @@
+"""What Fairway does at each event. An answer counts as delivered only once it has been written."""
+
+from collections.abc import Callable, Iterator
+
+from cli.hooks.agent import Agent
+from cli.hooks.boundary import objection_to
+from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, with_context
+from cli.hooks.mail import mail_for
+from cli.hooks.starting import opening
+from notifications.delivery.inbox import record_shown
+from notifications.waits.ledger import Clock
+from recipes.briefs.building import note_briefed
+from recipes.briefs.own import is_free, own_tasks
+from recipes.briefs.rendering import submit_command
+from tasks.backlog.selectors import get_task
+from tasks.checks.submitting import unsubmitted_head
+from tasks.models.agents import Activity
+from tasks.sessions.services import end_session, note_sent_back
+
+UNSUBMITTED = 5  # tasks that one answer names
+
+
+def _session_start(agent: Agent) -> Iterator[str]:
+    text, briefed = opening(agent)
+    agent.report(Activity.IDLE if not agent.session or agent.session.ended_at else Activity.WORKING)
+    yield with_context(agent.event, text)
+    if briefed:
+        note_briefed(agent.actor, briefed.id)
+
+
+def _before_an_edit(agent: Agent) -> Iterator[str]:
+    """It never allows one. That stays with the client, and its person."""
+    if reason := objection_to(agent.actor, agent.event.edited):
+        yield denial(agent.event, reason)
+
+
+def _moving(agent: Agent) -> Iterator[str]:
+    has_beaten = agent.report(Activity.WORKING)
+    if agent.event.agent_id:
+        return
+    since = None if has_beaten or not agent.session else agent.session.seen_event
+    text, messages = mail_for(agent, CONTEXT_LIMIT, since=since)
+    if messages:
+        yield with_context(agent.event, text)
+        record_shown(agent.actor, messages)
+
+
+def _asking_permission(agent: Agent) -> Iterator[str]:
+    agent.report(Activity.WAITING)
+    yield from ()
+
+
+def _stop(agent: Agent) -> Iterator[str]:
+    """It is sent back once in a turn, and once for the same commits."""
+    if agent.event.stop_hook_active:
+        agent.report(Activity.IDLE)
+        return
+    actor, clock = agent.actor, Clock.read()
+    free = [task.id for task in own_tasks(actor) if is_free(task, clock)]
+    heads = {one: head for one in free if (head := unsubmitted_head(get_task(one)))}
+    told = agent.session.sent_back_for if agent.session else ""
+    reasons = [
+        f"{task_id} has commits that you have not submitted. If it is finished, run: "
+        + submit_command(actor, task_id)
+        for task_id, head in heads.items()
+        if head not in told
+    ][:UNSUBMITTED]
+    text, messages = mail_for(agent, CONTEXT_LIMIT - sum(len(one) + 2 for one in reasons))
+    agent.report(Activity.WORKING if reasons or messages else Activity.IDLE)
+    if reasons or messages:
+        yield send_back("\n\n".join([text, *reasons]).strip())
+        record_shown(actor, messages)
+        note_sent_back(actor, agent.session_id, " ".join(heads.values()))
+
+
+def _session_end(agent: Agent) -> Iterator[str]:
+    if agent.session:
+        end_session(agent.actor, agent.session_id)
+    yield from ()
+
+
+ANSWERS: dict[str, Callable[[Agent], Iterator[str]]] = {
+    "SessionStart": _session_start,
+    "UserPromptSubmit": _moving,
+    "PreToolUse": _before_an_edit,
+    "PostToolUse": _moving,
+    "PostToolUseFailure": _moving,
+    "PermissionRequest": _asking_permission,
+    "Stop": _stop,
+    "SessionEnd": _session_end,
+}

@@ -1,0 +1,49 @@
+"""What a client says to a hook, and what it takes for an answer. Both clients use one shape."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, json
+
+CLIENTS = ("claude", "codex")
+# Both show the model only a part of anything longer than 10,000 characters.
+CONTEXT_LIMIT = 9_500
+_PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$")
+
+
+class Event(Struct):
+    """Prompts, transcripts and tools' output are not even decoded."""
+
+    hook_event_name: str
+    session_id: str
+    cwd: str
+    tool_name: str = ""
+    tool_input: Any = None
+    stop_hook_active: bool = False  # It has been sent back already, in this turn.
+    agent_id: str | None = None  # of a subagent, whose context its parent never sees
+
+    @property
+    def edited(self) -> list[Path]:
+        given = self.tool_input if isinstance(self.tool_input, dict) else {}
+        names = [given.get("file_path"), given.get("notebook_path")]
+        if self.tool_name == "apply_patch":
+            names = _PATCHED.findall(str(given.get("command", "")))
+        return [Path(self.cwd, name) for name in names if isinstance(name, str)]
+
+
+def with_context(event: Event, text: str) -> str:
+    return _specific(event, additionalContext=text)
+
+
+def denial(event: Event, reason: str) -> str:
+    return _specific(event, permissionDecision="deny", permissionDecisionReason=reason)
+
+
+def send_back(reason: str) -> str:
+    return json.encode({"decision": "block", "reason": reason}).decode()
+
+
+def _specific(event: Event, **fields: str) -> str:
+    answer = {"hookSpecificOutput": {"hookEventName": event.hook_event_name, **fields}}
+    return json.encode(answer).decode()

@@ -1,0 +1,55 @@
+"""What an agent is given when its session starts."""
+
+from cli.hooks.agent import Agent
+from cli.hooks.events import CONTEXT_LIMIT
+from notifications.waits.ledger import Clock, TaskFacts
+from recipes.briefs import building
+from recipes.briefs.own import is_free, own_tasks
+from recipes.briefs.rendering import next_command
+from recipes.models.packs import SessionStack
+from recipes.packs.selectors import session_stack
+from recipes.packs.stack import start_session
+from tasks import git
+from tasks.config import IN_PROGRESS
+from tasks.errors import suggest
+from tasks.lanes.checkouts import checkouts
+
+BRIEF_LIMIT = 6_000
+
+
+def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
+    """The text, and the task whose whole brief it holds. It claims nothing."""
+    actor, task = agent.actor, _task_at_hand(agent)
+    if not SessionStack.objects.filter(session=agent.session_id).exists():
+        start_session(
+            actor,
+            role=actor.role,
+            session_id=agent.session_id,
+            provider=agent.client,
+            task_id=task.id if task else "",
+        )
+    then = next_command(actor)
+    brief = f"Fairway hands out this repository's tasks. To get yours, run: {then}"
+    if task:
+        brief = building.brief(actor, task, checkouts().get(task.branch), set())
+    start = _cut(brief, BRIEF_LIMIT, then)
+    rest = suggest("session", "context", agent.session_id)
+    stack = _cut(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
+    return f"{start}\n\n{stack}", task if start == brief else None
+
+
+def _task_at_hand(agent: Agent) -> TaskFacts | None:
+    clock, branch = Clock.read(), git.current_branch()
+    at_work = [
+        task
+        for task in own_tasks(agent.actor)
+        if task.status == IN_PROGRESS and is_free(task, clock)
+    ]
+    return min(at_work, key=lambda task: task.branch != branch, default=None)
+
+
+def _cut(text: str, room: int, command: str) -> str:
+    if len(text) <= room:
+        return text
+    ending = f"\n\n[This is cut short. For all of it, run: {command}]"
+    return text[: room - len(ending)].rpartition("\n")[0] + ending

@@ -1,0 +1,1 @@
+"""Making a repository ready for agents' clients."""

@@ -1,0 +1,154 @@
+"""Each client's files, and what Fairway puts into them. Nothing here grants trust."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cli.setup.documents import Table, change, edit_json, edit_toml, has_section, with_section
+from recipes.library.selectors import FOLDER as RECIPES
+from tasks.store.location import is_postgres, store_location
+from tasks.workspace import Workspace
+
+# From a file's text and whether Fairway is wanted in it, to its new text.
+Rewrite = Callable[[str, bool], str]
+
+_SERVER = {"command": "fairway", "args": ["mcp", "--allow-writes"]}
+_CODEX_SERVER = _SERVER | {
+    "required": True,  # Otherwise Codex gives it one second to start.
+    "env_vars": ["FAIRWAY_ROLE", "FAIRWAY_SESSION", "FAIRWAY_DATABASE_URL"],
+}
+# Each event, and how many seconds its hook may take.
+_EVENTS = {
+    "SessionStart": 60,
+    "UserPromptSubmit": 30,
+    "PreToolUse": 30,
+    "PostToolUse": 30,
+    "PermissionRequest": 30,
+    "Stop": 60,
+    "SessionEnd": 3,  # the most that Codex allows
+}
+
+
+class Client(NamedTuple):
+    title: str
+    hooks_file: str
+    files: Callable[[Workspace], dict[str, Rewrite]]
+    trust: str  # what its person must still do
+    start: str  # the command that starts it in an agent's worktree
+
+
+def _claude_files(workspace: Workspace) -> dict[str, Rewrite]:
+    def settings(wanted: bool, table: Table) -> None:
+        events = _EVENTS | {"PostToolUseFailure": 30}
+        _hooks("claude", events, "Edit|Write|MultiEdit|NotebookEdit", wanted, table)
+        _paths(["sandbox", "filesystem", "allowWrite"], store_folders(workspace), wanted, table)
+
+    def guide(text: str, wanted: bool) -> str:
+        """Claude Code reads CLAUDE.md, which may be AGENTS.md already, or import it."""
+        is_there = re.search(r"(?m)^@(\./)?AGENTS\.md", text) and not has_section(text)
+        return text if is_there else with_section(text, "@AGENTS.md" if wanted else "")
+
+    return {
+        ".claude/settings.json": lambda text, wanted: edit_json(text, partial(settings, wanted)),
+        ".mcp.json": lambda text, wanted: edit_json(
+            text, partial(_server, "mcpServers", _SERVER, wanted)
+        ),
+        "CLAUDE.md": guide,
+    }
+
+
+def _codex_files(workspace: Workspace) -> dict[str, Rewrite]:
+    def config(wanted: bool, table: Table) -> None:
+        _server("mcp_servers", _CODEX_SERVER, wanted, table)
+        # What a commit writes, and never git's hooks or config.
+        git_dir = workspace.git_dir
+        for_commits = [git_dir / name for name in ("objects", "refs/heads", "logs") if git_dir]
+        folders = [*store_folders(workspace), *for_commits]
+        _paths(["sandbox_workspace_write", "writable_roots"], folders, wanted, table)
+
+    def hooks(text: str, wanted: bool) -> str:
+        return edit_json(text, partial(_hooks, "codex", _EVENTS, "apply_patch", wanted))
+
+    return {
+        ".codex/hooks.json": hooks,
+        ".codex/config.toml": lambda text, wanted: edit_toml(text, partial(config, wanted)),
+    }
+
+
+CLIENTS = {
+    "claude": Client(
+        "Claude Code",
+        ".claude/settings.json",
+        _claude_files,
+        "trust the folder, and then the MCP server `fairway`",
+        "claude",
+    ),
+    "codex": Client(
+        "Codex",
+        ".codex/hooks.json",
+        _codex_files,
+        "trust the folder, and then Fairway's hooks under /hooks. Until then it skips them",
+        # A shared daemon has the first agent's variables. A worktree's index is in that folder.
+        'codex --no-daemon --add-dir "$(git rev-parse --git-dir | grep /worktrees/ || pwd)"',
+    ),
+}
+
+
+def clients_set_up_in(folder: Path) -> list[str]:
+    files = {name: folder / client.hooks_file for name, client in CLIENTS.items()}
+    return [
+        name
+        for name, file in files.items()
+        if file.is_file() and f"fairway hook {name}".encode() in file.read_bytes()
+    ]
+
+
+def store_folders(workspace: Workspace) -> list[Path]:
+    """Where commands write, outside an agent's own worktree."""
+    location = store_location(workspace)
+    store = [] if is_postgres(location) else [Path(location).parent]
+    packs = workspace.path(workspace.config.packs.dir)
+    return [*dict.fromkeys([workspace.safe_folder, *store, workspace.path(RECIPES), packs])]
+
+
+def _hooks(client: str, events: dict[str, int], edits: str, wanted: bool, table: Table) -> None:
+    """A hook that runs Fairway already is left as its owner has changed it."""
+    command = f"fairway hook {client}"
+
+    def is_ours(hook: Any) -> bool:
+        return isinstance(hook, dict) and command in str(hook.get("command"))
+
+    def update(event: str, groups: list[Any]) -> list[Any]:
+        if not all(isinstance(one, dict) and isinstance(one.get("hooks"), list) for one in groups):
+            raise ValueError(f"each entry under {event} needs a list of hooks")
+        ours = [one for one in groups if any(map(is_ours, one["hooks"]))]
+        if wanted:
+            hook = {"type": "command", "command": command, "timeout": events[event]}
+            matcher = {"matcher": edits} if event == "PreToolUse" else {}
+            return groups if ours else [*groups, matcher | {"hooks": [hook]}]
+        for one in (
+            kept := [dict(one) for one in groups if one not in ours or len(one["hooks"]) > 1]
+        ):
+            one["hooks"] = [hook for hook in one["hooks"] if not is_ours(hook)]
+        return kept
+
+    for event in events:
+        change(table, ["hooks", event], [], partial(update, event))
+
+
+def _server(key: str, server: dict[str, Any], wanted: bool, table: Table) -> None:
+    change(table, [key, "fairway"], {}, lambda own: (own or server) if wanted else {})
+
+
+def _paths(keys: list[str], folders: list[Path], wanted: bool, table: Table) -> None:
+    """Those of another clone stay. A client passes over a folder that is not there."""
+    own = list(map(str, folders))
+
+    def update(listed: list[Any]) -> list[Any]:
+        if wanted:
+            return [*listed, *(one for one in own if one not in listed)]
+        return [one for one in listed if one not in own]
+
+    change(table, keys, [], update)

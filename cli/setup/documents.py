@@ -1,0 +1,79 @@
+"""Adding Fairway's parts to a user's files, and taking them out. All else in them stays."""
+
+import json
+import re
+from collections.abc import Callable, MutableMapping
+from typing import Any
+
+import tomlkit
+
+Table = MutableMapping[str, Any]
+Edit = Callable[[Table], None]
+
+_START, _END = "<!-- fairway:start -->", "<!-- fairway:end -->"
+
+
+def edit_json(text: str, edit: Edit) -> str:
+    """Raises ValueError if it cannot be read whole. Text that needs no change is not rewritten."""
+    before, document = (json.loads(text.strip() or "{}", object_pairs_hook=_once) for _ in range(2))
+    if not isinstance(document, dict):
+        raise ValueError("it is not a JSON object")
+    edit(document)
+    if document == before:
+        return text
+    indent = found[1] if (found := re.search(r"(?m)^([ \t]+)\S", text)) else "  "
+    return json.dumps(document, indent=indent, ensure_ascii=False) + "\n" if document else ""
+
+
+def edit_toml(text: str, edit: Edit) -> str:
+    document = tomlkit.parse(text)
+    edit(document)
+    if document.unwrap() == tomlkit.parse(text).unwrap():
+        return text
+    return tomlkit.dumps(document).strip("\n") + "\n" if document.as_string().strip() else ""
+
+
+def with_section(text: str, section: str) -> str:
+    """An empty section takes the marked one out."""
+    marked = f"{_START}\n{section.strip()}\n{_END}\n" if section else ""
+    if _START not in text and _END not in text:
+        return (
+            "\n".join(filter(None, [text and text.removesuffix("\n") + "\n", marked]))
+            if marked
+            else text
+        )
+    found = re.fullmatch(f"(?s)(.*?){_START}.*?{_END}\n?(.*)", text)
+    if not found or text.count(_START) != 1 or text.count(_END) != 1:
+        raise ValueError(f"it needs one {_START}, and one {_END} after it")
+    before = found[1] if marked or found[2] else found[1].removesuffix("\n")
+    return before + marked + found[2]
+
+
+def has_section(text: str) -> bool:
+    return _START in text
+
+
+def change(table: Table, keys: list[str], usual: Any, update: Callable[[Any], Any]) -> None:
+    """Replace the value at `keys`, which is like `usual`. A table that this empties goes too."""
+    key, rest = keys[0], keys[1:]
+    kind = dict if rest else type(usual)
+    value = table.get(key, {} if rest else usual)
+    if not isinstance(value, kind):
+        raise ValueError(f"{key} is not {'a list' if kind is list else 'a table'}")
+    was_empty = not value
+    if rest:
+        change(value, rest, usual, update)
+    elif (updated := update(value)) != value:
+        value = updated
+    if value and table.get(key) is not value:
+        table[key] = value
+    elif not value and not was_empty:
+        del table[key]
+
+
+def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Writing the file again would lose one of two values."""
+    names = [name for name, _value in pairs]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise ValueError(f"it has the key {twice!r} twice")
+    return dict(pairs)

@@ -1,0 +1,1 @@
+"""`fairway up`: all that should keep running."""

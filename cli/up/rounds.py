@@ -1,0 +1,45 @@
+"""What `up` does at intervals: a sync, sending what is undelivered, and the day's backup."""
+
+import sys
+from datetime import timedelta
+from typing import NoReturn
+
+from cli.output import printable
+from notifications.delivery.dispatch import Outcome
+from notifications.delivery.tick import send_everything
+from tasks import times
+from tasks.actors import Actor
+from tasks.landing.sync import sync_if_possible
+from tasks.store.keeping import backups_folder
+from tasks.store.upgrade import back_up
+from tasks.store.waiting import repeat
+from tasks.workspace import current_workspace
+
+DAILY_BACKUPS = 7
+
+
+def make_rounds(every: timedelta) -> NoReturn:
+    repeat(_round, every, at_once=True)
+
+
+def _round() -> None:
+    for one in sync_if_possible(Actor()):
+        _say(f"{one.task_id} {one.change}: {one.detail}")
+    for item in send_everything(Actor()).items:
+        if item.outcome != Outcome.SUPPRESSED:
+            _say(f"{item.task_id} {item.kind} to {item.to}: {item.outcome} {item.reason}")
+    _back_up_once_a_day()
+
+
+def _back_up_once_a_day() -> None:
+    folder, name = backups_folder(current_workspace()), f"daily-{times.now().astimezone():%Y-%m-%d}"
+    if not any(folder.glob(f"{name}.*")):
+        _say(f"Backed up to {back_up(name)}")
+        for old in sorted(
+            one for one in folder.glob("daily-????-??-??.*") if one.suffix in (".db", ".jsonl")
+        )[:-DAILY_BACKUPS]:
+            old.unlink()
+
+
+def _say(news: str) -> None:
+    print(f"{times.now().astimezone():%H:%M:%S} {printable(news)}".rstrip(), file=sys.stderr)

@@ -1,0 +1,77 @@
+"""The process that `up` becomes. It starts each part again when that dies, or the code changes.
+
+It opens no store and loads no library, so it is small, and an upgrade cannot make it wrong.
+"""
+
+import signal
+import subprocess
+import sys
+import time
+
+from cli.warm.code import InstalledCode
+from fairway_site.warm.protocol import ROOT
+
+LOOK_SECONDS = 0.5
+LOOKS_AT_THE_CODE = 4  # One look in this many.
+LONGEST_PAUSE_SECONDS = 30
+GRACE_SECONDS = 5
+
+
+def python_running(module: str, *args: str) -> list[str]:
+    """A command that runs a module of this installation, whatever the folder or PYTHONPATH has."""
+    start = f"import sys; sys.path.insert(0, {ROOT!r}); from {module} import main; main()"
+    return [sys.executable, "-P", "-c", start, *args]
+
+
+class Part:
+    def __init__(self, name: str, settings: str, passed: list[int]) -> None:
+        self.name, self._passed = name, passed
+        self._command = python_running("cli.up.parts", name, settings)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._pause, self._started, self._due = LOOK_SECONDS, 0.0, 0.0
+
+    def keep_running(self) -> None:
+        now = time.monotonic()
+        if self._process and self._process.poll() is not None:
+            print(f"warning: The {self.name} stopped, and is started again.", file=sys.stderr)
+            # One that dies at once is tried less and less often.
+            is_quick = now - self._started < self._pause + GRACE_SECONDS
+            self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS) if is_quick else LOOK_SECONDS
+            self.stop()
+            self._due = now + self._pause - LOOK_SECONDS
+        if not self._process and now >= self._due:
+            # It ends when its input closes, which happens also if this process is killed.
+            self._process = subprocess.Popen(
+                self._command, stdin=subprocess.PIPE, pass_fds=self._passed, process_group=0
+            )
+            self._started = now
+
+    def stop(self) -> None:
+        if process := self._process:
+            try:
+                process.communicate(timeout=GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+        self._process = None
+
+
+def main() -> None:
+    settings, listener, *names = sys.argv[1:]
+    parts = [Part(name, settings, [int(listener)] if name == "dashboard" else []) for name in names]
+    endings: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
+            signal.signal(number, lambda number, _frame: endings.append(number))
+    code, looks = InstalledCode(), 0
+    while not endings:
+        if (looks := looks + 1) % LOOKS_AT_THE_CODE == 0 and code.has_changed():
+            print("Fairway has changed on disk, so every part is started again.", file=sys.stderr)
+            for part in parts:
+                part.stop()
+            code = InstalledCode()
+        for part in parts:
+            part.keep_running()
+        time.sleep(LOOK_SECONDS)
+    for part in parts:
+        part.stop()

@@ -1,0 +1,1 @@
+"""The warm server, which has everything imported and forks for each call."""

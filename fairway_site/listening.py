@@ -1,0 +1,74 @@
+"""The dashboard's socket."""
+
+import errno
+import ipaddress
+import os
+import re
+import socket
+from typing import NamedTuple
+
+from django.conf import settings
+
+from tasks.errors import Refusal, suggest
+
+# How long the kernel keeps a connection whose other end takes no data.
+UNREAD_MILLISECONDS = 60_000
+
+
+class Listening(NamedTuple):
+    listener: socket.socket
+    name: str  # the host, as a browser names it
+
+    @classmethod
+    def at(cls, listen: str, descriptor: int | None = None) -> "Listening":
+        """`descriptor` is a socket that listens there already."""
+        host, port = _host_and_port(listen)
+        name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        return cls(
+            _listen(host, port) if descriptor is None else socket.socket(fileno=descriptor), name
+        )
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.name}:{self.listener.getsockname()[1]}/"
+
+
+def _host_and_port(listen: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:(?:\[([^]]+)\]|([^:/]*)):)?([0-9]{1,5})", listen.strip())
+    if not found or int(found[3]) > 65535:
+        raise Refusal(
+            "invalid_address",
+            f"{listen[:80]!r} is not an address to listen on. Give HOST:PORT.",
+            suggest("dashboard", listen="127.0.0.1:7878"),
+        )
+    return found[1] or found[2] or "127.0.0.1", int(found[3])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda one: one[0])  # IPv4 first
+        _require_token_beyond_loopback(str(address[0]))
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            message = f"Port {port} on {host} is in use, perhaps by another dashboard."
+            raise Refusal(
+                "port_in_use", message, suggest("dashboard", listen="127.0.0.1:0")
+            ) from None
+        raise Refusal("invalid_address", f"Cannot listen on {host}:{port}: {error}.") from None
+    # asyncio sets this only on sockets that it made. Without it, a response can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_MILLISECONDS)
+    return listener
+
+
+def _require_token_beyond_loopback(address: str) -> None:
+    variable = settings.DASHBOARD_TOKEN_VARIABLE
+    if not ipaddress.ip_address(address).is_loopback and not os.environ.get(variable, "").strip():
+        raise Refusal(
+            "token_required",
+            f"Other machines can reach {address}, so the dashboard needs {variable} to be set.",
+            f"export {variable}=$(openssl rand -hex 24)",
+        )

@@ -1,0 +1,175 @@
+"""The real clients against a scripted model, from `setup` and the trust that it names."""
+
+import json
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.clients.isolation import island
+from tests.clients.model import model_on
+from tests.clients.programs import Claude, Codex
+from tests.support.cli import finish, spawn
+from tests.support.git import Repo
+from tests.support.proof import strict
+from tests.support.tmux import tmux
+from tests.support.waiting import eventually
+
+__all__ = ["strict", "tmux"]
+
+
+@pytest.fixture(params=[Claude, Codex], ids=["claude", "codex"])
+def client(request, strict, tmp_path):
+    with island(tmp_path / "home") as place, model_on(place.listener) as model:
+        client = request.param(place, strict.main.path)
+        client.model = model
+        strict(f"setup {client.name}")
+        strict.main.commit(message="Set up Fairway")
+        yield client
+
+
+def hire(shop, role):
+    return Repo(shop(f"worktree add {role} --role {role}")["path"])
+
+
+def from_elsewhere(*args):
+    """The model answers on another thread than the test's."""
+    outcome = finish(spawn(*args))
+    assert outcome.status == 0, outcome
+    return outcome.out
+
+
+def news(request):
+    """What the model has been sent since its own last words or call."""
+    items = request.get("messages") or request["input"]
+    own = [n for n, one in enumerate(items) if one.get("role") == "assistant" or "input" in one]
+    return json.dumps(items[own[-1] + 1 if own else 0 :])
+
+
+def test_an_agent_is_briefed_stopped_told_and_sent_back_and_then_submits(strict, client):
+    tree, heard = hire(strict, "builder"), {}
+    strict("add --title 'Count the tries' --acceptance 'Six are refused' --must-not-touch db/")
+    strict("next", at=tree, role="")
+
+    def builder():
+        heard["start"] = news((yield))
+        heard["edit"] = news((yield client.write(tree.path, "db/new.sql", "drop")))
+        from_elsewhere("record", "handoff", "T-1", "--to", "builder", "--payload", "Count per day")
+        heard["tool"] = news((yield client.write(tree.path, "src/tries.py", "LIMIT = 5")))
+        heard["commit"] = news((yield client.shell("git add -A && git commit -m Count")))
+        heard["stop"] = news((yield "That is all."))
+        heard["submit"] = news((yield client.shell("fairway submit --summary Counts")))
+        heard["again"] = news((yield "Submitted."))
+
+    client.trust(tree.path)
+    client.model.play("builder", builder())
+    client.run("builder", tree.path)
+
+    for event, words in {
+        "start": ("Count the tries", "Six are refused", "ade:pack type=lane"),
+        "edit": ("T-1 must not touch db/new.sql", "fairway ask T-1"),
+        "tool": ("Count per day",),
+        "stop": ("T-1 has commits that you have not submitted", "fairway submit T-1"),
+        "submit": ("T-1 is submitted",),
+    }.items():
+        assert [one for one in words if one not in heard[event]] == [], (event, heard)
+    assert "again" not in heard
+    assert not (tree.path / "db/new.sql").exists()
+    assert (strict.task()["status"], strict.task()["commit"]) == (
+        "review",
+        tree.git("rev-parse", "@"),
+    )
+    assert [row["kind"] for row in strict("coordinator plan")["items"]] == ["review_wait"]
+    [session] = strict("session status --all")["items"]
+    assert (session["role"], session["provider"], session["status"]) == (
+        "builder",
+        client.name,
+        "ended",
+    )
+
+
+def test_two_agents_with_different_roles_are_never_confused(strict, client):
+    trees, heard = {role: hire(strict, role) for role in ("builder", "security")}, {}
+    for role in trees:
+        strict(f"add {role.upper()} --title Work --role {role}")
+        strict(f"record handoff {role.upper()} --to {role} --payload 'Only for {role}'")
+
+    def agent(role):
+        heard[role] = news((yield))
+        heard[role] += news((yield client.shell("fairway next")))
+        heard[role] += news((yield client.tool("fairway_task", id=role.upper())))
+
+    client.trust(*(tree.path for tree in trees.values()))
+    for role in trees:
+        client.model.play(role, agent(role))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda role: client.run(role, trees[role].path), trees))
+
+    for role, other in (("builder", "security"), ("security", "builder")):
+        assert (f"Only for {role}" in heard[role], f"Only for {other}" in heard[role]) == (
+            True,
+            False,
+        )
+        assert "review_signature" in heard[role]  # from the MCP server
+        task = strict.task(role.upper())
+        assert (task["owner"], task["branch"]) == (
+            role,
+            trees[role].git("branch", "--show-current"),
+        )
+    assert sorted(one["role"] for one in strict("session status --all")["items"]) == [*trees]
+
+
+def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(strict, client, tmux, tmp_path):
+    tree, heard, approved = hire(strict, "builder"), [], tmp_path / "approved"
+    strict("add --title Work")
+    strict("next", at=tree, role="")
+
+    def builder():
+        yield
+        heard.append(news((yield "I am idle.")))
+        yield client.needing_permission(f"touch {approved}")
+
+    def screen():
+        return tmux("capture-pane", "-p", "-t", "agent")
+
+    def activity():
+        return [one["activity"] for one in strict("session status")["items"]]
+
+    def wake(words):
+        strict("record handoff T-1 --to builder --payload", words)
+        return lambda: strict.say("coordinator tick --send --task T-1").out
+
+    client.trust(tree.path)
+    client.model.play("builder", builder())
+    options = [*client.interactive, *client.options_in(tree.path), "Go"]
+    own = {"TERM": "xterm-256color", "TMUX": "$TMUX", "TMUX_PANE": "$TMUX_PANE"}
+    start = shlex.join(client.command("builder", *options, **own))
+    start = start.replace("=$TMUX'", "='$TMUX").replace("=$TMUX_PANE'", "='$TMUX_PANE")
+    tmux(
+        "new-session",
+        "-d",
+        "-s",
+        "agent",
+        "-x",
+        "160",
+        "-y",
+        "50",
+        "-c",
+        tree.path,
+        f"exec {start}",
+    )
+    eventually(lambda: "I am idle." in screen() and activity() == ["idle"], explain=screen)
+
+    tick = wake("Look at the tests")
+    eventually(lambda: heard or not tick(), explain=screen)
+    assert "Look at the tests" in heard[0]
+
+    eventually(lambda: client.at_a_prompt in screen() and activity() == ["waiting"], explain=screen)
+    first = strict("coordinator plan")["items"][0]
+    assert (first["kind"], first["owner"], first["task_id"]) == ("agent_waiting", "operator", "T-1")
+    assert "pane_busy" in wake("yes")()
+    assert client.at_a_prompt in screen()
+    assert not approved.exists()
+
+    tmux("send-keys", "-t", "agent", "Enter")  # The person does.
+    eventually(lambda: approved.exists() and activity() != ["waiting"], explain=screen)
