@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from benchmarks import agents, loop
+from benchmarks.budgets import verdict
 from benchmarks.commands import commands
 from benchmarks.dashboard import dashboard
-from benchmarks.harness import Figures, fairway
-from benchmarks.peers import BACKLOG
+from benchmarks.harness import RATIO, Figures, fairway
 
 PARTS = {
     "commands": commands,
@@ -25,31 +25,6 @@ PARTS = {
 }
 
 BUDGET_SIZE = 10_000
-TIMES_THE_FLOOR = {
-    **dict.fromkeys(["ready", "task-detail", "add", "claim", "record evidence", "set-status"], 1.2),
-    **dict.fromkeys(["coordinator plan", "audit notifications", "inbox", "catch-up"], 1.6),
-}
-TIMES_FASTER_THAN_BACKLOG = 12
-# By how a row's name starts.
-LIMITS = {
-    "one task through MCP": 15,
-    "task page": 30,
-    "page": 100,
-    "dashboard memory": 100,
-    "commit to event": 150,
-    "idle clients (%": 1,
-    "idle clients (MB": 20,
-    "a review reaching": 1000,
-    "`conflicts`": 2000,
-    "`sync`,": 1.5,
-    "import": 5000,
-    "`next`": 2,
-    "`submit`": 2,
-    "a builder's commands, with no": 2,
-    "a builder's commands, with one": 4,
-    "characters that it reads, with no": 2500,
-    "characters that it reads, with one": 4000,
-}
 
 
 @click.command()
@@ -58,6 +33,7 @@ LIMITS = {
 def main(sizes: list[int], only: list[str]) -> None:
     for name in [name for name in os.environ if name.startswith("FAIRWAY_")]:
         del os.environ[name]
+    os.environ["FAIRWAY_WARM"] = "0"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     results: dict[int, Figures] = {size: {} for size in sizes}
     for size, figures in results.items():
@@ -70,32 +46,17 @@ def main(sizes: list[int], only: list[str]) -> None:
 
     click.echo(f"| Work (ms) | {' | '.join(f'{size:,}' for size in sizes)} | Budget at 10,000 |")
     click.echo("|---|" + "---:|" * len(sizes) + "---|")
-    for name in results[sizes[0]]:
+    for name in (name for name in results[sizes[0]] if not name.endswith(RATIO)):
         cells = " | ".join(_cell(name, figures) for figures in results.values())
-        click.echo(f"| {name} | {cells} | {_verdict(name, results.get(BUDGET_SIZE, {}))} |")
+        click.echo(f"| {name} | {cells} | {verdict(name, results.get(BUDGET_SIZE, {}))} |")
 
 
 def _cell(name: str, figures: Figures) -> str:
     if (value := figures.get(name)) is None:
         return "-"
-    ratio = f" ({value / figures['floor']:.2f} ×)" if name in TIMES_THE_FLOOR else ""
+    ratio = f" ({figures[name + RATIO]:.2f} ×)" if name + RATIO in figures else ""
     decimals = 0 if value.is_integer() or value >= 20 else 2 if value < 5 else 1
     return f"{value:,.{decimals}f}{ratio}"
-
-
-def _verdict(name: str, figures: Figures) -> str:
-    if name not in figures:
-        return ""
-    if name in TIMES_THE_FLOOR:
-        limits = {f"{TIMES_THE_FLOOR[name]} × floor": TIMES_THE_FLOOR[name] * figures["floor"]}
-        if peer := figures.get(f"{BACKLOG}: {name}"):
-            limits[f"1/{TIMES_FASTER_THAN_BACKLOG} of {BACKLOG}"] = peer / TIMES_FASTER_THAN_BACKLOG
-    else:
-        limits = {f"{limit:,}": limit for start, limit in LIMITS.items() if name.startswith(start)}
-    return "; ".join(
-        f"{label}: {'holds' if figures[name] <= limit else 'MISSED'}"
-        for label, limit in limits.items()
-    )
 
 
 main()

@@ -15,8 +15,10 @@ from benchmarks.harness import (
     GIT,
     Figures,
     Work,
+    beside_floor,
     fairway,
     floor,
+    floor_now,
     interleaved,
     milliseconds,
     run,
@@ -41,7 +43,8 @@ def mcp(project: Path, size: int) -> Figures:
                 assert not result.is_error, result
         return taken
 
-    return {"one task through MCP": median(asyncio.run(calls()))}
+    taken = median(asyncio.run(calls()))
+    return beside_floor({"one task through MCP": taken, "floor": floor_now(project)})
 
 
 def inbox(project: Path, _size: int) -> Figures:
@@ -110,4 +113,5 @@ def importing(project: Path, size: int) -> Figures:
     ]
     (folder / "tasks.json").write_text(json.dumps(tasks))
     fairway(folder, "init")
-    return {"import": milliseconds(lambda: fairway(folder, "import", "tasks.json"))}
+    taken = milliseconds(lambda: fairway(folder, "import", "tasks.json"))
+    return beside_floor({"import": taken, "floor": floor_now(project)})

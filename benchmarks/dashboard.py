@@ -24,6 +24,7 @@ from benchmarks.harness import (
     Figures,
     Work,
     beside_floor,
+    cpu_seconds,
     fairway,
     floor,
     interleaved,
@@ -32,7 +33,7 @@ from benchmarks.harness import (
 )
 
 PAGES = [
-    "/", "/review-waits/", "/notifications/", "/notifications/?all=1", "/tasks/",
+    "/", "/agents/", "/review-waits/", "/notifications/", "/notifications/?all=1", "/tasks/",
     "/tasks/?q=basket", "/board/", "/reports/", "/context/", "/memory/", "/recipes/",
 ]  # fmt: skip
 CLIENTS = 1000
@@ -118,9 +119,9 @@ async def _stream(add: Callable[[], object], port: int, pid: int) -> Figures:
     await asyncio.sleep(3)  # The first client starts the watcher.
     before = memory_mb(pid)
     clients += [await connect() for _ in range(CLIENTS - 1)]
-    used = _cpu_seconds(pid)
+    used = cpu_seconds(pid)
     await asyncio.sleep(IDLE_SECONDS)
-    idle = (_cpu_seconds(pid) - used) / IDLE_SECONDS * 100
+    idle = (cpu_seconds(pid) - used) / IDLE_SECONDS * 100
     grown = memory_mb(pid) - before
 
     delays: list[float] = []
@@ -150,8 +151,3 @@ def _adder(project: Path) -> Callable[[], object]:
 
     connect(find_workspace(config=str(project / ".fairway" / "config.toml")))
     return lambda: add_task(Actor(), {"title": "Streamed"})
-
-
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -1,5 +1,6 @@
 """Running and timing things."""
 
+import os
 import subprocess
 import sys
 import time
@@ -20,10 +21,10 @@ RATIO = " / floor"  # It ends the name of a row's ratio to the floor that took t
 Work = Callable[[int], object]
 
 
-def run(folder: Path, *command: object) -> str:
+def run(folder: Path, *command: object, stdin: str = "", **variables: str) -> str:
     words = list(map(str, command))
     done = subprocess.run(
-        words, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        words, cwd=folder, input=stdin, env=os.environ | variables, capture_output=True, text=True
     )
     if done.returncode:
         raise SystemExit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
@@ -59,6 +60,17 @@ def beside_floor(taken: Figures) -> Figures:
     """The figures without the floor, and the ratio of each to it."""
     rest = {name: value for name, value in taken.items() if name != "floor"}
     return rest | {name + RATIO: value / taken["floor"] for name, value in rest.items()}
+
+
+def cpu_seconds(pid: int) -> float:
+    """With that of the processes that it has waited for."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def floor_now(project: Path) -> float:
+    """For work that cannot take turns with it."""
+    return interleaved({"floor": floor(project)}, lambda _name: 5)["floor"]
 
 
 def memory_mb(pid: int) -> float:

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+from contextlib import ExitStack, chdir
 from datetime import UTC, datetime
 
 import pytest
@@ -16,9 +17,10 @@ from hypothesis import settings as hypothesis
 from tasks.store.connection import connect
 from tasks.store.upgrade import upgrade
 from tasks.workspace import find_workspace
-from tests.support.cli import Cli
+from tests.support.cli import Cli, finish, spawn
 from tests.support.git import Repo
 from tests.support.postgres import Cluster
+from tests.support.up import running
 
 hypothesis.register_profile(
     "seeded",
@@ -38,6 +40,7 @@ _numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--engine", choices=["sqlite", "postgres"], default="sqlite")
+    parser.addoption("--warm", action="store_true", help="Give real processes a warm server.")
     parser.addoption("--no-skips", action="store_true", help="Count a skipped test as failed.")
 
 
@@ -78,6 +81,17 @@ def _isolated(django_db_blocker):
         for who in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{who}_NAME", "builder")
             patch.setenv(f"GIT_{who}_EMAIL", "builder@example.com")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_server(pytestconfig, tmp_path_factory, _isolated):
+    """It serves every workspace, so `up` can run in one that no test uses."""
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        if pytestconfig.getoption("--warm"):
+            with chdir(tmp_path_factory.mktemp("warm")):
+                finish(spawn("init"))
+                stack.enter_context(running(patch))
         yield
 
 

@@ -5,6 +5,19 @@ from datetime import timedelta
 
 from cli.demo.project import BASKET
 from cli.demo.stage import DAY, HOUR, MINUTE, Agent, Storyline
+from tasks.actors import Actor
+from tasks.models.agents import Activity
+from tasks.sessions.services import report_activity
+from tasks.workspace import working_in
+
+
+def _at_a_prompt(lead: Agent) -> Storyline:
+    agent = _start(lead, "frontend", "SHIP-9", "Draw the delivery zones on a map")
+    with working_in(agent.folder):  # as its client's hook would
+        report_activity(
+            Actor(agent.role), "claude-sample", Activity.WAITING, provider="claude", pane=None
+        )
+    yield from ()
 
 
 def _questions(lead: Agent) -> Storyline:
@@ -92,6 +105,7 @@ NIGHT: dict[Callable[[Agent], Storyline], timedelta] = {
     _loose_ends: 3 * DAY,
     _approved_and_left: 10 * HOUR,
     _closed_before_its_merge: 9 * HOUR,
+    _at_a_prompt: 12 * MINUTE,
     _questions: 7 * HOUR,
     _overtaken_by_main: 6 * HOUR,
     _merged_in_a_hurry: 5 * HOUR,

@@ -5,7 +5,7 @@ from cli.hooks.events import CONTEXT_LIMIT
 from notifications.waits.ledger import Clock, TaskFacts
 from recipes.briefs import building
 from recipes.briefs.own import is_free, own_tasks
-from recipes.briefs.rendering import next_command
+from recipes.briefs.rendering import as_reader, next_command
 from recipes.models.packs import SessionStack
 from recipes.packs.selectors import session_stack
 from recipes.packs.stack import start_session
@@ -28,11 +28,10 @@ def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
             provider=agent.client,
             task_id=task.id if task else "",
         )
-    then = next_command(actor)
-    brief = f"Fairway hands out this repository's tasks. To get yours, run: {then}"
+    start = brief = f"Fairway hands out the tasks here. To get yours, run: {next_command(actor)}"
     if task:
         brief = building.brief(actor, task, checkouts().get(task.branch), set())
-    start = _cut(brief, BRIEF_LIMIT, then)
+        start = _cut(brief, BRIEF_LIMIT, as_reader(actor, "packet", "context", task.id))
     rest = suggest("session", "context", agent.session_id)
     stack = _cut(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
     return f"{start}\n\n{stack}", task if start == brief else None
@@ -52,4 +51,4 @@ def _cut(text: str, room: int, command: str) -> str:
     if len(text) <= room:
         return text
     ending = f"\n\n[This is cut short. For all of it, run: {command}]"
-    return text[: room - len(ending)].rpartition("\n")[0] + ending
+    return text[: room - len(ending)] + ending

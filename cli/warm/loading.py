@@ -2,16 +2,20 @@
 
 import io
 import os
-from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
+from pathlib import Path
 
+import click
 from django.db import connections
 
-from cli.main import all_commands, run
+from cli.main import fairway, run
+from cli.warm.commands import WARM
 from tasks import workspace
 from tasks.store.scratch import scratch_folder
 
-_LOADED_LATE = ["cli.hooks.answers", "tasks.findings.following", "difflib", "rich.table"]
+_LOADED_LATE = ["cli.hooks.answers", "tasks.findings.following", "difflib"]
 _FOR_POSTGRES = ["dj_database_url", "django.db.backends.postgresql.base", "tasks.store.postgres"]
 # Running them fills the caches of Django's fields and lookups, of templates and of patterns.
 _REHEARSAL = [
@@ -34,24 +38,25 @@ _REHEARSAL = [
 ]
 
 
-def load_everything() -> None:
-    """Afterwards it holds no store, config or workspace."""
-    list(all_commands())
-    for module in _LOADED_LATE:
+@contextmanager
+def everything_loaded(*, for_postgres: bool) -> Iterator[Path]:
+    """Yields a scratch workspace, for `rehearse`."""
+    for name in WARM:
+        fairway.get_command(click.Context(fairway), name)
+    for module in [*_LOADED_LATE, *(_FOR_POSTGRES if for_postgres else ())]:
         import_module(module)
-    with suppress(ImportError):
-        for module in _FOR_POSTGRES:
-            import_module(module)
-    # The rehearsal must not find a real store.
+    # A rehearsal must not find a real store.
     for name in [name for name in os.environ if name.startswith(("FAIRWAY_", "GIT_"))]:
         del os.environ[name]
-    with (
-        scratch_folder() as folder,
-        chdir(folder),
-        redirect_stdout(io.StringIO()),
-        redirect_stderr(io.StringIO()),
-    ):
+    with scratch_folder() as stage:
         for line in _REHEARSAL:
-            run(["--config", str(folder / workspace.HOME / workspace.CONFIG), *line.split()])
+            rehearse(stage, line)
+        yield stage
+
+
+def rehearse(stage: Path, line: str) -> None:
+    """Afterwards the process holds no store, config or workspace."""
+    with chdir(stage), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        run(["--config", str(stage / workspace.HOME / workspace.CONFIG), *line.split()])
     connections.close_all()
     workspace.deactivate()

@@ -5,13 +5,15 @@ import gc
 import os
 import signal
 import socket
+import sys
 import time
 from typing import NoReturn
 
 from cli.warm.code import InstalledCode
-from cli.warm.loading import load_everything
+from cli.warm.loading import everything_loaded
 from cli.warm.worker import serve_one
 from fairway_site.warm.protocol import address
+from tasks.store.location import is_postgres
 
 RETRY_SECONDS = 2
 
@@ -21,19 +23,21 @@ def serve(code: InstalledCode) -> NoReturn:
     listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     while not _bind(listener):
         time.sleep(RETRY_SECONDS)
-    load_everything()
-    gc.collect()
-    gc.freeze()
-    listener.listen(64)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for a worker.
-    while True:
-        ours, theirs = socket.socketpair()
-        if not os.fork():
-            ours.close()
-            serve_one(listener, theirs, code)
-        theirs.close()
-        with ours:
-            ours.recv(1)  # Its end closes when it has a caller.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that its scratch folder goes
+    for_postgres = is_postgres(os.environ.get("FAIRWAY_DATABASE_URL", ""))
+    with everything_loaded(for_postgres=for_postgres) as stage:
+        gc.collect()
+        gc.freeze()
+        listener.listen(64)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for a worker.
+        while True:
+            ours, theirs = socket.socketpair()
+            if not os.fork():
+                ours.close()
+                serve_one(listener, theirs, code, stage)
+            theirs.close()
+            with ours:
+                ours.recv(1)  # The worker closes its end once it has a caller.
 
 
 def _bind(listener: socket.socket) -> bool:

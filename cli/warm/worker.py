@@ -13,11 +13,13 @@ import tempfile
 import time
 import traceback
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 from cli.main import run
 from cli.warm.code import InstalledCode
 from cli.warm.commands import runs_warm
+from cli.warm.loading import rehearse
 from fairway_site.launch import use_utf8
 from fairway_site.warm.protocol import LONGEST_REQUEST, installation, peer_of
 
@@ -25,12 +27,15 @@ PATIENCE_SECONDS = 5
 _LIMITS = {value for name, value in vars(resource).items() if name.startswith("RLIMIT_")}
 
 
-def serve_one(listener: socket.socket, server: socket.socket, code: InstalledCode) -> NoReturn:
+def serve_one(
+    listener: socket.socket, server: socket.socket, code: InstalledCode, stage: Path
+) -> NoReturn:
     try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         with listener, server:
-            if server in select.select([listener, server], [], [])[0]:
-                os._exit(0)  # The server has died.
-            caller = listener.accept()[0]
+            caller = _next_caller(listener, server, stage)
         args = _take_call(caller, code)
         status = _run(args)
         signal.signal(signal.SIGIO, signal.SIG_IGN)
@@ -39,6 +44,19 @@ def serve_one(listener: socket.socket, server: socket.socket, code: InstalledCod
         caller.send(b"%d" % status)
     finally:
         os._exit(0)
+
+
+def _next_caller(listener: socket.socket, server: socket.socket, stage: Path) -> socket.socket:
+    """A fork copies each page that it first writes to, which is a fifth of a call's time.
+
+    So it has those copied while nobody is waiting, and the call before has had time to end.
+    """
+    for pause, line in ((0.05, "task-detail T-1"), (0, "ready")):
+        if not select.select([listener, server], [], [], pause)[0]:
+            rehearse(stage, line)
+    if server in select.select([listener, server], [], [])[0]:
+        raise ConnectionAbortedError  # The server has ended.
+    return listener.accept()[0]
 
 
 def _take_call(caller: socket.socket, code: InstalledCode) -> list[str]:
@@ -51,8 +69,6 @@ def _take_call(caller: socket.socket, code: InstalledCode) -> list[str]:
     for limit in _LIMITS:
         resource.setrlimit(limit, resource.prlimit(pid, limit))
     os.setsid()  # A Ctrl-C to `up` is not for this command.
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     caller.send(b"%d" % os.getpid())
 
     proof, folder, *streams = socket.recv_fds(caller, 1, 5)[1]

@@ -16,7 +16,7 @@ from tasks.backlog.holders import claims
 from tasks.backlog.selectors import unfinished
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.selectors import standing_evidence
-from tasks.models import Checkpoint, Landing, Override, Review, StatusChange
+from tasks.models import Checkpoint, Event, Landing, Override, Review, StatusChange
 from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.proof import How
 from tasks.text import status_words
@@ -128,7 +128,9 @@ def _told(
     facts: QuerySet[Any], since: datetime, words: Callable[..., str], *columns: str
 ) -> list[Happening]:
     """`words` gets the values of `columns`."""
-    lately = facts.filter(created_at__gte=since).order_by("-id")
+    # A fact has the id and the time of its event, and only the log is indexed by time.
+    events = Event.objects.filter(created_at__gte=since)
+    lately = facts.filter(id__in=events.values("id")).order_by("-id")
     records = lately.values_list("task", "task__title", "created_at", "actor", *columns)
     return [
         Happening(task, title, at, actor, words(*rest)) for task, title, at, actor, *rest in records

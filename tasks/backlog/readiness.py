@@ -6,12 +6,13 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from tasks.backlog import obstacles
-from tasks.backlog.selectors import is_role, task_listing, unfinished
+from tasks.backlog.selectors import QUEUE_ORDER, is_role, task_rows, unfinished
 from tasks.backlog.structs import TaskRow
 from tasks.config import TODO
 from tasks.errors import suggest
 from tasks.models import Task
-from tasks.structs import DEFAULT_LIMIT, Listing
+from tasks.store.connection import among, snapshot
+from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.workspace import current_config
 
 
@@ -61,5 +62,9 @@ def ready_tasks(role: str = "") -> QuerySet[Task]:
     return tasks.alias(obstacle=Coalesce(*_obstacles().values())).filter(obstacle__isnull=True)
 
 
+@snapshot()
 def ready(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
-    return task_listing(ready_tasks(role), limit)
+    """Finding them is most of the work, so that is not done again to count them."""
+    ids = list(ready_tasks(role).order_by(*QUEUE_ORDER).values_list("id", flat=True))
+    shown = Task.objects.filter(id__in=among(ids[: limit or None])).order_by(*QUEUE_ORDER)
+    return listing(task_rows(shown), total=len(ids))

@@ -72,6 +72,7 @@ class FileDiff(NamedTuple):
     def notes(self) -> list[str]:
         """What its lines do not show."""
         old, new = self.modes
+        commits = " to ".join(one[:12] for one in self.blobs if one.strip("0"))
         kinds = {
             "new": self.is_new,
             "deleted": self.is_deleted,
@@ -79,7 +80,7 @@ class FileDiff(NamedTuple):
             f"mode {old} to {new}": old != new and _ABSENT not in self.modes,
             "binary": self.added is None,
             "symbolic link": new == "120000",
-            f"submodule, {self.blobs[0][:12]} to {self.blobs[1][:12]}": self.is_submodule,
+            f"submodule, {commits}": self.is_submodule,
         }
         return [words for words, holds in kinds.items() if holds]
 

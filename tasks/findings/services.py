@@ -41,6 +41,9 @@ def give_verdict(
     findings = [_finding(task, commit, comment) for comment in comments]
     places = ", ".join(f"{one.path}:{one.line}" for one in findings[:5])
     reason = message or (places and f"See the comments at {places}.")
+    if verdict == Verdict.APPROVE:  # It closes them at once, so no brief would show them.
+        said = (f"{one.path}:{one.line}: {one.text}" for one in findings)
+        reason = "\n".join([message, *said]).strip()
     domain = domain or own_domain(actor, task)
     return record_review(
         actor,
@@ -98,7 +101,7 @@ def _finding(task: Task, commit: str, comment: Comment) -> Finding:
 
 
 def _length(commit: str, path: str) -> int | None:
-    if path.startswith(("/", "..")):
+    if path.partition("/")[0] in ("", ".."):
         return None
     kind = git.git("ls-tree", "--full-tree", "--format=%(objecttype)", commit, "--", path).strip()
     if kind != "blob":

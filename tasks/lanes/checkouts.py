@@ -36,7 +36,10 @@ def checkouts() -> dict[str, Path]:
     folders |= {one: worktree_path(one.name) for one in workspace.git_dir.glob("worktrees/*")}
     for admin, folder in folders.items():
         with suppress(OSError):
-            if folder and (branch := _read(admin / "HEAD").partition(_ON_A_BRANCH)[2]):
+            # During a rebase its head is detached, and git keeps the branch's name apart.
+            rebased = [*admin.glob("rebase-*/head-name")]
+            head = f"ref: {_read(rebased[0])}" if rebased else _read(admin / "HEAD")
+            if folder and (branch := head.partition(_ON_A_BRANCH)[2]):
                 found[branch] = folder
     return found
 

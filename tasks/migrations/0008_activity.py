@@ -35,4 +35,8 @@ class Migration(migrations.Migration):
             name="sent_back_for",
             field=models.TextField(blank=True),
         ),
+        migrations.AddIndex(
+            model_name="event",
+            index=models.Index(fields=["created_at"], name="event_time"),
+        ),
     ]

@@ -21,3 +21,6 @@ class Event(AppendOnly, models.Model):
     seat = models.TextField(blank=True)
     worktree = models.TextField(blank=True)  # Which linked one. Moving it does not change this.
     created_at = models.DateTimeField()
+
+    class Meta:
+        indexes = (models.Index(fields=["created_at"], name="event_time"),)

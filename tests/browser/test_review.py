@@ -89,10 +89,13 @@ def test_drafts_and_ticks_survive_a_reload_and_a_newer_round_is_only_announced(s
     expect(line(tab, "src/app.py", 15)).to_contain_text("fifteen")
     tab.reload()
 
-    expect(tab.get_by_label("Your comment")).to_have_value("On a line that was folded")
+    expect(below(tab, "src/app.py", 2).locator("textarea")).to_have_value(
+        "On a line that was folded"
+    )
     expect(tab.locator("#viewed")).to_have_text("1 of 2 viewed")
     tab.get_by_role("button", name="Finish your review").click()
     tab.get_by_label("Approve").check()
+    tab.get_by_role("button", name="Copy the command").click()
     expect(tab.locator("#gathered")).to_contain_text(f"--approve --commit {read[:12]}")
     tab.keyboard.press("Escape")
 
@@ -112,7 +115,8 @@ def test_the_keyboard_moves_between_files_and_lines_and_axe_is_clean(strict, tab
         expect(files.nth(reached)).to_be_focused()
     tab.locator(".code.removed").focus()
     tab.keyboard.press("Enter")
-    expect(tab.get_by_label("Your comment")).to_have_value("On the removed line 15: ")
+    expect(tab.locator("tr.draft")).to_contain_text("Your comment on the removed line 15")
+    expect(tab.locator("#drafted")).to_be_hidden()
     tab.keyboard.type("keep j and k")
     tab.get_by_role("button", name="Finish your review").click()
     expect(tab.locator("#gathered")).to_contain_text(

@@ -7,6 +7,7 @@ from tests.support.lanes import start_lane
 PAGES = [
     "/",
     "/catch-up/",
+    "/agents/",
     "/review-waits/",
     "/notifications/?all=1",
     "/tasks/",
@@ -75,6 +76,7 @@ def fill(fairway, repo, text="Some words"):
         wait add --task PAY --on TEXT --target TEXT --action TEXT
         memory update --track shop --owner builder --review-by 7d --title TEXT --purpose TEXT
         memory update --track shop --decision TEXT --blocker TEXT --reason TEXT
+        -C ../worktree-feat-pay session upsert --role builder --provider claude
         lane set feat-pay --intent TEXT
         pack refresh lane feat-pay
         """,

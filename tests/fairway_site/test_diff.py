@@ -58,7 +58,7 @@ def test_the_page_names_its_commit_and_every_kind_of_file(strict, read):
     assert "7 files +3 −2 1 forbidden 3 outside its paths" in page
     for said in (
         "db/schema.sql +1 −1 Must not touch",
-        f"src/lib new submodule, {'0' * 12} to {'a' * 12}",
+        f"src/lib new submodule, {'a' * 12}",
         "src/logo.png new binary",
         "src/new name.py renamed from old name.py Outside its paths",
         "src/package-lock.json +1 new generated",
@@ -105,6 +105,7 @@ def test_since_a_round_leaves_out_what_a_rebase_brought_in(strict, read):
     second = hand_in(strict, {"src/app.py": "top\n" + APP.replace("line 20\n", "20\n")}, "Digits")
 
     assert "Since my review" in read(DIFF)
+    assert "on round 1 See the comments at" in read(DIFF)
     assert paths() == ["src/a.py", "src/app.py"]
     assert paths(since=1) == ["src/app.py"]
     assert changed("src/app.py", since=1) == ["-twenty", "+20", ">Digits", ">Why"]
@@ -198,6 +199,7 @@ def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(strict, read):
     ]
     assert "<script>a" not in get(f"{DIFF}file/", path="src/a.html")
     assert changed("src/key.pem") == ["-[masked]", "+[masked]", "-after", "+last"]
+    assert "Part of 2 changed lines is hidden." in get(f"{DIFF}file/", path="src/key.pem")
     assert changed("src/app.py") == ["-line 1", "+line 1U+000D"]
     for page in (DIFF, "/tasks/T-1/changes/"):
         assert TOKEN not in Client().get(page).text
@@ -232,7 +234,8 @@ def test_what_is_too_large_is_left_out_and_said_to_be(strict, read):
         return read(f"{DIFF}file/?path={path}")
 
     assert len(file("one-line.js")) < 2000
-    assert "Lines are cut after 1,000 characters. To read it all git diff" in file("one-line.js")
+    assert "Lines are cut after 1,000 characters. " in file("one-line.js")
+    assert "To read it all git diff" in file("one-line.js")
     assert "Show more: 1,500 changed lines are left" in file("long.txt")
     assert len(lines("long.txt", lines="2000-2500")) == 500
     assert "It is too large to show." in file("huge.txt")

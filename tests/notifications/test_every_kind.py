@@ -8,6 +8,7 @@ from notifications.plan.structs import Kind
 from notifications.waits.kinds import WAITS
 from tests.fairway_site.conftest import read
 from tests.support.cli import ROOT
+from tests.support.hooks import hook
 from tests.support.paste import acting, paste, standing
 from tests.support.proof import strict
 
@@ -52,6 +53,10 @@ def stale_checkpoint(shop, later):
     shop.start()
     shop.builder("checkpoint record T-1 --summary Halfway --target-close-by 1h")
     later(2)
+
+
+def agent_waiting(shop, _later):
+    hook("PermissionRequest", shop.start().path)
 
 
 def memory_review(shop, later):

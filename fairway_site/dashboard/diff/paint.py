@@ -31,7 +31,7 @@ _CLASSES = {
 _WORD = re.compile(r"\w+|\s+|.")
 # Controls, direction marks, and characters with no width, but for the joiner of emoji.
 _HIDDEN = re.compile(
-    r"[\0-\x08\n-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200c\u200e\u200f\u2028-\u202e\u2060-\u206f"
+    r"[\0-\x08\n-\x1f\x7f-\xa0\xad\u061c\u180e\u2000-\u200c\u200e\u200f\u2028-\u202e\u2060-\u206f"
     r"\u115f\u1160\u3164\uffa0\ufeff\U000e0000-\U000e01ef]|(?<![^\0-\x7f])\u200d"
 )
 

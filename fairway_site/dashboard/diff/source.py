@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from django.template.defaultfilters import pluralize
+
 from tasks.diffs.files import FileDiff, Span, size_of
 from tasks.diffs.patches import Line, hunks_of
 from tasks.privacy import mask_lines
@@ -34,10 +36,14 @@ def source_of(span: Span, file: FileDiff) -> Source:
     # The cut comes after the mask, so that it cannot hide what a credential is.
     raw = [line.text.removesuffix(ending)[: 5 * LINE_LENGTH] for line in lines]
     masked = mask_lines(raw)
+    changed = [pair for line, *pair in zip(lines, raw, masked, strict=True) if line.mark != " "]
+    hidden = sum(before != after or len(before) > LINE_LENGTH for before, after in changed)
     reasons = {
-        "The file is large, so the lines around its changes cannot be expanded.": not is_whole,
+        f"Part of {hidden:,} changed line{pluralize(hidden)} is hidden.": hidden,
         "Credentials are masked.": masked != raw,
         f"Lines are cut after {LINE_LENGTH:,} characters.": max(map(len, raw)) > LINE_LENGTH,
+        "Bytes that are not UTF-8 all look alike here.": any("\ufffd" in one for one, _ in changed),
+        "The file is large, so the lines around its changes cannot be expanded.": not is_whole,
     }
     cut = (text if len(text) <= LINE_LENGTH else f"{text[:LINE_LENGTH]} [cut]" for text in masked)
     return Source(

@@ -26,6 +26,11 @@ class ListedFile(NamedTuple):
         return anchor_of(self.diff.path)
 
     @property
+    def version(self) -> str:
+        """Changes with anything that its diff shows."""
+        return signature(*self.diff)
+
+    @property
     def notes(self) -> list[str]:
         return [mask(note) for note in self.diff.notes]
 

@@ -19,7 +19,7 @@ const address = new URL(location);
 address.searchParams.set("commit", change.commit);
 history.replaceState(null, "", address.search + address.hash);
 
-// Ticks. Each is for a file's content, so it lapses when that changes.
+// Ticks. Each is for one file's diff, so it lapses when that changes.
 
 const tickOf = (file) => file.querySelector(".tick input");
 const linkTo = (file) => document.querySelector(`.file-tree [href="#${file.id}"]`);
@@ -27,20 +27,21 @@ const linkTo = (file) => document.querySelector(`.file-tree [href="#${file.id}"]
 function drawTicks() {
   const viewed = kept.read("viewed", {});
   for (const file of files) {
-    const ticked = viewed[file.id] === file.dataset.blob;
+    const ticked = file.dataset.version in viewed;
     if (ticked !== file.classList.contains("viewed")) file.querySelector("details").open = !ticked;
     tickOf(file).checked = ticked;
     for (const one of [file, linkTo(file)]) one.classList.toggle("viewed", ticked);
   }
   const count = files.filter((file) => tickOf(file).checked).length;
-  document.querySelector("#viewed").textContent = `${count} of ${files.length} viewed`;
+  const tally = document.querySelector("#viewed");
+  tally.textContent = `${count} of ${files.length} viewed${tally.dataset.where}`;
 }
 
 document.addEventListener("change", ({ target }) => {
   const file = target.matches(".tick input") && target.closest(".file");
   if (!file) return;
-  const blob = target.checked ? file.dataset.blob : undefined;
-  kept.write("viewed", { ...kept.read("viewed", {}), [file.id]: blob });
+  const tick = { [file.dataset.version]: target.checked || undefined };
+  kept.write("viewed", { ...kept.read("viewed", {}), ...tick });
   drawTicks();
   file.scrollIntoView({ block: "nearest" });
 });
@@ -78,7 +79,8 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   file.querySelector("details").open = true;
   goTo(file);
-  file.querySelector(link.closest(".listed")?.dataset.thread)?.scrollIntoView({ block: "center" });
+  const thread = link.closest(".listed")?.dataset.thread;
+  if (thread) file.querySelector(thread)?.scrollIntoView({ block: "center" });
 });
 
 document.addEventListener("scroll", () => {

@@ -4,9 +4,15 @@
 const sheet = document.querySelector("#review");
 const form = sheet?.querySelector("form");
 
-// A review is its form's fields, `comments` by "path:line", and what was copied last.
+// A review is its form's fields, its `comments`, and what was copied last. A comment's key is
+// "path:line", followed for a removed line by "-" and that line's old number.
 const readReview = () => kept.read(change.commit, { comments: {} });
 const written = (review) => Object.entries(review.comments).filter(([, text]) => text.trim());
+
+function placeOf(at) {
+  const [, path, line, removed] = at.match(/(.*):(\d+)(?:-(\d+))?$/);
+  return { path, line, removed, place: `${path}:${line}` };
+}
 
 function changeReview(edit) {
   const review = readReview();
@@ -30,7 +36,11 @@ function commandFor(review, verdict) {
   // `-m @name` would read a file.
   const message = typed(review.message ?? "").replace(/^@/, "@@");
   const lines = message ? [`-m ${quoted(message)}`] : [];
-  lines.push(...written(review).map(([at, text]) => `--at ${quoted(at)} ${quoted(typed(text))}`));
+  for (const [at, text] of written(review)) {
+    const { place, removed } = placeOf(at);
+    const lead = removed ? `On the removed line ${removed}: ` : "";
+    lines.push(`--at ${quoted(place)} ${quoted(lead + typed(text))}`);
+  }
   return [start.join(" "), ...lines].join(" \\\n  ");
 }
 
@@ -65,25 +75,33 @@ function drawDrafts() {
     else if (field !== document.activeElement) field.value = comments[row.dataset.at];
   }
   for (const [at, text] of Object.entries(comments)) {
-    const [, path, line] = at.match(/(.*):(\d+)$/);
+    const { path, line, removed } = placeOf(at);
     const body = files.find((one) => one.dataset.path === path)?.querySelector("tbody");
     if (!body) continue;
-    const row = draftAt(at) ?? newDraft(at, line, text);
-    // One on a line that is folded away waits at the top of its file.
-    let above = body.querySelector(`[data-line="${line}"]`);
+    const row = draftAt(at) ?? newDraft(at, removed ? `the removed line ${removed}` : `line ${line}`, text);
+    let above = body.querySelector(removed ? `tr:has([data-removed="${removed}"])` : `[data-line="${line}"]`);
     while (above?.nextElementSibling?.matches(".thread:not(.draft)")) above = above.nextElementSibling;
     if (above && above.nextElementSibling !== row) above.after(row);
-    else if (!row.isConnected) body.prepend(row);
+    if (!above && !row.isConnected) {
+      body.prepend(row); // It waits there until its line is shown.
+      gapOver(body, line)?.querySelector("a:last-of-type")?.click();
+    }
   }
+}
+
+function gapOver(body, line) {
+  const before = [...body.querySelectorAll("[data-line]")].findLast((one) => +one.dataset.line < line);
+  const rows = [...body.rows];
+  return rows.slice(rows.indexOf(before) + 1).find((one) => one.matches(".gap"));
 }
 
 const draftAt = (at) => [...document.querySelectorAll("tr.draft")].find((row) => row.dataset.at === at);
 
-function newDraft(at, line, text) {
+function newDraft(at, where, text) {
   const row = document.querySelector("#draft").content.firstElementChild.cloneNode(true);
   const field = row.querySelector("textarea");
   row.dataset.at = at;
-  row.querySelector("b span").textContent = line;
+  row.querySelector("b span").textContent = where;
   field.value = text;
   field.oninput = () => changeReview((review) => (review.comments[at] = field.value));
   field.onkeydown = (event) => {
@@ -102,11 +120,12 @@ function removeDraft(at) {
 }
 
 function commentOn(cell) {
-  const at = `${cell.closest(".file").dataset.path}:${cell.dataset.at}`;
+  const { at: line, removed } = cell.dataset;
+  const at = `${cell.closest(".file").dataset.path}:${line}${removed ? `-${removed}` : ""}`;
   changeReview((review) => {
     // A click that led to no words leaves nothing behind.
     review.comments = Object.fromEntries(written(review));
-    review.comments[at] ??= cell.dataset.removed ? `On the removed line ${cell.dataset.removed}: ` : "";
+    review.comments[at] ??= "";
   });
   drawDrafts();
   draftAt(at).querySelector("textarea").focus();
@@ -121,7 +140,8 @@ function dropRecorded() {
   const { copied } = readReview();
   const isNew = (one) => !copied.before.includes(one) && one.endsWith(` ${copied.domain}`);
   const recorded = newsOf("recorded");
-  const hasAll = (one) => copied.comments.every(([at]) => recorded.includes(`${parseInt(one)} ${at}`));
+  const hasAll = (one) =>
+    copied.comments.every(([at]) => recorded.includes(`${parseInt(one)} ${placeOf(at).place}`));
   if (!copied || !newsOf("review").filter(isNew).some(hasAll)) return;
   changeReview((review) => {
     for (const [at, text] of copied.comments) {
@@ -144,8 +164,9 @@ function noteCopy() {
 function showOtherDrafts() {
   const start = kept.key("");
   const commits = Object.keys(localStorage).filter((key) => key.startsWith(start)).map((key) => key.slice(start.length));
-  const isUnsent = (review) => review.comments && !review.copied && written(review).length;
-  const other = commits.find((one) => one !== change.commit && isUnsent(kept.read(one)));
+  const isUnsent = (commit, review = kept.read(commit)) =>
+    review.comments && written(review).length && !(review.copied && change.reviewed.includes(commit));
+  const other = commits.find((one) => one !== change.commit && isUnsent(one));
   const notice = document.querySelector("#other-drafts");
   notice.hidden = !other;
   if (other) Object.assign(notice.querySelector("a"), { href: `?commit=${other}`, textContent: other.slice(0, 12) });

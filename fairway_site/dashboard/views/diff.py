@@ -78,17 +78,21 @@ def news(request: HttpRequest, task_id: str) -> Context:
 def _news(reading: Reading) -> Context:
     task, commit, work = reading.task, reading.change.commit, work_of(reading.task)
     latest = reading.rounds[-1] if reading.rounds else None
-    head = work.changes.head if work and not work.landing else ""
+    landing = work.landing if work else None
+    head = work.changes.head if work and not landing else ""
+    # Each domain's last word, up to the round that is shown.
+    later = reading.rounds[reading.round.number :] if reading.round else []
+    said = {one.domain: one for one in reading.reviews if not round_with(one.commit, later)}
     # A commit that was never submitted may come before the latest round, or after it.
     is_behind = latest and latest != reading.round and (reading.round or commit != head)
     return {
         "task": task,
         "reading": reading,
-        "newer_round": latest if is_behind else None,
+        "newer_round": latest if is_behind and (reading.round or not landing) else None,
         "newer_head": head if head != commit and not round_with(head, reading.rounds) else "",
-        "landing": work.landing if work else None,
+        "landing": landing,
         "threads": reading.threads(),
-        "verdicts_given": [one for one in reading.reviews if git.same_commit(one.commit, commit)],
+        "verdicts_given": [(one, round_with(one.commit, reading.rounds)) for one in said.values()],
     }
 
 

@@ -49,9 +49,13 @@ def file(request: HttpRequest, task_id: str) -> Context:
         "left_out": left_out,
         "read_it_all": reading.change.whole.command(changed.paths),
         "is_a_part": bool(window),
-        # A file that came and went between two rounds is in no commit that a review can name.
-        "takes_comments": reading.can_be_reviewed and not (changed.is_deleted and reading.since),
+        "has_places": listed.can_be_named and _has_its_lines_in(reading.change.whole, changed),
     }
+
+
+def _has_its_lines_in(whole: Span, file: FileDiff) -> bool:
+    """A comment on a deleted file counts its lines where the whole change began."""
+    return not file.is_deleted or file in changed_files(whole, file.path)
 
 
 def _named_file(request: HttpRequest, span: Span) -> FileDiff:

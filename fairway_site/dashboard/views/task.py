@@ -47,6 +47,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
     waits = other_waits(detail, facts)
     asking = {wait.source_id: wait for wait in waits if wait.kind == Kind.QUESTION}
     last_move = next((row for row in detail.history[::-1] if row.field == "status"), None)
+    reason = last_move.reason if last_move and task.status == BLOCKED else ""
     below = children(task.id)
     progress = progress_of(task.id) if below.total else None
     # A handback shows its own supersede marker.
@@ -54,7 +55,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
     return _first_card(task, detail, unasked()) | {
         "detail": detail,
         "last_move": last_move,
-        "causes": last_move and task.status == BLOCKED and causes_of(task.id, last_move.reason),
+        "causes": causes_of(task.id, reason) if task.status in (TODO, BLOCKED) else [],
         "has_checks": bool(all_checks(task)),
         "evidence": listing(evidence[::-1], LATEST),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),

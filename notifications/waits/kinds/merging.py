@@ -47,7 +47,9 @@ def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:
     if not source or not task.checkouts():
         return move_to(task, clock, "Close it", DONE)
     command = f"{suggest('merge-ready', task.id)} && {merge_command(task, clock, source)}"
-    return Suggestion("Merge it, if it is ready", command)
+    # Without `strict`, a doubt does not stop it.
+    label = "if it is ready" if clock.config.gates.strict else "even if it is in doubt"
+    return Suggestion(f"Merge it, {label}", command)
 
 
 def merge_of_approved(task: TaskFacts, clock: Clock) -> Suggestion:

@@ -199,3 +199,23 @@ def test_it_can_be_read_after_it_has_landed_and_its_branch_is_gone(strict, agent
     strict.main.git("branch", "-D", branch)
     text = review("--all")["text"]
     assert ("+line twenty" in text, "fairway review" in text) == (True, False)
+
+
+def test_comments_given_with_an_approval_reach_the_builder(strict, agent):
+    strict("add --title Work")
+    agent.next()
+    agent.hand_in({"..dots": "a\n"})
+    strict("review T-1 --approve --at ..dots:1 'A nit'", role="reviewer")
+    assert "..dots:1: A nit" in agent("next")["text"]
+
+
+def test_a_worktree_that_is_stopped_in_a_rebase_is_still_the_tasks(strict, agent):
+    strict("add --title Work")
+    agent.next()
+    agent.hand_in({"src/app.py": "ours\n"})
+    strict.main.commit({"src/app.py": "theirs\n"})
+    strict("sync")
+    assert paste(f"git -C {agent.tree.path} rebase main") == 1
+
+    assert "in the middle of a rebase" in agent("next")["text"]
+    assert "worktree add" not in str(agent("submit T-1", status=1)["problems"])

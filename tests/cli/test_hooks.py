@@ -1,0 +1,201 @@
+"""Each event of a client. tests/clients/ checks their shapes against the clients themselves."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.test import Client
+
+from cli.hooks.events import CONTEXT_LIMIT
+from tasks.models import Event
+from tests.fairway_site.conftest import read
+from tests.support.hooks import context, fed, hook
+from tests.support.paste import paste
+from tests.support.proof import strict
+from tests.support.tmux import tmux
+from tests.support.waiting import eventually
+
+__all__ = ["read", "strict", "tmux"]
+
+
+@pytest.fixture
+def here(strict):
+    return strict.start("--must-not-touch", "db/", "--acceptance", "It adds up").path
+
+
+def test_a_session_starts_with_its_brief_and_keeps_its_stack(strict, here):
+    first = context(hook("SessionStart", here, source="startup"))
+    assert "It adds up" in first
+    assert "ade:pack type=lane id=work" in first
+
+    strict.main.commit({"README.md": "Much has changed\n"})
+    strict("pack refresh")
+    hook("SessionEnd", here)
+    for source in ("resume", "compact"):
+        again = context(hook("SessionStart", here, source=source))
+        assert again.partition("The packs below")[2] == first.partition("The packs below")[2]
+    assert "Much has changed" in context(hook("SessionStart", here, session="another"))
+    assert [one["status"] for one in strict("session status")["items"]] == ["active"] * 2
+
+
+def test_a_long_start_is_cut_to_the_limit_and_one_with_no_task_claims_nothing(strict):
+    strict.main.commit({"README.md": "Long line of words\n" * 3000, "AGENTS.md": "Rule\n" * 3000})
+    tree = strict.start("--notes", "Much to say. " * 2000)
+    text = context(hook("SessionStart", tree.path))
+    assert 8000 < len(text) < 10_000
+    assert paste(text.rpartition("run: ")[2].rstrip("]")) == 0
+
+    strict("add --title Ready")
+    assert "run: fairway next --as reviewer" in context(
+        hook("SessionStart", strict.main.path, role="reviewer")
+    )
+    assert strict.task("T-2")["status"] == "todo"
+
+
+PATCH = "*** Begin Patch\n*** Update File: src/app.py\n{}\n@@\n+x\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "is_denied"),
+    [
+        ("Edit", {"file_path": "{here}/db/schema.sql"}, True),
+        ("Write", {"file_path": "src/../db/new/deep.sql"}, True),
+        ("Write", {"file_path": "{here}/link/schema.sql"}, True),
+        ("Write", {"file_path": "{main}/db/schema.sql"}, True),
+        ("NotebookEdit", {"notebook_path": "{here}/db/a.ipynb"}, True),
+        ("apply_patch", {"command": PATCH.format("*** Move to: db/app.py")}, True),
+        ("apply_patch", {"command": PATCH.format("*** Delete File: db/schema.sql")}, True),
+        ("apply_patch", {"command": PATCH.format("+*** Delete File: db/schema.sql")}, False),
+        ("Edit", {"file_path": "{here}/src/db.py"}, False),
+        ("Edit", {"file_path": "/elsewhere/db/schema.sql"}, False),
+    ],
+)
+def test_only_an_edit_to_a_forbidden_path_is_answered(strict, here, tool, given, is_denied):
+    (here / "link").symlink_to("db")
+    filled = {key: text.format(here=here, main=strict.main.path) for key, text in given.items()}
+    answer = hook("PreToolUse", here, tool_name=tool, tool_input=filled)
+
+    assert bool(answer) == is_denied
+    if is_denied:
+        assert answer["hookSpecificOutput"]["permissionDecision"] == "deny"
+        reason = answer["hookSpecificOutput"]["permissionDecisionReason"]
+        assert paste(reason.partition("run: ")[2]) == 0
+
+
+def test_a_heartbeat_is_one_write_a_minute_and_a_message_comes_once(strict, here, clock):
+    hook("PostToolUse", here)
+    written = Event.objects.count()
+    assert [hook("PostToolUse", here, tool_response="SECRET-BODY") for _ in range(3)] == [None] * 3
+    assert Event.objects.count() == written
+
+    strict("record handoff T-1 --to builder --payload 'Use cents'")
+    assert hook("PostToolUse", here, agent_id="a-subagent") is None
+    assert hook("PostToolUse", strict.main.path, session="two") is None  # It holds nothing.
+    assert strict("coordinator plan")["total"] == 1
+    assert "Use cents" in context(hook("PostToolUseFailure", here))
+    assert strict("coordinator plan")["total"] == 0
+    assert hook("PostToolUse", here) is None
+
+    written = Event.objects.count()
+    clock.shift(timedelta(seconds=61))
+    hook("UserPromptSubmit", here, prompt="SECRET-PROMPT")
+    assert Event.objects.count() == written + 1
+    strict("db export", file := here.parent / "all.jsonl")
+    assert "SECRET" not in file.read_text()
+
+
+def test_messages_that_do_not_fit_wait_for_the_next_event(strict, here):
+    for number in range(6):
+        strict("record handoff T-1 --to builder --payload", f"Part {number} " + "word " * 480)
+    answers = [context(hook("PostToolUse", here)), hook("Stop", here)["reason"]]
+
+    assert max(map(len, answers)) <= CONTEXT_LIMIT
+    assert ["".join(answers).count(f"Part {number}") for number in range(6)] == [1] * 6
+
+
+def test_a_person_with_no_role_does_not_use_up_the_coordinators_inbox(strict, here):
+    strict.builder("ask T-1 Why")
+    for event in ("PostToolUse", "Stop"):
+        assert hook(event, strict.main.path, role="") is None
+    assert strict("inbox")["total"] == 1
+
+
+def test_an_agent_is_sent_back_once_for_the_same_commits(strict, here):
+    assert hook("Stop", here) is None
+    strict.tree.commit({"src/a.py": "a\n"})
+    assert hook("Stop", here, stop_hook_active=True) is None
+    answer = hook("Stop", here)
+    assert answer["decision"] == "block"
+    assert hook("Stop", here) is None
+
+    strict.tree.commit({"src/a.py": "b\n"})
+    assert paste(hook("Stop", here)["reason"].partition("run: ")[2]) == 0
+    assert hook("Stop", here, session="another") is None
+
+
+def test_a_prompt_is_a_wait_until_the_agent_moves_and_an_ended_claim_shows_at_once(
+    strict, here, read
+):
+    def kinds():
+        return [row["kind"] for row in strict("coordinator plan")["items"]]
+
+    hook("PostToolUse", here)
+    assert "builder Working for <1m In progress T-1 Work work claude" in read("/agents/")
+    assert hook("PermissionRequest", here, tool_name="Bash") is None
+    hook("PermissionRequest", strict.main.path, role="reviewer", client="codex")
+    assert kinds() == ["agent_waiting"] * 2
+    assert "<title>(2) Agents" in Client().get("/agents/").text
+    assert read("/agents/").count("Waiting for a person") == 2
+
+    hook("PostToolUse", here)
+    hook("Stop", strict.main.path, role="reviewer", client="codex")
+    assert kinds() == []
+    assert "reviewer Idle" in read("/agents/")
+    hook("SessionEnd", here)
+    assert kinds() == ["stale_claim"]
+    assert "builder Gone In progress T-1" in read("/agents/")
+
+
+def test_nothing_is_typed_into_a_pane_that_asks_or_that_is_anothers(
+    strict, here, tmux, tmp_path, monkeypatch
+):
+    typed = tmp_path / "typed"
+    tmux("new-session", "-d", "-s", "agent", "-c", here, "tee", typed)
+    eventually(typed.exists)
+    monkeypatch.setenv("TMUX", tmux("display-message", "-p", "#{socket_path},#{pid},0").strip())
+    monkeypatch.setenv("TMUX_PANE", "%0")
+    hook("PermissionRequest", here)
+    hook("SessionStart", strict.main.path, role="reviewer")  # with the first one's variables
+    panes = {one["role"]: one["pane"] for one in strict("session status")["items"]}
+    assert panes == {"builder": "%0", "reviewer": ""}
+
+    strict("record handoff T-1 --to builder --payload Yes")
+    assert "pane_busy" in strict.say("coordinator tick --send --task T-1").out
+    assert typed.read_text() == ""
+    hook("Stop", here, stop_hook_active=True)
+    assert "thread_steered" in strict.say("coordinator tick --send --task T-1").out
+    eventually(lambda: "T-1" in typed.read_text())
+
+
+def test_claude_stays_the_agent_of_the_folder_that_it_began_in(strict, here, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(here))
+    strict("record handoff T-1 --to builder --payload Hello")
+    assert "Hello" in context(hook("PostToolUse", here.parent))
+
+
+@pytest.mark.parametrize("trouble", ["no workspace", "config", "store", "not JSON", "new event"])
+def test_whatever_goes_wrong_the_agent_goes_on(workspace, tmp_path, trouble, monkeypatch):
+    event = {"hook_event_name": "Stop", "session_id": "one", "cwd": str(workspace.root)}
+    if trouble == "no workspace":
+        monkeypatch.delenv("FAIRWAY_DATABASE_URL", raising=False)
+        event["cwd"] = str(tmp_path)
+    elif trouble == "config":
+        workspace.config_path.write_text("[half")
+    elif trouble == "store":
+        monkeypatch.setenv("FAIRWAY_DATABASE_URL", str(tmp_path / "none.db"))
+    elif trouble == "new event":
+        event["hook_event_name"] = "Unheard"
+    outcome = fed("{" if trouble == "not JSON" else json.dumps(event), "hook", "codex")
+
+    assert (outcome.status, outcome.out) == (0, "")
+    assert ("did nothing" in outcome.err) == (trouble in ("config", "store", "not JSON"))

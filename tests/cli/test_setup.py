@@ -1,0 +1,174 @@
+"""`fairway setup`, in repositories that have settings of their own."""
+
+import json
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import Cli
+from tests.support.git import Repo
+
+OWN = {
+    "AGENTS.md": "# Rules\r\n\r\nBe kind.\r\n",
+    "CLAUDE.md": "Über all.\n",
+    ".mcp.json": '{\n\t"mcpServers": {\n\t\t"other": {\n\t\t\t"command": "ö"\n\t\t}\n\t}\n}\n',
+    ".claude/settings.json": "\ufeff"
+    + json.dumps({"env": {}, "hooks": {"Stop": [{"hooks": [{"command": "say"}]}]}}, indent=4)
+    + "\n",
+    ".codex/config.toml": '# Mine\nmodel = "a"  # why\n\n[mcp_servers.other]\ncommand = "b"\n',
+}
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    repo = Repo.create(tmp_path / "shop")
+    repo.commit({"Makefile": "test:\n\ttrue\n"})
+    monkeypatch.chdir(repo.path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:/usr/bin:/bin")
+    return repo
+
+
+def files(folder):
+    found = (path for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts)
+    return {
+        str(path.relative_to(folder)): path.read_bytes() for path in found if not path.is_symlink()
+    }
+
+
+def doctor(name):
+    checks = json.loads(Cli().text("doctor", "--json").out)["checks"]
+    return next(check for check in checks if check["name"] == name)
+
+
+def test_one_command_makes_a_repository_ready_and_its_advice_works(project):
+    fairway, before = Cli(), files(project.path.parent)
+    assert "Nothing was written" in fairway.text("setup", "claude", "codex", "--dry-run").out
+    assert files(project.path.parent) == before
+
+    said = fairway.text("setup", "Claude", "codex").out
+    config = tomllib.loads((project.path / ".fairway/config.toml").read_text())
+    assert (config["gates"]["strict"], config["checks"]) == (
+        True,
+        [{"name": "tests", "run": "make test"}],
+    )
+    assert "under /hooks" in said
+    assert doctor("codex")["outcome"] == "warn"
+    subprocess.run(
+        said.partition("has them:")[2].partition("\n\n")[0],
+        shell=True,
+        check=True,
+        capture_output=True,
+    )
+    assert project.git("status", "--porcelain") == ""
+    assert [doctor(name)["outcome"] for name in ("claude", "codex")] == ["pass", "pass"]
+
+    written = files(project.path.parent)
+    assert {one["change"] for one in fairway("setup")["files"]} == {"unchanged"}
+    assert files(project.path.parent) == written
+    assert (
+        "codex --no-daemon --add-dir"
+        in fairway.text("worktree", "add", "a", "--role", "builder").out
+    )
+
+    (project.path / ".mcp.json").unlink()
+    assert (doctor("claude")["ok"], doctor("claude")["command"]) == (False, "fairway setup claude")
+
+
+def test_the_sandbox_is_opened_to_the_store_and_commits_and_no_trust_is_granted(project):
+    Cli()("setup", "claude", "codex")
+    codex = tomllib.loads((project.path / ".codex/config.toml").read_text())
+    roots = [
+        str(Path(one).relative_to(project.path))
+        for one in codex["sandbox_workspace_write"]["writable_roots"]
+    ]
+
+    assert roots == [
+        ".git/fairway",
+        ".fairway/recipes",
+        ".ade/artifacts/packs",
+        ".git/objects",
+        ".git/refs/heads",
+        ".git/logs",
+    ]
+    assert set(codex) == {"mcp_servers", "sandbox_workspace_write"}
+    assert set(json.loads((project.path / ".claude/settings.json").read_text())) == {
+        "hooks",
+        "sandbox",
+    }
+
+
+def test_it_keeps_what_was_there_and_remove_gives_it_back(project):
+    project.commit(OWN)
+    (project.path / ".mcp.json").chmod(0o600)
+    fairway, before = Cli(), files(project.path)
+    assert fairway("setup")["clients"] == ["claude", "codex"]
+
+    after = files(project.path)
+    for name in ("AGENTS.md", "CLAUDE.md", ".codex/config.toml"):
+        assert after[name].startswith(before[name])
+    assert after["AGENTS.md"].count(b"\n") == after["AGENTS.md"].count(b"\r\n")
+    assert len(json.loads(after[".claude/settings.json"])["hooks"]["Stop"]) == 2
+    assert (project.path / ".mcp.json").stat().st_mode & 0o777 == 0o600
+
+    fairway("setup", "claude", "--remove")
+    assert b"fairway next" in files(project.path)["AGENTS.md"]
+    fairway("setup", "--remove")
+    assert {
+        name: text for name, text in files(project.path).items() if ".fairway" not in name
+    } == before
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        (".claude/settings.json", '{"a": 1,}', "line 1"),
+        (".claude/settings.json", '{"a": 1, "a": 2}', "the key 'a' twice"),
+        (".claude/settings.json", '{"hooks": []}', "hooks is not a table"),
+        (".claude/settings.json", '{"hooks": {"Stop": ["say"]}}', "needs a list of hooks"),
+        (".mcp.json", "[]", "not a JSON object"),
+        (".mcp.json", b"\xff\xfe{\0}\0", "not UTF-8"),
+        (".codex/config.toml", "[half", "line 1"),
+        (".codex/config.toml", "a = 1\n[b]\nc = 1\nc = 2\n", "already exists"),
+        (".codex/config.toml", "[sandbox_workspace_write]\nwritable_roots = 3", "not a list"),
+        ("AGENTS.md", "<!-- fairway:start -->\nMine", "fairway:end"),
+    ],
+)
+def test_a_malformed_file_is_refused_and_nothing_is_changed(project, name, text, cause):
+    project.write({name: text})
+    before = files(project.path)
+    error = Cli()("setup", "claude", "codex", status=1)
+    assert (name in error["message"], cause in error["message"]) == (True, True), error
+    assert files(project.path) == before
+
+
+def test_links_are_followed_only_inside_the_repository(project, tmp_path):
+    project.write({"AGENTS.md": "Rules\n"})
+    (project.path / "CLAUDE.md").symlink_to("AGENTS.md")
+    (tmp_path / "dotfiles").mkdir()
+    (project.path / ".codex").symlink_to(tmp_path / "dotfiles")
+
+    assert Cli()("setup", "codex", status=1)["code"] == "outside_repository"
+    Cli()("setup", "claude")
+    assert "@AGENTS.md" not in (project.path / "AGENTS.md").read_text()
+    assert ((project.path / "CLAUDE.md").is_symlink(), files(tmp_path / "dotfiles")) == (True, {})
+
+
+@pytest.mark.parametrize(
+    ("found", "check"),
+    [
+        ({"package.json": '{"scripts": {"test": "vitest"}}'}, "npm test"),
+        ({"package.json": r'{"scripts": {"test": "echo \"Error: no test specified\""}}'}, ""),
+        ({"pyproject.toml": ""}, "python3 -m pytest"),
+        ({"Cargo.toml": ""}, "cargo test"),
+        ({"go.mod": ""}, "go test ./..."),
+    ],
+)
+def test_a_check_is_proposed_and_an_existing_config_is_left_alone(project, found, check):
+    project.write(found | {"Makefile": "test := 1\n"})
+    Cli()("init")
+    before = (project.path / ".fairway/config.toml").read_text()
+    assert Cli()("setup")["check"] == check
+    assert (project.path / ".fairway/config.toml").read_text() == before
