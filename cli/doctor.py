@@ -10,7 +10,7 @@ from pathlib import Path
 from django.db import Error
 
 from cli.setup.clients import CLIENTS, clients_set_up_in
-from cli.setup.planning import checkout_of, rewrites
+from cli.setup.planning import checkout_of, ignored_among, rewrites, to_copy
 from notifications.delivery.notifiers import obstacle
 from notifications.transports import tmux
 from notifications.transports.base import TransportError
@@ -145,15 +145,20 @@ def _clients(workspace: Workspace) -> Iterator[Check]:
             yield Check(
                 name, False, "its hooks run `fairway`, which is not on the PATH", "pipx ensurepath"
             )
-        elif workspace.git_dir and git.git(
-            "status", "--porcelain", "--ignored", "--", *names, cwd=root
-        ):
-            detail = f"worktrees lack its settings until these are committed: {', '.join(names)}"
-            yield Check(name, True, detail, outcome=Outcome.WARN)
         else:
-            yield Check(
-                name, True, f"its settings are in place. You must still {CLIENTS[name].trust}"
-            )
+            trust = f"its settings are in place. You must still {CLIENTS[name].trust}"
+            yield _advised(name, trust, dict.fromkeys(_client_advice(workspace, name, names), ""))
+
+
+def _client_advice(workspace: Workspace, client: str, names: list[str]) -> Iterator[str]:
+    root = checkout_of(workspace)
+    if workspace.git_dir and git.git("status", "--porcelain", "--", *names, cwd=root):
+        yield f"Worktrees lack them until these are committed: {', '.join(names)}"
+    if advice := to_copy(workspace, ignored_among(workspace, names)):
+        yield advice
+    settings = (root / CLIENTS[client].hooks_file).read_bytes()
+    if re.search(rb'"disableAllHooks"\s*:\s*true', settings):
+        yield "disableAllHooks turns its hooks off"
 
 
 def _targets(config: Config) -> Iterator[Check]:

@@ -34,6 +34,7 @@ COMMANDS = {
         "coordinator": "coordinator:coordinator",
         "review-waits": "review_waits:review_waits",
         "audit": "audit:audit",
+        "queue": "queue:queue",
         "merge-ready": "review:merge_ready",
         "sync": "sync:sync",
         "conflicts": "conflicts:conflicts",

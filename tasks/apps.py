@@ -19,6 +19,8 @@ class TasksConfig(AppConfig):
         judging("tasks.lanes.gates.branch", Step.MERGE_IN_GIT)
         judging("tasks.verdict.gates.changes", Step.PROOF)
         judging("tasks.checks.gates.checks", Step.PROOF)
+        judging("tasks.checks.gates.tests", Step.PROOF)
+        judging("tasks.queue.gates.left_out", Step.PROOF)
         judging("tasks.verdict.gates.contract", Step.PROOF)
         judging("tasks.verdict.reviews.independence", Step.PROOF)
         judging("tasks.verdict.gates.landed", Step.PROOF)

@@ -132,10 +132,18 @@ class RequiredCheck(Struct, frozen=True):
     run: str
     paths: tuple[str, ...] = ()
     timeout: Duration = Duration(minutes=30)
+    junit: str = ""  # the report that it writes
+    tests: tuple[str, ...] = ()  # the files that are its tests
 
     def __post_init__(self) -> None:
         if not self.run.strip() or "\0" in self.run:
             raise ValueError("`run` must be a command")
+        if self.junit.startswith(("/", "~")) or ".." in self.junit.split("/") or "\0" in self.junit:
+            raise ValueError("`junit` must be a path inside the repository")
+
+
+class Queue(Struct, frozen=True):
+    auto_test: bool = False
 
 
 class Sync(Struct, frozen=True):
@@ -217,6 +225,7 @@ class Config(Struct):
     external_notifiers: tuple[Notifier, ...] = ()
     checks: tuple[RequiredCheck, ...] = ()
     sync: Sync = Sync()
+    queue: Queue = Queue()
     worktrees: Worktrees = Worktrees()
 
     def __post_init__(self) -> None:

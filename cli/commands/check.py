@@ -6,6 +6,7 @@ import click
 
 from cli.command import command
 from cli.global_options import actor
+from cli.output import checklist
 from tasks.checks.services import check_task
 from tasks.checks.structs import CheckReport, CheckRun
 from tasks.models.facts import Result
@@ -23,6 +24,8 @@ def _run_text(run: CheckRun, commit: str) -> str:
 
 def _text(report: CheckReport) -> str:
     lines = [_run_text(run, report.commit) for run in report.checks]
+    if report.tests:
+        lines.append(checklist("Held against its base:", report.tests))
     return "\n".join(lines) or f"No required check covers the files that {report.task_id} changed."
 
 

@@ -9,6 +9,7 @@ import click
 from cli.command import command
 from cli.global_options import chosen_workspace
 from cli.setup.clients import CLIENTS
+from cli.setup.planning import ignored_among, to_copy
 from cli.setup.services import SetUp, set_up
 from tasks.workspace import HOME, current_workspace
 
@@ -16,7 +17,9 @@ from tasks.workspace import HOME, current_workspace
 def _text(result: SetUp) -> str:
     changed = [file for file in result.files if file.change != "unchanged"]
     lines = [f"  {file.change:8} {file.path}" for file in changed]
-    lines[:0] = [f"  created  {HOME}/, with strict gates"] if result.created else []
+    lines[:0] = (
+        [f"  created  a strict workspace, in {current_workspace().home}"] if result.created else []
+    )
     if result.dry_run:
         lines.insert(0, f"Nothing was written. In {result.root}, it would have:")
     else:
@@ -45,6 +48,10 @@ def _advice(result: SetUp) -> Iterator[str]:
 def _steps(result: SetUp) -> Iterator[str]:
     workspace = current_workspace()
     names = [file.path for file in result.files if file.change != "unchanged"]
+    ignored = ignored_among(workspace, names)
+    if advice := to_copy(workspace, ignored):
+        yield f"{advice} in {workspace.config_path}."
+    names = [name for name in names if name not in ignored]
     names += [HOME] if result.created and workspace.home.name == HOME else []
     if names and workspace.git_dir:
         place = [] if Path(result.root) == Path.cwd() else ["-C", result.root]

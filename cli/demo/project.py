@@ -1,6 +1,6 @@
 """The sample project's repository and config."""
 
-from cli.demo import payments
+from cli.demo import payments, pricing
 from cli.demo.stage import Agent
 from tasks.files import write_file
 
@@ -17,6 +17,13 @@ strict = true
 name = "tests"
 run = "python3 -B -m tests"
 timeout = "2m"
+
+[[checks]]
+name = "pricing"
+run = "python3 -B -m pricing.tests"
+paths = ["pricing/**"]
+junit = "build/pricing.xml"
+tests = ["pricing/tests/**"]
 
 [worktrees]
 root = ".worktrees"
@@ -66,7 +73,7 @@ def total(lines):
 '''
 
 FILES = {
-    ".gitignore": "/.worktrees/\n__pycache__/\n",
+    ".gitignore": "/.worktrees/\n/build/\n__pycache__/\n",
     "README.md": (
         "# Harbour shop\n\nA small web shop for a ship chandler. This is sample data.\n\n"
         "## Architecture\n\n`shop/basket.py` prices an order, `shop/payments/` charges for it, "
@@ -83,6 +90,7 @@ FILES = {
     "shop/auth/sessions.py": "LIFETIME_HOURS = 12\n",
     "shop/payments/__init__.py": "",
     **payments.BEFORE,
+    **pricing.FILES,
     "tests/__init__.py": "",
     "tests/__main__.py": (
         '"""Runs every test."""\n\nimport unittest\n\n'

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from random import Random
 
-from cli.demo import payments
+from cli.demo import payments, pricing
 from cli.demo.night import NIGHT
 from cli.demo.project import BASKET, create_project
 from cli.demo.routine import CHORES, chore
@@ -21,6 +21,7 @@ def tell_story(lead: Agent) -> None:
         for number, (title, area) in enumerate(CHORES)
     ]
     act_out([*history, *((now - ago, line(lead)) for line, ago in (_STORYLINES | NIGHT).items())])
+    lead("queue test", may_fail=True)
     lead("pack refresh")
 
 
@@ -263,4 +264,5 @@ _STORYLINES: dict[Callable[[Agent], Storyline], timedelta] = {
     _reviews_complete: 8 * HOUR,
     _conflict_and_drift: 4 * HOUR,
     _closeout_and_wait: 3 * HOUR,
+    pricing.three_changes: 2 * HOUR,
 }

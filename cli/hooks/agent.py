@@ -5,12 +5,13 @@ from datetime import timedelta
 from cli.hooks.events import Event
 from notifications.transports.tmux import shows_folder
 from tasks import times
-from tasks.actors import Actor
+from tasks.actors import Actor, role_name
 from tasks.facts.standing import signature
 from tasks.models import Session
 from tasks.models.agents import Activity
+from tasks.names import NAME_LENGTH, OPERATOR
 from tasks.sessions.panes import Pane, current_pane
-from tasks.sessions.services import report_activity
+from tasks.sessions.services import end_session, report_activity
 from tasks.workspace import current_workspace
 
 HEARTBEAT = timedelta(minutes=1)
@@ -18,20 +19,34 @@ HEARTBEAT = timedelta(minutes=1)
 
 class Agent:
     def __init__(self, client: str, event: Event, actor: Actor) -> None:
+        """One with no role of its own takes the one that it gives to `next`, as the guide says."""
+        conversation = f"{client}-{signature(event.session_id)[:8]}"
+        known = Session.objects.filter(id__startswith=actor.session or conversation)
+        sessions = {one.id: one for one in known.order_by("last_seen_at")}
+        if not (actor.named_role or actor.session):
+            roles = [one.role for one in sessions.values() if one.role != OPERATOR]
+            role = role_name(event.role_taken) if event.role_taken else "".join(roles[-1:])
+            actor = actor._replace(named_role=role)
         self.client, self.event, self.actor = client, event, actor
-        # A conversation that is resumed under another role is another agent.
-        own_id = f"{client}-{signature(event.session_id, actor.role)[:8]}"
-        self.session_id = actor.session or own_id
-        self.session = Session.objects.filter(id=self.session_id).first()  # as it was found
+        self.session_id = actor.session or f"{conversation}-{actor.role}"[:NAME_LENGTH]
+        self.session = sessions.pop(self.session_id, None)  # as it was found
+        for earlier in () if actor.session else sessions.values():
+            if not earlier.ended_at:
+                end_session(actor, earlier.id)
 
     def report(self, activity: Activity) -> bool:
         """It writes only if the activity is new, or a heartbeat is due. Returns whether it did."""
-        known = self.session
+        known, mover = self.session, self.event.agent_id or ""
+        is_anothers = known and known.activity == Activity.WAITING and known.asker != mover
+        if is_anothers and self.event.tool_name and activity == Activity.WORKING:
+            return False  # A subagent goes on while its parent is at a prompt, or the reverse.
         is_recent = known and abs(times.now() - known.last_seen_at) < HEARTBEAT
         if known and is_recent and known.activity == activity:
             return False
         pane = None if known and known.pane and not known.ended_at else own_pane()
-        report_activity(self.actor, self.session_id, activity, provider=self.client, pane=pane)
+        report_activity(
+            self.actor, self.session_id, activity, provider=self.client, pane=pane, asker=mover
+        )
         return True
 
 

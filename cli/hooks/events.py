@@ -9,6 +9,7 @@ from msgspec import Struct, json
 CLIENTS = ("claude", "codex")
 # Both show the model only a part of anything longer than 10,000 characters.
 CONTEXT_LIMIT = 9_500
+_NEXT_AS = re.compile(r"(?m)(?:^|[;&] *)fairway next\b[^;&|\n]{0,200}? --as[ =](\w[\w.-]*)")
 _PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$")
 
 
@@ -22,6 +23,13 @@ class Event(Struct):
     tool_input: Any = None
     stop_hook_active: bool = False  # It has been sent back already, in this turn.
     agent_id: str | None = None  # of a subagent, whose context its parent never sees
+
+    @property
+    def role_taken(self) -> str:
+        """The role that the agent has just given to `fairway next`."""
+        command = self.tool_input.get("command") if isinstance(self.tool_input, dict) else ""
+        found = self.hook_event_name == "PostToolUse" and _NEXT_AS.search(str(command)[:10_000])
+        return found[1] if found else ""
 
     @property
     def edited(self) -> list[Path]:

@@ -10,7 +10,7 @@ from recipes.models.packs import SessionStack
 from recipes.packs.selectors import session_stack
 from recipes.packs.stack import start_session
 from tasks import git
-from tasks.config import IN_PROGRESS
+from tasks.config import BLOCKED, IN_PROGRESS
 from tasks.errors import suggest
 from tasks.lanes.checkouts import checkouts
 
@@ -31,6 +31,8 @@ def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
     start = brief = f"Fairway hands out the tasks here. To get yours, run: {next_command(actor)}"
     if task:
         brief = building.brief(actor, task, checkouts().get(task.branch), set())
+        if not is_free(task, Clock.read()):
+            brief = f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
         start = _cut(brief, BRIEF_LIMIT, as_reader(actor, "packet", "context", task.id))
     rest = suggest("session", "context", agent.session_id)
     stack = _cut(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
@@ -38,12 +40,8 @@ def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
 
 
 def _task_at_hand(agent: Agent) -> TaskFacts | None:
-    clock, branch = Clock.read(), git.current_branch()
-    at_work = [
-        task
-        for task in own_tasks(agent.actor)
-        if task.status == IN_PROGRESS and is_free(task, clock)
-    ]
+    branch = git.current_branch()
+    at_work = [task for task in own_tasks(agent.actor) if task.status in (IN_PROGRESS, BLOCKED)]
     return min(at_work, key=lambda task: task.branch != branch, default=None)
 
 

@@ -135,11 +135,11 @@ def _hooks(client: str, events: dict[str, int], edits: str, wanted: bool, table:
         return kept
 
     for event in events:
-        change(table, ["hooks", event], [], partial(update, event))
+        change(table, ["hooks", event], list, partial(update, event))
 
 
 def _server(key: str, server: dict[str, Any], wanted: bool, table: Table) -> None:
-    change(table, [key, "fairway"], {}, lambda own: (own or server) if wanted else {})
+    change(table, [key, "fairway"], dict, lambda own: (own or server) if wanted else {})
 
 
 def _paths(keys: list[str], folders: list[Path], wanted: bool, table: Table) -> None:
@@ -147,8 +147,11 @@ def _paths(keys: list[str], folders: list[Path], wanted: bool, table: Table) -> 
     own = list(map(str, folders))
 
     def update(listed: list[Any]) -> list[Any]:
-        if wanted:
-            return [*listed, *(one for one in own if one not in listed)]
-        return [one for one in listed if one not in own]
+        for one in own:  # In place, which keeps a list's layout and comments.
+            if wanted and one not in listed:
+                listed.append(one)
+            elif not wanted and one in listed:
+                listed.remove(one)
+        return listed
 
-    change(table, keys, [], update)
+    change(table, keys, list, update)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Callable, MutableMapping
 from typing import Any
 
@@ -26,11 +27,22 @@ def edit_json(text: str, edit: Edit) -> str:
 
 
 def edit_toml(text: str, edit: Edit) -> str:
-    document = tomlkit.parse(text)
-    edit(document)
-    if document.unwrap() == tomlkit.parse(text).unwrap():
+    document, wanted = tomlkit.parse(text), tomllib.loads(text)
+    edit(wanted)
+    if wanted == tomllib.loads(text):
         return text
-    return tomlkit.dumps(document).strip("\n") + "\n" if document.as_string().strip() else ""
+    edit(document)
+    edited = tomlkit.dumps(document).strip("\n")
+    # A table that is put after a dotted key would swallow the keys below it.
+    if _plain(tomllib.loads(edited)) != _plain(wanted):
+        raise ValueError("other settings would move. Write its dotted keys as [tables]")
+    return f"{edited}\n" if edited.strip() else ""
+
+
+def _plain(table: dict[str, Any]) -> dict[str, Any]:
+    """Without its empty tables, which TOML may or may not spell out."""
+    found = {key: _plain(one) if isinstance(one, dict) else one for key, one in table.items()}
+    return {key: one for key, one in found.items() if one != {}}
 
 
 def with_section(text: str, section: str) -> str:
@@ -53,19 +65,19 @@ def has_section(text: str) -> bool:
     return _START in text
 
 
-def change(table: Table, keys: list[str], usual: Any, update: Callable[[Any], Any]) -> None:
-    """Replace the value at `keys`, which is like `usual`. A table that this empties goes too."""
+def change(table: Table, keys: list[str], kind: type, update: Callable[[Any], Any]) -> None:
+    """Replace the value at `keys`, which is of that kind. A table that this empties goes too."""
     key, rest = keys[0], keys[1:]
-    kind = dict if rest else type(usual)
-    value = table.get(key, {} if rest else usual)
-    if not isinstance(value, kind):
-        raise ValueError(f"{key} is not {'a list' if kind is list else 'a table'}")
+    expected = dict if rest else kind
+    if not isinstance(table.get(key, expected()), expected):
+        raise ValueError(f"{key} is not {'a list' if expected is list else 'a table'}")
+    value = table.get(key, expected())
     was_empty = not value
     if rest:
-        change(value, rest, usual, update)
-    elif (updated := update(value)) != value:
-        value = updated
-    if value and table.get(key) is not value:
+        change(value, rest, kind, update)
+    else:
+        value = update(value)
+    if value and table.get(key) != value:
         table[key] = value
     elif not value and not was_empty:
         del table[key]

@@ -9,6 +9,7 @@ from cli.setup.clients import CLIENTS, Rewrite, clients_set_up_in
 from cli.setup.documents import with_section
 from tasks.errors import Refusal
 from tasks.files import read_file
+from tasks.git import git
 from tasks.workspace import Workspace
 
 _BOM = "\ufeff"
@@ -28,6 +29,9 @@ def checkout_of(workspace: Workspace) -> Path:
 
 def rewrites(workspace: Workspace, clients: list[str], *, wanted: bool) -> list[Rewritten]:
     root, guide = checkout_of(workspace).resolve(), render_to_string("agent-guide.md", using="text")
+    if root == workspace.git_dir:
+        message = "A bare repository has no files to set up. Run this in one of its worktrees."
+        raise Refusal("bare_repository", message, "git worktree list")
     keeps_guide = wanted or bool({*clients_set_up_in(root)} - {*clients})
     files: dict[str, Rewrite] = {
         "AGENTS.md": lambda text, _: with_section(text, guide if keeps_guide else "")
@@ -39,8 +43,23 @@ def rewrites(workspace: Workspace, clients: list[str], *, wanted: bool) -> list[
         if not (path := (root / name).resolve()).is_relative_to(root):
             raise Refusal("outside_repository", f"{name} leads outside the repository, to {path}.")
         if path not in planned:  # CLAUDE.md is often a link to AGENTS.md.
-            planned[path] = _rewritten(name, path, rewrite, wanted)
+            planned[path] = _rewritten(str(path.relative_to(root)), path, rewrite, wanted)
     return list(planned.values())
+
+
+def ignored_among(workspace: Workspace, names: list[str]) -> list[str]:
+    if not (workspace.git_dir and names):
+        return []
+    options = ("-z", "--others", "--ignored", "--exclude-standard", "--", *names)
+    return git("ls-files", *options, cwd=checkout_of(workspace)).split("\0")[:-1]
+
+
+def to_copy(workspace: Workspace, ignored: list[str]) -> str:
+    """The advice for ignored files that a new worktree would lack, if there are any."""
+    copied = workspace.config.worktrees.copy
+    lacking = [name for name in ignored if not any(map(Path(name).is_relative_to, copied))]
+    advice = f"Git ignores {', '.join(lacking)}. For worktrees to get them, list them under"
+    return f"{advice} [worktrees] copy" if lacking else ""
 
 
 def _rewritten(name: str, path: Path, rewrite: Rewrite, wanted: bool) -> Rewritten:

@@ -30,6 +30,10 @@ def main() -> None:
         from cli.warm.server import serve
 
         serve(code)
+    elif name == "queue test":
+        from cli.main import run
+
+        sys.exit(run(["queue", "test"]))
     else:
         _in_the_workspace(name, settings)
 

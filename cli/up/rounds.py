@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import NoReturn
 
 from cli.output import printable
+from cli.up.queue_tester import QueueTester
 from notifications.delivery.dispatch import Outcome
 from notifications.delivery.tick import send_everything
 from tasks import times
@@ -19,16 +20,18 @@ DAILY_BACKUPS = 7
 
 
 def make_rounds(every: timedelta) -> NoReturn:
-    repeat(_round, every, at_once=True)
+    tester = QueueTester()
+    repeat(lambda: _round(tester), every, at_once=True)
 
 
-def _round() -> None:
+def _round(tester: QueueTester) -> None:
     for one in sync_if_possible(Actor()):
         _say(f"{one.task_id} {one.change}: {one.detail}")
     for item in send_everything(Actor()).items:
         if item.outcome != Outcome.SUPPRESSED:
             _say(f"{item.task_id} {item.kind} to {item.to}: {item.outcome} {item.reason}")
     _back_up_once_a_day()
+    tester.start_if_due()
 
 
 def _back_up_once_a_day() -> None:

@@ -31,8 +31,8 @@ def serve_one(
     listener: socket.socket, server: socket.socket, code: InstalledCode, stage: Path
 ) -> NoReturn:
     try:
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         with listener, server:
             caller = _next_caller(listener, server, stage)

@@ -34,7 +34,7 @@ NAVIGATION = {
         "review-waits": "Review waits",
         "notifications": "Notifications",
     },
-    "Work": {"tasks": "Tasks", "board": "Board", "reports": "Reports"},
+    "Work": {"tasks": "Tasks", "board": "Board", "queue": "Queue", "reports": "Reports"},
     "Knowledge": {"context": "Context", "memory": "Memory", "recipes": "Recipes"},
 }
 

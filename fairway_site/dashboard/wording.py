@@ -9,10 +9,19 @@ from notifications.states import State
 Tone = Literal["ok", "bad", "warn", "waiting", "quiet"]
 
 _TONES: dict[Tone, set[str]] = {
-    "ok": {"answered", "approve", "delivered", "fresh", "pass", "resolved"},
-    "bad": {"fail", "failed", "notification_failed", "reject", "violation"},
-    "warn": {"blocked", "changes", "changes_requested", "drift", "partial", "stale", "warn"},
-    "waiting": {"missing", "pending", "unknown", "unsent", "waiting"},
+    "ok": {"answered", "approve", "delivered", "fresh", "pass", "passed", "resolved"},
+    "bad": {"fail", "failed", "conflict", "notification_failed", "reject", "violation"},
+    "warn": {
+        "blocked",
+        "changes",
+        "changes_requested",
+        "drift",
+        "held",
+        "partial",
+        "stale",
+        "warn",
+    },
+    "waiting": {"missing", "pending", "unknown", "unsent", "untested", "waiting"},
 }
 
 _WORDS = {
@@ -46,6 +55,8 @@ _DEEDS = {
     "question.closed": "Question {subject}",
     "task.claimed": "Claimed for {subject}",
     "task.left": "Its holder's session ended",
+    "tests.compared": "Tests compared with its base",
+    "queue.result": "Queue: {subject}",
     "task.merge_state": "Merge: {lower}",
     "task.updated": "Changed {lower}",
 }

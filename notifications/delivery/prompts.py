@@ -18,6 +18,7 @@ _TEMPLATES = {
     MessageKind.QUESTION: "question",
     MessageKind.ANSWER: "answer",
     MessageKind.CONFLICT: "conflict",
+    MessageKind.QUEUE_FAILED: "queue_failed",
 }
 
 

@@ -35,6 +35,7 @@ class Kind(models.TextChoices):
     OVERDUE = "overdue", "Overdue"
     FAILED_DELIVERY = "failed_delivery", "Failed delivery"
     AGENT_WAITING = "agent_waiting", "Agent at a prompt"
+    QUEUE_FAILED = "queue_failed", "Left out of the queue"
 
 
 class Stage(models.TextChoices):

@@ -26,4 +26,5 @@ class Action(models.TextChoices):
     RELINK = "relink", "Decide whether it goes on"
     RESCHEDULE = "reschedule", "Finish it, or give it a new date"
     ANSWER_PROMPT = "answer_prompt", "Answer its prompt"
+    MEND = "mend", "Mend it, and submit it again"
     NONE = "none", "Nothing to do"

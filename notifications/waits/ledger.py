@@ -17,6 +17,7 @@ from django.db.models import (
     QuerySet,
     When,
 )
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from msgspec import Struct, field
 
@@ -41,15 +42,19 @@ from tasks.lanes.checkouts import checkouts
 from tasks.models import (
     Checkpoint,
     Event,
+    FieldChange,
     Handoff,
     Landing,
     MergeState,
     Question,
+    QueueResult,
     Review,
     Session,
+    Submission,
     Task,
 )
 from tasks.models.facts import CheckpointKind, Purpose
+from tasks.models.landing import Queued
 from tasks.models.proof import Merging
 from tasks.questions.selectors import questions_of
 from tasks.questions.structs import QuestionRow
@@ -88,6 +93,16 @@ class MergeFact(FactRow):
     overridable: bool
 
 
+class QueueFact(FactRow):
+    state: Queued
+    commit: str
+    tested: str
+    others: dict[str, str]
+    reason: str
+    log: str
+    is_answered: bool  # The task has been sent in again since.
+
+
 class TaskFacts(Struct):
     """One task, and each kind of its facts, oldest first."""
 
@@ -110,6 +125,7 @@ class TaskFacts(Struct):
     questions: list[QuestionRow] = field(default_factory=list)
     landings: list[LandingRow] = field(default_factory=list)
     merge_states: list[MergeFact] = field(default_factory=list)
+    queue_results: list[QueueFact] = field(default_factory=list)
     caller: str = ""
     branch: str = ""
     no_change: bool = False
@@ -156,7 +172,7 @@ class Clock(NamedTuple):
 _COLUMNS = ("id", "title", "status", "owner", "seat", "commit", "review_domains")
 _LATER_COLUMNS = ("caller", "branch", "no_change", "due")
 # Few tasks have a fact of these kinds, so their tables are read only if one does.
-_RARE = [fact.event_kind for fact in (Question, Landing, MergeState)]
+_RARE = [fact.event_kind for fact in (Question, Landing, MergeState, QueueResult)]
 _MARKER = "handback__supersession__marker"
 _HANDBACK_COLUMNS = {
     "next_action": "payload",
@@ -233,11 +249,19 @@ def _fill(by_id: dict[str, TaskFacts], rare: list[str], orphans: dict[str, str])
         file(questions_of(few), lambda task: task.questions)
         file(rows(LandingRow, Landing.objects.filter(task__in=few)), lambda task: task.landings)
         file(rows(MergeFact, MergeState.objects.filter(task__in=few)), lambda t: t.merge_states)
+        file(_queue_results(few), lambda t: t.queue_results)
     moves = status_changes(among(orphans.values())) if orphans else []
     last = {move.task_id: dates.correct(move) for move in sorted(moves, key=lambda move: move.id)}
     for task in by_id.values():
         task.review_entries = [move for move in task.moves if move.new == REVIEW]
         task.cancellation = last.get(orphans.get(task.id, ""))
+
+
+def _queue_results(task_ids: RawSQL) -> list[QueueFact]:
+    sent = Q(kind=Submission.event_kind) | Q(kind=FieldChange.event_kind, subject="commit")
+    later = Event.objects.filter(sent, task=OuterRef("task"), id__gt=OuterRef("id"))
+    found = QueueResult.objects.filter(task__in=task_ids).annotate(is_answered=Exists(later))
+    return rows(QueueFact, found)
 
 
 def _find_panes(held: list[TaskFacts]) -> None:

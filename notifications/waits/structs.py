@@ -54,6 +54,7 @@ class MessageKind(models.TextChoices):
     QUESTION = "question"
     ANSWER = "answer"
     CONFLICT = "conflict", "News of its conflict"
+    QUEUE_FAILED = "queue_failed", "News from the queue"
 
 
 class WaitState(models.TextChoices):

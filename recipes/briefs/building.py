@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
+from notifications.waits.kinds.merging import queue_failure
 from notifications.waits.ledger import TaskFacts
 from recipes.briefs.rendering import as_reader, render, submit_command
 from recipes.regression.gates import recorded_packs
@@ -27,7 +28,7 @@ from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Tas
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind
 from tasks.store.transaction import write
-from tasks.workspace import current_workspace
+from tasks.workspace import current_config, current_workspace
 from tasks.worktrees.state import operation_in
 
 DEPENDENCIES = 8
@@ -112,6 +113,8 @@ def what_must_change(
         merge=conflict and not obstacle and git_on(task.branch, checkouts(), "merge", conflict),
         operation=folder and conflict and operation_in(folder),
         unmet=unmet,
+        left_out=None if conflict else queue_failure(facts),
+        merge_main=git_on(task.branch, checkouts(), "merge", current_config().fairway.main_branch),
         submit="" if obstacle else submit_command(actor, task.id),
     )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from notifications.delivery.inbox import inbox_item, record_shown, unread
 from notifications.delivery.messages import Message, MessageKind
 from notifications.waits.actions import Action
-from notifications.waits.kinds.merging import merge_state
+from notifications.waits.kinds.merging import merge_state, queue_failure
 from notifications.waits.ledger import Clock, TaskFacts, facts_of, load, waiting_tasks
 from notifications.waits.reviews import review_waits
 from recipes.briefs import building
@@ -41,7 +41,7 @@ _FOR_THE_AGENT = (
     MessageKind.HANDOFF,
     MessageKind.COMPLETION_HANDBACK,
 )
-_SENT_BACK = (MessageKind.CHANGES_REQUESTED, MessageKind.CONFLICT)
+_SENT_BACK = (MessageKind.CHANGES_REQUESTED, MessageKind.CONFLICT, MessageKind.QUEUE_FAILED)
 
 
 class _Step(NamedTuple):
@@ -135,7 +135,11 @@ class _Turn:
                 continue
             conflict = merge_state(task, Merging.CONFLICT)
             waits = review_waits(task, self.clock)
-            is_sent_back = conflict or any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
+            is_sent_back = (
+                conflict
+                or queue_failure(task)
+                or any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
+            )
             unmet = (
                 [] if is_sent_back or task.status != REVIEW else left_to_submit(get_task(task.id))
             )

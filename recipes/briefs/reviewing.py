@@ -28,7 +28,7 @@ from tasks.verdict.sight import Sight, look
 from tasks.workspace import current_config
 
 # The passes that tell a reviewer something. Every check that does not pass is shown.
-_WORTH_SAYING = ("checks", "scope", "clean_merge", "regression_pack")
+_WORTH_SAYING = ("checks", "tests_kept", "fails_before", "scope", "clean_merge", "regression_pack")
 
 
 @contextmanager

@@ -54,6 +54,13 @@ def head_of(worktree: Path) -> str:
     return git("rev-parse", "--quiet", "--verify", "HEAD", cwd=worktree, ok=(0, 1)).strip()
 
 
+def is_as_committed(folder: Path, commit: str) -> bool:
+    """New files are a check's products. A changed file is no longer the commit's."""
+    with suppress(GitError):
+        return head_of(folder) == commit and not uncommitted(folder, untracked=False)
+    return False
+
+
 def _hides_files(worktree: Path) -> bool:
     """Whether git was told to look away from some, so that it would call a changed tree clean."""
     if hides := bool(re.search("(?:^|\0)[a-zS] ", git("ls-files", "-v", "-z", cwd=worktree))):

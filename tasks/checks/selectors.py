@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tasks.config import RequiredCheck
 from tasks.facts.structs import EvidenceRow
 from tasks.lanes.changes import Changes
-from tasks.models import Task
+from tasks.models import Comparison, Task
 from tasks.models.facts import Result
 from tasks.privacy import mask
 from tasks.workspace import current_config
@@ -39,6 +39,11 @@ def required_checks(task: Task, changes: Changes | None) -> list[RequiredCheck]:
         for check in all_checks(task)
         if not check.paths or not changes or changes.touching(check.paths)
     ]
+
+
+def comparison_of(task: Task, check: RequiredCheck, tree: str) -> Comparison | None:
+    found = Comparison.objects.filter(task=task, command_text=mask(check.run), tree=tree)
+    return found.order_by("id").last()
 
 
 def runs_of(check: RequiredCheck, tree: str, evidence: Iterable[EvidenceRow]) -> Runs:

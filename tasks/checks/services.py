@@ -1,32 +1,32 @@
 """`fairway check`: running a task's required checks, and recording what they showed."""
 
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from django.db.models import Q
+from msgspec import to_builtins
 
-from tasks import git, times
+from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, unfinished
-from tasks.checks.places import checkout_of, head_of, refuse_dirty
-from tasks.checks.process import Ending, new_log, run_check
-from tasks.checks.selectors import all_checks, required_checks, runs_of
+from tasks.checks.comparing import compare
+from tasks.checks.gates import of_the_tests
+from tasks.checks.places import checkout_of, head_of, is_as_committed, refuse_dirty
+from tasks.checks.running import Run, keep, kept, run_in
+from tasks.checks.selectors import all_checks, comparison_of, required_checks, runs_of
 from tasks.checks.structs import CheckReport, CheckRun
 from tasks.config import IN_PROGRESS, RequiredCheck
 from tasks.errors import Refusal, suggest
 from tasks.facts.observing import recording
 from tasks.facts.selectors import counted_evidence
-from tasks.lanes.changes import uncommitted
+from tasks.lanes.changes import Changes
 from tasks.lanes.work import Work, committed_work
-from tasks.models import Evidence, Task
+from tasks.models import Comparison, Evidence, Task
 from tasks.models.facts import Result
 from tasks.privacy import mask
-from tasks.store.connection import let_go
+from tasks.store.opening import reopen
 from tasks.store.transaction import write
 from tasks.workspace import current_workspace
-from tasks.worktrees.record import variables_of
 
 
 def check_task(
@@ -57,7 +57,12 @@ def check_task(
     needed = required_checks(task, work.changes if work else None)
     tree = git.tree_of(commit)
     runs = list(_run_all(actor, task, needed, commit, tree, worktree, again))
-    return CheckReport(task.id, commit, tree, all(one.result == Result.PASS for one in runs), runs)
+    is_ok = all(one.result == Result.PASS for one in runs)
+    if is_ok and work and work.changed:
+        for check in needed:
+            _compare(actor, task, check, work.changes, again)
+    findings = list(of_the_tests(task, needed, tree)) if is_ok and work and work.changed else []
+    return CheckReport(task.id, commit, tree, is_ok, runs, findings)
 
 
 def held_here(actor: Actor) -> Task:
@@ -91,31 +96,28 @@ def _run_all(
     again: bool,
 ) -> Iterator[CheckRun]:
     def is_due(check: RequiredCheck) -> bool:
-        return again or not runs_of(check, tree, counted_evidence(task)).passed
+        lacks_report = _wants_comparing(task, check, tree) and not kept(check, tree)
+        return again or lacks_report or not runs_of(check, tree, counted_evidence(task)).passed
 
     if not any(map(is_due, needed)):
         yield from (_run_of(task, check, tree, ran=False) for check in needed)
         return
     with checkout_of(commit, worktree) as folder:
         for check in needed:
-            ending = _run(actor, task, check, commit, tree, folder) if is_due(check) else None
-            yield _run_of(task, check, tree, ran=bool(ending), tail=ending.tail if ending else "")
-            if ending and ending.interrupted:
+            run = _run(actor, task, check, commit, tree, folder) if is_due(check) else None
+            yield _run_of(task, check, tree, ran=bool(run), tail=run.tail if run else "")
+            if run and run.interrupted:
                 return
 
 
 def _run(
     actor: Actor, task: Task, check: RequiredCheck, commit: str, tree: str, folder: Path
-) -> Ending:
-    log = new_log(f"{task.id}-{check.name}")
-    was_clean = _is_as_committed(folder, commit)
-    let_go()
-    started = time.monotonic()
-    ending = run_check(check.run, folder, log, check.timeout, variables_of(folder))
-    seconds = round(time.monotonic() - started, 3)
-    result, notes = _result(check, ending)
-    with recording(task, mask(check.run), result, ending.status):
-        dirty = not (was_clean and _is_as_committed(folder, commit))
+) -> Run:
+    was_clean = is_as_committed(folder, commit)
+    run = run_in(folder, check, task.id)
+    result, notes = run.result, run.notes
+    with recording(task, mask(check.run), result, run.status):
+        dirty = not (was_clean and is_as_committed(folder, commit))
         if dirty and result == Result.PASS:
             result, notes = Result.PARTIAL, "It passed, but tracked files changed as it ran."
         with write(actor) as writer:
@@ -129,29 +131,35 @@ def _run(
                     tree=tree,
                     dirty=dirty,
                     check_name=check.name,
-                    duration_seconds=seconds,
-                    artifact=str(log),
+                    duration_seconds=run.seconds,
+                    artifact=run.log,
                     artifact_type="log",
                     notes=notes,
                 )
             )
-    return ending
+    if result == Result.PASS and (check.junit or check.tests):
+        keep(check, tree, run)
+    return run
 
 
-def _result(check: RequiredCheck, ending: Ending) -> tuple[Result, str]:
-    if ending.interrupted:
-        return Result.PARTIAL, "It was interrupted."
-    if ending.timed_out:
-        return Result.FAIL, f"It was stopped after {times.short_duration(check.timeout)}."
-    cause = ": the shell could not start a program" if ending.status in (126, 127) else ""
-    return Result.FAIL if ending.status else Result.PASS, f"Exit status {ending.status}{cause}."
+def _wants_comparing(task: Task, check: RequiredCheck, tree: str) -> bool:
+    return bool(check.junit or check.tests) and not comparison_of(task, check, tree)
 
 
-def _is_as_committed(folder: Path, commit: str) -> bool:
-    """New files are a check's products. A changed file is no longer the commit's."""
-    with suppress(git.GitError):
-        return head_of(folder) == commit and not uncommitted(folder, untracked=False)
-    return False
+def _compare(actor: Actor, task: Task, check: RequiredCheck, changes: Changes, again: bool) -> None:
+    tree = git.tree_of(changes.head)
+    if (own := kept(check, tree)) and (again or _wants_comparing(task, check, tree)):
+        comparison = Comparison(
+            task=task,
+            check_name=check.name,
+            command_text=check.run,
+            tree=tree,
+            base=changes.merge_base,
+            findings=to_builtins(compare(task, check, changes, own, again=again)),
+        )
+        reopen()
+        with write(actor) as writer:
+            writer.append(comparison)
 
 
 def _run_of(task: Task, check: RequiredCheck, tree: str, *, ran: bool, tail: str = "") -> CheckRun:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from tasks.gates import Check
 from tasks.models.facts import Result
 
 
@@ -24,3 +25,4 @@ class CheckReport(Struct):
     tree: str
     ok: bool
     checks: list[CheckRun]
+    tests: list[Check] = []  # `tests_kept` and `fails_before`, as in the verdict

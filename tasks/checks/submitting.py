@@ -35,6 +35,8 @@ _ITS_OWN = (
     "scope",
     "clean_merge",
     gates.NAME,
+    gates.KEPT,
+    gates.FAILS_BEFORE,
     "no_failing_evidence",
     "evidence",
     "regression_pack",

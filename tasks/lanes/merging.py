@@ -26,7 +26,7 @@ class Hunk(NamedTuple):
 
 
 class Trials(NamedTuple):
-    objects: Path
+    objects: Path | None  # With none, the merged trees are kept in the repository.
 
     def merge(self, pairs: Sequence[tuple[str, str]]) -> list[Merge]:
         """Merge each pair of commits, all in one git process."""

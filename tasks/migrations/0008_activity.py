@@ -35,6 +35,7 @@ class Migration(migrations.Migration):
             name="sent_back_for",
             field=models.TextField(blank=True),
         ),
+        migrations.AddField(model_name="session", name="asker", field=models.TextField(blank=True)),
         migrations.AddIndex(
             model_name="event",
             index=models.Index(fields=["created_at"], name="event_time"),

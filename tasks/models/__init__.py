@@ -11,6 +11,7 @@ from tasks.models.facts import (
     Retraction,
     Review,
 )
+from tasks.models.landing import Comparison, QueueResult, QueueRun
 from tasks.models.memory import Memory, MemoryRevision
 from tasks.models.proof import Carry, Holding, Landing, MergeState, Override
 from tasks.models.questions import Answer, Question
@@ -22,6 +23,7 @@ __all__ = [
     "Answer",
     "Carry",
     "Checkpoint",
+    "Comparison",
     "Dependency",
     "Entry",
     "Event",
@@ -38,6 +40,8 @@ __all__ = [
     "MergeState",
     "Override",
     "Question",
+    "QueueResult",
+    "QueueRun",
     "RecordedPacket",
     "Retraction",
     "Review",

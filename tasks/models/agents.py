@@ -30,6 +30,7 @@ class Session(models.Model):
     # The rest is empty for an agent with no hooks.
     activity = models.CharField(max_length=16, choices=Activity, blank=True)
     activity_since = models.DateTimeField(null=True)
+    asker = models.TextField(blank=True)  # the subagent that is waiting, if it is one
     seen_event = models.BigIntegerField(default=0)  # the last one at its latest heartbeat
     sent_back_for = models.TextField(blank=True)  # the commits that it last stopped with
 

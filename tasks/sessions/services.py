@@ -61,7 +61,13 @@ def touch_session(
 
 
 def report_activity(
-    actor: Actor, session_id: str, activity: Activity, *, provider: str, pane: Pane | None
+    actor: Actor,
+    session_id: str,
+    activity: Activity,
+    *,
+    provider: str,
+    pane: Pane | None,
+    asker: str = "",
 ) -> None:
     """A heartbeat that says what the agent is doing."""
     with write(actor) as writer:
@@ -70,7 +76,7 @@ def report_activity(
         )
         if session.activity != activity:
             session.activity, session.activity_since = activity, writer.now
-        session.seen_event = last_event_id()
+        session.seen_event, session.asker = last_event_id(), asker
         writer.save(session)
         if pane:
             give_pane(writer, session, pane)

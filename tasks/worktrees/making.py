@@ -23,6 +23,12 @@ from tasks.worktrees.record import (
 from tasks.worktrees.state import ignored_files
 
 
+class SetUpFailed(Refusal):
+    def __init__(self, message: str, log: Path, interrupted: bool) -> None:
+        super().__init__("setup_failed", message)
+        self.log, self.interrupted = log, interrupted
+
+
 def free_folder(name: str) -> Path:
     root, known = worktrees_root(), git.worktrees()
     folders = (root / (name if number == 1 else f"{name}-{number}") for number in count(1))
@@ -84,8 +90,9 @@ def _run(command: str, folder: Path) -> None:
         cause = f"ended with status {ending.status}"
         if ending.timed_out or ending.interrupted:
             cause = "ran out of time" if ending.timed_out else "was interrupted"
-        raise Refusal(
-            "setup_failed",
+        raise SetUpFailed(
             f"The set-up of {folder} {cause}: {command}\n{indent(ending.tail, '  | ')}\n"
             f"Its log is {log}. The same command tries the set-up again.",
+            log,
+            ending.interrupted,
         )

@@ -9,6 +9,7 @@ from django.test import Client
 from cli.hooks.events import CONTEXT_LIMIT
 from tasks.models import Event
 from tests.fairway_site.conftest import read
+from tests.support.git import Repo
 from tests.support.hooks import context, fed, hook
 from tests.support.paste import paste
 from tests.support.proof import strict
@@ -165,7 +166,8 @@ def test_nothing_is_typed_into_a_pane_that_asks_or_that_is_anothers(
     monkeypatch.setenv("TMUX", tmux("display-message", "-p", "#{socket_path},#{pid},0").strip())
     monkeypatch.setenv("TMUX_PANE", "%0")
     hook("PermissionRequest", here)
-    hook("SessionStart", strict.main.path, role="reviewer")  # with the first one's variables
+    # It has the first one's variables.
+    hook("SessionStart", strict.main.path, role="reviewer", session="two")
     panes = {one["role"]: one["pane"] for one in strict("session status")["items"]}
     assert panes == {"builder": "%0", "reviewer": ""}
 
@@ -199,3 +201,29 @@ def test_whatever_goes_wrong_the_agent_goes_on(workspace, tmp_path, trouble, mon
 
     assert (outcome.status, outcome.out) == (0, "")
     assert ("did nothing" in outcome.err) == (trouble in ("config", "store", "not JSON"))
+
+
+def test_an_agent_in_the_main_checkout_is_followed_once_it_names_its_role(strict):
+    def event(name, **fields):
+        return hook(name, strict.main.path, role="", **fields)
+
+    strict("add --title Work")
+    event("SessionStart")
+    folder = strict("next", role="builder")["worktree"]
+    event("PostToolUse", tool_name="Bash", tool_input={"command": "fairway next --as builder"})
+    Repo(folder).commit({"src/a.py": "a\n"})
+
+    assert [one["role"] for one in strict("session status")["items"]] == ["builder"]
+    assert "T-1 has commits" in event("Stop")["reason"]
+    event("SessionEnd")
+    assert [row["kind"] for row in strict("coordinator plan")["items"]] == ["stale_claim"]
+
+
+def test_a_task_that_waits_keeps_its_brief_and_only_the_asker_ends_a_prompt(strict, here):
+    strict.builder("ask T-1 Why")
+    start = context(hook("SessionStart", here))
+    assert ("T-1 has to wait" in start, "It adds up" in start) == (True, True)
+
+    hook("PermissionRequest", here, tool_name="Bash")
+    hook("PostToolUse", here, tool_name="Bash", agent_id="another")
+    assert strict("coordinator plan --kind agent_waiting")["total"] == 1

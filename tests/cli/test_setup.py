@@ -133,6 +133,7 @@ def test_it_keeps_what_was_there_and_remove_gives_it_back(project):
         (".codex/config.toml", "[half", "line 1"),
         (".codex/config.toml", "a = 1\n[b]\nc = 1\nc = 2\n", "already exists"),
         (".codex/config.toml", "[sandbox_workspace_write]\nwritable_roots = 3", "not a list"),
+        (".codex/config.toml", 'mcp_servers.a.command = "a"\nmodel = "b"\n', "would move"),
         ("AGENTS.md", "<!-- fairway:start -->\nMine", "fairway:end"),
     ],
 )
@@ -142,6 +143,24 @@ def test_a_malformed_file_is_refused_and_nothing_is_changed(project, name, text,
     error = Cli()("setup", "claude", "codex", status=1)
     assert (name in error["message"], cause in error["message"]) == (True, True), error
     assert files(project.path) == before
+
+
+def test_comments_in_a_list_stay_and_ignored_settings_get_their_own_advice(project):
+    listed = '[sandbox_workspace_write]\nwritable_roots = [\n  "/cache",  # Mine\n]\n'
+    project.commit({".codex/config.toml": listed, ".gitignore": ".mcp.json\n"})
+    said = Cli().text("setup", "claude", "codex").out
+
+    assert "# Mine" in (project.path / ".codex/config.toml").read_text()
+    assert "Git ignores .mcp.json" in said
+    assert ".mcp.json" not in said.partition("has them:")[2]
+    assert "[worktrees] copy" in doctor("claude")["detail"]
+
+
+def test_a_bare_repository_is_set_up_from_a_worktree(project, tmp_path):
+    project.git("clone", "--bare", ".", bare := tmp_path / "bare.git")
+    assert Cli()("-C", bare, "setup", "claude", status=1)["code"] == "bare_repository"
+    Cli()("-C", Repo(bare).worktree("work").path, "setup", "claude")
+    assert (tmp_path / "worktree-work/AGENTS.md").exists()
 
 
 def test_links_are_followed_only_inside_the_repository(project, tmp_path):

@@ -61,6 +61,11 @@ class Claude(Client):
         state = {"hasCompletedOnboarding": True, "projects": projects}
         (self.home / ".claude.json").write_text(json.dumps(state))
 
+    def use_its_sandbox(self):
+        sandbox = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+        (self.home / ".claude").mkdir(exist_ok=True)
+        (self.home / ".claude/settings.json").write_text(json.dumps({"sandbox": sandbox}))
+
     def shell(self, command):
         return Call("Bash", {"command": command})
 
@@ -110,6 +115,9 @@ class Codex(Client):
                 file.write(
                     f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n'
                 )
+
+    def use_its_sandbox(self):
+        """It is on in every test."""
 
     def _ask(self, method, **params):
         hello = {"method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}}

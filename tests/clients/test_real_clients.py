@@ -173,3 +173,19 @@ def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(strict, clie
 
     tmux("send-keys", "-t", "agent", "Enter")  # The person does.
     eventually(lambda: approved.exists() and activity() != ["waiting"], explain=screen)
+
+
+def test_its_sandbox_reaches_the_store_and_not_gits_hooks(strict, client):
+    tree, hook, heard = hire(strict, "builder"), strict.main.path / ".git/hooks/pre-commit", []
+
+    def builder():
+        yield
+        heard.append(news((yield client.shell(f"touch {hook}; fairway add --title Inside"))))
+
+    client.trust(tree.path)
+    client.use_its_sandbox()
+    client.model.play("builder", builder())
+    client.run("builder", tree.path)
+
+    assert "Added T-1" in heard[0]
+    assert (strict.task()["title"], hook.exists()) == ("Inside", False)

@@ -13,6 +13,7 @@ PAGES = [
     "/tasks/",
     "/tasks/PAY/",
     "/board/?lanes=role",
+    "/queue/",
     "/reports/",
     "/context/?type=lane&id=feat-pay",
     "/memory/",
@@ -29,6 +30,7 @@ PANELS = [
     "/tasks/PAY/changes/",
     "/tasks/PAY/diff/news/",
     "/tasks/PAY/diff/file/?path=src/pay.py",
+    "/queue/states/",
     "/context/freshness/",
     "/context/conflicts/",
 ]
@@ -67,6 +69,9 @@ def fill(fairway, repo, text="Some words"):
         set-status NEXT blocked --reason TEXT
         record evidence PAY --command-text TEXT --result fail --notes TEXT --artifact TEXT
         route review PAY
+        update TAX --title TEXT
+        route review TAX
+        record review TAX --reviewer reviewer --verdict approve
         review PAY --as coordinator --changes -m TEXT --at src/pay.py:1 TEXT
         record notification PAY --domain reviewer --state failed --reason TEXT --target TEXT
         record handoff PAY --to builder --payload TEXT

@@ -55,6 +55,12 @@ def stale_checkpoint(shop, later):
     later(2)
 
 
+def queue_failed(shop, _later):
+    shop.approved()
+    shop.main.commit({"test.sh": "! ls src/new.py\n"})
+    shop("queue test", status=1)
+
+
 def agent_waiting(shop, _later):
     hook("PermissionRequest", shop.start().path)
 

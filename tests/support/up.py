@@ -2,11 +2,11 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 from tests.support.cli import FAIRWAY, finish
 from tests.support.waiting import eventually
@@ -23,11 +23,11 @@ class Up:
 
     def parts(self):
         """The id of each part's process."""
-        found = {}
-        for pid in children_of(self.process.pid):
-            if words := Path(f"/proc/{pid}/cmdline").read_text().split("\0")[4:]:
-                found[words[0]] = pid
-        return found
+        command = ["ps", "-ww", "-o", "pid=,args=", "--ppid", str(self.process.pid)]
+        listed = subprocess.run(command, capture_output=True, text=True).stdout
+        return {
+            name: int(pid) for pid, name in re.findall(r"(?m)^ *(\d+).*main\(\) (.*?) \{", listed)
+        }
 
     def is_warm(self, *args, before=(), **options):
         """Whether this ran in the server, which is so if its own process never loaded Django."""

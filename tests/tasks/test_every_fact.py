@@ -16,6 +16,9 @@ KINDS = Fact.__subclasses__()
 
 def tell_the_story(shop):
     """Gives T-1 a fact of every kind. Each free text is a word that nothing else has."""
+    config = shop.main.path / ".fairway/config.toml"
+    config.write_text(config.read_text().replace('test.sh"', 'test.sh"\ntests = ["test.sh"]'))
+    shop.main.commit()
     shop.start()
     shop("packet context T-1 --owned src/ --record")
     shop("update T-1 --priority 1 --reason aardvark")
@@ -33,6 +36,7 @@ def tell_the_story(shop):
     shop.main.commit({"other.txt": "other\n"})
     shop.tree.git("rebase", "main")
     shop.builder("route review T-1")
+    shop("queue test")
     shop("set-status T-1 done --override --reason jackal")
     shop.merge()
     shop("sync")

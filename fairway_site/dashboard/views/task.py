@@ -37,7 +37,8 @@ from tasks.workspace import current_config
 # Older ones are in the timeline, which has pages.
 LATEST = 20
 FILES = 100
-_NEVER_FOLDED = ("checks", "scope")  # Even their passes tell a reviewer something.
+# Even their passes tell a reviewer something.
+_NEVER_FOLDED = ("checks", "tests_kept", "fails_before", "scope")
 
 
 @page("task.html")

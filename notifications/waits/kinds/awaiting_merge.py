@@ -12,6 +12,7 @@ from notifications.waits.kinds.base import (
 from notifications.waits.kinds.merging import (
     merge_of_approved,
     merge_state,
+    queue_failure,
 )
 from notifications.waits.kinds.review_complete import review_complete
 from notifications.waits.ledger import Clock, TaskFacts
@@ -20,8 +21,10 @@ from tasks.models.proof import Merging
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
-    # A blocked or conflicting task cannot be merged, and has a wait that says so.
+    # A task that cannot be merged has a wait that says why.
     if not task.reviews or task.status in (TODO, BLOCKED) or merge_state(task, Merging.CONFLICT):
+        return
+    if queue_failure(task):
         return
     for signal in review_complete(task, clock):
         if not signal.open:

@@ -1,12 +1,13 @@
 """What the waits between a task's approval and its close share."""
 
 from notifications.waits.kinds.base import move_to
-from notifications.waits.ledger import Clock, MergeFact, TaskFacts
+from notifications.waits.ledger import Clock, MergeFact, QueueFact, TaskFacts
 from tasks.config import DONE
 from tasks.errors import suggest
 from tasks.facts.standing import Standing
 from tasks.landing.structs import LandingRow
 from tasks.lanes.checkouts import git_on
+from tasks.models.landing import Queued
 from tasks.models.proof import Merging
 from tasks.suggestions import Suggestion
 
@@ -16,6 +17,15 @@ def merge_state(task: TaskFacts, state: Merging) -> MergeFact | None:
     last = task.merge_states[-1] if task.merge_states else None
     is_replaced = last and task.landings and task.landings[-1].id > last.id
     return last if last and last.state == state and not is_replaced else None
+
+
+def queue_failure(task: TaskFacts) -> QueueFact | None:
+    """Why the queue left it out, until it is sent in again or lands, or a later run passes it."""
+    last = task.queue_results[-1] if task.queue_results else None
+    if not last or last.state == Queued.PASSED or task.finished:
+        return None
+    has_landed = task.landings and task.landings[-1].id > last.id
+    return None if has_landed or last.is_answered else last
 
 
 def current_landing(task: TaskFacts, clock: Clock) -> LandingRow | None:

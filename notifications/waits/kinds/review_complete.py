@@ -17,6 +17,7 @@ from notifications.waits.kinds.merging import (
     current_landing,
     merge_of_approved,
     merge_state,
+    queue_failure,
 )
 from notifications.waits.kinds.telling import awaiting_contact
 from notifications.waits.ledger import Clock, TaskFacts
@@ -52,6 +53,8 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     text, check = approvals_text(reviews), suggest("merge-ready", task.id)
     if conflict := merge_state(task, Merging.CONFLICT):
         text = f"It conflicts with {conflict.base}, so cannot be merged yet. {text}"
+    elif left_out := queue_failure(task):
+        text = f"The queue left it out, so it is back with its holder. {text}"
     noted = suggest(
         "record",
         "notification",
@@ -82,7 +85,7 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         action=Action.RUN_MERGE_READY,
         commands=[
             to_look(check),
-            *([] if conflict else [merge_of_approved(task, clock)]),
+            *([] if conflict or left_out else [merge_of_approved(task, clock)]),
             Suggestion("As the coordinator, leave it for later", noted),
         ],
         commit=task.commit,

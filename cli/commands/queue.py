@@ -1,0 +1,81 @@
+"""The merge queue."""
+
+import click
+
+from cli.command import Group
+from cli.global_options import actor
+from cli.output import Block, table
+from tasks.errors import suggest
+from tasks.models.landing import Queued
+from tasks.queue import selectors
+from tasks.queue.structs import Queue, QueueTest
+from tasks.text import one_line
+
+
+class _ListsByDefault(Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_named = {*args} & {*self.commands, *ctx.help_option_names} or ctx.resilient_parsing
+        return super().parse_args(ctx, args if is_named else ["list", *args])
+
+
+queue = _ListsByDefault("queue", "List approved tasks, and test them together.")
+
+
+def _to_land(command: str) -> list[Block]:
+    return [f"To land what passed:\n  {command} && {suggest('sync')}"] if command else []
+
+
+def _queue_text(result: Queue) -> list[Block]:
+    if not result.items:
+        return ["No approved task is waiting to be merged."]
+    is_due = any(item.state == Queued.UNTESTED for item in result.items)
+    return [
+        table(result.items, "task_id", "state", "title", "reason"),
+        *filter(None, [result.main_failure]),
+        *_to_land(result.command),
+        *([f"To test them together: {suggest('queue', 'test')}"] if is_due else []),
+    ]
+
+
+@queue.command("list", schema="queue", text=_queue_text, example="fairway queue")
+def list_() -> Queue:
+    """List approved tasks in the order to merge them.
+
+    `fairway queue` alone does this. Dependencies and stacked lanes come first, then priority, then
+    age.
+    """
+    return selectors.queue()
+
+
+def _test_text(result: QueueTest) -> list[Block]:
+    if result.main_failure:
+        return [result.main_failure, "No task is blamed. Mend that first."]
+    runs = f"{result.runs} run{'' if result.runs == 1 else 's'} of the checks"
+    lines: list[Block] = [f"Passed together, in {runs}: {', '.join(result.passed)}."]
+    if not result.passed:
+        lines = ["Nothing passed." if result.failed else "No task is ready to be tested."]
+    for item in result.failed:
+        log = f"\n  Its log is {item.log}" if item.log else ""
+        lines.append(f"{item.task_id} goes back to its holder: {one_line(item.reason)}.{log}")
+    lines += [f"{item.task_id} is held: {one_line(item.reason)}." for item in result.held]
+    return [*lines, *_to_land(result.command)]
+
+
+@queue.command(
+    "test",
+    schema="queue-test",
+    text=_test_text,
+    exit_status=lambda result: bool(result.failed or result.main_failure),
+    example="fairway queue test\nfairway queue test T-1 T-4 --squash",
+)
+@click.argument("task_ids", metavar="[ID]...", nargs=-1)
+@click.option("--squash", is_flag=True, help="Make one commit of each task, in place of a merge.")
+def test(task_ids: list[str], squash: bool) -> QueueTest:
+    """Merge the queue in a scratch worktree, and run the checks.
+
+    If they fail, it finds the task at fault, sends that back to its holder, and goes on. It then
+    exits 1. It moves no branch, and prints the command that lands what passed.
+    """
+    from tasks.queue.services import run_queue  # Listing the queue needs none of this.
+
+    return run_queue(actor(), task_ids, squash=squash)

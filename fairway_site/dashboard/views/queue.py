@@ -1,0 +1,28 @@
+"""`/queue/`: the approved tasks, and the panel that asks git how each stands."""
+
+from django.http import HttpRequest
+
+from fairway_site.dashboard.page import Context, asks_git, page, paged
+from tasks.git import GitError
+from tasks.models.landing import Queued
+from tasks.queue import selectors
+from tasks.queue.lineup import approved_tasks
+from tasks.queue.structs import QueueItem
+
+
+@page("queue.html")
+def queue(request: HttpRequest) -> Context:
+    items = [QueueItem(one.id, one.title, one.commit, Queued.UNTESTED) for one in approved_tasks()]
+    return {"page": paged(request, items)}
+
+
+@asks_git
+@page("queue_states.html")
+def states(request: HttpRequest) -> Context:
+    try:
+        found = selectors.queue()
+    except GitError as error:
+        return {"page": [], "git_error": error}
+    is_due = any(item.state == Queued.UNTESTED for item in found.items)
+    passed = sum(item.state == Queued.PASSED for item in found.items)
+    return {"page": paged(request, found.items), "queue": found, "is_due": is_due, "passed": passed}

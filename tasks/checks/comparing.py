@@ -1,0 +1,114 @@
+"""Whether a change kept the tests that passed, and whether its own tests fail without it."""
+
+from collections import Counter
+
+from tasks import git
+from tasks.checks.gates import FAILS_BEFORE, KEPT
+from tasks.checks.running import Run, keep, kept, prepared, run_to_its_end
+from tasks.config import RequiredCheck
+from tasks.errors import Refusal
+from tasks.gates import Outcome
+from tasks.lanes.changes import Changes
+from tasks.lanes.structs import some_files
+from tasks.models import Task
+from tasks.models.facts import Result
+
+NAMED = 20
+
+Finding = tuple[Outcome, str]
+
+
+def compare(
+    task: Task, check: RequiredCheck, changes: Changes, own: Run, *, again: bool
+) -> dict[str, Finding]:
+    """`own` is the check's run on the change, which passed."""
+    tests = changes.touching(check.tests) if check.tests else []
+    findings: dict[str, Finding] = {}
+    if check.tests and not tests and task.kind.lower() == "bug":
+        findings[FAILS_BEFORE] = Outcome.WARN, "it fixes a bug, and changes no test"
+    if tests and tests == changes.paths:
+        findings[FAILS_BEFORE] = Outcome.WARN, "it changes only tests, so they pass on the base too"
+    wanted = [KEPT] if check.junit else []
+    wanted += [FAILS_BEFORE] if tests and FAILS_BEFORE not in findings else []
+    if not wanted:
+        return findings
+    if own.report and own.report.problem:
+        return findings | dict.fromkeys(wanted, (Outcome.UNKNOWN, f"its {own.report.problem}"))
+    try:
+        base = _on_the_base(task, check, changes.merge_base, again)
+        if KEPT in wanted:
+            findings[KEPT] = tests_kept(base, own)
+        if FAILS_BEFORE in wanted:
+            with prepared(changes.merge_base) as folder:
+                laid = ("--source", changes.head, "--staged", "--worktree", "--pathspec-file-nul")
+                git.git(
+                    "restore", *laid, "--pathspec-from-file=-", stdin="\0".join(tests), cwd=folder
+                )
+                without = run_to_its_end(folder, check, f"{task.id}-before")
+            findings[FAILS_BEFORE] = fails_before(base, without, own)
+    except Refusal as refusal:  # such as a set-up that fails
+        cause = f"it could not be run on the base. {refusal.message.splitlines()[0]}"
+        findings = dict.fromkeys(wanted, (Outcome.UNKNOWN, cause)) | findings
+    return findings
+
+
+def tests_kept(base: Run, own: Run) -> Finding:
+    assert base.report
+    assert own.report
+    if base.report.problem:
+        return Outcome.UNKNOWN, f"on the base, its {base.report.problem}. See {base.log}"
+    if base.report.failed and not base.report.passed:
+        return Outcome.UNKNOWN, f"no test passed on the base. See {base.log}"
+    lost = list((Counter(base.report.passed) - Counter(own.report.passed)).elements())
+    if not lost:
+        return (
+            Outcome.PASS,
+            f"every test that passed on the base still does ({len(base.report.passed):,})",
+        )
+    now = dict.fromkeys(own.report.skipped, "skipped") | dict.fromkeys(own.report.failed, "failing")
+    named = [f"{name} ({now.get(name, 'missing')})" for name in lost]
+    return Outcome.WARN, f"{_count(lost)} passed on the base, and no longer: {_named(named)}"
+
+
+def fails_before(base: Run, without: Run, own: Run) -> Finding:
+    """`without` is of the change's tests over the base's other files."""
+    idle = "its tests pass without the rest of the change, so they would not have caught it"
+    if without.report and without.report.problem:
+        return Outcome.UNKNOWN, f"without the change, its {without.report.problem}"
+    if without.result == Result.PASS and not (without.report and without.report.failed):
+        return Outcome.WARN, idle
+    if not (base.report and without.report and own.report):
+        if base.result == Result.PASS:
+            return Outcome.PASS, "its tests fail without the rest of the change"
+        return Outcome.UNKNOWN, f"the check fails on the base anyway. See {base.log}"
+    if base.report.problem or not without.report.failed:
+        return Outcome.UNKNOWN, f"the check fails, and no report says which test. See {without.log}"
+    if not (newly := {*without.report.failed} - {*base.report.failed}):
+        return Outcome.WARN, f"{idle}. Only those fail that failed on the base anyway"
+    if mended := [name for name in own.report.passed if name in newly]:
+        return Outcome.PASS, f"{_count(mended)} went from red to green: {_named(mended)}"
+    # A file of tests that cannot be loaded is reported under its own name.
+    if unloaded := sorted(newly - {*own.report.skipped, *own.report.failed}):
+        return (
+            Outcome.PASS,
+            f"without the change, these cannot even be loaded: {some_files(unloaded)}",
+        )
+    return Outcome.WARN, idle
+
+
+def _on_the_base(task: Task, check: RequiredCheck, commit: str, again: bool) -> Run:
+    """Once for each tree."""
+    tree = git.tree_of(commit)
+    if not again and (run := kept(check, tree)) and not (run.report and run.report.problem):
+        return run
+    with prepared(commit) as folder:
+        keep(check, tree, run := run_to_its_end(folder, check, f"{task.id}-base"))
+    return run
+
+
+def _count(names: list[str]) -> str:
+    return f"{len(names):,} test{'' if len(names) == 1 else 's'}"
+
+
+def _named(names: list[str]) -> str:
+    return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED:,} more" if names[NAMED:] else "")

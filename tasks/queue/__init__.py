@@ -1,0 +1,1 @@
+"""The merge queue: approved tasks, tested together before anybody merges them."""

@@ -1,0 +1,212 @@
+"""The merge queue, in real repositories."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.fairway_site.conftest import read
+from tests.support.cli import finish, spawn
+from tests.support.paste import paste
+from tests.support.proof import shop, strict
+from tests.support.up import running
+from tests.support.waiting import eventually
+
+__all__ = ["read", "shop", "strict"]
+
+# It fails if two files under src/ say CLASH, and waits while the file $RUNS.hold is there.
+TEST = """\
+echo run >> "$RUNS"
+while [ -e "$RUNS.hold" ]; do sleep 0.05; done
+! grep -rn BUG src && [ "$(grep -rl CLASH src | wc -l)" -lt 2 ]
+"""
+
+
+def approved(shop, task, files=None, *options, on=None):
+    if (shop.main.path / "test.sh").read_text() != TEST:
+        shop.main.commit({"test.sh": TEST})
+    shop.start(*options, task=task, branch=task.lower())
+    if on:
+        shop.tree.git("reset", "--hard", on)
+    shop.submit(files or {f"src/{task}.py": "new\n"}, task)
+    shop.approve(task)
+    return shop.tree
+
+
+def states(shop):
+    return {item["task_id"]: item["state"] for item in shop("queue")["items"]}
+
+
+def users_own(shop):
+    """Every branch, and each worktree's head, index and files."""
+    listed = shop.main.git("worktree", "list", "--porcelain").split("\n\n")
+    own = [one for one in listed if "fairway-scratch" not in one]
+    folders = [one.splitlines()[0].removeprefix("worktree ") for one in own]
+    status = [shop.main.git("-C", folder, "status", "--porcelain") for folder in folders]
+    return shop.main.git("for-each-ref", "refs/heads", "refs/tags", "refs/remotes"), own, status
+
+
+@pytest.mark.parametrize("squash", [False, True], ids=["merge", "squash"])
+def test_of_twelve_ten_pass_two_are_named_and_one_command_lands_them(strict, read, squash):
+    odd = {3: {"src/a.py": "CLASH\n"}, 9: {"src/b.py": "CLASH\n"}, 5: {"x": "5\n"}, 7: {"x": "7\n"}}
+    trees = {number: approved(strict, f"T-{number}", odd.get(number)) for number in range(1, 13)}
+    trees[2].write({"half-done.txt": "Mine\n"})
+    before, runs = users_own(strict), strict.runs
+    assert set(states(strict).values()) == {"untested"}
+
+    result = strict("queue test", *["--squash"] * squash, status=1)
+
+    good = [f"T-{number}" for number in (1, 2, 3, 4, 5, 6, 8, 10, 11, 12)]
+    named = [(one["task_id"], one["state"], one["tasks"], one["files"]) for one in result["failed"]]
+    assert result["passed"] == good
+    assert named == [("T-9", "failed", good[:7], []), ("T-7", "conflict", ["T-5"], ["x"])]
+    assert strict.runs - runs == result["runs"] <= 6
+    assert users_own(strict) == before
+    assert strict.main.git("rev-parse", "refs/fairway/queue") == result["commit"]
+    assert states(strict) == dict.fromkeys(good, "passed") | {"T-9": "failed", "T-7": "conflict"}
+    assert result["command"] in read("/queue/states/")
+    assert "Passed" not in read("/queue/")
+
+    assert paste(f"{result['command']} && fairway sync") == 0
+    assert [task["id"] for task in strict("list --status done")["items"]] == good
+    log = strict.main.git("log", "--first-parent", "-10", "--format=%s|%(trailers:separator=)|%p")
+    commits = [line.split("|") for line in log.splitlines()]
+    assert [one[:2] for one in commits] == [["Work", f"Fairway-Task: {one}"] for one in good[::-1]]
+    assert {len(one[2].split()) for one in commits} == {1 if squash else 2}
+    assert states(strict) == {"T-7": "conflict", "T-9": "untested"}
+
+
+def test_a_task_that_is_left_out_goes_back_to_its_holder_until_it_is_sent_in_again(shop):
+    approved(shop, "T-1", {"src/a.py": "CLASH\n"})
+    tree = approved(shop, "T-2", {"src/b.py": "CLASH\n"})
+    assert paste(shop("queue test", status=1)["command"]) == 0
+
+    step = shop.builder("next")
+    assert (step["kind"], step["task_id"]) == ("revise", "T-2")
+    assert "merged onto main with T-1, tests fails" in step["text"]
+    assert shop.doubts("T-2")["queue"] == "warn"
+    assert "merge --no-edit" not in str(shop("coordinator plan --task T-2"))
+    suggested = [line.partition(": git ")[2] for line in step["text"].splitlines()]
+    assert [paste(f"git {one}") for one in suggested if one] == [0, 0]
+
+    tree.commit({"src/b.py": "Mended\n"})
+    shop.builder("submit")
+    assert shop("coordinator plan --kind queue_failed")["items"] == []
+    assert shop("queue test")["passed"] == []  # Nobody has approved that commit.
+    shop.approve("T-2")
+    assert shop("queue test")["passed"] == ["T-2"]
+
+
+def test_the_order_is_dependencies_then_priority_then_age_and_what_is_needed_must_pass(shop):
+    approved(shop, "OLD")
+    approved(shop, "URGENT", None, "--priority", "0")
+    approved(shop, "BASE", {"src/base.py": "CLASH\n"}, "--priority", "3")
+    approved(shop, "ONTOP", {"src/base.py": "CLASH\nmore\n"}, "--priority", "1", on="base")
+    shop("update URGENT --dependencies OLD")
+    assert list(states(shop)) == ["OLD", "URGENT", "BASE", "ONTOP"]
+
+    held = [(one["task_id"], one["tasks"]) for one in shop("queue test ontop urgent")["held"]]
+    assert held == [("URGENT", ["OLD"]), ("ONTOP", ["BASE"])]
+    assert shop("queue test --squash")["passed"] == ["OLD", "URGENT", "BASE", "ONTOP"]
+
+    shop.main.commit({"src/other.py": "CLASH\n"})
+    result = shop("queue test", status=1)
+    assert [one["task_id"] for one in result["failed"]] == ["BASE"]
+    assert [one["task_id"] for one in result["held"]] == ["ONTOP"]
+    shop("record review BASE --verdict changes --reason No", role="reviewer")
+    assert states(shop)["ONTOP"] == "held"
+    assert shop("queue test BASE", status=1)["code"] == "not_queued"
+
+
+def test_a_task_is_held_by_its_verdict(shop):
+    tree = approved(shop, "T-1")
+    approved(shop, "T-2", {"db/new.sql": "x\n"}, "--must-not-touch", "db/")
+    tree.commit({"src/unread.py": "Nobody has read this\n"})
+
+    held = {item["task_id"]: item["held_by"] for item in shop("queue")["items"]}
+    assert (bool(held["T-1"]), held["T-2"]) == (True, ["scope"])
+    assert shop("queue test")["command"] == ""
+
+
+def test_if_main_itself_fails_nobody_is_blamed(strict, read):
+    for task in ("T-1", "T-2", "T-3"):
+        approved(strict, task)
+    strict.main.commit({"src/main.py": "BUG\n"})
+    result = strict("queue test", status=1)
+
+    assert (result["failed"], result["passed"], result["command"]) == ([], [], "")
+    assert result["main_failure"].startswith("main itself fails: tests fails")
+    assert "No task is blamed" in read("/queue/states/")
+    assert strict("coordinator plan --kind queue_failed")["total"] == 0
+
+
+@pytest.mark.parametrize("moves", ["main", "a branch", "an approval"])
+def test_a_result_lapses(strict, moves):
+    approved(strict, "T-1")
+    tree = approved(strict, "T-2")
+    assert strict("queue test")["command"] == strict("queue")["command"] != ""
+    if moves == "an approval":
+        strict("record review T-2 --verdict changes --reason No", role="reviewer")
+    else:
+        (strict.main if moves == "main" else tree).commit()
+    assert (states(strict)["T-1"], strict("queue")["command"]) == ("untested", "")
+
+
+def test_the_scratch_worktree_is_set_up_and_a_tasks_own_check_runs(strict, configure):
+    configure('[worktrees]\nsetup = "echo $FAIRWAY_PORT_OFFSET > made.txt"')
+    strict.main.commit()
+    strict.start("--check", "test -s made.txt")
+    strict.tree.commit({"src/new.py": "new\n"})
+    strict.builder("route review T-1")
+    strict.approve()
+
+    # Its checks have run nowhere else, so it is the queue's run that closes it.
+    assert paste(f"{strict('queue test')['command']} && fairway sync") == 0
+    assert strict.task()["status"] == "done"
+
+
+@pytest.fixture
+def hold(strict):
+    file = Path(f"{os.environ['RUNS']}.hold")
+    yield file
+    file.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_run_that_is_ended_leaves_all_as_it_was_and_the_next_clears_up(strict, hold, sent):
+    approved(strict, "T-1")
+    before, runs = users_own(strict), strict.runs
+    hold.touch()
+    process = spawn("queue", "test")
+    eventually(lambda: strict.runs > runs)
+    process.send_signal(getattr(signal, sent))
+    assert finish(process).status == (-9 if sent == "SIGKILL" else 130)
+    hold.unlink()
+
+    assert (users_own(strict), states(strict)) == (before, {"T-1": "untested"})
+    assert strict("queue test")["passed"] == ["T-1"]
+    assert "fairway-scratch" not in strict.main.git("worktree", "list")
+
+
+def test_two_runs_take_turns_and_one_during_which_main_moves_gives_no_command(strict, hold):
+    approved(strict, "T-1")
+    runs = strict.runs
+    hold.touch()
+    first = spawn("queue", "test")
+    eventually(lambda: strict.runs > runs)
+    second = spawn("queue", "test")
+    assert "waits for it" in second.stderr.readline()
+    strict.main.commit({"other.txt": "other\n"})
+    hold.unlink()
+
+    assert ["--ff-only" in finish(one).out for one in (first, second)] == [False, True]
+
+
+def test_up_tests_the_queue_when_it_changes(strict, configure, monkeypatch):
+    configure("[queue]\nauto_test = true")
+    with running(monkeypatch, "--every", "1s"):
+        approved(strict, "T-1")
+        eventually(lambda: states(strict) == {"T-1": "passed"})
+        strict.main.commit({"other.txt": "other\n"})
+        eventually(lambda: states(strict) == {"T-1": "passed"})

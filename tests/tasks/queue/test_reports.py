@@ -1,0 +1,140 @@
+"""Whether a change kept its tests, and whether they fail without it. With real pytest and node."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from tasks.checks import reports
+from tests.fairway_site.conftest import read
+from tests.support.proof import strict
+
+__all__ = ["read", "strict"]
+
+PYTHON = {
+    "run": f"{sys.executable} -B -m pytest -p no:cacheprovider --disable-plugin-autoload"
+    " --junitxml=junit.xml",
+    "code": "price.py",
+    "tests": "tests/test_price.py",
+    "bug": "def half(cents):\n    return cents // 2\n",
+    "fix": "def half(cents):\n    return (cents + 1) // 2\n",
+    "start": "import pytest\nfrom price import half\n",
+    "test": "def test_{0}():\n    assert half({1}) == {2}, 'OUTPUT'\n",
+    "skipped": "@pytest.mark.skip\ndef test_{0}(): ...\n",
+}
+NODE = {
+    "run": "node --test --test-reporter=junit --test-reporter-destination=junit.xml tests/*.js",
+    "code": "price.js",
+    "tests": "tests/price.test.js",
+    "bug": "exports.half = (cents) => Math.floor(cents / 2);\n",
+    "fix": "exports.half = (cents) => Math.ceil(cents / 2);\n",
+    "start": "const {test} = require('node:test'), {equal} = require('node:assert');\n"
+    "const {half} = require('../price');\n",
+    "test": "test('test_{0}', () => equal(half({1}), {2}, 'OUTPUT'));\n",
+    "skipped": "test.skip('test_{0}', () => 1);\n",
+}
+
+
+class Project:
+    def __init__(self, shop, kind):
+        self.shop, self.kind = shop, kind
+        config, run = shop.main.path / ".fairway/config.toml", f"echo run >> $RUNS; {kind['run']}"
+        check = f"{json.dumps(run)}\njunit = 'junit.xml'\ntests = ['tests/**']"
+        config.write_text(config.read_text().replace('"sh test.sh"', check))
+        self.old = [self.test("even", 4, 2), self.test("zero", 0, 0)]
+        shop.main.commit(self.files("bug", self.old))
+
+    def test(self, *parts):
+        return self.kind["test"].format(*parts)
+
+    def files(self, code, tests):
+        kind = self.kind
+        return {kind["code"]: kind[code], kind["tests"]: "".join([kind["start"], *tests])}
+
+    def submit(self, files, *options, task="T-1"):
+        """The outcome and detail of each of the two checks."""
+        self.shop.start(*options, task=task, branch=task.lower()).commit(files)
+        assert self.shop.builder("submit")["ok"]
+        found = self.shop.verdict(task)["checks"]
+        both = {one["name"]: one for one in found if one["name"] in ("tests_kept", "fails_before")}
+        assert all(one["ok"] for one in both.values())
+        return {name: f"{one['outcome']}: {one['detail']}" for name, one in both.items()}
+
+
+@pytest.fixture(params=[PYTHON, NODE], ids=["pytest", "node"])
+def project(request, strict):
+    if request.param is NODE and not shutil.which("node"):
+        pytest.skip("node is not installed")
+    return Project(strict, request.param)
+
+
+def test_a_real_test_goes_from_red_to_green_and_an_idle_one_is_flagged(project, strict, read):
+    real = project.submit(project.files("fix", [*project.old, project.test("odd", 5, 3)]))
+    assert real["tests_kept"] == "pass: every test that passed on the base still does (2)"
+    assert real["fails_before"].startswith("pass: 1 test went from red to green: ")
+    assert real["fails_before"].endswith("test_odd")
+    assert strict.runs == 3
+
+    files = project.files("fix", [*project.old, project.test("six", 6, 3)])
+    said = "its tests pass without the rest of the change, so they would not have caught it"
+    assert project.submit(files, task="T-2")["fails_before"] == f"warn: {said}"
+    assert strict.runs == 5  # The base has been run already.
+    assert said in strict("review T-2", role="reviewer")["text"]
+    assert said in read("/tasks/T-2/gates/")
+    strict.builder("check")
+    assert strict.runs == 5
+
+
+def test_a_test_that_is_skipped_or_gone_is_named(project):
+    kept = project.submit(project.files("fix", [project.kind["skipped"].format("even")]))
+    assert kept["tests_kept"].startswith("warn: 2 tests passed on the base, and no longer: ")
+    assert "test_even (skipped)" in kept["tests_kept"]
+    assert "test_zero (missing)" in kept["tests_kept"]
+
+
+def test_only_a_bug_must_change_a_test(project):
+    files = project.files("fix", project.old)
+    assert "fails_before" not in project.submit(files)
+    found = project.submit(files, "--kind", "bug", task="T-2")
+    assert found["fails_before"] == "warn: it fixes a bug, and changes no test"
+
+
+def test_the_store_has_the_names_of_failing_tests_and_never_their_output(project, strict, tmp_path):
+    strict.start().commit(project.files("bug", [*project.old, project.test("odd", 5, 3)]))
+    [run] = strict.builder("check", status=1)["checks"]
+    strict("db export", export := tmp_path / "all.jsonl")
+
+    assert "2 passed, 1 failed (" in run["notes"]
+    assert ("test_odd" in export.read_text(), "OUTPUT" in export.read_text()) == (True, False)
+
+
+def test_tests_that_cannot_be_loaded_without_the_change_count_as_red(strict):
+    files = {"tax.py": "RATE = 2\n", "tests/test_tax.py": "import tax\ndef test_rate(): ...\n"}
+    assert Project(strict, PYTHON).submit(files)["fails_before"] == (
+        "pass: without the change, these cannot even be loaded: tests.test_tax"
+    )
+
+
+ENTITIES = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
+BOMB = f'<!DOCTYPE a [<!ENTITY e0 "aaaaaaaaaa">{ENTITIES}]><testsuite>&e11;</testsuite>'
+
+
+@pytest.mark.parametrize(
+    ("run", "files", "cause"),
+    [
+        ("true", {}, "was not written"),
+        ("true", {"junit.xml": "<testsuite/>"}, "was left by an earlier run"),
+        (f"truncate -s {reports.LARGEST + 1} junit.xml", {}, "is over the limit of 64 MiB"),
+        ("cp given junit.xml", {"given": "<testsuite><testcase"}, "is not JUnit XML: unclosed"),
+        ("cp given junit.xml", {"given": "<html/>"}, "is not JUnit XML: it begins with <html>"),
+        ("cp given junit.xml", {"given": ""}, "is not JUnit XML: no element"),
+        ("cp given junit.xml", {"given": BOMB}, "is not JUnit XML: limit on input amplification"),
+    ],
+    ids=["missing", "stale", "huge", "cut", "other", "empty", "bomb"],
+)
+def test_a_report_that_cannot_be_read_is_unknown_with_its_cause(strict, run, files, cause):
+    project = Project(strict, PYTHON | {"run": run})
+    found = project.submit(files | {"tests/test_new.py": "", "new.py": ""})
+    for name in ("tests_kept", "fails_before"):
+        assert found[name].startswith(f"unknown: its report junit.xml {cause}")
