@@ -12,7 +12,7 @@ from tasks.workspace import working_in
 
 
 def _at_a_prompt(lead: Agent) -> Storyline:
-    agent = _start(lead, "frontend", "SHIP-9", "Draw the delivery zones on a map")
+    agent = _start(lead, "frontend", "SHIP-11", "Draw the delivery zones on a map")
     with working_in(agent.folder):  # as its client's hook would
         report_activity(
             Actor(agent.role), "claude-sample", Activity.WAITING, provider="claude", pane=None

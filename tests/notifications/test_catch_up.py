@@ -91,7 +91,7 @@ def test_the_page_starts_from_this_browsers_last_visit(fairway, hours):
     fairway("add", "--title", "Overnight")
     hours(20)
     assert added() == ["T-2"]
-    assert added(fairway_refresh="1") == ["T-2"]  # The open page keeps what it showed.
+    assert added(hx_request="true") == ["T-2"]  # The open page keeps what it showed.
     assert added("/catch-up/?since=7d") == ["T-2", "T-1"]
     assert added() == added(client=Client()) == []
     for cookie in browser.cookies.values():

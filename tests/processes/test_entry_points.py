@@ -75,7 +75,8 @@ def test_the_shell_completes_commands(workspace):
 
 
 @pytest.mark.parametrize("args", [["ready"], ["show", "T-1"], ["add", "--title", "x"], ["inbox"]])
-def test_a_frequent_command_imports_nothing_slow(fairway, args):
+def test_a_frequent_command_imports_nothing_slow(fairway, args, monkeypatch):
+    monkeypatch.setenv("FAIRWAY_WARM", "0")
     fairway("add", "--title", "x")
     command = [sys.executable, "-v", *FAIRWAY[1:], *args]
     trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr
