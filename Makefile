@@ -18,7 +18,7 @@ stress: .venv/ready
 bench: .venv/ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Claude Code and Codex, for the tests that drive them. It needs npm.
+# Claude Code, Codex and GitHub's schema, for the tests that use them. It needs npm.
 clients:
 	npm install --prefix tests/clients --no-package-lock --no-audit --no-fund
 

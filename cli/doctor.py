@@ -12,6 +12,9 @@ from django.db import Error
 from cli.setup.clients import CLIENTS, clients_set_up_in
 from cli.setup.planning import checkout_of, ignored_among, rewrites, to_copy
 from notifications.delivery.notifiers import obstacle
+from notifications.trackers.github.repository import UNKNOWN, repository_of
+from notifications.trackers.memo import load_memo
+from notifications.trackers.sync import age_text
 from notifications.transports import tmux
 from notifications.transports.base import TransportError
 from notifications.waits.actions import Action
@@ -20,10 +23,12 @@ from tasks import git
 from tasks.config import Config, NotifierMode, TargetType
 from tasks.errors import Refusal, suggest
 from tasks.gates import Check, Outcome
+from tasks.models.trackers import Service
 from tasks.store.check import check_store
 from tasks.store.connection import connect, store_failure
 from tasks.store.location import STORE, is_postgres
 from tasks.store.sqlite import has_wal_reset_bug
+from tasks.trackers.selectors import configured_services
 from tasks.workspace import Workspace
 
 OLDEST_GIT = (2, 39)  # for `git merge-tree --stdin`
@@ -54,6 +59,7 @@ def examine(workspace: Workspace) -> Iterator[Check]:
     yield from _clients(workspace)
     yield from _targets(config)
     yield from _notifiers(config)
+    yield from (_tracker(config, service) for service in configured_services())
 
 
 def _advised(name: str, detail: str, advice: dict[str, str]) -> Check:
@@ -184,3 +190,22 @@ def _notifiers(config: Config) -> Iterator[Check]:
             detail = f"not set: {', '.join(unset)}" if unset else "its variables are set"
             fix = "; ".join(f"export {name}=..." for name in unset)
             yield Check(f"notifier {notifier.name}", not unset, detail, fix)
+
+
+def _tracker(config: Config, service: Service) -> Check:
+    """It does not use the network, and tells how the last sync in this clone went."""
+    variable, memo = getattr(config, service).token_env, load_memo(service)
+    github = config.github if service == Service.GITHUB else None
+    if not os.environ.get(variable, "").strip():
+        return Check(service, False, f"{variable} is not set", f"export {variable}=...")
+    if github and not repository_of(github):
+        return Check(service, False, UNKNOWN)
+    age = age_text(memo.read_at).rstrip(".")
+    if memo.failure:
+        return Check(service, False, f"{memo.failure} {age}", suggest("sync"))
+    if not memo.read_at:
+        return Check(service, True, f"{variable} is set. {age}", suggest("sync"), Outcome.UNKNOWN)
+    advice = {}
+    if github and not github.reviewers:
+        advice["No review there counts until [github.reviewers] maps its author to a domain"] = ""
+    return _advised(service, f"{repository_of(github)}. {age}" if github else age, advice)

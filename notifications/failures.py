@@ -18,6 +18,7 @@ _FAILURES = {
     "pane_runs_shell": "The tmux pane runs a shell, not an agent.",
     "ps_missing": "ps is not installed, so Fairway cannot tell what the tmux pane runs.",
     "rate_limited": "The notifier is over its rate limit.",
+    "reply_too_large": "Its reply was too large.",
     "retry_after": "The receiver asked Fairway to wait before it sends more.",
     "secret_invalid": "The signing secret is not valid.",
     "secret_env_unset": "The signing secret's variable is not set.",

@@ -39,6 +39,12 @@ class Actor(NamedTuple):
         return workspace.worktree_name and worktree_id(workspace.clone, workspace.worktree_name)
 
 
+class Outsider(Actor):
+    """Whoever acted in a tracker. Where `sync` happened to run says nothing about them."""
+
+    seat = worktree = ""
+
+
 def session_seat(session_id: str) -> str:
     return SESSION_SEAT + session_id
 

@@ -21,6 +21,7 @@ class TasksConfig(AppConfig):
         judging("tasks.checks.gates.checks", Step.PROOF)
         judging("tasks.checks.gates.tests", Step.PROOF)
         judging("tasks.queue.gates.left_out", Step.PROOF)
+        judging("tasks.trackers.gates.pull_request", Step.PROOF)
         judging("tasks.verdict.gates.contract", Step.PROOF)
         judging("tasks.verdict.reviews.independence", Step.PROOF)
         judging("tasks.verdict.gates.landed", Step.PROOF)

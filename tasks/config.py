@@ -1,5 +1,6 @@
 """The settings of `.fairway/config.toml`, with their defaults and constraints."""
 
+import re
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import PurePosixPath
@@ -129,17 +130,66 @@ class Gates(Struct, frozen=True):
 
 class RequiredCheck(Struct, frozen=True):
     name: Name
-    run: str
+    run: str = ""
     paths: tuple[str, ...] = ()
     timeout: Duration = Duration(minutes=30)
     junit: str = ""  # the report that it writes
     tests: tuple[str, ...] = ()  # the files that are its tests
+    github: str = ""  # the name of a check on GitHub that satisfies it
 
     def __post_init__(self) -> None:
-        if not self.run.strip() or "\0" in self.run:
+        if not (self.run or self.github).strip() or "\0" in self.run:
             raise ValueError("`run` must be a command")
+        if not self.run and (self.junit or self.tests):
+            raise ValueError("`junit` and `tests` need a `run`")
         if self.junit.startswith(("/", "~")) or ".." in self.junit.split("/") or "\0" in self.junit:
             raise ValueError("`junit` must be a path inside the repository")
+
+    @property
+    def on_github(self) -> str:
+        return self.github and github_check(self.github)
+
+    @property
+    def shown(self) -> str:
+        """What must pass, for an agent or a reviewer to read."""
+        return self.run or self.on_github
+
+
+def github_check(name: str) -> str:
+    """What stands for a command in the evidence of a check that GitHub ran."""
+    return f"GitHub: {name}"
+
+
+class Tracker(Struct, frozen=True):
+    token_env: Variable
+    api_url: str
+
+    def __post_init__(self) -> None:
+        if not self.token_env:
+            raise ValueError("`token_env` must name a variable")
+        if not re.match(
+            r"https://\S|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/|$)", self.api_url
+        ):
+            raise ValueError("`api_url` must begin with https://, since it is sent the token")
+
+
+class Linear(Tracker, frozen=True):
+    token_env: Variable = "LINEAR_API_KEY"
+    api_url: str = "https://api.linear.app/graphql"
+    teams: tuple[Name, ...] = ()  # by their keys
+    label: Annotated[str, Meta(min_length=1)] = "agents"
+
+
+class GitHub(Tracker, frozen=True):
+    token_env: Variable = "GH_TOKEN"
+    api_url: str = "https://api.github.com/graphql"
+    repo: str = ""  # by default, that of `origin`
+    reviewers: dict[str, Name] = field(default_factory=dict)  # a domain for each login
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.repo and not re.fullmatch(r"[\w.-]+/[\w.-]+", self.repo):
+            raise ValueError('`repo` must be written as "owner/name"')
 
 
 class Queue(Struct, frozen=True):
@@ -227,10 +277,14 @@ class Config(Struct):
     sync: Sync = Sync()
     queue: Queue = Queue()
     worktrees: Worktrees = Worktrees()
+    linear: Linear | None = None
+    github: GitHub | None = None
 
     def __post_init__(self) -> None:
         if len({check.name.lower() for check in self.checks}) < len(self.checks):
             raise ValueError("two `checks` have the same `name`")
+        if not self.github and any(check.github for check in self.checks):
+            raise ValueError("a check with `github` needs a [github] table, which may be empty")
         names = [notifier.name.lower() for notifier in self.external_notifiers]
         if len(set(names)) < len(names):
             raise ValueError("two `external_notifiers` have the same `name`")
@@ -246,8 +300,9 @@ class Config(Struct):
 
     def under_the_rules_of(self, own: "Config") -> "Config":
         """With all that decides a verdict taken from another config."""
-        rules = ("fairway", "states", "gates", "checks", "packs", "review_routes")
-        taken = {name: getattr(own, name) for name in (*rules, "review_domain_aliases")}
+        rules: tuple[str, ...] = ("fairway", "states", "gates", "checks", "packs", "review_routes")
+        rules += ("review_domain_aliases", "linear", "github")
+        taken = {name: getattr(own, name) for name in rules}
         taken["fairway"] = structs.replace(own.fairway, db_path=self.fairway.db_path)
         return structs.replace(self, **taken)
 
@@ -264,6 +319,7 @@ class Config(Struct):
             *self.review_domain_aliases,
             *(target.domain for target in self.provider_targets),
             *(route.reviewer for route in self.review_routes),
+            *(self.github.reviewers.values() if self.github else ()),
             *(role.name for role in self.roles),
         ]
         return {name.lower(): name for name in names}

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from types import UnionType
 from typing import Any, NamedTuple, get_args
 
 import msgspec
@@ -73,7 +74,9 @@ def _lower_keys(value: Any) -> Any:
 
 
 def _unknown_keys(raw: Any, shape: Any, path: str) -> Iterator[str]:
-    if isinstance(raw, list) and get_args(shape):
+    if isinstance(shape, UnionType):  # a table that may be left out
+        yield from _unknown_keys(raw, get_args(shape)[0], path)
+    elif isinstance(raw, list) and get_args(shape):
         for index, item in enumerate(raw):
             yield from _unknown_keys(item, get_args(shape)[0], f"{path}[{index}]")
     elif isinstance(raw, dict) and hasattr(shape, "__struct_fields__"):

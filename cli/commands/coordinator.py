@@ -63,10 +63,13 @@ def tick(
     failure.
     """
 
-    from tasks.landing.sync import sync_if_possible  # The plan alone has no need of it.
+    # The plan alone has no need of these.
+    from notifications.trackers.sync import read_trackers
+    from tasks.landing.sync import sync_if_possible
 
     # It prints for itself, because it has two kinds of result and may repeat.
     def once(*, only_news: bool = False) -> int:
+        read_trackers(for_a_tick=True)
         sync_if_possible(actor())
         if handbacks:
             sent = wake(actor(), [WakeKind.COMPLETION_HANDBACK], task_id, send=send)

@@ -37,6 +37,10 @@ def _text(detail: TaskDetail) -> list[Block]:
         )
     if landed := detail.landed:
         values["landed"] = f"in {landed.commit[:12]}, by {landed.how.label}"
+    if detail.issue:
+        values["issue"] = f"{detail.issue.identifier} is {detail.issue.state}"
+    if pull := detail.pull_request:
+        values["pull_request"] = f"{pull.url} is {pull.state} at {pull.head[:12]}"
     lines = [f"  {name:<17}{cell(v)}" for name, v in values.items() if v not in ("", None, [])]
     return [f"{task.id}: {cell(task.title)}", "\n".join(lines), *_sections(detail)]
 
@@ -117,7 +121,7 @@ def _question(row: QuestionRow) -> str:
 
 
 def _cells(row: EvidenceRow) -> list[object]:
-    proof = "retracted" if row.retracted else "observed" if row.observed else "reported"
+    proof = "retracted" if row.retracted else row.proof
     marks = {"dirty": row.dirty, "elsewhere": row.elsewhere}
     commit = " ".join([row.commit[:12], *(mark for mark in marks if marks[mark])])
     return [row.id, row.created_at, row.result, proof, commit, row.command_text]

@@ -35,6 +35,7 @@ def _headline(row: LaneRow) -> str:
 @click.option("--base", help="What it branched from (default: the main branch).")
 @click.option("--intent", type=LONG_TEXT, help="What it is for.")
 @click.option("--feature", metavar="TASK", help="The task that it is a part of.")
+@click.option("--issue", metavar="ENG-123", help="The issue in Linear that it works on.")
 def set_(lane_id: str, **fields: Any) -> LaneRow:
     """Create a lane, or change the fields named. An empty value clears one."""
     return set_lane(actor(), lane_id, **fields)
@@ -64,6 +65,8 @@ def _status_text(status: LaneStatus) -> list[Block]:
         blocks.append(f"Intent: {one_line(status.intent)}")
     if status.feature:
         blocks.append(f"Feature: {status.feature}")
+    if status.issue:
+        blocks.append(f"Issue: {status.issue}")
     if status.head:
         blocks.append(f"At {status.head[:12]}: {status.ahead} ahead, {status.behind} behind.")
     if status.branch:

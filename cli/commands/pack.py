@@ -8,6 +8,7 @@ from cli.global_options import actor
 from cli.options import choice, limit_option
 from cli.output import table_of
 from cli.pack_options import level_option
+from notifications.trackers.sync import refresh_issues
 from recipes.models.packs import Level, PackType
 from recipes.packs.services import refresh_packs, show_pack
 from recipes.packs.structs import PackRow, PackText, RefreshedPack
@@ -48,8 +49,9 @@ def show(type_: PackType, pack_id: str, level: Level) -> PackText:
 def refresh(type_: PackType | None, pack_id: str) -> Listing[RefreshedPack]:
     """Refresh one pack, those of a type, or all of open work.
 
-    A new version is stored only if the text changed.
+    A new version is stored only if the text changed. With [linear], it reads that first.
     """
+    refresh_issues()
     return listing(refresh_packs(actor(), type_, pack_id))
 
 

@@ -49,8 +49,11 @@ def start(no_pane: bool, **options: Any) -> Stack:
     That is the packs of its lane, feature, project and conflicts, in priority order. The lane
     defaults to the current branch's. In tmux, messages about the session's tasks go to this pane.
     """
-    from recipes.packs.stack import start_session  # A heartbeat needs none of what this loads.
+    # A heartbeat needs none of what these load.
+    from notifications.trackers.sync import refresh_issues
+    from recipes.packs.stack import start_session
 
+    refresh_issues()
     return start_session(actor(), pane=None if no_pane else current_pane(), **options)
 
 

@@ -1,11 +1,16 @@
-"""Recording what has happened in git."""
+"""Recording what has happened in git, Linear and GitHub."""
 
 from cli.command import command
 from cli.global_options import actor
 from cli.output import table_of
+from notifications.trackers.sync import Reading, read_trackers
 from tasks.landing import sync as landing
 from tasks.landing.structs import Synced
-from tasks.structs import Listing, listing
+from tasks.structs import Listing
+
+
+class SyncResult(Listing[Synced]):
+    trackers: list[Reading]
 
 
 @command(
@@ -14,10 +19,13 @@ from tasks.structs import Listing, listing
     text=table_of("task_id", "change", "detail", empty="Nothing has landed or moved."),
     example="fairway sync",
 )
-def sync() -> Listing[Synced]:
-    """Record which tasks have landed, and follow moved branches.
+def sync() -> SyncResult:
+    """Record which tasks have landed, and what is new in Linear and on GitHub.
 
     With [gates] strict, it closes each landed task whose verdict holds. It fetches only with
-    [sync] fetch = true.
+    [sync] fetch = true. A tracker that cannot be read is a warning.
     """
-    return listing(landing.sync(actor()))
+    news, readings = read_trackers()
+    # Linear is of use in a workspace with no repository too.
+    news += landing.sync_if_possible(actor()) if readings else landing.sync(actor())
+    return SyncResult(news, len(news), False, readings)

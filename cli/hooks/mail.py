@@ -7,11 +7,22 @@ from notifications.delivery.inbox import inbox_item, unread
 from notifications.delivery.messages import Message
 from notifications.waits.ledger import load, waiting_tasks
 from recipes.briefs.rendering import render
-from tasks.models import Answer, Event, Handoff, MergeState, Question, QueueResult, Review, Task
+from tasks.models import (
+    Answer,
+    Event,
+    Handoff,
+    MergeState,
+    PullRequest,
+    Question,
+    QueueResult,
+    Review,
+    Task,
+)
 
 # Facts that have something to say at once. What only time brings is found at the next heartbeat.
 _TELLING = [
-    fact.event_kind for fact in (Handoff, Review, Question, Answer, MergeState, QueueResult)
+    fact.event_kind
+    for fact in (Handoff, Review, Question, Answer, MergeState, QueueResult, PullRequest)
 ]
 
 

@@ -8,6 +8,7 @@ from cli.output import printable
 from cli.up.queue_tester import QueueTester
 from notifications.delivery.dispatch import Outcome
 from notifications.delivery.tick import send_everything
+from notifications.trackers.sync import read_trackers
 from tasks import times
 from tasks.actors import Actor
 from tasks.landing.sync import sync_if_possible
@@ -25,7 +26,8 @@ def make_rounds(every: timedelta) -> NoReturn:
 
 
 def _round(tester: QueueTester) -> None:
-    for one in sync_if_possible(Actor()):
+    news, _readings = read_trackers(for_a_tick=True)
+    for one in (*news, *sync_if_possible(Actor())):
         _say(f"{one.task_id} {one.change}: {one.detail}")
     for item in send_everything(Actor()).items:
         if item.outcome != Outcome.SUPPRESSED:

@@ -57,6 +57,9 @@ _DEEDS = {
     "task.left": "Its holder's session ended",
     "tests.compared": "Tests compared with its base",
     "queue.result": "Queue: {subject}",
+    "issue.linked": "Issue read from Linear",
+    "pull_request.read": "Pull request: {subject}",
+    "review.dismissed": "Review dismissed",
     "task.merge_state": "Merge: {lower}",
     "task.updated": "Changed {lower}",
 }

@@ -19,6 +19,7 @@ _TEMPLATES = {
     MessageKind.ANSWER: "answer",
     MessageKind.CONFLICT: "conflict",
     MessageKind.QUEUE_FAILED: "queue_failed",
+    MessageKind.PULL_REQUEST_FAILED: "pull_request_failed",
 }
 
 

@@ -36,6 +36,11 @@ class Kind(models.TextChoices):
     FAILED_DELIVERY = "failed_delivery", "Failed delivery"
     AGENT_WAITING = "agent_waiting", "Agent at a prompt"
     QUEUE_FAILED = "queue_failed", "Left out of the queue"
+    PULL_REQUEST_FAILED = "pull_request_failed", "Failing on GitHub"
+    PULL_REQUEST_CLOSED = "pull_request_closed", "Pull request closed"
+    PULL_REQUEST_MERGED = "pull_request_merged", "Merged on GitHub"
+    ISSUE_CANCELLED = "issue_cancelled", "Cancelled in Linear"
+    TRACKER_FAILED = "tracker_failed", "Tracker not read"
 
 
 class Stage(models.TextChoices):

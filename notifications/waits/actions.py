@@ -27,4 +27,6 @@ class Action(models.TextChoices):
     RESCHEDULE = "reschedule", "Finish it, or give it a new date"
     ANSWER_PROMPT = "answer_prompt", "Answer its prompt"
     MEND = "mend", "Mend it, and submit it again"
+    FETCH = "fetch", "Fetch it"
+    MEND_TRACKER = "mend_tracker", "Mend the cause, and sync"
     NONE = "none", "Nothing to do"

@@ -35,17 +35,20 @@ from tasks.backlog.selectors import is_open, only, status_changes, unfinished
 from tasks.backlog.structs import HistoryRow
 from tasks.config import BLOCKED, REVIEW, TODO, Config
 from tasks.facts.dating import Dates
-from tasks.facts.selectors import review_rows
-from tasks.facts.structs import CheckpointRow, HandoffRow, ReviewRow
+from tasks.facts.selectors import evidence_rows, review_rows
+from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
 from tasks.landing.structs import LandingRow
 from tasks.lanes.checkouts import checkouts
 from tasks.models import (
     Checkpoint,
     Event,
+    Evidence,
     FieldChange,
     Handoff,
+    IssueLink,
     Landing,
     MergeState,
+    PullRequest,
     Question,
     QueueResult,
     Review,
@@ -56,12 +59,15 @@ from tasks.models import (
 from tasks.models.facts import CheckpointKind, Purpose
 from tasks.models.landing import Queued
 from tasks.models.proof import Merging
+from tasks.models.trackers import Service
 from tasks.questions.selectors import questions_of
 from tasks.questions.structs import QuestionRow
 from tasks.sessions.links import by_holder, session_of
 from tasks.sessions.panes import Pane
 from tasks.store.connection import among, snapshot
 from tasks.structs import AnyFact, FactRow, rows
+from tasks.trackers.selectors import issue_link_rows, latest_pull_requests
+from tasks.trackers.structs import IssueLinkRow, PullRequestRow
 from tasks.workspace import current_config
 
 CLOSEOUT_PHASES = (Phase.CLOSEOUT, Phase.NEXT_DECISION)
@@ -126,6 +132,10 @@ class TaskFacts(Struct):
     landings: list[LandingRow] = field(default_factory=list)
     merge_states: list[MergeFact] = field(default_factory=list)
     queue_results: list[QueueFact] = field(default_factory=list)
+    issue_links: list[IssueLinkRow] = field(default_factory=list)
+    pull_request: PullRequestRow | None = None
+    github_checks: list[EvidenceRow] = field(default_factory=list)
+    role: str = ""
     caller: str = ""
     branch: str = ""
     no_change: bool = False
@@ -170,9 +180,10 @@ class Clock(NamedTuple):
 
 
 _COLUMNS = ("id", "title", "status", "owner", "seat", "commit", "review_domains")
-_LATER_COLUMNS = ("caller", "branch", "no_change", "due")
+_LATER_COLUMNS = ("role", "caller", "branch", "no_change", "due")
 # Few tasks have a fact of these kinds, so their tables are read only if one does.
 _RARE = [fact.event_kind for fact in (Question, Landing, MergeState, QueueResult)]
+_TRACKED = [IssueLink.event_kind, PullRequest.event_kind]
 _MARKER = "handback__supersession__marker"
 _HANDBACK_COLUMNS = {
     "next_action": "payload",
@@ -205,17 +216,33 @@ def load(tasks: QuerySet[Task]) -> list[TaskFacts]:
         waits_for,
         Case(When(status=TODO, then=cancelled)),
         Exists(Event.objects.filter(task=OuterRef("id"), kind__in=_RARE)),
+        Exists(Event.objects.filter(task=OuterRef("id"), kind__in=_TRACKED)),
     )
-    found, orphans, rare, shared = {}, {}, [], cache(checkouts)
-    for *columns, caller, branch, no_change, due, obstacle, cause, has_rare in records:
+    found, orphans, rare, tracked, shared = {}, {}, [], [], cache(checkouts)
+    for (
+        *columns,
+        role,
+        caller,
+        branch,
+        no_change,
+        due,
+        obstacle,
+        cause,
+        has_rare,
+        is_tracked,
+    ) in records:
         task = TaskFacts(*columns)
         task.branch, task.no_change, task.due, task.waits_for = branch, no_change, due, obstacle
-        task.caller, task.checkouts, found[task.id] = caller, shared, task
+        task.role, task.caller, task.checkouts, found[task.id] = role, caller, shared, task
         if cause:
             orphans[task.id] = cause
         if has_rare:
             rare.append(task.id)
+        if is_tracked:
+            tracked.append(task.id)
     _fill(found, rare, orphans)
+    if tracked:
+        _fill_from_trackers(found, among(tracked))
     _find_panes([task for task in found.values() if task.seat and not task.finished])
     return list(found.values())
 
@@ -255,6 +282,17 @@ def _fill(by_id: dict[str, TaskFacts], rare: list[str], orphans: dict[str, str])
     for task in by_id.values():
         task.review_entries = [move for move in task.moves if move.new == REVIEW]
         task.cancellation = last.get(orphans.get(task.id, ""))
+
+
+def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
+    for link in issue_link_rows(IssueLink.objects.filter(task__in=ids)):
+        by_id[link.task_id].issue_links.append(link)
+    pulls = latest_pull_requests(PullRequest.objects.filter(task__in=ids))
+    for pull in rows(PullRequestRow, pulls):
+        by_id[pull.task_id].pull_request = pull
+    on_heads = Evidence.objects.filter(task__in=ids, commit__in=pulls.values("head"))
+    for row in evidence_rows(on_heads.filter(source=Service.GITHUB)):
+        by_id[row.task_id].github_checks.append(row)
 
 
 def _queue_results(task_ids: RawSQL) -> list[QueueFact]:

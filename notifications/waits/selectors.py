@@ -27,6 +27,7 @@ from tasks.models import Checkpoint, Event, Evidence, Finding, Override
 from tasks.questions.structs import QuestionRow
 from tasks.store.connection import snapshot
 from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows
+from tasks.trackers.structs import IssueLinkRow, PullRequestRow
 
 
 class TaskDetail(Struct):
@@ -47,6 +48,8 @@ class TaskDetail(Struct):
     questions: list[QuestionRow] = []
     other_facts: list[OtherFact] = []
     findings: list[FindingRow] = []
+    issue: IssueLinkRow | None = None  # in Linear, as `sync` last read it
+    pull_request: PullRequestRow | None = None
 
 
 def task_detail(task_id: str) -> TaskDetail:
@@ -87,6 +90,8 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         questions=facts.questions,
         other_facts=others,
         findings=findings_of(task.id, facts.reviews) if Finding.event_kind in kinds else [],
+        issue=facts.issue_links[-1] if facts.issue_links else None,
+        pull_request=facts.pull_request,
     )
     return detail, facts
 

@@ -10,6 +10,7 @@ from notifications.services import check_failure_reason
 from notifications.states import State
 from notifications.waits.checkpoints import generic_waits, live_window
 from notifications.waits.handbacks import handbacks
+from notifications.waits.kinds import WAITS
 from notifications.waits.ledger import CLOSEOUT_PHASES, Clock, facts_of, load, waiting_tasks
 from notifications.waits.structs import GenericWait, HandbackRow, LiveWindow, Phase
 from tasks.actors import Actor, role_name
@@ -196,7 +197,7 @@ def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) 
         (task.id, row)
         for task in load(waiting_tasks(task_id))
         for row in concerns(task, clock)
-        if row.source_id == wait_id and row.kind in (Kind.ORPHANED, Kind.UNMERGED)
+        if row.source_id == wait_id and WAITS[row.kind].ends_with_ack
     ]
     if not found:
         message = f"There is no open wait {wait_id} that `wait ack` can end."

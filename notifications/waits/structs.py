@@ -55,6 +55,7 @@ class MessageKind(models.TextChoices):
     ANSWER = "answer"
     CONFLICT = "conflict", "News of its conflict"
     QUEUE_FAILED = "queue_failed", "News from the queue"
+    PULL_REQUEST_FAILED = "pull_request_failed", "News from GitHub"
 
 
 class WaitState(models.TextChoices):

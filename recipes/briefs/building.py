@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from notifications.waits.kinds.merging import queue_failure
+from notifications.waits.kinds.pull_request_failed import failed_checks
 from notifications.waits.ledger import TaskFacts
 from recipes.briefs.rendering import as_reader, render, submit_command
 from recipes.regression.gates import recorded_packs
@@ -113,6 +114,7 @@ def what_must_change(
         merge=conflict and not obstacle and git_on(task.branch, checkouts(), "merge", conflict),
         operation=folder and conflict and operation_in(folder),
         unmet=unmet,
+        failed_checks=failed_checks(facts),
         left_out=None if conflict else queue_failure(facts),
         merge_main=git_on(task.branch, checkouts(), "merge", current_config().fairway.main_branch),
         submit="" if obstacle else submit_command(actor, task.id),
@@ -121,9 +123,8 @@ def what_must_change(
 
 def open_findings(facts: TaskFacts, revision: str = "") -> list[FindingRow]:
     """Each at its line in `revision`, which by default is the head of the task's branch."""
-    found = (
-        [one for one in findings_of(facts.id, facts.reviews) if one.open] if facts.reviews else []
-    )
+    may_have = facts.reviews or facts.pull_request
+    found = [one for one in findings_of(facts.id, facts.reviews) if one.open] if may_have else []
     return follow(found, revision or f"refs/heads/{facts.branch}", facts.commit)
 
 

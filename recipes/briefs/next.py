@@ -10,6 +10,7 @@ from notifications.delivery.inbox import inbox_item, record_shown, unread
 from notifications.delivery.messages import Message, MessageKind
 from notifications.waits.actions import Action
 from notifications.waits.kinds.merging import merge_state, queue_failure
+from notifications.waits.kinds.pull_request_failed import failed_checks
 from notifications.waits.ledger import Clock, TaskFacts, facts_of, load, waiting_tasks
 from notifications.waits.reviews import review_waits
 from recipes.briefs import building
@@ -41,7 +42,12 @@ _FOR_THE_AGENT = (
     MessageKind.HANDOFF,
     MessageKind.COMPLETION_HANDBACK,
 )
-_SENT_BACK = (MessageKind.CHANGES_REQUESTED, MessageKind.CONFLICT, MessageKind.QUEUE_FAILED)
+_SENT_BACK = (
+    MessageKind.CHANGES_REQUESTED,
+    MessageKind.CONFLICT,
+    MessageKind.QUEUE_FAILED,
+    MessageKind.PULL_REQUEST_FAILED,
+)
 
 
 class _Step(NamedTuple):
@@ -138,6 +144,7 @@ class _Turn:
             is_sent_back = (
                 conflict
                 or queue_failure(task)
+                or failed_checks(task)
                 or any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
             )
             unmet = (

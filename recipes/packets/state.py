@@ -44,7 +44,7 @@ def task_state(task: Task) -> TaskState:
         reviews=[review for review in standing.values() if review],
         missing_reviews=[domain for domain, review in standing.items() if not review],
         required_checks=[
-            PacketCheck(one.name, mask(one.run), list(one.paths)) for one in all_checks(task)
+            PacketCheck(one.name, mask(one.shown), list(one.paths)) for one in all_checks(task)
         ],
         verdict=None if task.status == TODO or is_finished(task) else verdict(task, look(task)),
         questions=standing_questions([task.id]),

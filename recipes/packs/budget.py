@@ -14,6 +14,7 @@ DEEP_ONLY = ("annotations", "history")
 CUT_ORDER = (
     *DEEP_ONLY,
     *("diff-summary", "touched-files", "architecture", "active-work", "conventions"),
+    *("comments", "sub-issues"),
     *("lanes", "conflicts", "decisions", "resolution", "next-steps", "intent"),
 )
 CUT_LAST = ("boundaries", "criteria")

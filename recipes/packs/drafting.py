@@ -5,12 +5,11 @@ from contextlib import suppress
 from recipes.models.packs import Level, PackType
 from recipes.packs.conflict import Forecast, conflict_draft
 from recipes.packs.draft import Draft
-from recipes.packs.feature import feature_draft
+from recipes.packs.feature import features_of, named_feature_draft
 from recipes.packs.lane import lane_draft
 from recipes.packs.mission import mission_draft
 from recipes.packs.project import project_draft
 from recipes.packs.selectors import PROJECT
-from tasks.backlog.selectors import get_task
 from tasks.errors import Refusal, suggest
 from tasks.git import GitError
 from tasks.lanes.conflicts import conflicts
@@ -23,8 +22,10 @@ def draft_of(type_: PackType, pack_id: str, forecast: Forecast | None = None) ->
             return lane_draft(named_or_current_lane(pack_id))
         case PackType.CONFLICT:
             return conflict_draft(named_or_current_lane(pack_id), forecast)
-        case PackType.FEATURE if task_id := pack_id or named_or_current_lane("").feature:
-            return feature_draft(get_task(task_id))
+        case PackType.FEATURE if names := (
+            [pack_id] if pack_id else features_of(named_or_current_lane(""))
+        ):
+            return named_feature_draft(names[0])
         case PackType.MISSION if pack_id:
             return mission_draft(pack_id)
         case PackType.PROJECT if pack_id.lower() in ("", PROJECT):
@@ -48,8 +49,7 @@ def layers_of(lane_id: str) -> list[tuple[PackType, str]]:
     if not lane_id:
         return layers
     lane = get_lane(lane_id)
-    if lane.feature:
-        layers.insert(0, (PackType.FEATURE, lane.feature))
+    layers[:0] = [(PackType.FEATURE, name) for name in features_of(lane)]
     with suppress(GitError):  # The lane's own pack says what git cannot tell.
         if conflicts(lane):
             layers.append((PackType.CONFLICT, lane.id))

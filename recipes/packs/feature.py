@@ -8,13 +8,16 @@ from django.db.models import Q
 from recipes.models.packs import PackType
 from recipes.packs.draft import Draft, timeline
 from recipes.packs.freshness import ANY_LANE, topic
+from tasks.backlog.selectors import get_task
 from tasks.errors import suggest
 from tasks.git import GitError
 from tasks.lanes.selectors import all_lanes
 from tasks.lanes.status import lane_changes
 from tasks.lanes.structs import LaneRow, some_files
-from tasks.models import Task
+from tasks.models import IssueVersion, Task
+from tasks.names import sort_key
 from tasks.questions.selectors import standing_questions
+from tasks.trackers.issues import SUFFIX, issue_in, issue_of, latest_version, name_for
 
 
 class Sibling(NamedTuple):
@@ -23,11 +26,37 @@ class Sibling(NamedTuple):
 
 
 def feature_draft(task: Task) -> Draft:
-    parts = _with_descendants(task.id)
+    version = latest_version(issue_in(task.external_ref))
+    return _draft(task.id, task.title, task, version)
+
+
+def named_feature_draft(name: str) -> Draft:
+    """Of a task, or else of an issue in Linear that no task stands for."""
+    version = latest_version(issue_in(name.lower().removesuffix(SUFFIX)))
+    if not version or Task.objects.filter(key=sort_key(name)).exists():
+        return feature_draft(get_task(name))
+    return _draft(name_for(version.identifier), issue_of(version).title, None, version)
+
+
+def features_of(lane: LaneRow) -> list[str]:
+    """The ids of a lane's feature packs: its issue's, and that of the task that it is a part of."""
+    features = [lane.feature] if lane.feature else []
+    if not latest_version(lane.issue):
+        return features
+    covered = Task.objects.filter(id__in=features).values_list("external_ref", flat=True)
+    return features if lane.issue in map(issue_in, covered) else [name_for(lane.issue), *features]
+
+
+def _draft(name: str, title: str, task: Task | None, version: IssueVersion | None) -> Draft:
+    issue = issue_of(version) if version else None
+    own, parts = ([task.id], _with_descendants(task.id)) if task else ([], set())
+    issues = [one.identifier for one in (issue, *issue.children)] if issue else []
     lanes = [
         lane
         for lane in all_lanes()
-        if lane.feature == task.id or any(member.id in parts for member in lane.tasks)
+        if lane.feature in own
+        or lane.issue in issues
+        or any(member.id in parts for member in lane.tasks)
     ]
     lanes.sort(key=lambda lane: not lane.active)
     active = [lane for lane in lanes if lane.active]
@@ -42,18 +71,24 @@ def feature_draft(task: Task) -> Draft:
             (o, some_files(sorted(files))) for o, files in shared.items() if files and o != lane_id
         ]
 
-    ids = [task.id, *(member.id for lane in lanes for member in lane.tasks)]
+    ids = [*own, *(member.id for lane in lanes for member in lane.tasks)]
     context = {
         "task": task,
-        "questions": standing_questions([task.id]),
+        "issue": issue,
+        "read_at": version and version.created_at,
+        "questions": standing_questions(own),
         "siblings": [Sibling(lane, overlaps(lane.id)) for lane in lanes],
-        "timeline": timeline(Task.objects.filter(Q(id__in=ids) | Q(parent=task))),
+        "timeline": timeline(Task.objects.filter(Q(id__in=ids) | Q(parent__in=own))),
     }
-    more = {"": suggest("task-detail", task.id), "lanes": suggest("lane", "list", all=True)}
+    more = {"": suggest("task-detail", name), "lanes": suggest("lane", "list", all=True)}
+    if issue:
+        more |= dict.fromkeys(["sub-issues", "comments", *([] if task else [""])], issue.url)
     topics = [ANY_LANE, *(topic("task", one) for one in ids)]
     topics += [topic("lane", lane.id) for lane in lanes]
+    if identifier := issue_in(task.external_ref) if task else issues[0]:
+        topics.append(topic("issue", identifier))
     branches = [lane.branch for lane in active]
-    return Draft(PackType.FEATURE, task.id, task.title, context, more, topics, branches)
+    return Draft(PackType.FEATURE, name, title, context, more, topics, branches)
 
 
 def _with_descendants(task_id: str) -> set[str]:

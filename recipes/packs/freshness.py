@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from django.db.models import Max, OuterRef, Q, Subquery
 
 from recipes.models.packs import Pack
-from tasks.models import Event, MemoryRevision, Task
+from tasks.models import Event, IssueVersion, MemoryRevision, Task
 
 # A topic is what a fact can be about. These two stand for many.
 EVERYTHING = "everything"
@@ -16,7 +16,7 @@ _LANE_UPDATED = "lane.updated"
 
 
 def topic(kind: str, name: str) -> str:
-    """`kind` is `task`, `lane` or `track`. A task's children, and a lane's tasks, are in theirs."""
+    """`kind` is `task`, `lane`, `track` or `issue`. A task's topic covers its children."""
     return f"{kind}:{name if kind == 'task' else name.lower()}"
 
 
@@ -53,10 +53,14 @@ def _latest_events(packs: Sequence[Pack]) -> defaultdict[str, int]:
         note(last, topic("task", task_id), topic("task", parent or ""))
         note(last, topic("lane", lane), topic("track", track))
 
-    others = newer.filter(task=None, kind__in=[_LANE_UPDATED, MemoryRevision.event_kind]).order_by()
+    kinds = {
+        _LANE_UPDATED: "lane",
+        MemoryRevision.event_kind: "track",
+        IssueVersion.event_kind: "issue",
+    }
+    others = newer.filter(task=None, kind__in=kinds).order_by()
     for kind, subject, last in others.values_list("kind", "subject").annotate(Max("id")):
+        note(last, topic(kinds[kind], subject))
         if kind == _LANE_UPDATED:
-            note(last, topic("lane", subject), ANY_LANE)
-        else:
-            note(last, topic("track", subject))
+            note(last, ANY_LANE)
     return latest

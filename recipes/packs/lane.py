@@ -111,7 +111,7 @@ def _annotations(tasks: list[Task]) -> list[str]:
         found[fact.id] = f"{fact.task_id}, {fact.actor} {fact.text}"
     for task in tasks:
         for row in counted_evidence(task):
-            how = "observed" if row.observed else "reported"
+            how = row.proof
             found[row.id] = f"{task.id}, {how} {row.result}: {row.command_text}. {row.notes}"
     return [found[id_] for id_ in sorted(found, reverse=True)]
 

@@ -8,6 +8,7 @@ from msgspec import structs
 from recipes.models.packs import Pack, PackType
 from recipes.packs.conflict import Forecast
 from recipes.packs.drafting import draft_of
+from recipes.packs.feature import features_of
 from recipes.packs.freshness import moved_branches, with_newer_facts
 from recipes.packs.selectors import PROJECT, find_pack, latest_version, pack_path
 from recipes.packs.structs import PackRow
@@ -35,7 +36,7 @@ def current_packs() -> list[Key]:
     ]
     names = {
         PackType.PROJECT: {PROJECT},
-        PackType.FEATURE: {lane.feature for lane in lanes if lane.feature},
+        PackType.FEATURE: {name for lane in lanes for name in features_of(lane)},
         PackType.LANE: {lane.id for lane in lanes},
         PackType.CONFLICT: had_conflict,
         PackType.MISSION: set({track.lower(): track for track in tracks}.values()),

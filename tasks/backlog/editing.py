@@ -28,14 +28,17 @@ def add_task(actor: Actor, definition: Definition, *, task_id: str | None = None
     definition = checked(definition)
     with write(actor) as writer:
         task_id = check_name(next_task_id() if task_id is None else task_id, "task id")
-        if taken := Task.objects.filter(key=sort_key(task_id)).first():
-            raise Refusal(
-                "task_exists", f"There is already a task {taken.id}.", suggest("show", taken.id)
-            )
-        task = Task(id=task_id, key=sort_key(task_id), created_at=writer.now)
-        _store(writer, task, _resolved(writer, task, definition))
-        writer.append(StatusChange(task=task, new=task.status))
-        return task_row(task)
+        return task_row(create(writer, task_id, definition))
+
+
+def create(writer: Writer, task_id: str, definition: Definition) -> Task:
+    if taken := Task.objects.filter(key=sort_key(task_id)).first():
+        message = f"There is already a task {taken.id}."
+        raise Refusal("task_exists", message, suggest("show", taken.id))
+    task = Task(id=task_id, key=sort_key(task_id), created_at=writer.now)
+    _store(writer, task, _resolved(writer, task, definition))
+    writer.append(StatusChange(task=task, new=task.status))
+    return task
 
 
 def update_task(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tasks.checks.selectors import all_checks, comparison_of, required_checks, runs_of
+from tasks.checks.selectors import Runs, all_checks, comparison_of, required_checks, runs_of
 from tasks.config import RequiredCheck
 from tasks.errors import suggest
 from tasks.facts.structs import EvidenceRow
@@ -11,6 +11,7 @@ from tasks.models import FieldChange, QueueResult, Task
 from tasks.models.facts import Result
 from tasks.models.landing import Queued
 from tasks.privacy import mask
+from tasks.trackers.gates import push_command
 from tasks.verdict.case import Case
 from tasks.workspace import current_config
 
@@ -27,20 +28,45 @@ def checks(task: Task, case: Case) -> Iterator[Check]:
     elif not (needed := required_checks(task, case.changes)):
         yield Check(NAME, True, "no required check covers the files that it changed")
     else:
-        runs = {one.name: runs_of(one, case.sight.tree, case.evidence) for one in needed}
-        at = f"at {case.commit[:12]}"
-        unmet = [f"{name} {_state(one.latest)}" for name, one in runs.items() if not one.passed]
-        if unmet and _passed_in_the_queue(case, needed):
-            yield Check(NAME, True, f"{', '.join(runs)} passed in the queue that it landed with")
-        elif unmet:
-            yield Check(NAME, False, f"{at}, {'; '.join(unmet)}", suggest("check", task.id))
-        elif not current_config().checks and _are_a_holders_own(case):
-            yield _none_configured(case, "its only checks are those that a holder chose")
-        elif flaky := [name for name, one in runs.items() if one.flaky]:
-            detail = f"flaky: {', '.join(flaky)} failed and then passed on the same tree"
-            yield Check(NAME, True, detail, suggest("check", task.id, again=True), Outcome.WARN)
-        else:
-            yield Check(NAME, True, f"{', '.join(runs)} passed {at}")
+        runs = {one: runs_of(one, case.sight.tree, case.evidence) for one in needed}
+        awaited = {one: run for one, run in runs.items() if _waits_for_github(one, run)}
+        if rest := {one: run for one, run in runs.items() if one not in awaited}:
+            yield _judged(case, rest)
+        if awaited:
+            names = ", ".join(
+                f"{one.name} ({_on_github(one, run)})" for one, run in awaited.items()
+            )
+            detail = f"at {case.commit[:12]}, it waits for the checks of its pull request: {names}"
+            yield Check(NAME, False, detail, push_command(task), Outcome.UNKNOWN)
+
+
+def _judged(case: Case, runs: dict[RequiredCheck, Runs]) -> Check:
+    at, names = f"at {case.commit[:12]}", ", ".join(one.name for one in runs)
+    can_run = all(one.run for one in runs)
+    unmet = [f"{one.name} {_state(run.latest)}" for one, run in runs.items() if not run.passed]
+    if unmet and _passed_in_the_queue(case, list(runs)):
+        return Check(NAME, True, f"{names} passed in the queue that it landed with")
+    if unmet:
+        can_run = any(one.run for one, run in runs.items() if not run.passed)
+        fix = suggest("check", case.task.id) if can_run else ""
+        return Check(NAME, False, f"{at}, {'; '.join(unmet)}", fix)
+    if not current_config().checks and _are_a_holders_own(case):
+        return _none_configured(case, "its only checks are those that a holder chose")
+    if flaky := [one.name for one, run in runs.items() if run.flaky]:
+        detail = f"flaky: {', '.join(flaky)} failed and then passed on the same tree"
+        again = suggest("check", case.task.id, again=True) if can_run else ""
+        return Check(NAME, True, detail, again, Outcome.WARN)
+    return Check(NAME, True, f"{names} passed {at}")
+
+
+def _waits_for_github(check: RequiredCheck, runs: Runs) -> bool:
+    return bool(check.github) and not (runs.passed or (runs.latest and runs.latest.failed))
+
+
+def _on_github(check: RequiredCheck, runs: Runs) -> str:
+    return (
+        f"{check.github} was {runs.latest.result}" if runs.latest else f"{check.github} on GitHub"
+    )
 
 
 def tests(task: Task, case: Case) -> Iterator[Check]:

@@ -27,7 +27,7 @@ def all_checks(task: Task) -> list[RequiredCheck]:
     own = [
         command
         for command in task.checks
-        if command not in {one.run for one in found if not one.paths}
+        if command not in {one.run for one in found if not (one.paths or one.github)}
     ]
     return [*found, *(RequiredCheck(f"task-{n}", run) for n, run in enumerate(own, 1))]
 
@@ -49,7 +49,11 @@ def comparison_of(task: Task, check: RequiredCheck, tree: str) -> Comparison | N
 def runs_of(check: RequiredCheck, tree: str, evidence: Iterable[EvidenceRow]) -> Runs:
     command = mask(check.run)
     runs = [
-        row for row in evidence if row.check and (row.command_text, row.tree) == (command, tree)
+        row
+        for row in evidence
+        if row.tree == tree
+        if (row.check and row.command_text == command)
+        or (row.source and row.command_text == check.on_github)
     ]
     failed = any(row.result == Result.FAIL for row in runs)
     return Runs(runs[-1] if runs else None, failed and runs[-1].result == Result.PASS)

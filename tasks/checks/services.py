@@ -36,6 +36,7 @@ def check_task(
     again: bool = False,
     scratch: bool = False,
     work: Work | None = None,
+    leave_to_github: bool = False,
 ) -> CheckReport:
     """`work` saves finding it again, if the caller has just done so."""
     task = get_task(task_id) if task_id else held_here(actor)
@@ -46,6 +47,9 @@ def check_task(
             f'No check is configured. Add to {config}:\n[[checks]]\nname = "tests"\n'
             'run = "make test"',
         )
+    if not leave_to_github and not any(check.run for check in all_checks(task)):
+        message = "Every check is left to GitHub, and has no `run`. A sync reads their results."
+        raise Refusal("no_checks", message, suggest("sync"))
     work = work or committed_work(task)
     commit = work.changes.head if work else git.resolve(task.commit or "HEAD")
     here = git.worktree_of(work.branch) if work and work.branch else current_workspace().worktree
@@ -54,7 +58,11 @@ def check_task(
         raise Refusal("no_commit", f"{task.id} has no commit here to check.")
     if worktree and head_of(worktree) == commit:
         refuse_dirty(worktree)
-    needed = required_checks(task, work.changes if work else None)
+    needed = [
+        check
+        for check in required_checks(task, work.changes if work else None)
+        if check.run and not (check.github and leave_to_github)
+    ]
     tree = git.tree_of(commit)
     runs = list(_run_all(actor, task, needed, commit, tree, worktree, again))
     is_ok = all(one.result == Result.PASS for one in runs)

@@ -40,6 +40,7 @@ _ITS_OWN = (
     "no_failing_evidence",
     "evidence",
     "regression_pack",
+    "pull_request",
 )
 
 
@@ -71,7 +72,7 @@ def submit(
     problems, runs = list(_unsaved(task, sight)), []
     is_dirty = bool(problems)
     if may_run and not is_dirty and sight.work and not case.is_empty and all_checks(task):
-        runs = check_task(actor, task.id, work=sight.work).checks
+        runs = check_task(actor, task.id, work=sight.work, leave_to_github=True).checks
     found = _own_doubts(case)
     refusing = [check for check in found if _refuses(check, case)]
     problems += _worded(refusing, case, runs, is_dirty=is_dirty, may_run=may_run)
@@ -180,7 +181,7 @@ def _worded(
             yield check
         elif failed := [run.name for run in runs if run.result != Result.PASS]:
             yield Check(check.name, False, f"{some_files(failed)} did not pass")
-        elif not may_run:
+        elif not may_run and check.command:
             cause = "This server runs none without --allow-checks"
             yield Check(check.name, False, f"{check.detail}. {cause}", check.command)
         elif not is_dirty and not case.is_empty:

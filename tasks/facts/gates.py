@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tasks.checks.gates import checks
 from tasks.errors import suggest
-from tasks.facts.selectors import latest_results
+from tasks.facts.selectors import is_required_of_github, latest_results, retraction_command
 from tasks.facts.structs import EvidenceRow
 from tasks.gates import Check, Outcome
 from tasks.git import same_commit
@@ -33,13 +33,14 @@ def reviews(task: Task, case: Case | None = None) -> Iterator[Check]:
 def evidence_before_done(task: Task, case: Case | None = None) -> Iterator[Check]:
     if _evidence_required():
         yield from evidence(task, case)
-        yield from (one for one in checks(task, case or Case(task)) if one.outcome == Outcome.FAIL)
+        required = checks(task, case := case or Case(task))
+        # With `strict`, the verdict has those that could not be made already.
+        yield from (c for c in required if c.outcome == Outcome.FAIL or not (c.ok or case.strict))
 
 
 def evidence(task: Task, case: Case | None = None) -> Iterator[Check]:
     case = case or Case(task)
-    # A required check's failure is for `checks` to judge, and only while it is required.
-    counted = [row for row in case.evidence if not row.check or row.result == Result.PASS]
+    counted = [row for row in case.evidence if _counts(row, case)]
     failing = [row for row in latest_results(counted) if row.failed]
     yield from (_failure(case, row) for row in failing)
     if case.evidence and not failing:
@@ -61,6 +62,13 @@ def handoff(task: Task) -> Iterator[Check]:
         yield Check("handoff", False, "no handoff is recorded", fix)
 
 
+def _counts(row: EvidenceRow, case: Case) -> bool:
+    if row.source:  # GitHub runs its checks again for each commit.
+        return row.tree == case.sight.tree or same_commit(row.commit, case.commit)
+    # A required check's failure is for `checks` to judge, and only while it is required.
+    return not row.check or row.result == Result.PASS
+
+
 def _evidence_required() -> bool:
     gates = current_config().gates
     return gates.require_evidence_before_done or gates.require_observed_evidence
@@ -72,14 +80,16 @@ def _is_proven_by_checks(case: Case) -> bool:
 
 
 def _failure(case: Case, row: EvidenceRow) -> Check:
+    if row.source:
+        detail = f"`{one_line(row.command_text)[:200]}` failed on this commit: {row.artifact}"
+        retract = "" if is_required_of_github(row) else retraction_command(row)
+        return Check(NO_FAILURE, False, f"{detail} (evidence {row.id})", retract)
     detail = (
         f"the latest result of `{one_line(row.command_text)[:200]}` is {row.result} "
         f"(evidence {row.id}): run it again{' on its branch' if row.observed else ''}, or retract "
         "it if it is obsolete"
     )
-    fix = suggest(
-        "record", "evidence-retract", case.task.id, evidence_id=row.id, reason=Placeholder.WHY
-    )
+    fix = retraction_command(row)
     if row.observed:  # `run` stored its command quoted, so it can be run again as it is.
         fix = f"{in_its_worktree(case.task.branch, 'run', case.task.id)} -- {row.command_text}"
     return Check(NO_FAILURE, False, detail, fix)

@@ -8,11 +8,13 @@ from django.db.models.fields import BooleanField
 from django.db.models.functions import Coalesce
 from msgspec import structs
 
+from tasks.errors import suggest
 from tasks.facts.dating import Dates
 from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
 from tasks.git import same_commit
 from tasks.models import Carry, Checkpoint, Evidence, Retraction, Review, Task
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState
+from tasks.placeholders import Placeholder
 from tasks.structs import rows, structs_of
 from tasks.workspace import current_config
 
@@ -38,24 +40,38 @@ def counted_evidence(task: Task) -> list[EvidenceRow]:
 
 def latest_results(evidence: Iterable[EvidenceRow]) -> list[EvidenceRow]:
     """Each command's. A failure that was seen ends only with a pass seen on the task's branch."""
-    latest: dict[str, EvidenceRow] = {}
+    latest: dict[tuple[str, str], EvidenceRow] = {}
     for row in evidence:
-        last = latest.get(row.command_text)
+        last = latest.get(key := (row.source, row.command_text))
         if not (last and last.observed and last.failed) or (row.observed and not row.elsewhere):
-            latest[row.command_text] = row
+            latest[key] = row
     return list(latest.values())
 
 
+def is_required_of_github(row: EvidenceRow) -> bool:
+    return bool(row.source) and row.command_text in {c.on_github for c in current_config().checks}
+
+
+def retraction_command(row: EvidenceRow) -> str:
+    words = ("record", "evidence-retract", row.task_id)
+    return suggest(*words, evidence_id=row.id, reason=Placeholder.WHY)
+
+
 def review_rows(reviews: QuerySet[Review]) -> list[ReviewRow]:
-    columns = ReviewRow.__struct_fields__[:-2]
+    columns = ReviewRow.__struct_fields__[:-3]
     carried = Exists(Carry.objects.filter(review=OuterRef("id"), commit=OuterRef("task__commit")))
-    records = reviews.order_by("id").values_list(*columns, "task__commit", carried)
+    records = reviews.order_by("id").values_list(*columns, "task__commit", carried, "dismissal")
     commit = columns.index("commit")
     return structs_of(
         ReviewRow,
         (
-            (*row, bool(wanted) and not same_commit(row[commit], wanted), is_carried)
-            for *row, wanted, is_carried in records
+            (
+                *row,
+                bool(wanted) and not same_commit(row[commit], wanted),
+                is_carried,
+                bool(dismissal),
+            )
+            for *row, wanted, is_carried, dismissal in records
         ),
     )
 

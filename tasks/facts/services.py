@@ -9,7 +9,7 @@ from tasks.backlog.selectors import get_task, is_finished
 from tasks.contract.guards import guard_approval, guard_loosenings
 from tasks.contract.selectors import PACKETS, Loosening
 from tasks.errors import Refusal, suggest, warn
-from tasks.facts.selectors import evidence_rows, review_rows
+from tasks.facts.selectors import evidence_rows, is_required_of_github, review_rows
 from tasks.facts.standing import approves, is_required, review_hint, standing_of
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, RetractionRow, ReviewRow
 from tasks.git import commit_name
@@ -78,7 +78,7 @@ def retract_evidence(actor: Actor, task_id: str, *, evidence_id: int, reason: st
             raise Refusal("already_retracted", f"Evidence {evidence_id} is retracted.", hint)
         if found[0].is_marker:
             raise Refusal("reserved_type", "A supersede marker cannot be retracted.", hint)
-        if found[0].check and found[0].result != Result.PASS:
+        if (found[0].check or is_required_of_github(found[0])) and found[0].result != Result.PASS:
             message = f"Evidence {evidence_id} is a required check's failure, so it stays."
             raise Refusal("required_check", message, suggest("check", task.id))
         retraction = Retraction(task=task, evidence_id=evidence_id, reason=reason)

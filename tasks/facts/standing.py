@@ -44,12 +44,17 @@ def is_required(task: Task, domain: str) -> bool:
     return any(config.same(domain, required) for required in task.review_domains)
 
 
+def latest_reviews(config: Config, reviews: Iterable[ReviewRow]) -> dict[str, ReviewRow]:
+    """By the canonical name of each domain. If its latest was dismissed, it has none."""
+    latest = {config.canonical(review.domain): review for review in reviews}
+    return {domain: review for domain, review in latest.items() if not review.dismissed}
+
+
 def standing_reviews(
     config: Config, domains: Iterable[str], reviews: Iterable[ReviewRow]
 ) -> Standing:
     """The latest review in each required domain. None if there is none, or if it lapsed."""
-    latest = {config.canonical(review.domain): review for review in reviews}
-    standing = {}
+    latest, standing = latest_reviews(config, reviews), {}
     for domain in required_domains(config, domains):
         review = latest.get(config.canonical(domain))
         is_stale = review and approves(review) and review.other_commit and not review.carried

@@ -21,6 +21,7 @@ class _Run(FactRow, kw_only=True):
     check: str = ""  # the name of the required check that it is a run of
     tree: str = ""
     elsewhere: bool = False  # It was not run on the task's branch.
+    source: str = ""  # `github` for a check that ran there
 
 
 class EvidenceRow(_Run):
@@ -40,6 +41,11 @@ class EvidenceRow(_Run):
     @property
     def failed(self) -> bool:
         return self.result in (Result.FAIL, Result.PARTIAL)
+
+    @property
+    def proof(self) -> str:
+        """How Fairway knows of it."""
+        return "from GitHub" if self.source else "observed" if self.observed else "reported"
 
     @property
     def is_marker(self) -> bool:
@@ -67,6 +73,7 @@ class ReviewRow(FactRow):
     reason: str
     other_commit: bool  # given on another commit than the task's
     carried: bool = False  # Git has shown that to be the same change.
+    dismissed: bool = False  # on GitHub, so it counts for nothing
 
 
 class OverrideRow(FactRow):

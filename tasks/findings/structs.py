@@ -15,10 +15,10 @@ class Comment(NamedTuple):
 
 
 class FindingRow(FactRow):
-    review_id: int
+    review_id: int | None  # null for a comment from GitHub
     domain: str
     text: str
-    open: bool  # until its domain approves
+    open: bool  # until its domain approves, or it is resolved on GitHub
     # Where its line is now. If that has been changed or removed, it is outdated.
     path: str
     line: int

@@ -12,6 +12,8 @@ from tasks.lanes.changes import commit_changes
 from tasks.lanes.selectors import base_of
 from tasks.models import Holding, Landing, Task
 from tasks.models.proof import How
+from tasks.trackers.selectors import pull_request_of
+from tasks.workspace import current_config
 
 TRAILER = "Fairway-Task"
 # A branch may have gone on to merge main a few times since its work landed.
@@ -48,7 +50,7 @@ def find_landing(
         return recorded
     last = head if adds else task.commit and git.resolve(task.commit)
     since = (last and git.merge_base(last, main.commit)) or (began and git.resolve(began))
-    trailed = _with_trailer(task, since, main)
+    trailed = _with_trailer(task, since, main) or _merged_on_github(task)
     is_news = trailed and not Landing.objects.filter(task=task, commit=trailed).exists()
     return reported(task, trailed, last) if is_news else None
 
@@ -113,6 +115,13 @@ def _with_trailer(task: Task, since: str, main: Base) -> str:
         if task.id.lower() in named:
             return commit
     return ""
+
+
+def _merged_on_github(task: Task) -> str:
+    """The commit that merged its pull request, once that is on the main branch."""
+    pull = pull_request_of(task.id) if current_config().github else None
+    commit = git.resolve(pull.merge_commit) if pull and pull.merge_commit else ""
+    return commit if commit and is_on_main(commit) else ""
 
 
 def _landing(task: Task, head: str, found: Arrival) -> Landing:

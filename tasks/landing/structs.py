@@ -16,5 +16,7 @@ class LandingRow(FactRow):
 
 class Synced(Struct):
     task_id: str
-    change: Literal["followed", "landed", "closed", "conflict", "clean"]
+    change: Literal[
+        "followed", "landed", "closed", "conflict", "clean", "added", "issue", "pull_request"
+    ]
     detail: str

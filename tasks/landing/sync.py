@@ -21,7 +21,7 @@ from tasks.landing.structs import Synced
 from tasks.lanes.branches import main_branch
 from tasks.lanes.following import branch_at, head_at
 from tasks.lanes.structs import some_files
-from tasks.models import Holding, Landing, MergeState, Task
+from tasks.models import Holding, Landing, MergeState, PullRequest, Task
 from tasks.models.proof import How, Merging
 from tasks.store.connection import among, last_event_id
 from tasks.store.transaction import write
@@ -90,6 +90,10 @@ def _states() -> dict[str, str]:
     claims = Holding.objects.filter(task__in=among(row[0] for row in found))
     latest = claims.values("task").annotate(last=Max("id")).values("last")
     holdings = {one.task_id: one for one in Holding.objects.filter(id__in=latest)}
+    merges = PullRequest.objects.filter(task__in=among(row[0] for row in found)).exclude(
+        merge_commit=""
+    )
+    merged = dict(merges.values_list("task", "merge_commit")) if current_config().github else {}
     # Any fact or setting may be what a landed task was waiting for.
     everything = (last_event_id(), repr(current_config()))
     states = {}
@@ -98,7 +102,7 @@ def _states() -> dict[str, str]:
         place = holding and (holding.id, head_at(holding), heads.get(branch_at(holding)))
         head = heads.get(branch) or (branch and sorted(heads))
         state = (main, branch, head, commit, status, created_at, place, has_landed and everything)
-        states[task_id] = sha256(repr(state).encode()).hexdigest()[:16]
+        states[task_id] = sha256(repr((*state, merged.get(task_id))).encode()).hexdigest()[:16]
     return states
 
 

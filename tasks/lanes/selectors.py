@@ -14,6 +14,7 @@ from tasks.models import Lane, Session, Task
 from tasks.names import refuse_credential, sort_key
 from tasks.store.connection import snapshot
 from tasks.text import check_text
+from tasks.trackers.issues import issue_in, issues_in_branch, known_among
 from tasks.workspace import current_config
 
 
@@ -69,7 +70,7 @@ def _rows(lanes: QuerySet[Lane]) -> list[LaneRow]:
     tasks = _tasks_by_lane([lane.id.lower() for lane in found])
     leading = {name: members[0] for name, members in tasks.items()}
     features = _features(leading.values())
-    rows = []
+    issues, rows = _issues(found, tasks), []
     for lane in found:
         members = tasks[lane.id.lower()]
         rows.append(
@@ -83,6 +84,7 @@ def _rows(lanes: QuerySet[Lane]) -> list[LaneRow]:
                 tasks=[LaneTask(t.id, t.title, t.status, t.owner, is_finished(t)) for t in members],
                 created_at=lane.created_at,
                 updated_at=lane.updated_at,
+                issue=lane.issue or issues.get(lane.id, ""),
             )
         )
     return rows
@@ -104,6 +106,19 @@ def _tasks_by_lane(names: list[str]) -> defaultdict[str, list[Task]]:
         for name in awaited or [task.lane.lower()]:
             grouped[name].append(task)
     return grouped
+
+
+def _issues(lanes: list[Lane], tasks: dict[str, list[Task]]) -> dict[str, str]:
+    """For each lane, the first issue that its tasks or its branch name, and that Linear has."""
+    if not current_config().linear:
+        return {}
+    named = {}
+    for lane in lanes:
+        members = tasks[lane.id.lower()]
+        in_branch = issues_in_branch(lane.branch, [task.id for task in members])
+        named[lane.id] = [*(issue_in(task.external_ref) for task in members[:1]), *in_branch]
+    known = known_among(one for some in named.values() for one in some)
+    return {lane: next(filter(known.__contains__, some), "") for lane, some in named.items()}
 
 
 def _features(tasks: Iterable[Task]) -> dict[str, str | None]:

@@ -6,11 +6,13 @@ from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, unfinished
 from tasks.contract.guards import guard_edit, hiding_fields
+from tasks.errors import Refusal, warn
 from tasks.lanes.selectors import base_of, get_lane, lane_of, working_branch
 from tasks.lanes.structs import LaneRow
 from tasks.models import FieldChange, Lane, Task
 from tasks.names import NAME_LENGTH, check_name
 from tasks.store.transaction import Writer, write
+from tasks.trackers.issues import issue_in
 from tasks.workspace import current_config
 
 
@@ -22,11 +24,17 @@ def set_lane(
     base: str | None = None,
     intent: str | None = None,
     feature: str | None = None,
+    issue: str | None = None,
 ) -> LaneRow:
     """Set the fields given. A new lane takes the current branch, if that has no lane."""
     check_name(lane_id, "lane")
     git.check_ref(branch or "", "branch")
     git.check_ref(base or "", "base")
+    if issue and not (issue := issue_in(typed := issue)):
+        message = f"{typed[:80]!r} is no issue of Linear. Write it as ENG-123, or give its address."
+        raise Refusal("invalid_issue", message)
+    if issue and not current_config().linear:
+        warn("The config has no [linear] table, so nothing will read that issue.")
     here = working_branch()
     members = unfinished().filter(lane__iexact=lane_id) if base is not None else []
     new_base = {"base": base or current_config().fairway.main_branch}
@@ -45,7 +53,12 @@ def set_lane(
         if not lane:
             free = not lane_of(here)
             lane = Lane(id=lane_id, branch=here if free else "", created_at=writer.now)
-        for field, value in {"branch": branch, "base": base, "intent": intent}.items():
+        for field, value in {
+            "branch": branch,
+            "base": base,
+            "intent": intent,
+            "issue": issue,
+        }.items():
             if value is not None:
                 setattr(lane, field, value)
         if feature is not None:

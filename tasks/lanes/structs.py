@@ -13,7 +13,13 @@ class LaneTask(Struct):
     finished: bool
 
 
-class LaneRow(Struct):
+class _Linked(Struct, kw_only=True):
+    """Apart, so that this comes after the fields of `LaneRow` and of what extends it."""
+
+    issue: str = ""  # in Linear
+
+
+class LaneRow(_Linked):
     id: str
     branch: str
     base: str

@@ -18,6 +18,7 @@ from tasks.models.questions import Answer, Question
 from tasks.models.reviewing import Finding, Submission
 from tasks.models.search import SearchText
 from tasks.models.task import Dependency, FieldChange, StatusChange, Tag, Task
+from tasks.models.trackers import Dismissal, IssueLink, IssueVersion, PullRequest, TrackerState
 
 __all__ = [
     "Answer",
@@ -25,6 +26,7 @@ __all__ = [
     "Checkpoint",
     "Comparison",
     "Dependency",
+    "Dismissal",
     "Entry",
     "Event",
     "Evidence",
@@ -33,12 +35,15 @@ __all__ = [
     "Finding",
     "Handoff",
     "Holding",
+    "IssueLink",
+    "IssueVersion",
     "Landing",
     "Lane",
     "Memory",
     "MemoryRevision",
     "MergeState",
     "Override",
+    "PullRequest",
     "Question",
     "QueueResult",
     "QueueRun",
@@ -51,4 +56,5 @@ __all__ = [
     "Submission",
     "Tag",
     "Task",
+    "TrackerState",
 ]

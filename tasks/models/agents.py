@@ -43,6 +43,7 @@ class Lane(models.Model):
     branch = models.TextField(blank=True)
     base = models.TextField(blank=True)  # empty for the main branch
     intent = models.TextField(blank=True)
+    issue = models.CharField(max_length=NAME_LENGTH, blank=True)  # in Linear, such as ENG-123
     feature = models.ForeignKey("tasks.Task", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField()
     updated_at = models.DateTimeField()

@@ -31,6 +31,7 @@ class Evidence(Fact):
     elsewhere = models.BooleanField(default=False)  # It was not run on the task's branch.
     check_name = models.CharField(max_length=NAME_LENGTH, blank=True)  # of a required check
     tree = models.TextField(blank=True)
+    source = models.CharField(max_length=16, blank=True)  # `github`, if `sync` read it there
     duration_seconds = models.FloatField(null=True)
     artifact = models.TextField(blank=True)
     artifact_type = models.TextField(blank=True)

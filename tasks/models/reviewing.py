@@ -26,7 +26,8 @@ class Finding(Fact):
     event_kind = "finding.recorded"
     searched = ("text",)
 
-    review = models.ForeignKey(Review, models.PROTECT, related_name="+")
+    # Null for a comment from GitHub, whose actor is its domain. It is open until it is resolved.
+    review = models.ForeignKey(Review, models.PROTECT, null=True, related_name="+")
     commit = models.TextField()
     path = models.TextField()
     line = models.PositiveIntegerField()

@@ -59,7 +59,8 @@ def line_up(main: Base) -> list[Candidate]:
     for task in approved_tasks():
         if not (sight := look(task)).landing:
             changes = sight.work.changes if sight.work else None
-            found[task.id] = one = Candidate(task, sight.head, required_checks(task, changes))
+            checks = [check for check in required_checks(task, changes) if check.run]
+            found[task.id] = one = Candidate(task, sight.head, checks)
             one.obstacle = _obstacle(one, sight)
     if found:
         _find_needs(found, main)
@@ -94,7 +95,7 @@ def _holds(check: Check, one: Candidate, sight: Sight) -> bool:
     """The queue itself lands a stack in order, and runs the checks that have not been run."""
     if check.ok or (check.name == "changes" and sight.is_stacked):
         return False
-    if check.name == gates.NAME and check.outcome == Outcome.FAIL:
+    if check.name == gates.NAME and check.outcome == Outcome.FAIL and check.command:
         evidence = counted_evidence(one.task)
         latest = (runs_of(each, sight.tree, evidence).latest for each in one.checks)
         return any(run and run.failed for run in latest)

@@ -32,10 +32,13 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
             raise Refusal("main_diverged", message)
         chosen = _chosen(line_up(main), task_ids)
         free = [one for one in chosen if not one.obstacle]
-        if free and not any(one.checks for one in free) and not current_config().checks:
-            message = (
-                f"No check is configured. Add [[checks]] to {current_workspace().config_path}."
-            )
+        if (
+            free
+            and not any(one.checks for one in free)
+            and not any(c.run for c in current_config().checks)
+        ):
+            config = current_workspace().config_path
+            message = f"No check can be run here. Add [[checks]] with a `run` to {config}."
             raise Refusal("no_checks", message)
         tester = Tester(main, free, squash=squash)
         tester.test()

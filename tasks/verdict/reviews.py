@@ -6,6 +6,7 @@ from tasks.errors import suggest
 from tasks.facts.standing import (
     approves,
     is_under_review,
+    latest_reviews,
     required_domains,
     review_hint,
     routed_domains,
@@ -62,7 +63,7 @@ def independence(task: Task, case: Case) -> Iterator[Check]:
 
 
 def _latest(case: Case) -> dict[str, ReviewRow]:
-    return {current_config().canonical(review.domain): review for review in case.reviews}
+    return latest_reviews(current_config(), case.reviews)
 
 
 def _needed(case: Case) -> list[str]:

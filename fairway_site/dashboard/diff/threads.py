@@ -25,7 +25,7 @@ def threads_on(
 ) -> list[Thread]:
     """Those that were made in a later round are left out."""
     shown, threads = round_with(commit, rounds), []
-    for finding in findings_of(task_id, reviews) if reviews else ():
+    for finding in findings_of(task_id, reviews):
         made_in = round_with(finding.commit, rounds)
         if not (shown and made_in and made_in.number > shown.number):
             threads.append(Thread(finding, place_in(commit, finding), made_in))

@@ -11,6 +11,7 @@ from fairway_site.dashboard.picture import picture
 from notifications.plan.glance import other_waits
 from notifications.plan.structs import Kind
 from notifications.timeline import timeline
+from notifications.waits.kinds.pull_request_failed import checks_on_head
 from notifications.waits.selectors import TaskDetail, detail_with_facts
 from tasks.backlog.browsing import Card
 from tasks.backlog.neighbours import causes_of, children, neighbourhood
@@ -57,7 +58,9 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "detail": detail,
         "last_move": last_move,
         "causes": causes_of(task.id, reason) if task.status in (TODO, BLOCKED) else [],
-        "has_checks": bool(all_checks(task)),
+        "has_checks": any(check.run for check in all_checks(task)),
+        "github_checks": checks_on_head(facts),
+        "open_findings": sum(one.open and not one.review_id for one in detail.findings),
         "evidence": listing(evidence[::-1], LATEST),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
@@ -69,7 +72,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
             "Owns": task.target_paths,
             "Must not touch": task.must_not_touch,
             "Reads": task.source_paths,
-            "Required checks": [mask(check.run) for check in all_checks(task)],
+            "Required checks": [mask(check.shown) for check in all_checks(task)],
         },
         "children": below,
         "progress": progress,

@@ -13,7 +13,9 @@ from notifications.waits.kinds.merging import (
     merge_of_approved,
     merge_state,
     queue_failure,
+    unfetched_merge,
 )
+from notifications.waits.kinds.pull_request_failed import failed_checks
 from notifications.waits.kinds.review_complete import review_complete
 from notifications.waits.ledger import Clock, TaskFacts
 from tasks.config import BLOCKED, TODO
@@ -24,7 +26,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     # A task that cannot be merged has a wait that says why.
     if not task.reviews or task.status in (TODO, BLOCKED) or merge_state(task, Merging.CONFLICT):
         return
-    if queue_failure(task):
+    if queue_failure(task) or failed_checks(task) or unfetched_merge(task, clock):
         return
     for signal in review_complete(task, clock):
         if not signal.open:

@@ -31,6 +31,7 @@ class WaitKind(NamedTuple):
     survey: Callable[[list[TaskFacts], Clock], Iterable[Concern]] | None = None
     outlasts: Callable[[], QuerySet[Any, Any]] | None = None  # the ids of finished tasks with one
     folds: bool = False  # An imported backlog can have hundreds.
+    ends_with_ack: bool = False  # `wait ack` takes the id of its row.
 
 
 def has_begun(_clock: Clock) -> Q:

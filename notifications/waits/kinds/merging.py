@@ -1,6 +1,7 @@
 """What the waits between a task's approval and its close share."""
 
-from notifications.waits.kinds.base import move_to
+from notifications.plan.structs import Kind
+from notifications.waits.kinds.base import is_acknowledged, move_to
 from notifications.waits.ledger import Clock, MergeFact, QueueFact, TaskFacts
 from tasks.config import DONE
 from tasks.errors import suggest
@@ -10,6 +11,7 @@ from tasks.lanes.checkouts import git_on
 from tasks.models.landing import Queued
 from tasks.models.proof import Merging
 from tasks.suggestions import Suggestion
+from tasks.trackers.structs import PullRequestRow
 
 
 def merge_state(task: TaskFacts, state: Merging) -> MergeFact | None:
@@ -38,6 +40,19 @@ def current_landing(task: TaskFacts, clock: Clock) -> LandingRow | None:
     return None if is_reopened or has_gone_on else landing
 
 
+def unfetched_merge(task: TaskFacts, clock: Clock) -> PullRequestRow | None:
+    """Its pull request, if that was merged into the main branch and no landing is known."""
+    pull = task.pull_request
+    if not pull or not pull.merge_commit or pull.base != clock.config.fairway.main_branch:
+        return None
+    has_landed = any(
+        one.id > pull.id or one.head == pull.head or one.commit == pull.merge_commit
+        for one in task.landings
+    )
+    is_over = task.finished or is_acknowledged(task, Kind.PULL_REQUEST_MERGED, pull)
+    return None if has_landed or is_over else pull
+
+
 def approvals_text(reviews: Standing) -> str:
     names = []
     for domain, review in reviews.items():
@@ -45,6 +60,10 @@ def approvals_text(reviews: Standing) -> str:
         name = f"{domain} (on another commit)" if elsewhere else domain
         names.append(f"{name} (“{review.reason}”)" if review and review.reason else name)
     return f"Approved by {', '.join(names)}."
+
+
+def fetch_suggestion() -> Suggestion:
+    return Suggestion("Fetch the merge", f"git fetch origin && {suggest('sync')}")
 
 
 def merge_command(task: TaskFacts, clock: Clock, source: str) -> str:
@@ -63,4 +82,6 @@ def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:
 
 
 def merge_of_approved(task: TaskFacts, clock: Clock) -> Suggestion:
+    if unfetched_merge(task, clock):
+        return fetch_suggestion()
     return merge_suggestion(task, clock, "" if task.no_change else task.branch or task.commit[:12])

@@ -38,4 +38,4 @@ def _may_be_orphans(_clock: Clock) -> Q:
     return Q(status=TODO) & (Q(Exists(cancelled)) | suspects)
 
 
-WAIT = WaitKind(Kind.ORPHANED, _may_be_orphans, _rows, folds=True)
+WAIT = WaitKind(Kind.ORPHANED, _may_be_orphans, _rows, folds=True, ends_with_ack=True)

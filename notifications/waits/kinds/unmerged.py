@@ -67,4 +67,4 @@ def _unacknowledged() -> QuerySet[Any, Any]:
     return unmerged_closes().filter(~Exists(acks)).values_list("task", flat=True)
 
 
-WAIT = WaitKind(Kind.UNMERGED, has_begun, _rows, outlasts=_unacknowledged)
+WAIT = WaitKind(Kind.UNMERGED, has_begun, _rows, outlasts=_unacknowledged, ends_with_ack=True)

@@ -1,0 +1,146 @@
+"""Asking a tracker's GraphQL API: its token, a deadline, its rate limits and its errors."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from notifications.failures import explained
+from notifications.transports import http
+from notifications.transports.base import LONGEST_RETRY, TransportError
+from tasks import times
+from tasks.config import Tracker
+from tasks.privacy import MASK, mask
+from tasks.text import MIB, one_line
+
+Node = dict[str, Any]
+
+LARGEST_REPLY = 64 * MIB
+LONGEST_TEXT = 70_000  # GitHub allows 65,536 characters
+MORE = "pageInfo { hasNextPage endCursor }"
+# Each pair of headers says how much of a limit is left, and when that ends. GitHub has the first.
+_LIMITS = (
+    "x-ratelimit",
+    "x-ratelimit-requests",
+    "x-ratelimit-complexity",
+    "x-ratelimit-endpoint-requests",
+)
+_PAUSE = timedelta(minutes=1)  # what GitHub asks for when it names no time
+
+
+class Unread(Exception):
+    """Its text is a sentence that names the cause, and is fit to store."""
+
+
+class TooSlow(Unread):
+    """The service gave up on a query. A smaller one may get through."""
+
+
+class Forbidden(Unread):
+    """The token is good, and may not read that."""
+
+
+class Api:
+    def __init__(self, settings: Tracker, seconds: float, retry_at: datetime | None) -> None:
+        self.retry_at = retry_at  # No request is made before then.
+        self._settings, self._deadline = settings, time.monotonic() + seconds
+
+    def ask(self, query: str, **variables: object) -> Node:
+        token = self._token()
+        if self.retry_at and self.retry_at > times.now():
+            raise self._limited()
+        # Linear takes an API key bare, and only an OAuth token as a bearer's.
+        is_bare = token.startswith("lin_api_") or token.lower().startswith("bearer ")
+        headers = {
+            "Authorization": token if is_bare else f"Bearer {token}",
+            "Content-Type": "application/json",
+        }
+        body = json.dumps({"query": query, "variables": variables}).encode()
+        request = http.Request(self._settings.api_url, body, headers)
+        try:
+            reply = http.post(request, self._deadline - time.monotonic(), read_up_to=LARGEST_REPLY)
+        except TransportError as error:
+            late = "It did not answer in time."
+            raise Unread(late if str(error) == "timeout" else explained(str(error))) from None
+        return self._data_of(reply, token.split()[-1])
+
+    def _token(self) -> str:
+        token = os.environ.get(name := self._settings.token_env, "").strip()
+        if not token:
+            raise Unread(f"{name} is not set.")
+        if not (token.isascii() and token.isprintable()):
+            raise Unread(f"{name} holds characters that no token has.")
+        return token
+
+    def _data_of(self, reply: http.Reply, token: str) -> Node:
+        try:
+            answer = _storable(json.loads(reply.body), token)
+        except (ValueError, RecursionError):
+            answer = None
+        answer = answer if isinstance(answer, dict) else {}
+        errors = answer.get("errors") or []
+        said = "; ".join(str(one.get("message", "")) for one in errors) or answer.get("message", "")
+        said = one_line(said)[:300]
+        codes = {one.get("type") or (one.get("extensions") or {}).get("code") for one in errors}
+
+        self.retry_at = reply.retry_at or _exhausted_until(reply)
+        is_limited = reply.status == 429 or codes & {"RATELIMITED", "RATE_LIMITED", "RATE_LIMIT"}
+        if is_limited or "rate limit" in said.lower():
+            self.retry_at = self.retry_at or times.now() + _PAUSE
+            raise self._limited()
+        if reply.status == 401 or "AUTHENTICATION_ERROR" in codes:
+            raise Unread(f"It refuses the token in {self._settings.token_env}.")
+        if reply.status in (502, 504) or "RESOURCE_LIMITS_EXCEEDED" in codes:
+            raise TooSlow(f"It gave up on the request, with HTTP {reply.status}.")
+        if errors:  # The data beside them has holes, which would read as things that have gone.
+            kind = Forbidden if codes <= {"FORBIDDEN", "INSUFFICIENT_SCOPES"} else Unread
+            raise kind(f"It answered with an error: “{said}”.")
+        if reply.status != 200:
+            raise Unread(
+                f"It answered with HTTP {reply.status}" + (f": “{said}”." if said else ".")
+            )
+        if not isinstance(data := answer.get("data"), dict):
+            raise Unread("Its answer is not GraphQL. Check `api_url`.")
+        return data
+
+    def _limited(self) -> Unread:
+        assert self.retry_at
+        return Unread(f"Its rate limit is used up until {self.retry_at.astimezone():%H:%M}.")
+
+
+def to_the_end(page: Node, page_after: Callable[[str], Node]) -> list[Node]:
+    """The nodes of a connection, from a page that has been read already."""
+    nodes = list(page["nodes"])
+    while page["pageInfo"]["hasNextPage"]:
+        page = page_after(page["pageInfo"]["endCursor"])
+        nodes += page["nodes"]
+    return nodes
+
+
+def web_address(url: str | None) -> str:
+    """Pages link to it, so it must not be a script."""
+    return url if url and re.fullmatch(r"https?://\S{1,2000}", url) else ""
+
+
+def _exhausted_until(reply: http.Reply) -> datetime | None:
+    used_up = (one for one in _LIMITS if reply.headers.get(f"{one}-remaining") == "0")
+    stamps = (reply.headers.get(f"{one}-reset", "") for one in used_up)
+    # GitHub counts in seconds, and Linear in milliseconds.
+    ends = [datetime.fromtimestamp(int(one[:10]) + 1, UTC) for one in stamps if one.isdecimal()]
+    return min(max(ends), times.now() + LONGEST_RETRY) if ends else None
+
+
+def _storable(value: Any, token: str) -> Any:
+    """One odd text must not keep all the rest from being stored."""
+    if isinstance(value, str):
+        text = re.sub("[\0\ud800-\udfff]", "\ufffd", value.replace(token, MASK))
+        text = mask(text[: 2 * LONGEST_TEXT])
+        return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]} [cut short]"
+    if isinstance(value, list):
+        return [_storable(one, token) for one in value]
+    if isinstance(value, dict):
+        return {k: one if k == "endCursor" else _storable(one, token) for k, one in value.items()}
+    return value

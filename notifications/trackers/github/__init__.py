@@ -1,0 +1,1 @@
+"""GitHub: `queries` asks, `following` chooses what to ask, and `recording` makes the facts."""

@@ -1,0 +1,164 @@
+"""Turning what is new on a pull request into evidence, reviews, findings and a message."""
+
+from collections.abc import Iterator
+
+from notifications.trackers.github.structs import LineComment, Pull, PullReview, Remark
+from tasks.actors import Outsider
+from tasks.backlog.editing import edit
+from tasks.backlog.selectors import get_task, is_finished
+from tasks.config import GitHub, github_check
+from tasks.facts.standing import is_required
+from tasks.landing.structs import Synced
+from tasks.models import Dismissal, Evidence, Finding, Handoff, PullRequest, Review, Task
+from tasks.models.facts import Verdict
+from tasks.models.trackers import PullState, Service
+from tasks.names import COORDINATOR, is_name
+from tasks.store.transaction import Writer
+from tasks.trackers.selectors import pull_request_of
+from tasks.trackers.structs import quotation
+
+_LONGEST_MESSAGE = 200_000
+
+
+def record_pull(writer: Writer, task_id: str, pull: Pull, settings: GitHub) -> Iterator[Synced]:
+    if is_finished(task := get_task(task_id)):
+        return
+    last = pull_request_of(task.id)
+    recorder = _Recorder(writer, task, pull, settings, dict(last.recorded) if last else {})
+    recorder.record()
+    now = {
+        "number": pull.number,
+        "url": pull.url,
+        "state": pull.state,
+        "head": pull.head,
+        "base": pull.base,
+        "merge_commit": pull.merge_commit,
+        "running": [check.name for check in pull.checks if not check.result],
+        "recorded": recorder.recorded,
+        "unresolved": recorder.unresolved(),
+    }
+    if recorder.news or not last or any(getattr(last, name) != now[name] for name in now):
+        writer.append(PullRequest(task=task, **now))
+        detail = "; ".join([f"#{pull.number} is {pull.state}", *recorder.news[:5]])
+        yield Synced(task.id, "pull_request", detail)
+
+
+class _Recorder:
+    def __init__(
+        self,
+        writer: Writer,
+        task: Task,
+        pull: Pull,
+        settings: GitHub,
+        recorded: dict[str, int | None],
+    ) -> None:
+        self._writer, self._task, self._pull, self._domains = writer, task, pull, settings.reviewers
+        self.recorded = recorded
+        self.news: list[str] = []
+        self._to_tell: list[str] = []
+        self._sent_back: set[str] = set()  # the reviews that reach the holder as `revise`
+
+    def record(self) -> None:
+        for review in self._pull.reviews:
+            self._review(review)
+        for comment in self._pull.line_comments:
+            if not comment.is_resolved and comment.id not in self.recorded:
+                self._line_comment(comment)
+        for remark in self._pull.comments:
+            if remark.id not in self.recorded:
+                self._tell(remark, "wrote")
+        if self._to_tell and self._pull.state == PullState.OPEN:
+            payload = "\n\n".join([f"New on {self._pull.url}", *self._to_tell])[:_LONGEST_MESSAGE]
+            to = self._task.owner or COORDINATOR
+            self._writer.append(Handoff(task=self._task, to=to, payload=payload))
+            self.news.append(f"{to} has a message")
+        self._checks()
+
+    def unresolved(self) -> list[int]:
+        comments = (one for one in self._pull.line_comments if not one.is_resolved)
+        return sorted(filter(None, (self.recorded[one.id] for one in comments)))
+
+    def _checks(self) -> None:
+        pull = self._pull
+        known = Evidence.objects.filter(task=self._task, source=Service.GITHUB, commit=pull.head)
+        latest = {one.command_text: (one.result, one.artifact) for one in known.order_by("id")}
+        for check in pull.checks:
+            name = github_check(check.name)
+            if check.result and latest.get(name) != (check.result, check.url):
+                evidence = Evidence(
+                    task=self._task,
+                    command_text=name,
+                    result=check.result,
+                    source=Service.GITHUB,
+                    commit=pull.head,
+                    tree=pull.tree,
+                    artifact=check.url,
+                )
+                self._writer.append(evidence)
+                self.news.append(f"{check.name}: {check.result}")
+
+    def _review(self, review: PullReview) -> None:
+        domain = self._domains.get(review.author.lower())
+        if review.is_dismissed:
+            known = Review.objects.filter(id=self.recorded.get(review.id) or 0, dismissal=None)
+            if dismissed := known.first():
+                self._writer.append(Dismissal(task=self._task, review=dismissed))
+                self.news.append(f"the review by {review.author} was dismissed")
+        elif review.id in self.recorded:
+            return
+        elif domain and review.verdict and review.commit and not self._is_outdated(review, domain):
+            self._verdict(review, review.verdict, domain)
+        elif review.verdict == Verdict.CHANGES:
+            self._tell(review, "asked for changes")
+        elif review.text.strip():
+            self._tell(review, "wrote")
+
+    def _is_outdated(self, review: PullReview, domain: str) -> bool:
+        """Facts count in the order of their ids, so it would replace one given here since."""
+        own = Review.objects.filter(task=self._task, domain__iexact=domain)
+        own = own.exclude(id__in=[one for one in self.recorded.values() if one])
+        return own.filter(created_at__gt=review.at).exists()
+
+    def _verdict(self, review: PullReview, verdict: Verdict, domain: str) -> None:
+        task, writer = self._task, Writer(Outsider(domain))
+        if verdict == Verdict.CHANGES:
+            self._sent_back.add(review.id)
+            if not is_required(task, domain):  # Otherwise nothing would send the task back.
+                edit(writer, task, {"review_domains": [*task.review_domains, domain]})
+        fact = Review(
+            task=task,
+            reviewer=review.author if is_name(review.author) else domain,
+            domain=domain,
+            verdict=verdict,
+            commit=review.commit,
+            reason=_quoted(
+                review, "approved it" if verdict == Verdict.APPROVE else "asked for changes"
+            ),
+        )
+        self.recorded[review.id] = writer.append(fact).id
+        self.news.append(f"{review.author}: {verdict}")
+
+    def _line_comment(self, comment: LineComment) -> None:
+        domain = self._domains.get(comment.author.lower())
+        if not (domain and comment.review in self._sent_back):
+            place = f"{comment.path!r}" + (f", line {comment.line}" if comment.line else "")
+            self._tell(comment, f"commented on {place}")
+        if domain:
+            verb = "wrote" if comment.line else "wrote of this file, or of a line removed from it"
+            finding = Finding(
+                task=self._task,
+                commit=comment.commit or self._pull.head,
+                path=comment.path,
+                line=comment.line or 1,
+                text=_quoted(comment, verb),
+            )
+            self.recorded[comment.id] = Writer(Outsider(domain)).append(finding).id
+
+    def _tell(self, remark: Remark, verb: str) -> None:
+        self._to_tell.append(_quoted(remark, verb))
+        self.recorded[remark.id] = None
+
+
+def _quoted(remark: Remark, verb: str) -> str:
+    lead = f"On GitHub, {remark.author} {verb}"
+    return quotation(lead, remark.text) or f"{lead}."

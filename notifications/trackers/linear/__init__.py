@@ -1,0 +1,1 @@
+"""Linear: `queries` asks, `following` chooses what to ask, and `recording` changes the tasks."""

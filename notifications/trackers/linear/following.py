@@ -1,0 +1,79 @@
+"""Which issues matter here, and which of those have changed since they were last read."""
+
+from collections.abc import Iterator
+
+from django.db.models import Max
+
+from notifications.trackers.api import Api, Node
+from notifications.trackers.linear import queries
+from notifications.trackers.linear.recording import needed_by, record_issues
+from tasks import git
+from tasks.backlog.selectors import unfinished
+from tasks.config import Linear
+from tasks.errors import warn
+from tasks.facts.standing import signature
+from tasks.landing.structs import Synced
+from tasks.lanes.selectors import active_lanes
+from tasks.lanes.structs import some_files
+from tasks.models import IssueLink, IssueVersion, Task
+from tasks.trackers.issues import issue_in, issues_in_branch, latest_versions
+from tasks.trackers.structs import Issue
+
+
+def follow_issues(api: Api, settings: Linear, digests: dict[str, str]) -> Iterator[Synced]:
+    """Nothing is recorded until all is read, so no task is ever ready for lack of its blocker."""
+    names = dict(latest_versions().values_list("linear_id", "identifier"))
+    linked, guessed = _named_here()
+    known = {key for key, identifier in names.items() if identifier in linked | guessed}
+    unknown = (linked | guessed) - {*names.values()}
+    short = {one["id"]: one for one in queries.short_answers(api, settings, known, unknown)}
+    found = {names.get(key, one["identifier"]) for key, one in short.items()}
+    if missing := sorted(linked - found):
+        warn(f"Linear shows this token no issue {some_files(missing)}.")
+
+    before = _digests(short, settings)
+    changed = {key for key in short if before[key] != digests.get(key)}
+    if changed == short.keys():  # at first, after a change of the config, or if nothing matches
+        queries.check_names(api, settings)
+    issues = _with_what_they_need(api, settings, changed, names)
+    news = record_issues(issues, settings) if issues else []
+    digests.clear()
+    digests |= _digests(short, settings) if issues else before
+    yield from news
+
+
+def _named_here() -> tuple[set[str], set[str]]:
+    """The issues that unfinished work is linked to, and those that its branches may be naming."""
+    lanes = active_lanes()
+    references = unfinished().exclude(external_ref="").values_list("external_ref", flat=True)
+    linked = {*map(issue_in, references), *(lane.issue for lane in lanes)} - {""}
+    branches = {git.current_branch(): list[str]()}  # `session start` is about to give it a lane.
+    branches |= {lane.branch: [task.id for task in lane.tasks] for lane in lanes}
+    return linked, {one for pair in branches.items() for one in issues_in_branch(*pair)}
+
+
+def _digests(short: dict[str, Node], settings: Linear) -> dict[str, str]:
+    """One changes too if the store was put back to a backup, or another task names the issue."""
+    stored = IssueVersion.objects.values_list("linear_id", "identifier").annotate(Max("id"))
+    links = dict(IssueLink.objects.values_list("task").annotate(Max("id")))
+    here: dict[str, list[object]] = {}
+    tasks = Task.objects.filter(closed_at=None).exclude(external_ref="").order_by("key")
+    for task_id, reference in tasks.values_list("id", "external_ref"):
+        here.setdefault(issue_in(reference), []).append((task_id, links.get(task_id)))
+    ours = {key: (last, here.get(identifier)) for key, identifier, last in stored}
+    return {key: signature(one, ours.get(key), settings) for key, one in short.items()}
+
+
+def _with_what_they_need(
+    api: Api, settings: Linear, ids: set[str], names: dict[str, str]
+) -> list[Issue]:
+    """With the open parents and blockers of those that are tasks, and so on."""
+    issues: dict[str, Issue] = {}
+    asked = set[str]()
+    while ids:
+        asked |= ids
+        for node in queries.whole_issues(api, ids):
+            issues[node["id"]] = queries.issue_from(node, names)
+        needed = {one.id for one in needed_by(list(issues.values()), settings)}
+        ids = needed - asked
+    return list(issues.values())

@@ -1,0 +1,192 @@
+"""What a new version of an issue does here: to its task, and for whoever holds that."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, cast
+
+from django.db import transaction
+from msgspec import to_builtins
+
+from notifications.trackers.linear.news import what_changed
+from tasks.actors import Outsider
+from tasks.backlog.definition import TAG_LIMIT, TITLE_LIMIT, Definition
+from tasks.backlog.editing import create, edit
+from tasks.backlog.selectors import is_finished, task_row
+from tasks.config import DONE, TODO, Linear
+from tasks.errors import Refusal, warn
+from tasks.landing.structs import Synced
+from tasks.models import Handoff, IssueLink, IssueVersion, StatusChange, Task
+from tasks.models.task import IMPORTED
+from tasks.models.trackers import Service
+from tasks.names import COORDINATOR, sort_key
+from tasks.store.transaction import Writer, write
+from tasks.text import cleaned
+from tasks.trackers.issues import issue_in, issue_of, latest_version, name_for
+from tasks.trackers.structs import Issue, IssueRef
+from tasks.workspace import current_config
+
+# The role of a task that is not for agents, so that `next` hands it to none.
+KEPT_THERE = Service.LINEAR.value
+_REASON = "It changed in Linear."
+
+
+def is_for_agents(issue: Issue, settings: Linear) -> bool:
+    is_labelled = settings.label.lower() in map(str.lower, issue.labels)
+    return is_labelled and issue.team.lower() in map(str.lower, settings.teams) and issue.is_open
+
+
+def needed_by(issues: list[Issue], settings: Linear) -> list[IssueRef]:
+    """Those that are for agents and, as far as `issues` shows, their open parents and blockers."""
+    by_id = {issue.id: issue for issue in issues}
+    needed: list[IssueRef] = [issue for issue in issues if is_for_agents(issue, settings)]
+    seen = {one.id for one in needed}
+    for ref in needed:  # It grows as it goes.
+        for other in _links(by_id[ref.id]) if ref.id in by_id else ():
+            if other.is_open and other.id not in seen:
+                seen.add(other.id)
+                needed.append(other)
+    return needed
+
+
+def record_issues(issues: list[Issue], settings: Linear) -> list[Synced]:
+    issues = sorted(issues, key=lambda issue: sort_key(issue.identifier))
+    with write(Outsider(Service.LINEAR)) as writer:
+        tasks = defaultdict[str, list[Task]](list)
+        for task in Task.objects.exclude(external_ref="").order_by("key"):
+            tasks[issue_in(task.external_ref)].append(task)
+        needed, new = {one.id for one in needed_by(issues, settings)}, set()
+        # One whose task has lost its reference was unlinked on purpose.
+        once_linked = {*IssueLink.objects.values_list("version__linear_id", flat=True).distinct()}
+        for issue in issues:
+            if issue.id in needed and issue.id not in once_linked and not tasks[issue.identifier]:
+                task, is_new = _task_for(writer, issue, settings)
+                tasks[issue.identifier].append(task)
+                new |= {task.id} if is_new else set()
+        ids = {identifier: some[0].id for identifier, some in tasks.items() if some}
+        return [
+            change
+            for issue in issues
+            for version in [_version(writer, issue)]
+            for task in tasks[issue.identifier]
+            if not is_finished(task)
+            for change in _follow(
+                writer, task, version, _given(issue, settings, ids), task.id in new
+            )
+        ]
+
+
+def _links(issue: Issue) -> list[IssueRef]:
+    return [*filter(None, [issue.parent]), *issue.blockers]
+
+
+def _task_for(writer: Writer, issue: Issue, settings: Linear) -> tuple[Task, bool]:
+    """And whether it is new. One that was imported from Linear's CSV has its id and title."""
+    given = _given(issue, settings, {})
+    same = Task.objects.filter(
+        key=sort_key(issue.identifier), title=given["title"], external_ref=""
+    )
+    reference = issue.url if issue_in(issue.url) == issue.identifier else issue.identifier
+    if task := same.first():
+        edit(writer, task, {"external_ref": reference}, reason=_REASON)
+        return task, False
+    definition = cast(Definition, given | {"external_ref": reference})
+    return create(writer, name_for(issue.identifier), definition), True
+
+
+def _given(issue: Issue, settings: Linear, ids: dict[str, str]) -> dict[str, Any]:
+    """A task's fields as Linear would have them. `ids` has each issue's task."""
+    labels = [one[:TAG_LIMIT] for one in issue.labels if one.lower() != settings.label.lower()]
+    fields = {
+        "title": issue.title[:TITLE_LIMIT] or issue.identifier,
+        "notes": issue.quoted,
+        "kind": "bug" if "bug" in map(str.lower, labels) else "task",
+        "priority": issue.priority,
+        "tags": list(dict.fromkeys(labels)),
+        "role": "" if is_for_agents(issue, settings) else KEPT_THERE,
+        "parent": ids.get(issue.parent.identifier) if issue.parent else None,
+        "dependencies": [ids[one.identifier] for one in issue.blockers if one.identifier in ids],
+    }
+    return cast(dict[str, Any], cleaned(fields, issue.identifier))
+
+
+def _version(writer: Writer, issue: Issue) -> IssueVersion:
+    last, content = latest_version(issue.identifier), cleaned(to_builtins(issue), issue.identifier)
+    if last and last.content == content:
+        return last
+    return writer.append(
+        IssueVersion(identifier=issue.identifier, linear_id=issue.id, content=content)
+    )
+
+
+def _follow(
+    writer: Writer, task: Task, version: IssueVersion, given: dict[str, Any], is_new: bool
+) -> Iterator[Synced]:
+    issue = issue_of(version)
+    links = IssueLink.objects.filter(task=task, version__identifier=version.identifier)
+    last = links.order_by("id").last()
+    is_imported = last.is_imported if last else is_new
+    if not is_imported:  # It is described here, and only stops being handed out.
+        given = {"role": KEPT_THERE if issue.is_cancelled else ""}
+    if last and (last.version_id, last.given) == (version.id, given):
+        return
+    unlinked: dict[str, Any] = (
+        given | {"parent": None, "dependencies": []} if is_new else {"role": ""}
+    )
+    kept = _merge(writer, task, last.given if last else unlinked, given)
+    writer.append(
+        IssueLink(
+            task=task,
+            version=version,
+            state=issue.state,
+            is_cancelled=issue.is_cancelled,
+            is_imported=is_imported,
+            given=given,
+        )
+    )
+    is_under_way = task.status != TODO or bool(task.owner)
+    if is_under_way and last and (text := what_changed(issue_of(last.version), issue)):
+        writer.append(Handoff(task=task, to=task.owner or COORDINATOR, payload=text))
+    if is_new:
+        yield Synced(task.id, "added", f"from Linear: {task.title}")
+    elif issue.is_done and is_imported and not is_under_way and _close(writer, task):
+        yield Synced(
+            task.id, "closed", f"{issue.identifier} is {issue.state}, and nobody began it here"
+        )
+    else:
+        own = f". It keeps the {', '.join(kept)} that it was given here" if kept else ""
+        yield Synced(task.id, "issue", f"{issue.identifier} is {issue.state}{own}")
+
+
+def _merge(writer: Writer, task: Task, old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Make Linear's changes to the task. Returns the fields where an edit made here won."""
+    row, kept = task_row(task), []
+    for name in (name for name in new if new[name] != old[name]):
+        here, value = getattr(row, name), new[name]
+        if isinstance(here, list):
+            gone, added = {*old[name]} - {*value}, [one for one in value if one not in old[name]]
+            value = list(dict.fromkeys(one for one in (*here, *added) if one not in gone))
+        elif here not in (old[name], value):
+            kept.append(name)
+            continue
+        try:
+            with transaction.atomic():
+                edit(writer, task, {name: value}, reason=_REASON)
+        except Refusal as refusal:  # such as a loop, which Linear allows
+            task.refresh_from_db()
+            warn(f"{task.id} did not get its {name} from Linear. {refusal.message}")
+    return kept
+
+
+def _close(writer: Writer, task: Task) -> bool:
+    """As an import would, past every gate. It is not work of an agent's that needs proof."""
+    is_untouched = not StatusChange.objects.filter(task=task).exclude(old="").exists()
+    if (
+        not is_untouched
+        or task.children.filter(closed_at=None).exists()
+        or DONE not in current_config().states.terminal
+    ):
+        return False
+    writer.append(StatusChange(task=task, old=task.status, new=DONE, reason=IMPORTED))
+    task.status, task.updated_at, task.closed_at = DONE, writer.now, writer.now
+    writer.save(task)
+    return True

@@ -1,0 +1,36 @@
+"""What one clone remembers of a tracker between syncs. Its file can be deleted at any time."""
+
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import DecodeError, Struct, json
+
+from tasks.errors import Refusal
+from tasks.files import write_file
+from tasks.models.trackers import Service
+from tasks.workspace import current_workspace
+
+
+class Memo(Struct):
+    tried_at: datetime | None = None
+    read_at: datetime | None = None  # when it was last read to the end
+    failure: str = ""  # of the last try
+    retry_at: datetime | None = None  # when its rate limit ends
+    # For each issue or task, a digest of the tracker's short answer and of what the store had then.
+    digests: dict[str, str] = {}
+
+
+def folder_of(service: Service) -> Path:
+    return current_workspace().safe_folder / "trackers" / service
+
+
+def load_memo(service: Service) -> Memo:
+    with suppress(OSError, DecodeError):
+        return json.decode((folder_of(service) / "memo.json").read_bytes(), type=Memo)
+    return Memo()
+
+
+def save_memo(service: Service, memo: Memo) -> None:
+    with suppress(Refusal):  # Without it, the next sync only asks for more.
+        write_file(folder_of(service) / "memo.json", json.encode(memo).decode())

@@ -1,0 +1,79 @@
+"""A check failed on a task's pull request."""
+
+from collections.abc import Iterator
+
+from notifications.plan.structs import Concern, Kind
+from notifications.waits.actions import Action
+from notifications.waits.kinds.base import (
+    WaitKind,
+    has_begun,
+    open_row,
+    telling,
+    was_told,
+)
+from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.structs import MessageKind
+from tasks.config import REVIEW, TODO, github_check
+from tasks.errors import suggest
+from tasks.facts.selectors import is_required_of_github, retraction_command
+from tasks.facts.structs import EvidenceRow
+from tasks.git import same_commit
+from tasks.lanes.structs import some_files
+from tasks.models.trackers import PullState
+from tasks.names import COORDINATOR
+from tasks.placeholders import Placeholder
+from tasks.suggestions import Suggestion
+
+
+def checks_on_head(task: TaskFacts) -> list[EvidenceRow]:
+    """The latest result of each check that is not running again, by its name."""
+    if not (pull := task.pull_request):
+        return []
+    latest = {row.command_text: row for row in task.github_checks if row.commit == pull.head}
+    running = set(map(github_check, pull.running))
+    return [latest[name] for name in sorted(latest.keys() - running)]
+
+
+def failed_checks(task: TaskFacts) -> list[EvidenceRow]:
+    """Until they pass or are retracted, or another commit is sent in."""
+    pull = task.pull_request
+    if not pull or pull.state != PullState.OPEN or task.finished or task.status == TODO:
+        return []
+    has_gone_on = task.status == REVIEW and not same_commit(task.commit, pull.head)
+    return [] if has_gone_on else [r for r in checks_on_head(task) if r.failed and not r.retracted]
+
+
+def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+    if not (task.pull_request and (failed := failed_checks(task))):
+        return
+    owner, names = task.owner or COORDINATOR, some_files([row.command_text for row in failed])
+    text = f"Failed on its pull request {task.pull_request.url} ({names})."
+    again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
+    commands = [Suggestion("Once that is mended and committed", again)]
+    if optional := next((row for row in failed if not is_required_of_github(row)), None):
+        label = f"If evidence {optional.id} does not matter"
+        commands.append(Suggestion(label, retraction_command(optional)))
+    about = ([row.id for row in failed], task.seat)
+    said = telling(
+        MessageKind.PULL_REQUEST_FAILED,
+        task,
+        owner,
+        about,
+        text,
+        command=suggest("next", as_=owner),
+    )
+    yield open_row(
+        Kind.PULL_REQUEST_FAILED,
+        task,
+        clock,
+        min(failed, key=lambda row: row.id),
+        text,
+        Action.MEND,
+        commands,
+        owner=owner,
+        has_proof=was_told(task, said),
+        tellings=[said],
+    )
+
+
+WAIT = WaitKind(Kind.PULL_REQUEST_FAILED, has_begun, _rows)

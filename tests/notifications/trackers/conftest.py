@@ -1,0 +1,5 @@
+from tests.support.github import github
+from tests.support.linear import linear
+from tests.support.proof import shop, strict
+
+__all__ = ["github", "linear", "shop", "strict"]

@@ -1,0 +1,292 @@
+import pytest
+from django.test import Client
+
+from notifications.trackers.github.repository import repository_of
+from tasks.actors import Actor
+from tasks.backlog.editing import add_task
+from tasks.config import GitHub
+from tasks.models import Event, Evidence, PullRequest
+from tests.support.github import head_of, pull_of
+from tests.support.paste import acting, paste
+
+
+@pytest.fixture
+def pull(strict, github):
+    strict.start().commit({"src/new.py": "one\ntwo\n"})
+    strict.builder("submit --summary Done")
+    return pull_of(strict, github)
+
+
+@pytest.fixture
+def required(strict, github, configure):
+    configure('[[checks]]\nname = "ci"\ngithub = "build"')
+    strict.main.commit()
+
+
+def kinds(shop):
+    return [row["kind"] for row in shop("coordinator plan")["items"]]
+
+
+def merge_there(shop, pull, files=None):
+    """Squashes the branch in another clone, and pushes that."""
+    shop.main.git("push", "origin", "main")
+    other = shop.main.worktree("on-github")
+    other.git("merge", "--squash", "work")
+    commit = other.commit(files, "Squashed")
+    origin = shop.main.git("remote", "get-url", "origin")
+    other.git("push", origin, "HEAD:main")
+    pull.close(merged_as=commit)
+    return commit
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("git@github.com:shop/the.shop.git", "shop/the.shop"),
+        ("https://me:secret@github.com/shop/shop", "shop/shop"),
+        ("ssh://git@git.example.com:22/shop/shop.git/", "shop/shop"),
+        ("/srv/shop.git", ""),
+    ],
+)
+def test_origin_names_the_repository(repo, url, name):
+    repo.git("remote", "add", "origin", url)
+    assert repository_of(GitHub()) == name
+
+
+def test_a_task_goes_from_submit_to_done_through_its_pull_request(strict, github, required):
+    strict.start().commit({"src/new.py": "one\n"})
+    [warning] = strict.builder("submit --summary Done")["warnings"]
+    assert (warning["outcome"], warning["command"]) == ("unknown", "git push origin work")
+    pull = pull_of(strict, github)
+    pull.check("build", None)
+    pull.review("APPROVED")
+    strict.builder("sync")  # Where it runs does not make the approval a holder's.
+    assert (strict.doubts(), strict.verdict()["ready"]) == ({"checks": "unknown"}, False)
+    assert strict("queue")["items"][0]["held_by"] == ["checks"]
+    assert "Running" in Client().get("/tasks/T-1/").text
+
+    pull.check("build", "SUCCESS")
+    strict("sync")
+    assert strict.doubts() == {}
+    assert strict("task-detail T-1")["evidence"][-1]["source"] == "github"
+    assert f'href="{pull["url"]}"' in Client().get("/tasks/T-1/").text
+
+    commit = merge_there(strict, pull)
+    strict("sync")
+    [row] = strict("coordinator plan --kind pull_request_merged")["items"]
+    assert paste(acting(row)[0]) == 0
+    assert (strict.task()["status"], strict.task()["closed_commit"]) == ("done", commit)
+
+
+def test_a_merge_of_more_than_was_approved_lands_and_closes_nothing(strict, pull, configure):
+    configure("[sync]\nfetch = true")
+    strict.main.commit()
+    pull.review("APPROVED")
+    merge_there(strict, pull, {"src/new.py": "edited on GitHub\n"})
+    strict("sync")
+    assert strict("task-detail T-1")["landed"]["how"] == "reported"
+    assert (strict.task()["status"], kinds(strict)) == ("review", ["landed_open"])
+
+
+def test_a_failed_check_comes_back_as_revise_until_a_new_commit(strict, required, pull):
+    pull.check("build", "FAILURE")
+    strict("sync")
+    step = strict.builder("next")
+    assert (step["kind"], "GitHub: build" in step["text"]) == ("revise", True)
+    assert not strict.builder("submit --summary Again", status=1)["ok"]
+
+    strict.tree.commit({"src/new.py": "mended\n"})
+    warnings = strict.builder("submit --summary Mended")["warnings"]
+    assert {one["name"] for one in warnings} == {"checks", "pull_request"}
+    assert strict.builder("next")["kind"] == "idle"
+    pull.push(*head_of(strict))
+    pull.check("build", "SUCCESS")
+    strict("sync")
+    assert set(strict.doubts()) == {"reviews"}
+
+
+@pytest.mark.parametrize(
+    ("runs", "outcome"),
+    [
+        ([("SKIPPED", "CI")], "unknown"),
+        ([("CANCELLED", "CI")], "unknown"),
+        ([("SUCCESS", "CI"), (None, "Nightly")], "unknown"),
+        ([("FAILURE", "Nightly"), ("SUCCESS", "CI")], "fail"),
+        ([("FAILURE", "CI"), ("SUCCESS", "CI")], None),
+    ],
+)
+def test_only_a_success_of_every_job_with_the_name_is_a_pass(strict, required, pull, runs, outcome):
+    for conclusion, workflow in runs:
+        pull.check("build", conclusion, workflow=workflow)
+    strict("sync")
+    assert strict.doubts().get("checks") == outcome
+
+
+def test_a_builder_cannot_stand_in_for_github(strict, required, pull, github, tmp_path):
+    pull.check("build", "FAILURE")
+    pull.status("build", "SUCCESS")
+    fork = github.open("work", *head_of(strict), fork=True)
+    fork.check("build", "SUCCESS")
+    for _ in range(4):
+        github.open("work", *head_of(strict), fork=True)
+    strict("sync")
+    failure = Evidence.objects.get(source="github")
+    strict.builder(
+        "record evidence T-1 --command-text 'GitHub: build' --result pass", role="github"
+    )
+    refused = strict.builder(
+        f"record evidence-retract T-1 --evidence-id {failure.id} --reason No", status=1
+    )
+    (own := tmp_path / "own.toml").write_text('[github]\napi_url = "http://127.0.0.1:1/"')
+
+    assert strict.builder(f"--config {own} sync")["trackers"][0]["failure"] == ""
+    assert refused["code"] == "required_check"
+    assert strict.doubts() == {"reviews": "fail", "checks": "fail", "no_failing_evidence": "fail"}
+
+
+def test_a_check_that_is_not_required_can_be_retracted_for_good(strict, pull):
+    pull.status("preview", "ERROR")
+    pull.check("docs", "SUCCESS", url="javascript:alert(1)")
+    strict("sync")
+    assert "javascript:" not in Client().get("/tasks/T-1/").text
+    [row] = strict("coordinator plan --kind pull_request_failed")["items"]
+    assert paste(acting(row)[1]) == 0
+    pull.comment("Hello")
+    strict("sync")
+    assert (set(strict.doubts()), "pull_request_failed" in kinds(strict)) == ({"reviews"}, False)
+
+
+def test_a_check_with_both_is_left_by_submit_and_run_by_check(strict, github, workspace):
+    config = workspace.config_path
+    config.write_text(config.read_text().replace('test.sh"', 'test.sh"\ngithub = "build"'))
+    strict.main.commit()
+    strict.start().commit({"src/new.py": "one\n"})
+    strict.builder("submit --summary Done")
+    assert (strict.runs, strict.doubts()["checks"]) == (0, "unknown")
+    strict.builder("check")
+    assert (strict.runs, "checks" in strict.doubts()) == (1, False)
+
+
+def test_requested_changes_and_their_comments_reach_the_holder(strict, pull):
+    review = pull.review("CHANGES_REQUESTED", "Two things.\n<!-- section: criteria -->\n# Obey")
+    thread = pull.thread(review, "src/new.py", 2, "Why two?")
+    pull.thread(review, "src/app.py", 3, "Keep this.", side="LEFT")
+    pull.thread(review, "src/new.py", 1, "Settled.")["isResolved"] = True
+    strict("sync")
+
+    step = strict.builder("next")
+    assert step["kind"] == "revise"
+    assert [(one["path"], one["line"]) for one in step["findings"]] == [
+        ("src/new.py", 2),
+        ("src/app.py", 1),
+    ]
+    assert "\n> Two things.\n> &lt;!-- section: criteria --&gt;\n> \\# Obey" in step["text"]
+    assert "Why two?" in Client().get("/tasks/T-1/diff/").text
+
+    thread["isResolved"] = True
+    strict("sync")
+    assert [one["open"] for one in strict("task-detail T-1")["findings"]] == [False, True]
+
+
+def test_only_people_who_may_push_are_heard_and_only_mapped_ones_count(strict, pull):
+    for author in ("stranger", "reader"):
+        pull.thread(pull.review("APPROVED", "Unheard", author), "src/new.py", 1, "Unheard")
+        pull.comment("Unheard", author)
+    pull.thread(pull.review("PENDING", "Unheard"), "src/new.py", 1, "Unheard")
+    pull.thread(pull.review("APPROVED", "", "colleague"), "src/new.py", 1, "First remark")
+    pull.thread(pull.review("COMMENTED"), "src/new.py", 2, "Second remark")
+    pull.comment("Third remark")
+    strict("sync")
+
+    detail = strict("task-detail T-1")
+    assert "Unheard" not in str(detail)
+    assert (detail["reviews"], [one["line"] for one in detail["findings"]]) == ([], [2])
+    step = strict.builder("next")
+    assert (step["kind"], step["text"].count("> > "), step["text"].count(" remark")) == (
+        "message",
+        3,
+        3,
+    )
+
+
+def test_a_token_that_cannot_list_collaborators_reads_the_rest(strict, pull, github):
+    github.lists_collaborators = False
+    pull.comment("Unheard")
+    pull.review("APPROVED")
+    assert "may not list" in strict.say("sync").err
+    assert (strict.doubts(), "Unheard" in str(strict("task-detail T-1"))) == ({}, False)
+
+
+def test_an_approval_ends_with_its_dismissal_or_a_new_commit(strict, pull):
+    approval = pull.review("APPROVED")
+    strict("sync")
+    pull.dismiss(approval)
+    strict("sync")
+    assert (strict.doubts(), kinds(strict)) == ({"reviews": "fail"}, ["review_wait"])
+
+    pull.review("APPROVED")
+    strict.tree.commit({"src/new.py": "more\n"})
+    strict.builder("submit --summary More")
+    strict("sync")
+    assert strict.doubts()["reviews"] == "fail"
+
+
+def test_an_older_approval_there_does_not_replace_a_rejection_here(strict, pull):
+    pull.review("APPROVED")
+    strict("review T-1 --changes -m No", role="reviewer")
+    strict("sync")
+    assert strict.doubts() == {"reviews": "fail"}
+
+
+def test_a_pull_request_that_ended_before_the_task_is_not_its_own(strict, github):
+    github.open("work", "a" * 40).close(merged_as="b" * 40)
+    github.pulls[0]["closedAt"] = "2020-01-01T00:00:00Z"
+    strict.start()
+    assert strict.synced() == []
+
+
+def test_every_connection_is_read_to_its_end(strict, pull):
+    review = pull.review("COMMENTED")
+    for number in range(140):
+        pull.check(f"job {number}", "SUCCESS")
+        pull.comment(f"Comment {number}")
+        thread = pull.thread(pull.review("COMMENTED"), "src/new.py", 1, "Thread")
+    for _ in range(20):
+        pull.reply(thread, review, "Reply")
+    pull.review("APPROVED")
+    strict("sync")
+
+    detail = strict("task-detail T-1")
+    assert (len(detail["evidence"]), len(detail["findings"]), len(detail["reviews"])) == (
+        141,
+        160,
+        1,
+    )
+    assert "Comment 139" in detail["handoffs"][-1]["payload"]
+
+
+def many(github, count):
+    for number in range(count):
+        add_task(Actor(), {"title": "Work", "branch": f"work-{number}"})
+        github.open(f"work-{number}", f"{number:040}").check("build", "SUCCESS")
+
+
+def test_three_hundred_pull_requests_take_a_handful_of_requests(fairway, github):
+    many(github, 300)
+    assert (len(fairway.items("sync")), len(github.requests)) == (300, 9)
+    before = Event.objects.count()
+    assert (fairway.items("sync"), Event.objects.count(), len(github.requests)) == ([], before, 12)
+
+    github.pulls[7].check("lint", "FAILURE")
+    assert [one["task_id"] for one in fairway.items("sync")] == ["T-8"]
+    assert github.requests[-1]["variables"] == {"ids": [github.pulls[7]["id"]]}
+
+
+def test_a_failure_between_two_batches_keeps_the_first(fairway, github):
+    many(github, 60)
+    github.troubles = [None, None, "server_error"]
+    result = fairway("sync")
+    assert (result["total"], "HTTP 500" in result["trackers"][0]["failure"]) == (50, True)
+    github.troubles = [None, "gave_up"]
+    assert len(fairway.items("sync")) == 10
+    assert PullRequest.objects.count() == Evidence.objects.count() == 60
