@@ -24,6 +24,7 @@ class Placeholder(StrEnum):
     VERDICT = "<approve, changes or reject>"
     PROGRESS = "<where it stands>"
     FACT = "<evidence id>"
+    COLUMN = "<one of its columns>"
     HOW_TOLD = "<how they were told>"
 
 

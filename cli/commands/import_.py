@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from cli.command import command
 from cli.global_options import actor
@@ -18,9 +19,14 @@ from tasks.errors import warn
 from tasks.importers.dates import DateOrder
 from tasks.importers.formats import Format
 from tasks.importers.loader import Imported, Progress, import_tasks
+from tasks.importers.record import field_named
 from tasks.importers.source import DEFAULT_ENCODING, Source
+from tasks.names import is_name
+from tasks.placeholders import refuse_placeholders
+from tasks.privacy import has_credential
 
 SHOWN_WARNINGS = 50
+LONGEST_PREFIX = 32  # which leaves room in an id for the number
 
 
 def _text(result: Imported) -> Block:
@@ -44,6 +50,47 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _prefix(text: str) -> str:
+    if not is_name(text) or len(text) > LONGEST_PREFIX or has_credential(text):
+        raise ValueError(
+            f"use up to {LONGEST_PREFIX} letters, digits, dots, dashes and underscores"
+        )
+    return text.rstrip("-")
+
+
+def _column(text: str) -> tuple[str, str]:
+    name, _, column = text.partition("=")
+    refuse_placeholders([column])
+    if not column.strip():
+        raise ValueError("give a field and its column, such as title=Name")
+    if not field_named(name):
+        raise ValueError(f"{name!r} is not a field such as title, id, status, notes or closed_at")
+    return field_named(name), column
+
+
+def _status(text: str) -> tuple[str, str]:
+    word, _, state = text.rpartition("=")
+    if not word.strip():
+        raise ValueError("give a word and the state that it means, such as Shipped=done")
+    return word, state
+
+
+def _typed(context: click.Context) -> dict[str, list[str]]:
+    """The words of each option that was given, for a suggested command to repeat."""
+    typed = {}
+    for option in context.command.params:
+        name, flag = option.name or "", option.opts[0]
+        was_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if not (was_given and isinstance(option, click.Option) and name in context.params):
+            continue
+        value = context.params[name]
+        if option.multiple:
+            typed[flag] = [word for pair in value for word in (flag, "=".join(pair))]
+        else:
+            typed[flag] = [flag] if option.is_flag else [flag, str(value)]
+    return typed
+
+
 @contextmanager
 def _progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
@@ -60,7 +107,8 @@ def _progress() -> Iterator[Progress]:
     "import",
     schema="import",
     text=_text,
-    example="fairway import .beads/issues.jsonl --dry-run\nfairway import jira.csv --update",
+    example="fairway import plan.md --prefix gifts --in-order\n"
+    "fairway import .beads/issues.jsonl --dry-run\nfairway import jira.csv --update",
 )
 @click.argument("path", type=click.Path(path_type=Path, readable=False))
 @click.option(
@@ -76,15 +124,46 @@ def _progress() -> Iterator[Progress]:
     help="If it is not UTF-8.",
 )
 @click.option("--date-order", type=choice(DateOrder), help="How to read a date such as 01/02/2026.")
+@click.option(
+    "--prefix",
+    type=Parsed("name", _prefix),
+    help="Put this before a plan's ids, to keep them apart from another plan's.",
+)
+@click.option("--in-order", is_flag=True, help="Make a plan's items wait for those before them.")
+@click.option(
+    "--column",
+    "columns",
+    type=Parsed("field=column", _column),
+    multiple=True,
+    help="The spreadsheet's column for a field, such as title=Name. Repeat it for more.",
+)
+@click.option(
+    "--status",
+    "statuses",
+    type=Parsed("word=state", _status),
+    multiple=True,
+    help="What a status means, such as Shipped=done. Repeat it for more.",
+)
 def import_(path: Path, encoding: str, include_ephemeral: bool, **options: Any) -> Imported:
-    """Import a backlog, all or nothing.
+    """Import a plan or a backlog, all or nothing.
 
-    PATH is YAML, JSON or CSV (a spreadsheet, Jira or Linear), or comes from beads, Backlog.md, Task
-    Master or `gh issue list --json`. Importing it again creates nothing twice.
+    PATH is a Markdown checklist, YAML, JSON or CSV (a spreadsheet, Jira, Linear, Asana or Trello),
+    or comes from Claude Code's tasks, beads, Backlog.md, Task Master or `gh issue list --json`.
+    Importing it again creates nothing twice.
     """
-    source = Source(path.expanduser(), encoding, include_ephemeral)
+    context = click.get_current_context()
+    source = Source(
+        path.expanduser(),
+        encoding,
+        include_ephemeral,
+        prefix=options.pop("prefix") or "",
+        in_order=options.pop("in_order"),
+        columns=options.pop("columns"),
+        statuses=options.pop("statuses"),
+        typed=_typed(context),
+    )
     # Nearly all that an import makes lives until its end, so looking for garbage only takes time.
     gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
+    context.call_on_close(gc.enable)
     with _progress() as progress:
         return import_tasks(actor(), source, progress=progress, **options)

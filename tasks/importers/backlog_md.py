@@ -6,13 +6,10 @@ from dataclasses import replace
 from datetime import UTC
 from pathlib import Path
 
-from tasks.errors import Refusal
 from tasks.importers.record import Record, record_of
-from tasks.importers.source import IMPORT_LIMIT, Source
+from tasks.importers.source import Source, check_total_size, in_natural_order
 from tasks.importers.values import items_of, text_of
 from tasks.importers.yaml_text import parse_yaml
-from tasks.names import natural_prefix
-from tasks.text import MIB
 
 _FRONT_MATTER = re.compile(r"(?m)\s*---[ \t]*\n((?:.*+\n)*?)---[ \t]*$")
 # A `@name` that starts a value, or an item of a list. YAML keeps that character for itself.
@@ -23,15 +20,21 @@ _BARE_ITEM = re.compile(r"""("[^"]*"|'[^']*')|(?<=[\[, ])(@[^,\]]*)""")
 _MARKER = re.compile(r"<!-- (?<!.<!-- )[A-Z_:]+:(?:BEGIN|END) -->[ \t]*\n?")
 _CRITERIA = re.compile(r"#(?<!.#)#* (?i:Acceptance Criteria).*\n((?:(?!##? ).*\n?)*)")
 _DESCRIPTION = re.compile(r"(?i)#+ Description[ \t]*(?:\n|\Z)")
+_TASK_KEYS = ("id", "title", "status")
 _ITEM = re.compile(r"(?m)^[-*+] .*\n?(?:[ \t]+\S.*\n?)*")
+
+
+def recognises(source: Source) -> bool:
+    """Whether it is Backlog.md's folder, or one of its task files and not a plan."""
+    if source.path.is_dir():
+        return bool(_folders(source))
+    front = _FRONT_MATTER.match(source.unix_text)
+    return front is not None and all(f"\n{key}:" in f"\n{front[1]}" for key in _TASK_KEYS)
 
 
 def read(source: Source) -> Iterator[Record]:
     files = _files(source)
-    if sum(file.stat().st_size for file in files) > IMPORT_LIMIT:
-        raise Refusal(
-            "limit_exceeded", f"{source.path} is over the limit of {IMPORT_LIMIT // MIB} MiB."
-        )
+    check_total_size(source, files)
     records = [record for file in files if (record := _record(replace(source, path=file)))]
     ids = [text_of(record.fields.get("id")) for record in records]
     by_number = {number: one for one in reversed(ids) if (number := _number(one))}
@@ -48,18 +51,17 @@ def read(source: Source) -> Iterator[Record]:
 def _files(source: Source) -> list[Path]:
     if not source.path.is_dir():
         return [source.path]
-    folders = [one for one in source.path.iterdir() if one.name.lower() in ("tasks", "completed")]
-    if not folders:
+    if not (folders := _folders(source)):
         raise source.unreadable("expected a Backlog.md folder, which has `tasks` or `completed`")
     return [
         file
         for folder in sorted(folders, reverse=True)  # so that the open task keeps a repeated id
-        for file in sorted(folder.rglob("*.[mM][dD]"), key=_by_number)
+        for file in in_natural_order(folder.rglob("*.[mM][dD]"))
     ]
 
 
-def _by_number(file: Path) -> tuple[bytes, str]:
-    return natural_prefix(ascii(file.name)), str(file)
+def _folders(source: Source) -> list[Path]:
+    return [one for one in source.path.iterdir() if one.name.lower() in ("tasks", "completed")]
 
 
 def _record(source: Source) -> Record | None:

@@ -1,6 +1,8 @@
 """beads: `.beads/issues.jsonl`, one issue a line."""
 
+import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from tasks.errors import Refusal, suggest
@@ -11,7 +13,14 @@ from tasks.store.export import EXPORT_SCHEMA
 
 _HANDLED = {"dependencies", "comments"}
 _BOOKKEEPING = {"contenthash", "sourcerepo", "dependencycount", "dependentcount", "commentcount"}
-_LINKS = {"blocks": "dependencies", "parentchild": "parent"}
+_LINKS = {
+    "blocks": "dependencies",
+    "waitsfor": "dependencies",
+    "conditionalblocks": "dependencies",
+    "parentchild": "parent",
+}
+FOLDER = ".beads"
+EXPORT = "issues.jsonl"
 
 
 def recognises(source: Source) -> bool:
@@ -23,6 +32,8 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Record]:
+    if source.path.is_dir():
+        raise _not_exported(source)
     if source.text.lstrip().startswith("["):
         for number, issue in enumerate(source.document, 1):
             yield _record(source, f"issue {number}", issue)
@@ -30,6 +41,23 @@ def read(source: Source) -> Iterator[Record]:
     for number, line in enumerate(source.unix_text.split("\n"), 1):
         if line.strip():
             yield _record(source, f"line {number}", source.parse_json(line, number))
+
+
+def _not_exported(source: Source) -> Refusal:
+    project = source.path.resolve().parent
+    export = shlex.join(["bd", "export", "-o", str(source.path / EXPORT)])
+    if not Path.cwd().is_relative_to(project):  # `bd` looks for its database from where it runs.
+        inside = shlex.join(["bd", "export", "-o", f"{source.path.resolve().name}/{EXPORT}"])
+        export = f"(cd {shlex.quote(str(project))} && {inside})"
+    return Refusal(
+        "invalid_import",
+        f"{source.path} has no {EXPORT}. beads keeps its issues in a database, so export them.",
+        f"{export} && {source.command_with('--from', 'beads')}",
+    )
+
+
+def _is_set(flag: Any) -> bool:
+    return plain(text_of(flag)) in ("true", "1")
 
 
 def _record(source: Source, where: str, issue: Any) -> Record:
@@ -41,14 +69,15 @@ def _record(source: Source, where: str, issue: Any) -> Record:
         return Record(where, skipped="not an issue")
     if plain(text_of(keys.get("status"))) == "tombstone":
         return Record(where, skipped="deleted")
-    ephemeral = plain(text_of(keys.get("ephemeral") or keys.get("wisp"))) in ("true", "1")
-    if ephemeral and not source.include_ephemeral:
+    if _is_set(keys.get("istemplate")):
+        return Record(where, skipped="template")
+    if _is_set(keys.get("ephemeral") or keys.get("wisp")) and not source.include_ephemeral:
         return Record(where, skipped="ephemeral")
 
     # In beads the owner is who answers for an issue. The assignee is who holds it.
     record = record_of(where, issue.items(), _HANDLED | _BOOKKEEPING | {"owner"})
     record.extra.append(("Owner", keys.get("owner")))
-    for name in _LINKS.values():
+    for name in ("dependencies", "parent"):
         record.fields.setdefault(name, [])
     for edge in as_list(keys.get("dependencies")):
         link = by_plain_name(edge)

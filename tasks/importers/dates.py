@@ -20,6 +20,7 @@ _TIME = re.compile(
     \s*(?P<half>[ap]m)? \s*(?P<utc>z|utc|gmt)? \s*(?P<offset>[+-]\d\d(?::?\d\d)?)?
     \s*(?:\(.*\))?$"""
 )
+_FOREIGN = re.compile(r"\d\d?\W{1,2}[^\W\d]{3,12}\W{1,2}\d\d")
 _LONGEST = 100
 
 
@@ -39,6 +40,15 @@ def parse_date(text: str, order: DateOrder | None, zone: tzinfo | None) -> datet
         ) from None
     except (ValueError, OverflowError):
         raise ValueError("is not a date such as 2026-03-01 09:00") from None
+
+
+def is_past_date(text: str, now: datetime) -> bool:
+    """Also one that cannot be read for its order of day and month, or for its language."""
+    for order in DateOrder:
+        with suppress(ValueError):
+            moment = parse_date(text, order, None)
+            return moment is not None and moment <= now
+    return _FOREIGN.match(text) is not None
 
 
 class _Ambiguous(Exception):

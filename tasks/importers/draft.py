@@ -9,10 +9,10 @@ from tasks import times
 from tasks.backlog.definition import TITLE_LIMIT, Definition, checked
 from tasks.config import CANCELLED, DONE, TODO
 from tasks.errors import Refusal
-from tasks.importers.dates import DateOrder, parse_date
+from tasks.importers.dates import DateOrder, is_past_date, parse_date
 from tasks.importers.record import Record, plain
 from tasks.importers.values import as_name, items_of, quoted, text_of, ticked
-from tasks.importers.vocabulary import PRIORITIES, STATUSES
+from tasks.importers.vocabulary import PRIORITIES, UNRESOLVED, state_named
 from tasks.privacy import MASK, mask
 from tasks.text import clean, one_line
 
@@ -149,19 +149,30 @@ class Draft:
 
     def _status(self, states: dict[str, str]) -> str:
         def state(text: str) -> str:
-            return states.get(plain(text)) or states.get(plain(STATUSES.get(plain(text), "")), "")
+            return state_named(text, states)
 
         given, resolution = self._first("status"), self._first("resolution")
         category = self._first("status_category")
-        status = state(given) if given else state(category) or TODO
-        if not status and (status := state(category)):
-            self._note("Status", given)
-        elif not status:
-            status = TODO
+        status = state(given) or state(category) or state(self._ending(given, resolution, states))
+        if given and not status:
             self.misfit(f"The status {quoted(given)} is not a state here, so it is {TODO}.")
+        elif not state(given):
+            self._note("Status", given)
+        status = status or TODO
         if state(resolution) != status:
             self._note("Resolution", resolution)
         return CANCELLED if (status, state(resolution)) == (DONE, CANCELLED) else status
+
+    def _ending(self, given: str, resolution: str, states: dict[str, str]) -> str:
+        """How a record whose status says nothing has ended, if it has."""
+        now = times.now() + _CLOCK_SLACK
+        dates = [text_of(one).strip() for one in self.record.fields.get("closed_at", ())]
+        if any(is_past_date(date, now) for date in filter(None, dates)):
+            return CANCELLED if is_past_date(text_of(self.record.cancelled_at), now) else DONE
+        if known := state_named(resolution, states):
+            return DONE if known in (DONE, CANCELLED) else ""
+        # With no status beside it, free text under Resolution may be what is planned.
+        return DONE if given and plain(resolution) not in UNRESOLVED else ""
 
     def _owner(self) -> str:
         people = [one.lstrip("@") for one in items_of("owner", self.record.fields.get("owner"))]

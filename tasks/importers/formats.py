@@ -5,7 +5,16 @@ from dataclasses import replace
 from enum import StrEnum
 
 from tasks.errors import Refusal, suggest
-from tasks.importers import backlog_md, beads, github, native, sheet, taskmaster
+from tasks.importers import (
+    backlog_md,
+    beads,
+    claude_tasks,
+    github,
+    markdown_plan,
+    native,
+    sheet,
+    taskmaster,
+)
 from tasks.importers.record import Record
 from tasks.importers.source import Source
 
@@ -17,6 +26,8 @@ class Format(StrEnum):
     BACKLOG_MD = "backlog-md"
     TASKMASTER = "taskmaster"
     GITHUB = "github"
+    MARKDOWN = "markdown"
+    CLAUDE_TASKS = "claude-tasks"
 
 
 READERS: dict[Format, Callable[[Source], Iterator[Record]]] = {
@@ -26,7 +37,11 @@ READERS: dict[Format, Callable[[Source], Iterator[Record]]] = {
     Format.BACKLOG_MD: backlog_md.read,
     Format.TASKMASTER: taskmaster.read,
     Format.GITHUB: github.read,
+    Format.MARKDOWN: markdown_plan.read,
+    Format.CLAUDE_TASKS: claude_tasks.read,
 }
+# Each source in one of these numbers its tasks from 1, so an id alone does not tell which is meant.
+PLANS = (Format.MARKDOWN, Format.CLAUDE_TASKS)
 _SUFFIXES = {
     ".yaml": Format.FAIRWAY,
     ".yml": Format.FAIRWAY,
@@ -39,14 +54,16 @@ _SUFFIXES = {
 
 def locate(source: Source) -> Source:
     """`.beads` and `.taskmaster` stand for the one file in them that holds the tasks."""
-    inside = (source.path / name for name in ("issues.jsonl", "tasks/tasks.json"))
+    inside = (source.path / name for name in (beads.EXPORT, "tasks/tasks.json"))
     return replace(source, path=next((path for path in inside if path.is_file()), source.path))
 
 
 def detect(source: Source) -> Format:
     suffix = source.path.suffix.lower()
     if source.path.is_dir():
-        return Format.BACKLOG_MD
+        return _of_folder(source)
+    if suffix in (".md", ".markdown"):
+        return Format.BACKLOG_MD if backlog_md.recognises(source) else Format.MARKDOWN
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
     if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
@@ -61,4 +78,29 @@ def detect(source: Source) -> Format:
         "unknown_format",
         f"The name of {source.path} does not tell its format. Give --from: {', '.join(Format)}.",
         suggest("import", source.path, from_=Format.CSV, dry_run=True),
+    )
+
+
+def check_options(source: Source, source_format: Format) -> None:
+    """Refuse an option that this format would ignore."""
+    for flag, given, formats in (
+        ("--prefix", source.prefix, PLANS),
+        ("--in-order", source.in_order, [Format.MARKDOWN]),
+        ("--column", source.columns, [Format.CSV]),
+    ):
+        if given and source_format not in formats:
+            message = f"{flag} is for {' and '.join(formats)}, and this is {source_format}."
+            raise Refusal("invalid_import", message, source.command_with(flag))
+
+
+def _of_folder(source: Source) -> Format:
+    if backlog_md.recognises(source):
+        return Format.BACKLOG_MD
+    if source.path.resolve().name == beads.FOLDER:
+        return Format.BEADS
+    if claude_tasks.recognises(source):
+        return Format.CLAUDE_TASKS
+    raise source.unreadable(
+        "expected a Backlog.md folder, which has `tasks` or `completed`, or one of Claude Code's "
+        "task lists, which has files such as 1.json. For a plan, name its Markdown file"
     )

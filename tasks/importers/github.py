@@ -1,28 +1,62 @@
-"""GitHub issues, as `gh issue list --json …` prints them."""
+"""GitHub issues, as `gh issue list --json …` prints them or the REST API returns them."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from tasks.importers.record import Record, by_plain_name, entries, record_of
+from tasks.importers.record import Record, by_plain_name, entries, plain, record_of
 from tasks.importers.source import Source
 from tasks.importers.values import as_list, comments, text_of
 
 _HANDLED = {"number", "parent", "blockedby", "milestone", "comments"}
 # A node's id, and what repeats the state or the other end of a link.
 _IGNORED = {"id", "closed", "blocking", "subissues", "subissuessummary", "reactiongroups"}
+# The REST API's counts and addresses. It also gives the first assignee twice.
+_REST_IGNORED = {"nodeid", "assignee", "reactions", "issuedependenciessummary", "score"}
 
 
 def recognises(source: Source) -> bool:
-    issues = source.document
-    return isinstance(issues, list) and any("number" in by_plain_name(one) for one in issues)
+    return any("number" in by_plain_name(one) for one in _issues(source.document) or ())
+
+
+def _issues(document: Any) -> list[Any] | None:
+    """Those of a list, of the pages that `gh api --slurp` joins, or of a search's result."""
+    keys = by_plain_name(document)
+    if "incompleteresults" in keys:
+        return as_list(keys.get("items"))
+    if not isinstance(document, list):
+        return None
+    return [one for page in document for one in (page if isinstance(page, list) else [page])]
+
+
+def _as_gh_prints(issue: dict[str, Any]) -> dict[str, Any]:
+    """An issue from the REST API, whose `url` is the API's and not the page's."""
+    keys = by_plain_name(issue)
+    kept = {
+        name: value
+        for name, value in issue.items()
+        if plain(name) not in _REST_IGNORED and not plain(name).endswith("url")
+    }
+    kept["url"] = keys.get("htmlurl")
+    kept.setdefault("assignees", keys.get("assignee"))
+    if parent := text_of(keys.get("parentissueurl")):
+        folder, _, number = parent.rpartition("/")
+        kept["parent"] = (
+            number if text_of(keys.get("url")).startswith(f"{folder}/") else {"url": parent}
+        )
+    return kept
 
 
 def read(source: Source) -> Iterator[Record]:
-    if not isinstance(source.document, list):
+    if (issues := _issues(source.document)) is None:
         raise source.unreadable("expected the list that `gh issue list --json` prints")
-    if source.document and not recognises(source):
+    if issues and not recognises(source):
         raise source.unreadable("no issue has a `number`; ask `gh` for that field too")
-    for place, issue in enumerate(source.document, 1):
+    for place, given in enumerate(issues, 1):
+        keys = by_plain_name(given)
+        if keys.get("pullrequest") or keys.keys() >= {"head", "base"}:
+            yield Record(f"issue {place}", skipped="pull request")
+            continue
+        issue = _as_gh_prints(given) if "htmlurl" in keys else given
         keys = by_plain_name(issue)
         record = record_of(f"issue {place}", entries(issue), _HANDLED | _IGNORED)
         if number := text_of(keys.get("number")):
@@ -35,7 +69,8 @@ def read(source: Source) -> Iterator[Record]:
                 record.fields[link] = [_id(other, text_of(keys.get("url"))) for other in others]
         milestone = keys.get("milestone")
         record.extra.append(("Milestone", by_plain_name(milestone).get("title", milestone)))
-        record.extra += comments(keys.get("comments"))
+        if not text_of(keys.get("comments")).isdigit():
+            record.extra += comments(keys.get("comments"))
         yield record
 
 

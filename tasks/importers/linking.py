@@ -27,8 +27,7 @@ def assign_ids(drafts: list[Draft], stored: dict[str, str]) -> None:
         first = draft.id
         seen[first.lower()] += 1
         if first and seen[first.lower()] > 1:
-            suffixes = (f"-{number}" for number in count(seen[first.lower()]))
-            draft.id = _free((first[: NAME_LENGTH - len(end)] + end for end in suffixes), taken)
+            draft.id = free_id(suffixed_ids(first, seen[first.lower()]), taken)
             draft.misfit(f"The id {first} is repeated, so this one is {draft.id}.")
 
     by_title = defaultdict[str, deque[str]](deque)
@@ -36,18 +35,27 @@ def assign_ids(drafts: list[Draft], stored: dict[str, str]) -> None:
         if task_id.lower() not in taken:
             by_title[title].append(task_id)
     spelling = {task_id.lower(): task_id for task_id in stored}
-    prefix, _, start = next_task_id().rpartition("-")
-    numbered = (f"{prefix}-{number}" for number in count(int(start)))
+    numbered = next_ids()
     for draft in drafts:
         if draft.id:
             draft.id = spelling.get(draft.id.lower(), draft.id)
         elif same_title := by_title.get(draft.definition["title"]):
             draft.id = same_title.popleft()
         else:
-            draft.id = _free(numbered, taken)
+            draft.id = free_id(numbered, taken)
 
 
-def _free(candidates: Iterator[str], taken: set[str]) -> str:
+def next_ids() -> Iterator[str]:
+    prefix, _, start = next_task_id().rpartition("-")
+    return (f"{prefix}-{number}" for number in count(int(start)))
+
+
+def suffixed_ids(task_id: str, start: int) -> Iterator[str]:
+    suffixes = (f"-{number}" for number in count(start))
+    return (task_id[: NAME_LENGTH - len(end)] + end for end in suffixes)
+
+
+def free_id(candidates: Iterator[str], taken: set[str]) -> str:
     found = next(one for one in candidates if one.lower() not in taken)
     taken.add(found.lower())
     return found
@@ -69,6 +77,10 @@ def link(changing: list[Draft], drafts: list[Draft], stored: dict[str, str]) -> 
             wanted[draft.id, name] = _resolve(draft, cast(Link, name), others, ids)
         if draft.record.nested_in and (parent := of_record.get(draft.record.nested_in)):
             wanted[draft.id, "parent"] = [Edge(draft.id, "parent", parent)]
+        if earlier := [of_record[one] for one in draft.record.after if one in of_record]:
+            given = wanted.get((draft.id, "dependencies"), [])
+            ordered = (Edge(draft.id, "dependencies", other) for other in earlier)
+            wanted[draft.id, "dependencies"] = list(dict.fromkeys([*given, *ordered]))
     edges = dict.fromkeys(edge for some in wanted.values() for edge in some)
     kept = dict.fromkeys(
         edge for edge in _stored_edges() if edge in edges or (edge.task_id, edge.link) not in wanted

@@ -13,10 +13,12 @@ from tasks.git import remembering
 from tasks.importers import storing
 from tasks.importers.dates import DateOrder
 from tasks.importers.draft import Draft
-from tasks.importers.formats import READERS, Format, detect, locate
+from tasks.importers.formats import PLANS, READERS, Format, check_options, detect, locate
 from tasks.importers.linking import assign_ids, link
+from tasks.importers.plan_ids import assign_plan_ids
 from tasks.importers.record import Record, plain
 from tasks.importers.source import Source
+from tasks.importers.statuses import translate
 from tasks.importers.values import quoted, text_of
 from tasks.models import Task
 from tasks.privacy import mask
@@ -60,14 +62,21 @@ def import_tasks(
     source = locate(source)
     try:
         source_format = source_format or detect(source)
+        check_options(source, source_format)
         records = list(READERS[source_format](source))
-        drafts = _drafts(source, progress(records, "Checking"), date_order)
+        states = {plain(state): state for state in current_config().states.allowed}
+        translate(records, source.statuses, states)
+        drafts = _drafts(source, progress(records, "Checking"), states, date_order)
     except RecursionError:
         raise source.unreadable("its values are nested too deep") from None
 
     with nullcontext() if dry_run else write(actor) as writer, snapshot():
         stored = dict(Task.objects.order_by("key").values_list("id", "title"))
-        assign_ids(drafts, stored)
+        remarks = {}
+        if source_format in PLANS:
+            remarks = assign_plan_ids(source, drafts, by_title=source_format is Format.MARKDOWN)
+        else:
+            assign_ids(drafts, stored)
         new = [draft for draft in drafts if draft.id not in stored]
         known = [draft for draft in drafts if draft.id in stored]
         link(drafts if update else new, drafts, stored)
@@ -80,6 +89,7 @@ def import_tasks(
         draft.warnings = _left_alone(draft, stored[draft.id])
     skipped = [record for record in records if record.skipped]
     warnings = [(draft.id, message) for draft in drafts for message in draft.warnings]
+    warnings += remarks.items()
     warnings += [(quoted(one.where)[1:-1], text) for one in skipped for text in one.warnings]
     return Imported(
         format=source_format,
@@ -93,9 +103,10 @@ def import_tasks(
     )
 
 
-def _drafts(source: Source, records: Iterable[Record], order: DateOrder | None) -> list[Draft]:
+def _drafts(
+    source: Source, records: Iterable[Record], states: dict[str, str], order: DateOrder | None
+) -> list[Draft]:
     """A draft of each record that is a task. The others are marked as skipped."""
-    states = {plain(state): state for state in current_config().states.allowed}
     drafts = []
     for record in records:
         if record.skipped:

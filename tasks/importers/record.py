@@ -10,6 +10,7 @@ from typing import Any
 
 from tasks.backlog.definition import Definition
 
+_CANCELLED_AT = ("canceled", "cancelled")
 _OTHER_NAMES = {
     "id": ["key", "issue key", "task id"],
     "title": ["summary"],
@@ -30,7 +31,7 @@ _OTHER_NAMES = {
     "created_at": ["created", "created date"],
     "updated_at": ["updated", "updated date"],
     "claimed_at": ["started", "started at"],
-    "closed_at": ["closed", "completed", "completed at", "resolved", "canceled", "cancelled"],
+    "closed_at": ["closed", "completed", "completed at", "resolved", *_CANCELLED_AT],
 }
 
 
@@ -47,6 +48,8 @@ class Record:
     zone: tzinfo | None = None  # of times that have no offset; by default, the local one
     skipped: str = ""  # why it is not a task
     warnings: list[str] = field(default_factory=list)
+    after: "list[Record]" = field(default_factory=list)  # dependencies, which may have no id
+    cancelled_at: Any = None  # the one of its closing dates that says how it closed
 
 
 def record_of(where: str, items: Iterable[tuple[str, Any]], ignore: Collection[str] = ()) -> Record:
@@ -59,6 +62,8 @@ def record_of(where: str, items: Iterable[tuple[str, Any]], ignore: Collection[s
             record.fields.setdefault(known, []).append(value)
         else:
             record.extra.append((name, value))
+        if plain(name) in _CANCELLED_AT:
+            record.cancelled_at = value
     return record
 
 
@@ -71,6 +76,11 @@ def entries(task: Any) -> Iterable[tuple[str, Any]]:
 def plain(name: str) -> str:
     """What `Issue Key`, `issue_key` and `issueKey` have in common."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+
+
+def loose(word: str) -> str:
+    """Its `plain` form, or the word itself if it is all signs, as a column named `#` is."""
+    return plain(word) or word.strip()
 
 
 def by_plain_name(value: Any) -> dict[str, Any]:

@@ -1,24 +1,30 @@
-"""CSV from a spreadsheet, Jira, Linear or `list --format csv`."""
+"""CSV from a spreadsheet, Jira, Linear, Asana, Trello or `list --format csv`."""
 
 import csv
 import io
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 
+from tasks.importers.header import ROWS_ABOVE_HEADER, SEPARATORS, Header, find_header
 from tasks.importers.record import Record, field_named, plain, record_of
 from tasks.importers.source import IMPORT_LIMIT, Source
 from tasks.importers.values import quoted, text_of
 from tasks.spreadsheet import unguarded
-from tasks.text import MIB
 
-SEPARATORS = ",;\t|"
-ROWS_ABOVE_HEADER = 50
+__all__ = ["ROWS_ABOVE_HEADER", "SEPARATORS", "read"]
 
 
 def read(source: Source) -> Iterator[Record]:
     csv.field_size_limit(IMPORT_LIMIT)
-    separator, header_line, header = _find_header(source)
-    names = [name.strip() for name in header]
+    header = find_header(source)
+    records = list(_records(source, header))
+    if header.board:
+        header.board.mend(records)
+    yield from records
+
+
+def _records(source: Source, header: Header) -> Iterator[Record]:
+    separator, header_line, names = header.row
     reader = csv.reader(
         islice(io.StringIO(source.text, newline=""), header_line, None),
         delimiter=separator,
@@ -28,39 +34,32 @@ def read(source: Source) -> Iterator[Record]:
     line = header_line + 1
     try:
         for row in reader:
-            if any(map(str.strip, row)) and row != header:
-                yield _record(f"line {line}", names, row)
+            if any(map(str.strip, row)) and row != names:
+                yield _record(f"line {line}", header, row)
             line = header_line + reader.line_num + 1
     except csv.Error as error:
         cause = f"a quoted cell in this row is not closed where it should be ({error})"
         raise source.unreadable(cause, line) from None
 
 
-def _find_header(source: Source) -> tuple[str, int, list[str]]:
-    """The separator, last line and cells of the early row that names the most fields."""
-    candidates = []
-    for separator in SEPARATORS:
-        lines = islice(io.StringIO(source.text[:MIB], newline=""), ROWS_ABOVE_HEADER)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        for row in reader:
-            if "title" in (fields := set(map(field_named, row)) - {""}):
-                candidates.append((-len(fields), reader.line_num, -len(row), separator, row))
-    if not candidates:
-        raise source.unreadable("there is no header row with a column named Title or Summary")
-    _fields, line, _cells, separator, row = min(candidates)
-    return separator, line, row
-
-
-def _record(where: str, names: list[str], row: list[str]) -> Record:
-    cells = [
-        (name or f"Column {number}", unguarded(cell))
-        for number, (name, cell) in enumerate(zip_longest(names, row, fillvalue=""), 1)
-    ]
+def _record(where: str, header: Header, row: list[str]) -> Record:
+    names = header.row.cells
+    cells, displaced = [], []
+    for place, (name, cell) in enumerate(zip_longest(names, row, fillvalue="")):
+        fields = header.fields[place] if place < len(names) else []
+        usual, text = field_named(name), unguarded(cell)
+        if usual and not fields:
+            displaced.append((name.strip(), text))
+        elif fields in ([], [usual]):
+            cells.append((name.strip() or f"Column {place + 1}", text))
+        else:
+            cells += [(field, text) for field in fields]
     # Jira names a parent by its numeric `Issue id`, and in newer exports by its key as well.
     jira = {plain(name): cell.strip() for name, cell in cells}
     record = record_of(
         where, cells, ("issueid", "parent") if jira.get("parentkey") else ["issueid"]
     )
+    record.extra += displaced
     record.alias = jira.get("issueid", "")
     if not text_of(record.fields.get("id")):
         record.fields["id"] = [record.alias]

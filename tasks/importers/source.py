@@ -2,15 +2,17 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tasks.errors import Refusal
+from tasks.errors import Refusal, suggest
 from tasks.files import read_file
+from tasks.names import natural_prefix
 from tasks.privacy import mask
-from tasks.text import MIB
+from tasks.text import MIB, too_large
 
 IMPORT_LIMIT = 256 * MIB
 DEFAULT_ENCODING = "utf-8-sig"
@@ -22,6 +24,19 @@ class Source:
     path: Path
     encoding: str = DEFAULT_ENCODING
     include_ephemeral: bool = False
+    prefix: str = ""
+    in_order: bool = False
+    columns: tuple[tuple[str, str], ...] = ()  # each a field, and the column that fills it
+    statuses: tuple[tuple[str, str], ...] = ()  # each a word, and the state that it means
+    typed: dict[str, list[str]] = field(default_factory=dict)  # each option's words, by its flag
+
+    def prefixed(self, number: str) -> str:
+        return f"{self.prefix}-{number}" if self.prefix else number
+
+    def command_with(self, flag: str, *values: str) -> str:
+        """The import as it was typed, but with these values for one option."""
+        options = self.typed | {flag: [word for value in values for word in (flag, value)]}
+        return suggest("import", self.path, *(word for words in options.values() for word in words))
 
     @cached_property
     def text(self) -> str:
@@ -53,6 +68,15 @@ class Source:
     def unreadable(self, cause: str, line: int = 0) -> Refusal:
         where = f"{self.path}, line {line}" if line else self.path
         return Refusal("invalid_import", f"{where}: {cause}.")
+
+
+def in_natural_order(files: Iterable[Path]) -> list[Path]:
+    return sorted(files, key=lambda file: (natural_prefix(ascii(file.name)), str(file)))
+
+
+def check_total_size(source: Source, files: list[Path]) -> None:
+    if sum(file.stat().st_size for file in files) > IMPORT_LIMIT:
+        raise too_large(str(source.path), IMPORT_LIMIT)
 
 
 def excerpt(text: str, place: int) -> str:

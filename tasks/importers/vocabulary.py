@@ -25,3 +25,10 @@ STATUSES = {plain(word): state for state, words in _STATUSES.items() for word in
 PRIORITIES = {
     plain(word): level for level, words in _PRIORITIES.items() for word in words.split(",")
 }
+# What trackers write as the resolution of work that has none.
+UNRESOLVED = {"", "unresolved", "none", "null", "na", "no", "false", "tbd"}
+
+
+def state_named(word: str, states: dict[str, str]) -> str:
+    """The state that a word means, or nothing. `states` holds them by their `plain` form."""
+    return states.get(plain(word)) or states.get(plain(STATUSES.get(plain(word), "")), "")

@@ -256,3 +256,46 @@ def test_a_ticked_check_is_noted(load, stored, name, content):
     assert pick(stored()["A"], "acceptance", "notes") == (
         ["Builds", "Runs"], "**Acceptance checks ticked:** 2",
     )  # fmt: skip
+
+
+def test_beads_work_that_must_wait_is_not_ready(fairway, load):
+    issues = [
+        {"id": "a"},
+        {"id": "b", "dependencies": [{"depends_on_id": "a", "type": "waits-for"}]},
+        {"id": "c", "dependencies": [{"depends_on_id": "a", "type": "conditional-blocks"}]},
+        {"id": "d", "defer_until": "2999-01-01T00:00:00Z"},
+        {"id": "e", "is_template": True},
+    ]
+    result = load("\n".join(map(json.dumps, issues)), name="a.jsonl")
+    assert result["skip_reasons"] == {"template": 1}
+    assert [task["id"] for task in fairway.items("ready")] == ["a"]
+
+
+def test_beads_that_were_never_exported(fairway):
+    Path(".beads").mkdir()
+    assert fairway.refused("import", ".beads")["hint"] == (
+        "bd export -o .beads/issues.jsonl && fairway import .beads --from beads"
+    )
+    Path("shop/.beads").mkdir(parents=True)
+    assert "/shop && bd export -o .beads/" in fairway.refused("import", "shop/.beads")["hint"]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [list, lambda issues: [issues], lambda issues: {"incomplete_results": False, "items": issues}],
+)
+def test_githubs_rest_api(load, stored, wrap):
+    api, page = "https://api.github.example/repos/a/b/issues/", "https://github.example/a/b/issues/"
+    user = {"login": "ann", "id": 5}
+    issues = [
+        {"id": 90 + n, "number": n, "title": "A", "url": f"{api}{n}", "html_url": f"{page}{n}"}
+        for n in (1, 2, 3)
+    ]
+    issues[1] |= {"comments": 3, "comments_url": api, "parent_issue_url": f"{api}1"}
+    issues[1] |= {"assignee": user, "assignees": [user], "reactions": {"total_count": 0}}
+    issues[2] |= {"pull_request": {"url": api}}
+
+    assert load(wrap(issues))["skip_reasons"] == {"pull request": 1}
+    assert pick(stored()["GH-2"], "external_ref", "notes", "parent", "owner") == (
+        f"{page}2", "", "GH-1", "ann",
+    )  # fmt: skip

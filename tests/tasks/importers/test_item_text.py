@@ -1,0 +1,54 @@
+import pytest
+
+from tasks.importers.checklist import outline
+from tasks.importers.item_text import dependencies, item_text
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("T001 [P] [US1] Add it", ("T001", "Add it", True, ["US1"])),
+        ("[P] T001a: Add it", ("T001a", "Add it", True, [])),
+        ("**T001** - Add it", ("T001", "Add it", False, [])),
+        ("**2.1 Add it** now", ("2.1", "Add it now", False, [])),
+        ("**3. Add it**", ("3", "Add it", False, [])),
+        ("[T001] Add [name] here", ("T001", "Add [name] here", False, [])),
+        ("3 retries at most", ("", "3 retries at most", False, [])),
+        ("2.5x faster", ("", "2.5x faster", False, [])),
+        ("T1 Pay (depends on T2, T3)", ("T1", "Pay", False, [])),
+        ("Pay (depends on T2 and the bank)", ("", "Pay (depends on T2 and the bank)", False, [])),
+    ],
+)
+def test_an_items_words(text, read):
+    assert item_text(text) == read
+
+
+@pytest.mark.parametrize(
+    ("text", "spans"),
+    [
+        ("(depends on T003, T004 and T005)", ["T003", "T004", "T005"]),
+        ("**Depends on:** 2.1, 3.", ["2.1", "3"]),
+        ("_Depends on: `T1` (the table), T2_", ["T1", "T2"]),
+        ("depends on T003-T006", ["T003..T006"]),
+        ("depends on T003 to finish", ["T003"]),
+        ("depends on 2 things", []),
+        ("depends on the bank", []),
+        ("no longer depends on T1", []),
+        ("_Requirements: 1.1_", []),
+    ],
+)
+def test_what_an_item_depends_on(text, spans):
+    assert ["..".join(dict.fromkeys(span)) for span in dependencies(text)] == spans
+
+
+@pytest.mark.parametrize("start", ["", "- [ ] ", "# ", "- [ ] depends on ", "---\na:"])
+@pytest.mark.parametrize(
+    "unit", [" ", "`", "#", "1.", "(", "*", "[P]", "T1 (", "depends on ", "- "]
+)
+def test_a_huge_line_is_read(start, unit):
+    text = start + unit * (2**18 // len(unit)) + "x`\n- [ ] Last"
+    entries = outline(text)
+    for entry in entries:
+        item_text(entry.text)
+        list(dependencies(entry.text))
+    assert entries[-1].text.strip() == "Last"
