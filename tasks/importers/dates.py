@@ -44,11 +44,13 @@ def parse_date(text: str, order: DateOrder | None, zone: tzinfo | None) -> datet
 
 def is_past_date(text: str, now: datetime) -> bool:
     """Also one that cannot be read for its order of day and month, or for its language."""
+    readings = []
     for order in DateOrder:
         with suppress(ValueError):
-            moment = parse_date(text, order, None)
-            return moment is not None and moment <= now
-    return _FOREIGN.match(text) is not None
+            readings.append(parse_date(text, order, None))
+    if not readings:
+        return _FOREIGN.match(text) is not None
+    return any(moment and moment <= now for moment in readings)
 
 
 class _Ambiguous(Exception):

@@ -1,5 +1,6 @@
 """Which plan a task came from. Its `external_ref` says so: `docs/plan.md#gift-cards/paying`."""
 
+import os
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -31,4 +32,4 @@ def origin_in(external_ref: str) -> str:
 
 
 def is_gone(origin: str) -> bool:
-    return not (current_workspace().worktree / origin.replace("%23", "#")).exists()
+    return not os.path.lexists(current_workspace().worktree / origin.replace("%23", "#"))

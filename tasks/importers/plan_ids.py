@@ -87,8 +87,9 @@ def _refuse_another_plan(
 ) -> None:
     foreign = stored.keys() - {task.id.lower() for task in own}
     clashes = [stored[d.id.lower()] for d in drafts if d not in found and d.id.lower() in foreign]
-    reworded = [task for d, task in found.items() if d.id and d.definition["title"] != task.title]
-    if len(reworded) > max(1, len(found) - len(reworded)):
+    numbered = {draft: task for draft, task in found.items() if draft.id}
+    reworded = [task for d, task in numbered.items() if d.definition["title"] != task.title]
+    if len(reworded) > max(1, len(numbered) / 2):
         clashes += reworded  # The file now holds a new plan.
     if clashes:
         task = clashes[0]

@@ -34,7 +34,8 @@ def _records(source: Source, header: Header) -> Iterator[Record]:
     line = header_line + 1
     try:
         for row in reader:
-            if any(map(str.strip, row)) and row != names:
+            # A sheet that was copied from a chat may still have its code fence.
+            if "".join(row).strip() not in ("", "```") and row != names:
                 yield _record(f"line {line}", header, row)
             line = header_line + reader.line_num + 1
     except csv.Error as error:

@@ -64,7 +64,7 @@ def test_a_renamed_heading_and_a_reworded_item_are_the_same_tasks(load, family):
 
 @pytest.mark.parametrize("second", ["b.md", "a.md"])
 def test_a_second_plan_with_the_same_numbers_needs_a_prefix(load, family, second):
-    load(PLAN.replace("Write tests", "Tidy up"), name="a.md")
+    load(PLAN, name="a.md")
     before = family()
     refusal = load(OTHER, "--update", "--in-order", name=second, status=1)
 

@@ -19,6 +19,7 @@ def test_an_untidy_sheet(fairway, samples, stored):
         'id,title,Blocked by\nA,"One, two",\nB,Three,A\n',
         "sep=;\r\nID;TITLE;blocked_by\r\nA;One, two;\r\n;;\r\nB;Three;a\r\n",
         "Summary\n\nKey\tSummary\tDepends on\nA\tOne, two\nKey\tSummary\tDepends on\nB\tThree\tA",
+        '```csv\ntitle,id,depends on\n"One, two",A\nThree,B,A\n```\n',
         'id, title, depends on\rA, "One, two"\rB, Three, #A\r',
     ],
 )
