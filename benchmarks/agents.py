@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -112,6 +113,21 @@ def importing(project: Path, size: int) -> Figures:
         for number in range(1, size + 1)
     ]
     (folder / "tasks.json").write_text(json.dumps(tasks))
-    fairway(folder, "init")
-    taken = milliseconds(lambda: fairway(folder, "import", "tasks.json"))
-    return beside_floor({"import": taken, "floor": floor_now(project)})
+    (folder / "plan.md").write_text("".join(map(_plan_item, range(1, size + 1))))
+    taken = {}
+    for name, arguments in {
+        "import": ["../tasks.json"],
+        "import a plan": ["../plan.md"],
+        "import a plan in order": ["../plan.md", "--in-order"],
+    }.items():
+        (empty := folder / name).mkdir()
+        fairway(empty, "init")
+        taken[name] = milliseconds(partial(fairway, empty, "import", *arguments))
+    return beside_floor(taken | {"floor": floor_now(project)})
+
+
+def _plan_item(number: int) -> str:
+    """Phases of 100 items, four in five of them parallel."""
+    heading = f"\n## Phase {number // 100 + 1}\n\n" if number % 100 == 1 else ""
+    label = " [P]" if number % 5 else ""
+    return f"{heading}- [ ] T{number:03}{label} Planned task {number}\n  - A sentence about it.\n"
