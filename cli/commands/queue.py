@@ -61,11 +61,17 @@ def _test_text(result: QueueTest) -> list[Block]:
     return [*lines, *_to_land(result.command)]
 
 
+def _has_failed(result: QueueTest) -> bool:
+    """Also if nothing can be landed although tasks wait, so that `&& git merge` is safe."""
+    is_stuck = (result.held or result.passed) and not result.command
+    return bool(result.failed or result.main_failure or is_stuck)
+
+
 @queue.command(
     "test",
     schema="queue-test",
     text=_test_text,
-    exit_status=lambda result: bool(result.failed or result.main_failure),
+    exit_status=_has_failed,
     example="fairway queue test\nfairway queue test T-1 T-4 --squash",
 )
 @click.argument("task_ids", metavar="[ID]...", nargs=-1)
@@ -74,7 +80,8 @@ def test(task_ids: list[str], squash: bool) -> QueueTest:
     """Merge the queue in a scratch worktree, and run the checks.
 
     If they fail, it finds the task at fault, sends that back to its holder, and goes on. It then
-    exits 1. It moves no branch, and prints the command that lands what passed.
+    exits 1, as it does if every task is held. It moves no branch, and prints the command that lands
+    what passed.
     """
     from tasks.queue.services import run_queue  # Listing the queue needs none of this.
 

@@ -13,7 +13,7 @@ from tasks.lanes.structs import some_files
 from tasks.models import Task
 from tasks.models.facts import Result
 
-NAMED = 20
+NAMED = 10
 
 Finding = tuple[Outcome, str]
 
@@ -24,7 +24,8 @@ def compare(
     """`own` is the check's run on the change, which passed."""
     tests = changes.touching(check.tests) if check.tests else []
     findings: dict[str, Finding] = {}
-    if check.tests and not tests and task.kind.lower() == "bug":
+    is_a_fix = task.kind.lower() == "bug"
+    if check.tests and not tests and is_a_fix:
         findings[FAILS_BEFORE] = Outcome.WARN, "it fixes a bug, and changes no test"
     if tests and tests == changes.paths:
         findings[FAILS_BEFORE] = Outcome.WARN, "it changes only tests, so they pass on the base too"
@@ -45,7 +46,7 @@ def compare(
                     "restore", *laid, "--pathspec-from-file=-", stdin="\0".join(tests), cwd=folder
                 )
                 without = run_to_its_end(folder, check, f"{task.id}-before")
-            findings[FAILS_BEFORE] = fails_before(base, without, own)
+            findings[FAILS_BEFORE] = fails_before(base, without, own, is_a_fix=is_a_fix)
     except Refusal as refusal:  # such as a set-up that fails
         cause = f"it could not be run on the base. {refusal.message.splitlines()[0]}"
         findings = dict.fromkeys(wanted, (Outcome.UNKNOWN, cause)) | findings
@@ -66,11 +67,14 @@ def tests_kept(base: Run, own: Run) -> Finding:
             f"every test that passed on the base still does ({len(base.report.passed):,})",
         )
     now = dict.fromkeys(own.report.skipped, "skipped") | dict.fromkeys(own.report.failed, "failing")
-    named = [f"{name} ({now.get(name, 'missing')})" for name in lost]
+    named = [
+        f"{name} ({now.get(name, 'missing')})"
+        for name in sorted(lost, key=lambda name: name not in now)
+    ]
     return Outcome.WARN, f"{_count(lost)} passed on the base, and no longer: {_named(named)}"
 
 
-def fails_before(base: Run, without: Run, own: Run) -> Finding:
+def fails_before(base: Run, without: Run, own: Run, *, is_a_fix: bool) -> Finding:
     """`without` is of the change's tests over the base's other files."""
     idle = "its tests pass without the rest of the change, so they would not have caught it"
     if without.report and without.report.problem:
@@ -89,10 +93,10 @@ def fails_before(base: Run, without: Run, own: Run) -> Finding:
         return Outcome.PASS, f"{_count(mended)} went from red to green: {_named(mended)}"
     # A file of tests that cannot be loaded is reported under its own name.
     if unloaded := sorted(newly - {*own.report.skipped, *own.report.failed}):
-        return (
-            Outcome.PASS,
-            f"without the change, these cannot even be loaded: {some_files(unloaded)}",
-        )
+        detail = f"without the change, these cannot even be loaded: {some_files(unloaded)}"
+        if is_a_fix:  # Importing any new name does that, whatever the test then asserts.
+            return Outcome.WARN, f"{detail}. So no test was seen to catch the bug"
+        return Outcome.PASS, detail
     return Outcome.WARN, idle
 
 

@@ -34,8 +34,7 @@ from tasks.workspace import current_config, current_workspace
 
 def sync(actor: Actor) -> list[Synced]:
     """Raises GitError without a repository or a main branch."""
-    if current_config().sync.fetch:
-        _fetch()
+    fetch_if_asked()
     done: list[Synced] = []
     with git.remembering():
         # Closing a task may be all that its parent was waiting for.
@@ -147,8 +146,9 @@ def _can_close(task: Task, sight: Sight) -> bool:
     )
 
 
-def _fetch() -> None:
+def fetch_if_asked() -> None:
     try:
-        git.fetch()
+        if current_config().sync.fetch:
+            git.fetch()
     except git.GitError as error:
         warn(f"Nothing was fetched, so this is as of the last fetch. {error.message}")

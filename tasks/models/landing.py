@@ -4,6 +4,8 @@ from django.db import models
 
 from tasks.models.base import Entry, Fact, one_of
 
+PASSED_REF = "refs/fairway/queue"  # what passed in the last run of the queue
+
 
 class Comparison(Fact):
     """A check's run on a task's tree, held against its runs on what the task began from."""

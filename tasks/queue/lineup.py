@@ -16,6 +16,7 @@ from tasks.lanes.branches import Base
 from tasks.lanes.structs import some_files
 from tasks.models import Dependency, Landing, Review, Task
 from tasks.models.landing import Queued
+from tasks.queue.gates import NAME as LEFT_OUT
 from tasks.queue.structs import QueueItem
 from tasks.verdict.selectors import verdict
 from tasks.verdict.sight import Sight, look
@@ -92,8 +93,8 @@ def _obstacle(one: Candidate, sight: Sight) -> QueueItem | None:
 
 
 def _holds(check: Check, one: Candidate, sight: Sight) -> bool:
-    """The queue itself lands a stack in order, and runs the checks that have not been run."""
-    if check.ok or (check.name == "changes" and sight.is_stacked):
+    """The queue itself lands a stack in order, runs checks that are due, and retries a failure."""
+    if check.ok or check.name == LEFT_OUT or (check.name == "changes" and sight.is_stacked):
         return False
     if check.name == gates.NAME and check.outcome == Outcome.FAIL and check.command:
         evidence = counted_evidence(one.task)

@@ -5,6 +5,7 @@ from tasks.lanes.branches import main_branch
 from tasks.lanes.checkouts import checkouts, git_on
 from tasks.models import QueueResult, QueueRun
 from tasks.models.landing import Queued
+from tasks.privacy import mask
 from tasks.queue.lineup import Candidate, line_up
 from tasks.queue.structs import Queue, QueueItem
 from tasks.workspace import current_config
@@ -23,7 +24,11 @@ def queue() -> Queue:
     passed = [
         one for one in results if one.state == Queued.PASSED and last and one.run_id == last.id
     ]
-    holds = all(heads.get(one.task_id) == one.commit for one in passed)
+    needed = {one.task.id: {mask(check.run) for check in one.checks} for one in candidates}
+    holds = all(
+        heads.get(one.task_id) == one.commit and needed[one.task_id] <= {*one.commands}
+        for one in passed
+    )
     commit = last.commit if last and holds and git.resolve(last.commit) else ""
     standing = {
         one.task_id: one

@@ -8,9 +8,10 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, unfinished
 from tasks.errors import Refusal, suggest, warn
 from tasks.files import locked
+from tasks.landing.sync import fetch_if_asked
 from tasks.lanes.branches import main_branch
 from tasks.models import QueueResult, QueueRun
-from tasks.models.landing import Queued
+from tasks.models.landing import PASSED_REF, Queued
 from tasks.queue.lineup import Candidate, line_up
 from tasks.queue.selectors import landing_command, queue
 from tasks.queue.structs import QueueItem, QueueTest
@@ -19,11 +20,12 @@ from tasks.store.opening import reopen
 from tasks.store.transaction import write
 from tasks.workspace import current_config, current_workspace
 
-PASSED_REF, FAILED_REFS = "refs/fairway/queue", "refs/fairway/failed/"
+FAILED_REFS = "refs/fairway/failed/"
 
 
 def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = False) -> QueueTest:
     with _one_run_at_a_time():
+        fetch_if_asked()
         main = main_branch()
         if main.diverged:
             message = (

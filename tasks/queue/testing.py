@@ -99,9 +99,9 @@ def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
         with prepared(commit) as folder:
             for check in checks:
                 if (run := run_to_its_end(folder, check, "queue")).result != Result.PASS:
-                    return Failure(f"{check.name} fails. {run.notes}", run.log)
+                    return Failure(f"the check {check.name} fails. {run.notes}", run.log)
                 if not is_as_committed(folder, commit):
-                    return Failure(f"{check.name} changes tracked files as it runs.", run.log)
+                    return Failure(f"the check {check.name} changes tracked files.", run.log)
     except SetUpFailed as failure:
         return Failure("the set-up fails.", str(failure.log))
     return None

@@ -10,6 +10,9 @@ from tests.support.cli import Cli, finish, spawn
 from tests.support.git import Repo
 from tests.support.paste import acting, paste, standing
 
+# The demo reads no tracker.
+OF_TRACKERS = {kind for kind in Kind if kind.startswith(("pull_request_", "issue_", "tracker_"))}
+
 
 def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tmp_path):
     with spawn("demo", "--listen", "127.0.0.1:0", "--json", cwd=tmp_path) as process:
@@ -21,7 +24,8 @@ def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tm
 
             monkeypatch.delenv("FAIRWAY_DATABASE_URL", raising=False)
             monkeypatch.chdir(demo["dir"])
-            assert {item["kind"] for item in fairway.items("coordinator", "plan")} == set(Kind)
+            absent = set(Kind) - {item["kind"] for item in fairway.items("coordinator", "plan")}
+            assert absent == OF_TRACKERS
             assert fairway.items("conflicts")[0]["files"] == ["shop/basket.py"]
             assert fairway("scope", "check", "CHK-2", status=1)["violations"] == [
                 "shop/auth/sessions.py"

@@ -8,11 +8,13 @@ from notifications.plan.structs import Kind
 from notifications.waits.kinds import WAITS
 from tests.fairway_site.conftest import read
 from tests.support.cli import ROOT
+from tests.support.github import github, pull_of
 from tests.support.hooks import hook
+from tests.support.linear import linear
 from tests.support.paste import acting, paste, standing
 from tests.support.proof import strict
 
-__all__ = ["read", "strict"]
+__all__ = ["github", "linear", "read", "strict"]
 
 
 def review_wait(shop, _later):
@@ -59,6 +61,40 @@ def queue_failed(shop, _later):
     shop.approved()
     shop.main.commit({"test.sh": "! ls src/new.py\n"})
     shop("queue test", status=1)
+
+
+def _with_a_pull_request(shop):
+    github = shop.fixture("github")
+    shop.main.commit()
+    review_wait(shop, None)
+    return pull_of(shop, github)
+
+
+def pull_request_failed(shop, _later):
+    _with_a_pull_request(shop).check("build", "FAILURE")
+    shop("sync")
+
+
+def pull_request_closed(shop, _later):
+    _with_a_pull_request(shop).close()
+    shop("sync")
+
+
+def pull_request_merged(shop, _later):
+    _with_a_pull_request(shop).close(merged_as=shop.tree.git("rev-parse", "HEAD"))
+    shop.tree.git("push", shop.main.git("remote", "get-url", "origin"), "HEAD:main")
+    shop("sync")
+
+
+def issue_cancelled(shop, _later):
+    shop.fixture("linear").add("ENG-1", state="Canceled")
+    shop("add T-1 --title Work --lane work --external-ref ENG-1")
+    shop("sync")
+
+
+def tracker_failed(shop, _later):
+    shop.fixture("github").troubles = ["bad_token"]
+    shop("sync")
 
 
 def agent_waiting(shop, _later):
@@ -129,6 +165,7 @@ def failed_delivery(shop, _later):
 def rows(request, strict, clock):
     """Brings about a wait of the test's kind, and returns what lists the plan's rows of it."""
     kind = request.node.callspec.params["kind"]
+    strict.fixture = request.getfixturevalue
     globals()[kind](strict, lambda hours: clock.shift(timedelta(hours=hours)))
     return lambda: strict(f"coordinator plan --kind {kind}")["items"]
 
@@ -160,6 +197,8 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(strict, rows, read, kind
         assert paste(command) == 1  # It leaves the files for their holder to resolve.
         strict.tree.commit({"src/app.py": "both\n"})
         command = acting(row)[1]
+    if kind == "pull_request_failed":
+        strict.tree.commit({"src/new.py": "mended\n"})
     assert paste(command) == 0
     assert standing(row) not in map(standing, rows())
 
@@ -170,6 +209,7 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(strict, rows, read, kind
         *(("question", number) for number in (1, 2, 3)),
         *(("landed_open", number) for number in (1, 2)),
         *((kind, 1) for kind in ("review_complete", "blocked", "unmerged", "orphaned")),
+        *((kind, 1) for kind in ("pull_request_closed", "pull_request_merged")),
     ],
 )
 def test_its_other_commands_move_it_too(rows, kind, choice):

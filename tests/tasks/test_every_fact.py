@@ -6,7 +6,17 @@ from django.db.models import TextField
 from django.test import Client
 
 from fairway_site.dashboard.wording import _DEEDS
+from notifications.trackers.github.recording import record_pull
+from notifications.trackers.github.structs import Pull, PullReview
+from notifications.trackers.linear.recording import record_issues
+from tasks import times
+from tasks.actors import Actor
+from tasks.config import GitHub, Linear
 from tasks.models import Event, Fact
+from tasks.models.facts import Verdict
+from tasks.models.trackers import PullState
+from tasks.store.transaction import write
+from tasks.trackers.structs import Issue
 from tests.support.proof import strict
 
 __all__ = ["strict"]
@@ -41,6 +51,20 @@ def tell_the_story(shop):
     shop.merge()
     shop("sync")
     shop("set-status T-1 review --reopen --reason koala")
+    read_from_trackers(shop)
+
+
+def read_from_trackers(shop):
+    shop("update T-1 --external-ref ENG-1")
+    issue = Issue(
+        "id", "ENG-1", "Work", "Todo", False, False, "", "ENG", "", 2, [], None, [], [], []
+    )
+    record_issues([issue], Linear())
+    review = PullReview("id", "lead", "", times.now(), Verdict.APPROVE, False, "a" * 40)
+    pull = Pull(1, "", PullState.OPEN, "a" * 40, "", "main", "", [], [review], [], [])
+    for review.is_dismissed in (False, True):
+        with write(Actor()) as writer:
+            list(record_pull(writer, "T-1", pull, GitHub(reviewers={"lead": "reviewer"})))
 
 
 def ids_in(value):

@@ -8,7 +8,7 @@ from tasks.errors import suggest
 from tasks.facts.standing import Standing
 from tasks.landing.structs import LandingRow
 from tasks.lanes.checkouts import git_on
-from tasks.models.landing import Queued
+from tasks.models.landing import PASSED_REF, Queued
 from tasks.models.proof import Merging
 from tasks.suggestions import Suggestion
 from tasks.trackers.structs import PullRequestRow
@@ -84,4 +84,12 @@ def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:
 def merge_of_approved(task: TaskFacts, clock: Clock) -> Suggestion:
     if unfetched_merge(task, clock):
         return fetch_suggestion()
-    return merge_suggestion(task, clock, "" if task.no_change else task.branch or task.commit[:12])
+    source, config = "" if task.no_change else task.branch or task.commit[:12], clock.config
+    if source and task.checkouts() and config.gates.strict and any(c.run for c in config.checks):
+        # A plain merge could break main, if another task has landed since this one was checked.
+        land = git_on(
+            config.fairway.main_branch, task.checkouts(), "merge", "--ff-only", PASSED_REF
+        )
+        steps = [suggest("queue", "test", task.id), land, suggest("sync")]
+        return Suggestion("Test it on main, and merge it if it passes", " && ".join(steps))
+    return merge_suggestion(task, clock, source)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.fairway_site.conftest import read
 from tests.support.cli import finish, spawn
-from tests.support.paste import paste
+from tests.support.paste import acting, paste
 from tests.support.proof import shop, strict
 from tests.support.up import running
 from tests.support.waiting import eventually
@@ -84,18 +84,41 @@ def test_a_task_that_is_left_out_goes_back_to_its_holder_until_it_is_sent_in_aga
 
     step = shop.builder("next")
     assert (step["kind"], step["task_id"]) == ("revise", "T-2")
-    assert "merged onto main with T-1, tests fails" in step["text"]
-    assert shop.doubts("T-2")["queue"] == "warn"
-    assert "merge --no-edit" not in str(shop("coordinator plan --task T-2"))
+    assert "merged onto main with T-1, the check tests fails" in step["text"]
+    assert shop.doubts("T-2")["queue"] == shop.finding
+    assert "git -C" not in str(shop("coordinator plan --task T-2"))
     suggested = [line.partition(": git ")[2] for line in step["text"].splitlines()]
     assert [paste(f"git {one}") for one in suggested if one] == [0, 0]
 
     tree.commit({"src/b.py": "Mended\n"})
     shop.builder("submit")
     assert shop("coordinator plan --kind queue_failed")["items"] == []
-    assert shop("queue test")["passed"] == []  # Nobody has approved that commit.
+    # Nobody has approved that commit, so it is held or, with `strict`, not in the queue.
+    assert shop("queue test", status=0 if shop.strict else 1)["passed"] == []
     shop.approve("T-2")
     assert shop("queue test")["passed"] == ["T-2"]
+
+
+def test_rewording_and_sending_it_in_again_does_not_get_it_onto_main(strict):
+    approved(strict, "T-1", {"src/a.py": "CLASH\n"})
+    tree = approved(strict, "T-2", {"src/b.py": "CLASH\n"})
+    strict("queue test", status=1)
+    tree.git("commit", "--amend", "-m", "Reworded")
+    strict.builder("submit --summary Flaky")
+    assert strict.doubts("T-2") == {"queue": "fail"}
+
+    rows = strict("coordinator plan --kind review_complete")["items"]
+    assert [paste(acting(row)[0]) for row in rows] == [0, 1]
+    assert [task["id"] for task in strict("list --status done")["items"]] == ["T-1"]
+
+
+def test_it_fetches_first_if_sync_would(strict, configure):
+    configure("[sync]\nfetch = true")
+    approved(strict, "T-1", {"src/a.py": "CLASH\n"})
+    elsewhere = strict.main.worktree("elsewhere")
+    elsewhere.commit({"src/b.py": "CLASH\n"})
+    elsewhere.git("push", strict.main.git("remote", "get-url", "origin"), "HEAD:main")
+    assert strict("queue test", status=1)["failed"][0]["task_id"] == "T-1"
 
 
 def test_the_order_is_dependencies_then_priority_then_age_and_what_is_needed_must_pass(shop):
@@ -106,7 +129,9 @@ def test_the_order_is_dependencies_then_priority_then_age_and_what_is_needed_mus
     shop("update URGENT --dependencies OLD")
     assert list(states(shop)) == ["OLD", "URGENT", "BASE", "ONTOP"]
 
-    held = [(one["task_id"], one["tasks"]) for one in shop("queue test ontop urgent")["held"]]
+    held = [
+        (one["task_id"], one["tasks"]) for one in shop("queue test ontop urgent", status=1)["held"]
+    ]
     assert held == [("URGENT", ["OLD"]), ("ONTOP", ["BASE"])]
     assert shop("queue test --squash")["passed"] == ["OLD", "URGENT", "BASE", "ONTOP"]
 
@@ -126,7 +151,7 @@ def test_a_task_is_held_by_its_verdict(shop):
 
     held = {item["task_id"]: item["held_by"] for item in shop("queue")["items"]}
     assert (bool(held["T-1"]), held["T-2"]) == (True, ["scope"])
-    assert shop("queue test")["command"] == ""
+    assert shop("queue test", status=1)["command"] == ""
 
 
 def test_if_main_itself_fails_nobody_is_blamed(strict, read):
@@ -136,18 +161,20 @@ def test_if_main_itself_fails_nobody_is_blamed(strict, read):
     result = strict("queue test", status=1)
 
     assert (result["failed"], result["passed"], result["command"]) == ([], [], "")
-    assert result["main_failure"].startswith("main itself fails: tests fails")
+    assert result["main_failure"].startswith("main itself fails: the check tests fails")
     assert "No task is blamed" in read("/queue/states/")
     assert strict("coordinator plan --kind queue_failed")["total"] == 0
 
 
-@pytest.mark.parametrize("moves", ["main", "a branch", "an approval"])
+@pytest.mark.parametrize("moves", ["main", "a branch", "an approval", "a check"])
 def test_a_result_lapses(strict, moves):
     approved(strict, "T-1")
     tree = approved(strict, "T-2")
     assert strict("queue test")["command"] == strict("queue")["command"] != ""
     if moves == "an approval":
         strict("record review T-2 --verdict changes --reason No", role="reviewer")
+    elif moves == "a check":
+        strict("update T-2 --check true")
     else:
         (strict.main if moves == "main" else tree).commit()
     assert (states(strict)["T-1"], strict("queue")["command"]) == ("untested", "")

@@ -114,6 +114,8 @@ def test_tests_that_cannot_be_loaded_without_the_change_count_as_red(strict):
     assert Project(strict, PYTHON).submit(files)["fails_before"] == (
         "pass: without the change, these cannot even be loaded: tests.test_tax"
     )
+    strict("update T-1 --kind bug")
+    assert "no test was seen to catch the bug" in strict.say("check T-1 --again").out
 
 
 ENTITIES = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
