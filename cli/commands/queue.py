@@ -37,7 +37,9 @@ def _queue_text(result: Queue) -> list[Block]:
     ]
 
 
-@queue.command("list", schema="queue", text=_queue_text, example="fairway queue")
+@queue.command(
+    "list", schema="queue", text=_queue_text, example="fairway queue\nfairway queue list --json"
+)
 def list_() -> Queue:
     """List approved tasks in the order to merge them.
 

@@ -16,7 +16,10 @@ def hand_over(args: list[str]) -> int | None:
     """The exit status, or None if the command has not been run."""
     if not (name := address()) or sys.stdin is None:
         return None
-    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+    try:
+        connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+    except OSError:  # Claude Code's sandbox allows no such socket.
+        return None
     try:
         worker = _offer(connection, name, args)
         return None if worker is None else _status_of(connection, worker)

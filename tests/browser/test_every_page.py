@@ -51,7 +51,7 @@ def test_pages_work_by_keyboard_with_no_script(fairway, repo, serve, window):
     tab.goto("/")
     for key in ("Tab", "Tab", "Tab", *"payments", "Enter"):
         tab.keyboard.press(key)
-    expect(tab.locator("tbody tr")).to_have_count(4)
+    expect(tab.locator("tbody tr")).to_have_count(5)
 
     tab.get_by_label("Track").select_option("shop")
     tab.get_by_role("button", name="Apply").press("Enter")

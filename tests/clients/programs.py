@@ -1,7 +1,6 @@
 """Claude Code and Codex: starting each, trusting what `setup` names, and calling its tools."""
 
 import json
-import os
 import shlex
 import shutil
 import subprocess
@@ -23,8 +22,6 @@ class Client:
         (self.home / "tmp").mkdir()
         (self.home / ".gitconfig").write_text("[user]\nname = builder\nemail = b@example.com\n")
         self.shared = {"TMPDIR": self.home / "tmp", "RUNS": self.home / "tmp" / "runs"}
-        if store := os.environ.get("FAIRWAY_DATABASE_URL"):
-            self.shared["FAIRWAY_DATABASE_URL"] = store
 
     def command(self, script, *args, **variables):
         """`script` is the name under which the model plays its part."""

@@ -3,6 +3,8 @@
 import json
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -18,9 +20,19 @@ from tests.support.waiting import eventually
 __all__ = ["strict", "tmux"]
 
 
+@pytest.fixture
+def engine():
+    """A client's sandbox has no network, so it cannot reach PostgreSQL."""
+    return "sqlite"
+
+
 @pytest.fixture(params=[Claude, Codex], ids=["claude", "codex"])
-def client(request, strict, tmp_path):
-    with island(tmp_path / "home") as place, model_on(place.listener) as model:
+def client(request, strict):
+    with (
+        TemporaryDirectory() as short,  # A sandbox's sockets are in there, and need a short path.
+        island(Path(short, "home")) as place,
+        model_on(place.listener) as model,
+    ):
         client = request.param(place, strict.main.path)
         client.model = model
         strict(f"setup {client.name}")
@@ -180,8 +192,9 @@ def test_its_sandbox_reaches_the_store_and_not_gits_hooks(strict, client):
 
     def builder():
         yield
-        heard.append(news((yield client.shell(f"touch {hook}; fairway add --title Inside"))))
+        heard.append(news((yield client.shell("sh try.sh"))))
 
+    (tree.path / "try.sh").write_text(f"touch {hook}\nfairway add --title Inside\n")
     client.trust(tree.path)
     client.use_its_sandbox()
     client.model.play("builder", builder())
