@@ -18,23 +18,30 @@ from tasks.store.connection import store_failure
 
 # Who uses each command, and its `module:name` in cli/commands. Only the one that runs is imported.
 COMMANDS = {
-    "Everyone": {
-        "catch-up": "catch_up:catch_up",
+    "Start here": {
+        "setup": "setup:setup",
+        "add": "edit:add",
+        "up": "up:up",
+        "next": "loop:next_",
+        "submit": "loop:submit",
+        "review": "loop:review",
         "ask": "questions:ask",
         "answer": "questions:answer",
+        "queue": "queue:queue",
+        "catch-up": "catch_up:catch_up",
+    },
+    "Looking things up": {
         "list": "browse:list_",
         "task-detail": "detail:task_detail",
         "show": "detail:show",
         "search": "search:search",
         "tree": "browse:tree",
     },
-    "Coordinators": {
-        "add": "edit:add",
+    "More for coordinators": {
         "update": "edit:update",
         "coordinator": "coordinator:coordinator",
         "review-waits": "review_waits:review_waits",
         "audit": "audit:audit",
-        "queue": "queue:queue",
         "merge-ready": "review:merge_ready",
         "sync": "sync:sync",
         "conflicts": "conflicts:conflicts",
@@ -46,10 +53,7 @@ COMMANDS = {
         "memory": "memory:memory",
         "regression-pack": "regression_pack:regression_pack",
     },
-    "Agents and reviewers": {
-        "next": "loop:next_",
-        "submit": "loop:submit",
-        "review": "loop:review",
+    "More for agents and reviewers": {
         "session": "session:session",
         "inbox": "inbox:inbox",
         "ready": "browse:ready",
@@ -69,9 +73,7 @@ COMMANDS = {
         "agent-guide": "agent_guide:agent_guide",
         "contract": "contract:contract",
     },
-    "Operators": {
-        "setup": "setup:setup",
-        "up": "up:up",
+    "More for operators": {
         "init": "init:init",
         "worktree": "worktree:worktree",
         "demo": "demo:demo",
@@ -109,6 +111,11 @@ class Root(click.Group):
             ctx.fail(f"No such command {args[0]!r}.{guess}")
         return super().resolve_command(ctx, args)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """A newcomer meets the first commands before the options."""
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for users, names in COMMANDS.items():
             commands = {n: self.get_command(ctx, n) for n in names}
@@ -127,8 +134,8 @@ class Root(click.Group):
 def fairway() -> None:
     """A control room for teams of coding agents in one git repository.
 
-    The options below also work after a command. To begin, run `fairway setup` in a repository, or
-    `fairway demo` anywhere.
+    The first ten commands are all that most work needs. To begin, run `fairway setup` in a
+    repository, or `fairway demo` anywhere. The options at the end also work after a command.
     """
 
 

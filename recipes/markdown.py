@@ -30,7 +30,12 @@ def block(text: str) -> str:
 
 def bullet(text: str) -> str:
     """`text` as one list item, with its further lines indented."""
-    return "- " + re.sub(r"\n(?=.)", "\n  ", block(text))
+    return f"- {hanging(text)}"
+
+
+def hanging(text: str) -> str:
+    """`text` as the rest of a list item."""
+    return re.sub(r"\n(?=.)", "\n  ", block(text))
 
 
 def bullets(texts: Iterable[str]) -> str:

@@ -20,7 +20,7 @@ class SyncResult(Listing[Synced]):
     example="fairway sync",
 )
 def sync() -> SyncResult:
-    """Record which tasks have landed, and what is new in Linear and on GitHub.
+    """Record what has landed, and read Linear and GitHub.
 
     With [gates] strict, it closes each landed task whose verdict holds. It fetches only with
     [sync] fetch = true. A tracker that cannot be read is a warning.

@@ -27,14 +27,9 @@ View = Callable[..., HttpResponse]
 
 # Each page's URL name, which is also its icon, and its label.
 NAVIGATION = {
-    "Now": {
-        "overview": "Overview",
-        "catch-up": "Catch up",
-        "agents": "Agents",
-        "review-waits": "Review waits",
-        "notifications": "Notifications",
-    },
-    "Work": {"tasks": "Tasks", "board": "Board", "queue": "Queue", "reports": "Reports"},
+    "Now": {"overview": "Overview", "catch-up": "Catch up", "queue": "Queue", "agents": "Agents"},
+    "Work": {"tasks": "Tasks", "board": "Board", "reports": "Reports"},
+    "Delivery": {"review-waits": "Review waits", "notifications": "Notifications"},
     "Knowledge": {"context": "Context", "memory": "Memory", "recipes": "Recipes"},
 }
 

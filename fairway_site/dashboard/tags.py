@@ -131,6 +131,7 @@ def fairway(*words: str, purpose: str = "", looks: bool = False, **options: obje
 @register.filter
 def brief(text: str, length: int = 140) -> str:
     """Like `truncatechars`, which takes a step of Python for each character."""
+    text = text.replace("\n> ", " ")  # On one line, the marks of a quotation are only noise.
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 

@@ -68,7 +68,7 @@ _DEEDS = {
 def words(name: str) -> str:
     """`in_progress` as `In progress`, and a choice as its label."""
     label = getattr(name, "label", name.replace("_", " ").replace("-", " "))
-    return _WORDS.get(name) or label.capitalize()
+    return _WORDS.get(name) or label[:1].upper() + label[1:]
 
 
 def check_label(name: str) -> str:

@@ -7,11 +7,13 @@ from tasks.config import RequiredCheck
 from tasks.errors import suggest
 from tasks.facts.structs import EvidenceRow
 from tasks.gates import Check, Outcome
+from tasks.git import same_commit
 from tasks.models import FieldChange, QueueResult, Task
 from tasks.models.facts import Result
 from tasks.models.landing import Queued
 from tasks.privacy import mask
 from tasks.trackers.gates import push_command
+from tasks.trackers.selectors import pull_request_of
 from tasks.verdict.case import Case
 from tasks.workspace import current_config
 
@@ -29,7 +31,10 @@ def checks(task: Task, case: Case) -> Iterator[Check]:
         yield Check(NAME, True, "no required check covers the files that it changed")
     else:
         runs = {one: runs_of(one, case.sight.tree, case.evidence) for one in needed}
-        awaited = {one: run for one, run in runs.items() if _waits_for_github(one, run)}
+        pull = pull_request_of(task.id) if any(one.github for one in needed) else None
+        is_pushed = pull and same_commit(pull.head, case.commit)
+        running = pull.running if pull and is_pushed else []
+        awaited = {one: run for one, run in runs.items() if _waits_for_github(one, run, running)}
         if rest := {one: run for one, run in runs.items() if one not in awaited}:
             yield _judged(case, rest)
         if awaited:
@@ -37,7 +42,8 @@ def checks(task: Task, case: Case) -> Iterator[Check]:
                 f"{one.name} ({_on_github(one, run)})" for one, run in awaited.items()
             )
             detail = f"at {case.commit[:12]}, it waits for the checks of its pull request: {names}"
-            yield Check(NAME, False, detail, push_command(task), Outcome.UNKNOWN)
+            fix = suggest("sync") if is_pushed else push_command(task)
+            yield Check(NAME, False, detail, fix, Outcome.UNKNOWN)
 
 
 def _judged(case: Case, runs: dict[RequiredCheck, Runs]) -> Check:
@@ -59,14 +65,15 @@ def _judged(case: Case, runs: dict[RequiredCheck, Runs]) -> Check:
     return Check(NAME, True, f"{names} passed {at}")
 
 
-def _waits_for_github(check: RequiredCheck, runs: Runs) -> bool:
-    return bool(check.github) and not (runs.passed or (runs.latest and runs.latest.failed))
+def _waits_for_github(check: RequiredCheck, runs: Runs, running: list[str]) -> bool:
+    if not check.github or (runs.latest and runs.latest.check):  # It has been run here.
+        return False
+    return check.github in running or not (runs.passed or (runs.latest and runs.latest.failed))
 
 
 def _on_github(check: RequiredCheck, runs: Runs) -> str:
-    return (
-        f"{check.github} was {runs.latest.result}" if runs.latest else f"{check.github} on GitHub"
-    )
+    is_over = runs.latest and runs.latest.result in (Result.SKIPPED, Result.BLOCKED)
+    return f"{check.github} was skipped or cancelled" if is_over else f"{check.github} on GitHub"
 
 
 def tests(task: Task, case: Case) -> Iterator[Check]:

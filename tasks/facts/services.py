@@ -6,7 +6,7 @@ from datetime import datetime
 
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task, is_finished
-from tasks.contract.guards import guard_approval, guard_loosenings
+from tasks.contract.guards import guard_approval, guard_loosenings, is_own_work
 from tasks.contract.selectors import PACKETS, Loosening
 from tasks.errors import Refusal, suggest, warn
 from tasks.facts.selectors import evidence_rows, is_required_of_github, review_rows
@@ -81,6 +81,10 @@ def retract_evidence(actor: Actor, task_id: str, *, evidence_id: int, reason: st
         if (found[0].check or is_required_of_github(found[0])) and found[0].result != Result.PASS:
             message = f"Evidence {evidence_id} is a required check's failure, so it stays."
             raise Refusal("required_check", message, suggest("check", task.id))
+        if found[0].source and current_config().gates.strict and is_own_work(actor, task):
+            ask = suggest("ask", task.id, f"May evidence {evidence_id} go?", as_=actor.named_role)
+            message = f"Whoever worked on {task.id} cannot retract a result from GitHub."
+            raise Refusal("own_override", message, ask)
         retraction = Retraction(task=task, evidence_id=evidence_id, reason=reason)
         return row_of(RetractionRow, writer.append(retraction))
 

@@ -51,7 +51,7 @@ class Issue(IssueRef):
 
     @property
     def quoted(self) -> str:
-        return quotation(f"The description of {self.identifier} in Linear", self.description)
+        return quotation("Its description", self.description)
 
 
 class IssueLinkRow(FactRow):

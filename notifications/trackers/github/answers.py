@@ -88,7 +88,8 @@ def _line_comments(thread: Node) -> Iterator[Node]:
 
 def _checks(contexts: list[Node]) -> list[Node]:
     """A later run of a job replaces an earlier one. A job of another workflow does not."""
-    runs = {}
+    runs: dict[tuple[str, str], Node] = {}
+    failed = {}
     # One that has not started is the latest.
     for one in sorted(contexts, key=lambda one: one.get("startedAt") or "~"):
         if one["__typename"] == "CheckRun":
@@ -97,6 +98,9 @@ def _checks(contexts: list[Node]) -> list[Node]:
         else:
             job, name, word, url = "status", one["context"], one["state"], one["targetUrl"]
         name = one_line(name)[:500]
+        if (before := runs.get((name, job))) and before["result"] == Result.FAIL:
+            failed[name] = before["url"]
         runs[name, job] = {"name": name, "result": _RESULTS.get(word), "url": web_address(url)}
     best_first = sorted(runs.values(), key=lambda one: -_WORST_FIRST.index(one["result"]))
-    return sorted({one["name"]: one for one in best_first}.values(), key=lambda one: one["name"])
+    worst = {one["name"]: one for one in best_first}
+    return [worst[name] | {"failed_at": failed.get(name)} for name in sorted(worst)]

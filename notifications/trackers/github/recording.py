@@ -10,12 +10,13 @@ from tasks.config import GitHub, github_check
 from tasks.facts.standing import is_required
 from tasks.landing.structs import Synced
 from tasks.models import Dismissal, Evidence, Finding, Handoff, PullRequest, Review, Task
-from tasks.models.facts import Verdict
-from tasks.models.trackers import PullState, Service
+from tasks.models.facts import Result, Verdict
+from tasks.models.trackers import Service
 from tasks.names import COORDINATOR, is_name
 from tasks.store.transaction import Writer
 from tasks.trackers.selectors import pull_request_of
 from tasks.trackers.structs import quotation
+from tasks.workspace import current_config
 
 _LONGEST_MESSAGE = 200_000
 
@@ -67,7 +68,7 @@ class _Recorder:
         for remark in self._pull.comments:
             if remark.id not in self.recorded:
                 self._tell(remark, "wrote")
-        if self._to_tell and self._pull.state == PullState.OPEN:
+        if self._to_tell:
             payload = "\n\n".join([f"New on {self._pull.url}", *self._to_tell])[:_LONGEST_MESSAGE]
             to = self._task.owner or COORDINATOR
             self._writer.append(Handoff(task=self._task, to=to, payload=payload))
@@ -81,21 +82,25 @@ class _Recorder:
     def _checks(self) -> None:
         pull = self._pull
         known = Evidence.objects.filter(task=self._task, source=Service.GITHUB, commit=pull.head)
-        latest = {one.command_text: (one.result, one.artifact) for one in known.order_by("id")}
+        seen = list(known.order_by("id").values_list("command_text", "result", "artifact"))
+        latest = {name: (result, url) for name, result, url in seen}
+        has_failed = {name for name, result, _url in seen if result == Result.FAIL}
         for check in pull.checks:
             name = github_check(check.name)
-            if check.result and latest.get(name) != (check.result, check.url):
-                evidence = Evidence(
-                    task=self._task,
-                    command_text=name,
-                    result=check.result,
-                    source=Service.GITHUB,
-                    commit=pull.head,
-                    tree=pull.tree,
-                    artifact=check.url,
+            if not check.result or latest.get(name) == (check.result, check.url):
+                continue
+            # A failure that was run again between two syncs still makes the check a flaky one.
+            was_missed = check.failed_at is not None and name not in has_failed
+            runs = [(Result.FAIL, check.failed_at or "")] if was_missed else []
+            for result, url in [*runs, (check.result, check.url)]:
+                evidence = Evidence(task=self._task, command_text=name, result=result, artifact=url)
+                evidence.source, evidence.commit, evidence.tree = (
+                    Service.GITHUB,
+                    pull.head,
+                    pull.tree,
                 )
                 self._writer.append(evidence)
-                self.news.append(f"{check.name}: {check.result}")
+            self.news.append(f"{check.name}: {check.result}")
 
     def _review(self, review: PullReview) -> None:
         domain = self._domains.get(review.author.lower())
@@ -104,7 +109,7 @@ class _Recorder:
             if dismissed := known.first():
                 self._writer.append(Dismissal(task=self._task, review=dismissed))
                 self.news.append(f"the review by {review.author} was dismissed")
-        elif review.id in self.recorded:
+        elif review.id in self.recorded or (domain and self._is_overruled(review, domain)):
             return
         elif domain and review.verdict and review.commit and not self._is_outdated(review, domain):
             self._verdict(review, review.verdict, domain)
@@ -112,6 +117,17 @@ class _Recorder:
             self._tell(review, "asked for changes")
         elif review.text.strip():
             self._tell(review, "wrote")
+
+    def _is_overruled(self, review: PullReview, domain: str) -> bool:
+        """As on GitHub, a request for changes stands until its own author approves."""
+        opinions = (one for one in self._pull.reviews if one.verdict or one.is_dismissed)
+        latest = {one.author.lower(): one for one in opinions}
+        is_opposed = any(
+            one.verdict == Verdict.CHANGES and current_config().same(domain, self._domains[login])
+            for login, one in latest.items()
+            if login in self._domains
+        )
+        return review.verdict == Verdict.APPROVE and (is_opposed or review not in latest.values())
 
     def _is_outdated(self, review: PullReview, domain: str) -> bool:
         """Facts count in the order of their ids, so it would replace one given here since."""

@@ -15,6 +15,7 @@ class CheckResult(Struct):
     name: str
     result: Result | None  # None while it runs
     url: str
+    failed_at: str | None = None  # the address of an earlier run that failed
 
 
 class Remark(Struct):

@@ -27,6 +27,7 @@ from tasks.workspace import current_config
 
 # The role of a task that is not for agents, so that `next` hands it to none.
 KEPT_THERE = Service.LINEAR.value
+_WHOSE = "This task is {} in Linear. Its title and what is quoted were written there."
 _REASON = "It changed in Linear."
 
 
@@ -98,7 +99,7 @@ def _given(issue: Issue, settings: Linear, ids: dict[str, str]) -> dict[str, Any
     labels = [one[:TAG_LIMIT] for one in issue.labels if one.lower() != settings.label.lower()]
     fields = {
         "title": issue.title[:TITLE_LIMIT] or issue.identifier,
-        "notes": issue.quoted,
+        "notes": f"{_WHOSE.format(issue.identifier)}\n\n{issue.quoted}".strip(),
         "kind": "bug" if "bug" in map(str.lower, labels) else "task",
         "priority": issue.priority,
         "tags": list(dict.fromkeys(labels)),

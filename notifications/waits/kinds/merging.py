@@ -10,6 +10,7 @@ from tasks.landing.structs import LandingRow
 from tasks.lanes.checkouts import git_on
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.models.proof import Merging
+from tasks.models.trackers import PullState
 from tasks.suggestions import Suggestion
 from tasks.trackers.structs import PullRequestRow
 
@@ -62,8 +63,8 @@ def approvals_text(reviews: Standing) -> str:
     return f"Approved by {', '.join(names)}."
 
 
-def fetch_suggestion() -> Suggestion:
-    return Suggestion("Fetch the merge", f"git fetch origin && {suggest('sync')}")
+def fetch_suggestion(label: str = "Fetch the merge") -> Suggestion:
+    return Suggestion(label, f"git fetch origin && {suggest('sync')}")
 
 
 def merge_command(task: TaskFacts, clock: Clock, source: str) -> str:
@@ -84,6 +85,8 @@ def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:
 def merge_of_approved(task: TaskFacts, clock: Clock) -> Suggestion:
     if unfetched_merge(task, clock):
         return fetch_suggestion()
+    if (pull := task.pull_request) and pull.state == PullState.OPEN:
+        return fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")
     source, config = "" if task.no_change else task.branch or task.commit[:12], clock.config
     if source and task.checkouts() and config.gates.strict and any(c.run for c in config.checks):
         # A plain merge could break main, if another task has landed since this one was checked.

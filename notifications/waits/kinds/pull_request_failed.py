@@ -19,10 +19,12 @@ from tasks.facts.selectors import is_required_of_github, retraction_command
 from tasks.facts.structs import EvidenceRow
 from tasks.git import same_commit
 from tasks.lanes.structs import some_files
+from tasks.models.facts import Result
 from tasks.models.trackers import PullState
 from tasks.names import COORDINATOR
 from tasks.placeholders import Placeholder
 from tasks.suggestions import Suggestion
+from tasks.workspace import current_config
 
 
 def checks_on_head(task: TaskFacts) -> list[EvidenceRow]:
@@ -40,18 +42,26 @@ def failed_checks(task: TaskFacts) -> list[EvidenceRow]:
     if not pull or pull.state != PullState.OPEN or task.finished or task.status == TODO:
         return []
     has_gone_on = task.status == REVIEW and not same_commit(task.commit, pull.head)
-    return [] if has_gone_on else [r for r in checks_on_head(task) if r.failed and not r.retracted]
+    # One that was skipped or cancelled has not failed, but the verdict would wait for it for ever.
+    needed = {one.on_github for one in current_config().checks if not (one.run or one.paths)}
+    return [
+        row
+        for row in ([] if has_gone_on else checks_on_head(task))
+        if (row.failed and not row.retracted)
+        or (row.result != Result.PASS and row.command_text in needed)
+    ]
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     if not (task.pull_request and (failed := failed_checks(task))):
         return
     owner, names = task.owner or COORDINATOR, some_files([row.command_text for row in failed])
-    text = f"Failed on its pull request {task.pull_request.url} ({names})."
+    text = f"Not passed ({names}). Mend that, or run it again: {task.pull_request.url}"
     again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
     commands = [Suggestion("Once that is mended and committed", again)]
+    commands.append(Suggestion("Once it has passed on GitHub", suggest("sync")))
     if optional := next((row for row in failed if not is_required_of_github(row)), None):
-        label = f"If evidence {optional.id} does not matter"
+        label = f"For the coordinator, if evidence {optional.id} does not matter"
         commands.append(Suggestion(label, retraction_command(optional)))
     about = ([row.id for row in failed], task.seat)
     said = telling(

@@ -112,7 +112,8 @@ def test_a_failed_check_comes_back_as_revise_until_a_new_commit(strict, required
         ([("CANCELLED", "CI")], "unknown"),
         ([("SUCCESS", "CI"), (None, "Nightly")], "unknown"),
         ([("FAILURE", "Nightly"), ("SUCCESS", "CI")], "fail"),
-        ([("FAILURE", "CI"), ("SUCCESS", "CI")], None),
+        ([("FAILURE", "CI"), ("SUCCESS", "CI")], "warn"),
+        ([("CANCELLED", "CI"), ("SUCCESS", "CI")], None),
     ],
 )
 def test_only_a_success_of_every_job_with_the_name_is_a_pass(strict, required, pull, runs, outcome):
@@ -150,7 +151,10 @@ def test_a_check_that_is_not_required_can_be_retracted_for_good(strict, pull):
     strict("sync")
     assert "javascript:" not in Client().get("/tasks/T-1/").text
     [row] = strict("coordinator plan --kind pull_request_failed")["items"]
-    assert paste(acting(row)[1]) == 0
+    assert (
+        "cannot retract" in strict.paste(acting(row)[2].replace("<why>", "x"), role="builder").err
+    )
+    assert paste(acting(row)[2]) == 0
     pull.comment("Hello")
     strict("sync")
     assert (set(strict.doubts()), "pull_request_failed" in kinds(strict)) == ({"reviews"}, False)
@@ -229,6 +233,35 @@ def test_an_approval_ends_with_its_dismissal_or_a_new_commit(strict, pull):
     strict.builder("submit --summary More")
     strict("sync")
     assert strict.doubts()["reviews"] == "fail"
+
+
+def test_one_persons_approval_does_not_end_anothers_request(strict, github, configure, request):
+    configure('colleague = "reviewer"')
+    strict.main.commit()
+    pull = request.getfixturevalue("pull")
+    objection = pull.review("CHANGES_REQUESTED", "No")
+    pull.review("APPROVED", author="colleague")
+    strict("sync")
+    assert (strict.doubts(), strict.builder("next")["kind"]) == ({"reviews": "fail"}, "revise")
+
+    pull.dismiss(objection)
+    strict("sync")
+    assert strict.doubts() == {}
+    [row] = strict("coordinator plan --kind review_complete")["items"]
+    assert acting(row)[0] == "git fetch origin && fairway sync"
+
+
+def test_a_required_check_that_runs_again_is_awaited_and_if_cancelled_goes_back(
+    strict, required, pull
+):
+    pull.review("APPROVED")
+    for conclusion, doubts in (("SUCCESS", {}), (None, {"checks": "unknown"})):
+        pull.check("build", conclusion)
+        strict("sync")
+        assert strict.doubts() == doubts
+    pull.check("build", "CANCELLED")
+    strict("sync")
+    assert "was skipped or cancelled" in strict.builder("next")["text"]
 
 
 def test_an_older_approval_there_does_not_replace_a_rejection_here(strict, pull):

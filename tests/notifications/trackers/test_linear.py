@@ -72,7 +72,7 @@ def test_labelled_issues_become_tasks_with_their_parents_and_blockers(fairway, l
     }
     assert ready(fairway) == ["ENG-2"]
     detail = fairway("show", "ENG-2")
-    assert detail["task"]["notes"] == "The description of ENG-2 in Linear:\n> A\n> \n> B"
+    assert detail["task"]["notes"].endswith("written there.\n\nIts description:\n> A\n> \n> B")
     assert (detail["issue"]["identifier"], detail["issue"]["state"]) == ("ENG-2", "Todo")
     assert (
         'href="https://linear.app/shop/issue/ENG-2/some-words"'
@@ -191,9 +191,9 @@ def test_lanes_share_the_feature_pack_of_their_issue(strict, linear):
     pack = strict("pack show feature", at=tree)["text"]
     assert pack in stack["text"]
     for part in (
-        "OPS-7 (Todo): Search",
+        "OPS-7 (Todo): “Search”",
         "> Find by name.",
-        "- OPS-8 (Done): Index",
+        "- OPS-8 (Done): “Index”",
         "> Remark 11.",
     ):
         assert part in pack
