@@ -33,8 +33,9 @@ from benchmarks.harness import (
 )
 
 PAGES = [
-    "/", "/agents/", "/review-waits/", "/notifications/", "/notifications/?all=1", "/tasks/",
-    "/tasks/?q=basket", "/board/", "/reports/", "/context/", "/memory/", "/recipes/",
+    "/", "/catch-up/", "/queue/", "/agents/", "/review-waits/", "/notifications/",
+    "/notifications/?all=1", "/tasks/", "/tasks/?q=basket", "/board/", "/reports/", "/context/",
+    "/memory/", "/recipes/",
 ]  # fmt: skip
 CLIENTS = 1000
 WRITES = 20

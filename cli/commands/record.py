@@ -74,7 +74,7 @@ def handoff(task_id: str, **options: Any) -> HandoffRow:
     schema="review",
     text=lambda row: (
         f"Recorded review {row.id} on {row.task_id}: {row.domain}, {row.verdict}."
-        + " It is of another commit than the task's." * row.other_commit
+        + (" It is of another commit than the task's." if row.other_commit else "")
     ),
     example="fairway record review T-1 --reviewer security --verdict approve",
 )

@@ -217,7 +217,7 @@ def excerpt(value: object) -> SafeString:
         '<div class="text">{}{}</div></details>',
         text[: EXCERPT // 2],
         text[: markup.LONGEST],
-        "… (fairway task-detail has the rest)" * (len(text) > markup.LONGEST),
+        "… (fairway task-detail has the rest)" if len(text) > markup.LONGEST else "",
     )
 
 

@@ -78,5 +78,5 @@ def _handback_command(row: WaitFact) -> str:
         to=row.owner,
         completion_state=CompletionState(f"live-window-{row.label}"),
         # A leading @ would be read as a file.
-        next_action="@" * next_action.startswith("@") + next_action,
+        next_action=f"@{next_action}" if next_action.startswith("@") else next_action,
     )
