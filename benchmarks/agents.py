@@ -83,7 +83,9 @@ def sync(project: Path, _size: int) -> Figures:
     moved = milliseconds(lambda: fairway(project, "sync"))
     works: dict[str, Work] = {"floor": floor(project), "sync": lambda _: fairway(project, "sync")}
     still = interleaved(works, lambda _name: 15)
+    packs = milliseconds(lambda: fairway(project, "pack", "refresh", "lane"))
     return {
+        f"`pack refresh lane`, {SYNCED_LANES} lanes or more (× floor)": packs / still["floor"],
         f"`sync`, {SYNCED_LANES} lanes, when nothing has moved (× floor)": still["sync"]
         / still["floor"],
         f"`sync` after main has moved, {SYNCED_LANES} lanes": moved,

@@ -28,6 +28,7 @@ LIMITS = {
     "a review reaching": 1000,
     "`conflicts`": 2000,
     "`sync`,": 1.5,
+    "`pack refresh": 20,
     "`next`": 2,
     "`submit`": 2,
     "a builder's commands, with no": 2,

@@ -68,7 +68,8 @@ _DEEDS = {
 def words(name: str) -> str:
     """`in_progress` as `In progress`, and a choice as its label."""
     label = getattr(name, "label", name.replace("_", " ").replace("-", " "))
-    return _WORDS.get(name) or label[:1].upper() + label[1:]
+    said = _WORDS.get(name) or label.capitalize()
+    return said.replace(" github", " GitHub").replace(" linear", " Linear")
 
 
 def check_label(name: str) -> str:
