@@ -65,6 +65,7 @@ def _add(project: Path, folder: str, role: str = "") -> str:
     options = {
         "--title": "Rate-limit sign-in",
         "--role": role or folder,
+        "--priority": "0",  # before what other benchmarks have added for any role
         "--notes": NOTES,
         "--acceptance": "The sixth try in a minute is refused",
         "--target-paths": f"/{folder}/",
