@@ -29,7 +29,8 @@ def _round(tester: QueueTester) -> None:
     news, _readings = read_trackers(for_a_tick=True)
     for one in (*news, *sync_if_possible(Actor())):
         _say(f"{one.task_id} {one.change}: {one.detail}")
-    for item in send_everything(Actor()).items:
+    # A coordinator with no target reads the plan, where each wait shows without a wake.
+    for item in send_everything(Actor(), only_to_targets=True).items:
         if item.outcome != Outcome.SUPPRESSED:
             _say(f"{item.task_id} {item.kind} to {item.to}: {item.outcome} {item.reason}")
     _back_up_once_a_day()

@@ -14,6 +14,7 @@ from notifications.waits.contact import proof_command
 from notifications.waits.ledger import Clock, TaskFacts, load, waiting_tasks
 from tasks.actors import Actor
 from tasks.structs import Listing, listing
+from tasks.workspace import current_config
 
 
 class WakeItem(Struct):
@@ -37,13 +38,17 @@ def wake(
     return listing([_handle(actor, one, send=send, eager=bool(task_id)) for one in found])
 
 
-def send_everything(actor: Actor, task_id: str = "") -> Listing[WakeItem]:
-    """Roles with no target are left to their inbox."""
+def send_everything(
+    actor: Actor, task_id: str = "", *, only_to_targets: bool = False
+) -> Listing[WakeItem]:
+    """Roles with no target are left to their inbox. Their wakes fail, unless `only_to_targets`."""
     tasks, eager = load(waiting_tasks(task_id)), bool(task_id)
     items = [_handle(actor, one, send=True, eager=eager) for one in _undelivered(tasks)]
     if any(item.outcome != Outcome.SUPPRESSED for item in items):
         tasks = load(waiting_tasks(task_id))  # What was just delivered needs no wake.
-    items += [_handle(actor, one, send=True, eager=eager) for one in _wakes(tasks, WakeKind)]
+    config = current_config()
+    due = [one for one in _wakes(tasks, WakeKind) if one.target(config) or not only_to_targets]
+    items += [_handle(actor, one, send=True, eager=eager) for one in due]
     return listing(items)
 
 

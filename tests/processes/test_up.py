@@ -42,6 +42,8 @@ def test_it_syncs_sends_and_backs_up_and_ctrl_c_ends_it_all(strict, configure, r
         eventually(lambda: strict("show T-1")["notifications"])
         strict.merge()
         eventually(lambda: strict.task()["status"] == "done")
+        # The coordinator has no target, so no wake about the approval was tried.
+        assert [row["domain"] for row in strict("show T-1")["notifications"]] == ["security"]
         parts = up.parts()
         outcome = up.stop()
 
