@@ -22,6 +22,7 @@ from tasks.lanes.checkouts import checkouts
 from tasks.lanes.structs import some_files
 from tasks.models import Submission, Task
 from tasks.models.facts import Result
+from tasks.placeholders import Placeholder
 from tasks.verdict.case import Case
 from tasks.verdict.sight import Sight, look
 from tasks.workspace import current_workspace
@@ -161,8 +162,15 @@ def _unsaved(task: Task, sight: Sight) -> Iterator[Check]:
 
 def _refuses(check: Check, case: Case) -> bool:
     """A stacked branch can be reviewed before the one below it lands."""
+    if check.name == "changes" and check.outcome == Outcome.UNKNOWN:
+        return _has_no_branch(case)
     is_stacked = check.name == "changes" and case.sight.is_stacked
     return check.name == "branch" or (check.outcome == Outcome.FAIL and not is_stacked)
+
+
+def _has_no_branch(case: Case) -> bool:
+    """As a task that was imported in progress, or moved there without a claim."""
+    return bool(current_workspace().git_dir) and not (case.sight.work or case.sight.problem)
 
 
 def _worded(
@@ -170,7 +178,11 @@ def _worded(
 ) -> Iterator[Check]:
     """The verdict's own words and commands are for one who goes step by step."""
     for check in refusing:
-        if check.name == "changes":
+        if check.name == "changes" and _has_no_branch(case):
+            detail = f"{check.detail}. Commit its work on a branch, and name that branch"
+            fix = suggest("update", case.task.id, branch=Placeholder.BRANCH)
+            yield Check(check.name, False, detail, fix)
+        elif check.name == "changes":
             if not is_dirty:
                 yield Check(
                     check.name,

@@ -116,3 +116,13 @@ def test_committed_conflict_markers_are_refused(strict, agent):
     )
     [problem] = agent("submit", status=1)["problems"]
     assert problem["detail"].startswith("conflict markers are left in a.md.")
+
+
+def test_work_that_is_on_no_known_branch_is_not_submitted_unchecked(shop):
+    shop("add --title x")
+    shop("set-status T-1 in_progress")
+    shop.main.worktree("work").commit({"src/a.py": "a\n"})
+    [problem] = shop("submit T-1", status=1)["problems"]
+    assert (problem["name"], shop.task()["status"]) == ("changes", "in_progress")
+    shop.paste(problem["command"].replace("<its branch>", "work"))
+    assert (shop("submit T-1")["ok"], shop.runs) == (True, 1)
