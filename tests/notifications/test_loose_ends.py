@@ -63,6 +63,7 @@ def test_a_task_is_overdue_once_its_day_is_over(team, hours):
     team("set-status", "T-1", "done")
     hours(30)
     assert team.plan("kind", "task_id", "owner") == [("overdue", "FREE", "coordinator")]
+    assert team.items("coordinator", "plan", "--task", "T-1") == []
 
 
 def test_dates_are_imported(team, tmp_path):
@@ -121,6 +122,16 @@ def test_a_review_that_nobody_was_asked_for_is_unattended(team):
     assert paste(team.plan("command")[0]) == 0
     assert team.plan("kind", "owner") == [("review_wait", "reviewer")]
     assert team("show", "T-1")["task"]["commit"] == "aaaa111"
+
+
+def test_a_started_parent_needs_no_holder_until_its_children_are_finished(fairway, tmp_path):
+    (sheet := tmp_path / "plan.csv").write_text(
+        "id,title,status,parent\nEPIC,Whole,in progress,\nPART,Half,todo,EPIC\n"
+    )
+    fairway("import", sheet)
+    assert fairway("coordinator", "plan")["items"] == []
+    fairway("set-status", "PART", "done")
+    assert [row["kind"] for row in fairway("coordinator", "plan")["items"]] == ["unattended"]
 
 
 def test_a_state_of_the_projects_own_hides_no_silent_holder(team, configure, hours):

@@ -248,3 +248,11 @@ def test_a_blocked_task_is_named_as_blocked(shop):
     )
     shop.paste(shop.check("status")["command"])
     assert shop.doubts() == {}
+
+
+def test_a_task_is_not_finished_by_a_child_that_was_cancelled(strict):
+    strict.start()
+    strict.builder("add T-2 --title Part --parent T-1")
+    strict.builder("set-status T-2 cancelled")
+    strict.builder("set-status T-1 done", status=1)
+    assert strict.doubts()["reviews"] == "fail"

@@ -132,6 +132,14 @@ def test_a_merge_that_is_undone_is_awaited_again(shop):
     assert plan(shop) == []
 
 
+def test_a_task_that_is_reopened_after_it_landed_is_not_offered_for_closing(strict):
+    strict.approved()
+    strict.merge()
+    strict("sync")
+    strict("set-status T-1 in_progress --reopen")
+    assert ("landed_open",) not in plan(strict)
+
+
 def test_a_reported_landing_waits_for_somebody_to_close_it(strict):
     strict.approved()
     strict.main.commit({"src/new.py": "resolved by hand\n"})

@@ -193,6 +193,32 @@ def test_the_scratch_worktree_is_set_up_and_a_tasks_own_check_runs(strict, confi
     assert strict.task()["status"] == "done"
 
 
+@pytest.mark.parametrize("differs", ["the merge", "the checks"])
+def test_a_run_of_the_queue_proves_only_what_it_tested(strict, differs):
+    strict.start().commit({"src/new.py": "new\n"})
+    strict.builder("route review T-1")
+    strict.approve()
+    command = strict("queue test")["command"]
+    if differs == "the merge":
+        strict.merge()
+    else:
+        assert paste(command) == 0
+        strict("update T-1 --check false")
+    strict("sync")
+    assert (strict.task()["status"], strict.doubts()["checks"]) == ("review", "fail")
+
+
+def test_a_task_that_is_merged_by_hand_is_no_longer_left_out(shop):
+    approved(shop, "T-1", {"src/a.py": "CLASH\n"})
+    approved(shop, "T-2", {"src/b.py": "CLASH\n"})
+    shop("queue test", status=1)
+    shop("record review T-2 --verdict changes --reason 'Keep it open'", role="reviewer")
+    assert shop("coordinator plan --kind queue_failed")["total"] == 1
+    shop.merge("t-2")
+    shop("sync")
+    assert shop("coordinator plan --kind queue_failed")["total"] == 0
+
+
 @pytest.fixture
 def hold(strict):
     file = Path(f"{os.environ['RUNS']}.hold")
