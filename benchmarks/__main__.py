@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from benchmarks.budgets import verdict
 from benchmarks.commands import commands
 from benchmarks.dashboard import dashboard
 from benchmarks.harness import RATIO, Figures, fairway
+from benchmarks.stores import moved_to_postgres
 
 PARTS = {
     "commands": commands,
@@ -30,7 +32,8 @@ BUDGET_SIZE = 10_000
 @click.command()
 @click.option("--size", "sizes", type=int, multiple=True, default=[1_000, 10_000, 100_000])
 @click.option("--only", type=click.Choice(list(PARTS)), multiple=True)
-def main(sizes: list[int], only: list[str]) -> None:
+@click.option("--engine", type=click.Choice(["sqlite", "postgres"]), default="sqlite")
+def main(sizes: list[int], only: list[str], engine: str) -> None:
     for name in [name for name in os.environ if name.startswith("FAIRWAY_")]:
         del os.environ[name]
     os.environ["FAIRWAY_WARM"] = "0"
@@ -40,9 +43,10 @@ def main(sizes: list[int], only: list[str]) -> None:
         with tempfile.TemporaryDirectory(prefix="fairway-bench-") as folder:
             project = Path(folder, "project")
             fairway(Path(folder), "demo", "--dir", project, "--tasks", size, "--no-serve")
-            for part in only or PARTS:
-                click.echo(f"{size:,} tasks: {part}", err=True)
-                figures |= PARTS[part](project, size)
+            with moved_to_postgres(project) if engine == "postgres" else nullcontext():
+                for part in only or PARTS:
+                    click.echo(f"{size:,} tasks: {part}", err=True)
+                    figures |= PARTS[part](project, size)
 
     click.echo(f"| Work (ms) | {' | '.join(f'{size:,}' for size in sizes)} | Budget at 10,000 |")
     click.echo("|---|" + "---:|" * len(sizes) + "---|")

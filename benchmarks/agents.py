@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -14,6 +15,7 @@ from mcp import Client, StdioServerParameters
 from benchmarks.harness import (
     FAIRWAY,
     GIT,
+    STORE,
     Figures,
     Work,
     beside_floor,
@@ -24,6 +26,7 @@ from benchmarks.harness import (
     milliseconds,
     run,
 )
+from benchmarks.stores import new_database
 
 LANES = 20
 SYNCED_LANES = 100
@@ -123,8 +126,9 @@ def importing(project: Path, size: int) -> Figures:
         "import a plan in order": ["../plan.md", "--in-order"],
     }.items():
         (empty := folder / name).mkdir()
-        fairway(empty, "init")
-        taken[name] = milliseconds(partial(fairway, empty, "import", *arguments))
+        with new_database() if STORE in os.environ else nullcontext():
+            fairway(empty, "init")
+            taken[name] = milliseconds(partial(fairway, empty, "import", *arguments))
     return beside_floor(taken | {"floor": floor_now(project)})
 
 

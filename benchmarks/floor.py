@@ -7,8 +7,9 @@ import django
 from django.conf import settings
 from django.db import connection
 
-database = {"ENGINE": "django.db.backends.sqlite3", "NAME": sys.argv[1]}
-settings.configure(DATABASES={"default": database})
+is_url, name = sys.argv[1].rpartition(":///")[1:]
+engine = "postgresql" if is_url else "sqlite3"
+settings.configure(DATABASES={"default": {"ENGINE": f"django.db.backends.{engine}", "NAME": name}})
 django.setup()
 with connection.cursor() as cursor:
     cursor.execute("SELECT id FROM tasks_task LIMIT 1")

@@ -12,6 +12,7 @@ from statistics import median
 
 ROOT = Path(__file__).resolve().parent.parent
 FAIRWAY = [sys.executable, str(ROOT / "manage.py"), "fairway"]
+STORE = "FAIRWAY_DATABASE_URL"  # It is set only in a run on PostgreSQL.
 GIT = ("git", "-c", "user.name=bench", "-c", "user.email=bench@example.com")
 
 # By the name of a row: milliseconds, unless the name gives another unit.
@@ -37,7 +38,8 @@ def fairway(folder: Path, *args: object) -> str:
 
 def floor(project: Path) -> Work:
     script = ROOT / "benchmarks" / "floor.py"
-    return lambda _round: run(project, sys.executable, "-P", script, ".fairway/state.db")
+    store = os.environ.get(STORE, ".fairway/state.db")
+    return lambda _round: run(project, sys.executable, "-P", script, store)
 
 
 def milliseconds(work: Callable[[], object]) -> float:
