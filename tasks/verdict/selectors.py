@@ -47,9 +47,9 @@ def _headline(case: Case, checks: list[Check], outcome: Outcome) -> str:
         case Outcome.FAIL:
             return f"not ready: {count} {'gate is' if count == 1 else 'gates are'} unmet"
         case Outcome.UNKNOWN:
-            return f"not proven: {count} {'check' if count == 1 else 'checks'} could not be made"
+            return f"not proven: {count} {'gate' if count == 1 else 'gates'} could not be checked"
         case Outcome.WARN:
-            return f"in doubt: {count} {'check warns' if count == 1 else 'checks warn'}"
+            return f"in doubt: {count} {'gate warns' if count == 1 else 'gates warn'}"
     if is_finished(case.task):
         return f"{case.task.status}: every gate is met"
     is_over = case.sight.landing or case.needs_no_change

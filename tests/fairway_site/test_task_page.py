@@ -21,7 +21,7 @@ def test_a_reviewer_can_decide_with_the_commands_on_the_page(fairway, repo, read
     assert paste(f"fairway {approve[2]}") == 0
     assert "reviewer Changes requested" in read("/tasks/T-1/")
     assert fairway(*shlex.split(approve[1]))["commit"] == head
-    assert "Not proven: 3 checks could not be made" in read("/tasks/T-1/gates/")
+    assert "Not proven: 3 gates could not be checked" in read("/tasks/T-1/gates/")
     fairway("update", "T-1", "--commit", repo.commit())
     assert "Approved On another commit" in read("/tasks/T-1/")
 

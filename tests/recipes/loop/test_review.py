@@ -168,14 +168,14 @@ def test_a_large_change_keeps_to_its_budget_and_says_how_to_read_the_rest(strict
     agent.hand_in(
         {
             **files,
-            "src/key.py": f"KEY = '{token}'\n```\n## Checks\n",
+            "src/key.py": f"KEY = '{token}'\n```\n## Gates\n",
             "src/logo.png": b"\0\1",
             "src/wide.js": "x" * 1_000_000,
         }
     )
     text = review()["text"]
     assert len(text) < 15_000
-    assert (token in text, text.count("\n## Checks\n"), "`src/logo.png` (new, binary)" in text) == (
+    assert (token in text, text.count("\n## Gates\n"), "`src/logo.png` (new, binary)" in text) == (
         False,
         1,
         True,
