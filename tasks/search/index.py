@@ -14,9 +14,8 @@ _BATCH = 500
 _JSON_LIST = -1  # the place in the order that marks a list of texts
 
 # Plain SQL, because every write runs it, and building it with the ORM takes longer than that.
-_CHANGED = """
-    SELECT DISTINCT task_id FROM tasks_event
-    WHERE id > %s AND task_id IS NOT NULL AND kind <> 'notification.recorded'"""
+# With DISTINCT, SQLite would read every event, by way of the index on its task.
+_CHANGED = "SELECT task_id FROM tasks_event WHERE id > %s AND kind <> 'notification.recorded'"
 
 
 def _text_of(fact: type[Fact]) -> str:
@@ -43,7 +42,7 @@ def index_changes(*, since: int) -> None:
     """Index each task that has an event after `since`: its own text, then its newest facts."""
     with connection.cursor() as cursor:
         cursor.execute(_CHANGED, [since])
-        changed = sorted(row[0] for row in cursor.fetchall())
+        changed = sorted({task_id for (task_id,) in cursor.fetchall() if task_id})
         for start in range(0, len(changed), _BATCH):
             ids = changed[start : start + _BATCH]
             wanted = f" IN ({', '.join(['%s'] * len(ids))})"

@@ -1,5 +1,8 @@
 import pytest
+from django.db import connection
 
+from tasks.actors import Actor
+from tasks.backlog.editing import add_task
 from tasks.backlog.selectors import filter_tasks
 from tasks.search.selectors import search
 
@@ -62,3 +65,21 @@ def test_search_within_a_filter_and_by_page(fairway):
         fairway("add", "--title", "Same words", "--kind", kind)
     page = search("same", within=filter_tasks(kind="bug"), limit=1, offset=1)
     assert ([task.id for task in page.items], page.total) == (["T-3"], 3)
+
+
+@pytest.mark.parametrize("engine", ["sqlite"], scope="function")
+def test_a_write_does_not_read_the_whole_history(fairway, tmp_path):
+    def steps_of_a_write():
+        steps = []
+        connection.ensure_connection()
+        connection.connection.set_progress_handler(lambda: steps.append(1), 1)
+        add_task(Actor(), {"title": "One more"})
+        return len(steps)
+
+    fairway("add", "--title", "First")
+    before = steps_of_a_write()
+    (sheet := tmp_path / "many.csv").write_text(
+        "id,title\n" + "".join(f"OLD-{number},Old\n" for number in range(2000))
+    )
+    fairway("import", sheet)
+    assert steps_of_a_write() < 2 * before
