@@ -11,8 +11,6 @@ from notifications.failures import explained
 from notifications.models import Notification
 from notifications.states import DELIVERED, FAILURES
 from notifications.waits.structs import cause_in
-from tasks import times
-from tasks.backlog.holders import claims
 from tasks.backlog.selectors import unfinished
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.selectors import standing_evidence
@@ -100,8 +98,11 @@ def added(since: datetime) -> list[Happening]:
     return _told(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
 
 
-def under_way() -> list[Happening]:
-    """What somebody holds and is not blocked, with the latest word on it."""
+def under_way(quiet: set[str]) -> list[Happening]:
+    """What somebody holds and is not blocked, with the latest word on it.
+
+    `quiet` has the tasks whose claims are stale.
+    """
     progress = Checkpoint.objects.filter(task=OuterRef("id"), kind=CheckpointKind.PROGRESS)
     tasks = unfinished().exclude(status__in=[TODO, BLOCKED]).exclude(owner="")
     records = tasks.order_by("-updated_at", "key").values_list(
@@ -112,7 +113,6 @@ def under_way() -> list[Happening]:
         "status",
         Subquery(progress.order_by("-id").values("summary")[:1]),
     )
-    quiet = {claim.task_id for claim in claims(tasks, times.now()) if claim.stale}
     found = []
     for task_id, title, at, owner, status, summary in records:
         text = _because(f"{owner} {'has gone quiet' if task_id in quiet else 'is on it'}", summary)

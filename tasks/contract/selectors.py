@@ -30,8 +30,10 @@ def shown(value: Value) -> str:
 
 def loosenings(task: Task, holders: Holders) -> list[Loosening]:
     """Those that still stand. One ends when it is undone, or when somebody else sets the field."""
-    after_the_claim = {"task": task, "id__gt": holders.since if holders.roles else 2**62}
-    edits = FieldChange.objects.filter(field__in=[*TERMS, *POINTERS], **after_the_claim)
+    if not holders.roles:
+        return []
+    after_the_claim = FieldChange.objects.filter(task=task, id__gt=holders.since)
+    edits = after_the_claim.filter(field__in=[*TERMS, *POINTERS])
     by_holders = holders.authors_among(edit.id for edit in edits)
     standing: dict[str, Loosening] = {}
     for edit in sorted(edits, key=lambda edit: edit.id):
@@ -57,9 +59,10 @@ def _lifts(task: Task, holders: Holders) -> list[Loosening]:
     lifts = list(
         Handoff.objects.filter(task=task, lifts_boundary=True).values_list("id", flat=True)
     )
-    by_holders = holders.authors_among(lifts)
+    if not (by_holders := holders.authors_among(lifts)):
+        return []
     packets = RecordedPacket.objects.filter(
-        task=task, id__gt=max({*lifts} - by_holders, default=0), id__lt=max(by_holders, default=0)
+        task=task, id__gt=max({*lifts} - by_holders, default=0), id__lt=max(by_holders)
     )
     lifted = [entry for packet in packets.order_by("id") for entry in packet.must_not_touch]
     return [Loosening(PACKETS, lifted, [])] if lifted else []
