@@ -98,7 +98,7 @@ def added(since: datetime) -> list[Happening]:
     return _told(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
 
 
-def under_way(quiet: set[str]) -> list[Happening]:
+def under_way(quiet: set[str | None]) -> list[Happening]:
     """What somebody holds and is not blocked, with the latest word on it.
 
     `quiet` has the tasks whose claims are stale.

@@ -9,7 +9,7 @@ from msgspec import to_builtins
 from tasks.actors import Actor
 from tasks.backlog.definition import Definition, checked
 from tasks.backlog.graph import check_shape
-from tasks.backlog.selectors import get_task, task_row
+from tasks.backlog.selectors import get_task, task_row, value_of
 from tasks.backlog.structs import TaskRow
 from tasks.contract.guards import guard_edit, hiding_fields
 from tasks.errors import Refusal, suggest, warn
@@ -82,10 +82,10 @@ def edit(
 
     `hiding` names those whose new value leaves some of a holder's commits out of the verdict.
     """
-    before = task_row(task)
-    changed = {name: value for name, value in values.items() if value != getattr(before, name)}
+    before = {name: value_of(task, name) for name in values}
+    changed = {name: value for name, value in values.items() if value != before[name]}
     for name, value in changed.items():
-        old = getattr(before, name)
+        old = before[name]
         change = FieldChange(
             task=task, field=name, old=to_builtins(old), new=to_builtins(value), reason=reason
         )
@@ -109,7 +109,7 @@ def _with_items(task: Task, values: Any, added: Any, removed: Any) -> Definition
     definition = dict(values)
     for name in {*added, *removed}:
         gone = {item.lower() for item in removed.get(name, [])}
-        items = [*definition.get(name, getattr(task_row(task), name)), *added.get(name, [])]
+        items = [*definition.get(name, value_of(task, name)), *added.get(name, [])]
         if missing := gone - {item.lower() for item in items}:
             warn(f"{min(missing)} was not among the {name} of {task.id}.")
         definition[name] = [item for item in dict.fromkeys(items) if item.lower() not in gone]

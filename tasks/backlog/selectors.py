@@ -17,7 +17,8 @@ from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows, structs_of
 from tasks.workspace import current_config
 
 QUEUE_ORDER = ("priority", F("sequence").asc(nulls_last=True), "key")
-_COLUMNS = [name for name in TaskRow.__struct_fields__ if name not in ("dependencies", "tags")]
+_LINKS = ("dependencies", "tags")
+_COLUMNS = [name for name in TaskRow.__struct_fields__ if name not in _LINKS]
 
 
 def get_task(task_id: str, **annotations: Any) -> Task:
@@ -69,6 +70,11 @@ def task_rows(tasks: QuerySet[Task]) -> list[TaskRow]:
 
 def task_row(task: Task) -> TaskRow:
     return _with_links([[task.serializable_value(name) for name in _COLUMNS]])[0]
+
+
+def value_of(task: Task, name: str) -> Any:
+    """One field of its row. Only its dependencies and its tags take queries."""
+    return getattr(task_row(task), name) if name in _LINKS else task.serializable_value(name)
 
 
 def _with_links(records: Iterable[Sequence[Any]]) -> list[TaskRow]:
