@@ -6,8 +6,9 @@ from notifications.delivery.messages import all_messages
 from notifications.models import Notification
 from notifications.plan.concerns import concerns
 from notifications.states import State
+from notifications.waits.facts import Clock
 from notifications.waits.handbacks import handbacks
-from notifications.waits.ledger import Clock, facts_of
+from notifications.waits.ledger import facts_of
 from notifications.waits.structs import NotificationRow
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task

@@ -8,7 +8,7 @@ from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, with_context
 from cli.hooks.mail import mail_for
 from cli.hooks.starting import opening
 from notifications.delivery.inbox import record_shown
-from notifications.waits.ledger import Clock
+from notifications.waits.facts import Clock
 from recipes.briefs.building import note_briefed
 from recipes.briefs.own import is_free, own_tasks
 from recipes.briefs.rendering import submit_command

@@ -2,7 +2,7 @@
 
 from cli.hooks.agent import Agent
 from cli.hooks.events import CONTEXT_LIMIT
-from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.facts import Clock, TaskFacts
 from recipes.briefs import building
 from recipes.briefs.own import is_free, own_tasks
 from recipes.briefs.rendering import as_reader, next_command

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from notifications.waits.ledger import Clock, load
+from notifications.waits.facts import Clock
+from notifications.waits.ledger import load
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import ReviewWait, WaitState
 from tasks.backlog.selectors import unfinished

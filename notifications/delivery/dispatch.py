@@ -14,7 +14,7 @@ from notifications.transports import tmux
 from notifications.transports.base import BUSY, TransportError
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact, PaneTarget
-from notifications.waits.ledger import Clock
+from notifications.waits.facts import Clock
 from notifications.waits.structs import NO_TARGET, NotificationRow
 from tasks.actors import Actor
 from tasks.config import ProviderTarget, TargetType

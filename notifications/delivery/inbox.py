@@ -11,7 +11,8 @@ from notifications.models import Notification
 from notifications.plan.concerns import concerns
 from notifications.states import State
 from notifications.waits.contact import is_for_holder
-from notifications.waits.ledger import Clock, TaskFacts, load, waiting_tasks
+from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.ledger import load, waiting_tasks
 from tasks.actors import Actor
 from tasks.backlog.holders import holders, holds
 from tasks.backlog.structs import Absence

@@ -11,7 +11,7 @@ from notifications.plan.wakes import Wake, wakes
 from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.contact import target_of
-from notifications.waits.ledger import TaskFacts
+from notifications.waits.facts import TaskFacts
 from notifications.waits.structs import MessageKind as MessageKind
 from notifications.waits.structs import NotificationRow
 from tasks.config import Config, ProviderTarget

@@ -12,7 +12,8 @@ from notifications.models import Notification
 from notifications.services import classify, open_handback
 from notifications.states import State
 from notifications.transports.base import LONGEST_RETRY, TransportError
-from notifications.waits.ledger import Clock, facts_of
+from notifications.waits.facts import Clock
+from notifications.waits.ledger import facts_of
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task
 from tasks.config import Notifier, NotifierMode, NotifierTemplate, NotifierType

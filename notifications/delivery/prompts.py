@@ -3,7 +3,7 @@
 from django.template.loader import render_to_string
 
 from notifications.delivery.messages import Message, MessageKind
-from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.reviews import review_waits
 from tasks.config import NotifierTemplate
 

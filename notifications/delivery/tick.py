@@ -11,7 +11,8 @@ from notifications.plan.concerns import concerns
 from notifications.plan.wakes import WakeKind, wakes
 from notifications.waits.actions import Action
 from notifications.waits.contact import proof_command
-from notifications.waits.ledger import Clock, TaskFacts, load, waiting_tasks
+from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.ledger import load, waiting_tasks
 from tasks.actors import Actor
 from tasks.structs import Listing, listing
 from tasks.workspace import current_config

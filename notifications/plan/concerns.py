@@ -1,8 +1,8 @@
 """A task's waits of every kind that rests on its own facts, in one shape."""
 
 from notifications.plan.structs import Concern
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds import WAITS
-from notifications.waits.ledger import Clock, TaskFacts
 
 _RULES = [wait.rule for wait in WAITS.values() if wait.rule]
 

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from notifications.plan.order import urgency
 from notifications.plan.selectors import open_waits
 from notifications.plan.structs import Concern, Kind
-from notifications.waits.ledger import Clock, TaskFacts, load
+from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.ledger import load
 from notifications.waits.selectors import TaskDetail
 from tasks.models import Task
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from notifications.plan.structs import Concern
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds import WAITS
-from notifications.waits.ledger import Clock, TaskFacts
 
 
 def neglected(task_id: str, facts: list[TaskFacts], clock: Clock) -> Iterator[Concern]:

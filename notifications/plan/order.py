@@ -5,8 +5,8 @@ from datetime import datetime
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import TaskFacts
 from notifications.waits.kinds import WAITS
-from notifications.waits.ledger import TaskFacts
 from tasks.models.task import IMPORTED
 
 FOLD_ABOVE = 10

@@ -10,7 +10,8 @@ from notifications.plan.structs import AuditRow, Concern, Fold, Kind, Plan, Plan
 from notifications.plan.wakes import wakes
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact
-from notifications.waits.ledger import Clock, TaskFacts, load, waiting_tasks
+from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.ledger import load, waiting_tasks
 from notifications.waits.structs import NotificationRow
 from tasks.errors import suggest
 from tasks.models import Task

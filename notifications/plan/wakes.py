@@ -7,7 +7,7 @@ from django.db import models
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
-from notifications.waits.ledger import TaskFacts
+from notifications.waits.facts import TaskFacts
 from notifications.waits.structs import WaitState
 from tasks.facts.standing import signature
 from tasks.names import COORDINATOR

@@ -2,7 +2,7 @@
 
 from notifications.models import CompletionState
 from notifications.waits.contact import address
-from notifications.waits.ledger import CLOSEOUT_PHASES, Clock, TaskFacts, WaitFact
+from notifications.waits.facts import CLOSEOUT_PHASES, Clock, TaskFacts, WaitFact
 from notifications.waits.structs import GenericWait, LiveWindow, Phase
 from tasks.errors import suggest
 from tasks.models.facts import CheckpointKind

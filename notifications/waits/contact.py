@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from notifications.states import State
 from notifications.waits.actions import Action
-from notifications.waits.ledger import TaskFacts
+from notifications.waits.facts import TaskFacts
 from notifications.waits.structs import NotificationRow
 from tasks.config import Config, ProviderTarget, TargetType
 from tasks.errors import suggest

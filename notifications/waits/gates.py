@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from notifications.waits.facts import Clock
 from notifications.waits.handbacks import handbacks
-from notifications.waits.ledger import Clock, facts_of
+from notifications.waits.ledger import facts_of
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import Delivery
 from tasks.gates import Check

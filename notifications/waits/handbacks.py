@@ -12,7 +12,7 @@ from notifications.waits.contact import (
     target_of,
     with_inbox,
 )
-from notifications.waits.ledger import Clock, HandbackFact, TaskFacts
+from notifications.waits.facts import Clock, HandbackFact, TaskFacts
 from notifications.waits.structs import Delivery, HandbackRow
 from tasks.models.facts import Purpose
 from tasks.suggestions import first_command

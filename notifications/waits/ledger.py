@@ -1,11 +1,8 @@
 """The facts behind the waits of a set of tasks, loaded in a fixed number of queries."""
 
 from collections.abc import Callable, Iterable
-from datetime import datetime
 from functools import cache, reduce
 from operator import or_
-from pathlib import Path
-from typing import Any, NamedTuple
 
 from django.db.models import (
     BooleanField,
@@ -19,10 +16,12 @@ from django.db.models import (
 )
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
-from msgspec import Struct, field
 
-from notifications.models import CompletionState, Notification
-from notifications.waits.structs import NotificationRow, Phase
+from notifications.models import Notification
+from notifications.waits.facts import CLOSEOUT_PHASES as CLOSEOUT_PHASES  # A released name.
+from notifications.waits.facts import Clock, HandbackFact, MergeFact, QueueFact, TaskFacts, WaitFact
+from notifications.waits.kinds import WAITS
+from notifications.waits.structs import NotificationRow
 from tasks import times
 from tasks.backlog.obstacles import (
     cancelled_ancestor,
@@ -32,11 +31,10 @@ from tasks.backlog.obstacles import (
     open_dependency,
 )
 from tasks.backlog.selectors import is_open, only, status_changes, unfinished
-from tasks.backlog.structs import HistoryRow
-from tasks.config import BLOCKED, REVIEW, TODO, Config
+from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.dating import Dates
 from tasks.facts.selectors import evidence_rows, review_rows
-from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
+from tasks.facts.structs import HandoffRow
 from tasks.landing.structs import LandingRow
 from tasks.lanes.checkouts import checkouts
 from tasks.models import (
@@ -57,127 +55,15 @@ from tasks.models import (
     Task,
 )
 from tasks.models.facts import CheckpointKind, Purpose
-from tasks.models.landing import Queued
-from tasks.models.proof import Merging
 from tasks.models.trackers import Service
 from tasks.questions.selectors import questions_of
-from tasks.questions.structs import QuestionRow
 from tasks.sessions.links import by_holder, session_of
 from tasks.sessions.panes import Pane
 from tasks.store.connection import among, snapshot
-from tasks.structs import AnyFact, FactRow, rows
+from tasks.structs import AnyFact, rows
 from tasks.trackers.selectors import issue_link_rows, latest_pull_requests
-from tasks.trackers.structs import IssueLinkRow, PullRequestRow
+from tasks.trackers.structs import PullRequestRow
 from tasks.workspace import current_config
-
-CLOSEOUT_PHASES = (Phase.CLOSEOUT, Phase.NEXT_DECISION)
-
-
-class HandbackFact(FactRow):
-    to: str
-    next_action: str
-    completion_state: CompletionState
-    cross_role: bool
-    evidence: list[str]
-    approval_boundary: str
-    superseded_at: datetime | None
-    supersede_reason: str | None
-    supersede_evidence: str | None
-    replacement_id: int | None
-
-
-class WaitFact(CheckpointRow):
-    closed_at: datetime | None
-
-
-class MergeFact(FactRow):
-    state: Merging
-    commit: str
-    base: str
-    files: list[str]
-    checks: list[dict[str, Any]]
-    overridable: bool
-
-
-class QueueFact(FactRow):
-    state: Queued
-    commit: str
-    tested: str
-    others: dict[str, str]
-    reason: str
-    log: str
-    is_answered: bool  # The task has been sent in again since.
-
-
-class TaskFacts(Struct):
-    """One task, and each kind of its facts, oldest first."""
-
-    id: str
-    title: str
-    status: str
-    owner: str
-    seat: str
-    commit: str
-    review_domains: list[str]
-    finished: bool
-    review_entries: list[FactRow] = field(default_factory=list)
-    handoffs: list[HandoffRow] = field(default_factory=list)
-    handbacks: list[HandbackFact] = field(default_factory=list)
-    notifications: list[NotificationRow] = field(default_factory=list)
-    reviews: list[ReviewRow] = field(default_factory=list)
-    # Live windows, generic waits, and the acknowledgements of other kinds of wait.
-    checkpoints: list[WaitFact] = field(default_factory=list)
-    moves: list[HistoryRow] = field(default_factory=list)
-    questions: list[QuestionRow] = field(default_factory=list)
-    landings: list[LandingRow] = field(default_factory=list)
-    merge_states: list[MergeFact] = field(default_factory=list)
-    queue_results: list[QueueFact] = field(default_factory=list)
-    issue_links: list[IssueLinkRow] = field(default_factory=list)
-    pull_request: PullRequestRow | None = None
-    github_checks: list[EvidenceRow] = field(default_factory=list)
-    role: str = ""
-    caller: str = ""
-    branch: str = ""
-    no_change: bool = False
-    due: datetime | None = None
-    # Only for a task that is blocked or has no holder: what it depends on, or is deferred by.
-    waits_for: str | None = None
-    cancellation: HistoryRow | None = None  # of a task that this unstarted one cannot do without
-    pane: Pane | None = None  # its holder's
-    checkouts: Callable[[], dict[str, Path]] = dict  # by branch; read when it is first needed
-
-    @property
-    def has_facts(self) -> bool:
-        """Many tasks have none of these, which lets the rule of reviews pass over them quickly."""
-        kinds = (
-            self.review_entries,
-            self.handoffs,
-            self.notifications,
-            self.reviews,
-            self.checkpoints,
-        )
-        return any(kinds)
-
-
-class Clock(NamedTuple):
-    """With a task's facts, all that the rules of waits depend on."""
-
-    config: Config
-    now: datetime
-
-    @classmethod
-    def read(cls) -> "Clock":
-        return cls(current_config(), times.now())
-
-    def due(self, since: datetime) -> datetime:
-        return since + self.config.coordinator.notification_ack_timeout
-
-    def is_past(self, due: datetime | None) -> bool:
-        return due is not None and self.now > due
-
-    def seconds_past(self, due: datetime | None) -> int:
-        return max(0, int((self.now - due).total_seconds())) if due else 0
-
 
 _COLUMNS = ("id", "title", "status", "owner", "seat", "commit", "review_domains")
 _LATER_COLUMNS = ("role", "caller", "branch", "no_change", "due")
@@ -317,8 +203,6 @@ def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Ta
     """One task, or all that some kind of wait can concern."""
     if task_id:
         return only(task_id)
-    from notifications.waits.kinds import WAITS  # Their rules read what this module loads.
-
     clock = Clock.read()
     conditions = dict.fromkeys(wait.among for wait in WAITS.values() if wait.among)
     first, *rest = (wait.outlasts() for wait in WAITS.values() if wait.outlasts)

@@ -2,7 +2,7 @@
 
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact, Remedy, address, delivery_remedy, once_told
-from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.structs import NotificationRow, ReviewWait, WaitState
 from tasks.config import REVIEW, Config
 from tasks.errors import suggest

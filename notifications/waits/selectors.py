@@ -4,8 +4,9 @@ from django.db.models import Exists, OuterRef
 from msgspec import Struct
 
 from notifications.waits.checkpoints import generic_waits, live_window
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.handbacks import handbacks
-from notifications.waits.ledger import Clock, TaskFacts, facts_of, load, waiting_tasks
+from notifications.waits.ledger import facts_of, load, waiting_tasks
 from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import (
     GenericWait,

@@ -9,9 +9,10 @@ from notifications.plan.structs import Kind
 from notifications.services import check_failure_reason
 from notifications.states import State
 from notifications.waits.checkpoints import generic_waits, live_window
+from notifications.waits.facts import CLOSEOUT_PHASES, Clock
 from notifications.waits.handbacks import handbacks
 from notifications.waits.kinds import WAITS
-from notifications.waits.ledger import CLOSEOUT_PHASES, Clock, facts_of, load, waiting_tasks
+from notifications.waits.ledger import facts_of, load, waiting_tasks
 from notifications.waits.structs import GenericWait, HandbackRow, LiveWindow, Phase
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task, is_finished

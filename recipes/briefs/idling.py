@@ -7,7 +7,7 @@ from django.db.models import Q
 from notifications.plan.concerns import concerns
 from notifications.plan.structs import Kind
 from notifications.waits.actions import Action
-from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.facts import Clock, TaskFacts
 from recipes.briefs.rendering import next_command
 from recipes.markdown import excerpt, inline
 from tasks.actors import Actor

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from notifications.delivery.inbox import inbox_item, record_shown, unread
 from notifications.delivery.messages import Message, MessageKind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.merging import merge_state, queue_failure
 from notifications.waits.kinds.pull_request_failed import failed_checks
-from notifications.waits.ledger import Clock, TaskFacts, facts_of, load, waiting_tasks
+from notifications.waits.ledger import facts_of, load, waiting_tasks
 from notifications.waits.reviews import review_waits
 from recipes.briefs import building
 from recipes.briefs.idling import idle_text

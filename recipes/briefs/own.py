@@ -1,7 +1,8 @@
 """Which tasks are an agent's own, and which of those it can work on."""
 
 from notifications.waits.checkpoints import generic_waits
-from notifications.waits.ledger import Clock, TaskFacts, load
+from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.ledger import load
 from tasks.actors import Actor
 from tasks.backlog.holders import holds
 from tasks.backlog.selectors import is_role, unfinished

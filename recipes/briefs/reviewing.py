@@ -6,7 +6,8 @@ from typing import Any
 
 from notifications.delivery.inbox import record_shown, unread
 from notifications.delivery.messages import MessageKind
-from notifications.waits.ledger import TaskFacts, facts_of
+from notifications.waits.facts import TaskFacts
+from notifications.waits.ledger import facts_of
 from recipes.briefs.building import open_findings
 from recipes.briefs.diff_text import diff_text
 from recipes.briefs.rendering import as_reader, next_command, render

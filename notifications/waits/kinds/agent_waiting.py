@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind, Stage
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun
-from notifications.waits.ledger import Clock, TaskFacts
 from tasks.config import IN_PROGRESS
 from tasks.errors import suggest
 from tasks.facts.dating import Dates

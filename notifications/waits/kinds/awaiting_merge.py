@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
@@ -17,7 +18,6 @@ from notifications.waits.kinds.merging import (
 )
 from notifications.waits.kinds.pull_request_failed import failed_checks
 from notifications.waits.kinds.review_complete import review_complete
-from notifications.waits.ledger import Clock, TaskFacts
 from tasks.config import BLOCKED, TODO
 from tasks.models.proof import Merging
 

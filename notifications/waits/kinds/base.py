@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from notifications.plan.structs import Concern, Kind, Stage, Telling
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact
-from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.structs import MessageKind
 from tasks.config import TODO
 from tasks.errors import suggest

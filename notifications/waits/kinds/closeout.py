@@ -8,12 +8,12 @@ from django.db.models import Exists, OuterRef, QuerySet
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.checkpoints import live_window
+from notifications.waits.facts import CLOSEOUT_PHASES, Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
     open_row,
 )
-from notifications.waits.ledger import CLOSEOUT_PHASES, Clock, TaskFacts
 from tasks.models import Checkpoint, Handoff
 from tasks.models.facts import CheckpointKind
 from tasks.suggestions import Suggestion

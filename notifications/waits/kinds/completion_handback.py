@@ -8,13 +8,13 @@ from django.db.models import Exists, OuterRef, QuerySet
 from notifications.models import Handback, Notification
 from notifications.plan.structs import Concern, Kind, Stage
 from notifications.states import DELIVERED, State
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.handbacks import handbacks
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
     telling,
 )
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import (
     Delivery,
     MessageKind,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
@@ -14,7 +15,6 @@ from notifications.waits.kinds.base import (
 from notifications.waits.kinds.merging import (
     merge_state,
 )
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import (
     MessageKind,
 )

@@ -11,12 +11,12 @@ from notifications.waits.contact import (
     once_told,
     target_lines,
 )
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
     open_row,
 )
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import (
     NotificationRow,
 )

@@ -6,12 +6,12 @@ from notifications.plan.structs import Concern, Kind, Stage
 from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.checkpoints import generic_waits
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
     open_row,
 )
-from notifications.waits.ledger import Clock, TaskFacts
 from tasks.suggestions import Suggestion
 
 

@@ -10,13 +10,13 @@ from notifications.waits.contact import (
     target_of,
     with_inbox,
 )
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
     telling,
 )
 from notifications.waits.kinds.telling import awaiting_contact
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import (
     MessageKind,
     NotificationRow,

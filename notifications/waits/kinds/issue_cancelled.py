@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
@@ -12,7 +13,6 @@ from notifications.waits.kinds.base import (
     move_to,
     open_row,
 )
-from notifications.waits.ledger import Clock, TaskFacts
 from tasks.config import CANCELLED
 from tasks.errors import suggest
 from tasks.models.trackers import Service

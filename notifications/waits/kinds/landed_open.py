@@ -6,6 +6,7 @@ from msgspec import convert
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
@@ -16,7 +17,6 @@ from notifications.waits.kinds.merging import (
     current_landing,
     merge_state,
 )
-from notifications.waits.ledger import Clock, TaskFacts
 from tasks.config import DONE
 from tasks.errors import suggest
 from tasks.gates import Check

@@ -1,8 +1,8 @@
 """What the waits between a task's approval and its close share."""
 
 from notifications.plan.structs import Kind
+from notifications.waits.facts import Clock, MergeFact, QueueFact, TaskFacts
 from notifications.waits.kinds.base import is_acknowledged, move_to
-from notifications.waits.ledger import Clock, MergeFact, QueueFact, TaskFacts
 from tasks.config import DONE
 from tasks.errors import suggest
 from tasks.facts.standing import Standing

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
@@ -11,7 +12,6 @@ from notifications.waits.kinds.base import (
     telling,
     was_told,
 )
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import MessageKind
 from tasks.config import REVIEW, TODO, github_check
 from tasks.errors import suggest

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
     open_row,
 )
 from notifications.waits.kinds.merging import fetch_suggestion, unfetched_merge
-from notifications.waits.ledger import Clock, TaskFacts
 from tasks.errors import suggest
 from tasks.suggestions import Suggestion
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, open_row, telling, was_told
 from notifications.waits.kinds.merging import merge_state, queue_failure
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
 from tasks.models.proof import Merging

@@ -8,6 +8,7 @@ from notifications.waits.actions import Action
 from notifications.waits.contact import (
     Contact,
 )
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
@@ -20,7 +21,6 @@ from notifications.waits.kinds.merging import (
     queue_failure,
 )
 from notifications.waits.kinds.telling import awaiting_contact
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.reviews import standing
 from notifications.waits.structs import (
     MessageKind,

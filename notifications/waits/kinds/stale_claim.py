@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind, Stage
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
     move_to,
 )
 from notifications.waits.kinds.merging import merge_state
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.reviews import review_waits
 from tasks.backlog.holders import holders
 from tasks.backlog.structs import Absence

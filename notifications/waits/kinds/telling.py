@@ -7,7 +7,7 @@ from notifications.plan.structs import Concern, Stage
 from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact, address
-from notifications.waits.ledger import Clock, TaskFacts
+from notifications.waits.facts import Clock, TaskFacts
 from tasks.suggestions import Suggestion, first_command
 
 

@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import (
     WaitKind,
     has_begun,
@@ -18,7 +19,6 @@ from notifications.waits.kinds.merging import (
     merge_state,
     merge_suggestion,
 )
-from notifications.waits.ledger import Clock, TaskFacts
 from notifications.waits.reviews import standing
 from tasks.config import IN_PROGRESS
 from tasks.errors import suggest
