@@ -81,13 +81,15 @@ class PullRequest(Followed):
             assert (self.build, is_approved, is_opposed) == ("SUCCESS", True, False)
 
     def teardown(self):
-        """No history keeps a task from becoming ready."""
+        """Meet one condition at a time: no history makes a task ready early, or never."""
+        self.sync()
+        self.check("SUCCESS")
         self.sync()
         self.push()
         self.check("SUCCESS")
         for author in PEOPLE:
             self.review(author, "APPROVED")
-        self.sync()
+            self.sync()
         assert self.shop.verdict(self.task)["ready"]
         self.shop(f"set-status {self.task} cancelled")
 
