@@ -7,6 +7,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.waiting import eventually
+
 # It hands a listening socket out of the namespace, and keeps that alive until its input closes.
 _HOLDER = """
 import socket, subprocess, sys
@@ -48,3 +50,6 @@ def island(home):
             [descriptor] = socket.recv_fds(ours, 1, 1)[1]
             with socket.socket(fileno=descriptor) as listener:
                 yield Island(holder.pid, listener, home)
+            # A client whose terminal has closed still writes to its home as it ends.
+            inside = ["pgrep", "--ns", str(holder.pid), "--nslist", "net"]
+            eventually(lambda: int(subprocess.check_output([*inside, "--count"])) == 1)
