@@ -39,7 +39,8 @@ def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tm
     assert not Path(demo["dir"]).exists()
 
 
-def test_every_row_of_the_demo_is_moved_by_its_command(fairway, monkeypatch, tmp_path):
+def test_every_row_of_the_demo_is_moved_by_its_command(fairway, clock, monkeypatch, tmp_path):
+    """The clock stands still, because one review turns stale by itself after two minutes."""
     monkeypatch.delenv("FAIRWAY_DATABASE_URL", raising=False)
     monkeypatch.chdir(fairway("demo", "--dir", tmp_path / "demo", "--no-serve")["dir"])
 
@@ -79,7 +80,7 @@ def test_a_generated_store_is_seeded_and_nine_tenths_finished(tmp_path):
 
 
 def test_the_demo_goes_to_postgresql_and_back_with_identical_exports(
-    cluster, tmp_path, monkeypatch
+    cluster, clock, tmp_path, monkeypatch
 ):
     fairway = Cli()
     monkeypatch.chdir(fairway("demo", "--dir", tmp_path / "demo", "--no-serve")["dir"])
