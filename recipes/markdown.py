@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from tasks.text import one_line
 
 # A line may be nested in any quotes and list items, and still be a heading or open a block.
-_NESTING = r"(?:[\s>]|[-+*]\s|\d{1,9}[.)]\s)*+"
+_NESTING = r"(?>(?:[\s>]|[-+*]\s|\d{1,9}[.)]\s)*)"
 _OPENER = re.compile(rf"^({_NESTING})(?=#|```|~~~|<[A-Za-z/])")
 _UNDERLINE = re.compile(r"^([\s>]*+)(?=[-=]++\s*$)")
 # Every header field of a document is named with an underscore, which sets it apart from prose.

@@ -18,7 +18,7 @@ from tasks.validation import cause_of
 
 # tomllib takes memory in the square of the number of parts in a key such as `a.b.c`.
 KEY_PARTS = 16
-_KEY_PART = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)"""
+_KEY_PART = r"""(?:\.[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+)"""
 _DEEP_KEY = rf"(?m)^(?![ \t]*#).*?{_KEY_PART}{{{KEY_PARTS}}}"
 _A_NAME = "a name of up to 64 letters, digits, dots, dashes and underscores"
 

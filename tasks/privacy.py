@@ -40,7 +40,8 @@ _URL_PASSWORD = rf"""(?P<user>(?>(?P<web>(?<=http)|(?<=https)|(?<=file))|)
 _HEADER = r"""(?i:authorization|x-api-key|private-token)["']?:[ \t"']*+"""
 _BEARER = rf"""(?P<scheme>\b(?:(?i:bearer)(?:[ \t]++|%20)|{_HEADER}(?:[A-Za-z]{{1,12}}[ \t]++)?))
     # Words joined as in a path or an identifier are not opaque.
-    (?!(?:(?:[A-Z][a-z]{{2,22}}+|[a-z]{{1,23}}+)(?![a-z])(?:\d{{1,2}}(?![A-Za-z0-9]))?+[._/-]*+)++
+    (?!(?>(?:(?:[A-Z][a-z]{{2,22}}+|[a-z]{{1,23}}+)(?![a-z])
+            (?>(?:\d{{1,2}}(?![A-Za-z0-9]))?)[._/-]*+)+)
         (?![\w.~+/=-]))
     [\w.~+/=-]{{20,}}"""
 

@@ -1,26 +1,35 @@
 """What the words of a checklist's item say: its number, its labels and what it depends on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_DOTTED = r"\d{1,9}+(?:\.\d{1,9}+){1,5}+"
-_NUMBER = rf"(?:T-?\d{{1,9}}+(?:\.\d{{1,9}}+){{0,5}}+[a-z]?|{_DOTTED})"
+# Groups are atomic, and not possessive: Python before 3.11.5 would take the last dot of `2.1.` too.
+_DOTTED = r"\d{1,9}+(?>(?:\.\d{1,9}+){1,5})"
+_NUMBER = rf"(?:T-?\d{{1,9}}+(?>(?:\.\d{{1,9}}+){{0,5}})[a-z]?|{_DOTTED})"
 # A whole number counts only with a mark after it: `3. Retry`, and not `3 retries`.
 _OWN_NUMBER = re.compile(
     rf"[*`\[]{{0,3}}({_NUMBER}|\d{{1,9}}(?=[.)]))[*`\].:)]{{0,4}}(?:\s++(?:[-\u2013\u2014]\s++)?|$)"
 )
+_UNIT = (
+    r"(?:%|(?:[kKMGT]i?B|[kMG]Hz|ms|s|px|(?i:(?:sec|second|min|minute|hour|day|week)s?))(?![\w-]))"
+)
+# A dotted number with no mark, dash or label after it may be the first word of a sentence.
+_UNMARKED = re.compile(rf"[*`]{{0,3}}{_DOTTED}[*`]{{0,4}}\s++(?![-\u2013\u2014\[])")
 _LABEL = re.compile(r"\[(P|US\d{1,4})\](?!\()\s*+")
 _PARALLEL = "P"
 
 _DEPENDS_ON = re.compile(
     r"(?i)(?<!not )(?<!n't )(?<!longer )(?<![^\W_])depends on(?![^\W_])[*_:\s]*+(?:tasks? )?"
 )
-# `2` in `depends on 2 things` is not a task.
-_OTHER = rf"[*`#]{{0,2}}({_NUMBER}|\d{{1,9}}+(?! (?!and |to )\w))(?![^\W_])[*`]{{0,2}}"
+# Neither `depends on 2 things` nor `depends on 2.5 seconds of idle time` names a task.
+_OTHER = (
+    rf"[*`#]{{0,2}}(?![\d.]++ ?{_UNIT})({_NUMBER}|\d{{1,9}}+(?! (?!and |to )\w)(?!\.\d))"
+    r"(?![^\W_])[*`]{0,2}"
+)
 _SPAN = re.compile(
     rf"(?i){_OTHER}(?: ?(?:[-\u2013]|\.\.|to|through) ?{_OTHER})?"
-    r"(?P<joint>(?: ?\([^()]{0,80}\))?(?:[,;&/+\s]|and\b)*+)"
+    r"(?P<joint>(?: ?\([^()]{0,80}\))?(?>(?:[,;&/+\s]|and\b)*))"
 )
 
 
@@ -38,12 +47,37 @@ class ItemText(NamedTuple):
     stories: list[str]
 
 
-def item_text(text: str) -> ItemText:
-    text = text.strip()
-    if text.startswith("**") and text[2:].find("**") == len(text) - 4:
-        text = text[2:-2]
+def item_texts(texts: Sequence[str]) -> list[ItemText]:
+    """Read all the items of a plan. They are read together, since some numbers need the others.
+
+    `2.5 second timeout` and `3.12 support` start with a number that is part of the title, and
+    `2.5 add a timeout` does not. So a number before a unit or a small letter is an item's number
+    only if the plan has the one before or after it. A plan that has such an item writes its titles
+    in small letters, and then only a number before a unit is in doubt.
+    """
+    read = [item_text(text) for text in texts]
+    doubtful = {
+        place
+        for place, item in enumerate(read)
+        if _is_unmarked(texts[place]) and (item.title[:1].islower() or re.match(_UNIT, item.title))
+    }
+    numbers = {item.number for item in read}
+    taken = {item.number for place, item in enumerate(read) if place not in doubtful}
+    in_a_run = {place for place in doubtful if numbers & _neighbours(read[place].number)}
+    writes_small = any(not re.match(_UNIT, read[place].title) for place in in_a_run)
+    for place in doubtful:
+        number, title = read[place][:2]
+        fits = place in in_a_run or (writes_small and not re.match(_UNIT, title))
+        if number in taken or not fits:
+            read[place] = item_text(texts[place], numbered=False)
+    return read
+
+
+def item_text(text: str, *, numbered: bool = True) -> ItemText:
+    """Read one item. Unless it is `numbered`, a number at its start stays in its title."""
+    text = _without_bold(text)
     labels, place = _labels(text, 0)
-    number = _OWN_NUMBER.match(text, place)
+    number = _OWN_NUMBER.match(text, place) if numbered else None
     more, place = _labels(text, number.end() if number else place)
     title = text[place:]
     if number and number[0].count("**") == 1:  # The bold text goes on into the title.
@@ -57,6 +91,27 @@ def dependencies(text: str) -> Iterator[Span]:
     for phrase in _DEPENDS_ON.finditer(text):
         for span in _spans(text, phrase.end()):
             yield Span(span[1], span[2] or span[1])
+
+
+def _without_bold(text: str) -> str:
+    text = text.strip()
+    is_all_bold = text.startswith("**") and text[2:].find("**") == len(text) - 4
+    return text[2:-2] if is_all_bold else text
+
+
+def _is_unmarked(text: str) -> bool:
+    """Whether the item starts with a dotted number, with only spaces between it and the title."""
+    text = _without_bold(text)
+    return _UNMARKED.match(text, _labels(text, 0)[1]) is not None
+
+
+def _neighbours(number: str) -> set[str]:
+    """`2.4` and `2.6` for `2.5`. A first item, such as `2.1`, also has `2`, `1.1` and `3.1`."""
+    stem, dot, last = number.rpartition(".")
+    found = {f"{stem}{dot}{int(last) + step}" for step in (-1, 1)}
+    if stem and int(last) == 1:
+        found |= {stem, *(f"{other}.1" for other in _neighbours(stem))}
+    return found
 
 
 def _labels(text: str, place: int) -> tuple[list[str], int]:

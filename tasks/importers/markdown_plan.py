@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tasks.config import DONE, IN_PROGRESS, TODO
 from tasks.importers.checklist import Entry, outline
-from tasks.importers.item_text import Span, dependencies, item_text
+from tasks.importers.item_text import Span, dependencies, item_texts
 from tasks.importers.ordering import is_done, put_in_order
 from tasks.importers.origins import origin_of, reference
 from tasks.importers.record import Record
@@ -23,12 +23,14 @@ def read(source: Source) -> Iterator[Record]:
     numbered: dict[tuple[tuple[str, ...], str], Record] = {}  # by its headings and its number
     numbers: list[str] = []
     parallel = set()
+    items = [entry for entry in entries if entry.mark is not None]
+    texts = dict(zip(items, item_texts([item.text for item in items]), strict=True))
     for entry in entries:
         record = records[entry] = _record(entry, origin)
         record.nested_in = records[entry.parent] if entry.parent else None
         if entry.mark is None:
             continue
-        number, title, is_parallel, tags = item_text(entry.text)
+        number, title, is_parallel, tags = texts[entry]
         record.fields["title"] = [title]
         if tags := [*tags, "optional"] if entry.starred else tags:
             record.fields["tags"] = [tags]
@@ -49,8 +51,9 @@ def read(source: Source) -> Iterator[Record]:
         families[record.nested_in].append(record)
     for heading in (record for entry, record in records.items() if entry.mark is None):
         heading.fields["status"] = [DONE if all(map(is_done, families[heading])) else TODO]
-    for siblings in families.values() if source.in_order else ():
-        put_in_order(siblings, parallel)
+    if source.in_order:
+        for siblings in families.values():
+            put_in_order(siblings, parallel)
     yield from records.values()
 
 

@@ -43,6 +43,11 @@ def test_a_plan_however_it_was_saved(fairway, load, samples, stored, how):
     assert ready(fairway) == ["T002", "T003"]
 
 
+def test_a_quantity_stays_in_the_title(load, stored):
+    load("- [ ] 2. Read feeds\n- [ ] 2.5 second timeout\n", name="plan.md")
+    assert pick(stored()["T-1"], "title", "parent") == ("2.5 second timeout", None)
+
+
 def test_kiro(load, stored):
     text = """# Implementation Plan
 
