@@ -6,16 +6,18 @@ from cli.command import Group
 from cli.global_options import actor
 from cli.output import Block, table
 from tasks.errors import suggest
-from tasks.models.landing import Queued
 from tasks.queue import selectors
 from tasks.queue.structs import Queue, QueueTest
 from tasks.text import one_line
 
 
 class _ListsByDefault(Group):
+    """`fairway queue` alone means `fairway queue list`."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        is_named = {*args} & {*self.commands, *ctx.help_option_names} or ctx.resilient_parsing
-        return super().parse_args(ctx, args if is_named else ["list", *args])
+        _options, subcommand, _order = self.make_parser(ctx).parse_args([*args])
+        is_named = subcommand or ctx.resilient_parsing
+        return super().parse_args(ctx, args if is_named else [*args, "list"])
 
 
 queue = _ListsByDefault("queue", "List approved tasks, and test them together.")
@@ -28,12 +30,16 @@ def _to_land(command: str) -> list[Block]:
 def _queue_text(result: Queue) -> list[Block]:
     if not result.items:
         return ["No approved task is waiting to be merged."]
-    is_due = any(item.state == Queued.UNTESTED for item in result.items)
     return [
         table(result.items, "task_id", "state", "title", "reason"),
+        *(
+            f"warn  {one.task_id}: {one_line(text)}"
+            for one in result.items
+            for text in one.warnings
+        ),
         *filter(None, [result.main_failure]),
         *_to_land(result.command),
-        *([f"To test them together: {suggest('queue', 'test')}"] if is_due else []),
+        *([f"To test them together: {suggest('queue', 'test')}"] if result.has_untested else []),
     ]
 
 
@@ -64,7 +70,7 @@ def _test_text(result: QueueTest) -> list[Block]:
 
 
 def _has_failed(result: QueueTest) -> bool:
-    """Also if nothing can be landed although tasks wait, so that `&& git merge` is safe."""
+    """It also fails if tasks wait and none can be landed, so `queue test && git merge` is safe."""
     is_stuck = (result.held or result.passed) and not result.command
     return bool(result.failed or result.main_failure or is_stuck)
 

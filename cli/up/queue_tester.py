@@ -29,9 +29,12 @@ class QueueTester:
         main = main_branch().commit
         if (now := (main, git.branch_heads(), last_event_id())) == self._looked_at:
             return
-        self._looked_at, items = now, queue().items
-        lineup = main, [(one.task_id, one.commit) for one in items if one.state != Queued.HELD]
-        if lineup != self._tested and any(one.state == Queued.UNTESTED for one in items):
+        self._looked_at, found = now, queue()
+        lineup = (
+            main,
+            [(one.task_id, one.commit) for one in found.items if one.state != Queued.HELD],
+        )
+        if lineup != self._tested and found.has_untested:
             self._tested = lineup  # If main itself fails, they all stay untested.
             # It is interrupted when its input closes, as it does when this process ends.
             command = python_running("cli.up.parts", "queue test", "{}")

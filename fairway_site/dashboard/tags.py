@@ -2,8 +2,9 @@
 
 import re
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import quote
 
 from django.core.paginator import Page
 from django.template import Library
@@ -13,7 +14,7 @@ from django.utils.safestring import SafeString
 from fairway_site.dashboard import charts, markup, wording
 from fairway_site.dashboard.diff.paint import visible
 from fairway_site.dashboard.diff.table import row_html
-from notifications.plan.structs import PlanItem
+from notifications.plan.structs import AuditRow, Kind, PlanItem
 from notifications.waits.structs import NotificationRow
 from tasks import times
 from tasks.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
@@ -57,7 +58,12 @@ def icon(name: str) -> SafeString:
     )
 
 
+# A page repeats a few of these many times. An enum's member reads differently from its value.
+_remembered = lru_cache(maxsize=256, typed=True)
+
+
 @register.simple_tag
+@_remembered
 def badge(name: str, label: str = "", tone: str = "") -> SafeString:
     """A state in words, with its stored name on hover."""
     tone = tone or wording.tone(name)
@@ -66,6 +72,7 @@ def badge(name: str, label: str = "", tone: str = "") -> SafeString:
 
 
 @register.simple_tag
+@_remembered
 def status(name: str, *, labelled: bool = True) -> SafeString:
     html = '<span class="status" title="{}">{}<span class="{}">{}</span></span>'
     shape = icon(_STATUS_ICONS.get(name, "other"))
@@ -77,6 +84,17 @@ def task_link(task_id: str, title: str = "") -> SafeString:
     # An id holds no character that a URL must quote.
     html = '<a class="task" href="/tasks/{0}/"><span class="id">{0}</span> <bdi>{1}</bdi></a>'
     return format_html(html, task_id, brief(title))
+
+
+@register.simple_tag
+def subject_link(row: PlanItem | AuditRow, kind: Kind) -> SafeString:
+    """What a wait is about: a task, a track's memory, an agent, or a tracker, which has no page."""
+    if row.task_id:
+        return task_link(row.task_id, row.title)
+    if kind == Kind.TRACKER_FAILED:
+        return format_html("<b>{}</b>", row.title)
+    address = f"/memory/?track={quote(row.track)}" if row.track else "/agents/"
+    return format_html('<a class="task" href="{}">{}</a>', address, brief(row.title, 200))
 
 
 @register.simple_tag
@@ -96,7 +114,7 @@ def remedy(row: PlanItem) -> SafeString:
     parts = [suggestion(one) for one in row.commands]
     if row.config:
         parts.append(_command(row.config, "Or, in the config"))
-    return format_html('<div class="commands">{}</div>', SafeString("".join(parts)))
+    return SafeString(f'<div class="commands">{"".join(parts)}</div>')
 
 
 @register.simple_tag
@@ -224,4 +242,4 @@ def excerpt(value: object) -> SafeString:
 def _time(moment: datetime, text: str) -> SafeString:
     exact = f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
     stamp = moment.isoformat(timespec="seconds")
-    return format_html('<time datetime="{}" title="{}">{}</time>', stamp, exact, text)
+    return SafeString(f'<time datetime="{stamp}" title="{exact}">{escape(text)}</time>')

@@ -30,8 +30,10 @@ class Candidate:
     checks: list[RequiredCheck]
     needs: list[str] = field(default_factory=list)  # tasks that must land before it, or with it
     obstacle: QueueItem | None = None
+    warnings: list[str] = field(default_factory=list)
 
     def item(self, state: Queued, reason: str = "", **details: Any) -> QueueItem:
+        details["warnings"] = self.warnings
         return QueueItem(self.task.id, self.task.title, self.head, state, reason, **details)
 
     def waiting_for(self, missing: list[str]) -> QueueItem:
@@ -62,7 +64,9 @@ def line_up(main: Base) -> list[Candidate]:
             changes = sight.work.changes if sight.work else None
             checks = [check for check in required_checks(task, changes) if check.run]
             found[task.id] = one = Candidate(task, sight.head, checks)
-            one.obstacle = _obstacle(one, sight)
+            judged = verdict(task, sight).checks
+            one.warnings = [check.detail for check in judged if _doubts_the_tests(check)]
+            one.obstacle = _obstacle(one, sight, judged)
     if found:
         _find_needs(found, main)
     ordered = _in_order(found)
@@ -75,12 +79,17 @@ def line_up(main: Base) -> list[Candidate]:
     return ordered
 
 
-def _obstacle(one: Candidate, sight: Sight) -> QueueItem | None:
+def _doubts_the_tests(check: Check) -> bool:
+    """The queue's own run cannot show this: a test that was dropped does not fail."""
+    return check.name in (gates.KEPT, gates.FAILS_BEFORE) and check.outcome == Outcome.WARN
+
+
+def _obstacle(one: Candidate, sight: Sight, judged: list[Check]) -> QueueItem | None:
     for side, merge in sight.merges:
         if not merge.clean:
             reason = f"it conflicts with {side.name} in {some_files(merge.files)}"
             return one.item(Queued.CONFLICT, reason, files=merge.files)
-    unmet = [check for check in verdict(one.task, sight).checks if _holds(check, one, sight)]
+    unmet = [check for check in judged if _holds(check, one, sight)]
     commits = {review.commit for review in standing_of(one.task).values() if review}
     if not sight.head:
         cause = sight.problem.message.rstrip(".") if sight.problem else "it has no commit"

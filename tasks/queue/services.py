@@ -50,6 +50,9 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
         _keep_commits(commit, tester)
         if free or failed:
             _record(actor, tester, commit, failed, {one.task.id: one.head for one in chosen})
+    for link in tester.passed:
+        for warning in link.candidate.warnings:
+            warn(f"{link.candidate.task.id}: {warning}")
     stands = bool(commit) and queue().commit == commit
     if commit and not stands:
         warn(f"Main or a task changed during the run. Run it again: {suggest('queue', 'test')}")

@@ -16,12 +16,17 @@ class QueueItem(Struct):
     tasks: list[str] = []  # those that it failed with, conflicts with, or waits for
     files: list[str] = []  # in which it conflicts
     log: str = ""
+    warnings: list[str] = []  # about its tests, such as one that it dropped. They hold nothing up.
 
 
 class Queue(Listing[QueueItem]):
     commit: str = ""  # what has passed, unless that has lapsed
     command: str = ""  # lands it
     main_failure: str = ""
+
+    @property
+    def has_untested(self) -> bool:
+        return any(item.state == Queued.UNTESTED for item in self.items)
 
 
 class QueueTest(Struct):

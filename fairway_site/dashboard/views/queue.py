@@ -23,6 +23,5 @@ def states(request: HttpRequest) -> Context:
         found = selectors.queue()
     except GitError as error:
         return {"page": [], "git_error": error}
-    is_due = any(item.state == Queued.UNTESTED for item in found.items)
     passed = sum(item.state == Queued.PASSED for item in found.items)
-    return {"page": paged(request, found.items), "queue": found, "is_due": is_due, "passed": passed}
+    return {"page": paged(request, found.items), "queue": found, "passed": passed}

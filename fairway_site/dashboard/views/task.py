@@ -52,13 +52,14 @@ def task(request: HttpRequest, task_id: str) -> Context:
     reason = last_move.reason if last_move and task.status == BLOCKED else ""
     below = children(task.id)
     progress = progress_of(task.id) if below.total else None
+    checks = all_checks(task)
     # A handback shows its own supersede marker.
     evidence = [row for row in detail.evidence if not row.is_marker]
     return _first_card(task, detail, unasked()) | {
         "detail": detail,
         "last_move": last_move,
         "causes": causes_of(task.id, reason) if task.status in (TODO, BLOCKED) else [],
-        "has_checks": any(check.run for check in all_checks(task)),
+        "has_checks": any(check.run for check in checks),
         "github_checks": checks_on_head(facts),
         "open_findings": sum(one.open and not one.review_id for one in detail.findings),
         "evidence": listing(evidence[::-1], LATEST),
@@ -72,7 +73,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
             "Owns": task.target_paths,
             "Must not touch": task.must_not_touch,
             "Reads": task.source_paths,
-            "Required checks": [mask(check.shown) for check in all_checks(task)],
+            "Required checks": [mask(check.shown) for check in checks],
         },
         "children": below,
         "progress": progress,

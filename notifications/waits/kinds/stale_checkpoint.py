@@ -21,6 +21,8 @@ from tasks.suggestions import Suggestion
 
 def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
     by_id = {task.id: task for task in tasks if not task.finished}
+    if not by_id:  # Even with no task to find, the query is slow to build.
+        return
     for row in checkpoint_status(
         Task.objects.filter(id__in=among(by_id)), clock.now, only_stale=True
     ):

@@ -28,6 +28,8 @@ _TEXTS = {
 
 def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
     at_work = {task.id: task for task in tasks if _is_up_to_its_holder(task, clock)}
+    if not at_work:  # Even with no task to find, the query is slow to build.
+        return
     for claim in holders(Task.objects.filter(id__in=among(at_work)), clock.now):
         # One who has waited for a review was silent for good reason, and that wait turns stale.
         is_excused = claim.absence == Absence.SILENT and at_work[claim.task_id].status == REVIEW

@@ -77,6 +77,10 @@ def test_of_twelve_ten_pass_two_are_named_and_one_command_lands_them(strict, rea
     assert states(strict) == {"T-7": "conflict", "T-9": "untested"}
 
 
+def test_the_queue_is_listed_whatever_its_options_values_are(strict):
+    assert strict("queue", role="test")["items"] == []
+
+
 def test_a_task_that_is_left_out_goes_back_to_its_holder_until_it_is_sent_in_again(shop):
     approved(shop, "T-1", {"src/a.py": "CLASH\n"})
     tree = approved(shop, "T-2", {"src/b.py": "CLASH\n"})

@@ -86,11 +86,17 @@ def test_a_real_test_goes_from_red_to_green_and_an_idle_one_is_flagged(project, 
     assert strict.runs == 5
 
 
-def test_a_test_that_is_skipped_or_gone_is_named(project):
+def test_a_test_that_is_skipped_or_gone_is_named(project, strict, read):
     kept = project.submit(project.files("fix", [project.kind["skipped"].format("even")]))
     assert kept["tests_kept"].startswith("warn: 2 tests passed on the base, and no longer: ")
     assert "test_even (skipped)" in kept["tests_kept"]
     assert "test_zero (missing)" in kept["tests_kept"]
+
+    strict.approve()
+    [item] = strict("queue")["items"]
+    assert item["state"] == "untested"
+    assert kept["tests_kept"].removeprefix("warn: ") in item["warnings"]
+    assert "test_zero (missing)" in read("/queue/states/")
 
 
 def test_only_a_bug_must_change_a_test(project):
