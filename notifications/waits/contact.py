@@ -1,8 +1,7 @@
-"""What a run of notifications proves, and what to do next about one that proves nothing."""
+"""Reaching whom a wait is on: where a message goes, and what its notifications prove."""
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
 
 from notifications.states import State
 from notifications.waits.actions import Action
@@ -11,12 +10,7 @@ from notifications.waits.structs import NotificationRow
 from tasks.config import Config, ProviderTarget, TargetType
 from tasks.errors import suggest
 from tasks.models.facts import Purpose
-from tasks.names import COORDINATOR
 from tasks.sessions.panes import Pane
-from tasks.suggestions import Suggestion, to_record_proof
-
-# Trying again will not help with these.
-DEAD_PANE = ("pane_not_found", "pane_closed", "pane_runs_shell")
 
 
 class Contact:
@@ -58,7 +52,7 @@ class Contact:
 
     @property
     def next_action(self) -> Action:
-        """For a wait that lacks its proof."""
+        """What to do next, while there is no proof."""
         if self.failed:
             return Action.REROUTE
         return Action.RECORD_DELIVERY_PROOF if self.attempt else Action.DELIVER_NOTIFICATION
@@ -71,7 +65,7 @@ class PaneTarget(ProviderTarget, frozen=True, kw_only=True):
 
 
 def is_for_holder(config: Config, task: TaskFacts, to: str, purpose: Purpose) -> bool:
-    """A review is a role's business, even if that role holds the task too."""
+    """Whether a message is for the one agent that holds the task. Reviews are for a whole role."""
     about_reviews = purpose in (Purpose.REVIEW_REQUEST, Purpose.REVIEW_COMPLETE)
     return not about_reviews and not task.finished and config.same(task.owner, to)
 
@@ -88,48 +82,6 @@ def address(config: Config, to: str, row: NotificationRow | None = None) -> tupl
         return row.provider, row.target
     target = config.target(to)
     return (target.provider, target.target) if target else ("", "")
-
-
-class Remedy(NamedTuple):
-    commands: list[Suggestion]
-    config: str = ""  # lines for the config, where the fix is there
-
-
-def delivery_remedy(
-    target: ProviderTarget | None, attempt: NotificationRow | None, proof: Suggestion, task_id: str
-) -> Remedy:
-    """Send it where there is a target. Otherwise, record that they were told some other way."""
-    if not target or (attempt and not attempt.state.is_failure):
-        return Remedy([proof])
-    send = suggest("coordinator", "tick", send=True, task=task_id)
-    if not attempt:
-        return Remedy([Suggestion("Send it", send)])
-    if attempt.retry_at:
-        label = f"Try again after {attempt.retry_at.astimezone():%H:%M on %d %b}, as it asked"
-        return Remedy([proof, Suggestion(label, send)])
-    if attempt.target not in ("", target.target) or attempt.cause not in DEAD_PANE:
-        return Remedy([Suggestion("Try again", send), proof])
-    again = Suggestion("Once its agent runs in a pane again", send)
-    return Remedy(
-        [proof, again], "" if isinstance(target, PaneTarget) else target_lines(target.domain)
-    )
-
-
-def target_lines(role: str) -> str:
-    return f'[[provider_targets]]\ndomain = "{role}"\ntype = "tmux"\ntarget = "<its pane>"'
-
-
-def with_inbox(config: Config, to: str, commands: list[Suggestion]) -> list[Suggestion]:
-    """Whoever reads a row may be the coordinator, who need not be told what it can read."""
-    if not (commands and commands[0].records_proof and config.same(to, COORDINATOR)):
-        return commands
-    return [*commands, Suggestion("As the coordinator, read it", suggest("inbox", as_=to))]
-
-
-def once_told(
-    task_id: str, to: str, *, handoff_id: int | None = None, signature: str = ""
-) -> Suggestion:
-    return to_record_proof(proof_command(task_id, to, handoff_id=handoff_id, signature=signature))
 
 
 def proof_command(

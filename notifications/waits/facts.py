@@ -14,6 +14,7 @@ from tasks.backlog.structs import HistoryRow
 from tasks.config import Config
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
 from tasks.landing.structs import LandingRow
+from tasks.models.facts import CheckpointKind
 from tasks.models.landing import Queued
 from tasks.models.proof import Merging
 from tasks.questions.structs import QuestionRow
@@ -109,6 +110,13 @@ class TaskFacts(Struct):
             self.checkpoints,
         )
         return any(kinds)
+
+    def is_acknowledged(self, kind: str, source: FactRow) -> bool:
+        """Whether `wait ack` has ended the wait of that kind which began with `source`."""
+        return any(
+            row.kind == CheckpointKind.WAIT_ACK and row.label == kind and row.id > source.id
+            for row in self.checkpoints
+        )
 
 
 class Clock(NamedTuple):

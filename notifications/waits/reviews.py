@@ -1,8 +1,9 @@
 """The rule of review waits: a pure function of one task's facts and the time."""
 
 from notifications.waits.actions import Action
-from notifications.waits.contact import Contact, Remedy, address, delivery_remedy, once_told
+from notifications.waits.contact import Contact, address
 from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.remedies import Remedy, delivery_remedy, once_told
 from notifications.waits.structs import NotificationRow, ReviewWait, WaitState
 from tasks.config import REVIEW, Config
 from tasks.errors import suggest

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from notifications.waits.facts import TaskFacts
-from notifications.waits.kinds.merging import queue_failure
-from notifications.waits.kinds.pull_request_failed import failed_checks
+from notifications.waits.merging import failed_checks, queue_failure
 from recipes.briefs.rendering import as_reader, render, submit_command
 from recipes.regression.gates import recorded_packs
 from tasks import git

@@ -10,9 +10,8 @@ from notifications.delivery.inbox import inbox_item, record_shown, unread
 from notifications.delivery.messages import Message, MessageKind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.merging import merge_state, queue_failure
-from notifications.waits.kinds.pull_request_failed import failed_checks
 from notifications.waits.ledger import facts_of, load, waiting_tasks
+from notifications.waits.merging import is_sent_back, merge_state
 from notifications.waits.reviews import review_waits
 from recipes.briefs import building
 from recipes.briefs.idling import idle_text
@@ -141,17 +140,9 @@ class _Turn:
             if not is_free(task, self.clock):
                 continue
             conflict = merge_state(task, Merging.CONFLICT)
-            waits = review_waits(task, self.clock)
-            is_sent_back = (
-                conflict
-                or queue_failure(task)
-                or failed_checks(task)
-                or any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
-            )
-            unmet = (
-                [] if is_sent_back or task.status != REVIEW else left_to_submit(get_task(task.id))
-            )
-            if is_sent_back or unmet:
+            sent_back = is_sent_back(task, self.clock)
+            unmet = [] if sent_back or task.status != REVIEW else left_to_submit(get_task(task.id))
+            if sent_back or unmet:
                 folder, obstacle = self._resume(task)
                 text = building.what_must_change(
                     self.actor, task, folder, conflict.base if conflict else "", obstacle, unmet

@@ -11,7 +11,7 @@ from fairway_site.dashboard.picture import picture
 from notifications.plan.glance import other_waits
 from notifications.plan.structs import Kind
 from notifications.timeline import timeline
-from notifications.waits.kinds.pull_request_failed import checks_on_head
+from notifications.waits.merging import checks_on_head
 from notifications.waits.selectors import TaskDetail, detail_with_facts
 from tasks.backlog.browsing import Card
 from tasks.backlog.neighbours import causes_of, children, neighbourhood

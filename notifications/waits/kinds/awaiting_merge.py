@@ -5,29 +5,21 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    open_row,
-)
-from notifications.waits.kinds.merging import (
-    merge_of_approved,
-    merge_state,
-    queue_failure,
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row
+from notifications.waits.kinds.merge_commands import merge_of_approved
+from notifications.waits.kinds.review_complete import review_complete
+from notifications.waits.merging import (
+    merge_obstacle,
     unfetched_merge,
 )
-from notifications.waits.kinds.pull_request_failed import failed_checks
-from notifications.waits.kinds.review_complete import review_complete
 from tasks.config import BLOCKED, TODO
-from tasks.models.proof import Merging
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
-    # A task that cannot be merged has a wait that says why.
-    if not task.reviews or task.status in (TODO, BLOCKED) or merge_state(task, Merging.CONFLICT):
+    if not task.reviews or task.status in (TODO, BLOCKED):
         return
-    if queue_failure(task) or failed_checks(task) or unfetched_merge(task, clock):
-        return
+    if merge_obstacle(task) or unfetched_merge(task, clock):
+        return  # Another wait says why it is not to be merged.
     for signal in review_complete(task, clock):
         if not signal.open:
             last = next(review for review in task.reviews if review.id == signal.source_id)

@@ -14,7 +14,6 @@ from tasks.config import TODO
 from tasks.errors import suggest
 from tasks.facts.standing import signature
 from tasks.models import Event, FieldChange, StatusChange
-from tasks.models.facts import CheckpointKind
 from tasks.names import COORDINATOR
 from tasks.placeholders import Placeholder
 from tasks.structs import FactRow
@@ -35,7 +34,7 @@ class WaitKind(NamedTuple):
 
 
 def has_begun(_clock: Clock) -> Q:
-    """Most open tasks have only their definition, which few kinds of wait rest on."""
+    """Tasks with any fact beyond their definition. Most open tasks have none, and so no wait."""
     facts = Event.objects.filter(task=OuterRef("id")).exclude(kind=FieldChange.event_kind)
     return Q(Exists(facts.exclude(kind=StatusChange.event_kind, subject=TODO)))
 
@@ -48,17 +47,24 @@ def open_row(
     text: str,
     action: Action,
     commands: list[Suggestion],
+    *,
+    says: Telling | None = None,
     **details: Any,
 ) -> Concern:
-    """A wait that began with `source`. Unless `details` differ, it is on the coordinator."""
+    """A wait that began with `source`. It is on whomever it `says` something to.
+
+    By default it is on the coordinator. `details` set any other field of the row.
+    """
     due = details.get("due_at", clock.due(source.created_at))
     stale = clock.is_past(due)
-    usual = {
+    usual: dict[str, Any] = {
         "owner": COORDINATOR,
         "state": Stage.STALE if stale else Stage.WAITING,
         "since": source.created_at,
         "due_at": due,
     }
+    if says:
+        usual |= {"owner": says.to, "has_proof": was_told(task, says), "tellings": [says]}
     return Concern(
         kind=kind,
         task_id=task.id,
@@ -76,20 +82,13 @@ def open_row(
 def telling(
     kind: MessageKind, task: TaskFacts, to: str, about: object, text: str, **details: Any
 ) -> Telling:
-    """It is said again, as something new, when `about` changes."""
+    """A message for `to`. It counts as a new one, and is sent again, when `about` changes."""
     return Telling(kind, to, signature(kind, task.id, to, about), text, **details)
 
 
 def was_told(task: TaskFacts, said: Telling) -> bool:
     contact = Contact(row for row in task.notifications if row.signature == said.signature)
     return contact.proof is not None
-
-
-def is_acknowledged(task: TaskFacts, kind: Kind, source: FactRow) -> bool:
-    return any(
-        row.kind == CheckpointKind.WAIT_ACK and row.label == kind and row.id > source.id
-        for row in task.checkpoints
-    )
 
 
 def move_to(task: TaskFacts, clock: Clock, label: str, status: str) -> Suggestion:

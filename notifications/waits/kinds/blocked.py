@@ -6,12 +6,7 @@ from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.checkpoints import generic_waits
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    move_to,
-    open_row,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
 from tasks.config import BLOCKED, IN_PROGRESS, REVIEW, TODO
 from tasks.errors import suggest
 from tasks.placeholders import Placeholder

@@ -9,11 +9,7 @@ from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.checkpoints import live_window
 from notifications.waits.facts import CLOSEOUT_PHASES, Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    open_row,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row
 from tasks.models import Checkpoint, Handoff
 from tasks.models.facts import CheckpointKind
 from tasks.suggestions import Suggestion

@@ -5,19 +5,9 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    open_row,
-    telling,
-    was_told,
-)
-from notifications.waits.kinds.merging import (
-    merge_state,
-)
-from notifications.waits.structs import (
-    MessageKind,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row, telling
+from notifications.waits.merging import merge_state
+from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
 from tasks.lanes.checkouts import git_on
 from tasks.lanes.structs import some_files
@@ -29,10 +19,8 @@ from tasks.suggestions import Suggestion
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     if task.finished or not (found := merge_state(task, Merging.CONFLICT)):
         return
-    owner, text = (
-        task.owner or COORDINATOR,
-        f"It conflicts with {found.base} in {some_files(found.files)}.",
-    )
+    owner = task.owner or COORDINATOR
+    text = f"It conflicts with {found.base} in {some_files(found.files)}."
     merge = git_on(task.branch, task.checkouts(), "merge", found.base)
     again = f"{suggest('route', 'review', task.id)} && {suggest('sync')}"
     commands = [
@@ -42,16 +30,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     advice = f"{text} Merge that, resolve the files, commit, and ask for review again."
     said = telling(MessageKind.CONFLICT, task, owner, (found.id, task.seat), advice, command=merge)
     yield open_row(
-        Kind.CONFLICT,
-        task,
-        clock,
-        found,
-        text,
-        Action.RESOLVE_CONFLICT,
-        commands,
-        owner=owner,
-        has_proof=was_told(task, said),
-        tellings=[said],
+        Kind.CONFLICT, task, clock, found, text, Action.RESOLVE_CONFLICT, commands, says=said
     )
 
 

@@ -5,21 +5,11 @@ from collections.abc import Iterator
 from notifications.delivery.messages import Message, all_messages
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
-from notifications.waits.contact import (
-    Contact,
-    delivery_remedy,
-    once_told,
-    target_lines,
-)
+from notifications.waits.contact import Contact
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    open_row,
-)
-from notifications.waits.structs import (
-    NotificationRow,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row
+from notifications.waits.remedies import delivery_remedy, once_told, target_lines
+from notifications.waits.structs import NotificationRow
 from tasks.models.facts import Purpose
 
 

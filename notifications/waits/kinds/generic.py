@@ -7,11 +7,7 @@ from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.checkpoints import generic_waits
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    open_row,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row
 from tasks.suggestions import Suggestion
 
 

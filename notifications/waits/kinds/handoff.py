@@ -3,24 +3,12 @@
 from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind
-from notifications.waits.contact import (
-    Contact,
-    delivery_remedy,
-    once_told,
-    target_of,
-    with_inbox,
-)
+from notifications.waits.contact import Contact, target_of
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    telling,
-)
-from notifications.waits.kinds.telling import awaiting_contact
-from notifications.waits.structs import (
-    MessageKind,
-    NotificationRow,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, telling
+from notifications.waits.kinds.delivering import awaiting_contact
+from notifications.waits.remedies import delivery_remedy, once_told, with_inbox
+from notifications.waits.structs import MessageKind, NotificationRow
 from tasks.models.facts import Purpose
 
 

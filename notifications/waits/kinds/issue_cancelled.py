@@ -6,13 +6,7 @@ from itertools import takewhile
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    is_acknowledged,
-    move_to,
-    open_row,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
 from tasks.config import CANCELLED
 from tasks.errors import suggest
 from tasks.models.trackers import Service
@@ -21,7 +15,7 @@ from tasks.suggestions import Suggestion
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     since = list(takewhile(lambda link: link.is_cancelled, reversed(task.issue_links)))
-    if not since or task.finished or is_acknowledged(task, Kind.ISSUE_CANCELLED, since[-1]):
+    if not since or task.finished or task.is_acknowledged(Kind.ISSUE_CANCELLED, since[-1]):
         return
     first, go_on = since[-1], suggest("wait", "ack", since[-1].id, task=task.id)
     if task.role == Service.LINEAR:  # That role keeps agents from it.

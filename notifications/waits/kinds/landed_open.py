@@ -7,16 +7,8 @@ from msgspec import convert
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    move_to,
-    open_row,
-)
-from notifications.waits.kinds.merging import (
-    current_landing,
-    merge_state,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
+from notifications.waits.merging import current_landing, merge_state
 from tasks.config import DONE
 from tasks.errors import suggest
 from tasks.gates import Check

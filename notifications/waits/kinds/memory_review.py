@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind, Stage
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-)
+from notifications.waits.kinds.base import WaitKind
 from tasks.errors import suggest
 from tasks.memory.selectors import review_command, stale_memories
 from tasks.suggestions import Suggestion, to_look

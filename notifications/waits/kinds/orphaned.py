@@ -7,11 +7,7 @@ from django.db.models import Exists, OuterRef, Q
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    move_to,
-    open_row,
-)
+from notifications.waits.kinds.base import WaitKind, move_to, open_row
 from tasks.config import CANCELLED, TODO
 from tasks.errors import suggest
 from tasks.models import Dependency

@@ -7,10 +7,7 @@ from django.db.models import Q
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    open_row,
-)
+from notifications.waits.kinds.base import WaitKind, open_row
 from tasks.errors import suggest
 from tasks.names import COORDINATOR
 from tasks.placeholders import Placeholder

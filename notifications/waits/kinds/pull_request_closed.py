@@ -5,14 +5,8 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    is_acknowledged,
-    move_to,
-    open_row,
-)
-from notifications.waits.kinds.merging import current_landing
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
+from notifications.waits.merging import current_landing
 from tasks.config import CANCELLED
 from tasks.errors import suggest
 from tasks.models.trackers import PullState
@@ -23,7 +17,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     pull, kind = task.pull_request, Kind.PULL_REQUEST_CLOSED
     if not pull or pull.state != PullState.CLOSED or task.finished:
         return
-    if not (is_acknowledged(task, kind, pull) or current_landing(task, clock)):
+    if not (task.is_acknowledged(kind, pull) or current_landing(task, clock)):
         commands = [
             Suggestion("Go on without it", suggest("wait", "ack", pull.id, task=task.id)),
             move_to(task, clock, "Cancel the task", CANCELLED),

@@ -5,12 +5,9 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    open_row,
-)
-from notifications.waits.kinds.merging import fetch_suggestion, unfetched_merge
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row
+from notifications.waits.kinds.merge_commands import fetch_suggestion
+from notifications.waits.merging import unfetched_merge
 from tasks.errors import suggest
 from tasks.suggestions import Suggestion
 

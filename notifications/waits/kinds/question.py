@@ -5,17 +5,8 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind, Stage, Telling
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    move_to,
-    open_row,
-    telling,
-    was_told,
-)
-from notifications.waits.structs import (
-    MessageKind,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row, telling
+from notifications.waits.structs import MessageKind
 from tasks.config import BLOCKED, IN_PROGRESS
 from tasks.errors import suggest
 from tasks.names import COORDINATOR, OPERATOR
@@ -60,9 +51,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
             question.text,
             Action.ANSWER_QUESTION,
             answers_to(question),
-            owner=question.to,
-            has_proof=was_told(task, said),
-            tellings=[said],
+            says=said,
         )
 
 

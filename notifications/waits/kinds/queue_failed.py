@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, open_row, telling, was_told
-from notifications.waits.kinds.merging import merge_state, queue_failure
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row, telling
+from notifications.waits.merging import merge_state, queue_failure
 from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
 from tasks.models.proof import Merging
@@ -34,9 +34,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         text,
         Action.MEND,
         [Suggestion("Once that is mended and committed", again)],
-        owner=owner,
-        has_proof=was_told(task, said),
-        tellings=[said],
+        says=said,
     )
 
 

@@ -5,43 +5,39 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind, Telling
 from notifications.states import State
 from notifications.waits.actions import Action
-from notifications.waits.contact import (
-    Contact,
-)
+from notifications.waits.contact import Contact
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-)
-from notifications.waits.kinds.merging import (
-    approvals_text,
-    current_landing,
-    merge_of_approved,
-    merge_state,
-    queue_failure,
-)
-from notifications.waits.kinds.telling import awaiting_contact
+from notifications.waits.kinds.base import WaitKind, has_begun
+from notifications.waits.kinds.delivering import awaiting_contact
+from notifications.waits.kinds.merge_commands import merge_of_approved
+from notifications.waits.merging import current_landing, merge_obstacle
 from notifications.waits.reviews import standing
-from notifications.waits.structs import (
-    MessageKind,
-)
+from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
 from tasks.facts.standing import Standing, approves, review_signature
 from tasks.models.facts import Purpose
-from tasks.models.proof import Merging
 from tasks.names import COORDINATOR
 from tasks.suggestions import Suggestion, to_look
 
 
-def all_approvals(task: TaskFacts, clock: Clock) -> Standing:
+def _all_approvals(task: TaskFacts, clock: Clock) -> Standing:
     """Empty unless the task is unfinished and every domain approves."""
     reviews = standing(task, clock.config) if task.reviews and not task.finished else {}
     return reviews if all(map(approves, reviews.values())) else {}
 
 
+def _approvals_text(reviews: Standing) -> str:
+    names = []
+    for domain, review in reviews.items():
+        elsewhere = review and review.other_commit and not review.carried
+        name = f"{domain} (on another commit)" if elsewhere else domain
+        names.append(f"{name} (“{review.reason}”)" if review and review.reason else name)
+    return f"Approved by {', '.join(names)}."
+
+
 def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     """Open until the coordinator has been told of exactly this commit and these reviews."""
-    if not (reviews := all_approvals(task, clock)) or current_landing(task, clock):
+    if not (reviews := _all_approvals(task, clock)) or current_landing(task, clock):
         return
     signature = review_signature(task.id, task.commit, reviews)
     contact = Contact(
@@ -50,11 +46,8 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         if row.signature == signature and clock.config.same(row.domain, COORDINATOR)
     )
     last = max(filter(None, reviews.values()), key=lambda review: review.id)
-    text, check = approvals_text(reviews), suggest("merge-ready", task.id)
-    if conflict := merge_state(task, Merging.CONFLICT):
-        text = f"It conflicts with {conflict.base}, so cannot be merged yet. {text}"
-    elif left_out := queue_failure(task):
-        text = f"The queue left it out, so it is back with its holder. {text}"
+    obstacle, check = merge_obstacle(task), suggest("merge-ready", task.id)
+    text = f"{obstacle} {_approvals_text(reviews)}".lstrip()
     noted = suggest(
         "record",
         "notification",
@@ -85,7 +78,7 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         action=Action.RUN_MERGE_READY,
         commands=[
             to_look(check),
-            *([] if conflict or left_out else [merge_of_approved(task, clock)]),
+            *([] if obstacle else [merge_of_approved(task, clock)]),
             Suggestion("As the coordinator, leave it for later", noted),
         ],
         commit=task.commit,

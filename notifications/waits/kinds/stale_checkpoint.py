@@ -5,11 +5,7 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    open_row,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row
 from tasks.errors import suggest
 from tasks.facts.selectors import checkpoint_status
 from tasks.models import Task

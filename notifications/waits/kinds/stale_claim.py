@@ -5,18 +5,12 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind, Stage
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    move_to,
-)
-from notifications.waits.kinds.merging import merge_state
-from notifications.waits.reviews import review_waits
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to
+from notifications.waits.merging import is_sent_back
 from tasks.backlog.holders import holders
 from tasks.backlog.structs import Absence
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.models import Task
-from tasks.models.proof import Merging
 from tasks.store.connection import among
 
 _TEXTS = {
@@ -55,14 +49,7 @@ def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
 def _is_up_to_its_holder(task: TaskFacts, clock: Clock) -> bool:
     if not task.owner or task.finished or task.status in (TODO, BLOCKED):
         return False
-    return (
-        task.status != REVIEW
-        or bool(merge_state(task, Merging.CONFLICT))
-        or (
-            bool(task.reviews)
-            and any(wait.action == Action.ADDRESS_REVIEW for wait in review_waits(task, clock))
-        )
-    )
+    return task.status != REVIEW or is_sent_back(task, clock)
 
 
 WAIT = WaitKind(Kind.STALE_CLAIM, has_begun, survey=_rows, folds=True)

@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    move_to,
-    open_row,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.errors import suggest
 from tasks.suggestions import Suggestion

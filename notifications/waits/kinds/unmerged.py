@@ -8,17 +8,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import (
-    WaitKind,
-    has_begun,
-    is_acknowledged,
-    open_row,
-)
-from notifications.waits.kinds.merging import (
-    merge_command,
-    merge_state,
-    merge_suggestion,
-)
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row
+from notifications.waits.kinds.merge_commands import merge_command, merge_suggestion
+from notifications.waits.merging import merge_state
 from notifications.waits.reviews import standing
 from tasks.config import IN_PROGRESS
 from tasks.errors import suggest
@@ -33,7 +25,7 @@ from tasks.suggestions import Suggestion
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     found = merge_state(task, Merging.UNMERGED)
-    if not found or task.moves[-1].id > found.id or is_acknowledged(task, Kind.UNMERGED, found):
+    if not found or task.moves[-1].id > found.id or task.is_acknowledged(Kind.UNMERGED, found):
         return
     main, commit = clock.config.fairway.main_branch, found.commit[:12]
     leave = suggest("wait", "ack", found.id, reason=Placeholder.WHY)

@@ -264,6 +264,17 @@ def test_a_required_check_that_runs_again_is_awaited_and_if_cancelled_goes_back(
     assert "was skipped or cancelled" in strict.builder("next")["text"]
 
 
+def test_approved_work_that_fails_there_is_its_holders_and_is_not_offered_for_merging(strict, pull):
+    strict.builder("session start --role builder --id s1")
+    pull.review("APPROVED")
+    pull.check("build", "FAILURE")
+    strict("sync")
+    [row] = strict("coordinator plan --kind review_complete")["items"]
+    assert ("back with its holder" in row["text"], "git " in str(acting(row))) == (True, False)
+    strict("session end s1")
+    assert "stale_claim" in kinds(strict)
+
+
 def test_an_older_approval_there_does_not_replace_a_rejection_here(strict, pull):
     pull.review("APPROVED")
     strict("review T-1 --changes -m No", role="reviewer")
