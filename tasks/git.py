@@ -51,7 +51,10 @@ def git(
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    """Within this, git is asked each thing once. For a command that looks at many branches."""
+    """Inside this block, a git command that is repeated gets its first answer again.
+
+    So the block must not change the repository, or wait for anything that does.
+    """
     token = _asking.set(cache(_ask) if _asking.get() is _ask else _asking.get())
     try:
         yield
@@ -143,7 +146,7 @@ def resolve(revision: str) -> str:
 
 def merge_base(commit: str, *others: str) -> str:
     """The latest commit that `commit` shares with any of the others, or "". All are hashes."""
-    return git("merge-base", commit, *others, ok=(0, 1, 128)).strip()
+    return git("merge-base", commit, *dict.fromkeys(others), ok=(0, 1, 128)).strip()
 
 
 def contains(commit: str, other: str) -> bool:
@@ -178,6 +181,16 @@ def branch_heads() -> dict[str, str]:
     """The commit of each local branch. Empty with no git."""
     listed = _if_git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/")
     return {name: commit for commit, name in re.findall("(?m)^([0-9a-f]+) (.+)$", listed)}
+
+
+def branch_head(branch: str) -> str:
+    """Empty if there is no such local branch. All branches share one git process."""
+    return branch_heads().get(branch, "")
+
+
+def head_of(worktree: Path) -> str:
+    """The commit that is checked out there. Empty before the first one."""
+    return git("rev-parse", "--quiet", "--verify", "HEAD", cwd=worktree, ok=(0, 1)).strip()
 
 
 def worktree_of(branch: str) -> Path | None:

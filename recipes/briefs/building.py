@@ -14,7 +14,7 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.checks.selectors import all_checks
 from tasks.facts.selectors import counted_evidence, latest_checkpoints, latest_results
-from tasks.facts.standing import approves, standing_of
+from tasks.facts.standing import objections
 from tasks.findings.following import follow
 from tasks.findings.selectors import findings_of
 from tasks.findings.structs import FindingRow
@@ -55,6 +55,7 @@ def note_briefed(actor: Actor, task_id: str) -> None:
         writer.log(BRIEFED, task_id=task_id)
 
 
+@git.remembering()
 def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int]) -> str:
     """`left_out` has the ids of questions whose answers are shown beside it."""
     task = get_task(facts.id)
@@ -75,12 +76,13 @@ def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int
         foundations=_foundations(task),
         questions=[one for one in facts.questions if one.is_answered and one.id not in left_out],
         progress=[] if _is_untouched(task) else _progress(task),
-        objections=_objections(task),
+        objections=objections(task).values(),
         findings=open_findings(facts),
         submit=submit_command(actor, task.id),
     )
 
 
+@git.remembering()
 def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
     task = get_task(facts.id)
     return render(
@@ -107,7 +109,7 @@ def what_must_change(
         "revise",
         task=task,
         place=obstacle or place_text(task, folder),
-        objections=_objections(task),
+        objections=objections(task).values(),
         findings=open_findings(facts),
         conflict=facts.merge_states[-1] if conflict else None,
         merge=conflict and not obstacle and git_on(task.branch, checkouts(), "merge", conflict),
@@ -134,10 +136,6 @@ def place_text(task: Task, folder: Path | None) -> str:
     return f"Work {'here' if is_here else f'in {folder}'}, on the branch {task.branch}."
 
 
-def _objections(task: Task) -> list[object]:
-    return [review for review in standing_of(task).values() if review and not approves(review)]
-
-
 def _foundations(task: Task) -> list[Foundation]:
     links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
     earlier = Task.objects.filter(Q(id__in=links.values("depends_on")) | Q(parent=task))
@@ -156,7 +154,7 @@ def _foundations(task: Task) -> list[Foundation]:
 def _is_untouched(task: Task) -> bool:
     """Whether it is on its first claim, and its branch is where that began."""
     claims = list(Holding.objects.filter(task=task).values_list("commit", flat=True)[:2])
-    return claims == [git.resolve(f"refs/heads/{task.branch}")]
+    return claims == [git.branch_head(task.branch)]
 
 
 def _progress(task: Task) -> list[str]:

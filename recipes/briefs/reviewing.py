@@ -16,7 +16,7 @@ from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.diffs.spans import change_since, whole_change
-from tasks.facts.standing import approves, awaited_domains, standing_of
+from tasks.facts.standing import awaited_domains, objections
 from tasks.facts.structs import ReviewRow
 from tasks.findings.services import give_verdict, own_domain
 from tasks.findings.structs import Comment
@@ -68,7 +68,7 @@ def review_brief(
             key=lambda one: -one.outcome.rank,
         ),
         passes=[one for one in checks if one.outcome == Outcome.PASS and one.name in _WORTH_SAYING],
-        objections=[one for one in standing_of(task).values() if one and not approves(one)],
+        objections=objections(task).values(),
         findings=findings,
         commands=_commands(actor, task, commit, mine)
         if not facts.finished and (task.commit or task.review_domains)

@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 from recipes.models.packs import PackType
 from recipes.packs.draft import Draft
 from recipes.packs.freshness import ANY_LANE, topic
+from recipes.packs.overview import Overview
 from tasks.config import REVIEW
 from tasks.errors import suggest
-from tasks.git import resolve
+from tasks.git import branch_head
 from tasks.lanes.branches import main_branch
 from tasks.lanes.changes import Commit, commits, resolve_base
-from tasks.lanes.conflicts import Conflict, conflicts
+from tasks.lanes.conflicts import Conflict
 from tasks.lanes.merging import Hunk, trials
-from tasks.lanes.selectors import active_lanes
 from tasks.lanes.status import lane_changes
 from tasks.lanes.structs import LaneRow, some_files
 from tasks.names import sort_key
-from tasks.store.connection import last_event_id
 from tasks.workspace import current_config
 
 # No level has room for the hunks of more files or lanes than this.
@@ -35,23 +34,12 @@ class Clash(NamedTuple):
     their_commits: list[Commit]
 
 
-class Forecast(NamedTuple):
-    """Made once where many packs are refreshed, since each conflict is in two of them."""
-
-    seen_event: int
-    conflicts: list[Conflict]
-    lanes: dict[str, LaneRow]
-
-    @classmethod
-    def of(cls, lane: LaneRow | None = None) -> "Forecast":
-        return cls(last_event_id(), conflicts(lane), {one.id: one for one in active_lanes()})
-
-
-def conflict_draft(lane: LaneRow, forecast: Forecast | None = None) -> Draft:
+def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     """Raises GitError if the lane's branch cannot be compared."""
     changes, main = lane_changes(lane), current_config().fairway.main_branch
-    _, predicted, lanes = forecast or Forecast.of(lane)
-    own = [seen for one in predicted if (seen := one.seen_from(lane.id))]
+    overview = overview or Overview(lane)
+    lanes = overview.lanes
+    own = [seen for one in overview.conflicts if (seen := one.seen_from(lane.id))]
     clashes = [_clash(lane, one, lanes) for one in own]
     if own:
         clashes[:CLASHES_IN_DETAIL] = _in_detail(changes.head, own, clashes[:CLASHES_IN_DETAIL])
@@ -90,7 +78,7 @@ def _clash(lane: LaneRow, conflict: Conflict, lanes: dict[str, LaneRow]) -> Clas
 def _in_detail(head: str, own: list[Conflict], clashes: list[Clash]) -> list[Clash]:
     """`clashes`, with the hunks and the commits that git has to be asked for."""
     theirs = [
-        resolve_base(one.branches[1]) if one.with_main else resolve(f"refs/heads/{one.branches[1]}")
+        resolve_base(one.branches[1]) if one.with_main else branch_head(one.branches[1])
         for one in own[: len(clashes)]
     ]
     found, unread = [], FILES_WITH_HUNKS

@@ -3,11 +3,12 @@
 from contextlib import suppress
 
 from recipes.models.packs import Level, PackType
-from recipes.packs.conflict import Forecast, conflict_draft
+from recipes.packs.conflict import conflict_draft
 from recipes.packs.draft import Draft
 from recipes.packs.feature import features_of, named_feature_draft
 from recipes.packs.lane import lane_draft
 from recipes.packs.mission import mission_draft
+from recipes.packs.overview import Overview
 from recipes.packs.project import project_draft
 from recipes.packs.selectors import PROJECT
 from tasks.errors import Refusal, suggest
@@ -16,12 +17,14 @@ from tasks.lanes.conflicts import conflicts
 from tasks.lanes.selectors import get_lane, named_or_current_lane
 
 
-def draft_of(type_: PackType, pack_id: str, forecast: Forecast | None = None) -> Draft:
+def draft_of(type_: PackType, pack_id: str, overview: Overview | None = None) -> Draft:
+    """A caller that renders many packs gives them all one `overview`."""
     match type_:
-        case PackType.LANE:
-            return lane_draft(named_or_current_lane(pack_id))
-        case PackType.CONFLICT:
-            return conflict_draft(named_or_current_lane(pack_id), forecast)
+        case PackType.LANE | PackType.CONFLICT:
+            draft = lane_draft if type_ == PackType.LANE else conflict_draft
+            if overview and pack_id in overview.lanes:
+                return draft(overview.lanes[pack_id], overview)
+            return draft(named_or_current_lane(pack_id))
         case PackType.FEATURE if names := (
             [pack_id] if pack_id else features_of(named_or_current_lane(""))
         ):

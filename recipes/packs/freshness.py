@@ -43,13 +43,17 @@ def _latest_events(packs: Sequence[Pack]) -> defaultdict[str, int]:
     facts = newer.exclude(kind__startswith="pack.").exclude(kind__startswith="session.")
     note(facts.values_list("id", flat=True).first(), EVERYTHING)
 
-    named = {one[5:] for pack in packs for one in pack.topics if one.startswith("task:")}
+    named = {
+        one.removeprefix("task:")
+        for pack in packs
+        for one in pack.topics
+        if one.startswith("task:")
+    }
     tasks = Task.objects.filter(Q(closed_at=None) | Q(id__in=named)).annotate(
         last=Subquery(newer.filter(task=OuterRef("id")).values("id")[:1])
     )
-    for last, task_id, parent, lane, track in tasks.values_list(
-        "last", "id", "parent", "lane", "track"
-    ):
+    changed = tasks.filter(last__isnull=False).values_list("last", "id", "parent", "lane", "track")
+    for last, task_id, parent, lane, track in changed:
         note(last, topic("task", task_id), topic("task", parent or ""))
         note(last, topic("lane", lane), topic("track", track))
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from posixpath import dirname
 from typing import Any, NamedTuple
 
-from notifications.plan.selectors import coordinator_plan
-from notifications.plan.structs import Kind
+from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from recipes.markdown import inline
 from recipes.models.packs import PackType
 from recipes.packs.draft import HISTORY_LIMIT, Draft, timeline
 from recipes.packs.freshness import topic
+from recipes.packs.overview import Overview
 from tasks.checks.selectors import all_checks
 from tasks.config import BLOCKED, IN_PROGRESS, TODO
 from tasks.errors import Refusal, suggest
@@ -21,7 +21,7 @@ from tasks.facts.selectors import counted_evidence, latest_checkpoints
 from tasks.facts.sentences import other_facts
 from tasks.git import GitError
 from tasks.lanes.changes import ChangedFile, Changes, commits, count_commits
-from tasks.lanes.scope import boundaries, scope_check
+from tasks.lanes.scope import boundaries, owns_a_bare_name, scope_check
 from tasks.lanes.status import lane_changes
 from tasks.lanes.structs import LaneRow, some_files
 from tasks.models import Checkpoint, Handoff, Review, StatusChange, Task
@@ -46,7 +46,7 @@ class NextStep(NamedTuple):
     command: str = ""
 
 
-def lane_draft(lane: LaneRow) -> Draft:
+def lane_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     members = Task.objects.filter(id__in=[task.id for task in lane.tasks])
     by_id = members.in_bulk()
     at_hand = [task for task in lane.tasks if not task.finished]
@@ -61,7 +61,10 @@ def lane_draft(lane: LaneRow) -> Draft:
     context["limits"] = [
         (task, one) for task in tasks for one in boundaries(task) if one.owned or one.must_not_touch
     ]
-    context["steps"] = [step for task in tasks if at_hand for step in _steps(task, changes)]
+    waits = (overview or Overview(lane)).waits
+    context["steps"] = [
+        step for task in tasks if at_hand for step in _steps(task, changes, waits[task.id])
+    ]
     context["with_criteria"] = [task for task in tasks if task.acceptance]
     context["questions"] = standing_questions([task.id for task in tasks])
     context["annotations"] = _annotations(tasks)
@@ -79,14 +82,16 @@ def lane_draft(lane: LaneRow) -> Draft:
 def _diff(changes: Changes) -> dict[str, Any]:
     head, fork, files = changes.head, changes.merge_base, changes.files
     folders = Counter("/".join(dirname(file.path).split("/")[:2]) or "." for file in files)
+    newest = commits(head, since=fork, limit=HISTORY_LIMIT) if head else []
+    is_cut = len(newest) == HISTORY_LIMIT
     return {
         "files": [_file_line(file) for file in files],
         "added": sum(file.added or 0 for file in files),
         "removed": sum(file.removed or 0 for file in files),
         "uncommitted": sum(file.uncommitted for file in files),
         "folders": folders.most_common(8) if len(files) > 20 else [],
-        "commit_count": count_commits(head, since=fork) if head else 0,
-        "commits": commits(head, since=fork, limit=HISTORY_LIMIT) if head else [],
+        "commit_count": count_commits(head, since=fork) if is_cut else len(newest),
+        "commits": newest,
     }
 
 
@@ -116,15 +121,14 @@ def _annotations(tasks: list[Task]) -> list[str]:
     return [found[id_] for id_ in sorted(found, reverse=True)]
 
 
-def _steps(task: Task, changes: Changes | None) -> Iterator[NextStep]:
+def _steps(task: Task, changes: Changes | None, waits: list[Concern]) -> Iterator[NextStep]:
     """What stands between a task and its merge, worst first."""
     if task.status == TODO:
         yield NextStep(task.id, "Claim it.", suggest("claim", task.id))
     if changes:
         yield from _scope_steps(task, changes)
-    waits = coordinator_plan(task.id, limit=0).items
     for wait in (one for one in waits if one.kind != Kind.BLOCKED):  # That is said below.
-        said = f"{wait.kind.label}, waiting on {wait.owner} ({wait.state_label}). {wait.text}"
+        said = f"{wait.kind.label}, waiting on {wait.owner} ({wait.state.label}). {wait.text}"
         yield NextStep(task.id, said, wait.command if wait.action in _OWN_ACTIONS else "")
     # A delivered handoff is no wait any more, but the agent that read it may be gone.
     handoff = Handoff.objects.filter(task=task, purpose=Purpose.PLAIN).order_by("id").last()
@@ -150,7 +154,7 @@ def _steps(task: Task, changes: Changes | None) -> Iterator[NextStep]:
 def _scope_steps(task: Task, changes: Changes) -> Iterator[NextStep]:
     check = suggest("scope", "check", task.id)
     try:
-        scope = scope_check(task, changes)
+        scope = scope_check(task, changes, ask_git=owns_a_bare_name(task))
     except Refusal as error:
         yield NextStep(task.id, error.message, check)
         return

@@ -31,7 +31,7 @@ class Document(NamedTuple):
 
 def project_draft() -> Draft:
     workspace, main = current_workspace(), current_config().fairway.main_branch
-    head = git.resolve(f"refs/heads/{main}")
+    head = git.branch_head(main)
     documents = _documents(head)
     readmes = [one for one in documents if PurePath(one.name).stem.lower() == "readme"]
     conventions = [one for one in documents if _CONVENTIONS.search(PurePath(one.name).name)]

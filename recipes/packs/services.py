@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from recipes.models.packs import Level, Pack, PackType, PackVersion
-from recipes.packs.conflict import Forecast
 from recipes.packs.drafting import draft_of
 from recipes.packs.freshness import with_newer_facts
+from recipes.packs.overview import Overview
 from recipes.packs.selectors import (
     find_pack,
     latest_version,
@@ -33,31 +33,29 @@ def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[Re
     """One pack, or with no id all that open work calls for, of one type or of every type."""
     if type_ and pack_id:
         return [_refreshed(*refresh(actor, type_, pack_id))]
-    keys, forecast = current_packs(), None
+    overview, keys = Overview(), current_packs()
     if type_ in (None, PackType.CONFLICT):
         with suppress(GitError):
-            forecast = Forecast.of()
-            for conflict in forecast.conflicts:
+            for conflict in overview.conflicts:
                 lanes = conflict.lanes[:1] if conflict.with_main else conflict.lanes
                 keys += [(PackType.CONFLICT, lane) for lane in lanes]
     done = []
     for kind, name in dict.fromkeys(key for key in keys if type_ in (None, key[0])):
         try:
-            done.append(_refreshed(*refresh(actor, kind, name, forecast)))
+            done.append(_refreshed(*refresh(actor, kind, name, overview)))
         except GitError as error:
             warn(f"The {kind} pack of {name} was not refreshed. {error.message}")
     return done
 
 
+@remembering()
 def refresh(
-    actor: Actor, type_: PackType, pack_id: str, forecast: Forecast | None = None
+    actor: Actor, type_: PackType, pack_id: str, overview: Overview | None = None
 ) -> tuple[PackVersion, bool]:
     """The pack's latest version, and whether it is new."""
     # Read first, so that whatever changes during the rendering leaves the pack stale.
-    seen_event, heads = last_event_id(), branch_heads()
-    if forecast and type_ == PackType.CONFLICT:
-        seen_event = forecast.seen_event
-    draft = draft_of(type_, pack_id, forecast)
+    seen_event, heads = overview.seen_event if overview else last_event_id(), branch_heads()
+    draft = draft_of(type_, pack_id, overview)
     sections, topics = draft.levels(), sorted(set(draft.topics))
     seen_heads = {branch: heads.get(branch, "") for branch in draft.branches if branch}
     with write(actor) as writer:
@@ -65,10 +63,10 @@ def refresh(
         version = latest_version(pack) if pack.version else None
         if version and pack.seen_event > seen_event:
             return version, False  # A refresh that began later has finished sooner.
-        moved = (pack.seen_heads, pack.topics) != (seen_heads, topics)
-        outdated = moved or with_newer_facts([pack])
-        pack.seen_event, pack.seen_heads, pack.topics = seen_event, seen_heads, topics
         changed = not version or version.sections != sections
+        moved = (pack.seen_heads, pack.topics) != (seen_heads, topics)
+        outdated = changed or moved or with_newer_facts([pack])
+        pack.seen_event, pack.seen_heads, pack.topics = seen_event, seen_heads, topics
         if not version or changed:
             pack.version, pack.generated_at = pack.version + 1, writer.now
             pack.intent = draft.preview

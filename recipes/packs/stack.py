@@ -11,6 +11,7 @@ from recipes.packs.structs import PackRef, Stack
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task
 from tasks.errors import Refusal, suggest
+from tasks.git import remembering
 from tasks.lanes.selectors import working_branch
 from tasks.lanes.services import join_lane
 from tasks.names import check_name
@@ -51,7 +52,8 @@ def start_session(
         if pane:
             give_pane(writer, session, pane)
 
-    versions = [refresh(actor, *key)[0] for key in layers_of(session.lane)]
+    with remembering():
+        versions = [refresh(actor, *key)[0] for key in layers_of(session.lane)]
     refs = [PackRef(PackType(one.pack.type), one.pack.name, one.version) for one in versions]
     parts: list[str] = [render_to_string("packs/stack.md", {"session": session}, using="text")]
     for version in versions:

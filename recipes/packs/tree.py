@@ -1,15 +1,14 @@
 """The tree of packs: those that open work calls for, and all that are stored."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from msgspec import structs
 
 from recipes.models.packs import Pack, PackType
-from recipes.packs.conflict import Forecast
 from recipes.packs.drafting import draft_of
 from recipes.packs.feature import features_of
 from recipes.packs.freshness import moved_branches, with_newer_facts
+from recipes.packs.overview import Overview
 from recipes.packs.selectors import PROJECT, find_pack, latest_version, pack_path
 from recipes.packs.structs import PackRow
 from tasks.backlog.selectors import unfinished
@@ -61,7 +60,7 @@ def pack_tree(limit: int = 0, *, finished: bool = True) -> Listing[PackRow]:
 @remembering()
 def against_git(rows: Sequence[PackRow]) -> list[PackRow]:
     """`rows`, in which a pack stays fresh only if rendering it again gives the same text."""
-    heads, forecast = branch_heads(), cache(Forecast.of)
+    heads, overview = branch_heads(), Overview()
 
     def differs(row: PackRow) -> str:
         if moved := moved_branches(row.heads, heads):
@@ -69,9 +68,7 @@ def against_git(rows: Sequence[PackRow]) -> list[PackRow]:
         if row.freshness != "fresh" or not (pack := find_pack(row.type, row.id)):
             return ""
         try:
-            draft = draft_of(
-                row.type, row.id, forecast() if row.type == PackType.CONFLICT else None
-            )
+            draft = draft_of(row.type, row.id, overview)
         except Refusal as refusal:
             return f"it cannot be rendered now. {refusal.message}"
         return (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tasks.errors import Refusal, warn
 from tasks.files import locked
-from tasks.git import GitError, git, worktrees
+from tasks.git import GitError, git, head_of, worktrees
 from tasks.lanes.changes import uncommitted
 from tasks.lanes.structs import some_files
 from tasks.store.scratch import is_scratch, scratch_folder
@@ -48,10 +48,6 @@ def refuse_dirty(worktree: Path) -> None:
             f"A check proves a commit, and {worktree} has changes that are in none: "
             f"{some_files(paths)}. Commit them, remove them, or have git ignore them.",
         )
-
-
-def head_of(worktree: Path) -> str:
-    return git("rev-parse", "--quiet", "--verify", "HEAD", cwd=worktree, ok=(0, 1)).strip()
 
 
 def is_as_committed(folder: Path, commit: str) -> bool:

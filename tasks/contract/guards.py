@@ -18,6 +18,7 @@ from tasks.names import OPERATOR
 from tasks.workspace import current_config
 
 
+@git.remembering()
 def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[str]:
     """Those of a holder's new POINTERS that would leave commits out of the verdict. It asks git."""
     before = _pointers(task)
@@ -35,7 +36,7 @@ def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[st
         return set()
     head, fork = work.changes.head, work.changes.merge_base
     hides = {
-        "branch": lambda new: not (new and git.contains(git.resolve(f"refs/heads/{new}"), head)),
+        "branch": lambda new: not git.contains(git.branch_head(new), head),
         "commit": lambda new: not git.contains(new and git.resolve(new), head),
         "lane": lambda new: base_of(new) != before["base"],
         # What another task holds is judged there, and this one waits for it to land.
@@ -113,8 +114,7 @@ def _pointers(task: Task) -> dict[str, str]:
 
 def _renames(task: Task, values: Mapping[str, Any]) -> bool:
     """Whether the new branch has the commit that was sent for review."""
-    head = values.get("branch") and git.resolve(f"refs/heads/{values['branch']}")
-    return bool(head) and git.contains(str(head), git.resolve(task.commit))
+    return git.contains(git.branch_head(values.get("branch", "")), git.resolve(task.commit))
 
 
 def _fork(head: str, base: str) -> str:

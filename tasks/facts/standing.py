@@ -72,6 +72,11 @@ def approves(review: ReviewRow | None) -> bool:
     return review is not None and review.verdict == Verdict.APPROVE
 
 
+def objections(task: Task) -> dict[str, ReviewRow]:
+    """By required domain, the latest review, where that does not approve."""
+    return {domain: one for domain, one in standing_of(task).items() if one and not approves(one)}
+
+
 def awaited_domains(task: Task) -> list[str]:
     return [domain for domain, review in standing_of(task).items() if not approves(review)]
 

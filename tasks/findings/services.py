@@ -37,8 +37,9 @@ def give_verdict(
         raise Refusal("reason_required", "Say what must change, with -m or --at.")
     if len(comments) > FINDINGS_LIMIT:
         raise Refusal("limit_exceeded", f"A review can have up to {FINDINGS_LIMIT} findings.")
-    commit = _commit_read(task, commit)
-    findings = [_finding(task, commit, comment) for comment in comments]
+    with git.remembering():
+        commit = _commit_read(task, commit)
+        findings = [_finding(task, commit, comment) for comment in comments]
     places = ", ".join(f"{one.path}:{one.line}" for one in findings[:5])
     reason = message or (places and f"See the comments at {places}.")
     if verdict == Verdict.APPROVE:  # It closes them at once, so no brief would show them.

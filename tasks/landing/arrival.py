@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tasks.diffs.files import Span, changed_files
 from tasks.git import git, merge_base, resolve
 from tasks.lanes.branches import Base, past_tips
 from tasks.lanes.merging import trials
@@ -47,10 +48,10 @@ def _merged(head: str, main: Base, starts: Sequence[str]) -> Arrival | None:
 
 def _copied(head: str, fork: str, main: Base, starts: Sequence[str]) -> Arrival | None:
     """The first commit into which merging `head` would change nothing. Main may have gone on."""
-    changed = git("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", fork, head)
+    changed = [path for file in changed_files(Span(fork, head)) for path in file.paths]
     if not changed:
         return None
-    asked = "\n".join([f"{fork}..{main.commit}", "--", *changed.split("\0")[:-1], ""])
+    asked = "\n".join([f"{fork}..{main.commit}", "--", *changed, ""])
     options = ("--first-parent", "--reverse", "--no-commit-header", "--format=%H %T", "--stdin")
     trees = dict(line.split() for line in git("rev-list", *options, stdin=asked).splitlines())
     if not trees:

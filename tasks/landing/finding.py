@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import to_builtins
 
 from tasks import git
+from tasks.diffs.files import Span, changed_files
 from tasks.landing.arrival import Arrival, arrival
 from tasks.lanes.branches import Base, made_on, main_branch, past_tips
 from tasks.lanes.changes import commit_changes
@@ -37,14 +38,15 @@ def find_landing(
             raise
         return recorded
     adds = bool(head) and _adds_to(main, head)
-    if adds and all(git.contains(head, side.commit) for side in main.sides):
+    if adds and all(git.contains(head, tip) for tip in main.tips):
         return recorded if recorded and recorded.head == head else None  # Main has nothing new.
     starts = [one for one in (began, task.fork, *_below(task)) if one and git.resolve(one)]
     for commit in [head] if adds else _last_commits(task, branch, head, main):
         if recorded and recorded.how != How.REPORTED and git.contains(recorded.head, commit):
             return recorded
-        found = not git.contains(began, commit) and arrival(commit, main, starts)
-        if found and (landing := _landing(task, commit, found)).files:
+        found = arrival(commit, main, starts)
+        is_its_own = found and not git.contains(began, commit)
+        if found and is_its_own and (landing := _landing(task, commit, found)).files:
             return landing
     if recorded and (not adds or recorded.head == head):
         return recorded
@@ -57,7 +59,7 @@ def find_landing(
 
 def is_on_main(commit: str) -> bool:
     """A recorded landing holds only while it is. A merge can be undone."""
-    return any(git.contains(side.commit, commit) for side in main_branch().sides)
+    return main_branch().has(commit)
 
 
 def landed_directly(task: Task, head: str, began: str) -> Landing | None:
@@ -78,8 +80,9 @@ def reported(task: Task, commit: str, head: str) -> Landing:
 
 
 def _adds_to(main: Base, head: str) -> bool:
-    forks = [git.merge_base(head, side.commit) for side in main.sides]
-    return all(not fork or git.tree_of(fork) != git.tree_of(head) for fork in forks)
+    """Whether `head` has changed any file since it left main."""
+    forks = [git.merge_base(head, tip) for tip in main.tips]
+    return all(not fork or changed_files(Span(fork, head)) for fork in forks)
 
 
 def _last_commits(task: Task, branch: str, head: str, main: Base) -> Iterator[str]:
@@ -100,8 +103,10 @@ def _last_commits(task: Task, branch: str, head: str, main: Base) -> Iterator[st
 
 
 def _below(task: Task) -> list[str]:
-    """The work of finished tasks on which this one's lane is stacked."""
-    done = Landing.objects.filter(task__branch=base_of(task.lane), task__closed_at__isnull=False)
+    """The last commits of the finished tasks on which this one's lane is stacked."""
+    if (base := base_of(task.lane)) == current_config().fairway.main_branch:
+        return []
+    done = Landing.objects.filter(task__branch=base, task__closed_at__isnull=False)
     return list(done.values_list("head", flat=True))
 
 
@@ -109,7 +114,7 @@ def _with_trailer(task: Task, since: str, main: Base) -> str:
     span = [f"^{since}"] if since else []
     shape = f"--format=%H %(trailers:key={TRAILER},valueonly,separator=%x20)"
     options = ("--no-commit-header", shape, "--regexp-ignore-case", f"--grep=^{TRAILER}:")
-    listed = git.git("rev-list", *options, *(side.commit for side in main.sides), *span, "--")
+    listed = git.git("rev-list", *options, *main.tips, *span, "--")
     for line in listed.splitlines():
         commit, *named = re.split(r"[\s,]+", line.lower())
         if task.id.lower() in named:

@@ -23,7 +23,15 @@ class Base(NamedTuple):
 
     @property
     def sides(self) -> list["Base"]:
+        """Itself, and its upstream too if the two have diverged."""
         return [self, self.diverged] if self.diverged else [self]
+
+    @property
+    def tips(self) -> list[str]:
+        return [side.commit for side in self.sides]
+
+    def has(self, commit: str) -> bool:
+        return any(contains(tip, commit) for tip in self.tips)
 
 
 def main_branch() -> Base:

@@ -12,6 +12,7 @@ from tasks.errors import suggest
 from tasks.git import (
     FETCH_ALL_HISTORY,
     GitError,
+    branch_head,
     git,
     is_shallow,
     merge_base,
@@ -100,7 +101,7 @@ def branch_changes(
     `landed` are commits whose change main has, though it may not have them.
     """
     worktree = worktree_of(branch) if branch else current_workspace().worktree
-    head = resolve(f"refs/heads/{branch}" if branch else "HEAD")
+    head = branch_head(branch) if branch else resolve("HEAD")
     if not head and not worktree:
         raise missing_branch(branch, task_id)
     changes = Changes("", "", "", worktree, [])
@@ -177,10 +178,10 @@ def count_commits(head: str, *, since: str) -> int:
 
 def _fork(head: str, base: Base, landed: Sequence[str]) -> str:
     """A stacked branch may have merged the main one since, which is not its own work either."""
-    bases = base.sides
+    tips = base.tips
     with suppress(GitError):
-        bases += main_branch().sides
-    return merge_base(head, *(one.commit for one in bases), *landed)
+        tips += main_branch().tips
+    return merge_base(head, *tips, *landed)
 
 
 def _committed(fork: str, head: str) -> tuple[list[ChangedFile], frozenset[str]]:

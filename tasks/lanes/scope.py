@@ -74,7 +74,11 @@ def boundaries(task: Task) -> list[Boundary]:
 
 
 def scope_check(task: Task, changes: Changes | None = None, *, ask_git: bool = True) -> ScopeCheck:
-    """Raises a Refusal if git cannot tell what changed, or an entry is no pattern."""
+    """Raises a Refusal if git cannot tell what changed, or an entry is no pattern.
+
+    Without `ask_git`, entries are looked for only among the changed files, so more of them are
+    `unchecked`. The violations are the same. So is the drift, unless the task `owns_a_bare_name`.
+    """
     changes = changes or task_changes(task)
     changed, limits = changes.paths, boundaries(task)
     entries = [entry for one in limits for entry in (*one.owned, *one.must_not_touch)]
@@ -94,7 +98,7 @@ def scope_check(task: Task, changes: Changes | None = None, *, ask_git: bool = T
         path
         for one in limits
         # A list of systems' names says nothing about files. A folder yet to be made does.
-        if any(entry not in unchecked or re.search(r"[/*]|\.\w", entry) for entry in one.owned)
+        if any(entry not in unchecked or _is_a_path(entry) for entry in one.owned)
         for path in {*changed} - {*changes.touching(one.owned)}
     } - violations
 
@@ -116,6 +120,15 @@ def scope_check(task: Task, changes: Changes | None = None, *, ask_git: bool = T
         packet_ids=[one.packet_id for one in limits if one.packet_id],
         files=[ScopedFile(**structs.asdict(file), verdict=verdict(file)) for file in changes.files],
     )
+
+
+def owns_a_bare_name(task: Task) -> bool:
+    """Such as `billing`, which may be a folder or a system. Only git's list of files can tell."""
+    return not all(_is_a_path(entry) for one in boundaries(task) for entry in one.owned)
+
+
+def _is_a_path(entry: str) -> bool:
+    return re.search(r"[/*]|\.\w", entry) is not None
 
 
 def _follow_up(task: Task, drift: list[str]) -> str:

@@ -4,7 +4,7 @@ from msgspec import field, structs
 
 from tasks.backlog.selectors import unfinished
 from tasks.errors import suggest
-from tasks.git import GitError
+from tasks.git import GitError, remembering
 from tasks.lanes.changes import ChangedFile, Changes, branch_changes, count_commits, task_changes
 from tasks.lanes.conflicts import Conflict, conflicts
 from tasks.lanes.structs import LaneRow
@@ -29,6 +29,7 @@ def lane_changes(lane: LaneRow) -> Changes:
     return task_changes(task) if task else branch_changes(lane.branch, lane.base)
 
 
+@remembering()
 def lane_status(lane: LaneRow) -> LaneStatus:
     status = LaneStatus(**structs.asdict(lane))
     try:

@@ -64,7 +64,7 @@ def committed_work(task: Task) -> Work | None:
 def _landed(
     task: Task, holding: Holding | None, branch: str, recorded: Landing | None
 ) -> Work | None:
-    if head := git.branch_heads().get(branch, ""):
+    if head := git.branch_head(branch):
         try:
             check_clone(task, holding, head)
         except git.GitError:

@@ -29,6 +29,7 @@ def chain_of(
     left_out: list[QueueItem] = []
     # Squashes take their trees from true merges, which know what a stacked branch has in common.
     merged = tip = main.commit
+    committer = _missing_identity() if candidates else {}
     for one in candidates:
         ahead = {link.candidate.task.id: link.candidate for link in links}
         if missing := [other for other in one.needs if other not in ahead]:
@@ -42,8 +43,8 @@ def chain_of(
             )
             left_out.append(one.item(Queued.CONFLICT, reason, tasks=others, files=merge.files))
             continue
-        merged = _commit(one, merge.tree, [merged, one.head])
-        tip = _commit(one, merge.tree, [tip]) if squash else merged
+        merged = _commit(one, merge.tree, [merged, one.head], committer)
+        tip = _commit(one, merge.tree, [tip], committer) if squash else merged
         links.append(Link(one, tip, merge.tree))
     return links, left_out
 
@@ -53,10 +54,9 @@ def _touches(other: Candidate, main: Base, files: list[str]) -> bool:
     return bool({*commit_changes(fork, other.head, "").paths} & {*files})
 
 
-def _commit(one: Candidate, tree: str, parents: list[str]) -> str:
+def _commit(one: Candidate, tree: str, parents: list[str], committer: dict[str, str]) -> str:
     """A squash is by the author of the task's last commit, whose work it is."""
-    settings = {"user.name": "Fairway", "user.email": "fairway@localhost"}
-    settings = {key: value for key, value in settings.items() if not _configured(key)}
+    settings = dict(committer)
     if len(parents) == 1:
         author = git.git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae", one.head)
         settings |= zip(("author.name", "author.email"), author.split("\n"), strict=False)
@@ -66,5 +66,10 @@ def _commit(one: Candidate, tree: str, parents: list[str]) -> str:
     return git.git(*options, "commit-tree", tree, *lineage, stdin=message).strip()
 
 
-def _configured(key: str) -> bool:
-    return bool(git.git("config", "--get", key, ok=(0, 1)).strip())
+def _missing_identity() -> dict[str, str]:
+    """Git makes no commit without a name and an address, so these stand in for any it lacks."""
+    return {
+        key: value
+        for key, value in {"user.name": "Fairway", "user.email": "fairway@localhost"}.items()
+        if not git.git("config", "--get", key, ok=(0, 1)).strip()
+    }

@@ -68,7 +68,7 @@ def _see(sight: Sight, task: Task, work: Work) -> None:
         sight.fork = head
     elif not work.landing:
         sides = (main := main_branch()).sides
-        sight.fork = git.merge_base(head, *(side.commit for side in sides))
+        sight.fork = git.merge_base(head, *main.tips)
         sight.is_stacked = not git.contains(sight.fork, base) and not arrival(base, main)
     if pairs or sides:
         with trials() as trial:

@@ -8,7 +8,6 @@ from msgspec import Struct
 from tasks import git
 from tasks.actors import role_name, worktree_seat
 from tasks.backlog.selectors import unfinished
-from tasks.checks.places import head_of
 from tasks.errors import Refusal, suggest
 from tasks.landing.arrival import arrival
 from tasks.lanes.branches import main_branch
@@ -117,7 +116,7 @@ def _why_it_stays(row: WorktreeRow, starting: set[str]) -> str:
         return "has yet to be given a task, so only `git worktree remove` takes it away"
     if unsaved := unsaved_work(path):
         return unsaved
-    head, main = head_of(path), main_branch()
-    if not any(git.contains(side.commit, head) for side in main.sides) and not arrival(head, main):
+    head, main = git.head_of(path), main_branch()
+    if not main.has(head) and not arrival(head, main):
         return "has commits that have not landed"
     return ""
