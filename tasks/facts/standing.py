@@ -45,9 +45,8 @@ def is_required(task: Task, domain: str) -> bool:
 
 
 def latest_reviews(config: Config, reviews: Iterable[ReviewRow]) -> dict[str, ReviewRow]:
-    """By the canonical name of each domain. If its latest was dismissed, it has none."""
-    latest = {config.canonical(review.domain): review for review in reviews}
-    return {domain: review for domain, review in latest.items() if not review.dismissed}
+    """By the canonical name of each domain. One that was dismissed is passed over."""
+    return {config.canonical(one.domain): one for one in reviews if not one.dismissed}
 
 
 def standing_reviews(

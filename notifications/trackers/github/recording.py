@@ -105,10 +105,7 @@ class _Recorder:
     def _review(self, review: PullReview) -> None:
         domain = self._domains.get(review.author.lower())
         if review.is_dismissed:
-            known = Review.objects.filter(id=self.recorded.get(review.id) or 0, dismissal=None)
-            if dismissed := known.first():
-                self._writer.append(Dismissal(task=self._task, review=dismissed))
-                self.news.append(f"the review by {review.author} was dismissed")
+            self._dismiss(review)
         elif review.id in self.recorded or (domain and self._is_overruled(review, domain)):
             return
         elif domain and review.verdict and review.commit and not self._is_outdated(review, domain):
@@ -117,6 +114,16 @@ class _Recorder:
             self._tell(review, "asked for changes")
         elif review.text.strip():
             self._tell(review, "wrote")
+
+    def _dismiss(self, review: PullReview) -> None:
+        """With its author's earlier reviews, which it had replaced even if no sync saw it."""
+        so_far = self._pull.reviews[: self._pull.reviews.index(review) + 1]
+        ids = [self.recorded.get(one.id) for one in so_far if one.author == review.author]
+        standing = Review.objects.filter(id__in=ids, dismissal=None).order_by("id")
+        for fact in standing:
+            self._writer.append(Dismissal(task=self._task, review=fact))
+        if standing:
+            self.news.append(f"the review by {review.author} was dismissed")
 
     def _is_overruled(self, review: PullReview, domain: str) -> bool:
         """As on GitHub, a request for changes stands until its own author approves."""

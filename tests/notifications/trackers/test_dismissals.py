@@ -1,0 +1,55 @@
+"""After a review is dismissed on GitHub, what its domain's other people said stands again."""
+
+import pytest
+
+from tests.support.github import pull_of
+
+YES, NO = "APPROVED", "CHANGES_REQUESTED"
+
+
+@pytest.fixture
+def pull(strict, github, configure):
+    """Maintainer and colleague both review for the domain `reviewer`."""
+    configure('colleague = "reviewer"')
+    strict.main.commit()
+    strict.start().commit({"src/new.py": "one\n"})
+    strict.builder("submit --summary Done")
+    return pull_of(strict, github)
+
+
+def state_after_sync(shop):
+    shop("sync")
+    return shop("review-waits list --task T-1")["items"][0]["state"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "state"), [(NO, NO, "changes_requested"), (YES, NO, "resolved")]
+)
+def test_the_other_persons_review_stands_until_it_is_dismissed_too(
+    strict, pull, earlier, later, state
+):
+    first = pull.review(earlier)
+    strict("sync")
+    second = pull.review(later, author="colleague")
+    strict("sync")
+    pull.dismiss(second)
+    assert state_after_sync(strict) == state
+    pull.dismiss(first)
+    assert state_after_sync(strict) == "pending"
+
+
+def test_a_request_that_was_addressed_does_not_send_the_task_back_again(strict, pull):
+    pull.review(NO)
+    second = pull.review(NO, author="colleague")
+    strict("sync")
+    strict.tree.commit({"src/new.py": "mended\n"})
+    strict.builder("submit --summary Mended")
+    pull.dismiss(second)
+    assert state_after_sync(strict) == "pending"
+
+
+def test_a_review_that_was_dismissed_unread_still_ends_its_authors_approval(strict, pull):
+    pull.review(YES)
+    assert state_after_sync(strict) == "resolved"
+    pull.dismiss(pull.review(NO))
+    assert state_after_sync(strict) == "pending"
