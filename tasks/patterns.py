@@ -2,14 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-
-import re2  # type: ignore[import-untyped]
-from pathspec import PathSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from tasks.errors import Refusal
 from tasks.git import git
@@ -43,6 +39,26 @@ def check_entries(entries: Iterable[str]) -> None:
     matching(entries, [])
 
 
+def takes_out(entry: str) -> bool:
+    return entry.strip().startswith("!")
+
+
+def from_the_root(entry: str) -> str:
+    """`src/a.py`, however it was typed: `./src/a.py` or `/src/a.py`."""
+    return entry.strip().removeprefix("./").lstrip("/")
+
+
+def as_file_and_folder(entry: str) -> list[str]:
+    """Paths that stand for it. A folder may be written with no slash, and may be yet to be made."""
+    return [path := from_the_root(entry), f"{path.rstrip('/')}/*"]
+
+
+def fixed_start(entry: str) -> str:
+    """How every path that it matches begins. One with no slash before its end can be anywhere."""
+    is_anchored = "/" in entry.strip().rstrip("/")
+    return re.split(r"[*?\[\\]", from_the_root(entry))[0] if is_anchored else ""
+
+
 def repository_files(worktree: Path | None = None) -> list[str]:
     """A worktree's files, tracked or new but not ignored. Raises GitError without a repository."""
     listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=worktree)
@@ -54,13 +70,13 @@ def _lines(entry: str) -> list[str]:
     if len(entry) > PATTERN_LIMIT:
         message = f"A path pattern is over the limit of {PATTERN_LIMIT} characters."
         raise Refusal("limit_exceeded", message)
-    negation = "!" if entry.strip().startswith("!") else ""
+    negation = "!" if takes_out(entry) else ""
     pattern = entry.strip().removeprefix("!")
     pattern = "**" if pattern in (".", "./", "/") else re.sub(r"^\./", "/", pattern)
     pattern = re.sub("^#", r"\\#", pattern)
     # Brackets are a set of characters to git, and part of the name in `app/[user-id]/page.tsx`.
     readings = dict.fromkeys([pattern, re.sub(r"(?<!\\)\[", r"\\[", pattern)])
-    if lines := [negation + one for one in readings if _is_valid(negation + one)]:
+    if lines := [negation + one for one in readings if _matcher(negation + one)]:
         return lines
     raise Refusal(
         "invalid_pattern",
@@ -70,21 +86,24 @@ def _lines(entry: str) -> list[str]:
 
 
 def _hits(line: str, paths: Iterable[str]) -> Iterator[str]:
+    matches = _matcher(line)
     # To the library, no folder has a line break in its name.
-    return (path for path in paths if _compiled(line).match_file(path.replace("\n", "\r")))
+    return (path for path in paths if matches and matches(path.replace("\n", "\r")))
 
 
 @lru_cache
-def _compiled(line: str) -> PathSpec[GitIgnoreSpecPattern]:
-    # RE2, since Python's own engine takes minutes over a pattern with a dozen stars.
-    return PathSpec.from_lines(GitIgnoreSpecPattern, [line.removeprefix("!")], backend="re2")
+def _matcher(line: str) -> Callable[[str], bool] | None:
+    """None if the line is no pattern."""
+    # These are slow to import, and most commands match nothing.
+    import re2  # type: ignore[import-untyped]
+    from pathspec import PathSpec
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-
-def _is_valid(line: str) -> bool:
     with (
         suppress(ValueError, re.error, re2.error, FutureWarning),
         warnings.catch_warnings(action="error"),
     ):
-        _compiled(line)
-        return line != "!"
-    return False
+        # RE2, since Python's own engine takes minutes over a pattern with a dozen stars.
+        spec = PathSpec.from_lines(GitIgnoreSpecPattern, [line.removeprefix("!")], backend="re2")
+        return None if line == "!" else spec.match_file
+    return None

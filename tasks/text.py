@@ -1,6 +1,7 @@
 """Users' text: its limits, and how it is made fit to store."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from tasks.errors import Refusal, warn
@@ -46,6 +47,17 @@ def require(text: str, field: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def a_few(items: Sequence[str], limit: int = 5) -> str:
+    """The first ones for a sentence, and how many more there are."""
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 test`, or `1,200 tests`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def too_large(name: str, limit: int) -> Refusal:

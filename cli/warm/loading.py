@@ -15,7 +15,7 @@ from cli.warm.commands import WARM
 from tasks import workspace
 from tasks.store.scratch import scratch_folder
 
-_LOADED_LATE = ["cli.hooks.answers", "tasks.findings.following", "difflib"]
+_LOADED_LATE = ["cli.hooks.answers", "tasks.findings.following", "difflib", "pathspec", "re2"]
 _FOR_POSTGRES = ["dj_database_url", "django.db.backends.postgresql.base", "tasks.store.postgres"]
 # Running them fills the caches of Django's fields and lookups, of templates and of patterns.
 _REHEARSAL = [

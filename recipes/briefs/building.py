@@ -28,6 +28,7 @@ from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Tas
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind
 from tasks.store.transaction import write
+from tasks.text import a_few, counted
 from tasks.workspace import current_config, current_workspace
 from tasks.worktrees.state import operation_in
 
@@ -144,7 +145,7 @@ def _foundations(task: Task) -> list[Foundation]:
         landing = latest_landing(other)
         summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
         paths = landed_changes(landing).paths if landing else []
-        files = ", ".join(paths) if len(paths) <= FILES else some_files(paths)
+        files = a_few(paths, FILES)
         found.append(
             Foundation(other, summaries.values_list("summary", flat=True).first() or "", files)
         )
@@ -165,13 +166,11 @@ def _progress(task: Task) -> list[str]:
     except git.GitError as error:
         changes, lines = None, [error.message]
     if changes and changes.committed:
-        count = count_commits(changes.head, since=changes.merge_base)
+        commits = counted(count_commits(changes.head, since=changes.merge_base), "commit")
         paths = [
             file.path for file in changes.files if file.added is not None or not file.uncommitted
         ]
-        lines.append(
-            f"Committed, in {count} {'commit' if count == 1 else 'commits'}: {some_files(paths)}"
-        )
+        lines.append(f"Committed, in {commits}: {some_files(paths)}")
     if changes and (paths := [file.path for file in changes.files if file.uncommitted]):
         lines.append(f"Not committed: {some_files(paths)}")
     failing = [row for row in latest_results(counted_evidence(task)) if row.failed]

@@ -7,14 +7,14 @@ from tasks.backlog.structs import MergeReadiness
 from tasks.errors import suggest
 from tasks.gates import Check
 from tasks.models import Task
+from tasks.text import a_few
 from tasks.verdict.selectors import verdict
 from tasks.verdict.sight import look
 
 
 def children(task: Task) -> Iterator[Check]:
     if ids := list(unfinished().filter(parent=task).order_by("key").values_list("id", flat=True)):
-        more = f" and {len(ids) - 5} more" if len(ids) > 5 else ""
-        detail = f"it has unfinished children: {', '.join(ids[:5])}{more}"
+        detail = f"it has unfinished children: {a_few(ids)}"
         yield Check("children", False, detail, suggest("tree", task.id), looks=True)
 
 

@@ -1,6 +1,5 @@
 """Whether two tasks would change the same files, going by their `target_paths`."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import copy
@@ -18,6 +17,7 @@ from tasks.lanes.branches import main_branch
 from tasks.lanes.work import find_work
 from tasks.models import MergeState
 from tasks.models.proof import Merging
+from tasks.patterns import as_file_and_folder, fixed_start, matching, takes_out
 
 Entries = tuple[str, ...]
 
@@ -72,8 +72,7 @@ class Overlaps:
     def _shared(self, ours: Entries, theirs: Entries, other: str) -> str:
         for inner, outer in ((ours, theirs), (theirs, ours)):
             for entry in _owning(inner):
-                # A folder may be written with no slash, and may be yet to be made.
-                if _matching(outer, [_plain(entry), f"{_plain(entry).rstrip('/')}/*"]):
+                if _matching(outer, as_file_and_folder(entry)):
                     return entry
         for source in ("", other):
             if both := self._matched(ours, source) & self._matched(theirs, source):
@@ -89,31 +88,19 @@ class Overlaps:
 
 
 def _may_meet(ours: Iterable[str], theirs: Iterable[str]) -> bool:
-    stems = [_stem(entry) for entry in _owning(theirs)]
+    stems = [fixed_start(entry) for entry in _owning(theirs)]
     return any(
         one.startswith(other) or other.startswith(one)
-        for one in map(_stem, _owning(ours))
+        for one in map(fixed_start, _owning(ours))
         for other in stems
     )
 
 
-def _stem(entry: str) -> str:
-    """How every path that it matches begins. One with no slash before its end can be anywhere."""
-    is_anchored = "/" in entry.strip().rstrip("/")
-    return re.split(r"[*?\[\\]", _plain(entry))[0] if is_anchored else ""
-
-
-def _plain(entry: str) -> str:
-    return entry.strip().removeprefix("./").lstrip("/")
-
-
 def _owning(entries: Iterable[str]) -> list[str]:
-    return [entry for entry in entries if not entry.strip().startswith("!")]
+    return [entry for entry in entries if not takes_out(entry)]
 
 
 def _matching(entries: Entries, paths: list[str]) -> list[str]:
-    from tasks.patterns import matching  # It is slow to import, and most claims match nothing.
-
     with suppress(Refusal):  # `scope check` tells a task's holder of an entry that is no pattern.
         return matching(entries, paths)
     return []

@@ -14,6 +14,7 @@ from tasks.lanes.following import is_anothers
 from tasks.lanes.structs import some_files
 from tasks.lanes.work import Work, find_work
 from tasks.models import Dependency, Holding, Landing, Task
+from tasks.text import counted
 from tasks.workspace import current_config, current_workspace
 
 
@@ -108,8 +109,7 @@ def _words(work: Work) -> str:
     changes = work.changes
     if not work.branch or not changes.head or work.landing:
         return ""
-    count = count_commits(changes.head, since=changes.merge_base)
+    commits = counted(count_commits(changes.head, since=changes.merge_base), "commit")
     files = [file.path for file in changes.files if file.uncommitted]
     left = f", and uncommitted files in {changes.worktree}: {some_files(files)}" if files else ""
-    commits = f"{count} {'commit' if count == 1 else 'commits'}"
     return f"The last holder's branch {work.branch} has {commits}, up to {changes.head[:12]}{left}."

@@ -9,9 +9,9 @@ from tasks.config import RequiredCheck
 from tasks.errors import Refusal
 from tasks.gates import Outcome
 from tasks.lanes.changes import Changes
-from tasks.lanes.structs import some_files
 from tasks.models import Task
 from tasks.models.facts import Result
+from tasks.text import a_few, counted
 
 NAMED = 10
 
@@ -71,7 +71,8 @@ def tests_kept(base: Run, own: Run) -> Finding:
         f"{name} ({now.get(name, 'missing')})"
         for name in sorted(lost, key=lambda name: name not in now)
     ]
-    return Outcome.WARN, f"{_count(lost)} passed on the base, and no longer: {_named(named)}"
+    count = counted(len(lost), "test")
+    return Outcome.WARN, f"{count} passed on the base, and no longer: {a_few(named, NAMED)}"
 
 
 def fails_before(base: Run, without: Run, own: Run, *, is_a_fix: bool) -> Finding:
@@ -90,10 +91,11 @@ def fails_before(base: Run, without: Run, own: Run, *, is_a_fix: bool) -> Findin
     if not (newly := {*without.report.failed} - {*base.report.failed}):
         return Outcome.WARN, f"{idle}. Only those fail that failed on the base anyway"
     if mended := [name for name in own.report.passed if name in newly]:
-        return Outcome.PASS, f"{_count(mended)} went from red to green: {_named(mended)}"
+        count = counted(len(mended), "test")
+        return Outcome.PASS, f"{count} went from red to green: {a_few(mended, NAMED)}"
     # A file of tests that cannot be loaded is reported under its own name.
     if unloaded := sorted(newly - {*own.report.skipped, *own.report.failed}):
-        detail = f"without the change, these cannot even be loaded: {some_files(unloaded)}"
+        detail = f"without the change, these cannot even be loaded: {a_few(unloaded)}"
         if is_a_fix:  # Importing any new name does that, whatever the test then asserts.
             return Outcome.WARN, f"{detail}. So no test was seen to catch the bug"
         return Outcome.PASS, detail
@@ -108,11 +110,3 @@ def _on_the_base(task: Task, check: RequiredCheck, commit: str, again: bool) -> 
     with prepared(commit) as folder:
         keep(check, tree, run := run_to_its_end(folder, check, f"{task.id}-base"))
     return run
-
-
-def _count(names: list[str]) -> str:
-    return f"{len(names):,} test{'' if len(names) == 1 else 's'}"
-
-
-def _named(names: list[str]) -> str:
-    return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED:,} more" if names[NAMED:] else "")

@@ -1,10 +1,10 @@
 """Whether a new value asks less of a task than the old one did."""
 
-import re
 from collections.abc import Sequence
 
 from tasks.config import Config
 from tasks.errors import Refusal
+from tasks.patterns import fixed_start, from_the_root, matching, takes_out
 
 TERMS = ("acceptance", "target_paths", "must_not_touch", "review_domains", "checks")
 # These say which commits are judged, so changing one can hide some. Only git can tell if it does.
@@ -25,32 +25,25 @@ def loosens(config: Config, field: str, old: Sequence[str], new: Sequence[str]) 
 
 def _covers(wide: Sequence[str], narrow: Sequence[str]) -> bool:
     """Whether `wide` is sure to match every path that `narrow` does."""
-    if not any(map(_takes_out, [*wide, *narrow])):
+    if not any(map(takes_out, [*wide, *narrow])):
         return all(entry in wide or _is_within(entry, wide) for entry in narrow)
     # With exceptions, order matters. So one list must be the other with more at its end.
     shared = min(len(wide), len(narrow))
     return (
         list(wide[:shared]) == list(narrow[:shared])
-        and not any(map(_takes_out, wide[shared:]))
-        and all(map(_takes_out, narrow[shared:]))
+        and not any(map(takes_out, wide[shared:]))
+        and all(map(takes_out, narrow[shared:]))
     )
 
 
-def _takes_out(entry: str) -> bool:
-    return entry.strip().startswith("!")
-
-
 def _is_within(entry: str, wide: Sequence[str]) -> bool:
-    from tasks.patterns import matching  # It is slow to import, and seldom needed here.
-
-    entry = re.sub(r"^\./", "/", entry.strip())
-    if "/" not in entry.rstrip("/"):
-        return False  # It matches at any depth.
-    fixed = re.split(r"[*?\[\\]", entry.lstrip("/"))[0]
-    is_a_path = fixed == entry.lstrip("/") and not fixed.endswith("/")
-    # A file that nothing names, in the folder that the entry starts with.
-    probe = fixed if is_a_path else f"{fixed.rpartition('/')[0]}/\x01/\x01".lstrip("/")
+    fixed = fixed_start(entry)
+    if fixed and fixed == from_the_root(entry) and not fixed.endswith("/"):
+        probes = [fixed]
+    else:  # Files that nothing names, in the folder that the entry starts with and below it.
+        folder = fixed[: fixed.rfind("/") + 1]
+        probes = [f"{folder}\x01", f"{folder}\x01/\x01"]
     try:
-        return bool(matching(wide, [probe]))
+        return matching(wide, probes) == probes
     except Refusal:  # Prose, and no pattern.
         return False

@@ -10,6 +10,7 @@ from tasks.facts.structs import ReviewRow
 from tasks.lanes.changes import Changes
 from tasks.models import Review, Task
 from tasks.models.facts import Verdict
+from tasks.patterns import as_file_and_folder, matching
 from tasks.workspace import current_config
 
 Standing = dict[str, ReviewRow | None]
@@ -25,16 +26,11 @@ def required_domains(config: Config, domains: Iterable[str]) -> list[str]:
 
 def routed_domains(task: Task, changes: Changes | None) -> list[str]:
     """Those of the routes that match the task's paths, or a file that it has changed."""
-    if not (routes := current_config().review_routes):
-        return []
-    from tasks.patterns import matching  # The plan imports this module, and matches nothing.
-
-    paths = [path.removeprefix("./").lstrip("/") for path in task.source_paths + task.target_paths]
-    # A folder may be written with no slash, and a route for all below it must still match.
-    paths += [f"{path.rstrip('/')}/*" for path in paths]
+    entries = [*task.source_paths, *task.target_paths]
+    paths = [path for entry in entries for path in as_file_and_folder(entry)]
     return [
         route.reviewer
-        for route in routes
+        for route in current_config().review_routes
         if matching([route.match], paths) or (changes and changes.touching([route.match]))
     ]
 

@@ -13,7 +13,7 @@ from tasks.importers.record import field_named, loose, plain
 from tasks.importers.source import Source
 from tasks.importers.values import quoted
 from tasks.placeholders import Placeholder
-from tasks.text import MIB
+from tasks.text import MIB, a_few
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 50
@@ -88,10 +88,9 @@ def _refusal(source: Source, names: list[str]) -> Refusal:
     refusal = source.unreadable(cause + (quoted(missing[0]) if missing else "Title or Summary"))
     if not names:
         return refusal
-    listed = ", ".join(map(quoted, names[:_LISTED]))
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    listed = a_few([quoted(name) for name in names], _LISTED)
     message = (
-        f"{refusal.message} Its columns are {listed}{more}. --column FIELD=COLUMN says which holds "
+        f"{refusal.message} Its columns are {listed}. --column FIELD=COLUMN says which holds "
         "the title, the id or another field, and --status WORD=STATE says what a status means."
     )
     pairs = [(f, Placeholder.COLUMN if one in missing else one) for f, one in source.columns]

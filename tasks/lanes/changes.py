@@ -23,6 +23,7 @@ from tasks.git import (
 from tasks.lanes.branches import Base, find_base, main_branch
 from tasks.lanes.selectors import base_of
 from tasks.models import Task
+from tasks.patterns import from_the_root, matching
 from tasks.privacy import mask
 from tasks.workspace import CONFIG, HOME, current_config, current_workspace
 
@@ -56,13 +57,10 @@ class Changes(NamedTuple):
 
     def touching(self, entries: Sequence[str]) -> list[str]:
         """The paths that the entries match. A submodule stands for whatever is in it."""
-        from tasks.patterns import matching  # Most commands that come here match nothing.
 
         def reach_into(path: str) -> bool:
-            inside = (entry.strip().removeprefix("./").lstrip("/") for entry in entries)
-            return any(one.startswith(f"{path}/") for one in inside) or bool(
-                matching(entries, [f"{path}/.git"])
-            )
+            is_named = any(from_the_root(entry).startswith(f"{path}/") for entry in entries)
+            return is_named or bool(matching(entries, [f"{path}/.git"]))
 
         return sorted({*matching(entries, self.paths), *filter(reach_into, self.submodules)})
 

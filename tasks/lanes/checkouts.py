@@ -7,7 +7,10 @@ from pathlib import Path
 from tasks.errors import suggest
 from tasks.workspace import current_config, current_workspace
 
-_ON_A_BRANCH = "ref: refs/heads/"
+
+def branch_in(head: str) -> str:
+    """The branch that the text of a HEAD file names. Empty for a detached one."""
+    return head.partition("ref: refs/heads/")[2]
 
 
 def last_seen_file(name: str) -> Path:
@@ -39,7 +42,7 @@ def checkouts() -> dict[str, Path]:
             # During a rebase its head is detached, and git keeps the branch's name apart.
             rebased = [*admin.glob("rebase-*/head-name")]
             head = f"ref: {_read(rebased[0])}" if rebased else _read(admin / "HEAD")
-            if folder and (branch := head.partition(_ON_A_BRANCH)[2]):
+            if folder and (branch := branch_in(head)):
                 found[branch] = folder
     return found
 

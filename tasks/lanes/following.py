@@ -7,6 +7,7 @@ from tasks.contract.holders import holders_of
 from tasks.errors import suggest
 from tasks.git import GitError
 from tasks.lanes.branches import made_on, main_branch, new_names
+from tasks.lanes.checkouts import branch_in
 from tasks.models import FieldChange, Holding, Task
 from tasks.workspace import current_config, current_workspace
 
@@ -47,7 +48,7 @@ def moved_on(task: Task, holding: Holding | None, branch: str) -> str:
 
 def branch_at(holding: Holding) -> str:
     """What is checked out where a claim was made. Read from git's files, for `sync`'s sake."""
-    return head_at(holding).partition("ref: refs/heads/")[2]
+    return branch_in(head_at(holding))
 
 
 def head_at(holding: Holding) -> str:

@@ -4,6 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from tasks.text import a_few
+
 
 class LaneTask(Struct):
     id: str
@@ -36,5 +38,4 @@ class LaneRow(_Linked):
 
 
 def some_files(files: list[str]) -> str:
-    """A few paths for a sentence, and how many more there are."""
-    return ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
+    return a_few(files)

@@ -9,12 +9,12 @@ from tasks.checks.places import is_as_committed
 from tasks.checks.running import prepared, run_to_its_end
 from tasks.config import RequiredCheck
 from tasks.lanes.branches import Base
-from tasks.lanes.structs import some_files
 from tasks.models.facts import Result
 from tasks.models.landing import Queued
 from tasks.queue.lineup import Candidate
 from tasks.queue.merging import Link, chain_of
 from tasks.queue.structs import QueueItem
+from tasks.text import a_few
 from tasks.workspace import current_config
 from tasks.worktrees.making import SetUpFailed
 
@@ -77,10 +77,8 @@ class Tester:
         failure, others = self._failure(links), [link.candidate.task.id for link in before]
         assert failure
         self.failed_as[last.candidate.task.id] = last.commit
-        company = (
-            f" with {', '.join(others)}" if len(others) <= 12 else f" with {some_files(others)}"
-        )
-        reason = f"merged onto {self.main.name}{company if others else ''}, {failure.what}"
+        company = f" with {a_few(others, 12)}" if others else ""
+        reason = f"merged onto {self.main.name}{company}, {failure.what}"
         return last.candidate.item(Queued.FAILED, reason.rstrip("."), tasks=others, log=failure.log)
 
     def _key(self, links: Sequence[Link]) -> tuple[str, tuple[str, ...]]:

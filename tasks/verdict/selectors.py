@@ -8,6 +8,7 @@ from tasks.backlog.structs import MergeReadiness
 from tasks.config import BLOCKED
 from tasks.gates import Check, Outcome, Step, run_gates, worst
 from tasks.models import Task
+from tasks.text import counted
 from tasks.verdict.case import Case
 from tasks.verdict.sight import Sight
 from tasks.workspace import current_config
@@ -47,7 +48,7 @@ def _headline(case: Case, checks: list[Check], outcome: Outcome) -> str:
         case Outcome.FAIL:
             return f"not ready: {count} {'gate is' if count == 1 else 'gates are'} unmet"
         case Outcome.UNKNOWN:
-            return f"not proven: {count} {'gate' if count == 1 else 'gates'} could not be checked"
+            return f"not proven: {counted(count, 'gate')} could not be checked"
         case Outcome.WARN:
             return f"in doubt: {count} {'gate warns' if count == 1 else 'gates warn'}"
     if is_finished(case.task):

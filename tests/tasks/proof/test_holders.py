@@ -35,6 +35,10 @@ APPROVE = "record review T-1 --verdict approve --domain reviewer"
         ("target_paths", "src/", "src/ !src/old/", False),
         ("target_paths", "src/", "src/ docs/", True),
         ("target_paths", "src/*.py", "src/**", True),
+        ("target_paths", "src/*/*", "src/**", True),
+        ("target_paths", "*/*", "**/a.py", True),
+        ("target_paths", "src/", "/", True),
+        ("target_paths", "**", "*.py", False),
     ],
 )
 def test_what_loosens_a_contract(field, old, new, is_looser):
