@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from django.template.loader import render_to_string
+from tomlkit.exceptions import TOMLKitError
 
 from cli.setup.clients import CLIENTS, Rewrite, clients_set_up_in
 from cli.setup.documents import with_section
@@ -67,7 +68,8 @@ def _rewritten(name: str, path: Path, rewrite: Rewrite, wanted: bool) -> Rewritt
     before = saved.removeprefix(_BOM).replace("\r\n", "\n")
     try:
         after = rewrite(before, wanted)
-    except (ValueError, RecursionError) as error:
+        after.encode()  # JSON can spell half of a character, which UTF-8 cannot hold.
+    except (ValueError, TOMLKitError, RecursionError) as error:
         message = f"{path} cannot be edited: {str(error).rstrip('.')}. Nothing was changed."
         raise Refusal("malformed_settings", message) from None
     if after == before:

@@ -130,6 +130,8 @@ def test_it_keeps_what_was_there_and_remove_gives_it_back(project):
         (".claude/settings.json", '{"hooks": {"Stop": ["say"]}}', "needs a list of hooks"),
         (".mcp.json", "[]", "not a JSON object"),
         (".mcp.json", b"\xff\xfe{\0}\0", "not UTF-8"),
+        (".mcp.json", r'{"a": "\ud800"}', "surrogates not allowed"),
+        (".codex/config.toml", "a = {b = 1, b = 2}", "already exists"),
         (".codex/config.toml", "[half", "line 1"),
         (".codex/config.toml", "a = 1\n[b]\nc = 1\nc = 2\n", "already exists"),
         (".codex/config.toml", "[sandbox_workspace_write]\nwritable_roots = 3", "not a list"),
