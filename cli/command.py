@@ -63,7 +63,12 @@ class Command(click.Command):
         if not isgenerator(result):
             return self.show(result)
         with closing(result):
-            return max(map(self.show, result), default=0)
+            try:
+                return max(map(self.show, result), default=0)
+            except click.UsageError as error:
+                # A generator runs only now, after click has stopped noting whose error it is.
+                error.ctx = error.ctx or ctx
+                raise
 
     def show(self, result: Any) -> int:
         """Print a result, and return the exit status that it calls for."""

@@ -44,7 +44,7 @@ class LongText(click.ParamType[Any]):
         elif value.startswith("@@"):
             value = value[1:]
         elif value.startswith("@"):
-            value = read_file(Path(value[1:]).expanduser())
+            value = read_file(typed_path(Path(value[1:])))
         return check_text(value, param.opts[0] if param else self.name)
 
 
@@ -53,6 +53,14 @@ TIME = Parsed("time", parse_time)
 DURATION = Parsed("duration", parse_duration)
 FACT_ID = click.IntRange(1, 2**63 - 1)
 FACT_ID.name = "number"
+
+
+def typed_path(path: Path) -> Path:
+    """With `~` expanded. As in a shell, a `~name` that is no user's stays as it is."""
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        return path
 
 
 def choice(values: Iterable[Enum]) -> click.Choice[Enum]:

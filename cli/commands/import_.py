@@ -13,7 +13,7 @@ from click.core import ParameterSource
 
 from cli.command import command
 from cli.global_options import actor
-from cli.options import Parsed, choice
+from cli.options import Parsed, choice, typed_path
 from cli.output import Block
 from tasks.errors import warn
 from tasks.importers.dates import DateOrder
@@ -153,7 +153,7 @@ def import_(path: Path, encoding: str, include_ephemeral: bool, **options: Any) 
     """
     context = click.get_current_context()
     source = Source(
-        path.expanduser(),
+        typed_path(path),
         encoding,
         include_ephemeral,
         prefix=options.pop("prefix") or "",

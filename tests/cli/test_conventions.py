@@ -59,6 +59,14 @@ def test_a_bad_file_is_refused_by_name(fairway, workspace, content, code):
 
 
 @pytest.mark.parametrize(
+    "args",
+    [["add", "--title", "x", "--notes", "@~nobody-here/a.md"], ["import", "~nobody-here.md"]],
+)
+def test_a_tilde_that_names_no_user_is_part_of_the_files_name(fairway, args):
+    assert "~nobody-here" in fairway.refused(*args)["message"]
+
+
+@pytest.mark.parametrize(
     ("args", "cause", "hint"),
     [
         (["clam"], "Did you mean 'claim'?", "fairway --help"),
@@ -67,6 +75,8 @@ def test_a_bad_file_is_refused_by_name(fairway, workspace, content, code):
         (["claim"], "either a task ID or --next", "fairway claim --help"),
         (["update", "T-1"], "at least one field", "fairway update --help"),
         (["wait", "add", "--deadline", "soon"], "'soon' is not a time", "fairway wait add --help"),
+        (["inbox", "--timeout", "1s"], "goes with --wait", "fairway inbox --help"),
+        (["review", "T-1", "-m", "Fine"], "Give one of --approve", "fairway review --help"),
         (["list", "-C", "nowhere"], "'nowhere' does not exist", "fairway list --help"),
     ],
 )
