@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
+from cli.follow_ups import reword_for_caller
 from cli.global_options import chosen_workspace, global_options, wants_json
 from cli.output import Text, print_json, print_text
-from tasks.errors import warn
+from tasks.errors import Refusal, warn
 from tasks.placeholders import refuse_placeholders
 from tasks.sessions.moves import follow_move
 from tasks.store.connection import connect, let_go
@@ -52,6 +53,19 @@ class Command(click.Command):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> int:
+        try:
+            return self._run(ctx)
+        except Refusal as refusal:
+            if not wants_json():
+                reword_for_caller(refusal)
+            raise
+        except click.UsageError as error:
+            # click notes whose error it is only until the function returns, and a generator's
+            # body runs after that.
+            error.ctx = error.ctx or ctx
+            raise
+
+    def _run(self, ctx: click.Context) -> int:
         if not gc.isenabled():
             # Start-up is over. What it made lives until the exit, so need never be scanned.
             gc.freeze()
@@ -63,12 +77,7 @@ class Command(click.Command):
         if not isgenerator(result):
             return self.show(result)
         with closing(result):
-            try:
-                return max(map(self.show, result), default=0)
-            except click.UsageError as error:
-                # A generator runs only now, after click has stopped noting whose error it is.
-                error.ctx = error.ctx or ctx
-                raise
+            return max(map(self.show, result), default=0)
 
     def show(self, result: Any) -> int:
         """Print a result, and return the exit status that it calls for."""

@@ -7,11 +7,16 @@ from pathlib import Path
 
 import click
 
+from cli.follow_ups import use_folder
 from tasks.actors import Actor, role_name
+from tasks.errors import Refusal
+from tasks.files import current_folder
 from tasks.names import check_name
 from tasks.store.keeping import relink
 from tasks.workspace import Workspace, current_workspace, find_workspace
 from tasks.worktrees.record import record_of
+
+_CALLERS_HOME = "fairway.callers_home"
 
 
 def global_options(*, hidden: bool = True) -> list[click.Parameter]:
@@ -78,10 +83,27 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 
 
 def _change_folder(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
-    if folder:
-        with suppress(FileNotFoundError):  # A folder that was deleted cannot be gone back to.
-            context.find_root().with_resource(chdir("."))
-        os.chdir(folder)
+    if not folder:
+        return
+    callers_home = context.meta.setdefault(_CALLERS_HOME, _home_from_here())
+    with suppress(FileNotFoundError):  # A folder that was deleted cannot be gone back to.
+        context.find_root().with_resource(chdir("."))
+    os.chdir(folder)
+    is_same_workspace = callers_home and callers_home == _home_from_here()
+    use_folder(context, "" if is_same_workspace else str(current_folder()))
+
+
+def changed_folder() -> bool:
+    """Whether `-C` was given, so that the current folder may not be the caller's."""
+    return _CALLERS_HOME in click.get_current_context().meta
+
+
+def _home_from_here() -> Path | None:
+    """The home of the workspace that a command would find from the current folder, if any."""
+    try:
+        return find_workspace().home
+    except (Refusal, OSError):
+        return None
 
 
 def format_option(*formats: str) -> click.Option:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import click
 from msgspec import Struct, json, structs
 
+from cli.follow_ups import for_caller
 from tasks import times
 from tasks.errors import Refusal, logger
 from tasks.gates import Check, Outcome
@@ -69,7 +70,7 @@ def checklist(heading: str, checks: Iterable[Check]) -> str:
     for check in checks:
         lines.append(f"  {_MARKS[check.outcome]:<4}  {check.name}: {one_line(check.detail)}")
         if check.outcome != Outcome.PASS and check.command:
-            lines.append(f"        {check.suggestion}")
+            lines.append(f"        {for_caller(check.suggestion)}")
     return "\n".join(lines)
 
 

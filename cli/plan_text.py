@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from textwrap import indent
 
+from cli.follow_ups import for_caller
 from cli.output import Table, cell, cut, table
 from notifications.failures import explained
 from notifications.plan.structs import Fold, Kind, PlanItem
@@ -21,7 +22,7 @@ def row_text(item: PlanItem) -> str:
     lines = [why_text(item)]
     if item.review_signature:
         lines.append(f"commit={item.commit[:12] or '-'} review_signature={item.review_signature}")
-    lines += map(str, item.commands)
+    lines += map(for_caller, item.commands)
     if item.config:
         lines.append(f"Or, in the config:\n{indent(item.config, '  ')}")
     age = short_duration(now() - item.since)
@@ -36,13 +37,13 @@ def why_text(item: PlanItem) -> str:
 
 
 def folds_text(folds: Iterable[Fold]) -> list[str]:
-    return [f"{fold.count} more of the kind {fold.kind}: {fold.command}" for fold in folds]
+    return [f"{one.count} more of the kind {one.kind}: {for_caller(one.command)}" for one in folds]
 
 
 def waits_table(waits: Sequence[ReviewWait], *fields: str) -> Table:
     """These fields of each, and then its first command with what that does."""
     columns, rows = table(waits, *fields)
-    commands = [str(wait.commands[0]) if wait.commands else "" for wait in waits]
+    commands = [for_caller(wait.commands[0]) if wait.commands else "" for wait in waits]
     return Table(
         [*columns, "command"], [[*row, one] for row, one in zip(rows, commands, strict=True)]
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from cli.follow_ups import for_caller
 from notifications.delivery.dispatch import Outcome
 from notifications.delivery.tick import WakeItem
 from tasks.structs import Listing
@@ -19,7 +20,7 @@ def _item_text(item: WakeItem) -> str:
     where = f"at {item.target}" if item.target else "yourself, since it has no target"
     return (
         f"{head}, action={item.action}\n{indent(item.prompt, '  | ', lambda _line: True)}\n"
-        f"  If you deliver this {where}, record it:\n  {item.command}"
+        f"  If you deliver this {where}, record it:\n  {for_caller(item.command)}"
     )
 
 

@@ -3,6 +3,7 @@
 import click
 
 from cli.command import Group
+from cli.follow_ups import for_caller
 from cli.options import limit_option, task_option
 from cli.output import Block, Table, left_out
 from notifications.failures import explained
@@ -36,7 +37,7 @@ def _text(audited: Listing[AuditRow]) -> list[Block]:
         [
             *(row.task_id, row.source, row.to, row.state, row.has_proof, row.since, row.wake_state),
             *(explained(row.failure or _wake_failure(row)), row.next_action),
-            next((str(one) for one in row.commands if not one.looks), ""),
+            next((for_caller(one) for one in row.commands if not one.looks), ""),
         ]
         for row in audited.items
     ]

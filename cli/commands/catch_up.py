@@ -6,6 +6,7 @@ from datetime import datetime
 import click
 
 from cli.command import command
+from cli.follow_ups import follow_up, for_caller
 from cli.global_options import actor
 from cli.options import Parsed
 from cli.output import Block, cell, cut
@@ -13,7 +14,6 @@ from cli.plan_text import folds_text, why_text
 from notifications.catch_up import selectors
 from notifications.catch_up.structs import CatchUp, Section
 from notifications.plan.structs import Kind, PlanItem
-from tasks.errors import suggest
 from tasks.structs import Listing
 from tasks.times import now, short_duration
 
@@ -34,9 +34,10 @@ def _waits(heading: str, waits: Listing[PlanItem], *, with_commands: bool) -> It
         yield f"{_named(item.task_id, item.title)}: {label}. {why}"
         acting = [one for one in item.commands if not one.looks and with_commands]
         for one in acting if item.kind == Kind.QUESTION else acting[:1]:
-            yield f"    {one}"
+            yield f"    {for_caller(one)}"
     if waits.truncated:
-        yield f"  and {waits.total - len(waits.items)} more, in: {suggest('coordinator', 'plan')}"
+        left = waits.total - len(waits.items)
+        yield f"  and {left} more, in: {follow_up('coordinator', 'plan')}"
 
 
 def _section(heading: str, section: Section) -> Iterator[str]:

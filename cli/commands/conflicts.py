@@ -1,9 +1,9 @@
 """Predicted merge conflicts."""
 
 from cli.command import command
+from cli.follow_ups import follow_up
 from cli.options import limit_option
 from cli.output import Block, Table, left_out
-from tasks.errors import suggest
 from tasks.lanes.conflicts import Conflicts, conflict_report
 from tasks.lanes.structs import some_files
 
@@ -16,7 +16,7 @@ def _text(found: Conflicts) -> list[Block]:
         others = "No other active lane" if unchecked else "No active lane"
         return [*unchecked, f"{others} conflicts with the main branch or with another lane."]
     rows = [[*conflict.lanes, some_files(conflict.files)] for conflict in found.items]
-    both_sides = suggest("pack", "show", "conflict", found.items[0].lanes[0])
+    both_sides = follow_up("pack", "show", "conflict", found.items[0].lanes[0])
     return [
         Table(["lane", "conflicts with", "files"], rows),
         *left_out(found),

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from cli.command import Group
+from cli.follow_ups import for_caller
 from cli.global_options import chosen_workspace
 from cli.output import Block, table
 from tasks.errors import warn
@@ -141,7 +142,7 @@ def migrate_() -> Migrated:
 
 def _report_text(report: StoreReport) -> list[Block]:
     lines = [f"The store at {report.store} {'is sound' if report.ok else 'failed a check'}."]
-    lines += [f"  {check.command}" for check in report.checks if check.command]
+    lines += [f"  {for_caller(check.command)}" for check in report.checks if check.command]
     if report.needs_upgrade:
         lines.append("An older release wrote it, and the next command will upgrade it.")
     return [table(report.checks, "name", "ok", "detail"), "\n".join(lines)]

@@ -7,12 +7,12 @@ from textwrap import indent
 from msgspec import Struct
 
 from cli.command import command
+from cli.follow_ups import follow_up
 from cli.options import task_argument
 from cli.output import Block, Table, cell, table
 from cli.plan_text import waits_table
 from notifications.waits import selectors
 from notifications.waits.selectors import TaskDetail
-from tasks.errors import suggest
 from tasks.facts.structs import EvidenceRow
 from tasks.models import Finding, Override
 from tasks.placeholders import Placeholder
@@ -116,7 +116,7 @@ def _question(row: QuestionRow) -> str:
         verb = "withdrew it" if row.withdrawn else "answered"
         lines.append(f"{row.answered_by} {verb}" + (f": {row.answer}" if row.answer else ""))
     else:
-        lines.append(f"Open: {suggest('answer', row.id, Placeholder.ANSWER)}")
+        lines.append(f"Open: {follow_up('answer', row.id, Placeholder.ANSWER)}")
     return "\n".join(lines).replace("\n", "\n  ")
 
 

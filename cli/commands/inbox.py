@@ -7,6 +7,7 @@ from textwrap import indent
 import click
 
 from cli.command import command
+from cli.follow_ups import for_caller
 from cli.global_options import actor
 from cli.options import DURATION, how_long, limit_option
 from cli.output import Block, cell, left_out
@@ -19,7 +20,7 @@ def _text(inbox: Listing[InboxItem]) -> list[Block]:
     items = [
         f"{item.kind} on {item.task_id}: {cell(item.title)} ({cell(item.since)})\n"
         f"{indent(item.text, '  | ', lambda _line: True)}\n"
-        f"  {to_look(item.command) if item.looks else item.command}"
+        f"  {for_caller(to_look(item.command) if item.looks else item.command)}"
         for item in inbox.items
     ]
     return ["\n\n".join(items) or "Nothing new.", *left_out(inbox)]

@@ -3,6 +3,7 @@
 import click
 
 from cli.command import command
+from cli.follow_ups import for_caller
 from cli.global_options import chosen_workspace
 from cli.options import names_option
 from tasks.initialise import Initialised, initialise
@@ -17,7 +18,7 @@ def _text(result: Initialised) -> str:
     return (
         f"{lead} {result.name}.\n  config  {result.config}\n  store   {result.store}\n"
         f"{advice if needs_check else ''}"
-        'Next: fairway add --title "The first task"'
+        + for_caller('Next: fairway add --title "The first task"')
     )
 
 

@@ -3,9 +3,9 @@
 import click
 
 from cli.command import Group
+from cli.follow_ups import follow_up
 from cli.global_options import actor
 from cli.output import Block, table
-from tasks.errors import suggest
 from tasks.queue import selectors
 from tasks.queue.structs import Queue, QueueTest
 from tasks.text import one_line
@@ -24,7 +24,7 @@ queue = _ListsByDefault("queue", "List approved tasks, and test them together.")
 
 
 def _to_land(command: str) -> list[Block]:
-    return [f"To land what passed:\n  {command} && {suggest('sync')}"] if command else []
+    return [f"To land what passed:\n  {command} && {follow_up('sync')}"] if command else []
 
 
 def _queue_text(result: Queue) -> list[Block]:
@@ -39,7 +39,7 @@ def _queue_text(result: Queue) -> list[Block]:
         ),
         *filter(None, [result.main_failure]),
         *_to_land(result.command),
-        *([f"To test them together: {suggest('queue', 'test')}"] if result.has_untested else []),
+        *([f"To test them together: {follow_up('queue', 'test')}"] if result.has_untested else []),
     ]
 
 

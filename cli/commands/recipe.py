@@ -7,6 +7,7 @@ import click
 
 from cli.command import Group
 from cli.documents import document_text, output_option, paths_option, saved, texts_option
+from cli.follow_ups import for_caller
 from cli.global_options import actor
 from cli.options import limit_option, text_option
 from cli.output import Block, Table, left_out, table_of
@@ -26,7 +27,7 @@ _PATH = click.Path(readable=False, path_type=Path)
     schema="task-recipe",
     text=lambda one: (
         f"Stored recipe {one.name}, and wrote {one.path}.\nUse it with: "
-        + render_command(one, one.name)
+        + for_caller(render_command(one, one.name))
     ),
     example='fairway recipe extract --task T-1 --name upgrade --objective "Upgrade {{package}}"',
 )

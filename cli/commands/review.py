@@ -3,13 +3,13 @@
 import click
 
 from cli.command import Group, command
+from cli.follow_ups import follow_up
 from cli.global_options import actor
 from cli.options import task_argument
 from cli.output import checklist
 from tasks.backlog import gates
 from tasks.backlog.structs import MergeReadiness
 from tasks.config import REVIEW
-from tasks.errors import suggest
 from tasks.facts.routing import route_review
 from tasks.facts.structs import RoutedReview
 from tasks.gates import Outcome
@@ -25,7 +25,7 @@ def _routed_text(routed: RoutedReview) -> str:
     return (
         f"{routed.id} {stands}{at}. Requested: {', '.join(r.to for r in routed.requests)}.\n"
         f"A request is not a delivery. Follow it with: "
-        + suggest("review-waits", "list", task=routed.id)
+        + follow_up("review-waits", "list", task=routed.id)
     )
 
 

@@ -1,6 +1,7 @@
 """Checking a task's changes against its boundary."""
 
 from cli.command import Group
+from cli.follow_ups import for_caller
 from cli.options import task_argument
 from tasks.backlog.selectors import get_task
 from tasks.lanes.scope import ScopeCheck, scope_check
@@ -30,7 +31,8 @@ def _text(check: ScopeCheck) -> str:
         if len(paths) > DEFAULT_LIMIT:
             lines.append(f"  {len(paths) - DEFAULT_LIMIT} more not shown. --json shows all.")
     if check.follow_up_command:
-        lines += ["", "To file the drift as a task of its own:", f"  {check.follow_up_command}"]
+        filing = for_caller(check.follow_up_command)
+        lines += ["", "To file the drift as a task of its own:", f"  {filing}"]
     return "\n".join(lines)
 
 

@@ -5,13 +5,14 @@ from typing import Any
 import click
 
 from cli.command import Group
+from cli.follow_ups import follow_up
 from cli.global_options import actor
 from cli.options import limit_option, together
 from cli.output import table_of
 from cli.pack_options import level_option
 from recipes.packs.selectors import newer_versions, session_stack
 from recipes.packs.structs import Stack
-from tasks.errors import suggest, warn
+from tasks.errors import warn
 from tasks.sessions.panes import current_pane
 from tasks.sessions.selectors import SessionRow, sessions
 from tasks.sessions.services import end_session, upsert_session
@@ -68,7 +69,7 @@ def context(session_id: str) -> Stack:
     """Print a session's context again, exactly as at its start."""
     stack = session_stack(session_id)
     for newer in newer_versions(stack):
-        show = suggest("pack", "show", newer.type, newer.id)
+        show = follow_up("pack", "show", newer.type, newer.id)
         warn(f"The {newer.type} pack has a newer version, {newer.version}. See it with: {show}")
     return stack
 

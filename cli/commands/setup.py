@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from cli.command import command
-from cli.global_options import chosen_workspace
+from cli.follow_ups import follow_up
+from cli.global_options import changed_folder, chosen_workspace
 from cli.setup.clients import CLIENTS
 from cli.setup.planning import ignored_among, to_copy
 from cli.setup.services import SetUp, set_up
@@ -42,7 +43,8 @@ def _advice(result: SetUp) -> Iterator[str]:
     if not result.created and not config.gates.strict:
         yield f"To refuse work that is not proven, set strict = true under [gates] in {path}."
     if not result.clients:
-        yield "Neither Claude Code nor Codex was found. To name one: fairway setup claude"
+        naming = follow_up("setup", "claude")
+        yield f"Neither Claude Code nor Codex was found. To name one: {naming}"
 
 
 def _steps(result: SetUp) -> Iterator[str]:
@@ -54,17 +56,18 @@ def _steps(result: SetUp) -> Iterator[str]:
     names = [name for name in names if name not in ignored]
     names += [HOME] if result.created and workspace.home.name == HOME else []
     if names and workspace.git_dir:
-        place = [] if Path(result.root) == Path.cwd() else ["-C", result.root]
+        is_at_root = Path(result.root) == Path.cwd() and not changed_folder()
+        place = [] if is_at_root else ["-C", result.root]
         add = shlex.join(["git", *place, "add", *names])
         commit = shlex.join(["git", *place, "commit", "-m", "Set up Fairway", *names])
         yield f"Commit these files, so that every worktree has them:\n  {add} &&\n  {commit}"
     yield (
         "Make a worktree for each agent. This prints how to start the agent there:\n"
-        "  fairway worktree add builder --role builder"
+        f"  {follow_up('worktree', 'add', 'builder', role='builder')}"
     )
     if result.trust:
         yield "\n  ".join(["Fairway grants no trust, so that is left to you:", *result.trust])
-    yield "Start the dashboard, and all else that should keep running:\n  fairway up"
+    yield f"Start the dashboard, and all else that should keep running:\n  {follow_up('up')}"
 
 
 @command("setup", schema="setup", text=_text, store=False, example="fairway setup claude codex")

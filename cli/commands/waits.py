@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from cli.command import Group
+from cli.follow_ups import for_caller
 from cli.global_options import actor
 from cli.options import FACT_ID, TIME, choice, limit_option, task_argument, task_option, text_option
 from cli.output import table_of
@@ -16,10 +17,14 @@ wait = Group("wait", "Wait for CI, a person or anything else.")
 live_window = Group("live-window", "Follow an approval-gated run through its phases.")
 
 
+def _added_text(row: GenericWait) -> str:
+    return f"Added wait {row.id} on {row.task_id}. When it is over: {for_caller(row.command)}"
+
+
 @wait.command(
     "add",
     schema="wait",
-    text=lambda row: f"Added wait {row.id} on {row.task_id}. When it is over: {row.command}",
+    text=_added_text,
     example='fairway wait add --task T-1 --on "The nightly build" --kind ci --deadline 2h',
 )
 @click.option("--task", "task_id", required=True, metavar="ID")

@@ -193,3 +193,10 @@ def test_a_check_is_proposed_and_an_existing_config_is_left_alone(project, found
     before = (project.path / ".fairway/config.toml").read_text()
     assert Cli()("setup")["check"] == check
     assert (project.path / ".fairway/config.toml").read_text() == before
+
+
+def test_its_next_steps_work_from_the_folder_that_it_was_called_in(project, monkeypatch):
+    monkeypatch.chdir(project.path.parent)
+    said = Cli().text("-C", "shop", "setup", "claude").out
+    assert f"git -C {project.path} add " in said
+    assert f"fairway -C {project.path} worktree add builder" in said
