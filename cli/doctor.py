@@ -119,9 +119,8 @@ def _git(workspace: Workspace, config: Config) -> Check:
         )
     except git.GitError as error:
         if error.code == "no_git":
-            return Check(
-                "git", True, "not in use, so there are no lanes, scope checks or conflicts"
-            )
+            detail = "not in use, so there are no lanes, scope checks or conflicts"
+            return Check("git", True, detail)
         return Check("git", False, error.message, error.hint)
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         return Check("git", False, version, "Install git {}.{} or later.".format(*OLDEST_GIT))
@@ -148,9 +147,8 @@ def _clients(workspace: Workspace) -> Iterator[Check]:
             detail = f"something is missing from {', '.join(outdated)}"
             yield Check(name, False, detail, suggest("setup", name))
         elif not shutil.which("fairway"):
-            yield Check(
-                name, False, "its hooks run `fairway`, which is not on the PATH", "pipx ensurepath"
-            )
+            detail = "its hooks run `fairway`, which is not on the PATH"
+            yield Check(name, False, detail, "pipx ensurepath")
         else:
             trust = f"its settings are in place. You must still {CLIENTS[name].trust}"
             yield _advised(name, trust, dict.fromkeys(_client_advice(workspace, name, names), ""))

@@ -108,6 +108,14 @@ def how_long(wait: bool, timeout: timedelta | None) -> timedelta | None:
     return timedelta.max if wait and timeout is None else timeout
 
 
+def check_interval(every: timedelta) -> None:
+    if not every:
+        raise click.UsageError("--every must be longer than zero.")
+
+
+timeout_option = click.option(
+    "--timeout", type=DURATION, help="With --wait: give up after this long."
+)
 task_argument = click.argument("task_id", metavar="ID")
 task_option = click.option("--task", "task_id", default="", metavar="ID", help="Only this task.")
 limit_option = click.option(

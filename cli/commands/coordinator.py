@@ -8,7 +8,7 @@ from click.exceptions import Exit
 
 from cli.command import Group
 from cli.global_options import actor, wants_json
-from cli.options import DURATION, choice, limit_option, task_option
+from cli.options import DURATION, check_interval, choice, limit_option, task_option
 from cli.output import Block, left_out
 from cli.plan_text import folds_text, row_text
 from cli.wakes import WAKE_OUTPUT, send_option
@@ -82,8 +82,7 @@ def tick(
 
     if every is None:
         raise Exit(once())
-    if not every:
-        raise click.UsageError("--every must be longer than zero.")
+    check_interval(every)
     with suppress(KeyboardInterrupt):
         once()  # If the first round fails, the command is wrong. Later failures may pass.
         repeat(lambda: once(only_news=not wants_json()), every)

@@ -32,9 +32,8 @@ def _text(detail: TaskDetail) -> list[Block]:
     values = {name: getattr(task, name) for name in _FIELDS}
     values["review_signature"] = detail.review_signature
     for name in ("defer_until", "due"):
-        values[name] = (
-            values[name] and f"{values[name].astimezone():%Y-%m-%d %H:%M} ({cell(values[name])})"
-        )
+        if when := values[name]:
+            values[name] = f"{when.astimezone():%Y-%m-%d %H:%M} ({cell(when)})"
     if landed := detail.landed:
         values["landed"] = f"in {landed.commit[:12]}, by {landed.how.label}"
     if detail.issue:

@@ -123,6 +123,12 @@ def _items_option(verb: str, *names: str) -> Callable[[Function], Function]:
     )
 
 
+def _pop_items(values: dict[str, Any], verb: str) -> Definition:
+    """Take the `--add-…` or the `--remove-…` options out of `values`, by the field they change."""
+    lists = {field: values.pop(f"{verb}_{field}") for field in ("dependencies", "tags")}
+    return cast(Definition, {field: items for field, items in lists.items() if items})
+
+
 @command(
     "update",
     schema="task",
@@ -142,13 +148,7 @@ def update(task_id: str, append_notes: str, reason: str, **values: Any) -> TaskR
 
     A list replaces the old one, and '' clears a field. History keeps every old value.
     """
-    added, removed = (
-        cast(
-            Definition,
-            {n: items for n in ("dependencies", "tags") if (items := values.pop(f"{verb}_{n}"))},
-        )
-        for verb in ("add", "remove")
-    )
+    added, removed = _pop_items(values, "add"), _pop_items(values, "remove")
     definition = _named(values)
     if not (definition or append_notes or added or removed):
         raise click.UsageError("Name at least one field to change.")

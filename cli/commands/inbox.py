@@ -9,7 +9,7 @@ import click
 from cli.command import command
 from cli.follow_ups import for_caller
 from cli.global_options import actor
-from cli.options import DURATION, how_long, limit_option
+from cli.options import how_long, limit_option, timeout_option
 from cli.output import Block, cell, left_out
 from notifications.delivery.inbox import InboxItem, open_inbox
 from tasks.structs import Listing
@@ -30,7 +30,7 @@ def _text(inbox: Listing[InboxItem]) -> list[Block]:
     "inbox", schema="inbox", text=_text, example="fairway inbox --as reviewer --wait --timeout 10m"
 )
 @click.option("--wait", is_flag=True, help="Block until there is something.")
-@click.option("--timeout", type=DURATION, help="With --wait: give up after this long.")
+@timeout_option
 @click.option("--peek", is_flag=True, help="Record no delivery.")
 @limit_option
 def inbox(

@@ -7,7 +7,7 @@ import click
 
 from cli.command import command
 from cli.global_options import actor, called_at
-from cli.options import DURATION, how_long, task_argument, text_option
+from cli.options import how_long, task_argument, text_option, timeout_option
 from recipes.briefs import reviewing
 from recipes.briefs.next import next_step
 from recipes.briefs.structs import Next, Reviewed
@@ -20,7 +20,7 @@ from tasks.models.facts import Verdict
 
 @command("next", schema="next", text=lambda step: step.text, example="fairway next --as builder")
 @click.option("--wait", is_flag=True, help="Block until there is something to do.")
-@click.option("--timeout", type=DURATION, help="With --wait: give up after this long.")
+@timeout_option
 @click.option("--here", is_flag=True, help="Make no branch or worktree, and switch nothing.")
 def next_(wait: bool, timeout: timedelta | None, here: bool) -> Iterator[Next]:
     """Get the one thing to do now.

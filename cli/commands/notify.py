@@ -25,9 +25,8 @@ _notice_options = together(
 
 def _outcome(notice: Notice) -> str:
     why = f" ({notice.reason})" if notice.reason else ""
-    return (
-        f"{notice.notifier} to {notice.domain} at {notice.target}: {notice.state or 'dry_run'}{why}"
-    )
+    state = notice.state or "dry_run"
+    return f"{notice.notifier} to {notice.domain} at {notice.target}: {state}{why}"
 
 
 @notify.command(

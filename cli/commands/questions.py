@@ -7,7 +7,7 @@ import click
 
 from cli.command import command
 from cli.global_options import actor
-from cli.options import DURATION, FACT_ID, LONG_TEXT, how_long, task_argument
+from cli.options import FACT_ID, LONG_TEXT, how_long, task_argument, timeout_option
 from notifications.delivery.answers import ask_and_hear
 from tasks.names import COORDINATOR
 from tasks.questions import services
@@ -37,7 +37,7 @@ def _asked_text(row: QuestionRow) -> str:
     "--to", default=COORDINATOR, show_default=True, metavar="ROLE", help="Who must answer."
 )
 @click.option("--wait", is_flag=True, help="Block until it is answered, and print the answer.")
-@click.option("--timeout", type=DURATION, help="With --wait: give up after this long.")
+@timeout_option
 def ask(
     task_id: str, question: str, options: list[str], to: str, wait: bool, timeout: timedelta | None
 ) -> Iterator[QuestionRow]:

@@ -135,11 +135,9 @@ def notification(task_id: str, **options: Any) -> NotificationRow:
 
 def _handback_text(row: HandbackRow) -> str:
     recorded = f"Recorded handback {row.id} to {row.to}: {row.state.label.lower()}."
-    return (
-        f"{recorded} It is in their inbox, and in the plan until they have it."
-        if row.open
-        else recorded
-    )
+    if row.open:
+        return f"{recorded} It is in their inbox, and in the plan until they have it."
+    return recorded
 
 
 @record.command(

@@ -17,20 +17,21 @@ from tasks.workspace import HOME, current_workspace
 
 def _text(result: SetUp) -> str:
     changed = [file for file in result.files if file.change != "unchanged"]
-    lines = [f"  {file.change:8} {file.path}" for file in changed]
-    lines[:0] = (
-        [f"  created  a strict workspace, in {current_workspace().home}"] if result.created else []
-    )
-    if result.dry_run:
-        lines.insert(0, f"Nothing was written. In {result.root}, it would have:")
-    else:
-        lines.insert(0, f"In {result.root}:")
     if not changed and not result.created:
         lines = ["Nothing to change."]
+    elif result.dry_run:
+        lines = [f"Nothing was written. In {result.root}, it would have:"]
+    else:
+        lines = [f"In {result.root}:"]
+    if result.created:
+        lines.append(f"  created  a strict workspace, in {current_workspace().home}")
+    lines += [f"  {file.change:8} {file.path}" for file in changed]
     if result.removed:
         return "\n".join([*lines, "The workspace and its store stay."])
     parts = ["\n".join(lines), "\n".join(_advice(result))]
-    return "\n\n".join(filter(None, [*parts, *(() if result.dry_run else _steps(result))]))
+    if not result.dry_run:
+        parts += _steps(result)
+    return "\n\n".join(filter(None, parts))
 
 
 def _advice(result: SetUp) -> Iterator[str]:

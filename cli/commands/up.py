@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from cli.command import command
 from cli.global_options import given
-from cli.options import DURATION, listen_option
+from cli.options import DURATION, check_interval, listen_option
 from cli.up.supervisor import python_running
 from fairway_site.listening import Listening
 from fairway_site.warm.protocol import address
@@ -40,8 +40,7 @@ def up(listen: str | None, every: timedelta) -> Iterator[Up]:
     Each round runs `sync` and `coordinator tick --send`, and once a day makes a backup. Meanwhile
     a warm server makes most commands several times faster. A part that dies is started again.
     """
-    if not every:
-        raise click.UsageError("--every must be longer than zero.")
+    check_interval(every)
     workspace, lock = current_workspace(), _be_the_only_one()
     listen = listen or workspace.config.dashboard.listen
     listening = Listening.at(listen)

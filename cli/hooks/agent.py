@@ -19,7 +19,7 @@ HEARTBEAT = timedelta(minutes=1)
 
 class Agent:
     def __init__(self, client: str, event: Event, actor: Actor) -> None:
-        """One with no role of its own takes the one that it gives to `next`, as the guide says."""
+        """An agent that was given no role takes the one in its last `fairway next --as ROLE`."""
         conversation = f"{client}-{signature(event.session_id)[:8]}"
         known = Session.objects.filter(id__startswith=actor.session or conversation)
         sessions = {one.id: one for one in known.order_by("last_seen_at")}
@@ -30,22 +30,26 @@ class Agent:
         self.client, self.event, self.actor = client, event, actor
         self.session_id = actor.session or f"{conversation}-{actor.role}"[:NAME_LENGTH]
         self.session = sessions.pop(self.session_id, None)  # as it was found
-        for earlier in () if actor.session else sessions.values():
-            if not earlier.ended_at:
-                end_session(actor, earlier.id)
+        if not actor.session:
+            # The rest are this conversation's sessions under the roles that it had before.
+            for earlier in sessions.values():
+                if not earlier.ended_at:
+                    end_session(actor, earlier.id)
 
     def report(self, activity: Activity) -> bool:
         """It writes only if the activity is new, or a heartbeat is due. Returns whether it did."""
-        known, mover = self.session, self.event.agent_id or ""
-        is_anothers = known and known.activity == Activity.WAITING and known.asker != mover
-        if is_anothers and self.event.tool_name and activity == Activity.WORKING:
+        known, subagent = self.session, self.event.agent_id or ""
+        another_is_waiting = (
+            known and known.activity == Activity.WAITING and known.asker != subagent
+        )
+        if another_is_waiting and self.event.tool_name and activity == Activity.WORKING:
             return False  # A subagent goes on while its parent is at a prompt, or the reverse.
         is_recent = known and abs(times.now() - known.last_seen_at) < HEARTBEAT
         if known and is_recent and known.activity == activity:
             return False
         pane = None if known and known.pane and not known.ended_at else own_pane()
         report_activity(
-            self.actor, self.session_id, activity, provider=self.client, pane=pane, asker=mover
+            self.actor, self.session_id, activity, provider=self.client, pane=pane, asker=subagent
         )
         return True
 

@@ -29,16 +29,16 @@ def _session_start(agent: Agent) -> Iterator[str]:
 
 
 def _before_an_edit(agent: Agent) -> Iterator[str]:
-    """It never allows one. That stays with the client, and its person."""
+    """Deny a forbidden edit. Allowing any other is left to the client and its user."""
     if reason := objection_to(agent.actor, agent.event.edited):
         yield denial(agent.event, reason)
 
 
 def _moving(agent: Agent) -> Iterator[str]:
-    has_beaten = agent.report(Activity.WORKING)
+    sent_heartbeat = agent.report(Activity.WORKING)
     if agent.event.agent_id:
         return
-    since = None if has_beaten or not agent.session else agent.session.seen_event
+    since = None if sent_heartbeat or not agent.session else agent.session.seen_event
     text, messages = mail_for(agent, CONTEXT_LIMIT, since=since)
     if messages:
         yield with_context(agent.event, text)
@@ -51,7 +51,7 @@ def _asking_permission(agent: Agent) -> Iterator[str]:
 
 
 def _stop(agent: Agent) -> Iterator[str]:
-    """It is sent back once in a turn, and once for the same commits."""
+    """Send the agent back for mail or unsubmitted work: once a turn, and once for each commit."""
     if agent.event.stop_hook_active:
         agent.report(Activity.IDLE)
         return

@@ -34,7 +34,10 @@ def objection_to(actor: Actor, files: list[Path]) -> str:
 
 
 def _tasks_over(actor: Actor, file: Path) -> Iterator[tuple[Task, str]]:
-    """Those of the checkout that has the file, or else the agent's own, with its path there."""
+    """The tasks whose boundaries apply to a file, each with the file's path in its checkout.
+
+    They are the tasks on that checkout's branch or, if it has none, the agent's own.
+    """
     workspace = current_workspace()
     branches = {folder.resolve(): branch for branch, folder in checkouts().items()}
     roots = {*branches, workspace.root.resolve(), workspace.worktree.resolve()}

@@ -48,10 +48,8 @@ def tool_error(refusal: Refusal) -> types.CallToolResult:
 def _checked(tool: Tool, arguments: dict[str, Any]) -> Any:
     given = {name: value for name, value in arguments.items() if value is not None}
     for name, value in given.items():
-        texts = [
-            one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)
-        ]
-        refuse_placeholders(check_text(text, name) for text in texts)
+        items = value if isinstance(value, list) else [value]
+        refuse_placeholders(check_text(item, name) for item in items if isinstance(item, str))
     try:
         return convert(given, reduce(or_, tool.arguments), strict=False)
     except ValidationError as error:

@@ -47,6 +47,7 @@ def _flat_schema(alternatives: Sequence[type[Struct]]) -> dict[str, Any]:
         if described.get("default") and len(schemas) == 1:
             known["default"] = described["default"]
     required = [name for name in properties if all(name in one["required"] for one in schemas)]
-    return {"type": "object", "properties": properties} | (
-        {"required": required} if required else {}
-    )
+    flat: dict[str, Any] = {"type": "object", "properties": properties}
+    if required:
+        flat["required"] = required
+    return flat

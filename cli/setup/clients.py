@@ -128,10 +128,11 @@ def _hooks(client: str, events: dict[str, int], edits: str, wanted: bool, table:
             hook = {"type": "command", "command": command, "timeout": events[event]}
             matcher = {"matcher": edits} if event == "PreToolUse" else {}
             return groups if ours else [*groups, matcher | {"hooks": [hook]}]
-        for one in (
-            kept := [dict(one) for one in groups if one not in ours or len(one["hooks"]) > 1]
-        ):
-            one["hooks"] = [hook for hook in one["hooks"] if not is_ours(hook)]
+        kept = []
+        for group in groups:
+            others = [hook for hook in group["hooks"] if not is_ours(hook)]
+            if others or group not in ours:
+                kept.append(group | {"hooks": others})
         return kept
 
     for event in events:
@@ -143,7 +144,7 @@ def _server(key: str, server: dict[str, Any], wanted: bool, table: Table) -> Non
 
 
 def _paths(keys: list[str], folders: list[Path], wanted: bool, table: Table) -> None:
-    """Those of another clone stay. A client passes over a folder that is not there."""
+    """Add or remove this clone's folders. Another's stay, since a client skips missing ones."""
     own = list(map(str, folders))
 
     def update(listed: list[Any]) -> list[Any]:

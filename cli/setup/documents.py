@@ -49,11 +49,9 @@ def with_section(text: str, section: str) -> str:
     """An empty section takes the marked one out."""
     marked = f"{_START}\n{section.strip()}\n{_END}\n" if section else ""
     if _START not in text and _END not in text:
-        return (
-            "\n".join(filter(None, [text and text.removesuffix("\n") + "\n", marked]))
-            if marked
-            else text
-        )
+        if text and marked:
+            return text.removesuffix("\n") + "\n\n" + marked
+        return text or marked
     found = re.fullmatch(f"(?s)(.*?){_START}.*?{_END}\n?(.*)", text)
     if not found or text.count(_START) != 1 or text.count(_END) != 1:
         raise ValueError(f"it needs one {_START}, and one {_END} after it")

@@ -41,9 +41,9 @@ def _back_up_once_a_day() -> None:
     folder, name = backups_folder(current_workspace()), f"daily-{times.now().astimezone():%Y-%m-%d}"
     if not any(folder.glob(f"{name}.*")):
         _say(f"Backed up to {back_up(name)}")
-        for old in sorted(
-            one for one in folder.glob("daily-????-??-??.*") if one.suffix in (".db", ".jsonl")
-        )[:-DAILY_BACKUPS]:
+        dated = folder.glob("daily-????-??-??.*")
+        backups = sorted(one for one in dated if one.suffix in (".db", ".jsonl"))
+        for old in backups[:-DAILY_BACKUPS]:
             old.unlink()
 
 

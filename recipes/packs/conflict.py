@@ -43,13 +43,15 @@ def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     clashes = [_clash(lane, one, lanes) for one in own]
     if own:
         clashes[:CLASHES_IN_DETAIL] = _in_detail(changes.head, own, clashes[:CLASHES_IN_DETAIL])
+    own_commits = []
+    if changes.head:
+        own_commits = commits(changes.head, since=changes.merge_base, limit=COMMITS_A_SIDE)
     context: dict[str, Any] = {
         "lane": lane,
         "main": main,
         "clashes": clashes,
         "merge_main": shlex.join(["git", "merge", main_branch().name]),
-        "commits": changes.head
-        and commits(changes.head, since=changes.merge_base, limit=COMMITS_A_SIDE),
+        "commits": own_commits,
     }
     others = ", ".join(clash.name for clash in clashes)
     intent = f"Conflicts with {others}" if clashes else "No conflict is predicted"

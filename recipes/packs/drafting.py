@@ -25,9 +25,9 @@ def draft_of(type_: PackType, pack_id: str, overview: Overview | None = None) ->
             if overview and pack_id in overview.lanes:
                 return draft(overview.lanes[pack_id], overview)
             return draft(named_or_current_lane(pack_id))
-        case PackType.FEATURE if names := (
-            [pack_id] if pack_id else features_of(named_or_current_lane(""))
-        ):
+        case PackType.FEATURE if pack_id:
+            return named_feature_draft(pack_id)
+        case PackType.FEATURE if names := features_of(named_or_current_lane("")):
             return named_feature_draft(names[0])
         case PackType.MISSION if pack_id:
             return mission_draft(pack_id)

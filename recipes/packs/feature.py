@@ -67,9 +67,8 @@ def _draft(name: str, title: str, task: Task | None, version: IssueVersion | Non
 
     def overlaps(lane_id: str) -> list[tuple[str, str]]:
         shared = {other: paths[other] & paths.get(lane_id, set()) for other in paths}
-        return [
-            (o, some_files(sorted(files))) for o, files in shared.items() if files and o != lane_id
-        ]
+        shared.pop(lane_id, None)
+        return [(other, some_files(sorted(files))) for other, files in shared.items() if files]
 
     ids = [*own, *(member.id for lane in lanes for member in lane.tasks)]
     context = {
@@ -82,7 +81,9 @@ def _draft(name: str, title: str, task: Task | None, version: IssueVersion | Non
     }
     more = {"": suggest("task-detail", name), "lanes": suggest("lane", "list", all=True)}
     if issue:
-        more |= dict.fromkeys(["sub-issues", "comments", *([] if task else [""])], issue.url)
+        more["sub-issues"] = more["comments"] = issue.url
+        if not task:
+            more[""] = issue.url
     topics = [ANY_LANE, *(topic("task", one) for one in ids)]
     topics += [topic("lane", lane.id) for lane in lanes]
     if identifier := issue_in(task.external_ref) if task else issues[0]:

@@ -116,8 +116,7 @@ def _annotations(tasks: list[Task]) -> list[str]:
         found[fact.id] = f"{fact.task_id}, {fact.actor} {fact.text}"
     for task in tasks:
         for row in counted_evidence(task):
-            how = row.proof
-            found[row.id] = f"{task.id}, {how} {row.result}: {row.command_text}. {row.notes}"
+            found[row.id] = f"{task.id}, {row.proof} {row.result}: {row.command_text}. {row.notes}"
     return [found[id_] for id_ in sorted(found, reverse=True)]
 
 
@@ -144,10 +143,11 @@ def _steps(task: Task, changes: Changes | None, waits: list[Concern]) -> Iterato
         blocked = StatusChange.objects.filter(task=task).order_by("id").last()
         yield NextStep(task.id, f"It is blocked. {blocked.reason if blocked else ''}")
     if task.status == IN_PROGRESS:
-        prove = (
-            ("check", task.id) if all_checks(task) else ("run", task.id, "--", Placeholder.COMMAND)
-        )
-        yield NextStep(task.id, "Commit, and prove it.", suggest(*prove))
+        if all_checks(task):
+            prove = suggest("check", task.id)
+        else:
+            prove = suggest("run", task.id, "--", Placeholder.COMMAND)
+        yield NextStep(task.id, "Commit, and prove it.", prove)
         yield NextStep(task.id, "When done, ask for review.", suggest("route", "review", task.id))
 
 

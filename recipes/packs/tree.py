@@ -71,9 +71,8 @@ def against_git(rows: Sequence[PackRow]) -> list[PackRow]:
             draft = draft_of(row.type, row.id, overview)
         except Refusal as refusal:
             return f"it cannot be rendered now. {refusal.message}"
-        return (
-            "" if draft.levels() == latest_version(pack).sections else "it would read otherwise now"
-        )
+        is_same = draft.levels() == latest_version(pack).sections
+        return "" if is_same else "it would read otherwise now"
 
     def checked(row: PackRow) -> PackRow:
         if not (reason := differs(row)):
