@@ -30,6 +30,7 @@ def find(path):
 
 def parameters(found):
     """`name` can be given by position, `name:` only by keyword, and `?` marks a default."""
+    found = inspect.unwrap(found)  # such as a function behind a cache
     own = getattr(found, "__module__", "").startswith(PACKAGES)
     if not own or not (inspect.isfunction(found) or inspect.isclass(found)):
         return []
