@@ -4,12 +4,11 @@ import sys
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from enum import Enum
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from tasks.files import read_file, read_stream
+from tasks.files import read_file, read_stream, typed_path
 from tasks.structs import DEFAULT_LIMIT
 from tasks.text import check_text
 from tasks.times import parse_duration, parse_time
@@ -44,7 +43,7 @@ class LongText(click.ParamType[Any]):
         elif value.startswith("@@"):
             value = value[1:]
         elif value.startswith("@"):
-            value = read_file(typed_path(Path(value[1:])))
+            value = read_file(typed_path(value[1:]))
         return check_text(value, param.opts[0] if param else self.name)
 
 
@@ -53,14 +52,6 @@ TIME = Parsed("time", parse_time)
 DURATION = Parsed("duration", parse_duration)
 FACT_ID = click.IntRange(1, 2**63 - 1)
 FACT_ID.name = "number"
-
-
-def typed_path(path: Path) -> Path:
-    """With `~` expanded. As in a shell, a `~name` that is no user's stays as it is."""
-    try:
-        return path.expanduser()
-    except RuntimeError:
-        return path
 
 
 def choice(values: Iterable[Enum]) -> click.Choice[Enum]:

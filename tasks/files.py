@@ -24,6 +24,11 @@ def current_folder() -> Path:
         raise Refusal("folder_deleted", f"{message} Change to another, or use -C.") from None
 
 
+def typed_path(typed: str | Path) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise for a `~name` that is no user's."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
 def read_stream(
     stream: BinaryIO, name: str, *, limit: int = TEXT_LIMIT, encoding: str = "utf-8-sig"
 ) -> str:

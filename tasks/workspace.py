@@ -11,7 +11,7 @@ from pathlib import Path
 from tasks.config import Config
 from tasks.config_file import ConfigFile, load_config
 from tasks.errors import Refusal, suggest
-from tasks.files import current_folder
+from tasks.files import current_folder, typed_path
 from tasks.privacy import mask
 
 HOME = ".fairway"
@@ -75,7 +75,7 @@ class Workspace:
 
     def path(self, configured: str) -> Path:
         """Where a configured path points. `.fairway/` is the home, in a bare repository too."""
-        path = Path(configured).expanduser()
+        path = typed_path(configured)
         return (
             self.home.joinpath(*path.parts[1:]) if path.parts[:1] == (HOME,) else self.root / path
         )
@@ -122,13 +122,13 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
     db = db or os.environ.get("FAIRWAY_DATABASE_URL", "")
     here = current_folder()
     if db and "://" not in db:
-        db = str(here / Path(db).expanduser())
+        db = str(here / typed_path(db))
 
     places = list(_places(here, beyond_repository=must_exist))
     found = next((place for place in places if place.config_source.is_file()), None)
     workspace = found or _repository_or_folder(places)
     if config:
-        path, own = Path(config).expanduser().resolve(), workspace
+        path, own = typed_path(config).resolve(), workspace
         if path.parent.name == HOME and path.parent != workspace.home:
             there = next(_places(path.parent.parent, beyond_repository=False))
             workspace = there if there.home == path.parent else _plain(path.parent.parent)

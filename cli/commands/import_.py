@@ -13,9 +13,10 @@ from click.core import ParameterSource
 
 from cli.command import command
 from cli.global_options import actor
-from cli.options import Parsed, choice, typed_path
+from cli.options import Parsed, choice
 from cli.output import Block
 from tasks.errors import warn
+from tasks.files import typed_path
 from tasks.importers.dates import DateOrder
 from tasks.importers.formats import Format
 from tasks.importers.loader import Imported, Progress, import_tasks
