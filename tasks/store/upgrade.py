@@ -1,11 +1,13 @@
 """Creating a store, and bringing an older one up to this release."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import Model
 from msgspec import Struct
 
 from tasks import times
@@ -42,17 +44,18 @@ def migrate() -> Migrated:
     saved = None
     with _schema_change():
         # Asked again, as another process may have done it while this one waited for the lock.
-        if needs_upgrade(missing_ok=True) and applied_migrations():
+        is_new, models = not applied_migrations(), models_at(known_migrations()).values()
+        if needs_upgrade(missing_ok=True) and not is_new:
             saved = back_up(f"before-upgrade-{times.now():%Y%m%dT%H%M%SZ}")
         try:
-            applied = _apply(known_migrations())
+            applied = _create(models) if is_new else _apply(known_migrations())
         except BaseException:
             # The store stays as it was, and each later command would add another copy of it.
             if saved:
                 saved.unlink()
             raise
         # SQLite drops a table's triggers when a migration rebuilds it.
-        missing = missing_guards(models_at(known_migrations()).values())
+        missing = missing_guards(models)
         with connection.cursor() as cursor:
             for sql in missing.values():
                 cursor.execute(sql)
@@ -71,6 +74,19 @@ def _schema_change() -> Iterator[None]:
     # SQLite can only turn foreign keys off outside a transaction, and its migrations need them off.
     with connection.constraint_checks_disabled(), engine().write_lock():
         yield
+
+
+def _create(models: Iterable[type[Model]]) -> list[str]:
+    """The tables as the migrations leave them. Running each migration takes many times as long."""
+    with connection.schema_editor() as editor:
+        for model in models:
+            editor.create_model(model)
+        for sql in engine().search_schema():
+            editor.execute(sql, params=None)
+    recorder, migrations = MigrationRecorder(connection), sorted(known_migrations())
+    for app, name in migrations:
+        recorder.record_applied(app, name)
+    return [".".join(migration) for migration in migrations]
 
 
 def _apply(migrations: set[Migration]) -> list[str]:

@@ -6,10 +6,11 @@ from django.core.management import call_command
 from django.db import IntegrityError, connection
 
 from tasks.models.base import AppendOnly, NeverDeleted
-from tasks.store.connection import connect
+from tasks.store.connection import connect, engine
 from tasks.store.guards import guards_of, missing_guards
 from tasks.store.upgrade import migrate_to
-from tasks.store.version import known_migrations
+from tasks.store.version import applied_migrations, known_migrations
+from tasks.workspace import find_workspace
 from tests.support.stores import execute, fill
 
 
@@ -87,3 +88,30 @@ def test_check_finds_a_reference_to_nothing(fairway, new_store, tmp_path, monkey
     with connection.constraint_checks_disabled():
         execute("INSERT INTO tasks_tag (task_id, name) VALUES ('gone', 'x')")
     assert failed(fairway).keys() == {"references"}
+
+
+def schema():
+    """Each table's columns, indexes and constraints, and the triggers. Order does not count."""
+    tools = connection.introspection
+    with connection.cursor() as cursor:
+        tables = {
+            table: (
+                sorted(tools.get_table_description(cursor, table)),
+                sorted(map(repr, tools.get_constraints(cursor, table).values())),
+            )
+            for table in tools.table_names()
+        }
+    # PostgreSQL numbers its own triggers for foreign keys.
+    triggers = {name for name in engine().active_triggers() if not name.startswith("RI_")}
+    return tables, triggers, applied_migrations()
+
+
+def test_a_new_store_has_the_schema_that_the_migrations_make(workspace, request, tmp_path):
+    created, other = schema(), str(tmp_path / "migrated.db")
+    if connection.vendor == "postgresql":
+        cluster = request.getfixturevalue("cluster")
+        cluster.execute("CREATE DATABASE step_by_step")
+        other = cluster.url("step_by_step")
+    connect(find_workspace(db=other))
+    migrate_to(known_migrations())
+    assert schema() == created
