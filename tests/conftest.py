@@ -7,6 +7,7 @@ import signal
 import sys
 from contextlib import ExitStack, chdir
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 import time_machine
@@ -79,6 +80,8 @@ def _isolated(django_db_blocker):
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.delenv("PYTHONUNBUFFERED", raising=False)
         patch.setenv("FAIRWAY_WARM", "0")
+        # Checks run `python3`, and a version manager's shim for it can be ten times as slow.
+        patch.setenv("PATH", str(Path(sys.executable).resolve().parent), prepend=os.pathsep)
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         for who in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{who}_NAME", "builder")

@@ -40,14 +40,14 @@ def main_branch() -> Base:
 
 def find_base(base: str) -> Base:
     """`base` is a local branch, any other revision, or a branch that only `origin` has."""
-    own = f"refs/heads/{base}"
-    listed = git("for-each-ref", "--format=%(refname) %(objectname) %(upstream)", own)
-    rows = [line.split(" ")[1:] for line in listed.splitlines() if line.startswith(f"{own} ")]
-    local, upstream = rows[0] if rows else (resolve(base), "")
+    own, usual = f"refs/heads/{base}", f"refs/remotes/origin/{base}"
+    listed = git("for-each-ref", "--format=%(refname) %(objectname) %(upstream)", own, usual)
+    found = {ref: rest for ref, *rest in (line.split(" ") for line in listed.splitlines())}
+    local, upstream = found.get(own) or (resolve(base), "")
     if not upstream.startswith("refs/remotes/"):
-        upstream = f"refs/remotes/origin/{base}"
-    theirs = resolve(upstream)
-    refs = tuple(ref for ref, found in ((own, rows), (upstream, theirs)) if found)
+        upstream = usual
+    theirs = found.get(usual, [""])[0] if upstream == usual else resolve(upstream)
+    refs = tuple(ref for ref, exists in ((own, own in found), (upstream, theirs)) if exists)
     remote = Base(upstream.removeprefix("refs/remotes/"), theirs, refs)
     if local and (not theirs or contains(local, theirs)):
         return Base(base, local, refs)

@@ -213,7 +213,7 @@ def test_the_plan_and_the_audit_only_read(approved):
     assert approved("task-detail", "T-1") == before
 
 
-@pytest.mark.parametrize("tasks", [10, 300])
+@pytest.mark.parametrize("tasks", [100, 300])
 def test_the_number_of_queries_does_not_grow_with_the_tasks(workspace, tasks):
     def queries(selector):
         with CaptureQueriesContext(connection) as captured:
