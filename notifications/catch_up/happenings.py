@@ -9,7 +9,9 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from notifications.catch_up.structs import Happening
 from notifications.failures import explained
 from notifications.models import Notification
+from notifications.plan.structs import PlanItem
 from notifications.states import DELIVERED, FAILURES
+from notifications.waits.actions import Action
 from notifications.waits.structs import cause_in
 from tasks.backlog.selectors import unfinished
 from tasks.config import BLOCKED, REVIEW, TODO
@@ -98,11 +100,15 @@ def added(since: datetime) -> list[Happening]:
     return _told(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
 
 
-def under_way(quiet: set[str | None]) -> list[Happening]:
-    """What somebody holds and is not blocked, with the latest word on it.
+def under_way(waits: list[PlanItem]) -> list[Happening]:
+    """What somebody holds and is not blocked, with the latest word on it."""
 
-    `quiet` has the tasks whose claims are stale.
-    """
+    def waiting_for(*actions: Action) -> set[str | None]:
+        return {wait.task_id for wait in waits if wait.action in actions}
+
+    quiet = waiting_for(Action.TAKE_OVER_CLAIM)
+    to_mend = waiting_for(Action.ADDRESS_REVIEW, Action.RESOLVE_CONFLICT, Action.MEND)
+    approved = waiting_for(Action.RUN_MERGE_READY, Action.MERGE)
     progress = Checkpoint.objects.filter(task=OuterRef("id"), kind=CheckpointKind.PROGRESS)
     tasks = unfinished().exclude(status__in=[TODO, BLOCKED]).exclude(owner="")
     records = tasks.order_by("-updated_at", "key").values_list(
@@ -115,12 +121,17 @@ def under_way(quiet: set[str | None]) -> list[Happening]:
     )
     found = []
     for task_id, title, at, owner, status, summary in records:
-        text = _because(f"{owner} {'has gone quiet' if task_id in quiet else 'is on it'}", summary)
-        found.append(
-            Happening(
-                task_id, title, at, owner, f"{owner} has it in review" if status == REVIEW else text
-            )
-        )
+        if task_id in quiet:
+            text = _because(f"{owner} has gone quiet", summary)
+        elif status != REVIEW:
+            text = _because(f"{owner} is on it", summary)
+        elif task_id in to_mend:
+            text = f"{owner} has it back to mend"
+        elif task_id in approved:
+            text = "it is approved, and waits to be merged"
+        else:
+            text = f"{owner} has it in review"
+        found.append(Happening(task_id, title, at, owner, text))
     return found
 
 

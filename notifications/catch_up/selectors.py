@@ -5,7 +5,6 @@ from datetime import datetime
 from notifications.catch_up import happenings
 from notifications.catch_up.structs import CatchUp, Happening, Section
 from notifications.plan.selectors import coordinator_plan
-from notifications.plan.structs import Kind
 from tasks import times
 from tasks.names import COORDINATOR, OPERATOR
 from tasks.store.connection import snapshot
@@ -30,7 +29,6 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
     config, plan = current_config(), coordinator_plan(limit=0)
     reader = COORDINATOR if reader in ("", OPERATOR) else reader
     decisions = [item for item in plan.items if config.same(item.owner, reader)]
-    quiet = {item.task_id for item in plan.items if item.kind == Kind.STALE_CLAIM}
     folds, stuck = [], []
     if config.same(reader, COORDINATOR):
         shown = [item for item in plan.items if not item.folded]
@@ -55,5 +53,5 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
         overridden=section(happenings.overridden(since)),
         closed=section(happenings.closed(since)),
         added=section(happenings.added(since)),
-        under_way=section(happenings.under_way(quiet)),
+        under_way=section(happenings.under_way(plan.items)),
     )

@@ -41,7 +41,7 @@ def test_it_names_each_task_with_its_reason(clock, strict, read):
     assert told(summary, "overridden")[0][1].endswith(": Done by hand")
     assert [task for task, _text in told(summary, "added")] == ["T-4", "T-3", "T-2", "T-1"]
     assert dict(told(summary, "under_way")) == {
-        "T-2": "builder has it in review",
+        "T-2": "builder has it back to mend",
         "T-3": "builder is on it: One test left",
     }
     assert told(summary, "closed") == []
@@ -54,6 +54,15 @@ def test_it_names_each_task_with_its_reason(clock, strict, read):
 
     assert strict("catch-up --since 2d")["added"]["total"] == 5
     assert [row["task_id"] for row in strict.builder("catch-up")["decisions"]["items"]] == ["T-2"]
+
+
+def test_work_is_in_review_only_until_it_is_approved(strict):
+    strict.start()
+    strict.submit()
+    assert told(strict("catch-up"), "under_way") == [("T-1", "builder has it in review")]
+    strict("record review T-1 --verdict approve", role="reviewer")
+    [(_task, text)] = told(strict("catch-up"), "under_way")
+    assert text == "it is approved, and waits to be merged"
 
 
 def test_what_was_put_right_is_no_failure_and_a_silent_holder_is_not_at_work(clock, team, hours):
