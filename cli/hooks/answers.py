@@ -59,18 +59,19 @@ def _stop(agent: Agent) -> Iterator[str]:
     free = [task.id for task in own_tasks(actor) if is_free(task, clock)]
     heads = {one: head for one in free if (head := unsubmitted_head(get_task(one)))}
     told = agent.session.sent_back_for if agent.session else ""
+    untold = [task_id for task_id, head in heads.items() if head not in told]
     reasons = [
         f"{task_id} has commits that you have not submitted. If it is finished, run: "
         + submit_command(actor, task_id)
-        for task_id, head in heads.items()
-        if head not in told
-    ][:UNSUBMITTED]
+        for task_id in untold[:UNSUBMITTED]
+    ]
     text, messages = mail_for(agent, CONTEXT_LIMIT - sum(len(one) + 2 for one in reasons))
     agent.report(Activity.WORKING if reasons or messages else Activity.IDLE)
     if reasons or messages:
         yield send_back("\n\n".join([text, *reasons]).strip())
         record_shown(actor, messages)
-        note_sent_back(actor, agent.session_id, " ".join(heads.values()))
+        named = (head for task_id, head in heads.items() if task_id not in untold[UNSUBMITTED:])
+        note_sent_back(actor, agent.session_id, " ".join(named))
 
 
 def _session_end(agent: Agent) -> Iterator[str]:

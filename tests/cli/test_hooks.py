@@ -134,6 +134,17 @@ def test_an_agent_is_sent_back_once_for_the_same_commits(strict, here):
     assert hook("Stop", here, session="another") is None
 
 
+def test_unsubmitted_tasks_that_do_not_fit_are_named_at_the_next_stop(strict, here, monkeypatch):
+    monkeypatch.setattr("cli.hooks.answers.UNSUBMITTED", 1)
+    strict.tree.commit({"src/a.py": "a\n"})
+    strict.tree.git("switch", "-c", "other", "main")
+    strict("add T-2 --title Other")
+    strict.builder("claim T-2")
+    strict.tree.commit({"src/b.py": "b\n"})
+    assert [hook("Stop", here)["reason"].split()[0] for _ in range(2)] == ["T-1", "T-2"]
+    assert hook("Stop", here) is None
+
+
 def test_a_prompt_is_a_wait_until_the_agent_moves_and_an_ended_claim_shows_at_once(
     strict, here, read
 ):
