@@ -13,7 +13,7 @@ from cli import __version__
 from cli.global_options import global_options
 from cli.output import print_error, warnings_on_stderr
 from tasks import times
-from tasks.errors import Refusal
+from tasks.errors import Refusal, io_failure
 from tasks.store.connection import store_failure
 
 # Who uses each command, and its `module:name` in cli/commands. Only the one that runs is imported.
@@ -169,8 +169,7 @@ def explained(work: Callable[[], int], *, as_json: bool) -> int:
     except MemoryError:
         refusal, status = Refusal("out_of_memory", "There is not enough memory for this."), 1
     except OSError as error:
-        where = f": {error.filename}" if error.filename else ""
-        refusal, status = Refusal("io_error", f"{error.strerror or error}{where}."), 1
+        refusal, status = io_failure(error), 1
     print_error(refusal, as_json=as_json)
     return status
 

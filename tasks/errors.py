@@ -17,6 +17,11 @@ class Refusal(Exception):
         self.shown = shown or hint  # the hint as people see it, which may have a label
 
 
+def io_failure(error: OSError) -> Refusal:
+    where = f": {error.filename}" if error.filename else ""
+    return Refusal("io_error", f"{error.strerror or error}{where}.")
+
+
 def warn(message: str) -> None:
     logger.warning("%s", message)
 

@@ -10,7 +10,7 @@ from mcp import types
 from msgspec import ValidationError, convert
 
 from cli.mcp.tools import Call, Tool
-from tasks.errors import Refusal, logger
+from tasks.errors import Refusal, io_failure, logger
 from tasks.placeholders import refuse_placeholders
 from tasks.privacy import mask
 from tasks.store.connection import let_go, store_failure
@@ -31,6 +31,8 @@ def call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallTo
         return tool_error(refusal)
     except DatabaseError as error:
         return tool_error(store_failure(error))
+    except OSError as error:
+        return tool_error(io_failure(error))
     finally:
         logger.removeHandler(warnings)
         let_go()

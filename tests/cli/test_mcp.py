@@ -163,6 +163,12 @@ def test_nothing_is_written_to_a_store_that_a_newer_release_has_upgraded(fairway
     assert Task.objects.get().status == "todo"
 
 
+def test_a_file_that_cannot_be_written_is_a_refusal(fairway, workspace):
+    (workspace.safe_folder / "starting").write_text("A file, where a folder should be.")
+    with agent("--allow-writes", "--as", "builder") as builder:
+        assert builder.refused("fairway_next").startswith("io_error: File exists")
+
+
 def test_a_supersession_keeps_its_evidence(fairway):
     fairway("add", "--title", "x")
     old = fairway("record", "completion-handback", "T-1", "--to", "reviewer", "--next-action", "x")
