@@ -60,10 +60,15 @@ def test_a_bad_file_is_refused_by_name(fairway, workspace, content, code):
 
 @pytest.mark.parametrize(
     "args",
-    [["add", "--title", "x", "--notes", "@~nobody-here/a.md"], ["import", "~nobody-here.md"]],
+    [
+        ["add", "--title", "x", "--notes", "@~nobody-here/a.md"],
+        ["import", "~nobody-here.md"],
+        ["list", "--db", "~nobody-here/a.db"],
+        ["list", "--config", "~nobody-here/a.toml"],
+    ],
 )
 def test_a_tilde_that_names_no_user_is_part_of_the_files_name(fairway, args):
-    assert "~nobody-here" in fairway.refused(*args)["message"]
+    assert "~nobody-here" in fairway(*args, status=1)["message"]
 
 
 @pytest.mark.parametrize(

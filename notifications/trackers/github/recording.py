@@ -118,7 +118,7 @@ class _Recorder:
     def _dismiss(self, review: PullReview) -> None:
         """With its author's earlier reviews, which it had replaced even if no sync saw it."""
         so_far = self._pull.reviews[: self._pull.reviews.index(review) + 1]
-        ids = [self.recorded.get(one.id) for one in so_far if one.author == review.author]
+        ids = [self.recorded.get(one.id) or 0 for one in so_far if one.author == review.author]
         standing = Review.objects.filter(id__in=ids, dismissal=None).order_by("id")
         for fact in standing:
             self._writer.append(Dismissal(task=self._task, review=fact))
