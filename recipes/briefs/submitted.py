@@ -11,12 +11,12 @@ from tasks.text import one_line
 
 
 def submitted_text(actor: Actor, result: Submitted) -> str:
-    warnings = [_line("Warning, ", check) for check in result.warnings]
+    # One cause, such as a branch that has moved, may keep several checks from being made.
+    said = {_cause(check) for check in result.problems}
+    warnings = [_line("Warning, ", one) for one in result.warnings if _cause(one) not in said]
     if not result.ok:
-        lines = [
-            f"{result.task_id} was not submitted.",
-            *(_line("", one) for one in result.problems),
-        ]
+        problems = [_line("", check) for check in result.problems]
+        lines = [f"{result.task_id} was not submitted.", *problems]
         for run in result.checks:
             if run.result != Result.PASS:
                 lines += [f"{run.name}: {run.notes} Its log is {run.log}", indent(run.tail, "  | ")]
@@ -36,4 +36,8 @@ def submitted_text(actor: Actor, result: Submitted) -> str:
 
 def _line(prefix: str, check: Check) -> str:
     fix = f"\n  {check.suggestion}" if check.command else ""
-    return f"- {prefix}{check.name}: {one_line(check.detail).rstrip('.')}.{fix}"
+    return f"- {prefix}{check.name}: {_cause(check)}.{fix}"
+
+
+def _cause(check: Check) -> str:
+    return one_line(check.detail).rstrip(".")

@@ -26,6 +26,14 @@ def test_everything_that_is_wrong_is_listed_at_once(shop, builder):
     assert problems(builder) == ["committed", "scope", "clean_merge"]
 
 
+def test_a_cause_that_fails_several_checks_is_printed_once(shop, builder):
+    builder.tree.commit({"src/a.py": "a\n"})
+    builder("submit")
+    builder.tree.git("switch", "-c", "other")
+    builder.tree.commit({"src/a.py": "b\n"})
+    assert shop.say("submit T-1").out.count("may have moved") == 1
+
+
 def test_nothing_is_submitted_as_a_change_unless_that_is_meant(shop, builder):
     assert problems(builder) == ["changes"]
     assert builder("submit --no-change --summary 'It needs no fix.'")["ok"]
