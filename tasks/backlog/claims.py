@@ -39,7 +39,7 @@ def claim(
         raise Refusal(
             "reason_required",
             "Taking over a claim needs --reason.",
-            suggest("claim", task_id, take_over=True, reason=Placeholder.WHY),
+            _take_over_command(actor, task_id),
         )
     if lane:
         check_name(lane, "lane")
@@ -70,7 +70,7 @@ def claim(
             message = f"{task.id} is not ready: its status is {task.status}."
             raise Refusal("task_not_ready", message, suggest("release", task.id))
         elif task.owner and not take_over:
-            hint = suggest("claim", task.id, take_over=True, reason=Placeholder.WHY)
+            hint = _take_over_command(actor, task.id)
             raise Refusal("already_claimed", f"{task.id} is held by {_holder(task)}.", hint)
 
         task.claimed_at, task.caller = writer.now, caller
@@ -130,6 +130,11 @@ def _check_ready(task: Task) -> None:
     if obstacle := obstacle_of(task):
         message = f"{task.id} is not ready: {obstacle.cause}."
         raise Refusal("task_not_ready", message, obstacle.command)
+
+
+def _take_over_command(actor: Actor, task_id: str) -> str:
+    who = {"as_": actor.named_role, "session": actor.session}
+    return suggest("claim", task_id, take_over=True, reason=Placeholder.WHY, **who)
 
 
 def _holder(task: Task) -> str:

@@ -3,6 +3,7 @@ from datetime import timedelta
 from tasks import times
 from tasks.backlog.holders import claims
 from tasks.backlog.selectors import unfinished
+from tests.support.paste import paste
 
 
 def test_claim_starts_the_task_and_sets_the_owner(fairway):
@@ -31,6 +32,16 @@ def test_the_holder_may_claim_again_and_nobody_else(fairway):
     assert fairway("claim", "T-1", "--as", "builder", "--session", "a") == first
     error = fairway.refused("claim", "T-1", "--as", "builder", "--session", "b")
     assert error["message"] == "T-1 is held by builder (session a)."
+
+
+def test_the_suggested_take_over_gives_the_task_to_whoever_was_refused(fairway):
+    fairway("add", "--title", "Work")
+    fairway("claim", "T-1", "--as", "builder", "--session", "a")
+    for session, options in (("b", []), ("c", ["--take-over"])):
+        error = fairway.refused("claim", "T-1", "--as", "builder", "--session", session, *options)
+        assert paste(error["hint"]) == 0
+        task = fairway("task-detail", "T-1")["task"]
+        assert (task["owner"], task["seat"]) == ("builder", f"session {session}")
 
 
 def test_without_a_session_the_worktree_tells_holders_apart(fairway, repo):
