@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fairway_site.dashboard.markup import markdown, pack_lines
@@ -47,8 +47,9 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
+@example("![a](https://a<img src=x>)")  # The cleaner takes away an address that it cannot read.
 def test_no_text_makes_a_tag_that_loads_or_runs(text):
-    harmless = r'</?(?!img)\w+( class="\w+"| href="(https:[^"]*)?" rel="[^"]*")?>'
+    harmless = r'</?(?!img)\w+( class="\w+"|( href="(https:[^"]*)?")? rel="[^"]*")?>'
     for tag in re.findall("<[^>]*>", markdown(text) + pack_lines(text)):
         assert re.fullmatch(harmless, tag)
 
