@@ -8,7 +8,7 @@ from cli.global_options import actor
 from cli.output import Block, table
 from tasks.queue import selectors
 from tasks.queue.structs import Queue, QueueTest
-from tasks.text import one_line
+from tasks.text import counted, one_line
 
 
 class _ListsByDefault(Group):
@@ -58,7 +58,7 @@ def list_() -> Queue:
 def _test_text(result: QueueTest) -> list[Block]:
     if result.main_failure:
         return [result.main_failure, "No task is blamed. Mend that first."]
-    runs = f"{result.runs} run{'' if result.runs == 1 else 's'} of the checks"
+    runs = f"{counted(result.runs, 'run')} of the checks"
     lines: list[Block] = [f"Passed together, in {runs}: {', '.join(result.passed)}."]
     if not result.passed:
         lines = ["Nothing passed." if result.failed else "No task is ready to be tested."]
