@@ -69,6 +69,7 @@ class Command(click.Command):
         if not gc.isenabled():
             # Start-up is over. What it made lives until the exit, so need never be scanned.
             gc.freeze()
+            gc.set_threshold(20_000)  # A plan makes many objects, and next to no cycles.
             gc.enable()
         if self.store:
             open_store()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from tasks.errors import warn
+from tasks.errors import suggest, warn
 from tasks.names import COORDINATOR, OPERATOR, check_name
 from tasks.privacy import mask
 from tasks.store.location import is_postgres
@@ -43,6 +43,11 @@ class Outsider(Actor):
     """Whoever acted in a tracker. Where `sync` happened to run says nothing about them."""
 
     seat = worktree = ""
+
+
+def as_reader(actor: Actor, *words: object, **options: object) -> str:
+    """A suggested command that acts as `actor` from any folder, and with no variable set."""
+    return suggest(*words, **options, as_=actor.named_role, session=actor.session)
 
 
 def session_seat(session_id: str) -> str:

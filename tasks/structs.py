@@ -39,8 +39,11 @@ def listing(items: Sequence[Item], limit: int = 0, *, total: int | None = None) 
 
 def rows(struct: type[Row], queryset: QuerySet[Any], **lookups: str) -> list[Row]:
     """A struct per row, from the columns named like its fields, or as `lookups` say."""
-    columns = (lookups.get(name, name) for name in struct.__struct_fields__)
-    return structs_of(struct, queryset.values_list(*columns))
+    return structs_of(struct, columns(struct, queryset, **lookups))
+
+
+def columns(struct: type[Row], queryset: QuerySet[Any], **lookups: str) -> QuerySet[Any, Any]:
+    return queryset.values_list(*(lookups.get(name, name) for name in struct.__struct_fields__))
 
 
 def row_of(struct: type[Row], instance: Model) -> Row:

@@ -1,17 +1,20 @@
 """Each test gets a real workspace and store of its own, on the engine that `--engine` names."""
 
+import gc
 import itertools
 import os
 import shutil
 import signal
+import sqlite3
 import sys
-from contextlib import ExitStack, chdir
+from contextlib import ExitStack, chdir, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 import time_machine
 from django.db import connection, connections
+from django.db.backends.signals import connection_created
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis
 
@@ -82,7 +85,6 @@ def _isolated(django_db_blocker):
         patch.setenv("FAIRWAY_WARM", "0")
         # Checks run `python3`, and a version manager's shim for it can be ten times as slow.
         patch.setenv("PATH", str(Path(sys.executable).resolve().parent), prepend=os.pathsep)
-        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         for who in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{who}_NAME", "builder")
             patch.setenv(f"GIT_{who}_EMAIL", "builder@example.com")
@@ -90,7 +92,27 @@ def _isolated(django_db_blocker):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _warm_server(pytestconfig, tmp_path_factory, _isolated):
+def _no_needless_work(tmp_path_factory, _isolated):
+    """No test cuts the power, so this process and git need not wait for the disk."""
+
+    def without_waiting(connection, **_signal):
+        if connection.vendor == "sqlite":
+            with suppress(sqlite3.Error):  # A damaged store is for the code under test to report.
+                connection.connection.execute("PRAGMA synchronous=OFF")
+
+    settings = tmp_path_factory.mktemp("git") / "config"
+    settings.write_text("[core]\nfsync = none\n[maintenance]\nauto = false\n")
+    connection_created.connect(without_waiting)
+    gc.freeze()
+    gc.set_threshold(20_000)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _descriptor: None)
+        patch.setenv("GIT_CONFIG_GLOBAL", str(settings))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_server(pytestconfig, tmp_path_factory, _no_needless_work):
     """It serves every workspace, so `up` can run in one that no test uses."""
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
         if pytestconfig.getoption("--warm"):

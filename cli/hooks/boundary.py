@@ -6,8 +6,7 @@ from pathlib import Path
 
 from django.db.models import Q
 
-from recipes.briefs.rendering import as_reader
-from tasks.actors import Actor
+from tasks.actors import Actor, as_reader
 from tasks.backlog.selectors import unfinished
 from tasks.config import IN_PROGRESS
 from tasks.lanes.checkouts import checkouts

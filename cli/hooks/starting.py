@@ -5,11 +5,12 @@ from cli.hooks.events import CONTEXT_LIMIT
 from notifications.waits.facts import Clock, TaskFacts
 from recipes.briefs import building
 from recipes.briefs.own import is_free, own_tasks
-from recipes.briefs.rendering import as_reader, next_command
+from recipes.briefs.rendering import next_command
 from recipes.models.packs import SessionStack
 from recipes.packs.selectors import session_stack
 from recipes.packs.stack import start_session
 from tasks import git
+from tasks.actors import as_reader
 from tasks.config import BLOCKED, IN_PROGRESS
 from tasks.errors import suggest
 from tasks.lanes.checkouts import checkouts

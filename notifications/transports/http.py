@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
@@ -14,6 +15,9 @@ from socksio import SOCKSError
 
 from notifications.transports.base import LONGEST_RETRY, TransportError
 from tasks import times
+
+# Loading them takes longer than a request to a nearby server.
+_certificates = cache(httpx.create_ssl_context)
 
 
 class Request(NamedTuple):
@@ -86,9 +90,9 @@ def _transport(url: httpx.URL) -> tuple[str, httpx.AsyncHTTPTransport]:
     proxies = getproxies()
     kind = next((one for one in (url.scheme, "all") if one in proxies), "")
     if not kind or proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
-        return "", httpx.AsyncHTTPTransport()
+        return "", httpx.AsyncHTTPTransport(verify=_certificates())
     address = proxies[kind] if "://" in proxies[kind] else f"http://{proxies[kind]}"
     try:
-        return f"{kind}_proxy", httpx.AsyncHTTPTransport(proxy=address)
+        return f"{kind}_proxy", httpx.AsyncHTTPTransport(verify=_certificates(), proxy=address)
     except (httpx.InvalidURL, ValueError):
         raise TransportError(f"{kind}_proxy_invalid") from None

@@ -30,10 +30,10 @@ from tasks.backlog.obstacles import (
     open_child,
     open_dependency,
 )
-from tasks.backlog.selectors import is_open, only, status_changes, unfinished
+from tasks.backlog.selectors import has_event, is_open, only, status_changes, unfinished
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.dating import Dates
-from tasks.facts.selectors import evidence_rows, review_rows
+from tasks.facts.selectors import evidence_rows, reviews_of
 from tasks.facts.structs import HandoffRow
 from tasks.landing.structs import LandingRow
 from tasks.lanes.checkouts import checkouts
@@ -49,7 +49,6 @@ from tasks.models import (
     PullRequest,
     Question,
     QueueResult,
-    Review,
     Session,
     Submission,
     Task,
@@ -60,6 +59,7 @@ from tasks.questions.selectors import questions_of
 from tasks.sessions.links import by_holder, session_of
 from tasks.sessions.panes import Pane
 from tasks.store.connection import among, snapshot
+from tasks.store.prepared import prepared_rows
 from tasks.structs import AnyFact, rows
 from tasks.trackers.selectors import issue_link_rows, latest_pull_requests
 from tasks.trackers.structs import PullRequestRow
@@ -83,6 +83,27 @@ _HANDBACK_COLUMNS = {
     "replacement_id": "handback__supersession__replacement",
 }
 
+_handoffs = prepared_rows(HandoffRow, lambda ids: Handoff.objects.filter(task__in=ids))
+_handbacks = prepared_rows(
+    HandbackFact,
+    lambda ids: Handoff.objects.filter(task__in=ids, purpose=Purpose.HANDBACK),
+    **_HANDBACK_COLUMNS,
+)
+_notifications = prepared_rows(
+    NotificationRow, lambda ids: Notification.objects.filter(task__in=ids)
+)
+_waits = prepared_rows(
+    WaitFact,
+    lambda ids: Checkpoint.objects.filter(task__in=ids).exclude(kind=CheckpointKind.PROGRESS),
+    closed_at="closed_by__created_at",
+)
+_landings = prepared_rows(LandingRow, lambda ids: Landing.objects.filter(task__in=ids))
+_merge_states = prepared_rows(MergeFact, lambda ids: MergeState.objects.filter(task__in=ids))
+_queue_results = prepared_rows(
+    QueueFact,
+    lambda ids: QueueResult.objects.filter(task__in=ids).annotate(is_answered=_was_sent_again()),
+)
+
 
 @snapshot()
 def load(tasks: QuerySet[Task]) -> list[TaskFacts]:
@@ -101,8 +122,8 @@ def load(tasks: QuerySet[Task]) -> list[TaskFacts]:
         *_LATER_COLUMNS,
         waits_for,
         Case(When(status=TODO, then=cancelled)),
-        Exists(Event.objects.filter(task=OuterRef("id"), kind__in=_RARE)),
-        Exists(Event.objects.filter(task=OuterRef("id"), kind__in=_TRACKED)),
+        has_event(_RARE),
+        has_event(_TRACKED),
     )
     found, orphans, rare, tracked, shared = {}, {}, [], [], cache(checkouts)
     for (
@@ -139,31 +160,25 @@ def facts_of(task: Task) -> TaskFacts:
 
 def _fill(by_id: dict[str, TaskFacts], rare: list[str], orphans: dict[str, str]) -> None:
     """`orphans` has, by a task's id, the cancelled task that it needs."""
-    ids, dates = among(by_id), Dates(times.now())
+    dates = Dates(times.now())
 
     def file(facts: Iterable[AnyFact], under: Callable[[TaskFacts], list[AnyFact]]) -> None:
         for fact in sorted(facts, key=lambda fact: fact.id):
             under(by_id[fact.task_id]).append(dates.correct(fact))
 
-    handoffs = Handoff.objects.filter(task__in=ids)
-    waits = Checkpoint.objects.filter(task__in=ids).exclude(kind=CheckpointKind.PROGRESS)
-    file(status_changes(ids), lambda task: task.moves)
-    file(rows(HandoffRow, handoffs), lambda task: task.handoffs)
-    file(
-        rows(NotificationRow, Notification.objects.filter(task__in=ids)), lambda t: t.notifications
-    )
-    file(review_rows(Review.objects.filter(task__in=ids)), lambda task: task.reviews)
-    file(rows(WaitFact, waits, closed_at="closed_by__created_at"), lambda task: task.checkpoints)
+    file(status_changes(by_id), lambda task: task.moves)
+    file(_handoffs(by_id), lambda task: task.handoffs)
+    file(_notifications(by_id), lambda task: task.notifications)
+    file(reviews_of(by_id), lambda task: task.reviews)
+    file(_waits(by_id), lambda task: task.checkpoints)
     if any(row.purpose == Purpose.HANDBACK for task in by_id.values() for row in task.handoffs):
-        handbacks = handoffs.filter(purpose=Purpose.HANDBACK)
-        file(rows(HandbackFact, handbacks, **_HANDBACK_COLUMNS), lambda task: task.handbacks)
+        file(_handbacks(by_id), lambda task: task.handbacks)
     if rare:
-        few = among(rare)
-        file(questions_of(few), lambda task: task.questions)
-        file(rows(LandingRow, Landing.objects.filter(task__in=few)), lambda task: task.landings)
-        file(rows(MergeFact, MergeState.objects.filter(task__in=few)), lambda t: t.merge_states)
-        file(_queue_results(few), lambda t: t.queue_results)
-    moves = status_changes(among(orphans.values())) if orphans else []
+        file(questions_of(rare), lambda task: task.questions)
+        file(_landings(rare), lambda task: task.landings)
+        file(_merge_states(rare), lambda task: task.merge_states)
+        file(_queue_results(rare), lambda task: task.queue_results)
+    moves = status_changes(orphans.values()) if orphans else []
     last = {move.task_id: dates.correct(move) for move in sorted(moves, key=lambda move: move.id)}
     for task in by_id.values():
         task.review_entries = [move for move in task.moves if move.new == REVIEW]
@@ -181,11 +196,9 @@ def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
         by_id[row.task_id].github_checks.append(row)
 
 
-def _queue_results(task_ids: RawSQL) -> list[QueueFact]:
+def _was_sent_again() -> Exists:
     sent = Q(kind=Submission.event_kind) | Q(kind=FieldChange.event_kind, subject="commit")
-    later = Event.objects.filter(sent, task=OuterRef("task"), id__gt=OuterRef("id"))
-    found = QueueResult.objects.filter(task__in=task_ids).annotate(is_answered=Exists(later))
-    return rows(QueueFact, found)
+    return Exists(Event.objects.filter(sent, task=OuterRef("task"), id__gt=OuterRef("id")))
 
 
 def _find_panes(held: list[TaskFacts]) -> None:

@@ -1,6 +1,5 @@
 """Lists of each kind of wait, and everything about one task."""
 
-from django.db.models import Exists, OuterRef
 from msgspec import Struct
 
 from notifications.waits.checkpoints import generic_waits, live_window
@@ -15,20 +14,25 @@ from notifications.waits.structs import (
     NotificationRow,
     ReviewWait,
 )
-from tasks.backlog.selectors import get_task, history, in_scope, task_row
+from tasks.backlog.selectors import get_task, has_event, history, in_scope, task_row
 from tasks.backlog.structs import HistoryRow, TaskRow
-from tasks.facts.selectors import checkpoint_rows, evidence_rows
+from tasks.facts.selectors import checkpoints_of, evidence_of
 from tasks.facts.sentences import TOLD, OtherFact, other_facts
 from tasks.facts.standing import review_signature
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, OverrideRow, ReviewRow
 from tasks.findings.selectors import findings_of
 from tasks.findings.structs import FindingRow
 from tasks.landing.structs import LandingRow
-from tasks.models import Checkpoint, Event, Evidence, Finding, Override
+from tasks.models import Finding, Override
 from tasks.questions.structs import QuestionRow
 from tasks.store.connection import snapshot
-from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows
+from tasks.store.prepared import prepared_rows
+from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.trackers.structs import IssueLinkRow, PullRequestRow
+
+_overrides = prepared_rows(
+    OverrideRow, lambda ids: Override.objects.filter(task__in=ids).order_by("id")
+)
 
 
 class TaskDetail(Struct):
@@ -67,19 +71,17 @@ def task_detail(task_id: str) -> TaskDetail:
 def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
     """With what the rules of waits read, for a page that shows those too."""
     # Most tasks have none of these, and are spared the queries.
-    told = Event.objects.filter(task=OuterRef("id"), kind__in=TOLD)
-    task = get_task(task_id, has_others=Exists(told))
+    task = get_task(task_id, has_others=has_event(TOLD))
     others = other_facts([task.id]) if vars(task)["has_others"] else []
     kinds = {fact.kind for fact in others}
     facts, clock = facts_of(task), Clock.read()
-    overrides = Override.objects.filter(task=task).order_by("id")
     detail = TaskDetail(
         task=task_row(task),
         history=history(task, facts.moves),
-        evidence=evidence_rows(Evidence.objects.filter(task=task)),
+        evidence=evidence_of([task.id]),
         handoffs=facts.handoffs,
         reviews=facts.reviews,
-        checkpoints=checkpoint_rows(Checkpoint.objects.filter(task=task)),
+        checkpoints=checkpoints_of([task.id]),
         notifications=facts.notifications,
         review_waits=review_waits(facts, clock),
         completion_handbacks=handbacks(facts, clock),
@@ -87,7 +89,7 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         waits=generic_waits(facts, clock),
         review_signature=review_signature(task.id, task.commit, standing(facts, clock.config)),
         landed=facts.landings[-1] if facts.landings else None,
-        overrides=rows(OverrideRow, overrides) if Override.event_kind in kinds else [],
+        overrides=_overrides([task.id]) if Override.event_kind in kinds else [],
         questions=facts.questions,
         other_facts=others,
         findings=findings_of(task.id, facts.reviews) if Finding.event_kind in kinds else [],

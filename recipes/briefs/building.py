@@ -7,10 +7,10 @@ from django.db.models import Q
 
 from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import failed_checks, queue_failure
-from recipes.briefs.rendering import as_reader, render, submit_command
+from recipes.briefs.rendering import render, submit_command
 from recipes.regression.gates import recorded_packs
 from tasks import git
-from tasks.actors import Actor
+from tasks.actors import Actor, as_reader
 from tasks.backlog.selectors import get_task
 from tasks.checks.selectors import all_checks
 from tasks.facts.selectors import counted_evidence, latest_checkpoints, latest_results

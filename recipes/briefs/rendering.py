@@ -5,15 +5,9 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
-from tasks.actors import Actor
-from tasks.errors import suggest
+from tasks.actors import Actor, as_reader
 from tasks.placeholders import Placeholder
 from tasks.privacy import mask
-
-
-def as_reader(actor: Actor, *words: object, **options: object) -> str:
-    """It works from any folder, and with no variable set."""
-    return suggest(*words, **options, as_=actor.named_role, session=actor.session)
 
 
 def next_command(actor: Actor, *, wait: bool = False) -> str:

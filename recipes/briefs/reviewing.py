@@ -10,10 +10,10 @@ from notifications.waits.facts import TaskFacts
 from notifications.waits.ledger import facts_of
 from recipes.briefs.building import open_findings
 from recipes.briefs.diff_text import diff_text
-from recipes.briefs.rendering import as_reader, next_command, render
+from recipes.briefs.rendering import next_command, render
 from recipes.briefs.structs import Reviewed
 from tasks import git
-from tasks.actors import Actor
+from tasks.actors import Actor, as_reader
 from tasks.backlog.selectors import get_task
 from tasks.diffs.spans import change_since, whole_change
 from tasks.facts.standing import awaited_domains, objections

@@ -14,10 +14,10 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.config import CANCELLED
 from tasks.errors import Refusal, suggest
-from tasks.facts.selectors import counted_evidence, latest_results, review_rows
+from tasks.facts.selectors import counted_evidence, latest_results, reviews_of
 from tasks.facts.standing import approves
 from tasks.files import write_file
-from tasks.models import Review, Task
+from tasks.models import Task
 from tasks.models.facts import Result
 from tasks.names import check_name
 from tasks.placeholders import Placeholder
@@ -79,7 +79,7 @@ def _learnt_from(task: Task) -> dict[str, Any]:
     if not is_finished(task) or task.status == CANCELLED:
         message = f"A recipe comes from a task that is done, and {task.id} is {task.status}."
         raise Refusal("task_not_done", message, suggest("list", status="done"))
-    evidence, reviews = counted_evidence(task), review_rows(Review.objects.filter(task=task))
+    evidence, reviews = counted_evidence(task), reviews_of([task.id])
     if not evidence and not reviews:
         raise Refusal(
             "no_source_facts",

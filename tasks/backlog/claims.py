@@ -1,6 +1,6 @@
 """Taking a task, and giving it back."""
 
-from tasks.actors import Actor
+from tasks.actors import Actor, as_reader
 from tasks.backlog.editing import edit
 from tasks.backlog.holders import holds
 from tasks.backlog.overlaps import Overlaps
@@ -133,8 +133,7 @@ def _check_ready(task: Task) -> None:
 
 
 def _take_over_command(actor: Actor, task_id: str) -> str:
-    who = {"as_": actor.named_role, "session": actor.session}
-    return suggest("claim", task_id, take_over=True, reason=Placeholder.WHY, **who)
+    return as_reader(actor, "claim", task_id, take_over=True, reason=Placeholder.WHY)
 
 
 def _holder(task: Task) -> str:

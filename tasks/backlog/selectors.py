@@ -1,10 +1,11 @@
 """Finding and listing tasks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from django.db.models import F, Q, QuerySet, Value
+from django.db.models import BooleanField, F, Q, QuerySet, Value
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Lower
 from django.db.models.lookups import In
 
@@ -13,12 +14,27 @@ from tasks.errors import Refusal, suggest
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
 from tasks.names import check_name, sort_key
 from tasks.store.connection import among, snapshot
+from tasks.store.prepared import prepared, prepared_rows
 from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows, structs_of
 from tasks.workspace import current_config
 
 QUEUE_ORDER = ("priority", F("sequence").asc(nulls_last=True), "key")
 _LINKS = ("dependencies", "tags")
 _COLUMNS = [name for name in TaskRow.__struct_fields__ if name not in _LINKS]
+
+_dependencies = prepared(
+    lambda ids: (
+        Dependency.objects.filter(task__in=ids).order_by("id").values_list("task", "depends_on")
+    )
+)
+_tags = prepared(
+    lambda ids: Tag.objects.filter(task__in=ids).order_by("id").values_list("task", "name")
+)
+_edits = prepared_rows(HistoryRow, lambda ids: FieldChange.objects.filter(task__in=ids))
+status_changes = prepared_rows(
+    HistoryRow,
+    lambda ids: StatusChange.objects.filter(task__in=ids).annotate(field=Value("status")),
+)
 
 
 def get_task(task_id: str, **annotations: Any) -> Task:
@@ -35,6 +51,13 @@ def get_task(task_id: str, **annotations: Any) -> Task:
 def is_open() -> Q:
     # `closed_at` is what the index holds. The status counts too, for a state newly made terminal.
     return Q(closed_at=None) & ~Q(status__in=current_config().states.terminal)
+
+
+def has_event(kinds: Collection[str]) -> RawSQL:
+    """Whether the outer task has an event of one of these kinds. `Exists` is slow to build."""
+    marks = ", ".join(["%s"] * len(kinds))
+    found = f"SELECT 1 FROM tasks_event WHERE task_id = tasks_task.id AND kind IN ({marks})"
+    return RawSQL(f"EXISTS ({found})", list(kinds), BooleanField())
 
 
 def unfinished() -> QuerySet[Task]:
@@ -81,11 +104,9 @@ def _with_links(records: Iterable[Sequence[Any]]) -> list[TaskRow]:
     at = TaskRow.__struct_fields__.index("dependencies")
     unlinked: Iterable[Sequence[Any]] = ((*row[:at], [], [], *row[at:]) for row in records)
     found = {task.id: task for task in structs_of(TaskRow, unlinked)}
-    ids = among(found)
-    links = Dependency.objects.filter(task__in=ids).order_by("id")
-    for task_id, depends_on in links.values_list("task", "depends_on"):
+    for task_id, depends_on in _dependencies(found):
         found[task_id].dependencies.append(depends_on)
-    for task_id, tag in Tag.objects.filter(task__in=ids).order_by("id").values_list("task", "name"):
+    for task_id, tag in _tags(found):
         found[task_id].tags.append(tag)
     return list(found.values())
 
@@ -150,12 +171,6 @@ def tree(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TreeRow]:
     return listing(ordered, limit)
 
 
-def status_changes(task_ids: Any) -> list[HistoryRow]:
-    moves = StatusChange.objects.filter(task__in=task_ids)
-    return rows(HistoryRow, moves.annotate(field=Value("status")))
-
-
 def history(task: Task, moves: list[HistoryRow] | None = None) -> list[HistoryRow]:
     """`moves` are its changes of status, if the caller has them already."""
-    edits = rows(HistoryRow, FieldChange.objects.filter(task=task))
-    return sorted((moves or status_changes([task.id])) + edits, key=lambda row: row.id)
+    return sorted((moves or status_changes([task.id])) + _edits([task.id]), key=lambda row: row.id)

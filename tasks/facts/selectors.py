@@ -1,7 +1,8 @@
 """Reading the facts of any set of tasks, each kind in one query."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Exists, ExpressionWrapper, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.fields import BooleanField
@@ -15,16 +16,36 @@ from tasks.git import same_commit
 from tasks.models import Carry, Checkpoint, Evidence, Retraction, Review, Task
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState
 from tasks.placeholders import Placeholder
-from tasks.structs import rows, structs_of
+from tasks.store.prepared import prepared, prepared_rows
+from tasks.structs import columns, rows, structs_of
 from tasks.workspace import current_config
+
+_REVIEW_COLUMNS = ReviewRow.__struct_fields__[:-3]
+
+_evidence = prepared(lambda ids: _evidence_columns(Evidence.objects.filter(task__in=ids)))
+_standing_evidence = prepared(
+    lambda ids: _evidence_columns(standing_evidence().filter(task__in=ids))
+)
+_reviews = prepared(lambda ids: _review_columns(Review.objects.filter(task__in=ids)))
+checkpoints_of = prepared_rows(
+    CheckpointRow, lambda ids: Checkpoint.objects.filter(task__in=ids).order_by("id")
+)
 
 
 def evidence_rows(evidence: QuerySet[Evidence]) -> list[EvidenceRow]:
+    return structs_of(EvidenceRow, _evidence_columns(evidence))
+
+
+def evidence_of(task_ids: Iterable[str]) -> list[EvidenceRow]:
+    return structs_of(EvidenceRow, _evidence(task_ids))
+
+
+def _evidence_columns(evidence: QuerySet[Evidence]) -> QuerySet[Any, Any]:
     described = evidence.annotate(
         retracted=ExpressionWrapper(Q(retraction__isnull=False), BooleanField()),
         retraction_reason=Coalesce("retraction__reason", Value(""), output_field=TextField()),
     )
-    return rows(EvidenceRow, described.order_by("id"), check="check_name")
+    return columns(EvidenceRow, described.order_by("id"), check="check_name")
 
 
 def standing_evidence() -> QuerySet[Evidence]:
@@ -35,7 +56,7 @@ def standing_evidence() -> QuerySet[Evidence]:
 
 def counted_evidence(task: Task) -> list[EvidenceRow]:
     """Oldest first."""
-    return evidence_rows(standing_evidence().filter(task=task))
+    return structs_of(EvidenceRow, _standing_evidence([task.id]))
 
 
 def latest_results(evidence: Iterable[EvidenceRow]) -> list[EvidenceRow]:
@@ -58,10 +79,22 @@ def retraction_command(row: EvidenceRow) -> str:
 
 
 def review_rows(reviews: QuerySet[Review]) -> list[ReviewRow]:
-    columns = ReviewRow.__struct_fields__[:-3]
+    return _as_reviews(_review_columns(reviews))
+
+
+def reviews_of(task_ids: Iterable[str]) -> list[ReviewRow]:
+    return _as_reviews(_reviews(task_ids))
+
+
+def _review_columns(reviews: QuerySet[Review]) -> QuerySet[Any, Any]:
     carried = Exists(Carry.objects.filter(review=OuterRef("id"), commit=OuterRef("task__commit")))
-    records = reviews.order_by("id").values_list(*columns, "task__commit", carried, "dismissal")
-    commit = columns.index("commit")
+    return reviews.order_by("id").values_list(
+        *_REVIEW_COLUMNS, "task__commit", carried, "dismissal"
+    )
+
+
+def _as_reviews(records: Iterable[Sequence[Any]]) -> list[ReviewRow]:
+    commit = _REVIEW_COLUMNS.index("commit")
     return structs_of(
         ReviewRow,
         (

@@ -5,10 +5,10 @@ from hashlib import sha256
 
 from tasks.config import REVIEW, Config
 from tasks.errors import suggest
-from tasks.facts.selectors import review_rows
+from tasks.facts.selectors import reviews_of
 from tasks.facts.structs import ReviewRow
 from tasks.lanes.changes import Changes
-from tasks.models import Review, Task
+from tasks.models import Task
 from tasks.models.facts import Verdict
 from tasks.patterns import as_file_and_folder, matching
 from tasks.workspace import current_config
@@ -59,7 +59,7 @@ def standing_reviews(
 
 
 def standing_of(task: Task) -> Standing:
-    reviews = review_rows(Review.objects.filter(task=task))
+    reviews = reviews_of([task.id])
     return standing_reviews(current_config(), task.review_domains, reviews)
 
 

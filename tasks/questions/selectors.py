@@ -1,10 +1,11 @@
 """Reading questions, each with its answer."""
 
-from typing import Any
+from collections.abc import Iterable
 
 from tasks.errors import Refusal, suggest
 from tasks.models import Question
 from tasks.questions.structs import QuestionRow
+from tasks.store.prepared import prepared_rows
 from tasks.structs import rows
 
 _ANSWER = {
@@ -15,13 +16,12 @@ _ANSWER = {
     "withdrawn": "answer__withdrawn",
 }
 
+questions_of = prepared_rows(
+    QuestionRow, lambda ids: Question.objects.filter(task__in=ids).order_by("id"), **_ANSWER
+)
 
-def questions_of(task_ids: Any) -> list[QuestionRow]:
-    """Oldest first."""
-    return rows(QuestionRow, Question.objects.filter(task__in=task_ids).order_by("id"), **_ANSWER)
 
-
-def standing_questions(task_ids: Any) -> list[QuestionRow]:
+def standing_questions(task_ids: Iterable[str]) -> list[QuestionRow]:
     """What an agent must know: those that are open or answered."""
     return [row for row in questions_of(task_ids) if not row.withdrawn]
 

@@ -9,11 +9,11 @@ from tasks.actors import Actor
 from tasks.config import CANCELLED
 from tasks.contract.holders import Holders, holders_of
 from tasks.contract.selectors import Loosening, loosenings
-from tasks.facts.selectors import counted_evidence, review_rows
+from tasks.facts.selectors import counted_evidence, reviews_of
 from tasks.facts.structs import EvidenceRow, ReviewRow
 from tasks.gates import Check, Outcome
 from tasks.lanes.changes import Changes
-from tasks.models import Event, FieldChange, Review, StatusChange, Task
+from tasks.models import Event, FieldChange, StatusChange, Task
 from tasks.models.task import IMPORTED
 from tasks.verdict.sight import Sight, unasked
 from tasks.workspace import current_config, current_workspace
@@ -65,7 +65,7 @@ class Case:
 
     @cached_property
     def reviews(self) -> list[ReviewRow]:
-        return review_rows(Review.objects.filter(task=self.task))
+        return reviews_of([self.task.id])
 
     @property
     def is_empty(self) -> bool:

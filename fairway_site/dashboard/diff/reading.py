@@ -12,12 +12,12 @@ from tasks.backlog.selectors import is_finished
 from tasks.diffs.changes import Change, change_of
 from tasks.diffs.rounds import Round, round_with, rounds_of
 from tasks.errors import Refusal
-from tasks.facts.selectors import review_rows
+from tasks.facts.selectors import reviews_of
 from tasks.facts.standing import signature
 from tasks.facts.structs import ReviewRow
 from tasks.git import GitError
 from tasks.lanes.work import Work, find_work
-from tasks.models import Review, Task
+from tasks.models import Task
 from tasks.workspace import current_config, current_workspace
 
 LAYOUT_COOKIE = "fairway-diff-view"
@@ -64,7 +64,7 @@ def reading_of(request: HttpRequest, task_id: str, *, anew: bool = True) -> Read
         change = change_of(task, work_of(task), rounds, commit)
         cache.set(_key(task, change.commit), change, timeout=3600)
     view = request.GET.get("view") or request.COOKIES.get(LAYOUT_COOKIE)
-    reviews = review_rows(Review.objects.filter(task=task))
+    reviews = reviews_of([task.id])
     return Reading(task, rounds, reviews, change, since, view == "split")
 
 
