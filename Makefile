@@ -6,9 +6,9 @@ BIN := .venv/bin
 demo: .venv/ready
 	$(BIN)/fairway demo
 
-# ARGS go to pytest: `make test ARGS="--engine postgres"`.
+# ALL=1 adds the slow tests. ARGS go to pytest: `make test ARGS="--engine postgres"`.
 test: .venv/ready
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto $(if $(ALL),,-m "not slow") $(ARGS)
 
 # The long form of each reliability trial, on both engines.
 stress: .venv/ready

@@ -2,6 +2,8 @@ import re
 import shlex
 import subprocess
 
+import pytest
+
 from tests.support import reference
 from tests.support.cli import FAIRWAY, ROOT
 
@@ -22,6 +24,7 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
     assert set(PAGES[1:]) <= linked
 
 
+@pytest.mark.slow
 def test_the_walk_through_runs_and_prints_what_it_says(tmp_path):
     page = (ROOT / "docs" / "walkthrough.md").read_text()
     lines = "".join(re.findall(r"(?s)```console\n(.*?)```", page)).replace("\\\n", "").splitlines()

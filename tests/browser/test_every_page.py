@@ -1,7 +1,10 @@
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.fairway_site.project import PAGES, PAGES_FROM_GIT, fill
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=//example.com/x onerror=alert(1)><x-y>\"'></div><script>alert(1)</script>{{7}}"
 # What a page's panels say once git has answered.

@@ -50,6 +50,7 @@ def test_a_write_appears_and_leaves_scroll_focus_and_a_half_typed_search(fairway
     assert tab.evaluate("scrollY") == 400
 
 
+@pytest.mark.slow
 def test_a_write_leaves_the_selection_open_details_and_a_focused_button(fairway, tabs):
     fairway("add", "--title", "Pay", "--notes", "Keep this selected", "--acceptance", "word " * 200)
     tab = tabs.open("/tasks/T-1/")
@@ -67,6 +68,7 @@ def test_a_write_leaves_the_selection_open_details_and_a_focused_button(fairway,
     assert tab.evaluate("getSelection().toString()") == "Keep this selected"
 
 
+@pytest.mark.slow
 def test_a_wait_turns_stale_on_an_open_page_with_no_write(fairway, configure, tabs):
     configure('[coordinator]\nnotification_ack_timeout = "4s"')
     tab = tabs.open("/review-waits/")
@@ -99,6 +101,7 @@ def test_a_burst_of_writes_causes_one_refresh(fairway, tabs, tmp_path):
     assert len(refreshes) == 1
 
 
+@pytest.mark.slow
 def test_the_page_recovers_after_a_restart_and_after_a_503(fairway, workspace, dashboard, tabs):
     tab = tabs.open("/tasks/")
     offline = tab.locator(".offline")
@@ -122,6 +125,7 @@ def test_the_page_recovers_after_a_restart_and_after_a_503(fairway, workspace, d
     tabs.problems = [one for one in tabs.problems if "Failed to load resource" not in one]
 
 
+@pytest.mark.slow
 def test_ten_tabs_work_at_once_and_a_hidden_one_catches_up(fairway, tabs):
     first, *others = [tabs.open("/tasks/") for _ in range(10)]
     with first.expect_event("requestfailed", lambda request: "/events" in request.url):
@@ -136,6 +140,7 @@ def test_ten_tabs_work_at_once_and_a_hidden_one_catches_up(fairway, tabs):
     expect(first.locator("main")).to_contain_text("For everyone")
 
 
+@pytest.mark.slow
 def test_a_page_names_a_typo_in_the_config_and_notices_a_suspended_server(
     workspace, dashboard, tabs
 ):
@@ -157,6 +162,7 @@ def test_a_page_names_a_typo_in_the_config_and_notices_a_suspended_server(
     tabs.problems = [one for one in tabs.problems if "Failed to load resource" not in one]
 
 
+@pytest.mark.slow
 def test_a_filters_choices_follow_the_store_and_keep_what_was_chosen(fairway, tabs):
     run(fairway, "add --title Pay --tag money\nadd --title Ship")
     tab = tabs.open("/tasks/")
@@ -172,6 +178,7 @@ def test_a_filters_choices_follow_the_store_and_keep_what_was_chosen(fairway, ta
     assert tab.url.endswith("/tasks/?tag=money")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["/", "/notifications/", "/board/", "/review-waits/"])
 def test_focus_stays_on_a_row_that_changes(fairway, tabs, path):
     run(fairway, "add --title Pay\nroute review T-1\nadd --title Tax\nroute review T-2")

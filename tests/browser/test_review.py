@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 
 from tests.support.proof import APP
 
+pytestmark = pytest.mark.slow
+
 DIFF = "/tasks/T-1/diff/"
 AWKWARD = 'It\'s "wrong": $(touch pwned) `id` \\n !!\nA second line\\'
 

@@ -17,6 +17,8 @@ from tests.fairway_site.project import PAGES, fill
 from tests.support.postgres import Cluster
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[2] / "docs/reverse-proxy.md"
 
 

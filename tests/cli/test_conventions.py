@@ -101,6 +101,7 @@ def test_format_json_means_json_on_success_and_on_failure(fairway):
     assert json.loads(failed.out)["code"] == "unknown_status"
 
 
+@pytest.mark.slow
 @pytest.mark.trial
 def test_any_text_comes_back_the_same_and_never_reaches_a_terminal_raw(fairway):
     fairway("add", "--title", "x")

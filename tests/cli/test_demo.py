@@ -3,6 +3,8 @@ import signal
 from pathlib import Path
 from urllib.request import urlopen
 
+import pytest
+
 from cli.demo.project import BASKET
 from notifications.plan.structs import Kind
 from tasks.models import Event
@@ -14,6 +16,7 @@ from tests.support.paste import acting, paste, standing
 OF_TRACKERS = {kind for kind in Kind if kind.startswith(("pull_request_", "issue_", "tracker_"))}
 
 
+@pytest.mark.slow
 def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tmp_path):
     with spawn("demo", "--listen", "127.0.0.1:0", "--json", cwd=tmp_path) as process:
         try:
@@ -39,6 +42,7 @@ def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tm
     assert not Path(demo["dir"]).exists()
 
 
+@pytest.mark.slow
 def test_every_row_of_the_demo_is_moved_by_its_command(fairway, clock, monkeypatch, tmp_path):
     """The clock stands still, because one review turns stale by itself after two minutes."""
     monkeypatch.delenv("FAIRWAY_DATABASE_URL", raising=False)
@@ -79,6 +83,7 @@ def test_a_generated_store_is_seeded_and_nine_tenths_finished(tmp_path):
     assert fairway("demo", "--dir", folder, "--no-serve", status=1)["code"] == "folder_not_empty"
 
 
+@pytest.mark.slow
 def test_the_demo_goes_to_postgresql_and_back_with_identical_exports(
     cluster, clock, tmp_path, monkeypatch
 ):

@@ -5,6 +5,7 @@ import os
 from contextlib import contextmanager
 from subprocess import DEVNULL
 
+import pytest
 from anyio.from_thread import start_blocking_portal
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
@@ -66,6 +67,7 @@ def agent(*options, **settings):
         yield Agent(portal, client)
 
 
+@pytest.mark.slow
 def test_read_tools_give_what_the_cli_gives_and_nothing_can_be_written(fairway, repo):
     tree = start_lane(fairway, repo, "a", files={"a.py": ""})
     fairway("route", "review", "A")
@@ -91,6 +93,7 @@ def test_read_tools_give_what_the_cli_gives_and_nothing_can_be_written(fairway, 
         assert call.refused("fairway_search", query="a\0b").startswith("invalid_text")
 
 
+@pytest.mark.slow
 def test_write_tools_act_as_the_role_on_an_older_protocol_too(fairway):
     fairway("add", "A", "--title", "x")
     facts = {
@@ -131,6 +134,7 @@ def test_write_tools_act_as_the_role_on_an_older_protocol_too(fairway):
         ]
 
 
+@pytest.mark.slow
 def test_large_replies_are_cut_and_no_inbox_item_is_lost_to_a_cut(fairway):
     fairway("add", "A", "--title", "x", "--notes", "word " * 100_000, "--acceptance", "y" * 50_000)
     for number in range(12):

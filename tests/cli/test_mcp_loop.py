@@ -14,6 +14,7 @@ __all__ = ["strict"]
 WRITES = ("--allow-writes", "--allow-checks")
 
 
+@pytest.mark.slow
 def test_a_client_with_only_mcp_does_a_whole_task(strict):
     with (
         agent("--as", "coordinator", "--allow-writes") as lead,
@@ -43,6 +44,7 @@ def test_a_client_with_only_mcp_does_a_whole_task(strict):
     assert strict.synced() == [("T-1", "landed"), ("T-1", "closed")]
 
 
+@pytest.mark.slow
 def test_without_allow_checks_it_runs_none_of_the_projects_programs(strict, configure, tmp_path):
     ran = tmp_path / "ran"
     configure(f'[worktrees]\nsetup = "echo setup >> {ran}"')
@@ -61,6 +63,7 @@ def test_without_allow_checks_it_runs_none_of_the_projects_programs(strict, conf
         assert "is submitted" in builder.texts("fairway_submit")[0]
 
 
+@pytest.mark.slow
 def test_the_longest_replies_fit(strict):
     long = 'say "this"\n' * 50_000
     strict("add --title x --notes", long, "--acceptance", long, "--target-paths", "src/")

@@ -17,6 +17,8 @@ from tests.support.proof import strict
 from tests.support.tmux import tmux
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["strict", "tmux"]
 
 

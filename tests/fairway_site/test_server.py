@@ -24,6 +24,7 @@ def files_of(folder):
     return {path: path.read_bytes() for path in files}
 
 
+@pytest.mark.slow
 def test_every_route_refuses_writes_and_changes_nothing(fairway, repo, serve):
     fill(fairway, repo)
     http = serve().http
@@ -124,6 +125,7 @@ def test_a_request_that_cannot_be_read_is_a_bad_one(serve):
         assert http.get(f"{route}?{'a&' * 2000}").status_code == 400
 
 
+@pytest.mark.slow
 def test_slow_git_holds_up_only_the_panels_that_ask_it(fairway, repo, serve, tmp_path, monkeypatch):
     fill(fairway, repo)
     (slow := tmp_path / "bin" / "git").parent.mkdir()

@@ -44,6 +44,7 @@ def test_last_event_id_resumes_with_no_gap_and_no_repeat(fairway, serve):
         assert confused.next()["data"]["task_id"] == "T-3"
 
 
+@pytest.mark.slow
 def test_waits_are_announced_and_going_stale_needs_no_write(fairway, configure, serve):
     configure('[coordinator]\nnotification_ack_timeout = "1s"')
     with serve().events() as events:
@@ -131,6 +132,7 @@ def own_cluster():
     cluster.remove()
 
 
+@pytest.mark.slow
 def test_two_dashboards_follow_one_postgres_through_a_restart(own_cluster, fairway, serve):
     """The second has a role that can only SELECT."""
     store = ("--db", own_cluster.url("postgres"))

@@ -175,6 +175,7 @@ class Team(RuleBasedStateMachine):
             assert item.command in unescape(re.sub("<[^>]*>", "", page))
 
 
+@pytest.mark.slow
 @pytest.mark.trial
 def test_plan_audit_inbox_and_pages_agree(workspace, clock, configure, target):
     configure("[[roles]]\nname = 'builder'\n[[roles]]\nname = 'reviewer'")

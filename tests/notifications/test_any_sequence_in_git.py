@@ -168,6 +168,7 @@ class Work(RuleBasedStateMachine):
             self.do(f"set-status {task} cancelled --reopen")
 
 
+@pytest.mark.slow
 @pytest.mark.trial
 def test_no_task_is_lost_or_falsely_done(clock, shop):
     examples = 40 if os.environ.get("STRESS") else 4

@@ -105,6 +105,7 @@ def test_an_idle_agent_gets_its_prompt(team, agent, options, size):
     assert (item["outcome"], reviewer.done()) == ("thread_steered", [item["prompt"]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["dialog"], ["dialog", "no-brackets"], ["asks-on-paste"]])
 def test_a_dialog_is_not_answered_and_the_prompt_comes_after_it(team, agent, options, hours):
     reviewer = agent(*options)
@@ -142,6 +143,7 @@ def test_what_a_person_is_typing_is_neither_sent_nor_added_to(team, agent, keys,
     assert (reviewer.done(), reviewer.screen) == ([], before)
 
 
+@pytest.mark.slow
 def test_a_key_that_comes_with_the_paste_keeps_it_from_being_sent(team, agent):
     reviewer = agent("typist")
     assert team.items(*TICK, status=1)[0]["reason"] == "pane_busy"
@@ -173,6 +175,7 @@ def test_enter_reaches_no_other_pane_of_a_synchronized_window(team, agent, tmux)
     assert (reviewer.done(), other.done()) == ([item["prompt"]], [])
 
 
+@pytest.mark.slow
 def test_ticks_that_run_at_once_take_turns_in_a_pane(team, agent):
     reviewer = agent()
     for task in ("T-2", "T-3"):

@@ -180,6 +180,7 @@ def test_a_tick_delivers_all_that_has_a_target_and_leaves_the_rest_to_inboxes(
     assert not any(b"Free text" in body for _headers, body in receiver.requests)
 
 
+@pytest.mark.slow
 def test_ten_ticks_at_once_deliver_each_signature_once(team, receiver, target):
     target("reviewer", "webhook", "chat")
     target("coordinator", "webhook", "chat")
@@ -191,6 +192,7 @@ def test_ten_ticks_at_once_deliver_each_signature_once(team, receiver, target):
     assert kinds == ["review_request", "review_wait_wake"]
 
 
+@pytest.mark.slow
 def test_a_day_of_ticks_at_a_dead_target_and_a_missing_one_adds_few_rows(
     clock, team, receiver, target
 ):

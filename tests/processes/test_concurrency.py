@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.cli import at_once
 
-pytestmark = pytest.mark.trial
+pytestmark = [pytest.mark.trial, pytest.mark.slow]
 
 COUNT = 32 if os.environ.get("STRESS") else 20
 ROUNDS = 5 if os.environ.get("STRESS") else 1

@@ -82,6 +82,7 @@ def test_a_full_disk_spares_the_copy_before(fairway, sqlite_store, tmp_path, com
     assert [path.read_text() for path in copy.parent.iterdir()] == ["The copy before"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_under_postgresql(fairway, server, tmp_path):
     before, source = contents(tmp_path), backlog(tmp_path / "tasks.json", 2000)
     pid = (server.folder / "data" / "postmaster.pid").read_text().split()[0]
@@ -96,6 +97,7 @@ def test_a_full_disk_under_postgresql(fairway, server, tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_read_only_folder(fairway, sqlite_store, tmp_path):
     before = contents(tmp_path)
     fairway("db", "backup", copy := tmp_path / "locked" / "state.db")
@@ -136,6 +138,7 @@ def test_a_damaged_store_is_reported_and_left_as_it_is(fairway, sqlite_store, da
     gc.collect()  # Django leaves a connection open when its first PRAGMA fails.
 
 
+@pytest.mark.slow
 def test_commands_fail_clearly_and_lose_nothing_across_a_restart(fairway, server, tmp_path):
     before = contents(tmp_path)
     with watch() as watcher:
@@ -161,6 +164,7 @@ def test_commands_fail_clearly_and_lose_nothing_across_a_restart(fairway, server
         assert watcher.wait(5)
 
 
+@pytest.mark.slow
 def test_a_waiting_inbox_outlives_a_restart(fairway, server):
     fairway("inbox", "--as", "reviewer")
     waiting = spawn("inbox", "--as", "reviewer", "--wait", "--json")
@@ -203,6 +207,7 @@ def test_an_import_past_the_limit_is_refused(fairway, name):
     assert "over the limit of 256 MiB" in error_of("import", Path(name).parts[0])
 
 
+@pytest.mark.slow
 def test_an_import_at_the_limit_is_taken(fairway):
     """Under stress the file is all tasks. Otherwise most of it is white space."""
     count = 20_000 if STRESS else 20

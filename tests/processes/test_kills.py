@@ -19,7 +19,7 @@ from tests.support.cli import ROOT, finish, spawn
 from tests.support.release import LaterRelease
 from tests.support.stores import backlog, contents
 
-pytestmark = pytest.mark.trial
+pytestmark = [pytest.mark.trial, pytest.mark.slow]
 
 ROUNDS = 30 if os.environ.get("STRESS") == "1" else 2
 

@@ -9,10 +9,13 @@ import sysconfig
 import venv
 from urllib.request import urlopen
 
+import pytest
+
 from tests.support.cli import ROOT
 from tests.support.git import Repo
 
 
+@pytest.mark.slow
 def test_the_wheel_works_in_a_repository_with_modules_named_like_ours(tmp_path):
     def run(*command, cwd=ROOT):
         done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)

@@ -113,6 +113,7 @@ def server(fairway, monkeypatch):
     server.remove()
 
 
+@pytest.mark.slow
 def test_run_and_mcp_outlive_a_restart_and_an_idle_timeout(fairway, server):
     def restart():
         server.stop()
@@ -128,6 +129,7 @@ def test_run_and_mcp_outlive_a_restart_and_an_idle_timeout(fairway, server):
     assert results == ["pass", "skipped", "pass"]
 
 
+@pytest.mark.slow
 def test_run_waits_for_a_server_that_is_down_when_it_ends(fairway, server):
     running = spawn("run", "T-1", "--", "sh", "-c", "echo started; read line; echo ended", stdin=-1)
     running.stdout.readline()
@@ -140,6 +142,7 @@ def test_run_waits_for_a_server_that_is_down_when_it_ends(fairway, server):
     assert len(fairway("show", "T-1")["evidence"]) == 1
 
 
+@pytest.mark.slow
 def test_run_says_what_the_command_did_if_the_server_stays_down(fairway, server, monkeypatch):
     monkeypatch.setattr(observing, "RESTART_SECONDS", 0)
     monkeypatch.setattr(observing, "run_child", lambda *_: (server.stop(), (3, False))[1])
@@ -148,6 +151,7 @@ def test_run_says_what_the_command_did_if_the_server_stays_down(fairway, server,
     assert error["message"].startswith("`make test` exited with status 3 (fail), but that is not")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["repeatable read", "serializable"])
 def test_writes_at_once_hold_whatever_the_servers_isolation(server, level):
     server.execute(f"ALTER DATABASE postgres SET default_transaction_isolation = '{level}'")

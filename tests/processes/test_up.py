@@ -16,6 +16,8 @@ from tests.support.proof import strict
 from tests.support.up import is_running, running
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["read", "strict"]
 
 

@@ -64,6 +64,7 @@ def test_a_store_is_not_upgraded_without_its_backup(later, fairway, workspace, t
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_an_export_restores_into_a_later_release_as_an_upgrade_would(
     later, fairway, new_store, engine, tmp_path
 ):

@@ -46,6 +46,7 @@ def test_what_lasts_or_runs_the_users_programs_stays_with_its_caller(line, is_wa
     assert {name for name, _command in all_commands()} >= WARM
 
 
+@pytest.mark.slow
 def test_output_status_folder_variables_and_umask_are_as_they_are_cold(up, repo, fairway, tmp_path):
     fairway("add", "--title", "Größe \x1b[0m", "--due", "2031-01-02T03:04Z")
     repo.write({"sub/note.md": "From a file"})
@@ -78,6 +79,7 @@ def test_output_status_folder_variables_and_umask_are_as_they_are_cold(up, repo,
     assert (tmp_path / "out.md").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.slow
 def test_it_holds_no_workspace_or_config_between_calls(up, configure, tmp_path, monkeypatch):
     configure("[half")
     assert "config" in finish(spawn("list")).err
@@ -86,6 +88,7 @@ def test_it_holds_no_workspace_or_config_between_calls(up, configure, tmp_path, 
     assert "no Fairway workspace" in finish(spawn("list", cwd=tmp_path)).err
 
 
+@pytest.mark.slow
 def test_a_caller_that_is_confined_otherwise_runs_cold(up):
     assert up.is_warm()
     assert not up.is_warm(before=["setpriv", "--no-new-privs"])
@@ -93,6 +96,7 @@ def test_a_caller_that_is_confined_otherwise_runs_cold(up):
     assert not up.is_warm(env=os.environ | {"FAIRWAY_WARM": "0"})
 
 
+@pytest.mark.slow
 def test_the_callers_limits_hold(up, fairway, tmp_path):
     fairway("add", "--title", "Pay", "--notes", "word " * 1000)
 
@@ -104,6 +108,7 @@ def test_the_callers_limits_hold(up, fairway, tmp_path):
     assert (tmp_path / "out").stat().st_size <= 100
 
 
+@pytest.mark.slow
 def test_a_suspended_server_leaves_the_command_to_run_cold_and_once(up):
     server = up.parts()["warm server"]
     stopped = [server, *eventually(lambda: children_of(server))]
@@ -118,6 +123,7 @@ def test_a_suspended_server_leaves_the_command_to_run_cold_and_once(up):
     assert Task.objects.count() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sent", "status"), [("SIGINT", 130), ("SIGTERM", -15), ("SIGKILL", -9)])
 def test_a_signal_to_the_caller_ends_the_command(up, sent, status):
     caller = spawn("add", "--title", "Never", "--notes", "@-", stdin=subprocess.PIPE)
@@ -135,6 +141,7 @@ def test_a_signal_to_the_caller_ends_the_command(up, sent, status):
     assert (finish(caller).status, Task.objects.count()) == (status, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.trial
 def test_killing_it_during_writes_loses_nothing_acknowledged_and_repeats_nothing(up):
     chance, writes = random.Random(16), 600 if os.environ.get("STRESS") else 80

@@ -12,6 +12,8 @@ from tasks.models import Event
 from tests.support.attention import unaccounted_for
 from tests.support.github import head_of, pull_of
 
+pytestmark = pytest.mark.slow
+
 PEOPLE = ("Maintainer", "colleague")
 numbers = itertools.count(1)
 

@@ -145,6 +145,7 @@ def test_a_builder_cannot_stand_in_for_github(strict, required, pull, github, tm
     assert strict.doubts() == {"reviews": "fail", "checks": "fail", "no_failing_evidence": "fail"}
 
 
+@pytest.mark.slow
 def test_a_check_that_is_not_required_can_be_retracted_for_good(strict, pull):
     pull.status("preview", "ERROR")
     pull.check("docs", "SUCCESS", url="javascript:alert(1)")
@@ -315,6 +316,7 @@ def many(github, count):
         github.open(f"work-{number}", f"{number:040}").check("build", "SUCCESS")
 
 
+@pytest.mark.slow
 def test_three_hundred_pull_requests_take_a_handful_of_requests(fairway, github):
     many(github, 300)
     assert (len(fairway.items("sync")), len(github.requests)) == (300, 9)

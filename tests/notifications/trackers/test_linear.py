@@ -231,6 +231,7 @@ def test_a_strangers_text_stays_quoted(strict, linear):
     assert strict.task("ENG-1")["checks"] == []
 
 
+@pytest.mark.slow
 def test_three_hundred_issues_take_a_handful_of_requests(fairway, linear):
     for number in range(1, 301):
         linear.add(f"ENG-{number}", parent="ENG-1" if 1 < number < 30 else None)

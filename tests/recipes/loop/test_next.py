@@ -234,6 +234,7 @@ def test_waiting_ends_when_a_task_turns_ready(strict, agent):
     assert json.loads(finish(waiting).out)["task_id"] == "T-2"
 
 
+@pytest.mark.slow
 @pytest.mark.trial
 @pytest.mark.parametrize("told_apart", ["by session", "by worktree", "by nothing"])
 def test_eight_at_once_get_eight_tasks_with_no_path_in_common(strict, told_apart):

@@ -15,6 +15,7 @@ LANE += ["history", "annotations"]
 MORE = dict.fromkeys([*LANE, "conflicts"], "`" + "x" * 150 + "`")
 
 
+@pytest.mark.slow
 def test_a_lane_of_5000_files_fits_and_says_what_was_left_out(fairway, repo):
     options = ("--acceptance", "Tokens rotate", "--must-not-touch", "vault/")
     tree = start_lane(fairway, repo, "a", *options, "--notes", "A long note.\n" * 2000)

@@ -98,6 +98,7 @@ def test_the_tree_takes_no_more_queries_for_more_packs(fairway, repo, tree):
     assert queries() == few
 
 
+@pytest.mark.slow
 def test_refreshing_lanes_that_share_a_file_takes_git_calls_in_proportion(
     fairway, repo, monkeypatch
 ):

@@ -38,6 +38,7 @@ def landing_one_by_one(queue):
     return landed
 
 
+@pytest.mark.slow
 @pytest.mark.trial
 def test_it_lands_what_would_pass_one_by_one(strict):
     @settings(max_examples=30 if os.environ.get("STRESS") else 2, phases=[Phase.generate])

@@ -47,6 +47,7 @@ def users_own(shop):
     return shop.main.git("for-each-ref", "refs/heads", "refs/tags", "refs/remotes"), own, status
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("squash", [False, True], ids=["merge", "squash"])
 def test_of_twelve_ten_pass_two_are_named_and_one_command_lands_them(strict, read, squash):
     odd = {3: {"src/a.py": "CLASH\n"}, 9: {"src/b.py": "CLASH\n"}, 5: {"x": "5\n"}, 7: {"x": "7\n"}}
@@ -81,6 +82,7 @@ def test_the_queue_is_listed_whatever_its_options_values_are(strict):
     assert strict("queue", role="test")["items"] == []
 
 
+@pytest.mark.slow
 def test_a_task_that_is_left_out_goes_back_to_its_holder_until_it_is_sent_in_again(shop):
     approved(shop, "T-1", {"src/a.py": "CLASH\n"})
     tree = approved(shop, "T-2", {"src/b.py": "CLASH\n"})
@@ -125,6 +127,7 @@ def test_it_fetches_first_if_sync_would(strict, configure):
     assert strict("queue test", status=1)["failed"][0]["task_id"] == "T-1"
 
 
+@pytest.mark.slow
 def test_the_order_is_dependencies_then_priority_then_age_and_what_is_needed_must_pass(shop):
     approved(shop, "OLD")
     approved(shop, "URGENT", None, "--priority", "0")
@@ -260,6 +263,7 @@ def test_two_runs_take_turns_and_one_during_which_main_moves_gives_no_command(st
     assert ["--ff-only" in finish(one).out for one in (first, second)] == [False, True]
 
 
+@pytest.mark.slow
 def test_up_tests_the_queue_when_it_changes(strict, configure, monkeypatch):
     configure("[queue]\nauto_test = true")
     with running(monkeypatch, "--every", "1s"):

@@ -69,6 +69,7 @@ def project(request, strict):
     return Project(strict, request.param)
 
 
+@pytest.mark.slow
 def test_a_real_test_goes_from_red_to_green_and_an_idle_one_is_flagged(project, strict, read):
     real = project.submit(project.files("fix", [*project.old, project.test("odd", 5, 3)]))
     assert real["tests_kept"] == "pass: every test that passed on the base still does (2)"
@@ -86,6 +87,7 @@ def test_a_real_test_goes_from_red_to_green_and_an_idle_one_is_flagged(project, 
     assert strict.runs == 5
 
 
+@pytest.mark.slow
 def test_a_test_that_is_skipped_or_gone_is_named(project, strict, read):
     kept = project.submit(project.files("fix", [project.kind["skipped"].format("even")]))
     assert kept["tests_kept"].startswith("warn: 2 tests passed on the base, and no longer: ")
@@ -99,6 +101,7 @@ def test_a_test_that_is_skipped_or_gone_is_named(project, strict, read):
     assert "test_zero (missing)" in read("/queue/states/")
 
 
+@pytest.mark.slow
 def test_only_a_bug_must_change_a_test(project):
     files = project.files("fix", project.old)
     assert "fails_before" not in project.submit(files)
@@ -115,6 +118,7 @@ def test_the_store_has_the_names_of_failing_tests_and_never_their_output(project
     assert ("test_odd" in export.read_text(), "OUTPUT" in export.read_text()) == (True, False)
 
 
+@pytest.mark.slow
 def test_tests_that_cannot_be_loaded_without_the_change_count_as_red(strict):
     files = {"tax.py": "RATE = 2\n", "tests/test_tax.py": "import tax\ndef test_rate(): ...\n"}
     assert Project(strict, PYTHON).submit(files)["fails_before"] == (

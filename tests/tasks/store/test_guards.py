@@ -18,6 +18,7 @@ def test_no_migration_is_missing(workspace):
     call_command("makemigrations", "tasks", "notifications", "recipes", check=True, dry_run=True)
 
 
+@pytest.mark.slow
 def test_the_migrations_alone_leave_every_trigger(workspace, engine, request, tmp_path):
     store = str(tmp_path / "new.db")
     if engine == "postgres":
@@ -106,6 +107,7 @@ def schema():
     return tables, triggers, applied_migrations()
 
 
+@pytest.mark.slow
 def test_a_new_store_has_the_schema_that_the_migrations_make(workspace, request, tmp_path):
     created, other = schema(), str(tmp_path / "migrated.db")
     if connection.vendor == "postgresql":

@@ -134,6 +134,7 @@ def test_a_vanished_store_is_called_lost_and_its_newest_backup_brings_it_back(ne
     assert titles() == ["Kept", "Second"]
 
 
+@pytest.mark.slow
 def test_an_older_store_that_git_deleted_is_called_lost_and_init_says_so(older):
     titles()
     older.git("clean", "-fdx")
@@ -148,6 +149,7 @@ def test_a_fresh_clone_has_lost_nothing(older, tmp_path):
     assert Repo(clone).git("ls-files", "-o", "--exclude-standard") == ""
 
 
+@pytest.mark.slow
 def test_an_older_store_stays_until_it_is_moved(older):
     before = titles("--status", "all")
     assert not LINK.is_symlink()
@@ -230,6 +232,7 @@ def test_no_output_takes_the_place_of_the_store_or_the_config(new, command):
     assert (titles(), config.read_bytes()) == (["Kept"], before)
 
 
+@pytest.mark.slow
 def test_a_log_that_a_reader_made_grow_shrinks_again(new):
     log = Path(f"{LINK.resolve()}-wal")
     with closing(sqlite3.connect(LINK, isolation_level=None)) as reader:
