@@ -105,7 +105,7 @@ def _submit_a_change(project: Path) -> None:
     fairway(worktree, "route", "review", "DIFF")
 
 
-async def _stream(add: Callable[[], object], port: int, pid: int) -> Figures:
+async def _stream(add: Callable[[], float], port: int, pid: int) -> Figures:
     async def connect() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         writer.write(b"GET /events HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
@@ -128,8 +128,7 @@ async def _stream(add: Callable[[], object], port: int, pid: int) -> Figures:
     delays: list[float] = []
     for _ in range(WRITES):
         arrivals = asyncio.gather(*(arrival(reader) for reader, _writer in clients))
-        await asyncio.to_thread(add)
-        committed = time.perf_counter()
+        committed = await asyncio.to_thread(add)
         delays += [(moment - committed) * 1000 for moment in await asyncio.wait_for(arrivals, 60)]
         await asyncio.sleep(0.5)
     for _reader, writer in clients:
@@ -141,14 +140,21 @@ async def _stream(add: Callable[[], object], port: int, pid: int) -> Figures:
     }
 
 
-def _adder(project: Path) -> Callable[[], object]:
+def _adder(project: Path) -> Callable[[], float]:
     """Writes from this process, which therefore knows the moment of the commit."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "fairway_site.settings"
     django.setup()
     from tasks.actors import Actor
     from tasks.backlog.editing import add_task
-    from tasks.store.connection import connect
+    from tasks.store.connection import connect, let_go
     from tasks.workspace import find_workspace
 
     connect(find_workspace(config=str(project / ".fairway" / "config.toml")))
-    return lambda: add_task(Actor(), {"title": "Streamed"})
+
+    def add() -> float:
+        add_task(Actor(), {"title": "Streamed"})
+        committed = time.perf_counter()
+        let_go()  # As a command does when it ends.
+        return committed
+
+    return add

@@ -7,7 +7,8 @@ from notifications.waits.selectors import TaskDetail
 from tasks.facts.structs import RetractionRow
 from tasks.models import RecordedPacket, Retraction
 from tasks.questions.structs import QuestionRow
-from tasks.structs import FactRow, rows
+from tasks.store.prepared import prepared_rows
+from tasks.structs import FactRow
 
 
 class PacketFact(FactRow):
@@ -25,6 +26,10 @@ class Moment(NamedTuple):
     fact: FactRow
 
 
+_retractions = prepared_rows(RetractionRow, lambda ids: Retraction.objects.filter(task__in=ids))
+_packets = prepared_rows(PacketFact, lambda ids: RecordedPacket.objects.filter(task__in=ids))
+
+
 def timeline(detail: TaskDetail) -> list[Moment]:
     """Newest first."""
     task_id = detail.task.id
@@ -32,12 +37,12 @@ def timeline(detail: TaskDetail) -> list[Moment]:
         "other": detail.other_facts,  # A later kind that has the same fact shows it better.
         "change": detail.history,
         "evidence": detail.evidence,
-        "retraction": rows(RetractionRow, Retraction.objects.filter(task=task_id)),
+        "retraction": _retractions([task_id]),
         "handoff": detail.handoffs,
         "review": detail.reviews,
         "checkpoint": detail.checkpoints,
         "notification": detail.notifications,
-        "packet": rows(PacketFact, RecordedPacket.objects.filter(task=task_id)),
+        "packet": _packets([task_id]),
         "override": detail.overrides,
         "question": detail.questions,
         "answer": [

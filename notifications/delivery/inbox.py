@@ -14,11 +14,10 @@ from notifications.waits.contact import is_for_holder
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import load, waiting_tasks
 from tasks.actors import Actor
-from tasks.backlog.holders import holders, holds
+from tasks.backlog.holders import holders_of, holds
 from tasks.backlog.structs import Absence
 from tasks.config import IN_PROGRESS
 from tasks.errors import suggest
-from tasks.models import Task
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
 from tasks.store.connection import snapshot
@@ -79,10 +78,8 @@ def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
         and not any(row.provider == PROVIDER for row in message.history)
     ]
     reserved = [message for message in found if _is_anothers(message, actor, role, clock)]
-    held = Task.objects.filter(id__in={message.task.id for message in reserved})
-    absences = (
-        {claim.task_id: claim.absence for claim in holders(held, clock.now)} if reserved else {}
-    )
+    claims = holders_of({message.task.id for message in reserved}, clock.now)
+    absences = {claim.task_id: claim.absence for claim in claims}
     # A holder whose task is in review is quiet for good reason, so gets time to look first.
     unread_since = clock.now - clock.config.sessions.stale_after
     withheld = {

@@ -96,6 +96,7 @@ class TaskFacts(Struct):
     # Only for a task that is blocked or has no holder: what it depends on, or is deferred by.
     waits_for: str | None = None
     cancellation: HistoryRow | None = None  # of a task that this unstarted one cannot do without
+    has_other_facts: bool = False  # those that are told in a sentence
     pane: Pane | None = None  # its holder's
     checkouts: Callable[[], dict[str, Path]] = dict  # by branch; read when it is first needed
 

@@ -4,34 +4,18 @@ from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from operator import or_
 
-from django.db.models import (
-    BooleanField,
-    Case,
-    Exists,
-    ExpressionWrapper,
-    OuterRef,
-    Q,
-    QuerySet,
-    When,
-)
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
-from django.db.models.functions import Coalesce
 
 from notifications.models import Notification
 from notifications.waits.facts import CLOSEOUT_PHASES as CLOSEOUT_PHASES  # A released name.
 from notifications.waits.facts import Clock, HandbackFact, MergeFact, QueueFact, TaskFacts, WaitFact
+from notifications.waits.heads import Head, head_of, heads_of
 from notifications.waits.kinds import WAITS
 from notifications.waits.structs import NotificationRow
 from tasks import times
-from tasks.backlog.obstacles import (
-    cancelled_ancestor,
-    cancelled_dependency,
-    deferred_by,
-    open_child,
-    open_dependency,
-)
-from tasks.backlog.selectors import has_event, is_open, only, status_changes, unfinished
-from tasks.config import BLOCKED, REVIEW, TODO
+from tasks.backlog.selectors import is_finished, only, status_changes, unfinished
+from tasks.config import REVIEW
 from tasks.facts.dating import Dates
 from tasks.facts.selectors import evidence_rows, reviews_of
 from tasks.facts.structs import HandoffRow
@@ -47,7 +31,6 @@ from tasks.models import (
     Landing,
     MergeState,
     PullRequest,
-    Question,
     QueueResult,
     Session,
     Submission,
@@ -65,11 +48,6 @@ from tasks.trackers.selectors import issue_link_rows, latest_pull_requests
 from tasks.trackers.structs import PullRequestRow
 from tasks.workspace import current_config
 
-_COLUMNS = ("id", "title", "status", "owner", "seat", "commit", "review_domains")
-_LATER_COLUMNS = ("role", "caller", "branch", "no_change", "due")
-# Few tasks have a fact of these kinds, so their tables are read only if one does.
-_RARE = [fact.event_kind for fact in (Question, Landing, MergeState, QueueResult)]
-_TRACKED = [IssueLink.event_kind, PullRequest.event_kind]
 _MARKER = "handback__supersession__marker"
 _HANDBACK_COLUMNS = {
     "next_action": "payload",
@@ -107,61 +85,47 @@ _queue_results = prepared_rows(
 
 @snapshot()
 def load(tasks: QuerySet[Task]) -> list[TaskFacts]:
-    # A child cannot start under a blocked task, so it does not explain the block.
-    waits_for = Case(
-        When(status=BLOCKED, then=Coalesce(open_dependency(), deferred_by())),
-        When(
-            Q(owner="") & ~Q(status=TODO),
-            then=Coalesce(open_dependency(), open_child(), deferred_by()),
-        ),
-    )
-    cancelled = Coalesce(cancelled_ancestor(), cancelled_dependency(inherited=False))
-    records = tasks.order_by("key").values_list(
-        *_COLUMNS,
-        ExpressionWrapper(~is_open(), BooleanField()),
-        *_LATER_COLUMNS,
-        waits_for,
-        Case(When(status=TODO, then=cancelled)),
-        has_event(_RARE),
-        has_event(_TRACKED),
-    )
-    found, orphans, rare, tracked, shared = {}, {}, [], [], cache(checkouts)
-    for (
-        *columns,
-        role,
-        caller,
-        branch,
-        no_change,
-        due,
-        obstacle,
-        cause,
-        has_rare,
-        is_tracked,
-    ) in records:
-        task = TaskFacts(*columns)
-        task.branch, task.no_change, task.due, task.waits_for = branch, no_change, due, obstacle
-        task.role, task.caller, task.checkouts, found[task.id] = role, caller, shared, task
-        if cause:
-            orphans[task.id] = cause
-        if has_rare:
-            rare.append(task.id)
-        if is_tracked:
-            tracked.append(task.id)
-    _fill(found, rare, orphans)
-    if tracked:
-        _fill_from_trackers(found, among(tracked))
-    _find_panes([task for task in found.values() if task.seat and not task.finished])
-    return list(found.values())
+    return _with_facts(heads_of(tasks))
 
 
+@snapshot()
 def facts_of(task: Task) -> TaskFacts:
-    return load(Task.objects.filter(id=task.id))[0]
+    return _with_facts([head_of(task.id)])[0]
 
 
-def _fill(by_id: dict[str, TaskFacts], rare: list[str], orphans: dict[str, str]) -> None:
-    """`orphans` has, by a task's id, the cancelled task that it needs."""
+def _with_facts(heads: list[Head]) -> list[TaskFacts]:
+    config, shared = current_config(), cache(checkouts)
+    by_id = {
+        head.id: TaskFacts(
+            id=head.id,
+            title=head.title,
+            status=head.status,
+            owner=head.owner,
+            seat=head.seat,
+            commit=head.commit,
+            review_domains=head.review_domains,
+            finished=is_finished(head, config),
+            role=head.role,
+            caller=head.caller,
+            branch=head.branch,
+            no_change=head.no_change,
+            due=head.due,
+            waits_for=head.waits_for,
+            has_other_facts=head.has_other_facts,
+            checkouts=shared,
+        )
+        for head in heads
+    }
     dates = Dates(times.now())
+    _fill(by_id, [head.id for head in heads if head.has_rare], dates)
+    if tracked := [head.id for head in heads if head.is_tracked]:
+        _fill_from_trackers(by_id, among(tracked))
+    _find_cancellations(by_id, {head.id: head.cancelled for head in heads if head.cancelled}, dates)
+    _find_panes([task for task in by_id.values() if task.seat and not task.finished])
+    return list(by_id.values())
 
+
+def _fill(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> None:
     def file(facts: Iterable[AnyFact], under: Callable[[TaskFacts], list[AnyFact]]) -> None:
         for fact in sorted(facts, key=lambda fact: fact.id):
             under(by_id[fact.task_id]).append(dates.correct(fact))
@@ -178,11 +142,15 @@ def _fill(by_id: dict[str, TaskFacts], rare: list[str], orphans: dict[str, str])
         file(_landings(rare), lambda task: task.landings)
         file(_merge_states(rare), lambda task: task.merge_states)
         file(_queue_results(rare), lambda task: task.queue_results)
-    moves = status_changes(orphans.values()) if orphans else []
-    last = {move.task_id: dates.correct(move) for move in sorted(moves, key=lambda move: move.id)}
     for task in by_id.values():
         task.review_entries = [move for move in task.moves if move.new == REVIEW]
-        task.cancellation = last.get(orphans.get(task.id, ""))
+
+
+def _find_cancellations(by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates) -> None:
+    moves = sorted(status_changes(causes.values()), key=lambda move: move.id)
+    last = {move.task_id: dates.correct(move) for move in moves}
+    for task_id, cause in causes.items():
+        by_id[task_id].cancellation = last.get(cause)
 
 
 def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:

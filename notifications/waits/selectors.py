@@ -14,10 +14,10 @@ from notifications.waits.structs import (
     NotificationRow,
     ReviewWait,
 )
-from tasks.backlog.selectors import get_task, has_event, history, in_scope, task_row
+from tasks.backlog.selectors import get_task, history, in_scope, task_row
 from tasks.backlog.structs import HistoryRow, TaskRow
 from tasks.facts.selectors import checkpoints_of, evidence_of
-from tasks.facts.sentences import TOLD, OtherFact, other_facts
+from tasks.facts.sentences import OtherFact, other_facts
 from tasks.facts.standing import review_signature
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, OverrideRow, ReviewRow
 from tasks.findings.selectors import findings_of
@@ -70,11 +70,11 @@ def task_detail(task_id: str) -> TaskDetail:
 @snapshot()
 def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
     """With what the rules of waits read, for a page that shows those too."""
-    # Most tasks have none of these, and are spared the queries.
-    task = get_task(task_id, has_others=has_event(TOLD))
-    others = other_facts([task.id]) if vars(task)["has_others"] else []
-    kinds = {fact.kind for fact in others}
+    task = get_task(task_id)
     facts, clock = facts_of(task), Clock.read()
+    # Most tasks have none of these, and are spared the queries.
+    others = other_facts([task.id]) if facts.has_other_facts else []
+    kinds = {fact.kind for fact in others}
     detail = TaskDetail(
         task=task_row(task),
         history=history(task, facts.moves),

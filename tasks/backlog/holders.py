@@ -1,10 +1,13 @@
 """Who holds a task, and whether they are still heard from."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
-from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models import OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
+from msgspec import Struct
 
 from tasks.actors import Actor
 from tasks.backlog.structs import Absence, Claim
@@ -15,9 +18,23 @@ from tasks.models import Event, Holding, MergeState, Session, Task
 from tasks.models.event import LEFT
 from tasks.names import OPERATOR
 from tasks.sessions.links import by_holder, session_of
+from tasks.store.prepared import prepared_rows
 from tasks.workspace import current_config, current_workspace
 
-_COLUMNS = ("id", "title", "owner", "seat", "caller", "lane", "claimed_at", "updated_at")
+
+class _Held(Struct):
+    id: str
+    title: str
+    owner: str
+    seat: str
+    caller: str
+    lane: str
+    claimed_at: datetime | None
+    updated_at: datetime
+    last_fact: datetime | None  # its holder's
+    last_kind: str | None  # of that fact, or of the holder's leaving
+    worktree: str | None
+    clone: str | None  # the one that the worktree is in
 
 
 def holds(actor: Actor, role: str, *, owner: str, seat: str, caller: str = "") -> bool:
@@ -32,28 +49,18 @@ def claims(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
 
 def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
     """The claims on `tasks` whatever their status, least recently heard from first."""
-    config, dates = current_config(), Dates(now)
-    latest = Holding.objects.filter(task=OuterRef("id")).order_by("-id")
-    in_this_clone = Case(
-        When(clone=current_workspace().clone, then="worktree"),
-        default=Value(""),
-        output_field=TextField(),
-    )
-    signs = Event.objects.filter(task=OuterRef("id")).order_by("-id")
-    held = (
-        tasks.exclude(owner="")
-        .alias(claimer=Subquery(latest.values("actor")[:1]))
-        .annotate(
-            last_fact=Subquery(signs.filter(_by_holder()).values("created_at")[:1]),
-            last_kind=Subquery(signs.filter(_by_holder() | Q(kind=LEFT)).values("kind")[:1]),
-            worktree=Subquery(latest.values(name=in_this_clone)[:1]),
-        )
-    )
+    return holders_of(tasks.values_list("id", flat=True), now)
+
+
+def holders_of(task_ids: Iterable[str], now: datetime) -> list[Claim]:
+    if not (held := _held(task_ids)):
+        return []
+    config, dates, this_clone = current_config(), Dates(now), current_workspace().clone
     sessions = sorted(
         Session.objects.filter(ended_at=None), key=lambda one: dates.written(one.last_seen_at)
     )
     open_sessions, found = by_holder(config, sessions), []
-    for row in held.values_list(*_COLUMNS, "last_fact", "last_kind", "worktree", named=True):
+    for row in held:
         session = session_of(config, open_sessions, row.owner, row.seat, row.caller)
         since = dates.written(row.claimed_at or row.updated_at)
         last_fact = row.last_fact and dates.written(row.last_fact)
@@ -61,7 +68,7 @@ def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
             since, last_fact or since, dates.written(session.last_seen_at) if session else since
         )
         absence = None
-        if row.worktree and not worktree_path(row.worktree):
+        if row.worktree and row.clone == this_clone and not worktree_path(row.worktree):
             absence = Absence.WORKTREE_GONE
         elif row.last_kind == LEFT and not session:
             absence = Absence.SESSION_ENDED
@@ -83,6 +90,25 @@ def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
             )
         )
     return sorted(found, key=lambda claim: claim.last_seen_at)
+
+
+def _with_signs_of_life(task_ids: RawSQL) -> QuerySet[Task]:
+    latest = Holding.objects.filter(task=OuterRef("id")).order_by("-id")
+    signs = Event.objects.filter(task=OuterRef("id")).order_by("-id")
+    return (
+        Task.objects.filter(id__in=task_ids)
+        .exclude(owner="")
+        .alias(claimer=Subquery(latest.values("actor")[:1]))
+        .annotate(
+            last_fact=Subquery(signs.filter(_by_holder()).values("created_at")[:1]),
+            last_kind=Subquery(signs.filter(_by_holder() | Q(kind=LEFT)).values("kind")[:1]),
+            worktree=Subquery(latest.values("worktree")[:1]),
+            clone=Subquery(latest.values("clone")[:1]),
+        )
+    )
+
+
+_held = prepared_rows(_Held, _with_signs_of_life)
 
 
 def _by_holder() -> Q:

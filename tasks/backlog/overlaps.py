@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef
 
 from tasks import git
 from tasks.backlog.graph import stored_links
-from tasks.backlog.selectors import get_task, unfinished
+from tasks.backlog.selectors import ID_ORDER, get_task, unfinished
 from tasks.config import TODO
 from tasks.errors import Refusal
 from tasks.lanes.branches import main_branch
@@ -44,7 +44,7 @@ class Overlaps:
         landed = MergeState.objects.filter(~Exists(states), state=Merging.LANDED).values("task")
         tasks = unfinished().exclude(status=TODO).exclude(owner="").exclude(id__in=landed)
         found: dict[Entries, list[str]] = {}
-        for task_id, entries in tasks.order_by("key").values_list("id", "target_paths"):
+        for task_id, entries in tasks.order_by(ID_ORDER).values_list("id", "target_paths"):
             found.setdefault(tuple(entries), []).append(task_id)
         return found
 

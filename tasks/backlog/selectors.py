@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, Protocol
 
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import BooleanField, F, Q, QuerySet, Value
 from django.db.models.expressions import RawSQL
-from django.db.models.functions import Lower
+from django.db.models.functions import Coalesce, Lower
 from django.db.models.lookups import In
 
 from tasks.backlog.structs import HistoryRow, TaskRow, TreeRow
+from tasks.config import Config
 from tasks.errors import Refusal, suggest
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
 from tasks.names import check_name, sort_key
@@ -19,9 +22,13 @@ from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows, structs_of
 from tasks.workspace import current_config
 
 QUEUE_ORDER = ("priority", F("sequence").asc(nulls_last=True), "key")
+# For unfinished tasks. To order by the bare column, SQLite would walk its index of every task.
+ID_ORDER = Coalesce("key", "key")
 _LINKS = ("dependencies", "tags")
 _COLUMNS = [name for name in TaskRow.__struct_fields__ if name not in _LINKS]
+_FIELDS = [field.attname for field in Task._meta.concrete_fields]
 
+_by_id = prepared(lambda ids: Task.objects.filter(id__in=ids).values_list(*_FIELDS))
 _dependencies = prepared(
     lambda ids: (
         Dependency.objects.filter(task__in=ids).order_by("id").values_list("task", "depends_on")
@@ -37,11 +44,18 @@ status_changes = prepared_rows(
 )
 
 
-def get_task(task_id: str, **annotations: Any) -> Task:
+class Closable(Protocol):
+    status: str
+    closed_at: datetime | None
+
+
+def get_task(task_id: str) -> Task:
     """The task with this id, in any letter case."""
+    name = check_name(task_id, "task id")
+    if as_spelled := _by_id([name]):  # That is the usual case, and the quicker query.
+        return Task.from_db(DEFAULT_DB_ALIAS, _FIELDS, as_spelled[0])
     try:
-        tasks: QuerySet[Task] = Task.objects.annotate(**annotations)
-        return tasks.get(key=sort_key(check_name(task_id, "task id")))
+        return Task.objects.get(key=sort_key(name))
     except Task.DoesNotExist:
         raise Refusal(
             "task_not_found", f"There is no task {task_id}.", suggest("list", status="all")
@@ -64,8 +78,9 @@ def unfinished() -> QuerySet[Task]:
     return Task.objects.filter(is_open())
 
 
-def is_finished(task: Task | TaskRow) -> bool:
-    return task.closed_at is not None or task.status in current_config().states.terminal
+def is_finished(task: Task | Closable, config: Config | None = None) -> bool:
+    """Give the config when asking of many tasks, to save looking at its file for each."""
+    return task.closed_at is not None or task.status in (config or current_config()).states.terminal
 
 
 def only(task_id: str) -> QuerySet[Task]:

@@ -4,7 +4,7 @@ from django.db.models import Q
 
 from tasks import git
 from tasks.actors import Actor
-from tasks.backlog.selectors import unfinished
+from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.config import IN_PROGRESS
 from tasks.errors import Refusal, suggest
 from tasks.models import Task
@@ -20,9 +20,9 @@ def held_here(actor: Actor) -> Task:
     )
     at_work = here.filter(status=IN_PROGRESS)
     for tasks in (here, here.filter(branch=branch), at_work.filter(branch=branch), at_work):
-        if len(found := list(tasks.order_by("key")[:2])) == 1:
+        if len(found := list(tasks.order_by(ID_ORDER)[:2])) == 1:
             return found[0]
-    started = unfinished().filter(caller=actor.seat).order_by("key").first()
+    started = unfinished().filter(caller=actor.seat).order_by(ID_ORDER).first()
     if started and not here.exists():
         message = (
             f"{started.id} was started from here by {started.owner}, so add --as {started.owner}."

@@ -2,7 +2,7 @@
 
 from msgspec import field, structs
 
-from tasks.backlog.selectors import unfinished
+from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.errors import suggest
 from tasks.git import GitError, remembering
 from tasks.lanes.changes import ChangedFile, Changes, branch_changes, count_commits, task_changes
@@ -25,7 +25,7 @@ def lane_changes(lane: LaneRow) -> Changes:
     if not lane.branch:
         hint = suggest("lane", "set", lane.id, branch=Placeholder.BRANCH)
         raise GitError("branch_missing", f"Lane {lane.id} has no branch.", hint)
-    task = unfinished().filter(lane__iexact=lane.id, branch=lane.branch).order_by("key").first()
+    task = unfinished().filter(lane__iexact=lane.id, branch=lane.branch).order_by(ID_ORDER).first()
     return task_changes(task) if task else branch_changes(lane.branch, lane.base)
 
 

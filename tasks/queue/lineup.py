@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db.models import Exists, OuterRef
+
 from tasks import git
 from tasks.backlog.selectors import unfinished
 from tasks.checks import gates
@@ -44,7 +46,8 @@ class Candidate:
 def approved_tasks() -> list[Task]:
     """By priority, and then by age. It asks git nothing."""
     config, reviews = current_config(), defaultdict(list)
-    asked = unfinished().exclude(no_change=True).filter(id__in=Review.objects.values("task"))
+    reviewed = Exists(Review.objects.filter(task=OuterRef("id")))
+    asked = unfinished().filter(reviewed, no_change=False)
     for review in review_rows(Review.objects.filter(task__in=asked)):
         reviews[review.task_id].append(review)
     return [

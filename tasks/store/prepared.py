@@ -31,8 +31,10 @@ def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
         return compiler, *compiler.as_sql()
 
     def run(task_ids: Iterable[str]) -> list[Sequence[Any]]:
+        if not (listed := list(task_ids)):
+            return []
         compiler, sql, parameters = compiled(engine().EACH_OF)
-        ids = json.dumps(list(task_ids))
+        ids = json.dumps(listed)
         with connection.cursor() as cursor:
             cursor.execute(sql, [ids if one is _IDS else one for one in parameters])
             return list(compiler.results_iter([cursor.fetchall()]))

@@ -122,14 +122,14 @@ class FileWatcher:
 
     def __init__(self) -> None:
         self._path = Path(store_location(current_workspace()))
+        self._files = self._find_files()
         self._seen = self._state()
 
     def wait(self, timeout: float) -> bool:
+        self._files = self._find_files()
         for _ in range(int(timeout / POLL_SECONDS) + 1):
-            if (state := self._state()) != self._seen:
-                if len(state) > 1:
-                    # A writer empties the log as it leaves, but only if nobody is reading.
-                    time.sleep(POLL_SECONDS)
+            if self._state() != self._seen:
+                self._let_the_writer_leave()
                 self._seen = self._state()
                 return True
             time.sleep(POLL_SECONDS)
@@ -138,10 +138,19 @@ class FileWatcher:
     def close(self) -> None:
         """It holds nothing open."""
 
+    def _find_files(self) -> tuple[Path, Path]:
+        return self._path, Path(f"{self._path.resolve()}-wal")
+
+    def _let_the_writer_leave(self) -> None:
+        """It empties the log as it leaves, but only if nobody is reading."""
+        deadline = time.monotonic() + POLL_SECONDS
+        while len(self._state()) > 1 and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS / 10)
+
     def _state(self) -> list[tuple[int, int, int]]:
         """Of the store and its log. A reader makes an empty log, which is no change."""
         found = []
-        for path in (self._path, Path(f"{self._path.resolve()}-wal")):
+        for path in self._files:
             with suppress(OSError):
                 if (stat := path.stat()).st_size:
                     found.append((stat.st_ino, stat.st_size, stat.st_mtime_ns))

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tasks import git
 from tasks.actors import role_name, worktree_seat
-from tasks.backlog.selectors import unfinished
+from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.errors import Refusal, suggest
 from tasks.landing.arrival import arrival
 from tasks.lanes.branches import main_branch
@@ -70,7 +70,7 @@ def prune_worktrees(*, force: bool = False, dry_run: bool = False) -> Listing[Pr
 
 
 def _row(path: Path, branch: str) -> WorktreeRow:
-    record, tasks = record_of(path), unfinished().order_by("key").values_list("id", flat=True)
+    record, tasks = record_of(path), unfinished().order_by(ID_ORDER).values_list("id", flat=True)
     on_branch = list(tasks.filter(branch=branch)) if branch else []
     return WorktreeRow(
         name=path.name,

@@ -10,7 +10,7 @@ from notifications.trackers.github.answers import author_of, pull_from
 from notifications.trackers.github.recording import record_pull
 from notifications.trackers.github.repository import UNKNOWN, repository_of
 from tasks.actors import Outsider
-from tasks.backlog.selectors import unfinished
+from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.config import GitHub
 from tasks.facts.standing import signature
 from tasks.landing.structs import Synced
@@ -26,7 +26,7 @@ def follow_pull_requests(api: Api, settings: GitHub, digests: dict[str, str]) ->
     if not (repo := repository_of(settings)):
         raise Unread(UNKNOWN)
     followed = unfinished().exclude(branch__in=["", current_config().fairway.main_branch])
-    tasks = list(followed.order_by("key").only("branch", "claimed_at", "created_at"))
+    tasks = list(followed.order_by(ID_ORDER).only("branch", "claimed_at", "created_at"))
     known = latest_pull_requests(PullRequest.objects.filter(task__in=followed))
     stored = {one.task_id: one for one in known}
     for task_id in digests.keys() - stored.keys():

@@ -8,7 +8,7 @@ from notifications.trackers.api import Api, Node
 from notifications.trackers.linear import queries
 from notifications.trackers.linear.recording import needed_by, record_issues
 from tasks import git
-from tasks.backlog.selectors import unfinished
+from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.config import Linear
 from tasks.errors import warn
 from tasks.facts.standing import signature
@@ -57,7 +57,7 @@ def _digests(short: dict[str, Node], settings: Linear) -> dict[str, str]:
     stored = IssueVersion.objects.values_list("linear_id", "identifier").annotate(Max("id"))
     links = dict(IssueLink.objects.values_list("task").annotate(Max("id")))
     here: dict[str, list[object]] = {}
-    tasks = Task.objects.filter(closed_at=None).exclude(external_ref="").order_by("key")
+    tasks = Task.objects.filter(closed_at=None).exclude(external_ref="").order_by(ID_ORDER)
     for task_id, reference in tasks.values_list("id", "external_ref"):
         here.setdefault(issue_in(reference), []).append((task_id, links.get(task_id)))
     ours = {key: (last, here.get(identifier)) for key, identifier, last in stored}

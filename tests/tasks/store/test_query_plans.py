@@ -1,0 +1,53 @@
+"""The day's commands must not slow down as finished work piles up."""
+
+import re
+
+import pytest
+from django.db.backends.sqlite3.base import SQLiteCursorWrapper
+
+from tests.support.proof import strict
+
+__all__ = ["strict"]
+
+WALKS_HISTORY = re.compile(
+    r"SCAN .*\btasks_(task|event|review|evidence|statuschange)(?!.*task_open)"
+)
+
+
+@pytest.fixture
+def engine():
+    """PostgreSQL plans by the size of a table, so a small store would show nothing there."""
+    return "sqlite"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ready",
+        "task-detail T-1",
+        "claim T-2",
+        "check",
+        "worktree list",
+        "review-waits list",
+        "coordinator plan",
+        "inbox --as reviewer",
+        "queue",
+    ],
+)
+def test_a_command_reads_no_whole_table_of_tasks_or_facts(strict, monkeypatch, line):
+    strict.start("--target-paths", "src/")
+    strict.submit()
+    strict("add T-2 --title Other --target-paths docs/")
+    steps, execute = [], SQLiteCursorWrapper.execute
+
+    def explained(cursor, sql, parameters=None):
+        if sql.startswith("SELECT"):
+            plan = execute(cursor, f"EXPLAIN QUERY PLAN {sql}", parameters)
+            steps.extend(step for *_, step in plan.fetchall())
+        return execute(cursor, sql, parameters)
+
+    monkeypatch.setattr(SQLiteCursorWrapper, "execute", explained)
+    strict(line, role="builder", at=strict.tree if line == "check" else strict.main)
+
+    assert any("tasks_task" in step for step in steps)
+    assert [step for step in steps if WALKS_HISTORY.match(step)] == []
