@@ -67,6 +67,7 @@ class Notification(Record, tag="notification"):
     target: str = ""
     reason: str = ""
     handoff_id: FactId | None = None
+    signature: str = ""
 
 
 class Handback(Record, tag="completion-handback"):

@@ -13,6 +13,9 @@ from mcp import Client, StdioServerParameters
 
 from cli.commands.record import record
 from cli.mcp.records import SERVICES
+from notifications.plan.selectors import open_waits
+from notifications.waits.facts import Clock
+from notifications.waits.ledger import load, waiting_tasks
 from tasks.models import Task
 from tests.support.cli import FAIRWAY, finish, spawn
 from tests.support.lanes import start_lane
@@ -91,6 +94,18 @@ def test_read_tools_give_what_the_cli_gives_and_nothing_can_be_written(fairway, 
         assert "`$.type`" in call.refused("ade_get_pack", type="nonsense")
         assert "unknown field `output`" in call.refused("fairway_packet", id="A", output="x")
         assert call.refused("fairway_search", query="a\0b").startswith("invalid_text")
+
+
+@pytest.mark.slow
+def test_a_delivery_is_recorded_with_the_signature_of_its_message(fairway):
+    fairway("add", "A", "--title", "x")
+    fairway("ask", "A", "Which?", "--as", "builder")
+    [question] = open_waits(load(waiting_tasks()), Clock.read())
+    [message] = question.tellings
+    told = {"domain": "coordinator", "state": "notification_delivered", "reason": "In person"}
+    with agent("--as", "builder", "--allow-writes") as call:
+        call("fairway_record", id="A", kind="notification", signature=message.signature, **told)
+    assert fairway("coordinator", "plan")["items"][0]["has_proof"]
 
 
 @pytest.mark.slow
