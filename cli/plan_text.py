@@ -33,7 +33,9 @@ def row_text(item: PlanItem) -> str:
 
 def why_text(item: PlanItem) -> str:
     said = dict.fromkeys(explained(text) for text in (item.text, item.failure) if text)
-    return " ".join(cut(cell(text), _TEXT) for text in said)
+    parts = [cut(cell(text), _TEXT) for text in said]
+    # A sender's own words may have no full stop to part them from why they did not arrive.
+    return (" " if item.text.endswith(".") else ". ").join(parts)
 
 
 def folds_text(folds: Iterable[Fold]) -> list[str]:

@@ -41,6 +41,14 @@ def test_a_failed_delivery_to_a_holder_is_shown_until_it_arrives(
     assert failures(team) == []
 
 
+def test_the_cause_of_a_failure_is_a_sentence_of_its_own(team, target, receiver):
+    target("coordinator", "webhook", "chat")
+    team("record", "handoff", "T-1", "--to", "coordinator", "--payload", "Over to you")
+    receiver.answer = 500
+    team(*TICK, status=1)
+    assert "Over to you. The webhook answered" in team.text("coordinator", "plan").out
+
+
 def test_the_holders_inbox_makes_up_for_a_failed_delivery(team, target, receiver):
     target("builder", "webhook", "chat")
     team("route", "review", "T-1")
