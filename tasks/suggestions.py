@@ -4,6 +4,8 @@ import shlex
 
 from msgspec import Struct
 
+from tasks.config import Config
+from tasks.errors import suggest
 from tasks.placeholders import Placeholder
 
 ONLY_TO_LOOK = "Only to look"
@@ -32,6 +34,13 @@ def to_look(command: str) -> Suggestion:
 
 def to_record_proof(command: str) -> Suggestion:
     return Suggestion(ONLY_ONCE_TOLD, command, records_proof=True)
+
+
+def ask_for_review(config: Config, task_id: str, *, owner: str, branch: str) -> str:
+    """Where there are checks to run first, `submit` does both."""
+    if config.checks and branch:
+        return suggest("submit", task_id, as_=owner)
+    return suggest("route", "review", task_id)
 
 
 def first_command(suggestions: list[Suggestion]) -> str:

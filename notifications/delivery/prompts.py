@@ -6,6 +6,7 @@ from notifications.delivery.messages import Message, MessageKind
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.reviews import review_waits
 from tasks.config import NotifierTemplate
+from tasks.suggestions import ask_for_review
 
 _TEMPLATES = {
     MessageKind.REVIEW_REQUEST: NotifierTemplate.REVIEW_REQUEST,
@@ -38,6 +39,7 @@ def render_prompt(
         "task_id": task.id,
         "status": task.status,
         "to": to,
+        "ask_again": ask_for_review(clock.config, task.id, owner=task.owner, branch=task.branch),
         "handoff_id": str(handoff_id or ""),
         "waits": [(wait.domain, wait.state.value) for wait in waits],
         "blocked": any(wait.blocking for wait in waits),

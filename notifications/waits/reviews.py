@@ -13,7 +13,7 @@ from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
 from tasks.placeholders import Placeholder
 from tasks.structs import FactRow
-from tasks.suggestions import Suggestion, first_command, to_look
+from tasks.suggestions import Suggestion, ask_for_review, first_command, to_look
 
 
 class _Domain:
@@ -167,13 +167,8 @@ def _remedy(
             )
             return Remedy([look, Suggestion(f"For {domain}, once it is read", verdict)])
         case Action.ADDRESS_REVIEW:
-            again = suggest("route", "review", task.id)
-            return Remedy(
-                [
-                    Suggestion("Once it is addressed", again),
-                    look,
-                ]
-            )
+            again = ask_for_review(config, task.id, owner=task.owner, branch=task.branch)
+            return Remedy([Suggestion("Once it is addressed", again), look])
         case Action.NUDGE_REVIEWER:
             nudge = suggest(
                 "record", "handoff", task.id, to=domain, payload="This still needs you."

@@ -28,6 +28,8 @@ from tasks.models import Checkpoint, Handoff, Review, StatusChange, Task
 from tasks.models.facts import CheckpointKind, Purpose
 from tasks.placeholders import Placeholder
 from tasks.questions.selectors import standing_questions
+from tasks.suggestions import ask_for_review
+from tasks.workspace import current_config
 
 # The plan's other commands are the coordinator's. Run as a next step, one would record a delivery
 # that never happened.
@@ -148,7 +150,8 @@ def _steps(task: Task, changes: Changes | None, waits: list[Concern]) -> Iterato
         else:
             prove = suggest("run", task.id, "--", Placeholder.COMMAND)
         yield NextStep(task.id, "Commit, and prove it.", prove)
-        yield NextStep(task.id, "When done, ask for review.", suggest("route", "review", task.id))
+        review = ask_for_review(current_config(), task.id, owner=task.owner, branch=task.branch)
+        yield NextStep(task.id, "When done, ask for review.", review)
 
 
 def _scope_steps(task: Task, changes: Changes) -> Iterator[NextStep]:

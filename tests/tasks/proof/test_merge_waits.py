@@ -40,6 +40,19 @@ def test_an_approval_and_its_comment_reach_the_holder_and_the_coordinator(shop):
     assert "Rename it next time" in plan(shop, "text")[0][0]
 
 
+def test_work_that_was_sent_back_is_checked_as_it_is_sent_again(shop):
+    shop.start()
+    shop.submit()
+    shop("record review T-1 --verdict changes --reason 'Off by one'", role="reviewer")
+    [row] = shop("coordinator plan")["items"]
+    assert row["command"] == "fairway submit T-1 --as builder"
+    shop.tree.commit({"src/new.py": "BUG\n"})
+    assert paste(row["command"]) == 1
+    shop.tree.commit({"src/new.py": "mended\n"})
+    assert paste(row["command"]) == 0
+    assert plan(shop, "kind", "owner") == [("review_wait", "reviewer")]
+
+
 def test_a_conflict_goes_to_the_holder_and_is_recorded_once(shop):
     shop.approved(files={"src/app.py": "theirs\n"})
     shop("inbox")
