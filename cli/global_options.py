@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
-from cli.follow_ups import use_folder
+from cli.follow_ups import use_folder, use_options
 from tasks.actors import Actor, role_name
 from tasks.errors import Refusal
 from tasks.files import current_folder
 from tasks.names import check_name
 from tasks.store.keeping import relink
+from tasks.store.location import describe
 from tasks.workspace import Workspace, current_workspace, find_workspace
 from tasks.worktrees.record import record_of
 
@@ -68,6 +69,9 @@ def _role_of_this_worktree() -> str:
 def chosen_workspace(*, must_exist: bool = True) -> Workspace:
     workspace = find_workspace(config=given("config"), db=given("db"), must_exist=must_exist)
     relink(workspace)
+    options = ["--config", str(workspace.config_path)] if given("config") else []
+    options += ["--db", describe(workspace.db)] if given("db") else []
+    use_options(click.get_current_context(), options)
     return workspace
 
 

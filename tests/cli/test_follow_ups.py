@@ -51,3 +51,29 @@ def test_suggestions_to_a_caller_outside_name_the_folder(outside):
 def test_a_caller_in_the_workspace_needs_no_folder(strict):
     tree = strict.start()
     assert strict.say("show T-9", at=tree).err.endswith("\n  fairway list --status all\n")
+
+
+def test_a_suggestion_acts_on_the_store_that_was_chosen(fairway, tmp_path):
+    other = ("--db", str(tmp_path / "the other.db"))
+    fairway(*other, "init")
+    for store in ((), other):
+        fairway(*store, "add", "--title", "Pay")
+        asked = fairway(
+            *store, "ask", "T-1", "How?", "--option", "It's a && fairway b", "--as", "builder"
+        )
+    [command] = re.findall(
+        r"fairway --db .* answer .*It.*", fairway.text(*other, "coordinator", "plan").out
+    )
+    assert paste(command) == 0
+    assert fairway(*other, "show", "T-1")["questions"][0]["answer"] == "It's a && fairway b"
+    assert [row["id"] for row in fairway("coordinator", "plan")["items"]] == [asked["id"]]
+
+
+def test_each_command_of_a_chain_names_the_config_that_was_chosen(strict, workspace):
+    strict.approved()
+    strict("inbox")
+    said = strict.say(f"--config {workspace.config_path} coordinator plan").out
+    chain = next(line for line in said.splitlines() if "&&" in line)
+    assert chain.count("fairway ") == chain.count(f"--config {workspace.config_path} ") > 1
+    assert paste(chain.partition(": ")[2]) == 0
+    assert strict.task()["status"] == "done"
