@@ -88,8 +88,8 @@ class Linear(Service):
             self.issues[name][key] = shapes[key](value) if key in shapes else value
         self.issues[name]["updatedAt"] = self._made()["updatedAt"]
 
-    def comment(self, identifier, body, author="lead"):
-        user = author and {"displayName": author}
+    def comment(self, identifier, body, author="lead", *, app=False):
+        user = author and {"displayName": author, "app": app}
         self.issues[identifier]["said"].append(self._made() | {"body": body, "user": user})
 
     def relate(self, identifier, other, kind="blocks"):

@@ -20,6 +20,8 @@ from tasks.store.transaction import write
 from tasks.trackers.selectors import latest_pull_requests, pull_request_of
 from tasks.workspace import current_config
 
+_SETTLED = {"SUCCESS", "SKIPPED", "NEUTRAL"}
+
 
 def follow_pull_requests(api: Api, settings: GitHub, digests: dict[str, str]) -> Iterator[Synced]:
     """Each batch is recorded as it comes, so a sync that fails halfway leaves less for the next."""
@@ -38,9 +40,7 @@ def follow_pull_requests(api: Api, settings: GitHub, digests: dict[str, str]) ->
         last = stored.get(task.id)
         if node := _its_own(task, listed[task.branch], last):
             short[node["id"]] = node
-            # Resolving a comment changes nothing in the short answer.
-            may_be_resolved = last and last.unresolved and last.state == PullState.OPEN
-            if may_be_resolved or digests.get(task.id) != _digest(node, last, settings):
+            if _may_hide_news(node, last) or digests.get(task.id) != _digest(node, last, settings):
                 due[node["id"]].append(task.id)
 
     for nodes in queries.whole_pulls(api, list(due)):
@@ -68,6 +68,15 @@ def _its_own(task: Task, nodes: list[Node], last: PullRequest | None) -> Node | 
         or datetime.fromisoformat(node["closedAt"]) >= began.replace(microsecond=0)
     ]
     return min(own, key=lambda node: node["state"] != "OPEN", default=None)
+
+
+def _may_hide_news(node: Node, last: PullRequest | None) -> bool:
+    """The short answer stays the same if a comment is resolved, or two checks swap results."""
+    if not last or last.state != PullState.OPEN:
+        return False
+    counts = node["statusCheckRollup"]["contexts"].values() if node["statusCheckRollup"] else []
+    states = {one["state"] for some in counts for one in some or () if one["count"]}
+    return bool(last.unresolved) or (len(states) > 1 and not states <= _SETTLED)
 
 
 def _digest(node: Node, last: PullRequest | None, settings: GitHub) -> str:

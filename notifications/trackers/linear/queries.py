@@ -6,7 +6,6 @@ each of its fields a tenth. That sets the sizes of the pages here.
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from itertools import islice
 from typing import Any
 
 from msgspec import convert
@@ -26,7 +25,7 @@ _NESTED = {
     "labels": "name",
     "children": _REF,
     "inverseRelations": f"type issue {{ {_REF} }}",
-    "comments": "id createdAt body user { displayName }",
+    "comments": "id createdAt body user { displayName app }",
 }
 _WHOLE = f"{_REF} url description priority team {{ key }} parent {{ {_REF} }} " + " ".join(
     f"{name}(first: 8) {{ nodes {{ {fields} }} {MORE} }}" for name, fields in _NESTED.items()
@@ -102,7 +101,8 @@ def issue_from(node: Node, first_names: Mapping[str, str]) -> Issue:
         return sorted(map(ref, some), key=lambda one: (len(one["identifier"]), one["identifier"]))
 
     # One with no user came in through an integration, from somebody outside the workspace.
-    newest = sorted(node["comments"], key=lambda one: (one["createdAt"], one["id"]), reverse=True)
+    by_people = (one for one in node["comments"] if one["user"] and not one["user"]["app"])
+    newest = sorted(by_people, key=lambda one: (one["createdAt"], one["id"]), reverse=True)
     comments = [
         {
             "id": one["id"],
@@ -110,7 +110,7 @@ def issue_from(node: Node, first_names: Mapping[str, str]) -> Issue:
             "created_at": one["createdAt"],
             "text": one["body"],
         }
-        for one in islice((one for one in newest if one["user"]), COMMENTS)
+        for one in newest[:COMMENTS]
     ]
     blockers = [one["issue"] for one in node["inverseRelations"] if one["type"] == "blocks"]
     fields = {

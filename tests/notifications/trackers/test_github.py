@@ -123,6 +123,17 @@ def test_only_a_success_of_every_job_with_the_name_is_a_pass(strict, required, p
     assert strict.doubts().get("checks") == outcome
 
 
+def test_two_checks_that_swap_their_results_are_read_again(strict, required, pull):
+    pull.check("build", "SUCCESS")
+    pull.check("lint", "FAILURE")
+    strict("sync")
+    assert strict.check("checks")["outcome"] == "pass"
+    build, lint = pull["statusCheckRollup"]["contexts"]
+    build["conclusion"], lint["conclusion"] = "FAILURE", "SUCCESS"
+    strict("sync")
+    assert strict.check("checks")["outcome"] == "fail"
+
+
 def test_a_builder_cannot_stand_in_for_github(strict, required, pull, github, tmp_path):
     pull.check("build", "FAILURE")
     pull.status("build", "SUCCESS")

@@ -103,6 +103,7 @@ def test_a_change_reaches_the_holder_and_overwrites_no_edit(strict, linear):
     linear.change("ENG-1", title="Their title", description="Eight digits.\nUnique.", priority=2)
     linear.comment("ENG-1", "Mind the zeros.")
     linear.comment("ENG-1", "Buy pills", author=None)
+    linear.comment("ENG-1", "Buy pills", author="robot", app=True)
     [change] = strict("sync")["items"]
 
     assert "keeps the title" in change["detail"]
