@@ -68,6 +68,11 @@ def _steps(result: SetUp) -> Iterator[str]:
     )
     if result.trust:
         yield "\n  ".join(["Fairway grants no trust, so that is left to you:", *result.trust])
+    if result.trust and (result.check or workspace.config.checks):
+        yield (
+            "An agent with no shell can submit only if its MCP server has --allow-checks, which "
+            "runs the checks outside the agent's sandbox."
+        )
     yield f"Start the dashboard, and all else that should keep running:\n  {follow_up('up')}"
 
 

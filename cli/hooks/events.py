@@ -9,7 +9,11 @@ from msgspec import Struct, json
 CLIENTS = ("claude", "codex")
 # Both show the model only a part of anything longer than 10,000 characters.
 CONTEXT_LIMIT = 9_500
-_NEXT_AS = re.compile(r"(?m)(?:^|[;&] *)fairway next\b[^;&|\n]{0,200}? --as[ =](\w[\w.-]*)")
+# Options may come before `next` or after it, and each that comes before has one value.
+_NEXT_AS = re.compile(
+    r"(?m)(?:^|[;&] *)fairway(?=(?: --json| -[\w-]+[ =]\S+){0,5} next\b)"
+    r"[^;&|\n]{0,200}? --as[ =](\w[\w.-]*)"
+)
 _PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$")
 
 

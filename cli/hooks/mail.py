@@ -6,7 +6,8 @@ from cli.hooks.agent import Agent
 from notifications.delivery.inbox import inbox_item, unread
 from notifications.delivery.messages import Message
 from notifications.waits.ledger import load, waiting_tasks
-from recipes.briefs.rendering import render
+from recipes.briefs.own import SENT_BACK
+from recipes.briefs.rendering import next_command, render
 from tasks.models import (
     Answer,
     Event,
@@ -44,6 +45,8 @@ def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
     for message in unread(agent.actor, agent.actor.role, load(tasks)):
         text = f"{mail.text or 'New in your Fairway inbox:'}\n\n"
         text += render("messages", items=[inbox_item(message)])
+        if message.kind in SENT_BACK:
+            text += f"\nFor all that must change, run: {next_command(agent.actor)}"
         if len(text) > room:
             break
         mail = Mail(text, [*mail.messages, message])

@@ -3,6 +3,7 @@
 from cli.hooks.agent import Agent
 from cli.hooks.events import CONTEXT_LIMIT
 from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.merging import is_sent_back
 from recipes.briefs import building
 from recipes.briefs.own import is_free, own_tasks
 from recipes.briefs.rendering import next_command
@@ -34,6 +35,8 @@ def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
         brief = building.brief(actor, task, checkouts().get(task.branch), set())
         if not is_free(task, Clock.read()):
             brief = f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
+        elif is_sent_back(task, Clock.read()):
+            brief = f"{task.id} was sent back, so first run: {next_command(actor)}\n\n{brief}"
         start = _cut(brief, BRIEF_LIMIT, as_reader(actor, "packet", "context", task.id))
     rest = suggest("session", "context", agent.session_id)
     stack = _cut(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
@@ -41,8 +44,12 @@ def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
 
 
 def _task_at_hand(agent: Agent) -> TaskFacts | None:
-    branch = git.current_branch()
-    at_work = [task for task in own_tasks(agent.actor) if task.status in (IN_PROGRESS, BLOCKED)]
+    branch, clock = git.current_branch(), Clock.read()
+    at_work = [
+        task
+        for task in own_tasks(agent.actor)
+        if task.status in (IN_PROGRESS, BLOCKED) or is_sent_back(task, clock)
+    ]
     return min(at_work, key=lambda task: task.branch != branch, default=None)
 
 

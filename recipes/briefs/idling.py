@@ -31,13 +31,15 @@ _AWAITED = {
 }
 
 
-def idle_text(actor: Actor, mine: list[TaskFacts], passed_over: dict[str, Overlap]) -> str:
+def idle_text(
+    actor: Actor, mine: list[TaskFacts], passed_over: dict[str, Overlap], not_switched: str
+) -> str:
     reasons = [_what_it_waits_for(task) for task in mine[:_SHOWN]]
     reasons += [
         f"{task_id} is ready, but {inline(str(overlap))}."
         for task_id, overlap in [*passed_over.items()][:_SHOWN]
     ]
-    reasons += _not_ready(actor)
+    reasons += [inline(not_switched)] if not_switched else _not_ready(actor)
     lines = [f"Nothing to do now for {actor.role}.", *(f"- {reason}" for reason in reasons)]
     other = not actor.named_role and ready_tasks().exclude(role="").order_by(*QUEUE_ORDER).first()
     if other:

@@ -15,7 +15,7 @@ from notifications.waits.merging import is_sent_back, merge_state
 from notifications.waits.reviews import review_waits
 from recipes.briefs import building
 from recipes.briefs.idling import idle_text
-from recipes.briefs.own import is_free, is_held_by
+from recipes.briefs.own import SENT_BACK, is_free, is_held_by
 from recipes.briefs.rendering import next_command, render
 from recipes.briefs.reviewing import review_brief
 from recipes.briefs.starting import start_next
@@ -41,12 +41,6 @@ _FOR_THE_AGENT = (
     MessageKind.QUESTION,
     MessageKind.HANDOFF,
     MessageKind.COMPLETION_HANDBACK,
-)
-_SENT_BACK = (
-    MessageKind.CHANGES_REQUESTED,
-    MessageKind.CONFLICT,
-    MessageKind.QUEUE_FAILED,
-    MessageKind.PULL_REQUEST_FAILED,
 )
 
 
@@ -114,6 +108,7 @@ class _Turn:
         self.inbox = unread(actor, actor.role, self.tasks)
         self.mine = [task for task in self.tasks if self._is_mine(task, called_at)]
         self.passed_over: dict[str, Overlap] = {}
+        self.not_switched = ""  # why this worktree cannot take the task that is ready
 
     def first_step(self) -> _Step | None:
         return (
@@ -121,7 +116,8 @@ class _Turn:
         )
 
     def idle(self) -> _Step:
-        return _Step(NextKind.IDLE, idle_text(self.actor, self.mine, self.passed_over))
+        text = idle_text(self.actor, self.mine, self.passed_over, self.not_switched)
+        return _Step(NextKind.IDLE, text)
 
     def _message(self) -> _Step | None:
         if not (
@@ -147,7 +143,7 @@ class _Turn:
                 text = building.what_must_change(
                     self.actor, task, folder, conflict.base if conflict else "", obstacle, unmet
                 )
-                return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *_SENT_BACK))
+                return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
         return None
 
     def _continue(
@@ -193,7 +189,14 @@ class _Turn:
         )
 
     def _start(self) -> _Step | None:
-        started = start_next(self.actor, here=self.here, may_run=self.may_run)
+        try:
+            started = start_next(self.actor, here=self.here, may_run=self.may_run)
+        except Refusal as refusal:
+            # An agent that stopped halfway to ask something must be able to wait for the answer.
+            if refusal.code != NOT_SWITCHED or not self.mine:
+                raise
+            self.not_switched = refusal.message
+            return None
         self.passed_over = started.passed_over
         if not started.task_id:
             return None

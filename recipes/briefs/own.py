@@ -3,10 +3,19 @@
 from notifications.waits.checkpoints import generic_waits
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import load
+from notifications.waits.structs import MessageKind
 from tasks.actors import Actor
 from tasks.backlog.holders import holds
 from tasks.backlog.selectors import is_role, unfinished
 from tasks.config import BLOCKED
+
+# The messages that `next` answers with `revise`.
+SENT_BACK = (
+    MessageKind.CHANGES_REQUESTED,
+    MessageKind.CONFLICT,
+    MessageKind.QUEUE_FAILED,
+    MessageKind.PULL_REQUEST_FAILED,
+)
 
 
 def is_held_by(actor: Actor, task: TaskFacts) -> bool:

@@ -7,6 +7,7 @@ import pytest
 from django.test import Client
 
 from cli.hooks.events import CONTEXT_LIMIT
+from cli.hooks.events import Event as HookEvent
 from tasks.models import Event
 from tests.fairway_site.conftest import read
 from tests.support.git import Repo
@@ -228,6 +229,31 @@ def test_an_agent_in_the_main_checkout_is_followed_once_it_names_its_role(strict
     assert "T-1 has commits" in event("Stop")["reason"]
     event("SessionEnd")
     assert [row["kind"] for row in strict("coordinator plan")["items"]] == ["stale_claim"]
+
+
+@pytest.mark.parametrize(
+    ("command", "role"),
+    [
+        ("fairway --as builder next", "builder"),
+        ("cd shop && fairway --json -C . --as=builder next --wait", "builder"),
+        ("fairway -C ../shop next --here --as builder", "builder"),
+        ("fairway ask T-1 next --as builder", ""),
+        ("fairway next; fairway inbox --as reviewer", ""),
+    ],
+)
+def test_the_role_is_read_wherever_next_takes_it(command, role):
+    event = HookEvent("PostToolUse", "a", "/", tool_input={"command": command})
+    assert event.role_taken == role
+
+
+def test_an_agent_whose_work_was_sent_back_is_told_where_to_read_why(strict, here):
+    strict.submit()
+    strict("review T-1 --changes --at src/new.py:1 'Off by one'", role="reviewer")
+    start = context(hook("SessionStart", here, source="compact"))
+    assert start.startswith("T-1 was sent back, so first run: fairway next --as builder")
+    assert "It adds up" in start
+    assert hook("Stop", here)["reason"].endswith("run: fairway next --as builder")
+    assert "Off by one" in strict.builder("next")["text"]
 
 
 def test_a_task_that_waits_keeps_its_brief_and_only_the_asker_ends_a_prompt(strict, here):

@@ -146,6 +146,20 @@ def test_a_worktree_with_work_at_risk_is_never_switched(strict, agent, state):
     )
 
 
+def test_an_agent_that_asks_halfway_through_an_edit_can_wait_for_the_answer(strict, agent):
+    strict("add --title First")
+    strict("add --title Second")
+    agent("next")
+    agent.tree.write({"src/a.py": "half\n"})
+    question = agent("ask T-1 Which?")
+    step = agent("next --wait --timeout 1s")
+    assert (step["kind"], strict.task("T-2")["status"]) == ("idle", "todo")
+    assert "T-1 waits for an answer" in step["text"]
+    assert "not switched to T-2" in step["text"]
+    strict(f"answer {question['id']} This")
+    assert agent.next("--wait") == ("message", "T-1")
+
+
 def test_revise_waits_for_uncommitted_work_on_another_task(strict, agent):
     strict("add --title First")
     strict("add --title Second")
