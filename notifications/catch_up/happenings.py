@@ -16,8 +16,9 @@ from notifications.waits.structs import cause_in
 from tasks.backlog.selectors import unfinished
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.selectors import standing_evidence
-from tasks.models import Checkpoint, Event, Landing, Override, Review, StatusChange
+from tasks.models import Checkpoint, Event, Landing, Override, QueueResult, Review, StatusChange
 from tasks.models.facts import CheckpointKind, Result, Verdict
+from tasks.models.landing import Queued
 from tasks.models.proof import How
 from tasks.text import status_words
 from tasks.workspace import current_config
@@ -36,7 +37,11 @@ def sent_back(since: datetime) -> list[Happening]:
         return _because(f"{domain} {what}", reason)
 
     objections = Review.objects.exclude(verdict=Verdict.APPROVE)
-    return _told(objections, since, words, "domain", "verdict", "reason")
+    left_out = QueueResult.objects.exclude(state=Queued.PASSED)
+    return _newest_first(
+        *_told(objections, since, words, "domain", "verdict", "reason"),
+        *_told(left_out, since, "the queue left it out: {}".format, "reason"),
+    )
 
 
 def failed(since: datetime) -> list[Happening]:
@@ -52,7 +57,7 @@ def failed(since: datetime) -> list[Happening]:
         domain=OuterRef("domain"), state__in=[*DELIVERED, *FAILURES], **later
     )
     deliveries = Notification.objects.filter(~Exists(sent_again), state__in=FAILURES)
-    found = [
+    return _newest_first(
         *_told(
             commands,
             since,
@@ -61,7 +66,10 @@ def failed(since: datetime) -> list[Happening]:
             "notes",
         ),
         *_told(deliveries, since, _undelivered, "domain", "reason"),
-    ]
+    )
+
+
+def _newest_first(*found: Happening) -> list[Happening]:
     return sorted(found, key=lambda one: one.at, reverse=True)
 
 

@@ -14,7 +14,7 @@ from notifications.waits.contact import is_for_holder
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import load, waiting_tasks
 from tasks.actors import Actor
-from tasks.backlog.holders import holders_of, holds
+from tasks.backlog.holders import claims_on, holds
 from tasks.backlog.structs import Absence
 from tasks.config import IN_PROGRESS
 from tasks.errors import suggest
@@ -78,7 +78,7 @@ def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
         and not any(row.provider == PROVIDER for row in message.history)
     ]
     reserved = [message for message in found if _is_anothers(message, actor, role, clock)]
-    claims = holders_of({message.task.id for message in reserved}, clock.now)
+    claims = claims_on({message.task.id for message in reserved}, clock.now)
     absences = {claim.task_id: claim.absence for claim in claims}
     # A holder whose task is in review is quiet for good reason, so gets time to look first.
     unread_since = clock.now - clock.config.sessions.stale_after

@@ -23,6 +23,12 @@ def merge_state(task: TaskFacts, state: Merging) -> MergeFact | None:
     return last if last and last.state == state and not is_replaced else None
 
 
+def has_moved_on(task: TaskFacts) -> bool:
+    """Whether `sync` saw commits on its branch that came after the approved one."""
+    seen = merge_state(task, Merging.CLEAN)
+    return bool(seen and seen.checks and seen.commit != task.commit)
+
+
 def queue_failure(task: TaskFacts) -> QueueFact | None:
     """Why the queue left it out, until it is sent in again or lands, or a later run passes it."""
     last = task.queue_results[-1] if task.queue_results else None

@@ -49,10 +49,10 @@ def claims(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
 
 def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
     """The claims on `tasks` whatever their status, least recently heard from first."""
-    return holders_of(tasks.values_list("id", flat=True), now)
+    return claims_on(tasks.values_list("id", flat=True), now)
 
 
-def holders_of(task_ids: Iterable[str], now: datetime) -> list[Claim]:
+def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
     if not (held := _held(task_ids)):
         return []
     config, dates, this_clone = current_config(), Dates(now), current_workspace().clone

@@ -44,6 +44,7 @@ def route_review(
         warn(f"The review leaves out what is not committed: {some_files(paths)}.")
     if work and no_change and work.changed:
         warn(f"{task.id} changes {some_files(work.changes.paths)}, so --no-change waives nothing.")
+        no_change = False
     with write(actor) as writer:
         task = get_task(task_id)
         follow(writer, task, sight)

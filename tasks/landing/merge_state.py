@@ -5,7 +5,8 @@ from msgspec import to_builtins
 from tasks.actors import Actor
 from tasks.backlog.selectors import is_finished
 from tasks.config import REVIEW
-from tasks.gates import Outcome
+from tasks.facts.standing import approves, standing_of
+from tasks.gates import Check, Outcome
 from tasks.landing.selectors import latest_landing
 from tasks.models import MergeState, Task
 from tasks.models.proof import Merging
@@ -15,6 +16,7 @@ from tasks.workspace import current_config
 
 _FILES = 100
 _COMPARED = ("state", "base", "files", "checks", "overridable")
+_MOVED_ON = Check("reviews", False, "its branch has moved on from what was approved")
 
 
 def new_merge_state(task: Task, sight: Sight) -> MergeState | None:
@@ -65,4 +67,13 @@ def _unlanded(task: Task, sight: Sight, *, had_conflict: bool) -> MergeState:
             return MergeState(
                 task=task, state=Merging.CONFLICT, commit=sight.head, base=side.name, files=files
             )
-    return MergeState(task=task, state=Merging.CLEAN, commit=sight.head)
+    checks = to_builtins([_MOVED_ON] if _has_outgrown_its_approval(task, sight) else [])
+    return MergeState(task=task, state=Merging.CLEAN, commit=sight.head, checks=checks)
+
+
+def _has_outgrown_its_approval(task: Task, sight: Sight) -> bool:
+    has_moved_on = task.commit and sight.head and task.commit not in sight.same_change
+    if not (has_moved_on and current_config().gates.strict):
+        return False
+    reviews = standing_of(task).values()
+    return bool(reviews) and all(map(approves, reviews))

@@ -17,6 +17,14 @@ class LandingRow(FactRow):
 class Synced(Struct):
     task_id: str
     change: Literal[
-        "followed", "landed", "closed", "conflict", "clean", "added", "issue", "pull_request"
+        "followed",
+        "landed",
+        "closed",
+        "conflict",
+        "clean",
+        "moved",
+        "added",
+        "issue",
+        "pull_request",
     ]
     detail: str

@@ -130,6 +130,8 @@ def _record(actor: Actor, task_id: str, sight: Sight) -> Iterator[Synced]:
                 )
             elif state.state == Merging.CLEAN and was and was.state == Merging.CONFLICT:
                 news.append(Synced(task.id, "clean", f"it no longer conflicts with {was.base}"))
+            if state.state == Merging.CLEAN:
+                news += [Synced(task.id, "moved", check["detail"]) for check in state.checks]
     yield from news
 
 

@@ -97,7 +97,7 @@ class MergeState(Fact):
     commit = models.TextField(blank=True)  # the task's own
     base = models.TextField(blank=True)  # the branch that it conflicts with
     files = models.JSONField(default=list)  # in which it conflicts
-    checks = models.JSONField(default=list)  # once it has landed, those that do not pass
+    checks = models.JSONField(default=list)  # those that its landing or a new commit left unmet
     overridable = models.BooleanField(default=False)  # An override would get past those.
 
     class Meta:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task, is_finished
+from tasks.contract.holders import holders_of
 from tasks.errors import Refusal, suggest
 from tasks.models import Answer, Question
 from tasks.names import COORDINATOR, OPERATOR
@@ -57,13 +58,12 @@ def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False)
                 f"Question {question.id} was {what} by {question.answered_by}.",
                 suggest("task-detail", question.task_id),
             )
-        is_own = same(actor.named_role, question.actor) and not same(actor.role, question.to)
-        if is_own and not withdraw:
+        if not withdraw and _is_the_askers(actor, question):
             raise Refusal(
                 "own_question",
                 f"{question.actor} asked question {question.id}, so {question.to} must answer it. "
                 "If it needs no answer any more, withdraw it.",
-                suggest("answer", question.id, withdraw=True, as_=actor.role),
+                suggest("answer", question.id, withdraw=True, as_=actor.named_role),
             )
         involved = (
             question.actor,
@@ -79,3 +79,15 @@ def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False)
             Answer(task_id=question.task_id, question_id=question.id, text=text, withdrawn=withdraw)
         )
         return get_question(question.id)
+
+
+def _is_the_askers(actor: Actor, question: QuestionRow) -> bool:
+    """Whether an agent would answer what it asked of another, with its role's name or without."""
+    same = current_config().same
+    if same(question.actor, question.to):
+        return False
+    holders = holders_of(get_task(question.task_id))
+    is_in_its_place = holders.has_role(question.actor) and holders.work_at(
+        actor.seat, actor.worktree
+    )
+    return same(actor.named_role, question.actor) or is_in_its_place

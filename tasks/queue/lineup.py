@@ -10,7 +10,7 @@ from tasks import git
 from tasks.backlog.selectors import unfinished
 from tasks.checks import gates
 from tasks.checks.selectors import required_checks, runs_of
-from tasks.config import RequiredCheck
+from tasks.config import CANCELLED, RequiredCheck
 from tasks.facts.selectors import counted_evidence, review_rows
 from tasks.facts.standing import approves, standing_of, standing_reviews
 from tasks.gates import Check, Outcome
@@ -116,7 +116,10 @@ def _holds(check: Check, one: Candidate, sight: Sight) -> bool:
 
 
 def _find_needs(found: dict[str, Candidate], main: Base) -> None:
-    """Its dependencies, and every task whose commits it would bring along."""
+    """Its dependencies, and every task whose commits it would bring along.
+
+    A cancelled one can never pass, so that is only warned of.
+    """
     links = Dependency.objects.filter(task__in=list(found), depends_on__in=unfinished())
     has_landed = Landing.objects.values("task")
     for task_id, other in links.exclude(depends_on__in=has_landed).values_list(
@@ -135,8 +138,19 @@ def _find_needs(found: dict[str, Candidate], main: Base) -> None:
         task_id: found[task_id].head if task_id in found else heads.get(branch, "")
         for task_id, branch in others.values_list("id", "branch")
     }
+    earliest = min(one.task.created_at for one in found.values())
+    given_up = Task.objects.filter(closed_at__gte=earliest, status=CANCELLED).exclude(branch="")
+    cancelled = {
+        task_id: commit or heads.get(branch, "")
+        for task_id, commit, branch in given_up.values_list("id", "commit", "branch")
+    }
     for task_id, one in found.items():
         own, is_earlier = unlanded(one.head) if one.head else set(), True
+        one.warnings += [
+            f"it brings along the commits of {other}, which was cancelled"
+            for other, commit in cancelled.items()
+            if commit in own
+        ]
         for other, head in started.items():
             if other == task_id:
                 is_earlier = False

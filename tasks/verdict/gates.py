@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tasks.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW
+from tasks.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
 from tasks.contract.holders import Holders
 from tasks.contract.selectors import loosenings
 from tasks.errors import suggest
@@ -87,7 +87,7 @@ def status(task: Task, case: Case) -> Iterator[Check]:
     elif task.status == BLOCKED:
         reasons = StatusChange.objects.filter(task=task).order_by("id").values_list("old", "reason")
         before, reason = reasons.last() or ("", "")
-        back = REVIEW if before == REVIEW else IN_PROGRESS
+        back = REVIEW if before == REVIEW else IN_PROGRESS if task.owner else TODO
         detail = f"it is blocked: {one_line(reason)[:200]}".rstrip(": .")
         yield case.finding("status", detail, suggest("set-status", task.id, back))
     elif is_reopened(task):

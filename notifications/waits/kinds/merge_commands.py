@@ -2,13 +2,13 @@
 
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import move_to
-from notifications.waits.merging import unfetched_merge
+from notifications.waits.merging import has_moved_on, unfetched_merge
 from tasks.config import DONE
 from tasks.errors import suggest
 from tasks.lanes.checkouts import git_on
 from tasks.models.landing import PASSED_REF
 from tasks.models.trackers import PullState
-from tasks.suggestions import Suggestion
+from tasks.suggestions import Suggestion, ask_for_review
 
 
 def fetch_suggestion(label: str = "Fetch the merge") -> Suggestion:
@@ -33,6 +33,9 @@ def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:
 def merge_of_approved(task: TaskFacts, clock: Clock) -> Suggestion:
     if unfetched_merge(task, clock):
         return fetch_suggestion()
+    if has_moved_on(task):
+        again = ask_for_review(clock.config, task.id, owner=task.owner, branch=task.branch)
+        return Suggestion("Send the new commits for review", again)
     if (pull := task.pull_request) and pull.state == PullState.OPEN:
         return fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")
     source, config = "" if task.no_change else task.branch or task.commit[:12], clock.config

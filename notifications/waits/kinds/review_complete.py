@@ -10,7 +10,7 @@ from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun
 from notifications.waits.kinds.delivering import awaiting_contact
 from notifications.waits.kinds.merge_commands import merge_of_approved
-from notifications.waits.merging import current_landing, merge_obstacle
+from notifications.waits.merging import current_landing, has_moved_on, merge_obstacle
 from notifications.waits.reviews import standing
 from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
@@ -48,6 +48,8 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     last = max(filter(None, reviews.values()), key=lambda review: review.id)
     obstacle, check = merge_obstacle(task), suggest("merge-ready", task.id)
     text = f"{obstacle} {_approvals_text(reviews)}".lstrip()
+    if has_moved_on(task):
+        text = f"Its branch has new commits, which nobody has reviewed. {text}"
     noted = suggest(
         "record",
         "notification",

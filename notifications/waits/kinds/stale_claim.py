@@ -7,7 +7,7 @@ from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, move_to
 from notifications.waits.merging import is_sent_back
-from tasks.backlog.holders import holders_of
+from tasks.backlog.holders import claims_on
 from tasks.backlog.structs import Absence
 from tasks.config import BLOCKED, REVIEW, TODO
 
@@ -20,7 +20,7 @@ _TEXTS = {
 
 def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
     at_work = {task.id: task for task in tasks if _is_up_to_its_holder(task, clock)}
-    for claim in holders_of(at_work, clock.now):
+    for claim in claims_on(at_work, clock.now):
         # One who has waited for a review was silent for good reason, and that wait turns stale.
         is_excused = claim.absence == Absence.SILENT and at_work[claim.task_id].status == REVIEW
         if not claim.absence or is_excused:

@@ -30,6 +30,36 @@ def test_the_merge_command_merges_nothing_that_is_not_ready(strict):
     assert not (strict.main.path / "src/new.py").exists()
 
 
+def test_a_commit_after_the_approval_is_sent_for_review_and_not_offered_for_merging(strict):
+    strict.approved()
+    strict("inbox")
+    strict.tree.commit({"src/more.py": "more\n"})
+    assert (strict.synced(), strict.synced()) == ([("T-1", "moved")], [])
+    [row] = strict("coordinator plan")["items"]
+    assert row["text"].startswith("Its branch has new commits, which nobody has reviewed.")
+    assert paste(row["command"]) == 0
+    assert plan(strict) == [("review_wait",)]
+    strict.approve()
+    strict("inbox")
+    assert paste(strict("coordinator plan")["items"][0]["command"]) == 0
+    assert strict.task()["status"] == "done"
+
+
+def test_a_blocked_task_that_nobody_holds_is_not_started_by_unblocking_it(strict):
+    strict("add --title Work")
+    strict("set-status T-1 blocked --reason Later")
+    assert paste(strict.check("status")["command"]) == 0
+    assert strict.task()["status"] == "todo"
+
+
+@pytest.mark.parametrize("role", ["", "builder", "coordinator"])
+def test_no_role_answers_a_holders_question_from_its_worktree(strict, role):
+    strict.start()
+    answer = f"answer {strict.builder('ask T-1 May-I?')['id']} Yes"
+    assert strict.builder(answer, role=role, status=1)["code"] == "own_question"
+    assert strict(answer, role="")["answer"] == "Yes"
+
+
 def test_an_approval_and_its_comment_reach_the_holder_and_the_coordinator(shop):
     shop.start()
     shop.submit()

@@ -271,3 +271,31 @@ def test_up_tests_the_queue_when_it_changes(strict, configure, monkeypatch):
         eventually(lambda: states(strict) == {"T-1": "passed"})
         strict.main.commit({"other.txt": "other\n"})
         eventually(lambda: states(strict) == {"T-1": "passed"})
+
+
+def test_the_commits_of_a_cancelled_task_do_not_land_unmentioned(strict):
+    approved(strict, "BASE")
+    approved(strict, "ONTOP", on="base")
+    strict("set-status BASE cancelled --reason 'Not wanted'")
+    warning = "it brings along the commits of BASE, which was cancelled"
+    assert [item["warnings"] for item in strict("queue")["items"]] == [[warning]]
+    assert warning in strict.say("queue test").err
+
+
+def test_a_change_that_was_sent_as_none_is_queued_all_the_same(strict):
+    strict.start().commit({"src/new.py": "new\n"})
+    strict.builder("check")
+    strict.builder("route review T-1 --no-change")
+    strict.approve()
+    strict("inbox")
+    assert states(strict) == {"T-1": "untested"}
+    assert paste(strict("coordinator plan")["items"][0]["command"]) == 0
+    assert strict.task()["status"] == "done"
+
+
+def test_catching_up_says_why_the_queue_left_a_task_out(strict):
+    approved(strict, "T-1", {"x": "1\n"})
+    approved(strict, "T-2", {"x": "2\n"})
+    [failure] = strict("queue test", status=1)["failed"]
+    [told] = strict("catch-up")["sent_back"]["items"]
+    assert (told["task_id"], told["text"]) == ("T-2", f"the queue left it out: {failure['reason']}")
