@@ -21,7 +21,7 @@ from tasks.landing.structs import Synced
 from tasks.lanes.branches import main_branch
 from tasks.lanes.following import branch_at, head_at
 from tasks.lanes.structs import some_files
-from tasks.models import Holding, Landing, MergeState, PullRequest, Task
+from tasks.models import Holding, Landing, MergeState, PullRequest, Review, Task
 from tasks.models.proof import How, Merging
 from tasks.store.connection import among, last_event_id
 from tasks.store.transaction import write
@@ -86,12 +86,12 @@ def _states() -> dict[str, str]:
     ).annotate(has_landed=landed)
     columns = ("id", "branch", "commit", "status", "created_at", "has_landed")
     found = list(tasks.order_by("key").values_list(*columns))
-    claims = Holding.objects.filter(task__in=among(row[0] for row in found))
+    ids = among(row[0] for row in found)
+    claims = Holding.objects.filter(task__in=ids)
     latest = claims.values("task").annotate(last=Max("id")).values("last")
     holdings = {one.task_id: one for one in Holding.objects.filter(id__in=latest)}
-    merges = PullRequest.objects.filter(task__in=among(row[0] for row in found)).exclude(
-        merge_commit=""
-    )
+    reviewed = dict(Review.objects.filter(task__in=ids).values_list("task").annotate(Max("id")))
+    merges = PullRequest.objects.filter(task__in=ids).exclude(merge_commit="")
     merged = dict(merges.values_list("task", "merge_commit")) if current_config().github else {}
     # Any fact or setting may be what a landed task was waiting for.
     everything = (last_event_id(), repr(current_config()))
@@ -101,7 +101,8 @@ def _states() -> dict[str, str]:
         place = holding and (holding.id, head_at(holding), heads.get(branch_at(holding)))
         head = heads.get(branch) or (branch and sorted(heads))
         state = (main, branch, head, commit, status, created_at, place, has_landed and everything)
-        states[task_id] = sha256(repr((*state, merged.get(task_id))).encode()).hexdigest()[:16]
+        facts = (merged.get(task_id), reviewed.get(task_id))
+        states[task_id] = sha256(repr((*state, *facts)).encode()).hexdigest()[:16]
     return states
 
 

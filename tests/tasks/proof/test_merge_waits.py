@@ -30,10 +30,13 @@ def test_the_merge_command_merges_nothing_that_is_not_ready(strict):
     assert not (strict.main.path / "src/new.py").exists()
 
 
-def test_a_commit_after_the_approval_is_sent_for_review_and_not_offered_for_merging(strict):
-    strict.approved()
-    strict("inbox")
+def test_a_commit_after_the_approved_one_is_sent_for_review_and_not_offered_for_merging(strict):
+    strict.start()
+    sent = strict.submit()
     strict.tree.commit({"src/more.py": "more\n"})
+    assert strict.synced() == []
+    strict(f"review T-1 --approve --commit {sent}", role="reviewer")
+    strict("inbox")
     assert (strict.synced(), strict.synced()) == ([("T-1", "moved")], [])
     [row] = strict("coordinator plan")["items"]
     assert row["text"].startswith("Its branch has new commits, which nobody has reviewed.")
