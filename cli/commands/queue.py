@@ -89,7 +89,7 @@ def test(task_ids: list[str], squash: bool) -> QueueTest:
 
     If they fail, it finds the task at fault, sends that back to its holder, and goes on. It then
     exits 1, as it does if every task is held. It moves no branch, and prints the command that lands
-    what passed.
+    what passed. Name tasks to test only those, with any approved tasks that they need.
     """
     from tasks.queue.services import run_queue  # Listing the queue needs none of this.
 

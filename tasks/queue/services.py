@@ -81,10 +81,14 @@ def _one_run_at_a_time() -> Iterator[None]:
 
 
 def _chosen(candidates: list[Candidate], task_ids: Sequence[str]) -> list[Candidate]:
-    wanted = [get_task(one).id for one in task_ids]
-    if task_id := min({*wanted} - {one.task.id for one in candidates}, default=""):
+    """Those that are named, with the approved tasks that they cannot land without."""
+    wanted = {get_task(one).id for one in task_ids}
+    if task_id := min(wanted - {one.task.id for one in candidates}, default=""):
         message = f"{task_id} is not in the queue, which has approved changes that have not landed."
         raise Refusal("not_queued", message, suggest("merge-ready", task_id))
+    for one in reversed(candidates):  # Each comes after those that it needs.
+        if one.task.id in wanted:
+            wanted.update(one.needs)
     return [one for one in candidates if not wanted or one.task.id in wanted]
 
 

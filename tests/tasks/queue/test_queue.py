@@ -136,10 +136,9 @@ def test_the_order_is_dependencies_then_priority_then_age_and_what_is_needed_mus
     shop("update URGENT --dependencies OLD")
     assert list(states(shop)) == ["OLD", "URGENT", "BASE", "ONTOP"]
 
-    held = [
-        (one["task_id"], one["tasks"]) for one in shop("queue test ontop urgent", status=1)["held"]
-    ]
-    assert held == [("URGENT", ["OLD"]), ("ONTOP", ["BASE"])]
+    assert shop("queue test ontop")["passed"] == ["BASE", "ONTOP"]
+    assert shop("queue test urgent")["passed"] == ["OLD", "URGENT"]
+    assert shop("queue test old")["passed"] == ["OLD"]
     assert shop("queue test --squash")["passed"] == ["OLD", "URGENT", "BASE", "ONTOP"]
 
     shop.main.commit({"src/other.py": "CLASH\n"})
@@ -147,7 +146,8 @@ def test_the_order_is_dependencies_then_priority_then_age_and_what_is_needed_mus
     assert [one["task_id"] for one in result["failed"]] == ["BASE"]
     assert [one["task_id"] for one in result["held"]] == ["ONTOP"]
     shop("record review BASE --verdict changes --reason No", role="reviewer")
-    assert states(shop)["ONTOP"] == "held"
+    [held] = shop("queue test ONTOP", status=1)["held"]
+    assert (held["task_id"], held["tasks"]) == ("ONTOP", ["BASE"])
     assert shop("queue test BASE", status=1)["code"] == "not_queued"
 
 
