@@ -68,10 +68,13 @@ def is_open() -> Q:
 
 
 def has_event(kinds: Collection[str]) -> RawSQL:
-    """Whether the outer task has an event of one of these kinds. `Exists` is slow to build."""
+    """Whether the outer task has an event of one of these kinds.
+
+    It is not an `EXISTS`, which PostgreSQL may answer by reading every event of every task.
+    """
     marks = ", ".join(["%s"] * len(kinds))
     found = f"SELECT 1 FROM tasks_event WHERE task_id = tasks_task.id AND kind IN ({marks})"
-    return RawSQL(f"EXISTS ({found})", list(kinds), BooleanField())
+    return RawSQL(f"({found} LIMIT 1) IS NOT NULL", list(kinds), BooleanField())
 
 
 def unfinished() -> QuerySet[Task]:

@@ -12,7 +12,13 @@ from tasks.store.connection import first_column
 from tasks.store.location import LOCK_WAIT_SECONDS
 
 BYTE_ORDER = "C"
-EACH_OF = "SELECT json_array_elements_text(%s::json)"
+# The planner knows the length of a series. It takes `json_array_elements` for 100 rows, and would
+# then read a whole table to find the facts of one task.
+EACH_OF = """
+    SELECT strings ->> place
+    FROM (SELECT %s::jsonb AS strings) given,
+        generate_series(0, jsonb_array_length(strings) - 1) place
+"""
 CHANNEL = "fairway"
 LOCK_KEY = int.from_bytes(b"fairway")
 RECONNECT_SECONDS = 0.25

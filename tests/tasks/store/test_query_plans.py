@@ -16,7 +16,7 @@ WALKS_HISTORY = re.compile(
 
 @pytest.fixture
 def engine():
-    """PostgreSQL plans by the size of a table, so a small store would show nothing there."""
+    """A store this small would show nothing on PostgreSQL: see `test_postgres_plans`."""
     return "sqlite"
 
 
