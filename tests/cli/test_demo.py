@@ -65,6 +65,9 @@ def test_every_row_of_the_demo_is_moved_by_its_command(fairway, clock, monkeypat
             assert paste(command) == 1
             Repo(".worktrees/ship-ship-3").commit({"shop/basket.py": BASKET})
             command = acting(row)[1]
+        if (row["task_id"], row["action"]) == ("CHK-3", "address_review"):
+            assert paste(command) == 1  # The commit that was sent back is not taken again.
+            Repo(".worktrees/feat-vat").commit({"shop/basket.py": f"{BASKET}# Half to even.\n"})
         assert paste(command) == 0, row
         assert standing(row) not in map(standing, plan()), row
 
