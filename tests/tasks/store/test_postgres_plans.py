@@ -4,10 +4,10 @@ import json
 
 import pytest
 from django.db import connection
-from django.db.backends.utils import CursorWrapper
 
 from notifications.waits.heads import heads_of
 from tasks.backlog.selectors import unfinished
+from tests.support.plans import planned
 
 
 @pytest.fixture
@@ -26,21 +26,12 @@ def scanned(fairway, tmp_path, monkeypatch):
     fairway("import", backlog)
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
-    steps, execute = [], CursorWrapper.execute
-
-    def explained(cursor, sql, parameters=None):
-        if sql.startswith("SELECT"):
-            execute(cursor, f"EXPLAIN {sql}", parameters)
-            steps.extend(step for [step] in cursor.fetchall())
-        return execute(cursor, sql, parameters)
 
     def tables(work):
-        steps.clear()
-        work()
+        steps = planned(monkeypatch, work)
         assert any("tasks_event" in step for step in steps)
         return {step.split("Seq Scan on ")[1].split()[0] for step in steps if "Seq Scan" in step}
 
-    monkeypatch.setattr(CursorWrapper, "execute", explained)
     return tables
 
 

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from django.db.backends.sqlite3.base import SQLiteCursorWrapper
 
+from tests.support.plans import planned
 from tests.support.proof import strict
 
 __all__ = ["strict"]
@@ -38,16 +38,9 @@ def test_a_command_reads_no_whole_table_of_tasks_or_facts(strict, monkeypatch, l
     strict.start("--target-paths", "src/")
     strict.submit()
     strict("add T-2 --title Other --target-paths docs/")
-    steps, execute = [], SQLiteCursorWrapper.execute
+    place = strict.tree if line == "check" else strict.main
 
-    def explained(cursor, sql, parameters=None):
-        if sql.startswith("SELECT"):
-            plan = execute(cursor, f"EXPLAIN QUERY PLAN {sql}", parameters)
-            steps.extend(step for *_, step in plan.fetchall())
-        return execute(cursor, sql, parameters)
-
-    monkeypatch.setattr(SQLiteCursorWrapper, "execute", explained)
-    strict(line, role="builder", at=strict.tree if line == "check" else strict.main)
+    steps = planned(monkeypatch, lambda: strict(line, role="builder", at=place))
 
     assert any("tasks_task" in step for step in steps)
     assert [step for step in steps if WALKS_HISTORY.match(step)] == []
