@@ -70,7 +70,8 @@ def is_open() -> Q:
 def has_event(kinds: Collection[str]) -> RawSQL:
     """Whether the outer task has an event of one of these kinds.
 
-    It is not an `EXISTS`, which PostgreSQL may answer by reading every event of every task.
+    Django's `Exists` is slow to build, and PostgreSQL may answer any `EXISTS` by reading every
+    event of every task.
     """
     marks = ", ".join(["%s"] * len(kinds))
     found = f"SELECT 1 FROM tasks_event WHERE task_id = tasks_task.id AND kind IN ({marks})"
