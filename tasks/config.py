@@ -70,6 +70,17 @@ class NotifierTemplate(Choice):
     CONTROL_ROOM_HANDOFF = "control_room_handoff"
 
 
+class ReviewPolicy(Choice):
+    INDEPENDENT = "independent"
+    SELF = "self"  # A contributor may approve.
+    NONE = "none"  # Only the domains that a task or a route names are asked.
+
+
+class ChecksPolicy(Choice):
+    REQUIRED = "required"
+    NONE = "none"  # The project may have no check. Those that it has must still pass.
+
+
 class Project(Struct, frozen=True):
     project_name: str = ""
     main_branch: Branch = "main"
@@ -118,6 +129,9 @@ class States(Struct):
 
 
 class Gates(Struct, frozen=True):
+    review: ReviewPolicy = ReviewPolicy.INDEPENDENT
+    checks: ChecksPolicy = ChecksPolicy.REQUIRED
+    git: bool = True
     require_evidence_before_done: bool = False
     require_observed_evidence: bool = False
     require_review_before_done: bool = True
