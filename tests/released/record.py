@@ -1,7 +1,10 @@
 """Makes the files in which a release's formats are kept, by running that release itself.
 
 git worktree add ../release COMMIT
-python tests/released/record.py ../release tests/released/format1
+python tests/released/record.py ../release tests/released/format2
+
+The folder's number names the story. Format 2's needs the schemas of GitHub (`make clients`) and of
+Linear (LINEAR_SCHEMA).
 """
 
 import json
@@ -12,6 +15,7 @@ import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from pathlib import Path
 
 import time_machine
@@ -20,97 +24,39 @@ import time_machine
 SHOP = Path("/tmp/shop")
 READ_AT = datetime(2026, 3, 2, 12, tzinfo=UTC)
 
-CONFIG = """
-[[review_routes]]
-match = "pay/**"
-reviewer = "security"
 
-[review_domain_aliases]
-appsec = "security"
+class Stage:
+    """The repository in which a story is told. Each command takes a minute of its clock."""
 
-[[provider_targets]]
-domain = "security"
-provider = "codex"
-type = "thread"
-target = "security-reviews"
+    def __init__(self, fairway, repo, clock):
+        self.fairway, self.repo, self.clock = fairway, repo, clock
+        self.config, self.ids = SHOP / ".fairway/config.toml", {}
+        self._tick()
 
-[[external_notifiers]]
-name = "journal"
-type = "log"
-mode = "send"
-target_env = "JOURNAL"
-domains = ["security"]
-rate_limit_per_minute = 30
-"""
+    def run(self, lines, *, at=SHOP, status=0):
+        """Run each line, and return the last output.
 
-# {evidence} and the like are the ids of the latest output of that schema.
-STORY = r"""
-add --title Checkout --kind epic --tag web,api --track pay --notes "Ünï 漢 \N	'q' %s {{x}}"
-add --title "Take cards" --parent T-1 --role builder --priority 1 --sequence 3 --track pay
-    --acceptance "A declined card says why" --source-paths docs/ --target-paths pay/
-    --must-not-touch db/ --risk-level high --external-ref https://example.com/PAY-2
-add b_3.x --title Refunds --depends-on T-2 --review-domains reviewer
-add --title "Dropped idea"
-set-status T-3 cancelled --reason "Not needed"
-session start --role builder --id s1 --provider codex --task-id T-2
-claim T-2 --as builder --session s1
-lane set cards --intent "Card payments" --feature T-1
-update T-2 --append-notes "Use the sandbox." --tag cards --reason Scoping
-packet context T-2 --goal "Charge a card" --owned pay/cards.py --must-not-touch auth/ --record
-record evidence T-2 --command-text "make e2e" --result fail --duration-seconds 0.1
-    --artifact e2e.log --artifact-type log --notes "Timed out" --regression-pack checkout
-record evidence-retract T-2 --evidence-id {evidence} --reason "Wrong branch"
-record evidence T-2 --command-text "make lint" --result pass
-run T-2 --as builder -- true
-checkpoint record T-2 --summary "Half way" --target-close-by 2h --artifact notes.md
-record handoff T-2 --to coordinator --payload "May I touch auth/?" --lift-boundary
-inbox
-route review T-2 --as builder
-coordinator tick --send
-notify send --notifier journal --task T-2 --domain security
-record review T-2 --reviewer security --verdict changes --reason "Log no card number"
-record review T-2 --reviewer security --domain appsec --verdict approve
-record completion-handback T-2 --to coordinator --next-action "Merge it" --evidence closeout.md
-    --approval-boundary "The code only" --completion-state merge-ready
-set-status T-2 blocked --reason "Waits for the gateway"
-record completion-handback-supersede T-2 --handoff-id {completion-handback} --reason Blocked
-    --evidence supersede.md
-record completion-handback T-2 --to coordinator --next-action Announce --state thread_steered
-set-status T-2 done --commit HEAD
-recipe extract --task T-2 --name cards --input "A sandbox key" --closeout-rule "Tell support"
-claim b_3.x --as builder
-route review b_3.x
-record notification b_3.x --domain reviewer --state notification_failed --reason "No thread"
-record completion-handback b_3.x --to coordinator --next-action "Find a reviewer"
-wait add --task b_3.x --on "The nightly build" --deadline 1h --action "Read its log"
-wait ack {wait} --reason Passed
-wait add --task b_3.x --on "The bank's answer"
-live-window record b_3.x --phase closeout --next-owner coordinator --next-action Decide
-memory update --track pay --title Payments --purpose "Get paid" --owner builder --review-by 14d
-    --decision "Whole cents" --next-action Refunds --source-review-id {review}
-memory append --track pay --open-question "Partial refunds?" --blocker "No bank access"
-memory disposition --track pay --state promote --reason Settled --promotion-target docs/pay.md
-pack refresh
-session upsert --role reviewer --id s2
-session end s2
-"""
+        `{evidence}` and the like stand for the id of the latest output of that schema.
+        """
+        for line in lines.replace("\n    ", " ").strip().splitlines():
+            line = re.sub(r"(?<= )\{([a-z-]+)\}", lambda found: str(self.ids[found[1]]), line)
+            result = self.fairway("-C", at, *shlex.split(line), status=status)
+            self.ids[result["schema"].split(".")[1]] = result.get("id")
+            self._tick()
+        return result
 
-READS = [
-    "list --status all",
-    *(f"task-detail {task}" for task in ("T-1", "T-2", "T-3", "b_3.x")),
-    "search sandbox",
-    "wait list --all",
-    "lane list --all",
-    "session status --all",
-    "session context s1",
-    "memory show --track pay",
-    "memory history --track pay",
-    "notify notifiers",
-    "recipe render --recipe cards --task b_3.x",
-]
+    def edit_config(self, old, new):
+        text = self.config.read_text()
+        assert old in text, old
+        self.config.write_text(text.replace(old, new, 1))
+
+    def _tick(self):
+        self.clock.shift(timedelta(seconds=61.5))
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        os.environ |= {"GIT_AUTHOR_DATE": now, "GIT_COMMITTER_DATE": now}
 
 
-def record(folder):
+def record(story, folder):
     import django
 
     django.setup()
@@ -122,25 +68,16 @@ def record(folder):
 
     SHOP.mkdir()
     os.chdir(SHOP)
-    fairway, repo, ids = Cli(), Repo.create(SHOP), {}
-    repo.commit({"README.md": "# Shop\n"}, "Start")
-    config = Path(fairway("init", "--role", "coordinator,builder,reviewer,security")["config"])
-    config.write_text(config.read_text() + CONFIG)
-    repo.commit(message="Add Fairway")
-    repo.git("checkout", "-b", "cards")
-    repo.commit({"pay/cards.py": "LIMIT = 1\n"}, "Take cards")
+    fairway = Cli()
     with time_machine.travel(READ_AT - timedelta(hours=3), tick=False) as clock:
-        for line in STORY.replace("\n    ", " ").strip().splitlines():
-            line = re.sub(r"(?<= )\{([a-z-]+)\}", lambda found: str(ids[found[1]]), line)
-            result = fairway(*shlex.split(line))
-            ids[result["schema"].split(".")[1]] = result.get("id")
-            clock.shift(timedelta(seconds=61.5))
+        story.tell(stage := Stage(fairway, Repo.create(SHOP), clock))
+        assert datetime.now(UTC) < READ_AT, "The story is too long for its morning."
         clock.move_to(READ_AT)
-        outputs = {command: fairway(*command.split()) for command in READS}
+        outputs = {command: fairway(*command.split()) for command in story.READS}
     (folder / "outputs.json").write_text(json.dumps(outputs, indent=1, ensure_ascii=False) + "\n")
     fairway("db", "backup", folder / "sqlite.db")
     fairway("db", "export", folder / "export.jsonl")
-    shutil.copy(config, folder)
+    shutil.copy(stage.config, folder)
     shutil.copy(".fairway/recipes/cards.json", folder / "recipe.json")
 
     cluster = Cluster()
@@ -160,8 +97,4 @@ if __name__ == "__main__":
     for who in ("AUTHOR", "COMMITTER"):
         os.environ |= {f"GIT_{who}_NAME": "builder", f"GIT_{who}_EMAIL": "builder@example.com"}
     folder.mkdir()
-    record(folder)
-
-    from names import python_names
-
-    (folder / "python_names.txt").write_text("\n".join(python_names(release)) + "\n")
+    record(import_module(folder.name.replace("format", "story")), folder)

@@ -22,7 +22,7 @@ PROSE = {"command", "path"}
 CORRECTED = {"session status --all": "last_seen_at"}
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("format*")), ids=lambda one: one.name)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format*")), ids=lambda path: path.name)
 def released(request, workspace, monkeypatch):
     monkeypatch.setenv("JOURNAL", "journal.log")
     shutil.copy(request.param / "config.toml", workspace.config_path)
@@ -51,18 +51,23 @@ def opened(request, released, fairway, engine, tmp_path, monkeypatch):
         cluster.execute("DROP DATABASE released WITH (FORCE)")
 
 
-def as_far_as(now, then):
-    """`now` without the keys that were added since `then`."""
+def as_far_as(now, then, ignored=()):
+    """Return `now` without the keys added since `then`. An ignored key keeps its old value."""
     if isinstance(now, dict) and isinstance(then, dict):
         kept = (key for key in now if key in then)
-        return {k: then[k] if k in PROSE else as_far_as(now[k], then[k]) for k in kept}
+        return {k: then[k] if k in ignored else as_far_as(now[k], then[k], ignored) for k in kept}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return [as_far_as(*pair) for pair in zip(now, then, strict=True)]
+        return [as_far_as(*pair, ignored) for pair in zip(now, then, strict=True)]
     return now
 
 
 def rows(export):
     return [entry for entry in map(json.loads, export.splitlines()) if "table" in entry]
+
+
+def as_written(duration):
+    minutes = duration // timedelta(minutes=1)
+    return f"{minutes}m" if minutes % 60 else f"{minutes // 60}h"
 
 
 def test_the_files_hold_every_kind_of_row(released):
@@ -79,7 +84,9 @@ def test_every_fact_reads_as_it_did_and_work_goes_on(opened, fairway, tmp_path):
                 assert datetime.fromisoformat(new.pop(name)) >= datetime.fromisoformat(
                     old.pop(name)
                 )
-        assert as_far_as(now, then) == then, command
+        for fact in then.get("other_facts", ()):
+            del fact["text"]  # a sentence for people
+        assert as_far_as(now, then, PROSE) == then, command
     then = rows((opened / "export.jsonl").read_bytes())
     assert as_far_as(rows(contents(tmp_path)), then) == then
     assert fairway("db", "check")["ok"]
@@ -91,7 +98,7 @@ def test_every_fact_reads_as_it_did_and_work_goes_on(opened, fairway, tmp_path):
 
 def test_every_setting_keeps_its_value(released):
     config, unknown = load_config(released / "config.toml")
-    now = msgspec.json.encode(config, enc_hook=lambda span: f"{span // timedelta(hours=1)}h")
+    now = msgspec.json.encode(config, enc_hook=as_written)
     then = tomllib.loads((released / "config.toml").read_text())
     assert (as_far_as(json.loads(now), then), unknown) == (then, [])
 
