@@ -9,7 +9,6 @@ from contextlib import suppress
 import uvicorn
 from django.conf import settings
 
-from fairway_site.listening import UNREAD_MILLISECONDS as UNREAD_MILLISECONDS
 from fairway_site.listening import Listening
 
 

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 
 from tasks.errors import Refusal
 from tasks.git import git
@@ -59,9 +58,9 @@ def fixed_start(entry: str) -> str:
     return re.split(r"[*?\[\\]", from_the_root(entry))[0] if is_anchored else ""
 
 
-def repository_files(worktree: Path | None = None) -> list[str]:
-    """A worktree's files, tracked or new but not ignored. Raises GitError without a repository."""
-    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=worktree)
+def repository_files() -> list[str]:
+    """The worktree's files, tracked or new but not ignored. Raises GitError with no repository."""
+    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     return sorted(set(listed.split("\0")) - {""})
 
 

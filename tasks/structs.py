@@ -52,11 +52,7 @@ def row_of(struct: type[Row], instance: Model) -> Row:
 
 def structs_of(struct: type[Row], records: Iterable[Sequence[Any]]) -> list[Row]:
     """Stored words become members of the enums that the struct's fields name."""
-    names = struct.__struct_fields__
-    if struct.__match_args__ == names:
-        made = [struct(*values) for values in records]
-    else:  # Some can only be given by keyword, which is slower.
-        made = [struct(**dict(zip(names, values, strict=True))) for values in records]
+    made = [struct(*values) for values in records]
     for base in struct.__mro__:
         for name, kind in vars(base).get("__annotations__", {}).items():
             if isinstance(kind, type) and issubclass(kind, Enum):

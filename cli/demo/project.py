@@ -4,8 +4,6 @@ from cli.demo import payments, pricing
 from cli.demo.stage import Agent
 from tasks.files import write_file
 
-TEST = ("--", "python3", "-B", "-m", "tests")
-
 CONFIG = """\
 [fairway]
 project_name = "Harbour shop (sample data)"

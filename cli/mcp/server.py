@@ -39,7 +39,7 @@ class _Wire(AsyncFile[str]):
         return len(line)
 
 
-def serve(actor: Actor, *, allow_writes: bool, allow_checks: bool = False) -> None:
+def serve(actor: Actor, *, allow_writes: bool, allow_checks: bool) -> None:
     """Answer until the client closes standard input."""
     connections.close_all()
     # The ORM may not run in an event loop. One thread keeps one connection, and calls in order.

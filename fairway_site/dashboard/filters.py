@@ -29,7 +29,7 @@ def select(request: HttpRequest, name: str, values: Iterable[str]) -> Select:
     return Select(name, chosen, sorted({*offered, chosen} - {""}, key=str.casefold))
 
 
-def task_selects(request: HttpRequest, among: QuerySet[Task] | None = None) -> list[Select]:
+def task_selects(request: HttpRequest, among: QuerySet[Task]) -> list[Select]:
     selects = [select(request, name, values) for name, values in facets(among).items()]
     return [one for one in selects if one.options]
 

@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 from fairway_site.dashboard import charts, markup, wording
 from fairway_site.dashboard.diff.paint import visible
 from fairway_site.dashboard.diff.table import row_html
+from notifications.failures import explained
 from notifications.plan.structs import AuditRow, Kind, PlanItem
 from notifications.waits.structs import NotificationRow
 from tasks import times
@@ -37,7 +38,7 @@ register.filter(markup.pack_lines)
 register.filter(wording.words)
 register.filter(wording.check_label)
 register.filter(wording.tone)
-register.filter(wording.explained)
+register.filter(explained)
 register.filter(wording.deed)
 register.filter(wording.not_yet_green)
 register.filter("masked", mask)
@@ -156,7 +157,7 @@ def brief(text: str, length: int = 140) -> str:
 @register.filter
 def cause(reason: str) -> SafeString:
     """What a wait is about. A failure reads as words, with its stored phrase on hover."""
-    said = wording.explained(reason)
+    said = explained(reason)
     return format_html('<bdi title="{}">{}</bdi>', reason if said != reason else "", said)
 
 

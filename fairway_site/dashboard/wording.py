@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from notifications.failures import explained as explained
 from notifications.states import State
 
 # Each is a class of the stylesheet and an icon, so that colour never speaks alone.

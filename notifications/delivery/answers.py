@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from notifications.delivery.inbox import record_shown, unread
-from notifications.delivery.messages import Message, MessageKind
+from notifications.delivery.messages import Message
 from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.structs import MessageKind
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.errors import Refusal, warn

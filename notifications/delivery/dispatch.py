@@ -27,7 +27,6 @@ from tasks.workspace import current_config
 
 FIRST_PAUSE = timedelta(minutes=15)
 BUSY_PAUSE = timedelta(minutes=1)
-MAPPING_REQUIRED = NO_TARGET
 
 
 class Outcome(models.TextChoices):
@@ -93,7 +92,7 @@ def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dis
         if reason := suppression(history, target, Clock.read(), eager=eager):
             return Dispatched(Outcome.SUPPRESSED, reason)
         if not target:
-            return record(writer, State.NOTIFICATION_FAILED, MAPPING_REQUIRED)
+            return record(writer, State.NOTIFICATION_FAILED, NO_TARGET)
         if notifier and notifiers.is_told_to_wait(writer, notifier):
             return Dispatched(Outcome.SUPPRESSED, RETRY_AFTER)
         if notifier and (

@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from notifications.delivery.messages import Message, MessageKind, messages
+from notifications.delivery.messages import Message, messages
 from notifications.models import Notification
 from notifications.plan.concerns import concerns
 from notifications.states import State
 from notifications.waits.contact import is_for_holder
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.structs import MessageKind
 from tasks.actors import Actor
 from tasks.backlog.holders import claims_on, holds
 from tasks.backlog.structs import Absence
@@ -39,7 +40,7 @@ class InboxItem(Struct):
     command: str
     since: datetime
     handoff_id: int | None
-    looks: bool = False  # Its command changes nothing.
+    looks: bool  # Its command changes nothing.
 
 
 @contextmanager

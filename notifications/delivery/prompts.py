@@ -2,9 +2,10 @@
 
 from django.template.loader import render_to_string
 
-from notifications.delivery.messages import Message, MessageKind
+from notifications.delivery.messages import Message
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.reviews import review_waits
+from notifications.waits.structs import MessageKind
 from tasks.config import NotifierTemplate
 from tasks.suggestions import ask_for_review
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from notifications.delivery.dispatch import Dispatched, Outcome, dispatch, suppression
-from notifications.delivery.messages import Message, MessageKind, messages, wake_message
+from notifications.delivery.messages import Message, messages, wake_message
 from notifications.delivery.prompts import message_prompt
 from notifications.plan.concerns import concerns
 from notifications.plan.wakes import WakeKind, wakes
@@ -13,6 +13,7 @@ from notifications.waits.actions import Action
 from notifications.waits.contact import proof_command
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.structs import MessageKind
 from tasks.actors import Actor
 from tasks.structs import Listing, listing
 from tasks.workspace import current_config

@@ -14,10 +14,9 @@ from tasks.models import Task
 _IN_THE_DETAIL = (Kind.REVIEW_WAIT, Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT, Kind.WAIT)
 
 
-def other_waits(detail: TaskDetail, facts: TaskFacts | None = None) -> list[Concern]:
-    """The task's open waits that `detail` has no list for. `facts` saves loading them again."""
-    tasks = [facts] if facts else load(Task.objects.filter(id=detail.task.id))
-    found = open_waits(tasks, Clock.read(), detail.task.id)
+def other_waits(detail: TaskDetail, facts: TaskFacts) -> list[Concern]:
+    """The task's open waits that `detail` has no list for."""
+    found = open_waits([facts], Clock.read(), detail.task.id)
     return sorted((one for one in found if one.kind not in _IN_THE_DETAIL), key=urgency)
 
 

@@ -133,14 +133,14 @@ class PlanItem(Struct):
     approved_domains: list[str]
     missing_domains: list[str]
     review_signature: str
-    id: int | None = None  # of the fact that began it, such as a question
-    commands: list[Suggestion] = []  # `command` and the others, each with what it does
-    config: str = ""  # lines for the config, where the fix is there
-    has_proof: bool | None = None  # that its owner was told; null if there is nothing to tell
-    failure: str = ""  # why its delivery failed
-    decision: bool = False  # It is a question, or waits on the coordinator.
-    folded: bool = False  # It is one of very many of its kind, and comes after all else.
-    track: str = ""  # for a track's memory
+    id: int | None  # of the fact that began it, such as a question
+    commands: list[Suggestion]  # `command` and the others, each with what it does
+    config: str  # lines for the config, where the fix is there
+    has_proof: bool | None  # that its owner was told; null if there is nothing to tell
+    failure: str  # why its delivery failed
+    decision: bool  # It is a question, or waits on the coordinator.
+    folded: bool  # It is one of very many of its kind, and comes after all else.
+    track: str  # for a track's memory
 
 
 class Fold(Struct):
@@ -173,9 +173,9 @@ class AuditRow(Struct):
     next_action: Action
     mapping_required: bool
     command: str
-    commands: list[Suggestion] = []
-    config: str = ""
-    to: str = ""  # whom it waits on, or whom a failed delivery was for
-    has_proof: bool | None = None
-    failure: str = ""
-    track: str = ""  # for a track's memory
+    commands: list[Suggestion]
+    config: str
+    to: str  # whom it waits on, or whom a failed delivery was for
+    has_proof: bool | None
+    failure: str
+    track: str  # for a track's memory

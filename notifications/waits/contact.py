@@ -91,18 +91,3 @@ def proof_command(
     return suggest(
         "record", "notification", task_id, domain=to, state=State.NOTIFICATION_DELIVERED, **about
     )
-
-
-# The first release made these two public. Fairway itself reads `Suggestion`s.
-
-
-def delivery_command(
-    config: Config, action: Action, task_id: str, to: str, handoff_id: int | None
-) -> str:
-    if action != Action.RECORD_DELIVERY_PROOF and config.target(to):
-        return suggest("coordinator", "tick", send=True, task=task_id)
-    return proof_command(task_id, to, handoff_id=handoff_id)
-
-
-def records_proof(command: str) -> bool:
-    return command.startswith(suggest("record", "notification"))

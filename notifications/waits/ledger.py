@@ -8,7 +8,6 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from notifications.models import Notification
-from notifications.waits.facts import CLOSEOUT_PHASES as CLOSEOUT_PHASES  # A released name.
 from notifications.waits.facts import Clock, HandbackFact, MergeFact, QueueFact, TaskFacts, WaitFact
 from notifications.waits.heads import Head, head_of, heads_of
 from notifications.waits.kinds import WAITS

@@ -48,13 +48,13 @@ class TaskDetail(Struct):
     live_window: LiveWindow | None
     waits: list[GenericWait]
     review_signature: str
-    landed: LandingRow | None = None  # as `sync` last recorded it
-    overrides: list[OverrideRow] = []
-    questions: list[QuestionRow] = []
-    other_facts: list[OtherFact] = []
-    findings: list[FindingRow] = []
-    issue: IssueLinkRow | None = None  # in Linear, as `sync` last read it
-    pull_request: PullRequestRow | None = None
+    landed: LandingRow | None  # as `sync` last recorded it
+    overrides: list[OverrideRow]
+    questions: list[QuestionRow]
+    other_facts: list[OtherFact]
+    findings: list[FindingRow]
+    issue: IssueLinkRow | None  # in Linear, as `sync` last read it
+    pull_request: PullRequestRow | None
 
 
 def task_detail(task_id: str) -> TaskDetail:

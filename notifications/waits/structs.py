@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from django.db import models
-from msgspec import Struct, field
+from msgspec import Struct
 
 from notifications.models import CompletionState
 from notifications.states import State
@@ -30,7 +30,7 @@ class NotificationRow(FactRow):
     provider: str
     target: str
     reason: str
-    retry_at: datetime | None = None  # when the receiver said to try again
+    retry_at: datetime | None  # when the receiver said to try again
 
     @property
     def cause(self) -> str:
@@ -92,8 +92,8 @@ class ReviewWait(Struct):
     review_id: int | None
     other_commit: bool  # the standing review was given on another commit than the task's
     command: str
-    commands: list[Suggestion] = []
-    config: str = ""  # lines for the config, where the fix is there
+    commands: list[Suggestion]
+    config: str  # lines for the config, where the fix is there
 
 
 class Delivery(models.TextChoices):
@@ -130,9 +130,9 @@ class HandbackRow(FactRow):
     replacement_handoff_id: int | None
     action: Action
     command: str
-    commands: list[Suggestion] = field(default_factory=list)  # for whoever reads the plan
-    records_proof: bool = False  # `command` is right only once they have been told.
-    config: str = ""  # lines for the config, where the fix is there
+    commands: list[Suggestion]  # for whoever reads the plan
+    records_proof: bool  # `command` is right only once they have been told.
+    config: str  # lines for the config, where the fix is there
 
 
 class Phase(models.TextChoices):

@@ -48,12 +48,6 @@ def find_recipe(name_or_path: str) -> RecipeBody:
     )
 
 
-def library() -> list[RecipeSummary]:
-    """The stored recipes by name, in two queries. No file is read."""
-    _link_sources(stored := _stored())
-    return [summary for summary, _body in stored]
-
-
 def recipes_and_files(folder: Path | None = None) -> list[ListedRecipe]:
     """The library, each recipe compared with its file, and then the other files in `folder`."""
     if folder and not located(folder).is_dir():

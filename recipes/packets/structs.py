@@ -36,9 +36,9 @@ class TaskState(Struct):
     evidence_left_out: int
     reviews: list[ReviewRow]
     missing_reviews: list[str]
-    required_checks: list[PacketCheck] = []
-    verdict: MergeReadiness | None = None  # while it is under way
-    questions: list[QuestionRow] = []  # all but the withdrawn
+    required_checks: list[PacketCheck]
+    verdict: MergeReadiness | None  # while it is under way
+    questions: list[QuestionRow]  # all but the withdrawn
 
 
 class ContextRequest(Struct, kw_only=True):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from recipes.models.packs import Level, PackType
 from recipes.packs.conflict import conflict_draft
 from recipes.packs.draft import Draft
-from recipes.packs.feature import features_of, named_feature_draft
+from recipes.packs.feature import feature_draft, features_of
 from recipes.packs.lane import lane_draft
 from recipes.packs.mission import mission_draft
 from recipes.packs.overview import Overview
@@ -26,9 +26,9 @@ def draft_of(type_: PackType, pack_id: str, overview: Overview | None = None) ->
                 return draft(overview.lanes[pack_id], overview)
             return draft(named_or_current_lane(pack_id))
         case PackType.FEATURE if pack_id:
-            return named_feature_draft(pack_id)
+            return feature_draft(pack_id)
         case PackType.FEATURE if names := features_of(named_or_current_lane("")):
-            return named_feature_draft(names[0])
+            return feature_draft(names[0])
         case PackType.MISSION if pack_id:
             return mission_draft(pack_id)
         case PackType.PROJECT if pack_id.lower() in ("", PROJECT):

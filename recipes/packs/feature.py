@@ -25,16 +25,12 @@ class Sibling(NamedTuple):
     overlaps: list[tuple[str, str]]  # another lane, and the files that both changed
 
 
-def feature_draft(task: Task) -> Draft:
-    version = latest_version(issue_in(task.external_ref))
-    return _draft(task.id, task.title, task, version)
-
-
-def named_feature_draft(name: str) -> Draft:
+def feature_draft(name: str) -> Draft:
     """Of a task, or else of an issue in Linear that no task stands for."""
     version = latest_version(issue_in(name.lower().removesuffix(SUFFIX)))
     if not version or Task.objects.filter(key=sort_key(name)).exists():
-        return feature_draft(get_task(name))
+        task = get_task(name)
+        return _draft(task.id, task.title, task, latest_version(issue_in(task.external_ref)))
     return _draft(name_for(version.identifier), issue_of(version).title, None, version)
 
 

@@ -31,9 +31,8 @@ def board_cards(tasks: QuerySet[Task], *, finished_since: datetime) -> list[Card
     return cards(tasks & unfinished()) + rows(Card, finished)
 
 
-def facets(among: QuerySet[Task] | None = None) -> dict[str, set[str]]:
-    """The roles, owners, kinds, tracks and tags that these tasks have, or unfinished ones."""
-    tasks = unfinished() if among is None else among
+def facets(tasks: QuerySet[Task]) -> dict[str, set[str]]:
+    """The roles, owners, kinds, tracks and tags that these tasks have."""
     found = list(tasks.values_list(*FACETS).distinct())
     tags = Tag.objects.filter(task__in=tasks).values_list("name", flat=True).distinct()
     values = {name: {row[index] for row in found} - {""} for index, name in enumerate(FACETS)}

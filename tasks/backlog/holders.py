@@ -37,7 +37,7 @@ class _Held(Struct):
     clone: str | None  # the one that the worktree is in
 
 
-def holds(actor: Actor, role: str, *, owner: str, seat: str, caller: str = "") -> bool:
+def holds(actor: Actor, role: str, *, owner: str, seat: str, caller: str) -> bool:
     """Whether `actor`, as `role`, is a claim's holder. An imported claim has no seat."""
     return current_config().same(role, owner) and (not seat or bool({seat, caller} & actor.seats))
 

@@ -37,13 +37,6 @@ def _obstacles() -> dict[str, Any]:
     return kinds
 
 
-def with_obstacles(tasks: QuerySet[Task]) -> QuerySet[Task]:
-    """Adds `open_dependency` and `open_child`: a task that must finish first, or None."""
-    return tasks.annotate(
-        open_dependency=obstacles.open_dependency(), open_child=obstacles.open_child()
-    )
-
-
 def obstacle_of(task: Task) -> Obstacle | None:
     """Why a task that is `todo` cannot be claimed."""
     kinds = _obstacles()

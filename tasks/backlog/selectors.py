@@ -190,6 +190,6 @@ def tree(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TreeRow]:
     return listing(ordered, limit)
 
 
-def history(task: Task, moves: list[HistoryRow] | None = None) -> list[HistoryRow]:
-    """`moves` are its changes of status, if the caller has them already."""
-    return sorted((moves or status_changes([task.id])) + _edits([task.id]), key=lambda row: row.id)
+def history(task: Task, moves: list[HistoryRow]) -> list[HistoryRow]:
+    """Return the task's edits and its changes of status (`moves`), oldest first."""
+    return sorted(moves + _edits([task.id]), key=lambda row: row.id)

@@ -39,9 +39,9 @@ class TaskRow(Struct):
     closed_at: datetime | None
     dependencies: list[str]
     tags: list[str]
-    checks: list[str] = []  # its own, besides the project's
-    defer_until: datetime | None = None
-    due: datetime | None = None
+    checks: list[str]  # its own, besides the project's
+    defer_until: datetime | None
+    due: datetime | None
 
 
 class TreeRow(Struct):
@@ -75,9 +75,9 @@ class Claim(Struct):
     claimed_at: datetime
     last_seen_at: datetime
     stale: bool
-    absence: Absence | None = None  # why it is stale
-    last_fact_at: datetime | None = None
-    caller: str = ""  # the seat for which `next` made its worktree
+    absence: Absence | None  # why it is stale
+    last_fact_at: datetime | None
+    caller: str  # the seat for which `next` made its worktree
 
 
 class MergeReadiness(Struct):

@@ -15,16 +15,7 @@ from tasks.models.facts import (
 from tasks.structs import FactRow
 
 
-class _Run(FactRow, kw_only=True):
-    """Apart, so that these come after the fields of `EvidenceRow` and of what extends it."""
-
-    check: str = ""  # the name of the required check that it is a run of
-    tree: str = ""
-    elsewhere: bool = False  # It was not run on the task's branch.
-    source: str = ""  # `github` for a check that ran there
-
-
-class EvidenceRow(_Run):
+class EvidenceRow(FactRow):
     command_text: str
     result: Result
     observed: bool
@@ -37,6 +28,10 @@ class EvidenceRow(_Run):
     notes: str
     retracted: bool
     retraction_reason: str
+    check: str  # the name of the required check that it is a run of
+    tree: str
+    elsewhere: bool  # It was not run on the task's branch.
+    source: str  # `github` for a check that ran there
 
     @property
     def failed(self) -> bool:
@@ -72,8 +67,8 @@ class ReviewRow(FactRow):
     commit: str
     reason: str
     other_commit: bool  # given on another commit than the task's
-    carried: bool = False  # Git has shown that to be the same change.
-    dismissed: bool = False  # on GitHub, so it counts for nothing
+    carried: bool  # Git has shown that to be the same change.
+    dismissed: bool  # on GitHub, so it counts for nothing
 
 
 class OverrideRow(FactRow):

@@ -5,13 +5,11 @@ import io
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 
-from tasks.importers.header import ROWS_ABOVE_HEADER, SEPARATORS, Header, find_header
+from tasks.importers.header import Header, find_header
 from tasks.importers.record import Record, field_named, plain, record_of
 from tasks.importers.source import IMPORT_LIMIT, Source
 from tasks.importers.values import quoted, text_of
 from tasks.spreadsheet import unguarded
-
-__all__ = ["ROWS_ABOVE_HEADER", "SEPARATORS", "read"]
 
 
 def read(source: Source) -> Iterator[Record]:

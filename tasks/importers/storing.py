@@ -20,7 +20,6 @@ from tasks.store.bulk import Inserter
 from tasks.store.transaction import Writer
 from tasks.workspace import current_config
 
-REASON = IMPORTED
 _BATCH = 500
 
 
@@ -51,7 +50,7 @@ def create(writer: Writer, drafts: Iterable[Draft]) -> None:
             _add_lists(inserter, draft.id, values)
             moves += _moves(draft, dates)
     writer.append_all(
-        StatusChange(task_id=task_id, old=old, new=new, reason=old and REASON, created_at=date)
+        StatusChange(task_id=task_id, old=old, new=new, reason=old and IMPORTED, created_at=date)
         for date, task_id, old, new in sorted(moves, key=lambda move: move.date)
     )
 
@@ -87,7 +86,7 @@ def update(writer: Writer, changed: Iterable[Change]) -> None:
                     field=name,
                     old=to_builtins(old[name]),
                     new=to_builtins(value),
-                    reason=REASON,
+                    reason=IMPORTED,
                     hides_commits=name in hiding,
                 )
                 for name, value in new.items()

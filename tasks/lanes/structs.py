@@ -15,13 +15,7 @@ class LaneTask(Struct):
     finished: bool
 
 
-class _Linked(Struct, kw_only=True):
-    """Apart, so that this comes after the fields of `LaneRow` and of what extends it."""
-
-    issue: str = ""  # in Linear
-
-
-class LaneRow(_Linked):
+class LaneRow(Struct):
     id: str
     branch: str
     base: str
@@ -31,6 +25,7 @@ class LaneRow(_Linked):
     tasks: list[LaneTask]  # unfinished ones first
     created_at: datetime
     updated_at: datetime
+    issue: str  # in Linear
 
     @property
     def purpose(self) -> str:

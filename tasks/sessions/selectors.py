@@ -31,9 +31,9 @@ class SessionRow(Struct):
     started_at: datetime
     last_seen_at: datetime
     ended_at: datetime | None
-    pane: str = ""  # the tmux pane that it was started in
-    activity: str = ""  # working, waiting or idle, as its client's hooks last said
-    activity_since: datetime | None = None
+    pane: str  # the tmux pane that it was started in
+    activity: str  # working, waiting or idle, as its client's hooks last said
+    activity_since: datetime | None
 
 
 def get_session(session_id: str) -> Session:

@@ -157,4 +157,4 @@ class FileWatcher:
         return found
 
 
-watcher = DataVersionWatcher = FileWatcher  # The second is its released name.
+watcher = FileWatcher

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from recipes.library.selectors import library
+from recipes.library.selectors import recipes_and_files
 from recipes.models.recipe import Recipe
 from tasks.models import Event
 from tests.support.documents import HOSTILE, header, headings, section
@@ -194,7 +194,7 @@ def test_a_stored_recipe_fails_closed_too(fairway, recipe):
     Recipe.objects.update(title=f"secret={HIDDEN}")
 
     assert fairway.refused(*RENDER, "release-prep")["code"] == "private_content"
-    assert HIDDEN not in str(library())
+    assert HIDDEN not in str(recipes_and_files())
 
 
 def test_import_brings_the_library_up_to_its_files(fairway, recipe):
@@ -212,12 +212,12 @@ def test_import_brings_the_library_up_to_its_files(fairway, recipe):
     assert [item["outcome"] for item in imported] == ["updated", "added"]
     assert standings() == {"release-prep": "same", "hotfix": "same"}
     assert fairway.items("recipe", "import", PATH)[0]["outcome"] == "unchanged"
-    assert [one.source_task_exists for one in library()] == [False, True]
+    assert [item.source_task_exists for item in recipes_and_files()] == [False, True]
 
 
 def test_the_library_shows_metadata_in_two_queries(recipe, django_assert_num_queries):
     with django_assert_num_queries(2):
-        [summary] = library()
+        [summary] = recipes_and_files()
 
     assert summary.source_fact_counts == {"evidence": 1, "review": 1}
     assert summary.command.endswith("--recipe release-prep --task TASK --field version=VALUE")

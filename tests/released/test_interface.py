@@ -1,11 +1,12 @@
 """A program written against a release keeps working."""
 
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
 
 from tests.fairway_site.serving import serve
-from tests.released.names import find, parameters
+from tests.support.cli import ROOT
 from tests.support.contract import published_lines
 from tests.support.interface import SNAPSHOT, current_lines, still_holds
 
@@ -34,34 +35,9 @@ def test_the_routes_beside_django_answer(serve):
     assert dashboard.http.get("/static/live.js").status_code == 200
 
 
-def accepts(now, released):
-    """Whether each call that suited the released parameters suits the present ones."""
-    names = {word.rstrip(":?") for word in now}
-    needed = {word.rstrip(":") for word in now if not word.endswith("?")}
-    ordered, was_ordered = ([w.rstrip("?") for w in ws if ":" not in w] for ws in (now, released))
-    return (
-        ordered[: len(was_ordered)] == was_ordered
-        and {word.rstrip(":?") for word in released} <= names
-        and needed <= {word.rstrip(":") for word in released}
-    )
-
-
-@pytest.mark.parametrize(
-    ("now", "holds"),
-    [
-        ("a b? c:?", True),
-        ("a? b? c? d:?", True),
-        ("b? a? c:?", False),
-        ("a b c:?", False),
-        ("a b?", False),
-        ("a b? c:? d:", False),
-    ],
-)
-def test_parameters_may_only_be_added_with_defaults(now, holds):
-    assert accepts(now.split(), ["a", "b?", "c:?"]) == holds
-
-
-@pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("*/python_names.txt")))
-def test_released_python_names_can_be_imported_and_called_as_they_were(file):
-    lines = [line.split() for line in file.read_text().splitlines()]
-    assert [path for path, *was in lines if not accepts(parameters(find(path)), was)] == []
+def test_the_manuals_python_program_runs_a_command(fairway):
+    manual = (ROOT / "docs/compatibility.md").read_text()
+    program = manual.partition("```python\n")[2].partition("```")[0]
+    program = f"import sys; sys.path.insert(0, {str(ROOT)!r})\n{program}"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "T-1\n"
+    assert fairway("show", "T-1")["task"]["title"] == "Take cards"
