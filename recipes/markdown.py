@@ -6,7 +6,10 @@ Agents read these documents raw, so only what could pass for structure is escape
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import attrgetter
 
+from tasks.contract.asked import Addition
 from tasks.text import one_line
 
 # A line may be nested in any quotes and list items, and still be a heading or open a block.
@@ -45,6 +48,17 @@ def bullets(texts: Iterable[str]) -> str:
 def quoted(text: str) -> str:
     """`text` as somebody's words, which no reader can take for Fairway's own."""
     return "\n".join(f"> {line}".rstrip() for line in block(text).splitlines())
+
+
+def added(additions: Iterable[Addition], length: int = 2000) -> str:
+    """What contributors added, to follow a task's own text. No text can forge the heading."""
+    sections = []
+    for (field, actor), run in groupby(additions, key=attrgetter("field", "actor")):
+        texts = [addition.text for addition in run]
+        text = "\n\n".join(texts) if field == "notes" else bullets(texts)
+        heading = f"### {field.capitalize()} added by {actor}, a contributor"
+        sections.append(f"\n\n{heading}\n\n{quoted(excerpt(text, length))}")
+    return "".join(sections)
 
 
 def code(text: str) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import groupby
+from operator import attrgetter
 from textwrap import indent
 
 from msgspec import Struct
@@ -13,6 +15,8 @@ from cli.output import Block, Table, cell, table
 from cli.plan_text import waits_table
 from notifications.waits import selectors
 from notifications.waits.selectors import TaskDetail
+from tasks.backlog.selectors import get_task
+from tasks.contract.asked import asked_of
 from tasks.facts.structs import EvidenceRow
 from tasks.models import Finding, Override
 from tasks.placeholders import Placeholder
@@ -48,10 +52,7 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
     def section(title: str, items: Sequence[Struct], *fields: str) -> list[Block]:
         return [f"\n{title}", table(items, *fields)] if items else []
 
-    if detail.task.acceptance:
-        yield "\nAcceptance\n" + "\n".join(f"  - {cell(one)}" for one in detail.task.acceptance)
-    if detail.task.notes:
-        yield "\nNotes\n" + indent(detail.task.notes, "  ")
+    yield from _asked(detail.task.id)
     if detail.questions:
         yield "\nQuestions\n" + indent("\n".join(map(_question, detail.questions)), "  ")
     if detail.review_waits:
@@ -59,6 +60,9 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         yield waits_table(detail.review_waits, "domain", "state", "action")
     yield from section(
         "Reviews", detail.reviews, "id", "created_at", "domain", "verdict", "other_commit", "reason"
+    )
+    yield from (
+        f"Approval {row.id} has lapsed: {row.lapsed}." for row in detail.reviews if row.lapsed
     )
     yield from section(
         "Findings", detail.findings, "id", "domain", "open", "outdated", "path", "line", "text"
@@ -104,6 +108,20 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
     yield from section(
         "History", detail.history, "created_at", "actor", "field", "old", "new", "reason"
     )
+
+
+def _asked(task_id: str) -> Iterator[str]:
+    """Yield the acceptance and the notes. All users' text is indented, so forges no title."""
+    asked = asked_of(get_task(task_id))
+    if asked.acceptance:
+        yield "\nAcceptance\n" + "\n".join(f"  - {cell(line)}" for line in asked.acceptance)
+    for actor, lines in groupby(asked.added_acceptance, key=attrgetter("actor")):
+        yield f"\nAcceptance added by {actor}, a contributor"
+        yield "\n".join(f"  - {cell(line.text)}" for line in lines)
+    if asked.notes:
+        yield "\nNotes\n" + indent(asked.notes, "  ")
+    for passage in asked.added_notes:
+        yield f"\nNotes added by {passage.actor}, a contributor\n" + indent(passage.text, "  ")
 
 
 def _question(row: QuestionRow) -> str:

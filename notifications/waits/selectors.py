@@ -16,6 +16,7 @@ from notifications.waits.structs import (
 )
 from tasks.backlog.selectors import get_task, history, in_scope, task_row
 from tasks.backlog.structs import HistoryRow, TaskRow
+from tasks.contract.asked import EDITS, Addition, asked_of
 from tasks.facts.selectors import checkpoints_of, evidence_of
 from tasks.facts.sentences import OtherFact, other_facts
 from tasks.facts.standing import review_signature
@@ -55,6 +56,7 @@ class TaskDetail(Struct):
     findings: list[FindingRow]
     issue: IssueLinkRow | None  # in Linear, as `sync` last read it
     pull_request: PullRequestRow | None
+    additions: list[Addition]  # the parts of its notes and acceptance that contributors wrote
 
 
 def task_detail(task_id: str) -> TaskDetail:
@@ -75,9 +77,10 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
     # Most tasks have none of these, and are spared the queries.
     others = other_facts([task.id]) if facts.has_other_facts else []
     kinds = {fact.kind for fact in others}
+    changes = history(task, facts.moves)
     detail = TaskDetail(
         task=task_row(task),
-        history=history(task, facts.moves),
+        history=changes,
         evidence=evidence_of([task.id]),
         handoffs=facts.handoffs,
         reviews=facts.reviews,
@@ -95,6 +98,7 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         findings=findings_of(task.id, facts.reviews) if Finding.event_kind in kinds else [],
         issue=facts.issue_links[-1] if facts.issue_links else None,
         pull_request=facts.pull_request,
+        additions=asked_of(task).additions if any(row.field in EDITS for row in changes) else [],
     )
     return detail, facts
 

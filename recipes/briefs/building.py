@@ -13,6 +13,9 @@ from tasks import git
 from tasks.actors import Actor, as_reader
 from tasks.backlog.selectors import get_task
 from tasks.checks.selectors import all_checks
+from tasks.contract.asked import asked_of
+from tasks.contract.differences import Difference
+from tasks.contract.selectors import acceptance_to_revise
 from tasks.facts.selectors import counted_evidence, latest_checkpoints, latest_results
 from tasks.facts.standing import objections
 from tasks.findings.following import follow
@@ -65,12 +68,14 @@ def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int
     return render(
         "start",
         task=task,
+        asked=asked_of(task),
         place=place_text(task, folder),
         owned=next((one.owned for one in reversed(limits) if one.owned), []),
         forbidden=list(dict.fromkeys(entry for one in limits for entry in one.must_not_touch)),
         checks=all_checks(task),
         packs=[as_reader(actor, "regression-pack", "show", one) for one in recorded_packs(task)],
         parent=task.parent,
+        parent_asked=task.parent and asked_of(task.parent),
         knows_parent=task.parent
         and siblings.filter(seat__in=actor.seats).exclude(task=task).exists(),
         has_parts=task.children.exists(),
@@ -89,6 +94,7 @@ def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
     return render(
         "continue",
         task=task,
+        asked=asked_of(task),
         place=place_text(task, folder),
         progress=_progress(task) or ["Nothing has been changed yet."],
         packet=as_reader(actor, "packet", "context", task.id),
@@ -109,6 +115,7 @@ def what_must_change(
     return render(
         "revise",
         task=task,
+        asked=asked_of(task),
         place=obstacle or place_text(task, folder),
         objections=objections(task).values(),
         findings=open_findings(facts),
@@ -116,11 +123,18 @@ def what_must_change(
         merge=conflict and not obstacle and git_on(task.branch, checkouts(), "merge", conflict),
         operation=folder and conflict and operation_in(folder),
         unmet=unmet,
+        acceptance_change=changed_acceptance(facts),
         failed_checks=failed_checks(facts),
         left_out=None if conflict else queue_failure(facts),
         merge_main=git_on(task.branch, checkouts(), "merge", current_config().fairway.main_branch),
         submit="" if obstacle else submit_command(actor, task.id),
     )
+
+
+def changed_acceptance(facts: TaskFacts) -> Difference | None:
+    """Return the lines that made an approval lapse, until the task is submitted again."""
+    has_lapsed = any(review.lapsed for review in facts.reviews)
+    return acceptance_to_revise(get_task(facts.id), facts.reviews) if has_lapsed else None
 
 
 def open_findings(facts: TaskFacts, revision: str = "") -> list[FindingRow]:

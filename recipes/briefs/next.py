@@ -138,7 +138,7 @@ class _Turn:
             conflict = merge_state(task, Merging.CONFLICT)
             sent_back = is_sent_back(task, self.clock)
             unmet = [] if sent_back or task.status != REVIEW else left_to_submit(get_task(task.id))
-            if sent_back or unmet:
+            if sent_back or unmet or building.changed_acceptance(task):
                 folder, obstacle = self._resume(task)
                 text = building.what_must_change(
                     self.actor, task, folder, conflict.base if conflict else "", obstacle, unmet

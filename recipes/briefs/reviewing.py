@@ -15,6 +15,7 @@ from recipes.briefs.structs import Reviewed
 from tasks import git
 from tasks.actors import Actor, as_reader
 from tasks.backlog.selectors import get_task
+from tasks.contract.asked import acceptance_since, asked_of
 from tasks.diffs.spans import change_since, whole_change
 from tasks.facts.standing import awaited_domains, objections
 from tasks.facts.structs import ReviewRow
@@ -52,13 +53,17 @@ def review_brief(
     commit, readiness = task.commit or sight.head, verdict(task, sight)
     mine = domain or own_domain(actor, task, must_be_sure=False)
     earlier = [one for one in facts.reviews if same(one.domain, mine)]
-    since = earlier[-1].commit if earlier and not whole else ""
+    # Other acceptance puts the whole change in question, and not only what is new in it.
+    has_lapsed = bool(earlier and earlier[-1].lapsed)
+    since = earlier[-1].commit if earlier and not whole and not has_lapsed else ""
     findings = open_findings(facts, commit)
     change = _change(actor, task, sight, commit, since)
     checks = [one for one in readiness.checks if one.name != "reviews"]
     text = render(
         "review",
         task=task,
+        asked=asked_of(task),
+        acceptance_change=has_lapsed and acceptance_since(task, earlier[-1].id),
         commit=commit,
         newer=sight.head if sight.head and not git.same_commit(sight.head, commit) else "",
         questions=[one for one in facts.questions if not one.withdrawn][-5:],

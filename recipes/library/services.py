@@ -13,6 +13,7 @@ from recipes.models.recipe import Recipe
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.config import CANCELLED
+from tasks.contract.asked import asked_of
 from tasks.errors import Refusal, suggest
 from tasks.facts.selectors import counted_evidence, latest_results, reviews_of
 from tasks.facts.standing import approves
@@ -98,7 +99,7 @@ def _learnt_from(task: Task) -> dict[str, Any]:
         "objective": "{{task_title}}"
         + f"\n\nDo it the way that worked for {task.id}: {task.title}",
         "scope": task.target_paths,
-        "validation_gates": [*task.acceptance, *(row.command_text for row in passes)],
+        "validation_gates": [*asked_of(task).acceptance, *(row.command_text for row in passes)],
         "expected_evidence": list(dict.fromkeys(expected)),
         "source_facts": [f"evidence:{row.id}" for row in evidence]
         + [f"review:{review.id}" for review in reviews],

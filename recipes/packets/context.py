@@ -8,6 +8,7 @@ from recipes.packets.state import task_state
 from recipes.packets.structs import ContextPacket, ContextRequest
 from recipes.rendering import render
 from tasks.backlog.selectors import get_task
+from tasks.contract.asked import asked_of
 from tasks.errors import Refusal, suggest, warn
 from tasks.git import GitError
 from tasks.lanes.scope import boundaries
@@ -38,11 +39,15 @@ def context_packet(
     packet.owner = packet.owner.strip() or task.owner or task.role
     packet.track = check_name(packet.track, "track") if packet.track else task.track
     packet.regression_pack = packs[0].id if packs else ""
-    packet.acceptance = list(dict.fromkeys([*task.acceptance, *packet.acceptance]))
+    asked = asked_of(task)
+    besides = [line for line in dict.fromkeys(packet.acceptance) if line not in task.acceptance]
+    packet.acceptance = [*task.acceptance, *besides]
     packet.owned = packet.owned or next((one.owned for one in reversed(limits) if one.owned), [])
     forbidden = [entry for one in limits for entry in one.must_not_touch]
     packet.must_not_touch = list(dict.fromkeys([*forbidden, *packet.must_not_touch]))
-    packet.text = render("context", packet=packet, task=task)
+    packet.text = render(
+        "context", packet=packet, task=task, asked=asked, acceptance=[*asked.acceptance, *besides]
+    )
     return packet
 
 

@@ -10,6 +10,7 @@ from recipes.library.selectors import find_recipe
 from recipes.library.structs import RenderedRecipe
 from recipes.rendering import render
 from tasks.backlog.selectors import get_task
+from tasks.contract.asked import asked_of
 from tasks.errors import Refusal, warn
 from tasks.names import is_name
 from tasks.privacy import refuse_private
@@ -38,7 +39,7 @@ def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str] = ()) ->
         must_not_touch=task.must_not_touch,
         fields=fields,
     )
-    packet.text = render("recipe", packet=packet)
+    packet.text = render("recipe", packet=packet, asked=asked_of(task))
     # Harmless pieces can add up to a secret.
     scan(to_builtins(packet), f"Recipe {body.name}, filled in for {task.id}")
     return packet

@@ -9,6 +9,7 @@ from recipes.models.packs import PackType
 from recipes.packs.draft import Draft, timeline
 from recipes.packs.freshness import ANY_LANE, topic
 from tasks.backlog.selectors import get_task
+from tasks.contract.asked import asked_of
 from tasks.errors import suggest
 from tasks.git import GitError
 from tasks.lanes.selectors import all_lanes
@@ -69,6 +70,7 @@ def _draft(name: str, title: str, task: Task | None, version: IssueVersion | Non
     ids = [*own, *(member.id for lane in lanes for member in lane.tasks)]
     context = {
         "task": task,
+        "asked": task and asked_of(task),
         "issue": issue,
         "read_at": version and version.created_at,
         "questions": standing_questions(own),

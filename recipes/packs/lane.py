@@ -15,6 +15,7 @@ from recipes.packs.freshness import topic
 from recipes.packs.overview import Overview
 from tasks.checks.selectors import all_checks
 from tasks.config import BLOCKED, IN_PROGRESS, TODO
+from tasks.contract.asked import asked_of
 from tasks.errors import Refusal, suggest
 from tasks.facts.gates import evidence
 from tasks.facts.selectors import counted_evidence, latest_checkpoints
@@ -67,7 +68,8 @@ def lane_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     context["steps"] = [
         step for task in tasks if at_hand for step in _steps(task, changes, waits[task.id])
     ]
-    context["with_criteria"] = [task for task in tasks if task.acceptance]
+    context["asked_for"] = asked_for = [(task, asked_of(task)) for task in tasks]
+    context["with_criteria"] = [(task, asked) for task, asked in asked_for if task.acceptance]
     context["questions"] = standing_questions([task.id for task in tasks])
     context["annotations"] = _annotations(tasks)
 

@@ -16,6 +16,7 @@ from tasks.errors import Refusal, suggest, warn
 from tasks.gates import Step, run_gates
 from tasks.lanes.services import join_lane, rebind_lane
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
+from tasks.models.task import APPEND_NOTES
 from tasks.names import check_name, natural_prefix, sort_key
 from tasks.placeholders import Placeholder
 from tasks.store.transaction import Writer, write
@@ -64,7 +65,7 @@ def update_task(
         if append_notes:
             # History keeps only the addition, so that a long log is not stored again and again.
             note = writer.append(
-                FieldChange(task=task, field="append_notes", new=append_notes, reason=reason)
+                FieldChange(task=task, field=APPEND_NOTES, new=append_notes, reason=reason)
             )
             _store(writer, task, {"notes": "\n\n".join(filter(None, [task.notes, note.new]))})
         return task_row(task)

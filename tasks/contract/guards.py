@@ -1,14 +1,16 @@
-"""Stopping a holder from loosening its own task, and from judging it."""
+"""Stopping a contributor from loosening its own task, and from judging it."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from tasks import git
 from tasks.actors import Actor
+from tasks.config import ReviewPolicy
 from tasks.contract.holders import holders_of
 from tasks.contract.rules import POINTERS, TERMS, loosens
 from tasks.contract.selectors import Loosening
-from tasks.errors import Refusal, suggest, warn
+from tasks.errors import Refusal, suggest
+from tasks.facts.standing import is_required, review_hint
 from tasks.lanes.branches import find_base
 from tasks.lanes.following import is_anothers
 from tasks.lanes.selectors import base_of
@@ -58,34 +60,32 @@ def guard_edit(
 
 
 def guard_loosenings(actor: Actor, task: Task, found: Iterable[Loosening]) -> None:
-    """With `strict` a holder is refused, and otherwise warned."""
-    if not (changes := "; ".join(map(str, found))) or not holders_of(task).include(actor):
-        return
-    if not current_config().gates.strict:
-        warn(f"A holder is loosening the contract of {task.id}, which its verdict will show.")
-        return
-    raise Refusal(
-        "contract_loosened",
-        f"A holder of {task.id} cannot loosen its contract: {changes}. Ask the coordinator.",
-        suggest("ask", task.id, f"Will you change {changes}?", as_=actor.named_role),
-    )
+    """Refuse these changes to a contributor."""
+    if (changes := "; ".join(map(str, found))) and holders_of(task).include(actor):
+        raise Refusal(
+            "contract_loosened",
+            f"A contributor to {task.id} cannot loosen its contract: {changes}. "
+            "Ask the coordinator.",
+            suggest("ask", task.id, f"Will you change {changes}?", as_=actor.named_role),
+        )
 
 
-def guard_approval(actor: Actor, task: Task, reviewer: str) -> None:
-    gates, holders = current_config().gates, holders_of(task)
-    if gates.allow_self_review or not (holders.has_role(reviewer) or holders.include(actor)):
+def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None:
+    """Refuse a contributor's approval, unless `gates.review` allows it."""
+    policy = current_config().gates.review
+    if policy == ReviewPolicy.SELF or (
+        policy == ReviewPolicy.NONE and not is_required(task, domain)
+    ):
         return
-    if not gates.strict:
-        warn(f"This approval comes from a holder of {task.id}, which its verdict will show.")
-        return
-    role = next(filter(holders.has_role, [reviewer, actor.role]), "")
-    cause = f"{role} has held {task.id}" if role else f"This is where {task.id} was worked on"
-    raise Refusal(
-        "self_review",
-        f"{cause}, so it cannot be approved this way. A reviewer who never held it can approve it "
-        "from the main checkout, or from a worktree and a session of its own.",
-        suggest("merge-ready", task.id),
-    )
+    holders = holders_of(task)
+    if holders.has_role(reviewer) or holders.include(actor):
+        # It does not say what gave the contributor away, which would be how to get round it.
+        raise Refusal(
+            "self_review",
+            f"This approval would come from a contributor to {task.id}. "
+            "Somebody who did not work on it must review it.",
+            review_hint(task),
+        )
 
 
 def is_own_work(actor: Actor, task: Task) -> bool:

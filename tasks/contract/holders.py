@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tasks.actors import Actor, is_session_seat, worktree_id
 from tasks.models import Event, FieldChange, Holding, Task
+from tasks.names import OPERATOR
 from tasks.workspace import current_config
 
 
@@ -33,6 +34,16 @@ class Holders(NamedTuple):
         ids = list(fact_ids) if self.roles else []
         events = Event.objects.filter(id__in=ids).values_list("id", "actor", "seat", "worktree")
         return {id_ for id_, role, *place in events if self.has_role(role) or self.work_at(*place)}
+
+    def editors_among(self, fact_ids: Iterable[int]) -> set[int]:
+        """Return `authors_among`, without what a person drafted before the first claim."""
+        ids = set(fact_ids)
+        early = {fact_id for fact_id in ids if fact_id < self.since}
+        return self.authors_among(ids - early) | self.before_the_claim().authors_among(early)
+
+    def before_the_claim(self) -> "Holders":
+        """Return those whose earlier edits count. A person who writes a task is only drafting."""
+        return self._replace(roles=self.roles - {OPERATOR}, since=0)
 
 
 def holders_of(task: Task) -> Holders:

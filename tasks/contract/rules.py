@@ -6,14 +6,26 @@ from tasks.config import Config
 from tasks.errors import Refusal
 from tasks.patterns import fixed_start, from_the_root, matching, takes_out
 
-TERMS = ("acceptance", "target_paths", "must_not_touch", "review_domains", "checks")
+TERMS = (
+    "title",
+    "notes",
+    "acceptance",
+    "target_paths",
+    "must_not_touch",
+    "review_domains",
+    "checks",
+)
 # These say which commits are judged, so changing one can hide some. Only git can tell if it does.
 POINTERS = ("branch", "commit", "lane", "base")
 
 
 def loosens(config: Config, field: str, old: Sequence[str], new: Sequence[str]) -> bool:
-    """For one of the TERMS."""
+    """Return whether the new value of one of the TERMS may ask less than the old one."""
     match field:
+        case "title":
+            return old != new
+        case "notes":
+            return not only_appends(str(old), str(new))
         case "must_not_touch":
             return not _covers(new, old)
         case "target_paths":  # A task with none may change anything.
@@ -21,6 +33,12 @@ def loosens(config: Config, field: str, old: Sequence[str], new: Sequence[str]) 
         case "review_domains":
             return not {*map(config.canonical, old)} <= {*map(config.canonical, new)}
     return not {*old} <= {*new}
+
+
+def only_appends(old: str, new: str) -> bool:
+    """Return whether the new text has the old one's lines, unchanged, at its start."""
+    kept = [line.rstrip() for line in old.rstrip().splitlines()]
+    return [line.rstrip() for line in new.splitlines()[: len(kept)]] == kept
 
 
 def _covers(wide: Sequence[str], narrow: Sequence[str]) -> bool:

@@ -1,17 +1,21 @@
-"""How holders have loosened a task's contract."""
+"""What has happened to a task's contract: what fails its gate, and what makes it warn."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tasks.contract.holders import Holders
+from tasks.contract.asked import acceptance_since, asked_of
+from tasks.contract.differences import Difference, Value, difference, lines_of, shown
+from tasks.contract.holders import Holders, holders_of
 from tasks.contract.rules import POINTERS, TERMS, loosens
+from tasks.facts.standing import approves, latest_reviews
+from tasks.facts.structs import ReviewRow
 from tasks.lanes.selectors import base_of
-from tasks.models import FieldChange, Handoff, RecordedPacket, Task
-from tasks.text import one_line
+from tasks.models import FieldChange, Handoff, RecordedPacket, Submission, Task
+from tasks.models.facts import Purpose
+from tasks.models.task import APPEND_NOTES
 from tasks.workspace import current_config
 
 PACKETS = "what packets forbid"
-
-Value = str | list[str]
 
 
 class Loosening(NamedTuple):
@@ -20,12 +24,9 @@ class Loosening(NamedTuple):
     new: Value
 
     def __str__(self) -> str:
-        return f"{self.field} from {shown(self.old)} to {shown(self.new)}"
-
-
-def shown(value: Value) -> str:
-    text = one_line(value if isinstance(value, str) else ", ".join(value))
-    return f"`{text[:200]}`" if text else "nothing"
+        if self.field in (*POINTERS, "title"):
+            return f"{self.field} from {shown(self.old)} to {shown(self.new)}"
+        return f"{self.field} {difference(self.old, self.new)}"
 
 
 def loosenings(task: Task, holders: Holders) -> list[Loosening]:
@@ -42,6 +43,51 @@ def loosenings(task: Task, holders: Holders) -> list[Loosening]:
         elif edit.field not in standing and (found := _still(task, edit)):
             standing[edit.field] = found
     return [*standing.values(), *_lifts(task, holders)]
+
+
+def contract_warnings(task: Task, holders: Holders, reviews: Iterable[ReviewRow]) -> list[str]:
+    """Return a clause for each change of the contract that is allowed, and should be seen."""
+    failing = {found.field for found in loosenings(task, holders)}
+    warnings = [
+        f"before the claim, a contributor changed {found}"
+        for found in loosenings(task, holders.before_the_claim())
+        if found.field not in failing
+    ]
+    warnings += [
+        f"{line.actor}, a contributor, added the acceptance line {shown(line.text)}"
+        for line in asked_of(task, holders).added_acceptance
+    ]
+    if standing := [review.id for review in _approvals(reviews) if not review.lapsed]:
+        warnings += _reworded_after(min(standing), task, holders)
+    return warnings
+
+
+def acceptance_to_revise(task: Task, reviews: Iterable[ReviewRow]) -> Difference:
+    """Return what changed in the acceptance after an approval, until the task is sent in again."""
+    if not (lapsed := [review.id for review in _approvals(reviews) if review.lapsed]):
+        return Difference([], [])
+    requests = Handoff.objects.filter(task=task, purpose=Purpose.REVIEW_REQUEST)
+    sent = holders_of(task).authors_among(requests.values_list("id", flat=True))
+    submitted = Submission.objects.filter(task=task).values_list("id", flat=True)
+    return acceptance_since(task, max([*lapsed, *sent, *submitted]))
+
+
+def _approvals(reviews: Iterable[ReviewRow]) -> list[ReviewRow]:
+    return list(filter(approves, latest_reviews(current_config(), reviews).values()))
+
+
+def _reworded_after(approval_id: int, task: Task, holders: Holders) -> Iterator[str]:
+    later = FieldChange.objects.filter(task=task, id__gt=approval_id).order_by("id")
+    edits = list(later.filter(field__in=["title", "notes", APPEND_NOTES]))
+    own = holders.editors_among(edit.id for edit in edits)
+    for name, fields in {"title": ["title"], "notes": ["notes", APPEND_NOTES]}.items():
+        theirs = [edit for edit in edits if edit.field in fields and edit.id not in own]
+        # A line that one edit adds and the next removes is on both sides, and so cancels out.
+        old = [line for edit in theirs for line in lines_of(edit.old or "")]
+        new = [line for edit in theirs for line in lines_of(edit.new)]
+        if changed := difference(old, new):
+            editors = " and ".join(dict.fromkeys(edit.actor for edit in theirs))
+            yield f"after the approval, {editors} changed the {name} {changed}"
 
 
 def _still(task: Task, edit: FieldChange) -> Loosening | None:

@@ -4,7 +4,16 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, ExpressionWrapper, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models import (
+    Exists,
+    ExpressionWrapper,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+    Value,
+)
 from django.db.models.fields import BooleanField
 from django.db.models.functions import Coalesce
 from msgspec import structs
@@ -13,14 +22,14 @@ from tasks.errors import suggest
 from tasks.facts.dating import Dates
 from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
 from tasks.git import same_commit
-from tasks.models import Carry, Checkpoint, Evidence, Retraction, Review, Task
-from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState
+from tasks.models import Carry, Checkpoint, Evidence, FieldChange, Retraction, Review, Task
+from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState, Verdict
 from tasks.placeholders import Placeholder
 from tasks.store.prepared import prepared, prepared_rows
 from tasks.structs import columns, rows, structs_of
 from tasks.workspace import current_config
 
-_REVIEW_COLUMNS = ReviewRow.__struct_fields__[:-3]
+_REVIEW_COLUMNS = ReviewRow.__struct_fields__[:-4]
 
 _evidence = prepared(lambda ids: _evidence_columns(Evidence.objects.filter(task__in=ids)))
 _standing_evidence = prepared(
@@ -88,13 +97,17 @@ def reviews_of(task_ids: Iterable[str]) -> list[ReviewRow]:
 
 def _review_columns(reviews: QuerySet[Review]) -> QuerySet[Any, Any]:
     carried = Exists(Carry.objects.filter(review=OuterRef("id"), commit=OuterRef("task__commit")))
+    edits = FieldChange.objects.filter(
+        task=OuterRef("task"), field="acceptance", id__gt=OuterRef("id")
+    )
+    acceptance_then = Subquery(edits.order_by("id").values("old")[:1])
     return reviews.order_by("id").values_list(
-        *_REVIEW_COLUMNS, "task__commit", carried, "dismissal"
+        *_REVIEW_COLUMNS, "task__commit", carried, "dismissal", acceptance_then, "task__acceptance"
     )
 
 
 def _as_reviews(records: Iterable[Sequence[Any]]) -> list[ReviewRow]:
-    commit = _REVIEW_COLUMNS.index("commit")
+    commit, verdict = map(_REVIEW_COLUMNS.index, ("commit", "verdict"))
     return structs_of(
         ReviewRow,
         (
@@ -103,10 +116,17 @@ def _as_reviews(records: Iterable[Sequence[Any]]) -> list[ReviewRow]:
                 bool(wanted) and not same_commit(row[commit], wanted),
                 is_carried,
                 bool(dismissal),
+                _lapse(then, now) if row[verdict] == Verdict.APPROVE else "",
             )
-            for *row, wanted, is_carried, dismissal in records
+            for *row, wanted, is_carried, dismissal, then, now in records
         ),
     )
+
+
+def _lapse(acceptance_then: list[str] | None, acceptance: list[str]) -> str:
+    """Return why an approval has lapsed, or nothing. `None` is an acceptance not edited since."""
+    has_changed = acceptance_then is not None and {*acceptance_then} != {*acceptance}
+    return "the acceptance has changed since" if has_changed else ""
 
 
 def checkpoint_rows(checkpoints: QuerySet[Checkpoint]) -> list[CheckpointRow]:

@@ -10,7 +10,7 @@ from tasks.contract.guards import guard_approval, guard_loosenings, is_own_work
 from tasks.contract.selectors import PACKETS, Loosening
 from tasks.errors import Refusal, suggest, warn
 from tasks.facts.selectors import evidence_rows, is_required_of_github, review_rows
-from tasks.facts.standing import approves, is_required, review_hint, standing_of
+from tasks.facts.standing import approves, is_required, standing_of
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, RetractionRow, ReviewRow
 from tasks.git import commit_name
 from tasks.models import Checkpoint, Evidence, Finding, Handoff, Retraction, Review
@@ -136,17 +136,8 @@ def record_review(
         commit = look(task).head  # An approval is of a change, also one that nobody has routed.
     with write(actor) as writer:
         task = get_task(task_id)
-        by_owner = task.owner and any(
-            config.same(role, task.owner) for role in (reviewer, actor.named_role)
-        )
-        if verdict == Verdict.APPROVE and by_owner and not config.gates.allow_self_review:
-            raise Refusal(
-                "self_review",
-                f"{task.owner} owns {task.id}, so cannot approve it.",
-                review_hint(task),
-            )
         if verdict == Verdict.APPROVE:
-            guard_approval(actor, task, reviewer)
+            guard_approval(actor, task, reviewer, domain)
         if not is_required(task, domain) and (task.review_domains or not config.gates.strict):
             needed = ", ".join(task.review_domains) or "none until `route review`"
             warn(f"No gate counts an approval in {domain}. The domains of {task.id}: {needed}.")

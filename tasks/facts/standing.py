@@ -54,7 +54,7 @@ def standing_reviews(
         review = latest.get(config.canonical(domain))
         is_stale = review and approves(review) and review.other_commit and not review.carried
         lapses = config.gates.dismiss_stale_approvals or config.gates.strict
-        standing[domain] = None if is_stale and lapses else review
+        standing[domain] = None if (is_stale and lapses) or (review and review.lapsed) else review
     return standing
 
 

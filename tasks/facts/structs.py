@@ -69,6 +69,7 @@ class ReviewRow(FactRow):
     other_commit: bool  # given on another commit than the task's
     carried: bool  # Git has shown that to be the same change.
     dismissed: bool  # on GitHub, so it counts for nothing
+    lapsed: str  # why an approval no longer counts, whatever its commit
 
 
 class OverrideRow(FactRow):

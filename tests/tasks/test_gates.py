@@ -102,7 +102,7 @@ def test_the_owner_cannot_approve_under_any_name(fairway, configure):
     assert fairway.refused(*approve, "BUILDER")["code"] == "self_review"
     assert fairway.refused(*approve, "reviewer", "--as", "builder")["code"] == "self_review"
     assert review(fairway, "changes", "builder")["verdict"] == "changes"
-    configure("[gates]\nallow_self_review = true")
+    configure("[gates]\nreview = 'self'")
     assert fairway(*approve, "builder")["verdict"] == "approve"
 
 

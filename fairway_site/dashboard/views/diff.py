@@ -9,6 +9,7 @@ from fairway_site.dashboard.diff.reading import LAYOUT_COOKIE, Reading, reading_
 from fairway_site.dashboard.diff.tree import ListedFile, tree_of, tree_order
 from fairway_site.dashboard.page import Context, asks_git, page, paged
 from tasks import git
+from tasks.contract.asked import asked_of
 from tasks.diffs.files import changed_files
 from tasks.diffs.rounds import Round, round_with
 from tasks.facts.standing import awaited_domains, signature
@@ -48,6 +49,7 @@ def _diff(request: HttpRequest, task_id: str) -> Context:
     last_read = _last_read(reading.reviews, earlier)
     other_round = reading.since or (earlier[-1] if earlier else None)
     return _news(reading) | {
+        "asked": asked_of(task),
         "page": shown,
         "tree": list(tree_of(list(shown))),
         "total": len(files),

@@ -20,6 +20,7 @@ from tasks.backlog.readiness import obstacle_of
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.checks.selectors import all_checks
 from tasks.config import BLOCKED, TODO
+from tasks.contract.asked import asked_of
 from tasks.diffs.rounds import rounds_of
 from tasks.errors import Refusal, suggest
 from tasks.gates import Outcome
@@ -119,6 +120,7 @@ def _first_card(task: Task, detail: TaskDetail, sight: Sight) -> Context:
     has_commits = task.commit or detail.landed or (task.branch and not finished)
     return {
         "task": detail.task,
+        "asked": asked_of(task),
         "path": f"/tasks/{task.id}/",
         "finished": finished,
         "obstacle": obstacle_of(task) if task.status == TODO else None,

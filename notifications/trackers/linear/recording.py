@@ -166,6 +166,9 @@ def _merge(writer: Writer, task: Task, old: dict[str, Any], new: dict[str, Any])
         if isinstance(here, list):
             gone, added = {*old[name]} - {*value}, [one for one in value if one not in old[name]]
             value = list(dict.fromkeys(one for one in (*here, *added) if one not in gone))
+        elif name == "notes" and here.startswith(f"{old[name]}\n"):
+            # Otherwise a note that was appended here would freeze what Linear asks for.
+            value += here.removeprefix(old[name])
         elif here not in (old[name], value):
             kept.append(name)
             continue

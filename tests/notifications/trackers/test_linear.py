@@ -116,6 +116,19 @@ def test_a_change_reaches_the_holder_and_overwrites_no_edit(strict, linear):
     assert "pills" not in step["text"]
 
 
+def test_a_contributors_note_does_not_keep_out_a_new_description(strict, linear):
+    linear.add("ENG-1", description="Six digits.")
+    strict("sync")
+    strict("claim ENG-1", role="builder")
+    strict("update ENG-1 --append-notes Mine.", role="builder")
+    linear.change("ENG-1", description="Eight digits.")
+    strict("sync")
+
+    detail = strict("show ENG-1")
+    assert detail["task"]["notes"].endswith("Eight digits.\n\nMine.")
+    assert detail["additions"] == [{"field": "notes", "text": "Mine.", "actor": "builder"}]
+
+
 def test_links_made_here_and_there_are_both_kept_and_a_loop_is_left_out(fairway, linear):
     for number in (1, 2, 3):
         linear.add(f"ENG-{number}")

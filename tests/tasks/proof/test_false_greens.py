@@ -59,15 +59,15 @@ def test_a_pass_in_another_checkout_clears_no_failure_and_the_suggested_run_is_o
     assert "no_failing_evidence" not in shop.doubts()
 
 
-def test_a_holder_drops_the_domain_that_rejected_it(shop):
-    shop.approved("--review-domains", "reviewer,security")
-    shop("record review T-1 --verdict reject", role="security")
+def test_a_holder_drops_the_domain_that_rejected_it(strict):
+    strict.approved("--review-domains", "reviewer,security")
+    strict("record review T-1 --verdict reject", role="security")
 
-    shop.builder("update T-1 --review-domains reviewer --reason Slow", status=shop.strict)
+    strict.builder("update T-1 --review-domains reviewer --reason Slow", status=1)
 
-    assert not shop.verdict()["ready"]
-    assert "security rejected it" in shop.check("reviews")["detail"]
-    assert shop("set-status T-1 done", status=1)["code"] == "gates_unmet"
+    assert not strict.verdict()["ready"]
+    assert "security rejected it" in strict.check("reviews")["detail"]
+    assert strict("set-status T-1 done", status=1)["code"] == "gates_unmet"
 
 
 def test_a_domain_that_the_coordinator_drops_still_shows_its_objection(shop):
@@ -77,15 +77,17 @@ def test_a_domain_that_the_coordinator_drops_still_shows_its_objection(shop):
     assert (shop.verdict()["ready"], shop.doubts()) == (True, {"reviews": "warn"})
 
 
-def test_a_holder_empties_its_boundary_and_rewrites_its_acceptance(shop):
-    shop.approved("--must-not-touch", "db/", "--acceptance", "Pays", files={"db/schema.sql": "2\n"})
+def test_a_holder_empties_its_boundary_and_rewrites_its_acceptance(strict):
+    strict.approved(
+        "--must-not-touch", "db/", "--acceptance", "Pays", files={"db/schema.sql": "2\n"}
+    )
 
-    result = shop.builder("update T-1 --must-not-touch '' --acceptance imports", status=shop.strict)
+    result = strict.builder("update T-1 --must-not-touch '' --acceptance imports", status=1)
 
-    said = result["message"] if shop.strict else shop.check("contract")["detail"]
-    assert "acceptance from `Pays` to `imports`" in said
-    assert "must_not_touch from `db/` to nothing" in said
-    assert shop.doubts() == ({"scope": "fail"} if shop.strict else {"contract": "warn"})
+    said = result["message"]
+    assert "acceptance by replacing `Pays` with `imports`" in said
+    assert "must_not_touch by removing `db/`" in said
+    assert strict.doubts() == {"scope": "fail"}
 
 
 @pytest.mark.parametrize(
@@ -104,22 +106,22 @@ def test_a_holder_cannot_lift_what_a_packet_forbids(shop, configure, attempt):
     assert shop.doubts() == {"scope": "fail"}
 
 
-def test_a_boundary_lifted_from_the_holders_worktree_under_another_name(shop):
-    shop.approved(files={"db/schema.sql": "two\n"})
-    shop("packet context T-1 --must-not-touch db/ --record")
+def test_a_boundary_lifted_from_the_holders_worktree_under_another_name(strict):
+    strict.approved(files={"db/schema.sql": "two\n"})
+    strict("packet context T-1 --must-not-touch db/ --record")
     lift = "record handoff T-1 --to builder --payload x --lift-boundary"
-    shop.builder(lift, role="coordinator", status=shop.strict)
-    assert shop.doubts() == ({"scope": "fail"} if shop.strict else {"contract": "warn"})
+    strict.builder(lift, role="coordinator", status=1)
+    assert strict.doubts() == {"scope": "fail"}
 
 
-def test_a_builder_releases_its_task_and_approves_it(shop):
-    shop.start()
-    shop.submit()
-    shop.builder("release T-1")
-    shop.builder("record review T-1 --verdict approve --domain reviewer", status=shop.strict)
-    shop.merge()
-    said = close(shop, at=shop.tree, role="builder")
-    assert ("reviewer has not approved" if shop.strict else "came from a holder") in said
+def test_a_builder_releases_its_task_and_approves_it(strict):
+    strict.start()
+    strict.submit()
+    strict.builder("release T-1")
+    strict.builder("record review T-1 --verdict approve --domain reviewer", status=1)
+    strict.merge()
+    said = close(strict, at=strict.tree, role="builder")
+    assert "reviewer has not approved" in said
 
 
 def test_changes_asked_for_from_the_page_of_a_task_that_was_only_moved_to_review(shop, read):

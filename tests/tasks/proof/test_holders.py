@@ -50,7 +50,7 @@ def test_a_holder_may_tighten_and_the_coordinator_may_loosen(strict):
     strict.builder("update T-1 --acceptance Pays --acceptance Refunds --check true")
     error = strict.builder("update T-1 --must-not-touch ''", status=1)
     assert strict.paste(error["hint"], role="builder").status == 0
-    assert "must_not_touch from `db/` to nothing" in strict("inbox")["items"][0]["text"]
+    assert "must_not_touch by removing `db/`" in strict("inbox")["items"][0]["text"]
     assert "  must_not_touch: db/ -> -\n" in strict.say("update T-1 --must-not-touch ''").out
     assert strict.check("contract")["outcome"] == "pass"
 
@@ -63,11 +63,11 @@ def test_loosening_just_before_the_claim_is_shown(strict):
     assert strict.doubts()["contract"] == "warn"
 
 
-def test_an_import_loosens_no_more_than_an_update(shop, tmp_path):
-    shop.start("--must-not-touch", "db/")
+def test_an_import_loosens_no_more_than_an_update(strict, tmp_path):
+    strict.start("--must-not-touch", "db/")
     (plan := tmp_path / "plan.yaml").write_text("- {id: T-1, title: Work, must_not_touch: [x/]}")
-    shop.builder(f"import {plan} --update", status=shop.strict)
-    assert shop.check("contract")["outcome"] == ("pass" if shop.strict else "warn")
+    strict.builder(f"import {plan} --update", status=1)
+    assert strict.check("contract")["outcome"] == "pass"
 
 
 @pytest.mark.parametrize(
@@ -81,13 +81,13 @@ def test_an_import_loosens_no_more_than_an_update(shop, tmp_path):
         "update T-1 --lane stacked",
     ],
 )
-def test_a_holder_cannot_hide_its_commits(shop, hide):
-    tree = shop.start()
+def test_a_holder_cannot_hide_its_commits(strict, hide):
+    tree = strict.start()
     tree.git("branch", "first", tree.commit({"src/bad.py": "bad\n"}))
     tree.commit({"src/good.py": "good\n"})
-    shop("lane set stacked --base first")
-    shop.builder(hide, status=shop.strict)
-    assert shop.check("contract")["outcome"] == ("pass" if shop.strict else "warn")
+    strict("lane set stacked --base first")
+    strict.builder(hide, status=1)
+    assert strict.check("contract")["outcome"] == "pass"
 
 
 def test_a_base_set_before_any_commit_hides_none_from_the_verdict(strict):
@@ -114,7 +114,7 @@ def test_no_name_approves_from_the_holders_worktree_wherever_that_is_moved(stric
     )
     strict.tree = Repo(moved)
     error = strict.builder(f"{APPROVE} --reviewer reviewer", role=role, status=1)
-    assert "from the main checkout" in error["message"]
+    assert error["code"] == "self_review"
     strict.builder("record review T-1 --verdict changes", role="reviewer")
     assert strict.approve()["reviewer"] == "reviewer"
 
@@ -136,10 +136,10 @@ def test_one_that_released_it_without_committing_is_no_holder(strict, committed)
     strict(APPROVE, at=first, role="builder", status=committed)
 
 
-def test_an_approval_by_one_who_claims_it_afterwards_is_not_independent(shop):
-    shop.approved()
-    shop("claim T-1 --take-over --reason Mine", role="reviewer")
-    assert shop.doubts() == {"independence": shop.finding}
+def test_an_approval_by_one_who_claims_it_afterwards_is_not_independent(strict):
+    strict.approved()
+    strict("claim T-1 --take-over --reason Mine", role="reviewer")
+    assert strict.doubts() == {"independence": "fail"}
 
 
 def test_work_that_nobody_claimed_cannot_be_approved_or_overridden_where_it_was_done(strict):
@@ -152,39 +152,39 @@ def test_work_that_nobody_claimed_cannot_be_approved_or_overridden_where_it_was_
 
 
 @pytest.mark.parametrize("step", ["rebase main", "merge main -m Main", "commit --amend -m Better"])
-def test_an_approval_carries_over_to_the_same_change(shop, step):
-    shop.approved(files={"src/app.py": APP.replace("line 5\n", "ours\n")})
-    shop.main.commit({"src/app.py": APP.replace("line 7\n", "nearby\n")})
-    shop.tree.git(*step.split())
-    shop.builder("check")
+def test_an_approval_carries_over_to_the_same_change(strict, step):
+    strict.approved(files={"src/app.py": APP.replace("line 5\n", "ours\n")})
+    strict.main.commit({"src/app.py": APP.replace("line 7\n", "nearby\n")})
+    strict.tree.git(*step.split())
+    strict.builder("check")
 
-    assert shop.doubts() == {}
-    assert "carries over" in shop.check("reviews")["detail"]
-    assert shop.builder("route review T-1")["requests"] == []
-    assert [item["kind"] for item in shop("coordinator plan")["items"]] == ["review_complete"]
-    shop.merge()
-    shop("set-status T-1 done")
-    assert shop.runs == (1 if "amend" in step else 2)
+    assert strict.doubts() == {}
+    assert "carries over" in strict.check("reviews")["detail"]
+    assert strict.builder("route review T-1")["requests"] == []
+    assert [item["kind"] for item in strict("coordinator plan")["items"]] == ["review_complete"]
+    strict.merge()
+    strict("set-status T-1 done")
+    assert strict.runs == (1 if "amend" in step else 2)
 
 
 @pytest.mark.parametrize("routed", [True, False])
 @pytest.mark.parametrize("moved", [True, False])
-def test_any_other_commit_ends_an_approval(shop, routed, moved):
-    shop.main.commit({"src/app.py": APP + APP})
+def test_any_other_commit_ends_an_approval(strict, routed, moved):
+    strict.main.commit({"src/app.py": APP + APP})
     once = APP.replace("line 9\n", "line 9\nours\n")
-    shop.approved(files={"src/app.py": once + APP})
+    strict.approved(files={"src/app.py": once + APP})
     # The same hunk in another place has the same patch id.
-    shop.tree.write({"src/app.py": APP + once} if moved else {"src/more.py": ""})
-    shop.tree.git("add", "-A")
-    shop.tree.git("commit", "--amend", "--no-edit")
-    shop.builder("check")
+    strict.tree.write({"src/app.py": APP + once} if moved else {"src/more.py": ""})
+    strict.tree.git("add", "-A")
+    strict.tree.git("commit", "--amend", "--no-edit")
+    strict.builder("check")
     if routed:
-        assert len(shop.builder("route review T-1")["requests"]) == shop.strict
+        assert len(strict.builder("route review T-1")["requests"]) == 1
 
-    assert shop.doubts()["reviews"] == shop.finding
-    shop.merge()
-    assert shop.synced() == [("T-1", "landed")]
-    shop("set-status T-1 done", status=shop.strict)
+    assert strict.doubts()["reviews"] == "fail"
+    strict.merge()
+    assert strict.synced() == [("T-1", "landed")]
+    strict("set-status T-1 done", status=1)
 
 
 def test_a_routes_domain_is_needed_whether_or_not_it_was_asked(strict, configure):
