@@ -74,6 +74,10 @@ def _status_text(status: LaneStatus) -> list[Block]:
     blocks += [
         f"Conflicts with {one.lanes[1]}: {some_files(one.files)}" for one in status.conflicts
     ]
+    blocks += [
+        f"Lane {other.lane} could not be checked for conflicts: {other.reason}"
+        for other in status.unchecked
+    ]
     if status.tasks:
         blocks += ["", table(status.tasks, "id", "status", "owner", "title")]
     if status.files:

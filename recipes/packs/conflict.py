@@ -39,7 +39,8 @@ def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     changes, main = lane_changes(lane), current_config().fairway.main_branch
     overview = overview or Overview(lane)
     lanes = overview.lanes
-    own = [seen for one in overview.conflicts if (seen := one.seen_from(lane.id))]
+    conflicts, unchecked = overview.prediction
+    own = [seen for one in conflicts if (seen := one.seen_from(lane.id))]
     clashes = [_clash(lane, one, lanes) for one in own]
     if own:
         clashes[:CLASHES_IN_DETAIL] = _in_detail(changes.head, own, clashes[:CLASHES_IN_DETAIL])
@@ -50,11 +51,13 @@ def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
         "lane": lane,
         "main": main,
         "clashes": clashes,
+        "unchecked": some_files([other.lane for other in unchecked]),
         "merge_main": shlex.join(["git", "merge", main_branch().name]),
         "commits": own_commits,
     }
     others = ", ".join(clash.name for clash in clashes)
     intent = f"Conflicts with {others}" if clashes else "No conflict is predicted"
+    intent += ", but not every lane could be checked" if unchecked else ""
     more = {
         "": suggest("lane", "status", lane.id, json=True),
         "history": shlex.join(["git", "log", f"{main}...{lane.branch}"]),
@@ -62,6 +65,7 @@ def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     involved = [lane, *(clash.other for clash in clashes if clash.other)]
     topics = [ANY_LANE, *(topic("task", task.id) for one in involved for task in one.tasks)]
     branches = [main, lane.branch, *(one.branch for one in lanes.values())]
+    branches += sorted({other.base for other in lanes.values()} - {*branches})
     return Draft(PackType.CONFLICT, lane.id, intent, context, more, topics, branches)
 
 

@@ -13,7 +13,7 @@ from recipes.packs.project import project_draft
 from recipes.packs.selectors import PROJECT
 from tasks.errors import Refusal, suggest
 from tasks.git import GitError
-from tasks.lanes.conflicts import conflicts
+from tasks.lanes.conflicts import predict
 from tasks.lanes.selectors import get_lane, named_or_current_lane
 
 
@@ -54,6 +54,6 @@ def layers_of(lane_id: str) -> list[tuple[PackType, str]]:
     lane = get_lane(lane_id)
     layers[:0] = [(PackType.FEATURE, name) for name in features_of(lane)]
     with suppress(GitError):  # The lane's own pack says what git cannot tell.
-        if conflicts(lane):
+        if predict(lane).conflicts:
             layers.append((PackType.CONFLICT, lane.id))
     return [(PackType.LANE, lane.id), *layers]

@@ -8,7 +8,7 @@ from notifications.plan.selectors import open_waits
 from notifications.plan.structs import Concern
 from notifications.waits.facts import Clock
 from notifications.waits.ledger import load
-from tasks.lanes.conflicts import Conflict, conflicts
+from tasks.lanes.conflicts import Prediction, predict
 from tasks.lanes.selectors import active_lanes
 from tasks.lanes.structs import LaneRow
 from tasks.models import Task
@@ -27,9 +27,9 @@ class Overview:
         return {one.id: one for one in active_lanes()}
 
     @cached_property
-    def conflicts(self) -> list[Conflict]:
+    def prediction(self) -> Prediction:
         """Raises GitError without a repository."""
-        return conflicts(self._lane)
+        return predict(self._lane)
 
     @cached_property
     def waits(self) -> defaultdict[str | None, list[Concern]]:

@@ -36,7 +36,7 @@ def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[Re
     overview, keys = Overview(), current_packs()
     if type_ in (None, PackType.CONFLICT):
         with suppress(GitError):
-            for conflict in overview.conflicts:
+            for conflict in overview.prediction.conflicts:
                 lanes = conflict.lanes[:1] if conflict.with_main else conflict.lanes
                 keys += [(PackType.CONFLICT, lane) for lane in lanes]
     done = []

@@ -13,10 +13,10 @@ from tasks.contract.holders import latest_holding
 from tasks.errors import warn
 from tasks.git import GitError, branch_heads, git, merge_base, remembering, tree_of
 from tasks.landing.arrival import arrival
-from tasks.lanes.branches import main_branch
+from tasks.lanes.branches import find_base, main_branch
 from tasks.lanes.changes import missing_branch, no_shared_history
 from tasks.lanes.following import branch_at
-from tasks.lanes.merging import Merge, Trials, trials
+from tasks.lanes.merging import Trials, trials
 from tasks.lanes.selectors import active_lanes
 from tasks.lanes.structs import LaneRow
 from tasks.lanes.work import find_work
@@ -57,34 +57,32 @@ class _Side(NamedTuple):
     filled: frozenset[str] = frozenset()  # those that it added a file to
 
 
-def conflicts(lane: LaneRow | None = None) -> list[Conflict]:
-    """All that are predicted, or those of one lane, which then comes first in each.
+class Prediction(NamedTuple):
+    conflicts: list[Conflict]
+    unchecked: list[Unchecked]  # Any lane may also conflict with one of these.
+
+
+def predict(lane: LaneRow | None = None) -> Prediction:
+    """Return all conflicts, or those of one lane, which then comes first in each.
 
     Only commits count. Raises GitError without a repository.
     """
     with trials() as trial:
-        return [conflict for conflict, _ in predict(trial, lane)]
+        return _predict(trial, lane)
 
 
 def conflict_report(limit: int) -> Conflicts:
-    with trials() as trial:
-        found, unchecked = _predict(trial, None)
-    shown = listing([conflict for conflict, _ in found], limit)
+    found, unchecked = predict()
+    shown = listing(found, limit)
     return Conflicts(shown.items, shown.total, shown.truncated, unchecked)
 
 
-def predict(trial: Trials, lane: LaneRow | None) -> list[tuple[Conflict, Merge]]:
-    return _predict(trial, lane)[0]
-
-
 @remembering()
-def _predict(
-    trial: Trials, lane: LaneRow | None
-) -> tuple[list[tuple[Conflict, Merge]], list[Unchecked]]:
+def _predict(trial: Trials, lane: LaneRow | None) -> Prediction:
     name = current_config().fairway.main_branch
     lanes = {one.id: one for one in [*([lane] if lane else []), *active_lanes()]}
     if not (present := [one for one in lanes.values() if one.branch not in ("", name)]):
-        return [], []
+        return Prediction([], [])
     open_work = unfinished().filter(branch__in=[one.branch for one in present]).order_by("-key")
     tasks = {(task.lane.lower(), task.branch): task for task in open_work}
     task_of = {one.id: tasks.get((one.id.lower(), one.branch)) for one in present}
@@ -93,14 +91,26 @@ def _predict(
     sides: list[_Side] = []
     for one in present:
         try:
-            sides += _side(one, task_of[one.id], main)
+            for side in _side(one, task_of[one.id], main):
+                sides.append(side)  # What it is known to conflict with is still worth showing.
+                _require_base(one, task_of[one.id], side)
         except GitError as error:
             unchecked.append(Unchecked(one.id, f"{error.message} {error.hint}".rstrip()))
-            if error.code != "branch_missing":
+            if error.code not in ("branch_missing", "base_missing"):
                 warn(f"Lane {one.id} is left out: {unchecked[-1].reason}")
     if base.diverged:
         warn(f"{name} and {base.diverged.name} have diverged. Lanes are compared with {name}.")
-    return _among(trial, sides, main, lane, task_of), unchecked
+    return Prediction(_among(trial, sides, main, lane, task_of), unchecked)
+
+
+def _require_base(lane: LaneRow, task: Task | None, side: _Side) -> None:
+    """Raise GitError if the branch that the lane is still to be merged into is gone."""
+    try:
+        if lane.base != current_config().fairway.main_branch:
+            find_base(lane.base)
+    except GitError:
+        if not _has_landed(task, side):
+            raise
 
 
 def _among(
@@ -109,7 +119,7 @@ def _among(
     main: _Side,
     lane: LaneRow | None,
     task_of: dict[str, Task | None],
-) -> list[tuple[Conflict, Merge]]:
+) -> list[Conflict]:
     pairs = [(side, main) for side in sides]
     pairs += [
         (one, other)
@@ -136,7 +146,7 @@ def _among(
             files = [file for file in files if file not in inherited]
         if not merge.clean and (files or not merge.files) and (not lane or one.name == lane.id):
             names, branches = [one.name, other.name], [one.branch, other.branch]
-            found.append((Conflict(names, branches, other is main, files), merge))
+            found.append(Conflict(names, branches, other is main, files))
     return found
 
 

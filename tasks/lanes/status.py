@@ -6,7 +6,7 @@ from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.errors import suggest
 from tasks.git import GitError, remembering
 from tasks.lanes.changes import ChangedFile, Changes, branch_changes, count_commits, task_changes
-from tasks.lanes.conflicts import Conflict, conflicts
+from tasks.lanes.conflicts import Conflict, Unchecked, predict
 from tasks.lanes.structs import LaneRow
 from tasks.placeholders import Placeholder
 
@@ -19,6 +19,7 @@ class LaneStatus(LaneRow):
     behind: int = 0
     files: list[ChangedFile] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)  # lanes that it may conflict with too
 
 
 def lane_changes(lane: LaneRow) -> Changes:
@@ -39,7 +40,7 @@ def lane_status(lane: LaneRow) -> LaneStatus:
         if changes.head:
             status.ahead = count_commits(changes.head, since=changes.merge_base)
             status.behind = count_commits(changes.base_commit, since=changes.head)
-            status.conflicts = conflicts(lane)
+            status.conflicts, status.unchecked = predict(lane)
     except GitError as error:
         status.problem = error.message
     return status
