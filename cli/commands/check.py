@@ -18,7 +18,8 @@ def _run_text(run: CheckRun, commit: str) -> str:
         return "\n".join(filter(None, lines))
     when = f"in {run.duration_seconds:.1f}s" if run.ran else "on this tree before"
     if run.flaky:
-        return f"warn  {run.name} passed {when}, but is flaky: it has also failed on this tree."
+        cause = "it, or a test in it, has also failed on this tree"
+        return f"warn  {run.name} passed {when}, but is flaky: {cause}."
     return f"ok    {run.name} passed {when}, at {commit[:12]}."
 
 

@@ -5,6 +5,7 @@ from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, MergeFact, QueueFact, TaskFacts
 from notifications.waits.reviews import review_waits
 from tasks.config import REVIEW, TODO, github_check
+from tasks.facts.runs import standing_run
 from tasks.facts.structs import EvidenceRow
 from tasks.git import same_commit
 from tasks.landing.structs import LandingRow
@@ -65,9 +66,12 @@ def checks_on_head(task: TaskFacts) -> list[EvidenceRow]:
     """The latest result of each check that is not running again, by its name."""
     if not (pull := task.pull_request):
         return []
-    latest = {row.command_text: row for row in task.github_checks if row.commit == pull.head}
+    runs: dict[str, list[EvidenceRow]] = {}
+    for row in task.github_checks:
+        if row.commit == pull.head:
+            runs.setdefault(row.command_text, []).append(row)
     running = set(map(github_check, pull.running))
-    return [latest[name] for name in sorted(latest.keys() - running)]
+    return [standing_run(runs[name]) for name in sorted(runs.keys() - running)]
 
 
 def failed_checks(task: TaskFacts) -> list[EvidenceRow]:

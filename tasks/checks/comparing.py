@@ -4,6 +4,7 @@ from collections import Counter
 
 from tasks import git
 from tasks.checks.gates import FAILS_BEFORE, KEPT
+from tasks.checks.reports import Report
 from tasks.checks.running import Run, keep, kept, prepared, run_to_its_end
 from tasks.config import RequiredCheck
 from tasks.errors import Refusal
@@ -60,19 +61,44 @@ def tests_kept(base: Run, own: Run) -> Finding:
         return Outcome.UNKNOWN, f"on the base, its {base.report.problem}. See {base.log}"
     if base.report.failed and not base.report.passed:
         return Outcome.UNKNOWN, f"no test passed on the base. See {base.log}"
-    lost = list((Counter(base.report.passed) - Counter(own.report.passed)).elements())
-    if not lost:
-        return (
-            Outcome.PASS,
-            f"every test that passed on the base still does ({len(base.report.passed):,})",
-        )
-    now = dict.fromkeys(own.report.skipped, "skipped") | dict.fromkeys(own.report.failed, "failing")
-    named = [
-        f"{name} ({now.get(name, 'missing')})"
-        for name in sorted(lost, key=lambda name: name not in now)
-    ]
-    count = counted(len(lost), "test")
-    return Outcome.WARN, f"{count} passed on the base, and no longer: {a_few(named, NAMED)}"
+    doubts = [doubt(base.report, own.report) for doubt in (_lost, _new_skips, _new_todos)]
+    if any(doubts):
+        return Outcome.WARN, "; ".join(filter(None, doubts))
+    if len(own.report.passed) == own.report.todos:
+        return Outcome.WARN, "every test is skipped"
+    count = len(base.report.passed) - base.report.todos
+    return Outcome.PASS, f"every test that passed on the base still does ({count:,})"
+
+
+def _lost(base: Report, own: Report) -> str:
+    """Name the tests that passed on the base, and are now skipped or missing."""
+    if not (lost := list((Counter(base.passed) - Counter(own.passed)).elements())):
+        return ""
+    skipped = {*own.skipped}
+    named = [f"{name} (skipped)" for name in lost if name in skipped]
+    named += [f"{name} (missing)" for name in lost if name not in skipped]
+    return f"{counted(len(lost), 'test')} passed on the base, and no longer: {a_few(named, NAMED)}"
+
+
+def _new_skips(base: Report, own: Report) -> str:
+    """Name the skipped tests that are new, or that failed on the base."""
+    lost = Counter(base.passed) - Counter(own.passed)
+    if not (skipped := list((Counter(own.skipped) - Counter(base.skipped) - lost).elements())):
+        return ""
+    failed = {*base.failed}
+    named = [f"{name} ({'failed on the base' if name in failed else 'new'})" for name in skipped]
+    return f"it skips {counted(len(skipped), 'test')}: {a_few(named, NAMED)}"
+
+
+def _new_todos(base: Report, own: Report) -> str:
+    """Name the tests that may have become a todo, where the report writes one as a pass."""
+    before = {*base.maybe_todo}
+    still = min(base.todos, sum(name in before for name in own.maybe_todo))
+    if (count := own.todos - still) <= 0:
+        return ""
+    named = a_few(sorted(own.maybe_todo, key=before.__contains__), NAMED)
+    which = named if count == len(own.maybe_todo) else f"among {named}"
+    return f"it has {counted(count, 'new todo')}, which the report shows as passed: {which}"
 
 
 def fails_before(base: Run, without: Run, own: Run, *, is_a_fix: bool) -> Finding:
@@ -80,7 +106,7 @@ def fails_before(base: Run, without: Run, own: Run, *, is_a_fix: bool) -> Findin
     idle = "its tests pass without the rest of the change, so they would not have caught it"
     if without.report and without.report.problem:
         return Outcome.UNKNOWN, f"without the change, its {without.report.problem}"
-    if without.result == Result.PASS and not (without.report and without.report.failed):
+    if without.result == Result.PASS:
         return Outcome.WARN, idle
     if not (base.report and without.report and own.report):
         if base.result == Result.PASS:

@@ -11,7 +11,7 @@ from msgspec import DecodeError, Struct, json, structs
 from tasks import times
 from tasks.checks.places import checkout_of
 from tasks.checks.process import new_log, run_check
-from tasks.checks.reports import Report, read_report, stamps
+from tasks.checks.reports import REPORTER_VARIABLES, Report, read_report, stamps
 from tasks.config import RequiredCheck
 from tasks.errors import Refusal
 from tasks.facts.standing import signature
@@ -41,14 +41,13 @@ def run_in(folder: Path, check: RequiredCheck, label: str) -> Run:
     log, before = new_log(f"{label}-{check.name}"), check.junit and stamps(folder, check.junit)
     let_go()
     started = time.monotonic()
-    ending = run_check(check.run, folder, log, check.timeout, variables_of(folder))
+    variables = variables_of(folder) | (REPORTER_VARIABLES if check.junit else {})
+    ending = run_check(check.run, folder, log, check.timeout, variables)
     seconds = round(time.monotonic() - started, 3)
     report = read_report(folder, check.junit, before or {}) if check.junit else None
     cause = ": the shell could not start a program" if ending.status in (126, 127) else ""
-    result, notes = (
-        Result.FAIL if ending.status else Result.PASS,
-        f"Exit status {ending.status}{cause}.",
-    )
+    result = Result.FAIL if ending.status or (report and report.fails) else Result.PASS
+    notes = f"Exit status {ending.status}{cause}."
     if ending.interrupted:
         result, notes = Result.PARTIAL, "It was interrupted."
     elif ending.timed_out:

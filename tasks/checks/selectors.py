@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tasks.config import RequiredCheck
+from tasks.facts.runs import standing_run
 from tasks.facts.structs import EvidenceRow
 from tasks.lanes.changes import Changes
 from tasks.models import Comparison, Task
@@ -14,7 +15,11 @@ from tasks.workspace import current_config
 
 class Runs(NamedTuple):
     latest: EvidenceRow | None
-    flaky: bool  # It has failed on this tree, and then passed.
+    flakiness: str  # why its pass is in doubt, in words that follow the check's name
+
+    @property
+    def flaky(self) -> bool:
+        return bool(self.flakiness)
 
     @property
     def passed(self) -> bool:
@@ -55,5 +60,12 @@ def runs_of(check: RequiredCheck, tree: str, evidence: Iterable[EvidenceRow]) ->
         if (row.check and row.command_text == command)
         or (row.source and row.command_text == check.on_github)
     ]
-    failed = any(row.result == Result.FAIL for row in runs)
-    return Runs(runs[-1] if runs else None, failed and runs[-1].result == Result.PASS)
+    latest = standing_run(runs) if runs else None
+    return Runs(latest, _flakiness(runs) if latest and latest.result == Result.PASS else "")
+
+
+def _flakiness(runs: list[EvidenceRow]) -> str:
+    if any(row.result == Result.FAIL for row in runs):
+        return "failed and then passed on the same tree"
+    retried = next((row.retried_tests for row in reversed(runs) if row.retried_tests), "")
+    return retried and f"passed {retried} only on a retry"

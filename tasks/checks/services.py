@@ -27,6 +27,7 @@ from tasks.models.facts import Result
 from tasks.privacy import mask
 from tasks.store.opening import reopen
 from tasks.store.transaction import write
+from tasks.text import a_few
 from tasks.workspace import current_workspace
 
 
@@ -132,6 +133,7 @@ def _run(actor: Actor, target: Target, check: RequiredCheck, folder: Path) -> Ru
                     artifact=run.log,
                     artifact_type="log",
                     notes=notes,
+                    retried_tests=a_few(run.report.retried) if run.report else "",
                 )
             )
     if result == Result.PASS and (check.junit or check.tests):

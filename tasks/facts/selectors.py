@@ -20,6 +20,7 @@ from msgspec import structs
 
 from tasks.errors import suggest
 from tasks.facts.dating import Dates
+from tasks.facts.runs import standing_run
 from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
 from tasks.git import same_commit
 from tasks.models import Carry, Checkpoint, Evidence, FieldChange, Retraction, Review, Task
@@ -71,9 +72,14 @@ def counted_evidence(task: Task) -> list[EvidenceRow]:
 def latest_results(evidence: Iterable[EvidenceRow]) -> list[EvidenceRow]:
     """Each command's. A failure that was seen ends only with a pass seen on the task's branch."""
     latest: dict[tuple[str, str], EvidenceRow] = {}
+    on_github: dict[tuple[str, str], list[EvidenceRow]] = {}
     for row in evidence:
         last = latest.get(key := (row.source, row.command_text))
-        if not (last and last.observed and last.failed) or (row.observed and not row.elsewhere):
+        if row.source:
+            runs = on_github.setdefault((row.command_text, row.tree or row.commit), [])
+            runs.append(row)
+            latest[key] = standing_run(runs)
+        elif not (last and last.observed and last.failed) or (row.observed and not row.elsewhere):
             latest[key] = row
     return list(latest.values())
 

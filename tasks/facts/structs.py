@@ -32,6 +32,7 @@ class EvidenceRow(FactRow):
     tree: str
     elsewhere: bool  # It was not run on the task's branch.
     source: str  # `github` for a check that ran there
+    retried_tests: str  # a few of those that passed only on a retry
 
     @property
     def failed(self) -> bool:

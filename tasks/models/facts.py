@@ -37,6 +37,7 @@ class Evidence(Fact):
     artifact_type = models.TextField(blank=True)
     regression_pack = models.CharField(max_length=NAME_LENGTH, blank=True)
     notes = models.TextField(blank=True)
+    retried_tests = models.TextField(blank=True)  # a few of those that passed only on a retry
 
     class Meta:
         indexes = (

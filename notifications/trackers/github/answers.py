@@ -6,6 +6,7 @@ from msgspec import convert
 
 from notifications.trackers.api import Node, web_address
 from notifications.trackers.github.structs import Pull
+from tasks.facts.runs import NO_RESULT
 from tasks.models.facts import Result, Verdict
 from tasks.text import one_line
 
@@ -87,7 +88,10 @@ def _line_comments(thread: Node) -> Iterator[Node]:
 
 
 def _checks(contexts: list[Node]) -> list[Node]:
-    """A later run of a job replaces an earlier one. A job of another workflow does not."""
+    """A later run of a job replaces an earlier one, unless it was skipped or cancelled.
+
+    A job of another workflow replaces none.
+    """
     runs: dict[tuple[str, str], Node] = {}
     failed = {}
     # One that has not started is the latest.
@@ -97,10 +101,17 @@ def _checks(contexts: list[Node]) -> list[Node]:
             word, url = one["conclusion"], one["url"]
         else:
             job, name, word, url = "status", one["context"], one["state"], one["targetUrl"]
-        name = one_line(name)[:500]
-        if (before := runs.get((name, job))) and before["result"] == Result.FAIL:
+        name, result = one_line(name)[:500], _RESULTS.get(word)
+        before = runs.get((name, job))
+        if before and result in NO_RESULT and before["result"] not in NO_RESULT:
+            continue
+        if before and before["result"] == Result.FAIL:
             failed[name] = before["url"]
-        runs[name, job] = {"name": name, "result": _RESULTS.get(word), "url": web_address(url)}
+        runs[name, job] = {"name": name, "result": result, "url": web_address(url)}
     best_first = sorted(runs.values(), key=lambda one: -_WORST_FIRST.index(one["result"]))
     worst = {one["name"]: one for one in best_first}
-    return [worst[name] | {"failed_at": failed.get(name)} for name in sorted(worst)]
+    passed = {run["name"]: run["url"] for run in best_first if run["result"] == Result.PASS}
+    return [
+        worst[name] | {"failed_at": failed.get(name), "passed_at": passed.get(name)}
+        for name in sorted(worst)
+    ]

@@ -87,6 +87,11 @@ class _Recorder:
         has_failed = {name for name, result, _url in seen if result == Result.FAIL}
         for check in pull.checks:
             name = github_check(check.name)
+            # One workflow's job was cancelled, and another's passed. If a failure is known, the
+            # cancelled run may be its retry, and the other job's pass must not hide it.
+            is_cancelled = check.result == Result.BLOCKED
+            if is_cancelled and check.passed_at is not None and name not in has_failed:
+                check.result, check.url = Result.PASS, check.passed_at
             if not check.result or latest.get(name) == (check.result, check.url):
                 continue
             # A failure that was run again between two syncs still makes the check a flaky one.

@@ -16,6 +16,7 @@ class CheckResult(Struct):
     result: Result | None  # None while it runs
     url: str
     failed_at: str | None = None  # the address of an earlier run that failed
+    passed_at: str | None = None  # the address of a job of this name that passed
 
 
 class Remark(Struct):

@@ -263,14 +263,18 @@ def test_one_persons_approval_does_not_end_anothers_request(strict, github, conf
     assert acting(row)[0] == "git fetch origin && fairway sync"
 
 
-def test_a_required_check_that_runs_again_is_awaited_and_if_cancelled_goes_back(
-    strict, required, pull
-):
+def test_a_required_check_that_runs_again_is_awaited_until_it_is_cancelled(strict, required, pull):
     pull.review("APPROVED")
     for conclusion, doubts in (("SUCCESS", {}), (None, {"checks": "unknown"})):
         pull.check("build", conclusion)
         strict("sync")
         assert strict.doubts() == doubts
+    pull["statusCheckRollup"]["contexts"][-1]["conclusion"] = "CANCELLED"
+    strict("sync")
+    assert strict.doubts() == {}
+
+
+def test_a_required_check_whose_only_run_was_cancelled_goes_back(strict, required, pull):
     pull.check("build", "CANCELLED")
     strict("sync")
     assert "was skipped or cancelled" in strict.builder("next")["text"]
