@@ -1,12 +1,13 @@
-"""`fairway init`: the config, the store, and the ignore file that keeps the store out of git."""
+"""`fairway init`: the config, the store, and the ignore files that keep git clean."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from django.template.loader import render_to_string
 from msgspec import Struct, json
 
 from tasks import git
-from tasks.config import Config
+from tasks.config import Config, RequiredCheck, ReviewPolicy
 from tasks.errors import Refusal, warn
 from tasks.files import write_file
 from tasks.names import check_name
@@ -16,7 +17,10 @@ from tasks.store.location import describe, store_location
 from tasks.store.upgrade import upgrade
 from tasks.store.version import applied_migrations
 from tasks.text import clean
-from tasks.workspace import Workspace, activate
+from tasks.workspace import HOME, Workspace, activate
+
+# Where a guessed check writes its report, in whichever checkout it runs.
+REPORT = f"{HOME}/junit.xml"
 
 
 class Initialised(Struct):
@@ -25,6 +29,7 @@ class Initialised(Struct):
     config: str
     store: str
     created: bool
+    new_config: bool = False  # whether it wrote one from the template
 
 
 def initialise(
@@ -32,20 +37,27 @@ def initialise(
     *,
     name: str = "",
     roles: Sequence[str] = (),
-    strict: bool = False,
-    check: str = "",
+    solo: bool = False,
+    check: RequiredCheck | None = None,
+    worktree_setup: str = "",
 ) -> Initialised:
     """Create whatever is missing, and leave alone whatever is there.
 
-    `check` is the command of a new config's first required check.
+    The options describe a new config. One that git removed comes back, unless a new one is
+    described by a name or by roles.
     """
     activate(workspace)
-    text = _missing_config(workspace, name, roles, strict, check)
-    if not text and (name or roles):
+    is_missing, is_described = not workspace.config_path.exists(), bool(name or roles)
+    is_new = is_missing and (is_described or not workspace.config_source.exists())
+    if solo and not is_new:
+        require_solo(workspace)
+    text = ""
+    if is_new:
+        text = _config_text(workspace, name, roles, solo, check, worktree_setup)
+    elif is_missing:
+        text = workspace.config_source.read_bytes().decode() or "\n"
+    elif is_described:
         warn(f"--name and --role are for a new config. Edit {workspace.config_path}.")
-    if not text and strict and not workspace.config.gates.strict:
-        message = f"{workspace.config_path} exists. Set strict = true under [gates] there."
-        raise Refusal("config_exists", message)
     connect(workspace)
     if not applied_migrations() and (lost := lost_store(workspace)):
         warn(f"{lost.message} The new one is empty, and its ids start again.")
@@ -53,6 +65,7 @@ def initialise(
     if text:
         write_file(workspace.config_path, text)
     ignore_the_store(workspace)
+    _ignore_the_report(workspace)
     keep(workspace)
     return Initialised(
         name=workspace.name,
@@ -60,23 +73,53 @@ def initialise(
         config=str(workspace.config_path),
         store=describe(store_location(workspace)),
         created=bool(text or migrated),
+        new_config=is_new,
     )
 
 
-def _missing_config(
-    workspace: Workspace, name: str, roles: Sequence[str], strict: bool, check: str
-) -> str:
-    """Empty if there is one. One that git removed comes back, unless a new one is described."""
-    if workspace.config_path.exists():
-        return ""
-    is_described = name or roles or (strict and not workspace.config.gates.strict)
-    if workspace.config_source.exists() and not is_described:
-        return workspace.config_source.read_bytes().decode() or "\n"
-    return _config_text(workspace, name, roles, strict, check)
+def require_solo(workspace: Workspace) -> None:
+    """Refuse `--solo` for a config that is there and says otherwise."""
+    if workspace.config.gates.review != ReviewPolicy.SELF:
+        raise Refusal(
+            "config_exists",
+            "--solo is for a new config, and this workspace has one. "
+            f'Set review = "self" under [gates] in {workspace.config_path}.',
+        )
+
+
+def check_table(check: RequiredCheck) -> str:
+    """Return a check as the config spells it."""
+    lines = ["[[checks]]", f"name = {_toml_string(check.name)}", f"run = {_toml_string(check.run)}"]
+    if check.junit:
+        lines.append(f"junit = {_toml_string(check.junit)}")
+    if check.tests:
+        lines.append(f"tests = [{', '.join(map(_toml_string, check.tests))}]")
+    return "\n".join(lines)
+
+
+def _ignore_the_report(workspace: Workspace) -> None:
+    """Have git ignore the report, also in a worktree whose commit lacks the home's ignore file."""
+    if any(check.junit == REPORT for check in workspace.config.checks):
+        _add_line(workspace.home / ".gitignore", REPORT.removeprefix(HOME))
+        if workspace.git_dir:
+            _add_line(workspace.git_dir / "info" / "exclude", f"/{REPORT}")
+
+
+def _add_line(file: Path, line: str) -> None:
+    before = file.read_bytes() if file.exists() else b""
+    if line.encode() not in before.splitlines():
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a") as stream:
+            stream.write(f"{line}\n" if before[-1:] in b"\n" else f"\n{line}\n")
 
 
 def _config_text(
-    workspace: Workspace, name: str, roles: Sequence[str], strict: bool, check: str
+    workspace: Workspace,
+    name: str,
+    roles: Sequence[str],
+    solo: bool,
+    check: RequiredCheck | None,
+    worktree_setup: str,
 ) -> str:
     roles = [check_name(role, "role") for role in roles] or [role.name for role in Config().roles]
     usual = filter(git.branch_heads().get, ("main", "master", "trunk", "develop"))
@@ -84,13 +127,18 @@ def _config_text(
     context = {
         "name": _toml_string(clean(name or workspace.root.name.removesuffix(".git"), "name")),
         "main_branch": _toml_string(main or git.current_branch() or "main"),
-        "strict": strict,
-        "check": check and _toml_string(check),
+        "review": ReviewPolicy.SELF if solo else ReviewPolicy.INDEPENDENT,
+        "git": bool(workspace.git_dir),
+        "check": check,
+        "check_table": check and check_table(check),
+        "worktree_setup": _toml_string(worktree_setup),
         "roles": dict.fromkeys(roles),
     }
     return render_to_string("config.toml", context, using="text")
 
 
 def _toml_string(text: str) -> str:
+    if '"' in text and "'" not in text and text.isprintable():
+        return f"'{text}'"  # A command is easier to read and to edit with no backslashes.
     # TOML's basic strings are JSON's, except that DEL must be escaped too.
     return json.encode(text).decode().replace("\x7f", r"\u007f")

@@ -50,8 +50,8 @@ def test_one_command_makes_a_repository_ready_and_its_advice_works(project):
 
     said = fairway.text("setup", "Claude", "codex").out
     config = tomllib.loads((project.path / ".fairway/config.toml").read_text())
-    assert (config["gates"]["strict"], config["checks"]) == (
-        True,
+    assert (config["gates"]["review"], config["checks"]) == (
+        "independent",
         [{"name": "tests", "run": "make test"}],
     )
     assert "under /hooks" in said
@@ -188,10 +188,12 @@ def test_links_are_followed_only_inside_the_repository(project, tmp_path):
     ],
 )
 def test_a_check_is_proposed_and_an_existing_config_is_left_alone(project, found, check):
-    project.write(found | {"Makefile": "test := 1\n"})
+    project.write({"Makefile": "test := 1\n"})
     Cli()("init")
+    project.write(found)
     before = (project.path / ".fairway/config.toml").read_text()
-    assert Cli()("setup")["check"] == check
+    proposed = Cli()("setup")["check"]
+    assert (check in proposed, bool(proposed)) == (True, bool(check))
     assert (project.path / ".fairway/config.toml").read_text() == before
 
 

@@ -33,7 +33,9 @@ def test_init_writes_the_defaults_and_changes_nothing_the_second_time(anywhere, 
     path = tmp_path / ".fairway" / "config.toml"
     config, unknown = load_config(path)
     assert config.fairway.project_name == 'The "shop" {{x}}\\'
-    assert (msgspec.structs.replace(config, fairway=Config().fairway), unknown) == (Config(), [])
+    defaults = Config(fairway=config.fairway)
+    defaults.gates = msgspec.structs.replace(defaults.gates, git=False, strict=True)
+    assert (config, unknown) == (defaults, [])
     before = path.read_bytes()
     assert anywhere("init", "--role", "other")["created"] is False
     assert path.read_bytes() == before
