@@ -20,10 +20,12 @@ from notifications.transports.base import TransportError
 from notifications.waits.actions import Action
 from notifications.waits.selectors import list_review_waits
 from tasks import git
-from tasks.config import Config, NotifierMode, TargetType
+from tasks.config import ChecksPolicy, Config, NotifierMode, TargetType
+from tasks.config_file import settings_in
 from tasks.errors import Refusal, suggest
 from tasks.gates import Check, Outcome
 from tasks.models.trackers import Service
+from tasks.older_configs import older_keys
 from tasks.store.check import check_store
 from tasks.store.connection import connect, store_failure
 from tasks.store.location import STORE, is_postgres
@@ -49,7 +51,10 @@ def examine(workspace: Workspace) -> Iterator[Check]:
         return
     unused = f", with keys that are not used: {', '.join(unknown)}" if unknown else ""
     advice = dict(_config_advice(workspace, config))
-    yield _advised("config", f"{workspace.config_path}{unused}", advice)
+    if fault := workspace.reading.fault:
+        yield Check("config", False, fault, suggest("config", "validate"))
+    else:
+        yield _advised("config", f"{workspace.config_path}{unused}", advice)
     try:
         yield from _store(workspace)
     except (Refusal, Error) as error:
@@ -70,12 +75,16 @@ def _advised(name: str, detail: str, advice: dict[str, str]) -> Check:
 
 
 def _config_advice(workspace: Workspace, config: Config) -> Iterator[tuple[str, str]]:
-    if workspace.config_source != workspace.config_path:
+    if workspace.has_config and not workspace.config_path.exists():
         yield "It is missing, and its last settings still hold", suggest("init")
-    if not config.gates.strict:
-        yield "Unproven work can be closed. Set strict = true under [gates] to refuse it", ""
-    if not config.checks:
-        yield "It has no [[checks]], so nothing says what counts as proof", ""
+    if uncommitted := workspace.uncommitted_rules:
+        yield uncommitted.detail[0].upper() + uncommitted.detail[1:], uncommitted.command
+    written = workspace.config_place.written()
+    if written and written.parsed and (older := older_keys(settings_in(written.source.text))):
+        yield f"It has keys of an older release: {', '.join(older)}", suggest("config", "upgrade")
+    if not config.checks and config.gates.checks == ChecksPolicy.REQUIRED:
+        advice = 'Add [[checks]], or checks = "none" under [gates], and commit that'
+        yield f"It has no checks, so no change can be done. {advice}", ""
 
 
 def _store(workspace: Workspace) -> Iterator[Check]:
@@ -93,7 +102,7 @@ def _store(workspace: Workspace) -> Iterator[Check]:
             f"domain {domain}",
             False,
             f"reviews wait on it, and the config does not know it. Add to {workspace.config_path}:",
-            f'[[roles]] with name = "{domain}", or an alias under [review_domain_aliases]',
+            f'[[roles]] with name = "{domain}", or a committed alias under [review_domain_aliases]',
         )
 
 
@@ -126,7 +135,8 @@ def _git(workspace: Workspace, config: Config) -> Check:
         return Check("git", False, version, "Install git {}.{} or later.".format(*OLDEST_GIT))
     if heads and config.fairway.main_branch not in heads.split():
         detail = f"there is no branch {config.fairway.main_branch}"
-        return Check("git", False, detail, f"Set [fairway] main_branch in {workspace.config_path}.")
+        fix = f"Set [fairway] main_branch in {workspace.config_path}, and commit that."
+        return Check("git", False, detail, fix)
     if git.is_shallow():
         detail = f"{version}. The clone is shallow, so it may not show where a branch began"
         return Check("git", True, detail, git.FETCH_ALL_HISTORY, Outcome.WARN)
@@ -205,5 +215,6 @@ def _tracker(config: Config, service: Service) -> Check:
         return Check(service, True, f"{variable} is set. {age}", suggest("sync"), Outcome.UNKNOWN)
     advice = {}
     if github and not github.reviewers:
-        advice["No review there counts until [github.reviewers] maps its author to a domain"] = ""
+        until = "a committed [github.reviewers] maps its author to a domain"
+        advice[f"No review there counts until {until}"] = ""
     return _advised(service, f"{repository_of(github)}. {age}" if github else age, advice)

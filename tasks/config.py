@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field, structs
+from msgspec import Meta, Struct, field
 
 from tasks.names import COORDINATOR, NAME_PATTERN
 
@@ -311,14 +311,6 @@ class Config(Struct):
         for index, target in enumerate(self.provider_targets):
             if target.type == TargetType.WEBHOOK and not self.notifier(target.target):
                 raise ValueError(f"`provider_targets[{index}].target` names no external notifier")
-
-    def under_the_rules_of(self, own: "Config") -> "Config":
-        """With all that decides a verdict taken from another config."""
-        rules: tuple[str, ...] = ("fairway", "states", "gates", "checks", "packs", "review_routes")
-        rules += ("review_domain_aliases", "linear", "github")
-        taken = {name: getattr(own, name) for name in rules}
-        taken["fairway"] = structs.replace(own.fairway, db_path=self.fairway.db_path)
-        return structs.replace(self, **taken)
 
     def canonical(self, name: str) -> str:
         """What a role or domain is compared by: lower case, with an alias resolved."""

@@ -1,4 +1,4 @@
-"""Reading `config.toml`: a wrong value is an error, and an unknown key is only reported."""
+"""Reading `config.toml`: a wrong value or a misspelt key is an error, and other keys are unused."""
 
 import re
 import tomllib
@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, get_args
 
 import msgspec
 
-from tasks.config import Config, Duration
+from tasks.config import Config, Duration, Gates
 from tasks.errors import Refusal, suggest
 from tasks.files import read_file
+from tasks.older_configs import OLDER_KEYS, converted
 from tasks.privacy import mask
 from tasks.times import parse_duration
 from tasks.validation import cause_of
@@ -28,15 +29,34 @@ class ConfigFile(NamedTuple):
     unknown_keys: list[str]
 
 
+class ConfigText(NamedTuple):
+    name: str  # where it is from, for messages
+    text: str
+    in_repository: bool = True
+
+
 def load_config(path: Path) -> ConfigFile:
+    return parse_config(ConfigText(str(path), read_file(path)))
+
+
+def parse_config(source: ConfigText) -> ConfigFile:
     try:
-        raw = _lower_keys(_parse(read_file(path)))
+        written = settings_in(source.text)
+        raw = converted(written, in_repository=source.in_repository)
+        unknown = list(_unknown_keys(raw, Config, ""))
+        raw["gates"] = written.get("gates", {}) | raw["gates"]  # `Gates` still has the older keys.
         config = msgspec.convert(raw, Config, dec_hook=_duration, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         cause = re.sub(r"`str` matching regex '\^\[A-Za-z0-9\]\[.*", _A_NAME, cause_of(error))
-        message = mask(f"{path}: {cause}.")
+        message = mask(f"{source.name}: {cause}.")
         raise Refusal("invalid_config", message, suggest("config", "validate")) from None
-    return ConfigFile(config, list(_unknown_keys(raw, Config, "")))
+    return ConfigFile(config, unknown)
+
+
+def settings_in(text: str) -> dict[str, Any]:
+    """Return the settings as they are written, with keys in lower case. Raises ValueError."""
+    settings: dict[str, Any] = _lower_keys(_parse(text))
+    return settings
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -84,5 +104,22 @@ def _unknown_keys(raw: Any, shape: Any, path: str) -> Iterator[str]:
             here = f"{path}.{key}".lstrip(".")
             if key in shape.__struct_fields__:
                 yield from _unknown_keys(value, shape.__annotations__[key], here)
+            elif meant := _meant(key, shape):
+                right = f"{path}.{meant}".lstrip(".")
+                raise ValueError(f"`{here}` is not a known key. The right spelling is `{right}`")
             else:
                 yield here
+
+
+def _meant(key: str, shape: Any) -> str:
+    """Return the known key that this one is a slip of, if there is one."""
+    known = (*shape.__struct_fields__, *(OLDER_KEYS if shape is Gates else ()))
+    return next((name for name in known if _is_slip(key.replace("-", "_"), name)), "")
+
+
+def _is_slip(typed: str, known: str) -> bool:
+    """Return whether at most one letter is added, missing, wrong, or swapped with the next."""
+    while typed and typed[:1] == known[:1]:
+        typed, known = typed[1:], known[1:]
+    is_swap = typed[:2] == known[:2][::-1] and typed[2:] == known[2:]
+    return is_swap or typed[1:] in (known, known[1:]) or typed == known[1:]

@@ -1,38 +1,24 @@
 """Asking git. A call fetches nothing unasked, times out, and takes no stored name as an option."""
 
-import os
 import re
-import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
 from tasks.errors import Refusal, warn
+from tasks.git_process import GitError as GitError
+from tasks.git_process import run_git
+from tasks.git_process import without_hook_variables as without_hook_variables
+from tasks.git_process import without_hooks as without_hooks
 from tasks.names import refuse_credential
 from tasks.privacy import mask
-from tasks.text import one_line
 from tasks.workspace import current_workspace
 
-TIMEOUT_SECONDS = 30
-# Git sets these for its hooks, and they would override the folder that we ask about.
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
-# A partial clone would fetch what it lacks. An older git knows only the second way to stop that.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
-# `git replace` could make one commit pass for another.
-_SETTINGS = {
-    "LC_ALL": "C",
-    "GIT_NO_REPLACE_OBJECTS": "1",
-    "GIT_LITERAL_PATHSPECS": "1",
-    "GIT_TERMINAL_PROMPT": "0",
-}
-FETCH_ALL_FILES = "git fetch --refetch --no-filter"
 FETCH_ALL_HISTORY = "git fetch --unshallow"
 
-
-class GitError(Refusal):
-    """Git is missing, there is no repository, or git gave no answer."""
+_asking: ContextVar[Callable[..., str]] = ContextVar("asking", default=run_git)
 
 
 def git(
@@ -46,7 +32,8 @@ def git(
 
     `ok` lists the exit statuses to accept. `objects` replaces the repository's object directory.
     """
-    return _asking.get()(args, cwd or current_workspace().worktree, ok, stdin, objects)
+    folder = cwd or current_workspace().worktree
+    return _asking.get()(*args, cwd=folder, ok=ok, stdin=stdin, objects=objects)
 
 
 @contextmanager
@@ -55,65 +42,11 @@ def remembering() -> Iterator[None]:
 
     So the block must not change the repository, or wait for anything that does.
     """
-    token = _asking.set(cache(_ask) if _asking.get() is _ask else _asking.get())
+    token = _asking.set(cache(run_git) if _asking.get() is run_git else _asking.get())
     try:
         yield
     finally:
         _asking.reset(token)
-
-
-@contextmanager
-def without_hooks() -> Iterator[None]:
-    """For a process that may not run the project's programs."""
-    token = _hooks_off.set(True)
-    try:
-        yield
-    finally:
-        _hooks_off.reset(token)
-
-
-def without_hook_variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
-
-
-def _ask(
-    args: tuple[str, ...], cwd: Path, ok: tuple[int, ...], stdin: str, objects: Path | None
-) -> str:
-    environment = without_hook_variables() | _SETTINGS
-    # A checkout may need what a partial clone or LFS has left out, and takes as long as it takes.
-    checks_out = args[0] == "switch" or args[:2] == ("worktree", "add")
-    if args[0] != "fetch" and not checks_out:
-        environment |= _OFFLINE
-    options = ["--no-optional-locks"]
-    if _hooks_off.get():
-        options += ["-c", "core.hooksPath=/dev/null"]
-    if objects:
-        environment["GIT_OBJECT_DIRECTORY"] = str(objects)
-    try:
-        done = subprocess.run(
-            ["git", *options, "-C", cwd, *args],
-            env=environment,
-            input=stdin.encode(),
-            capture_output=True,
-            timeout=None if checks_out else TIMEOUT_SECONDS,
-        )
-    except FileNotFoundError:
-        raise GitError("no_git", "This needs git, which is not installed.") from None
-    except subprocess.TimeoutExpired:
-        raise GitError("git_failed", f"git {args[0]} took over {TIMEOUT_SECONDS} s.") from None
-    if done.returncode in ok:
-        return done.stdout.decode(errors="replace")
-    if b"not a git repository" in done.stderr:
-        raise GitError("no_git", "This needs a git repository, and there is none.", "git init")
-    cause = mask(one_line(done.stderr.decode(errors="replace")))
-    if re.search("lazy fetching|promisor remote", cause):
-        message = "This is a partial clone that lacks files, and Fairway fetches nothing by itself."
-        raise GitError("partial_clone", message, FETCH_ALL_FILES)
-    raise GitError("git_failed", f"git {args[0]} failed: {cause}")
-
-
-_asking = ContextVar("asking", default=_ask)
-_hooks_off = ContextVar("hooks_off", default=False)
 
 
 def is_in_a_checkout(folder: Path) -> bool:

@@ -4,19 +4,25 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
 
 from tasks.config import Config
-from tasks.config_file import ConfigFile, load_config
+from tasks.config_file import ConfigFile
 from tasks.errors import Refusal, suggest
 from tasks.files import current_folder, typed_path
 from tasks.privacy import mask
+from tasks.rules.committed import Repository
+from tasks.rules.reading import ConfigPlace, Reading, forget_configs, read_config
+from tasks.rules.uncommitted import UncommittedRules, find_uncommitted
 
 HOME = ".fairway"
 CONFIG = "config.toml"
 CLONE = "clone"
+# Named like the store's own files, which git is told to ignore.
+COMMITTED = "state.db-committed"
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,8 @@ class Workspace:
     db: str = ""  # a path or URL that replaces the config's `db_path`
     git_dir: Path | None = None  # the repository's common folder
     worktree_name: str = ""  # git's name for a linked worktree, which stays when it is moved
-    # The configs of workspaces whose store this is. A strict one has the last word on the rules.
-    owners: tuple[Path, ...] = ()
+    # The workspaces whose store this is. The first that has a config gives the rules.
+    owners: tuple["Workspace", ...] = ()
 
     @property
     def safe_folder(self) -> Path:
@@ -57,17 +63,44 @@ class Workspace:
         )
 
     @property
+    def has_config(self) -> bool:
+        """Whether it has a config file, or has been used and has one on the main branch."""
+        if self.config_source.is_file():
+            return True
+        is_own = self.config_path == self.home / CONFIG
+        return is_own and (self.safe_folder / COMMITTED).exists() and self.config_place.exists()
+
+    @cached_property
+    def config_place(self) -> ConfigPlace:
+        is_own = self.config_path == self.home / CONFIG
+        return ConfigPlace(
+            self.config_path, self.config_copy, _repository_of(self), is_own, self.safe_folder
+        )
+
+    @property
+    def reading(self) -> Reading:
+        """The config as it is now, so that long runs follow edits and commits."""
+        owners = [owner.config_place for owner in self.owners]
+        return _held.get() or read_config(self.config_place, owners)
+
+    @property
     def config_file(self) -> ConfigFile:
-        """Read again once it changes, so that dashboards and other long runs follow edits."""
-        chosen = _read(self.config_source)
-        for own in (_read(path).config for path in self.owners if path != self.config_source):
-            if own.gates.strict:
-                return chosen._replace(config=chosen.config.under_the_rules_of(own))
-        return chosen
+        return self.reading.file
 
     @property
     def config(self) -> Config:
-        return self.config_file.config
+        """The file's settings, with the rules that hold."""
+        return self.reading.file.config
+
+    @property
+    def rules(self) -> Config:
+        """The whole of the config that the rules come from."""
+        return self.reading.rules
+
+    @property
+    def uncommitted_rules(self) -> UncommittedRules | None:
+        """How the file's rules differ from those of the main branch, if they do."""
+        return find_uncommitted(self.reading)
 
     @property
     def name(self) -> str:
@@ -82,6 +115,7 @@ class Workspace:
 
 
 _active: Workspace | None = None
+_held: ContextVar[Reading | None] = ContextVar("held", default=None)
 
 
 def activate(workspace: Workspace) -> None:
@@ -93,7 +127,17 @@ def deactivate() -> None:
     """Forget the workspace, and every config that has been read."""
     global _active
     _active = None
-    _load.cache_clear()
+    forget_configs()
+
+
+@contextmanager
+def holding_the_config() -> Iterator[Reading]:
+    """Inside this block the config stays as it is now, so asking for it never starts git."""
+    token = _held.set(reading := current_workspace().reading)
+    try:
+        yield reading
+    finally:
+        _held.reset(token)
 
 
 @contextmanager
@@ -125,7 +169,7 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
         db = str(here / typed_path(db))
 
     places = list(_places(here, beyond_repository=must_exist))
-    found = next((place for place in places if place.config_source.is_file()), None)
+    found = next((place for place in places if place.has_config), None)
     workspace = found or _repository_or_folder(places)
     if config:
         path, own = typed_path(config).resolve(), workspace
@@ -135,9 +179,9 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
             if there.git_dir == own.git_dir:  # A worktree's copy of the config hides no worktree.
                 workspace = replace(workspace, worktree_name=own.worktree_name)
         shares_store = workspace.home == own.home or "://" in db
-        owners = (own.config_source,) if shares_store else ()
+        owners = (own, workspace) if shares_store else (workspace,)
         workspace = replace(workspace, config_path=path, owners=owners)
-    if must_exist and not workspace.config_source.is_file() and (config or not db):
+    if must_exist and not workspace.has_config and (config or not db):
         missing = f"config file at {config}" if config else f"workspace in {here} or above it"
         raise Refusal("no_workspace", f"There is no Fairway {missing}.", suggest("init"))
     return replace(workspace, db=db)
@@ -150,21 +194,20 @@ def owned_by(workspace: Workspace, store: Path) -> Workspace:
         () if folder == workspace.safe_folder else _places(folder, beyond_repository=False)
     ):
         if folder in (place.home, place.safe_folder):
-            return replace(workspace, owners=(place.config_source, *workspace.owners))
+            return replace(workspace, owners=(place, *workspace.owners))
     return workspace
 
 
-def _read(path: Path) -> ConfigFile:
-    try:
-        stat = path.stat()
-    except FileNotFoundError:
-        return ConfigFile(Config(), [])
-    return _load(path, (stat.st_mtime_ns, stat.st_size))
-
-
-@lru_cache(maxsize=4)
-def _load(path: Path, _version: tuple[int, int]) -> ConfigFile:
-    return load_config(path)
+def _repository_of(workspace: Workspace) -> Repository | None:
+    """Return the repository that the workspace is in, at its top or in one of its folders."""
+    cache, root = workspace.safe_folder / COMMITTED, workspace.root
+    if root == workspace.git_dir:
+        return Repository(root, None, root, f"{HOME}/{CONFIG}", cache)
+    for top in (root, *root.parents):
+        if git_dir := _common_git_dir(top):
+            path = (root / HOME / CONFIG).relative_to(top).as_posix()
+            return Repository(git_dir, top, own_git_dir(top).resolve(), path, cache)
+    return None
 
 
 def _plain(folder: Path) -> Workspace:

@@ -184,10 +184,14 @@ def workspace(request, tmp_path, monkeypatch, engine, new_store):
 
 @pytest.fixture
 def configure(workspace):
-    """Adds TOML to the config."""
+    """Adds TOML to the config, and commits that if it changes the rules of the main branch."""
 
     def add(toml):
         workspace.config_path.write_text(f"{workspace.config_path.read_text()}\n{toml}\n")
+        with chdir(workspace.root):
+            now = find_workspace()
+        if now.config_place.committed() and now.uncommitted_rules:
+            Repo(workspace.root).git("commit", "-m", "Rules", "--", workspace.config_path)
 
     return add
 

@@ -56,6 +56,11 @@ def _text(summary: CatchUp) -> list[Block]:
     if not summary.decisions.total:
         lines.append(f"\nNo decision waits for {summary.reader}.")
     lines += [f"  {line}" for line in folds_text(summary.folds)]
+    if summary.loosened:
+        lines.append("\nRules loosened")
+    for rule in summary.loosened:
+        where = f"main at {rule.commit[:12]}" if rule.commit else "in the file"
+        lines.append(f"  {cell(rule.text)} ({where})")
     lines += _waits("Stuck", summary.stuck, with_commands=False)
     for heading, section in summary.sections.items():
         lines += _section(heading, section)

@@ -6,6 +6,7 @@ from cli.output import table_of
 from notifications.trackers.sync import Reading, read_trackers
 from tasks.landing import sync as landing
 from tasks.landing.structs import Synced
+from tasks.store.transaction import record_loosened_rules
 from tasks.structs import Listing
 
 
@@ -25,6 +26,7 @@ def sync() -> SyncResult:
     With [gates] strict, it closes each landed task whose verdict holds. It fetches only with
     [sync] fetch = true. A tracker that cannot be read is a warning.
     """
+    record_loosened_rules(actor())
     news, readings = read_trackers()
     # Linear is of use in a workspace with no repository too.
     news += landing.sync_if_possible(actor()) if readings else landing.sync(actor())

@@ -13,6 +13,7 @@ from tasks import times
 from tasks.actors import Actor
 from tasks.landing.sync import sync_if_possible
 from tasks.store.keeping import backups_folder
+from tasks.store.transaction import record_loosened_rules
 from tasks.store.upgrade import back_up
 from tasks.store.waiting import repeat
 from tasks.workspace import current_workspace
@@ -26,6 +27,7 @@ def make_rounds(every: timedelta) -> NoReturn:
 
 
 def _round(tester: QueueTester) -> None:
+    record_loosened_rules(Actor())
     news, _readings = read_trackers(for_a_tick=True)
     for one in (*news, *sync_if_possible(Actor())):
         _say(f"{one.task_id} {one.change}: {one.detail}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -104,14 +105,21 @@ async def _send_events(request: HttpRequest, head: int, client: Client, send: Se
 
 
 async def _send_pulses(send: Send) -> None:
-    """They show a page that the server is awake, and when the config has been saved."""
+    """They show a page that the server is awake, and when the config has changed."""
     while True:
-        saved = 0
-        with suppress(OSError):
-            saved = current_workspace().config_path.stat().st_mtime_ns
-        body = b"event: pulse\ndata: %d\n\n" % saved
+        body = b"event: pulse\ndata: %d\n\n" % await read(_config_version, asks_git=True)
         await send({"type": "http.response.body", "body": body, "more_body": True})
         await asyncio.sleep(PULSE_SECONDS)
+
+
+def _config_version() -> int:
+    """Return a number that changes when the config is saved, or committed on the main branch."""
+    with suppress(OSError):
+        workspace = current_workspace()
+        committed = workspace.config_place.committed()
+        checksum = zlib.crc32(committed.text.encode()) if committed else 0
+        return workspace.config_path.stat().st_mtime_ns + checksum
+    return 0
 
 
 def _resume_after(request: HttpRequest, head: int) -> int:

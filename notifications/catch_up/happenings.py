@@ -6,22 +6,34 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
-from notifications.catch_up.structs import Happening
+from notifications.catch_up.structs import Happening, LoosenedRule
 from notifications.failures import explained
 from notifications.models import Notification
 from notifications.plan.structs import PlanItem
 from notifications.states import DELIVERED, FAILURES
 from notifications.waits.actions import Action
 from notifications.waits.structs import cause_in
+from tasks import times
 from tasks.backlog.selectors import unfinished
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.selectors import standing_evidence
-from tasks.models import Checkpoint, Event, Landing, Override, QueueResult, Review, StatusChange
+from tasks.models import (
+    Checkpoint,
+    Event,
+    Landing,
+    Loosening,
+    Override,
+    QueueResult,
+    Review,
+    StatusChange,
+)
 from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.landing import Queued
 from tasks.models.proof import How
+from tasks.store.loosening import unrecorded_loosenings
+from tasks.structs import rows
 from tasks.text import status_words
-from tasks.workspace import current_config
+from tasks.workspace import current_config, current_workspace
 
 
 def landed(since: datetime) -> list[Happening]:
@@ -104,6 +116,15 @@ def closed(since: datetime) -> list[Happening]:
     )
 
 
+def loosened(since: datetime) -> list[LoosenedRule]:
+    """Return the rules that were loosened, and those that the next write will record."""
+    reading = current_workspace().reading
+    now, commit = times.now(), reading.commit
+    news = [LoosenedRule(text, now, commit) for text in unrecorded_loosenings(reading)]
+    recorded = Loosening.objects.filter(id__in=_event_ids(since)).order_by("-id")
+    return news + rows(LoosenedRule, recorded, at="created_at")
+
+
 def added(since: datetime) -> list[Happening]:
     return _told(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
 
@@ -147,13 +168,16 @@ def _told(
     facts: QuerySet[Any], since: datetime, words: Callable[..., str], *columns: str
 ) -> list[Happening]:
     """`words` gets the values of `columns`."""
-    # A fact has the id and the time of its event, and only the log is indexed by time.
-    events = Event.objects.filter(created_at__gte=since)
-    lately = facts.filter(id__in=events.values("id")).order_by("-id")
+    lately = facts.filter(id__in=_event_ids(since)).order_by("-id")
     records = lately.values_list("task", "task__title", "created_at", "actor", *columns)
     return [
         Happening(task, title, at, actor, words(*rest)) for task, title, at, actor, *rest in records
     ]
+
+
+def _event_ids(since: datetime) -> QuerySet[Any, Any]:
+    """A fact has the id and the time of its event, and only the log is indexed by time."""
+    return Event.objects.filter(created_at__gte=since).values("id")
 
 
 def _because(what: str, reason: str | None) -> str:

@@ -54,4 +54,5 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
         closed=section(happenings.closed(since)),
         added=section(happenings.added(since)),
         under_way=section(happenings.under_way(plan.items)),
+        loosened=happenings.loosened(since),
     )

@@ -20,6 +20,12 @@ class Section(Listing[Happening]):
     more: list[str]  # the ids of the next few tasks that are left out
 
 
+class LoosenedRule(Struct):
+    text: str
+    at: datetime  # when it was first noticed
+    commit: str  # where main was then; empty if the rules were the file's
+
+
 class CatchUp(Struct):
     since: datetime
     reader: str
@@ -33,6 +39,7 @@ class CatchUp(Struct):
     closed: Section  # with no landing in the period
     added: Section
     under_way: Section
+    loosened: list[LoosenedRule]  # all of them, whatever the limit
 
     @property
     def sections(self) -> dict[str, Section]:

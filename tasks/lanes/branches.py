@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from tasks.errors import suggest
-from tasks.git import GitError, contains, git, resolve
+from tasks.git import GitError, contains, git
+from tasks.git_process import find_tips
 from tasks.workspace import current_config
 
 REFLOG_LIMIT = 200
@@ -40,23 +41,16 @@ def main_branch() -> Base:
 
 def find_base(base: str) -> Base:
     """`base` is a local branch, any other revision, or a branch that only `origin` has."""
-    own, usual = f"refs/heads/{base}", f"refs/remotes/origin/{base}"
-    listed = git("for-each-ref", "--format=%(refname) %(objectname) %(upstream)", own, usual)
-    found = {ref: rest for ref, *rest in (line.split(" ") for line in listed.splitlines())}
-    local, upstream = found.get(own) or (resolve(base), "")
-    if not upstream.startswith("refs/remotes/"):
-        upstream = usual
-    theirs = found.get(usual, [""])[0] if upstream == usual else resolve(upstream)
-    refs = tuple(ref for ref, exists in ((own, own in found), (upstream, theirs)) if exists)
-    remote = Base(upstream.removeprefix("refs/remotes/"), theirs, refs)
-    if local and (not theirs or contains(local, theirs)):
-        return Base(base, local, refs)
-    if theirs:
-        return remote if not local or contains(theirs, local) else Base(base, local, refs, remote)
+    tips = find_tips(git, base)
+    remote = Base(tips.upstream.removeprefix("refs/remotes/"), tips.theirs, tips.refs)
+    if tips.is_behind:
+        return remote
+    if tips.local:
+        return Base(base, tips.local, tips.refs, remote if tips.has_diverged else None)
     raise GitError(
         "base_missing",
         f"The base branch {base} has no commit here. Commit to it, or correct the lane's --base "
-        "or [fairway] main_branch.",
+        "or the committed [fairway] main_branch.",
         suggest("lane", "list"),
     )
 

@@ -201,9 +201,9 @@ def _changed_file(file: FileDiff) -> ChangedFile:
 
 def _without_own(files: list[ChangedFile]) -> list[ChangedFile]:
     """Leave out Fairway's own: its folder, its packs and its store."""
-    config = current_config()
-    store = Path(config.fairway.db_path)
-    folders = (f"{HOME}/", f"{Path(config.packs.dir)}/")
+    rules = current_workspace().rules
+    store = Path(rules.fairway.db_path)
+    folders = (f"{HOME}/", f"{Path(rules.packs.dir)}/")
     stores = (str(store), f"{store}-wal", f"{store}-shm")
     return [
         file

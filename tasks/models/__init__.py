@@ -16,6 +16,7 @@ from tasks.models.memory import Memory, MemoryRevision
 from tasks.models.proof import Carry, Holding, Landing, MergeState, Override
 from tasks.models.questions import Answer, Question
 from tasks.models.reviewing import Finding, Submission
+from tasks.models.rules import Loosening
 from tasks.models.search import SearchText
 from tasks.models.task import Dependency, FieldChange, StatusChange, Tag, Task
 from tasks.models.trackers import Dismissal, IssueLink, IssueVersion, PullRequest, TrackerState
@@ -39,6 +40,7 @@ __all__ = [
     "IssueVersion",
     "Landing",
     "Lane",
+    "Loosening",
     "Memory",
     "MemoryRevision",
     "MergeState",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tasks.errors import Refusal, suggest, warn
 from tasks.files import locked, write_file
+from tasks.rules.committed import save_committed
 from tasks.store.location import STORE, describe, store_location
 from tasks.workspace import CLONE, Workspace
 
@@ -39,15 +40,18 @@ def relink(workspace: Workspace) -> None:
 def keep(workspace: Workspace) -> None:
     """Note the store and the config. A caller that may not write there can still work."""
     with suppress(OSError, Refusal):
+        reading = workspace.reading
         if not workspace.db:
             _update(workspace.safe_folder / _SEEN, workspace.config.fairway.db_path.encode())
-        if workspace.config_source != workspace.config_path:
+        if not workspace.config_path.exists() and workspace.has_config:
             warn(
                 f"{workspace.config_path} is missing, so its last settings still hold. "
                 f"Unless git is going to put it back, run: {suggest('init')}"
             )
-        elif workspace.config_copy and workspace.config_path.exists():
+        elif workspace.config_copy and workspace.config_path.exists() and not reading.is_stand_in:
             _update(workspace.config_copy, workspace.config_path.read_bytes())
+        if reading.place.repository and reading.place.folder.is_dir():
+            save_committed(reading.place.repository)
         if workspace.git_dir and not workspace.clone:
             workspace.safe_folder.mkdir(exist_ok=True)
             with locked(workspace.safe_folder):

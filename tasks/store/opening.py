@@ -4,8 +4,10 @@ import time
 
 from django.db import InterfaceError, OperationalError, connection
 
+from tasks.errors import warn
 from tasks.store.connection import let_go
 from tasks.store.keeping import keep
+from tasks.store.last_rules import note_first_rules
 from tasks.store.version import needs_upgrade
 from tasks.workspace import current_workspace
 
@@ -31,4 +33,8 @@ def reopen(*, patience: float = 0) -> None:
         from tasks.store.upgrade import upgrade
 
         upgrade()
-    keep(current_workspace())
+    workspace = current_workspace()
+    if fault := workspace.reading.fault:
+        warn(f"{fault} Until that is corrected, its last settings hold.")
+    keep(workspace)
+    note_first_rules()

@@ -8,11 +8,14 @@ from django.db.models import JSONField, Model, TextField
 
 from tasks import times
 from tasks.actors import Actor
-from tasks.models import Entry, Event
+from tasks.models import Entry, Event, Loosening
 from tasks.search.index import index_changes
 from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import engine, last_event_id
+from tasks.store.last_rules import note_rules, rules_have_changed
+from tasks.store.loosening import unrecorded_loosenings
 from tasks.text import cleaned
+from tasks.workspace import current_workspace, holding_the_config
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
@@ -88,10 +91,25 @@ def write(actor: Actor) -> Iterator[Writer]:
 
     Nothing slow belongs inside: no network call, no git, no subprocess.
     """
-    with engine().write_lock():
-        before = last_event_id()
-        yield Writer(actor)
-        index_changes(since=before)
+    with holding_the_config() as reading:
+        with engine().write_lock():
+            before = last_event_id()
+            yield (writer := Writer(actor))
+            # Here, since no rule can then be used for a change without being noticed.
+            if is_new := rules_have_changed(reading):
+                for text in unrecorded_loosenings(reading):
+                    writer.append(Loosening(text=text, commit=reading.commit))
+            index_changes(since=before)
+            last = last_event_id() if is_new else 0
+        if is_new:
+            note_rules(reading, last)
+
+
+def record_loosened_rules(actor: Actor) -> None:
+    """For a command that may have nothing else to write."""
+    if rules_have_changed(current_workspace().reading):
+        with write(actor):
+            pass
 
 
 def _clean_row(row: Model) -> Model:

@@ -15,7 +15,7 @@ SNAPSHOT = Path(__file__).with_name("published_interface.txt")
 
 
 def current_lines():
-    return {*_commands(), *_tools(), *_routes(), *_settings()}
+    return {*_commands(), *_tools(), *_routes(), *_settings(), *_older_settings()}
 
 
 def _commands():
@@ -75,6 +75,12 @@ def _settings(shape=None, path=""):
         for inner in (kind, *get_args(kind)):
             if isinstance(inner, type) and issubclass(inner, Struct):
                 yield from _settings(inner, f"{path}{name}.")
+
+
+def _older_settings():
+    from tasks.older_configs import OLDER_KEYS
+
+    return [f"setting gates.{key}" for key in OLDER_KEYS]
 
 
 def still_holds(line, current):

@@ -22,7 +22,7 @@ def load(tmp_path, text):
 def test_a_config_is_the_same_however_it_was_saved(tmp_path, text):
     config, unknown = load(tmp_path, text)
     assert config.sessions.stale_after == timedelta(hours=2)
-    assert (config.gates.allow_self_review, unknown) == (True, [])
+    assert (config.gates.review, unknown) == ("self", [])
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ def test_a_wrong_value_names_the_file_and_the_key(fairway, configure, workspace,
 
 
 def test_an_unknown_key_is_only_a_warning(fairway, configure):
-    configure('[worktree]\nroot = ".."\n[[roles]]\nname = "builder"\nbranch = "agent/builder"')
+    configure('[checkouts]\nroot = ".."\n[[roles]]\nname = "builder"\nbranch = "agent/builder"')
     outcome = fairway.text("list")
-    assert (outcome.status, "worktree, roles[0].branch" in outcome.err) == (0, True)
+    assert (outcome.status, "checkouts, roles[0].branch" in outcome.err) == (0, True)
     assert len(fairway("config", "validate")["warnings"]) == 2

@@ -39,6 +39,7 @@ def test_a_pass_is_one_line_and_holds_for_the_tree_and_the_command(strict, works
 
     config = workspace.config_path
     config.write_text(config.read_text().replace("sh test.sh", "sh -e test.sh"))
+    strict.main.commit()
     assert strict.doubts()["checks"] == "fail"
 
 
@@ -172,6 +173,7 @@ def test_old_logs_are_pruned(strict):
 def test_with_no_check_configured_nothing_is_proven_and_a_holder_cannot_supply_one(shop, workspace):
     config = workspace.config_path
     config.write_text(config.read_text().replace("[[checks]]", "[[unused]]"))
+    shop.main.commit()
     shop.start().commit({"src/new.py": "BUG\n"})
     assert shop.builder("check", status=1)["code"] == "no_checks"
     for _ in range(2):

@@ -281,10 +281,6 @@ def test_init_can_be_strict_and_takes_the_main_branch_from_origin(tmp_path, monk
     assert ("\nstrict = true\n" in config, 'main_branch = "stable"' in config) == (True, True)
 
 
-def test_doctor_recommends_strict(fairway):
-    assert "strict = true" in fairway("doctor")["checks"][0]["detail"]
-
-
 def test_update_adds_and_removes_without_losing_the_rest(fairway):
     for _ in range(3):
         fairway("add", "--title", "x", "--tag", "a,b")

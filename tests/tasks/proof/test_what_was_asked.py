@@ -224,5 +224,6 @@ def test_the_policy_says_whether_a_contributor_may_approve(
 ):
     config = workspace.root / ".fairway/config.toml"
     config.write_text(config.read_text().replace("[gates]", f'[gates]\nreview = "{policy}"'))
+    strict.main.commit()
     strict.start("--review-domains", "security")
     strict.builder(f"record review T-1 --verdict approve --domain {domain}", status=status)

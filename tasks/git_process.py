@@ -1,0 +1,129 @@
+"""Running git in a folder that the caller names. The workspace needs this to read its rules."""
+
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import NamedTuple
+
+from tasks.errors import Refusal
+from tasks.privacy import mask
+from tasks.text import one_line
+
+TIMEOUT_SECONDS = 30
+# Git sets these for its hooks, and they would override the folder that we ask about.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+# A partial clone would fetch what it lacks. An older git knows only the second way to stop that.
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+# `git replace` could make one commit pass for another.
+_SETTINGS = {
+    "LC_ALL": "C",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+FETCH_ALL_FILES = "git fetch --refetch --no-filter"
+
+_hooks_off = ContextVar("hooks_off", default=False)
+
+
+class GitError(Refusal):
+    """Git is missing, there is no repository, or git gave no answer."""
+
+
+@contextmanager
+def without_hooks() -> Iterator[None]:
+    """For a process that may not run the project's programs."""
+    token = _hooks_off.set(True)
+    try:
+        yield
+    finally:
+        _hooks_off.reset(token)
+
+
+def without_hook_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+
+
+def run_git(
+    *args: str, cwd: Path, ok: tuple[int, ...] = (0,), stdin: str = "", objects: Path | None = None
+) -> str:
+    """Return git's output. Raises GitError unless its exit status is among `ok`."""
+    environment = without_hook_variables() | _SETTINGS
+    # A checkout may need what a partial clone or LFS has left out, and takes as long as it takes.
+    checks_out = args[0] == "switch" or args[:2] == ("worktree", "add")
+    if args[0] != "fetch" and not checks_out:
+        environment |= _OFFLINE
+    options = ["--no-optional-locks"]
+    if _hooks_off.get():
+        options += ["-c", "core.hooksPath=/dev/null"]
+    if objects:
+        environment["GIT_OBJECT_DIRECTORY"] = str(objects)
+    try:
+        done = subprocess.run(
+            ["git", *options, "-C", cwd, *args],
+            env=environment,
+            input=stdin.encode(),
+            capture_output=True,
+            timeout=None if checks_out else TIMEOUT_SECONDS,
+        )
+    except FileNotFoundError:
+        raise GitError("no_git", "This needs git, which is not installed.") from None
+    except subprocess.TimeoutExpired:
+        raise GitError("git_failed", f"git {args[0]} took over {TIMEOUT_SECONDS} s.") from None
+    if done.returncode in ok:
+        return done.stdout.decode(errors="replace")
+    if b"not a git repository" in done.stderr:
+        raise GitError("no_git", "This needs a git repository, and there is none.", "git init")
+    cause = mask(one_line(done.stderr.decode(errors="replace")))
+    if re.search("lazy fetching|promisor remote", cause):
+        message = "This is a partial clone that lacks files, and Fairway fetches nothing by itself."
+        raise GitError("partial_clone", message, FETCH_ALL_FILES)
+    raise GitError("git_failed", f"git {args[0]} failed: {cause}")
+
+
+class Tips(NamedTuple):
+    """The commits of a branch and of its upstream. One that does not exist is empty."""
+
+    local: str
+    theirs: str
+    shared: str  # the latest commit that both have
+    upstream: str  # its full name
+    refs: tuple[str, ...]  # the full names of those that exist
+
+    @property
+    def is_behind(self) -> bool:
+        return self.shared == self.local != self.theirs and bool(self.theirs)
+
+    @property
+    def has_diverged(self) -> bool:
+        return self.shared not in (self.local, self.theirs)
+
+    @property
+    def commit(self) -> str:
+        """Whichever holds the other. If neither does, it is the local one."""
+        return self.theirs if self.is_behind else self.local
+
+
+def find_tips(git: Callable[..., str], name: str) -> Tips:
+    """`name` is a local branch, any other revision, or a branch that only `origin` has."""
+
+    def resolve(revision: str) -> str:
+        options = ("--quiet", "--verify", "--end-of-options")
+        return git("rev-parse", *options, f"{revision}^{{commit}}", ok=(0, 1)).strip()
+
+    own, usual = f"refs/heads/{name}", f"refs/remotes/origin/{name}"
+    listed = git("for-each-ref", "--format=%(refname) %(objectname) %(upstream)", own, usual)
+    found = {ref: rest for ref, *rest in (line.split(" ") for line in listed.splitlines())}
+    local, upstream = found.get(own) or (resolve(name), "")
+    if not upstream.startswith("refs/remotes/"):
+        upstream = usual
+    theirs = found.get(usual, [""])[0] if upstream == usual else resolve(upstream)
+    refs = tuple(ref for ref, exists in ((own, own in found), (upstream, theirs)) if exists)
+    shared = local if local == theirs else ""
+    if local and theirs and not shared:
+        shared = git("merge-base", local, theirs, ok=(0, 1, 128)).strip()
+    return Tips(local, theirs, shared, upstream, refs)

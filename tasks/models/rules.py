@@ -1,0 +1,14 @@
+"""Changes to the rules."""
+
+from django.db import models
+
+from tasks.models.base import Entry
+
+
+class Loosening(Entry):
+    """A rule that came to ask less. Its actor noticed that, and need not have made the change."""
+
+    event_kind = "rule.loosened"
+
+    text = models.TextField()
+    commit = models.TextField(blank=True)  # where main was; empty if the rules were the file's

@@ -1,0 +1,221 @@
+"""The config as the main branch has it. Git is asked only when a ref can have moved."""
+
+import os
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import DecodeError, Struct, json
+
+from tasks.config_file import settings_in
+from tasks.errors import warn
+from tasks.files import write_file
+from tasks.git_process import FETCH_ALL_FILES, GitError, find_tips, run_git
+
+USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+RETRY_SECONDS = 5
+# The coarsest clock of a file system. A file as young as this can change and keep its time.
+_TICK_NS = 2 * 10**9
+_SMALL_BYTES = 4096
+
+
+class Repository(NamedTuple):
+    git_dir: Path  # the common one
+    checkout: Path | None  # the one that has the config file; none in a bare repository
+    own_git_dir: Path  # that checkout's
+    path: str  # of the config, in a commit
+    cache: Path
+
+
+class Committed(Struct, frozen=True):
+    branch: str
+    commit: str
+    text: str
+    checked_out_in: str  # the folder that has the branch, if any
+    newer_upstream: str  # its name, if the local branch has yet to get this config from it
+
+
+class _Answer(Struct):
+    committed: Committed | None
+    named: str  # the main branch by the file, which counts only if no config is committed
+    stamps: dict[str, str]  # of each of git's files that the answer rests on, by its path
+
+
+_answers: dict[Repository, _Answer] = {}
+_unsaved: set[Repository] = set()
+_retry_at: dict[Repository, float] = {}
+
+
+def committed_config(repository: Repository, named: str) -> Committed | None:
+    """Return the main branch's config, if it has one. While git fails, its last answer stands.
+
+    `named` is the main branch according to the file.
+    """
+    last = _answers.get(repository)
+    if not (last and _holds(last, repository, named)):
+        if repository not in _unsaved:  # Another process may have asked meanwhile.
+            last = _saved(repository) or last
+        if not (last and _holds(last, repository, named)):
+            last = _ask(repository, named, last) or last
+        if last:
+            _answers[repository] = last
+    return last.committed if last else None
+
+
+def save_committed(repository: Repository) -> None:
+    """Keep git's answer for other processes. Without this they ask again, and get the same."""
+    if repository in _unsaved and (answer := _answers.get(repository)):
+        write_file(repository.cache, json.encode(answer).decode())
+        _unsaved.discard(repository)
+
+
+def forget_committed() -> None:
+    for memory in (_answers, _unsaved, _retry_at):
+        memory.clear()
+
+
+def main_branch_in(text: str) -> str:
+    """Return the main branch that a config names, or "" if that cannot be read."""
+    with suppress(ValueError, RecursionError, AttributeError):
+        name = settings_in(text).get("fairway", {}).get("main_branch", "main")
+        return name if isinstance(name, str) and name.isprintable() else ""
+    return ""
+
+
+def _saved(repository: Repository) -> _Answer | None:
+    with suppress(OSError, DecodeError, UnicodeError):
+        return json.decode(repository.cache.read_bytes(), type=_Answer)
+    return None
+
+
+def _holds(answer: _Answer, repository: Repository, named: str) -> bool:
+    folder = str(repository.git_dir)
+    return (bool(answer.committed) or answer.named == named) and all(
+        _stamp(f"{folder}/{file}") == stamp for file, stamp in answer.stamps.items()
+    )
+
+
+def _stamp(path: str) -> str:
+    """Return something that differs whenever the file does."""
+    try:
+        stat = os.stat(path)  # noqa: PTH116 (It is called very often, and pathlib is slow.)
+    except (OSError, ValueError):
+        return ""
+    stamp = f"{stat.st_ino} {stat.st_mtime_ns} {stat.st_size}"
+    # A young file is told by its bytes. A small one always is, so that ageing does not change it.
+    if time.time_ns() - stat.st_mtime_ns < _TICK_NS:
+        return _with_checksum.__wrapped__(path, stamp)
+    return _with_checksum(path, stamp) if stat.st_size <= _SMALL_BYTES else stamp
+
+
+@lru_cache(maxsize=64)
+def _with_checksum(path: str, stamp: str) -> str:
+    with suppress(OSError):
+        return f"{stamp} {zlib.crc32(Path(path).read_bytes())}"
+    return stamp
+
+
+def _ask(repository: Repository, named: str, last: _Answer | None) -> _Answer | None:
+    """Return None if git gives no answer."""
+    if time.monotonic() < _retry_at.get(repository, 0):
+        return None
+    search = _Search(repository)
+    try:
+        committed = search.find(last.committed.branch if last and last.committed else "", named)
+    except GitError as error:
+        _retry_at[repository] = time.monotonic() + RETRY_SECONDS
+        if error.code != "no_git":
+            held = "those that were last read" if last and last.committed else "the file's"
+            warn(f"The main branch's rules cannot be read, so {held} hold. {error.message}")
+        return None
+    _unsaved.add(repository)
+    return _Answer(committed, named, search.stamps)
+
+
+class _Search:
+    """Stamps each file before git reads it, so that a ref that moves meanwhile is asked again."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self.git = partial(run_git, cwd=repository.checkout or repository.git_dir)
+        self.stamps: dict[str, str] = {}
+        self.missing: set[str] = set()  # the names that are no branch
+        self.configs: dict[str, Committed | None] = {}
+
+    def find(self, last_branch: str, named: str) -> Committed | None:
+        """Return the first config that is committed on the branch that it names as the main one."""
+        head = os.path.relpath(self.repository.own_git_dir / "HEAD", self.repository.git_dir)
+        self._watch("config", "packed-refs", "reftable/tables.list", head)
+        for branch in filter(None, self._candidates(last_branch, named)):
+            if found := self._follow(branch):
+                return found
+        return None
+
+    def _candidates(self, last_branch: str, named: str) -> Iterator[str]:
+        """The file comes last, so that an edit of it cannot choose where the rules come from."""
+        yield last_branch
+        self._watch(default := "refs/remotes/origin/HEAD")
+        target = self.git("symbolic-ref", "--quiet", default, ok=(0, 1))
+        yield target.strip().removeprefix("refs/remotes/origin/")
+        yield from USUAL_BRANCHES
+        if (text := self._text_at("HEAD")) is not None:
+            yield main_branch_in(text)
+        yield named
+
+    def _follow(self, branch: str) -> Committed | None:
+        """A committed config may hand the rules on to another branch, if that exists."""
+        found, passed = self._config_on(branch), {branch}
+        while found and (branch := main_branch_in(found.text)) and branch not in passed:
+            passed.add(branch)
+            there = self._config_on(branch)
+            found = found if branch in self.missing else there
+        return found
+
+    def _config_on(self, branch: str) -> Committed | None:
+        if branch not in self.configs:
+            self.configs[branch] = self._read(branch)
+        return self.configs[branch]
+
+    def _read(self, branch: str) -> Committed | None:
+        own, usual = f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"
+        self._watch(own, usual)
+        fields = "--format=%(refname)%00%(upstream)%00%(symref)%00%(worktreepath)%00"
+        listed = self.git("for-each-ref", fields, own, usual)
+        refs = {ref: rest for ref, *rest in (row.split("\0") for row in listed.split("\0\n"))}
+        upstream, target, folder = refs.get(own, ("", "", ""))
+        self._watch(upstream, target)
+        if own not in refs and branch not in USUAL_BRANCHES:  # It may be `origin/main`, or a tag.
+            self._watch(f"refs/remotes/{branch}", f"refs/tags/{branch}")
+        elif not refs.keys() & {own, usual}:
+            self.missing.add(branch)
+            return None
+        if self.repository.checkout and Path(folder) != self.repository.checkout:
+            self._watch("worktrees")
+        tips = find_tips(self.git, branch)
+        if not tips.commit:
+            self.missing.add(branch)
+        if not tips.commit or (text := self._text_at(tips.commit)) is None:
+            return None
+        is_newer = tips.is_behind and tips.local and self._text_at(tips.local) != text
+        newer = tips.upstream.removeprefix("refs/remotes/") if is_newer else ""
+        return Committed(branch, tips.commit, text, folder, newer)
+
+    def _text_at(self, commit: str) -> str | None:
+        path = self.repository.path
+        answer = self.git("cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{path}\n")
+        header, _, text = answer.partition("\n")
+        if header.split(" ")[1:2] == ["blob"]:
+            return text.removeprefix("\ufeff").removesuffix("\n")
+        is_missing = header.endswith(" missing")
+        if is_missing and self.git("ls-tree", "--full-tree", commit, "--", path, ok=(0, 128)):
+            message = f"This clone lacks the content of {path}. Get it with: {FETCH_ALL_FILES}"
+            raise GitError("partial_clone", message)
+        return None
+
+    def _watch(self, *files: str) -> None:
+        for file in filter(None, files):
+            self.stamps.setdefault(file, _stamp(f"{self.repository.git_dir}/{file}"))
