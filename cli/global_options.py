@@ -9,6 +9,7 @@ import click
 
 from cli.follow_ups import use_folder, use_options
 from tasks.actors import Actor, role_name
+from tasks.conversations import current_conversation
 from tasks.errors import Refusal
 from tasks.files import current_folder
 from tasks.names import check_name
@@ -53,7 +54,11 @@ def wants_json() -> bool:
 def actor() -> Actor:
     role = given("as") or _role_of_this_worktree() or os.environ.get("FAIRWAY_ROLE", "")
     session = given("session") or os.environ.get("FAIRWAY_SESSION", "")
-    return Actor(role and role_name(role), session and check_name(session, "session id"))
+    return Actor(
+        role and role_name(role),
+        session and check_name(session, "session id"),
+        current_conversation(),
+    )
 
 
 def called_at() -> datetime | None:

@@ -6,7 +6,7 @@ from django.db.models import F
 from msgspec import Struct
 
 from tasks.models import Event, FieldChange, Holding
-from tasks.models.event import BRIEFED
+from tasks.models.event import BRIEFED, TAKEN_UP
 from tasks.structs import rows
 
 
@@ -36,6 +36,6 @@ def latest_event(*, up_to: int | None = None) -> tuple[int, datetime | None]:
 def recent_activity(limit: int) -> list[Activity]:
     """What last happened to tasks, newest first. Edits and the details of claims are left out."""
     events = Event.objects.exclude(task=None).exclude(
-        kind__in=[FieldChange.event_kind, Holding.event_kind, BRIEFED]
+        kind__in=[FieldChange.event_kind, Holding.event_kind, BRIEFED, TAKEN_UP]
     )
     return rows(Activity, events.annotate(title=F("task__title")).order_by("-id")[:limit])

@@ -16,6 +16,7 @@ SESSION_SEAT = "session "
 class Actor(NamedTuple):
     named_role: str = ""  # empty for a person at the keyboard
     session: str = ""
+    conversation: str = ""  # a digest, if an agent's client ran the command
 
     @property
     def role(self) -> str:

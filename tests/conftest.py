@@ -77,7 +77,8 @@ sys.addaudithook(_nothing_slow_inside_a_write)
 def _isolated(django_db_blocker):
     """No setting of the developer's reaches a test. Stores are real, so nothing is blocked."""
     with pytest.MonkeyPatch.context() as patch, django_db_blocker.unblock():
-        for name in [name for name in os.environ if name.startswith(("FAIRWAY_", "GIT_", "TMUX"))]:
+        theirs = ("FAIRWAY_", "GIT_", "TMUX", "CLAUDE", "CODEX_")
+        for name in [name for name in os.environ if name.startswith(theirs)]:
             patch.delenv(name)
         # Real processes must start quickly, and flush their output by themselves.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

@@ -19,6 +19,7 @@ from cli.demo.project import CONFIG, create_project
 from cli.demo.stage import Agent
 from cli.demo.story import tell_story
 from cli.global_options import given
+from tasks import conversations
 from tasks.config import Dashboard
 from tasks.errors import Refusal, suggest, warn
 from tasks.models import Task
@@ -96,6 +97,8 @@ def _own_workspace() -> Iterator[None]:
     hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
     if hidden:
         warn(f"The demo has a workspace of its own, so it does not use {', '.join(hidden)}.")
+    # Its builders and reviewers are not the one conversation that may have started it.
+    hidden |= {name: os.environ.pop(name) for name in conversations.VARIABLES if name in os.environ}
     try:
         yield
     finally:

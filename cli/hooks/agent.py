@@ -6,6 +6,7 @@ from cli.hooks.events import Event
 from notifications.transports.tmux import shows_folder
 from tasks import times
 from tasks.actors import Actor, role_name
+from tasks.conversations import current_conversation
 from tasks.facts.standing import signature
 from tasks.models import Session
 from tasks.models.agents import Activity
@@ -20,15 +21,16 @@ HEARTBEAT = timedelta(minutes=1)
 class Agent:
     def __init__(self, client: str, event: Event, actor: Actor) -> None:
         """An agent that was given no role takes the one in its last `fairway next --as ROLE`."""
-        conversation = f"{client}-{signature(event.session_id)[:8]}"
-        known = Session.objects.filter(id__startswith=actor.session or conversation)
+        actor = actor._replace(conversation=current_conversation(**{client: event.session_id}))
+        prefix = f"{client}-{signature(event.session_id)[:8]}"
+        known = Session.objects.filter(id__startswith=actor.session or prefix)
         sessions = {one.id: one for one in known.order_by("last_seen_at")}
         if not (actor.named_role or actor.session):
             roles = [one.role for one in sessions.values() if one.role != OPERATOR]
             role = role_name(event.role_taken) if event.role_taken else "".join(roles[-1:])
             actor = actor._replace(named_role=role)
         self.client, self.event, self.actor = client, event, actor
-        self.session_id = actor.session or f"{conversation}-{actor.role}"[:NAME_LENGTH]
+        self.session_id = actor.session or f"{prefix}-{actor.role}"[:NAME_LENGTH]
         self.session = sessions.pop(self.session_id, None)  # as it was found
         if not actor.session:
             # The rest are this conversation's sessions under the roles that it had before.

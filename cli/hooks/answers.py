@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from cli.claude_process import forget_conversation, note_conversation
 from cli.hooks.agent import Agent
 from cli.hooks.boundary import objection_to
 from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, with_context
@@ -21,6 +22,8 @@ UNSUBMITTED = 5  # tasks that one answer names
 
 
 def _session_start(agent: Agent) -> Iterator[str]:
+    if agent.client == "claude":
+        note_conversation(agent.event.session_id)
     text, briefed = opening(agent)
     agent.report(Activity.IDLE if not agent.session or agent.session.ended_at else Activity.WORKING)
     yield with_context(agent.event, text)
@@ -75,6 +78,7 @@ def _stop(agent: Agent) -> Iterator[str]:
 
 
 def _session_end(agent: Agent) -> Iterator[str]:
+    forget_conversation(agent.event.session_id)
     if agent.session:
         end_session(agent.actor, agent.session_id)
     yield from ()

@@ -12,6 +12,7 @@ from recipes.packs.selectors import session_stack
 from recipes.packs.stack import start_session
 from tasks import git
 from tasks.actors import as_reader
+from tasks.backlog.claims import take_up
 from tasks.config import BLOCKED, IN_PROGRESS
 from tasks.errors import suggest
 from tasks.lanes.checkouts import checkouts
@@ -32,6 +33,7 @@ def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
         )
     start = brief = f"Fairway hands out the tasks here. To get yours, run: {next_command(actor)}"
     if task:
+        take_up(actor, task.id)
         brief = building.brief(actor, task, checkouts().get(task.branch), set())
         if not is_free(task, Clock.read()):
             brief = f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"

@@ -15,11 +15,13 @@ from mcp.server.stdio import stdio_server
 from msgspec import json
 
 from cli import __version__
+from cli.claude_process import conversation_of_parent
 from cli.mcp import loop  # noqa: F401  (It adds its tools to TOOLS.)
 from cli.mcp.calls import call_tool, tool_error
 from cli.mcp.definitions import definition
 from cli.mcp.tools import TOOLS, Call
 from tasks.actors import Actor
+from tasks.conversations import current_conversation
 from tasks.errors import Refusal, warn
 from tasks.store.connection import let_go, store_failure
 
@@ -66,7 +68,7 @@ async def _serve(
         if params.name not in tools:
             hint = "" if allow_writes else "Tools that write need `fairway mcp --allow-writes`."
             return tool_error(Refusal("unknown_tool", f"There is no tool {params.name}.", hint))
-        call = Call(actor, ExitStack(), allow_checks)
+        call = Call(actor._replace(conversation=_conversation(params)), ExitStack(), allow_checks)
         job = worker.submit(call_tool, tools[params.name], call, params.arguments or {})
         result = await asyncio.wrap_future(job)
         wire.once_sent[context.request_id] = call.once_sent
@@ -75,6 +77,14 @@ async def _serve(
     server = Server("fairway", version=__version__, on_list_tools=on_list, on_call_tool=on_call)
     async with stdio_server(stdout=wire) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _conversation(params: types.CallToolRequestParams) -> str:
+    """Return the conversation of this call. A server may outlive the one that started it."""
+    meta: dict[str, Any] = dict(params.meta or {})
+    # Codex gives its servers none of its variables, and sends both values with each call.
+    codex = "threadId" in meta and (meta.get("sessionId") or meta["threadId"])
+    return current_conversation(claude=conversation_of_parent(), codex=str(codex or ""))
 
 
 def _send(line: str, after: ExitStack) -> None:

@@ -17,7 +17,13 @@ Rewrite = Callable[[str, bool], str]
 _SERVER = {"command": "fairway", "args": ["mcp", "--allow-writes"]}
 _CODEX_SERVER = _SERVER | {
     "required": True,  # Otherwise Codex gives it one second to start.
-    "env_vars": ["FAIRWAY_ROLE", "FAIRWAY_SESSION", "FAIRWAY_DATABASE_URL"],
+    # The last is part of who acts, in a Codex that Claude Code has started.
+    "env_vars": [
+        "FAIRWAY_ROLE",
+        "FAIRWAY_SESSION",
+        "FAIRWAY_DATABASE_URL",
+        "CLAUDE_CODE_SESSION_ID",
+    ],
 }
 # Each event, and how many seconds its hook may take.
 _EVENTS = {

@@ -22,10 +22,12 @@ from recipes.briefs.starting import start_next
 from recipes.briefs.structs import Next, NextKind
 from tasks import git, times
 from tasks.actors import Actor
+from tasks.backlog.claims import take_up
 from tasks.backlog.overlaps import Overlap
 from tasks.backlog.selectors import get_task
 from tasks.checks.submitting import left_to_submit
 from tasks.config import BLOCKED, REVIEW
+from tasks.contract.guards import may_approve
 from tasks.errors import Refusal
 from tasks.lanes.checkouts import checkouts
 from tasks.models.proof import Merging
@@ -79,6 +81,8 @@ def next_step(
         found = look()
     turn = turns[0]
     step = found[0] if found else turn.idle()
+    if step.task and step.folder and step.kind != NextKind.REVIEW:
+        take_up(actor, step.task.id)
     quoted = [
         *[one for one in turn.inbox if one.kind == MessageKind.APPROVAL][:MESSAGES],
         *step.quoted,
@@ -178,10 +182,13 @@ class _Turn:
             and wait.action != Action.ADDRESS_REVIEW
             and config.same(wait.domain, role)
         ]
-        if not awaited:
-            return None
         # Those that nobody has read come first, so that two reviewers take two tasks.
-        task = min(awaited, key=lambda one: one[:2])[2]
+        in_turn = (task for *_, task in sorted(awaited, key=lambda one: one[:2]))
+        others = (
+            task for task in in_turn if may_approve(self.actor, get_task(task.id), role, role)
+        )
+        if not (task := next(others, None)):
+            return None
         text = review_brief(self.actor, task).text
         folder = checkouts().get(task.branch)
         return _Step(

@@ -10,10 +10,14 @@ from tasks.backlog.starting import Inheritance, look_before_claim
 from tasks.backlog.status import move
 from tasks.backlog.structs import TaskRow
 from tasks.config import IN_PROGRESS, TODO
+from tasks.contract.holders import holders_of
 from tasks.errors import Refusal, suggest, warn
+from tasks.git import GitError
 from tasks.lanes.selectors import working_branch
 from tasks.lanes.services import join_lane
+from tasks.lanes.work import find_work
 from tasks.models import Task
+from tasks.models.event import TAKEN_UP, UNTOUCHED
 from tasks.names import check_name, refuse_credential
 from tasks.placeholders import Placeholder
 from tasks.store.transaction import Writer, write
@@ -65,6 +69,7 @@ def claim(
         elif holds(actor, owner, owner=task.owner, seat=task.seat, caller=task.caller):
             # An imported claim has no seat yet, and takes the actor's below.
             if task.seat and not take_over:
+                _note_taken_up(writer, task, is_untouched=False)
                 return task_row(task)
         elif not task.owner and task.status != IN_PROGRESS and not take_over:
             message = f"{task.id} is not ready: its status is {task.status}."
@@ -85,6 +90,26 @@ def claim(
     if not overlaps and (clash := Overlaps().first_of(claimed.id, claimed.target_paths)):
         warn(f"{claimed.id} {clash}.")
     return claimed
+
+
+def take_up(actor: Actor, task_id: str) -> None:
+    """Record that the actor's conversation goes on with a task, and so is a contributor."""
+    if not actor.conversation:
+        return
+    task = get_task(task_id)
+    if actor.conversation in holders_of(task).conversations:
+        return
+    try:
+        work = None if task.commit else find_work(task)
+    except GitError:
+        work = None
+    with write(actor) as writer:
+        _note_taken_up(writer, task, is_untouched=work is not None and not work.changes.files)
+
+
+def _note_taken_up(writer: Writer, task: Task, *, is_untouched: bool) -> None:
+    if writer.actor.conversation not in {"", *holders_of(task).conversations}:
+        writer.log(TAKEN_UP, task_id=task.id, subject=UNTOUCHED if is_untouched else "")
 
 
 def _branch_and_lane(

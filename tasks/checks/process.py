@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple
 
 from tasks import times
 from tasks.child import INTERRUPTS
+from tasks.conversations import without_conversation
 from tasks.git import without_hook_variables
 from tasks.privacy import mask
 from tasks.text import MIB
@@ -80,7 +81,7 @@ def run_check(
             subprocess.Popen(
                 ["/bin/sh", "-c", command],
                 cwd=folder,
-                env=without_hook_variables() | (variables or {}),
+                env=without_conversation(without_hook_variables()) | (variables or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -5,6 +5,7 @@ from typing import Any
 
 from tasks import git
 from tasks.actors import Actor
+from tasks.backlog.selectors import is_role
 from tasks.config import ReviewPolicy
 from tasks.contract.holders import holders_of
 from tasks.contract.rules import POINTERS, TERMS, loosens
@@ -15,9 +16,10 @@ from tasks.lanes.branches import find_base
 from tasks.lanes.following import is_anothers
 from tasks.lanes.selectors import base_of
 from tasks.lanes.work import find_work
-from tasks.models import Task
-from tasks.names import OPERATOR
-from tasks.workspace import current_config
+from tasks.models import Holding, Task
+from tasks.names import COORDINATOR, OPERATOR
+from tasks.workspace import current_config, current_workspace
+from tasks.worktrees.record import record_of
 
 
 @git.remembering()
@@ -70,15 +72,19 @@ def guard_loosenings(actor: Actor, task: Task, found: Iterable[Loosening]) -> No
         )
 
 
-def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None:
-    """Refuse a contributor's approval, unless `gates.review` allows it."""
+def may_approve(actor: Actor, task: Task, reviewer: str, domain: str) -> bool:
+    """Return whether the approval is no contributor's, or `gates.review` allows it anyway."""
     policy = current_config().gates.review
     if policy == ReviewPolicy.SELF or (
         policy == ReviewPolicy.NONE and not is_required(task, domain)
     ):
-        return
+        return True
     holders = holders_of(task)
-    if holders.has_role(reviewer) or holders.include(actor):
+    return not (holders.has_role(reviewer) or holders.include(actor))
+
+
+def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None:
+    if not may_approve(actor, task, reviewer, domain):
         # It does not say what gave the contributor away, which would be how to get round it.
         raise Refusal(
             "self_review",
@@ -88,23 +94,43 @@ def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None
         )
 
 
+def is_coordinator(actor: Actor) -> bool:
+    """Return whether it acts as `operator` or `coordinator`, outside every agent's worktree."""
+    if not any(current_config().same(actor.role, role) for role in (OPERATOR, COORDINATOR)):
+        return False
+    if not actor.worktree:
+        return True
+    workspace = current_workspace()
+    here = Holding.objects.filter(clone=workspace.clone, worktree=workspace.worktree_name)
+    by_agents = here.exclude(is_role("actor", OPERATOR) | is_role("actor", COORDINATOR))
+    return not record_of(workspace.worktree) and not by_agents.exists()
+
+
+def may_close_by_hand(actor: Actor, task: Task) -> bool:
+    """Return whether it is the coordinator, in no conversation that contributed to the task."""
+    return is_coordinator(actor) and actor.conversation not in holders_of(task).conversations
+
+
 def is_own_work(actor: Actor, task: Task) -> bool:
-    """Whether this is an agent that worked on the task, and so may not excuse it."""
+    """Return whether this is an agent that worked on the task, and so may not excuse it."""
     holders = holders_of(task)
-    is_a_person = actor.role == OPERATOR and not actor.session and not actor.worktree
+    if actor.role == OPERATOR and not actor.session and not actor.worktree:
+        return actor.conversation in holders.conversations  # A person may excuse their own work.
     # Whoever works on a task without claiming it is in a worktree too.
-    return not is_a_person and (
-        holders.include(actor) or bool(actor.worktree and not holders.roles)
-    )
+    return holders.include(actor) or bool(actor.worktree and not holders.roles)
 
 
 def guard_override(actor: Actor, task: Task) -> None:
+    """Refuse the task's contributors, and the agents that work on other tasks."""
+    ask = suggest("ask", task.id, "Will you close it?", as_=actor.named_role)
     if is_own_work(actor, task):
-        raise Refusal(
-            "own_override",
-            f"Whoever worked on {task.id} cannot override its verdict. Ask the coordinator.",
-            suggest("ask", task.id, "Will you close it?", as_=actor.named_role),
-        )
+        message = f"Whoever worked on {task.id} cannot override its verdict. Ask the coordinator."
+        raise Refusal("own_override", message, ask)
+    if not is_coordinator(actor) and (
+        actor.worktree or Holding.objects.filter(is_role("actor", actor.role)).exists()
+    ):
+        message = f"An agent cannot override the verdict of {task.id}. Ask the coordinator."
+        raise Refusal("not_coordinator", message, ask)
 
 
 def _pointers(task: Task) -> dict[str, str]:

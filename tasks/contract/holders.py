@@ -5,22 +5,27 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from tasks.actors import Actor, is_session_seat, worktree_id
-from tasks.models import Event, FieldChange, Holding, Task
+from tasks.config import REVIEW
+from tasks.models import Event, FieldChange, Holding, StatusChange, Submission, Task
+from tasks.models.event import TAKEN_UP, UNTOUCHED
 from tasks.names import OPERATOR
 from tasks.workspace import current_config
 
 
 class Holders(NamedTuple):
-    """Those who hold a task or ever did, apart from any who left it without committing."""
+    """A task's contributors: who holds it or ever did, unless they left it without committing."""
 
     roles: frozenset[str]
     seats: frozenset[str]
     worktrees: frozenset[str]  # only linked ones: everybody uses the main checkout
     since: float  # the id of the first claim
+    conversations: frozenset[str]
 
     def include(self, actor: Actor) -> bool:
-        return self.has_role(actor.role) or self.work_at(actor.seat, actor.worktree)
+        return self._match(actor.role, actor.seat, actor.worktree, actor.conversation)
 
     def has_role(self, role: str) -> bool:
         return current_config().canonical(role) in self.roles
@@ -30,10 +35,10 @@ class Holders(NamedTuple):
         return worktree in self.worktrees or (is_its_own and seat in self.seats)
 
     def authors_among(self, fact_ids: Iterable[int]) -> set[int]:
-        """Those of the facts that a holder recorded."""
-        ids = list(fact_ids) if self.roles else []
-        events = Event.objects.filter(id__in=ids).values_list("id", "actor", "seat", "worktree")
-        return {id_ for id_, role, *place in events if self.has_role(role) or self.work_at(*place)}
+        """Return those of the facts that a contributor recorded."""
+        events = Event.objects.filter(id__in=list(fact_ids) if self.roles else [])
+        authors = events.values_list("id", "actor", "seat", "worktree", "conversation")
+        return {fact_id for fact_id, *author in authors if self._match(*author)}
 
     def editors_among(self, fact_ids: Iterable[int]) -> set[int]:
         """Return `authors_among`, without what a person drafted before the first claim."""
@@ -44,6 +49,13 @@ class Holders(NamedTuple):
     def before_the_claim(self) -> "Holders":
         """Return those whose earlier edits count. A person who writes a task is only drafting."""
         return self._replace(roles=self.roles - {OPERATOR}, since=0)
+
+    def _match(self, role: str, seat: str, worktree: str, conversation: str) -> bool:
+        return (
+            conversation in self.conversations
+            or self.has_role(role)
+            or self.work_at(seat, worktree)
+        )
 
 
 def holders_of(task: Task) -> Holders:
@@ -61,13 +73,36 @@ def holders_of(task: Task) -> Holders:
             names[field].add(new or "")
         since = min(since, id_)
     counted = [claim for claim in claims if claim.id not in cleared]
-    roles = filter(None, [*names["owner"], *(claim.owner for claim in counted)])
+    owners = filter(None, [*names["owner"], *(claim.owner for claim in counted)])
+    roles = frozenset(map(current_config().canonical, owners))
     return Holders(
-        roles=frozenset(map(current_config().canonical, roles)),
+        roles=roles,
         seats=frozenset(filter(None, names["seat"])),
         worktrees=frozenset(worktree_id(one.clone, one.worktree) for one in counted) - {""},
         since=0 if task.owner and since == inf else since,
+        conversations=_conversations(task, roles, idle) if roles else frozenset(),
     )
+
+
+def _conversations(task: Task, roles: frozenset[str], idle: list[range]) -> frozenset[str]:
+    """Return those that claimed the task, took it up, or sent it in as their work."""
+    work = (Holding.event_kind, TAKEN_UP, Submission.event_kind)
+    sent_for_review = Q(kind=StatusChange.event_kind, subject=REVIEW) | Q(
+        kind=FieldChange.event_kind, subject="commit"
+    )
+    events = Event.objects.filter(Q(kind__in=work) | sent_for_review, task=task).order_by("id")
+    earlier, of_this_claim = set[str](), set[str]()
+    for event in events:
+        if any(event.id in span for span in idle):
+            continue
+        if event.kind == Holding.event_kind:
+            earlier, of_this_claim = earlier | of_this_claim, set()
+        elif (event.kind, event.subject) == (TAKEN_UP, UNTOUCHED):
+            of_this_claim = set()  # They only claimed it on this one's behalf.
+        # Anybody may ask for a review of another's work, under a role of their own.
+        if event.kind in work or current_config().canonical(event.actor) in roles:
+            of_this_claim.add(event.conversation)
+    return frozenset(earlier | of_this_claim) - {""}
 
 
 def latest_holding(task: Task) -> Holding | None:

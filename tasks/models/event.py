@@ -9,6 +9,9 @@ from tasks.names import NAME_LENGTH
 LEFT = "task.left"
 # And that its holder has been given its brief.
 BRIEFED = "task.briefed"
+# And that a conversation goes on with a claim that was made outside it.
+TAKEN_UP = "task.taken_up"
+UNTOUCHED = "untouched"  # the subject of such an event, if no work had been done yet
 
 
 class Event(AppendOnly, models.Model):
@@ -20,6 +23,7 @@ class Event(AppendOnly, models.Model):
     actor = models.CharField(max_length=NAME_LENGTH)
     seat = models.TextField(blank=True)
     worktree = models.TextField(blank=True)  # Which linked one. Moving it does not change this.
+    conversation = models.CharField(max_length=NAME_LENGTH, blank=True)  # a digest
     created_at = models.DateTimeField()
 
     class Meta:

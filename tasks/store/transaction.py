@@ -36,6 +36,7 @@ class Writer:
             actor=self.actor.role,
             seat=self.actor.seat,
             worktree=self.actor.worktree,
+            conversation=self.actor.conversation,
             created_at=self.now,
         )
 
@@ -57,10 +58,10 @@ class Writer:
 
         Each has its id before the next is taken, so a generator can refer to earlier ones.
         """
-        own_place = self.actor.seat, self.actor.worktree
+        own_place = self.actor.seat, self.actor.worktree, self.actor.conversation
         with Inserter() as inserter:
             for number, entry in enumerate(entries, last_event_id() + 1):
-                seat, worktree = ("", "") if entry.actor else own_place
+                seat, worktree, conversation = ("", "", "") if entry.actor else own_place
                 entry.id = number
                 entry.actor = entry.actor or self.actor.role
                 entry.created_at = entry.created_at or self.now
@@ -72,6 +73,7 @@ class Writer:
                     "actor": entry.actor,
                     "seat": seat,
                     "worktree": worktree,
+                    "conversation": conversation,
                     "created_at": entry.created_at,
                 }
                 inserter.add(Event, event)

@@ -18,6 +18,7 @@ OF_TRACKERS = {kind for kind in Kind if kind.startswith(("pull_request_", "issue
 
 @pytest.mark.slow
 def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tmp_path):
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "one")  # It must not be all the demo's agents.
     with spawn("demo", "--listen", "127.0.0.1:0", "--json", cwd=tmp_path) as process:
         try:
             demo = json.loads(process.stdout.readline())

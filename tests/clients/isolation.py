@@ -7,6 +7,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.cli import ROOT
 from tests.support.waiting import eventually
 
 # It hands a listening socket out of the namespace, and keeps that alive until its input closes.
@@ -17,6 +18,13 @@ assert [name for _, name in socket.if_nameindex()] == ["lo"]
 with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(fileno=0) as parent:
     socket.send_fds(parent, [b"."], [listener.fileno()])
     parent.recv(1)
+"""
+# The installed command may belong to another checkout that shares this one's environment.
+_FAIRWAY = f"""#!{sys.executable}
+import sys
+sys.path.insert(0, {str(ROOT)!r})
+from fairway_site.launch import main
+sys.exit(main())
 """
 _AS_ROOT = os.geteuid() == 0
 
@@ -30,7 +38,7 @@ class Island:
 
     def command(self, argv, variables, *, also_on_path):
         """`argv` as it is run here, with only these variables and what any program needs."""
-        folders = [Path(sys.executable).parent, also_on_path, "/usr/bin:/bin"]
+        folders = [self.home / "bin", Path(sys.executable).parent, also_on_path, "/usr/bin:/bin"]
         least = {"PATH": ":".join(map(str, folders)), "HOME": self.home, "LANG": "C.UTF-8"}
         pairs = (f"{name}={value}" for name, value in (least | variables).items())
         return [*self._enter, "env", "-i", *pairs, *map(str, argv)]
@@ -38,7 +46,9 @@ class Island:
 
 @contextmanager
 def island(home):
-    home.mkdir()
+    (home / "bin").mkdir(parents=True)
+    (home / "bin/fairway").write_text(_FAIRWAY)
+    (home / "bin/fairway").chmod(0o755)
     ours, theirs = socket.socketpair()
     unshare = ["unshare", "--net", *([] if _AS_ROOT else ["--map-root-user"])]
     path = {"PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin"}

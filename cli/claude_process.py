@@ -1,0 +1,44 @@
+"""Which conversation a process of Claude Code is in now. Its hooks tell its MCP server.
+
+The server's own variable is out of date after `/clear`, and wrong from the start after
+`--continue`. A call of a tool does not name its conversation.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from tasks.files import write_file
+from tasks.workspace import current_workspace
+
+
+def note_conversation(conversation_id: str) -> None:
+    """Have a hook say that its client has begun or resumed this conversation."""
+    if note := _own_note():
+        write_file(note, conversation_id)
+
+
+def forget_conversation(conversation_id: str) -> None:
+    """Have a hook say that this conversation is over. The next may have begun already."""
+    if (note := _own_note()) and _read(note) == conversation_id:
+        note.unlink(missing_ok=True)
+
+
+def conversation_of_parent() -> str:
+    """Return the id that the hooks of this process's parent last gave, or nothing."""
+    return _read(_note(os.getppid()))
+
+
+def _own_note() -> Path | None:
+    process = os.environ.get("CLAUDE_PID", "")
+    return _note(int(process)) if process.isdecimal() else None
+
+
+def _note(process: int) -> Path:
+    return current_workspace().safe_folder / "conversations" / str(process)
+
+
+def _read(note: Path) -> str:
+    with suppress(OSError, UnicodeDecodeError):
+        return note.read_text()
+    return ""
