@@ -11,6 +11,7 @@ import click
 from cli.follow_ups import reword_for_caller
 from cli.global_options import chosen_workspace, global_options, wants_json
 from cli.output import Text, print_json, print_text
+from cli.verdicts import recording_verdicts
 from tasks.errors import Refusal, warn
 from tasks.placeholders import refuse_placeholders
 from tasks.sessions.moves import follow_move
@@ -74,11 +75,12 @@ class Command(click.Command):
         if self.store:
             open_store()
         ctx.call_on_close(let_go)
-        result = super().invoke(ctx)
-        if not isgenerator(result):
-            return self.show(result)
-        with closing(result):
-            return max(map(self.show, result), default=0)
+        with recording_verdicts():
+            result = super().invoke(ctx)
+            if isgenerator(result):
+                with closing(result):
+                    return max(map(self.show, result), default=0)
+        return self.show(result)
 
     def show(self, result: Any) -> int:
         """Print a result, and return the exit status that it calls for."""

@@ -23,9 +23,9 @@ from tasks import git
 from tasks.config import ChecksPolicy, Config, NotifierMode, TargetType
 from tasks.config_file import settings_in
 from tasks.errors import Refusal, suggest
-from tasks.gates import Check, Outcome
 from tasks.models.trackers import Service
 from tasks.older_configs import older_keys
+from tasks.outcomes import Check, Outcome
 from tasks.store.check import check_store
 from tasks.store.connection import connect, store_failure
 from tasks.store.location import STORE, is_postgres

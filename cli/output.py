@@ -15,7 +15,7 @@ from msgspec import Struct, json, structs
 from cli.follow_ups import for_caller
 from tasks import times
 from tasks.errors import Refusal, logger
-from tasks.gates import Check, Outcome
+from tasks.outcomes import Check, Outcome
 from tasks.privacy import mask
 from tasks.structs import Listing
 from tasks.text import one_line
@@ -25,7 +25,13 @@ CELL_WIDTH = 100
 
 # Controls that a terminal obeys, and those that reorder what it shows.
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_MARKS = {Outcome.PASS: "ok", Outcome.WARN: "warn", Outcome.UNKNOWN: "?", Outcome.FAIL: "FAIL"}
+_MARKS = {
+    Outcome.PASS: "ok",
+    Outcome.OFF: "off",
+    Outcome.WARN: "warn",
+    Outcome.UNKNOWN: "?",
+    Outcome.FAIL: "FAIL",
+}
 
 
 class ErrorOutput(Struct):

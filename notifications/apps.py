@@ -1,13 +1,17 @@
+from typing import TYPE_CHECKING
+
 from django.apps import AppConfig
 
-from tasks.gates import Step, register
+if TYPE_CHECKING:
+    from tasks.models import Task
+    from tasks.verdict.results import PendingHandback
 
 
 class NotificationsConfig(AppConfig):
     name = "notifications"
 
-    def ready(self) -> None:
-        register(
-            "notifications.waits.gates.pending_handbacks", Step.FINISH, Step.CANCEL, Step.MERGE
-        )
-        register("notifications.waits.gates.open_review_waits", Step.DROP_DOMAIN)
+    def pending_handbacks(self, task: "Task") -> "list[PendingHandback]":
+        """Return what the gate `handbacks` needs, since only this app knows of deliveries."""
+        from notifications.waits.selectors import pending_handbacks  # It needs the models.
+
+        return pending_handbacks(task)

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.db.models import F
 from msgspec import Struct
 
-from tasks.models import Event, FieldChange, Holding
+from tasks.models import Event, FieldChange, Holding, MergeState
 from tasks.models.event import BRIEFED, TAKEN_UP
 from tasks.structs import rows
 
@@ -34,8 +34,8 @@ def latest_event(*, up_to: int | None = None) -> tuple[int, datetime | None]:
 
 
 def recent_activity(limit: int) -> list[Activity]:
-    """What last happened to tasks, newest first. Edits and the details of claims are left out."""
+    """What last happened to tasks, newest first. Edits, claims and verdicts are left out."""
     events = Event.objects.exclude(task=None).exclude(
-        kind__in=[FieldChange.event_kind, Holding.event_kind, BRIEFED, TAKEN_UP]
+        kind__in=[FieldChange.event_kind, Holding.event_kind, MergeState.event_kind, BRIEFED, TAKEN_UP]
     )
     return rows(Activity, events.annotate(title=F("task__title")).order_by("-id")[:limit])

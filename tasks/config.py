@@ -134,12 +134,8 @@ class Gates(Struct, frozen=True):
     git: bool = True
     require_evidence_before_done: bool = False
     require_observed_evidence: bool = False
-    require_review_before_done: bool = True
     require_handoff_before_merge_ready: bool = False
     require_blocked_reason: bool = True
-    dismiss_stale_approvals: bool = False
-    allow_self_review: bool = False
-    strict: bool = False
 
 
 class RequiredCheck(Struct, frozen=True):

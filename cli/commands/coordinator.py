@@ -65,7 +65,7 @@ def tick(
 
     # The plan alone has no need of these.
     from notifications.trackers.sync import read_trackers
-    from tasks.landing.sync import sync_if_possible
+    from tasks.sync import sync_if_possible
 
     # It prints for itself, because it has two kinds of result and may repeat.
     def once(*, only_news: bool = False) -> int:

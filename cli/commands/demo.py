@@ -69,8 +69,8 @@ def demo(folder: Path | None, tasks: int | None, no_serve: bool, listen: str) ->
                 stack.callback(shutil.rmtree, folder)
         lead = Agent(COORDINATOR, folder)
         if tasks:
-            # Generated tasks have no branches, so none of them could meet a strict verdict.
-            create_project(lead, CONFIG.replace("strict = true", "strict = false"))
+            # Generated tasks have no branches, so no gate of git could be met.
+            create_project(lead, f"{CONFIG}\n[gates]\ngit = false\n")
             generate(tasks)
         else:
             if sys.stderr.isatty():

@@ -11,14 +11,14 @@ from msgspec import Struct
 from cli.command import command
 from cli.follow_ups import follow_up
 from cli.options import task_argument
-from cli.output import Block, Table, cell, table
+from cli.output import Block, Table, cell, checklist, table
 from cli.plan_text import waits_table
 from notifications.waits import selectors
 from notifications.waits.selectors import TaskDetail
 from tasks.backlog.selectors import get_task
 from tasks.contract.asked import asked_of
 from tasks.facts.structs import EvidenceRow
-from tasks.models import Finding, Override
+from tasks.models import Closure, Finding, Override
 from tasks.placeholders import Placeholder
 from tasks.questions.structs import QuestionRow
 
@@ -28,7 +28,7 @@ _FIELDS = (
     "source_paths", "target_paths", "must_not_touch", "checks", "external_ref", "defer_until",
     "due", "created_at", "updated_at",
 )  # fmt: skip
-_LISTED = (Finding.event_kind, Override.event_kind)  # Each has a section of its own.
+_LISTED = [fact.event_kind for fact in (Closure, Finding, Override)]  # Each has its own section.
 
 
 def _text(detail: TaskDetail) -> list[Block]:
@@ -40,6 +40,8 @@ def _text(detail: TaskDetail) -> list[Block]:
             values[name] = f"{when.astimezone():%Y-%m-%d %H:%M} ({cell(when)})"
     if landed := detail.landed:
         values["landed"] = f"in {landed.commit[:12]}, by {landed.how.label}"
+    if detail.closure and detail.closure.by_hand:
+        values["closed"] = f"by hand, by {detail.closure.actor}, with nothing proven"
     if detail.issue:
         values["issue"] = f"{detail.issue.identifier} is {detail.issue.state}"
     if pull := detail.pull_request:
@@ -52,6 +54,8 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
     def section(title: str, items: Sequence[Struct], *fields: str) -> list[Block]:
         return [f"\n{title}", table(items, *fields)] if items else []
 
+    if detail.closure and detail.closure.warnings:
+        yield checklist("\nClosed with", detail.closure.warnings)
     yield from _asked(detail.task.id)
     if detail.questions:
         yield "\nQuestions\n" + indent("\n".join(map(_question, detail.questions)), "  ")

@@ -6,7 +6,7 @@ from cli.command import command
 from cli.doctor import examine
 from cli.global_options import chosen_workspace
 from cli.output import checklist
-from tasks.gates import Check, Outcome
+from tasks.outcomes import Check, Outcome
 
 
 class Diagnosis(Struct):

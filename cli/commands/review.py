@@ -7,12 +7,12 @@ from cli.follow_ups import follow_up
 from cli.global_options import actor
 from cli.options import task_argument
 from cli.output import checklist
-from tasks.backlog import gates
-from tasks.backlog.structs import MergeReadiness
 from tasks.config import REVIEW
 from tasks.facts.routing import route_review
 from tasks.facts.structs import RoutedReview
-from tasks.gates import Outcome
+from tasks.outcomes import Outcome
+from tasks.verdict import table
+from tasks.verdict.results import TaskVerdict
 
 route = Group("route", "Ask for reviews.")
 
@@ -21,7 +21,8 @@ def _routed_text(routed: RoutedReview) -> str:
     at = f" at {routed.commit[:12]}" if routed.commit else ""
     stands = "is in review" if routed.status == REVIEW else f"stays {routed.status}"
     if not routed.requests:
-        return f"{routed.id} {stands}{at}. Every approval still stands."
+        reviews = "Every approval still stands" if routed.review_domains else "It needs no review"
+        return f"{routed.id} {stands}{at}. {reviews}."
     return (
         f"{routed.id} {stands}{at}. Requested: {', '.join(r.to for r in routed.requests)}.\n"
         f"A request is not a delivery. Follow it with: "
@@ -42,7 +43,7 @@ def review(task_id: str, no_change: bool) -> RoutedReview:
     return route_review(actor(), task_id, no_change=no_change)
 
 
-def _readiness_text(result: MergeReadiness) -> str:
+def _readiness_text(result: TaskVerdict) -> str:
     text = checklist(f"{result.task_id} is {result.headline}.", result.checks)
     if result.ready and result.outcome != Outcome.PASS:
         text += "\nNone of these refuses the merge."
@@ -57,9 +58,9 @@ def _readiness_text(result: MergeReadiness) -> str:
     example="fairway merge-ready T-1",
 )
 @task_argument
-def merge_ready(task_id: str) -> MergeReadiness:
-    """Show a task's verdict: every check that it must meet.
+def merge_ready(task_id: str) -> TaskVerdict:
+    """Show a task's verdict: every gate that it must meet.
 
-    It changes nothing, and exits 1 if a check refuses.
+    It changes nothing, and exits 0 only if the task may be merged.
     """
-    return gates.merge_ready(task_id)
+    return table.merge_ready(task_id)

@@ -52,7 +52,11 @@ def release(task_id: str, reason: str) -> TaskRow:
 @text_option("--reason", help="Why. Needed for `blocked`, and with --override.")
 @click.option("--commit", default="", help="The task's commit, or the one that closed it.")
 @click.option("--reopen", is_flag=True, help="Allow leaving a terminal state.")
-@click.option("--override", is_flag=True, help="Finish it without the proof that `strict` asks.")
+@click.option("--override", is_flag=True, help="Finish it without its proof, and record that.")
 def set_status(task_id: str, state: str, **options: Any) -> TaskRow:
-    """Move a task to another state, if its gates allow."""
+    """Move a task to another state, if its gates allow.
+
+    The coordinator may finish a task that has no commits and awaits no review, such as a chore. It
+    is then shown as closed by hand.
+    """
     return status.set_status(actor(), task_id, state, **options)

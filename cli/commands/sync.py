@@ -4,7 +4,7 @@ from cli.command import command
 from cli.global_options import actor
 from cli.output import table_of
 from notifications.trackers.sync import Reading, read_trackers
-from tasks.landing import sync as landing
+from tasks import sync as landing
 from tasks.landing.structs import Synced
 from tasks.store.transaction import record_loosened_rules
 from tasks.structs import Listing
@@ -23,8 +23,8 @@ class SyncResult(Listing[Synced]):
 def sync() -> SyncResult:
     """Record what has landed, and read Linear and GitHub.
 
-    With [gates] strict, it closes each landed task whose verdict holds. It fetches only with
-    [sync] fetch = true. A tracker that cannot be read is a warning.
+    It closes each landed task whose verdict holds, and records every other verdict. It fetches
+    only with [sync] fetch = true. A tracker that cannot be read is a warning.
     """
     record_loosened_rules(actor())
     news, readings = read_trackers()

@@ -8,9 +8,6 @@ CONFIG = """\
 [fairway]
 project_name = "Harbour shop (sample data)"
 
-[gates]
-strict = true
-
 [[checks]]
 name = "tests"
 run = "python3 -B -m tests"

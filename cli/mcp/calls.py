@@ -10,6 +10,7 @@ from mcp import types
 from msgspec import ValidationError, convert
 
 from cli.mcp.tools import Call, Tool
+from cli.verdicts import recording_verdicts
 from tasks.errors import Refusal, io_failure, logger
 from tasks.placeholders import refuse_placeholders
 from tasks.privacy import mask
@@ -26,7 +27,8 @@ def call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallTo
     logger.addHandler(warnings)
     try:
         reopen()  # It refuses a store that a newer release has upgraded meanwhile.
-        texts = [tool.run(call, _checked(tool, arguments))]
+        with recording_verdicts():
+            texts = [tool.run(call, _checked(tool, arguments))]
     except Refusal as refusal:
         return tool_error(refusal)
     except DatabaseError as error:

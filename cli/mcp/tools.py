@@ -16,11 +16,11 @@ from recipes.packets.context import context_packet
 from recipes.packs.services import show_pack
 from tasks.actors import Actor
 from tasks.backlog.claims import claim
-from tasks.backlog.gates import merge_ready
 from tasks.backlog.readiness import ready
 from tasks.backlog.status import set_status
 from tasks.errors import Refusal, suggest
 from tasks.search.selectors import search
+from tasks.verdict.table import merge_ready
 
 Limit = Annotated[int, Meta(ge=0, le=1000)]
 DEFAULT_ROWS = 20

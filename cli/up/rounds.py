@@ -11,11 +11,11 @@ from notifications.delivery.tick import send_everything
 from notifications.trackers.sync import read_trackers
 from tasks import times
 from tasks.actors import Actor
-from tasks.landing.sync import sync_if_possible
 from tasks.store.keeping import backups_folder
 from tasks.store.transaction import record_loosened_rules
 from tasks.store.upgrade import back_up
 from tasks.store.waiting import repeat
+from tasks.sync import sync_if_possible
 from tasks.workspace import current_workspace
 
 DAILY_BACKUPS = 7

@@ -20,9 +20,9 @@ from notifications.waits.structs import NotificationRow
 from tasks import times
 from tasks.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 from tasks.errors import suggest
-from tasks.gates import Check
 from tasks.git import same_commit
 from tasks.lanes.structs import some_files
+from tasks.outcomes import Check
 from tasks.placeholders import Placeholder
 from tasks.privacy import mask
 from tasks.structs import Listing

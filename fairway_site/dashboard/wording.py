@@ -16,6 +16,7 @@ _TONES: dict[Tone, set[str]] = {
         "changes_requested",
         "drift",
         "held",
+        "lapsed",
         "partial",
         "stale",
         "warn",
@@ -39,6 +40,7 @@ _WORDS = {
 _DEEDS = {
     "task.status_changed": "Now {lower}",
     "task.landed": "Landed",
+    "task.closed": "Closed {lower}",
     "task.overridden": "Verdict overridden",
     "review.carried": "Approval carried over",
     "evidence.recorded": "Evidence: {subject}",
@@ -59,7 +61,7 @@ _DEEDS = {
     "issue.linked": "Issue read from Linear",
     "pull_request.read": "Pull request: {subject}",
     "review.dismissed": "Review dismissed",
-    "task.merge_state": "Merge: {lower}",
+    "task.merge_state": "Verdict recorded",
     "task.updated": "Changed {lower}",
 }
 

@@ -12,8 +12,7 @@ from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.contact import target_of
 from notifications.waits.facts import TaskFacts
-from notifications.waits.structs import MessageKind as MessageKind
-from notifications.waits.structs import NotificationRow
+from notifications.waits.structs import MessageKind, NotificationRow
 from tasks.config import Config, ProviderTarget
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR

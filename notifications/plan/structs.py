@@ -27,6 +27,7 @@ class Kind(models.TextChoices):
     QUESTION = "question", "Question"
     BLOCKED = "blocked", "Blocked"
     AWAITING_MERGE = "awaiting_merge", "Approved, not merged"
+    UNMET_GATES = "unmet_gates", "Cannot be merged"
     CONFLICT = "conflict", "Conflict"
     UNMERGED = "unmerged", "Done, not merged"
     LANDED_OPEN = "landed_open", "Landed, not closed"

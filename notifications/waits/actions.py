@@ -27,6 +27,7 @@ class Action(models.TextChoices):
     RESCHEDULE = "reschedule", "Finish it, or give it a new date"
     ANSWER_PROMPT = "answer_prompt", "Answer its prompt"
     MEND = "mend", "Mend it, and submit it again"
+    MEET_GATES = "meet_gates", "Meet its gates"
     FETCH = "fetch", "Fetch it"
     MEND_TRACKER = "mend_tracker", "Mend the cause, and sync"
     NONE = "none", "Nothing to do"

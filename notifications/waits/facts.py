@@ -21,6 +21,7 @@ from tasks.questions.structs import QuestionRow
 from tasks.sessions.panes import Pane
 from tasks.structs import FactRow
 from tasks.trackers.structs import IssueLinkRow, PullRequestRow
+from tasks.verdict.results import GateResult, stored_results
 from tasks.workspace import current_config
 
 CLOSEOUT_PHASES = (Phase.CLOSEOUT, Phase.NEXT_DECISION)
@@ -51,6 +52,10 @@ class MergeFact(FactRow):
     checks: list[dict[str, Any]]
     overridable: bool
 
+    @property
+    def doubts(self) -> list[GateResult]:
+        return stored_results(self.checks)
+
 
 class QueueFact(FactRow):
     state: Queued
@@ -59,7 +64,6 @@ class QueueFact(FactRow):
     others: dict[str, str]
     reason: str
     log: str
-    is_answered: bool  # The task has been sent in again since.
 
 
 class TaskFacts(Struct):
@@ -111,6 +115,19 @@ class TaskFacts(Struct):
             self.checkpoints,
         )
         return any(kinds)
+
+    @property
+    def verdict(self) -> MergeFact | None:
+        """The last that was recorded, unless the task has landed since."""
+        last = self.merge_states[-1] if self.merge_states else None
+        return None if last and self.landings and self.landings[-1].id > last.id else last
+
+    @property
+    def unmet_gates(self) -> list[GateResult]:
+        """Those that refuse its merge, as last recorded."""
+        last = self.verdict
+        is_unmerged = last and last.state in (Merging.CLEAN, Merging.CONFLICT) and not self.finished
+        return [gate for gate in last.doubts if not gate.ok] if last and is_unmerged else []
 
     def is_acknowledged(self, kind: str, source: FactRow) -> bool:
         """Whether `wait ack` has ended the wait of that kind which began with `source`."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from operator import or_
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 from notifications.models import Notification
@@ -22,9 +22,7 @@ from tasks.landing.structs import LandingRow
 from tasks.lanes.checkouts import checkouts
 from tasks.models import (
     Checkpoint,
-    Event,
     Evidence,
-    FieldChange,
     Handoff,
     IssueLink,
     Landing,
@@ -32,7 +30,6 @@ from tasks.models import (
     PullRequest,
     QueueResult,
     Session,
-    Submission,
     Task,
 )
 from tasks.models.facts import CheckpointKind, Purpose
@@ -76,10 +73,7 @@ _waits = prepared_rows(
 )
 _landings = prepared_rows(LandingRow, lambda ids: Landing.objects.filter(task__in=ids))
 _merge_states = prepared_rows(MergeFact, lambda ids: MergeState.objects.filter(task__in=ids))
-_queue_results = prepared_rows(
-    QueueFact,
-    lambda ids: QueueResult.objects.filter(task__in=ids).annotate(is_answered=_was_sent_again()),
-)
+_queue_results = prepared_rows(QueueFact, lambda ids: QueueResult.objects.filter(task__in=ids))
 
 
 @snapshot()
@@ -161,11 +155,6 @@ def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
     on_heads = Evidence.objects.filter(task__in=ids, commit__in=pulls.values("head"))
     for row in evidence_rows(on_heads.filter(source=Service.GITHUB)):
         by_id[row.task_id].github_checks.append(row)
-
-
-def _was_sent_again() -> Exists:
-    sent = Q(kind=Submission.event_kind) | Q(kind=FieldChange.event_kind, subject="commit")
-    return Exists(Event.objects.filter(sent, task=OuterRef("task"), id__gt=OuterRef("id")))
 
 
 def _find_panes(held: list[TaskFacts]) -> None:

@@ -3,40 +3,30 @@
 from notifications.plan.structs import Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, MergeFact, QueueFact, TaskFacts
-from notifications.waits.reviews import review_waits
-from tasks.config import REVIEW, TODO, github_check
+from notifications.waits.reviews import review_waits, standing
+from tasks.config import BLOCKED, REVIEW, TODO, ReviewPolicy, github_check
 from tasks.facts.runs import standing_run
+from tasks.facts.standing import approves
 from tasks.facts.structs import EvidenceRow
 from tasks.git import same_commit
 from tasks.landing.structs import LandingRow
 from tasks.models.facts import Result
-from tasks.models.landing import Queued
 from tasks.models.proof import Merging
 from tasks.models.trackers import PullState
+from tasks.outcomes import Outcome
 from tasks.trackers.structs import PullRequestRow
 from tasks.workspace import current_config
 
 
 def merge_state(task: TaskFacts, state: Merging) -> MergeFact | None:
-    """What `sync` last saw, if it is in that state and the task has not landed since."""
-    last = task.merge_states[-1] if task.merge_states else None
-    is_replaced = last and task.landings and task.landings[-1].id > last.id
-    return last if last and last.state == state and not is_replaced else None
-
-
-def has_moved_on(task: TaskFacts) -> bool:
-    """Whether `sync` saw commits on its branch that came after the approved one."""
-    seen = merge_state(task, Merging.CLEAN)
-    return bool(seen and seen.checks and seen.commit != task.commit)
+    """Return the task's recorded verdict, if that is in this state."""
+    return task.verdict if task.verdict and task.verdict.state == state else None
 
 
 def queue_failure(task: TaskFacts) -> QueueFact | None:
-    """Why the queue left it out, until it is sent in again or lands, or a later run passes it."""
-    last = task.queue_results[-1] if task.queue_results else None
-    if not last or last.state == Queued.PASSED or task.finished:
-        return None
-    has_landed = task.landings and task.landings[-1].id > last.id
-    return None if has_landed or last.is_answered else last
+    """Return the run of the queue for which the gate `queue` refuses the task."""
+    is_left_out = any(gate.name == "queue" for gate in task.unmet_gates)
+    return task.queue_results[-1] if is_left_out else None
 
 
 def current_landing(task: TaskFacts, clock: Clock) -> LandingRow | None:
@@ -90,18 +80,31 @@ def failed_checks(task: TaskFacts) -> list[EvidenceRow]:
     ]
 
 
+def is_approved(task: TaskFacts, clock: Clock) -> bool:
+    """Return whether the task is under way, and every domain that it needs has approved it."""
+    if task.finished or task.status in (TODO, BLOCKED):
+        return False
+    if not task.review_domains:
+        return clock.config.gates.review == ReviewPolicy.NONE and task.verdict is not None
+    return bool(task.reviews) and all(map(approves, standing(task, clock.config).values()))
+
+
 def merge_obstacle(task: TaskFacts) -> str:
-    """Why it cannot be merged, whatever its reviews say. Each cause is a kind of wait too."""
-    if conflict := merge_state(task, Merging.CONFLICT):
-        return f"It conflicts with {conflict.base}, so cannot be merged yet."
-    if queue_failure(task):
-        return "The queue left it out, so it is back with its holder."
-    if failed_checks(task):
-        return "A check has not passed on GitHub, so it is back with its holder."
-    return ""
+    """Return why the task cannot be merged, in a sentence. Empty if no gate refuses."""
+    reasons = "; ".join(map(str, task.unmet_gates))
+    return reasons and f"It cannot be merged yet: {reasons}."
+
+
+def merge_warnings(task: TaskFacts) -> str:
+    """Return which gates warn about the task, in a sentence. Empty if none does."""
+    doubts = task.verdict.doubts if task.verdict else []
+    names = dict.fromkeys(gate.name for gate in doubts if gate.ok and gate.outcome != Outcome.OFF)
+    return f"In doubt: {', '.join(names)}." if names else ""
 
 
 def is_sent_back(task: TaskFacts, clock: Clock) -> bool:
-    """Whether its holder has something to mend."""
+    """Return whether a reviewer, the queue, GitHub or a conflict has sent the task back."""
     waits = review_waits(task, clock) if task.reviews else []
-    return bool(merge_obstacle(task)) or any(one.action == Action.ADDRESS_REVIEW for one in waits)
+    is_objected_to = any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
+    conflict = merge_state(task, Merging.CONFLICT)
+    return bool(is_objected_to or conflict or queue_failure(task) or failed_checks(task))

@@ -9,6 +9,7 @@ from tasks.config import REVIEW, Config
 from tasks.errors import suggest
 from tasks.facts.standing import Standing, approves, standing_reviews
 from tasks.facts.structs import HandoffRow, ReviewRow
+from tasks.git import same_commit
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
 from tasks.placeholders import Placeholder
@@ -49,6 +50,13 @@ def standing(task: TaskFacts, config: Config) -> Standing:
     return standing_reviews(config, task.review_domains, task.reviews)
 
 
+def has_moved_on(task: TaskFacts, approval: ReviewRow) -> bool:
+    """Return whether the verdict refuses an approval, since it is of an earlier change."""
+    if not task.verdict or same_commit(approval.commit, task.verdict.commit):
+        return False
+    return any(gate.name == "reviews" and gate.sends_back for gate in task.unmet_gates)
+
+
 def review_waits(task: TaskFacts, clock: Clock) -> list[ReviewWait]:
     """One wait per required domain, once the task is under review."""
     if not task.has_facts:
@@ -59,7 +67,8 @@ def review_waits(task: TaskFacts, clock: Clock) -> list[ReviewWait]:
     if not rows:
         return []
     opening = min(rows, key=lambda row: row.id)
-    can_merge = task.status == REVIEW and all(map(approves, reviews.values()))
+    is_approved = all(map(approves, reviews.values()))
+    can_merge = task.status == REVIEW and is_approved and not task.unmet_gates
     return [_wait(task, one, reviews[one.name], opening, can_merge, clock) for one in domains]
 
 
@@ -79,7 +88,10 @@ def _wait(
     since = answer.created_at if answer else contact.clock_start(request.created_at)
     late = clock.is_past(clock.due(since))
 
-    if approves(review):
+    if review and approves(review) and has_moved_on(task, review):
+        state, action = WaitState.LAPSED, Action.NONE  # The wait is on the holder, to submit.
+        reason = "The approval has lapsed, since the branch has moved on to another change."
+    elif approves(review):
         state, reason = WaitState.RESOLVED, "Approved."
         action = Action.RUN_MERGE_READY if can_merge else Action.NONE
         if review and review.carried:
@@ -94,7 +106,7 @@ def _wait(
     else:
         state, action, reason = _unanswered(clock.config, domain.name, contact, late)
 
-    blocking = state not in (WaitState.RESOLVED, WaitState.CANCELLED)
+    blocking = state not in (WaitState.RESOLVED, WaitState.LAPSED, WaitState.CANCELLED)
     shown = contact.standing(contact.proof)
     provider, target = address(clock.config, domain.name, shown)
     handoff_id = domain.requests[-1].id if domain.requests else None

@@ -8,6 +8,7 @@ from notifications.waits.handbacks import handbacks
 from notifications.waits.ledger import facts_of, load, waiting_tasks
 from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import (
+    Delivery,
     GenericWait,
     HandbackRow,
     LiveWindow,
@@ -24,12 +25,14 @@ from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, Override
 from tasks.findings.selectors import findings_of
 from tasks.findings.structs import FindingRow
 from tasks.landing.structs import LandingRow
-from tasks.models import Finding, Override
+from tasks.models import Closure, Finding, Override, Task
 from tasks.questions.structs import QuestionRow
 from tasks.store.connection import snapshot
 from tasks.store.prepared import prepared_rows
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.trackers.structs import IssueLinkRow, PullRequestRow
+from tasks.verdict.closures import ClosureRow, closure_of
+from tasks.verdict.results import PendingHandback
 
 _overrides = prepared_rows(
     OverrideRow, lambda ids: Override.objects.filter(task__in=ids).order_by("id")
@@ -57,6 +60,7 @@ class TaskDetail(Struct):
     issue: IssueLinkRow | None  # in Linear, as `sync` last read it
     pull_request: PullRequestRow | None
     additions: list[Addition]  # the parts of its notes and acceptance that contributors wrote
+    closure: ClosureRow | None  # if it was closed by hand, or with warnings
 
 
 def task_detail(task_id: str) -> TaskDetail:
@@ -99,8 +103,21 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         issue=facts.issue_links[-1] if facts.issue_links else None,
         pull_request=facts.pull_request,
         additions=asked_of(task).additions if any(row.field in EDITS for row in changes) else [],
+        closure=closure_of(task) if Closure.event_kind in kinds else None,
     )
     return detail, facts
+
+
+def pending_handbacks(task: Task) -> list[PendingHandback]:
+    """Return those to another role with no proof of delivery.
+
+    One whose failure is recorded lets the task close, and stays in the plan all the same.
+    """
+    return [
+        PendingHandback(row.id, row.to, row.command, row.records_proof)
+        for row in handbacks(facts_of(task), Clock.read())
+        if row.open and row.cross_role and row.delivery == Delivery.PENDING
+    ]
 
 
 def list_review_waits(

@@ -55,6 +55,7 @@ class MessageKind(models.TextChoices):
     ANSWER = "answer"
     CONFLICT = "conflict", "News of its conflict"
     QUEUE_FAILED = "queue_failed", "News from the queue"
+    UNMET_GATES = "unmet_gates", "News of its verdict"
     PULL_REQUEST_FAILED = "pull_request_failed", "News from GitHub"
 
 
@@ -64,6 +65,7 @@ class WaitState(models.TextChoices):
     NOTIFICATION_FAILED = "notification_failed", "Reviewer not reached"
     CHANGES_REQUESTED = "changes_requested", "Changes requested"
     RESOLVED = "resolved", "Approved"
+    LAPSED = "lapsed", "Approval lapsed"
     CANCELLED = "cancelled", "Cancelled"
 
 

@@ -8,7 +8,6 @@ from django.db.models import Q
 from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import failed_checks, queue_failure
 from recipes.briefs.rendering import render, submit_command
-from recipes.regression.gates import recorded_packs
 from tasks import git
 from tasks.actors import Actor, as_reader
 from tasks.backlog.selectors import get_task
@@ -16,7 +15,12 @@ from tasks.checks.selectors import all_checks
 from tasks.contract.asked import asked_of
 from tasks.contract.differences import Difference
 from tasks.contract.selectors import acceptance_to_revise
-from tasks.facts.selectors import counted_evidence, latest_checkpoints, latest_results
+from tasks.facts.selectors import (
+    counted_evidence,
+    latest_checkpoints,
+    latest_results,
+    recorded_packs,
+)
 from tasks.facts.standing import objections
 from tasks.findings.following import follow
 from tasks.findings.selectors import findings_of

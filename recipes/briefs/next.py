@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from notifications.delivery.inbox import inbox_item, record_shown, unread
-from notifications.delivery.messages import Message, MessageKind
+from notifications.delivery.messages import Message
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import facts_of, load, waiting_tasks
 from notifications.waits.merging import is_sent_back, merge_state
 from notifications.waits.reviews import review_waits
+from notifications.waits.structs import MessageKind
 from recipes.briefs import building
 from recipes.briefs.idling import idle_text
 from recipes.briefs.own import SENT_BACK, is_free, is_held_by
@@ -141,7 +142,9 @@ class _Turn:
                 continue
             conflict = merge_state(task, Merging.CONFLICT)
             sent_back = is_sent_back(task, self.clock)
-            unmet = [] if sent_back or task.status != REVIEW else left_to_submit(get_task(task.id))
+            is_handed_in = task.status == REVIEW and not sent_back
+            gates = left_to_submit(get_task(task.id)) if is_handed_in else []
+            unmet = [str(gate) for gate in gates]
             if sent_back or unmet or building.changed_acceptance(task):
                 folder, obstacle = self._resume(task)
                 text = building.what_must_change(

@@ -14,6 +14,7 @@ SENT_BACK = (
     MessageKind.CHANGES_REQUESTED,
     MessageKind.CONFLICT,
     MessageKind.QUEUE_FAILED,
+    MessageKind.UNMET_GATES,
     MessageKind.PULL_REQUEST_FAILED,
 )
 

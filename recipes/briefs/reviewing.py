@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from notifications.delivery.inbox import record_shown, unread
-from notifications.delivery.messages import MessageKind
 from notifications.waits.facts import TaskFacts
 from notifications.waits.ledger import facts_of
+from notifications.waits.structs import MessageKind
 from recipes.briefs.building import open_findings
 from recipes.briefs.diff_text import diff_text
 from recipes.briefs.rendering import next_command, render
@@ -21,12 +21,12 @@ from tasks.facts.standing import awaited_domains, objections
 from tasks.facts.structs import ReviewRow
 from tasks.findings.services import give_verdict, own_domain
 from tasks.findings.structs import Comment
-from tasks.gates import Outcome
 from tasks.models import Task
 from tasks.models.facts import Purpose, Verdict
+from tasks.outcomes import Outcome
 from tasks.placeholders import Placeholder
-from tasks.verdict.selectors import verdict
-from tasks.verdict.sight import Sight, look
+from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.table import verdict
 from tasks.workspace import current_config
 
 # The passes that tell a reviewer something. Every check that does not pass is shown.
@@ -49,15 +49,18 @@ def review_brief(
     actor: Actor, facts: TaskFacts, *, domain: str = "", whole: bool = False
 ) -> Reviewed:
     task, same = get_task(facts.id), current_config().same
-    sight = look(task)
-    commit, readiness = task.commit or sight.head, verdict(task, sight)
+    seen = inspect_git(task)
+    commit = task.commit or seen.head
+    newer = seen.head if seen.head and not git.same_commit(seen.head, commit) else ""
+    # The gates are of the commit that is shown.
+    readiness = verdict(task, inspect_git(task, commit) if newer else seen)
     mine = domain or own_domain(actor, task, must_be_sure=False)
     earlier = [one for one in facts.reviews if same(one.domain, mine)]
     # Other acceptance puts the whole change in question, and not only what is new in it.
     has_lapsed = bool(earlier and earlier[-1].lapsed)
     since = earlier[-1].commit if earlier and not whole and not has_lapsed else ""
     findings = open_findings(facts, commit)
-    change = _change(actor, task, sight, commit, since)
+    change = _change(actor, task, seen, commit, since)
     checks = [one for one in readiness.checks if one.name != "reviews"]
     text = render(
         "review",
@@ -65,7 +68,7 @@ def review_brief(
         asked=asked_of(task),
         acceptance_change=has_lapsed and acceptance_since(task, earlier[-1].id),
         commit=commit,
-        newer=sight.head if sight.head and not git.same_commit(sight.head, commit) else "",
+        newer=newer,
         questions=[one for one in facts.questions if not one.withdrawn][-5:],
         said=_said(facts, mine, earlier[-1].id if earlier and not whole else 0),
         doubts=sorted(
@@ -111,17 +114,17 @@ def _after_approval(task: Task, approval: ReviewRow) -> str:
         return f"That does not count for {task.commit[:12]}, which is the commit in review."
     if awaited := awaited_domains(task):
         return f"It still needs {', '.join(awaited)}."
-    if unmet := [one.detail for one in verdict(task, look(task)).checks if not one.ok]:
-        return f"It cannot be merged yet: {'; '.join(unmet)}."
+    if unmet := verdict(task, inspect_git(task)).unmet:
+        return f"It cannot be merged yet: {'; '.join(map(str, unmet))}."
     return "The coordinator merges it."
 
 
-def _change(actor: Actor, task: Task, sight: Sight, commit: str, since: str) -> dict[str, Any]:
+def _change(actor: Actor, task: Task, seen: GitSnapshot, commit: str, since: str) -> dict[str, Any]:
     try:
-        if not (whole := whole_change(task, sight.work, commit)):
+        if not (whole := whole_change(task, seen.work, commit)):
             cause = (
-                sight.problem.message
-                if sight.problem
+                seen.problem.message
+                if seen.problem
                 else "It has no branch, and no commit of its own."
             )
             return {"since": "", "notes": [f"Fairway cannot show it. {cause}"], "diff": ""}

@@ -5,9 +5,9 @@ from enum import StrEnum
 from msgspec import Struct
 
 from notifications.delivery.inbox import InboxItem
-from tasks.backlog.structs import MergeReadiness
 from tasks.facts.structs import ReviewRow
 from tasks.findings.structs import FindingRow
+from tasks.verdict.results import TaskVerdict
 
 
 class NextKind(StrEnum):
@@ -35,4 +35,4 @@ class Reviewed(Struct):
     findings: list[FindingRow]  # the open ones
     review: ReviewRow | None = None  # the verdict that was given
     since: str = ""  # The diff is of what has changed since this commit.
-    readiness: MergeReadiness | None = None  # in a brief
+    readiness: TaskVerdict | None = None  # in a brief

@@ -5,8 +5,8 @@ from textwrap import indent
 from recipes.briefs.rendering import next_command
 from tasks.actors import Actor
 from tasks.checks.submitting import Submitted
-from tasks.gates import Check
 from tasks.models.facts import Result
+from tasks.outcomes import Check
 from tasks.text import one_line
 
 
@@ -25,11 +25,9 @@ def submitted_text(actor: Actor, result: Submitted) -> str:
         )
     at = f" at {result.commit[:12]}" if result.commit else ""
     passed = f" Passed: {', '.join(run.name for run in result.checks)}." if result.checks else ""
-    asked = (
-        f"It waits for {', '.join(result.requested)}."
-        if result.requested
-        else "Every approval still stands."
-    )
+    asked = "Every approval still stands." if result.review_domains else "It needs no review."
+    if result.requested:
+        asked = f"It waits for {', '.join(result.requested)}."
     done = f"{result.task_id} is submitted{at}.{passed} {asked}"
     return "\n".join([done, *warnings, f"Next: {next_command(actor, wait=True)}"])
 

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct, structs
 
 from recipes.regression.catalog import get_pack
-from recipes.regression.gates import recorded_packs
 from recipes.regression.structs import RegressionPack
 from recipes.rendering import masked
 from tasks.errors import Refusal, warn
+from tasks.facts.selectors import recorded_packs
 from tasks.models import Task
 
 

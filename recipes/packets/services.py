@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from recipes.regression.gates import recorded_packs
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.errors import warn
+from tasks.facts.selectors import recorded_packs
 from tasks.lanes.scope import boundaries
 from tasks.models import RecordedPacket
 from tasks.store.transaction import write

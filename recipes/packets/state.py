@@ -12,8 +12,8 @@ from tasks.models.facts import CheckpointKind, Purpose, Result
 from tasks.privacy import mask
 from tasks.questions.selectors import standing_questions
 from tasks.structs import rows
-from tasks.verdict.selectors import verdict
-from tasks.verdict.sight import look
+from tasks.verdict.git_snapshot import inspect_git
+from tasks.verdict.table import verdict
 
 SHOWN_EVIDENCE = 8
 
@@ -46,6 +46,8 @@ def task_state(task: Task) -> TaskState:
         required_checks=[
             PacketCheck(one.name, mask(one.shown), list(one.paths)) for one in all_checks(task)
         ],
-        verdict=None if task.status == TODO or is_finished(task) else verdict(task, look(task)),
+        verdict=None
+        if task.status == TODO or is_finished(task)
+        else verdict(task, inspect_git(task)),
         questions=standing_questions([task.id]),
     )

@@ -5,11 +5,11 @@ from typing import Literal
 from msgspec import Struct
 
 from recipes.regression.structs import RegressionPack
-from tasks.backlog.structs import MergeReadiness
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
 from tasks.memory.structs import Finding, MemoryRow
 from tasks.questions.structs import QuestionRow
 from tasks.sessions.selectors import SessionRow
+from tasks.verdict.results import TaskVerdict
 
 
 class PacketCheck(Struct):
@@ -37,7 +37,7 @@ class TaskState(Struct):
     reviews: list[ReviewRow]
     missing_reviews: list[str]
     required_checks: list[PacketCheck]
-    verdict: MergeReadiness | None  # while it is under way
+    verdict: TaskVerdict | None  # while it is under way
     questions: list[QuestionRow]  # all but the withdrawn
 
 

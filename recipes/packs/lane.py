@@ -17,7 +17,6 @@ from tasks.checks.selectors import all_checks
 from tasks.config import BLOCKED, IN_PROGRESS, TODO
 from tasks.contract.asked import asked_of
 from tasks.errors import Refusal, suggest
-from tasks.facts.gates import evidence
 from tasks.facts.selectors import counted_evidence, latest_checkpoints
 from tasks.facts.sentences import other_facts
 from tasks.git import GitError
@@ -30,6 +29,8 @@ from tasks.models.facts import CheckpointKind, Purpose
 from tasks.placeholders import Placeholder
 from tasks.questions.selectors import standing_questions
 from tasks.suggestions import ask_for_review
+from tasks.verdict.git_snapshot import unasked
+from tasks.verdict.table import verdict
 from tasks.workspace import current_config
 
 # The plan's other commands are the coordinator's. Run as a next step, one would record a delivery
@@ -140,9 +141,9 @@ def _steps(task: Task, changes: Changes | None, waits: list[Concern]) -> Iterato
     progress = Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS)
     for checkpoint in latest_checkpoints(progress):
         yield NextStep(task.id, f"Last checkpoint ({checkpoint.state}): {checkpoint.summary}")
-    for check in evidence(task):
-        if not check.ok:
-            yield NextStep(task.id, f"Not proven: {check.detail}.")
+    for gate in verdict(task, unasked()).unmet:
+        if gate.name in ("no_failing_evidence", "evidence"):
+            yield NextStep(task.id, f"Not proven: {gate.detail}.")
     if task.status == BLOCKED:
         blocked = StatusChange.objects.filter(task=task).order_by("id").last()
         yield NextStep(task.id, f"It is blocked. {blocked.reason if blocked else ''}")

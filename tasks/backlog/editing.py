@@ -9,11 +9,11 @@ from msgspec import to_builtins
 from tasks.actors import Actor
 from tasks.backlog.definition import Definition, checked
 from tasks.backlog.graph import check_shape
-from tasks.backlog.selectors import get_task, task_row, value_of
+from tasks.backlog.selectors import get_task, is_finished, task_row, value_of
 from tasks.backlog.structs import TaskRow
 from tasks.contract.guards import guard_edit, hiding_fields
 from tasks.errors import Refusal, suggest, warn
-from tasks.gates import Step, run_gates
+from tasks.facts.standing import awaited_domains, was_review_asked
 from tasks.lanes.services import join_lane, rebind_lane
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
 from tasks.models.task import APPEND_NOTES
@@ -166,11 +166,8 @@ def _store(writer: Writer, task: Task, values: dict[str, Any]) -> None:
 def _refuse_dropped_waits(task: Task, domains: list[str]) -> None:
     config = current_config()
     kept = set(map(config.canonical, domains))
-    dropped = [
-        check.name
-        for check in run_gates(task, Step.DROP_DOMAIN)
-        if not check.ok and config.canonical(check.name) not in kept
-    ]
+    awaited = awaited_domains(task) if was_review_asked(task) and not is_finished(task) else []
+    dropped = [domain for domain in awaited if config.canonical(domain) not in kept]
     if dropped:
         raise Refusal(
             "reason_required",

@@ -13,7 +13,6 @@ from tasks.errors import suggest
 from tasks.models import Task
 from tasks.store.connection import among, snapshot
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
-from tasks.workspace import current_config
 
 
 class Obstacle(NamedTuple):
@@ -24,17 +23,14 @@ class Obstacle(NamedTuple):
 
 def _obstacles() -> dict[str, Any]:
     """Each kind of obstacle, by the words for it."""
-    kinds = {
+    return {
         "it depends on {}, which is unfinished": obstacles.open_dependency(),
         "its child {} is unfinished": obstacles.open_child(),
         "{} is deferred": obstacles.deferred_by(),
         "it is a part of {}, which is blocked": obstacles.blocked_ancestor(),
         "it is a part of {}, which was cancelled": obstacles.cancelled_ancestor(),
+        "it depends on {}, which was cancelled": obstacles.cancelled_dependency(inherited=True),
     }
-    if current_config().gates.strict:
-        cancelled = obstacles.cancelled_dependency(inherited=True)
-        kinds["it depends on {}, which was cancelled"] = cancelled
-    return kinds
 
 
 def obstacle_of(task: Task) -> Obstacle | None:

@@ -5,7 +5,6 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from tasks.gates import Check, Outcome
 from tasks.structs import FactRow
 
 
@@ -78,11 +77,3 @@ class Claim(Struct):
     absence: Absence | None  # why it is stale
     last_fact_at: datetime | None
     caller: str  # the seat for which `next` made its worktree
-
-
-class MergeReadiness(Struct):
-    task_id: str
-    ready: bool
-    checks: list[Check]
-    outcome: Outcome = Outcome.UNKNOWN  # the worst of the checks'
-    headline: str = ""  # It continues "T-1 is".

@@ -3,15 +3,15 @@
 from collections import Counter
 
 from tasks import git
-from tasks.checks.gates import FAILS_BEFORE, KEPT
 from tasks.checks.reports import Report
 from tasks.checks.running import Run, keep, kept, prepared, run_to_its_end
+from tasks.checks.selectors import FAILS_BEFORE, KEPT
 from tasks.config import RequiredCheck
 from tasks.errors import Refusal
-from tasks.gates import Outcome
 from tasks.lanes.changes import Changes
 from tasks.models import Task
 from tasks.models.facts import Result
+from tasks.outcomes import Outcome
 from tasks.text import a_few, counted
 
 NAMED = 10

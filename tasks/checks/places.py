@@ -19,7 +19,7 @@ _PLAIN_CHECKOUT = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=
 @contextmanager
 def checkout_of(commit: str, worktree: Path | None) -> Iterator[Path]:
     """`worktree` if that is at the commit, and otherwise a scratch one."""
-    if worktree and head_of(worktree) == commit and not _hides_files(worktree):
+    if worktree and (not commit or (head_of(worktree) == commit and not _hides_files(worktree))):
         with locked(worktree):  # Two runs in one folder would get in each other's way.
             yield worktree
         return
@@ -53,7 +53,9 @@ def refuse_dirty(worktree: Path) -> None:
 def is_as_committed(folder: Path, commit: str) -> bool:
     """New files are a check's products. A changed file is no longer the commit's."""
     with suppress(GitError):
-        return head_of(folder) == commit and not uncommitted(folder, untracked=False)
+        return not commit or (
+            head_of(folder) == commit and not uncommitted(folder, untracked=False)
+        )
     return False
 
 

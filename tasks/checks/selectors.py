@@ -12,6 +12,9 @@ from tasks.models.facts import Result
 from tasks.privacy import mask
 from tasks.workspace import current_config
 
+# The gates that a comparison with the base has findings for.
+KEPT, FAILS_BEFORE = "tests_kept", "fails_before"
+
 
 class Runs(NamedTuple):
     latest: EvidenceRow | None

@@ -10,32 +10,41 @@ from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.checks.comparing import compare
-from tasks.checks.gates import of_the_tests
 from tasks.checks.held import held_here
 from tasks.checks.places import checkout_of, is_as_committed, refuse_dirty
 from tasks.checks.running import Run, keep, kept, run_in
-from tasks.checks.selectors import all_checks, comparison_of, required_checks, runs_of
+from tasks.checks.selectors import (
+    FAILS_BEFORE,
+    KEPT,
+    all_checks,
+    comparison_of,
+    required_checks,
+    runs_of,
+)
 from tasks.checks.structs import CheckReport, CheckRun
 from tasks.config import RequiredCheck
 from tasks.errors import Refusal, suggest
 from tasks.facts.observing import recording
 from tasks.facts.selectors import counted_evidence
 from tasks.lanes.changes import Changes
-from tasks.lanes.work import committed_work
+from tasks.lanes.work import Work, committed_work
 from tasks.models import Comparison, Evidence, Task
 from tasks.models.facts import Result
 from tasks.privacy import mask
 from tasks.store.opening import reopen
 from tasks.store.transaction import write
 from tasks.text import a_few
-from tasks.workspace import current_workspace
+from tasks.verdict.git_snapshot import GitSnapshot
+from tasks.verdict.loading import load_snapshot
+from tasks.verdict.table import gate_results
+from tasks.workspace import current_config, current_workspace
 
 
 class Target(NamedTuple):
     """The commit that is to be checked, and the checks that it needs."""
 
     task: Task
-    commit: str
+    commit: str  # empty with no repository, where the files are checked as they are
     tree: str
     checks: list[RequiredCheck]
     worktree: Path | None  # With none, they run in a scratch one.
@@ -56,12 +65,15 @@ def find_target(task: Task, *, scratch: bool = False, leave_to_github: bool = Fa
         config = current_workspace().config_path
         raise Refusal(
             "no_checks",
-            f'No check is configured. Add to {config}:\n[[checks]]\nname = "tests"\n'
-            'run = "make test"',
+            f"No check is configured. Add this to {config}, and commit it:\n"
+            '[[checks]]\nname = "tests"\nrun = "make test"',
         )
     if not leave_to_github and not any(check.run for check in all_checks(task)):
         message = "Every check is left to GitHub, and has no `run`. A sync reads their results."
         raise Refusal("no_checks", message, suggest("sync"))
+    if not (current_workspace().git_dir or current_config().gates.git):
+        checks = [check for check in all_checks(task) if check.run]
+        return Target(task, "", "", checks, current_workspace().worktree, None)
     work = committed_work(task)
     commit = work.changes.head if work else git.resolve(task.commit or "HEAD")
     # A landed task's own commits may have been thrown away since.
@@ -87,7 +99,10 @@ def run_checks(actor: Actor, target: Target, *, again: bool = False) -> CheckRep
     if is_ok and target.changes:
         for check in target.checks:
             _compare(actor, target, check, target.changes, again)
-        findings = list(of_the_tests(target.task, target.checks, target.tree))
+        work = Work("", target.changes)
+        seen = GitSnapshot(work=work, head=target.commit, tree=target.tree)
+        snapshot = load_snapshot(target.task, seen)
+        findings = [*gate_results(KEPT, snapshot), *gate_results(FAILS_BEFORE, snapshot)]
     return CheckReport(target.task.id, target.commit, target.tree, is_ok, runs, findings)
 
 
@@ -96,7 +111,12 @@ def _run_all(actor: Actor, target: Target, again: bool) -> Iterator[CheckRun]:
 
     def is_due(check: RequiredCheck) -> bool:
         lacks_report = _wants_comparing(task, check, tree) and not kept(check, tree)
-        return again or lacks_report or not runs_of(check, tree, counted_evidence(task)).passed
+        return (
+            again
+            or lacks_report
+            or not tree
+            or not runs_of(check, tree, counted_evidence(task)).passed
+        )
 
     if not any(map(is_due, target.checks)):
         yield from (_run_of(task, check, tree, ran=False) for check in target.checks)

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from tasks.gates import Check
 from tasks.models.facts import Result
+from tasks.verdict.results import GateResult
 
 
 class CheckRun(Struct):
@@ -25,4 +25,4 @@ class CheckReport(Struct):
     tree: str
     ok: bool
     checks: list[CheckRun]
-    tests: list[Check] = []  # `tests_kept` and `fails_before`, as in the verdict
+    tests: list[GateResult] = []  # `tests_kept` and `fails_before`, as in the verdict

@@ -1,39 +1,39 @@
 """`fairway submit`: proving a change, and only then sending it for review."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.checks.held import held_here
-from tasks.checks.problems import (
-    conflict_markers,
-    own_doubts,
-    refuses,
-    reworded,
-    unanswered,
-    unsaved,
-)
 from tasks.checks.selectors import all_checks
 from tasks.checks.services import find_target, run_checks
 from tasks.checks.structs import CheckRun
 from tasks.config import TODO
 from tasks.errors import Refusal, suggest
 from tasks.facts.routing import route_review
-from tasks.gates import Check
+from tasks.lanes.checkouts import checkouts
 from tasks.models import Submission, Task
-from tasks.verdict.case import Case
-from tasks.verdict.sight import look
+from tasks.models.facts import Result
+from tasks.text import a_few
+from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.loading import load_snapshot
+from tasks.verdict.recorded import last_merge_state
+from tasks.verdict.results import GateResult, Stage, stored_results
+from tasks.verdict.table import BUILDERS_GATES, judge, verdict
+from tasks.workspace import current_config, current_workspace
+from tasks.worktrees.state import operation_in, unsaved_work
 
 
 class Submitted(Struct):
     task_id: str
     ok: bool  # It was sent for review.
     commit: str
-    problems: list[Check]
-    warnings: list[Check]
+    problems: list[GateResult]
+    warnings: list[GateResult]
     checks: list[CheckRun]
     requested: list[str]  # the domains that were asked
+    review_domains: list[str] = []  # with those whose approval still stands
 
 
 def submit(
@@ -51,48 +51,78 @@ def submit(
         raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)
     task.no_change = no_change
     with git.remembering():
-        case = Case(task, sight := look(task), strict=True)
-        problems = list(unsaved(task, sight))
-        is_dirty = bool(problems)
-        is_to_check = may_run and not is_dirty and sight.work and not case.is_empty
-        target = is_to_check and all_checks(task) and find_target(task, leave_to_github=True)
+        seen = inspect_git(task)
+        unsaved = _unsaved(task, seen)
+        has_something = seen.work.changed if seen.work else not current_config().gates.git
+        is_to_check = may_run and not unsaved and has_something and all_checks(task)
+        target = is_to_check and find_target(task, leave_to_github=True)
     runs = run_checks(actor, target).checks if target else []
-    found = own_doubts(case)
-    refusing = [check for check in found if refuses(check, case)]
-    problems += reworded(refusing, case, runs, is_dirty=is_dirty, may_run=may_run)
-    problems += [*conflict_markers(sight), *unanswered(task, sight, summary)]
-    warnings = [
-        check for check in found if check not in refusing and check.name != "no_failing_evidence"
-    ]
-    if problems:
-        return Submitted(task.id, False, sight.head, problems, warnings, runs, [])
-    if task.branch and not (sight.work and git.branch_head(sight.work.branch) == sight.head):
+
+    snapshot = load_snapshot(task, seen)
+    snapshot.stage, snapshot.summary, snapshot.unsaved = Stage.SUBMIT, summary, unsaved
+    judged = judge(snapshot)
+    warnings = [result for result in judged.warnings if result.name in BUILDERS_GATES]
+    if not judged.ready:
+        problems = _for_the_builder(judged.unmet, runs, may_run=may_run)
+        return Submitted(task.id, False, seen.head, problems, warnings, runs, [])
+    if seen.work and seen.work.branch and git.branch_head(seen.work.branch) != seen.head:
         message = f"{task.id} got another commit while it was being checked. Submit it again."
         raise Refusal("task_changed", message, suggest("submit", task.id, as_=actor.named_role))
     routed = route_review(
         actor,
         task.id,
-        no_change=case.needs_no_change,
+        no_change=snapshot.needs_no_change,
         submission=Submission(summary=summary),
-        sight=sight if task.branch else None,
+        seen=seen if task.branch else None,
     )
     asked = [request.to for request in routed.requests]
-    return Submitted(task.id, True, routed.commit, [], warnings, runs, asked)
+    return Submitted(task.id, True, routed.commit, [], warnings, runs, asked, routed.review_domains)
+
+
+def _unsaved(task: Task, seen: GitSnapshot) -> str:
+    """Describe uncommitted files in the task's worktree, or an unfinished merge or rebase."""
+    workspace = current_workspace()
+    branch = seen.work.branch if seen.work else task.branch
+    folder = workspace.git_dir and (checkouts().get(branch) if branch else workspace.worktree)
+    if not (folder and current_config().gates.git and (cause := unsaved_work(folder))):
+        return ""
+    advice = (
+        "Resolve its files, and commit" if operation_in(folder) else "Commit that, or remove it"
+    )
+    return f"{folder} {cause}. {advice}"
+
+
+def _for_the_builder(
+    unmet: list[GateResult], runs: list[CheckRun], *, may_run: bool
+) -> list[GateResult]:
+    """Leave out what only follows from uncommitted work, and the advice to run the checks."""
+    names = {result.name for result in unmet}
+    failed = [run.name for run in runs if run.result != Result.PASS]
+    problems = []
+    for result in sorted(unmet, key=lambda result: result.name != "committed"):
+        if result.name == "checks" and failed:
+            result = structs.replace(result, detail=f"{a_few(failed)} did not pass", command="")
+        elif result.name == "checks" and result.command and not may_run:
+            detail = f"{result.detail}. This server runs none without --allow-checks"
+            result = structs.replace(result, detail=detail)
+        elif (result.name == "checks" and names & {"committed", "changes"}) or (
+            result.name == "changes" and "committed" in names
+        ):
+            continue
+        problems.append(result)
+    return problems
 
 
 @git.remembering()
-def left_to_submit(task: Task) -> list[str]:
-    """Why a task that is in review needs its holder again, in sentences."""
-    head = git.branch_head(task.branch)
-    was_submitted = Submission.objects.filter(task=task, commit=task.commit).exists()
-    if not head or (was_submitted and head == task.commit):
-        return []
-    case = Case(task, sight := look(task), strict=True)
-    if not sight.work:
-        return []
-    if task.commit not in sight.same_change:
-        return [f"Its branch has moved on to {sight.head[:12]}, which nobody was asked to review"]
-    return [f"{one.name}: {one.detail}" for one in own_doubts(case) if refuses(one, case)]
+def left_to_submit(task: Task) -> list[GateResult]:
+    """Return the gates for which a task that was handed in needs its holder again."""
+    head, recorded = git.branch_head(task.branch), last_merge_state(task)
+    if recorded and head in ("", recorded.commit):
+        doubts = stored_results(recorded.checks)
+    else:
+        doubts = verdict(task, inspect_git(task)).doubts if head else []
+    moved_on = [result for result in doubts if result.name == "head"]
+    return moved_on or [result for result in doubts if result.sends_back]
 
 
 @git.remembering()
@@ -100,6 +130,6 @@ def unsubmitted_head(task: Task) -> str:
     """The head of its work, if that changes something and is not what was submitted."""
     if task.commit and git.branch_head(task.branch) == task.commit:
         return ""
-    sight = look(task)
-    has_news = sight.work and sight.work.changed and task.commit not in sight.same_change
-    return sight.head if has_news else ""
+    seen = inspect_git(task)
+    has_news = seen.work and seen.work.changed and task.commit not in seen.same_change
+    return seen.head if has_news else ""

@@ -9,9 +9,9 @@ from tasks.backlog.selectors import get_task, is_finished
 from tasks.backlog.status import move
 from tasks.config import REVIEW
 from tasks.errors import warn
-from tasks.facts.standing import awaited_domains, required_domains, routed_domains
+from tasks.facts.selectors import reviews_of
+from tasks.facts.standing import awaited_domains, needed_domains
 from tasks.facts.structs import HandoffRow, RoutedReview
-from tasks.landing.merge_state import new_merge_state
 from tasks.lanes.changes import missing_branch
 from tasks.lanes.structs import some_files
 from tasks.lanes.work import find_work
@@ -19,8 +19,8 @@ from tasks.models import Handoff, Submission, Task
 from tasks.models.facts import Purpose
 from tasks.store.transaction import write
 from tasks.structs import row_of
-from tasks.verdict.remembering import carry_approvals, follow
-from tasks.verdict.sight import Sight, look
+from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.recording import carry_approvals, follow, record_verdict
 from tasks.workspace import current_config
 
 
@@ -31,15 +31,18 @@ def route_review(
     no_change: bool = False,
     reason: str = "",
     reopen: bool = False,
+    commit: str = "",
     submission: Submission | None = None,
-    sight: Sight | None = None,
+    seen: GitSnapshot | None = None,
 ) -> RoutedReview:
-    """`submit` gives the summary for the reviewers, and the `sight` of what it has checked."""
+    """Send the head of the task's branch for review or, if it has none, `commit` or HEAD.
+
+    `submit` gives the summary for the reviewers, and what git showed of the commit that it checked.
+    """
     config = current_config()
     task = get_task(task_id)
-    sight = sight or _look(task)
-    commit, work = sight.head or _head(task), sight.work
-    routed = routed_domains(task, work.changes if work else None)
+    seen = seen or _inspect(task, commit)
+    commit, work = seen.head or (_head(task) if task.branch else task.commit), seen.work
     if work and (paths := [file.path for file in work.changes.files if file.uncommitted]):
         warn(f"The review leaves out what is not committed: {some_files(paths)}.")
     if work and no_change and work.changed:
@@ -47,12 +50,11 @@ def route_review(
         no_change = False
     with write(actor) as writer:
         task = get_task(task_id)
-        follow(writer, task, sight)
-        carry_approvals(writer, task, sight)
-        domains = required_domains(config, [*task.review_domains, *routed])
-        domains = domains or [config.fairway.default_review_domain]
+        follow(writer, task, seen)
+        carry_approvals(writer, task, seen)
+        domains = needed_domains(task, seen.changes, reviews_of([task.id]))
         edit(writer, task, {"review_domains": domains, "commit": commit or task.commit})
-        task.fork, task.no_change = sight.fork, no_change
+        task.fork, task.no_change = seen.fork, no_change
         writer.save(task)
         if REVIEW in config.states.allowed or is_finished(task):
             move(writer, task, REVIEW, reason=reason, reopen=reopen)
@@ -62,35 +64,32 @@ def route_review(
         if submission:
             submission.task, submission.commit = task, task.commit
             payload = f"{payload}\n\n{writer.append(submission).summary}".rstrip()
-            if state := new_merge_state(task, sight):  # such as that its conflict is resolved
-                writer.append(state)
         requests = [
             writer.append(
                 Handoff(task=task, to=domain, purpose=Purpose.REVIEW_REQUEST, payload=payload)
             )
             for domain in awaited_domains(task)
         ]
+        record_verdict(writer, task, seen)
     shown = [row_of(HandoffRow, request) for request in requests]
     return RoutedReview(task.id, task.id, task.status, task.commit, domains, shown)
 
 
 def _head(task: Task) -> str:
-    if not task.branch:
-        return git.resolve("HEAD")
     if head := git.resolve(f"refs/heads/{task.branch}"):
         return head
     raise missing_branch(task.branch, task.id)
 
 
-def _look(task: Task) -> Sight:
+def _inspect(task: Task, commit: str) -> GitSnapshot:
     if not task.branch:  # What it sends is the current commit, unless its work is on a branch now.
         with suppress(git.GitError):
             work = find_work(task)
             if not (work and work.branch):
-                task.commit, task.fork = git.resolve("HEAD") or task.commit, ""
-    sight = look(task)
+                task.commit, task.fork = commit or git.resolve("HEAD") or task.commit, ""
+    seen = inspect_git(task)
     # Without its changed files, a review can still be asked for if no route depends on them.
-    is_lost = sight.problem and sight.problem.code in ("branch_moved", "other_clone")
-    if sight.problem and (is_lost or (task.branch and current_config().review_routes)):
-        raise sight.problem
-    return sight
+    is_lost = seen.problem and seen.problem.code in ("branch_moved", "other_clone")
+    if seen.problem and (is_lost or (task.branch and current_config().review_routes)):
+        raise seen.problem
+    return seen

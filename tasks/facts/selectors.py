@@ -23,7 +23,16 @@ from tasks.facts.dating import Dates
 from tasks.facts.runs import standing_run
 from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
 from tasks.git import same_commit
-from tasks.models import Carry, Checkpoint, Evidence, FieldChange, Retraction, Review, Task
+from tasks.models import (
+    Carry,
+    Checkpoint,
+    Evidence,
+    FieldChange,
+    RecordedPacket,
+    Retraction,
+    Review,
+    Task,
+)
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState, Verdict
 from tasks.placeholders import Placeholder
 from tasks.store.prepared import prepared, prepared_rows
@@ -82,6 +91,12 @@ def latest_results(evidence: Iterable[EvidenceRow]) -> list[EvidenceRow]:
         elif not (last and last.observed and last.failed) or (row.observed and not row.elsewhere):
             latest[key] = row
     return list(latest.values())
+
+
+def recorded_packs(task: Task) -> list[str]:
+    """Return each regression pack that the task's packets name, the most recently named last."""
+    packets = RecordedPacket.objects.filter(task=task).exclude(regression_pack="").order_by("-id")
+    return list(dict.fromkeys(packets.values_list("regression_pack", flat=True)))[::-1]
 
 
 def is_required_of_github(row: EvidenceRow) -> bool:

@@ -20,7 +20,7 @@ from tasks.placeholders import Placeholder
 from tasks.store.transaction import write
 from tasks.structs import row_of
 from tasks.text import require
-from tasks.verdict.sight import look
+from tasks.verdict.git_snapshot import inspect_git
 from tasks.workspace import current_config
 
 
@@ -81,7 +81,7 @@ def retract_evidence(actor: Actor, task_id: str, *, evidence_id: int, reason: st
         if (found[0].check or is_required_of_github(found[0])) and found[0].result != Result.PASS:
             message = f"Evidence {evidence_id} is a required check's failure, so it stays."
             raise Refusal("required_check", message, suggest("check", task.id))
-        if found[0].source and current_config().gates.strict and is_own_work(actor, task):
+        if found[0].source and is_own_work(actor, task):
             ask = suggest("ask", task.id, f"May evidence {evidence_id} go?", as_=actor.named_role)
             message = f"Whoever worked on {task.id} cannot retract a result from GitHub."
             raise Refusal("own_override", message, ask)
@@ -128,18 +128,19 @@ def record_review(
     commit: str = "",
     findings: Sequence[Finding] = (),
 ) -> ReviewRow:
-    config = current_config()
     reviewer = role_name(reviewer or actor.role)
     domain = role_name(domain, "review domain") if domain else reviewer
     commit = commit_name(commit)
-    if config.gates.strict and not commit and not (task := get_task(task_id)).commit:
-        commit = look(task).head  # An approval is of a change, also one that nobody has routed.
+    if not commit and not (task := get_task(task_id)).commit:
+        commit = inspect_git(
+            task
+        ).head  # An approval is of a change, also one that nobody has routed.
     with write(actor) as writer:
         task = get_task(task_id)
         if verdict == Verdict.APPROVE:
             guard_approval(actor, task, reviewer, domain)
-        if not is_required(task, domain) and (task.review_domains or not config.gates.strict):
-            needed = ", ".join(task.review_domains) or "none until `route review`"
+        if task.review_domains and not is_required(task, domain):
+            needed = ", ".join(task.review_domains)
             warn(f"No gate counts an approval in {domain}. The domains of {task.id}: {needed}.")
         review = Review(
             task=task,

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from hashlib import sha256
 
-from tasks.config import REVIEW, Config
+from tasks.config import REVIEW, Config, ReviewPolicy
 from tasks.errors import suggest
 from tasks.facts.selectors import reviews_of
 from tasks.facts.structs import ReviewRow
 from tasks.lanes.changes import Changes
-from tasks.models import Task
-from tasks.models.facts import Verdict
+from tasks.models import Handoff, Review, StatusChange, Task
+from tasks.models.facts import Purpose, Verdict
 from tasks.patterns import as_file_and_folder, matching
 from tasks.workspace import current_config
 
@@ -35,6 +35,23 @@ def routed_domains(task: Task, changes: Changes | None) -> list[str]:
     ]
 
 
+def needed_domains(
+    task: Task, changes: Changes | None, reviews: Iterable[ReviewRow], *, only_named: bool = False
+) -> list[str]:
+    """Return the domains that must approve a change, whether or not anybody has asked them."""
+    config, domains = current_config(), list(task.review_domains)
+    if only_named:
+        return required_domains(config, domains)
+    domains += routed_domains(task, changes)
+    usual = config.fairway.default_review_domain
+    if config.gates.review != ReviewPolicy.NONE:
+        return required_domains(config, domains or [usual])
+    # Nobody has to ask the usual reviewer, but one that objects is not passed over.
+    unasked = latest_reviews(config, reviews).get(config.canonical(usual))
+    objects = unasked and not approves(unasked)
+    return required_domains(config, [*domains, usual] if objects else domains)
+
+
 def is_required(task: Task, domain: str) -> bool:
     config = current_config()
     return any(config.same(domain, required) for required in task.review_domains)
@@ -53,8 +70,7 @@ def standing_reviews(
     for domain in required_domains(config, domains):
         review = latest.get(config.canonical(domain))
         is_stale = review and approves(review) and review.other_commit and not review.carried
-        lapses = config.gates.dismiss_stale_approvals or config.gates.strict
-        standing[domain] = None if (is_stale and lapses) or (review and review.lapsed) else review
+        standing[domain] = None if is_stale or (review and review.lapsed) else review
     return standing
 
 
@@ -78,6 +94,15 @@ def awaited_domains(task: Task) -> list[str]:
 
 def is_under_review(task: Task) -> bool:
     return task.status == REVIEW and bool(task.review_domains)
+
+
+def was_review_asked(task: Task) -> bool:
+    """Return whether the task has ever been in review, or had a request or a review."""
+    return (
+        StatusChange.objects.filter(task=task, new=REVIEW).exists()
+        or Handoff.objects.filter(task=task, purpose=Purpose.REVIEW_REQUEST).exists()
+        or Review.objects.filter(task=task).exists()
+    )
 
 
 def review_hint(task: Task) -> str:

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from tasks.errors import suggest
-from tasks.git import GitError, contains, git
+from tasks.errors import suggest, warn
+from tasks.git import GitError, contains, fetch, git
 from tasks.git_process import find_tips
 from tasks.workspace import current_config
 
@@ -37,6 +37,14 @@ class Base(NamedTuple):
 
 def main_branch() -> Base:
     return find_base(current_config().fairway.main_branch)
+
+
+def fetch_if_asked() -> None:
+    try:
+        if current_config().sync.fetch:
+            fetch()
+    except GitError as error:
+        warn(f"Nothing was fetched, so this is as of the last fetch. {error.message}")
 
 
 def find_base(base: str) -> Base:

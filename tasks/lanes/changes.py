@@ -54,6 +54,11 @@ class Changes(NamedTuple):
     committed: bool = False  # whether its commits change anything
     submodules: frozenset[str] = frozenset()  # those among the files
     branch: str = ""
+    in_no_commit: frozenset[str] = frozenset()  # the files that only its worktree has changed
+
+    def in_commits(self) -> "Changes":
+        kept = [file for file in self.files if file.path not in self.in_no_commit]
+        return self._replace(files=kept, in_no_commit=frozenset())
 
     def touching(self, entries: Sequence[str]) -> list[str]:
         """The paths that the entries match. A submodule stands for whatever is in it."""
@@ -80,7 +85,7 @@ def task_changes(task: Task) -> Changes:
     from tasks.lanes.work import find_work  # It is built on this module.
 
     work = find_work(task)
-    if work and (work.branch or (work.landing and current_config().gates.strict)):
+    if work and (work.branch or work.landing):
         return work.changes
     return branch_changes("", base_of(task.lane), task_id=task.id)
 
@@ -122,6 +127,7 @@ def branch_changes(
         branch=branch,
         files=[files[path] for path in sorted(files)],
         submodules=changes.submodules | nested,
+        in_no_commit=frozenset(files.keys() - {file.path for file in changes.files}),
     )
 
 
@@ -142,6 +148,13 @@ def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
 
 def resolve_base(base: str) -> str:
     return find_base(base).commit
+
+
+def tracked_files(changes: Changes) -> list[str]:
+    """Return every file of the head, or of the base where git has thrown a landed head away."""
+    if not (commit := changes.head and (resolve(changes.head) or changes.base_commit)):
+        return []
+    return list(_fields(git("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)))
 
 
 def missing_branch(branch: str, task_id: str) -> GitError:

@@ -1,14 +1,14 @@
 """A task's boundary, and its changed files held against it."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
 from tasks.contract.holders import holders_of
 from tasks.errors import suggest
-from tasks.git import git, resolve
-from tasks.lanes.changes import ChangedFile, Changes, task_changes
+from tasks.lanes.changes import ChangedFile, Changes, task_changes, tracked_files
 from tasks.lanes.selectors import base_of
 from tasks.models import FieldChange, Handoff, RecordedPacket, Task
 from tasks.patterns import unmatched
@@ -73,11 +73,18 @@ def boundaries(task: Task) -> list[Boundary]:
     return [Boundary(task.target_paths, task.must_not_touch), *in_force]
 
 
-def scope_check(task: Task, changes: Changes | None = None, *, ask_git: bool = True) -> ScopeCheck:
+def scope_check(
+    task: Task,
+    changes: Changes | None = None,
+    *,
+    ask_git: bool = True,
+    tracked: Sequence[str] = (),
+) -> ScopeCheck:
     """Raises a Refusal if git cannot tell what changed, or an entry is no pattern.
 
-    Without `ask_git`, entries are looked for only among the changed files, so more of them are
-    `unchecked`. The violations are the same. So is the drift, unless the task `owns_a_bare_name`.
+    Without `ask_git`, entries are looked for only among the changed files and the `tracked` ones,
+    so more of them are `unchecked`. The violations are the same. So is the drift, unless the task
+    `owns_a_bare_name`.
     """
     changes = changes or task_changes(task)
     changed, limits = changes.paths, boundaries(task)
@@ -85,14 +92,8 @@ def scope_check(task: Task, changes: Changes | None = None, *, ask_git: bool = T
     unchecked = [
         one for one in unmatched(dict.fromkeys(entries), changed) if not changes.touching([one])
     ]
-    # A landed task's own commits may have been thrown away since.
-    if (
-        unchecked
-        and ask_git
-        and (commit := changes.head and (resolve(changes.head) or changes.base_commit))
-    ):
-        tracked = git("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)
-        unchecked = unmatched(unchecked, tracked.split("\0")[:-1])
+    if unchecked:
+        unchecked = unmatched(unchecked, tracked_files(changes) if ask_git else list(tracked))
     violations = {path for one in limits for path in changes.touching(one.must_not_touch)}
     drift = {
         path

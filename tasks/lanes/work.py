@@ -95,20 +95,23 @@ def _next_start(task: Task, holding: Holding | None) -> str:
 
 
 def _with_early_commits(changes: Changes, holding: Holding | None, branch: str) -> Changes:
-    """With `strict`, its own commits that reached main before the rest are still its change."""
-    began = holding.commit if holding and current_config().gates.strict else ""
+    """Add the task's own commits that reached main before the rest. They are still its change."""
+    began = holding.commit if holding else ""
     if not (began and changes.merge_base) or began == changes.merge_base:
         return changes
     on_main = {*git.git("rev-list", f"{began}..{changes.merge_base}", "--", ok=(0, 128)).split()}
     steps = steps_on(branch, merges=False) if on_main else {}
     files, submodules = {file.path: file for file in changes.files}, changes.submodules
+    in_no_commit = changes.in_no_commit
     for commit in on_main & {*steps}:
         early = commit_changes(steps[commit], commit, "")
         files, submodules = (
             {one.path: one for one in early.files} | files,
             submodules | early.submodules,
         )
-    return changes._replace(files=[files[path] for path in sorted(files)], submodules=submodules)
+        in_no_commit -= {*early.paths}
+    ordered = [files[path] for path in sorted(files)]
+    return changes._replace(files=ordered, submodules=submodules, in_no_commit=in_no_commit)
 
 
 def _without_a_branch(task: Task, holding: Holding, recorded: Landing | None) -> Work:

@@ -88,16 +88,17 @@ class Merging(models.TextChoices):
 
 
 class MergeState(Fact):
-    """What git showed of a task's merge, for the plan. The latest one stands."""
+    """A task's verdict as it was last worked out, for the plan. The latest one stands."""
 
     event_kind = "task.merge_state"
     searched = ()
+    COMPARED = ("state", "commit", "base", "files", "checks")  # Two are the same if these are.
 
     state = models.CharField(max_length=16, choices=Merging)
     commit = models.TextField(blank=True)  # the task's own
     base = models.TextField(blank=True)  # the branch that it conflicts with
     files = models.JSONField(default=list)  # in which it conflicts
-    checks = models.JSONField(default=list)  # those that its landing or a new commit left unmet
+    checks = models.JSONField(default=list)  # the result of each gate that did not pass
     overridable = models.BooleanField(default=False)  # An override would get past those.
 
     class Meta:
@@ -110,8 +111,33 @@ class MergeState(Fact):
 
     @property
     def sentence(self) -> str:
-        named = ", ".join([*self.files[:5], *(check["name"] for check in self.checks)])
-        return f"found that {Merging(self.state).label}" + (f" ({named})" if named else "")
+        unmet = dict.fromkeys(check["name"] for check in self.checks if not check["ok"])
+        named = ", ".join([*self.files[:5], *unmet])
+        found = Merging(self.state).label
+        if self.state == Merging.CLEAN:
+            found = "it cannot be merged yet" if unmet else "no gate refuses it"
+        return f"found that {found}" + (f" ({named})" if named else "")
+
+
+class Closure(Fact):
+    """A task was closed by hand, or with gates that did not pass."""
+
+    event_kind = "task.closed"
+    searched = ()
+
+    by_hand = models.BooleanField(default=False)
+    warnings = models.JSONField(default=list)  # the result of each of those gates
+
+    @property
+    def event_subject(self) -> str:
+        return "by_hand" if self.by_hand else "with_warnings"
+
+    @property
+    def sentence(self) -> str:
+        if self.by_hand:
+            return "closed it by hand, with nothing proven"
+        names = dict.fromkeys(result["name"] for result in self.warnings)
+        return f"closed it without a pass of {', '.join(names)}"
 
 
 class Override(Fact):

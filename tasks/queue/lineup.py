@@ -4,24 +4,23 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from tasks import git
 from tasks.backlog.selectors import unfinished
-from tasks.checks import gates
-from tasks.checks.selectors import required_checks, runs_of
-from tasks.config import CANCELLED, RequiredCheck
-from tasks.facts.selectors import counted_evidence, review_rows
-from tasks.facts.standing import approves, standing_of, standing_reviews
-from tasks.gates import Check, Outcome
-from tasks.lanes.branches import Base
-from tasks.lanes.structs import some_files
-from tasks.models import Dependency, Landing, Review, Task
+from tasks.config import RequiredCheck, ReviewPolicy
+from tasks.facts.selectors import review_rows
+from tasks.facts.standing import approves, standing_reviews
+from tasks.models import QueueResult, Review, Task
 from tasks.models.landing import Queued
-from tasks.queue.gates import NAME as LEFT_OUT
 from tasks.queue.structs import QueueItem
-from tasks.verdict.selectors import verdict
-from tasks.verdict.sight import Sight, look
+from tasks.text import a_few
+from tasks.verdict.change_gates import left_out, unseen
+from tasks.verdict.git_snapshot import inspect_git
+from tasks.verdict.loading import load_snapshot
+from tasks.verdict.results import Stage, TaskVerdict
+from tasks.verdict.snapshot import Snapshot
+from tasks.verdict.table import judge
 from tasks.workspace import current_config
 
 
@@ -33,13 +32,14 @@ class Candidate:
     needs: list[str] = field(default_factory=list)  # tasks that must land before it, or with it
     obstacle: QueueItem | None = None
     warnings: list[str] = field(default_factory=list)
+    left_out: QueueResult | None = None  # the run that left this change out, while that stands
 
     def item(self, state: Queued, reason: str = "", **details: Any) -> QueueItem:
         details["warnings"] = self.warnings
         return QueueItem(self.task.id, self.task.title, self.head, state, reason, **details)
 
     def waiting_for(self, missing: list[str]) -> QueueItem:
-        reason = f"it needs {some_files(missing)}, which must pass with it or land first"
+        reason = f"it needs {a_few(missing)}, which must pass with it or land first"
         return self.item(Queued.HELD, reason, held_by=["dependencies"], tasks=missing)
 
 
@@ -47,31 +47,28 @@ def approved_tasks() -> list[Task]:
     """By priority, and then by age. It asks git nothing."""
     config, reviews = current_config(), defaultdict(list)
     reviewed = Exists(Review.objects.filter(task=OuterRef("id")))
-    asked = unfinished().filter(reviewed, no_change=False)
+    needs_none = config.gates.review == ReviewPolicy.NONE
+    handed_in = Q(reviewed) | ~Q(commit="") if needs_none else Q(reviewed)
+    asked = unfinished().filter(handed_in, no_change=False)
     for review in review_rows(Review.objects.filter(task__in=asked)):
         reviews[review.task_id].append(review)
     return [
         task
         for task in asked.order_by("priority", "created_at", "key").defer("notes")
-        if (standing := standing_reviews(config, task.review_domains, reviews[task.id]))
-        and all(map(approves, standing.values()))
+        if task.review_domains or (needs_none and task.commit)
+        if all(
+            map(approves, standing_reviews(config, task.review_domains, reviews[task.id]).values())
+        )
     ]
 
 
 @git.remembering()
-def line_up(main: Base) -> list[Candidate]:
-    """Each comes after those that it needs. One that has landed is left out."""
+def line_up() -> list[Candidate]:
+    """Return the approved tasks that have not landed, each after those that it needs."""
     found = {}
     for task in approved_tasks():
-        if not (sight := look(task)).landing:
-            changes = sight.work.changes if sight.work else None
-            checks = [check for check in required_checks(task, changes) if check.run]
-            found[task.id] = one = Candidate(task, sight.head, checks)
-            judged = verdict(task, sight).checks
-            one.warnings = [check.detail for check in judged if _doubts_the_tests(check)]
-            one.obstacle = _obstacle(one, sight, judged)
-    if found:
-        _find_needs(found, main)
+        if not (seen := inspect_git(task)).landing:
+            found[task.id] = _candidate(load_snapshot(task, seen))
     ordered = _in_order(found)
     free: set[str] = set()
     for one in ordered:
@@ -82,82 +79,31 @@ def line_up(main: Base) -> list[Candidate]:
     return ordered
 
 
-def _doubts_the_tests(check: Check) -> bool:
-    """The queue's own run cannot show this: a test that was dropped does not fail."""
-    return check.name in (gates.KEPT, gates.FAILS_BEFORE) and check.outcome == Outcome.WARN
-
-
-def _obstacle(one: Candidate, sight: Sight, judged: list[Check]) -> QueueItem | None:
-    for side, merge in sight.merges:
-        if not merge.clean:
-            reason = f"it conflicts with {side.name} in {some_files(merge.files)}"
-            return one.item(Queued.CONFLICT, reason, files=merge.files)
-    unmet = [check for check in judged if _holds(check, one, sight)]
-    commits = {review.commit for review in standing_of(one.task).values() if review}
-    if not sight.head:
-        cause = sight.problem.message.rstrip(".") if sight.problem else "it has no commit"
-        unmet = [Check("changes", False, cause)]
-    elif not unmet and not commits - {""} <= sight.same_change:  # Without `strict` that only warns.
-        unmet = [Check("reviews", False, f"its head, {sight.head[:12]}, is not what was approved")]
-    reason = "; ".join(f"{check.name}: {check.detail}" for check in unmet)
-    names = [*dict.fromkeys(check.name for check in unmet)]
-    return one.item(Queued.HELD, reason, held_by=names) if unmet else None
-
-
-def _holds(check: Check, one: Candidate, sight: Sight) -> bool:
-    """The queue itself lands a stack in order, runs checks that are due, and retries a failure."""
-    if check.ok or check.name == LEFT_OUT or (check.name == "changes" and sight.is_stacked):
-        return False
-    if check.name == gates.NAME and check.outcome == Outcome.FAIL and check.command:
-        evidence = counted_evidence(one.task)
-        latest = (runs_of(each, sight.tree, evidence).latest for each in one.checks)
-        return any(run and run.failed for run in latest)
-    return True
-
-
-def _find_needs(found: dict[str, Candidate], main: Base) -> None:
-    """Its dependencies, and every task whose commits it would bring along.
-
-    A cancelled one can never pass, so that is only warned of.
-    """
-    links = Dependency.objects.filter(task__in=list(found), depends_on__in=unfinished())
-    has_landed = Landing.objects.values("task")
-    for task_id, other in links.exclude(depends_on__in=has_landed).values_list(
-        "task", "depends_on"
-    ):
-        found[task_id].needs.append(other)
-
-    def unlanded(head: str) -> set[str]:
-        return {*git.git("rev-list", head, f"^{main.commit}", "--").split()}
-
-    heads = git.branch_heads()
-    others = (
-        unfinished().exclude(branch="").exclude(id__in=has_landed).order_by("claimed_at", "key")
+def _candidate(snapshot: Snapshot) -> Candidate:
+    verdict = judge(snapshot)
+    candidate = Candidate(
+        task=snapshot.task,
+        head=snapshot.git.head,
+        checks=[check for check in snapshot.needed_checks if check.run],
+        needs=snapshot.needs,
+        warnings=[result.detail for result in verdict.warnings],
+        left_out=left_out(snapshot),
     )
-    started = {
-        task_id: found[task_id].head if task_id in found else heads.get(branch, "")
-        for task_id, branch in others.values_list("id", "branch")
-    }
-    earliest = min(one.task.created_at for one in found.values())
-    given_up = Task.objects.filter(closed_at__gte=earliest, status=CANCELLED).exclude(branch="")
-    cancelled = {
-        task_id: commit or heads.get(branch, "")
-        for task_id, commit, branch in given_up.values_list("id", "commit", "branch")
-    }
-    for task_id, one in found.items():
-        own, is_earlier = unlanded(one.head) if one.head else set(), True
-        one.warnings += [
-            f"it brings along the commits of {other}, which was cancelled"
-            for other, commit in cancelled.items()
-            if commit in own
-        ]
-        for other, head in started.items():
-            if other == task_id:
-                is_earlier = False
-            elif head and (theirs := unlanded(head)) & own:
-                # Where neither has all of the other's commits, they are the earlier task's.
-                is_below = is_earlier if (head in own) == (one.head in theirs) else head in own
-                one.needs += [other] if is_below and other not in one.needs else []
+    candidate.obstacle = _obstacle(candidate, snapshot, verdict)
+    return candidate
+
+
+def _obstacle(candidate: Candidate, snapshot: Snapshot, verdict: TaskVerdict) -> QueueItem | None:
+    if snapshot.git.conflict:
+        side, merge = snapshot.git.conflict
+        reason = f"it conflicts with {side.name} in {a_few(merge.files)}"
+        return candidate.item(Queued.CONFLICT, reason, files=merge.files)
+    if unmet := [result for result in verdict.checks if Stage.QUEUE in result.stops]:
+        names = [*dict.fromkeys(result.name for result in unmet)]
+        return candidate.item(Queued.HELD, "; ".join(map(str, unmet)), held_by=names)
+    if not candidate.head:  # The gates of git are off.
+        return candidate.item(Queued.HELD, unseen(snapshot).detail, held_by=["changes"])
+    return None
 
 
 def _in_order(found: dict[str, Candidate]) -> list[Candidate]:

@@ -6,13 +6,14 @@ from contextlib import ExitStack, contextmanager
 from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, unfinished
+from tasks.config import ChecksPolicy
 from tasks.errors import Refusal, suggest, warn
 from tasks.files import locked
-from tasks.landing.sync import fetch_if_asked
-from tasks.lanes.branches import main_branch
+from tasks.lanes.branches import fetch_if_asked, main_branch
 from tasks.models import QueueResult, QueueRun
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.queue.lineup import Candidate, line_up
+from tasks.queue.passed_ref import withdraw_lapsed_pass
 from tasks.queue.selectors import landing_command, queue
 from tasks.queue.structs import QueueItem, QueueTest
 from tasks.queue.testing import Tester
@@ -32,24 +33,23 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
                 f"{main.name} and {main.diverged.name} have diverged. Bring them together first."
             )
             raise Refusal("main_diverged", message)
-        chosen = _chosen(line_up(main), task_ids)
+        chosen = _chosen(line_up(), task_ids)
         free = [one for one in chosen if not one.obstacle]
-        if (
-            free
-            and not any(one.checks for one in free)
-            and not any(c.run for c in current_config().checks)
-        ):
-            config = current_workspace().config_path
-            message = f"No check can be run here. Add [[checks]] with a `run` to {config}."
+        config = current_config()
+        can_run = any(one.checks for one in free) or any(check.run for check in config.checks)
+        if free and not can_run and config.gates.checks != ChecksPolicy.NONE:
+            path = current_workspace().config_path
+            message = f"No check can be run here. Commit [[checks]] with a `run` in {path}."
             raise Refusal("no_checks", message)
         tester = Tester(main, free, squash=squash)
         tester.test()
         left_out = [*(one.obstacle for one in chosen if one.obstacle), *tester.left_out]
         failed = [one for one in left_out if one.state != Queued.HELD and not tester.main_failure]
         commit = tester.passed[-1].commit if tester.passed else ""
-        _keep_commits(commit, tester)
         if free or failed:
             _record(actor, tester, commit, failed, {one.task.id: one.head for one in chosen})
+        _keep_commits(commit)  # A ref that came before its run would be withdrawn.
+    withdraw_lapsed_pass()
     for link in tester.passed:
         for warning in link.candidate.warnings:
             warn(f"{link.candidate.task.id}: {warning}")
@@ -62,7 +62,7 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
         passed=[link.candidate.task.id for link in tester.passed],
         failed=failed,
         held=[one for one in left_out if one.state == Queued.HELD],
-        command=landing_command(commit) if stands else "",
+        command=landing_command() if stands else "",
         runs=tester.runs,
         main_failure=tester.main_failure,
     )
@@ -92,10 +92,10 @@ def _chosen(candidates: list[Candidate], task_ids: Sequence[str]) -> list[Candid
     return [one for one in candidates if not wanted or one.task.id in wanted]
 
 
-def _keep_commits(commit: str, tester: Tester) -> None:
+def _keep_commits(commit: str) -> None:
     """A failed one is kept for its holder to look at, for as long as that task is open."""
     results = QueueResult.objects.filter(state=Queued.FAILED, task__in=unfinished()).order_by("id")
-    failed = dict(results.values_list("task", "tested")) | tester.failed_as
+    failed = dict(results.values_list("task", "tested"))
     wanted = {FAILED_REFS + one: one for one in failed.values() if git.resolve(one)}
     refs = git.git("for-each-ref", "--format=%(refname)", FAILED_REFS).split()
     steps = [f"delete {ref}" for ref in refs if ref not in wanted]

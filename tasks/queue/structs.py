@@ -16,7 +16,8 @@ class QueueItem(Struct):
     tasks: list[str] = []  # those that it failed with, conflicts with, or waits for
     files: list[str] = []  # in which it conflicts
     log: str = ""
-    warnings: list[str] = []  # about its tests, such as one that it dropped. They hold nothing up.
+    warnings: list[str] = []  # of its verdict, such as a dropped test. They hold nothing up.
+    outdated: bool = False  # It was left out, and main or the tasks that it ran with have changed.
 
 
 class Queue(Listing[QueueItem]):
@@ -26,7 +27,7 @@ class Queue(Listing[QueueItem]):
 
     @property
     def has_untested(self) -> bool:
-        return any(item.state == Queued.UNTESTED for item in self.items)
+        return any(item.state == Queued.UNTESTED or item.outdated for item in self.items)
 
 
 class QueueTest(Struct):

@@ -7,7 +7,7 @@ from django.db.models import Model
 from msgspec import Struct
 
 from tasks.errors import suggest
-from tasks.gates import Check
+from tasks.outcomes import Check
 from tasks.store.connection import engine, snapshot
 from tasks.store.guards import missing_guards
 from tasks.store.location import describe, store_location

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from django.db.models import JSONField, Model, TextField
@@ -19,6 +20,8 @@ from tasks.workspace import current_workspace, holding_the_config
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
+_writes: ContextVar["list[Writer] | None"] = ContextVar("writes", default=None)
+
 
 class Writer:
     """Writes on behalf of one actor, at one moment, while holding the write lock."""
@@ -26,9 +29,12 @@ class Writer:
     def __init__(self, actor: Actor) -> None:
         self.actor = actor
         self.now = times.now()
+        self.changed: dict[str, set[str]] = {}  # by task, the kinds of event that were logged
 
     def log(self, kind: str, *, task_id: str | None = None, subject: str = "") -> Event:
         """Say that something changed. `subject` is a name, never free text."""
+        if task_id:
+            self.changed.setdefault(task_id, set()).add(kind)
         return Event.objects.create(
             kind=kind,
             task_id=task_id,
@@ -105,6 +111,19 @@ def write(actor: Actor) -> Iterator[Writer]:
             last = last_event_id() if is_new else 0
         if is_new:
             note_rules(reading, last)
+    if (writes := _writes.get()) is not None and writer.changed:
+        writes.append(writer)
+
+
+@contextmanager
+def noting_writes() -> Iterator[list[Writer]]:
+    """Collect the writes of this block that changed a task."""
+    writes: list[Writer] = []
+    token = _writes.set(writes)
+    try:
+        yield writes
+    finally:
+        _writes.reset(token)
 
 
 def record_loosened_rules(actor: Actor) -> None:

@@ -1,1 +1,1 @@
-"""The one verdict on a task, behind `merge-ready`, `set-status done`, packets and pages."""
+"""The one verdict on a task. `table.py` lists every gate, and is the place to start reading."""

@@ -1,4 +1,4 @@
-"""Whatever is done to tasks and their branches, none is lost sight of and none is falsely done."""
+"""Whatever is done to tasks and their branches, none is lost seen of and none is falsely done."""
 
 import itertools
 import os

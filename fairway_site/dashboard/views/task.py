@@ -4,14 +4,17 @@ from typing import Any, get_args
 
 from django.core.paginator import Page
 from django.http import HttpRequest
+from msgspec import structs
 
 from fairway_site.dashboard.charts import stacked_rows
 from fairway_site.dashboard.page import PAGE_SIZE, Context, asks_git, page, paged
 from fairway_site.dashboard.picture import picture
 from notifications.plan.glance import other_waits
-from notifications.plan.structs import Kind
+from notifications.plan.structs import Concern, Kind
 from notifications.timeline import timeline
+from notifications.waits.facts import Clock
 from notifications.waits.merging import checks_on_head
+from notifications.waits.reviews import review_waits
 from notifications.waits.selectors import TaskDetail, detail_with_facts
 from tasks.backlog.browsing import Card
 from tasks.backlog.neighbours import causes_of, children, neighbourhood
@@ -23,17 +26,21 @@ from tasks.config import BLOCKED, TODO
 from tasks.contract.asked import asked_of
 from tasks.diffs.rounds import rounds_of
 from tasks.errors import Refusal, suggest
-from tasks.gates import Outcome
+from tasks.git import check_ref
 from tasks.lanes.checkouts import checkouts, in_its_worktree
 from tasks.lanes.scope import Verdict, scope_check
 from tasks.lanes.work import find_work
 from tasks.models import Task
+from tasks.models.proof import Merging
 from tasks.names import is_name
+from tasks.outcomes import Outcome
 from tasks.placeholders import Placeholder
 from tasks.privacy import mask
 from tasks.structs import listing, row_of
-from tasks.verdict.selectors import verdict
-from tasks.verdict.sight import Sight, look, unasked
+from tasks.verdict.git_snapshot import inspect_git, unasked
+from tasks.verdict.recorded import merge_state_of
+from tasks.verdict.results import TaskVerdict
+from tasks.verdict.table import verdict
 from tasks.workspace import current_config
 
 # Older ones are in the timeline, which has pages.
@@ -41,6 +48,8 @@ LATEST = 20
 FILES = 100
 # Even their passes tell a reviewer something.
 _NEVER_FOLDED = ("checks", "tests_kept", "fails_before", "scope")
+# These say whether it can be merged, so they are drawn with the verdict.
+_OF_THE_VERDICT = (Kind.REVIEW_COMPLETE, Kind.AWAITING_MERGE, Kind.UNMET_GATES)
 
 
 @page("task.html")
@@ -56,7 +65,9 @@ def task(request: HttpRequest, task_id: str) -> Context:
     checks = all_checks(task)
     # A handback shows its own supersede marker.
     evidence = [row for row in detail.evidence if not row.is_marker]
-    return _first_card(task, detail, unasked()) | {
+    others = [wait for wait in waits if wait.kind not in (Kind.QUESTION, *_OF_THE_VERDICT)]
+    judged = None if is_finished(task) else verdict(task, unasked())
+    return _first_card(task, detail, judged, waits) | {
         "detail": detail,
         "last_move": last_move,
         "causes": causes_of(task.id, reason) if task.status in (TODO, BLOCKED) else [],
@@ -66,7 +77,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "evidence": listing(evidence[::-1], LATEST),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
-        "other_waits": listing([wait for wait in waits if wait.kind != Kind.QUESTION], LATEST),
+        "other_waits": listing(others, LATEST),
         "questions": [(one, asking.get(one.id)) for one in reversed(detail.questions)],
         "is_asking": bool(asking),
         "run_command": lambda: _run_command(task),
@@ -88,8 +99,20 @@ def task(request: HttpRequest, task_id: str) -> Context:
 @asks_git
 @page("task_gates.html")
 def gates(request: HttpRequest, task_id: str) -> Context:
+    """The verdict as it is now or, with `?commit=`, that of an earlier round."""
     task = named_task(task_id)
-    return _first_card(task, detail_with_facts(task.id)[0], look(task)) | {"asked_git": True}
+    detail, facts = detail_with_facts(task.id)
+    seen = inspect_git(task, check_ref(request.GET.get("commit", ""), "commit"))
+    judged = None
+    if not is_finished(task):
+        judged = verdict(task, seen)
+        if facts.verdict and facts.verdict.state != Merging.LANDED:
+            # The branch may have moved since, so the waits are worked out from what git says now.
+            now = merge_state_of(judged, seen)
+            changed = {name: getattr(now, name) for name in now.COMPARED}
+            facts.merge_states[-1] = structs.replace(facts.verdict, **changed)
+            detail.review_waits = review_waits(facts, Clock.read())
+    return _first_card(task, detail, judged, other_waits(detail, facts)) | {"asked_git": True}
 
 
 @asks_git
@@ -112,9 +135,10 @@ def changes(request: HttpRequest, task_id: str) -> Context:
     }
 
 
-def _first_card(task: Task, detail: TaskDetail, sight: Sight) -> Context:
+def _first_card(
+    task: Task, detail: TaskDetail, judged: TaskVerdict | None, waits: list[Concern]
+) -> Context:
     config, finished = current_config(), is_finished(task)
-    judged = None if finished else verdict(task, sight)
     passes = [one for one in (judged.checks if judged else ()) if one.outcome == Outcome.PASS]
     reviews = {review.id: review for review in detail.reviews}
     has_commits = task.commit or detail.landed or (task.branch and not finished)
@@ -125,6 +149,8 @@ def _first_card(task: Task, detail: TaskDetail, sight: Sight) -> Context:
         "finished": finished,
         "obstacle": obstacle_of(task) if task.status == TODO else None,
         "verdict": judged,
+        "closure": detail.closure,
+        "verdict_waits": [wait for wait in waits if wait.kind in _OF_THE_VERDICT],
         "passes": [one for one in passes if one.name not in _NEVER_FOLDED],
         "summary": rounds_of(task)[-1].summary if task.commit else "",
         "has_diff": has_commits and config.dashboard.show_diffs,

@@ -27,6 +27,7 @@ from notifications.waits.kinds import (
     tracker_failed,
     unattended,
     unmerged,
+    unmet_gates,
 )
 
 WAITS = {
@@ -41,6 +42,7 @@ WAITS = {
         question.WAIT,
         blocked.WAIT,
         awaiting_merge.WAIT,
+        unmet_gates.WAIT,
         conflict.WAIT,
         queue_failed.WAIT,
         unmerged.WAIT,

@@ -9,32 +9,36 @@ from notifications.waits.kinds.base import WaitKind, has_begun, open_row
 from notifications.waits.kinds.merge_commands import merge_of_approved
 from notifications.waits.kinds.review_complete import review_complete
 from notifications.waits.merging import (
-    merge_obstacle,
+    current_landing,
+    is_approved,
+    merge_warnings,
     unfetched_merge,
 )
-from tasks.config import BLOCKED, TODO
+from tasks.structs import FactRow
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
-    if not task.reviews or task.status in (TODO, BLOCKED):
+    if not is_approved(task, clock) or current_landing(task, clock):
         return
-    if merge_obstacle(task) or unfetched_merge(task, clock):
+    if task.unmet_gates or unfetched_merge(task, clock):
         return  # Another wait says why it is not to be merged.
+    source: FactRow | None = task.verdict
+    text = f"It needs no review. {merge_warnings(task)}".rstrip()
     for signal in review_complete(task, clock):
-        if not signal.open:
-            last = next(review for review in task.reviews if review.id == signal.source_id)
-            commands = [merge_of_approved(task, clock)]
-            yield open_row(
-                Kind.AWAITING_MERGE,
-                task,
-                clock,
-                last,
-                signal.text,
-                Action.MERGE,
-                commands,
-                commit=task.commit,
-                has_proof=True,
-            )
+        source = None if signal.open else next(r for r in task.reviews if r.id == signal.source_id)
+        text = signal.text
+    if source:
+        yield open_row(
+            Kind.AWAITING_MERGE,
+            task,
+            clock,
+            source,
+            text,
+            Action.MERGE,
+            [merge_of_approved(task, clock)],
+            commit=task.commit,
+            has_proof=True if task.review_domains else None,
+        )
 
 
 WAIT = WaitKind(Kind.AWAITING_MERGE, has_begun, _rows)

@@ -8,12 +8,11 @@ from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, open_row, telling
 from notifications.waits.merging import merge_state
 from notifications.waits.structs import MessageKind
-from tasks.errors import suggest
 from tasks.lanes.checkouts import git_on
 from tasks.lanes.structs import some_files
 from tasks.models.proof import Merging
 from tasks.names import COORDINATOR
-from tasks.suggestions import Suggestion
+from tasks.suggestions import Suggestion, ask_for_review
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
@@ -22,7 +21,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     owner = task.owner or COORDINATOR
     text = f"It conflicts with {found.base} in {some_files(found.files)}."
     merge = git_on(task.branch, task.checkouts(), "merge", found.base)
-    again = f"{suggest('route', 'review', task.id)} && {suggest('sync')}"
+    again = ask_for_review(clock.config, task.id, owner=task.owner, branch=task.branch)
     commands = [
         Suggestion("Merge, and resolve the files", merge),
         Suggestion("Once that is committed", again),

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 
-from msgspec import convert
-
 from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
+from notifications.waits.kinds.merge_commands import to_meet
 from notifications.waits.merging import current_landing, merge_state
 from tasks.config import DONE
 from tasks.errors import suggest
-from tasks.gates import Check
 from tasks.models.proof import How, Merging
+from tasks.outcomes import Outcome
 from tasks.placeholders import Placeholder
 from tasks.suggestions import Suggestion, to_look
+from tasks.verdict.results import GateResult
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     if task.finished or not (landing := current_landing(task, clock)):
         return
     seen = merge_state(task, Merging.LANDED)
-    doubts = convert(seen.checks, list[Check]) if seen else []
+    doubts = [gate for gate in seen.doubts if gate.outcome != Outcome.OFF] if seen else []
     verb = "is said to be in" if landing.how == How.REPORTED else "landed in"
     text = f"It {verb} {landing.commit[:12]}."
     if doubts:
@@ -42,15 +42,10 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     )
 
 
-def _to_meet(task: TaskFacts, unmet: list[Check], *, overridable: bool) -> list[Suggestion]:
-    """What the checks found is as of the last `sync`, so each fix ends with another."""
-    fixes = {one.command: one for one in unmet if one.command and not one.looks}.values()
+def _to_meet(task: TaskFacts, unmet: list[GateResult], *, overridable: bool) -> list[Suggestion]:
+    """Only `sync` closes the task, so each fix ends with that."""
     commands = [
-        Suggestion(
-            one.suggestion.label or f"For its {one.name}",
-            f"{one.suggestion.to_paste} && {suggest('sync')}",
-        )
-        for one in fixes
+        Suggestion(fix.label, f"{fix.to_paste} && {suggest('sync')}") for fix in to_meet(unmet)
     ]
     if overridable:
         override = suggest("set-status", task.id, DONE, override=True, reason=Placeholder.WHY)

@@ -33,7 +33,10 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         found,
         text,
         Action.MEND,
-        [Suggestion("Once that is mended and committed", again)],
+        [
+            Suggestion("Once that is mended and committed", again),
+            Suggestion("If the change is not at fault", suggest("queue", "test")),
+        ],
         says=said,
     )
 

@@ -10,8 +10,8 @@ from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun
 from notifications.waits.kinds.delivering import awaiting_contact
 from notifications.waits.kinds.merge_commands import merge_of_approved
-from notifications.waits.merging import current_landing, has_moved_on, merge_obstacle
-from notifications.waits.reviews import standing
+from notifications.waits.merging import current_landing, merge_obstacle, merge_warnings
+from notifications.waits.reviews import has_moved_on, standing
 from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
 from tasks.facts.standing import Standing, approves, review_signature
@@ -23,15 +23,15 @@ from tasks.suggestions import Suggestion, to_look
 def _all_approvals(task: TaskFacts, clock: Clock) -> Standing:
     """Empty unless the task is unfinished and every domain approves."""
     reviews = standing(task, clock.config) if task.reviews and not task.finished else {}
-    return reviews if all(map(approves, reviews.values())) else {}
+    stand = (r and approves(r) and not has_moved_on(task, r) for r in reviews.values())
+    return reviews if all(stand) else {}
 
 
 def _approvals_text(reviews: Standing) -> str:
-    names = []
-    for domain, review in reviews.items():
-        elsewhere = review and review.other_commit and not review.carried
-        name = f"{domain} (on another commit)" if elsewhere else domain
-        names.append(f"{name} (“{review.reason}”)" if review and review.reason else name)
+    names = [
+        f"{domain} (“{review.reason}”)" if review and review.reason else domain
+        for domain, review in reviews.items()
+    ]
     return f"Approved by {', '.join(names)}."
 
 
@@ -47,9 +47,7 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     )
     last = max(filter(None, reviews.values()), key=lambda review: review.id)
     obstacle, check = merge_obstacle(task), suggest("merge-ready", task.id)
-    text = f"{obstacle} {_approvals_text(reviews)}".lstrip()
-    if has_moved_on(task):
-        text = f"Its branch has new commits, which nobody has reviewed. {text}"
+    text = " ".join(filter(None, [obstacle, _approvals_text(reviews), merge_warnings(task)]))
     noted = suggest(
         "record",
         "notification",

@@ -53,6 +53,7 @@ def _state(wait: ReviewWait) -> State | Stage:
     told = wait.notification_state or (State.HANDOFF_RECORDED if wait.handoff_id else Stage.UNSENT)
     states: dict[WaitState, State | Stage] = {
         WaitState.RESOLVED: State.REVIEW_RECORDED,
+        WaitState.LAPSED: Stage.SUPERSEDED,
         WaitState.CANCELLED: Stage.TERMINAL,
         WaitState.CHANGES_REQUESTED: Stage.CHANGES_REQUESTED,
         WaitState.STALE: Stage.STALE,
@@ -78,7 +79,7 @@ def _tellings(task: TaskFacts, wait: ReviewWait) -> Iterator[Telling]:
             handoff_id=wait.handoff_id,
             push=wait.notification_blocked,
         )
-    elif task.owner and not task.finished:
+    elif task.owner and not task.finished and wait.state == WaitState.RESOLVED:
         review = next(one for one in task.reviews if one.id == wait.review_id)
         text = f"{wait.domain} approved it. {review.reason}".strip()
         yield telling(

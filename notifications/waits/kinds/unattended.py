@@ -6,6 +6,7 @@ from notifications.plan.structs import Concern, Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
+from notifications.waits.merging import is_approved
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.errors import suggest
 from tasks.suggestions import Suggestion
@@ -15,7 +16,7 @@ from tasks.text import status_words
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     if task.finished or task.status in (TODO, BLOCKED):
         return
-    if task.status == REVIEW and not task.review_domains:
+    if task.status == REVIEW and not (task.review_domains or is_approved(task, clock)):
         text = "It is in review, and nobody has been asked."
         # Routing a task with no branch would send its reader's own commit for review.
         domain = clock.config.fairway.default_review_domain

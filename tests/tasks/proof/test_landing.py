@@ -5,8 +5,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tasks.actors import Actor
-from tasks.landing.sync import sync
 from tasks.models import Event
+from tasks.sync import sync
 from tests.support.git import Repo
 from tests.support.proof import APP
 

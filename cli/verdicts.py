@@ -1,0 +1,33 @@
+"""Recording the verdict after every command that can have changed it, for the plan to read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import Error as DatabaseError
+
+from tasks.errors import Refusal, suggest, warn
+from tasks.store.transaction import Writer, noting_writes
+from tasks.verdict.affected import affected_tasks
+
+
+@contextmanager
+def recording_verdicts() -> Iterator[None]:
+    """Record the verdicts that the block's writes may have changed, also if it is then refused."""
+    with noting_writes() as writes:
+        try:
+            yield
+        except Refusal:
+            _record(writes)
+            raise
+        _record(writes)
+
+
+def _record(writes: list[Writer]) -> None:
+    """The command has done its work, so a failure here is only a warning."""
+    try:
+        if task_ids := affected_tasks(writer.changed for writer in writes):
+            from tasks.sync import record_verdicts  # It is slow to load, and seldom needed.
+
+            record_verdicts(writes[-1].actor, task_ids)
+    except (Refusal, DatabaseError) as error:
+        warn(f"The plan may be out of date until `{suggest('sync')}`. {error}")

@@ -1,0 +1,17 @@
+"""`refs/fairway/queue`: what passed in the queue, for as long as all of it may be merged."""
+
+from tasks import git
+from tasks.lanes.branches import main_branch
+from tasks.models.landing import PASSED_REF
+from tasks.queue.selectors import queue
+from tasks.workspace import current_workspace
+
+
+def withdraw_lapsed_pass() -> None:
+    """Delete the ref if merging it would land something that the verdict no longer allows."""
+    with git.remembering():
+        commit = current_workspace().git_dir and git.resolve(PASSED_REF)
+        if not commit or main_branch().has(commit) or queue().commit == commit:
+            return
+    with git.without_hooks():  # It stays if a run of the queue has just replaced it.
+        git.git("update-ref", "-d", PASSED_REF, commit, ok=(0, 1))

@@ -1,0 +1,202 @@
+"""Asking git what has changed, and recording it. The plan reads only what this records."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from django.db.models import Exists, Max, OuterRef, Q, Subquery
+from msgspec import DecodeError, json
+
+from tasks import git
+from tasks.actors import Actor
+from tasks.backlog.editing import edit
+from tasks.backlog.selectors import get_task, is_finished, is_open
+from tasks.backlog.status import move
+from tasks.config import CANCELLED, DONE, REVIEW
+from tasks.errors import Refusal, warn
+from tasks.files import write_file
+from tasks.landing.selectors import SYNCED, unmerged_closes
+from tasks.landing.structs import Synced
+from tasks.lanes.branches import fetch_if_asked, main_branch
+from tasks.lanes.following import branch_at, head_at
+from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Task
+from tasks.models.proof import How, Merging
+from tasks.queue.passed_ref import withdraw_lapsed_pass
+from tasks.store.connection import among, last_event_id
+from tasks.store.transaction import write
+from tasks.text import a_few
+from tasks.verdict.affected import is_handed_in
+from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.loading import load_snapshot
+from tasks.verdict.recorded import last_merge_state
+from tasks.verdict.recording import has_news, record_git_state, record_verdict
+from tasks.verdict.results import stored_results
+from tasks.verdict.table import judge
+from tasks.workspace import current_config, current_workspace
+
+
+def sync(actor: Actor) -> list[Synced]:
+    """Raises GitError without a repository or a main branch."""
+    fetch_if_asked()
+    file, done = current_workspace().safe_folder / SYNCED, []
+    before = now = _digests_in(file)
+    with git.remembering():
+        while True:  # Closing a task may be all that its parent was waiting for.
+            news, now = _round(actor, now)
+            done += news
+            if not news:
+                break
+    if now != before:
+        withdraw_lapsed_pass()
+        with suppress(Refusal):  # Without it, the next `sync` only takes longer.
+            write_file(file, json.encode(now).decode())
+    with suppress(OSError):
+        file.touch()
+    return done
+
+
+def record_verdicts(actor: Actor, task_ids: Iterable[str]) -> None:
+    """Record the verdicts of tasks that a command has changed."""
+    with git.remembering():
+        for task in map(get_task, task_ids):
+            if not is_finished(task):
+                seen = inspect_git(task)
+                with write(actor) as writer:
+                    if seen.is_of(task := get_task(task.id)):
+                        record_verdict(writer, task, seen)
+    withdraw_lapsed_pass()
+
+
+def sync_if_possible(actor: Actor) -> list[Synced]:
+    """For a caller that has messages to send all the same."""
+    try:
+        return sync(actor)
+    except git.GitError as error:
+        if error.code not in ("no_git", "base_missing"):
+            warn(f"Nothing was synced. {error.message}")
+        return []
+
+
+def _digests_in(file: Path) -> dict[str, str]:
+    with suppress(OSError, DecodeError):
+        return json.decode(file.read_bytes(), type=dict[str, str])
+    return {}
+
+
+def _round(actor: Actor, before: dict[str, str]) -> tuple[list[Synced], dict[str, str]]:
+    """Look at each task whose digest has changed. Return the news, and the digests that hold."""
+    digests, news = _digests(), []
+    for task_id in [task_id for task_id in digests if digests[task_id] != before.get(task_id)]:
+        seen = inspect_git(task := get_task(task_id))
+        if has_news(task, seen) or _can_close(task, seen):
+            news += (recorded := list(_record(actor, task_id, seen)))
+            if recorded:
+                del digests[task_id]
+        if seen.problem and seen.problem.code not in ("other_clone", "branch_missing"):
+            warn(f"{seen.problem.message} {seen.problem.hint}".rstrip())
+            digests.pop(task_id, None)
+    return news, digests
+
+
+def _digests() -> dict[str, str]:
+    """Return a digest of all that each task's verdict depends on.
+
+    It takes a fixed number of queries and git processes, however many tasks there are.
+    """
+    main, heads, rules = main_branch(), git.branch_heads(), _digest(current_config(), current_workspace().uncommitted_rules)
+    claimed = Exists(Holding.objects.filter(task=OuterRef("id")))
+    landed = Exists(Landing.objects.filter(task=OuterRef("id")))
+    # A task that was closed before its merge is followed until it lands.
+    closed_early = Q(claimed, ~landed, id__in=Holding.objects.exclude(branch="").values("task"))
+    closed_early |= Q(id__in=unmerged_closes().values("task"))
+    has_work = ~Q(branch="") | Q(claimed) | is_handed_in()
+    tasks = Task.objects.filter((is_open() & has_work) | (closed_early & ~Q(status=CANCELLED)))
+    columns = ("id", "branch", "commit", "status", "lane", "created_at", "has_landed")
+    found = list(tasks.annotate(has_landed=landed).order_by("key").values_list(*columns))
+    ids = [row[0] for row in found]
+    claims = Holding.objects.filter(task__in=among(ids))
+    latest = claims.values("task").annotate(last=Max("id")).values("last")
+    holdings = {holding.task_id: holding for holding in Holding.objects.filter(id__in=latest)}
+    bases = {lane.lower(): base for lane, base in Lane.objects.values_list("id", "base") if base}
+    facts, on_others = _facts_of_verdicts(ids)
+    # Any fact or branch may be what a task is waiting for, once that is another task.
+    everything = (last_event_id(), heads)
+    digests = {}
+    for task_id, branch, commit, status, lane, created_at, has_landed in found:
+        holding = holdings.get(task_id)
+        place = holding and (holding.id, head_at(holding), heads.get(branch_at(holding)))
+        head = heads.get(branch) or (branch and sorted(heads))
+        state = (main, branch, head, heads.get(bases.get(lane.lower(), "")), commit, status, place)
+        more = (rules, facts.get(task_id), (has_landed or task_id in on_others) and everything)
+        digests[task_id] = _digest(created_at, state, more)
+    return digests
+
+
+def _facts_of_verdicts(task_ids: list[str]) -> tuple[dict[str, object], set[str]]:
+    """Return what stands for each task's facts, and which tasks' verdicts wait on other tasks."""
+    own = Event.objects.filter(task=OuterRef("id")).exclude(kind=MergeState.event_kind)
+    states = MergeState.objects.filter(task=OuterRef("id")).order_by("-id")
+    found = Task.objects.filter(id__in=among(task_ids)).values_list(
+        "id", Subquery(own.order_by("-id").values("id")[:1]), Subquery(states.values("checks")[:1])
+    )
+    facts, on_others = {}, set()
+    for task_id, last_event, doubts in found:
+        facts[task_id] = [last_event]
+        if {"dependencies", "children"} & {doubt["name"] for doubt in doubts or ()}:
+            on_others.add(task_id)
+    links = Dependency.objects.filter(task__in=among(task_ids)).order_by("id")
+    for task_id, status in links.values_list("task", "depends_on__status"):
+        facts[task_id].append(status)
+    return dict(facts), on_others
+
+
+def _digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _record(actor: Actor, task_id: str, seen: GitSnapshot) -> Iterator[Synced]:
+    news = []
+    with write(actor) as writer:
+        task = get_task(task_id)
+        if not seen.is_of(task):
+            return
+        old, (followed, landing) = task.branch, record_git_state(writer, task, seen)
+        if followed:
+            news.append(Synced(task.id, "followed", f"from {old or 'main'} to {task.branch}"))
+        if landing:
+            how = How(landing.how).label
+            news.append(Synced(task.id, "landed", f"in {landing.commit[:12]}, by {how}"))
+        if _can_close(task, seen):
+            move(writer, task, DONE, reason="It has landed.", seen=seen)
+            edit(writer, task, {"closed_commit": seen.landing and seen.landing.commit})
+            news.append(Synced(task.id, "closed", "its verdict holds"))
+        was = last_merge_state(task)
+        if state := record_verdict(writer, task, seen):
+            news += _news_in(task, was, state)
+    yield from news
+
+
+def _news_in(task: Task, was: MergeState | None, state: MergeState) -> Iterator[Synced]:
+    had_conflict = was and was.state == Merging.CONFLICT
+    if state.state == Merging.CONFLICT:
+        if not (was and had_conflict and was.files == state.files):
+            yield Synced(task.id, "conflict", f"with {state.base}: {a_few(state.files)}")
+    elif state.state == Merging.CLEAN:
+        if was and had_conflict:
+            yield Synced(task.id, "clean", f"it no longer conflicts with {was.base}")
+        if was and was.commit != state.commit and task.status == REVIEW:
+            moved = (result for result in stored_results(state.checks) if result.name == "head")
+            yield from (Synced(task.id, "moved", result.detail) for result in moved)
+
+
+def _can_close(task: Task, seen: GitSnapshot) -> bool:
+    states, landing = current_config().states, seen.landing
+    if not landing or landing.how == How.REPORTED or is_finished(task):
+        return False
+    if DONE not in states.terminal or not states.permits(task.status, DONE):
+        return False
+    if landing.how == How.DIRECT and not task.commit:
+        return False
+    snapshot = load_snapshot(task, seen, closer=Actor())
+    return not snapshot.is_reopened and judge(snapshot).ready

@@ -1,0 +1,190 @@
+"""The gates on a task's commits: what they change, and their way to the main branch."""
+
+import shlex
+from collections.abc import Iterator
+
+from tasks.errors import suggest
+from tasks.git import same_commit
+from tasks.lanes.checkouts import checkouts, git_on
+from tasks.models import QueueResult, Task
+from tasks.models.landing import Queued
+from tasks.models.proof import How
+from tasks.models.trackers import PullState
+from tasks.placeholders import Placeholder
+from tasks.suggestions import ask_for_review
+from tasks.text import a_few
+from tasks.verdict.results import Mender, Ruling, Stage, met, off, unknown, unmet, warning
+from tasks.verdict.snapshot import Snapshot
+from tasks.workspace import CONFIG, HOME
+
+
+def git(snapshot: Snapshot) -> Iterator[Ruling]:
+    """Say so if the other gates of git are off."""
+    if not snapshot.config.gates.git:
+        yield off("the config has git = false, so no change, boundary, merge or landing is checked")
+
+
+def branch(snapshot: Snapshot) -> Iterator[Ruling]:
+    """Git can tell where the task's work is."""
+    problem = snapshot.git.problem
+    if problem and (snapshot.task.branch or problem.code == "branch_moved"):
+        yield unknown(problem.message, problem.hint)
+    elif snapshot.scope_problem:
+        yield unknown(snapshot.scope_problem.message, snapshot.scope_problem.hint)
+
+
+def head(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The branch is at the commit that was submitted. The other gates judge the head itself."""
+    task, work, at = snapshot.task, snapshot.git.work, snapshot.git.head[:12]
+    if not work or not work.branch or work.landing or snapshot.stage == Stage.SUBMIT:
+        return
+    name = work.branch
+    if name != task.branch:
+        name += f" (once {task.branch or 'no branch'})"
+    if task.commit and same_commit(task.commit, snapshot.git.head):
+        yield met(f"{name} is at the task's commit, {at}")
+    elif task.commit in snapshot.git.same_change:
+        yield met(f"{name} is at {at}, the same change as its commit {task.commit[:12]}")
+    else:
+        send = ask_for_review(snapshot.config, task.id, owner=task.owner, branch=work.branch)
+        moved = f"has moved on from {task.commit[:12]} to" if task.commit else "is at"
+        yield warning(f"{name} {moved} {at}, which nobody was asked to review", send)
+
+
+def changes(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The task changes something, and only by commits of its own."""
+    task, found = snapshot.task, snapshot.changes
+    if snapshot.rests_on_children:
+        yield met("it has no change of its own, and rests on its children")
+    elif snapshot.needs_no_change:
+        yield met("it changes nothing, as it said when it asked for review")
+    elif not found and snapshot.git.problem:
+        yield unseen(snapshot)._replace(spares=(Stage.SUBMIT,))
+    elif not found:
+        detail = f"{unseen(snapshot).detail}. Commit its work on a branch, and name that branch"
+        yield unknown(detail, suggest("update", task.id, branch=Placeholder.BRANCH))
+    elif not found.committed and snapshot.stage == Stage.SUBMIT:
+        yield unmet("no commit changes anything. If that is meant, add --no-change")
+    elif not found.committed:
+        detail = "no commit changes anything. If that is meant, as for research, say so"
+        yield unmet(detail, suggest("route", "review", task.id, no_change=True))
+    elif base := snapshot.lane_base:
+        yield unmet(
+            f"it is stacked on {base}, whose commits it would bring along. Land {base} first",
+            suggest("lane", "status", task.lane),
+            looks=True,
+            spares=(Stage.SUBMIT, Stage.QUEUE),  # It can be reviewed, and queued after its base.
+            mended_by=Mender.COORDINATOR,
+        )
+    elif f"{HOME}/{CONFIG}" in found.paths:
+        detail = f"it changes {HOME}/{CONFIG}, which says how all work is judged"
+        yield warning(detail, suggest("scope", "check", task.id), looks=True)
+    else:
+        yield met(f"it changes {a_few(found.paths)}")
+
+
+def committed(snapshot: Snapshot) -> Iterator[Ruling]:
+    """All of the work is in commits, and they have no conflict marker."""
+    if snapshot.unsaved:
+        yield unmet(snapshot.unsaved)
+    if files := list(snapshot.git.marked_files):
+        yield unmet(f"conflict markers are left in {a_few(files)}. If one is meant, indent it")
+
+
+def scope(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The task keeps its boundary."""
+    work, found = snapshot.git.work, snapshot.changes
+    if not (work and found and (work.branch or work.changed)) or snapshot.scope_problem:
+        return
+    look, paths = suggest("scope", "check", snapshot.task.id), {*found.paths}
+    if forbidden := [path for path in snapshot.violations if path in paths]:
+        yield unmet(f"it changed what it must not touch: {a_few(forbidden)}", look, looks=True)
+    elif snapshot.violations:
+        detail = "its worktree has uncommitted changes to what it must not touch"
+        yield warning(f"{detail}: {a_few(snapshot.violations)}", look, looks=True)
+    elif drift := [path for path in snapshot.drift if path in paths]:
+        yield warning(f"it changed files outside its paths: {a_few(drift)}", look, looks=True)
+    else:
+        yield met("no forbidden file changed")
+
+
+def clean_merge(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The change merges into the main branch with no conflict."""
+    work, merges = snapshot.git.work, snapshot.git.merges
+    if not (work and merges and (work.branch or work.changed)):
+        return
+    names = " and ".join(side.name for side, _merge in merges)
+    diverged = f"{names} have diverged, and " if len(merges) > 1 else ""
+    if snapshot.git.conflict:
+        side, merge = snapshot.git.conflict
+        fix = git_on(snapshot.task.branch, checkouts(), "merge", side.name)
+        yield unmet(f"{diverged}it conflicts with {side.name}: {a_few(merge.files)}", fix)
+    elif diverged:
+        yield warning(f"{diverged}it merges cleanly into each")
+    else:
+        yield met(f"it merges cleanly into {names}")
+
+
+def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The tasks that it depends on, and those whose commits it has, have landed."""
+    if needs := snapshot.needs:
+        detail = f"it needs {a_few(needs)}, which must pass the queue with it or land first"
+        yield unmet(detail, suggest("queue"), looks=True)
+    for other in snapshot.git.brings_cancelled:
+        detail = f"it brings along the commits of {other}, which was cancelled"
+        yield warning(detail, suggest("task-detail", other), looks=True)
+
+
+def queue(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The queue has not left this change out."""
+    if result := left_out(snapshot):
+        yield unmet(f"the queue left it out: {result.reason}", suggest("queue", "test"))
+
+
+def left_out(snapshot: Snapshot) -> QueueResult | None:
+    """Return the run that left this change out. Only another change, or a later pass, ends that."""
+    # A conflict with main itself is for `clean_merge`, which knows when it is over.
+    results = [r for r in snapshot.queue_results if r.state != Queued.CONFLICT or r.others]
+    if not results or snapshot.git.landing or results[-1].state == Queued.PASSED:
+        return None
+    return results[-1] if results[-1].commit in snapshot.git.same_change else None
+
+
+def pull_request(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The task's open pull request is at the commit that is judged."""
+    pull, commit = snapshot.pull_request, snapshot.commit
+    if not (snapshot.config.github and pull and commit) or snapshot.git.landing:
+        return
+    if pull.state == PullState.OPEN and not same_commit(pull.head, commit):
+        detail = (
+            f"#{pull.number} was last seen at {pull.head[:12]}, and not at {commit[:12]}. "
+            "Push the branch, or pull what was added to it on GitHub"
+        )
+        yield warning(detail, push_command(snapshot.task))
+
+
+def landed(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The change is on the main branch. Only closing the task needs that."""
+    landing, main = snapshot.git.landing, snapshot.config.fairway.main_branch
+    if landing and landing.how == How.REPORTED:
+        detail = f"it is said to be in {landing.commit[:12]}, where git does not show this change"
+        if snapshot.closer_contributed:
+            yield unmet(f"{detail}. So a contributor cannot close it")
+        else:
+            yield warning(detail, f"git show {landing.commit[:12]}", looks=True)
+    elif landing:
+        yield met(f"it reached {main} in {landing.commit[:12]}, by {How(landing.how).label}")
+    elif snapshot.stage == Stage.DONE and not snapshot.needs_no_change:
+        not_there = unmet(f"its change is not on {main}. Merge it first")
+        yield not_there if snapshot.changes else unseen(snapshot)
+
+
+def unseen(snapshot: Snapshot) -> Ruling:
+    """Say why git has not shown the task's change."""
+    if problem := snapshot.git.problem:
+        return unknown(problem.message.rstrip("."), problem.hint)
+    return unknown("it has no branch, so Fairway cannot tell what it changed")
+
+
+def push_command(task: Task) -> str:
+    return task.branch and shlex.join(["git", "push", "origin", task.branch])

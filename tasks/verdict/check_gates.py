@@ -1,0 +1,255 @@
+"""The gates on what was run: required checks, what their tests showed, and other evidence."""
+
+from collections.abc import Iterator
+
+from tasks.checks.selectors import FAILS_BEFORE, KEPT, Runs, runs_of
+from tasks.config import ChecksPolicy, RequiredCheck
+from tasks.errors import suggest
+from tasks.facts.selectors import is_required_of_github, latest_results, retraction_command
+from tasks.facts.structs import EvidenceRow
+from tasks.git import same_commit
+from tasks.lanes.checkouts import in_its_worktree
+from tasks.models.facts import Result
+from tasks.models.landing import Queued
+from tasks.outcomes import Outcome
+from tasks.placeholders import Placeholder
+from tasks.privacy import mask
+from tasks.text import one_line
+from tasks.verdict.change_gates import push_command, unseen
+from tasks.verdict.results import Mender, Ruling, Stage, met, off, unknown, unmet, warning
+from tasks.verdict.snapshot import Snapshot
+
+
+def checks(snapshot: Snapshot) -> Iterator[Ruling]:
+    """Every required check has passed on the tree that is judged."""
+    if snapshot.needs_no_change:
+        return
+    yield from _dropped_failures(snapshot)
+    if not snapshot.checks:
+        yield _no_proof(snapshot, "no check is configured")
+    elif not snapshot.git.tree and not _runs_without_git(snapshot):
+        yield unseen(snapshot)._replace(spares=(Stage.SUBMIT,), mended_by=Mender.COORDINATOR)
+    elif not snapshot.needed_checks:
+        yield met("no required check covers the files that it changed")
+    else:
+        runs, pull = _runs(snapshot), snapshot.pull_request
+        is_pushed = pull is not None and same_commit(pull.head, snapshot.commit)
+        running = pull.running if pull and is_pushed else []
+        awaited = {c: run for c, run in runs.items() if _waits_for_github(c, run, running)}
+        if rest := {check: run for check, run in runs.items() if check not in awaited}:
+            yield _judged(snapshot, rest)
+        if awaited:
+            names = ", ".join(f"{c.name} ({_on_github(c, run)})" for c, run in awaited.items())
+            yield unknown(
+                f"at {snapshot.commit[:12]}, it waits for the checks of its pull request: {names}",
+                suggest("sync") if is_pushed else push_command(snapshot.task),
+                spares=(Stage.SUBMIT,),
+                mended_by=Mender.COORDINATOR,
+            )
+
+
+def tests_kept(snapshot: Snapshot) -> Iterator[Ruling]:
+    """Every test that passed on the base still does."""
+    return _compared(snapshot, KEPT)
+
+
+def fails_before(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The change's tests fail without the rest of the change."""
+    return _compared(snapshot, FAILS_BEFORE)
+
+
+def no_failing_evidence(snapshot: Snapshot) -> Iterator[Ruling]:
+    """No command's latest result is a failure."""
+    counted = _counted(snapshot)
+    failing = [row for row in latest_results(counted) if row.failed]
+    for row in failing:
+        yield _failure(snapshot, row)._replace(waivable=not _asks_for_evidence(snapshot))
+    if snapshot.evidence and not failing:
+        which = "no other command's" if counted != snapshot.evidence else "no command's"
+        yield met(f"{which} latest result fails")
+
+
+def evidence(snapshot: Snapshot) -> Iterator[Ruling]:
+    """There is the pass that the evidence settings ask for."""
+    if not _asks_for_evidence(snapshot):
+        return
+    task, commit, wanted = snapshot.task, snapshot.commit, "passing evidence"
+    passes = [row for row in _counted(snapshot) if row.result == Result.PASS]
+    if snapshot.config.gates.require_observed_evidence:
+        if not commit:
+            fix = in_its_worktree(task.branch, "update", task.id, commit="HEAD")
+            yield unmet("observed evidence must be on the task's commit, and it has none", fix)
+            return
+        wanted = f"observed pass on a clean tree at {commit[:12]}"
+        passes = [r for r in passes if r.observed and r.dirty is False and _is_here(snapshot, r)]
+    if passes:
+        yield met(f"{wanted}: evidence {passes[-1].id}")
+    else:
+        run = in_its_worktree(task.branch, "run", task.id, "--", Placeholder.COMMAND)
+        yield unmet(f"there is no {wanted}", run)
+
+
+def regression_pack(snapshot: Snapshot) -> Iterator[Ruling]:
+    """Each regression pack that a recorded packet names has its evidence."""
+    task = snapshot.task
+    latest = {row.regression_pack.lower(): row for row in snapshot.evidence}
+    for pack in snapshot.regression_packs:
+        words = ("run", task.id, "--regression-pack", pack, "--", Placeholder.COMMAND)
+        run = in_its_worktree(task.branch, *words)
+        if not (row := latest.get(pack.lower())):
+            yield unmet(f"{pack} has no evidence", run)
+        elif row.result == Result.PASS:
+            yield met(f"{pack} passed (evidence {row.id})")
+        elif row.result != Result.BLOCKED:
+            result = f"its latest result is {row.result} (evidence {row.id})"
+            yield unmet(f"{pack} is not covered: {result}", run)
+        elif reason := one_line(row.notes)[:200]:
+            blocking = f"which is release-blocking: {reason} (evidence {row.id})"
+            yield warning(f"{pack} is not covered, {blocking}", run)
+        else:
+            yield unmet(f"{pack} is blocked, and evidence {row.id} gives no reason in --notes", run)
+
+
+def _runs(snapshot: Snapshot) -> dict[RequiredCheck, Runs]:
+    tree = snapshot.git.tree
+    return {check: runs_of(check, tree, snapshot.evidence) for check in snapshot.needed_checks}
+
+
+def _runs_without_git(snapshot: Snapshot) -> bool:
+    """With no repository, a check runs on the files as they are, and has no tree."""
+    problem = snapshot.git.problem
+    return not snapshot.config.gates.git and problem is not None and problem.code == "no_git"
+
+
+def _judged(snapshot: Snapshot, runs: dict[RequiredCheck, Runs]) -> Ruling:
+    task_id, names = snapshot.task.id, ", ".join(check.name for check in runs)
+    at = f"at {snapshot.commit[:12]}" if snapshot.git.tree else "when last run"
+    if due := {check: run.latest for check, run in runs.items() if not run.passed}:
+        has_failed = any(latest and latest.failed for latest in due.values())
+        if not has_failed and _passed_in_the_queue(snapshot):
+            return met(f"{names} passed in the queue, merged onto the main branch")
+        states = "; ".join(f"{check.name} {_state(latest)}" for check, latest in due.items())
+        can_run = any(check.run for check in due)
+        return unmet(
+            f"{at}, {states}" if snapshot.git.tree else states,
+            suggest("check", task_id) if can_run else "",
+            spares=(Stage.QUEUE,) if can_run and not has_failed else (),  # The queue runs them.
+        )
+    if snapshot.contributors_chose_checks:
+        return _no_proof(snapshot, "its only checks are those that a contributor chose")
+    if flaky := [f"{check.name} {run.flakiness}" for check, run in runs.items() if run.flaky]:
+        again = suggest("check", task_id, again=True) if all(check.run for check in runs) else ""
+        return warning(f"flaky: {'; '.join(flaky)}", again)
+    detail = f"{names} passed {at}"
+    if silent := [check.name for check in runs if not check.junit]:
+        detail += f". With no report from {', '.join(silent)}, dropped tests are not looked for"
+    return met(detail)
+
+
+def _no_proof(snapshot: Snapshot, cause: str) -> Ruling:
+    if snapshot.config.gates.checks == ChecksPolicy.NONE:
+        return off(f'the config has checks = "none", and {cause}')
+    advice = 'Commit [[checks]] in the config, with a name and a command: run = "make test"'
+    return unknown(f"{cause}. {advice}", spares=(Stage.SUBMIT,), mended_by=Mender.COORDINATOR)
+
+
+def _dropped_failures(snapshot: Snapshot) -> Iterator[Ruling]:
+    """Warn of a check whose last run failed, and whose command is no longer required."""
+    commands = {check.name: mask(check.run) for check in snapshot.checks}
+    for row in latest_results(row for row in snapshot.evidence if row.check):
+        if row.result == Result.FAIL and row.command_text not in commands.values():
+            failed = f"{row.check} failed as `{_short(row.command_text)}` (evidence {row.id})"
+            now = commands.get(row.check)
+            since = f"it was changed to `{_short(now)}`" if now else "it is no longer required"
+            yield warning(f"{failed}, and then {since}")
+
+
+def _passed_in_the_queue(snapshot: Snapshot) -> bool:
+    """Return whether the queue passed this commit on main as it is, or as it landed."""
+    landing, mains = snapshot.git.landing, [side.commit for side, _merge in snapshot.git.merges]
+    needed = {mask(check.run) for check in snapshot.needed_checks if check.run}
+    return any(
+        result.tested == landing.commit if landing else result.run.main in mains
+        for result in snapshot.queue_results
+        if result.state == Queued.PASSED and result.commit == snapshot.commit
+        if needed and needed <= {*result.commands}
+    )
+
+
+def _waits_for_github(check: RequiredCheck, runs: Runs, running: list[str]) -> bool:
+    if not check.github or (runs.latest and runs.latest.check):  # It has been run here.
+        return False
+    return check.github in running or not (runs.passed or (runs.latest and runs.latest.failed))
+
+
+def _on_github(check: RequiredCheck, runs: Runs) -> str:
+    is_over = runs.latest and runs.latest.result in (Result.SKIPPED, Result.BLOCKED)
+    return f"{check.github} was skipped or cancelled" if is_over else f"{check.github} on GitHub"
+
+
+def _state(latest: EvidenceRow | None) -> str:
+    if not latest:
+        return "has not run"
+    what = "failed" if latest.result == Result.FAIL else "did not finish"
+    return f"{what} (evidence {latest.id})"
+
+
+def _compared(snapshot: Snapshot, gate: str) -> Iterator[Ruling]:
+    """Report one gate's findings, for each check that was held against the task's base."""
+    if not snapshot.changes or snapshot.is_empty:
+        return
+    task_id, in_the_queue = snapshot.task.id, _passed_in_the_queue(snapshot)
+    compared = [
+        check
+        for check, run in _runs(snapshot).items()
+        if (run.passed or in_the_queue) and (check.junit or check.tests)
+    ]
+    for check in compared:
+        lead = f"in {check.name}, " if len(compared) > 1 else ""
+        findings = snapshot.comparisons.get(mask(check.run))
+        if findings is None and gate == (KEPT if check.junit else FAILS_BEFORE):
+            yield unknown(f"{lead}it has not been held against its base", suggest("check", task_id))
+        elif findings and gate in findings:
+            outcome, detail = findings[gate]
+            again = suggest("check", task_id, again=True) if outcome == Outcome.UNKNOWN else ""
+            yield Ruling(Outcome(outcome), lead + detail, again)
+
+
+def _counted(snapshot: Snapshot) -> list[EvidenceRow]:
+    """GitHub runs its checks again for each commit. A required one's failure is for `checks`."""
+    return [
+        row
+        for row in snapshot.evidence
+        if (_is_here(snapshot, row) if row.source else not row.check or row.result == Result.PASS)
+    ]
+
+
+def _is_here(snapshot: Snapshot, row: EvidenceRow) -> bool:
+    """Return whether the evidence is of the commit that is judged, or of its tree."""
+    has_its_tree = bool(row.tree) and row.tree == snapshot.git.tree
+    return has_its_tree or same_commit(row.commit, snapshot.commit)
+
+
+def _asks_for_evidence(snapshot: Snapshot) -> bool:
+    gates = snapshot.config.gates
+    return gates.require_evidence_before_done or gates.require_observed_evidence
+
+
+def _failure(snapshot: Snapshot, row: EvidenceRow) -> Ruling:
+    task, command = snapshot.task, _short(row.command_text)
+    if row.source:
+        retract = "" if is_required_of_github(row) else retraction_command(row)
+        detail = f"`{command}` failed on this commit: {row.artifact} (evidence {row.id})"
+        return unmet(detail, retract)
+    detail = (
+        f"the latest result of `{command}` is {row.result} (evidence {row.id}): run it again"
+        f"{' on its branch' if row.observed else ''}, or retract it if it is obsolete"
+    )
+    if row.observed:  # `run` stored its command quoted, so it can be run again as it is.
+        again = f"{in_its_worktree(task.branch, 'run', task.id)} -- {row.command_text}"
+        return unmet(detail, again)
+    return unmet(detail, retraction_command(row))
+
+
+def _short(command: str) -> str:
+    return one_line(command)[:200]

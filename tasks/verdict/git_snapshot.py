@@ -1,0 +1,180 @@
+"""All that git has to say for a verdict. It is asked first, since a write cannot wait for git."""
+
+from django.db.models import Q
+from msgspec import Struct
+
+from tasks import git
+from tasks.backlog.selectors import is_finished
+from tasks.config import CANCELLED
+from tasks.contract.holders import latest_holding
+from tasks.diffs.files import Span, changed_files
+from tasks.diffs.patches import hunks_of
+from tasks.errors import Refusal
+from tasks.landing.arrival import arrival
+from tasks.lanes.branches import Base, main_branch
+from tasks.lanes.changes import Changes, commit_changes, tracked_files
+from tasks.lanes.merging import Merge, trials
+from tasks.lanes.scope import owns_a_bare_name
+from tasks.lanes.work import Work, committed_work
+from tasks.models import Landing, QueueResult, Review, Task
+from tasks.models.facts import Verdict
+from tasks.models.proof import How
+from tasks.workspace import current_workspace
+
+_MARKER = "<<<<<<< "
+
+
+class GitSnapshot(Struct):
+    pointers: tuple[str, str, str] | None = None  # the task's, when git was asked
+    problem: Refusal | None = None
+    work: Work | None = None
+    head: str = ""  # the commit that is judged
+    tree: str = ""
+    fork: str = ""  # where it leaves the main branch
+    # Of the commits that were submitted, approved or queued, those that are this very change.
+    same_change: frozenset[str] = frozenset()
+    merges: tuple[tuple[Base, Merge], ...] = ()  # with main, and with an upstream that has diverged
+    is_stacked: bool = False  # on commits that have not landed
+    brings_along: tuple[str, ...] = ()  # unfinished tasks whose commits it has
+    brings_cancelled: tuple[str, ...] = ()
+    marked_files: tuple[str, ...] = ()  # those to which it adds a conflict marker
+    tracked: tuple[str, ...] = ()  # every file, if its boundary cannot be read without them
+
+    @property
+    def landing(self) -> Landing | None:
+        return self.work.landing if self.work else None
+
+    @property
+    def changes(self) -> Changes | None:
+        """What its commits change. Only those can be merged."""
+        return self.work.changes.in_commits() if self.work else None
+
+    @property
+    def conflict(self) -> tuple[Base, Merge] | None:
+        return next(((side, merge) for side, merge in self.merges if not merge.clean), None)
+
+    def is_of(self, task: Task) -> bool:
+        """Return false if the task has been pointed at other commits since."""
+        return self.pointers in (None, _pointers(task))
+
+
+def unasked() -> GitSnapshot:
+    return GitSnapshot(problem=Refusal("not_asked", "git has not been asked yet"))
+
+
+@git.remembering()
+def inspect_git(task: Task, commit: str = "") -> GitSnapshot:
+    """Ask git about the task's work or, for a reader of an earlier round, about that `commit`."""
+    seen = GitSnapshot(_pointers(task))
+    if not current_workspace().git_dir:
+        return GitSnapshot(seen.pointers, Refusal("no_git", "there is no repository here"))
+    try:
+        if work := committed_work(task):
+            _inspect_work(seen, task, _as_of(work, commit))
+        elif task.commit and (head := git.resolve(task.commit)):
+            seen.head, seen.tree = head, git.tree_of(head)
+    except Refusal as problem:
+        return GitSnapshot(seen.pointers, problem)
+    except OSError as error:  # such as no room for a trial merge
+        return GitSnapshot(seen.pointers, Refusal("io_error", f"Git could not be asked: {error}."))
+    return seen
+
+
+def _as_of(work: Work, commit: str) -> Work:
+    if not commit or git.same_commit(commit, work.changes.head):
+        return work
+    if not (head := git.resolve(commit)):
+        raise Refusal("no_commit", f"Git does not have the commit {commit[:12]}.")
+    fork = git.merge_base(head, work.changes.merge_base)
+    return Work(work.branch, commit_changes(fork, head, work.changes.base_commit))
+
+
+def _inspect_work(seen: GitSnapshot, task: Task, work: Work) -> None:
+    head, base = work.changes.head, work.changes.merge_base
+    seen.work, seen.head, seen.fork = work, head, base
+    seen.tree = work.landing.tree if work.landing else git.tree_of(head)
+    if owns_a_bare_name(task):
+        seen.tracked = tuple(tracked_files(work.changes))
+    sides = []
+    if work.landing and work.landing.how == How.DIRECT:
+        seen.fork = head
+    elif not work.landing:
+        sides = (main := main_branch()).sides
+        seen.fork = git.merge_base(head, *main.tips)
+        seen.is_stacked = not git.contains(seen.fork, base) and not arrival(base, main)
+        if work.changed:
+            seen.marked_files = _marked_files(Span(base, head))
+            _find_other_tasks(seen, task, main)
+    _try_merges(seen, task, base, sides)
+
+
+def _try_merges(seen: GitSnapshot, task: Task, base: str, sides: list[Base]) -> None:
+    """Merge the head with main, and each commit that a fact names with the head's base."""
+    approved = Review.objects.filter(task=task, verdict=Verdict.APPROVE).values_list("commit")
+    queued = QueueResult.objects.filter(task=task).values_list("commit")
+    named = {task.commit, *(commit for (commit,) in approved.union(queued))} - {""}
+    same = {name for name in named if git.same_commit(name, seen.head)}
+    # A landed task's own commits may have been thrown away since.
+    others = {name: git.resolve(name) for name in named - same if base and git.resolve(base)}
+    pairs = [(base, commit) for commit in others.values() if commit]
+    if pairs or sides:
+        with trials() as trial:
+            merges = trial.merge([*((seen.head, side.commit) for side in sides), *pairs])
+        seen.merges = tuple(zip(sides, merges, strict=False))
+        rebased = {m.theirs for m in merges[len(sides) :] if m.clean and m.tree == seen.tree}
+        same |= {name for name, commit in others.items() if commit in rebased}
+    seen.same_change = frozenset(same)
+
+
+def _marked_files(span: Span) -> tuple[str, ...]:
+    """A commit with markers merges cleanly, and passes every check that does not read the file."""
+    options = ("-r", "-M", "-z", "--name-only", "--no-ext-diff", "--no-textconv", f"-G^{_MARKER}")
+    suspects = span.git("diff-tree", *options, span.old, span.new, "--").split("\0")[:-1]
+    return tuple(
+        file.path
+        for file in (changed_files(span, *suspects) if suspects else ())
+        if any(
+            line.new and line.text.startswith(_MARKER)
+            for hunk in hunks_of(span, file, context=0)
+            for line in hunk.lines
+        )
+    )
+
+
+def _find_other_tasks(seen: GitSnapshot, task: Task, main: Base) -> None:
+    """Find the tasks whose commits would reach main with this one's."""
+    if not (own := _unlanded(seen.head, main)):
+        return
+    oldest = [f"--contains={commit}" for commit in own if own.keys().isdisjoint(own[commit])]
+    sharing = git.git("for-each-ref", "--format=%(refname:lstrip=2)", *oldest, "refs/heads/")
+    suspects = Task.objects.filter(Q(closed_at=None) | Q(closed_at__gte=task.created_at)).filter(
+        Q(branch__in=sharing.split()) | Q(status=CANCELLED, commit__in=list(own)[:1000])
+    )
+    heads = git.branch_heads()
+    for other in suspects.exclude(id=task.id).order_by("key").defer("notes"):
+        head = heads.get(other.branch, "")
+        if other.status == CANCELLED and (other.commit or head) in own:
+            seen.brings_cancelled += (other.id,)
+        elif not is_finished(other) and _is_below(other, head, task, seen.head, main):
+            seen.brings_along += (other.id,)
+
+
+def _is_below(other: Task, its_head: str, task: Task, head: str, main: Base) -> bool:
+    """Return whether the commits that two tasks share are the other's."""
+    holding = latest_holding(other)
+    if (holding and holding.commit == its_head) or Landing.objects.filter(task=other).exists():
+        return False
+    has_all = its_head in _unlanded(head, main)
+    if has_all != (head in _unlanded(its_head, main)):
+        return has_all
+    return (other.claimed_at or other.created_at) < (task.claimed_at or task.created_at)
+
+
+def _unlanded(head: str, main: Base) -> dict[str, list[str]]:
+    """Return the commits of `head` that main lacks, each with its parents."""
+    listed = git.git("rev-list", "--parents", head, *(f"^{tip}" for tip in main.tips), "--")
+    return {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
+
+
+def _pointers(task: Task) -> tuple[str, str, str]:
+    return task.branch, task.commit, task.lane

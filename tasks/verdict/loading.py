@@ -1,0 +1,160 @@
+"""Reading a task's snapshot from the store. It asks git nothing, so a write can do it."""
+
+from typing import Any
+
+from django.apps import apps
+from django.db.models import Q
+
+from tasks.actors import Actor
+from tasks.backlog.selectors import is_finished, unfinished
+from tasks.checks.selectors import all_checks, required_checks
+from tasks.config import BLOCKED, CANCELLED
+from tasks.contract.holders import Holders, holders_of
+from tasks.contract.selectors import contract_warnings, loosenings
+from tasks.errors import Refusal
+from tasks.facts.selectors import counted_evidence, recorded_packs, reviews_of
+from tasks.facts.standing import approves, needed_domains
+from tasks.lanes.scope import scope_check
+from tasks.lanes.selectors import base_of
+from tasks.models import (
+    Carry,
+    Closure,
+    Comparison,
+    Dependency,
+    Event,
+    FieldChange,
+    Handoff,
+    Landing,
+    PullRequest,
+    QueueResult,
+    RecordedPacket,
+    StatusChange,
+    Task,
+)
+from tasks.models.facts import Purpose
+from tasks.models.task import IMPORTED
+from tasks.trackers.selectors import pull_request_of
+from tasks.verdict.closures import closure_of
+from tasks.verdict.git_snapshot import GitSnapshot
+from tasks.verdict.results import PendingHandback, Stage
+from tasks.verdict.snapshot import Snapshot
+from tasks.workspace import current_config, current_workspace
+
+
+def load_snapshot(task: Task, git: GitSnapshot, *, closer: Actor | None = None) -> Snapshot:
+    """Return what the gates need to judge a merge or, with a `closer`, the closing of the task."""
+    snapshot, holders = Snapshot(task, current_config(), git), holders_of(task)
+    if closer:
+        snapshot.stage, snapshot.closer_contributed = Stage.DONE, holders.include(closer)
+    # Most tasks have few kinds of fact, and are spared the queries for the rest.
+    kinds = set(Event.objects.filter(task=task).values_list("kind", flat=True))
+    _load_family(snapshot, holders)
+    _load_reviews(snapshot, holders, kinds)
+    _load_checks(snapshot, holders, kinds)
+    _load_change(snapshot, kinds)
+    _load_history(snapshot, holders, kinds)
+    return snapshot
+
+
+def pending_handbacks(task: Task) -> list[PendingHandback]:
+    """Return the handbacks to another role that have no proof of delivery."""
+    if not Handoff.objects.filter(task=task, purpose=Purpose.HANDBACK).exists():
+        return []
+    # Deliveries belong to an app that is built on this one.
+    notifications: Any = apps.get_app_config("notifications")
+    return list(notifications.pending_handbacks(task))
+
+
+def _load_family(snapshot: Snapshot, holders: Holders) -> None:
+    task = snapshot.task
+    children = Task.objects.filter(parent=task).exclude(status=CANCELLED)
+    if not children.exists():
+        return
+    still_open = unfinished().filter(parent=task).order_by("key")
+    snapshot.open_children = list(still_open.values_list("id", flat=True))
+    adoptions = FieldChange.objects.filter(task__in=children, field="parent", new=task.id)
+    imports = StatusChange.objects.filter(task__in=children, reason=IMPORTED)
+    ids = [*adoptions.values_list("id", flat=True), *imports.values_list("id", flat=True)]
+    by_agents = Event.objects.filter(
+        Q(id__in=holders.authors_among(ids)) | (Q(id__in=ids) & ~Q(worktree=""))
+    )
+    snapshot.has_real_children = children.exclude(id__in=by_agents.values("task")).exists()
+
+
+def _load_reviews(snapshot: Snapshot, holders: Holders, kinds: set[str]) -> None:
+    task = snapshot.task
+    snapshot.reviews = reviews = reviews_of([task.id])
+    snapshot.domains = needed_domains(
+        task, snapshot.changes, reviews, only_named=snapshot.rests_on_children
+    )
+    snapshot.has_contributors = bool(holders.roles)
+    if not (approvals := [review for review in reviews if approves(review)]):
+        return
+    ids = [review.id for review in approvals]
+    snapshot.own_reviews = holders.authors_among(ids)
+    snapshot.own_reviews |= {review.id for review in approvals if holders.has_role(review.reviewer)}
+    if not holders.roles:
+        in_worktrees = Event.objects.filter(id__in=ids).exclude(worktree="")
+        snapshot.worktree_reviews = set(in_worktrees.values_list("id", flat=True))
+    if Carry.event_kind in kinds:
+        carries = Carry.objects.filter(task=task, commit=snapshot.commit)
+        snapshot.carried = set(carries.values_list("review", flat=True))
+
+
+def _load_checks(snapshot: Snapshot, holders: Holders, kinds: set[str]) -> None:
+    task = snapshot.task
+    snapshot.checks = all_checks(task)
+    snapshot.needed_checks = required_checks(task, snapshot.changes)
+    snapshot.evidence = counted_evidence(task)
+    if task.checks and not snapshot.config.checks:
+        edits = list(FieldChange.objects.filter(task=task, field="checks"))
+        own = holders.authors_among(edit.id for edit in edits)
+        added = {run for edit in edits if edit.id in own for run in {*edit.new} - {*edit.old}}
+        snapshot.contributors_chose_checks = {*task.checks} <= added
+    if Comparison.event_kind in kinds:
+        compared = Comparison.objects.filter(task=task, tree=snapshot.git.tree).order_by("id")
+        snapshot.comparisons = dict(compared.values_list("command_text", "findings"))
+    if RecordedPacket.event_kind in kinds:
+        snapshot.regression_packs = recorded_packs(task)
+
+
+def _load_change(snapshot: Snapshot, kinds: set[str]) -> None:
+    task, git = snapshot.task, snapshot.git
+    if git.work and (git.work.branch or git.work.changed):
+        try:
+            scope = scope_check(task, git.work.changes, ask_git=False, tracked=git.tracked)
+            snapshot.violations, snapshot.drift = scope.violations, scope.drift
+        except Refusal as problem:
+            snapshot.scope_problem = problem
+    if git.is_stacked:
+        snapshot.lane_base = base_of(task.lane)
+    if git.head and not git.landing:
+        links = Dependency.objects.filter(task=task, depends_on__closed_at=None).order_by("id")
+        unlanded = links.exclude(depends_on__in=Landing.objects.values("task"))
+        snapshot.open_dependencies = list(unlanded.values_list("depends_on", flat=True))
+    if QueueResult.event_kind in kinds:
+        results = QueueResult.objects.filter(task=task).select_related("run").order_by("id")
+        snapshot.queue_results = list(results)
+    if PullRequest.event_kind in kinds:
+        snapshot.pull_request = pull_request_of(task.id)
+
+
+def _load_history(snapshot: Snapshot, holders: Holders, kinds: set[str]) -> None:
+    task, terminal = snapshot.task, snapshot.config.states.terminal
+    snapshot.uncommitted_rules = current_workspace().uncommitted_rules
+    snapshot.loosenings = loosenings(task, holders)
+    snapshot.contract_warnings = contract_warnings(task, holders, snapshot.reviews)
+    if Handoff.event_kind in kinds:
+        snapshot.has_handoff = True
+        snapshot.pending_handbacks = pending_handbacks(task)
+    history = StatusChange.objects.filter(task=task).order_by("id")
+    moves = list(history.values_list("id", "old", "reason"))
+    if moves and task.status == BLOCKED:
+        snapshot.status_reason = moves[-1][2]
+        snapshot.previous_status = next((old for _, old, _ in moves[::-1] if old != BLOCKED), "")
+    if not is_finished(task):
+        reopening = max((id_ for id_, old, _ in moves if old in terminal), default=0)
+        since = (review for review in snapshot.reviews if review.id > reopening)
+        snapshot.is_reopened = bool(reopening) and not any(map(approves, since))
+    elif Closure.event_kind in kinds:
+        snapshot.was_closed_by_hand = bool((closure := closure_of(task)) and closure.by_hand)

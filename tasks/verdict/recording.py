@@ -1,0 +1,124 @@
+"""Recording what git showed and the verdict itself, so that the plan agrees with them."""
+
+from tasks import git
+from tasks.actors import Actor
+from tasks.backlog.editing import edit
+from tasks.backlog.selectors import is_finished
+from tasks.contract.holders import latest_holding
+from tasks.facts.standing import approves, required_domains, standing_reviews
+from tasks.landing.selectors import latest_landing
+from tasks.lanes.services import rebind_lane
+from tasks.models import Carry, Landing, MergeState, Review, Task
+from tasks.models.facts import Verdict
+from tasks.models.proof import How
+from tasks.store.transaction import Writer
+from tasks.verdict.affected import is_handed_in
+from tasks.verdict.git_snapshot import GitSnapshot
+from tasks.verdict.loading import load_snapshot
+from tasks.verdict.recorded import (
+    last_merge_state,
+    merge_state_of,
+)
+from tasks.verdict.results import Stage
+from tasks.verdict.snapshot import Snapshot
+from tasks.verdict.table import judge
+from tasks.workspace import current_workspace
+
+# These say nothing about the task: git could not be asked, or its work is in another clone.
+_NOT_ITS_PROBLEM = ("git_failed", "io_error", "other_clone", "partial_clone")
+
+
+def has_news(task: Task, seen: GitSnapshot) -> bool:
+    """Return whether `record_git_state` or `record_verdict` would record anything."""
+    if _has_moved(task, seen) or _new_landing(task, seen):
+        return True
+    return _has_a_verdict(task, seen) and bool(_new_state(_snapshot(task, seen)))
+
+
+def record_git_state(
+    writer: Writer, task: Task, seen: GitSnapshot, *, closing: bool = False
+) -> tuple[bool, Landing | None]:
+    """Return whether the task followed its work, and the landing that was recorded."""
+    followed = follow(writer, task, seen)
+    if landing := _new_landing(task, seen, closing=closing):
+        writer.append(landing)
+        carry_approvals(writer, task, seen)
+    return followed, landing
+
+
+def record_verdict(writer: Writer, task: Task, seen: GitSnapshot) -> MergeState | None:
+    """Record the task's verdict, and return it, unless it is the same as the last one."""
+    state = None
+    if _has_a_verdict(task, seen):
+        snapshot = _snapshot(task, seen)
+        _name_its_domains(writer, snapshot)
+        if state := _new_state(snapshot):
+            writer.append(state)
+    writer.changed.pop(task.id, None)
+    return state
+
+
+def follow(writer: Writer, task: Task, seen: GitSnapshot) -> bool:
+    if not (seen.work and _has_moved(task, seen)):
+        return False
+    branch = seen.work.branch
+    values = {"branch": branch, "lane": rebind_lane(writer, task, branch)}
+    edit(writer, task, values, reason="Its work has moved.")
+    seen.pointers = None
+    return True
+
+
+def carry_approvals(writer: Writer, task: Task, seen: GitSnapshot) -> None:
+    carried = Carry.objects.filter(task=task, commit=seen.head).values("review")
+    approvals = Review.objects.filter(task=task, verdict=Verdict.APPROVE).exclude(id__in=carried)
+    for review in approvals.filter(commit__in=seen.same_change).order_by("id"):
+        if not git.same_commit(review.commit, seen.head):
+            writer.append(Carry(task=task, review=review, commit=seen.head))
+
+
+def _has_a_verdict(task: Task, seen: GitSnapshot) -> bool:
+    if is_finished(task):
+        return False
+    if seen.problem:
+        holding = latest_holding(task)
+        is_elsewhere = holding and holding.clone not in ("", current_workspace().clone)
+        if is_elsewhere or seen.problem.code in _NOT_ITS_PROBLEM:
+            return False
+    has_landed = seen.landing and latest_landing(task)
+    return bool(has_landed) or Task.objects.filter(is_handed_in(), id=task.id).exists()
+
+
+def _snapshot(task: Task, seen: GitSnapshot) -> Snapshot:
+    """Return the snapshot for a task's merge or, once its landing is recorded, for closing it."""
+    has_landed = seen.landing and latest_landing(task)
+    return load_snapshot(task, seen, closer=Actor() if has_landed else None)
+
+
+def _new_state(snapshot: Snapshot) -> MergeState | None:
+    now = merge_state_of(judge(snapshot), snapshot.git, landed=snapshot.stage == Stage.DONE)
+    last, landing = last_merge_state(snapshot.task), latest_landing(snapshot.task)
+    if not last or (landing and landing.id > last.id):
+        return now
+    return now if any(getattr(now, name) != getattr(last, name) for name in now.COMPARED) else None
+
+
+def _name_its_domains(writer: Writer, snapshot: Snapshot) -> None:
+    """Give the task each domain that its verdict needs, so that a wait or the queue has it."""
+    task, config = snapshot.task, snapshot.config
+    standing = standing_reviews(config, snapshot.domains, snapshot.reviews)
+    is_missing = len(snapshot.domains) > len(required_domains(config, task.review_domains))
+    if is_missing and (task.review_domains or task.fork or all(map(approves, standing.values()))):
+        edit(writer, task, {"review_domains": snapshot.domains}, reason="Its verdict needs them.")
+
+
+def _has_moved(task: Task, seen: GitSnapshot) -> bool:
+    return seen.work is not None and seen.work.branch != task.branch
+
+
+def _new_landing(task: Task, seen: GitSnapshot, *, closing: bool = False) -> Landing | None:
+    landing = seen.landing
+    # Each commit on main itself has landed, but the work is whole only once it is sent for review.
+    if not landing or (landing.how == How.DIRECT and not task.commit and not closing):
+        return None
+    known = Landing.objects.filter(task=task, commit=landing.commit, head=landing.head)
+    return None if known.filter(how=landing.how).exists() else landing

@@ -1,0 +1,102 @@
+"""What a gate's rule says, and the verdict that the table makes of all that they say."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from msgspec import Struct, convert, field
+
+from tasks.outcomes import Check, Outcome
+
+
+class Stage(StrEnum):
+    """A step that a gate can guard."""
+
+    SUBMIT = "submit"
+    QUEUE = "queue"
+    MERGE = "merge"
+    DONE = "done"
+
+
+class Mender(StrEnum):
+    """Who can meet a gate that is unmet."""
+
+    BUILDER = "builder"
+    REVIEWER = "reviewer"
+    COORDINATOR = "coordinator"
+
+
+class Ruling(NamedTuple):
+    """What a rule found. The last three fields are exceptions to its gate's row in the table."""
+
+    outcome: Outcome
+    detail: str
+    command: str = ""
+    looks: bool = False
+    records_proof: bool = False
+    spares: tuple[Stage, ...] = ()
+    mended_by: Mender | None = None
+    waivable: bool = True
+
+
+def met(detail: str) -> Ruling:
+    return Ruling(Outcome.PASS, detail)
+
+
+def off(detail: str) -> Ruling:
+    return Ruling(Outcome.OFF, detail)
+
+
+def warning(detail: str, command: str = "", *, looks: bool = False) -> Ruling:
+    return Ruling(Outcome.WARN, detail, command, looks)
+
+
+def unknown(detail: str, command: str = "", **more: Any) -> Ruling:
+    return Ruling(Outcome.UNKNOWN, detail, command, **more)
+
+
+def unmet(detail: str, command: str = "", **more: Any) -> Ruling:
+    return Ruling(Outcome.FAIL, detail, command, **more)
+
+
+class GateResult(Check):
+    stops: list[Stage] = field(default_factory=list)  # the stages that it refuses
+    mended_by: Mender = Mender.COORDINATOR
+    waivable: bool = True  # by an override, or by closing the task by hand
+
+    @property
+    def sends_back(self) -> bool:
+        """Whether the task's holder has to mend it."""
+        return not self.ok and self.mended_by == Mender.BUILDER
+
+
+class TaskVerdict(Struct):
+    task_id: str
+    ready: bool
+    checks: list[GateResult]
+    outcome: Outcome  # the worst among the gates that are on
+    headline: str  # such as "ready to merge", without the task's id
+
+    @property
+    def unmet(self) -> list[GateResult]:
+        return [result for result in self.checks if not result.ok]
+
+    @property
+    def doubts(self) -> list[GateResult]:
+        """Every result that is not a pass."""
+        return [result for result in self.checks if result.outcome != Outcome.PASS]
+
+    @property
+    def warnings(self) -> list[GateResult]:
+        """The doubts that refuse nothing, apart from gates that are off."""
+        return [result for result in self.doubts if result.ok and result.outcome != Outcome.OFF]
+
+
+class PendingHandback(NamedTuple):
+    id: int
+    to: str
+    command: str  # delivers it, or records that it was delivered
+    records_proof: bool
+
+
+def stored_results(stored: list[dict[str, Any]]) -> list[GateResult]:
+    return convert(stored, list[GateResult])

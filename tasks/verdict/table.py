@@ -1,0 +1,131 @@
+"""The table of gates, and the verdict that they give together."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from tasks.backlog.selectors import get_task, is_finished
+from tasks.config import BLOCKED
+from tasks.models import Task
+from tasks.outcomes import Outcome, worst
+from tasks.text import a_few, counted
+from tasks.verdict import change_gates, check_gates, review_gates, task_gates
+from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.loading import load_snapshot
+from tasks.verdict.results import GateResult, Mender, Ruling, Stage, TaskVerdict
+from tasks.verdict.snapshot import Snapshot
+
+
+class Gate(NamedTuple):
+    name: str
+    rule: Callable[[Snapshot], Iterable[Ruling]]  # It says nothing where the gate does not apply.
+    stages: tuple[Stage, ...]  # those that it refuses while it fails, or cannot be checked
+    mended_by: Mender
+    waivable: bool = True
+    of_git: bool = False  # `git = false` turns it off.
+
+
+BUILDER, REVIEWER, COORDINATOR = Mender
+ALL = tuple(Stage)
+AFTER_SUBMIT = (Stage.QUEUE, Stage.MERGE, Stage.DONE)
+NONE = ()  # The gate only ever warns.
+
+GATES = (
+    Gate("reviews", review_gates.reviews, ALL, REVIEWER),
+    Gate("independence", review_gates.independence, AFTER_SUBMIT, REVIEWER),
+    Gate("checks", check_gates.checks, ALL, BUILDER),
+    Gate("tests_kept", check_gates.tests_kept, NONE, BUILDER),
+    Gate("fails_before", check_gates.fails_before, NONE, BUILDER),
+    Gate("no_failing_evidence", check_gates.no_failing_evidence, ALL, BUILDER),
+    Gate("evidence", check_gates.evidence, ALL, BUILDER, waivable=False),
+    Gate("regression_pack", check_gates.regression_pack, ALL, BUILDER),
+    Gate("git", change_gates.git, NONE, COORDINATOR),
+    Gate("branch", change_gates.branch, ALL, BUILDER, of_git=True),
+    Gate("head", change_gates.head, NONE, BUILDER, of_git=True),
+    Gate("changes", change_gates.changes, ALL, BUILDER, of_git=True),
+    Gate("committed", change_gates.committed, ALL, BUILDER, of_git=True),
+    Gate("scope", change_gates.scope, ALL, BUILDER, of_git=True),
+    Gate("clean_merge", change_gates.clean_merge, ALL, BUILDER, of_git=True),
+    # The queue meets these two by itself: it orders its tasks, and it tries a failure again.
+    Gate("dependencies", change_gates.dependencies, (Stage.MERGE,), COORDINATOR, of_git=True),
+    Gate("queue", change_gates.queue, (Stage.SUBMIT, Stage.MERGE, Stage.DONE), BUILDER),
+    Gate("pull_request", change_gates.pull_request, NONE, BUILDER),
+    Gate("landed", change_gates.landed, AFTER_SUBMIT, COORDINATOR, of_git=True),
+    Gate("rules", task_gates.rules, NONE, COORDINATOR),
+    Gate("contract", task_gates.contract, AFTER_SUBMIT, COORDINATOR),
+    Gate("handoff", task_gates.handoff, AFTER_SUBMIT, COORDINATOR),
+    Gate("handbacks", task_gates.handbacks, AFTER_SUBMIT, COORDINATOR, waivable=False),
+    Gate("children", task_gates.children, AFTER_SUBMIT, COORDINATOR, waivable=False),
+    Gate("status", task_gates.status, AFTER_SUBMIT, COORDINATOR),
+)
+_BY_NAME = {gate.name: gate for gate in GATES}
+BUILDERS_GATES = frozenset(gate.name for gate in GATES if gate.mended_by == BUILDER)
+
+
+def merge_ready(task_id: str) -> TaskVerdict:
+    """Ask git about a task, and return whether it may be merged."""
+    task = get_task(task_id)
+    return verdict(task, inspect_git(task))
+
+
+def verdict(task: Task, git: GitSnapshot) -> TaskVerdict:
+    """Return whether the task may be merged. It asks git nothing more."""
+    return judge(load_snapshot(task, git))
+
+
+def judge(snapshot: Snapshot) -> TaskVerdict:
+    """Run every gate, and return the verdict for the snapshot's stage."""
+    results = [result for name in _BY_NAME for result in gate_results(name, snapshot)]
+    outcome = worst(result.outcome for result in results if result.outcome != Outcome.OFF)
+    ready = all(result.ok for result in results)
+    headline = _headline(snapshot, results, outcome)
+    return TaskVerdict(snapshot.task.id, ready, results, outcome, headline)
+
+
+def gate_results(name: str, snapshot: Snapshot) -> list[GateResult]:
+    """Run one gate."""
+    gate = _BY_NAME[name]
+    if gate.of_git and not snapshot.config.gates.git:
+        return []
+    return [_result(gate, ruling, snapshot.stage) for ruling in gate.rule(snapshot)]
+
+
+def _result(gate: Gate, ruling: Ruling, stage: Stage) -> GateResult:
+    refuses = ruling.outcome in (Outcome.FAIL, Outcome.UNKNOWN)
+    stops = [step for step in gate.stages if refuses and step not in ruling.spares]
+    is_for_another_stage = ruling.outcome == Outcome.FAIL and stage not in stops
+    return GateResult(
+        name=gate.name,
+        ok=stage not in stops,
+        detail=ruling.detail,
+        command=ruling.command,
+        outcome=Outcome.WARN if is_for_another_stage else ruling.outcome,
+        looks=ruling.looks,
+        records_proof=ruling.records_proof,
+        stops=stops,
+        mended_by=ruling.mended_by or gate.mended_by,
+        waivable=gate.waivable and ruling.waivable,
+    )
+
+
+def _headline(snapshot: Snapshot, results: list[GateResult], outcome: Outcome) -> str:
+    task = snapshot.task
+    if task.status == BLOCKED:
+        return next(r.detail for r in results if r.name == "status").removeprefix("it is ")
+    if snapshot.was_closed_by_hand:
+        return f"{task.status}: closed by hand, with nothing proven"
+    count = len({result.name for result in results if result.outcome == outcome})
+    match outcome:
+        case Outcome.FAIL:
+            count = len({result.name for result in results if not result.ok})
+            return f"not ready: {count} {'gate is' if count == 1 else 'gates are'} unmet"
+        case Outcome.UNKNOWN:
+            return f"not proven: {counted(count, 'gate')} could not be checked"
+        case Outcome.WARN:
+            return f"in doubt: {count} {'gate warns' if count == 1 else 'gates warn'}"
+    summary = "every gate is met"
+    if turned_off := [result.name for result in results if result.outcome == Outcome.OFF]:
+        summary = f"every gate that is on is met (off: {a_few(turned_off)})"
+    if is_finished(task, snapshot.config):
+        return f"{task.status}: {summary}"
+    is_over = snapshot.git.landing or snapshot.needs_no_change or not snapshot.config.gates.git
+    return f"ready to {'close' if is_over else 'merge'}: {summary}"
