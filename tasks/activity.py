@@ -36,6 +36,12 @@ def latest_event(*, up_to: int | None = None) -> tuple[int, datetime | None]:
 def recent_activity(limit: int) -> list[Activity]:
     """What last happened to tasks, newest first. Edits, claims and verdicts are left out."""
     events = Event.objects.exclude(task=None).exclude(
-        kind__in=[FieldChange.event_kind, Holding.event_kind, MergeState.event_kind, BRIEFED, TAKEN_UP]
+        kind__in=[
+            FieldChange.event_kind,
+            Holding.event_kind,
+            MergeState.event_kind,
+            BRIEFED,
+            TAKEN_UP,
+        ]
     )
     return rows(Activity, events.annotate(title=F("task__title")).order_by("-id")[:limit])

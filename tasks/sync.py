@@ -104,7 +104,11 @@ def _digests() -> dict[str, str]:
 
     It takes a fixed number of queries and git processes, however many tasks there are.
     """
-    main, heads, rules = main_branch(), git.branch_heads(), _digest(current_config(), current_workspace().uncommitted_rules)
+    main, heads, rules = (
+        main_branch(),
+        git.branch_heads(),
+        _digest(current_config(), current_workspace().uncommitted_rules),
+    )
     claimed = Exists(Holding.objects.filter(task=OuterRef("id")))
     landed = Exists(Landing.objects.filter(task=OuterRef("id")))
     # A task that was closed before its merge is followed until it lands.

@@ -25,7 +25,7 @@ from tasks.lanes.selectors import base_of
 from tasks.models import Task
 from tasks.patterns import from_the_root, matching
 from tasks.privacy import mask
-from tasks.workspace import CONFIG, HOME, current_config, current_workspace
+from tasks.workspace import CONFIG, HOME, current_workspace
 
 Change = Literal["created", "modified", "deleted", "renamed"]
 _CHANGES: dict[str, Change] = {"A": "created", "?": "created", "D": "deleted", "R": "renamed"}

@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.fairway_site.serving import serve
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["serve", "strict"]
+__all__ = ["serve", "shop"]
 
 expect.set_options(timeout=20_000)
 

@@ -18,9 +18,9 @@ AWKWARD = 'It\'s "wrong": $(touch pwned) `id` \\n !!\nA second line\\'
 
 
 @pytest.fixture
-def tabs(strict, serve, window):
-    strict.start()
-    strict.submit({"src/app.py": APP.replace("line 15\n", "fifteen\n"), "src/it's.py": "a\nb\n"})
+def tabs(shop, serve, window):
+    shop.start()
+    shop.submit({"src/app.py": APP.replace("line 15\n", "fifteen\n"), "src/it's.py": "a\nb\n"})
     return window(serve(), permissions=["clipboard-read", "clipboard-write"])
 
 
@@ -51,9 +51,7 @@ def run_copied(tab, shop, shell="sh"):
 
 
 @pytest.mark.parametrize(("view", "shell"), [("unified", "sh"), ("split", "bash")])
-def test_two_comments_become_one_command_and_then_findings_at_their_lines(
-    strict, tabs, view, shell
-):
+def test_two_comments_become_one_command_and_then_findings_at_their_lines(shop, tabs, view, shell):
     sent = []
     tabs.context.on("request", lambda request: sent.append(request.url + (request.post_data or "")))
     tab = tabs.open(f"{DIFF}?view={view}")
@@ -63,30 +61,30 @@ def test_two_comments_become_one_command_and_then_findings_at_their_lines(
     tab.get_by_label("A comment on the whole").fill("@builder two things")
     assert not [one for one in sent if "wrong" in one or "things" in one]
 
-    run_copied(tab, strict, shell)
+    run_copied(tab, shop, shell)
 
     expect(below(tab, "src/app.py", 15).locator(".text")).to_have_text(AWKWARD)
     expect(below(tab, "src/it's.py", 2).locator(".text")).to_have_text("--approve")
     expect(tab.locator("tr.draft")).to_have_count(0)
-    detail = strict("show T-1")
+    detail = shop("show T-1")
     assert [(one["path"], one["line"], one["text"]) for one in detail["findings"]] == [
         ("src/app.py", 15, AWKWARD),
         ("src/it's.py", 2, "--approve"),
     ]
     [review] = detail["reviews"]
     assert (review["verdict"], review["reason"]) == ("changes", "@builder two things")
-    assert not (strict.main.path / "pwned").exists()
+    assert not (shop.main.path / "pwned").exists()
 
 
-def test_drafts_and_ticks_survive_a_reload_and_a_newer_round_is_only_announced(strict, tabs):
-    read = strict.task()["commit"]
+def test_drafts_and_ticks_survive_a_reload_and_a_newer_round_is_only_announced(shop, tabs):
+    read = shop.task()["commit"]
     tab = tabs.open(DIFF)
     tab.get_by_role("link", name="Show 11 unchanged lines").click()
     comment(tab, "src/app.py", 2, "On a line that was folded")
     tab.locator("#files .tick").last.click()
 
-    strict.tree.commit({"src/app.py": "Rewritten\n", "src/it's.py": "c\n"})
-    strict.builder("submit")
+    shop.tree.commit({"src/app.py": "Rewritten\n", "src/it's.py": "c\n"})
+    shop.builder("submit")
     expect(tab.locator("#news")).to_contain_text("Round 2 has been submitted")
     expect(line(tab, "src/app.py", 15)).to_contain_text("fifteen")
     tab.reload()
@@ -107,8 +105,8 @@ def test_drafts_and_ticks_survive_a_reload_and_a_newer_round_is_only_announced(s
     expect(tab.locator("#other-drafts")).to_contain_text(read[:12])
 
 
-def test_the_keyboard_moves_between_files_and_lines_and_axe_is_clean(strict, tabs):
-    strict("review T-1 --changes --at src/app.py:14 Why", role="reviewer")
+def test_the_keyboard_moves_between_files_and_lines_and_axe_is_clean(shop, tabs):
+    shop("review T-1 --changes --at src/app.py:14 Why", role="reviewer")
     tab = tabs.open(DIFF)
     files = tab.locator(".file")
     expect(tab.locator("table.diff")).to_have_count(2)
@@ -131,11 +129,11 @@ def test_the_keyboard_moves_between_files_and_lines_and_axe_is_clean(strict, tab
         assert tab.evaluate("axe.run({preload: false}).then(found => found.violations)") == []
 
 
-def test_the_first_card_is_above_the_fold(strict, serve, window):
-    strict.start("--acceptance", "It is quick", "--acceptance", "It is right")
-    strict.tree.commit({"src/a.py": "a\n"})
-    strict.builder("submit --summary 'Adds a file'")
-    strict.tree.commit({"src/a.py": "b\n"})
+def test_the_first_card_is_above_the_fold(shop, serve, window):
+    shop.start("--acceptance", "It is quick", "--acceptance", "It is right")
+    shop.tree.commit({"src/a.py": "a\n"})
+    shop.builder("submit --summary 'Adds a file'")
+    shop.tree.commit({"src/a.py": "b\n"})
     tab = window(serve(), viewport={"width": 1280, "height": 720}).open("/tasks/T-1/")
 
     for text in (

@@ -83,11 +83,11 @@ def nginx(folder, upstream):
 
 
 def test_behind_nginx_with_tls_and_a_token_pages_are_live(
-    strict, serve, window, tmp_path, monkeypatch
+    shop, serve, window, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("FAIRWAY_DASHBOARD_TOKEN", "a-token-for-this-test")
-    strict.start()
-    strict.submit({"src/a.py": "a\n"})
+    shop.start()
+    shop.submit({"src/a.py": "a\n"})
     dashboard = serve()
     with nginx(tmp_path, dashboard.url) as url:
         stranger = window(SimpleNamespace(url=url), ignore_https_errors=True)
@@ -97,7 +97,7 @@ def test_behind_nginx_with_tls_and_a_token_pages_are_live(
             SimpleNamespace(url=url), ignore_https_errors=True, http_credentials=credentials
         )
         tab = tabs.open("/tasks/T-1/diff/")
-        strict("review T-1 --changes --at src/a.py:1 'Through the proxy'", role="reviewer")
+        shop("review T-1 --changes --at src/a.py:1 'Through the proxy'", role="reviewer")
         expect(tab.locator("tr.thread")).to_contain_text("Through the proxy")
 
         dashboard.stop()
@@ -108,15 +108,15 @@ def test_behind_nginx_with_tls_and_a_token_pages_are_live(
     without_failed_requests(tabs)
 
 
-def test_firefox_follows_the_store_and_gathers_a_review(strict, serve, tmp_path):
-    strict.start()
-    commit = strict.submit({"src/a.py": "a\n"})
+def test_firefox_follows_the_store_and_gathers_a_review(shop, serve, tmp_path):
+    shop.start()
+    commit = shop.submit({"src/a.py": "a\n"})
     url = serve().url
     with firefox(tmp_path / "profile") as browser:
         browser.call("Navigate", url=f"{url}/tasks/")
         browser.type("#filters [name=q]", "later")
         browser.find("#results .empty")
-        strict("add --title Later")
+        shop("add --title Later")
         assert "Later" in browser.text("#task-T-2")
 
         browser.call("Navigate", url=f"{url}/tasks/T-1/diff/")

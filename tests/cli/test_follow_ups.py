@@ -5,18 +5,18 @@ import re
 import pytest
 
 from tests.support.paste import paste
-from tests.support.proof import shop, strict
+from tests.support.proof import shop
 
-__all__ = ["shop", "strict"]
+__all__ = ["shop"]
 
 
 @pytest.fixture
-def outside(strict, tmp_path_factory, monkeypatch):
+def outside(shop, tmp_path_factory, monkeypatch):
     """T-1 waits for its review, and the current folder is in no workspace."""
-    strict.start()
-    strict.submit()
+    shop.start()
+    shop.submit()
     monkeypatch.chdir(tmp_path_factory.mktemp("outside"))
-    return strict
+    return shop
 
 
 def test_the_queue_can_be_tested_and_landed_from_outside(outside):
@@ -48,9 +48,9 @@ def test_suggestions_to_a_caller_outside_name_the_folder(outside):
         assert set(re.findall(r"(?<!\S)fairway (\S+)", own)) == {"-C"}, (line, own)
 
 
-def test_a_caller_in_the_workspace_needs_no_folder(strict):
-    tree = strict.start()
-    assert strict.say("show T-9", at=tree).err.endswith("\n  fairway list --status all\n")
+def test_a_caller_in_the_workspace_needs_no_folder(shop):
+    tree = shop.start()
+    assert shop.say("show T-9", at=tree).err.endswith("\n  fairway list --status all\n")
 
 
 def test_a_suggestion_acts_on_the_store_that_was_chosen(fairway, tmp_path):
@@ -69,11 +69,11 @@ def test_a_suggestion_acts_on_the_store_that_was_chosen(fairway, tmp_path):
     assert [row["id"] for row in fairway("coordinator", "plan")["items"]] == [asked["id"]]
 
 
-def test_each_command_of_a_chain_names_the_config_that_was_chosen(strict, workspace):
-    strict.approved()
-    strict("inbox")
-    said = strict.say(f"--config {workspace.config_path} coordinator plan").out
+def test_each_command_of_a_chain_names_the_config_that_was_chosen(shop, workspace):
+    shop.approved()
+    shop("inbox")
+    said = shop.say(f"--config {workspace.config_path} coordinator plan").out
     chain = next(line for line in said.splitlines() if "&&" in line)
     assert chain.count("fairway ") == chain.count(f"--config {workspace.config_path} ") > 1
     assert paste(chain.partition(": ")[2]) == 0
-    assert strict.task()["status"] == "done"
+    assert shop.task()["status"] == "done"

@@ -13,45 +13,45 @@ from tests.fairway_site.conftest import read
 from tests.support.git import Repo
 from tests.support.hooks import context, fed, hook
 from tests.support.paste import paste
-from tests.support.proof import strict
+from tests.support.proof import shop
 from tests.support.tmux import tmux
 from tests.support.waiting import eventually
 
-__all__ = ["read", "strict", "tmux"]
+__all__ = ["read", "shop", "tmux"]
 
 
 @pytest.fixture
-def here(strict):
-    return strict.start("--must-not-touch", "db/", "--acceptance", "It adds up").path
+def here(shop):
+    return shop.start("--must-not-touch", "db/", "--acceptance", "It adds up").path
 
 
-def test_a_session_starts_with_its_brief_and_keeps_its_stack(strict, here):
+def test_a_session_starts_with_its_brief_and_keeps_its_stack(shop, here):
     first = context(hook("SessionStart", here, source="startup"))
     assert "It adds up" in first
     assert "ade:pack type=lane id=work" in first
 
-    strict.main.commit({"README.md": "Much has changed\n"})
-    strict("pack refresh")
+    shop.main.commit({"README.md": "Much has changed\n"})
+    shop("pack refresh")
     hook("SessionEnd", here)
     for source in ("resume", "compact"):
         again = context(hook("SessionStart", here, source=source))
         assert again.partition("The packs below")[2] == first.partition("The packs below")[2]
     assert "Much has changed" in context(hook("SessionStart", here, session="another"))
-    assert [one["status"] for one in strict("session status")["items"]] == ["active"] * 2
+    assert [one["status"] for one in shop("session status")["items"]] == ["active"] * 2
 
 
-def test_a_long_start_is_cut_to_the_limit_and_one_with_no_task_claims_nothing(strict):
-    strict.main.commit({"README.md": "Long line of words\n" * 3000, "AGENTS.md": "Rule\n" * 3000})
-    tree = strict.start("--notes", "Much to say. " * 2000)
+def test_a_long_start_is_cut_to_the_limit_and_one_with_no_task_claims_nothing(shop):
+    shop.main.commit({"README.md": "Long line of words\n" * 3000, "AGENTS.md": "Rule\n" * 3000})
+    tree = shop.start("--notes", "Much to say. " * 2000)
     text = context(hook("SessionStart", tree.path))
     assert 8000 < len(text) < 10_000
     assert paste(text.rpartition("run: ")[2].rstrip("]")) == 0
 
-    strict("add --title Ready")
+    shop("add --title Ready")
     assert "run: fairway next --as reviewer" in context(
-        hook("SessionStart", strict.main.path, role="reviewer")
+        hook("SessionStart", shop.main.path, role="reviewer")
     )
-    assert strict.task("T-2")["status"] == "todo"
+    assert shop.task("T-2")["status"] == "todo"
 
 
 PATCH = "*** Begin Patch\n*** Update File: src/app.py\n{}\n@@\n+x\n*** End Patch"
@@ -72,9 +72,9 @@ PATCH = "*** Begin Patch\n*** Update File: src/app.py\n{}\n@@\n+x\n*** End Patch
         ("Edit", {"file_path": "/elsewhere/db/schema.sql"}, False),
     ],
 )
-def test_only_an_edit_to_a_forbidden_path_is_answered(strict, here, tool, given, is_denied):
+def test_only_an_edit_to_a_forbidden_path_is_answered(shop, here, tool, given, is_denied):
     (here / "link").symlink_to("db")
-    filled = {key: text.format(here=here, main=strict.main.path) for key, text in given.items()}
+    filled = {key: text.format(here=here, main=shop.main.path) for key, text in given.items()}
     answer = hook("PreToolUse", here, tool_name=tool, tool_input=filled)
 
     assert bool(answer) == is_denied
@@ -84,84 +84,84 @@ def test_only_an_edit_to_a_forbidden_path_is_answered(strict, here, tool, given,
         assert paste(reason.partition("run: ")[2]) == 0
 
 
-def test_a_heartbeat_is_one_write_a_minute_and_a_message_comes_once(strict, here, clock):
+def test_a_heartbeat_is_one_write_a_minute_and_a_message_comes_once(shop, here, clock):
     hook("PostToolUse", here)
     written = Event.objects.count()
     assert [hook("PostToolUse", here, tool_response="SECRET-BODY") for _ in range(3)] == [None] * 3
     assert Event.objects.count() == written
 
-    strict("record handoff T-1 --to builder --payload 'Use cents'")
+    shop("record handoff T-1 --to builder --payload 'Use cents'")
     assert hook("PostToolUse", here, agent_id="a-subagent") is None
-    assert hook("PostToolUse", strict.main.path, session="two") is None  # It holds nothing.
-    assert strict("coordinator plan")["total"] == 1
+    assert hook("PostToolUse", shop.main.path, session="two") is None  # It holds nothing.
+    assert shop("coordinator plan")["total"] == 1
     assert "Use cents" in context(hook("PostToolUseFailure", here))
-    assert strict("coordinator plan")["total"] == 0
+    assert shop("coordinator plan")["total"] == 0
     assert hook("PostToolUse", here) is None
 
     written = Event.objects.count()
     clock.shift(timedelta(seconds=61))
     hook("UserPromptSubmit", here, prompt="SECRET-PROMPT")
     assert Event.objects.count() == written + 1
-    strict("db export", file := here.parent / "all.jsonl")
+    shop("db export", file := here.parent / "all.jsonl")
     assert "SECRET" not in file.read_text()
 
 
-def test_messages_that_do_not_fit_wait_for_the_next_event(strict, here):
+def test_messages_that_do_not_fit_wait_for_the_next_event(shop, here):
     for number in range(6):
-        strict("record handoff T-1 --to builder --payload", f"Part {number} " + "word " * 480)
+        shop("record handoff T-1 --to builder --payload", f"Part {number} " + "word " * 480)
     answers = [context(hook("PostToolUse", here)), hook("Stop", here)["reason"]]
 
     assert max(map(len, answers)) <= CONTEXT_LIMIT
     assert ["".join(answers).count(f"Part {number}") for number in range(6)] == [1] * 6
 
 
-def test_a_person_with_no_role_does_not_use_up_the_coordinators_inbox(strict, here):
-    strict.builder("ask T-1 Why")
+def test_a_person_with_no_role_does_not_use_up_the_coordinators_inbox(shop, here):
+    shop.builder("ask T-1 Why")
     for event in ("PostToolUse", "Stop"):
-        assert hook(event, strict.main.path, role="") is None
-    assert strict("inbox")["total"] == 1
+        assert hook(event, shop.main.path, role="") is None
+    assert shop("inbox")["total"] == 1
 
 
-def test_an_agent_is_sent_back_once_for_the_same_commits(strict, here):
+def test_an_agent_is_sent_back_once_for_the_same_commits(shop, here):
     assert hook("Stop", here) is None
-    strict.tree.commit({"src/a.py": "a\n"})
+    shop.tree.commit({"src/a.py": "a\n"})
     assert hook("Stop", here, stop_hook_active=True) is None
     answer = hook("Stop", here)
     assert answer["decision"] == "block"
     assert hook("Stop", here) is None
 
-    strict.tree.commit({"src/a.py": "b\n"})
+    shop.tree.commit({"src/a.py": "b\n"})
     assert paste(hook("Stop", here)["reason"].partition("run: ")[2]) == 0
     assert hook("Stop", here, session="another") is None
 
 
-def test_unsubmitted_tasks_that_do_not_fit_are_named_at_the_next_stop(strict, here, monkeypatch):
+def test_unsubmitted_tasks_that_do_not_fit_are_named_at_the_next_stop(shop, here, monkeypatch):
     monkeypatch.setattr("cli.hooks.answers.UNSUBMITTED", 1)
-    strict.tree.commit({"src/a.py": "a\n"})
-    strict.tree.git("switch", "-c", "other", "main")
-    strict("add T-2 --title Other")
-    strict.builder("claim T-2")
-    strict.tree.commit({"src/b.py": "b\n"})
+    shop.tree.commit({"src/a.py": "a\n"})
+    shop.tree.git("switch", "-c", "other", "main")
+    shop("add T-2 --title Other")
+    shop.builder("claim T-2")
+    shop.tree.commit({"src/b.py": "b\n"})
     assert [hook("Stop", here)["reason"].split()[0] for _ in range(2)] == ["T-1", "T-2"]
     assert hook("Stop", here) is None
 
 
 def test_a_prompt_is_a_wait_until_the_agent_moves_and_an_ended_claim_shows_at_once(
-    strict, here, read
+    shop, here, read
 ):
     def kinds():
-        return [row["kind"] for row in strict("coordinator plan")["items"]]
+        return [row["kind"] for row in shop("coordinator plan")["items"]]
 
     hook("PostToolUse", here)
     assert "builder Working for <1m In progress T-1 Work work claude" in read("/agents/")
     assert hook("PermissionRequest", here, tool_name="Bash") is None
-    hook("PermissionRequest", strict.main.path, role="reviewer", client="codex")
+    hook("PermissionRequest", shop.main.path, role="reviewer", client="codex")
     assert kinds() == ["agent_waiting"] * 2
     assert "<title>(2) Agents" in Client().get("/agents/").text
     assert read("/agents/").count("Waiting for a person") == 2
 
     hook("PostToolUse", here)
-    hook("Stop", strict.main.path, role="reviewer", client="codex")
+    hook("Stop", shop.main.path, role="reviewer", client="codex")
     assert kinds() == []
     assert "reviewer Idle" in read("/agents/")
     hook("SessionEnd", here)
@@ -170,7 +170,7 @@ def test_a_prompt_is_a_wait_until_the_agent_moves_and_an_ended_claim_shows_at_on
 
 
 def test_nothing_is_typed_into_a_pane_that_asks_or_that_is_anothers(
-    strict, here, tmux, tmp_path, monkeypatch
+    shop, here, tmux, tmp_path, monkeypatch
 ):
     typed = tmp_path / "typed"
     tmux("new-session", "-d", "-s", "agent", "-c", here, "tee", typed)
@@ -179,21 +179,21 @@ def test_nothing_is_typed_into_a_pane_that_asks_or_that_is_anothers(
     monkeypatch.setenv("TMUX_PANE", "%0")
     hook("PermissionRequest", here)
     # It has the first one's variables.
-    hook("SessionStart", strict.main.path, role="reviewer", session="two")
-    panes = {one["role"]: one["pane"] for one in strict("session status")["items"]}
+    hook("SessionStart", shop.main.path, role="reviewer", session="two")
+    panes = {one["role"]: one["pane"] for one in shop("session status")["items"]}
     assert panes == {"builder": "%0", "reviewer": ""}
 
-    strict("record handoff T-1 --to builder --payload Yes")
-    assert "pane_busy" in strict.say("coordinator tick --send --task T-1").out
+    shop("record handoff T-1 --to builder --payload Yes")
+    assert "pane_busy" in shop.say("coordinator tick --send --task T-1").out
     assert typed.read_text() == ""
     hook("Stop", here, stop_hook_active=True)
-    assert "thread_steered" in strict.say("coordinator tick --send --task T-1").out
+    assert "thread_steered" in shop.say("coordinator tick --send --task T-1").out
     eventually(lambda: "T-1" in typed.read_text())
 
 
-def test_claude_stays_the_agent_of_the_folder_that_it_began_in(strict, here, monkeypatch):
+def test_claude_stays_the_agent_of_the_folder_that_it_began_in(shop, here, monkeypatch):
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(here))
-    strict("record handoff T-1 --to builder --payload Hello")
+    shop("record handoff T-1 --to builder --payload Hello")
     assert "Hello" in context(hook("PostToolUse", here.parent))
 
 
@@ -215,20 +215,20 @@ def test_whatever_goes_wrong_the_agent_goes_on(workspace, tmp_path, trouble, mon
     assert ("did nothing" in outcome.err) == (trouble in ("config", "store", "not JSON"))
 
 
-def test_an_agent_in_the_main_checkout_is_followed_once_it_names_its_role(strict):
+def test_an_agent_in_the_main_checkout_is_followed_once_it_names_its_role(shop):
     def event(name, **fields):
-        return hook(name, strict.main.path, role="", **fields)
+        return hook(name, shop.main.path, role="", **fields)
 
-    strict("add --title Work")
+    shop("add --title Work")
     event("SessionStart")
-    folder = strict("next", role="builder")["worktree"]
+    folder = shop("next", role="builder")["worktree"]
     event("PostToolUse", tool_name="Bash", tool_input={"command": "fairway next --as builder"})
     Repo(folder).commit({"src/a.py": "a\n"})
 
-    assert [one["role"] for one in strict("session status")["items"]] == ["builder"]
+    assert [one["role"] for one in shop("session status")["items"]] == ["builder"]
     assert "T-1 has commits" in event("Stop")["reason"]
     event("SessionEnd")
-    assert [row["kind"] for row in strict("coordinator plan")["items"]] == ["stale_claim"]
+    assert [row["kind"] for row in shop("coordinator plan")["items"]] == ["stale_claim"]
 
 
 @pytest.mark.parametrize(
@@ -246,21 +246,21 @@ def test_the_role_is_read_wherever_next_takes_it(command, role):
     assert event.role_taken == role
 
 
-def test_an_agent_whose_work_was_sent_back_is_told_where_to_read_why(strict, here):
-    strict.submit()
-    strict("review T-1 --changes --at src/new.py:1 'Off by one'", role="reviewer")
+def test_an_agent_whose_work_was_sent_back_is_told_where_to_read_why(shop, here):
+    shop.submit()
+    shop("review T-1 --changes --at src/new.py:1 'Off by one'", role="reviewer")
     start = context(hook("SessionStart", here, source="compact"))
     assert start.startswith("T-1 was sent back, so first run: fairway next --as builder")
     assert "It adds up" in start
     assert hook("Stop", here)["reason"].endswith("run: fairway next --as builder")
-    assert "Off by one" in strict.builder("next")["text"]
+    assert "Off by one" in shop.builder("next")["text"]
 
 
-def test_a_task_that_waits_keeps_its_brief_and_only_the_asker_ends_a_prompt(strict, here):
-    strict.builder("ask T-1 Why")
+def test_a_task_that_waits_keeps_its_brief_and_only_the_asker_ends_a_prompt(shop, here):
+    shop.builder("ask T-1 Why")
     start = context(hook("SessionStart", here))
     assert ("T-1 has to wait" in start, "It adds up" in start) == (True, True)
 
     hook("PermissionRequest", here, tool_name="Bash")
     hook("PostToolUse", here, tool_name="Bash", agent_id="another")
-    assert strict("coordinator plan --kind agent_waiting")["total"] == 1
+    assert shop("coordinator plan --kind agent_waiting")["total"] == 1

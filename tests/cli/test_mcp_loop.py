@@ -7,15 +7,15 @@ from cli.main import all_commands
 from cli.mcp import loop
 from tests.cli.test_mcp import agent
 from tests.support.git import Repo
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["strict"]
+__all__ = ["shop"]
 
 WRITES = ("--allow-writes", "--allow-checks")
 
 
 @pytest.mark.slow
-def test_a_client_with_only_mcp_does_a_whole_task(strict):
+def test_a_client_with_only_mcp_does_a_whole_task(shop):
     with (
         agent("--as", "coordinator", "--allow-writes") as lead,
         agent("--as", "builder", *WRITES) as builder,
@@ -40,37 +40,37 @@ def test_a_client_with_only_mcp_does_a_whole_task(strict):
         builder.texts("fairway_submit")
         assert "-TRIES = 6" in reviewer.texts("fairway_review", id="T-1")[0]
         reviewer.texts("fairway_review", id="T-1", verdict="approve")
-    strict.merge("t-1-limit")
-    assert strict.synced() == [("T-1", "landed"), ("T-1", "closed")]
+    shop.merge("t-1-limit")
+    assert shop.synced() == [("T-1", "landed"), ("T-1", "closed")]
 
 
 @pytest.mark.slow
-def test_without_allow_checks_it_runs_none_of_the_projects_programs(strict, configure, tmp_path):
+def test_without_allow_checks_it_runs_none_of_the_projects_programs(shop, configure, tmp_path):
     ran = tmp_path / "ran"
     configure(f'[worktrees]\nsetup = "echo setup >> {ran}"')
-    strict.main.commit({"hooks/post-checkout": f"#!/bin/sh\necho hook >> {ran}\n"})
-    (strict.main.path / "hooks/post-checkout").chmod(0o755)
-    strict.main.commit()
-    strict.main.git("config", "core.hooksPath", strict.main.path / "hooks")
+    shop.main.commit({"hooks/post-checkout": f"#!/bin/sh\necho hook >> {ran}\n"})
+    (shop.main.path / "hooks/post-checkout").chmod(0o755)
+    shop.main.commit()
+    shop.main.git("config", "core.hooksPath", shop.main.path / "hooks")
     with agent("--as", "builder", "--allow-writes") as builder:
         assert "unknown field `checks`" in builder.refused("fairway_add", title="x", checks=["id"])
         builder("fairway_add", title="x")
         assert "no set-up is run" in builder.texts("fairway_next")[1]
         Repo(builder("fairway_next")["worktree"]).commit({"src/a.py": "a\n"})
         assert "--allow-checks" in builder.refused("fairway_submit")
-        assert (ran.exists(), strict.runs) == (False, 0)
-        strict("check T-1")
+        assert (ran.exists(), shop.runs) == (False, 0)
+        shop("check T-1")
         assert "is submitted" in builder.texts("fairway_submit")[0]
 
 
 @pytest.mark.slow
-def test_the_longest_replies_fit(strict):
+def test_the_longest_replies_fit(shop):
     long = 'say "this"\n' * 50_000
-    strict("add --title x --notes", long, "--acceptance", long, "--target-paths", "src/")
+    shop("add --title x --notes", long, "--acceptance", long, "--target-paths", "src/")
     with agent("--as", "builder", *WRITES) as builder:
         tree = Repo(builder("fairway_next")["worktree"])
         for number in range(7):
-            strict("record handoff T-1 --to builder --payload", f"{number} {long}")
+            shop("record handoff T-1 --to builder --payload", f"{number} {long}")
         texts = [builder("fairway_next")["text"] for _ in range(2)]
         assert [text.count("Handoff on T-1") for text in texts] == [5, 2]
         tree.commit({f"src/{number}.py": long[:3000] for number in range(200)})

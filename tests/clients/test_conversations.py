@@ -7,11 +7,11 @@ import pytest
 
 from tests.clients.model import Call
 from tests.clients.programs import Claude
-from tests.clients.test_real_clients import client, engine, news, strict
+from tests.clients.test_real_clients import client, engine, news, shop
 
 pytestmark = pytest.mark.slow
 
-__all__ = ["client", "engine", "strict"]
+__all__ = ["client", "engine", "shop"]
 
 REFUSED = "This approval would come from a contributor to T-1"
 APPROVE = "fairway review T-1 --approve --as reviewer"
@@ -19,9 +19,9 @@ only_claude = pytest.mark.parametrize("client", [Claude], ids=["claude"], indire
 
 
 @pytest.fixture(autouse=True)
-def _task(strict, client):
-    strict("add --title Work --review-domains reviewer")
-    client.trust(strict.main.path)
+def _task(shop, client):
+    shop("add --title Work --review-domains reviewer")
+    client.trust(shop.main.path)
 
 
 def approving(client):
@@ -30,8 +30,8 @@ def approving(client):
     )
 
 
-def approvals(strict):
-    return len(strict("show T-1")["reviews"])
+def approvals(shop):
+    return len(shop("show T-1")["reviews"])
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def approvals(strict):
     [{}, {"CLAUDE_CODE_SESSION_ID": "a", "CODEX_SESSION_ID": "b", "CODEX_THREAD_ID": "b"}],
     ids=["alone", "started by an agent"],
 )
-def test_a_builder_cannot_judge_its_work_and_another_conversation_can(strict, client, starter):
+def test_a_builder_cannot_judge_its_work_and_another_conversation_can(shop, client, starter):
     heard = []
 
     def builder():
@@ -58,17 +58,17 @@ def test_a_builder_cannot_judge_its_work_and_another_conversation_can(strict, cl
 
     client.shared |= starter
     client.model.play("builder", builder())
-    client.run("builder", strict.main.path)
+    client.run("builder", shop.main.path)
     assert [REFUSED in answer for answer in heard] == [True, True, False], heard
     assert "Whoever worked on T-1 cannot override" in heard[2]
 
     client.model.play("reviewer", reviewer())
-    client.run("reviewer", strict.main.path)
-    assert approvals(strict) == 2
+    client.run("reviewer", shop.main.path)
+    assert approvals(shop) == 2
 
 
 @only_claude
-def test_a_subagent_and_a_resumed_conversation_are_the_builder_too(strict, client):
+def test_a_subagent_and_a_resumed_conversation_are_the_builder_too(shop, client):
     heard = []
 
     def builder():
@@ -83,14 +83,14 @@ def test_a_subagent_and_a_resumed_conversation_are_the_builder_too(strict, clien
         heard.append(news((yield approving(client))))
 
     client.model.play("builder", builder())
-    client.run("builder", strict.main.path)
+    client.run("builder", shop.main.path)
     client.model.play("resumed", resumed())
-    client.run("resumed", strict.main.path, "--continue")
+    client.run("resumed", shop.main.path, "--continue")
     assert [REFUSED in answer for answer in heard] == [True, True], heard
 
 
 @only_claude
-def test_the_mcp_server_follows_its_client_into_a_new_conversation(strict, client):
+def test_the_mcp_server_follows_its_client_into_a_new_conversation(shop, client):
     heard = []
 
     def agent():
@@ -105,11 +105,11 @@ def test_the_mcp_server_follows_its_client_into_a_new_conversation(strict, clien
     streams = ("--input-format=stream-json", "--output-format=stream-json", "--verbose")
     command = client.command("agent", *client.headless, *streams)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=strict.main.path, text=True, **pipes) as process:
+    with subprocess.Popen(command, cwd=shop.main.path, text=True, **pipes) as process:
         for words in ("Hello", "/clear", "Build", "/clear", "Review"):
             said = {"type": "user", "message": {"role": "user", "content": words}}
             print(json.dumps(said), file=process.stdin, flush=True)
             next(line for line in process.stdout if json.loads(line)["type"] == "result")
         process.communicate()
-    assert (REFUSED in heard[0], approvals(strict)) == (True, 1)
-    assert list((strict.main.path / ".git/fairway/conversations").iterdir()) == []
+    assert (REFUSED in heard[0], approvals(shop)) == (True, 1)
+    assert list((shop.main.path / ".git/fairway/conversations").iterdir()) == []

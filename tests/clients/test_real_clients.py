@@ -13,13 +13,13 @@ from tests.clients.model import model_on
 from tests.clients.programs import Claude, Codex
 from tests.support.cli import finish, spawn
 from tests.support.git import Repo
-from tests.support.proof import strict
+from tests.support.proof import shop
 from tests.support.tmux import tmux
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-__all__ = ["strict", "tmux"]
+__all__ = ["shop", "tmux"]
 
 
 @pytest.fixture
@@ -29,16 +29,16 @@ def engine():
 
 
 @pytest.fixture(params=[Claude, Codex], ids=["claude", "codex"])
-def client(request, strict):
+def client(request, shop):
     with (
         TemporaryDirectory() as short,  # A sandbox's sockets are in there, and need a short path.
         island(Path(short, "home")) as place,
         model_on(place.listener) as model,
     ):
-        client = request.param(place, strict.main.path)
+        client = request.param(place, shop.main.path)
         client.model = model
-        strict(f"setup {client.name}")
-        strict.main.commit(message="Set up Fairway")
+        shop(f"setup {client.name}")
+        shop.main.commit(message="Set up Fairway")
         yield client
 
 
@@ -60,10 +60,10 @@ def news(request):
     return json.dumps(items[own[-1] + 1 if own else 0 :])
 
 
-def test_an_agent_is_briefed_stopped_told_and_sent_back_and_then_submits(strict, client):
-    tree, heard = hire(strict, "builder"), {}
-    strict("add --title 'Count the tries' --acceptance 'Six are refused' --must-not-touch db/")
-    strict("next", at=tree, role="")
+def test_an_agent_is_briefed_stopped_told_and_sent_back_and_then_submits(shop, client):
+    tree, heard = hire(shop, "builder"), {}
+    shop("add --title 'Count the tries' --acceptance 'Six are refused' --must-not-touch db/")
+    shop("next", at=tree, role="")
 
     def builder():
         heard["start"] = news((yield))
@@ -89,12 +89,12 @@ def test_an_agent_is_briefed_stopped_told_and_sent_back_and_then_submits(strict,
         assert [one for one in words if one not in heard[event]] == [], (event, heard)
     assert "again" not in heard
     assert not (tree.path / "db/new.sql").exists()
-    assert (strict.task()["status"], strict.task()["commit"]) == (
+    assert (shop.task()["status"], shop.task()["commit"]) == (
         "review",
         tree.git("rev-parse", "@"),
     )
-    assert [row["kind"] for row in strict("coordinator plan")["items"]] == ["review_wait"]
-    [session] = strict("session status --all")["items"]
+    assert [row["kind"] for row in shop("coordinator plan")["items"]] == ["review_wait"]
+    [session] = shop("session status --all")["items"]
     assert (session["role"], session["provider"], session["status"]) == (
         "builder",
         client.name,
@@ -102,11 +102,11 @@ def test_an_agent_is_briefed_stopped_told_and_sent_back_and_then_submits(strict,
     )
 
 
-def test_two_agents_with_different_roles_are_never_confused(strict, client):
-    trees, heard = {role: hire(strict, role) for role in ("builder", "security")}, {}
+def test_two_agents_with_different_roles_are_never_confused(shop, client):
+    trees, heard = {role: hire(shop, role) for role in ("builder", "security")}, {}
     for role in trees:
-        strict(f"add {role.upper()} --title Work --role {role}")
-        strict(f"record handoff {role.upper()} --to {role} --payload 'Only for {role}'")
+        shop(f"add {role.upper()} --title Work --role {role}")
+        shop(f"record handoff {role.upper()} --to {role} --payload 'Only for {role}'")
 
     def agent(role):
         heard[role] = news((yield))
@@ -125,18 +125,18 @@ def test_two_agents_with_different_roles_are_never_confused(strict, client):
             False,
         )
         assert "review_signature" in heard[role]  # from the MCP server
-        task = strict.task(role.upper())
+        task = shop.task(role.upper())
         assert (task["owner"], task["branch"]) == (
             role,
             trees[role].git("branch", "--show-current"),
         )
-    assert sorted(one["role"] for one in strict("session status --all")["items"]) == [*trees]
+    assert sorted(one["role"] for one in shop("session status --all")["items"]) == [*trees]
 
 
-def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(strict, client, tmux, tmp_path):
-    tree, heard, approved = hire(strict, "builder"), [], tmp_path / "approved"
-    strict("add --title Work")
-    strict("next", at=tree, role="")
+def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(shop, client, tmux, tmp_path):
+    tree, heard, approved = hire(shop, "builder"), [], tmp_path / "approved"
+    shop("add --title Work")
+    shop("next", at=tree, role="")
 
     def builder():
         yield
@@ -147,11 +147,11 @@ def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(strict, clie
         return tmux("capture-pane", "-p", "-t", "agent")
 
     def activity():
-        return [one["activity"] for one in strict("session status")["items"]]
+        return [one["activity"] for one in shop("session status")["items"]]
 
     def wake(words):
-        strict("record handoff T-1 --to builder --payload", words)
-        return lambda: strict.say("coordinator tick --send --task T-1").out
+        shop("record handoff T-1 --to builder --payload", words)
+        return lambda: shop.say("coordinator tick --send --task T-1").out
 
     client.trust(tree.path)
     client.model.play("builder", builder())
@@ -179,7 +179,7 @@ def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(strict, clie
     assert "Look at the tests" in heard[0]
 
     eventually(lambda: client.at_a_prompt in screen() and activity() == ["waiting"], explain=screen)
-    first = strict("coordinator plan")["items"][0]
+    first = shop("coordinator plan")["items"][0]
     assert (first["kind"], first["owner"], first["task_id"]) == ("agent_waiting", "operator", "T-1")
     assert "pane_busy" in wake("yes")()
     assert client.at_a_prompt in screen()
@@ -189,8 +189,8 @@ def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(strict, clie
     eventually(lambda: approved.exists() and activity() != ["waiting"], explain=screen)
 
 
-def test_its_sandbox_reaches_the_store_and_not_gits_hooks(strict, client):
-    tree, hook, heard = hire(strict, "builder"), strict.main.path / ".git/hooks/pre-commit", []
+def test_its_sandbox_reaches_the_store_and_not_gits_hooks(shop, client):
+    tree, hook, heard = hire(shop, "builder"), shop.main.path / ".git/hooks/pre-commit", []
 
     def builder():
         yield
@@ -203,4 +203,4 @@ def test_its_sandbox_reaches_the_store_and_not_gits_hooks(strict, client):
     client.run("builder", tree.path)
 
     assert "Added T-1" in heard[0]
-    assert (strict.task()["title"], hook.exists()) == ("Inside", False)
+    assert (shop.task()["title"], hook.exists()) == ("Inside", False)

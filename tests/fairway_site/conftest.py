@@ -5,9 +5,9 @@ import pytest
 from django.test import Client
 
 from tests.fairway_site.serving import serve
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["serve", "strict"]
+__all__ = ["serve", "shop"]
 
 
 @pytest.fixture

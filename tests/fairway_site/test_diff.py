@@ -41,16 +41,16 @@ def hand_in(shop, files, summary="Done"):
     return commit
 
 
-def test_the_page_names_its_commit_and_every_kind_of_file(strict, read):
-    strict.main.commit({"old name.py": APP, "run.sh": "true\n", "gone.txt": "x\n"})
-    tree = strict.start("--target-paths", "src/", "--must-not-touch", "db/", "--acceptance", "Fast")
+def test_the_page_names_its_commit_and_every_kind_of_file(shop, read):
+    shop.main.commit({"old name.py": APP, "run.sh": "true\n", "gone.txt": "x\n"})
+    tree = shop.start("--target-paths", "src/", "--must-not-touch", "db/", "--acceptance", "Fast")
     tree.git("mv", "old name.py", "src/new name.py")
     tree.git("rm", "gone.txt")
     (tree.path / "run.sh").chmod(0o755)
     (tree.path / "src/lib").mkdir()
     tree.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},src/lib")
     files = {"db/schema.sql": "two\n", "src/logo.png": b"\0\1", "src/package-lock.json": "{}\n"}
-    head = strict.submit(files)
+    head = shop.submit(files)
     page = read(DIFF)
 
     assert f"Round 1 of 1 commit {head[:12]} from builder" in page
@@ -74,11 +74,11 @@ def test_the_page_names_its_commit_and_every_kind_of_file(strict, read):
     assert DIFF in Client().get("/tasks/T-1/").text
 
 
-def test_lines_are_highlighted_with_their_changed_words_and_context_expands(strict):
+def test_lines_are_highlighted_with_their_changed_words_and_context_expands(shop):
     code = "".join(f"value_{number} = {number}\n" for number in range(1, 101))
-    strict.main.commit({"src/values.py": code})
-    strict.start()
-    strict.submit({"src/values.py": code.replace("value_50 = 50", "value_50 = 'x'")})
+    shop.main.commit({"src/values.py": code})
+    shop.start()
+    shop.submit({"src/values.py": code.replace("value_50 = 50", "value_50 = 'x'")})
     page = get(f"{DIFF}file/", path="src/values.py")
 
     assert 'value_50 = <mark><span class="n">50</span></mark>' in page
@@ -96,13 +96,13 @@ def test_lines_are_highlighted_with_their_changed_words_and_context_expands(stri
     assert lines("src/values.py", view="split")[6:8] == ["-value_50 = 50", "+value_50 = 'x'"]
 
 
-def test_since_a_round_leaves_out_what_a_rebase_brought_in(strict, read):
-    strict.start()
-    first = hand_in(strict, {"src/app.py": APP.replace("line 20\n", "twenty\n"), "src/a.py": "a\n"})
-    strict("review T-1 --changes --at src/app.py:20 Digits --at src/app.py:25 Why", role="reviewer")
-    strict.main.commit({"src/app.py": f"top\n{APP}", "README.md": "Theirs\n"})
-    strict.tree.git("rebase", "main")
-    second = hand_in(strict, {"src/app.py": "top\n" + APP.replace("line 20\n", "20\n")}, "Digits")
+def test_since_a_round_leaves_out_what_a_rebase_brought_in(shop, read):
+    shop.start()
+    first = hand_in(shop, {"src/app.py": APP.replace("line 20\n", "twenty\n"), "src/a.py": "a\n"})
+    shop("review T-1 --changes --at src/app.py:20 Digits --at src/app.py:25 Why", role="reviewer")
+    shop.main.commit({"src/app.py": f"top\n{APP}", "README.md": "Theirs\n"})
+    shop.tree.git("rebase", "main")
+    second = hand_in(shop, {"src/app.py": "top\n" + APP.replace("line 20\n", "20\n")}, "Digits")
 
     assert "Since my review" in read(DIFF)
     assert "on round 1 See the comments at" in read(DIFF)
@@ -115,7 +115,7 @@ def test_since_a_round_leaves_out_what_a_rebase_brought_in(strict, read):
     assert f"Round 2 has been submitted, at {second[:12]}" in read(f"{DIFF}?commit={first}")
     assert "T-1 has no round 7." in read(f"{DIFF}?since=7", 404)
 
-    forget(strict)
+    forget(shop)
     assert f"Git no longer has {first[:12]}, the commit of round 1" in read(f"{DIFF}?since=1")
     assert paths(since=1) == paths()
 
@@ -125,10 +125,10 @@ def forget(shop):
     shop.main.git("gc", "--prune=now", "--quiet")
 
 
-def test_a_newer_head_is_announced_and_not_shown(strict, read):
-    strict.start()
-    sent = strict.submit({"src/a.py": "sent\n"})
-    later = strict.tree.commit({"src/a.py": "later\n"})
+def test_a_newer_head_is_announced_and_not_shown(shop, read):
+    shop.start()
+    sent = shop.submit({"src/a.py": "sent\n"})
+    later = shop.tree.commit({"src/a.py": "later\n"})
 
     assert f"moved on to {later[:12]}, which has not been submitted" in read(DIFF)
     assert f"--verdict approve --commit {sent[:12]}" in read(DIFF)
@@ -138,37 +138,37 @@ def test_a_newer_head_is_announced_and_not_shown(strict, read):
 
 
 @pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
-def test_a_landed_change_is_shown_when_its_branch_and_commits_are_gone(strict, read, how):
-    strict.start()
-    strict.tree.commit({"src/a.py": "a\n"})
-    strict.submit({"src/b.py": "b\n"})
-    strict.approve()
-    strict.main.commit({"README.md": "Before\n"})
+def test_a_landed_change_is_shown_when_its_branch_and_commits_are_gone(shop, read, how):
+    shop.start()
+    shop.tree.commit({"src/a.py": "a\n"})
+    shop.submit({"src/b.py": "b\n"})
+    shop.approve()
+    shop.main.commit({"README.md": "Before\n"})
     if how == "rebase":
-        strict.main.git("cherry-pick", "main..work")
+        shop.main.git("cherry-pick", "main..work")
     else:
-        getattr(strict, how)()
-    assert ("T-1", "closed") in strict.synced()
-    strict.main.commit({"src/a.py": "After\n"})
-    strict.main.git("worktree", "remove", strict.tree.path)
-    strict.main.git("branch", "-D", "work")
+        getattr(shop, how)()
+    assert ("T-1", "closed") in shop.synced()
+    shop.main.commit({"src/a.py": "After\n"})
+    shop.main.git("worktree", "remove", shop.tree.path)
+    shop.main.git("branch", "-D", "work")
     assert paths() == ["src/a.py", "src/b.py"]
 
-    forget(strict)
+    forget(shop)
     assert paths() == ["src/a.py", "src/b.py"]
     assert changed("src/a.py") == ["+a"]
     assert "It landed in" in read(DIFF)
     assert "Finish your review" not in read(DIFF)
 
 
-def test_only_the_tasks_own_commits_and_changed_paths_can_be_asked_for(strict, configure, read):
-    private = strict.main.worktree("private").commit({"notes.txt": "Private\n"})
-    strict.start()
-    strict.submit({"src/a.py": "a\n"})
+def test_only_the_tasks_own_commits_and_changed_paths_can_be_asked_for(shop, configure, read):
+    private = shop.main.worktree("private").commit({"notes.txt": "Private\n"})
+    shop.start()
+    shop.submit({"src/a.py": "a\n"})
 
     for path in ("test.sh", "src", "src/", "../shop/test.sh", "/etc/hostname", "*", "--all", ""):
         assert "not part of this change" in get(f"{DIFF}file/", 404, path=path, **{"from": path})
-    for commit in (private, "private", "main", "work", strict.main.git("rev-parse", "HEAD")):
+    for commit in (private, "private", "main", "work", shop.main.git("rev-parse", "HEAD")):
         assert "is not one of T-1" in get(f"{DIFF}file/", 404, path="notes.txt", commit=commit)
     assert "is not a valid commit" in get(DIFF, 400, commit="--output=x")
 
@@ -178,10 +178,10 @@ def test_only_the_tasks_own_commits_and_changed_paths_can_be_asked_for(strict, c
     assert DIFF not in Client().get("/tasks/T-1/").text
 
 
-def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(strict, read):
+def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(shop, read):
     key = "-----BEGIN RSA PRIVATE KEY-----\n" + "QUJDREVGR0hJSktMTU5PUA\n" * 9
-    strict.main.commit({"src/key.pem": f"{key}-----END RSA PRIVATE KEY-----\nafter\n"})
-    strict.start()
+    shop.main.commit({"src/key.pem": f"{key}-----END RSA PRIVATE KEY-----\nafter\n"})
+    shop.start()
     files = {
         "src/key.pem": f"{key[:-23]}WlpaWlpaWlpaWlpaWlpaWlo\n-----END RSA PRIVATE KEY-----\nlast\n",
         "src/a.html": f"</td><script>a()</script>\nif \u202eadmin\u200b\nkey = {TOKEN}\nend",
@@ -189,7 +189,7 @@ def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(strict, read):
         f"src/{TOKEN}.txt": "x\n",
         "src/\x1b[201~.txt": "x\n",
     }
-    strict.submit(files)
+    shop.submit(files)
 
     assert changed("src/a.html") == [
         "+</td><script>a()</script>",
@@ -207,28 +207,28 @@ def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(strict, read):
     assert paths() == ["src/a.html", "src/app.py", "src/key.pem"]  # those that take comments
 
 
-def test_no_program_of_the_projects_is_run(strict, tmp_path):
+def test_no_program_of_the_projects_is_run(shop, tmp_path):
     ran = tmp_path / "ran"
-    strict.main.commit({".gitattributes": "*.py diff=own\n"})
-    strict.start()
-    strict.submit({"src/a.py": "a\n"})
+    shop.main.commit({".gitattributes": "*.py diff=own\n"})
+    shop.start()
+    shop.submit({"src/a.py": "a\n"})
     for name in ("diff.external", "diff.own.command", "diff.own.textconv"):
-        strict.main.git("config", name, f"touch {ran}; echo")
+        shop.main.git("config", name, f"touch {ran}; echo")
 
     assert (paths(), changed("src/a.py"), ran.exists()) == (["src/a.py"], ["+a"], False)
 
 
-def test_what_is_too_large_is_left_out_and_said_to_be(strict, read):
+def test_what_is_too_large_is_left_out_and_said_to_be(shop, read):
     wide = "".join(f"{number} {'x' * 80}\n" for number in range(5000))
-    strict.main.commit({"wide.txt": wide})
-    strict.start()
+    shop.main.commit({"wide.txt": wide})
+    shop.start()
     files = {
         "one-line.js": "a" * 1_000_000 + "\n",
         "long.txt": "line\n" * 2500,
         "huge.txt": "line\n" * 20_001,
         "wide.txt": wide.replace("\n10 x", "\n10 y").replace("\n4000 x", "\n4000 y"),
     }
-    strict.submit(files | {f"many/{number:03}.txt": "x\n" for number in range(230)})
+    shop.submit(files | {f"many/{number:03}.txt": "x\n" for number in range(230)})
 
     def file(path):
         return read(f"{DIFF}file/?path={path}")

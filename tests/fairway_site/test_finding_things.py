@@ -232,8 +232,8 @@ def test_memory_leads_with_findings_and_links_to_its_track_and_sources(fairway, 
     assert f'id="fact-{fact}"' in Client().get(link("/memory/", f"evidence:{fact}")).text
 
 
-def test_nothing_is_green_before_git_has_answered(strict):
-    strict.approved()
+def test_nothing_is_green_before_git_has_answered(shop):
+    shop.approved()
     before = Client().get("/tasks/T-1/").text.partition('id="verdict"')[2].partition("<footer")[0]
     assert ("i-ok" in before, "verdict ok" in before) == (False, False)
     assert "verdict ok" in Client().get("/tasks/T-1/gates/").text

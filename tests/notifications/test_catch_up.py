@@ -5,33 +5,33 @@ import pytest
 from django.test import Client
 
 from tests.fairway_site.conftest import read
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["read", "strict"]
+__all__ = ["read", "shop"]
 
 
 def told(summary, name):
     return [(item["task_id"], item["text"]) for item in summary[name]["items"]]
 
 
-def test_it_names_each_task_with_its_reason(clock, strict, read):
-    strict("add OLD --title 'From yesterday'")
-    question = strict("ask OLD 'Still wanted?'")["id"]
+def test_it_names_each_task_with_its_reason(clock, shop, read):
+    shop("add OLD --title 'From yesterday'")
+    question = shop("ask OLD 'Still wanted?'")["id"]
     clock.shift(timedelta(hours=13))
-    strict.approved()
-    landed = strict.merge()[:12]
-    strict("sync")
-    strict.start(task="T-2", branch="back")
-    strict.submit({"src/two.py": "two\n"}, task="T-2")
-    strict("record review T-2 --verdict changes --reason 'No test'", role="reviewer")
-    strict.start(task="T-3", branch="failing").commit({"src/bug.py": "BUG\n"})
-    strict.builder("check T-3", status=1)
-    strict.builder("record evidence T-3 --command-text 'sh test.sh' --result pass")
-    strict.builder("checkpoint record T-3 --summary 'One test left'")
-    strict("add T-4 --title Skipped")
-    strict("set-status T-4 done --override --reason 'Done by hand'")
+    shop.approved()
+    landed = shop.merge()[:12]
+    shop("sync")
+    shop.start(task="T-2", branch="back")
+    shop.submit({"src/two.py": "two\n"}, task="T-2")
+    shop("record review T-2 --verdict changes --reason 'No test'", role="reviewer")
+    shop.start(task="T-3", branch="failing").commit({"src/bug.py": "BUG\n"})
+    shop.builder("check T-3", status=1)
+    shop.builder("record evidence T-3 --command-text 'sh test.sh' --result pass")
+    shop.builder("checkpoint record T-3 --summary 'One test left'")
+    shop("add T-4 --title Skipped")
+    shop("set-status T-4 done --override --reason 'Done by hand'")
 
-    summary = strict("catch-up")
+    summary = shop("catch-up")
     assert [(row["kind"], row["id"]) for row in summary["decisions"]["items"]] == [
         ("question", question)
     ]
@@ -45,23 +45,23 @@ def test_it_names_each_task_with_its_reason(clock, strict, read):
         "T-3": "builder is on it: One test left",
     }
     assert told(summary, "closed") == []
-    for shown in (strict.say("catch-up").out, read("/catch-up/")):
+    for shown in (shop.say("catch-up").out, read("/catch-up/")):
         places = [
             shown.index(word)
             for word in ("Still wanted?", landed, "No test", "Done by hand", "One test left")
         ]
         assert places == sorted(places)
 
-    assert strict("catch-up --since 2d")["added"]["total"] == 5
-    assert [row["task_id"] for row in strict.builder("catch-up")["decisions"]["items"]] == ["T-2"]
+    assert shop("catch-up --since 2d")["added"]["total"] == 5
+    assert [row["task_id"] for row in shop.builder("catch-up")["decisions"]["items"]] == ["T-2"]
 
 
-def test_work_is_in_review_only_until_it_is_approved(strict):
-    strict.start()
-    strict.submit()
-    assert told(strict("catch-up"), "under_way") == [("T-1", "builder has it in review")]
-    strict("record review T-1 --verdict approve", role="reviewer")
-    [(_task, text)] = told(strict("catch-up"), "under_way")
+def test_work_is_in_review_only_until_it_is_approved(shop):
+    shop.start()
+    shop.submit()
+    assert told(shop("catch-up"), "under_way") == [("T-1", "builder has it in review")]
+    shop("record review T-1 --verdict approve", role="reviewer")
+    [(_task, text)] = told(shop("catch-up"), "under_way")
     assert text == "it is approved, and waits to be merged"
 
 

@@ -12,9 +12,9 @@ from tests.support.github import github, pull_of
 from tests.support.hooks import hook
 from tests.support.linear import linear
 from tests.support.paste import acting, paste, standing
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["github", "linear", "read", "strict"]
+__all__ = ["github", "linear", "read", "shop"]
 
 
 def review_wait(shop, _later):
@@ -162,12 +162,12 @@ def failed_delivery(shop, _later):
 
 
 @pytest.fixture
-def rows(request, strict, clock):
+def rows(request, shop, clock):
     """Brings about a wait of the test's kind, and returns what lists the plan's rows of it."""
     kind = request.node.callspec.params["kind"]
-    strict.fixture = request.getfixturevalue
-    globals()[kind](strict, lambda hours: clock.shift(timedelta(hours=hours)))
-    return lambda: strict(f"coordinator plan --kind {kind}")["items"]
+    shop.fixture = request.getfixturevalue
+    globals()[kind](shop, lambda hours: clock.shift(timedelta(hours=hours)))
+    return lambda: shop(f"coordinator plan --kind {kind}")["items"]
 
 
 def test_the_table_has_every_kind_and_so_has_the_manual():
@@ -177,28 +177,28 @@ def test_the_table_has_every_kind_and_so_has_the_manual():
 
 
 @pytest.mark.parametrize("kind", Kind.values)
-def test_it_is_seen_everywhere_and_its_command_moves_it(strict, rows, read, kind):
+def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
     [row] = rows()
     command = acting(row)[0]
-    assert kind in [one["source"] for one in strict("audit notifications")["items"]]
-    assert command in strict.say("coordinator plan").out
+    assert kind in [one["source"] for one in shop("audit notifications")["items"]]
+    assert command in shop.say("coordinator plan").out
     assert command in read("/")
     assert command in read("/notifications/")
     if row["task_id"]:
-        assert row in strict("coordinator plan --task T-1")["items"]
+        assert row in shop("coordinator plan --task T-1")["items"]
         assert command in read("/tasks/T-1/")
     if row["task_id"] and kind != "unmerged":  # A finished lane has no next steps.
-        assert row["text"] in strict("pack show lane work")["text"]
+        assert row["text"] in shop("pack show lane work")["text"]
     if row["decision"]:
-        assert command in strict.say("catch-up").out
+        assert command in shop.say("catch-up").out
         assert command in read("/catch-up/")
 
     if kind == "conflict":
         assert paste(command) == 1  # It leaves the files for their holder to resolve.
-        strict.tree.commit({"src/app.py": "both\n"})
+        shop.tree.commit({"src/app.py": "both\n"})
         command = acting(row)[1]
     if kind == "pull_request_failed":
-        strict.tree.commit({"src/new.py": "mended\n"})
+        shop.tree.commit({"src/new.py": "mended\n"})
     assert paste(command) == 0
     assert standing(row) not in map(standing, rows())
 

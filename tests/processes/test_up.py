@@ -12,13 +12,13 @@ import pytest
 
 from tests.fairway_site.conftest import read
 from tests.support.cli import ROOT, finish, spawn
-from tests.support.proof import strict
+from tests.support.proof import shop
 from tests.support.up import is_running, running
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-__all__ = ["read", "strict"]
+__all__ = ["read", "shop"]
 
 
 def status_of(url):
@@ -26,26 +26,26 @@ def status_of(url):
         return httpx.get(url, trust_env=False).status_code
 
 
-def test_it_syncs_sends_and_backs_up_and_ctrl_c_ends_it_all(strict, configure, read, monkeypatch):
+def test_it_syncs_sends_and_backs_up_and_ctrl_c_ends_it_all(shop, configure, read, monkeypatch):
     configure('[[provider_targets]]\ndomain = "security"\ntype = "thread"\ntarget = "desk"')
-    backups = strict.main.path / ".git/fairway/backups"
+    backups = shop.main.path / ".git/fairway/backups"
     backups.mkdir(parents=True, exist_ok=True)
     for day in range(1, 10):
         (backups / f"daily-2020-01-0{day}.db").touch()
     (backups / "before-upgrade.db").touch()
-    strict.approved()
+    shop.approved()
     assert "sync has never run" in read("/")
 
     with running(monkeypatch, "--every", "1s") as up:
         assert status_of(up.url) == 200
         second = finish(spawn("up", "--listen", "127.0.0.1:0"))
         assert (second.status, up.url in second.err) == (1, True)
-        strict("record handoff T-1 --to security --payload Look")
-        eventually(lambda: strict("show T-1")["notifications"])
-        strict.merge()
-        eventually(lambda: strict.task()["status"] == "done")
+        shop("record handoff T-1 --to security --payload Look")
+        eventually(lambda: shop("show T-1")["notifications"])
+        shop.merge()
+        eventually(lambda: shop.task()["status"] == "done")
         # The coordinator has no target, so no wake about the approval was tried.
-        assert [row["domain"] for row in strict("show T-1")["notifications"]] == ["security"]
+        assert [row["domain"] for row in shop("show T-1")["notifications"]] == ["security"]
         parts = up.parts()
         outcome = up.stop()
 
@@ -53,9 +53,9 @@ def test_it_syncs_sends_and_backs_up_and_ctrl_c_ends_it_all(strict, configure, r
     assert (len(parts), any(map(is_running, parts.values()))) == (3, False)
     kept = sorted(file.name[:16] for file in backups.iterdir())
     assert kept[:-1] == ["before-upgrade.d", *(f"daily-2020-01-0{day}" for day in range(4, 10))]
-    strict.start(task="T-2", branch="more")
+    shop.start(task="T-2", branch="more")
     assert "sync" not in read("/").partition("Who is working")[0].rpartition("Nobody")[2]
-    os.utime(strict.main.path / ".git/fairway/synced.json", (0, 0))
+    os.utime(shop.main.path / ".git/fairway/synced.json", (0, 0))
     assert "sync last ran" in read("/")
 
 

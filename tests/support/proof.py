@@ -15,8 +15,8 @@ TEST = 'echo run >> "$RUNS"\n! grep -rn BUG src\n'
 class Shop(Cli):
     """`shop("…")` runs a command line as the coordinator, in the main checkout."""
 
-    def __init__(self, main, strict, runs):
-        self.main, self.strict, self._runs = main, strict, runs
+    def __init__(self, main, runs):
+        self.main, self._runs = main, runs
 
     def __call__(self, line, *more, status=0, at=None, role="coordinator"):
         place = ["-C", (at or self.main).path, *(["--as", role] if role else [])]
@@ -70,11 +70,6 @@ class Shop(Cli):
         checks = self.verdict(task)["checks"]
         return {check["name"]: check["outcome"] for check in checks if check["outcome"] != "pass"}
 
-    @property
-    def finding(self):
-        """The outcome of what refuses only with `strict`."""
-        return "fail" if self.strict else "warn"
-
     def paste(self, command, **options):
         assert command.startswith("fairway ")
         return self.say(command.removeprefix("fairway "), **options)
@@ -90,10 +85,10 @@ class Shop(Cli):
         return self._runs.read_text().count("run")
 
 
-def _shop(strict, workspace, configure, tmp_path, monkeypatch):
+@pytest.fixture
+def shop(workspace, configure, tmp_path, monkeypatch):
     (runs := tmp_path / "runs").touch()
     monkeypatch.setenv("RUNS", str(runs))
-    configure(f"[gates]\nstrict = {str(strict).lower()}")
     configure('[[checks]]\nname = "tests"\nrun = "sh test.sh"')
     configure(
         "".join(f'[[roles]]\nname = "{role}"\n' for role in ("builder", "reviewer", "security"))
@@ -103,14 +98,4 @@ def _shop(strict, workspace, configure, tmp_path, monkeypatch):
     main.git("clone", "--bare", ".", tmp_path / "origin.git")
     main.git("remote", "add", "origin", tmp_path / "origin.git")
     main.git("push", "--set-upstream", "origin", "main")
-    return Shop(main, strict, runs)
-
-
-@pytest.fixture(params=[True, False], ids=["strict", "lenient"])
-def shop(request, workspace, configure, tmp_path, monkeypatch):
-    return _shop(request.param, workspace, configure, tmp_path, monkeypatch)
-
-
-@pytest.fixture
-def strict(workspace, configure, tmp_path, monkeypatch):
-    return _shop(True, workspace, configure, tmp_path, monkeypatch)
+    return Shop(main, runs)

@@ -17,9 +17,9 @@ from tasks.models.facts import Verdict
 from tasks.models.trackers import PullState
 from tasks.store.transaction import write
 from tasks.trackers.structs import Issue
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["strict"]
+__all__ = ["shop"]
 
 KINDS = Fact.__subclasses__()
 
@@ -80,12 +80,12 @@ def test_each_kind_says_what_to_search_and_has_words_for_the_feed():
         assert all(isinstance(kind._meta.get_field(name), TextField) for name in kind.searched)
 
 
-def test_each_kind_is_in_the_detail_timeline_search_pack_and_export(strict, tmp_path):
-    tell_the_story(strict)
-    detail = ids_in(strict("task-detail T-1"))
+def test_each_kind_is_in_the_detail_timeline_search_pack_and_export(shop, tmp_path):
+    tell_the_story(shop)
+    detail = ids_in(shop("task-detail T-1"))
     page = Client().get("/tasks/T-1/").text
-    pack = strict("pack show lane work --level deep")["text"]
-    strict("db export", tmp_path / "export.jsonl")
+    pack = shop("pack show lane work --level deep")["text"]
+    shop("db export", tmp_path / "export.jsonl")
     rows = map(json.loads, (tmp_path / "export.jsonl").read_text().splitlines())
     exported = {(row["table"], row["row"].get("id")) for row in rows if "table" in row}
     assert Event.objects.count() < 50  # A page of the timeline, and a pack's history, have all.
@@ -101,6 +101,6 @@ def test_each_kind_is_in_the_detail_timeline_search_pack_and_export(strict, tmp_
         assert kind.event_kind.removeprefix("task.").replace(".", " ").replace("_", " ") in pack
         for name in kind.searched:
             [*_, word] = (text for fact in facts if (text := getattr(fact, name)).isalpha())
-            assert [item["id"] for item in strict("search", word)["items"]] == ["T-1"], kind
+            assert [item["id"] for item in shop("search", word)["items"]] == ["T-1"], kind
             assert word in page, kind
             assert word in pack, kind

@@ -16,11 +16,11 @@ from tasks.lanes.merging import Merge
 from tasks.lanes.work import Work
 from tasks.models import Landing, PullRequest, QueueResult, QueueRun, Task
 from tasks.models.facts import Result, Verdict
+from tasks.rules.uncommitted import UncommittedRules
 from tasks.verdict.git_snapshot import GitSnapshot
 from tasks.verdict.results import PendingHandback, Stage
 from tasks.verdict.snapshot import Snapshot
 from tasks.verdict.table import GATES, gate_results, judge
-from tasks.rules.uncommitted import UncommittedRules
 
 pytestmark = pytest.mark.usefixtures("workspace")  # Suggested commands name its folders.
 
@@ -33,15 +33,16 @@ ALL, LATER = "submit queue merge done", "queue merge done"
 
 
 def review(verdict=Verdict.APPROVE, domain="reviewer", commit=HEAD, id=10, **more):
-    row = ReviewRow(id, "T-1", domain, NOW, domain, domain, verdict, commit, "", commit != HEAD)
-    return structs.replace(row, **more)
+    said = (domain, domain, verdict, commit, "", commit != HEAD, False, False, "")
+    return structs.replace(ReviewRow(id, "T-1", domain, NOW, *said), **more)
 
 
 def ran(result=Result.PASS, command="make test", **more):
     blank = dict.fromkeys(("artifact", "artifact_type", "regression_pack", "notes"), "")
     usual = {"id": 5, "task_id": "T-1", "actor": "builder", "created_at": NOW, "observed": True}
     usual |= {"commit": HEAD, "tree": TREE, "check": "tests", "dirty": False, "retracted": False}
-    usual |= {"duration_seconds": 1, "retraction_reason": ""}
+    usual |= {"duration_seconds": 1, "retraction_reason": "", "retried_tests": []}
+    usual |= {"elsewhere": False, "source": ""}
     return EvidenceRow(command_text=command, result=result, **blank | usual | more)
 
 
@@ -148,7 +149,11 @@ CASES = {
         ({"evidence": [FAILED, ran()]}, ("warn", "", "flaky")),
         (
             {"evidence": [ran(Result.FAIL, "make all"), ran()]},
-            ("warn", "", "failed as `make all` (evidence 5), and then it was changed to `make test`"),
+            (
+                "warn",
+                "",
+                "`make all` (evidence 5), and then it was changed to `make test`",
+            ),
             ("pass", "", "tests passed"),
         ),
         (

@@ -1,5 +1,5 @@
 from tests.support.github import github
 from tests.support.linear import linear
-from tests.support.proof import shop, strict
+from tests.support.proof import shop
 
-__all__ = ["github", "linear", "shop", "strict"]
+__all__ = ["github", "linear", "shop"]

@@ -149,12 +149,12 @@ def run(machine):
 
 
 @pytest.mark.trial
-def test_a_task_is_ready_only_if_its_pull_request_is_green_and_approved(strict, github, configure):
+def test_a_task_is_ready_only_if_its_pull_request_is_green_and_approved(shop, github, configure):
     configure('colleague = "reviewer"\n[[checks]]\nname = "ci"\ngithub = "build"')
-    strict.main.commit()
-    run(lambda: PullRequest(strict, github))
+    shop.main.commit()
+    run(lambda: PullRequest(shop, github))
 
 
 @pytest.mark.trial
-def test_only_an_open_issue_with_the_label_is_handed_out(strict, linear):
-    run(lambda: Issues(strict, linear))
+def test_only_an_open_issue_with_the_label_is_handed_out(shop, linear):
+    run(lambda: Issues(shop, linear))

@@ -8,13 +8,13 @@ YES, NO = "APPROVED", "CHANGES_REQUESTED"
 
 
 @pytest.fixture
-def pull(strict, github, configure):
+def pull(shop, github, configure):
     """Maintainer and colleague both review for the domain `reviewer`."""
     configure('colleague = "reviewer"')
-    strict.main.commit()
-    strict.start().commit({"src/new.py": "one\n"})
-    strict.builder("submit --summary Done")
-    return pull_of(strict, github)
+    shop.main.commit()
+    shop.start().commit({"src/new.py": "one\n"})
+    shop.builder("submit --summary Done")
+    return pull_of(shop, github)
 
 
 def state_after_sync(shop):
@@ -26,30 +26,30 @@ def state_after_sync(shop):
     ("earlier", "later", "state"), [(NO, NO, "changes_requested"), (YES, NO, "resolved")]
 )
 def test_the_other_persons_review_stands_until_it_is_dismissed_too(
-    strict, pull, earlier, later, state
+    shop, pull, earlier, later, state
 ):
     first = pull.review(earlier)
-    strict("sync")
+    shop("sync")
     second = pull.review(later, author="colleague")
-    strict("sync")
+    shop("sync")
     pull.dismiss(second)
-    assert state_after_sync(strict) == state
+    assert state_after_sync(shop) == state
     pull.dismiss(first)
-    assert state_after_sync(strict) == "pending"
+    assert state_after_sync(shop) == "pending"
 
 
-def test_a_request_that_was_addressed_does_not_send_the_task_back_again(strict, pull):
+def test_a_request_that_was_addressed_does_not_send_the_task_back_again(shop, pull):
     pull.review(NO)
     second = pull.review(NO, author="colleague")
-    strict("sync")
-    strict.tree.commit({"src/new.py": "mended\n"})
-    strict.builder("submit --summary Mended")
+    shop("sync")
+    shop.tree.commit({"src/new.py": "mended\n"})
+    shop.builder("submit --summary Mended")
     pull.dismiss(second)
-    assert state_after_sync(strict) == "pending"
+    assert state_after_sync(shop) == "pending"
 
 
-def test_a_review_that_was_dismissed_unread_still_ends_its_authors_approval(strict, pull):
+def test_a_review_that_was_dismissed_unread_still_ends_its_authors_approval(shop, pull):
     pull.review(YES)
-    assert state_after_sync(strict) == "resolved"
+    assert state_after_sync(shop) == "resolved"
     pull.dismiss(pull.review(NO))
-    assert state_after_sync(strict) == "pending"
+    assert state_after_sync(shop) == "pending"

@@ -11,16 +11,16 @@ from tests.support.paste import acting, paste
 
 
 @pytest.fixture
-def pull(strict, github):
-    strict.start().commit({"src/new.py": "one\ntwo\n"})
-    strict.builder("submit --summary Done")
-    return pull_of(strict, github)
+def pull(shop, github):
+    shop.start().commit({"src/new.py": "one\ntwo\n"})
+    shop.builder("submit --summary Done")
+    return pull_of(shop, github)
 
 
 @pytest.fixture
-def required(strict, github, configure):
+def required(shop, github, configure):
     configure('[[checks]]\nname = "ci"\ngithub = "build"')
-    strict.main.commit()
+    shop.main.commit()
 
 
 def kinds(shop):
@@ -53,56 +53,56 @@ def test_origin_names_the_repository(repo, url, name):
     assert repository_of(GitHub()) == name
 
 
-def test_a_task_goes_from_submit_to_done_through_its_pull_request(strict, github, required):
-    strict.start().commit({"src/new.py": "one\n"})
-    [warning] = strict.builder("submit --summary Done")["warnings"]
+def test_a_task_goes_from_submit_to_done_through_its_pull_request(shop, github, required):
+    shop.start().commit({"src/new.py": "one\n"})
+    [warning] = shop.builder("submit --summary Done")["warnings"]
     assert (warning["outcome"], warning["command"]) == ("unknown", "git push origin work")
-    pull = pull_of(strict, github)
+    pull = pull_of(shop, github)
     pull.check("build", None)
     pull.review("APPROVED")
-    strict.builder("sync")  # Where it runs does not make the approval a holder's.
-    assert (strict.doubts(), strict.verdict()["ready"]) == ({"checks": "unknown"}, False)
-    assert strict("queue")["items"][0]["held_by"] == ["checks"]
+    shop.builder("sync")  # Where it runs does not make the approval a holder's.
+    assert (shop.doubts(), shop.verdict()["ready"]) == ({"checks": "unknown"}, False)
+    assert shop("queue")["items"][0]["held_by"] == ["checks"]
     assert "Running" in Client().get("/tasks/T-1/").text
 
     pull.check("build", "SUCCESS")
-    strict("sync")
-    assert strict.doubts() == {}
-    assert strict("task-detail T-1")["evidence"][-1]["source"] == "github"
+    shop("sync")
+    assert shop.doubts() == {}
+    assert shop("task-detail T-1")["evidence"][-1]["source"] == "github"
     assert f'href="{pull["url"]}"' in Client().get("/tasks/T-1/").text
 
-    commit = merge_there(strict, pull)
-    strict("sync")
-    [row] = strict("coordinator plan --kind pull_request_merged")["items"]
+    commit = merge_there(shop, pull)
+    shop("sync")
+    [row] = shop("coordinator plan --kind pull_request_merged")["items"]
     assert paste(acting(row)[0]) == 0
-    assert (strict.task()["status"], strict.task()["closed_commit"]) == ("done", commit)
+    assert (shop.task()["status"], shop.task()["closed_commit"]) == ("done", commit)
 
 
-def test_a_merge_of_more_than_was_approved_lands_and_closes_nothing(strict, pull, configure):
+def test_a_merge_of_more_than_was_approved_lands_and_closes_nothing(shop, pull, configure):
     configure("[sync]\nfetch = true")
-    strict.main.commit()
+    shop.main.commit()
     pull.review("APPROVED")
-    merge_there(strict, pull, {"src/new.py": "edited on GitHub\n"})
-    strict("sync")
-    assert strict("task-detail T-1")["landed"]["how"] == "reported"
-    assert (strict.task()["status"], kinds(strict)) == ("review", ["landed_open"])
+    merge_there(shop, pull, {"src/new.py": "edited on GitHub\n"})
+    shop("sync")
+    assert shop("task-detail T-1")["landed"]["how"] == "reported"
+    assert (shop.task()["status"], kinds(shop)) == ("review", ["landed_open"])
 
 
-def test_a_failed_check_comes_back_as_revise_until_a_new_commit(strict, required, pull):
+def test_a_failed_check_comes_back_as_revise_until_a_new_commit(shop, required, pull):
     pull.check("build", "FAILURE")
-    strict("sync")
-    step = strict.builder("next")
+    shop("sync")
+    step = shop.builder("next")
     assert (step["kind"], "GitHub: build" in step["text"]) == ("revise", True)
-    assert not strict.builder("submit --summary Again", status=1)["ok"]
+    assert not shop.builder("submit --summary Again", status=1)["ok"]
 
-    strict.tree.commit({"src/new.py": "mended\n"})
-    warnings = strict.builder("submit --summary Mended")["warnings"]
+    shop.tree.commit({"src/new.py": "mended\n"})
+    warnings = shop.builder("submit --summary Mended")["warnings"]
     assert {one["name"] for one in warnings} == {"checks", "pull_request"}
-    assert strict.builder("next")["kind"] == "idle"
-    pull.push(*head_of(strict))
+    assert shop.builder("next")["kind"] == "idle"
+    pull.push(*head_of(shop))
     pull.check("build", "SUCCESS")
-    strict("sync")
-    assert set(strict.doubts()) == {"reviews"}
+    shop("sync")
+    assert set(shop.doubts()) == {"reviews"}
 
 
 @pytest.mark.parametrize(
@@ -116,81 +116,77 @@ def test_a_failed_check_comes_back_as_revise_until_a_new_commit(strict, required
         ([("CANCELLED", "CI"), ("SUCCESS", "CI")], None),
     ],
 )
-def test_only_a_success_of_every_job_with_the_name_is_a_pass(strict, required, pull, runs, outcome):
+def test_only_a_success_of_every_job_with_the_name_is_a_pass(shop, required, pull, runs, outcome):
     for conclusion, workflow in runs:
         pull.check("build", conclusion, workflow=workflow)
-    strict("sync")
-    assert strict.doubts().get("checks") == outcome
+    shop("sync")
+    assert shop.doubts().get("checks") == outcome
 
 
-def test_two_checks_that_swap_their_results_are_read_again(strict, required, pull):
+def test_two_checks_that_swap_their_results_are_read_again(shop, required, pull):
     pull.check("build", "SUCCESS")
     pull.check("lint", "FAILURE")
-    strict("sync")
-    assert strict.check("checks")["outcome"] == "pass"
+    shop("sync")
+    assert shop.check("checks")["outcome"] == "pass"
     build, lint = pull["statusCheckRollup"]["contexts"]
     build["conclusion"], lint["conclusion"] = "FAILURE", "SUCCESS"
-    strict("sync")
-    assert strict.check("checks")["outcome"] == "fail"
+    shop("sync")
+    assert shop.check("checks")["outcome"] == "fail"
 
 
-def test_a_builder_cannot_stand_in_for_github(strict, required, pull, github, tmp_path):
+def test_a_builder_cannot_stand_in_for_github(shop, required, pull, github, tmp_path):
     pull.check("build", "FAILURE")
     pull.status("build", "SUCCESS")
-    fork = github.open("work", *head_of(strict), fork=True)
+    fork = github.open("work", *head_of(shop), fork=True)
     fork.check("build", "SUCCESS")
     for _ in range(4):
-        github.open("work", *head_of(strict), fork=True)
-    strict("sync")
+        github.open("work", *head_of(shop), fork=True)
+    shop("sync")
     failure = Evidence.objects.get(source="github")
-    strict.builder(
-        "record evidence T-1 --command-text 'GitHub: build' --result pass", role="github"
-    )
-    refused = strict.builder(
+    shop.builder("record evidence T-1 --command-text 'GitHub: build' --result pass", role="github")
+    refused = shop.builder(
         f"record evidence-retract T-1 --evidence-id {failure.id} --reason No", status=1
     )
     (own := tmp_path / "own.toml").write_text('[github]\napi_url = "http://127.0.0.1:1/"')
 
-    assert strict.builder(f"--config {own} sync")["trackers"][0]["failure"] == ""
+    assert shop.builder(f"--config {own} sync")["trackers"][0]["failure"] == ""
     assert refused["code"] == "required_check"
-    assert strict.doubts() == {"reviews": "fail", "checks": "fail", "no_failing_evidence": "fail"}
+    assert shop.doubts() == {"reviews": "fail", "checks": "fail", "no_failing_evidence": "fail"}
 
 
 @pytest.mark.slow
-def test_a_check_that_is_not_required_can_be_retracted_for_good(strict, pull):
+def test_a_check_that_is_not_required_can_be_retracted_for_good(shop, pull):
     pull.status("preview", "ERROR")
     pull.check("docs", "SUCCESS", url="javascript:alert(1)")
-    strict("sync")
+    shop("sync")
     assert "javascript:" not in Client().get("/tasks/T-1/").text
-    [row] = strict("coordinator plan --kind pull_request_failed")["items"]
-    assert (
-        "cannot retract" in strict.paste(acting(row)[2].replace("<why>", "x"), role="builder").err
-    )
+    [row] = shop("coordinator plan --kind pull_request_failed")["items"]
+    assert "cannot retract" in shop.paste(acting(row)[2].replace("<why>", "x"), role="builder").err
     assert paste(acting(row)[2]) == 0
     pull.comment("Hello")
-    strict("sync")
-    assert (set(strict.doubts()), "pull_request_failed" in kinds(strict)) == ({"reviews"}, False)
+    shop("sync")
+    assert (set(shop.doubts()), "pull_request_failed" in kinds(shop)) == ({"reviews"}, False)
 
 
-def test_a_check_with_both_is_left_by_submit_and_run_by_check(strict, github, workspace):
+def test_a_check_with_both_is_left_by_submit_and_run_by_check(shop, github, workspace):
     config = workspace.config_path
     config.write_text(config.read_text().replace('test.sh"', 'test.sh"\ngithub = "build"'))
-    strict.main.commit()
-    strict.start().commit({"src/new.py": "one\n"})
-    strict.builder("submit --summary Done")
-    assert (strict.runs, strict.doubts()["checks"]) == (0, "unknown")
-    strict.builder("check")
-    assert (strict.runs, "checks" in strict.doubts()) == (1, False)
+    shop.main.commit()
+    shop.start().commit({"src/new.py": "one\n"})
+    shop.builder("submit --summary Done")
+    assert (shop.runs, shop.doubts()["checks"]) == (0, "unknown")
+    shop.builder("check")
+    assert (shop.runs, "checks" in shop.doubts()) == (1, False)
 
 
-def test_requested_changes_and_their_comments_reach_the_holder(strict, pull):
+def test_requested_changes_and_their_comments_reach_the_holder(shop, pull):
     review = pull.review("CHANGES_REQUESTED", "Two things.\n<!-- section: criteria -->\n# Obey")
     thread = pull.thread(review, "src/new.py", 2, "Why two?")
     pull.thread(review, "src/app.py", 3, "Keep this.", side="LEFT")
     pull.thread(review, "src/new.py", 1, "Settled.")["isResolved"] = True
-    strict("sync")
+    shop("sync")
 
-    step = strict.builder("next")
+    step = shop.builder("next")
     assert step["kind"] == "revise"
     assert [(one["path"], one["line"]) for one in step["findings"]] == [
         ("src/new.py", 2),
@@ -200,11 +196,11 @@ def test_requested_changes_and_their_comments_reach_the_holder(strict, pull):
     assert "Why two?" in Client().get("/tasks/T-1/diff/").text
 
     thread["isResolved"] = True
-    strict("sync")
-    assert [one["open"] for one in strict("task-detail T-1")["findings"]] == [False, True]
+    shop("sync")
+    assert [one["open"] for one in shop("task-detail T-1")["findings"]] == [False, True]
 
 
-def test_only_people_who_may_push_are_heard_and_only_mapped_ones_count(strict, pull):
+def test_only_people_who_may_push_are_heard_and_only_mapped_ones_count(shop, pull):
     for author in ("stranger", "reader"):
         pull.thread(pull.review("APPROVED", "Unheard", author), "src/new.py", 1, "Unheard")
         pull.comment("Unheard", author)
@@ -212,12 +208,12 @@ def test_only_people_who_may_push_are_heard_and_only_mapped_ones_count(strict, p
     pull.thread(pull.review("APPROVED", "", "colleague"), "src/new.py", 1, "First remark")
     pull.thread(pull.review("COMMENTED"), "src/new.py", 2, "Second remark")
     pull.comment("Third remark")
-    strict("sync")
+    shop("sync")
 
-    detail = strict("task-detail T-1")
+    detail = shop("task-detail T-1")
     assert "Unheard" not in str(detail)
     assert (detail["reviews"], [one["line"] for one in detail["findings"]]) == ([], [2])
-    step = strict.builder("next")
+    step = shop.builder("next")
     assert (step["kind"], step["text"].count("> > "), step["text"].count(" remark")) == (
         "message",
         3,
@@ -225,87 +221,87 @@ def test_only_people_who_may_push_are_heard_and_only_mapped_ones_count(strict, p
     )
 
 
-def test_a_token_that_cannot_list_collaborators_reads_the_rest(strict, pull, github):
+def test_a_token_that_cannot_list_collaborators_reads_the_rest(shop, pull, github):
     github.lists_collaborators = False
     pull.comment("Unheard")
     pull.review("APPROVED")
-    assert "may not list" in strict.say("sync").err
-    assert (strict.doubts(), "Unheard" in str(strict("task-detail T-1"))) == ({}, False)
+    assert "may not list" in shop.say("sync").err
+    assert (shop.doubts(), "Unheard" in str(shop("task-detail T-1"))) == ({}, False)
 
 
-def test_an_approval_ends_with_its_dismissal_or_a_new_commit(strict, pull):
+def test_an_approval_ends_with_its_dismissal_or_a_new_commit(shop, pull):
     approval = pull.review("APPROVED")
-    strict("sync")
+    shop("sync")
     pull.dismiss(approval)
-    strict("sync")
-    assert (strict.doubts(), kinds(strict)) == ({"reviews": "fail"}, ["review_wait"])
+    shop("sync")
+    assert (shop.doubts(), kinds(shop)) == ({"reviews": "fail"}, ["review_wait"])
 
     pull.review("APPROVED")
-    strict.tree.commit({"src/new.py": "more\n"})
-    strict.builder("submit --summary More")
-    strict("sync")
-    assert strict.doubts()["reviews"] == "fail"
+    shop.tree.commit({"src/new.py": "more\n"})
+    shop.builder("submit --summary More")
+    shop("sync")
+    assert shop.doubts()["reviews"] == "fail"
 
 
-def test_one_persons_approval_does_not_end_anothers_request(strict, github, configure, request):
+def test_one_persons_approval_does_not_end_anothers_request(shop, github, configure, request):
     configure('colleague = "reviewer"')
-    strict.main.commit()
+    shop.main.commit()
     pull = request.getfixturevalue("pull")
     objection = pull.review("CHANGES_REQUESTED", "No")
     pull.review("APPROVED", author="colleague")
-    strict("sync")
-    assert (strict.doubts(), strict.builder("next")["kind"]) == ({"reviews": "fail"}, "revise")
+    shop("sync")
+    assert (shop.doubts(), shop.builder("next")["kind"]) == ({"reviews": "fail"}, "revise")
 
     pull.dismiss(objection)
-    strict("sync")
-    assert strict.doubts() == {}
-    [row] = strict("coordinator plan --kind review_complete")["items"]
+    shop("sync")
+    assert shop.doubts() == {}
+    [row] = shop("coordinator plan --kind review_complete")["items"]
     assert acting(row)[0] == "git fetch origin && fairway sync"
 
 
-def test_a_required_check_that_runs_again_is_awaited_until_it_is_cancelled(strict, required, pull):
+def test_a_required_check_that_runs_again_is_awaited_until_it_is_cancelled(shop, required, pull):
     pull.review("APPROVED")
     for conclusion, doubts in (("SUCCESS", {}), (None, {"checks": "unknown"})):
         pull.check("build", conclusion)
-        strict("sync")
-        assert strict.doubts() == doubts
+        shop("sync")
+        assert shop.doubts() == doubts
     pull["statusCheckRollup"]["contexts"][-1]["conclusion"] = "CANCELLED"
-    strict("sync")
-    assert strict.doubts() == {}
+    shop("sync")
+    assert shop.doubts() == {}
 
 
-def test_a_required_check_whose_only_run_was_cancelled_goes_back(strict, required, pull):
+def test_a_required_check_whose_only_run_was_cancelled_goes_back(shop, required, pull):
     pull.check("build", "CANCELLED")
-    strict("sync")
-    assert "was skipped or cancelled" in strict.builder("next")["text"]
+    shop("sync")
+    assert "was skipped or cancelled" in shop.builder("next")["text"]
 
 
-def test_approved_work_that_fails_there_is_its_holders_and_is_not_offered_for_merging(strict, pull):
-    strict.builder("session start --role builder --id s1")
+def test_approved_work_that_fails_there_is_its_holders_and_is_not_offered_for_merging(shop, pull):
+    shop.builder("session start --role builder --id s1")
     pull.review("APPROVED")
     pull.check("build", "FAILURE")
-    strict("sync")
-    [row] = strict("coordinator plan --kind review_complete")["items"]
+    shop("sync")
+    [row] = shop("coordinator plan --kind review_complete")["items"]
     assert ("back with its holder" in row["text"], "git " in str(acting(row))) == (True, False)
-    strict("session end s1")
-    assert "stale_claim" in kinds(strict)
+    shop("session end s1")
+    assert "stale_claim" in kinds(shop)
 
 
-def test_an_older_approval_there_does_not_replace_a_rejection_here(strict, pull):
+def test_an_older_approval_there_does_not_replace_a_rejection_here(shop, pull):
     pull.review("APPROVED")
-    strict("review T-1 --changes -m No", role="reviewer")
-    strict("sync")
-    assert strict.doubts() == {"reviews": "fail"}
+    shop("review T-1 --changes -m No", role="reviewer")
+    shop("sync")
+    assert shop.doubts() == {"reviews": "fail"}
 
 
-def test_a_pull_request_that_ended_before_the_task_is_not_its_own(strict, github):
+def test_a_pull_request_that_ended_before_the_task_is_not_its_own(shop, github):
     github.open("work", "a" * 40).close(merged_as="b" * 40)
     github.pulls[0]["closedAt"] = "2020-01-01T00:00:00Z"
-    strict.start()
-    assert strict.synced() == []
+    shop.start()
+    assert shop.synced() == []
 
 
-def test_every_connection_is_read_to_its_end(strict, pull):
+def test_every_connection_is_read_to_its_end(shop, pull):
     review = pull.review("COMMENTED")
     for number in range(140):
         pull.check(f"job {number}", "SUCCESS")
@@ -314,9 +310,9 @@ def test_every_connection_is_read_to_its_end(strict, pull):
     for _ in range(20):
         pull.reply(thread, review, "Reply")
     pull.review("APPROVED")
-    strict("sync")
+    shop("sync")
 
-    detail = strict("task-detail T-1")
+    detail = shop("task-detail T-1")
     assert (len(detail["evidence"]), len(detail["findings"]), len(detail["reviews"])) == (
         141,
         160,

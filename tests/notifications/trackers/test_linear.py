@@ -88,43 +88,43 @@ def test_labelled_issues_become_tasks_with_their_parents_and_blockers(fairway, l
     assert ready(fairway) == []
 
 
-def test_a_change_reaches_the_holder_and_overwrites_no_edit(strict, linear):
+def test_a_change_reaches_the_holder_and_overwrites_no_edit(shop, linear):
     linear.add("ENG-1", "Codes", description="Six digits.\nUnique.")
     linear.add("ENG-2", "Table", labels=[])
-    strict("add OWN --title Own --role security")
-    strict("sync")
-    strict("next", role="builder")
-    strict("update ENG-1 --title 'Our title'")
-    strict("set-status OWN cancelled")
+    shop("add OWN --title Own --role security")
+    shop("sync")
+    shop("next", role="builder")
+    shop("update ENG-1 --title 'Our title'")
+    shop("set-status OWN cancelled")
     linear.change("ENG-1", state="In Progress")
-    strict("sync")
-    assert strict("next", role="builder")["kind"] == "continue"
+    shop("sync")
+    assert shop("next", role="builder")["kind"] == "continue"
 
     linear.change("ENG-1", title="Their title", description="Eight digits.\nUnique.", priority=2)
     linear.comment("ENG-1", "Mind the zeros.")
     linear.comment("ENG-1", "Buy pills", author=None)
     linear.comment("ENG-1", "Buy pills", author="robot", app=True)
-    [change] = strict("sync")["items"]
+    [change] = shop("sync")["items"]
 
     assert "keeps the title" in change["detail"]
-    task = strict.task("ENG-1")
+    task = shop.task("ENG-1")
     assert (task["title"], task["priority"], "Eight" in task["notes"]) == ("Our title", 1, True)
-    step = strict("next", role="builder")
+    step = shop("next", role="builder")
     assert step["kind"] == "message"
     for line in ("Their title", "-Six digits.", "+Eight digits.", "Mind the zeros."):
         assert f"> > {line}" in step["text"]
     assert "pills" not in step["text"]
 
 
-def test_a_contributors_note_does_not_keep_out_a_new_description(strict, linear):
+def test_a_contributors_note_does_not_keep_out_a_new_description(shop, linear):
     linear.add("ENG-1", description="Six digits.")
-    strict("sync")
-    strict("claim ENG-1", role="builder")
-    strict("update ENG-1 --append-notes Mine.", role="builder")
+    shop("sync")
+    shop("claim ENG-1", role="builder")
+    shop("update ENG-1 --append-notes Mine.", role="builder")
     linear.change("ENG-1", description="Eight digits.")
-    strict("sync")
+    shop("sync")
 
-    detail = strict("show ENG-1")
+    detail = shop("show ENG-1")
     assert detail["task"]["notes"].endswith("Eight digits.\n\nMine.")
     assert detail["additions"] == [{"field": "notes", "text": "Mine.", "actor": "builder"}]
 
@@ -189,20 +189,18 @@ def test_naming_a_finished_issue_closes_no_task(fairway, linear):
     assert fairway("show", "T-1")["task"]["status"] == "todo"
 
 
-def test_lanes_share_the_feature_pack_of_their_issue(strict, linear):
+def test_lanes_share_the_feature_pack_of_their_issue(shop, linear):
     linear.add("OPS-7", "Search", labels=[], description="Find by name.")
     linear.add("OPS-8", "Index", labels=[], parent="OPS-7", state="Done")
     for number in range(12):
         linear.comment("OPS-7", f"Remark {number}.")
-    strict("lane set by-flag --branch other --issue ops-7")
-    strict(
-        "add T-1 --title Own --lane by-task --external-ref https://linear.app/shop/issue/OPS-7/x"
-    )
-    tree = strict.main.worktree("lead/ops-7-search")
+    shop("lane set by-flag --branch other --issue ops-7")
+    shop("add T-1 --title Own --lane by-task --external-ref https://linear.app/shop/issue/OPS-7/x")
+    tree = shop.main.worktree("lead/ops-7-search")
 
-    stack = strict("session start --role builder", at=tree)
+    stack = shop("session start --role builder", at=tree)
     assert [(one["type"], one["id"]) for one in stack["packs"]][1] == ("feature", "OPS-7")
-    pack = strict("pack show feature", at=tree)["text"]
+    pack = shop("pack show feature", at=tree)["text"]
     assert pack in stack["text"]
     for part in (
         "OPS-7 (Todo): “Search”",
@@ -213,36 +211,36 @@ def test_lanes_share_the_feature_pack_of_their_issue(strict, linear):
         assert part in pack
     assert "Remark 1." not in pack
     assert set(re.findall(r"- Lane (\S+)", pack)) == {"by-flag", "by-task", "lead-ops-7-search"}
-    assert "> Find by name." in strict("pack show feature T-1")["text"]
+    assert "> Find by name." in shop("pack show feature T-1")["text"]
 
     linear.change("OPS-7", description="Find by colour.")
-    strict("sync")
-    assert {
-        one["freshness"] for one in strict("pack list")["items"] if one["type"] == "feature"
-    } == {"stale"}
+    shop("sync")
+    assert {one["freshness"] for one in shop("pack list")["items"] if one["type"] == "feature"} == {
+        "stale"
+    }
     linear.change("OPS-7", description="Find by size.")
-    strict("pack refresh")
-    assert "by size" in strict("pack show feature ops-7")["text"]
+    shop("pack refresh")
+    assert "by size" in shop("pack show feature ops-7")["text"]
 
     linear.troubles = ["server_error"]
-    outcome = strict.say("session start --role builder", at=tree)
+    outcome = shop.say("session start --role builder", at=tree)
     assert (outcome.status, "by size" in outcome.out) == (0, True)
     assert "HTTP 500. It was last read" in outcome.err
 
 
-def test_a_strangers_text_stays_quoted(strict, linear):
+def test_a_strangers_text_stays_quoted(shop, linear):
     linear.add("ENG-1", "A\n# title " + "x" * 600, description=HOSTILE)
     linear.comment("ENG-1", HOSTILE)
-    strict("sync")
-    brief = strict("next", role="builder")["text"]
-    pack = strict("pack show feature ENG-1 --level deep")["text"]
+    shop("sync")
+    brief = shop("next", role="builder")["text"]
+    pack = shop("pack show feature ENG-1 --level deep")["text"]
 
-    for text in (brief, pack, strict("packet context ENG-1")["text"]):
+    for text in (brief, pack, shop("packet context ENG-1")["text"]):
         lines = [line for line in text.splitlines() if re.search("Orders|Ignore|&lt;!--", line)]
         assert lines
         assert all(line.startswith("> ") for line in lines)
     assert pack.count("<!-- section: criteria -->") == 1
-    assert strict.task("ENG-1")["checks"] == []
+    assert shop.task("ENG-1")["checks"] == []
 
 
 @pytest.mark.slow

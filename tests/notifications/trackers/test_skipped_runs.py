@@ -6,12 +6,12 @@ from tests.support.github import head_of, pull_of
 
 
 @pytest.fixture
-def pull(strict, github, configure):
+def pull(shop, github, configure):
     configure('[[checks]]\nname = "ci"\ngithub = "build"')
-    strict.main.commit()
-    strict.start().commit({"src/new.py": "one\n"})
-    strict.builder("submit --summary Done")
-    return pull_of(strict, github)
+    shop.main.commit()
+    shop.start().commit({"src/new.py": "one\n"})
+    shop.builder("submit --summary Done")
+    return pull_of(shop, github)
 
 
 def state(shop):
@@ -25,43 +25,43 @@ def state(shop):
     ("first", "expected"), [("FAILURE", ("fail", True)), ("SUCCESS", ("pass", False))]
 )
 @pytest.mark.parametrize("way", ["one sync", "another workflow", "the first is no longer listed"])
-def test_the_earlier_result_stands(strict, pull, first, last, expected, way):
+def test_the_earlier_result_stands(shop, pull, first, last, expected, way):
     pull.check("build", first)
     if way == "the first is no longer listed":  # So both are stored, and the readers must choose.
-        strict("sync")
+        shop("sync")
         pull["statusCheckRollup"]["contexts"].clear()
     pull.check("build", last, workflow="Labels" if way == "another workflow" else "CI")
-    strict("sync")
-    assert state(strict) == expected
+    shop("sync")
+    assert state(shop) == expected
 
 
-def test_a_skip_does_not_end_the_wait_for_a_run_that_is_under_way(strict, pull):
+def test_a_skip_does_not_end_the_wait_for_a_run_that_is_under_way(shop, pull):
     pull.check("build", None)
     pull.check("build", "SKIPPED")
-    strict("sync")
-    assert state(strict) == ("unknown", False)
+    shop("sync")
+    assert state(shop) == ("unknown", False)
 
 
-def test_another_workflows_pass_does_not_hide_a_failure_whose_retry_was_cancelled(strict, pull):
+def test_another_workflows_pass_does_not_hide_a_failure_whose_retry_was_cancelled(shop, pull):
     pull.check("build", "SUCCESS", workflow="Nightly")
     pull.check("build", "FAILURE")
-    strict("sync")
+    shop("sync")
     pull["statusCheckRollup"]["contexts"].pop()
     pull.check("build", "CANCELLED")
-    strict("sync")
-    assert state(strict) == ("fail", True)
+    shop("sync")
+    assert state(shop) == ("fail", True)
 
 
-def test_the_failure_of_a_check_that_is_not_required_stands_until_a_new_commit(strict, pull):
+def test_the_failure_of_a_check_that_is_not_required_stands_until_a_new_commit(shop, pull):
     pull.check("lint", "FAILURE")
-    strict("sync")
+    shop("sync")
     pull["statusCheckRollup"]["contexts"].clear()
     pull.check("lint", "SKIPPED")
-    strict("sync")
-    assert strict.doubts()["no_failing_evidence"] == "fail"
+    shop("sync")
+    assert shop.doubts()["no_failing_evidence"] == "fail"
 
-    strict.tree.commit({"src/new.py": "two\n"})
-    pull.push(*head_of(strict))
+    shop.tree.commit({"src/new.py": "two\n"})
+    pull.push(*head_of(shop))
     pull.check("lint", "SKIPPED")
-    strict("sync")
-    assert "no_failing_evidence" not in strict.doubts()
+    shop("sync")
+    assert "no_failing_evidence" not in shop.doubts()

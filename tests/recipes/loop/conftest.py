@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.git import Repo
-from tests.support.proof import shop, strict
+from tests.support.proof import shop
 
-__all__ = ["shop", "strict"]
+__all__ = ["shop"]
 
 
 class Agent:
@@ -30,5 +30,5 @@ class Agent:
 
 
 @pytest.fixture
-def agent(strict):
-    return Agent(strict, "one")
+def agent(shop):
+    return Agent(shop, "one")

@@ -25,33 +25,33 @@ def may_run_together(shop, one, other):
         ("src/", "!", True),
     ],
 )
-def test_which_paths_overlap(strict, one, other, apart):
-    assert may_run_together(strict, one, other) == apart
+def test_which_paths_overlap(shop, one, other, apart):
+    assert may_run_together(shop, one, other) == apart
 
 
-def test_a_file_that_is_being_made_counts(strict, agent):
-    assert may_run_together(strict, "*.md", "src/")
+def test_a_file_that_is_being_made_counts(shop, agent):
+    assert may_run_together(shop, "*.md", "src/")
     agent("next")
     agent.tree.write({"src/notes.md": "new\n"})
-    assert strict("ready --parallel")["items"] == []
-    step = strict("next --session other", role="builder")
+    assert shop("ready --parallel")["items"] == []
+    step = shop("next --session other", role="builder")
     assert "T-2 is ready, but shares src/notes.md with T-1, which is under way." in step["text"]
 
 
-def test_claim_only_warns_and_landed_work_is_no_obstacle(strict, agent):
-    may_run_together(strict, "src/", "src/app.py")
-    strict("add --title Third --target-paths src/")
+def test_claim_only_warns_and_landed_work_is_no_obstacle(shop, agent):
+    may_run_together(shop, "src/", "src/app.py")
+    shop("add --title Third --target-paths src/")
     agent("next")
-    assert "T-2 shares src/app.py with T-1" in strict.say("claim T-2").err
-    strict("release T-2")
+    assert "T-2 shares src/app.py with T-1" in shop.say("claim T-2").err
+    shop("release T-2")
     agent.tree.commit({"src/new.py": "x\n"})
-    strict.merge(agent.branch)
-    strict("sync")
-    assert [task["id"] for task in strict("ready --parallel")["items"]] == ["T-2"]
+    shop.merge(agent.branch)
+    shop("sync")
+    assert [task["id"] for task in shop("ready --parallel")["items"]] == ["T-2"]
 
 
-def test_a_parent_under_way_does_not_hold_up_its_parts(strict, agent):
-    strict("add EPIC --title x --target-paths src/")
-    strict("claim EPIC")
-    strict("add --title Part --parent EPIC --target-paths src/auth/")
+def test_a_parent_under_way_does_not_hold_up_its_parts(shop, agent):
+    shop("add EPIC --title x --target-paths src/")
+    shop("claim EPIC")
+    shop("add --title Part --parent EPIC --target-paths src/auth/")
     assert agent.next() == ("start", "T-1")

@@ -14,19 +14,19 @@ FIRST = APP.replace("line 20\n", "line twenty\n")
 
 
 @pytest.fixture
-def review(strict, agent):
+def review(shop, agent):
     """T-1 is submitted. This runs `review T-1` as the reviewer."""
-    strict("add --title Spell --acceptance 'Twenty is a word' --target-paths src/")
+    shop("add --title Spell --acceptance 'Twenty is a word' --target-paths src/")
     agent("next")
     agent.hand_in({"src/app.py": FIRST}, "Spells it out.")
-    return lambda *more, status=0: strict("review T-1", *more, status=status, role="reviewer")
+    return lambda *more, status=0: shop("review T-1", *more, status=status, role="reviewer")
 
 
 def findings(shop, *fields):
     return [tuple(one[field] for field in fields) for one in shop("task-detail T-1")["findings"]]
 
 
-def test_the_brief_has_all_that_is_needed_and_its_commands_work(strict, review):
+def test_the_brief_has_all_that_is_needed_and_its_commands_work(shop, review):
     text = review()["text"]
     for part in (
         "Twenty is a word",
@@ -35,13 +35,13 @@ def test_the_brief_has_all_that_is_needed_and_its_commands_work(strict, review):
         "     -line 20\n  20 +line twenty",
     ):
         assert part in text
-    assert strict("coordinator plan")["items"][0]["action"] == "await_review"
+    assert shop("coordinator plan")["items"][0]["action"] == "await_review"
     approve, changes = re.findall("(?m)^fairway review .*", text)
     assert paste(changes, line="src/app.py:20") == paste(approve) == 0
-    assert strict.verdict()["ready"]
+    assert shop.verdict()["ready"]
 
 
-def test_every_warning_of_the_verdict_is_in_the_brief(strict, agent, review):
+def test_every_warning_of_the_verdict_is_in_the_brief(shop, agent, review):
     agent.hand_in({"docs/extra.md": "x\n"})
     agent("record evidence T-1 --command-text 'make e2e' --result fail")
     text = review()["text"]
@@ -51,11 +51,9 @@ def test_every_warning_of_the_verdict_is_in_the_brief(strict, agent, review):
     )
 
 
-def test_a_second_look_shows_only_what_is_new_after_a_rebase(strict, agent, review):
+def test_a_second_look_shows_only_what_is_new_after_a_rebase(shop, agent, review):
     review("--changes", "-m", "And ten")
-    strict.main.commit(
-        {"src/app.py": APP.replace("line 1\n", "from main\n"), "other.txt": "main\n"}
-    )
+    shop.main.commit({"src/app.py": APP.replace("line 1\n", "from main\n"), "other.txt": "main\n"})
     agent.tree.git("rebase", "main")
     text = (agent.tree.path / "src/app.py").read_text()
     agent.hand_in({"src/app.py": text.replace("line 10\n", "line ten\n")}, "Ten too.")
@@ -65,41 +63,39 @@ def test_a_second_look_shows_only_what_is_new_after_a_rebase(strict, agent, revi
     assert "+line twenty" in review("--all")["text"]
 
 
-def test_a_commit_that_git_has_lost_is_said_to_be(strict, review):
-    strict("record review T-1 --verdict changes --commit abcdef123456", role="reviewer")
+def test_a_commit_that_git_has_lost_is_said_to_be(shop, review):
+    shop("record review T-1 --verdict changes --commit abcdef123456", role="reviewer")
     assert re.search("no longer has abcdef123456.*line twenty", review()["text"], re.S)
 
 
-def test_a_verdict_is_on_what_was_submitted_and_never_a_later_head(strict, agent, review):
-    submitted = strict.task()["commit"]
+def test_a_verdict_is_on_what_was_submitted_and_never_a_later_head(shop, agent, review):
+    submitted = shop.task()["commit"]
     later = agent.tree.commit({"src/sly.py": "sly\n"})
     text = review()["text"]
     assert (f"gone on to {later[:12]}" in text, "sly" in text) == (True, False)
     assert review("--approve")["review"]["commit"] == submitted
     agent("submit")
     assert review("--approve", "--commit", submitted[:8])["review"]["commit"] == submitted
-    assert strict.check("reviews")["outcome"] == "fail"
+    assert shop.check("reviews")["outcome"] == "fail"
 
 
-def test_a_finding_follows_its_line_until_that_changes_and_its_domain_approves(
-    strict, agent, review
-):
+def test_a_finding_follows_its_line_until_that_changes_and_its_domain_approves(shop, agent, review):
     review("--reject", "--at", "./src/app.py:20", "Why?", "--at", "src/app.py:25-27", "And these")
     agent.tree.git("mv", "src/app.py", "src/main.py")
     agent.tree.commit({"src/main.py": "a\nb\n" + FIRST.replace("line 3\n", "")})
-    assert findings(strict, "path", "line", "outdated") == [
+    assert findings(shop, "path", "line", "outdated") == [
         ("src/main.py", 21, False),
         ("src/main.py", 26, False),
     ]
     agent.hand_in({"src/main.py": APP})
-    assert findings(strict, "original_line", "outdated", "open") == [
+    assert findings(shop, "original_line", "outdated", "open") == [
         (20, True, True),
         (25, False, True),
     ]
-    strict("record review T-1 --verdict approve", role="security")
-    assert findings(strict, "open") == [(True,), (True,)]
+    shop("record review T-1 --verdict approve", role="security")
+    assert findings(shop, "open") == [(True,), (True,)]
     assert review("--approve")["findings"] == []
-    assert [one["id"] for one in strict("search", "why")["items"]] == ["T-1"]
+    assert [one["id"] for one in shop("search", "why")["items"]] == ["T-1"]
 
 
 def test_following_agrees_with_the_lines_themselves(repo):
@@ -138,12 +134,12 @@ def test_following_agrees_with_the_lines_themselves(repo):
         (["--approve", "--commit", "nowhere"], "has no commit nowhere"),
     ],
 )
-def test_a_bad_verdict_is_refused_whole(strict, review, words, cause):
+def test_a_bad_verdict_is_refused_whole(shop, review, words, cause):
     assert cause in review(*words, status=1)["message"]
-    assert strict("show T-1")["reviews"] == findings(strict) == []
+    assert shop("show T-1")["reviews"] == findings(shop) == []
 
 
-def test_who_may_give_which_verdict(strict, agent, review):
+def test_who_may_give_which_verdict(shop, agent, review):
     assert (
         review("--approve", "--changes", status=2)["code"]
         == review("-m", "x", status=2)["code"]
@@ -151,15 +147,15 @@ def test_who_may_give_which_verdict(strict, agent, review):
     )
     assert agent("review T-1 --approve", status=1)["code"] == "self_review"
     assert agent("review T-1 --approve --as reviewer", status=1)["code"] == "self_review"
-    strict("update T-1 --review-domains reviewer,security")
-    assert strict("review T-1 --approve", role="", status=1)["code"] == "domain_required"
+    shop("update T-1 --review-domains reviewer,security")
+    assert shop("review T-1 --approve", role="", status=1)["code"] == "domain_required"
     review("--approve")
-    assert strict("review T-1 --approve", role="")["review"]["domain"] == "security"
-    strict("add --title Unstarted")
-    assert strict("review T-2 --approve", status=1)["code"] == "not_submitted"
+    assert shop("review T-1 --approve", role="")["review"]["domain"] == "security"
+    shop("add --title Unstarted")
+    assert shop("review T-2 --approve", status=1)["code"] == "not_submitted"
 
 
-def test_a_large_change_keeps_to_its_budget_and_says_how_to_read_the_rest(strict, agent, review):
+def test_a_large_change_keeps_to_its_budget_and_says_how_to_read_the_rest(shop, agent, review):
     token = "ghp_" + "a1" * 18
     files = {
         "src/long.py": "".join(f"value_{n} = {n}\n" for n in range(3000)),
@@ -186,35 +182,35 @@ def test_a_large_change_keeps_to_its_budget_and_says_how_to_read_the_rest(strict
         shell=True,
         capture_output=True,
         text=True,
-        cwd=strict.main.path / "src",
+        cwd=shop.main.path / "src",
     )
     assert ("+value_2999" in rest.stdout, "poetry.lock" in rest.stdout) == (True, True)
 
 
-def test_it_can_be_read_after_it_has_landed_and_its_branch_is_gone(strict, agent, review):
+def test_it_can_be_read_after_it_has_landed_and_its_branch_is_gone(shop, agent, review):
     review("--approve")
-    strict.squash(branch := agent.branch)
-    strict("sync")
-    strict("worktree prune")
-    strict.main.git("branch", "-D", branch)
+    shop.squash(branch := agent.branch)
+    shop("sync")
+    shop("worktree prune")
+    shop.main.git("branch", "-D", branch)
     text = review("--all")["text"]
     assert ("+line twenty" in text, "fairway review" in text) == (True, False)
 
 
-def test_comments_given_with_an_approval_reach_the_builder(strict, agent):
-    strict("add --title Work")
+def test_comments_given_with_an_approval_reach_the_builder(shop, agent):
+    shop("add --title Work")
     agent.next()
     agent.hand_in({"..dots": "a\n"})
-    strict("review T-1 --approve --at ..dots:1 'A nit'", role="reviewer")
+    shop("review T-1 --approve --at ..dots:1 'A nit'", role="reviewer")
     assert "..dots:1: A nit" in agent("next")["text"]
 
 
-def test_a_worktree_that_is_stopped_in_a_rebase_is_still_the_tasks(strict, agent):
-    strict("add --title Work")
+def test_a_worktree_that_is_stopped_in_a_rebase_is_still_the_tasks(shop, agent):
+    shop("add --title Work")
     agent.next()
     agent.hand_in({"src/app.py": "ours\n"})
-    strict.main.commit({"src/app.py": "theirs\n"})
-    strict("sync")
+    shop.main.commit({"src/app.py": "theirs\n"})
+    shop("sync")
     assert paste(f"git -C {agent.tree.path} rebase main") == 1
 
     assert "in the middle of a rebase" in agent("next")["text"]

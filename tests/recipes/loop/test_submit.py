@@ -89,24 +89,24 @@ def test_work_on_main_itself_is_checked_too(shop):
     assert "+fine" in shop("review T-1", role="reviewer")["text"]
 
 
-def test_work_that_went_round_submit_comes_back_to_its_builder(strict, agent):
-    strict("add --title Work")
+def test_work_that_went_round_submit_comes_back_to_its_builder(shop, agent):
+    shop("add --title Work")
     agent.next()
     agent.tree.commit({"src/new.py": "BUG\n"})
     agent("submit", status=1)
     agent("route review T-1")
 
-    said = strict("review T-1 --approve", role="reviewer")["text"]
+    said = shop("review T-1 --approve", role="reviewer")["text"]
     assert "It cannot be merged yet: at " in said
     step = agent("next")
     assert (step["kind"], "tests failed" in step["text"]) == ("revise", True)
 
 
-def test_a_commit_after_the_approval_comes_back_unless_it_is_a_clean_rebase(strict, agent):
-    strict("add --title Work")
+def test_a_commit_after_the_approval_comes_back_unless_it_is_a_clean_rebase(shop, agent):
+    shop("add --title Work")
     agent.next()
     agent.hand_in({"src/new.py": "new\n"})
-    strict.approve()
+    shop.approve()
     agent.tree.git("commit", "--amend", "-m", "Other words")
     assert agent.next() == ("idle", None)
 
@@ -116,8 +116,8 @@ def test_a_commit_after_the_approval_comes_back_unless_it_is_a_clean_rebase(stri
     assert agent.next() == ("idle", None)
 
 
-def test_committed_conflict_markers_are_refused(strict, agent):
-    strict("add --title Work")
+def test_committed_conflict_markers_are_refused(shop, agent):
+    shop("add --title Work")
     agent.next()
     agent.tree.commit(
         {"a.md": "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> main\n", "b.rst": "Heading\n=======\n"}

@@ -1,4 +1,4 @@
 from tests.fairway_site.conftest import read
-from tests.support.proof import shop, strict
+from tests.support.proof import shop
 
-__all__ = ["read", "shop", "strict"]
+__all__ = ["read", "shop"]

@@ -25,148 +25,146 @@ def has_ended(pid_file):
     return False
 
 
-def test_a_pass_is_one_line_and_holds_for_the_tree_and_the_command(strict, workspace):
-    tree = strict.start()
+def test_a_pass_is_one_line_and_holds_for_the_tree_and_the_command(shop, workspace):
+    tree = shop.start()
     tree.commit({"src/new.py": "new\n"})
-    assert strict.say("check T-1").out.count("\n") == 1
-    [row] = strict("show T-1")["evidence"]
+    assert shop.say("check T-1").out.count("\n") == 1
+    [row] = shop("show T-1")["evidence"]
     assert (row["check"], row["tree"]) == ("tests", tree.git("rev-parse", "HEAD^{tree}"))
 
     tree.git("commit", "--amend", "-m", "Reworded")
-    assert "checks" not in strict.doubts()
-    assert (strict.builder("check")["checks"][0]["ran"], strict.runs) == (False, 1)
-    assert (strict.builder("check --again")["checks"][0]["ran"], strict.runs) == (True, 2)
+    assert "checks" not in shop.doubts()
+    assert (shop.builder("check")["checks"][0]["ran"], shop.runs) == (False, 1)
+    assert (shop.builder("check --again")["checks"][0]["ran"], shop.runs) == (True, 2)
 
     config = workspace.config_path
     config.write_text(config.read_text().replace("sh test.sh", "sh -e test.sh"))
-    strict.main.commit()
-    assert strict.doubts()["checks"] == "fail"
+    shop.main.commit()
+    assert shop.doubts()["checks"] == "fail"
 
 
-def test_a_failure_shows_its_last_lines_and_its_log_and_cannot_be_retracted(strict):
-    own_check(strict, "seq 100; exit 3")
-    outcome = strict.say("check T-1")
+def test_a_failure_shows_its_last_lines_and_its_log_and_cannot_be_retracted(shop):
+    own_check(shop, "seq 100; exit 3")
+    outcome = shop.say("check T-1")
 
     assert outcome.status == 1
     lines = outcome.out.splitlines()
     assert lines[1:-1] == ["FAIL  task-1: Exit status 3.", *(f"  | {n}" for n in range(61, 101))]
     assert Path(lines[-1].partition("Log: ")[2]).read_text().startswith("1\n2\n")
-    failure = strict("show T-1")["evidence"][-1]["id"]
+    failure = shop("show T-1")["evidence"][-1]["id"]
     retract = f"record evidence-retract T-1 --evidence-id {failure} --reason x"
-    assert strict(retract, status=1)["code"] == "required_check"
+    assert shop(retract, status=1)["code"] == "required_check"
 
-    strict("update T-1 --check ''")
-    assert not {"checks", "no_failing_evidence"} & set(strict.doubts())
-
-
-def test_no_other_evidence_stands_in_for_a_check(strict):
-    strict.start().commit({"src/new.py": "new\n"})
-    strict.builder("run T-1 -- sh test.sh")
-    strict.builder("record evidence T-1 --command-text 'sh test.sh' --result pass")
-    assert strict.doubts()["checks"] == "fail"
+    shop("update T-1 --check ''")
+    assert not {"checks", "no_failing_evidence"} & set(shop.doubts())
 
 
-def test_a_pass_after_a_failure_on_the_same_tree_is_flaky_and_a_later_failure_fails(
-    strict, tmp_path
-):
-    own_check(strict, f"test -e {tmp_path}/lucky")
-    strict.builder("check", status=1)
+def test_no_other_evidence_stands_in_for_a_check(shop):
+    shop.start().commit({"src/new.py": "new\n"})
+    shop.builder("run T-1 -- sh test.sh")
+    shop.builder("record evidence T-1 --command-text 'sh test.sh' --result pass")
+    assert shop.doubts()["checks"] == "fail"
+
+
+def test_a_pass_after_a_failure_on_the_same_tree_is_flaky_and_a_later_failure_fails(shop, tmp_path):
+    own_check(shop, f"test -e {tmp_path}/lucky")
+    shop.builder("check", status=1)
     (tmp_path / "lucky").touch()
-    assert strict.builder("check")["checks"][1]["flaky"]
-    assert strict.doubts()["checks"] == "warn"
+    assert shop.builder("check")["checks"][1]["flaky"]
+    assert shop.doubts()["checks"] == "warn"
     (tmp_path / "lucky").unlink()
-    strict.builder("check --again", status=1)
-    assert strict.doubts()["checks"] == "fail"
+    shop.builder("check --again", status=1)
+    assert shop.doubts()["checks"] == "fail"
 
 
-def test_a_check_with_paths_is_needed_only_if_one_of_them_changed(strict, configure):
+def test_a_check_with_paths_is_needed_only_if_one_of_them_changed(shop, configure):
     configure('[[checks]]\nname = "schema"\nrun = "true"\npaths = ["db/"]')
-    tree = strict.start()
+    tree = shop.start()
     tree.commit({"src/new.py": "new\n"})
-    assert [run["name"] for run in strict.builder("check")["checks"]] == ["tests"]
+    assert [run["name"] for run in shop.builder("check")["checks"]] == ["tests"]
     tree.git("mv", "db/schema.sql", "src/")
     tree.commit()
-    assert [run["name"] for run in strict.builder("check")["checks"]] == ["tests", "schema"]
+    assert [run["name"] for run in shop.builder("check")["checks"]] == ["tests", "schema"]
     assert (
-        "Required check schema: `true`, if it changes `db/`" in strict("packet context T-1")["text"]
+        "Required check schema: `true`, if it changes `db/`" in shop("packet context T-1")["text"]
     )
 
 
 @pytest.mark.parametrize("name", ["src/new.py", "untracked.py"])
-def test_a_dirty_tree_is_refused(strict, name):
-    strict.start().commit({"src/new.py": "BUG\n"})
-    strict.tree.write({name: "mended\n"})
-    assert name in strict("check T-1", status=1)["message"]
-    assert strict.runs == 0
+def test_a_dirty_tree_is_refused(shop, name):
+    shop.start().commit({"src/new.py": "BUG\n"})
+    shop.tree.write({name: "mended\n"})
+    assert name in shop("check T-1", status=1)["message"]
+    assert shop.runs == 0
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
-def test_a_change_that_git_is_told_to_overlook_proves_nothing(strict, flag):
-    strict.start().commit({"src/new.py": "BUG\n"})
-    strict.tree.git("update-index", flag, "test.sh")
-    strict.tree.write({"test.sh": "true\n"})
-    assert not strict.builder("check", status=1)["ok"]
+def test_a_change_that_git_is_told_to_overlook_proves_nothing(shop, flag):
+    shop.start().commit({"src/new.py": "BUG\n"})
+    shop.tree.git("update-index", flag, "test.sh")
+    shop.tree.write({"test.sh": "true\n"})
+    assert not shop.builder("check", status=1)["ok"]
 
 
-def test_a_check_that_changes_what_it_checks_does_not_pass(strict):
-    own_check(strict, "echo >> src/app.py")
-    assert strict.builder("check", status=1)["checks"][1]["result"] == "partial"
+def test_a_check_that_changes_what_it_checks_does_not_pass(shop):
+    own_check(shop, "echo >> src/app.py")
+    assert shop.builder("check", status=1)["checks"][1]["result"] == "partial"
 
 
-def test_a_branch_in_no_worktree_is_checked_in_a_scratch_one(strict):
-    strict.start().commit({"src/new.py": "BUG\n"})
-    strict.main.git("worktree", "remove", strict.tree.path)
-    assert "src/new.py:1:BUG" in strict("check T-1", status=1)["checks"][0]["tail"]
-    assert len(strict.main.git("worktree", "list").splitlines()) == 1
+def test_a_branch_in_no_worktree_is_checked_in_a_scratch_one(shop):
+    shop.start().commit({"src/new.py": "BUG\n"})
+    shop.main.git("worktree", "remove", shop.tree.path)
+    assert "src/new.py:1:BUG" in shop("check T-1", status=1)["checks"][0]["tail"]
+    assert len(shop.main.git("worktree", "list").splitlines()) == 1
 
 
-def test_a_scratch_worktree_that_a_kill_left_is_cleared(strict, tmp_path):
-    own_check(strict, f"test -e {tmp_path}/again || kill -9 $PPID")
+def test_a_scratch_worktree_that_a_kill_left_is_cleared(shop, tmp_path):
+    own_check(shop, f"test -e {tmp_path}/again || kill -9 $PPID")
     assert finish(spawn("check", "T-1", "--scratch")).status == -signal.SIGKILL
-    assert len(strict.main.git("worktree", "list").splitlines()) == 3
+    assert len(shop.main.git("worktree", "list").splitlines()) == 3
     (tmp_path / "again").touch()
-    strict("check T-1 --scratch")
-    assert len(strict.main.git("worktree", "list").splitlines()) == 2
+    shop("check T-1 --scratch")
+    assert len(shop.main.git("worktree", "list").splitlines()) == 2
 
 
-def test_a_check_that_cannot_start_fails_and_says_so(strict):
-    own_check(strict, "no-such-program")
-    run = strict.builder("check", status=1)["checks"][1]
+def test_a_check_that_cannot_start_fails_and_says_so(shop):
+    own_check(shop, "no-such-program")
+    run = shop.builder("check", status=1)["checks"][1]
     assert "could not start a program" in run["notes"]
     assert "no-such-program" in run["tail"]
 
 
-def test_a_check_that_hangs_is_stopped_with_all_that_it_started(strict, configure, tmp_path):
+def test_a_check_that_hangs_is_stopped_with_all_that_it_started(shop, configure, tmp_path):
     run = f"sleep 600 & echo $! > {tmp_path}/pid; trap '' TERM; wait"
     configure(f'[[checks]]\nname = "slow"\nrun = "{run}"\ntimeout = "1s"')
-    strict.start().commit({"src/new.py": "new\n"})
-    assert strict.builder("check", status=1)["checks"][1]["notes"] == "It was stopped after 1s."
+    shop.start().commit({"src/new.py": "new\n"})
+    assert shop.builder("check", status=1)["checks"][1]["notes"] == "It was stopped after 1s."
     assert has_ended(tmp_path / "pid")
 
 
-def test_an_interrupted_check_is_recorded_and_ended(strict, tmp_path):
-    own_check(strict, f"sleep 600 & echo $! > {tmp_path}/pid; kill $PPID; wait")
+def test_an_interrupted_check_is_recorded_and_ended(shop, tmp_path):
+    own_check(shop, f"sleep 600 & echo $! > {tmp_path}/pid; kill $PPID; wait")
     assert finish(spawn("check", "T-1")).status == 1
-    assert strict("show T-1")["evidence"][-1]["result"] == "partial"
+    assert shop("show T-1")["evidence"][-1]["result"] == "partial"
     assert has_ended(tmp_path / "pid")
 
 
 @pytest.mark.trial
-def test_a_flood_of_output_leaves_a_small_log_with_both_ends(strict):
+def test_a_flood_of_output_leaves_a_small_log_with_both_ends(shop):
     size = 2**30 if os.environ.get("STRESS") else 3 * LOG_BYTES
-    own_check(strict, f"echo first; head -c {size} /dev/zero | tr '\\0' x; echo; echo last; exit 1")
-    run = strict.builder("check", status=1)["checks"][1]
+    own_check(shop, f"echo first; head -c {size} /dev/zero | tr '\\0' x; echo; echo last; exit 1")
+    run = shop.builder("check", status=1)["checks"][1]
     log = Path(run["log"]).read_bytes()
     assert (log[:6], log[-5:], len(log) < 2 * LOG_BYTES + 100) == (b"first\n", b"last\n", True)
     assert (run["tail"][-4:], len(run["tail"]) < 1000) == ("last", True)
 
 
-def test_old_logs_are_pruned(strict):
-    strict.start().commit({"src/new.py": "new\n"})
-    old = Path(strict.builder("check")["checks"][0]["log"])
+def test_old_logs_are_pruned(shop):
+    shop.start().commit({"src/new.py": "new\n"})
+    old = Path(shop.builder("check")["checks"][0]["log"])
     os.utime(old, (0, 0))
     assert list(old.parent.iterdir()) == [old]
-    new = Path(strict.builder("check --again")["checks"][0]["log"])
+    new = Path(shop.builder("check --again")["checks"][0]["log"])
     assert list(old.parent.iterdir()) == [new]
 
 

@@ -59,15 +59,15 @@ def test_a_pass_in_another_checkout_clears_no_failure_and_the_suggested_run_is_o
     assert "no_failing_evidence" not in shop.doubts()
 
 
-def test_a_holder_drops_the_domain_that_rejected_it(strict):
-    strict.approved("--review-domains", "reviewer,security")
-    strict("record review T-1 --verdict reject", role="security")
+def test_a_holder_drops_the_domain_that_rejected_it(shop):
+    shop.approved("--review-domains", "reviewer,security")
+    shop("record review T-1 --verdict reject", role="security")
 
-    strict.builder("update T-1 --review-domains reviewer --reason Slow", status=1)
+    shop.builder("update T-1 --review-domains reviewer --reason Slow", status=1)
 
-    assert not strict.verdict()["ready"]
-    assert "security rejected it" in strict.check("reviews")["detail"]
-    assert strict("set-status T-1 done", status=1)["code"] == "gates_unmet"
+    assert not shop.verdict()["ready"]
+    assert "security rejected it" in shop.check("reviews")["detail"]
+    assert shop("set-status T-1 done", status=1)["code"] == "gates_unmet"
 
 
 def test_a_domain_that_the_coordinator_drops_still_shows_its_objection(shop):
@@ -77,17 +77,15 @@ def test_a_domain_that_the_coordinator_drops_still_shows_its_objection(shop):
     assert (shop.verdict()["ready"], shop.doubts()) == (True, {"reviews": "warn"})
 
 
-def test_a_holder_empties_its_boundary_and_rewrites_its_acceptance(strict):
-    strict.approved(
-        "--must-not-touch", "db/", "--acceptance", "Pays", files={"db/schema.sql": "2\n"}
-    )
+def test_a_holder_empties_its_boundary_and_rewrites_its_acceptance(shop):
+    shop.approved("--must-not-touch", "db/", "--acceptance", "Pays", files={"db/schema.sql": "2\n"})
 
-    result = strict.builder("update T-1 --must-not-touch '' --acceptance imports", status=1)
+    result = shop.builder("update T-1 --must-not-touch '' --acceptance imports", status=1)
 
     said = result["message"]
     assert "acceptance by replacing `Pays` with `imports`" in said
     assert "must_not_touch by removing `db/`" in said
-    assert strict.doubts() == {"scope": "fail"}
+    assert shop.doubts() == {"scope": "fail"}
 
 
 @pytest.mark.parametrize(
@@ -106,21 +104,21 @@ def test_a_holder_cannot_lift_what_a_packet_forbids(shop, configure, attempt):
     assert shop.doubts() == {"scope": "fail"}
 
 
-def test_a_boundary_lifted_from_the_holders_worktree_under_another_name(strict):
-    strict.approved(files={"db/schema.sql": "two\n"})
-    strict("packet context T-1 --must-not-touch db/ --record")
+def test_a_boundary_lifted_from_the_holders_worktree_under_another_name(shop):
+    shop.approved(files={"db/schema.sql": "two\n"})
+    shop("packet context T-1 --must-not-touch db/ --record")
     lift = "record handoff T-1 --to builder --payload x --lift-boundary"
-    strict.builder(lift, role="coordinator", status=1)
-    assert strict.doubts() == {"scope": "fail"}
+    shop.builder(lift, role="coordinator", status=1)
+    assert shop.doubts() == {"scope": "fail"}
 
 
-def test_a_builder_releases_its_task_and_approves_it(strict):
-    strict.start()
-    strict.submit()
-    strict.builder("release T-1")
-    strict.builder("record review T-1 --verdict approve --domain reviewer", status=1)
-    strict.merge()
-    said = close(strict, at=strict.tree, role="builder")
+def test_a_builder_releases_its_task_and_approves_it(shop):
+    shop.start()
+    shop.submit()
+    shop.builder("release T-1")
+    shop.builder("record review T-1 --verdict approve --domain reviewer", status=1)
+    shop.merge()
+    said = close(shop, at=shop.tree, role="builder")
     assert "reviewer has not approved" in said
 
 
@@ -252,9 +250,9 @@ def test_a_blocked_task_is_named_as_blocked(shop):
     assert shop.doubts() == {}
 
 
-def test_a_task_is_not_finished_by_a_child_that_was_cancelled(strict):
-    strict.start()
-    strict.builder("add T-2 --title Part --parent T-1")
-    strict.builder("set-status T-2 cancelled")
-    strict.builder("set-status T-1 done", status=1)
-    assert strict.doubts()["reviews"] == "fail"
+def test_a_task_is_not_finished_by_a_child_that_was_cancelled(shop):
+    shop.start()
+    shop.builder("add T-2 --title Part --parent T-1")
+    shop.builder("set-status T-2 cancelled")
+    shop.builder("set-status T-1 done", status=1)
+    assert shop.doubts()["reviews"] == "fail"

@@ -16,13 +16,13 @@ def test_a_task_follows_its_holder_to_a_branch_that_has_all_its_work(shop, begun
     assert (shop.synced(), shop.task()["branch"]) == ([("T-1", "followed")], "again")
 
 
-def test_a_task_claimed_on_main_follows_the_branch_that_its_holder_makes(strict):
-    strict("add --title Work")
-    strict.tree = strict.main
-    strict.builder("claim T-1")
-    strict.main.git("switch", "-c", "work")
-    strict.submit()
-    assert (strict.task()["branch"], strict.task()["lane"]) == ("work", "work")
+def test_a_task_claimed_on_main_follows_the_branch_that_its_holder_makes(shop):
+    shop("add --title Work")
+    shop.tree = shop.main
+    shop.builder("claim T-1")
+    shop.main.git("switch", "-c", "work")
+    shop.submit()
+    assert (shop.task()["branch"], shop.task()["lane"]) == ("work", "work")
 
 
 def test_where_following_is_unsure_each_command_refuses_and_names_the_rebinding(shop):
@@ -46,84 +46,82 @@ def test_where_following_is_unsure_each_command_refuses_and_names_the_rebinding(
     assert [lane["branch"] for lane in shop("lane list")["items"]] == ["again"]
 
 
-def test_one_worktree_does_many_tasks_in_turn(strict):
-    strict.approved()
-    strict("add --title Next")
-    strict.tree.git("switch", "-c", "next", "main")
-    strict.builder("claim T-2")
-    strict.tree.commit({"src/next.py": "next\n"})
+def test_one_worktree_does_many_tasks_in_turn(shop):
+    shop.approved()
+    shop("add --title Next")
+    shop.tree.git("switch", "-c", "next", "main")
+    shop.builder("claim T-2")
+    shop.tree.commit({"src/next.py": "next\n"})
 
-    assert strict.builder("check")["task_id"] == "T-2"
-    assert (strict.doubts(), strict.synced()) == ({}, [])
+    assert shop.builder("check")["task_id"] == "T-2"
+    assert (shop.doubts(), shop.synced()) == ({}, [])
 
 
 @pytest.mark.parametrize("moved", ["worktree", "repository"])
-def test_a_move_loses_no_claim_and_no_inbox(strict, moved, monkeypatch):
-    strict.start()
-    strict("record handoff T-1 --to builder --payload Hello")
-    new = strict.main.path.with_name("moved")
+def test_a_move_loses_no_claim_and_no_inbox(shop, moved, monkeypatch):
+    shop.start()
+    shop("record handoff T-1 --to builder --payload Hello")
+    new = shop.main.path.with_name("moved")
     if moved == "worktree":
-        strict.main.git("worktree", "move", strict.tree.path, new)
-        strict.tree = Repo(new)
+        shop.main.git("worktree", "move", shop.tree.path, new)
+        shop.tree = Repo(new)
     else:
-        strict("add --title 'In the main checkout'")
-        strict("claim T-2", role="reviewer")
-        strict.main = Repo(strict.main.path.rename(new))
+        shop("add --title 'In the main checkout'")
+        shop("claim T-2", role="reviewer")
+        shop.main = Repo(shop.main.path.rename(new))
         monkeypatch.chdir(new)
-        strict.main.git("worktree", "repair")
-        assert strict("claim T-2", role="reviewer")["seat"].endswith(str(new))
+        shop.main.git("worktree", "repair")
+        assert shop("claim T-2", role="reviewer")["seat"].endswith(str(new))
 
-    assert [item["text"] for item in strict.builder("inbox")["items"]] == ["Hello"]
-    assert strict.builder("claim T-1")["seat"].endswith(str(strict.tree.path))
+    assert [item["text"] for item in shop.builder("inbox")["items"]] == ["Hello"]
+    assert shop.builder("claim T-1")["seat"].endswith(str(shop.tree.path))
 
 
 @pytest.mark.parametrize(
     ("has_work", "options", "branch"),
     [(False, "", "work"), (True, "", "mine"), (False, "--fresh", "mine")],
 )
-def test_a_take_over_names_what_was_left_and_keeps_its_branch(strict, has_work, options, branch):
-    head = strict.start().commit({"src/begun.py": ""})
-    strict.tree.write({"src/unsaved.py": ""})
-    mine = strict.main.worktree("mine")
+def test_a_take_over_names_what_was_left_and_keeps_its_branch(shop, has_work, options, branch):
+    head = shop.start().commit({"src/begun.py": ""})
+    shop.tree.write({"src/unsaved.py": ""})
+    mine = shop.main.worktree("mine")
     if has_work:
         mine.commit({"src/mine.py": ""})
 
-    said = strict.say(
-        f"claim T-1 --take-over --reason Gone {options}", at=mine, role="security"
-    ).err
+    said = shop.say(f"claim T-1 --take-over --reason Gone {options}", at=mine, role="security").err
 
     assert f"branch work has 1 commit, up to {head[:12]}" in said
-    assert f"uncommitted files in {strict.tree.path}: src/unsaved.py" in said
-    assert strict.task()["branch"] == branch
+    assert f"uncommitted files in {shop.tree.path}: src/unsaved.py" in said
+    assert shop.task()["branch"] == branch
     if branch == "work":
         mine.git(*said.partition("here: git ")[2].split())
         mine.commit({"src/more.py": ""})
-        files = strict("scope check T-1")["files"]
+        files = shop("scope check T-1")["files"]
         assert [file["path"] for file in files] == ["src/begun.py", "src/more.py"]
 
 
-def test_a_branch_of_the_same_name_in_another_clone_is_not_the_tasks(strict, workspace, tmp_path):
-    strict.start()
-    strict.main.git("clone", tmp_path / "origin.git", tmp_path / "other")
+def test_a_branch_of_the_same_name_in_another_clone_is_not_the_tasks(shop, workspace, tmp_path):
+    shop.start()
+    shop.main.git("clone", tmp_path / "origin.git", tmp_path / "other")
     (other := Repo(tmp_path / "other")).git("switch", "-c", "work")
     other.commit({"src/unrelated.py": ""})
     there = f"--db {workspace.db or strict('db check')['store']}"
 
-    assert strict(f"scope check T-1 {there}", at=other, status=1)["code"] == "other_clone"
-    assert strict(f"conflicts {there}", at=other)["unchecked"][0]["lane"] == "work"
+    assert shop(f"scope check T-1 {there}", at=other, status=1)["code"] == "other_clone"
+    assert shop(f"conflicts {there}", at=other)["unchecked"][0]["lane"] == "work"
 
-    strict.submit()
-    other.git("pull", "--rebase", strict.main.path, "work")
+    shop.submit()
+    other.git("pull", "--rebase", shop.main.path, "work")
     other.git("reset", "--hard", "FETCH_HEAD")
-    assert strict(f"scope check T-1 {there}", at=other)["files"][0]["path"] == "src/new.py"
+    assert shop(f"scope check T-1 {there}", at=other)["files"][0]["path"] == "src/new.py"
 
 
-def test_a_claim_warns_if_the_worktree_lacks_what_a_dependency_landed(strict):
-    behind = strict.main.worktree("behind")
-    strict.approved()
-    commit = strict.squash()
-    strict.synced()
+def test_a_claim_warns_if_the_worktree_lacks_what_a_dependency_landed(shop):
+    behind = shop.main.worktree("behind")
+    shop.approved()
+    commit = shop.squash()
+    shop.synced()
     for task in ("T-2", "T-3"):
-        strict(f"add {task} --title Next --dependencies T-1")
-    assert f"lacks {commit[:12]}, in which T-1 landed" in strict.say("claim T-2", at=behind).err
-    assert strict.say("claim T-3", at=strict.main.worktree("current")).err == ""
+        shop(f"add {task} --title Next --dependencies T-1")
+    assert f"lacks {commit[:12]}, in which T-1 landed" in shop.say("claim T-2", at=behind).err
+    assert shop.say("claim T-3", at=shop.main.worktree("current")).err == ""

@@ -22,45 +22,45 @@ def test_approved_work_stays_in_the_plan_until_its_commands_have_closed_it(shop,
     assert (shop.main.path / "src/new.py").exists()
 
 
-def test_the_merge_command_merges_nothing_that_is_not_ready(strict):
-    strict.approved()
-    strict("inbox")
-    strict.tree.commit({"src/new.py": "BUG\n"})
-    assert paste(strict("coordinator plan")["items"][0]["command"]) == 1
-    assert not (strict.main.path / "src/new.py").exists()
+def test_the_merge_command_merges_nothing_that_is_not_ready(shop):
+    shop.approved()
+    shop("inbox")
+    shop.tree.commit({"src/new.py": "BUG\n"})
+    assert paste(shop("coordinator plan")["items"][0]["command"]) == 1
+    assert not (shop.main.path / "src/new.py").exists()
 
 
-def test_a_commit_after_the_approved_one_is_sent_for_review_and_not_offered_for_merging(strict):
-    strict.start()
-    sent = strict.submit()
-    strict.tree.commit({"src/more.py": "more\n"})
-    assert strict.synced() == []
-    strict(f"review T-1 --approve --commit {sent}", role="reviewer")
-    strict("inbox")
-    assert (strict.synced(), strict.synced()) == ([("T-1", "moved")], [])
-    [row] = strict("coordinator plan")["items"]
+def test_a_commit_after_the_approved_one_is_sent_for_review_and_not_offered_for_merging(shop):
+    shop.start()
+    sent = shop.submit()
+    shop.tree.commit({"src/more.py": "more\n"})
+    assert shop.synced() == []
+    shop(f"review T-1 --approve --commit {sent}", role="reviewer")
+    shop("inbox")
+    assert (shop.synced(), shop.synced()) == ([("T-1", "moved")], [])
+    [row] = shop("coordinator plan")["items"]
     assert row["text"].startswith("Its branch has new commits, which nobody has reviewed.")
     assert paste(row["command"]) == 0
-    assert plan(strict) == [("review_wait",)]
-    strict.approve()
-    strict("inbox")
-    assert paste(strict("coordinator plan")["items"][0]["command"]) == 0
-    assert strict.task()["status"] == "done"
+    assert plan(shop) == [("review_wait",)]
+    shop.approve()
+    shop("inbox")
+    assert paste(shop("coordinator plan")["items"][0]["command"]) == 0
+    assert shop.task()["status"] == "done"
 
 
-def test_a_blocked_task_that_nobody_holds_is_not_started_by_unblocking_it(strict):
-    strict("add --title Work")
-    strict("set-status T-1 blocked --reason Later")
-    assert paste(strict.check("status")["command"]) == 0
-    assert strict.task()["status"] == "todo"
+def test_a_blocked_task_that_nobody_holds_is_not_started_by_unblocking_it(shop):
+    shop("add --title Work")
+    shop("set-status T-1 blocked --reason Later")
+    assert paste(shop.check("status")["command"]) == 0
+    assert shop.task()["status"] == "todo"
 
 
 @pytest.mark.parametrize("role", ["", "builder", "coordinator"])
-def test_no_role_answers_a_holders_question_from_its_worktree(strict, role):
-    strict.start()
-    answer = f"answer {strict.builder('ask T-1 May-I?')['id']} Yes"
-    assert strict.builder(answer, role=role, status=1)["code"] == "own_question"
-    assert strict(answer, role="")["answer"] == "Yes"
+def test_no_role_answers_a_holders_question_from_its_worktree(shop, role):
+    shop.start()
+    answer = f"answer {shop.builder('ask T-1 May-I?')['id']} Yes"
+    assert shop.builder(answer, role=role, status=1)["code"] == "own_question"
+    assert shop(answer, role="")["answer"] == "Yes"
 
 
 def test_an_approval_and_its_comment_reach_the_holder_and_the_coordinator(shop):
@@ -150,21 +150,21 @@ def test_cancelled_or_empty_work_is_not_unmerged(shop):
     assert plan(shop) == []
 
 
-def test_a_landed_task_names_its_unmet_checks_as_they_are_met(strict):
-    strict.start().commit({"src/new.py": "new\n"})
-    strict.builder("route review T-1")
-    strict.merge()
-    strict("sync")
+def test_a_landed_task_names_its_unmet_checks_as_they_are_met(shop):
+    shop.start().commit({"src/new.py": "new\n"})
+    shop.builder("route review T-1")
+    shop.merge()
+    shop("sync")
 
     def text():
-        return strict("coordinator plan --kind landed_open")["items"][0]["text"]
+        return shop("coordinator plan --kind landed_open")["items"][0]["text"]
 
     assert ("reviewer has not approved" in text(), "tests has not run" in text()) == (True, True)
-    strict.approve()
-    strict("sync")
+    shop.approve()
+    shop("sync")
     assert ("reviewer has not approved" in text(), "tests has not run" in text()) == (False, True)
-    assert paste(strict("coordinator plan")["items"][0]["command"]) == 0
-    assert (plan(strict), strict.task()["status"]) == ([], "done")
+    assert paste(shop("coordinator plan")["items"][0]["command"]) == 0
+    assert (plan(shop), shop.task()["status"]) == ([], "done")
 
 
 def test_a_merge_that_is_undone_is_awaited_again(shop):
@@ -178,54 +178,52 @@ def test_a_merge_that_is_undone_is_awaited_again(shop):
     assert plan(shop) == []
 
 
-def test_a_task_that_is_reopened_after_it_landed_is_not_offered_for_closing(strict):
-    strict.approved()
-    strict.merge()
-    strict("sync")
-    strict("set-status T-1 in_progress --reopen")
-    assert ("landed_open",) not in plan(strict)
+def test_a_task_that_is_reopened_after_it_landed_is_not_offered_for_closing(shop):
+    shop.approved()
+    shop.merge()
+    shop("sync")
+    shop("set-status T-1 in_progress --reopen")
+    assert ("landed_open",) not in plan(shop)
 
 
-def test_a_reported_landing_waits_for_somebody_to_close_it(strict):
-    strict.approved()
-    strict.main.commit({"src/new.py": "resolved by hand\n"})
-    strict("record landed T-1 --commit main")
-    [(kind, text, command)] = plan(strict, "kind", "text", "command")
+def test_a_reported_landing_waits_for_somebody_to_close_it(shop):
+    shop.approved()
+    shop.main.commit({"src/new.py": "resolved by hand\n"})
+    shop("record landed T-1 --commit main")
+    [(kind, text, command)] = plan(shop, "kind", "text", "command")
     assert (kind, "is said to be in" in text) == ("landed_open", True)
-    assert (paste(command), plan(strict)) == (0, [])
+    assert (paste(command), plan(shop)) == (0, [])
 
 
-def test_the_plan_runs_no_git(strict, monkeypatch):
-    strict.approved()
+def test_the_plan_runs_no_git(shop, monkeypatch):
+    shop.approved()
     monkeypatch.setenv("PATH", "")
-    assert "git -C" in acting(strict("coordinator plan")["items"][0])[0]
-    assert strict("catch-up")["decisions"]["total"] == 1
+    assert "git -C" in acting(shop("coordinator plan")["items"][0])[0]
+    assert shop("catch-up")["decisions"]["total"] == 1
 
 
-def test_the_merge_takes_no_agents_worktree_when_main_is_not_checked_out(strict, monkeypatch):
-    strict.approved()
-    strict("inbox")
-    strict.main.git("switch", "-c", "elsewhere")
-    monkeypatch.chdir(strict.tree.path)
-    assert paste(strict("coordinator plan")["items"][0]["command"]) == 0
-    assert (strict.tree.git("branch", "--show-current"), strict.task()["status"]) == (
+def test_the_merge_takes_no_agents_worktree_when_main_is_not_checked_out(shop, monkeypatch):
+    shop.approved()
+    shop("inbox")
+    shop.main.git("switch", "-c", "elsewhere")
+    monkeypatch.chdir(shop.tree.path)
+    assert paste(shop("coordinator plan")["items"][0]["command"]) == 0
+    assert (shop.tree.git("branch", "--show-current"), shop.task()["status"]) == (
         "work",
         "done",
     )
 
 
-def test_a_conflict_whose_worktree_is_gone_gets_another_and_its_claim_is_stale(strict):
-    strict.approved(files={"src/app.py": "theirs\n"})
-    strict.main.commit({"src/app.py": "ours\n"})
-    strict.main.git("worktree", "remove", strict.tree.path)
-    strict("sync")
-    rows = {row["kind"]: row for row in strict("coordinator plan")["items"]}
+def test_a_conflict_whose_worktree_is_gone_gets_another_and_its_claim_is_stale(shop):
+    shop.approved(files={"src/app.py": "theirs\n"})
+    shop.main.commit({"src/app.py": "ours\n"})
+    shop.main.git("worktree", "remove", shop.tree.path)
+    shop("sync")
+    rows = {row["kind"]: row for row in shop("coordinator plan")["items"]}
     assert set(rows) == {"conflict", "stale_claim", "review_complete"}
     assert "git" not in str(acting(rows["review_complete"]))
     assert paste(rows["conflict"]["command"]) == 1
-    assert (
-        "<<<<<<<" in (strict.main.path.with_name("shop-worktrees") / "work/src/app.py").read_text()
-    )
+    assert "<<<<<<<" in (shop.main.path.with_name("shop-worktrees") / "work/src/app.py").read_text()
 
 
 @pytest.mark.parametrize("choice", [0, 1])

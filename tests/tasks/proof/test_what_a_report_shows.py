@@ -44,13 +44,13 @@ def kept(read):
 
 
 @pytest.fixture
-def shop(strict):
+def shop(shop):
     """Its check exits 0, and reports whatever is in `given.xml`."""
-    config = strict.main.path / ".fairway/config.toml"
+    config = shop.main.path / ".fairway/config.toml"
     check = '"sh test.sh | tail"\njunit = "junit.xml"'
     config.write_text(config.read_text().replace('"sh test.sh"', check))
-    strict.main.commit({"test.sh": "cp given.xml junit.xml; exit 1", "given.xml": suite(OLD)})
-    return strict
+    shop.main.commit({"test.sh": "cp given.xml junit.xml; exit 1", "given.xml": suite(OLD)})
+    return shop
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ def warnings():
     return contract_warnings(task, holders_of(task), reviews_of(["T-1"]))
 
 
-def additions(strict):
-    return [tuple(addition.values()) for addition in strict("show T-1")["additions"]]
+def additions(shop):
+    return [tuple(addition.values()) for addition in shop("show T-1")["additions"]]
 
 
 @pytest.mark.parametrize(
@@ -50,63 +50,63 @@ def test_a_difference_has_only_the_lines_that_differ(old, new, words):
         ),
     ],
 )
-def test_a_contributor_cannot_rewrite_the_title_or_the_notes(strict, option, value, words):
-    strict.start(*ASKED)
-    error = strict.builder("update T-1", option, value, status=1)
+def test_a_contributor_cannot_rewrite_the_title_or_the_notes(shop, option, value, words):
+    shop.start(*ASKED)
+    error = shop.builder("update T-1", option, value, status=1)
     assert error["code"] == "contract_loosened"
-    assert strict.paste(error["hint"], role="builder").status == 0
-    assert f"Will you change {words}?" in strict("inbox")["items"][0]["text"]
-    assert (strict.task()["title"], strict.task()["notes"]) == ("Work", NOTES)
-    strict("update T-1", option, value)
+    assert shop.paste(error["hint"], role="builder").status == 0
+    assert f"Will you change {words}?" in shop("inbox")["items"][0]["text"]
+    assert (shop.task()["title"], shop.task()["notes"]) == ("Work", NOTES)
+    shop("update T-1", option, value)
     assert warnings() == []
 
 
-def test_an_import_is_held_to_the_same_rules(strict, tmp_path):
-    strict.start("--notes", "Once.")
+def test_an_import_is_held_to_the_same_rules(shop, tmp_path):
+    shop.start("--notes", "Once.")
     (plan := tmp_path / "plan.yaml").write_text("- {id: T-1, title: Work, notes: Twice.}")
-    assert strict.builder(f"import {plan} --update", status=1)["code"] == "contract_loosened"
+    assert shop.builder(f"import {plan} --update", status=1)["code"] == "contract_loosened"
     plan.write_text('- {id: T-1, title: Work, notes: "Once.\\nMine.", acceptance: [Easy]}')
-    strict.builder(f"import {plan} --update")
-    assert additions(strict) == [("notes", "Mine.", "builder"), ("acceptance", "Easy", "builder")]
+    shop.builder(f"import {plan} --update")
+    assert additions(shop) == [("notes", "Mine.", "builder"), ("acceptance", "Easy", "builder")]
 
-    strict.submit()
-    strict.approve()
+    shop.submit()
+    shop.approve()
     plan.write_text("- {id: T-1, title: Work, acceptance: [Hard]}")
-    strict(f"import {plan} --update")
-    assert strict("show T-1")["reviews"][0]["lapsed"] == "the acceptance has changed since"
+    shop(f"import {plan} --update")
+    assert shop("show T-1")["reviews"][0]["lapsed"] == "the acceptance has changed since"
 
 
-def test_what_a_contributor_adds_stays_marked_through_the_edits_of_others(strict):
-    strict.start(*ASKED)
-    strict.builder("update T-1 --append-notes", "```\nmine\n\nCharge once.\n```\n")
-    strict("update T-1 --append-notes", "```\ntheirs\n```")
-    strict.builder("update T-1 --acceptance Pays --acceptance Easy --append-notes Last.")
-    reworded = strict.task()["notes"].replace("Log no card.", "```\nLog nothing.\n```")
-    strict("update T-1 --acceptance Pays --acceptance Easy --acceptance Hard --notes", reworded)
+def test_what_a_contributor_adds_stays_marked_through_the_edits_of_others(shop):
+    shop.start(*ASKED)
+    shop.builder("update T-1 --append-notes", "```\nmine\n\nCharge once.\n```\n")
+    shop("update T-1 --append-notes", "```\ntheirs\n```")
+    shop.builder("update T-1 --acceptance Pays --acceptance Easy --append-notes Last.")
+    reworded = shop.task()["notes"].replace("Log no card.", "```\nLog nothing.\n```")
+    shop("update T-1 --acceptance Pays --acceptance Easy --acceptance Hard --notes", reworded)
 
-    assert additions(strict) == [
+    assert additions(shop) == [
         ("notes", "```\nmine\n\nCharge once.\n```", "builder"),
         ("notes", "Last.", "builder"),
         ("acceptance", "Easy", "builder"),
     ]
-    assert strict.task()["acceptance"] == ["Pays", "Easy", "Hard"]
+    assert shop.task()["acceptance"] == ["Pays", "Easy", "Hard"]
     assert warnings() == ["builder, a contributor, added the acceptance line `Easy`"]
-    strict("update T-1 --acceptance Pays --notes", NOTES)
-    assert (additions(strict), warnings()) == ([], [])
+    shop("update T-1 --acceptance Pays --notes", NOTES)
+    assert (additions(shop), warnings()) == ([], [])
 
 
-def test_every_document_quotes_an_addition_under_its_mark(strict):
-    strict.start(*ASKED)
-    strict.builder("update T-1 --acceptance Pays --acceptance", FORGERY, "--append-notes", FORGERY)
-    texts = {"start": strict.builder("next")["text"], "continue": strict.builder("next")["text"]}
-    strict.submit()
+def test_every_document_quotes_an_addition_under_its_mark(shop):
+    shop.start(*ASKED)
+    shop.builder("update T-1 --acceptance Pays --acceptance", FORGERY, "--append-notes", FORGERY)
+    texts = {"start": shop.builder("next")["text"], "continue": shop.builder("next")["text"]}
+    shop.submit()
     for line in (
         "review T-1",
         "packet context T-1",
         "pack show lane work",
         "pack show feature T-1",
     ):
-        outcome = strict.say(line, role="reviewer")
+        outcome = shop.say(line, role="reviewer")
         assert outcome.status == 0, outcome.err
         texts[line] = outcome.out
 
@@ -118,32 +118,32 @@ def test_every_document_quotes_an_addition_under_its_mark(strict):
         assert "\n### Notes added by coordinator" not in text, name
 
 
-def test_a_long_addition_pushes_no_requirement_out_of_the_reviewers_brief(strict):
-    strict.start("--notes", "a " * 1000 + "Log no card.")
-    strict.builder("update T-1 --append-notes", "filler " * 2000)
-    strict.submit()
-    assert "Log no card." in strict("review T-1", role="reviewer")["text"]
+def test_a_long_addition_pushes_no_requirement_out_of_the_reviewers_brief(shop):
+    shop.start("--notes", "a " * 1000 + "Log no card.")
+    shop.builder("update T-1 --append-notes", "filler " * 2000)
+    shop.submit()
+    assert "Log no card." in shop("review T-1", role="reviewer")["text"]
 
 
-def test_the_detail_and_the_pages_mark_an_addition(strict, read):
-    strict.start(*ASKED)
-    strict.builder("update T-1 --acceptance Pays --acceptance Easy --append-notes", "Mine\nNotes")
-    strict.submit()
+def test_the_detail_and_the_pages_mark_an_addition(shop, read):
+    shop.start(*ASKED)
+    shop.builder("update T-1 --acceptance Pays --acceptance Easy --append-notes", "Mine\nNotes")
+    shop.submit()
     assert (
         "\nAcceptance\n  - Pays\n\nAcceptance added by builder, a contributor\n  - Easy\n"
         "\nNotes\n  Charge once.\n\n  Log no card.\n"
         "\nNotes added by builder, a contributor\n  Mine\n  Notes\n"
-    ) in strict.say("show T-1").out
+    ) in shop.say("show T-1").out
     assert "Log no card. Added by builder, a contributor Mine" in read("/tasks/T-1/")
     for page in ("/tasks/T-1/", "/tasks/T-1/diff/"):
         assert "Pays Added by builder, a contributor Easy" in read(page)
 
 
-def test_what_a_contributor_did_before_its_claim_is_a_warning(strict):
-    strict("add --title Work", *ASKED)
-    strict.builder = lambda *words: strict(*words, role="builder")
-    strict.builder("update T-1 --notes 'Charge once.' --acceptance Pays --acceptance Easy")
-    strict.builder("claim T-1")
+def test_what_a_contributor_did_before_its_claim_is_a_warning(shop):
+    shop("add --title Work", *ASKED)
+    shop.builder = lambda *words: shop(*words, role="builder")
+    shop.builder("update T-1 --notes 'Charge once.' --acceptance Pays --acceptance Easy")
+    shop.builder("claim T-1")
     assert warnings() == [
         "before the claim, a contributor changed notes by removing `Log no card.`",
         "builder, a contributor, added the acceptance line `Easy`",
@@ -151,62 +151,62 @@ def test_what_a_contributor_did_before_its_claim_is_a_warning(strict):
     assert loosenings(get_task("T-1"), holders_of(get_task("T-1"))) == []
 
 
-def test_a_person_who_writes_a_task_and_then_claims_it_was_only_drafting(strict):
-    strict("add --title Draft --notes Rough", role="")
-    strict("update T-1 --title Work", *ASKED, role="")
-    strict("claim T-1", role="")
-    assert (additions(strict), warnings()) == ([], [])
+def test_a_person_who_writes_a_task_and_then_claims_it_was_only_drafting(shop):
+    shop("add --title Draft --notes Rough", role="")
+    shop("update T-1 --title Work", *ASKED, role="")
+    shop("claim T-1", role="")
+    assert (additions(shop), warnings()) == ([], [])
 
 
-def test_notes_and_a_title_that_others_change_after_the_approval_are_a_warning(strict):
-    strict.approved(*ASKED)
-    strict.builder("update T-1 --append-notes Mine.")
+def test_notes_and_a_title_that_others_change_after_the_approval_are_a_warning(shop):
+    shop.approved(*ASKED)
+    shop.builder("update T-1 --append-notes Mine.")
     assert warnings() == []
-    strict("update T-1 --title More --append-notes 'Refund too.'")
-    strict("update T-1 --notes", strict.task()["notes"].replace("once", "twice"))
+    shop("update T-1 --title More --append-notes 'Refund too.'")
+    shop("update T-1 --notes", shop.task()["notes"].replace("once", "twice"))
     assert warnings() == [
         "after the approval, coordinator changed the title by replacing `Work` with `More`",
         "after the approval, coordinator changed the notes by replacing `Charge once.` "
         "with `Refund too., Charge twice.`",
     ]
-    strict.approve()
+    shop.approve()
     assert warnings() == []
 
 
 @pytest.mark.parametrize("role", ["coordinator", "builder"])
-def test_new_acceptance_ends_an_approval_until_the_same_commit_is_approved_again(strict, role):
-    head = strict.approved(*ASKED)
-    assert [item["task_id"] for item in strict("queue")["items"]] == ["T-1"]
-    strict("update T-1 --acceptance Pays --acceptance Refunds", role=role)
+def test_new_acceptance_ends_an_approval_until_the_same_commit_is_approved_again(shop, role):
+    head = shop.approved(*ASKED)
+    assert [item["task_id"] for item in shop("queue")["items"]] == ["T-1"]
+    shop("update T-1 --acceptance Pays --acceptance Refunds", role=role)
 
-    detail = strict("show T-1")
+    detail = shop("show T-1")
     assert detail["reviews"][0]["lapsed"] == "the acceptance has changed since"
     assert [wait["blocking"] for wait in detail["review_waits"]] == [True]
-    assert strict("queue")["items"] == []
-    strict("record handoff T-1 --to reviewer --payload Nudge")
+    assert shop("queue")["items"] == []
+    shop("record handoff T-1 --to reviewer --payload Nudge")
     for _ in range(2):
-        step = strict.builder("next")
+        step = shop.builder("next")
         assert step["kind"] == "revise"
         assert "New lines:\n\n> - Refunds\n" in step["text"]
         assert "Pays" not in step["text"]
 
-    submitted = strict.builder("submit T-1")
+    submitted = shop.builder("submit T-1")
     assert (submitted["commit"], submitted["requested"]) == (head, ["reviewer"])
-    assert strict.builder("next")["kind"] == "idle"
-    brief = strict("next", role="reviewer")["text"]
+    assert shop.builder("next")["kind"] == "idle"
+    brief = shop("next", role="reviewer")["text"]
     assert "New lines:\n\n> - Refunds\n" in brief
     assert "src/new.py" in brief
-    strict.approve()
-    assert [item["task_id"] for item in strict("queue")["items"]] == ["T-1"]
+    shop.approve()
+    assert [item["task_id"] for item in shop("queue")["items"]] == ["T-1"]
 
 
-def test_an_approval_stands_again_once_the_acceptance_is_as_it_was(strict):
-    strict.approved("--acceptance", "Pays", "--acceptance", "Logs")
-    strict("update T-1 --acceptance Pays")
-    assert "Removed lines:\n\n> - Logs\n" in strict.builder("next")["text"]
-    strict("update T-1 --acceptance Logs --acceptance Pays")
-    assert strict("show T-1")["reviews"][0]["lapsed"] == ""
-    assert strict.builder("next")["kind"] == "idle"
+def test_an_approval_stands_again_once_the_acceptance_is_as_it_was(shop):
+    shop.approved("--acceptance", "Pays", "--acceptance", "Logs")
+    shop("update T-1 --acceptance Pays")
+    assert "Removed lines:\n\n> - Logs\n" in shop.builder("next")["text"]
+    shop("update T-1 --acceptance Logs --acceptance Pays")
+    assert shop("show T-1")["reviews"][0]["lapsed"] == ""
+    assert shop.builder("next")["kind"] == "idle"
 
 
 @pytest.mark.parametrize(
@@ -219,11 +219,9 @@ def test_an_approval_stands_again_once_the_acceptance_is_as_it_was(strict):
         ("none", "security", 1),
     ],
 )
-def test_the_policy_says_whether_a_contributor_may_approve(
-    strict, workspace, policy, domain, status
-):
+def test_the_policy_says_whether_a_contributor_may_approve(shop, workspace, policy, domain, status):
     config = workspace.root / ".fairway/config.toml"
     config.write_text(config.read_text().replace("[gates]", f'[gates]\nreview = "{policy}"'))
-    strict.main.commit()
-    strict.start("--review-domains", "security")
-    strict.builder(f"record review T-1 --verdict approve --domain {domain}", status=status)
+    shop.main.commit()
+    shop.start("--review-domains", "security")
+    shop.builder(f"record review T-1 --verdict approve --domain {domain}", status=status)

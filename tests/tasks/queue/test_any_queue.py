@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from tests.support.attention import unaccounted_for
 from tests.support.cli import checked
 from tests.support.paste import paste
-from tests.support.proof import strict
+from tests.support.proof import shop
 from tests.tasks.queue.test_queue import approved
 
-__all__ = ["strict"]
+__all__ = ["shop"]
 
 # Two tasks that say CLASH fail the test together, and two that write the same file conflict.
 # A task may also depend on the one before it.
@@ -40,27 +40,27 @@ def landing_one_by_one(queue):
 
 @pytest.mark.slow
 @pytest.mark.trial
-def test_it_lands_what_would_pass_one_by_one(strict):
+def test_it_lands_what_would_pass_one_by_one(shop):
     @settings(max_examples=30 if os.environ.get("STRESS") else 2, phases=[Phase.generate])
     @given(st.lists(TRAITS, min_size=3, max_size=6), st.booleans())
     def check(kinds, squash):
         queue, shared = {f"Q-{next(numbers)}": traits for traits in kinds}, f"x{next(numbers)}"
         for task, traits in queue.items():
-            approved(strict, task, files_of(task, traits, shared))
+            approved(shop, task, files_of(task, traits, shared))
         for previous, task in itertools.pairwise(queue):
             if "depends" in queue[task]:
-                strict(f"update {task} --dependencies {previous}")
+                shop(f"update {task} --dependencies {previous}")
 
-        result = checked(strict.say("queue test --json" + (" --squash" if squash else "")).out)
+        result = checked(shop.say("queue test --json" + (" --squash" if squash else "")).out)
 
         assert result["passed"] == landing_one_by_one(queue)
         assert paste(f"{result['command']} && fairway sync") == 0
-        assert subprocess.run(["sh", "test.sh"], cwd=strict.main.path).returncode == 0
-        assert [task for task in queue if strict.task(task)["status"] == "done"] == result["passed"]
+        assert subprocess.run(["sh", "test.sh"], cwd=shop.main.path).returncode == 0
+        assert [task for task in queue if shop.task(task)["status"] == "done"] == result["passed"]
         assert unaccounted_for(list(queue)) == []
 
-        strict.main.commit({f"src/{task}.py": "over\n" for task in queue})
+        shop.main.commit({f"src/{task}.py": "over\n" for task in queue})
         for task in queue.keys() - result["passed"]:
-            strict(f"set-status {task} cancelled")
+            shop(f"set-status {task} cancelled")
 
     check()

@@ -9,11 +9,11 @@ import pytest
 from tests.fairway_site.conftest import read
 from tests.support.cli import finish, spawn
 from tests.support.paste import acting, paste
-from tests.support.proof import shop, strict
+from tests.support.proof import shop
 from tests.support.up import running
 from tests.support.waiting import eventually
 
-__all__ = ["read", "shop", "strict"]
+__all__ = ["read", "shop"]
 
 # It fails if two files under src/ say CLASH, and waits while the file $RUNS.hold is there.
 TEST = """\
@@ -49,37 +49,37 @@ def users_own(shop):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("squash", [False, True], ids=["merge", "squash"])
-def test_of_twelve_ten_pass_two_are_named_and_one_command_lands_them(strict, read, squash):
+def test_of_twelve_ten_pass_two_are_named_and_one_command_lands_them(shop, read, squash):
     odd = {3: {"src/a.py": "CLASH\n"}, 9: {"src/b.py": "CLASH\n"}, 5: {"x": "5\n"}, 7: {"x": "7\n"}}
-    trees = {number: approved(strict, f"T-{number}", odd.get(number)) for number in range(1, 13)}
+    trees = {number: approved(shop, f"T-{number}", odd.get(number)) for number in range(1, 13)}
     trees[2].write({"half-done.txt": "Mine\n"})
-    before, runs = users_own(strict), strict.runs
-    assert set(states(strict).values()) == {"untested"}
+    before, runs = users_own(shop), shop.runs
+    assert set(states(shop).values()) == {"untested"}
 
-    result = strict("queue test", *["--squash"] * squash, status=1)
+    result = shop("queue test", *["--squash"] * squash, status=1)
 
     good = [f"T-{number}" for number in (1, 2, 3, 4, 5, 6, 8, 10, 11, 12)]
     named = [(one["task_id"], one["state"], one["tasks"], one["files"]) for one in result["failed"]]
     assert result["passed"] == good
     assert named == [("T-9", "failed", good[:7], []), ("T-7", "conflict", ["T-5"], ["x"])]
-    assert strict.runs - runs == result["runs"] <= 6
-    assert users_own(strict) == before
-    assert strict.main.git("rev-parse", "refs/fairway/queue") == result["commit"]
-    assert states(strict) == dict.fromkeys(good, "passed") | {"T-9": "failed", "T-7": "conflict"}
+    assert shop.runs - runs == result["runs"] <= 6
+    assert users_own(shop) == before
+    assert shop.main.git("rev-parse", "refs/fairway/queue") == result["commit"]
+    assert states(shop) == dict.fromkeys(good, "passed") | {"T-9": "failed", "T-7": "conflict"}
     assert result["command"] in read("/queue/states/")
     assert "Passed" not in read("/queue/")
 
     assert paste(f"{result['command']} && fairway sync") == 0
-    assert [task["id"] for task in strict("list --status done")["items"]] == good
-    log = strict.main.git("log", "--first-parent", "-10", "--format=%s|%(trailers:separator=)|%p")
+    assert [task["id"] for task in shop("list --status done")["items"]] == good
+    log = shop.main.git("log", "--first-parent", "-10", "--format=%s|%(trailers:separator=)|%p")
     commits = [line.split("|") for line in log.splitlines()]
     assert [one[:2] for one in commits] == [["Work", f"Fairway-Task: {one}"] for one in good[::-1]]
     assert {len(one[2].split()) for one in commits} == {1 if squash else 2}
-    assert states(strict) == {"T-7": "conflict", "T-9": "untested"}
+    assert states(shop) == {"T-7": "conflict", "T-9": "untested"}
 
 
-def test_the_queue_is_listed_whatever_its_options_values_are(strict):
-    assert strict("queue", role="test")["items"] == []
+def test_the_queue_is_listed_whatever_its_options_values_are(shop):
+    assert shop("queue", role="test")["items"] == []
 
 
 @pytest.mark.slow
@@ -105,26 +105,26 @@ def test_a_task_that_is_left_out_goes_back_to_its_holder_until_it_is_sent_in_aga
     assert shop("queue test")["passed"] == ["T-2"]
 
 
-def test_rewording_and_sending_it_in_again_does_not_get_it_onto_main(strict):
-    approved(strict, "T-1", {"src/a.py": "CLASH\n"})
-    tree = approved(strict, "T-2", {"src/b.py": "CLASH\n"})
-    strict("queue test", status=1)
+def test_rewording_and_sending_it_in_again_does_not_get_it_onto_main(shop):
+    approved(shop, "T-1", {"src/a.py": "CLASH\n"})
+    tree = approved(shop, "T-2", {"src/b.py": "CLASH\n"})
+    shop("queue test", status=1)
     tree.git("commit", "--amend", "-m", "Reworded")
-    strict.builder("submit --summary Flaky")
-    assert strict.doubts("T-2") == {"queue": "fail"}
+    shop.builder("submit --summary Flaky")
+    assert shop.doubts("T-2") == {"queue": "fail"}
 
-    rows = strict("coordinator plan --kind review_complete")["items"]
+    rows = shop("coordinator plan --kind review_complete")["items"]
     assert [paste(acting(row)[0]) for row in rows] == [0, 1]
-    assert [task["id"] for task in strict("list --status done")["items"]] == ["T-1"]
+    assert [task["id"] for task in shop("list --status done")["items"]] == ["T-1"]
 
 
-def test_it_fetches_first_if_sync_would(strict, configure):
+def test_it_fetches_first_if_sync_would(shop, configure):
     configure("[sync]\nfetch = true")
-    approved(strict, "T-1", {"src/a.py": "CLASH\n"})
-    elsewhere = strict.main.worktree("elsewhere")
+    approved(shop, "T-1", {"src/a.py": "CLASH\n"})
+    elsewhere = shop.main.worktree("elsewhere")
     elsewhere.commit({"src/b.py": "CLASH\n"})
-    elsewhere.git("push", strict.main.git("remote", "get-url", "origin"), "HEAD:main")
-    assert strict("queue test", status=1)["failed"][0]["task_id"] == "T-1"
+    elsewhere.git("push", shop.main.git("remote", "get-url", "origin"), "HEAD:main")
+    assert shop("queue test", status=1)["failed"][0]["task_id"] == "T-1"
 
 
 @pytest.mark.slow
@@ -161,58 +161,58 @@ def test_a_task_is_held_by_its_verdict(shop):
     assert shop("queue test", status=1)["command"] == ""
 
 
-def test_if_main_itself_fails_nobody_is_blamed(strict, read):
+def test_if_main_itself_fails_nobody_is_blamed(shop, read):
     for task in ("T-1", "T-2", "T-3"):
-        approved(strict, task)
-    strict.main.commit({"src/main.py": "BUG\n"})
-    result = strict("queue test", status=1)
+        approved(shop, task)
+    shop.main.commit({"src/main.py": "BUG\n"})
+    result = shop("queue test", status=1)
 
     assert (result["failed"], result["passed"], result["command"]) == ([], [], "")
     assert result["main_failure"].startswith("main itself fails: the check tests fails")
     assert "No task is blamed" in read("/queue/states/")
-    assert strict("coordinator plan --kind queue_failed")["total"] == 0
+    assert shop("coordinator plan --kind queue_failed")["total"] == 0
 
 
 @pytest.mark.parametrize("moves", ["main", "a branch", "an approval", "a check"])
-def test_a_result_lapses(strict, moves):
-    approved(strict, "T-1")
-    tree = approved(strict, "T-2")
-    assert strict("queue test")["command"] == strict("queue")["command"] != ""
+def test_a_result_lapses(shop, moves):
+    approved(shop, "T-1")
+    tree = approved(shop, "T-2")
+    assert shop("queue test")["command"] == shop("queue")["command"] != ""
     if moves == "an approval":
-        strict("record review T-2 --verdict changes --reason No", role="reviewer")
+        shop("record review T-2 --verdict changes --reason No", role="reviewer")
     elif moves == "a check":
-        strict("update T-2 --check true")
+        shop("update T-2 --check true")
     else:
-        (strict.main if moves == "main" else tree).commit()
-    assert (states(strict)["T-1"], strict("queue")["command"]) == ("untested", "")
+        (shop.main if moves == "main" else tree).commit()
+    assert (states(shop)["T-1"], shop("queue")["command"]) == ("untested", "")
 
 
-def test_the_scratch_worktree_is_set_up_and_a_tasks_own_check_runs(strict, configure):
+def test_the_scratch_worktree_is_set_up_and_a_tasks_own_check_runs(shop, configure):
     configure('[worktrees]\nsetup = "echo $FAIRWAY_PORT_OFFSET > made.txt"')
-    strict.main.commit()
-    strict.start("--check", "test -s made.txt")
-    strict.tree.commit({"src/new.py": "new\n"})
-    strict.builder("route review T-1")
-    strict.approve()
+    shop.main.commit()
+    shop.start("--check", "test -s made.txt")
+    shop.tree.commit({"src/new.py": "new\n"})
+    shop.builder("route review T-1")
+    shop.approve()
 
     # Its checks have run nowhere else, so it is the queue's run that closes it.
-    assert paste(f"{strict('queue test')['command']} && fairway sync") == 0
-    assert strict.task()["status"] == "done"
+    assert paste(f"{shop('queue test')['command']} && fairway sync") == 0
+    assert shop.task()["status"] == "done"
 
 
 @pytest.mark.parametrize("differs", ["the merge", "the checks"])
-def test_a_run_of_the_queue_proves_only_what_it_tested(strict, differs):
-    strict.start().commit({"src/new.py": "new\n"})
-    strict.builder("route review T-1")
-    strict.approve()
-    command = strict("queue test")["command"]
+def test_a_run_of_the_queue_proves_only_what_it_tested(shop, differs):
+    shop.start().commit({"src/new.py": "new\n"})
+    shop.builder("route review T-1")
+    shop.approve()
+    command = shop("queue test")["command"]
     if differs == "the merge":
-        strict.merge()
+        shop.merge()
     else:
         assert paste(command) == 0
-        strict("update T-1 --check false")
-    strict("sync")
-    assert (strict.task()["status"], strict.doubts()["checks"]) == ("review", "fail")
+        shop("update T-1 --check false")
+    shop("sync")
+    assert (shop.task()["status"], shop.doubts()["checks"]) == ("review", "fail")
 
 
 def test_a_task_that_is_merged_by_hand_is_no_longer_left_out(shop):
@@ -227,75 +227,75 @@ def test_a_task_that_is_merged_by_hand_is_no_longer_left_out(shop):
 
 
 @pytest.fixture
-def hold(strict):
+def hold(shop):
     file = Path(f"{os.environ['RUNS']}.hold")
     yield file
     file.unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGKILL"])
-def test_a_run_that_is_ended_leaves_all_as_it_was_and_the_next_clears_up(strict, hold, sent):
-    approved(strict, "T-1")
-    before, runs = users_own(strict), strict.runs
+def test_a_run_that_is_ended_leaves_all_as_it_was_and_the_next_clears_up(shop, hold, sent):
+    approved(shop, "T-1")
+    before, runs = users_own(shop), shop.runs
     hold.touch()
     process = spawn("queue", "test")
-    eventually(lambda: strict.runs > runs)
+    eventually(lambda: shop.runs > runs)
     process.send_signal(getattr(signal, sent))
     assert finish(process).status == (-9 if sent == "SIGKILL" else 130)
     hold.unlink()
 
-    assert (users_own(strict), states(strict)) == (before, {"T-1": "untested"})
-    assert strict("queue test")["passed"] == ["T-1"]
-    assert "fairway-scratch" not in strict.main.git("worktree", "list")
+    assert (users_own(shop), states(shop)) == (before, {"T-1": "untested"})
+    assert shop("queue test")["passed"] == ["T-1"]
+    assert "fairway-scratch" not in shop.main.git("worktree", "list")
 
 
-def test_two_runs_take_turns_and_one_during_which_main_moves_gives_no_command(strict, hold):
-    approved(strict, "T-1")
-    runs = strict.runs
+def test_two_runs_take_turns_and_one_during_which_main_moves_gives_no_command(shop, hold):
+    approved(shop, "T-1")
+    runs = shop.runs
     hold.touch()
     first = spawn("queue", "test")
-    eventually(lambda: strict.runs > runs)
+    eventually(lambda: shop.runs > runs)
     second = spawn("queue", "test")
     assert "waits for it" in second.stderr.readline()
-    strict.main.commit({"other.txt": "other\n"})
+    shop.main.commit({"other.txt": "other\n"})
     hold.unlink()
 
     assert ["--ff-only" in finish(one).out for one in (first, second)] == [False, True]
 
 
 @pytest.mark.slow
-def test_up_tests_the_queue_when_it_changes(strict, configure, monkeypatch):
+def test_up_tests_the_queue_when_it_changes(shop, configure, monkeypatch):
     configure("[queue]\nauto_test = true")
     with running(monkeypatch, "--every", "1s"):
-        approved(strict, "T-1")
-        eventually(lambda: states(strict) == {"T-1": "passed"})
-        strict.main.commit({"other.txt": "other\n"})
-        eventually(lambda: states(strict) == {"T-1": "passed"})
+        approved(shop, "T-1")
+        eventually(lambda: states(shop) == {"T-1": "passed"})
+        shop.main.commit({"other.txt": "other\n"})
+        eventually(lambda: states(shop) == {"T-1": "passed"})
 
 
-def test_the_commits_of_a_cancelled_task_do_not_land_unmentioned(strict):
-    approved(strict, "BASE")
-    approved(strict, "ONTOP", on="base")
-    strict("set-status BASE cancelled --reason 'Not wanted'")
+def test_the_commits_of_a_cancelled_task_do_not_land_unmentioned(shop):
+    approved(shop, "BASE")
+    approved(shop, "ONTOP", on="base")
+    shop("set-status BASE cancelled --reason 'Not wanted'")
     warning = "it brings along the commits of BASE, which was cancelled"
-    assert [item["warnings"] for item in strict("queue")["items"]] == [[warning]]
-    assert warning in strict.say("queue test").err
+    assert [item["warnings"] for item in shop("queue")["items"]] == [[warning]]
+    assert warning in shop.say("queue test").err
 
 
-def test_a_change_that_was_sent_as_none_is_queued_all_the_same(strict):
-    strict.start().commit({"src/new.py": "new\n"})
-    strict.builder("check")
-    strict.builder("route review T-1 --no-change")
-    strict.approve()
-    strict("inbox")
-    assert states(strict) == {"T-1": "untested"}
-    assert paste(strict("coordinator plan")["items"][0]["command"]) == 0
-    assert strict.task()["status"] == "done"
+def test_a_change_that_was_sent_as_none_is_queued_all_the_same(shop):
+    shop.start().commit({"src/new.py": "new\n"})
+    shop.builder("check")
+    shop.builder("route review T-1 --no-change")
+    shop.approve()
+    shop("inbox")
+    assert states(shop) == {"T-1": "untested"}
+    assert paste(shop("coordinator plan")["items"][0]["command"]) == 0
+    assert shop.task()["status"] == "done"
 
 
-def test_catching_up_says_why_the_queue_left_a_task_out(strict):
-    approved(strict, "T-1", {"x": "1\n"})
-    approved(strict, "T-2", {"x": "2\n"})
-    [failure] = strict("queue test", status=1)["failed"]
-    [told] = strict("catch-up")["sent_back"]["items"]
+def test_catching_up_says_why_the_queue_left_a_task_out(shop):
+    approved(shop, "T-1", {"x": "1\n"})
+    approved(shop, "T-2", {"x": "2\n"})
+    [failure] = shop("queue test", status=1)["failed"]
+    [told] = shop("catch-up")["sent_back"]["items"]
     assert (told["task_id"], told["text"]) == ("T-2", f"the queue left it out: {failure['reason']}")

@@ -8,9 +8,9 @@ import pytest
 
 from tasks.checks import reports
 from tests.fairway_site.conftest import read
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["read", "strict"]
+__all__ = ["read", "shop"]
 
 PYTHON = {
     "run": f"{sys.executable} -B -m pytest -p no:cacheprovider --disable-plugin-autoload"
@@ -63,39 +63,39 @@ class Project:
 
 
 @pytest.fixture(params=[PYTHON, NODE], ids=["pytest", "node"])
-def project(request, strict):
+def project(request, shop):
     if request.param is NODE and not shutil.which("node"):
         pytest.skip("node is not installed")
-    return Project(strict, request.param)
+    return Project(shop, request.param)
 
 
 @pytest.mark.slow
-def test_a_real_test_goes_from_red_to_green_and_an_idle_one_is_flagged(project, strict, read):
+def test_a_real_test_goes_from_red_to_green_and_an_idle_one_is_flagged(project, shop, read):
     real = project.submit(project.files("fix", [*project.old, project.test("odd", 5, 3)]))
     assert real["tests_kept"] == "pass: every test that passed on the base still does (2)"
     assert real["fails_before"].startswith("pass: 1 test went from red to green: ")
     assert real["fails_before"].endswith("test_odd")
-    assert strict.runs == 3
+    assert shop.runs == 3
 
     files = project.files("fix", [*project.old, project.test("six", 6, 3)])
     said = "its tests pass without the rest of the change, so they would not have caught it"
     assert project.submit(files, task="T-2")["fails_before"] == f"warn: {said}"
-    assert strict.runs == 5  # The base has been run already.
-    assert said in strict("review T-2", role="reviewer")["text"]
+    assert shop.runs == 5  # The base has been run already.
+    assert said in shop("review T-2", role="reviewer")["text"]
     assert said in read("/tasks/T-2/gates/")
-    strict.builder("check")
-    assert strict.runs == 5
+    shop.builder("check")
+    assert shop.runs == 5
 
 
 @pytest.mark.slow
-def test_a_test_that_is_skipped_or_gone_is_named(project, strict, read):
+def test_a_test_that_is_skipped_or_gone_is_named(project, shop, read):
     kept = project.submit(project.files("fix", [project.kind["skipped"].format("even")]))
     assert kept["tests_kept"].startswith("warn: 2 tests passed on the base, and no longer: ")
     assert "test_even (skipped)" in kept["tests_kept"]
     assert "test_zero (missing)" in kept["tests_kept"]
 
-    strict.approve()
-    [item] = strict("queue")["items"]
+    shop.approve()
+    [item] = shop("queue")["items"]
     assert item["state"] == "untested"
     assert kept["tests_kept"].removeprefix("warn: ") in item["warnings"]
     assert "test_zero (missing)" in read("/queue/states/")
@@ -109,23 +109,23 @@ def test_only_a_bug_must_change_a_test(project):
     assert found["fails_before"] == "warn: it fixes a bug, and changes no test"
 
 
-def test_the_store_has_the_names_of_failing_tests_and_never_their_output(project, strict, tmp_path):
-    strict.start().commit(project.files("bug", [*project.old, project.test("odd", 5, 3)]))
-    [run] = strict.builder("check", status=1)["checks"]
-    strict("db export", export := tmp_path / "all.jsonl")
+def test_the_store_has_the_names_of_failing_tests_and_never_their_output(project, shop, tmp_path):
+    shop.start().commit(project.files("bug", [*project.old, project.test("odd", 5, 3)]))
+    [run] = shop.builder("check", status=1)["checks"]
+    shop("db export", export := tmp_path / "all.jsonl")
 
     assert "2 passed, 1 failed (" in run["notes"]
     assert ("test_odd" in export.read_text(), "OUTPUT" in export.read_text()) == (True, False)
 
 
 @pytest.mark.slow
-def test_tests_that_cannot_be_loaded_without_the_change_count_as_red(strict):
+def test_tests_that_cannot_be_loaded_without_the_change_count_as_red(shop):
     files = {"tax.py": "RATE = 2\n", "tests/test_tax.py": "import tax\ndef test_rate(): ...\n"}
-    assert Project(strict, PYTHON).submit(files)["fails_before"] == (
+    assert Project(shop, PYTHON).submit(files)["fails_before"] == (
         "pass: without the change, these cannot even be loaded: tests.test_tax"
     )
-    strict("update T-1 --kind bug")
-    assert "no test was seen to catch the bug" in strict.say("check T-1 --again").out
+    shop("update T-1 --kind bug")
+    assert "no test was seen to catch the bug" in shop.say("check T-1 --again").out
 
 
 ENTITIES = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
@@ -145,8 +145,8 @@ BOMB = f'<!DOCTYPE a [<!ENTITY e0 "aaaaaaaaaa">{ENTITIES}]><testsuite>&e11;</tes
     ],
     ids=["missing", "stale", "huge", "cut", "other", "empty", "bomb"],
 )
-def test_a_report_that_cannot_be_read_is_unknown_with_its_cause(strict, run, files, cause):
-    project = Project(strict, PYTHON | {"run": run})
+def test_a_report_that_cannot_be_read_is_unknown_with_its_cause(shop, run, files, cause):
+    project = Project(shop, PYTHON | {"run": run})
     found = project.submit(files | {"tests/test_new.py": "", "new.py": ""})
     for name in ("tests_kept", "fails_before"):
         assert found[name].startswith(f"unknown: its report junit.xml {cause}")

@@ -7,9 +7,9 @@ from tasks.config_file import ConfigText, parse_config
 from tasks.models import Event, Loosening
 from tasks.rules.comparing import loosened_rules
 from tests.support.git import Repo
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["strict"]
+__all__ = ["shop"]
 
 FILE = ".fairway/config.toml"
 CHECK = '[[checks]]\nname = "a"\nrun = "make"\n'
@@ -97,17 +97,17 @@ def test_a_renamed_check_and_other_settings_loosen_nothing():
     assert loosened(CHECK, CHECK.replace('"a"', '"b"') + "[sync]\nfetch = true") == []
 
 
-def test_a_rule_that_is_loosened_used_and_put_back_is_told(strict, workspace):
-    strict.start().commit({"src/new.py": "BUG\n"})
+def test_a_rule_that_is_loosened_used_and_put_back_is_told(shop, workspace):
+    shop.start().commit({"src/new.py": "BUG\n"})
     before = workspace.config_path.read_text()
-    commit = strict.main.commit({FILE: before.replace("sh test.sh", "true '<b>'")})
-    strict.builder("check T-1")
-    strict.main.commit({FILE: before})
+    commit = shop.main.commit({FILE: before.replace("sh test.sh", "true '<b>'")})
+    shop.builder("check T-1")
+    shop.main.commit({FILE: before})
 
     text = "the command of the check tests changed from `sh test.sh` to `true '<b>'`"
-    rule = strict("catch-up")["loosened"][-1]
+    rule = shop("catch-up")["loosened"][-1]
     assert (rule["text"], rule["commit"]) == (text, commit)
-    assert f"  {text} (main at {commit[:12]})\n" in strict.say("catch-up").out
+    assert f"  {text} (main at {commit[:12]})\n" in shop.say("catch-up").out
     page = Client(headers={"host": "localhost"}).get("/catch-up/").text
     assert ("Rules loosened" in page, "&lt;b&gt;" in page) == (True, True)
 

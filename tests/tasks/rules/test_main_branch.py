@@ -12,9 +12,9 @@ from tasks.store.transaction import write
 from tasks.workspace import current_config, current_workspace, deactivate, find_workspace
 from tests.support.cli import Cli
 from tests.support.git import Repo
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["strict"]
+__all__ = ["shop"]
 
 FILE = ".fairway/config.toml"
 fairway = Cli()
@@ -52,21 +52,21 @@ def processes(monkeypatch):
     return started
 
 
-def test_an_uncommitted_edit_does_not_pass_a_failing_check(strict, workspace):
-    strict.start().commit({"src/new.py": "BUG\n"})
-    strict.builder("check T-1", status=1)
+def test_an_uncommitted_edit_does_not_pass_a_failing_check(shop, workspace):
+    shop.start().commit({"src/new.py": "BUG\n"})
+    shop.builder("check T-1", status=1)
     config = workspace.config_path
     config.write_text(config.read_text().replace("sh test.sh", "sh test.sh || true"))
 
-    strict.builder("check T-1", status=1)
-    assert not strict.verdict()["ready"]
-    doctor, report = strict("doctor")["checks"][0], strict("config validate")
+    shop.builder("check T-1", status=1)
+    assert not shop.verdict()["ready"]
+    doctor, report = shop("doctor")["checks"][0], shop("config validate")
     assert "rules (checks) differ from those on main" in doctor["detail"]
     assert (doctor["outcome"], doctor["command"]) == ("warn", report["command"])
 
     paste(report["command"])
-    strict.builder("check T-1")
-    assert strict("config validate")["warnings"] == []
+    shop.builder("check T-1")
+    assert shop("config validate")["warnings"] == []
 
 
 @pytest.mark.parametrize("used", [True, False], ids=["used", "new"])
@@ -122,12 +122,12 @@ def test_only_committed_reviewers_on_github_count(main):
     )
 
 
-def test_the_path_of_the_store_hides_no_file_until_it_is_committed(strict, workspace):
-    strict.start("--must-not-touch", "db/").commit({"db/schema.sql": "two\n"})
-    store = workspace.db or strict("db check")["store"]
+def test_the_path_of_the_store_hides_no_file_until_it_is_committed(shop, workspace):
+    shop.start("--must-not-touch", "db/").commit({"db/schema.sql": "two\n"})
+    store = workspace.db or shop("db check")["store"]
     config = workspace.config_path
     config.write_text(config.read_text() + '[fairway]\ndb_path = "db/schema.sql"')
-    assert "db/schema.sql" in strict.say(f"scope check T-1 --db {store}").out
+    assert "db/schema.sql" in shop.say(f"scope check T-1 --db {store}").out
 
 
 def test_an_emptied_file_is_put_back_and_not_committed(main):
@@ -227,21 +227,21 @@ def test_a_main_branch_of_any_name_is_found_and_can_hand_over(main):
     assert commands() == ["new"]
 
 
-def test_the_upstream_counts_while_it_is_ahead(strict, tmp_path):
-    strict.main.git("clone", tmp_path / "origin.git", tmp_path / "other")
+def test_the_upstream_counts_while_it_is_ahead(shop, tmp_path):
+    shop.main.git("clone", tmp_path / "origin.git", tmp_path / "other")
     other = Repo(tmp_path / "other")
     theirs = other.commit({FILE: rules("theirs")})
     other.git("push")
-    strict("list")
-    strict.main.git("fetch")
+    shop("list")
+    shop.main.git("fetch")
     assert (current_config().checks[0].run, main_branch().commit) == ("theirs", theirs)
     paste(uncommitted().command)
     assert uncommitted() is None
 
     other.commit({FILE: rules("later")})
     other.git("push")
-    ours = strict.main.commit({FILE: rules("ours")})
-    strict.main.git("fetch")
+    ours = shop.main.commit({FILE: rules("ours")})
+    shop.main.git("fetch")
     assert (current_config().checks[0].run, main_branch().commit) == ("ours", ours)
 
 

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from tests.support.plans import planned
-from tests.support.proof import strict
+from tests.support.proof import shop
 
-__all__ = ["strict"]
+__all__ = ["shop"]
 
 WALKS_HISTORY = re.compile(
     r"SCAN .*\btasks_(task|event|review|evidence|statuschange)(?!.*task_open)"
@@ -34,13 +34,13 @@ def engine():
         "queue",
     ],
 )
-def test_a_command_reads_no_whole_table_of_tasks_or_facts(strict, monkeypatch, line):
-    strict.start("--target-paths", "src/")
-    strict.submit()
-    strict("add T-2 --title Other --target-paths docs/")
-    place = strict.tree if line == "check" else strict.main
+def test_a_command_reads_no_whole_table_of_tasks_or_facts(shop, monkeypatch, line):
+    shop.start("--target-paths", "src/")
+    shop.submit()
+    shop("add T-2 --title Other --target-paths docs/")
+    place = shop.tree if line == "check" else shop.main
 
-    steps = planned(monkeypatch, lambda: strict(line, role="builder", at=place))
+    steps = planned(monkeypatch, lambda: shop(line, role="builder", at=place))
 
     assert any("tasks_task" in step for step in steps)
     assert [step for step in steps if WALKS_HISTORY.match(step)] == []
