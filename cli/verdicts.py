@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from django.db import Error as DatabaseError
 
 from tasks.errors import Refusal, suggest, warn
-from tasks.store.transaction import Writer, noting_writes
-from tasks.verdict.affected import affected_tasks
+from tasks.store.noting import Written, noting_writes
 
 
 @contextmanager
@@ -22,11 +21,15 @@ def recording_verdicts() -> Iterator[None]:
         _record(writes)
 
 
-def _record(writes: list[Writer]) -> None:
+def _record(writes: list[Written]) -> None:
     """The command has done its work, so a failure here is only a warning."""
+    if not writes:
+        return
+    from tasks.verdict.affected import affected_tasks  # Most commands get no further than this.
+
     try:
-        if task_ids := affected_tasks(writer.changed for writer in writes):
-            from tasks.sync import record_verdicts  # It is slow to load, and seldom needed.
+        if task_ids := affected_tasks(written.changed for written in writes):
+            from tasks.sync import record_verdicts
 
             record_verdicts(writes[-1].actor, task_ids)
     except (Refusal, DatabaseError) as error:

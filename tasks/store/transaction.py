@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import TypeVar
 
 from django.db.models import JSONField, Model, TextField
@@ -15,12 +14,11 @@ from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import engine, last_event_id
 from tasks.store.last_rules import note_rules, rules_have_changed
 from tasks.store.loosening import unrecorded_loosenings
+from tasks.store.noting import Written, note
 from tasks.text import cleaned
 from tasks.workspace import current_workspace, holding_the_config
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
-
-_writes: ContextVar["list[Writer] | None"] = ContextVar("writes", default=None)
 
 
 class Writer:
@@ -111,19 +109,7 @@ def write(actor: Actor) -> Iterator[Writer]:
             last = last_event_id() if is_new else 0
         if is_new:
             note_rules(reading, last)
-    if (writes := _writes.get()) is not None and writer.changed:
-        writes.append(writer)
-
-
-@contextmanager
-def noting_writes() -> Iterator[list[Writer]]:
-    """Collect the writes of this block that changed a task."""
-    writes: list[Writer] = []
-    token = _writes.set(writes)
-    try:
-        yield writes
-    finally:
-        _writes.reset(token)
+    note(Written(actor, writer.changed))
 
 
 def record_loosened_rules(actor: Actor) -> None:
