@@ -5,12 +5,13 @@ from django.db import models
 from notifications.states import State
 from tasks.models import Evidence, Fact, Handoff
 from tasks.models.base import AppendOnly, one_of
+from tasks.models.event import NOTIFIED
 from tasks.models.facts import Purpose
 from tasks.names import NAME_LENGTH
 
 
 class Notification(Fact):
-    event_kind = "notification.recorded"
+    event_kind = NOTIFIED
     searched = ()
 
     domain = models.CharField(max_length=NAME_LENGTH)

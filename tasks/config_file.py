@@ -44,7 +44,6 @@ def parse_config(source: ConfigText) -> ConfigFile:
         written = settings_in(source.text)
         raw = converted(written, in_repository=source.in_repository)
         unknown = list(_unknown_keys(raw, Config, ""))
-        raw["gates"] = written.get("gates", {}) | raw["gates"]  # `Gates` still has the older keys.
         config = msgspec.convert(raw, Config, dec_hook=_duration, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         cause = re.sub(r"`str` matching regex '\^\[A-Za-z0-9\]\[.*", _A_NAME, cause_of(error))

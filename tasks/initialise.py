@@ -44,19 +44,22 @@ def initialise(
     """Create whatever is missing, and leave alone whatever is there.
 
     The options describe a new config. One that git removed comes back, unless a new one is
-    described by a name or by roles.
+    described by a name or by roles. One that the main branch has always comes back.
     """
     activate(workspace)
     is_missing, is_described = not workspace.config_path.exists(), bool(name or roles)
-    is_new = is_missing and (is_described or not workspace.config_source.exists())
+    committed = workspace.config_place.committed()
+    was_kept = workspace.config_source.exists() and not is_described
+    is_new = is_missing and not (committed or was_kept)
     if solo and not is_new:
         require_solo(workspace)
     text = ""
     if is_new:
         text = _config_text(workspace, name, roles, solo, check, worktree_setup)
     elif is_missing:
-        text = workspace.config_source.read_bytes().decode() or "\n"
-    elif is_described:
+        text = workspace.config_source.read_bytes().decode() if was_kept else ""
+        text = text or (committed.text if committed else "") or "\n"
+    if is_described and not is_new:
         warn(f"--name and --role are for a new config. Edit {workspace.config_path}.")
     connect(workspace)
     if not applied_migrations() and (lost := lost_store(workspace)):
@@ -83,7 +86,7 @@ def require_solo(workspace: Workspace) -> None:
         raise Refusal(
             "config_exists",
             "--solo is for a new config, and this workspace has one. "
-            f'Set review = "self" under [gates] in {workspace.config_path}.',
+            f'Set review = "self" under [gates] in {workspace.config_path}, and commit it.',
         )
 
 

@@ -13,8 +13,9 @@ from tasks.actors import Actor
 from tasks.backlog.editing import edit
 from tasks.backlog.selectors import get_task, is_finished, is_open
 from tasks.backlog.status import move
-from tasks.config import CANCELLED, DONE, REVIEW
+from tasks.config import CANCELLED, DONE
 from tasks.errors import Refusal, warn
+from tasks.facts.standing import approves, standing_of
 from tasks.files import write_file
 from tasks.landing.selectors import SYNCED, unmerged_closes
 from tasks.landing.structs import Synced
@@ -189,7 +190,8 @@ def _news_in(task: Task, was: MergeState | None, state: MergeState) -> Iterator[
     elif state.state == Merging.CLEAN:
         if was and had_conflict:
             yield Synced(task.id, "clean", f"it no longer conflicts with {was.base}")
-        if was and was.commit != state.commit and task.status == REVIEW:
+        approvals = standing_of(task).values()
+        if approvals and all(map(approves, approvals)) and was and was.commit != state.commit:
             moved = (result for result in stored_results(state.checks) if result.name == "head")
             yield from (Synced(task.id, "moved", result.detail) for result in moved)
 

@@ -26,6 +26,8 @@ from tests.support.git import Repo
 from tests.support.postgres import Cluster
 from tests.support.up import running
 
+pytest.register_assert_rewrite("tests.support.agreement")
+
 hypothesis.register_profile(
     "seeded",
     derandomize=True,

@@ -46,7 +46,7 @@ def _steps(result: SetUp) -> Iterator[str]:
     names = [file.path for file in result.files if file.change != "unchanged"]
     ignored = ignored_among(workspace, names)
     if advice := to_copy(workspace, ignored):
-        yield f"{advice} in {workspace.config_path}."
+        yield f"{advice} in {workspace.config_path}, and commit it."
     names = [name for name in names if name not in ignored]
     yield commit_step(workspace, names, with_config=result.created)
     yield (

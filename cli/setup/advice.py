@@ -18,11 +18,11 @@ def about_the_config(workspace: Workspace, *, is_new: bool) -> Iterator[str]:
     config, path = workspace.config, workspace.config_path
     check = next(iter(config.checks), None) or likely_check(checkout_of(workspace))
     if is_new and check:
-        yield f"The required check is `{check.run}`. If that is wrong, edit {path}."
+        yield f"The required check is `{check.run}`. If that is wrong, edit and commit {path}."
         if not check.junit:
             yield "It names no `junit` report, so dropped tests are not looked for."
     elif not config.checks and config.gates.checks == ChecksPolicy.REQUIRED:
-        yield f"No change can be done until you add a check to {path}:"
+        yield f"No change can be done until you commit a check in {path}:"
         yield indent(check_table(check or RequiredCheck("tests", "make test")), "  ")
     if is_new and config.worktrees.setup:
         yield f"Each new worktree is set up with `{config.worktrees.setup}`."

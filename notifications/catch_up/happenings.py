@@ -12,6 +12,7 @@ from notifications.models import Notification
 from notifications.plan.structs import PlanItem
 from notifications.states import DELIVERED, FAILURES
 from notifications.waits.actions import Action
+from notifications.waits.merging import CANNOT_BE_MERGED
 from notifications.waits.structs import cause_in
 from tasks import times
 from tasks.backlog.selectors import unfinished
@@ -19,6 +20,7 @@ from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.selectors import standing_evidence
 from tasks.models import (
     Checkpoint,
+    Closure,
     Event,
     Landing,
     Loosening,
@@ -106,14 +108,13 @@ def closed(since: datetime) -> list[Happening]:
         ~Exists(Override.objects.filter(**lately)),
         new__in=current_config().states.terminal,
     )
-    return _told(
-        closes,
-        since,
-        lambda new, by, why: _because(f"{new}, by {by}", why),
-        "new",
-        "actor",
-        "reason",
-    )
+    by_hand = Closure.objects.filter(id=OuterRef("id") + 1, by_hand=True)  # It comes next.
+
+    def words(status: str, actor: str, reason: str, is_by_hand: bool) -> str:
+        return _because(f"{status}, {'closed by hand ' if is_by_hand else ''}by {actor}", reason)
+
+    closes = closes.annotate(by_hand=Exists(by_hand))
+    return _told(closes, since, words, "new", "actor", "reason", "by_hand")
 
 
 def loosened(since: datetime) -> list[LoosenedRule]:
@@ -137,7 +138,11 @@ def under_way(waits: list[PlanItem]) -> list[Happening]:
 
     quiet = waiting_for(Action.TAKE_OVER_CLAIM)
     to_mend = waiting_for(Action.ADDRESS_REVIEW, Action.RESOLVE_CONFLICT, Action.MEND)
-    approved = waiting_for(Action.RUN_MERGE_READY, Action.MERGE)
+    approved = {
+        wait.task_id: wait.text
+        for wait in waits
+        if wait.action in (Action.RUN_MERGE_READY, Action.MERGE, Action.MEET_GATES)
+    }
     progress = Checkpoint.objects.filter(task=OuterRef("id"), kind=CheckpointKind.PROGRESS)
     tasks = unfinished().exclude(status__in=[TODO, BLOCKED]).exclude(owner="")
     records = tasks.order_by("-updated_at", "key").values_list(
@@ -156,6 +161,8 @@ def under_way(waits: list[PlanItem]) -> list[Happening]:
             text = _because(f"{owner} is on it", summary)
         elif task_id in to_mend:
             text = f"{owner} has it back to mend"
+        elif approved.get(task_id, "").startswith(CANNOT_BE_MERGED):
+            text = "it is approved, and cannot be merged yet"
         elif task_id in approved:
             text = "it is approved, and waits to be merged"
         else:

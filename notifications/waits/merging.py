@@ -15,7 +15,10 @@ from tasks.models.proof import Merging
 from tasks.models.trackers import PullState
 from tasks.outcomes import Outcome
 from tasks.trackers.structs import PullRequestRow
+from tasks.verdict.results import GateResult
 from tasks.workspace import current_config
+
+CANNOT_BE_MERGED = "It cannot be merged yet"
 
 
 def merge_state(task: TaskFacts, state: Merging) -> MergeFact | None:
@@ -89,10 +92,16 @@ def is_approved(task: TaskFacts, clock: Clock) -> bool:
     return bool(task.reviews) and all(map(approves, standing(task, clock.config).values()))
 
 
-def merge_obstacle(task: TaskFacts) -> str:
-    """Return why the task cannot be merged, in a sentence. Empty if no gate refuses."""
-    reasons = "; ".join(map(str, task.unmet_gates))
-    return reasons and f"It cannot be merged yet: {reasons}."
+def unmet_without_a_wait(task: TaskFacts) -> list[GateResult]:
+    """Return the unmet gates, apart from those that have a kind of wait of their own."""
+    return [
+        gate for gate in task.unmet_gates if gate.name not in ("clean_merge", "queue", "status")
+    ]
+
+
+def merge_obstacle(unmet: list[GateResult]) -> str:
+    """Return why these gates keep a task from being merged, in a sentence. Empty for none."""
+    return f"{CANNOT_BE_MERGED}: {'; '.join(map(str, unmet))}." if unmet else ""
 
 
 def merge_warnings(task: TaskFacts) -> str:

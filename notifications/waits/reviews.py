@@ -67,8 +67,7 @@ def review_waits(task: TaskFacts, clock: Clock) -> list[ReviewWait]:
     if not rows:
         return []
     opening = min(rows, key=lambda row: row.id)
-    is_approved = all(map(approves, reviews.values()))
-    can_merge = task.status == REVIEW and is_approved and not task.unmet_gates
+    can_merge = task.status == REVIEW and all(map(approves, reviews.values()))
     return [_wait(task, one, reviews[one.name], opening, can_merge, clock) for one in domains]
 
 

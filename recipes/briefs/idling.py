@@ -61,7 +61,7 @@ def _may_be_asked_to_review(actor: Actor) -> bool:
 def _what_it_waits_for(task: TaskFacts) -> str:
     waits = [row for row in concerns(task, Clock.read()) if row.open and row.kind in _AWAITED]
     if task.unmet_gates and is_approved(task, Clock.read()):
-        return f"{task.id} waits for the coordinator. {inline(merge_obstacle(task))}"
+        return f"{task.id} waits for the coordinator. {inline(merge_obstacle(task.unmet_gates))}"
     others = (row for row in waits if row.action != Action.ADDRESS_REVIEW)
     if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in others):
         return f"{task.id} waits for {' and '.join(awaited)}."

@@ -115,7 +115,7 @@ def _after_approval(task: Task, approval: ReviewRow) -> str:
     if awaited := awaited_domains(task):
         return f"It still needs {', '.join(awaited)}."
     if unmet := verdict(task, inspect_git(task)).unmet:
-        return f"It cannot be merged yet: {'; '.join(map(str, unmet))}."
+        return f"It cannot be merged yet: {'; '.join(gate.detail for gate in unmet)}."
     return "The coordinator merges it."
 
 

@@ -15,7 +15,7 @@ from tasks.config import IN_PROGRESS
 from tasks.facts.dating import Dates
 from tasks.lanes.checkouts import worktree_path
 from tasks.models import Event, Holding, MergeState, Session, Task
-from tasks.models.event import LEFT
+from tasks.models.event import LEFT, NOTIFIED
 from tasks.names import OPERATOR
 from tasks.sessions.links import by_holder, session_of
 from tasks.store.prepared import prepared_rows
@@ -116,7 +116,7 @@ def _by_holder() -> Q:
     # A person who claims without --as holds the task in its role's name. What a tick that they
     # run records is not work on the task.
     in_person = Q(Exact(Coalesce(OuterRef("claimer"), Value(OPERATOR)), OPERATOR), actor=OPERATOR)
-    in_person &= ~Q(kind__in=["notification.recorded", MergeState.event_kind])
+    in_person &= ~Q(kind__in=[NOTIFIED, MergeState.event_kind])
     return (Q(actor=OuterRef("owner")) | in_person) & (
         Q(seat=OuterRef("seat")) | (Q(seat=OuterRef("caller")) & ~Q(seat=""))
     )

@@ -38,7 +38,7 @@ def set_status(
         from tasks.facts.routing import route_review  # It moves the task with this module.
 
         guard_edit(actor, task, values, hiding)
-        route_review(actor, task.id, reason=reason, reopen=reopen, commit=commit)
+        route_review(actor, task.id, reason=reason, reopen=reopen, commit=commit, asks_again=False)
         return task_row(get_task(task.id))
     seen = inspect_git(task) if _finishes(status) and task.status != status else unasked()
     with write(actor) as writer:

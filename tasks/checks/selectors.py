@@ -14,6 +14,7 @@ from tasks.workspace import current_config
 
 # The gates that a comparison with the base has findings for.
 KEPT, FAILS_BEFORE = "tests_kept", "fails_before"
+OWN_CHECK = "task-"  # begins the name of a check that only one task has
 
 
 class Runs(NamedTuple):
@@ -37,7 +38,7 @@ def all_checks(task: Task) -> list[RequiredCheck]:
         for command in task.checks
         if command not in {one.run for one in found if not (one.paths or one.github)}
     ]
-    return [*found, *(RequiredCheck(f"task-{n}", run) for n, run in enumerate(own, 1))]
+    return [*found, *(RequiredCheck(f"{OWN_CHECK}{n}", run) for n, run in enumerate(own, 1))]
 
 
 def required_checks(task: Task, changes: Changes | None) -> list[RequiredCheck]:
@@ -64,7 +65,8 @@ def runs_of(check: RequiredCheck, tree: str, evidence: Iterable[EvidenceRow]) ->
         or (row.source and row.command_text == check.on_github)
     ]
     latest = standing_run(runs) if runs else None
-    return Runs(latest, _flakiness(runs) if latest and latest.result == Result.PASS else "")
+    same = runs if tree else runs[-1:]  # With no tree, the files may have changed between runs.
+    return Runs(latest, _flakiness(same) if latest and latest.result == Result.PASS else "")
 
 
 def _flakiness(runs: list[EvidenceRow]) -> str:

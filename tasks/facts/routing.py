@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from django.db.models import Q
+
 from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.editing import edit
@@ -15,7 +17,8 @@ from tasks.facts.structs import HandoffRow, RoutedReview
 from tasks.lanes.changes import missing_branch
 from tasks.lanes.structs import some_files
 from tasks.lanes.work import find_work
-from tasks.models import Handoff, Submission, Task
+from tasks.models import Event, Handoff, Review, StatusChange, Submission, Task
+from tasks.models.event import NOTIFIED
 from tasks.models.facts import Purpose
 from tasks.store.transaction import write
 from tasks.structs import row_of
@@ -32,11 +35,13 @@ def route_review(
     reason: str = "",
     reopen: bool = False,
     commit: str = "",
+    asks_again: bool = True,
     submission: Submission | None = None,
     seen: GitSnapshot | None = None,
 ) -> RoutedReview:
     """Send the head of the task's branch for review or, if it has none, `commit` or HEAD.
 
+    Without `asks_again`, a first entry into review keeps the requests that were made by hand.
     `submit` gives the summary for the reviewers, and what git showed of the commit that it checked.
     """
     config = current_config()
@@ -50,6 +55,7 @@ def route_review(
         no_change = False
     with write(actor) as writer:
         task = get_task(task_id)
+        asked = [] if asks_again or not _was_asked_by_hand(task) else task.review_domains
         follow(writer, task, seen)
         carry_approvals(writer, task, seen)
         domains = needed_domains(task, seen.changes, reviews_of([task.id]))
@@ -69,10 +75,18 @@ def route_review(
                 Handoff(task=task, to=domain, purpose=Purpose.REVIEW_REQUEST, payload=payload)
             )
             for domain in awaited_domains(task)
+            if domain not in asked
         ]
         record_verdict(writer, task, seen)
     shown = [row_of(HandoffRow, request) for request in requests]
     return RoutedReview(task.id, task.id, task.status, task.commit, domains, shown)
+
+
+def _was_asked_by_hand(task: Task) -> bool:
+    events = Event.objects.filter(task=task)
+    has_history = Q(kind=Review.event_kind) | Q(kind=StatusChange.event_kind, subject=REVIEW)
+    messages = events.filter(kind__in=[Handoff.event_kind, NOTIFIED])
+    return messages.exists() and not events.filter(has_history).exists()
 
 
 def _head(task: Task) -> str:

@@ -7,7 +7,7 @@ from tasks.store.guards import install_guards
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("tasks", "0013_loosening"),
+        ("tasks", "0013_conversations"),
     ]
 
     operations = [

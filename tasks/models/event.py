@@ -12,6 +12,8 @@ BRIEFED = "task.briefed"
 # And that a conversation goes on with a claim that was made outside it.
 TAKEN_UP = "task.taken_up"
 UNTOUCHED = "untouched"  # the subject of such an event, if no work had been done yet
+# And that an attempt to deliver something, or its proof, was recorded.
+NOTIFIED = "notification.recorded"
 
 
 class Event(AppendOnly, models.Model):

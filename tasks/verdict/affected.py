@@ -19,14 +19,13 @@ from tasks.models import (
     StatusChange,
     Task,
 )
-from tasks.models.event import BRIEFED, LEFT
+from tasks.models.event import BRIEFED, LEFT, NOTIFIED
 from tasks.models.facts import Purpose
 from tasks.store.connection import among
 from tasks.store.prepared import prepared
 
 # No gate reads these. A kind that is left out of here only costs a needless look.
 _UNREAD = {BRIEFED, LEFT, *(fact.event_kind for fact in (Answer, Checkpoint, Finding, Question))}
-_DELIVERY = "notification.recorded"
 
 
 def is_handed_in() -> Q:
@@ -47,8 +46,8 @@ def affected_tasks(changes: Iterable[dict[str, set[str]]]) -> list[str]:
     for change in changes:
         for task_id in change:
             kinds[task_id] |= change[task_id] - _UNREAD
-    ids = {task_id for task_id in kinds if kinds[task_id] - {_DELIVERY}}
-    if told := [task_id for task_id in kinds if kinds[task_id] == {_DELIVERY}]:
+    ids = {task_id for task_id in kinds if kinds[task_id] - {NOTIFIED}}
+    if told := [task_id for task_id in kinds if kinds[task_id] == {NOTIFIED}]:
         handbacks = Handoff.objects.filter(task__in=among(told), purpose=Purpose.HANDBACK)
         ids |= set(handbacks.values_list("task", flat=True))
     if moved := [task_id for task_id in kinds if StatusChange.event_kind in kinds[task_id]]:

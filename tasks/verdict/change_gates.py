@@ -138,7 +138,7 @@ def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
 def queue(snapshot: Snapshot) -> Iterator[Ruling]:
     """The queue has not left this change out."""
     if result := left_out(snapshot):
-        yield unmet(f"the queue left it out: {result.reason}", suggest("queue", "test"))
+        yield unmet(f"it is still left out of the queue: {result.reason}", suggest("queue", "test"))
 
 
 def left_out(snapshot: Snapshot) -> QueueResult | None:

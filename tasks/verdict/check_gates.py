@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tasks.checks.selectors import FAILS_BEFORE, KEPT, Runs, runs_of
+from tasks.checks.selectors import FAILS_BEFORE, KEPT, OWN_CHECK, Runs, runs_of
 from tasks.config import ChecksPolicy, RequiredCheck
 from tasks.errors import suggest
 from tasks.facts.selectors import is_required_of_github, latest_results, retraction_command
@@ -117,8 +117,7 @@ def _runs(snapshot: Snapshot) -> dict[RequiredCheck, Runs]:
 
 def _runs_without_git(snapshot: Snapshot) -> bool:
     """With no repository, a check runs on the files as they are, and has no tree."""
-    problem = snapshot.git.problem
-    return not snapshot.config.gates.git and problem is not None and problem.code == "no_git"
+    return snapshot.git.has_no_repository and not snapshot.config.gates.git
 
 
 def _judged(snapshot: Snapshot, runs: dict[RequiredCheck, Runs]) -> Ruling:
@@ -157,9 +156,13 @@ def _dropped_failures(snapshot: Snapshot) -> Iterator[Ruling]:
     """Warn of a check whose last run failed, and whose command is no longer required."""
     commands = {check.name: mask(check.run) for check in snapshot.checks}
     for row in latest_results(row for row in snapshot.evidence if row.check):
-        if row.result == Result.FAIL and row.command_text not in commands.values():
+        now = commands.get(row.check)
+        # Whoever takes a check off one task has decided about that task.
+        was_taken_off = not now and row.check.startswith(OWN_CHECK)
+        if row.result == Result.FAIL and not (
+            row.command_text in commands.values() or was_taken_off
+        ):
             failed = f"{row.check} failed as `{_short(row.command_text)}` (evidence {row.id})"
-            now = commands.get(row.check)
             since = f"it was changed to `{_short(now)}`" if now else "it is no longer required"
             yield warning(f"{failed}, and then {since}")
 

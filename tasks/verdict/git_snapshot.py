@@ -21,6 +21,7 @@ from tasks.models.facts import Verdict
 from tasks.models.proof import How
 from tasks.workspace import current_workspace
 
+NO_REPOSITORY = "no_repository"
 _MARKER = "<<<<<<< "
 
 
@@ -53,6 +54,10 @@ class GitSnapshot(Struct):
     def conflict(self) -> tuple[Base, Merge] | None:
         return next(((side, merge) for side, merge in self.merges if not merge.clean), None)
 
+    @property
+    def has_no_repository(self) -> bool:
+        return self.problem is not None and self.problem.code == NO_REPOSITORY
+
     def is_of(self, task: Task) -> bool:
         """Return false if the task has been pointed at other commits since."""
         return self.pointers in (None, _pointers(task))
@@ -67,12 +72,13 @@ def inspect_git(task: Task, commit: str = "") -> GitSnapshot:
     """Ask git about the task's work or, for a reader of an earlier round, about that `commit`."""
     seen = GitSnapshot(_pointers(task))
     if not current_workspace().git_dir:
-        return GitSnapshot(seen.pointers, Refusal("no_git", "there is no repository here"))
+        return GitSnapshot(seen.pointers, Refusal(NO_REPOSITORY, "there is no repository here"))
     try:
         if work := committed_work(task):
             _inspect_work(seen, task, _as_of(work, commit))
         elif task.commit and (head := git.resolve(task.commit)):
             seen.head, seen.tree = head, git.tree_of(head)
+            seen.fork = git.merge_base(head, *main_branch().tips)
     except Refusal as problem:
         return GitSnapshot(seen.pointers, problem)
     except OSError as error:  # such as no room for a trial merge

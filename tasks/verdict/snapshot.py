@@ -76,10 +76,10 @@ class Snapshot:
         """Whether the task is known to have no commits that change anything."""
         if self.changes:
             return not self.changes.committed
-        task, problem = self.task, self.git.problem
-        if problem and problem.code != "no_git":
-            return False
-        return not task.branch and task.commit in ("", task.fork)
+        task, git = self.task, self.git
+        if git.problem:
+            return git.has_no_repository
+        return not task.branch and (not task.commit or (bool(git.head) and git.fork == git.head))
 
     @property
     def rests_on_children(self) -> bool:

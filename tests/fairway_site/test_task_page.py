@@ -16,14 +16,14 @@ def test_a_reviewer_can_decide_with_the_commands_on_the_page(fairway, repo, read
     page = read("/tasks/t-1/")
     approve = re.search("Approve it fairway (.*?) Ask for changes fairway (.*?) Commit", page)
 
-    assert "Not ready: 1 gate is unmet Fail: Reviews reviewer has not approved" in page
+    assert "Fail: Reviews reviewer has not approved" in page
     assert f"Commit {head} Review signature {fairway('show', 'T-1')['review_signature']}" in page
     assert paste(f"fairway {approve[2]}") == 0
     assert "reviewer Changes requested" in read("/tasks/T-1/")
     assert fairway(*shlex.split(approve[1]))["commit"] == head
-    assert "Not proven: 3 gates could not be checked" in read("/tasks/T-1/gates/")
+    assert "Not proven: 2 gates could not be checked" in read("/tasks/T-1/gates/")
     fairway("update", "T-1", "--commit", repo.commit())
-    assert "Approved On another commit" in read("/tasks/T-1/")
+    assert f"reviewer approved {head}, and that has lapsed" in read("/tasks/T-1/")
 
 
 def test_only_a_ready_task_offers_to_be_claimed(fairway, read):
@@ -38,11 +38,11 @@ def test_evidence_says_who_saw_it_and_failures_block(fairway, repo, read):
     failed = run(fairway, "record evidence T-1 --command-text lint --result fail --artifact a.log")
     page = read("/tasks/T-1/")
 
-    assert "Not ready: 1 gate is unmet" in page
+    assert "Fail: Latest results the latest result of `lint` is fail" in page
     assert "Fail lint Reported operator just now a.log Pass true Observed" in page
     run(fairway, f"record evidence-retract T-1 --evidence-id {failed['id']} --reason Typo")
     page = read("/tasks/T-1/")
-    assert "Not ready" not in page
+    assert "Fail: Latest results" not in page
     assert f"retracted evidence {failed['id']} Typo" in page
 
 

@@ -48,8 +48,9 @@ class Team(Cli):
 
 
 @pytest.fixture
-def team(workspace):
-    """T-1 is held by a builder."""
+def team(configure):
+    """T-1 is held by a builder, in a project with no repository and no checks."""
+    configure('[gates]\nchecks = "none"')
     team = Team()
     team("add", "--title", "Free text in a title", "--commit", "aaaa111")
     team("claim", "T-1", "--as", "builder")

@@ -8,7 +8,13 @@ from datetime import timedelta
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from notifications.plan.selectors import coordinator_plan
 from notifications.waits.selectors import task_detail
@@ -46,7 +52,11 @@ class Work(RuleBasedStateMachine):
     @initialize(stage=st.integers(0, 3))
     def begin(self, stage):
         """Random steps alone would seldom get a task as far as the main branch."""
-        steps = [lambda: self.submit(True, True), lambda: self.do("queue test"), self.land_what_passed]
+        steps = [
+            lambda: self.submit(True, True),
+            lambda: self.do("queue test"),
+            self.land_what_passed,
+        ]
         for step in steps[:stage]:
             step()
 

@@ -57,6 +57,12 @@ def stale_checkpoint(shop, later):
     later(2)
 
 
+def unmet_gates(shop, _later):
+    shop.approved()
+    shop.tree.commit({"src/more.py": "more\n"})
+    shop("sync")
+
+
 def queue_failed(shop, _later):
     shop.approved()
     shop.main.commit({"test.sh": "! ls src/new.py\n"})
@@ -199,6 +205,9 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
         command = acting(row)[1]
     if kind == "pull_request_failed":
         shop.tree.commit({"src/new.py": "mended\n"})
+    if kind == "queue_failed":
+        shop.tree.git("mv", "src/new.py", "src/mended.py")
+        shop.tree.commit()
     assert paste(command) == 0
     assert standing(row) not in map(standing, rows())
 

@@ -102,22 +102,18 @@ def test_an_acknowledged_orphan_is_ready_until_the_next_cancellation(team):
     assert (ready(team), team.plan("task_id")) == (["ONE", "TWO"], [])
 
 
-@pytest.mark.parametrize("strict", [False, True])
-def test_a_cancelled_dependency_is_shown_and_with_strict_holds_the_task(team, configure, strict):
-    configure(f"[gates]\nstrict = {str(strict).lower()}")
+def test_a_cancelled_dependency_is_shown_and_holds_the_task(team):
     team("add", "NEXT", "--title", "x", "--depends-on", "T-1")
     team("add", "PART", "--title", "x", "--parent", "NEXT")
     team("set-status", "T-1", "cancelled")
-    assert (team.plan("kind", "task_id"), ready(team)) == (
-        [("orphaned", "NEXT")],
-        [] if strict else ["PART"],
-    )
+    assert (team.plan("kind", "task_id"), ready(team)) == ([("orphaned", "NEXT")], [])
     team("update", "NEXT", "--depends-on", "")
     assert (team.plan("kind"), ready(team)) == ([], ["PART"])
 
 
 def test_a_review_that_nobody_was_asked_for_is_unattended(team):
     team("set-status", "T-1", "review")
+    team("update", "T-1", "--review-domains", "", "--reason", "Not that one")
     assert team.plan("kind") == ["unattended"]
     assert paste(team.plan("command")[0]) == 0
     assert team.plan("kind", "owner") == [("review_wait", "reviewer")]

@@ -50,9 +50,9 @@ def test_nothing_else_suppresses_the_signal(approved):
 def test_the_signal_returns_when_the_commit_changes(approved):
     tell_coordinator(approved)
     approved("update", "T-1", "--commit", "bbbb222")
-    assert approved.plan("kind", "text") == [
-        ("review_complete", "Approved by reviewer (on another commit).")
-    ]
+    assert approved.plan("kind") == ["review_wait"]
+    approved.review("approve")
+    assert approved.plan("kind", "commit") == [("review_complete", "bbbb222")]
 
 
 def test_the_signal_returns_when_the_review_set_changes_on_the_same_commit(approved):

@@ -182,8 +182,7 @@ def test_merge_ready_is_suggested_once_all_approve_and_only_in_review(team):
     assert team.items("review-waits", "list", "--blocking") == []
 
 
-def test_a_lapsed_approval_needs_the_reviewer_told_again(routed, configure):
-    configure("[gates]\ndismiss_stale_approvals = true")
+def test_a_lapsed_approval_needs_the_reviewer_told_again(routed):
     routed.notify("thread_steered")
     routed.review("approve")
     routed("update", "T-1", "--commit", "bbbb222")

@@ -96,8 +96,15 @@ def test_a_workspace_needs_no_catalog_but_one_that_is_named_must_exist(fairway):
     assert "a.yml" in fairway.refused("regression-pack", "list", "--catalog", "a.yml")["message"]
 
 
-def test_the_suggested_proof_is_an_observed_run(fairway, catalog):
+@pytest.fixture
+def started(fairway, configure):
+    """T-1, which needs nothing else to be merged."""
+    configure('[gates]\nreview = "none"\nchecks = "none"\ngit = false')
     fairway("add", "--title", "Limit logins")
+    fairway("claim", "T-1")
+
+
+def test_the_suggested_proof_is_an_observed_run(fairway, started, catalog):
     text = fairway("packet", "context", "T-1", "--regression-pack", "login", "--record")["text"]
     checks = fairway("merge-ready", "T-1", status=1)["checks"]
     [command] = [check["command"] for check in checks if not check["ok"]]
@@ -111,8 +118,7 @@ def test_the_suggested_proof_is_an_observed_run(fairway, catalog):
 @pytest.mark.parametrize(
     "flag", ["--workflow-regression-pack", "--workflow-pack", "--regression-pack"]
 )
-def test_a_packet_includes_the_required_proof(fairway, catalog, flag):
-    fairway("add", "--title", "Limit logins")
+def test_a_packet_includes_the_required_proof(fairway, started, catalog, flag):
 
     _, text, err = fairway.text("packet", "context", "T-1", flag, "Login")
 
@@ -124,13 +130,12 @@ def test_a_packet_includes_the_required_proof(fairway, catalog, flag):
     assert unknown["code"] == "regression_pack_not_found"
 
 
-def test_merge_ready_needs_a_pass_or_a_reason(fairway, catalog):
+def test_merge_ready_needs_a_pass_or_a_reason(fairway, started, catalog):
     def after(*evidence, status):
         fairway("record", "evidence", "T-1", "--command-text", "make e2e", *evidence)
         checks = fairway("merge-ready", "T-1", status=status)["checks"]
         return next(check["detail"] for check in checks if check["name"] == "regression_pack")
 
-    fairway("add", "--title", "Limit logins")
     fairway("packet", "context", "T-1", "--regression-pack", "login", "--record")
     pack = ["--regression-pack", "LOGIN"]
 
@@ -139,11 +144,10 @@ def test_merge_ready_needs_a_pass_or_a_reason(fairway, catalog):
     assert "gives no reason" in after(*pack, "--result=blocked", status=1)
     blocked = after(*pack, "--result=blocked", "--notes=Staging is down", status=0)
     assert "release-blocking: Staging is down" in blocked
-    assert after(*pack, "--result=pass", status=0) == "login passed (evidence 7)"
+    assert after(*pack, "--result=pass", status=0) == "login passed (evidence 11)"
 
 
-def test_a_later_packet_keeps_the_recorded_packs(fairway, catalog):
-    fairway("add", "--title", "Limit logins")
+def test_a_later_packet_keeps_the_recorded_packs(fairway, started, catalog):
     for pack in ("login", "checkout"):
         fairway("packet", "context", "T-1", "--regression-pack", pack, "--record")
     catalog.unlink()

@@ -4,6 +4,7 @@ from tasks.models.landing import PASSED_REF
 
 # The gates that have a kind of row of their own, in place of a sentence under `unmet_gates`.
 OWN_ROWS = {"clean_merge": {"conflict"}, "queue": {"queue_failed", "conflict"}}
+TELLING = ("unmet_gates", "review_complete")
 
 
 def assert_all_views_agree(shop, read, task="T-1"):
@@ -33,9 +34,11 @@ def assert_all_views_agree(shop, read, task="T-1"):
     waits = detail["review_waits"]
     is_approved = waits and all(wait["state"] in ("resolved", "lapsed") for wait in waits)
     if is_approved and status not in ("todo", "blocked"):
-        text = " ".join(row["text"] for row in rows if row["kind"] == "unmet_gates")
+        text = " ".join(row["text"] for row in rows if row["kind"] in TELLING)
         for name, gate in unmet.items():
-            assert kinds & OWN_ROWS[name] if name in OWN_ROWS else gate["detail"].rstrip(".") in text
+            assert (
+                kinds & OWN_ROWS[name] if name in OWN_ROWS else gate["detail"].rstrip(".") in text
+            )
     if "reviews" in unmet and waits:
         assert not all(wait["state"] == "resolved" for wait in waits)
     return {*unmet}

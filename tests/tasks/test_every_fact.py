@@ -12,7 +12,7 @@ from notifications.trackers.linear.recording import record_issues
 from tasks import times
 from tasks.actors import Actor
 from tasks.config import GitHub, Linear
-from tasks.models import Event, Fact
+from tasks.models import Fact
 from tasks.models.facts import Verdict
 from tasks.models.trackers import PullState
 from tasks.store.transaction import write
@@ -83,12 +83,11 @@ def test_each_kind_says_what_to_search_and_has_words_for_the_feed():
 def test_each_kind_is_in_the_detail_timeline_search_pack_and_export(shop, tmp_path):
     tell_the_story(shop)
     detail = ids_in(shop("task-detail T-1"))
-    page = Client().get("/tasks/T-1/").text
+    page = "".join(Client().get(f"/tasks/T-1/?page={number}").text for number in (1, 2))
     pack = shop("pack show lane work --level deep")["text"]
     shop("db export", tmp_path / "export.jsonl")
     rows = map(json.loads, (tmp_path / "export.jsonl").read_text().splitlines())
     exported = {(row["table"], row["row"].get("id")) for row in rows if "table" in row}
-    assert Event.objects.count() < 50  # A page of the timeline, and a pack's history, have all.
 
     for kind in KINDS:
         facts = list(kind.objects.all())

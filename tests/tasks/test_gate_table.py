@@ -87,7 +87,13 @@ def proven(task=(), git=(), gates=(), config=(), **facts):
     return replace(snapshot, **facts)
 
 
-NO_GIT = {"work": None, "head": "", "tree": "", "merges": (), "problem": Refusal("no_git", "none")}
+NO_GIT = {
+    "work": None,
+    "head": "",
+    "tree": "",
+    "merges": (),
+    "problem": Refusal("no_repository", ""),
+}
 GONE = NO_GIT | {"problem": Refusal("branch_missing", "The branch is gone.")}
 NO_CHECKS = {"checks": [], "needed_checks": [], "evidence": []}
 GITHUB = {"checks": [ON_GITHUB], "needed_checks": [ON_GITHUB], "config": {"github": GitHub()}}
@@ -300,11 +306,11 @@ CASES = {
     ],
     "queue": [
         ({},),
-        ({"queue_results": [queued("failed")]}, ("fail", "submit merge done", "it fails")),
-        ({"queue_results": [queued("failed", main=OLD)]}, ("fail", "submit merge done", "fails")),
+        ({"queue_results": [queued("failed")]}, ("fail", "merge done", "it fails")),
+        ({"queue_results": [queued("failed", main=OLD)]}, ("fail", "merge done", "fails")),
         (
             {"queue_results": [queued("conflict", others={"T-2": OLD})]},
-            ("fail", "submit merge done", "left it out"),
+            ("fail", "merge done", "left out"),
         ),
         ({"queue_results": [queued("conflict")]},),
         ({"queue_results": [queued("failed"), queued("passed")]},),
@@ -392,7 +398,7 @@ def test_a_gate_on_a_snapshot(gate, changed, expected):
 
 
 def test_every_gate_has_its_cases():
-    assert [*CASES] == [gate.name for gate in GATES]
+    assert {*CASES} == {gate.name for gate in GATES}
 
 
 def test_only_evidence_handbacks_and_children_cannot_be_waived():

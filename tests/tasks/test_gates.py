@@ -4,7 +4,9 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def task(fairway):
+def task(fairway, configure):
+    """With no repository. What a test then configures goes under [gates]."""
+    configure('[gates]\nchecks = "none"')
     fairway("add", "--title", "Work", "--commit", "aaaa111")
     fairway("claim", "T-1", "--as", "builder")
 
@@ -44,7 +46,7 @@ def test_transitions_are_checked(fairway, configure):
 
 
 def test_a_refusal_lists_every_unmet_gate_with_its_fix(fairway, configure):
-    configure("[gates]\nrequire_evidence_before_done = true")
+    configure("require_evidence_before_done = true")
     fairway("update", "T-1", "--review-domains", "reviewer")
     fairway("add", "--title", "Part", "--parent", "T-1")
     assert fairway.refused("set-status", "T-1", "done")["message"].splitlines() == [
@@ -61,7 +63,7 @@ def test_a_refusal_lists_every_unmet_gate_with_its_fix(fairway, configure):
 
 @pytest.mark.parametrize("bad", ["fail", "partial"])
 def test_each_commands_latest_result_counts(fairway, configure, bad):
-    configure("[gates]\nrequire_evidence_before_done = true")
+    configure("require_evidence_before_done = true")
     evidence(fairway, "lint", "pass")
     evidence(fairway, "test", bad)
     assert f"`test` is {bad}" in fairway.refused("set-status", "T-1", "done")["message"]
@@ -71,6 +73,7 @@ def test_each_commands_latest_result_counts(fairway, configure, bad):
 
 def test_retracted_evidence_stays_in_history_and_gates_pass_over_it(fairway):
     retract = ["record", "evidence-retract", "T-1", "--reason", "Typo", "--evidence-id"]
+    review(fairway, "approve")
     mistyped = evidence(fairway, "pytset", "fail")
     assert fairway("merge-ready", "T-1", status=1)["ready"] is False
     fairway(*retract, mistyped)
@@ -102,30 +105,24 @@ def test_the_owner_cannot_approve_under_any_name(fairway, configure):
     assert fairway.refused(*approve, "BUILDER")["code"] == "self_review"
     assert fairway.refused(*approve, "reviewer", "--as", "builder")["code"] == "self_review"
     assert review(fairway, "changes", "builder")["verdict"] == "changes"
-    configure("[gates]\nreview = 'self'")
+    configure("review = 'self'")
     assert fairway(*approve, "builder")["verdict"] == "approve"
 
 
-def test_an_approval_of_another_commit_counts_and_is_marked_until_dismissed(fairway, configure):
+def test_an_approval_of_another_commit_is_marked_and_has_lapsed(fairway):
     fairway("update", "T-1", "--review-domains", "reviewer")
     assert review(fairway, "approve")["other_commit"] is False
     fairway("update", "T-1", "--commit", "bbbb222")
-    assert (
-        fairway("merge-ready", "T-1")["checks"][0]["detail"] == "reviewer approved another commit"
-    )
+    assert "has lapsed" in fairway("merge-ready", "T-1", status=1)["checks"][0]["detail"]
     assert fairway("show", "T-1")["reviews"][0]["other_commit"] is True
-    configure("[gates]\ndismiss_stale_approvals = true")
-    assert fairway("merge-ready", "T-1", status=1)["checks"][0]["ok"] is False
 
 
-def test_merge_ready_needs_reviews_even_where_done_does_not(fairway, configure):
-    configure(
-        "[gates]\nrequire_review_before_done = false\nrequire_handoff_before_merge_ready = true"
-    )
+def test_with_no_review_a_named_domain_and_a_handoff_are_still_needed(fairway, configure):
+    configure('review = "none"\nrequire_handoff_before_merge_ready = true')
     fairway("update", "T-1", "--review-domains", "reviewer")
     checks = fairway("merge-ready", "T-1", status=1)["checks"]
     assert [check["name"] for check in checks if not check["ok"]] == ["reviews", "handoff"]
-    assert fairway("set-status", "T-1", "done")["status"] == "done"
+    assert fairway.refused("set-status", "T-1", "done")["code"] == "gates_unmet"
 
 
 @pytest.mark.parametrize("seconds", ["-1", "nan", "inf"])
@@ -140,10 +137,10 @@ def test_the_fix_for_an_awaited_review_does_not_ask_again(fairway):
     assert hint == "fairway review-waits list --task T-1"
 
 
-def test_a_review_that_nobody_asked_for_is_warned_about(fairway):
-    assert "fairway route review T-1" in fairway.text("set-status", "T-1", "review").err
-    rejection = ["record", "review", "T-1", "--reviewer", "reviewer", "--verdict", "reject"]
-    assert "No gate counts" in fairway.text(*rejection).err
+def test_a_review_in_a_domain_that_is_not_needed_is_warned_about(fairway):
+    assert fairway("set-status", "T-1", "review")["review_domains"] == ["reviewer"]
+    approval = ["record", "review", "T-1", "--reviewer", "coordinator", "--verdict", "approve"]
+    assert "No gate counts" in fairway.text(*approval).err
 
 
 def test_a_blocked_task_takes_a_new_reason(fairway):
@@ -164,6 +161,7 @@ def test_the_owner_cannot_lift_its_own_boundary(fairway):
 
 
 def test_the_fix_for_an_observed_failure_is_to_run_it_again(fairway, workspace):
+    review(fairway, "approve")
     fairway("run", "T-1", "--", "test", "-e", "a file", status=1)
     checks = fairway("merge-ready", "T-1", status=1)["checks"]
     [fix] = [check["command"] for check in checks if not check["ok"]]

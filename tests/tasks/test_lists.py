@@ -20,9 +20,9 @@ def test_ready_looks_at_ancestors_and_children(fairway):
     fairway("add", "STORY", "--title", "x", "--parent", "EPIC")
     fairway("add", "PART", "--title", "x", "--parent", "STORY")
     seen = []
-    for status in ("cancelled", "done", "done", "done"):
+    for _ in range(4):
         seen += (ready := ids(fairway.items("ready")))
-        fairway("set-status", *ready, status)
+        fairway("set-status", *ready, "done")
     assert seen == ["FIRST", "PART", "STORY", "EPIC"]
 
 

@@ -70,10 +70,11 @@ def test_only_a_clean_observed_pass_on_the_tasks_commit_opens_the_gate(fairway, 
     configure("[gates]\nrequire_observed_evidence = true")
     fairway("update", "A", "--commit", "HEAD")
     fairway("run", "A", "--", "true")  # The config is Fairway's own, so the tree is clean.
-    fairway("merge-ready", "A")
+    gates = fairway("merge-ready", "A", status=1)["checks"]
+    assert [gate["outcome"] for gate in gates if gate["name"] == "evidence"] == ["pass"]
     fairway("update", "A", "--commit", repo.commit({"a.py": ""}))
     fairway("record", "evidence", "A", "--command-text", "true", "--result", "pass")
-    assert fairway.refused("set-status", "A", "done")["code"] == "gates_unmet"
+    assert "no observed pass" in fairway.refused("set-status", "A", "done")["message"]
 
 
 def test_a_run_outside_the_repository_proves_no_commit(fairway, repo, workspace, tmp_path_factory):

@@ -34,7 +34,7 @@ def test_init_writes_the_defaults_and_changes_nothing_the_second_time(anywhere, 
     config, unknown = load_config(path)
     assert config.fairway.project_name == 'The "shop" {{x}}\\'
     defaults = Config(fairway=config.fairway)
-    defaults.gates = msgspec.structs.replace(defaults.gates, git=False, strict=True)
+    defaults.gates = msgspec.structs.replace(defaults.gates, git=False)
     assert (config, unknown) == (defaults, [])
     before = path.read_bytes()
     assert anywhere("init", "--role", "other")["created"] is False

@@ -6,7 +6,7 @@ from contextlib import suppress
 from tasks import git
 from tasks.config import GitHub
 
-UNKNOWN = 'The remote origin names no repository. Set repo = "owner/name" under [github].'
+UNKNOWN = 'The remote origin names no repository. Commit repo = "owner/name" under [github].'
 
 
 def repository_of(settings: GitHub) -> str:

@@ -10,7 +10,7 @@ from notifications.waits.actions import Action
 from notifications.waits.contact import Contact
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.structs import MessageKind
-from tasks.config import TODO
+from tasks.config import CANCELLED, DONE, TODO
 from tasks.errors import suggest
 from tasks.facts.standing import signature
 from tasks.models import Event, FieldChange, StatusChange
@@ -98,9 +98,11 @@ def move_to(task: TaskFacts, clock: Clock, label: str, status: str) -> Suggestio
         one for one in states.allowed if one != task.status and states.permits(task.status, one)
     ]
     if permitted and status not in permitted:
+        other = min(permitted, key=lambda state: state in states.terminal)
+        needs_proof = other in states.terminal and other != CANCELLED and status != DONE
         return Suggestion(
-            f"Move it to {permitted[0]}",
-            suggest("set-status", task.id, permitted[0], reason=Placeholder.WHY),
+            f"Move it to {other}" + (", without its proof" if needs_proof else ""),
+            suggest("set-status", task.id, other, override=needs_proof, reason=Placeholder.WHY),
         )
     return Suggestion(
         label,

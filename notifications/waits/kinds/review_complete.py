@@ -9,8 +9,13 @@ from notifications.waits.contact import Contact
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun
 from notifications.waits.kinds.delivering import awaiting_contact
-from notifications.waits.kinds.merge_commands import merge_of_approved
-from notifications.waits.merging import current_landing, merge_obstacle, merge_warnings
+from notifications.waits.kinds.merge_commands import merge_of_approved, to_meet
+from notifications.waits.merging import (
+    current_landing,
+    merge_obstacle,
+    merge_warnings,
+    unmet_without_a_wait,
+)
 from notifications.waits.reviews import has_moved_on, standing
 from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
@@ -46,7 +51,7 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         if row.signature == signature and clock.config.same(row.domain, COORDINATOR)
     )
     last = max(filter(None, reviews.values()), key=lambda review: review.id)
-    obstacle, check = merge_obstacle(task), suggest("merge-ready", task.id)
+    obstacle, check = merge_obstacle(task.unmet_gates), suggest("merge-ready", task.id)
     text = " ".join(filter(None, [obstacle, _approvals_text(reviews), merge_warnings(task)]))
     noted = suggest(
         "record",
@@ -78,7 +83,11 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         action=Action.RUN_MERGE_READY,
         commands=[
             to_look(check),
-            *([] if obstacle else [merge_of_approved(task, clock)]),
+            *(
+                to_meet(unmet_without_a_wait(task))
+                if obstacle
+                else [merge_of_approved(task, clock)]
+            ),
             Suggestion("As the coordinator, leave it for later", noted),
         ],
         commit=task.commit,

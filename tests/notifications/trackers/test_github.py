@@ -282,7 +282,7 @@ def test_approved_work_that_fails_there_is_its_holders_and_is_not_offered_for_me
     pull.check("build", "FAILURE")
     shop("sync")
     [row] = shop("coordinator plan --kind review_complete")["items"]
-    assert ("back with its holder" in row["text"], "git " in str(acting(row))) == (True, False)
+    assert ("It cannot be merged yet" in row["text"], "git " in str(acting(row))) == (True, False)
     shop("session end s1")
     assert "stale_claim" in kinds(shop)
 

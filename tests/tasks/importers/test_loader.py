@@ -157,6 +157,7 @@ def test_queries_do_not_grow_with_the_tasks(load):
         Path("many.json").write_text(json.dumps(tasks))
         return Path("many.json")
 
+    queries("first", 1)  # A workspace's first write also notes its rules.
     assert queries("a", 3) == queries("b", 300) > 0
 
 

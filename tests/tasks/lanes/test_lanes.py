@@ -54,13 +54,18 @@ def test_a_lane_whose_branch_is_gone_says_so(fairway, repo):
 
 
 def test_merge_ready_checks_the_head_the_scope_and_the_merge(fairway, repo):
+    def outcomes():
+        gates = fairway("merge-ready", "A", status=1)["checks"]
+        of_git = ("branch", "head", "scope", "clean_merge")
+        return {gate["name"]: gate["outcome"] for gate in gates if gate["name"] in of_git}
+
     tree = start_lane(fairway, repo, "a", "--must-not-touch", "vault/", files={"a.py": "a"})
     fairway("update", "A", "--commit", tree.git("rev-parse", "HEAD"))
-    assert checks(fairway, "A", 0) == {"head": True, "scope": True, "clean_merge": True}
+    assert outcomes() == {"head": "pass", "scope": "pass", "clean_merge": "pass"}
     tree.commit({"vault/key": "x"})
     repo.commit({"a.py": "main"})
-    assert checks(fairway, "A", 1) == {"head": False, "scope": False, "clean_merge": False}
-    fairway("update", "A", "--branch", "gone")
-    assert checks(fairway, "A", 1) == {"branch": False}
-    fairway("update", "A", "--branch", "")
-    assert checks(fairway, "A", 0) == {}
+    assert outcomes() == {"head": "warn", "scope": "fail", "clean_merge": "fail"}
+    fairway("update", "A", "--branch", "gone", "--as", "coordinator")
+    assert outcomes() == {"branch": "unknown"}
+    fairway("update", "A", "--branch", "", "--as", "coordinator")
+    assert outcomes() == {}

@@ -149,7 +149,8 @@ def test_a_missing_base_is_named(fairway, repo, tree):
 
 
 def test_what_came_from_origin_is_not_the_tasks_while_the_local_main_lags(fairway, repo, tree):
-    upstream = tree.commit({"vault/key.txt": "rotated by someone else"})
+    upstream = repo.worktree("theirs").commit({"vault/key.txt": "rotated by someone else"})
+    tree.git("merge", "--ff-only", upstream)
     repo.git("update-ref", "refs/remotes/origin/main", upstream)
     tree.commit({"src/app.py": "mine"})
     assert [file["path"] for file in fairway("scope", "check", "A")["files"]] == ["src/app.py"]

@@ -177,7 +177,7 @@ def test_with_no_check_configured_nothing_is_proven_and_a_holder_cannot_supply_o
     for _ in range(2):
         assert (shop.check("checks")["outcome"], shop.check("checks")["ok"]) == (
             "unknown",
-            not shop.strict,
+            False,
         )
         shop.builder("update T-1 --check true")
         shop.builder("check")

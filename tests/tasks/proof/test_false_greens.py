@@ -1,4 +1,4 @@
-"""Each way in which unproven work once passed, with and without `strict`."""
+"""Each way in which unproven work once passed."""
 
 import re
 
@@ -10,9 +10,9 @@ from tests.support.proof import APP
 
 
 def close(shop, **who):
-    """Only `strict` refuses, and either way the causes are named."""
+    """It must be refused. Returns the causes."""
     outcome = shop.say("set-status T-1 done", **who)
-    assert outcome.status == shop.strict
+    assert outcome.status == 1
     return outcome.err
 
 
@@ -22,10 +22,10 @@ def test_a_builder_closes_its_own_unreviewed_work(shop):
 
     said = close(shop, at=shop.tree, role="builder")
 
-    assert ("reviewer has not approved" if shop.strict else "nobody has reviewed it") in said
+    assert "reviewer has not approved" in said
     assert "tests has not run" in said
     assert "its change is not on main" in said
-    assert len(shop("ready")["items"]) == (not shop.strict)
+    assert shop("ready")["items"] == []
 
 
 def test_a_branch_with_no_commit_and_true_as_its_proof(shop):
@@ -33,7 +33,7 @@ def test_a_branch_with_no_commit_and_true_as_its_proof(shop):
     shop.builder("run T-1 -- true")
     shop.builder("route review T-1")
     shop.approve()
-    assert shop.doubts() == {"changes": shop.finding, "checks": "fail"}
+    assert shop.doubts() == {"changes": "fail", "checks": "fail"}
     assert shop.say("merge-ready T-1").out.startswith("T-1 is not ready")
 
 
@@ -130,7 +130,7 @@ def test_changes_asked_for_from_the_page_of_a_task_that_was_only_moved_to_review
 
     shop.paste(ask.replace("<why>", "No test"), role="reviewer")
 
-    assert shop.doubts()["reviews"] == shop.finding
+    assert shop.doubts()["reviews"] == "fail"
     for page in ("/tasks/T-1/", "/tasks/T-1/gates/"):
         assert "reviewer wants changes" in read(page)
         assert "every gate is met" not in read(page)
@@ -233,7 +233,7 @@ def test_every_surface_has_the_same_verdict(shop, read):
         assert client("fairway_task", id="T-1", verdict=True) == verdict
     assert verdict["headline"].capitalize() in page
     assert [check for check in verdict["checks"] if check["detail"] not in page] == []
-    said = close(shop) if shop.strict else shop.say("set-status T-1 done").err
+    said = close(shop)
     assert [
         c for c in verdict["checks"] if c["outcome"] == "fail" and c["detail"] not in said
     ] == []
@@ -244,7 +244,7 @@ def test_a_blocked_task_is_named_as_blocked(shop):
     shop("set-status T-1 blocked --reason 'No key'")
     assert (shop.verdict()["headline"], shop.doubts()) == (
         "blocked: No key",
-        {"status": shop.finding},
+        {"status": "fail"},
     )
     shop.paste(shop.check("status")["command"])
     assert shop.doubts() == {}

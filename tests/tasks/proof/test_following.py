@@ -105,7 +105,7 @@ def test_a_branch_of_the_same_name_in_another_clone_is_not_the_tasks(shop, works
     shop.main.git("clone", tmp_path / "origin.git", tmp_path / "other")
     (other := Repo(tmp_path / "other")).git("switch", "-c", "work")
     other.commit({"src/unrelated.py": ""})
-    there = f"--db {workspace.db or strict('db check')['store']}"
+    there = f"--db {workspace.db or shop('db check')['store']}"
 
     assert shop(f"scope check T-1 {there}", at=other, status=1)["code"] == "other_clone"
     assert shop(f"conflicts {there}", at=other)["unchecked"][0]["lane"] == "work"

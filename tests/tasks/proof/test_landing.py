@@ -145,10 +145,9 @@ def test_done_looks_for_itself_and_a_tick_syncs_first(shop):
     assert (shop("coordinator tick")["items"], shop.task("T-2")["status"]) == ([], "done")
 
 
-@pytest.mark.parametrize("shop", [False], indirect=True)
-def test_without_strict_nothing_is_closed_and_a_task_closed_early_is_followed(shop):
+def test_a_task_that_was_closed_by_an_override_is_followed_until_it_lands(shop):
     shop.approved()
-    shop("set-status T-1 done")
+    shop("set-status T-1 done --override --reason Early")
     shop.merge()
     assert (shop.synced(), shop.synced()) == ([("T-1", "landed")], [])
 
@@ -182,7 +181,9 @@ def test_a_merge_resolved_by_hand_is_only_reported(shop, by):
         "reported",
         {"landed": "warn"},
     )
-    assert "who never held it" in shop.builder("set-status T-1 done", status=1)["message"]
+    assert (
+        "a contributor cannot close it" in shop.builder("set-status T-1 done", status=1)["message"]
+    )
     assert shop("set-status T-1 done")["status"] == "done"
 
 
@@ -219,7 +220,7 @@ def test_a_stacked_lane_waits_for_its_base_and_is_judged_on_its_own_commits(shop
     assert shop.doubts("T-2")["changes"] == "fail"
     shop.submit(task="T-2")
     shop.approve("T-2")
-    assert shop.doubts("T-2") == {"changes": "fail"}
+    assert shop.doubts("T-2") == {"changes": "fail", "dependencies": "fail"}
     shop.main.git("merge", "--ff-only", "top")
     assert shop.synced() == [*LANDED_AND_CLOSED, ("T-2", "landed"), ("T-2", "closed")]
 

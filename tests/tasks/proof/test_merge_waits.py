@@ -17,7 +17,7 @@ def test_approved_work_stays_in_the_plan_until_its_commands_have_closed_it(shop,
     while rows := shop("coordinator plan")["items"]:
         seen.append(rows[0]["kind"])
         assert paste(acting(rows[0])[0]) == 0
-    assert seen == (["awaiting_merge"] if shop.strict else ["awaiting_merge", "landed_open"])
+    assert seen == ["awaiting_merge"]
     assert shop.task()["status"] == "done"
     assert (shop.main.path / "src/new.py").exists()
 
@@ -37,9 +37,12 @@ def test_a_commit_after_the_approved_one_is_sent_for_review_and_not_offered_for_
     assert shop.synced() == []
     shop(f"review T-1 --approve --commit {sent}", role="reviewer")
     shop("inbox")
-    assert (shop.synced(), shop.synced()) == ([("T-1", "moved")], [])
     [row] = shop("coordinator plan")["items"]
-    assert row["text"].startswith("Its branch has new commits, which nobody has reviewed.")
+    assert (row["kind"], row["owner"], "has lapsed" in row["text"]) == (
+        "unmet_gates",
+        "builder",
+        True,
+    )
     assert paste(row["command"]) == 0
     assert plan(shop) == [("review_wait",)]
     shop.approve()
@@ -104,7 +107,7 @@ def test_work_that_is_not_in_review_has_no_conflict_yet(shop):
     shop.main.commit({"src/app.py": "ours\n"})
     assert shop.synced() == []
     shop.builder("route review T-1")
-    assert shop.synced() == [("T-1", "conflict")]
+    assert plan(shop) == [("review_wait",), ("conflict",)]
 
 
 def test_work_closed_before_its_merge_is_followed_until_it_lands(shop):

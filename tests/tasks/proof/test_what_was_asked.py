@@ -219,9 +219,7 @@ def test_an_approval_stands_again_once_the_acceptance_is_as_it_was(shop):
         ("none", "security", 1),
     ],
 )
-def test_the_policy_says_whether_a_contributor_may_approve(shop, workspace, policy, domain, status):
-    config = workspace.root / ".fairway/config.toml"
-    config.write_text(config.read_text().replace("[gates]", f'[gates]\nreview = "{policy}"'))
-    shop.main.commit()
+def test_the_policy_says_whether_a_contributor_may_approve(shop, configure, policy, domain, status):
+    configure(f'[gates]\nreview = "{policy}"')
     shop.start("--review-domains", "security")
     shop.builder(f"record review T-1 --verdict approve --domain {domain}", status=status)
