@@ -4,7 +4,7 @@ import shlex
 
 from msgspec import Struct
 
-from tasks.config import Config
+from tasks.config import TODO, Config
 from tasks.errors import suggest
 from tasks.placeholders import Placeholder
 
@@ -45,3 +45,11 @@ def ask_for_review(config: Config, task_id: str, *, owner: str, branch: str) -> 
 
 def first_command(suggestions: list[Suggestion]) -> str:
     return suggestions[0].command if suggestions else ""
+
+
+def reopen_reverted(config: Config, task_id: str, status: str) -> str:
+    """Return the command that starts a reverted task again, in a state that the config permits."""
+    states = config.states
+    options = (state for state in (TODO, *states.allowed) if state not in states.terminal)
+    to = next((state for state in options if states.permits(status, state)), TODO)
+    return suggest("set-status", task_id, TODO if status == TODO else to, reopen=True)

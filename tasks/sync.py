@@ -17,21 +17,22 @@ from tasks.config import CANCELLED, DONE
 from tasks.errors import Refusal, warn
 from tasks.facts.standing import approves, standing_of
 from tasks.files import write_file
-from tasks.landing.selectors import SYNCED, unmerged_closes
+from tasks.landing.reverts import RevertNews, keep_commits, revert_news, suspects
+from tasks.landing.selectors import LOOKED, SYNCED, Look, last_look, unmerged_closes
 from tasks.landing.structs import Synced
 from tasks.lanes.branches import fetch_if_asked, main_branch
 from tasks.lanes.following import branch_at, head_at
-from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Task
+from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Revert, Task
 from tasks.models.proof import How, Merging
 from tasks.queue.passed_ref import withdraw_lapsed_pass
 from tasks.store.connection import among, last_event_id
-from tasks.store.transaction import write
+from tasks.store.transaction import Writer, write
 from tasks.text import a_few
 from tasks.verdict.affected import is_handed_in
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.loading import load_snapshot
 from tasks.verdict.recorded import last_merge_state
-from tasks.verdict.recording import has_news, record_git_state, record_verdict
+from tasks.verdict.recording import has_news, record_git_state, record_revert, record_verdict
 from tasks.verdict.results import stored_results
 from tasks.verdict.table import judge
 from tasks.workspace import current_config, current_workspace
@@ -45,7 +46,7 @@ def sync(actor: Actor) -> list[Synced]:
     with git.remembering():
         while True:  # Closing a task may be all that its parent was waiting for.
             news, now = _round(actor, now)
-            done += news
+            done += (news := news or _look_for_reverts(actor))
             if not news:
                 break
     if now != before:
@@ -100,6 +101,31 @@ def _round(actor: Actor, before: dict[str, str]) -> tuple[list[Synced], dict[str
     return news, digests
 
 
+def _look_for_reverts(actor: Actor) -> list[Synced]:
+    """Look at the landings that may have left main, or come back, since the last look."""
+    main, news = main_branch(), list[Synced]()
+    look = Look(main.tips, Landing.objects.aggregate(last=Max("id"))["last"])
+    if look == last_look():
+        return []
+    for task in map(get_task, sorted(suspects(main))):
+        found = revert_news(task)
+        if found.revert:
+            keep_commits(found.revert)
+        if found.revert or found.landing:
+            with write(actor) as writer:
+                news += _record_revert(writer, task, found)
+    with suppress(Refusal):
+        write_file(current_workspace().safe_folder / LOOKED, json.encode(look).decode())
+    return news
+
+
+def _record_revert(writer: Writer, task: Task, found: RevertNews) -> Iterator[Synced]:
+    if (revert := record_revert(writer, task, found)) and revert.is_gone:
+        yield Synced(task.id, "reverted", f"it was {revert.words}")
+    elif revert:
+        yield Synced(task.id, "restored", "its reverted change is back")
+
+
 def _digests() -> dict[str, str]:
     """Return a digest of all that each task's verdict depends on.
 
@@ -110,6 +136,7 @@ def _digests() -> dict[str, str]:
         git.branch_heads(),
         _digest(current_config(), current_workspace().uncommitted_rules),
     )
+    last_revert = Revert.objects.aggregate(last=Max("id"))["last"]
     claimed = Exists(Holding.objects.filter(task=OuterRef("id")))
     landed = Exists(Landing.objects.filter(task=OuterRef("id")))
     # A task that was closed before its merge is followed until it lands.
@@ -134,7 +161,7 @@ def _digests() -> dict[str, str]:
         head = heads.get(branch) or (branch and sorted(heads))
         state = (main, branch, head, heads.get(bases.get(lane.lower(), "")), commit, status, place)
         more = (rules, facts.get(task_id), (has_landed or task_id in on_others) and everything)
-        digests[task_id] = _digest(created_at, state, more)
+        digests[task_id] = _digest(created_at, state, more, last_revert)
     return digests
 
 
@@ -172,6 +199,7 @@ def _record(actor: Actor, task_id: str, seen: GitSnapshot) -> Iterator[Synced]:
         if landing:
             how = How(landing.how).label
             news.append(Synced(task.id, "landed", f"in {landing.commit[:12]}, by {how}"))
+        news += _record_revert(writer, task, seen.reverts)
         if _can_close(task, seen):
             move(writer, task, DONE, reason="It has landed.", seen=seen)
             edit(writer, task, {"closed_commit": seen.landing and seen.landing.commit})

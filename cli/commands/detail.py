@@ -19,6 +19,7 @@ from tasks.backlog.selectors import get_task
 from tasks.contract.asked import asked_of
 from tasks.facts.structs import EvidenceRow
 from tasks.models import Closure, Finding, Override
+from tasks.models.proof import Reverted
 from tasks.placeholders import Placeholder
 from tasks.questions.structs import QuestionRow
 
@@ -40,6 +41,9 @@ def _text(detail: TaskDetail) -> list[Block]:
             values[name] = f"{when.astimezone():%Y-%m-%d %H:%M} ({cell(when)})"
     if landed := detail.landed:
         values["landed"] = f"in {landed.commit[:12]}, by {landed.how.label}"
+    if revert := detail.reverted:
+        since = "" if revert.state == Reverted.REVERTED else f" ({revert.state} since)"
+        values["reverted"] = f"it was {revert.words}{since}"
     if detail.closure and detail.closure.by_hand:
         values["closed"] = f"by hand, by {detail.closure.actor}, with nothing proven"
     if detail.issue:

@@ -47,7 +47,7 @@ def add(task_id: str, **options: Any) -> GenericWait:
 def ack(wait_id: int, reason: str, task_id: str = "") -> GenericWait:
     """Say that a wait is over.
 
-    It also ends the plan's `unmerged` and `orphaned` rows, whose commands give their IDs.
+    It also ends the plan's `unmerged`, `orphaned` and `reverted` rows. Their commands give the IDs.
     """
     return services.acknowledge_wait(actor(), wait_id, reason=reason, task_id=task_id)
 

@@ -72,6 +72,18 @@ def _closed_before_its_merge(lead: Agent) -> Storyline:
     lead("set-status SHIP-5 done --override --reason 'It goes out with release 2.4.'")
 
 
+def _taken_back(lead: Agent) -> Storyline:
+    agent = _start(lead, "backend", "SHIP-12", "Send small parcels by letter post")
+    yield 1 * HOUR
+    _submit(agent, "SHIP-12", {"shop/letters.py": "LIMIT_GRAMS = 500\n"})
+    _approve(lead, "SHIP-12", "The limit is the post office's.")
+    lead.git("merge", "--no-ff", "--message", "Send small parcels as letters", "ship/ship-12")
+    lead("sync")
+    lead.git("revert", "--no-commit", "--mainline", "1", "HEAD")
+    lead.git("commit", "--message", "Letters cannot be tracked, so take this back")
+    lead("sync")
+
+
 def _loose_ends(lead: Agent) -> Storyline:
     lead("add SHIP-6 --title 'Sign with a courier for same-day delivery' --role ops")
     lead("add SHIP-7 --title 'Offer same-day delivery' --role frontend --dependencies SHIP-6")
@@ -103,6 +115,7 @@ def _approve(lead: Agent, task: str, comment: str) -> None:
 # Each storyline, and how long ago it began.
 NIGHT: dict[Callable[[Agent], Storyline], timedelta] = {
     _loose_ends: 3 * DAY,
+    _taken_back: 11 * HOUR,
     _approved_and_left: 10 * HOUR,
     _closed_before_its_merge: 9 * HOUR,
     _at_a_prompt: 12 * MINUTE,

@@ -3,13 +3,14 @@
 from typing import Literal
 
 from notifications.states import State
+from tasks.models.proof import Reverted
 
 # Each is a class of the stylesheet and an icon, so that colour never speaks alone.
 Tone = Literal["ok", "bad", "warn", "waiting", "quiet"]
 
 _TONES: dict[Tone, set[str]] = {
     "ok": {"answered", "approve", "delivered", "fresh", "pass", "passed", "resolved"},
-    "bad": {"fail", "failed", "conflict", "notification_failed", "reject", "violation"},
+    "bad": {"fail", "failed", "conflict", "notification_failed", "reject", "reverted", "violation"},
     "warn": {
         "blocked",
         "changes",
@@ -40,6 +41,7 @@ _WORDS = {
 _DEEDS = {
     "task.status_changed": "Now {lower}",
     "task.landed": "Landed",
+    "task.reverted": "{words}",
     "task.closed": "Closed {lower}",
     "task.overridden": "Verdict overridden",
     "review.carried": "Approval carried over",
@@ -92,6 +94,8 @@ def not_yet_green(shade: Tone) -> Tone:
 def deed(kind: str, subject: str) -> str:
     if kind == "notification.recorded":
         subject = State(subject)
+    if kind == "task.reverted":
+        subject = Reverted(subject)
     if kind not in _DEEDS:
         return words(kind.replace(".", " "))
     return _DEEDS[kind].format(subject=subject, words=words(subject), lower=words(subject).lower())

@@ -26,12 +26,13 @@ from tasks.models import (
     Loosening,
     Override,
     QueueResult,
+    Revert,
     Review,
     StatusChange,
 )
 from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.landing import Queued
-from tasks.models.proof import How
+from tasks.models.proof import How, Reverted
 from tasks.store.loosening import unrecorded_loosenings
 from tasks.structs import rows
 from tasks.text import status_words
@@ -43,6 +44,20 @@ def landed(since: datetime) -> list[Happening]:
         return f"in {commit[:12]}, by {How(how).label}. It is {status_words(status)}."
 
     return _told(Landing.objects.all(), since, words, "how", "commit", "task__status")
+
+
+def reverted(since: datetime) -> list[Happening]:
+    """Return the reverts, and what became of them."""
+
+    def words(row: Revert) -> str:
+        is_news = row.state == Reverted.REVERTED
+        return f"it was {row.words}" if is_news else f"{row.actor} {row.sentence}"
+
+    lately = Revert.objects.filter(id__in=_event_ids(since)).select_related("task").order_by("-id")
+    return [
+        Happening(row.task_id, row.task.title, row.created_at, row.actor, words(row))
+        for row in lately
+    ]
 
 
 def sent_back(since: datetime) -> list[Happening]:

@@ -48,6 +48,7 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
         folds=folds,
         stuck=listing(stuck, limit),
         landed=section(happenings.landed(since)),
+        reverted=section(happenings.reverted(since)),
         sent_back=section(happenings.sent_back(since)),
         failed=section(happenings.failed(since)),
         overridden=section(happenings.overridden(since)),

@@ -33,6 +33,7 @@ class CatchUp(Struct):
     folds: list[Fold]  # more of those, of kinds that have very many
     stuck: Listing[PlanItem]  # failed and stale waits on others, for the coordinator
     landed: Section
+    reverted: Section
     sent_back: Section
     failed: Section
     overridden: Section
@@ -45,6 +46,7 @@ class CatchUp(Struct):
     def sections(self) -> dict[str, Section]:
         """Those that have something, by their heading."""
         named = {
+            "Reverted": self.reverted,
             "Landed": self.landed,
             "Sent back": self.sent_back,
             "Failed": self.failed,

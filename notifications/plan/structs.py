@@ -31,6 +31,7 @@ class Kind(models.TextChoices):
     CONFLICT = "conflict", "Conflict"
     UNMERGED = "unmerged", "Done, not merged"
     LANDED_OPEN = "landed_open", "Landed, not closed"
+    REVERTED = "reverted", "Reverted"
     UNATTENDED = "unattended", "Unattended"
     ORPHANED = "orphaned", "Orphaned"
     OVERDUE = "overdue", "Overdue"

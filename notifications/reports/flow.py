@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from itertools import pairwise
 
 from django.db import connection
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import Count, OuterRef, Q, Subquery
 
 from notifications.reports.durations import Epoch, durations
 from notifications.reports.period import Period
 from notifications.reports.structs import Durations, FinishedDay, OpenDay
 from tasks.backlog.selectors import unfinished
 from tasks.config import CANCELLED, IN_PROGRESS
+from tasks.landing.selectors import was_reverted
 from tasks.models import StatusChange, Task
 from tasks.workspace import current_config
 
@@ -27,7 +28,8 @@ _MOVES_BY_DAY = """
 def finished_work(period: Period) -> tuple[list[FinishedDay], Durations]:
     """The tasks closed on each day, and the cycle time of those that were not cancelled."""
     starts = StatusChange.objects.filter(task=OuterRef("id"), new=IN_PROGRESS).order_by("id")
-    closed = Task.objects.filter(period.holds("closed_at")).values_list(
+    counted = Task.objects.filter(period.holds("closed_at"), ~was_reverted() | Q(status=CANCELLED))
+    closed = counted.values_list(
         "status", Epoch("closed_at"), Epoch(Subquery(starts.values("created_at")[:1]))
     )
     midnights = [moment.timestamp() for moment in period.midnights()[:-1]]

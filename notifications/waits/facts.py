@@ -13,7 +13,7 @@ from tasks import times
 from tasks.backlog.structs import HistoryRow
 from tasks.config import Config
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
-from tasks.landing.structs import LandingRow
+from tasks.landing.structs import LandingRow, RevertRow
 from tasks.models.facts import CheckpointKind
 from tasks.models.landing import Queued
 from tasks.models.proof import Merging
@@ -87,6 +87,7 @@ class TaskFacts(Struct):
     moves: list[HistoryRow] = field(default_factory=list)
     questions: list[QuestionRow] = field(default_factory=list)
     landings: list[LandingRow] = field(default_factory=list)
+    reverts: list[RevertRow] = field(default_factory=list)
     merge_states: list[MergeFact] = field(default_factory=list)
     queue_results: list[QueueFact] = field(default_factory=list)
     issue_links: list[IssueLinkRow] = field(default_factory=list)
@@ -100,6 +101,7 @@ class TaskFacts(Struct):
     # Only for a task that is blocked or has no holder: what it depends on, or is deferred by.
     waits_for: str | None = None
     cancellation: HistoryRow | None = None  # of a task that this unstarted one cannot do without
+    reverted_dependency: RevertRow | None = None  # of a task that this held one builds on
     has_other_facts: bool = False  # those that are told in a sentence
     pane: Pane | None = None  # its holder's
     checkouts: Callable[[], dict[str, Path]] = dict  # by branch; read when it is first needed
@@ -115,6 +117,15 @@ class TaskFacts(Struct):
             self.checkpoints,
         )
         return any(kinds)
+
+    @property
+    def revert(self) -> RevertRow | None:
+        """The latest fact about a revert of its change."""
+        return self.reverts[-1] if self.reverts else None
+
+    @property
+    def is_reverted(self) -> bool:
+        return self.revert is not None and self.revert.is_gone
 
     @property
     def verdict(self) -> MergeFact | None:

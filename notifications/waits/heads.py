@@ -21,16 +21,26 @@ from tasks.backlog.obstacles import (
     deferred_by,
     open_child,
     open_dependency,
+    reverted_dependency,
 )
 from tasks.backlog.selectors import ID_ORDER, has_event
 from tasks.config import BLOCKED, TODO
 from tasks.facts.sentences import TOLD
-from tasks.models import IssueLink, Landing, MergeState, PullRequest, Question, QueueResult, Task
+from tasks.models import (
+    IssueLink,
+    Landing,
+    MergeState,
+    PullRequest,
+    Question,
+    QueueResult,
+    Revert,
+    Task,
+)
 from tasks.store.prepared import prepared_rows
 from tasks.structs import rows
 
 # Few tasks have a fact of these kinds, so their tables are read only if one does.
-_RARE = [fact.event_kind for fact in (Question, Landing, MergeState, QueueResult)]
+_RARE = [fact.event_kind for fact in (Question, Landing, MergeState, QueueResult, Revert)]
 _TRACKED = [IssueLink.event_kind, PullRequest.event_kind]
 
 
@@ -51,6 +61,7 @@ class Head(Struct):
     stands_still: bool  # It is blocked, or started and without a holder.
     waits_for: str | None  # only if it stands still
     cancelled: str | None  # a task that this unstarted one cannot do without
+    reverted: str | None  # a task that this held one builds on
     has_rare: bool
     is_tracked: bool
     has_other_facts: bool
@@ -75,6 +86,7 @@ def _heads(tasks: QuerySet[Task], obstacle: Expression) -> QuerySet[Task]:
         stands_still=ExpressionWrapper(still, BooleanField()),
         waits_for=Case(When(still, then=obstacle)),
         cancelled=Case(When(status=TODO, then=cancelled)),
+        reverted=Case(When(Q(closed_at=None) & ~Q(owner=""), then=reverted_dependency())),
         has_rare=has_event(_RARE),
         is_tracked=has_event(_TRACKED),
         has_other_facts=has_event(TOLD),

@@ -18,7 +18,7 @@ from tasks.config import REVIEW
 from tasks.facts.dating import Dates
 from tasks.facts.selectors import evidence_rows, reviews_of
 from tasks.facts.structs import HandoffRow
-from tasks.landing.structs import LandingRow
+from tasks.landing.structs import LandingRow, RevertRow
 from tasks.lanes.checkouts import checkouts
 from tasks.models import (
     Checkpoint,
@@ -29,10 +29,12 @@ from tasks.models import (
     MergeState,
     PullRequest,
     QueueResult,
+    Revert,
     Session,
     Task,
 )
 from tasks.models.facts import CheckpointKind, Purpose
+from tasks.models.proof import Reverted
 from tasks.models.trackers import Service
 from tasks.questions.selectors import questions_of
 from tasks.sessions.links import by_holder, session_of
@@ -72,6 +74,7 @@ _waits = prepared_rows(
     closed_at="closed_by__created_at",
 )
 _landings = prepared_rows(LandingRow, lambda ids: Landing.objects.filter(task__in=ids))
+_reverts = prepared_rows(RevertRow, lambda ids: Revert.objects.filter(task__in=ids))
 _merge_states = prepared_rows(MergeFact, lambda ids: MergeState.objects.filter(task__in=ids))
 _queue_results = prepared_rows(QueueFact, lambda ids: QueueResult.objects.filter(task__in=ids))
 
@@ -114,6 +117,8 @@ def _with_facts(heads: list[Head]) -> list[TaskFacts]:
     if tracked := [head.id for head in heads if head.is_tracked]:
         _fill_from_trackers(by_id, among(tracked))
     _find_cancellations(by_id, {head.id: head.cancelled for head in heads if head.cancelled}, dates)
+    if reverted := {head.id: head.reverted for head in heads if head.reverted}:
+        _find_reverts(by_id, reverted, dates)
     _find_panes([task for task in by_id.values() if task.seat and not task.finished])
     return list(by_id.values())
 
@@ -133,6 +138,7 @@ def _fill(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> None:
     if rare:
         file(questions_of(rare), lambda task: task.questions)
         file(_landings(rare), lambda task: task.landings)
+        file(_reverts(rare), lambda task: task.reverts)
         file(_merge_states(rare), lambda task: task.merge_states)
         file(_queue_results(rare), lambda task: task.queue_results)
     for task in by_id.values():
@@ -144,6 +150,13 @@ def _find_cancellations(by_id: dict[str, TaskFacts], causes: dict[str, str], dat
     last = {move.task_id: dates.correct(move) for move in moves}
     for task_id, cause in causes.items():
         by_id[task_id].cancellation = last.get(cause)
+
+
+def _find_reverts(by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates) -> None:
+    found = sorted(_reverts(causes.values()), key=lambda row: row.id)
+    last = {row.task_id: dates.correct(row) for row in found if row.state == Reverted.REVERTED}
+    for task_id, cause in causes.items():
+        by_id[task_id].reverted_dependency = last.get(cause)
 
 
 def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:

@@ -11,7 +11,7 @@ from tasks.facts.structs import EvidenceRow
 from tasks.git import same_commit
 from tasks.landing.structs import LandingRow
 from tasks.models.facts import Result
-from tasks.models.proof import Merging
+from tasks.models.proof import Merging, Reverted
 from tasks.models.trackers import PullState
 from tasks.outcomes import Outcome
 from tasks.trackers.structs import PullRequestRow
@@ -33,13 +33,15 @@ def queue_failure(task: TaskFacts) -> QueueFact | None:
 
 
 def current_landing(task: TaskFacts, clock: Clock) -> LandingRow | None:
-    """Its latest landing, unless it has been reopened since or has gone on to new commits."""
+    """Its latest landing, unless it was reopened or reverted since, or has new commits."""
     if not task.landings:
         return None
     landing, terminal = task.landings[-1], clock.config.states.terminal
     is_reopened = any(move.id > landing.id and move.old in terminal for move in task.moves)
     has_gone_on = merge_state(task, Merging.CLEAN) or merge_state(task, Merging.CONFLICT)
-    return None if is_reopened or has_gone_on else landing
+    revert = task.revert
+    is_reverted = revert and revert.id > landing.id and revert.state != Reverted.UNDONE
+    return None if is_reopened or is_reverted or has_gone_on else landing
 
 
 def unfetched_merge(task: TaskFacts, clock: Clock) -> PullRequestRow | None:
@@ -85,7 +87,7 @@ def failed_checks(task: TaskFacts) -> list[EvidenceRow]:
 
 def is_approved(task: TaskFacts, clock: Clock) -> bool:
     """Return whether the task is under way, and every domain that it needs has approved it."""
-    if task.finished or task.status in (TODO, BLOCKED):
+    if task.finished or task.status in (TODO, BLOCKED) or task.is_reverted:
         return False
     if not task.review_domains:
         return clock.config.gates.review == ReviewPolicy.NONE and task.verdict is not None

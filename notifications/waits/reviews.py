@@ -11,6 +11,7 @@ from tasks.facts.standing import Standing, approves, standing_reviews
 from tasks.facts.structs import HandoffRow, ReviewRow
 from tasks.git import same_commit
 from tasks.models.facts import Purpose
+from tasks.models.proof import Reverted
 from tasks.names import COORDINATOR
 from tasks.placeholders import Placeholder
 from tasks.structs import FactRow
@@ -64,7 +65,9 @@ def review_waits(task: TaskFacts, clock: Clock) -> list[ReviewWait]:
     reviews = standing(task, clock.config)
     domains = [_Domain(clock.config, task, name) for name in reviews]
     rows = [*task.review_entries, *(row for domain in domains for row in domain.rows)]
-    if not rows:
+    restarts = [row.id for row in task.reverts if row.state == Reverted.REOPENED]
+    rows = [row for row in rows if row.id > max(restarts, default=0)]
+    if not rows or (task.is_reverted and not task.finished):
         return []
     opening = min(rows, key=lambda row: row.id)
     can_merge = task.status == REVIEW and all(map(approves, reviews.values()))

@@ -24,7 +24,7 @@ from tasks.facts.standing import review_signature
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, OverrideRow, ReviewRow
 from tasks.findings.selectors import findings_of
 from tasks.findings.structs import FindingRow
-from tasks.landing.structs import LandingRow
+from tasks.landing.structs import LandingRow, RevertRow
 from tasks.models import Closure, Finding, Override, Task
 from tasks.questions.structs import QuestionRow
 from tasks.store.connection import snapshot
@@ -61,6 +61,7 @@ class TaskDetail(Struct):
     pull_request: PullRequestRow | None
     additions: list[Addition]  # the parts of its notes and acceptance that contributors wrote
     closure: ClosureRow | None  # if it was closed by hand, or with warnings
+    reverted: RevertRow | None  # the latest fact about a revert of its change
 
 
 def task_detail(task_id: str) -> TaskDetail:
@@ -104,6 +105,7 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         pull_request=facts.pull_request,
         additions=asked_of(task).additions if any(row.field in EDITS for row in changes) else [],
         closure=closure_of(task) if Closure.event_kind in kinds else None,
+        reverted=facts.revert,
     )
     return detail, facts
 

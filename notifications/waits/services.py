@@ -19,6 +19,7 @@ from tasks.backlog.selectors import get_task, is_finished
 from tasks.config import BLOCKED
 from tasks.contract.guards import is_own_work
 from tasks.errors import Refusal, suggest
+from tasks.landing.services import accept_revert
 from tasks.models import Checkpoint, Evidence, Handoff, Task
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState, Purpose, Result
 from tasks.names import COORDINATOR, check_name
@@ -198,7 +199,7 @@ def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) 
         (task.id, row)
         for task in load(waiting_tasks(task_id))
         for row in concerns(task, clock)
-        if row.source_id == wait_id and WAITS[row.kind].ends_with_ack
+        if row.source_id == wait_id and row.open and WAITS[row.kind].ends_with_ack
     ]
     if not found:
         message = f"There is no open wait {wait_id} that `wait ack` can end."
@@ -207,6 +208,8 @@ def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) 
         if row.kind == Kind.UNMERGED and is_own_work(writer.actor, get_task(its_task)):
             message = f"Whoever worked on {its_task} cannot decide to leave it unmerged."
             raise Refusal("own_override", message)
+        if row.kind == Kind.REVERTED:
+            accept_revert(writer, get_task(its_task), reason)
         ack = Checkpoint(
             task_id=its_task,
             kind=CheckpointKind.WAIT_ACK,

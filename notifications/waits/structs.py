@@ -56,6 +56,7 @@ class MessageKind(models.TextChoices):
     CONFLICT = "conflict", "News of its conflict"
     QUEUE_FAILED = "queue_failed", "News from the queue"
     UNMET_GATES = "unmet_gates", "News of its verdict"
+    REVERTED = "reverted", "News of a revert"
     PULL_REQUEST_FAILED = "pull_request_failed", "News from GitHub"
 
 

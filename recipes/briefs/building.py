@@ -25,7 +25,7 @@ from tasks.facts.standing import objections
 from tasks.findings.following import follow
 from tasks.findings.selectors import findings_of
 from tasks.findings.structs import FindingRow
-from tasks.landing.selectors import landed_changes, latest_landing
+from tasks.landing.selectors import landed_changes, latest_landing, was_reverted
 from tasks.lanes.changes import count_commits
 from tasks.lanes.checkouts import checkouts, git_on
 from tasks.lanes.scope import boundaries
@@ -34,6 +34,7 @@ from tasks.lanes.work import find_work
 from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind
+from tasks.models.proof import Reverted
 from tasks.store.transaction import write
 from tasks.text import a_few, counted
 from tasks.workspace import current_config, current_workspace
@@ -41,6 +42,7 @@ from tasks.worktrees.state import operation_in
 
 DEPENDENCIES = 8
 FILES = 8
+_APPLY_AGAIN = ("cherry-pick", "-x", "--mainline", "1")  # The last is for a merge.
 
 
 class Foundation(NamedTuple):
@@ -68,6 +70,7 @@ def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int
     """`left_out` has the ids of questions whose answers are shown beside it."""
     task = get_task(facts.id)
     limits = boundaries(task)
+    revert = facts.revert if facts.revert and facts.revert.state == Reverted.REOPENED else None
     siblings = Event.objects.filter(kind=BRIEFED, task__parent=task.parent_id or "")
     return render(
         "start",
@@ -86,6 +89,9 @@ def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int
         foundations=_foundations(task),
         questions=[one for one in facts.questions if one.is_answered and one.id not in left_out],
         progress=[] if _is_untouched(task) else _progress(task),
+        revert=revert,
+        reopening=revert and next((move for move in facts.moves if move.id > revert.id), None),
+        apply_again=revert and git_on(task.branch, checkouts(), *_APPLY_AGAIN, *revert.commits),
         objections=objections(task).values(),
         findings=open_findings(facts),
         submit=submit_command(actor, task.id),
@@ -159,7 +165,7 @@ def _foundations(task: Task) -> list[Foundation]:
     links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
     earlier = Task.objects.filter(Q(id__in=links.values("depends_on")) | Q(parent=task))
     found = []
-    for other in earlier.order_by("key")[:DEPENDENCIES]:
+    for other in earlier.exclude(was_reverted()).order_by("key")[:DEPENDENCIES]:
         landing = latest_landing(other)
         summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
         paths = landed_changes(landing).paths if landing else []

@@ -44,6 +44,7 @@ _FOR_THE_AGENT = (
     MessageKind.QUESTION,
     MessageKind.HANDOFF,
     MessageKind.COMPLETION_HANDBACK,
+    MessageKind.REVERTED,
 )
 
 

@@ -5,6 +5,7 @@ from tasks.backlog.editing import edit
 from tasks.backlog.holders import holds
 from tasks.backlog.overlaps import Overlaps
 from tasks.backlog.readiness import obstacle_of, ready_tasks
+from tasks.backlog.restarting import refuse_a_stale_branch
 from tasks.backlog.selectors import QUEUE_ORDER, get_task, is_finished, task_row
 from tasks.backlog.starting import Inheritance, look_before_claim
 from tasks.backlog.status import move
@@ -50,7 +51,9 @@ def claim(
     branch = working_branch()
     refuse_credential(str(current_workspace().worktree), "worktree's path")
 
-    start = look_before_claim(get_task(task_id) if task_id else _next_ready(actor), branch)
+    task = get_task(task_id) if task_id else _next_ready(actor)
+    refuse_a_stale_branch(actor, task, branch)
+    start = look_before_claim(task, branch)
     keeps = take_over and not fresh and start.has_only_the_old_branch()
 
     with write(actor) as writer:

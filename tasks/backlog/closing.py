@@ -66,7 +66,8 @@ def _needs_no_proof(actor: Actor, snapshot: Snapshot, verdict: TaskVerdict) -> b
     task = snapshot.task
     is_unapproved = any(result.name == "reviews" for result in verdict.unmet)
     awaits_review = bool(awaited_domains(task)) or (task.status == REVIEW and is_unapproved)
-    return snapshot.is_empty and not awaits_review and may_close_by_hand(actor, task)
+    has_no_work = snapshot.is_empty and not snapshot.revert
+    return has_no_work and not awaits_review and may_close_by_hand(actor, task)
 
 
 def _unmerged_commit(snapshot: Snapshot) -> str:

@@ -7,7 +7,9 @@ from django.db.models.expressions import RawSQL
 from tasks import times
 from tasks.backlog.selectors import unfinished
 from tasks.config import BLOCKED, CANCELLED, TODO
+from tasks.landing.selectors import open_reverts
 from tasks.models.facts import ORPHANED, CheckpointKind
+from tasks.models.proof import Reverted
 from tasks.workspace import current_config
 
 # `line` is the outer task and its ancestors. Subqueries and not joins, here and below, because
@@ -28,9 +30,31 @@ _A_DEPENDENCY = """
     LIMIT 1
 """
 _ONE_IN_LINE = "SELECT other.id FROM tasks_task other WHERE other.id = line.id AND {is_in_the_way}"
+_REVERTS = """
+    SELECT task_id, state FROM tasks_revert
+    WHERE id IN (SELECT MAX(id) FROM tasks_revert GROUP BY task_id)
+"""
+# Each reverted task whose change is still wanted, under its own id and that of each ancestor.
+_MISSED = f"""
+    WITH RECURSIVE missed(id, reverted) AS (
+        SELECT own.id, own.id FROM ({_REVERTS}) r JOIN tasks_task own ON own.id = r.task_id
+        WHERE (r.state = '{Reverted.REVERTED}' AND own.status <> '{CANCELLED}')
+        OR (r.state = '{Reverted.REOPENED}' AND own.closed_at IS NULL)
+        UNION ALL
+        SELECT (SELECT up.parent_id FROM tasks_task up WHERE up.id = missed.id), reverted
+        FROM missed WHERE missed.id IS NOT NULL
+    )
+    SELECT id, reverted FROM missed
+"""
+_A_REVERTED_DEPENDENCY = f"""
+    SELECT MIN(lost.reverted) FROM tasks_dependency link
+    JOIN ({_MISSED}) lost ON lost.id = link.depends_on_id WHERE link.task_id = line.id
+"""
 # `wait ack` on the orphan lets it go on without all that had been cancelled by then.
 _CANCELLED = f"""
-    other.status = '{CANCELLED}' AND NOT EXISTS (
+    other.status = '{CANCELLED}'
+    AND other.id NOT IN (SELECT task_id FROM ({_REVERTS}) r WHERE state = '{Reverted.ACCEPTED}')
+    AND NOT EXISTS (
         SELECT 1 FROM tasks_checkpoint ack
         WHERE ack.task_id = {{orphan}} AND ack.kind = '{CheckpointKind.WAIT_ACK}'
         AND ack.label = '{ORPHANED}'
@@ -49,6 +73,19 @@ def open_dependency() -> RawSQL:
 
 def open_child() -> Subquery:
     return Subquery(unfinished().filter(parent=OuterRef("id")).values("id")[:1])
+
+
+def reverted_dependency() -> RawSQL:
+    """A reverted task that is a dependency of the task or of an ancestor, or is a part of one."""
+    found = _ALONG_THE_LINE.format(found=_A_REVERTED_DEPENDENCY)
+    # Most stores have no revert, and are spared the walk.
+    sql = f"CASE WHEN EXISTS (SELECT 1 FROM tasks_revert) THEN ({found}) END"
+    return RawSQL(sql, (), output_field=CharField())
+
+
+def reverted_child() -> Subquery:
+    reverted = open_reverts().filter(task__parent=OuterRef("id"))
+    return Subquery(reverted.values("task")[:1], output_field=CharField())
 
 
 def deferred_by() -> RawSQL:

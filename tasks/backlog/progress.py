@@ -4,11 +4,15 @@ from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
+from django.db.models import Case, Value, When
+
 from tasks.backlog.browsing import Card, cards
 from tasks.backlog.graph import Link, Moment, waits_for
 from tasks.backlog.readiness import ready_tasks
 from tasks.backlog.selectors import unfinished
+from tasks.landing.selectors import was_reverted
 from tasks.models import Dependency, Task
+from tasks.models.proof import Reverted
 from tasks.names import sort_key
 from tasks.store.connection import among
 from tasks.structs import Listing, listing
@@ -26,7 +30,8 @@ class Progress(NamedTuple):
 
 
 def progress_of(task_id: str) -> Progress:
-    counts = Counter(Task.objects.filter(parent=task_id).values_list("status", flat=True))
+    shown_as = Case(When(was_reverted(), then=Value(Reverted.REVERTED.value)), default="status")
+    counts = Counter(Task.objects.filter(parent=task_id).values_list(shown_as, flat=True))
     states = current_config().states
     order = dict.fromkeys([*states.terminal, *reversed(states.allowed), *counts])
     parents = _unfinished_below(task_id)

@@ -26,6 +26,8 @@ def _obstacles() -> dict[str, Any]:
     return {
         "it depends on {}, which is unfinished": obstacles.open_dependency(),
         "its child {} is unfinished": obstacles.open_child(),
+        "it builds on {}, which was reverted": obstacles.reverted_dependency(),
+        "its child {} was reverted": obstacles.reverted_child(),
         "{} is deferred": obstacles.deferred_by(),
         "it is a part of {}, which is blocked": obstacles.blocked_ancestor(),
         "it is a part of {}, which was cancelled": obstacles.cancelled_ancestor(),

@@ -8,12 +8,13 @@ from tasks import git
 from tasks.backlog.selectors import unfinished
 from tasks.contract.holders import latest_holding
 from tasks.errors import warn
+from tasks.landing.selectors import standing_landings
 from tasks.lanes.branches import main_branch
 from tasks.lanes.changes import count_commits, uncommitted
 from tasks.lanes.following import is_anothers
 from tasks.lanes.structs import some_files
 from tasks.lanes.work import Work, find_work
-from tasks.models import Dependency, Holding, Landing, Task
+from tasks.models import Dependency, Holding, Task
 from tasks.text import counted
 from tasks.workspace import current_config, current_workspace
 
@@ -64,7 +65,7 @@ class Start(NamedTuple):
         elif self.left.words and (take_over or self.left.committed):
             warn(self.left.words)
         needed = Dependency.objects.filter(task=task_id).values("depends_on")
-        landings = Landing.objects.filter(task__in=needed).order_by("id")
+        landings = standing_landings().filter(task__in=needed).order_by("id")
         main = current_config().fairway.main_branch
         for other, commit in dict(landings.values_list("task", "commit")).items():
             if self.head and not git.contains(self.head, git.resolve(commit)):

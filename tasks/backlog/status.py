@@ -1,19 +1,24 @@
 """Moving a task from one state to another, past its transitions and gates."""
 
+from contextlib import suppress
+
 from tasks.actors import Actor
 from tasks.backlog.closing import check_closing, refuse_pending_handbacks
 from tasks.backlog.editing import edit
+from tasks.backlog.restarting import restart_if_reverted
 from tasks.backlog.selectors import check_status, get_task, is_finished, task_row
 from tasks.backlog.structs import TaskRow
 from tasks.config import BLOCKED, CANCELLED, REVIEW, TODO
 from tasks.contract.guards import guard_edit, guard_override, hiding_fields
 from tasks.errors import Refusal, suggest
-from tasks.git import commit_name
+from tasks.git import GitError, commit_name
+from tasks.landing.reverts import RevertNews, keep_commits, revert_news
+from tasks.landing.selectors import was_reverted
 from tasks.models import StatusChange, Task
 from tasks.placeholders import Placeholder
 from tasks.store.transaction import Writer, write
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git, unasked
-from tasks.verdict.recording import record_git_state
+from tasks.verdict.recording import record_git_state, record_revert
 from tasks.workspace import current_config
 
 
@@ -34,7 +39,8 @@ def set_status(
     field = "closed_commit" if status in config.states.terminal else "commit"
     values = {field: commit} if commit else {}
     hiding = hiding_fields(actor, task, values)
-    if status == REVIEW and task.status != REVIEW:
+    starts_again = reopen and _notice_a_revert(actor, task)
+    if status == REVIEW and task.status != REVIEW and not starts_again:
         from tasks.facts.routing import route_review  # It moves the task with this module.
 
         guard_edit(actor, task, values, hiding)
@@ -65,6 +71,8 @@ def move(
     override: bool = False,
 ) -> None:
     """The one place where a status changes. To stay changes nothing, but why it is blocked."""
+    if status not in current_config().states.terminal and (reopen or status == TODO):
+        status = restart_if_reverted(writer, task, status)
     if status == task.status and not (status == BLOCKED and reason):
         return
     _check_move(task, status, reason, reopen)
@@ -85,6 +93,18 @@ def move(
         edit(writer, task, {"owner": "", "seat": ""}, reason=reason)
     if task.closed_commit and not closing:
         edit(writer, task, {"closed_commit": ""})
+
+
+def _notice_a_revert(actor: Actor, task: Task) -> bool:
+    """Record a revert that no `sync` has seen, and return whether the task's change is gone."""
+    news = RevertNews()
+    with suppress(GitError):
+        news = revert_news(task)
+    if news.revert:
+        keep_commits(news.revert)
+        with write(actor) as writer:
+            record_revert(writer, task, news)
+    return Task.objects.filter(was_reverted(), id=task.id).exists()
 
 
 def _check_move(task: Task, status: str, reason: str, reopen: bool) -> None:

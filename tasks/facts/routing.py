@@ -10,10 +10,11 @@ from tasks.backlog.editing import edit
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.backlog.status import move
 from tasks.config import REVIEW
-from tasks.errors import warn
+from tasks.errors import Refusal, warn
 from tasks.facts.selectors import reviews_of
 from tasks.facts.standing import awaited_domains, needed_domains
 from tasks.facts.structs import HandoffRow, RoutedReview
+from tasks.landing.selectors import was_reverted
 from tasks.lanes.changes import missing_branch
 from tasks.lanes.structs import some_files
 from tasks.lanes.work import find_work
@@ -22,6 +23,7 @@ from tasks.models.event import NOTIFIED
 from tasks.models.facts import Purpose
 from tasks.store.transaction import write
 from tasks.structs import row_of
+from tasks.suggestions import reopen_reverted
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.recording import carry_approvals, follow, record_verdict
 from tasks.workspace import current_config
@@ -46,6 +48,9 @@ def route_review(
     """
     config = current_config()
     task = get_task(task_id)
+    if reopen and Task.objects.filter(was_reverted(), id=task.id).exists():
+        message = f"{task.id} was reverted, so it has nothing to review. Start it again."
+        raise Refusal("reverted", message, reopen_reverted(config, task.id, task.status))
     seen = seen or _inspect(task, commit)
     commit, work = seen.head or (_head(task) if task.branch else task.commit), seen.work
     if work and (paths := [file.path for file in work.changes.files if file.uncommitted]):

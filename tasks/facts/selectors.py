@@ -23,6 +23,7 @@ from tasks.facts.dating import Dates
 from tasks.facts.runs import standing_run
 from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
 from tasks.git import same_commit
+from tasks.landing.selectors import later_restarts
 from tasks.models import (
     Carry,
     Checkpoint,
@@ -123,7 +124,9 @@ def _review_columns(reviews: QuerySet[Review]) -> QuerySet[Any, Any]:
     )
     acceptance_then = Subquery(edits.order_by("id").values("old")[:1])
     return reviews.order_by("id").values_list(
-        *_REVIEW_COLUMNS, "task__commit", carried, "dismissal", acceptance_then, "task__acceptance"
+        *_REVIEW_COLUMNS,
+        *("task__commit", carried, "dismissal"),
+        *(Exists(later_restarts()), acceptance_then, "task__acceptance"),
     )
 
 
@@ -137,15 +140,17 @@ def _as_reviews(records: Iterable[Sequence[Any]]) -> list[ReviewRow]:
                 bool(wanted) and not same_commit(row[commit], wanted),
                 is_carried,
                 bool(dismissal),
-                _lapse(then, now) if row[verdict] == Verdict.APPROVE else "",
+                _lapse(was_reverted, then, now) if row[verdict] == Verdict.APPROVE else "",
             )
-            for *row, wanted, is_carried, dismissal, then, now in records
+            for *row, wanted, is_carried, dismissal, was_reverted, then, now in records
         ),
     )
 
 
-def _lapse(acceptance_then: list[str] | None, acceptance: list[str]) -> str:
+def _lapse(was_reverted: bool, acceptance_then: list[str] | None, acceptance: list[str]) -> str:
     """Return why an approval has lapsed, or nothing. `None` is an acceptance not edited since."""
+    if was_reverted:
+        return "its change was reverted since"
     has_changed = acceptance_then is not None and {*acceptance_then} != {*acceptance}
     return "the acceptance has changed since" if has_changed else ""
 

@@ -1,17 +1,33 @@
 """Landings as they were recorded."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from django.db.models import Exists, OuterRef, QuerySet
-from msgspec import convert
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from msgspec import DecodeError, Struct, convert, json
 
+from tasks.config import CANCELLED
 from tasks.lanes.changes import ChangedFile, Changes
-from tasks.models import Landing, MergeState, Task
-from tasks.models.proof import Merging
+from tasks.models import Landing, MergeState, Revert, Task
+from tasks.models.proof import GONE, Merging, Reverted
 from tasks.workspace import current_workspace
 
 # For each task, a digest of all that its last look depended on. Its time is the last sync's.
 SYNCED = "synced.json"
+LOOKED = "looked.json"
+
+
+class Look(Struct):
+    """How things stood when `sync` last looked for reverts in this clone."""
+
+    tips: list[str] = []  # of the main branch
+    landing: int | None = None  # the latest
+
+
+def last_look() -> Look:
+    with suppress(OSError, DecodeError):
+        return json.decode((current_workspace().safe_folder / LOOKED).read_bytes(), type=Look)
+    return Look()
 
 
 def last_sync() -> datetime | None:
@@ -20,14 +36,56 @@ def last_sync() -> datetime | None:
     return datetime.fromtimestamp(file.stat().st_mtime, UTC) if file.exists() else None
 
 
+def own_landings(task: Task) -> QuerySet[Landing]:
+    """Return a task's landings, oldest first, without those that it was reopened to replace."""
+    return Landing.objects.filter(~Exists(later_restarts()), task=task).order_by("id")
+
+
 def latest_landing(task: Task) -> Landing | None:
-    return Landing.objects.filter(task=task).order_by("id").last()
+    return own_landings(task).last()
+
+
+def later_restarts() -> QuerySet[Revert]:
+    """Select the times that the outer fact's task was reopened after a revert, since that fact."""
+    later = Revert.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
+    return later.filter(state=Reverted.REOPENED)
+
+
+def latest_revert(task: Task) -> Revert | None:
+    return Revert.objects.filter(task=task).order_by("id").last()
+
+
+def gone_reverts() -> QuerySet[Revert]:
+    """Return the revert of each task that main lacks, whether or not that has been accepted."""
+    later = Revert.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
+    return Revert.objects.filter(~Exists(later), state__in=GONE)
+
+
+def open_reverts() -> QuerySet[Revert]:
+    """Return the reverts on which nobody has decided."""
+    return gone_reverts().filter(state=Reverted.REVERTED).exclude(task__status=CANCELLED)
+
+
+def was_reverted() -> Q:
+    """Select the tasks that do not count as finished work, whatever their status."""
+    return Q(id__in=gone_reverts().values("task"))
+
+
+def standing_landings() -> QuerySet[Landing]:
+    """Return the landings that hold: not reverted or undone, and with no new commits to follow."""
+    unmerged = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id")).exclude(
+        state=Merging.LANDED
+    )
+    standing = Landing.objects.filter(~Exists(later_restarts()), ~Exists(unmerged))
+    return standing.exclude(task__in=gone_reverts().values("task"))
 
 
 def unmerged_closes() -> QuerySet[MergeState]:
     """The times that a task was closed with commits that are not known to have landed since."""
     since = Landing.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
-    return MergeState.objects.filter(~Exists(since), state=Merging.UNMERGED)
+    return MergeState.objects.filter(
+        ~Exists(since), ~Exists(later_restarts()), state=Merging.UNMERGED
+    )
 
 
 def landed_changes(landing: Landing) -> Changes:

@@ -1,15 +1,19 @@
-"""Recording a landing that git cannot see for itself."""
+"""Recording what git cannot see for itself: a landing, and that a revert is accepted."""
 
 from tasks import git
 from tasks.actors import Actor
-from tasks.backlog.selectors import get_task
+from tasks.backlog.selectors import get_task, is_finished
+from tasks.backlog.status import move
+from tasks.config import CANCELLED
+from tasks.contract.guards import is_own_work
 from tasks.errors import Refusal, warn
 from tasks.landing.finding import is_on_main, reported
+from tasks.landing.selectors import open_reverts
 from tasks.landing.structs import LandingRow
 from tasks.lanes.branches import main_branch
-from tasks.models import Landing
-from tasks.models.proof import How
-from tasks.store.transaction import write
+from tasks.models import Landing, Task
+from tasks.models.proof import How, Reverted
+from tasks.store.transaction import Writer, write
 from tasks.structs import row_of
 from tasks.verdict.git_snapshot import inspect_git
 
@@ -30,3 +34,13 @@ def record_landed(actor: Actor, task_id: str, *, commit: str) -> LandingRow:
     with write(actor) as writer:
         same = Landing.objects.filter(task=task, commit=landing.commit, head=landing.head)
         return row_of(LandingRow, same.first() or writer.append(landing))
+
+
+def accept_revert(writer: Writer, task: Task, reason: str) -> None:
+    """Let a reverted task's dependants go on without it. If it is still open, it is cancelled."""
+    if is_own_work(writer.actor, task):
+        message = f"Whoever worked on {task.id} cannot accept that it is gone. Ask the coordinator."
+        raise Refusal("own_override", message)
+    writer.append(open_reverts().get(task=task).followed_by(Reverted.ACCEPTED))
+    if not is_finished(task):
+        move(writer, task, CANCELLED, reason=reason or "Its change was reverted.")

@@ -9,12 +9,13 @@ from tasks import git
 from tasks.backlog.selectors import is_finished
 from tasks.contract.holders import latest_holding
 from tasks.landing.finding import find_landing, is_on_main, landed_directly
-from tasks.landing.selectors import landed_changes, latest_landing, unmerged_closes
+from tasks.landing.selectors import landed_changes, latest_landing, latest_revert, unmerged_closes
 from tasks.lanes.branches import made_on, main_branch, steps_on
 from tasks.lanes.changes import Changes, branch_changes, commit_changes, missing_branch
 from tasks.lanes.following import branch_at, check_clone, head_at, moved_on, renamed
 from tasks.lanes.selectors import base_of
 from tasks.models import Holding, Landing, Task
+from tasks.models.proof import Reverted
 from tasks.workspace import current_config
 
 
@@ -37,6 +38,8 @@ def find_work(task: Task, *, follow: bool = True) -> Work | None:
         return Work(task.branch, landed_changes(recorded), recorded)
     recorded = recorded if recorded and is_on_main(recorded.commit) else None
     holding, branch = latest_holding(task), renamed(task)
+    if holding and not recorded and _is_from_before_a_restart(task, holding):
+        holding = None
     landed = _landed(task, holding, branch, recorded) if branch else None
     if not landed and follow and (other := moved_on(task, holding, branch)):
         branch, landed = other, _landed(task, holding, other, recorded)
@@ -59,6 +62,11 @@ def committed_work(task: Task) -> Work | None:
     if work and not work.changes.head and not work.landing:
         raise missing_branch(work.branch, task.id)
     return work
+
+
+def _is_from_before_a_restart(task: Task, holding: Holding) -> bool:
+    revert = latest_revert(task)
+    return bool(revert and revert.state == Reverted.REOPENED and revert.id > holding.id)
 
 
 def _landed(
@@ -122,6 +130,8 @@ def _without_a_branch(task: Task, holding: Holding, recorded: Landing | None) ->
     # A commit that was not on main when it was sent for review lands as any branch does.
     was_on_main = task.fork in ("", task.commit)
     landing = landed_directly(task, head, holding.commit) if was_on_main else None
+    if not landing and was_on_main and task.commit and is_on_main(head):  # It was reverted since.
+        landing = landed_directly(task, git.resolve(task.commit), holding.commit)
     if not landing and task.commit:
         landing = find_landing(task, holding, "", head, recorded)
     if landing:

@@ -13,7 +13,7 @@ from tasks.models.facts import (
 )
 from tasks.models.landing import Comparison, QueueResult, QueueRun
 from tasks.models.memory import Memory, MemoryRevision
-from tasks.models.proof import Carry, Closure, Holding, Landing, MergeState, Override
+from tasks.models.proof import Carry, Closure, Holding, Landing, MergeState, Override, Revert
 from tasks.models.questions import Answer, Question
 from tasks.models.reviewing import Finding, Submission
 from tasks.models.rules import Loosening
@@ -52,6 +52,7 @@ __all__ = [
     "QueueRun",
     "RecordedPacket",
     "Retraction",
+    "Revert",
     "Review",
     "SearchText",
     "Session",

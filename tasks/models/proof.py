@@ -80,6 +80,66 @@ class Landing(Fact):
         return f"recorded that it landed in {self.commit[:12]}, by {How(self.how).label}"
 
 
+class Reverted(models.TextChoices):
+    REVERTED = "reverted", "Reverted"
+    UNDONE = "undone", "Revert undone"
+    ACCEPTED = "accepted", "Revert accepted"
+    REOPENED = "reopened", "Reopened after a revert"
+
+
+GONE = (Reverted.REVERTED, Reverted.ACCEPTED)
+
+
+def revert_words(commit: str, reason: str, is_partial: bool) -> str:
+    """Return how a change left main, in words that continue "It was"."""
+    where = f"in {commit[:12]}" if commit else "by a reset"
+    return f"{'partly ' if is_partial else ''}reverted {where}: {reason}".rstrip(".: ")
+
+
+class Revert(Fact):
+    """A landed change left the main branch, or what became of that. The latest one stands."""
+
+    event_kind = "task.reverted"
+    searched = ()
+
+    state = models.CharField(max_length=16, choices=Reverted, default=Reverted.REVERTED)
+    commit = models.TextField(blank=True)  # the one that reverted it; empty for a reset
+    reason = models.TextField(blank=True)  # that commit's message
+    commits = models.JSONField(default=list)  # the task's that are gone, oldest first
+    is_partial = models.BooleanField(default=False)
+    clone = models.CharField(max_length=NAME_LENGTH, blank=True)  # the one that saw a reset
+
+    class Meta:
+        constraints = (one_of("state", Reverted),)
+
+    @property
+    def event_subject(self) -> str:
+        return self.state
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether main lacks the change, and nobody is making it again."""
+        return self.state in GONE
+
+    @property
+    def words(self) -> str:
+        return revert_words(self.commit, self.reason, self.is_partial)
+
+    @property
+    def sentence(self) -> str:
+        return {
+            Reverted.REVERTED: f"found that it was {self.words}",
+            Reverted.UNDONE: "found that its reverted change is back",
+            Reverted.ACCEPTED: "accepted that its reverted change is gone",
+            Reverted.REOPENED: "reopened it, to make its reverted change again",
+        }[Reverted(self.state)]
+
+    def followed_by(self, state: Reverted) -> "Revert":
+        """Return the next fact about the same revert, which is not stored yet."""
+        same = ("task_id", "commit", "reason", "commits", "is_partial", "clone")
+        return Revert(state=state, **{name: getattr(self, name) for name in same})
+
+
 class Merging(models.TextChoices):
     CLEAN = "clean", "it is not on main, and has no known conflict"
     CONFLICT = "conflict", "it conflicts with main"

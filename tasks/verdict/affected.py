@@ -15,6 +15,7 @@ from tasks.models import (
     Handoff,
     MergeState,
     Question,
+    Revert,
     Review,
     StatusChange,
     Task,
@@ -50,6 +51,7 @@ def affected_tasks(changes: Iterable[dict[str, set[str]]]) -> list[str]:
     if told := [task_id for task_id in kinds if kinds[task_id] == {NOTIFIED}]:
         handbacks = Handoff.objects.filter(task__in=among(told), purpose=Purpose.HANDBACK)
         ids |= set(handbacks.values_list("task", flat=True))
-    if moved := [task_id for task_id in kinds if StatusChange.event_kind in kinds[task_id]]:
+    for_dependants = {StatusChange.event_kind, Revert.event_kind}
+    if moved := [task_id for task_id in kinds if for_dependants & kinds[task_id]]:
         ids |= {task_id for (task_id,) in _dependants(moved)}
     return sorted(task_id for (task_id,) in _handed_in(ids)) if ids else []

@@ -8,10 +8,10 @@ from tasks.git import same_commit
 from tasks.lanes.checkouts import checkouts, git_on
 from tasks.models import QueueResult, Task
 from tasks.models.landing import Queued
-from tasks.models.proof import How
+from tasks.models.proof import How, Reverted
 from tasks.models.trackers import PullState
 from tasks.placeholders import Placeholder
-from tasks.suggestions import ask_for_review
+from tasks.suggestions import ask_for_review, reopen_reverted
 from tasks.text import a_few
 from tasks.verdict.results import Mender, Ruling, Stage, met, off, unknown, unmet, warning
 from tasks.verdict.snapshot import Snapshot
@@ -127,7 +127,10 @@ def clean_merge(snapshot: Snapshot) -> Iterator[Ruling]:
 
 def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
     """The tasks that it depends on, and those whose commits it has, have landed."""
-    if needs := snapshot.needs:
+    if other := snapshot.reverted_dependency:
+        detail = f"it builds on {other}, which was reverted"
+        yield unmet(detail, suggest("task-detail", other), looks=True)
+    if needs := [need for need in snapshot.needs if need != other]:
         detail = f"it needs {a_few(needs)}, which must pass the queue with it or land first"
         yield unmet(detail, suggest("queue"), looks=True)
     for other in snapshot.git.brings_cancelled:
@@ -166,7 +169,11 @@ def pull_request(snapshot: Snapshot) -> Iterator[Ruling]:
 def landed(snapshot: Snapshot) -> Iterator[Ruling]:
     """The change is on the main branch. Only closing the task needs that."""
     landing, main = snapshot.git.landing, snapshot.config.fairway.main_branch
-    if landing and landing.how == How.REPORTED:
+    task, revert = snapshot.task, snapshot.revert
+    if revert and revert.is_gone:
+        reopen = reopen_reverted(snapshot.config, task.id, task.status)
+        yield unmet(f"it was {revert.words}", reopen, waivable=False)
+    elif landing and landing.how == How.REPORTED:
         detail = f"it is said to be in {landing.commit[:12]}, where git does not show this change"
         if snapshot.closer_contributed:
             yield unmet(f"{detail}. So a contributor cannot close it")
@@ -174,6 +181,8 @@ def landed(snapshot: Snapshot) -> Iterator[Ruling]:
             yield warning(detail, f"git show {landing.commit[:12]}", looks=True)
     elif landing:
         yield met(f"it reached {main} in {landing.commit[:12]}, by {How(landing.how).label}")
+    elif snapshot.stage == Stage.DONE and revert and revert.state == Reverted.REOPENED:
+        yield unmet(f"it was reverted, and its new change is not on {main}")
     elif snapshot.stage == Stage.DONE and not snapshot.needs_no_change:
         not_there = unmet(f"its change is not on {main}. Merge it first")
         yield not_there if snapshot.changes else unseen(snapshot)

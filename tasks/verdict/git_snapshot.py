@@ -11,6 +11,8 @@ from tasks.diffs.files import Span, changed_files
 from tasks.diffs.patches import hunks_of
 from tasks.errors import Refusal
 from tasks.landing.arrival import arrival
+from tasks.landing.reverts import RevertNews, revert_news
+from tasks.landing.selectors import standing_landings
 from tasks.lanes.branches import Base, main_branch
 from tasks.lanes.changes import Changes, commit_changes, tracked_files
 from tasks.lanes.merging import Merge, trials
@@ -39,6 +41,7 @@ class GitSnapshot(Struct):
     brings_along: tuple[str, ...] = ()  # unfinished tasks whose commits it has
     brings_cancelled: tuple[str, ...] = ()
     marked_files: tuple[str, ...] = ()  # those to which it adds a conflict marker
+    reverts: RevertNews = RevertNews()
     tracked: tuple[str, ...] = ()  # every file, if its boundary cannot be read without them
 
     @property
@@ -79,6 +82,7 @@ def inspect_git(task: Task, commit: str = "") -> GitSnapshot:
         elif task.commit and (head := git.resolve(task.commit)):
             seen.head, seen.tree = head, git.tree_of(head)
             seen.fork = git.merge_base(head, *main_branch().tips)
+        seen.reverts = revert_news(task, seen.landing)
     except Refusal as problem:
         return GitSnapshot(seen.pointers, problem)
     except OSError as error:  # such as no room for a trial merge
@@ -168,7 +172,7 @@ def _find_other_tasks(seen: GitSnapshot, task: Task, main: Base) -> None:
 def _is_below(other: Task, its_head: str, task: Task, head: str, main: Base) -> bool:
     """Return whether the commits that two tasks share are the other's."""
     holding = latest_holding(other)
-    if (holding and holding.commit == its_head) or Landing.objects.filter(task=other).exists():
+    if (holding and holding.commit == its_head) or standing_landings().filter(task=other).exists():
         return False
     has_all = its_head in _unlanded(head, main)
     if has_all != (head in _unlanded(its_head, main)):

@@ -6,7 +6,8 @@ from django.apps import apps
 from django.db.models import Q
 
 from tasks.actors import Actor
-from tasks.backlog.selectors import is_finished, unfinished
+from tasks.backlog.obstacles import reverted_dependency
+from tasks.backlog.selectors import is_finished, is_open
 from tasks.checks.selectors import all_checks, required_checks
 from tasks.config import BLOCKED, CANCELLED
 from tasks.contract.holders import Holders, holders_of
@@ -14,6 +15,7 @@ from tasks.contract.selectors import contract_warnings, loosenings
 from tasks.errors import Refusal
 from tasks.facts.selectors import counted_evidence, recorded_packs, reviews_of
 from tasks.facts.standing import approves, needed_domains
+from tasks.landing.selectors import latest_revert, open_reverts, standing_landings
 from tasks.lanes.scope import scope_check
 from tasks.lanes.selectors import base_of
 from tasks.models import (
@@ -24,10 +26,10 @@ from tasks.models import (
     Event,
     FieldChange,
     Handoff,
-    Landing,
     PullRequest,
     QueueResult,
     RecordedPacket,
+    Revert,
     StatusChange,
     Task,
 )
@@ -70,7 +72,9 @@ def _load_family(snapshot: Snapshot, holders: Holders) -> None:
     children = Task.objects.filter(parent=task).exclude(status=CANCELLED)
     if not children.exists():
         return
-    still_open = unfinished().filter(parent=task).order_by("key")
+    still_open = children.filter(is_open() | Q(id__in=open_reverts().values("task"))).order_by(
+        "key"
+    )
     snapshot.open_children = list(still_open.values_list("id", flat=True))
     adoptions = FieldChange.objects.filter(task__in=children, field="parent", new=task.id)
     imports = StatusChange.objects.filter(task__in=children, reason=IMPORTED)
@@ -130,8 +134,13 @@ def _load_change(snapshot: Snapshot, kinds: set[str]) -> None:
         snapshot.lane_base = base_of(task.lane)
     if git.head and not git.landing:
         links = Dependency.objects.filter(task=task, depends_on__closed_at=None).order_by("id")
-        unlanded = links.exclude(depends_on__in=Landing.objects.values("task"))
+        unlanded = links.exclude(depends_on__in=standing_landings().values("task"))
         snapshot.open_dependencies = list(unlanded.values_list("depends_on", flat=True))
+        reverted = Task.objects.filter(id=task.id).values_list(reverted_dependency(), flat=True)
+        snapshot.reverted_dependency = reverted.get() or ""
+    recorded = latest_revert(task) if Revert.event_kind in kinds else None
+    is_news = git.reverts.revert and git.reverts.after == (recorded and recorded.id)
+    snapshot.revert = git.reverts.revert if is_news else recorded
     if QueueResult.event_kind in kinds:
         results = QueueResult.objects.filter(task=task).select_related("run").order_by("id")
         snapshot.queue_results = list(results)

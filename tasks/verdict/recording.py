@@ -6,9 +6,10 @@ from tasks.backlog.editing import edit
 from tasks.backlog.selectors import is_finished
 from tasks.contract.holders import latest_holding
 from tasks.facts.standing import approves, required_domains, standing_reviews
-from tasks.landing.selectors import latest_landing
+from tasks.landing.reverts import RevertNews
+from tasks.landing.selectors import latest_landing, latest_revert, own_landings
 from tasks.lanes.services import rebind_lane
-from tasks.models import Carry, Landing, MergeState, Review, Task
+from tasks.models import Carry, Landing, MergeState, Revert, Review, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import How
 from tasks.store.transaction import Writer
@@ -30,7 +31,7 @@ _NOT_ITS_PROBLEM = ("git_failed", "io_error", "other_clone", "partial_clone")
 
 def has_news(task: Task, seen: GitSnapshot) -> bool:
     """Return whether `record_git_state` or `record_verdict` would record anything."""
-    if _has_moved(task, seen) or _new_landing(task, seen):
+    if _has_moved(task, seen) or _new_landing(task, seen) or seen.reverts.revert:
         return True
     return _has_a_verdict(task, seen) and bool(_new_state(_snapshot(task, seen)))
 
@@ -44,6 +45,16 @@ def record_git_state(
         writer.append(landing)
         carry_approvals(writer, task, seen)
     return followed, landing
+
+
+def record_revert(writer: Writer, task: Task, news: RevertNews) -> Revert | None:
+    """Record what git showed of a revert, unless another process was quicker, and return it."""
+    last = latest_revert(task)
+    if news.after != (last and last.id):
+        return None
+    if news.landing and not Landing.objects.filter(task=task, commit=news.landing.commit).exists():
+        writer.append(news.landing)
+    return news.revert and writer.append(news.revert)
 
 
 def record_verdict(writer: Writer, task: Task, seen: GitSnapshot) -> MergeState | None:
@@ -120,5 +131,5 @@ def _new_landing(task: Task, seen: GitSnapshot, *, closing: bool = False) -> Lan
     # Each commit on main itself has landed, but the work is whole only once it is sent for review.
     if not landing or (landing.how == How.DIRECT and not task.commit and not closing):
         return None
-    known = Landing.objects.filter(task=task, commit=landing.commit, head=landing.head)
+    known = own_landings(task).filter(commit=landing.commit, head=landing.head)
     return None if known.filter(how=landing.how).exists() else landing

@@ -7,7 +7,7 @@ from tasks.contract.selectors import Loosening
 from tasks.errors import Refusal
 from tasks.facts.structs import EvidenceRow, ReviewRow
 from tasks.lanes.changes import Changes
-from tasks.models import PullRequest, QueueResult, Task
+from tasks.models import PullRequest, QueueResult, Revert, Task
 from tasks.rules.uncommitted import UncommittedRules
 from tasks.verdict.git_snapshot import GitSnapshot
 from tasks.verdict.results import PendingHandback, Stage
@@ -47,6 +47,8 @@ class Snapshot:
     scope_problem: Refusal | None = None
     lane_base: str = ""  # if it is stacked
     open_dependencies: list[str] = field(default_factory=list)  # those that have not landed
+    reverted_dependency: str = ""
+    revert: Revert | None = None  # the latest fact about one, which may not be recorded yet
     queue_results: list[QueueResult] = field(default_factory=list)  # oldest first
     pull_request: PullRequest | None = None
 
@@ -93,4 +95,5 @@ class Snapshot:
     @property
     def needs(self) -> list[str]:
         """The tasks that must land before this one, or with it."""
-        return list(dict.fromkeys([*self.open_dependencies, *self.git.brings_along]))
+        needed = [*self.open_dependencies, self.reverted_dependency, *self.git.brings_along]
+        return list(dict.fromkeys(filter(None, needed)))

@@ -14,7 +14,8 @@ from tasks.lanes.branches import find_base
 from tasks.lanes.checkouts import checkouts
 from tasks.lanes.following import is_anothers
 from tasks.lanes.selectors import base_of
-from tasks.models import Lane, Task
+from tasks.models import Lane, Revert, Task
+from tasks.models.proof import Reverted
 from tasks.workspace import current_config, current_workspace
 from tasks.worktrees.making import free_folder, make_worktree
 from tasks.worktrees.record import record_of, save_record
@@ -33,7 +34,10 @@ def place_to_start(actor: Actor, task: Task) -> Path:
         own = ""
     start = heads.get(own) or find_base(base_of(task.lane)).commit
     wanted = git.check_ref(own or _branch_name(task), "branch")
-    for number in count(1):
+    # A reverted task's first branch may be gone here, and still be on the remote.
+    restarts = Revert.objects.filter(task=task, state=Reverted.REOPENED).count()
+    first = 1 if own else 1 + restarts
+    for number in count(first):
         name = wanted if number == 1 else f"{wanted}-{number}"
         folder = folders.get(name)
         # A `next` that was stopped half-way leaves a branch with nothing on it.
@@ -47,7 +51,7 @@ def place_to_start(actor: Actor, task: Task) -> Path:
             and not _clashes(name, heads)
             and (name == own or not is_anothers(task, name))
         ):
-            if number > 1:
+            if number > first:
                 warn(f"The branch {wanted} is taken, so {task.id} gets {name}.")
             return _check_out(actor, task, name, start)
     raise AssertionError

@@ -145,6 +145,14 @@ def landed_open(shop, _later):
     shop("sync")
 
 
+def reverted(shop, _later):
+    shop.approved()
+    commit = shop.merge()
+    shop("sync")
+    shop.main.git("revert", "--no-edit", "--mainline", "1", commit)
+    shop("sync")
+
+
 def unattended(shop, _later):
     shop("add T-1 --title Work --lane work")
     shop("set-status T-1 in_progress")
@@ -193,7 +201,10 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
     if row["task_id"]:
         assert row in shop("coordinator plan --task T-1")["items"]
         assert command in read("/tasks/T-1/")
-    if row["task_id"] and kind != "unmerged":  # A finished lane has no next steps.
+    if row["task_id"] and kind not in (
+        "unmerged",
+        "reverted",
+    ):  # A finished lane has no next steps.
         assert row["text"] in shop("pack show lane work")["text"]
     if row["decision"]:
         assert command in shop.say("catch-up").out
@@ -218,7 +229,7 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
         *(("question", number) for number in (1, 2, 3)),
         *(("landed_open", number) for number in (1, 2)),
         *((kind, 1) for kind in ("review_complete", "blocked", "unmerged", "orphaned")),
-        *((kind, 1) for kind in ("pull_request_closed", "pull_request_merged")),
+        *((kind, 1) for kind in ("pull_request_closed", "pull_request_merged", "reverted")),
     ],
 )
 def test_its_other_commands_move_it_too(rows, kind, choice):

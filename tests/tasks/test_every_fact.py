@@ -50,6 +50,9 @@ def tell_the_story(shop):
     shop("set-status T-1 done --override --reason jackal")
     shop.merge()
     shop("sync")
+    for revert in (["--mainline", "1", "HEAD"], ["HEAD"]):
+        shop.main.git("revert", "--no-edit", *revert)
+        shop("sync")
     shop("set-status T-1 review --reopen --reason koala")
     read_from_trackers(shop)
 

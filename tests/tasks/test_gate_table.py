@@ -14,7 +14,7 @@ from tasks.lanes.branches import Base
 from tasks.lanes.changes import ChangedFile, Changes
 from tasks.lanes.merging import Merge
 from tasks.lanes.work import Work
-from tasks.models import Landing, PullRequest, QueueResult, QueueRun, Task
+from tasks.models import Landing, PullRequest, QueueResult, QueueRun, Revert, Task
 from tasks.models.facts import Result, Verdict
 from tasks.rules.uncommitted import UncommittedRules
 from tasks.verdict.git_snapshot import GitSnapshot
@@ -302,6 +302,7 @@ CASES = {
         ({},),
         ({"open_dependencies": ["T-2"]}, ("fail", "merge", "it needs T-2")),
         ({"git": {"brings_along": ("T-3",)}}, ("fail", "merge", "it needs T-3")),
+        ({"reverted_dependency": "T-2"}, ("fail", "merge", "T-2, which was reverted")),
         ({"git": {"brings_cancelled": ("T-4",)}}, ("warn", "", "T-4, which was cancelled")),
     ],
     "queue": [
@@ -336,6 +337,16 @@ CASES = {
             ("fail", LATER, "a contributor cannot close it"),
         ),
         ({"stage": DONE, "git": {"work": work()}, "task": {"no_change": True}},),
+        ({"git": landed(), "revert": Revert(commit=OLD)}, ("fail", LATER, "reverted in bbbb")),
+        ({"revert": Revert(state="accepted")}, ("fail", LATER, "reverted by a reset")),
+        ({"revert": Revert(commit=OLD, is_partial=True)}, ("fail", LATER, "partly reverted")),
+        ({"git": landed(), "revert": Revert(state="undone")}, ("pass", "", "it reached main")),
+        ({"revert": Revert(state="reopened")},),
+        (
+            {"stage": DONE, "git": {"work": work()}, "task": {"no_change": True}}
+            | {"revert": Revert(state="reopened")},
+            ("fail", LATER, "its new change is not on main"),
+        ),
     ],
     "rules": [
         ({},),

@@ -147,6 +147,7 @@ def _first_card(
         "asked": asked_of(task),
         "path": f"/tasks/{task.id}/",
         "finished": finished,
+        "reverted": detail.reverted if detail.reverted and detail.reverted.is_gone else None,
         "obstacle": obstacle_of(task) if task.status == TODO else None,
         "verdict": judged,
         "closure": detail.closure,

@@ -26,8 +26,9 @@ from tasks.suggestions import Suggestion, to_look
 
 
 def _all_approvals(task: TaskFacts, clock: Clock) -> Standing:
-    """Empty unless the task is unfinished and every domain approves."""
-    reviews = standing(task, clock.config) if task.reviews and not task.finished else {}
+    """Empty unless the task is unfinished, is not reverted, and every domain approves."""
+    is_over = task.finished or task.is_reverted
+    reviews = standing(task, clock.config) if task.reviews and not is_over else {}
     stand = (r and approves(r) and not has_moved_on(task, r) for r in reviews.values())
     return reviews if all(stand) else {}
 
