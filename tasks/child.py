@@ -1,17 +1,23 @@
-"""Running a user's command as if it had been typed: its output, signals and exit status."""
+"""Running other programs, so that nothing they start outlives them or Fairway by accident."""
 
+import marshal
 import os
 import signal
 import subprocess
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from math import inf
 from pathlib import Path
-from select import select
+from selectors import EVENT_READ, PollSelector
 from shutil import which
-from typing import BinaryIO, NamedTuple
+from tempfile import TemporaryFile
+from threading import current_thread, main_thread
+from typing import IO, BinaryIO, NamedTuple, Self
 
+from tasks import keeper
 from tasks.errors import Refusal, warn
 from tasks.text import MIB
 
@@ -19,80 +25,245 @@ STDIN, STDOUT, STDERR = 0, 1, 2
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 LINGER_SECONDS = 0.1
 
+Arguments = Sequence[str | Path]
+# A descriptor to give to the command, or a function that is called with each piece of its output.
+Output = int | Callable[[bytes], object]
+
+
+class Child:
+    """A command and all that it starts. They end with the `with` block, or when this process dies.
+
+    An `attached` command shares this process's terminal and process group. Any other has neither,
+    and what it started is ended as soon as it ends itself.
+    """
+
+    def __init__(
+        self,
+        argv: Arguments,
+        *,
+        stdin: int | IO[bytes] = subprocess.DEVNULL,
+        stdout: Output,
+        stderr: Output = subprocess.STDOUT,
+        cwd: Path | None = None,
+        env: Mapping[str, str] = os.environ,
+        attached: bool = False,
+    ) -> None:
+        self.code: int | None = None  # negative for a signal, as in `subprocess`
+        self._attached, self._pid = attached, 0
+        self._pipes = PollSelector()
+        with ExitStack() as ours, ExitStack() as theirs:
+            orders, self._orders = _pipe(theirs, ours)
+            self._reports, reports = _pipe(ours, theirs)
+            passed = (orders.fileno(), reports.fileno())
+            # The keeper inherits this mask and keeps it, so no interrupt ends it.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*INTERRUPTS, signal.SIGQUIT))
+            theirs.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+            self._keeper = ours.enter_context(
+                subprocess.Popen(
+                    [sys.executable, "-I", "-S", keeper.__file__, *map(str, passed)],
+                    stdin=stdin,
+                    stdout=subprocess.PIPE if callable(stdout) else stdout,
+                    stderr=subprocess.PIPE if callable(stderr) else stderr,
+                    cwd=cwd,
+                    env=env,
+                    pass_fds=passed,
+                    start_new_session=not attached,
+                )
+            )
+            ours.callback(self._orders.close)  # The keeper waits for that, and we for the keeper.
+            theirs.close()
+            self._start(argv, env)
+            self._pipes.register(self._reports, EVENT_READ, self._take_code)
+            for pipe, output in ((self._keeper.stdout, stdout), (self._keeper.stderr, stderr)):
+                if pipe:
+                    self._pipes.register(pipe, EVENT_READ, output)
+            self._open = ours.pop_all()
+
+    def _start(self, argv: Arguments, env: Mapping[str, str]) -> None:
+        # The environment is sent, since Python adds to its own in the C locale.
+        variables = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+        library = [folder for folder in sys.path if Path(folder).is_absolute()]
+        request = marshal.dumps(([*map(os.fsencode, argv)], variables, self._attached, library))
+        _write_all(self._orders.fileno(), request)
+        self._pid = int.from_bytes(self._reports.read(4), signed=True)
+        if self._pid <= 0:
+            cause = os.strerror(-self._pid) if self._pid else "It could not be started"
+            raise OSError(-self._pid, cause, str(argv[0]))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        with self._open:
+            self._orders.close()
+            while self._reports in self._pipes.get_map():
+                self._read()
+            # What was left in the background may keep the pipes open, and full, for ever.
+            deadline = time.monotonic() + LINGER_SECONDS
+            while self._pipes.get_map() and time.monotonic() < deadline:
+                self._read()
+
+    @property
+    def status(self) -> int:
+        """The exit status as a shell reports it, once the command has ended."""
+        code = -signal.SIGKILL if self.code is None else self.code
+        return code if code >= 0 else 128 - code
+
+    def wait(self, seconds: float = inf, unless: Callable[[], object] = bool) -> bool:
+        """Pass on the command's output until it ends, and return whether it did so in time."""
+        deadline = time.monotonic() + seconds
+        while self.code is None and not unless() and time.monotonic() < deadline:
+            self._read()
+        return self.code is not None
+
+    def send_signal(self, number: int) -> None:
+        """Signal the command itself, if it is still running."""
+        if not self._orders.closed:
+            with suppress(BrokenPipeError):
+                self._orders.write(bytes([number]))
+
+    def leave_background(self) -> None:
+        """Let what an attached command left in the background live on."""
+        self.send_signal(keeper.LEAVE)
+
+    def _read(self) -> None:
+        for pipe, _events in self._pipes.select(LINGER_SECONDS / 2):
+            if data := os.read(pipe.fd, MIB):  # all that a pipe can hold
+                pipe.data(data)
+                continue
+            self._pipes.unregister(pipe.fileobj)
+            if pipe.fileobj is self._reports and self.code is None:  # The keeper was killed.
+                self.code = -signal.SIGKILL
+                with suppress(ProcessLookupError, PermissionError):
+                    (os.kill if self._attached else os.killpg)(self._pid, signal.SIGKILL)
+
+    def _take_code(self, report: bytes) -> None:
+        self.code = int.from_bytes(report, signed=True)
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    read, write = os.pipe()
+    return (
+        reader.enter_context(os.fdopen(read, "rb", buffering=0)),
+        writer.enter_context(os.fdopen(write, "wb", buffering=0)),
+    )
+
+
+@contextmanager
+def outliving_interrupts(
+    on_signal: Callable[[int], object] = bool, even_if_ignored: Sequence[int] = ()
+) -> Iterator[list[int]]:
+    """Yield the interrupts that arrive. They do not end this process, so it can record them."""
+    received = []
+
+    def receive(number: int, _frame: object) -> None:
+        received.append(number)
+        on_signal(number)
+
+    with ExitStack() as stack:
+        # Only the main thread gets signals. The MCP server runs checks in another.
+        for number in INTERRUPTS if current_thread() is main_thread() else ():
+            if number in even_if_ignored or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                stack.callback(signal.signal, number, signal.signal(number, receive))
+        yield received
+
 
 class Ending(NamedTuple):
     status: int  # as a shell reports it
     interrupted: bool
 
 
-def run_child(argv: Sequence[str], copy: Path | None, output_to: int) -> Ending:
-    """Run `argv` with no shell. With no `copy` to write, it gets the real streams and terminal."""
+def run_as_typed(argv: Sequence[str], copy: Path | None, output_to: int) -> Ending:
+    """Run `argv` with no shell. With no `copy` to write, it gets the real streams and terminal.
+
+    What it leaves in the background lives on, as after a shell, unless it is interrupted.
+    """
     if not which(argv[0]):
         raise Refusal(
             "command_not_run",
             f"{argv[0]!r} is not a program that can be run. "
             "There is no shell: for pipes or variables, run sh -c '…'.",
         )
-    out, err = (subprocess.PIPE, subprocess.PIPE) if copy else (output_to, STDERR)
-    with ExitStack() as stack:
-        if copy:
-            copy.parent.mkdir(parents=True, exist_ok=True)
-        log = stack.enter_context(copy.open("wb", buffering=0)) if copy else None
-        started: list[subprocess.Popen[bytes]] = []
-        received = stack.enter_context(_passing_interrupts_to(started))
-        process = stack.enter_context(subprocess.Popen(argv, stdout=out, stderr=err))
-        started.append(process)
-        for number in received:  # One may have come while it was starting.
-            process.send_signal(number)
-        if log:
-            _tee(process, log, output_to)
-        code = process.wait()
-    if received:
-        code = code or -received[0]
-    interrupted = bool(received) or -code in (*INTERRUPTS, signal.SIGKILL, signal.SIGPIPE)
-    return Ending(code if code >= 0 else 128 - code, interrupted)
+    child: Child | None = None
 
-
-@contextmanager
-def _passing_interrupts_to(processes: list[subprocess.Popen[bytes]]) -> Iterator[list[int]]:
-    """Outlive an interrupt, so that it can be recorded. Yields the signals that arrive."""
-    received = []
-
-    def pass_on(number: int, _frame: object) -> None:
-        received.append(number)
+    def pass_on(number: int) -> None:
         with suppress(OSError):
             if number == signal.SIGINT and os.tcgetpgrp(STDIN) == os.getpgrp():
                 return  # The terminal sent Ctrl-C to the command too.
-        for process in processes:
-            process.send_signal(number)
+        if child:
+            child.send_signal(number)
 
     with ExitStack() as stack:
-        for number in INTERRUPTS:
-            if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # nohup
-                stack.callback(signal.signal, number, signal.signal(number, pass_on))
-        yield received
+        out: Output = output_to
+        err: Output = STDERR
+        if copy:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            log = stack.enter_context(copy.open("wb", buffering=0))
+            out, err = partial(_tee, log, output_to), partial(_tee, log, STDERR)
+        received = stack.enter_context(
+            outliving_interrupts(pass_on, (signal.SIGINT, signal.SIGTERM))
+        )
+        child = stack.enter_context(Child(argv, stdin=STDIN, stdout=out, stderr=err, attached=True))
+        for number in received:  # One may have come while it was starting.
+            child.send_signal(number)
+        child.wait()
+        killed = -(child.code or 0) in (*INTERRUPTS, signal.SIGKILL, signal.SIGPIPE)
+        if not (received or killed):
+            child.leave_background()
+    return Ending(child.status or (128 + received[0] if received else 0), bool(received) or killed)
 
 
-def _tee(process: subprocess.Popen[bytes], log: BinaryIO, output_to: int) -> None:
-    pipes = zip((process.stdout, process.stderr), (output_to, STDERR), strict=True)
-    targets = {pipe.fileno(): target for pipe, target in pipes if pipe}
-    deadline = inf
-    # What the command left in the background may keep its pipes open, and full, for ever.
-    while targets and time.monotonic() < deadline:
-        if process.poll() is not None:
-            deadline = min(deadline, time.monotonic() + LINGER_SECONDS)
-        for pipe in select(list(targets), [], [], LINGER_SECONDS)[0]:
-            if not (data := os.read(pipe, MIB)):  # all that a pipe can hold
-                del targets[pipe]
-                continue
-            with suppress(BrokenPipeError):
-                _write_all(targets[pipe], data)
-            try:
-                _write_all(log.fileno(), data)
-            except OSError as error:
-                warn(f"{log.name} is incomplete: {error.strerror}.")
+def _tee(log: BinaryIO, target: int, data: bytes) -> None:
+    with suppress(BrokenPipeError):
+        _write_all(target, data)
+    try:
+        _write_all(log.fileno(), data)
+    except OSError as error:
+        warn(f"{log.name} is incomplete: {error.strerror}.")
 
 
 def _write_all(descriptor: int, data: bytes) -> None:
     while data:
         data = data[os.write(descriptor, data) :]
+
+
+class Answer(NamedTuple):
+    returncode: int
+    stdout: bytes
+    stderr: bytes
+
+
+def ask(argv: Arguments, env: Mapping[str, str], stdin: bytes, seconds: float) -> Answer:
+    """Return the output of a quick program, which is not worth a keeper. Raises TimeoutError."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+        try:
+            out, err = process.communicate(stdin, seconds)
+        except subprocess.TimeoutExpired:
+            raise TimeoutError from None
+        finally:
+            if process.poll() is None:
+                keeper.signal_descendants(process.pid, signal.SIGKILL)
+                process.kill()
+    return Answer(process.returncode, out, err)
+
+
+def ask_with_keeper(
+    argv: Arguments, env: Mapping[str, str], stdin: bytes, seconds: float
+) -> Answer:
+    """Return the output of a program that starts others. Raises TimeoutError.
+
+    If it ends by itself, its daemons live on: git's `gc` and its cache of credentials, say.
+    """
+    out, err = bytearray(), bytearray()
+    with TemporaryFile() if stdin else Path(os.devnull).open("r+b") as source:
+        source.write(stdin)
+        source.seek(0)
+        with Child(
+            argv, stdin=source, stdout=out.extend, stderr=err.extend, env=env, attached=True
+        ) as child:
+            if not child.wait(seconds):
+                raise TimeoutError
+            if (child.code or 0) >= 0:
+                child.leave_background()
+    return Answer(child.status, bytes(out), bytes(err))

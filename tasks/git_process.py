@@ -2,13 +2,14 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
+from tasks.child import ask, ask_with_keeper
 from tasks.errors import Refusal
 from tasks.privacy import mask
 from tasks.text import one_line
@@ -62,17 +63,17 @@ def run_git(
         options += ["-c", "core.hooksPath=/dev/null"]
     if objects:
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
+    runs_hooks = checks_out or args[0] in ("fetch", "update-ref")
     try:
-        done = subprocess.run(
+        done = (ask_with_keeper if runs_hooks else ask)(
             ["git", *options, "-C", cwd, *args],
-            env=environment,
-            input=stdin.encode(),
-            capture_output=True,
-            timeout=None if checks_out else TIMEOUT_SECONDS,
+            environment,
+            stdin.encode(),
+            inf if checks_out else TIMEOUT_SECONDS,
         )
     except FileNotFoundError:
         raise GitError("no_git", "This needs git, which is not installed.") from None
-    except subprocess.TimeoutExpired:
+    except TimeoutError:
         raise GitError("git_failed", f"git {args[0]} took over {TIMEOUT_SECONDS} s.") from None
     if done.returncode in ok:
         return done.stdout.decode(errors="replace")

@@ -1,19 +1,14 @@
-"""Running one check: its process group, its time limit and its log."""
+"""Running a check, a set-up or a tear-down, with its time limit and its log."""
 
-import os
 import signal
-import subprocess
-import time
 from collections import deque
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from select import select
-from threading import current_thread, main_thread
 from typing import BinaryIO, NamedTuple
 
 from tasks import times
-from tasks.child import INTERRUPTS
+from tasks.child import Child, outliving_interrupts
 from tasks.conversations import without_conversation
 from tasks.git import without_hook_variables
 from tasks.privacy import mask
@@ -25,7 +20,6 @@ TAIL_LINES = 40
 LINE_LENGTH = 500
 # A log has this much of the start of the output, and as much of its end.
 LOG_BYTES = 4 * MIB
-_POLL_SECONDS = 0.05
 
 
 class Ending(NamedTuple):
@@ -69,51 +63,17 @@ def run_check(
     timeout: timedelta,
     variables: dict[str, str] | None = None,
 ) -> Ending:
-    interrupts: list[int] = []
-    with ExitStack() as stack:
-        log = _Log(stack.enter_context(log_path.open("wb", buffering=0)))
-        # Only the main thread gets signals. The MCP server runs this in another.
-        for number in INTERRUPTS if current_thread() is main_thread() else ():
-            if signal.getsignal(number) != signal.SIG_IGN:
-                before = signal.signal(number, lambda number, _frame: interrupts.append(number))
-                stack.callback(signal.signal, number, before)
-        process = stack.enter_context(
-            subprocess.Popen(
-                ["/bin/sh", "-c", command],
-                cwd=folder,
-                env=without_conversation(without_hook_variables()) | (variables or {}),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        )
-        stack.callback(_end_group, process)
-        deadline = time.monotonic() + timeout.total_seconds()
-        while process.poll() is None and not interrupts and time.monotonic() < deadline:
-            _read(process, log)
-        stopped = process.returncode is None
-        _end_group(process)
-        _read(process, log)
-        code = process.wait()
-        status = code if code >= 0 else 128 - code
-        return Ending(status, stopped and not interrupts, bool(interrupts), log.finish())
-
-
-def _read(process: subprocess.Popen[bytes], log: _Log) -> None:
-    assert process.stdout
-    for pipe in select([process.stdout], [], [], _POLL_SECONDS)[0]:
-        if data := os.read(pipe.fileno(), MIB):
-            log.add(data)
-        else:  # It has closed its output, and is about to end or goes on in silence.
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_POLL_SECONDS)
-
-
-def _end_group(process: subprocess.Popen[bytes]) -> None:
-    """Nothing that a check starts outlives it, such as a server that its tests use."""
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
+    """Run a shell command. Nothing that it starts outlives it, such as a server for its tests."""
+    environment = without_conversation(without_hook_variables()) | (variables or {})
+    with log_path.open("wb", buffering=0) as file, outliving_interrupts() as interrupts:
+        log = _Log(file)
+        with Child(
+            ["/bin/sh", "-c", command], cwd=folder, env=environment, stdout=log.add
+        ) as child:
+            ended = child.wait(timeout.total_seconds(), unless=lambda: interrupts)
+        # One that is stopped may tidy up and exit with 0, which is no pass.
+        status = child.status if ended else 128 + signal.SIGKILL
+        return Ending(status, not (ended or interrupts), bool(interrupts), log.finish())
 
 
 def new_log(name: str) -> Path:

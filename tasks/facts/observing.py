@@ -12,7 +12,7 @@ from msgspec import structs
 from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
-from tasks.child import STDOUT, run_child
+from tasks.child import STDOUT, run_as_typed
 from tasks.contract.holders import latest_holding
 from tasks.errors import Refusal, warn
 from tasks.facts.services import record_evidence
@@ -65,7 +65,7 @@ def observe(
 
     let_go()
     started = time.monotonic()
-    status, interrupted = run_child(argv, artifact, output_to)
+    status, interrupted = run_as_typed(argv, artifact, output_to)
     seconds = round(time.monotonic() - started, 3)
     result = Result.PARTIAL if interrupted else Result.FAIL if status else Result.PASS
     with recording(task, command_text, result, status):

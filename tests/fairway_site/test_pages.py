@@ -193,7 +193,7 @@ def test_queries_do_not_grow_with_the_work_and_no_page_runs_git(fairway, repo, r
     def counts():
         found = {}
         with monkeypatch.context() as patch:
-            patch.delattr("subprocess.run")
+            patch.delattr("subprocess.Popen")
             for page in PAGES:
                 with CaptureQueriesContext(connection) as queries:
                     read(page)

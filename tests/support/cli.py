@@ -18,6 +18,8 @@ from cli.output import ERROR_SCHEMA
 
 ROOT = Path(__file__).resolve().parents[2]
 FAIRWAY = [sys.executable, str(ROOT / "manage.py"), "fairway"]
+# For the shell of a check or a set-up, whose own parent is its keeper.
+FAIRWAY_PID = "$(grep PPid /proc/$PPID/status | cut -f2)"
 
 
 class Outcome(NamedTuple):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tasks.checks.process import LOG_BYTES
-from tests.support.cli import finish, spawn
+from tests.support.cli import FAIRWAY_PID, finish, spawn
 
 
 def own_check(shop, command):
@@ -119,7 +119,7 @@ def test_a_branch_in_no_worktree_is_checked_in_a_scratch_one(shop):
 
 
 def test_a_scratch_worktree_that_a_kill_left_is_cleared(shop, tmp_path):
-    own_check(shop, f"test -e {tmp_path}/again || kill -9 $PPID")
+    own_check(shop, f"test -e {tmp_path}/again || kill -9 {FAIRWAY_PID}")
     assert finish(spawn("check", "T-1", "--scratch")).status == -signal.SIGKILL
     assert len(shop.main.git("worktree", "list").splitlines()) == 3
     (tmp_path / "again").touch()
@@ -143,7 +143,7 @@ def test_a_check_that_hangs_is_stopped_with_all_that_it_started(shop, configure,
 
 
 def test_an_interrupted_check_is_recorded_and_ended(shop, tmp_path):
-    own_check(shop, f"sleep 600 & echo $! > {tmp_path}/pid; kill $PPID; wait")
+    own_check(shop, f"sleep 600 & echo $! > {tmp_path}/pid; kill {FAIRWAY_PID}; wait")
     assert finish(spawn("check", "T-1")).status == 1
     assert shop("show T-1")["evidence"][-1]["result"] == "partial"
     assert has_ended(tmp_path / "pid")
