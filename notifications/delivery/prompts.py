@@ -20,6 +20,7 @@ _TEMPLATES = {
     MessageKind.QUESTION: "question",
     MessageKind.ANSWER: "answer",
     MessageKind.CONFLICT: "conflict",
+    MessageKind.UNMET_GATES: "unmet_gates",
     MessageKind.REVERTED: "reverted",
     MessageKind.QUEUE_FAILED: "queue_failed",
     MessageKind.PULL_REQUEST_FAILED: "pull_request_failed",

@@ -186,3 +186,9 @@ def test_with_no_review_an_objection_still_holds_the_task(shop, configure, read)
     shop("review T-1 --reject -m No", role="reviewer")
     assert assert_all_views_agree(shop, read) == {"reviews"}
     assert shop.builder("next")["kind"] == "revise"
+
+
+def test_a_tick_tells_the_holder_of_a_gate_that_it_must_mend(shop):
+    gets_another_commit(shop)
+    [message] = [row for row in shop("coordinator tick")["items"] if row["kind"] == "unmet_gates"]
+    assert "T-1 cannot be merged as it is" in message["prompt"]
