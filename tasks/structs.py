@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import Enum
+from functools import cache
+from inspect import get_annotations
 from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -53,10 +55,18 @@ def row_of(struct: type[Row], instance: Model) -> Row:
 def structs_of(struct: type[Row], records: Iterable[Sequence[Any]]) -> list[Row]:
     """Stored words become members of the enums that the struct's fields name."""
     made = [struct(*values) for values in records]
-    for base in struct.__mro__:
-        for name, kind in vars(base).get("__annotations__", {}).items():
-            if isinstance(kind, type) and issubclass(kind, Enum):
-                members = {member.value: member for member in kind}
-                for row in made:
-                    setattr(row, name, members[getattr(row, name)])
+    for name, members in _enum_fields(struct).items():
+        for row in made:
+            setattr(row, name, members[getattr(row, name)])
     return made
+
+
+@cache
+def _enum_fields(struct: type[Struct]) -> dict[str, dict[object, Enum]]:
+    """Return, for each field whose type is an enum, its members by their values."""
+    return {
+        name: {member.value: member for member in kind}
+        for base in struct.__mro__
+        for name, kind in get_annotations(base).items()
+        if isinstance(kind, type) and issubclass(kind, Enum)
+    }

@@ -3,6 +3,7 @@
 import gc
 import itertools
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -60,8 +61,10 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    # Nothing can install Linear's schema.
-    is_mendable = report.skipped and "LINEAR_SCHEMA" not in str(report.longrepr)
+    # Nothing can install Linear's schema, and the oldest git that is allowed has no reftable.
+    is_mendable = report.skipped and not re.search(
+        "LINEAR_SCHEMA|reftable", str(report.longrepr[2])
+    )
     if is_mendable and item.config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr}"
     return report

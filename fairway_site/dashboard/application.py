@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from django.core.exceptions import SuspiciousOperation
+from django.core.exceptions import BadRequest, SuspiciousOperation
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
 from django.db import Error as DatabaseError
@@ -51,7 +51,7 @@ class Dashboard:
 
 def _request(scope: Any) -> ASGIRequest | None:
     """None if it cannot be read. Django decodes a header with any charset that it names."""
-    with suppress(LookupError, ValueError, TypeError, SuspiciousOperation):
+    with suppress(LookupError, ValueError, TypeError, BadRequest, SuspiciousOperation):
         request = ASGIRequest(scope, BytesIO())
         request.GET  # noqa: B018
         return request
