@@ -18,13 +18,11 @@ from tasks.errors import Refusal, logger
 from tasks.outcomes import Check, Outcome
 from tasks.privacy import mask
 from tasks.structs import Listing
-from tasks.text import one_line
+from tasks.text import CONTROLS, one_line, printable
 
 ERROR_SCHEMA = "fairway.error.v1"
 CELL_WIDTH = 100
 
-# Controls that a terminal obeys, and those that reorder what it shows.
-_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARKS = {
     Outcome.PASS: "ok",
     Outcome.OFF: "off",
@@ -87,7 +85,7 @@ def left_out(listing: Listing[Any]) -> list[Block]:
 
 def print_json(schema: str, result: Struct) -> None:
     encoded = json.encode({"schema": schema, **structs.asdict(result)}).decode()
-    _write(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded) + "\n")
+    _write(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded) + "\n")
 
 
 def print_text(text: Text) -> None:
@@ -108,11 +106,6 @@ def print_error(refusal: Refusal, *, as_json: bool) -> None:
         print_json(ERROR_SCHEMA, ErrorOutput(refusal.code, message, hint))
     else:
         _aside("error", "red", message + (f"\n  {hint}" if hint not in message else ""))
-
-
-def printable(text: str) -> str:
-    """`text` with control characters spelled out."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from tasks.errors import Refusal, suggest
 from tasks.files import read_file
 from tasks.older_configs import OLDER_KEYS, converted
 from tasks.privacy import mask
+from tasks.text import MIB, TEXT_LIMIT
 from tasks.times import parse_duration
 from tasks.validation import cause_of
 
@@ -59,6 +60,8 @@ def settings_in(text: str) -> dict[str, Any]:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    if len(text) > TEXT_LIMIT:
+        raise ValueError(f"it is over the limit of {TEXT_LIMIT // MIB} MiB")
     if deep := re.search(_DEEP_KEY, text):
         line = text.count("\n", 0, deep.start()) + 1
         raise ValueError(f"the key at line {line} has over {KEY_PARTS} parts")

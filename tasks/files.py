@@ -29,14 +29,19 @@ def typed_path(typed: str | Path) -> Path:
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
-def read_stream(
-    stream: BinaryIO, name: str, *, limit: int = TEXT_LIMIT, encoding: str = "utf-8-sig"
-) -> str:
+def read_bytes(stream: BinaryIO, name: str, limit: int) -> bytes:
     data = stream.read(_SMALL)
     if len(data) == _SMALL:  # A read reserves all that it asks for, which is slow for a high limit.
         data += stream.read(max(0, limit + 1 - _SMALL))
     if len(data) > limit:
         raise too_large(name, limit)
+    return data
+
+
+def read_stream(
+    stream: BinaryIO, name: str, *, limit: int = TEXT_LIMIT, encoding: str = "utf-8-sig"
+) -> str:
+    data = read_bytes(stream, name, limit)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:

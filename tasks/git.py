@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from tasks.errors import Refusal, warn
+from tasks.git_process import LARGEST_FILE, run_git
 from tasks.git_process import GitError as GitError
-from tasks.git_process import run_git
 from tasks.git_process import without_hook_variables as without_hook_variables
 from tasks.git_process import without_hooks as without_hooks
 from tasks.names import refuse_credential
@@ -27,13 +27,14 @@ def git(
     ok: tuple[int, ...] = (0,),
     stdin: str = "",
     objects: Path | None = None,
+    frugal: bool = False,
 ) -> str:
     """Git's output, by default in the current worktree.
 
     `ok` lists the exit statuses to accept. `objects` replaces the repository's object directory.
     """
     folder = cwd or current_workspace().worktree
-    return _asking.get()(*args, cwd=folder, ok=ok, stdin=stdin, objects=objects)
+    return _asking.get()(*args, cwd=folder, ok=ok, stdin=stdin, objects=objects, frugal=frugal)
 
 
 @contextmanager
@@ -89,6 +90,14 @@ def contains(commit: str, other: str) -> bool:
 
 def tree_of(commit: str) -> str:
     return git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}").strip()
+
+
+def file_text(tree: str, path: str, objects: Path | None = None) -> str | None:
+    """Return a committed file's text: empty if there is none, and None if it is too large."""
+    name = f"{tree}:{path}"
+    if int(git("cat-file", "-s", name, ok=(0, 128), objects=objects) or 0) > LARGEST_FILE:
+        return None
+    return git("cat-file", "blob", name, ok=(0, 128), objects=objects)
 
 
 def default_branch() -> str:

@@ -26,6 +26,9 @@ _SETTINGS = {
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_TERMINAL_PROMPT": "0",
 }
+# In bytes. Git takes over a gigabyte to compare or merge a text file of ten times this size.
+LARGEST_FILE = 10_000_000
+TOO_LARGE = f"over {LARGEST_FILE // 1_000_000} MB"
 FETCH_ALL_FILES = "git fetch --refetch --no-filter"
 
 _hooks_off = ContextVar("hooks_off", default=False)
@@ -50,9 +53,17 @@ def without_hook_variables() -> dict[str, str]:
 
 
 def run_git(
-    *args: str, cwd: Path, ok: tuple[int, ...] = (0,), stdin: str = "", objects: Path | None = None
+    *args: str,
+    cwd: Path,
+    ok: tuple[int, ...] = (0,),
+    stdin: str = "",
+    objects: Path | None = None,
+    frugal: bool = False,
 ) -> str:
-    """Return git's output. Raises GitError unless its exit status is among `ok`."""
+    """Return git's output. Raises GitError unless its exit status is among `ok`.
+
+    A `frugal` git stops, with the code `large_file`, before it would load a file that is too large.
+    """
     environment = without_hook_variables() | _SETTINGS
     # A checkout may need what a partial clone or LFS has left out, and takes as long as it takes.
     checks_out = args[0] == "switch" or args[:2] == ("worktree", "add")
@@ -61,6 +72,10 @@ def run_git(
     options = ["--no-optional-locks"]
     if _hooks_off.get():
         options += ["-c", "core.hooksPath=/dev/null"]
+    if args[0] == "diff-tree":  # It takes a larger file for binary, and so does not read it.
+        options += ["-c", f"core.bigFileThreshold={LARGEST_FILE}"]
+    if frugal:
+        environment["GIT_ALLOC_LIMIT"] = str(LARGEST_FILE)
     if objects:
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
     runs_hooks = checks_out or args[0] in ("fetch", "update-ref")
@@ -80,6 +95,8 @@ def run_git(
     if b"not a git repository" in done.stderr:
         raise GitError("no_git", "This needs a git repository, and there is none.", "git init")
     cause = mask(one_line(done.stderr.decode(errors="replace")))
+    if frugal and "over limit" in cause:
+        raise GitError("large_file", f"A file is {TOO_LARGE}.")
     if re.search("lazy fetching|promisor remote", cause):
         message = "This is a partial clone that lacks files, and Fairway fetches nothing by itself."
         raise GitError("partial_clone", message, FETCH_ALL_FILES)

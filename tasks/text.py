@@ -9,6 +9,10 @@ from tasks.privacy import mask
 
 MIB = 1024 * 1024
 TEXT_LIMIT = MIB
+# In one text that is parsed whole. Each value takes some hundred bytes, however short it is.
+MOST_VALUES = 5_000_000
+# Controls that a terminal obeys, and those that reorder what it shows.
+CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def check_text(text: str, field: str) -> str:
@@ -49,6 +53,11 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def printable(text: str) -> str:
+    """`text` with control characters spelled out."""
+    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
 def a_few(items: Sequence[str], limit: int = 5) -> str:
     """The first ones for a sentence, and how many more there are."""
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
@@ -62,6 +71,17 @@ def counted(count: int, noun: str) -> str:
 
 def too_large(name: str, limit: int) -> Refusal:
     return Refusal("limit_exceeded", f"{name} is over the limit of {limit // MIB} MiB.")
+
+
+def too_many(name: str, limit: int, things: str) -> Refusal:
+    return Refusal("limit_exceeded", f"{name} is over the limit of {limit:,} {things}.")
+
+
+def check_values(text: str, name: str) -> str:
+    """Refuse text that could take gigabytes to parse. Counting is quicker than finding out."""
+    if sum(map(text.count, ",[{")) > MOST_VALUES:
+        raise too_many(name, MOST_VALUES, "commas and opening brackets")
+    return text
 
 
 def status_words(status: str) -> str:

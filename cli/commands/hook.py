@@ -13,7 +13,11 @@ from cli.global_options import actor
 from cli.hooks.events import CLIENTS, Event
 from cli.output import Verbatim
 from tasks.errors import Refusal, warn
+from tasks.files import read_bytes
 from tasks.privacy import mask
+from tasks.text import MIB
+
+EVENT_LIMIT = 64 * MIB  # An event holds all that its tool read or wrote, even an image.
 
 
 class HookAnswer(Struct):
@@ -44,7 +48,7 @@ def hook(client: str) -> Iterator[HookAnswer]:
 
 
 def _answers(client: str) -> Iterator[str]:
-    event = json.decode(sys.stdin.buffer.read(), type=Event)
+    event = json.decode(read_bytes(sys.stdin.buffer, "The event", EVENT_LIMIT), type=Event)
     # An agent is the one of the folder that it was started in, wherever its shell has gone since.
     with chdir((client == "claude" and os.environ.get("CLAUDE_PROJECT_DIR")) or event.cwd):
         open_store()

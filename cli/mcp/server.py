@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
-from anyio import AsyncFile
+from anyio import AsyncFile, to_thread
 from django.db import Error as DatabaseError
 from django.db import connections
 from mcp import types
@@ -24,6 +24,22 @@ from tasks.actors import Actor
 from tasks.conversations import current_conversation
 from tasks.errors import Refusal, warn
 from tasks.store.connection import let_go, store_failure
+from tasks.text import MIB, too_large
+
+MESSAGE_LIMIT = 8 * MIB
+
+
+class _Requests(AsyncFile[str]):
+    """Standard input, which ends at a message that is too long. That one may have no end."""
+
+    def __init__(self) -> None:
+        super().__init__(sys.stdin)
+        self.was_too_long = False
+
+    async def readline(self) -> str:
+        line = await to_thread.run_sync(sys.stdin.buffer.readline, MESSAGE_LIMIT + 1)
+        self.was_too_long = len(line) > MESSAGE_LIMIT
+        return "" if self.was_too_long else line.decode(errors="replace")
 
 
 class _Wire(AsyncFile[str]):
@@ -57,7 +73,7 @@ async def _serve(
 ) -> None:
     tools = {tool.name: tool for tool in TOOLS if allow_writes or not tool.writes}
     listed = types.ListToolsResult(tools=[definition(tool) for tool in tools.values()])
-    wire = _Wire(worker)
+    requests, wire = _Requests(), _Wire(worker)
 
     async def on_list(_context: object, _params: object) -> types.ListToolsResult:
         return listed
@@ -75,8 +91,10 @@ async def _serve(
         return result
 
     server = Server("fairway", version=__version__, on_list_tools=on_list, on_call_tool=on_call)
-    async with stdio_server(stdout=wire) as (incoming, outgoing):
+    async with stdio_server(requests, wire) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
+    if requests.was_too_long:
+        raise too_large("A message", MESSAGE_LIMIT)
 
 
 def _conversation(params: types.CallToolRequestParams) -> str:

@@ -4,7 +4,6 @@ import sys
 from datetime import timedelta
 from typing import NoReturn
 
-from cli.output import printable
 from cli.up.queue_tester import QueueTester
 from notifications.delivery.dispatch import Outcome
 from notifications.delivery.tick import send_everything
@@ -16,6 +15,7 @@ from tasks.store.transaction import record_loosened_rules
 from tasks.store.upgrade import back_up
 from tasks.store.waiting import repeat
 from tasks.sync import sync_if_possible
+from tasks.text import printable
 from tasks.workspace import current_workspace
 
 DAILY_BACKUPS = 7

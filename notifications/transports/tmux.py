@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from notifications.transports.base import BUSY, TransportError
 from tasks.files import locked
 from tasks.sessions.panes import Pane
+from tasks.text import printable
 
 if TYPE_CHECKING:
     from notifications.transports.screen import Screen
@@ -48,7 +49,7 @@ def deliver(
         # After a restart, the same socket and the same id would lead to somebody else's pane.
         if recorded and _tmux("display-message", "-p", "#{pid}").strip() != recorded.server_pid:
             raise TransportError("pane_not_found")
-        _deliver(target, text, spared)
+        _deliver(target, printable(text), spared)
     finally:
         _socket.reset(chosen)
 

@@ -19,7 +19,8 @@ def diff_text(span: Span, whole: Span) -> str:
     parts, left_out, room = list[str](), [], BUDGET
     # The shortest first, so that one long file does not crowd out all the others.
     for file in sorted(changed_files(span), key=lambda file: file.size):
-        if file.is_generated or file.size > _LONGEST or len(parts) >= SHOWN_FILES or room < 500:
+        is_unread = file.is_generated or file.is_large or not file.has_utf8_name
+        if is_unread or file.size > _LONGEST or len(parts) >= SHOWN_FILES or room < 500:
             left_out.append(file)
             continue
         lines = _numbered(span, file)
@@ -39,7 +40,8 @@ def diff_text(span: Span, whole: Span) -> str:
 
 def _heading(file: FileDiff) -> str:
     counts = [f"+{file.added} -{file.removed}"] if file.has_text else []
-    return f"{code(file.path[:200])} ({inline(', '.join([*counts, *file.notes]))[:200]})"
+    odd = [] if file.has_utf8_name else ["its name is not UTF-8, so it cannot be shown"]
+    return f"{code(file.path[:200])} ({inline(', '.join([*counts, *odd, *file.notes]))[:200]})"
 
 
 def _numbered(span: Span, file: FileDiff) -> list[str]:
@@ -55,5 +57,6 @@ def _numbered(span: Span, file: FileDiff) -> list[str]:
 def _rest(files: list[FileDiff], whole: Span) -> str:
     named = [f"- {_heading(file)}" for file in sorted(files)[:NAMED_FILES]]
     more = [f"- and {len(files) - NAMED_FILES} more"] if len(files) > NAMED_FILES else []
-    command = whole.command([file.path for file in files] if len(files) <= 5 else [])
+    can_name = len(files) <= 5 and all(file.has_utf8_name for file in files)
+    command = whole.command([file.path for file in files] if can_name else [])
     return "\n".join(["Not shown, or not whole:", *named, *more, f"Read those with: {command}"])

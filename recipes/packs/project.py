@@ -18,7 +18,7 @@ from tasks.errors import Refusal, suggest, warn
 from tasks.files import read_file, read_stream
 from tasks.lanes.changes import commits
 from tasks.privacy import mask
-from tasks.text import one_line
+from tasks.text import TEXT_LIMIT, one_line, too_large
 from tasks.workspace import HOME, current_config, current_workspace
 
 _CONVENTIONS = re.compile("(?i)agents|claude|contributing|convention|style|rules")
@@ -74,7 +74,8 @@ def _read(name: str, head: str) -> str:
     """A file of the main checkout or, in a bare repository, of `head`. Empty if there is none."""
     workspace = current_workspace()
     if workspace.home.name != HOME:
-        blob = git.git("cat-file", "blob", f"{head}:{name}", ok=(0, 128)) if head else ""
+        if (blob := git.file_text(head, name) if head else "") is None:
+            raise too_large(name, TEXT_LIMIT)
         return read_stream(BytesIO(blob.encode()), name)
     root = workspace.root.resolve()
     if not (root / name).is_file():

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
@@ -15,6 +16,7 @@ from tasks.text import one_line
 from tasks.workspace import HOME
 
 LARGEST = 64 * 1024 * 1024  # bytes
+MOST_TAGS = 2_000_000
 NAME_LENGTH = 300
 # What pytest calls its one suite, and node the class of every test.
 _SAY_NOTHING = ("", "pytest", "test")
@@ -89,6 +91,8 @@ def read_report(folder: Path, pattern: str, before: Stamps) -> Report:
             report.problem = f"report {pattern} {cause}"
         elif sum(file.stat().st_size for file in written) > LARGEST:
             report.problem = f"report {pattern} is over the limit of {LARGEST >> 20} MiB"
+        elif sum(map(_count_tags, written)) > MOST_TAGS:
+            report.problem = f"report {pattern} is over the limit of {MOST_TAGS:,} tags"
         else:
             for file in written:
                 try:
@@ -104,6 +108,12 @@ def read_report(folder: Path, pattern: str, before: Stamps) -> Report:
             _clear(folder, [file for file in written if file not in before], "--exclude-standard")
 
 
+def _count_tags(file: Path) -> int:
+    with suppress(OSError):  # Its reader names the cause.
+        return file.read_bytes().count(b"<")
+    return 0
+
+
 class _Reader:
     """Adds the tests of one file to a report. Node nests suites, and has tests outside them."""
 
@@ -113,7 +123,10 @@ class _Reader:
 
     def read(self, file: Path) -> None:
         tags: list[str] = []  # of the elements that are open
-        with file.open("rb") as stream:
+        content = file.read_bytes()
+        if b"<!ENTITY" in content.partition(b"<testsuite")[0]:
+            raise ValueError("it declares entities, which could stand for any amount of text")
+        with BytesIO(content) as stream:
             for event, element in iterparse(stream, ("start", "end", "comment")):
                 is_suite = element.tag in ("testsuites", "testsuite")
                 if event == "comment":

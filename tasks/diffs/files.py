@@ -7,6 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tasks import git
+from tasks.git_process import LARGEST_FILE, TOO_LARGE
+
+MOST_CHANGED_LINES = 20_000  # of one file, if each is to be read
 
 _ABSENT = "000000"
 _SUBMODULE = "160000"
@@ -36,8 +39,9 @@ class FileDiff(NamedTuple):
     old_path: str  # the same, unless it was renamed
     modes: tuple[str, str]
     blobs: tuple[str, str]
-    added: int | None  # None for a binary file
+    added: int | None  # None for a binary file, and a large one
     removed: int | None
+    is_large: bool = False  # on either side, so that it is not read
 
     @property
     def is_generated(self) -> bool:
@@ -54,6 +58,11 @@ class FileDiff(NamedTuple):
     @property
     def paths(self) -> list[str]:
         return list(dict.fromkeys([self.old_path, self.path]))
+
+    @property
+    def has_utf8_name(self) -> bool:
+        """Git cannot be asked for any other by its name, which is not decoded exactly."""
+        return not any("\ufffd" in path for path in self.paths)
 
     @property
     def size(self) -> int:
@@ -78,7 +87,8 @@ class FileDiff(NamedTuple):
             "deleted": self.is_deleted,
             f"renamed from {self.old_path}": self.old_path != self.path,
             f"mode {old} to {new}": old != new and _ABSENT not in self.modes,
-            "binary": self.added is None,
+            "binary": self.added is None and not self.is_large,
+            f"{TOO_LARGE}, not read": self.is_large,
             "symbolic link": new == "120000",
             f"submodule, {commits}": self.is_submodule,
         }
@@ -104,10 +114,14 @@ def changed_files(span: Span, *paths: str) -> list[FileDiff]:
             if not path:
                 _ = next(fields), next(fields)
             counts.append((None, None) if added == "-" else (int(added), int(removed)))
-    return [FileDiff(*record, *count) for record, count in zip(records, counts, strict=True)]
+    files = [FileDiff(*record, *count) for record, count in zip(records, counts, strict=True)]
+    sizes = sizes_of(span, [file for file in files if file.added is None])
+    return [file._replace(is_large=sizes.get(file, 0) > LARGEST_FILE) for file in files]
 
 
-def size_of(span: Span, file: FileDiff) -> int:
-    """In bytes, of the larger side of a file that has text."""
-    blobs = "".join(f"{blob}\n" for blob in file.blobs if blob.strip("0"))
-    return max(map(int, span.git("cat-file", "--batch-check=%(objectsize)", stdin=blobs).split()))
+def sizes_of(span: Span, files: Sequence[FileDiff]) -> dict[FileDiff, int]:
+    """Return the bytes in the larger side of each file."""
+    blobs = "".join(f"{blob}\n" for file in files for blob in file.blobs if blob.strip("0"))
+    listed = blobs and span.git("cat-file", "--batch-check", stdin=blobs)
+    sizes = {blob: int(size) for blob, size in re.findall(r"(?m)^(\w+) blob (\d+)$", listed)}
+    return {file: max(sizes.get(blob, 0) for blob in file.blobs) for file in files}

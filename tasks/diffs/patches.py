@@ -24,8 +24,12 @@ class Hunk(NamedTuple):
 
 def hunks_of(span: Span, file: FileDiff, *, context: int = 3) -> list[Hunk]:
     """Nothing in them is masked yet."""
+    return list(_parsed(patch_of(span, file, context=context)))
+
+
+def patch_of(span: Span, file: FileDiff, *, context: int) -> str:
     options = ("-r", "-M", f"-U{context}", "--no-ext-diff", "--no-textconv", "--no-color")
-    return list(_parsed(span.git("diff-tree", *options, span.old, span.new, "--", *file.paths)))
+    return span.git("diff-tree", *options, span.old, span.new, "--", *file.paths)
 
 
 def _parsed(patch: str) -> Iterator[Hunk]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tasks import git
-from tasks.diffs.files import Span, changed_files
+from tasks.diffs.files import MOST_CHANGED_LINES, Span, changed_files
 from tasks.diffs.patches import hunks_of
 from tasks.findings.structs import FindingRow
 
@@ -36,6 +36,8 @@ def place_in(commit: str, finding: FindingRow) -> Place:
     span = Span(finding.commit, commit)
     if not (file := next((one for one in changed_files(span) if one.old_path == path), None)):
         return Place(path, number, False)
+    if file.size > MOST_CHANGED_LINES:
+        return Place(file.path, number, True)
     lines = [line for hunk in hunks_of(span, file, context=0) for line in hunk.lines]
     removed = {line.old for line in lines if line.old}
     outdated = file.is_deleted or file.added is None or number in removed

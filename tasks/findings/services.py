@@ -18,6 +18,8 @@ from tasks.names import OPERATOR
 from tasks.placeholders import Placeholder
 from tasks.text import require
 
+_ANY_LINE = 2**31 - 1  # of a file that is too large to read
+
 
 def give_verdict(
     actor: Actor,
@@ -107,5 +109,6 @@ def _length(commit: str, path: str) -> int | None:
     kind = git.git("ls-tree", "--full-tree", "--format=%(objecttype)", commit, "--", path).strip()
     if kind != "blob":
         return 1 if kind == "commit" else None
-    text = git.git("cat-file", "blob", f"{commit}:{path}")
-    return len(text.removesuffix("\n").split("\n"))
+    if (text := git.file_text(commit, path)) is None:
+        return _ANY_LINE
+    return text.removesuffix("\n").count("\n") + 1

@@ -63,7 +63,7 @@ def import_tasks(
     try:
         source_format = source_format or detect(source)
         check_options(source, source_format)
-        records = list(READERS[source_format](source))
+        records = source.limited(READERS[source_format](source))
         states = {plain(state): state for state in current_config().states.allowed}
         translate(records, source.statuses, states)
         drafts = _drafts(source, progress(records, "Checking"), states, date_order)

@@ -10,12 +10,16 @@ from tasks.importers.ordering import is_done, put_in_order
 from tasks.importers.origins import origin_of, reference
 from tasks.importers.record import Record
 from tasks.importers.source import Source
+from tasks.text import too_many
 
+MOST_LINES = 500_000  # All are parsed before the first task is known.
 _MARKS = {"": TODO, "~": TODO, "-": IN_PROGRESS, "/": IN_PROGRESS} | dict.fromkeys("xX✓✔✅", DONE)
 LONGEST_SPAN = 200
 
 
 def read(source: Source) -> Iterator[Record]:
+    if source.unix_text.count("\n") > MOST_LINES:
+        raise too_many(str(source.path), MOST_LINES, "lines")
     if not (entries := outline(source.unix_text)):
         raise source.unreadable("it has no checklist item such as `- [ ] Add a login page`")
     origin = origin_of(source.path)

@@ -15,7 +15,7 @@ from tasks.spreadsheet import unguarded
 def read(source: Source) -> Iterator[Record]:
     csv.field_size_limit(IMPORT_LIMIT)
     header = find_header(source)
-    records = list(_records(source, header))
+    records = source.limited(_records(source, header))
     if header.board:
         header.board.mend(records)
     yield from records

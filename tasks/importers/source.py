@@ -5,18 +5,22 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tasks.errors import Refusal, suggest
 from tasks.files import read_file
 from tasks.names import natural_prefix
 from tasks.privacy import mask
-from tasks.text import MIB, too_large
+from tasks.text import MIB, MOST_VALUES, check_values, too_large, too_many
 
 IMPORT_LIMIT = 256 * MIB
+MOST_RECORDS = 200_000
 DEFAULT_ENCODING = "utf-8-sig"
 _SCANNED = 1000  # for credentials, on each side of an excerpt
+
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -41,11 +45,24 @@ class Source:
     @cached_property
     def text(self) -> str:
         try:
-            return read_file(self.path, limit=IMPORT_LIMIT, encoding=self.encoding)
+            text = read_file(self.path, limit=IMPORT_LIMIT, encoding=self.encoding)
         except Refusal as refusal:
             if refusal.code == "invalid_encoding":
                 refusal.message += " Name its encoding, such as cp1252 or utf-16, with --encoding."
             raise
+        if max(map(text.count, "\n\r")) > MOST_VALUES:
+            raise too_many(str(self.path), MOST_VALUES, "lines")
+        return check_values(text, str(self.path))
+
+    def limited(self, records: Iterable[Item]) -> list[Item]:
+        """Return the records, or refuse as soon as they are too many."""
+        found = list(islice(records, MOST_RECORDS + 1))
+        self.check_count(len(found))
+        return found
+
+    def check_count(self, records: int) -> None:
+        if records > MOST_RECORDS:
+            raise too_many(str(self.path), MOST_RECORDS, "records")
 
     @property
     def unix_text(self) -> str:

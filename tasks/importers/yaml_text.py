@@ -21,7 +21,7 @@ _MOST_MERGED = 100
 def parse_yaml(source: Source, text: str, first_line: int = 1) -> Any:
     """The text's one document, as dicts, lists, strings and None."""
     try:
-        return _Builder(text).document()
+        return _Builder(source, text).document()
     except yaml.MarkedYAMLError as error:
         mark: Any = error.problem_mark
         cause = f"not valid YAML ({error.problem}), near {excerpt(text, mark.index)}"
@@ -32,7 +32,8 @@ def parse_yaml(source: Source, text: str, first_line: int = 1) -> Any:
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, source: Source, text: str) -> None:
+        self._source = source
         self._events = iter(yaml.CSafeLoader(text).get_event, None)
         self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and its size
         self._repeated = 0  # the characters that aliases have stood for so far
@@ -59,6 +60,7 @@ class _Builder:
             items = []
             while not isinstance(last := next(self._events), yaml.CollectionEndEvent):
                 items.append(self._value(last))
+                self._source.check_count(len(items))
             value = _mapping(event, items) if isinstance(event, yaml.MappingStartEvent) else items
         if event.anchor:
             size = last.end_mark.index - event.start_mark.index + self._repeated - repeated

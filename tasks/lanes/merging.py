@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tasks.git import git
+from tasks.git import GitError, file_text, git
+from tasks.git_process import LARGEST_FILE
 from tasks.privacy import mask
 from tasks.store.scratch import scratch_folder
 
@@ -29,10 +30,20 @@ class Trials(NamedTuple):
     objects: Path | None  # With none, the merged trees are kept in the repository.
 
     def merge(self, pairs: Sequence[tuple[str, str]]) -> list[Merge]:
-        """Merge each pair of commits, all in one git process."""
+        """Merge each pair of commits, all in one git process.
+
+        A file that is too large to merge by its lines is a conflict, if both sides changed it.
+        """
         options = ("--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories")
         asked = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs)
-        answers = git("merge-tree", *options, stdin=asked, objects=self.objects).split("\0\0")[:-1]
+        try:
+            answer = git("merge-tree", *options, stdin=asked, objects=self.objects, frugal=True)
+        except GitError as error:
+            if error.code != "large_file":
+                raise
+            with self._large_files_as_binary({commit for pair in pairs for commit in pair}) as how:
+                answer = git("-c", how, "merge-tree", *options, stdin=asked, objects=self.objects)
+        answers = answer.split("\0\0")[:-1]
         merges = []
         for pair, answer in zip(pairs, answers, strict=True):
             status, tree, *files = answer.split("\0")
@@ -41,9 +52,24 @@ class Trials(NamedTuple):
             merges.append(Merge(*pair, tree, status == "1", sorted(set(files))))
         return merges
 
+    @contextmanager
+    def _large_files_as_binary(self, commits: set[str]) -> Iterator[str]:
+        """Yield the setting that has git merge none of these commits' large files by its lines."""
+        patterns = set()
+        for commit in commits:
+            listed = git("ls-tree", "-r", "-l", "-z", "--full-tree", commit, objects=self.objects)
+            for size, path in re.findall(r" (\d+)\t([^\0]*)\0", listed):
+                if int(size) > LARGEST_FILE:  # A `?` for each odd byte needs no quoting.
+                    patterns.add(re.sub(rb"[^\w./-]", b"?", path.encode()))
+        with scratch_folder() as folder:
+            (file := folder / "attributes").write_bytes(
+                b"".join(b"/%s -merge\n" % pattern for pattern in patterns)
+            )
+            yield f"core.attributesFile={file}"
+
     def hunks(self, merge: Merge, path: str) -> list[Hunk]:
-        """Both sides of each conflict in a file. A binary, deleted or moved file has none."""
-        text = git("cat-file", "blob", f"{merge.tree}:{path}", ok=(0, 128), objects=self.objects)
+        """Both sides of each conflict in a file. A binary, large, deleted or moved one has none."""
+        text = file_text(merge.tree, path, self.objects) or ""
         if f"< {merge.ours}" not in text:
             return []
         # The whole file, because a hunk may hold a part of a key that starts above it.

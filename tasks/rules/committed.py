@@ -15,6 +15,7 @@ from tasks.config_file import settings_in
 from tasks.errors import warn
 from tasks.files import write_file
 from tasks.git_process import FETCH_ALL_FILES, GitError, find_tips, run_git
+from tasks.text import TEXT_LIMIT
 
 USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 RETRY_SECONDS = 5
@@ -209,7 +210,8 @@ class _Search:
         answer = self.git("cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{path}\n")
         header, _, text = answer.partition("\n")
         if header.split(" ")[1:2] == ["blob"]:
-            return text.removeprefix("\ufeff").removesuffix("\n")
+            # Of one that is too large, only enough is kept to refuse it.
+            return text.removeprefix("\ufeff").removesuffix("\n")[: TEXT_LIMIT + 1]
         is_missing = header.endswith(" missing")
         if is_missing and self.git("ls-tree", "--full-tree", commit, "--", path, ok=(0, 128)):
             message = f"This clone lacks the content of {path}. Get it with: {FETCH_ALL_FILES}"

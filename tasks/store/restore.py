@@ -21,8 +21,10 @@ from tasks.store.scratch import scratch_folder
 from tasks.store.transaction import write
 from tasks.store.upgrade import migrate_to, upgrade
 from tasks.store.version import Migration, known_migrations
-from tasks.text import MIB, one_line
+from tasks.text import MIB, check_values, one_line, too_large
 from tasks.workspace import current_workspace
+
+ROW_LIMIT = 128 * MIB
 
 
 def restore(path: Path) -> Transfer:
@@ -56,14 +58,18 @@ class _Reader:
 
     def rows(self) -> Iterator[Row]:
         end = None
-        for line in self._file:
+        while line := self._file.readline(ROW_LIMIT + 1):
             self.line += 1
+            if len(line) > ROW_LIMIT:
+                raise too_large(f"{self.path}, line {self.line},", ROW_LIMIT)
             if not line.strip():
                 continue
             if end:
                 raise self.damaged("there is more after its last line")
             try:
-                entry = msgspec.json.decode(line)
+                entry = msgspec.json.decode(
+                    check_values(line.decode(), f"{self.path}, line {self.line},")
+                )
                 if isinstance(entry, dict) and "table" in entry:
                     self.count += 1
                     yield msgspec.convert(entry, Row)

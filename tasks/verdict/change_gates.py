@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tasks.errors import suggest
 from tasks.git import same_commit
+from tasks.git_process import TOO_LARGE
 from tasks.lanes.checkouts import checkouts, git_on
 from tasks.models import QueueResult, Task
 from tasks.models.landing import Queued
@@ -89,6 +90,9 @@ def committed(snapshot: Snapshot) -> Iterator[Ruling]:
         yield unmet(snapshot.unsaved)
     if files := list(snapshot.git.marked_files):
         yield unmet(f"conflict markers are left in {a_few(files)}. If one is meant, indent it")
+    if files := list(snapshot.git.unsearched_files):
+        cause = f"Fairway reads no file that is {TOO_LARGE}, or whose name is not UTF-8"
+        yield warning(f"the search for conflict markers left out {a_few(files)}. {cause}")
 
 
 def scope(snapshot: Snapshot) -> Iterator[Ruling]:

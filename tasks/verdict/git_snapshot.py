@@ -8,7 +8,7 @@ from tasks.backlog.selectors import is_finished
 from tasks.config import CANCELLED
 from tasks.contract.holders import latest_holding
 from tasks.diffs.files import Span, changed_files
-from tasks.diffs.patches import hunks_of
+from tasks.diffs.patches import patch_of
 from tasks.errors import Refusal
 from tasks.landing.arrival import arrival
 from tasks.landing.reverts import RevertNews, revert_news
@@ -41,6 +41,7 @@ class GitSnapshot(Struct):
     brings_along: tuple[str, ...] = ()  # unfinished tasks whose commits it has
     brings_cancelled: tuple[str, ...] = ()
     marked_files: tuple[str, ...] = ()  # those to which it adds a conflict marker
+    unsearched_files: tuple[str, ...] = ()  # those that could not be searched for one
     reverts: RevertNews = RevertNews()
     tracked: tuple[str, ...] = ()  # every file, if its boundary cannot be read without them
 
@@ -113,7 +114,7 @@ def _inspect_work(seen: GitSnapshot, task: Task, work: Work) -> None:
         seen.fork = git.merge_base(head, *main.tips)
         seen.is_stacked = not git.contains(seen.fork, base) and not arrival(base, main)
         if work.changed:
-            seen.marked_files = _marked_files(Span(base, head))
+            _find_markers(seen, Span(base, head))
             _find_other_tasks(seen, task, main)
     _try_merges(seen, task, base, sides)
 
@@ -136,19 +137,17 @@ def _try_merges(seen: GitSnapshot, task: Task, base: str, sides: list[Base]) -> 
     seen.same_change = frozenset(same)
 
 
-def _marked_files(span: Span) -> tuple[str, ...]:
+def _find_markers(seen: GitSnapshot, span: Span) -> None:
     """A commit with markers merges cleanly, and passes every check that does not read the file."""
     options = ("-r", "-M", "-z", "--name-only", "--no-ext-diff", "--no-textconv", f"-G^{_MARKER}")
-    suspects = span.git("diff-tree", *options, span.old, span.new, "--").split("\0")[:-1]
-    return tuple(
-        file.path
-        for file in (changed_files(span, *suspects) if suspects else ())
-        if any(
-            line.new and line.text.startswith(_MARKER)
-            for hunk in hunks_of(span, file, context=0)
-            for line in hunk.lines
-        )
-    )
+    suspects = {*span.git("diff-tree", *options, span.old, span.new, "--").split("\0")}
+    for file in changed_files(span):
+        if file.is_deleted or not (file.is_large or file.path in suspects):
+            continue
+        if file.is_large or not (file.has_utf8_name or file.is_new):
+            seen.unsearched_files += (file.path,)
+        elif file.is_new or f"\n+{_MARKER}" in patch_of(span, file, context=0):
+            seen.marked_files += (file.path,)
 
 
 def _find_other_tasks(seen: GitSnapshot, task: Task, main: Base) -> None:

@@ -37,6 +37,11 @@ def test_a_prompt_is_pasted_into_the_pane_and_submitted(team, target, tmux, type
     assert tmux("list-buffers") == ""
 
 
+def test_terminal_escapes_are_spelled_out_before_they_are_typed(typed):
+    deliver("agents:0.0", "On the branch a\x9b201~b")
+    assert eventually(typed) == "On the branch a\\x9b201~b\n"
+
+
 def test_a_pane_that_runs_a_shell_is_refused(team, target, tmux):
     tmux("new-session", "-d", "-s", "agents", "sh", "-i")
     eventually(lambda: tmux("list-panes", "-a", "-F", "#{pane_current_command}") == "sh\n")

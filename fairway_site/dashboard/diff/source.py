@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 from django.template.defaultfilters import pluralize
 
-from tasks.diffs.files import FileDiff, Span, size_of
+from tasks.diffs.files import MOST_CHANGED_LINES, FileDiff, Span, sizes_of
 from tasks.diffs.patches import Line, hunks_of
+from tasks.git_process import LARGEST_FILE
 from tasks.privacy import mask_lines
 
 CONTEXT = 3
 LINE_LENGTH = 1000
-# In bytes. Of a larger file only the changed parts are read, and past the second limit nothing.
+# In bytes. Of a larger file only the changed parts are read.
 WHOLE_FILE = 300_000
-LARGEST_FILE = 10_000_000
-MOST_CHANGED_LINES = 20_000
 
 _ALL = 1_000_000_000
 
@@ -24,9 +23,9 @@ class Source(NamedTuple):
 
 
 def source_of(span: Span, file: FileDiff) -> Source:
-    if not file.has_text:
+    if not (file.has_text or file.is_large):
         return Source([], [])
-    if file.size > MOST_CHANGED_LINES or (size := size_of(span, file)) > LARGEST_FILE:
+    if file.size > MOST_CHANGED_LINES or (size := sizes_of(span, [file])[file]) > LARGEST_FILE:
         return Source([], ["It is too large to show."])
     is_whole = size <= WHOLE_FILE
     hunks = hunks_of(span, file, context=_ALL if is_whole else CONTEXT)

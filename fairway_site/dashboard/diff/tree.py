@@ -37,7 +37,7 @@ class ListedFile(NamedTuple):
     @property
     def address(self) -> str:
         """The query that asks for it. Empty if that would leak a credential, or find nothing."""
-        if any("\ufffd" in path or mask(path) != path for path in self.diff.paths):
+        if not self.diff.has_utf8_name or any(mask(path) != path for path in self.diff.paths):
             return ""
         return urlencode(dict(zip(("path", "from"), self.diff.paths[::-1], strict=False)))
 

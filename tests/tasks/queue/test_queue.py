@@ -299,3 +299,10 @@ def test_catching_up_says_why_the_queue_left_a_task_out(shop):
     [failure] = shop("queue test", status=1)["failed"]
     [told] = shop("catch-up")["sent_back"]["items"]
     assert (told["task_id"], told["text"]) == ("T-2", f"the queue left it out: {failure['reason']}")
+
+
+def test_a_titles_terminal_escapes_are_spelled_out_in_its_commit(shop):
+    approved(shop, "T-1", None, "--title", "Red \x1b[31m\x9b\u202e")
+    shop("queue test")
+    subject = shop.main.git("log", "-1", "--format=%s", "refs/fairway/queue")
+    assert subject == r"Red \x1b[31m\x9b\u202e"

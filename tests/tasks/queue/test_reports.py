@@ -141,7 +141,7 @@ BOMB = f'<!DOCTYPE a [<!ENTITY e0 "aaaaaaaaaa">{ENTITIES}]><testsuite>&e11;</tes
         ("cp given junit.xml", {"given": "<testsuite><testcase"}, "is not JUnit XML: unclosed"),
         ("cp given junit.xml", {"given": "<html/>"}, "is not JUnit XML: it begins with <html>"),
         ("cp given junit.xml", {"given": ""}, "is not JUnit XML: no element"),
-        ("cp given junit.xml", {"given": BOMB}, "is not JUnit XML: limit on input amplification"),
+        ("cp given junit.xml", {"given": BOMB}, "is not JUnit XML: it declares entities"),
     ],
     ids=["missing", "stale", "huge", "cut", "other", "empty", "bomb"],
 )
