@@ -215,6 +215,8 @@ class Worktrees(Struct, frozen=True):
     copy: tuple[str, ...] = ()
     setup: str = ""
     setup_timeout: Duration = Duration(minutes=30)
+    setup_paths: tuple[str, ...] = ()
+    teardown: str = ""
 
     def __post_init__(self) -> None:
         for entry in map(PurePosixPath, self.copy):

@@ -112,11 +112,21 @@ def fetch() -> None:
 
 def worktrees() -> dict[Path, str]:
     """Each worktree's folder, which may be gone, and its branch."""
-    found = {}
+    return {
+        Path(fields["worktree"]): fields.get("branch", "").removeprefix("refs/heads/")
+        for fields in _worktree_records()
+    }
+
+
+def worktree_locks() -> dict[Path, str]:
+    """Return the folder of each locked worktree, and the reason that was given."""
+    locked = (fields for fields in _worktree_records() if "locked" in fields)
+    return {Path(fields["worktree"]): fields["locked"] for fields in locked}
+
+
+def _worktree_records() -> Iterator[dict[str, str]]:
     for record in git("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
-        fields = dict(line.partition(" ")[::2] for line in record.split("\0"))
-        found[Path(fields["worktree"])] = fields.get("branch", "").removeprefix("refs/heads/")
-    return found
+        yield dict(line.partition(" ")[::2] for line in record.split("\0"))
 
 
 def branch_heads() -> dict[str, str]:

@@ -29,6 +29,7 @@ _SETTINGS = {
 # In bytes. Git takes over a gigabyte to compare or merge a text file of ten times this size.
 LARGEST_FILE = 10_000_000
 TOO_LARGE = f"over {LARGEST_FILE // 1_000_000} MB"
+_CHECKOUTS = ("switch", "restore", "clone", "submodule")
 FETCH_ALL_FILES = "git fetch --refetch --no-filter"
 
 _hooks_off = ContextVar("hooks_off", default=False)
@@ -66,19 +67,20 @@ def run_git(
     """
     environment = without_hook_variables() | _SETTINGS
     # A checkout may need what a partial clone or LFS has left out, and takes as long as it takes.
-    checks_out = args[0] == "switch" or args[:2] == ("worktree", "add")
-    if args[0] != "fetch" and not checks_out:
+    command = _command(args)
+    checks_out = command[0] in _CHECKOUTS or command[:2] == ("worktree", "add")
+    if command[0] != "fetch" and not checks_out:
         environment |= _OFFLINE
     options = ["--no-optional-locks"]
     if _hooks_off.get():
         options += ["-c", "core.hooksPath=/dev/null"]
-    if args[0] == "diff-tree":  # It takes a larger file for binary, and so does not read it.
+    if command[0] == "diff-tree":  # It takes a larger file for binary, and so does not read it.
         options += ["-c", f"core.bigFileThreshold={LARGEST_FILE}"]
     if frugal:
         environment["GIT_ALLOC_LIMIT"] = str(LARGEST_FILE)
     if objects:
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
-    runs_hooks = checks_out or args[0] in ("fetch", "update-ref")
+    runs_hooks = checks_out or command[0] in ("fetch", "update-ref")
     try:
         done = (ask_with_keeper if runs_hooks else ask)(
             ["git", *options, "-C", cwd, *args],
@@ -89,7 +91,7 @@ def run_git(
     except FileNotFoundError:
         raise GitError("no_git", "This needs git, which is not installed.") from None
     except TimeoutError:
-        raise GitError("git_failed", f"git {args[0]} took over {TIMEOUT_SECONDS} s.") from None
+        raise GitError("git_failed", f"git {command[0]} took over {TIMEOUT_SECONDS} s.") from None
     if done.returncode in ok:
         return done.stdout.decode(errors="replace")
     if b"not a git repository" in done.stderr:
@@ -100,7 +102,14 @@ def run_git(
     if re.search("lazy fetching|promisor remote", cause):
         message = "This is a partial clone that lacks files, and Fairway fetches nothing by itself."
         raise GitError("partial_clone", message, FETCH_ALL_FILES)
-    raise GitError("git_failed", f"git {args[0]} failed: {cause}")
+    raise GitError("git_failed", f"git {command[0]} failed: {cause}")
+
+
+def _command(args: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the arguments from the command's name on, without git's own options before it."""
+    while len(args) > 1 and args[0].startswith("-"):
+        args = args[2:] if args[0] == "-c" else args[1:]
+    return args
 
 
 class Tips(NamedTuple):

@@ -63,7 +63,7 @@ def _pruned_text(pruned: Listing[Pruned]) -> list[Block]:
     for one in pruned.items:
         lines.append(f"{removed if one.removed else 'Kept'} {one.path}. {one.reason}".rstrip())
         if one.ignored_files:
-            lines.append(f"  New ignored files: {_top_folders(one.ignored_files)}")
+            lines.append(f"  New or edited files: {_top_folders(one.ignored_files)}")
     return lines or ["Fairway has made no worktree here."]
 
 
@@ -82,7 +82,7 @@ def _top_folders(paths: list[str]) -> str:
     "prune", schema="worktree-prune", text=_pruned_text, example="fairway worktree prune --dry-run"
 )
 @click.option(
-    "--force", is_flag=True, help="Also delete ignored files that the set-up did not make."
+    "--force", is_flag=True, help="Also delete new or edited files that git does not show."
 )
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 def prune(force: bool, dry_run: bool) -> Listing[Pruned]:

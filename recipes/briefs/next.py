@@ -35,8 +35,8 @@ from tasks.models.proof import Merging
 from tasks.store.waiting import wait_for
 from tasks.workspace import current_workspace
 from tasks.worktrees.locks import one_at_a_time
-from tasks.worktrees.making import set_up
 from tasks.worktrees.places import NOT_SWITCHED, place_to_resume
+from tasks.worktrees.setting_up import set_up
 
 MESSAGES = 5  # The rest come with the next call.
 _FOR_THE_AGENT = (

@@ -17,9 +17,9 @@ from tasks.errors import Refusal
 from tasks.models import Task
 from tasks.workspace import current_config, current_workspace, working_in
 from tasks.worktrees.locks import one_at_a_time, reserved, reserving
-from tasks.worktrees.making import set_up
 from tasks.worktrees.places import place_to_start
 from tasks.worktrees.record import record_of
+from tasks.worktrees.setting_up import set_up
 
 # How a claim fails when another machine, or `claim`, was quicker.
 _OVERTAKEN = ("already_claimed", "task_not_ready", "task_finished")

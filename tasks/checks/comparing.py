@@ -13,6 +13,7 @@ from tasks.models import Task
 from tasks.models.facts import Result
 from tasks.outcomes import Outcome
 from tasks.text import a_few, counted
+from tasks.worktrees.submodules import update_submodules
 
 NAMED = 10
 
@@ -46,6 +47,8 @@ def compare(
                 git.git(
                     "restore", *laid, "--pathspec-from-file=-", stdin="\0".join(tests), cwd=folder
                 )
+                with git.without_hooks():
+                    update_submodules(folder, every=True)
                 without = run_to_its_end(folder, check, f"{task.id}-before")
             findings[FAILS_BEFORE] = fails_before(base, without, own, is_a_fix=is_a_fix)
     except Refusal as refusal:  # such as a set-up that fails

@@ -6,23 +6,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tasks.errors import Refusal, warn
-from tasks.files import locked
 from tasks.git import GitError, git, head_of, worktrees
 from tasks.lanes.changes import uncommitted
 from tasks.lanes.structs import some_files
 from tasks.store.scratch import is_scratch, scratch_folder
+from tasks.submodules import checkouts_in
 
 # The project's hooks are for people's checkouts, and a sparse one would leave tests out.
 _PLAIN_CHECKOUT = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false")
 
 
+def can_check_in(worktree: Path, commit: str) -> bool:
+    """Return whether the worktree is at the commit, and git would see any change to it."""
+    return not commit or (head_of(worktree) == commit and not _hides_files(worktree))
+
+
 @contextmanager
-def checkout_of(commit: str, worktree: Path | None) -> Iterator[Path]:
-    """`worktree` if that is at the commit, and otherwise a scratch one."""
-    if worktree and (not commit or (head_of(worktree) == commit and not _hides_files(worktree))):
-        with locked(worktree):  # Two runs in one folder would get in each other's way.
-            yield worktree
-        return
+def scratch_checkout(commit: str) -> Iterator[Path]:
     with scratch_folder() as scratch:
         for left in worktrees():
             if is_scratch(left.parent) and not left.exists():
@@ -61,7 +61,8 @@ def is_as_committed(folder: Path, commit: str) -> bool:
 
 def _hides_files(worktree: Path) -> bool:
     """Whether git was told to look away from some, so that it would call a changed tree clean."""
-    if hides := bool(re.search("(?:^|\0)[a-zS] ", git("ls-files", "-v", "-z", cwd=worktree))):
+    listed = (git("ls-files", "-v", "-z", cwd=folder) for folder in checkouts_in(worktree).values())
+    if hides := any(re.search("(?:^|\0)[a-zS] ", files) for files in listed):
         warn(
             f"{worktree} is sparse or has files that git takes as unchanged, so a copy is checked."
         )

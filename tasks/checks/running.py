@@ -8,20 +8,22 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json, structs
 
-from tasks import times
-from tasks.checks.places import checkout_of
+from tasks import git, times
+from tasks.checks.places import can_check_in, scratch_checkout
 from tasks.checks.process import new_log, run_check
 from tasks.checks.reports import REPORTER_VARIABLES, Report, read_report, stamps
 from tasks.config import RequiredCheck
 from tasks.errors import Refusal
 from tasks.facts.standing import signature
-from tasks.files import write_file
+from tasks.files import locked, write_file
 from tasks.models.facts import Result
 from tasks.store.connection import let_go
 from tasks.workspace import current_workspace
 from tasks.worktrees.locks import one_at_a_time
-from tasks.worktrees.making import SetUpFailed, set_up
+from tasks.worktrees.own_files import producing
 from tasks.worktrees.record import Record, free_port_offset, save_record, variables_of
+from tasks.worktrees.setting_up import SetUpFailed, set_up, tear_down
+from tasks.worktrees.submodules import update_submodules
 
 REPORTS_KEPT = 200
 
@@ -60,16 +62,32 @@ def run_in(folder: Path, check: RequiredCheck, label: str) -> Run:
 
 
 @contextmanager
+def place_to_check(commit: str, worktree: Path | None) -> Iterator[Path]:
+    """Yield `worktree` if that holds exactly the commit, and otherwise a scratch one."""
+    if worktree and can_check_in(worktree, commit):
+        # Two runs in one folder would get in each other's way.
+        with locked(worktree), producing(worktree, by_a_check=True):
+            yield worktree
+    else:
+        with prepared(commit) as folder:
+            yield folder
+
+
+@contextmanager
 def prepared(commit: str) -> Iterator[Path]:
     """A new scratch worktree, set up as any other. Nothing is left in it from another commit."""
-    with checkout_of(commit, None) as folder:
+    with scratch_checkout(commit) as folder:
         with one_at_a_time():
-            save_record(folder, Record("", free_port_offset()))
+            save_record(folder, Record("", free_port_offset(), is_scratch=True))
+        with git.without_hooks():
+            update_submodules(folder)
         try:
             set_up(folder)
+            yield folder
         except SetUpFailed as failure:
             raise KeyboardInterrupt if failure.interrupted else failure from None
-        yield folder
+        finally:
+            tear_down(folder)
 
 
 def run_to_its_end(folder: Path, check: RequiredCheck, label: str) -> Run:

@@ -11,8 +11,8 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task
 from tasks.checks.comparing import compare
 from tasks.checks.held import held_here
-from tasks.checks.places import checkout_of, is_as_committed, refuse_dirty
-from tasks.checks.running import Run, keep, kept, run_in
+from tasks.checks.places import is_as_committed, refuse_dirty
+from tasks.checks.running import Run, keep, kept, place_to_check, run_in
 from tasks.checks.selectors import (
     FAILS_BEFORE,
     KEPT,
@@ -27,6 +27,7 @@ from tasks.errors import Refusal, suggest
 from tasks.facts.observing import recording
 from tasks.facts.selectors import counted_evidence
 from tasks.lanes.changes import Changes
+from tasks.lanes.checkouts import checkouts
 from tasks.lanes.work import Work, committed_work
 from tasks.models import Comparison, Evidence, Task
 from tasks.models.facts import Result
@@ -38,6 +39,7 @@ from tasks.verdict.git_snapshot import GitSnapshot
 from tasks.verdict.loading import load_snapshot
 from tasks.verdict.table import gate_results
 from tasks.workspace import current_config, current_workspace
+from tasks.worktrees.submodules import update_submodules
 
 
 class Target(NamedTuple):
@@ -55,7 +57,14 @@ def check_task(
     actor: Actor, task_id: str = "", *, again: bool = False, scratch: bool = False
 ) -> CheckReport:
     task = get_task(task_id) if task_id else held_here(actor)
+    update_submodules_of(task)
     return run_checks(actor, find_target(task, scratch=scratch), again=again)
+
+
+def update_submodules_of(task: Task) -> None:
+    """Git moves none in a merge, and one that is left behind would pass for uncommitted work."""
+    if current_workspace().git_dir and (worktree := checkouts().get(task.branch)):
+        update_submodules(worktree)
 
 
 @git.remembering()
@@ -121,7 +130,7 @@ def _run_all(actor: Actor, target: Target, again: bool) -> Iterator[CheckRun]:
     if not any(map(is_due, target.checks)):
         yield from (_run_of(task, check, tree, ran=False) for check in target.checks)
         return
-    with checkout_of(target.commit, target.worktree) as folder:
+    with place_to_check(target.commit, target.worktree) as folder:
         for check in target.checks:
             run = _run(actor, target, check, folder) if is_due(check) else None
             yield _run_of(task, check, tree, ran=bool(run), tail=run.tail if run else "")

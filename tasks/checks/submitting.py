@@ -1,5 +1,7 @@
 """`fairway submit`: proving a change, and only then sending it for review."""
 
+from contextlib import nullcontext
+
 from msgspec import Struct, structs
 
 from tasks import git
@@ -7,7 +9,7 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.checks.held import held_here
 from tasks.checks.selectors import all_checks
-from tasks.checks.services import find_target, run_checks
+from tasks.checks.services import find_target, run_checks, update_submodules_of
 from tasks.checks.structs import CheckRun
 from tasks.config import TODO
 from tasks.errors import Refusal, suggest
@@ -50,6 +52,8 @@ def submit(
         hint = suggest("next", as_=actor.named_role)
         raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)
     task.no_change = no_change
+    with nullcontext() if may_run else git.without_hooks():
+        update_submodules_of(task)
     with git.remembering():
         seen = inspect_git(task)
         unsaved = _unsaved(task, seen)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from tasks import git
 from tasks.git_process import LARGEST_FILE, TOO_LARGE
+from tasks.submodules import GITLINK
 
 MOST_CHANGED_LINES = 20_000  # of one file, if each is to be read
 
 _ABSENT = "000000"
-_SUBMODULE = "160000"
 _GENERATED = re.compile(
     r"(?:.*[.-]lock(?:\.json|\.yaml|b)?|go\.sum|npm-shrinkwrap\.json|.*\.min\.(?:js|css)|.*\.map"
     r"|.*(?:\.pb\.go|_pb2\.pyi?|\.snap|\.generated\.\w+))"
@@ -53,7 +53,7 @@ class FileDiff(NamedTuple):
 
     @property
     def is_submodule(self) -> bool:
-        return _SUBMODULE in self.modes
+        return GITLINK in self.modes
 
     @property
     def paths(self) -> list[str]:

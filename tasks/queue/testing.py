@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from tasks import git
 from tasks.checks.places import is_as_committed
+from tasks.checks.process import new_log
 from tasks.checks.running import prepared, run_to_its_end
 from tasks.config import RequiredCheck
+from tasks.files import write_file
 from tasks.lanes.branches import Base
 from tasks.models.facts import Result
 from tasks.models.landing import Queued
@@ -16,7 +18,8 @@ from tasks.queue.merging import Link, chain_of
 from tasks.queue.structs import QueueItem
 from tasks.text import a_few
 from tasks.workspace import current_config
-from tasks.worktrees.making import SetUpFailed
+from tasks.worktrees.setting_up import SetUpFailed
+from tasks.worktrees.submodules import SubmoduleFailed
 
 
 class Failure(NamedTuple):
@@ -102,4 +105,7 @@ def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
                     return Failure(f"the check {check.name} changes tracked files.", run.log)
     except SetUpFailed as failure:
         return Failure("the set-up fails.", str(failure.log))
+    except SubmoduleFailed as failure:
+        write_file(log := new_log("queue-submodules"), failure.message)
+        return Failure(f"the submodule {failure.path} cannot be checked out.", str(log))
     return None

@@ -23,6 +23,8 @@ _UNORDERED = (
     "fairway.db_path",
     "packs.dir",
     "worktrees.setup",
+    "worktrees.setup_paths",
+    "worktrees.teardown",
 )
 _SHOWN = 200
 

@@ -14,6 +14,7 @@ from tasks.models.trackers import PullState
 from tasks.placeholders import Placeholder
 from tasks.suggestions import ask_for_review, reopen_reverted
 from tasks.text import a_few
+from tasks.verdict.pointers import Direction
 from tasks.verdict.results import Mender, Ruling, Stage, met, off, unknown, unmet, warning
 from tasks.verdict.snapshot import Snapshot
 from tasks.workspace import CONFIG, HOME
@@ -127,6 +128,21 @@ def clean_merge(snapshot: Snapshot) -> Iterator[Ruling]:
         yield warning(f"{diverged}it merges cleanly into each")
     else:
         yield met(f"it merges cleanly into {names}")
+
+
+def submodules(snapshot: Snapshot) -> Iterator[Ruling]:
+    """Each submodule that it points elsewhere keeps what main had, and others can fetch it."""
+    for move in snapshot.git.pointer_moves:
+        name, old, new = f"the submodule {move.path}", move.old[:12], move.new[:12]
+        if move.direction == Direction.UNKNOWN:
+            yield warning(f"no copy of {name} here shows what it gains or loses at {new}")
+        elif move.direction != Direction.FORWARDS:
+            moved = f"it moves {name} {move.direction.value}, from {old} to {new}"
+            yield warning(f"{moved}, which drops commits that the base has")
+        elif move.is_unpushed:
+            yield warning(f"it points {name} at {new}, which has not been pushed")
+        else:
+            yield met(f"it moves {name} forwards, to {new}" if old else f"it adds {name}, at {new}")
 
 
 def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:

@@ -21,6 +21,7 @@ from tasks.lanes.work import Work, committed_work
 from tasks.models import Landing, QueueResult, Review, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import How
+from tasks.verdict.pointers import PointerMove, pointer_moves
 from tasks.workspace import current_workspace
 
 NO_REPOSITORY = "no_repository"
@@ -43,6 +44,7 @@ class GitSnapshot(Struct):
     marked_files: tuple[str, ...] = ()  # those to which it adds a conflict marker
     unsearched_files: tuple[str, ...] = ()  # those that could not be searched for one
     reverts: RevertNews = RevertNews()
+    pointer_moves: tuple[PointerMove, ...] = ()  # of submodules
     tracked: tuple[str, ...] = ()  # every file, if its boundary cannot be read without them
 
     @property
@@ -115,6 +117,7 @@ def _inspect_work(seen: GitSnapshot, task: Task, work: Work) -> None:
         seen.is_stacked = not git.contains(seen.fork, base) and not arrival(base, main)
         if work.changed:
             _find_markers(seen, Span(base, head))
+            seen.pointer_moves = pointer_moves(work.changes)
             _find_other_tasks(seen, task, main)
     _try_merges(seen, task, base, sides)
 

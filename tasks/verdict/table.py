@@ -39,6 +39,7 @@ GATES = (
     Gate("committed", change_gates.committed, ALL, BUILDER, of_git=True),
     Gate("scope", change_gates.scope, ALL, BUILDER, of_git=True),
     Gate("clean_merge", change_gates.clean_merge, ALL, BUILDER, of_git=True),
+    Gate("submodules", change_gates.submodules, NONE, BUILDER, of_git=True),
     Gate("checks", check_gates.checks, ALL, BUILDER),
     Gate("tests_kept", check_gates.tests_kept, NONE, BUILDER),
     Gate("fails_before", check_gates.fails_before, NONE, BUILDER),

@@ -13,7 +13,7 @@ from tasks.files import write_file
 from tasks.workspace import current_workspace, own_git_dir
 
 PORT_STEP = 10  # A project often has a few ports that are next to each other.
-_RECORD, _IGNORED = "fairway.json", "fairway-ignored"
+_RECORD = "fairway.json"
 
 
 class Record(Struct):
@@ -22,6 +22,8 @@ class Record(Struct):
     task_id: str = ""  # for which `next` made it
     caller: str = ""  # the seat that `next` was called from
     is_set_up: bool = False
+    set_up_with: str = ""  # a digest of what its last set-up depended on
+    is_scratch: bool = False
 
 
 def record_of(worktree: Path) -> Record | None:
@@ -42,11 +44,6 @@ def variables_of(worktree: Path) -> dict[str, str]:
     """For the commands that Fairway runs there."""
     record = record_of(worktree)
     return {"FAIRWAY_PORT_OFFSET": str(record.port_offset)} if record else {}
-
-
-def ignored_file(worktree: Path) -> Path:
-    """Lists the ignored files that were there after its set-up."""
-    return own_git_dir(worktree) / _IGNORED
 
 
 def _read(file: Path) -> Record | None:

@@ -12,15 +12,19 @@ from tasks.errors import Refusal, suggest
 from tasks.landing.arrival import arrival
 from tasks.lanes.branches import main_branch
 from tasks.lanes.checkouts import worktrees_root
+from tasks.lanes.structs import some_files
 from tasks.models import Holding, Session
 from tasks.names import check_name
 from tasks.sessions.selectors import session_rows
 from tasks.structs import Listing, listing
 from tasks.workspace import current_workspace, own_git_dir
 from tasks.worktrees.locks import one_at_a_time, reserved
-from tasks.worktrees.making import make_worktree, set_up
-from tasks.worktrees.record import ignored_file, record_of
-from tasks.worktrees.state import ignored_files, unsaved_work
+from tasks.worktrees.making import discard_half_made, half_made, make_worktree
+from tasks.worktrees.own_files import own_files
+from tasks.worktrees.record import record_of
+from tasks.worktrees.setting_up import set_up, tear_down
+from tasks.worktrees.state import unsaved_work
+from tasks.worktrees.submodules import rescue_submodules, unpushed_submodules
 
 
 class WorktreeRow(Struct):
@@ -39,19 +43,20 @@ class Pruned(Struct):
     path: str
     removed: bool
     reason: str  # why it was kept
-    ignored_files: list[str]  # those that were not there after its set-up
+    ignored_files: list[str]  # those that git does not show, and no set-up or check made
 
 
 def add_worktree(name: str, role: str) -> WorktreeRow:
     """It starts on no branch, at the head of the main one. `next` gives it each task's branch."""
     folder, role = worktrees_root() / check_name(name, "worktree name"), role_name(role)
     with one_at_a_time():
+        discard_half_made()
         record = record_of(folder)
         if not (record and record.role == role and not record.is_set_up):
             if folder.exists():
                 message = f"{folder} exists already. Choose another name."
                 raise Refusal("worktree_exists", message, suggest("worktree", "list"))
-            make_worktree(folder, ["--detach", main_branch().commit], role)
+            make_worktree(folder, "", main_branch().commit, role)
     set_up(folder)
     return _row(folder, "")
 
@@ -64,9 +69,14 @@ def list_worktrees() -> Listing[WorktreeRow]:
 def prune_worktrees(*, force: bool = False, dry_run: bool = False) -> Listing[Pruned]:
     """Only those that Fairway made. Their branches stay."""
     with one_at_a_time():
-        starting = reserved()
-        made = [row for row in list_worktrees().items if row.made_by_fairway]
-        return listing([_prune(row, starting, force=force, dry_run=dry_run) for row in made])
+        starting, stopped = reserved(), [str(folder) for folder in half_made()]
+        if not dry_run:
+            discard_half_made()
+        pruned = [Pruned(path, True, "", []) for path in stopped]
+        for row in list_worktrees().items:
+            if row.made_by_fairway and row.path not in stopped:
+                pruned.append(_prune(row, starting, force=force, dry_run=dry_run))
+        return listing(pruned)
 
 
 def _row(path: Path, branch: str) -> WorktreeRow:
@@ -89,16 +99,28 @@ def _prune(row: WorktreeRow, starting: set[str], *, force: bool, dry_run: bool) 
     path = Path(row.path)
     if reason := _why_it_stays(row, starting):
         return Pruned(row.path, False, f"It {reason}.", [])
-    known = ignored_file(path).read_text().split("\0") if ignored_file(path).exists() else []
-    new = sorted({*ignored_files(path)} - {*known})
-    if new and not force:
-        return Pruned(row.path, False, "It has new ignored files, which only --force deletes.", new)
+    # With nothing uncommitted, git's status has only what is in Fairway's own folders.
+    status = git.git(
+        "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules", cwd=path
+    )
+    files = sorted({*own_files(path), *(entry[3:] for entry in status.split("\0")[:-1])})
+    unpushed = unpushed_submodules(path)
+    if unpushed and not force:
+        reason = f"It has unpushed commits in the submodule {some_files(unpushed)}. Push them, or use --force."
+        return Pruned(row.path, False, reason, files)
+    if files and not force:
+        reason = "It has new or edited files that git does not show, which only --force deletes."
+        return Pruned(row.path, False, reason, files)
     try:
         if not dry_run:
-            git.git("worktree", "remove", row.path)  # Unforced, so that git has its say too.
+            tear_down(path)
+            if unpushed:
+                rescue_submodules(path)
+            # Unforced, git refuses any worktree that has submodules.
+            git.git("worktree", "remove", "--force", row.path)
     except git.GitError as error:
-        return Pruned(row.path, False, error.message, new)
-    return Pruned(row.path, True, "", new)
+        return Pruned(row.path, False, error.message, files)
+    return Pruned(row.path, True, "", files)
 
 
 def _why_it_stays(row: WorktreeRow, starting: set[str]) -> str:
@@ -108,6 +130,10 @@ def _why_it_stays(row: WorktreeRow, starting: set[str]) -> str:
     sessions = session_rows([*Session.objects.filter(seat=worktree_seat(path), ended_at=None)])
     if path == workspace.worktree.resolve():
         return "is the one that this command runs in"
+    if path in git.worktree_locks():
+        return "is locked, until `git worktree unlock`"
+    if any(other != path and other.is_relative_to(path) for other in git.worktrees()):
+        return "has another worktree inside it"
     if row.task_ids or made_for in starting:
         return f"has unfinished work: {', '.join(row.task_ids) or made_for}"
     if live := [session.id for session in sessions if session.status == "active"]:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from tasks.git import git
+from tasks.git import git, head_of
 from tasks.lanes.changes import uncommitted
 from tasks.lanes.structs import some_files
+from tasks.submodules import is_left_behind, pointer_in, submodules_of
 from tasks.workspace import own_git_dir
 
 # By the file that git keeps while it lasts.
@@ -30,7 +31,7 @@ def unsaved_work(worktree: Path) -> str:
     """It continues the worktree's name. Empty if every change there is in a commit."""
     if operation := operation_in(worktree):
         return f"is in the middle of {operation}"
-    paths = [file.path for file in uncommitted(worktree)]
+    paths = uncommitted_paths(worktree)
     return f"has uncommitted changes: {some_files(paths)}" if paths else ""
 
 
@@ -41,6 +42,18 @@ def work_at_risk(worktree: Path) -> str:
     return unsaved_work(worktree) or (loose and "has commits that are on no branch")
 
 
-def ignored_files(worktree: Path) -> list[str]:
-    listed = git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", cwd=worktree)
-    return listed.split("\0")[:-1]
+def uncommitted_paths(worktree: Path) -> list[str]:
+    """Return its uncommitted files, and those of its submodules.
+
+    A submodule that git merely left at an earlier commit is nobody's work.
+    """
+    paths = [file.path for file in uncommitted(worktree)]
+    if not paths and not (worktree / ".gitmodules").exists():
+        return []
+    for submodule in submodules_of(worktree):
+        if submodule.is_checked_out:
+            is_in_place = head_of(submodule.folder) == submodule.commit or is_left_behind(submodule)
+            if is_in_place and pointer_in("HEAD", submodule) == submodule.commit:
+                paths = [path for path in paths if path != submodule.path]
+            paths += [f"{submodule.path}/{path}" for path in uncommitted_paths(submodule.folder)]
+    return paths

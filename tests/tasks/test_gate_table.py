@@ -18,6 +18,7 @@ from tasks.models import Landing, PullRequest, QueueResult, QueueRun, Revert, Ta
 from tasks.models.facts import Result, Verdict
 from tasks.rules.uncommitted import UncommittedRules
 from tasks.verdict.git_snapshot import GitSnapshot
+from tasks.verdict.pointers import Direction, PointerMove
 from tasks.verdict.results import PendingHandback, Stage
 from tasks.verdict.snapshot import Snapshot
 from tasks.verdict.table import GATES, gate_results, judge
@@ -63,6 +64,10 @@ def queued(state, commit=HEAD, main=MAIN, **more):
 
 def landed(how="merge", commit="e" * 40):
     return {"work": work("src/a.py", landing=Landing(how=how, commit=commit)), "merges": ()}
+
+
+def moved(direction, old=OLD, **more):
+    return {"git": {"pointer_moves": (PointerMove("lib", old, HEAD, direction, **more),)}}
 
 
 def proven(task=(), git=(), gates=(), config=(), **facts):
@@ -297,6 +302,15 @@ CASES = {
         ({"git": {"merges": merges("src/a.py")}}, ("fail", ALL, "conflicts with main: src/a.py")),
         ({"git": {"merges": merges() + merges(side="origin/main")}}, ("warn", "", "diverged")),
         ({"git": landed()},),
+    ],
+    "submodules": [
+        ({},),
+        (moved(Direction.FORWARDS), ("pass", "", "moves the submodule lib forwards")),
+        (moved(Direction.FORWARDS, old=""), ("pass", "", "adds the submodule lib")),
+        (moved(Direction.FORWARDS, is_unpushed=True), ("warn", "", "has not been pushed")),
+        (moved(Direction.BACKWARDS), ("warn", "", "lib backwards, from bbbbbbbbbbbb")),
+        (moved(Direction.SIDEWAYS), ("warn", "", "drops commits")),
+        (moved(Direction.UNKNOWN), ("warn", "", "no copy of the submodule lib")),
     ],
     "dependencies": [
         ({},),

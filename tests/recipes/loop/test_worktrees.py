@@ -212,7 +212,7 @@ def test_prune_removes_only_what_has_landed(shop, worktrees, clock):
     agent.tree.write({".env": "KEY=mine", "local/notes": "mine"})
     [kept] = shop("worktree prune")["items"]
     assert (kept["removed"], kept["ignored_files"]) == (False, [".env", "local/notes"])
-    assert "New ignored files: .env, local/notes" in shop.say("worktree prune").out
+    assert "New or edited files: .env, local/notes" in shop.say("worktree prune").out
     assert (pruned(shop, "--force", "--dry-run"), agent.tree.path.exists()) == (
         [(True, "")],
         True,

@@ -1,0 +1,138 @@
+"""Reading submodules: those of a checkout, and the copies of them that this machine has.
+
+Git gives each worktree a repository of its own for each submodule. So a commit that was made in
+one worktree's copy is in no other until it is fetched.
+"""
+
+from collections.abc import Iterator
+from glob import escape
+from pathlib import Path
+from typing import NamedTuple
+
+from tasks import git
+from tasks.workspace import current_workspace, own_git_dir
+
+GITLINK = "160000"
+_STEPS_BACK = 20
+
+
+class Submodule(NamedTuple):
+    parent: Path  # the checkout that has it
+    path: str  # from there
+    commit: str  # the one that the parent points at
+    settings: dict[str, str]  # from .gitmodules, and from git's config over that
+    # Where each worktree's git folder keeps its repository. Empty if .gitmodules does not name it.
+    place: str
+    top_path: str  # from the top of the worktree
+
+    @property
+    def folder(self) -> Path:
+        return self.parent / self.path
+
+    @property
+    def is_checked_out(self) -> bool:
+        """A checkout that was killed leaves no index."""
+        return (self.folder / ".git").exists() and (own_git_dir(self.folder) / "index").exists()
+
+
+def submodules_of(parent: Path, within: Submodule | None = None) -> list[Submodule]:
+    """Return those in a checkout's index. `within` is that checkout, if it is a submodule too."""
+    entries = git.git("ls-files", "--stage", "-z", cwd=parent).split("\0")[:-1]
+    links = [entry.split(" ", 2)[1:] for entry in entries if entry.startswith(GITLINK)]
+    pointers = {rest[2:]: commit for commit, rest in links if rest.startswith("0\t")}
+    return described(parent, pointers, ("--file", ".gitmodules"), within) if pointers else []
+
+
+def described(
+    parent: Path, pointers: dict[str, str], source: tuple[str, str], within: Submodule | None = None
+) -> list[Submodule]:
+    """Return a submodule for each path and commit. `source` tells `git config` what to read."""
+    declared, own = _settings(parent, *source), _settings(parent)
+    names = {
+        settings.get("path"): name
+        for name, settings in declared.items()
+        if not {"", ".."} & {*name.split("/")}  # Such a name would lead out of git's folder.
+    }
+    above, top = (f"{within.place}/", f"{within.top_path}/") if within else ("", "")
+    found = []
+    for path, commit in pointers.items():
+        name = names.get(path, "")
+        settings = declared.get(name, {}) | own.get(name, {}) | {"name": name}
+        place = f"{above}modules/{name}" if name and above != "/" else ""
+        found.append(Submodule(parent, path, commit, settings, place, top + path))
+    return found
+
+
+def all_submodules(parent: Path, within: Submodule | None = None) -> Iterator[Submodule]:
+    """Yield a worktree's submodules, each followed by its own."""
+    for submodule in submodules_of(parent, within):
+        yield submodule
+        if submodule.is_checked_out:
+            yield from all_submodules(submodule.folder, submodule)
+
+
+def checkouts_in(worktree: Path) -> dict[str, Path]:
+    """Return the worktree and its checked-out submodules, by what their files' paths start with."""
+    inner = (submodule for submodule in all_submodules(worktree) if submodule.is_checked_out)
+    return {"": worktree} | {f"{submodule.top_path}/": submodule.folder for submodule in inner}
+
+
+def is_left_behind(submodule: Submodule) -> bool:
+    """Return whether it is still where its parent pointed before a switch, a merge or a rebase."""
+    if not submodule.is_checked_out or (head := git.head_of(submodule.folder)) == submodule.commit:
+        return False
+    parent, steps = submodule.parent, f"-{_STEPS_BACK}"
+    earlier = git.git("rev-list", "--walk-reflogs", steps, "HEAD", "--", cwd=parent).split()
+    return any(pointer_in(commit, submodule) == head for commit in dict.fromkeys(earlier))
+
+
+def pointer_in(commit: str, submodule: Submodule) -> str:
+    """Return what a commit of its parent has at the submodule's path, if that is a submodule."""
+    entry = git.git("ls-tree", commit, "--", submodule.path, cwd=submodule.parent)
+    return entry.split()[2] if entry.startswith(GITLINK) else ""
+
+
+def copies_of(submodule: Submodule) -> list[Path]:
+    """Return the repositories that this machine has for it. The main checkout's comes first."""
+    common, found = Path(current_workspace().git_dir or ""), []
+    if place := escape(submodule.place):
+        found += [*common.glob(place), *sorted(common.glob(f"worktrees/*/{place}"))]
+        found += sorted(rescued_folder().glob(f"*/{place}"))
+    # `git submodule add` leaves a repository that was there already in its own folder.
+    found += [worktree / submodule.top_path / ".git" for worktree in git.worktrees()]
+    return [folder for folder in found if (folder / "objects").is_dir()]
+
+
+def repositories_in(git_dir: Path) -> Iterator[Path]:
+    """Yield the submodules' repositories right under a git folder, also those no longer in use."""
+    folders = [git_dir / "modules"]
+    for folder in folders:
+        if (folder / "HEAD").is_file():
+            yield folder
+        elif folder.is_dir():
+            folders += sorted(folder.iterdir())  # A name may have slashes.
+
+
+def rescued_folder() -> Path:
+    """Return where the repositories of removed worktrees go, if they have unpushed commits."""
+    return current_workspace().safe_folder / "submodules"
+
+
+def git_in(repository: Path, *args: str, ok: tuple[int, ...] = (0,)) -> str:
+    """Run git in a submodule's repository, whose checkout may be gone."""
+    return git.git("--git-dir=.", "--work-tree=.", *args, cwd=repository, ok=ok)
+
+
+def has_commit(repository: Path, commit: str) -> bool:
+    verify = ("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}")
+    return bool(git_in(repository, *verify, ok=(0, 1, 128)))
+
+
+def _settings(parent: Path, *source: str) -> dict[str, dict[str, str]]:
+    asked = ("config", "-z", *source, "--get-regexp", r"^submodule\..+\.")
+    found: dict[str, dict[str, str]] = {}
+    for entry in git.git(*asked, cwd=parent, ok=(0, 1, 128)).split("\0")[:-1]:
+        key, _, value = entry.partition("\n")
+        name, _, setting = key.removeprefix("submodule.").rpartition(".")
+        found.setdefault(name, {})[setting] = value
+    return found

@@ -1,0 +1,61 @@
+"""What a change does to the commits that submodules point at."""
+
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple
+
+from tasks.diffs.files import Span, changed_files
+from tasks.lanes.changes import Changes
+from tasks.submodules import GITLINK, Submodule, copies_of, described, git_in, has_commit
+from tasks.workspace import current_workspace
+
+
+class Direction(Enum):
+    FORWARDS = "forwards"  # also for a new submodule
+    BACKWARDS = "backwards"
+    SIDEWAYS = "sideways"
+    UNKNOWN = "unknown"
+
+
+class PointerMove(NamedTuple):
+    path: str
+    old: str  # empty for a new submodule
+    new: str
+    direction: Direction
+    is_unpushed: bool = False
+
+
+def pointer_moves(changes: Changes) -> tuple[PointerMove, ...]:
+    """Return a move for each submodule that the change adds or points elsewhere."""
+    if not changes.submodules:
+        return ()
+    files = changed_files(Span(changes.merge_base, changes.head), *sorted(changes.submodules))
+    moved = [f for f in files if f.modes[1] == GITLINK and f.blobs[0] != f.blobs[1]]
+    old = {file.path: file.blobs[0] if file.modes[0] == GITLINK else "" for file in moved}
+    new = {file.path: file.blobs[1] for file in moved}
+    source = ("--blob", f"{changes.head}:.gitmodules")
+    submodules = described(current_workspace().worktree, new, source)
+    return tuple(_move(submodule, old[submodule.path]) for submodule in submodules)
+
+
+def _move(submodule: Submodule, old: str) -> PointerMove:
+    new, copies = submodule.commit, copies_of(submodule)
+    with_new = [copy for copy in copies if has_commit(copy, new)]
+    whole = [copy for copy in with_new if not _is_shallow(copy)]
+    if with_new and (not old or any(_contains(copy, new, old) for copy in with_new)):
+        direction = Direction.FORWARDS
+    elif old and any(_contains(copy, old, new) for copy in copies):
+        direction = Direction.BACKWARDS
+    else:
+        direction = Direction.SIDEWAYS if whole else Direction.UNKNOWN
+    pushed = ("for-each-ref", "--count=1", f"--contains={new}", "refs/remotes", "refs/tags")
+    is_unpushed = bool(whole) and not any(git_in(copy, *pushed) for copy in with_new)
+    return PointerMove(submodule.path, old, new, direction, is_unpushed)
+
+
+def _contains(copy: Path, commit: str, other: str) -> bool:
+    return git_in(copy, "merge-base", commit, other, ok=(0, 1, 128)).strip() == other
+
+
+def _is_shallow(copy: Path) -> bool:
+    return git_in(copy, "rev-parse", "--is-shallow-repository").strip() == "true"

@@ -1,0 +1,229 @@
+"""Keeping a worktree's submodules at the commits that it points at, and losing none of theirs."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from tasks import git
+from tasks.errors import Refusal, warn
+from tasks.files import locked
+from tasks.lanes.structs import some_files
+from tasks.submodules import (
+    Submodule,
+    all_submodules,
+    copies_of,
+    git_in,
+    has_commit,
+    is_left_behind,
+    pointer_in,
+    repositories_in,
+    rescued_folder,
+    submodules_of,
+)
+from tasks.workspace import current_workspace, own_git_dir
+from tasks.worktrees.own_files import own_files
+from tasks.worktrees.state import operation_in, uncommitted_paths
+
+# Only for a copy that Fairway found in this repository, and never for a URL of .gitmodules.
+_FROM_A_COPY = ("-c", "protocol.file.allow=always")
+_FETCH = ("fetch", "--quiet", "--no-recurse-submodules", "--no-write-fetch-head")
+_RECEIVED = "refs/fairway/received"  # commits that came from elsewhere
+_LEFT = "refs/fairway/left"  # commits that a detached head moved away from
+
+
+class SubmoduleFailed(Refusal):
+    def __init__(self, submodule: Submodule, cause: str) -> None:
+        what = f"The submodule {submodule.top_path} could not be checked out"
+        super().__init__("submodule_failed", f"{what} at {submodule.commit[:12]}: {cause}")
+        self.path = submodule.top_path
+
+
+def update_submodules(worktree: Path, *, every: bool = False) -> None:
+    """Check out the submodules that are missing or were left behind, and clear away removed ones.
+
+    One that somebody moved stays, unless `every` is given. The main checkout is never changed.
+    """
+    clear_removed_submodules(worktree)
+    if not (worktree / ".gitmodules").exists() or not _may_change(worktree):
+        return
+    with locked(own_git_dir(worktree)):
+        for submodule in all_submodules(worktree):
+            try:
+                _update(worktree, submodule, every)
+            except git.GitError as error:
+                raise SubmoduleFailed(submodule, error.message) from None
+
+
+def clear_removed_submodules(worktree: Path) -> None:
+    if (own_git_dir(worktree) / "modules").exists() and _may_change(worktree):
+        with locked(own_git_dir(worktree)):
+            _clear_removed(worktree, worktree, None)
+
+
+def switch(worktree: Path, commit: str, *words: str) -> None:
+    """Run `git switch`, whose `words` lead to `commit`. The submodules go along."""
+    had = submodules_of(worktree)
+    try:
+        for submodule in had:
+            if submodule.is_checked_out and not pointer_in(commit, submodule):
+                _clear(worktree, submodule.folder)
+        _switch(worktree, *words)
+    finally:  # If git refused, this brings back those that were cleared.
+        update_submodules(worktree, every=True)
+
+
+def unpushed_submodules(worktree: Path) -> list[str]:
+    """Return the names of the submodules in which commits were made here, and not pushed."""
+    modules = own_git_dir(worktree) / "modules"
+    found = {str(path.relative_to(modules)): path for path in _nested(own_git_dir(worktree))}
+    found |= _embedded(worktree)
+    elsewhere = ("--not", "--remotes", "--tags", f"--glob={_RECEIVED}")
+    return [
+        name.replace("/modules/", "/")
+        for name, repository in found.items()
+        if git_in(repository, "rev-list", "-1", "--all", *elsewhere)
+    ]
+
+
+def rescue_submodules(worktree: Path) -> None:
+    """Copy its submodules' repositories to where they outlast it. Main may point into them."""
+    rescued_folder().mkdir(exist_ok=True)
+    rescued = Path(tempfile.mkdtemp(prefix=f"{worktree.name}-", dir=rescued_folder()))
+    if (modules := own_git_dir(worktree) / "modules").exists():
+        shutil.copytree(modules, rescued / "modules", symlinks=True)
+    for place, repository in _embedded(worktree).items():
+        shutil.copytree(repository, rescued / "modules" / place, symlinks=True, dirs_exist_ok=True)
+    warn(f"The unpushed commits of the submodules of {worktree} are kept in {rescued}.")
+
+
+def _may_change(worktree: Path) -> bool:
+    is_linked = own_git_dir(worktree).resolve() != current_workspace().git_dir
+    return is_linked and not operation_in(worktree)
+
+
+def _update(worktree: Path, submodule: Submodule, every: bool) -> None:
+    folder, settings = submodule.folder, submodule.settings
+    if submodule.is_checked_out:
+        if not (is_left_behind(submodule) or (every and git.head_of(folder) != submodule.commit)):
+            return
+        _fetch(own_git_dir(folder), submodule)
+        head = git.head_of(folder)
+        git.git("update-ref", f"{_LEFT}/{head}", head, cwd=folder)
+        _switch(folder, "--detach", submodule.commit)
+        _clear_removed(worktree, folder, submodule)
+        return
+    is_off = settings.get("update") == "none" or settings.get("active") == "false"
+    # A sparse checkout has no folder for a submodule that it leaves out.
+    if submodule.place and not is_off and folder.is_dir() and not folder.is_symlink():
+        _check_out(own_git_dir(worktree) / submodule.place, submodule)
+
+
+def _check_out(repository: Path, submodule: Submodule) -> None:
+    """Fill an empty submodule from a copy on this machine or, with none, from its URL."""
+    if not repository.exists() and (copies := copies_of(submodule)):
+        _clone(copies[0], repository)
+    update = ["-c", "submodule.active=.", "submodule", "--quiet", "update", "--checkout"]
+    if repository.exists():
+        _fetch(repository, submodule)
+        update += ["--no-fetch", *(["--force"] if (submodule.folder / ".git").exists() else [])]
+        git.git(*update, "--", submodule.path, cwd=submodule.parent)
+        return
+    # `--init` writes the URL into the config that all worktrees share. Only a relative one needs it.
+    update += ["--init"] if submodule.settings.get("url", "").startswith(".") else []
+    try:
+        git.git(*update, "--", submodule.path, cwd=submodule.parent)
+        git_in(repository, "update-ref", f"{_RECEIVED}/{submodule.commit}", submodule.commit)
+    except git.GitError as error:
+        if repository.exists():
+            raise
+        # No checkout here has it, so the project may well do without, as with a private one.
+        warn(f"The submodule {submodule.top_path} is left empty. {error.message}")
+
+
+def _clone(copy: Path, repository: Path) -> None:
+    """Make a repository with the objects of `copy`, and with the same remotes."""
+    repository.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=repository.parent) as drafts:
+        draft, bare = Path(drafts) / "draft", ("--quiet", "--bare", "--origin=origin")
+        git.git(*_FROM_A_COPY, "clone", *bare, "--", str(copy), str(draft))
+        git_in(draft, "config", "--remove-section", "remote.origin")
+        git_in(draft, "config", "core.bare", "false")
+        remotes = git_in(copy, "config", "-z", "--local", "--get-regexp", r"^remote\.", ok=(0, 1))
+        for entry in remotes.split("\0")[:-1]:
+            git_in(draft, "config", "--add", *entry.partition("\n")[::2])
+        refs = ("refs/remotes/*:refs/remotes/*", f"refs/heads/*:{_RECEIVED}/heads/*")
+        git_in(draft, *_FROM_A_COPY, *_FETCH, str(copy), *refs, f"HEAD:{_RECEIVED}/head")
+        draft.rename(repository)
+
+
+def _fetch(repository: Path, submodule: Submodule) -> None:
+    """Get the commit from a copy on this machine or, if none has it, from the remote."""
+    commit = submodule.commit
+    is_in_history = has_commit(repository, commit) and (
+        git_in(repository, "for-each-ref", "--count=1", f"--contains={commit}")
+        or git_in(repository, "rev-parse", "HEAD", ok=(0, 128)).strip() == commit
+    )
+    if is_in_history:
+        return
+    wanted = f"{commit}:{_RECEIVED}/{commit}"
+    for copy in copies_of(submodule):
+        with suppress(git.GitError, OSError):  # It may be a scratch worktree's, and gone by now.
+            if has_commit(copy, commit):
+                git_in(repository, *_FROM_A_COPY, *_FETCH, "--update-shallow", str(copy), wanted)
+                return
+    try:
+        git_in(repository, *_FETCH, "origin", wanted)
+    except git.GitError as error:
+        cause = f"no copy on this machine has that commit, and {error.message}"
+        raise SubmoduleFailed(submodule, cause) from None
+
+
+def _switch(folder: Path, *words: str) -> None:
+    careful = ("--no-overwrite-ignore", "--no-recurse-submodules")
+    git.git("switch", "--quiet", *careful, *words, cwd=folder)
+
+
+def _clear_removed(worktree: Path, parent: Path, within: Submodule | None) -> None:
+    """Git leaves the folder of a submodule that a commit removed, and `git add` would add it."""
+    in_use = {submodule.folder.resolve() for submodule in submodules_of(parent, within)}
+    for repository in repositories_in(own_git_dir(parent)):
+        named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
+        folder = (repository / named).resolve()
+        is_its_checkout = named and own_git_dir(folder).resolve() == repository.resolve()
+        if is_its_checkout and folder not in in_use and folder.is_relative_to(parent.resolve()):
+            try:
+                _clear(worktree, folder)
+            except Refusal as refusal:
+                warn(refusal.message)
+
+
+def _clear(worktree: Path, folder: Path) -> None:
+    """Delete a submodule's checkout, unless that would lose a file. Its repository stays."""
+    inside = f"{folder.resolve().relative_to(worktree.resolve())}/"
+    at_risk = [inside + path for path in uncommitted_paths(folder)]
+    at_risk += own_files(worktree, inside)
+    at_risk += [str(found.relative_to(folder.parent)) for found in folder.glob("**/.git/HEAD")]
+    if at_risk:
+        raise Refusal(
+            "submodule_in_use",
+            f"The submodule in {folder} is no longer wanted, and was kept because of "
+            f"{some_files(at_risk)}. Move those away, or delete the folder.",
+        )
+    shutil.rmtree(folder)
+
+
+def _nested(git_dir: Path) -> Iterator[Path]:
+    for repository in repositories_in(git_dir):
+        yield repository
+        yield from _nested(repository)
+
+
+def _embedded(worktree: Path) -> dict[str, Path]:
+    """Return the repositories that are in their submodule's own folder, by their place."""
+    return {
+        submodule.place.removeprefix("modules/") or submodule.top_path: submodule.folder / ".git"
+        for submodule in all_submodules(worktree)
+        if (submodule.folder / ".git").is_dir()
+    }

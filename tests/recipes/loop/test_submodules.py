@@ -1,0 +1,172 @@
+"""A repository whose submodule `lib` has the submodule `deep`. Their remotes cannot be reached."""
+
+import shutil
+
+import pytest
+
+from tests.recipes.loop.conftest import Agent
+from tests.recipes.loop.test_worktrees import pruned
+from tests.support.git import Repo
+
+pytestmark = pytest.mark.slow
+
+FROM_A_FOLDER = ("-c", "protocol.file.allow=always", "submodule")
+
+
+def add(parent, source, path):
+    parent.git(*FROM_A_FOLDER, "add", source.path, path)
+    parent.git(*FROM_A_FOLDER, "update", "--init", "--recursive")
+    parent.commit()
+
+
+def library(folder):
+    repo = Repo.create(folder)
+    repo.commit({"version": "1\n", ".gitignore": "*.local\n"})
+    return repo
+
+
+@pytest.fixture
+def lib(shop, tmp_path):
+    """The main checkout's copy of it."""
+    upstream = library(tmp_path / "remotes/lib")
+    add(upstream, library(tmp_path / "remotes/deep"), "deep")
+    add(shop.main, upstream, "lib")
+    shop.main.commit({"test.sh": "test -e lib/version && test -e lib/deep/version\n"})
+    (tmp_path / "remotes").rename(tmp_path / "offline")
+    return Repo(shop.main.path / "lib")
+
+
+def bump(shop, lib):
+    commit = lib.commit({"version": "2\n"})
+    shop.main.commit()
+    return commit
+
+
+def finish(shop, agent, task="T-1"):
+    agent.hand_in({f"src/{task}.py": "new\n"})
+    shop(f"review {task} --approve", role="reviewer")
+    shop.merge(agent.branch)
+    shop("sync")
+
+
+def test_the_whole_loop_with_a_commit_that_only_the_tasks_worktree_has(shop, lib, configure):
+    configure('[[checks]]\nname = "new"\nrun = "sh new.sh"\ntests = ["new.sh"]')
+    shop.main.commit({"new.sh": "true\n"})
+    shop("add --title x")
+    tree = Repo(shop("next", role="builder")["worktree"])
+    inner = Repo(tree.path / "lib")
+    assert inner.git("remote", "get-url", "origin") == lib.git("remote", "get-url", "origin")
+    Repo(inner.path / "deep").commit({"version": "2\n"})
+    own = inner.commit()
+    tree.commit({"new.sh": "grep 2 lib/deep/version\n"})
+    assert shop("submit --summary Done", at=tree, role="")["ok"]
+    assert shop.doubts() == {"reviews": "fail", "submodules": "warn"}
+    assert "has not been pushed" in shop.check("submodules")["detail"]
+    shop("review T-1 --approve", role="reviewer")
+    queued = shop("queue test")
+    assert queued["passed"] == ["T-1"]
+    shop.main.git("merge", "--ff-only", queued["commit"])
+    shop("sync")
+    assert shop.task()["status"] == "done"
+
+    kept = "It has unpushed commits in the submodule lib, lib/deep. Push them, or use --force."
+    assert pruned(shop, "--dry-run") == pruned(shop) == [(False, kept)]
+    assert pruned(shop, "--force", "--dry-run") == pruned(shop, "--force") == [(True, "")]
+    assert not tree.path.exists()
+    later = Agent(shop, "later").tree.path
+    assert Repo(later / "lib").git("rev-parse", "HEAD") == own
+    assert (later / "lib/deep/version").read_text() == "2\n"
+
+
+def test_submodules_follow_a_switch_and_a_merge(shop, lib, tmp_path):
+    agent = Agent(shop, "one")
+    Repo(lib.path / "deep").commit({"version": "2\n"})
+    bump(shop, lib)
+    add(shop.main, library(tmp_path / "extra"), "vendor/extra")
+    shop("add --title x")
+    agent("next")
+    versions = ("lib/version", "lib/deep/version", "vendor/extra/version")
+    assert [(agent.tree.path / name).read_text() for name in versions] == ["2\n", "2\n", "1\n"]
+    assert agent.tree.git("status", "--short") == ""
+
+    agent.tree.commit({"src/a.py": "a\n"})
+    lib.commit({"version": "3\n"})
+    shop.main.git("rm", "vendor/extra")
+    shop.main.commit()
+    agent.tree.git("merge", "main")
+    assert agent("submit --summary Done")["ok"]
+    assert (agent.tree.path / "lib/version").read_text() == "3\n"
+    assert agent.tree.git("status", "--short") == ""
+
+
+def test_a_removed_submodule_goes_with_a_switch_unless_it_has_somebodys_files(shop, lib):
+    agent = Agent(shop, "one")
+    agent.tree.write({"lib/deep/notes.local": "mine"})
+    shop.main.git("rm", "lib")
+    shop.main.commit({"lib/version": "plain\n"})
+    shop("add --title x")
+    assert "lib/deep/notes.local" in agent("next", status=1)["message"]
+    (agent.tree.path / "lib/deep/notes.local").unlink()
+    assert agent.next() == ("start", "T-1")
+    assert [file.name for file in (agent.tree.path / "lib").iterdir()] == ["version"]
+
+
+@pytest.mark.parametrize("direction", ["backwards", "sideways"])
+def test_a_pointer_that_drops_what_main_had_is_flagged(shop, lib, direction):
+    bump(shop, lib)
+    agent = Agent(shop, "one")
+    shop("add --title x")
+    agent("next")
+    inner = Repo(agent.tree.path / "lib")
+    inner.git("switch", "--detach", "HEAD~")
+    if direction == "sideways":
+        inner.commit({"other": "x"})
+    assert agent.next() == ("continue", "T-1")  # It leaves alone what was moved on purpose.
+    [warning] = agent.hand_in({})["warnings"]
+    assert f"it moves the submodule lib {direction}" in warning["detail"]
+
+
+def test_prune_looks_into_submodules(shop, lib):
+    agent = Agent(shop, "one")
+    shop("add --title x")
+    agent("next")
+    finish(shop, agent)
+    bump(shop, lib)
+    agent.tree.git("merge", "main")  # That leaves the submodule behind, which is nobody's work.
+    agent.tree.write({"lib/deep/draft": "mine"})
+    assert pruned(shop, "--force") == [(False, "It has uncommitted changes: lib/deep/draft.")]
+    (agent.tree.path / "lib/deep/draft").rename(notes := agent.tree.path / "lib/deep/a.local")
+    assert shop("worktree prune")["items"][0]["ignored_files"] == ["lib/deep/a.local"]
+    notes.unlink()
+    assert pruned(shop, "--dry-run") == pruned(shop) == [(True, "")]
+
+
+def test_a_folder_that_gitmodules_names_is_not_cloned(shop, tmp_path):
+    private = library(tmp_path / "private")
+    tree = shop.start()
+    tree.write({".gitmodules": f'[submodule "x"]\npath = x\nurl = {private.path}\n'})
+    (tree.path / "x").mkdir()
+    tree.git("update-index", "--add", "--cacheinfo", f"160000,{private.commit()},x")
+    tree.commit()
+    assert "transport 'file' not allowed" in shop.say("check T-1").err
+    assert list((tree.path / "x").iterdir()) == []
+
+
+def test_with_no_copy_here_it_comes_from_its_url(shop, lib, tmp_path, monkeypatch):
+    (tmp_path / "offline").rename(tmp_path / "remotes")
+    shop.main.git("submodule", "deinit", "--force", "lib")
+    shutil.rmtree(shop.main.path / ".git/modules")
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    assert (Agent(shop, "one").tree.path / "lib/deep/version").exists()
+
+
+def test_the_queue_blames_the_task_whose_submodule_commit_is_gone(shop, lib):
+    shop("add --title x")
+    tree = Repo(shop("next", role="builder")["worktree"])
+    Repo(tree.path / "lib").commit({"version": "2\n"})
+    tree.commit()
+    shop("submit --summary Done", at=tree, role="")
+    shop("review T-1 --approve", role="reviewer")
+    shop.main.git("worktree", "remove", "--force", tree.path)
+    [failed] = shop("queue test", status=1)["failed"]
+    assert "the submodule lib cannot be checked out" in failed["reason"]
