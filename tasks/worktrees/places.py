@@ -115,9 +115,7 @@ def _in_the_way(worktree: Path, commit: str) -> str:
     replaced = dict(zip(fields[1::2], fields[::2], strict=True))
     removed = tuple(f"{path}/" for path in replaced if replaced[path].split()[1] != GITLINK)
     paths = [path for path in own if path in replaced or path.startswith(removed)]
-    return (
-        f"has files that git does not show, and would replace: {some_files(paths)}" if paths else ""
-    )
+    return f"has edits that git hides, and would replace: {some_files(paths)}" if paths else ""
 
 
 def _is_unused(branch: str, head: str, start: str) -> bool:

@@ -100,14 +100,12 @@ def _prune(row: WorktreeRow, starting: set[str], *, force: bool, dry_run: bool) 
     if reason := _why_it_stays(row, starting):
         return Pruned(row.path, False, f"It {reason}.", [])
     # With nothing uncommitted, git's status has only what is in Fairway's own folders.
-    status = git.git(
-        "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules", cwd=path
-    )
-    files = sorted({*own_files(path), *(entry[3:] for entry in status.split("\0")[:-1])})
-    unpushed = unpushed_submodules(path)
-    if unpushed and not force:
-        reason = f"It has unpushed commits in the submodule {some_files(unpushed)}. Push them, or use --force."
-        return Pruned(row.path, False, reason, files)
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
+    status = git.git("status", *options, cwd=path).split("\0")[:-1]
+    files = sorted({*own_files(path), *(entry[3:] for entry in status)})
+    if (unpushed := unpushed_submodules(path)) and not force:
+        reason = f"It has unpushed commits in the submodule {some_files(unpushed)}."
+        return Pruned(row.path, False, f"{reason} Push them, or use --force.", files)
     if files and not force:
         reason = "It has new or edited files that git does not show, which only --force deletes."
         return Pruned(row.path, False, reason, files)

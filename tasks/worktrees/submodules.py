@@ -29,6 +29,8 @@ from tasks.worktrees.state import operation_in, uncommitted_paths
 # Only for a copy that Fairway found in this repository, and never for a URL of .gitmodules.
 _FROM_A_COPY = ("-c", "protocol.file.allow=always")
 _FETCH = ("fetch", "--quiet", "--no-recurse-submodules", "--no-write-fetch-head")
+# A copy's config may name a checkout that is gone, and git would then refuse to serve it.
+_SERVE = "--upload-pack=git --work-tree=. upload-pack"
 _RECEIVED = "refs/fairway/received"  # commits that came from elsewhere
 _LEFT = "refs/fairway/left"  # commits that a detached head moved away from
 
@@ -95,6 +97,8 @@ def rescue_submodules(worktree: Path) -> None:
         shutil.copytree(modules, rescued / "modules", symlinks=True)
     for place, repository in _embedded(worktree).items():
         shutil.copytree(repository, rescued / "modules" / place, symlinks=True, dirs_exist_ok=True)
+    for repository in _nested(rescued):
+        git_in(repository, "config", "--unset", "core.worktree", ok=(0, 5))
     warn(f"The unpushed commits of the submodules of {worktree} are kept in {rescued}.")
 
 
@@ -130,7 +134,7 @@ def _check_out(repository: Path, submodule: Submodule) -> None:
         update += ["--no-fetch", *(["--force"] if (submodule.folder / ".git").exists() else [])]
         git.git(*update, "--", submodule.path, cwd=submodule.parent)
         return
-    # `--init` writes the URL into the config that all worktrees share. Only a relative one needs it.
+    # `--init` writes the URL into the config that worktrees share. Only a relative one needs it.
     update += ["--init"] if submodule.settings.get("url", "").startswith(".") else []
     try:
         git.git(*update, "--", submodule.path, cwd=submodule.parent)
@@ -147,14 +151,14 @@ def _clone(copy: Path, repository: Path) -> None:
     repository.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=repository.parent) as drafts:
         draft, bare = Path(drafts) / "draft", ("--quiet", "--bare", "--origin=origin")
-        git.git(*_FROM_A_COPY, "clone", *bare, "--", str(copy), str(draft))
+        git.git(*_FROM_A_COPY, "clone", _SERVE, *bare, "--", str(copy), str(draft))
         git_in(draft, "config", "--remove-section", "remote.origin")
         git_in(draft, "config", "core.bare", "false")
         remotes = git_in(copy, "config", "-z", "--local", "--get-regexp", r"^remote\.", ok=(0, 1))
         for entry in remotes.split("\0")[:-1]:
             git_in(draft, "config", "--add", *entry.partition("\n")[::2])
         refs = ("refs/remotes/*:refs/remotes/*", f"refs/heads/*:{_RECEIVED}/heads/*")
-        git_in(draft, *_FROM_A_COPY, *_FETCH, str(copy), *refs, f"HEAD:{_RECEIVED}/head")
+        git_in(draft, *_FROM_A_COPY, *_FETCH, _SERVE, str(copy), *refs, f"HEAD:{_RECEIVED}/head")
         draft.rename(repository)
 
 
@@ -171,7 +175,8 @@ def _fetch(repository: Path, submodule: Submodule) -> None:
     for copy in copies_of(submodule):
         with suppress(git.GitError, OSError):  # It may be a scratch worktree's, and gone by now.
             if has_commit(copy, commit):
-                git_in(repository, *_FROM_A_COPY, *_FETCH, "--update-shallow", str(copy), wanted)
+                fetch = (*_FROM_A_COPY, *_FETCH, _SERVE, "--update-shallow")
+                git_in(repository, *fetch, str(copy), wanted)
                 return
     try:
         git_in(repository, *_FETCH, "origin", wanted)
