@@ -81,11 +81,12 @@ def unpushed_submodules(worktree: Path) -> list[str]:
     modules = own_git_dir(worktree) / "modules"
     found = {str(path.relative_to(modules)): path for path in _nested(own_git_dir(worktree))}
     found |= _embedded(worktree)
-    elsewhere = ("--not", "--remotes", "--tags", f"--glob={_RECEIVED}")
+    # A tag does not say whether it was pushed, so it counts on neither side.
+    only_here = ("--exclude=refs/tags/*", "--all", "--not", "--remotes", f"--glob={_RECEIVED}")
     return [
         name.replace("/modules/", "/")
         for name, repository in found.items()
-        if git_in(repository, "rev-list", "-1", "--all", *elsewhere)
+        if git_in(repository, "rev-list", "-1", *only_here)
     ]
 
 
