@@ -154,7 +154,7 @@ def _clients(workspace: Workspace) -> Iterator[Check]:
             continue
         names = [file.name for file in files]
         if outdated := [file.name for file in files if file.change != "unchanged"]:
-            detail = f"something is missing from {', '.join(outdated)}"
+            detail = f"something is missing or out of date in {', '.join(outdated)}"
             yield Check(name, False, detail, suggest("setup", name))
         elif not shutil.which("fairway"):
             detail = "its hooks run `fairway`, which is not on the PATH"

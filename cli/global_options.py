@@ -94,11 +94,11 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 def _change_folder(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
     if not folder:
         return
-    callers_home = context.meta.setdefault(_CALLERS_HOME, _home_from_here())
+    callers_home = context.meta.setdefault(_CALLERS_HOME, home_from("."))
     with suppress(FileNotFoundError):  # A folder that was deleted cannot be gone back to.
         context.find_root().with_resource(chdir("."))
     os.chdir(folder)
-    is_same_workspace = callers_home and callers_home == _home_from_here()
+    is_same_workspace = callers_home and callers_home == home_from(".")
     use_folder(context, "" if is_same_workspace else str(current_folder()))
 
 
@@ -107,10 +107,11 @@ def changed_folder() -> bool:
     return _CALLERS_HOME in click.get_current_context().meta
 
 
-def _home_from_here() -> Path | None:
-    """The home of the workspace that a command would find from the current folder, if any."""
+def home_from(folder: str) -> Path | None:
+    """Return the home of the workspace that a command would find from a folder, if any."""
     try:
-        return find_workspace().home
+        with chdir(folder):
+            return find_workspace().home
     except (Refusal, OSError):
         return None
 

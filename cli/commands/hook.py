@@ -9,13 +9,15 @@ import click
 from msgspec import Struct, json
 
 from cli.command import command, open_store
-from cli.global_options import actor
+from cli.global_options import actor, home_from
 from cli.hooks.events import CLIENTS, Event
 from cli.output import Verbatim
 from tasks.errors import Refusal, warn
 from tasks.files import read_bytes
 from tasks.privacy import mask
 from tasks.text import MIB
+from tasks.workspace import current_workspace
+from tasks.worktrees.leftovers import clear_leftovers
 
 EVENT_LIMIT = 64 * MIB  # An event holds all that its tool read or wrote, even an image.
 
@@ -43,17 +45,30 @@ def hook(client: str) -> Iterator[HookAnswer]:
     try:
         yield from map(HookAnswer, _answers(client))
     except Exception as error:
-        if not isinstance(error, Refusal) or error.code != "no_workspace":
+        code = error.code if isinstance(error, Refusal) else ""
+        is_fresh_clone = code == "no_store" and not current_workspace().db
+        if code != "no_workspace" and not is_fresh_clone:
             warn(mask(f"The hook did nothing: {error}"))
 
 
 def _answers(client: str) -> Iterator[str]:
     event = json.decode(read_bytes(sys.stdin.buffer, "The event", EVENT_LIMIT), type=Event)
-    # An agent is the one of the folder that it was started in, wherever its shell has gone since.
-    with chdir((client == "claude" and os.environ.get("CLAUDE_PROJECT_DIR")) or event.cwd):
+    if not (event.hook_event_name and event.session_id and event.cwd):
+        return
+    with chdir(_folder_of_agent(client, event)):
         open_store()
+        clear_leftovers(current_workspace().worktree)
         from cli.hooks.agent import Agent  # Outside a workspace, none of this need be loaded.
         from cli.hooks.answers import ANSWERS
 
         if answer := ANSWERS.get(event.hook_event_name):
             yield from answer(Agent(client, event, actor()))
+
+
+def _folder_of_agent(client: str, event: Event) -> str:
+    """Return the event's folder or, if Claude Code has left its workspace, where it was started."""
+    start = os.environ.get("CLAUDE_PROJECT_DIR") if client == "claude" else None
+    if not start or start == event.cwd:
+        return event.cwd
+    home = home_from(start)
+    return start if home and home != home_from(event.cwd) else event.cwd

@@ -53,6 +53,12 @@ def _asking_permission(agent: Agent) -> Iterator[str]:
     yield from ()
 
 
+def _interrupted(agent: Agent) -> Iterator[str]:
+    """Its person pressed Escape, which also takes away a prompt. Only Codex reports that."""
+    agent.report(Activity.IDLE)
+    yield from ()
+
+
 def _stop(agent: Agent) -> Iterator[str]:
     """Send the agent back for mail or unsubmitted work: once a turn, and once for each commit."""
     if agent.event.stop_hook_active:
@@ -91,6 +97,7 @@ ANSWERS: dict[str, Callable[[Agent], Iterator[str]]] = {
     "PostToolUse": _moving,
     "PostToolUseFailure": _moving,
     "PermissionRequest": _asking_permission,
+    "Interrupt": _interrupted,
     "Stop": _stop,
     "SessionEnd": _session_end,
 }

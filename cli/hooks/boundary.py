@@ -1,10 +1,10 @@
-"""Whether an edit is about to touch what a task forbids."""
+"""Whether an edit is about to touch another's checkout, the config, or what a task forbids."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from tasks.actors import Actor, as_reader
 from tasks.backlog.selectors import unfinished
@@ -14,36 +14,95 @@ from tasks.lanes.scope import boundaries
 from tasks.models import Task
 from tasks.patterns import matching
 from tasks.placeholders import Placeholder
-from tasks.workspace import current_workspace
+from tasks.workspace import CONFIG, HOME, current_workspace, own_git_dir
+
+_CONFIG = f"{HOME}/{CONFIG}"
+_STOPPED = "so Fairway stopped this edit."
 
 
 def objection_to(actor: Actor, files: list[Path]) -> str:
-    """Empty if there is none. A link counts both by its own name and by what it leads to."""
-    spellings = (one for file in files for one in (Path(os.path.normpath(file)), file.resolve()))
-    for file in dict.fromkeys(spellings):
-        for task, path in _tasks_over(actor, file):
-            for limit in boundaries(task):
-                if limit.must_not_touch and matching(limit.must_not_touch, [path]):
-                    ask = as_reader(actor, "ask", task.id, Placeholder.QUESTION)
-                    return (
-                        f"{task.id} must not touch {path}, so Fairway stopped this edit. Do not "
-                        f"change the file in another way. If the task needs it, run: {ask}"
-                    )
-    return ""
+    """Return why the agent may not edit these files, or nothing if it may."""
+    return next(_objections(actor, files), "")
 
 
-def _tasks_over(actor: Actor, file: Path) -> Iterator[tuple[Task, str]]:
-    """The tasks whose boundaries apply to a file, each with the file's path in its checkout.
+def _objections(actor: Actor, files: list[Path]) -> Iterator[str]:
+    for file in files:
+        # A link counts both by its own name and by what it leads to.
+        for spelling in dict.fromkeys([Path(os.path.normpath(file)), file.resolve()]):
+            yield from _forbidden(actor, spelling)
+        yield from _misplaced(actor, file.resolve())
 
-    They are the tasks on that checkout's branch or, if it has none, the agent's own.
-    """
-    workspace = current_workspace()
-    branches = {folder.resolve(): branch for branch, folder in checkouts().items()}
-    roots = {*branches, workspace.root.resolve(), workspace.worktree.resolve()}
-    if not (root := next((folder for folder in file.parents if folder in roots), None)):
+
+def _forbidden(actor: Actor, file: Path) -> Iterator[str]:
+    """Object for the tasks on the branch of the file's checkout, or else for the agent's own."""
+    if not (root := _checkout_of(file)):
         return
-    on_its_branch = list(unfinished().filter(branch=branches[root])) if root in branches else []
+    path = file.relative_to(root).as_posix()
+    branches = [branch for branch, folder in checkouts().items() if folder.resolve() == root]
+    own = _held_by(actor).filter(status=IN_PROGRESS)
+    tasks = list(unfinished().filter(branch__in=branches) or own)
+    for task in tasks:
+        if any(matching(limit.must_not_touch, [path]) for limit in boundaries(task)):
+            yield f"{task.id} must not touch {path}, {_STOPPED} {_ask(actor, task)}"
+    if path == _CONFIG and tasks and _own_checkouts(actor) and not any(map(_owns_config, tasks)):
+        yield (
+            f"{path} has the rules that judge {tasks[0].id}, and is not among its target paths, "
+            f"{_STOPPED} {_ask(actor, tasks[0])}"
+        )
+
+
+def _misplaced(actor: Actor, file: Path) -> Iterator[str]:
+    """Object to an edit that would change the repository outside the agent's own worktrees."""
+    workspace, root, own = current_workspace(), _checkout_of(file), _own_checkouts(actor)
+    if not own or root in own:
+        return
+    if root:
+        meant = own[0] / file.relative_to(root)
+        if meant.resolve() != file:  # A worktree's set-up may link a file that all of them share.
+            place = "the main checkout" if root == workspace.root.resolve() else "another worktree"
+            yield f"{file} is in {place}, {_STOPPED} You work in {own[0]}. Edit {meant} instead."
+    elif actor.named_role and file == workspace.config_path.resolve():
+        yield f"{file} is the config that all agents share, {_STOPPED} Ask a person to change it."
+
+
+def _own_checkouts(actor: Actor) -> list[Path]:
+    """Return where the agent works, likeliest first, or nothing if that is the main checkout.
+
+    An agent that was started there works in the worktree that `next` has made for its task.
+    """
+    workspace, folders = current_workspace(), checkouts()
+    here = workspace.worktree.resolve()
+    tasks = list(_held_by(actor))
+    places = {task.id: folders.get(task.branch, here).resolve() for task in tasks}
+    at_work = [places[task.id] for task in tasks if task.status == IN_PROGRESS]
+    if workspace.worktree_name:
+        return [*([here] if here in at_work else at_work), here, *places.values()]
+    is_elsewhere = actor.named_role and at_work and here not in places.values()
+    return [*at_work, *places.values()] if is_elsewhere else []
+
+
+def _checkout_of(file: Path) -> Path | None:
+    """Return the innermost checkout of this repository that has the file. Git's own are in none."""
+    workspace = current_workspace()
+    git_dir, known = workspace.git_dir, {workspace.root.resolve(), workspace.worktree.resolve()}
+    for folder in file.parents:
+        if folder == git_dir:
+            return None
+        is_linked = git_dir and own_git_dir(folder).resolve().parent == git_dir / "worktrees"
+        if folder in known or (is_linked and (folder / ".git").is_file()):
+            return folder
+    return None
+
+
+def _held_by(actor: Actor) -> QuerySet[Task]:
     seats = Q(seat__in=actor.seats) | Q(caller__in=actor.seats)
-    own = unfinished().filter(seats, owner__iexact=actor.role, status=IN_PROGRESS)
-    for task in on_its_branch or own:
-        yield task, file.relative_to(root).as_posix()
+    return unfinished().filter(seats, owner__iexact=actor.role)
+
+
+def _owns_config(task: Task) -> bool:
+    return any(matching(limit.owned, [_CONFIG]) for limit in boundaries(task))
+
+
+def _ask(actor: Actor, task: Task) -> str:
+    ask = as_reader(actor, "ask", task.id, Placeholder.QUESTION)
+    return f"Do not change the file in another way. If the task needs it, run: {ask}"

@@ -20,9 +20,10 @@ _PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (
 class Event(Struct):
     """Prompts, transcripts and tools' output are not even decoded."""
 
-    hook_event_name: str
-    session_id: str
-    cwd: str
+    # Other clients read Claude Code's settings too, and their events may lack any of these.
+    hook_event_name: str = ""
+    session_id: str = ""
+    cwd: str = ""
     tool_name: str = ""
     tool_input: Any = None
     stop_hook_active: bool = False  # It has been sent back already, in this turn.

@@ -35,6 +35,8 @@ _EVENTS = {
     "Stop": 60,
     "SessionEnd": 3,  # the most that Codex allows
 }
+# Where git keeps branches and their logs, in each of its two formats.
+_REF_FILES, _REFTABLE = ("refs/heads", "logs"), ("reftable",)
 
 
 class Client(NamedTuple):
@@ -68,14 +70,16 @@ def _claude_files(workspace: Workspace) -> dict[str, Rewrite]:
 def _codex_files(workspace: Workspace) -> dict[str, Rewrite]:
     def config(wanted: bool, table: Table) -> None:
         _server("mcp_servers", _CODEX_SERVER, wanted, table)
-        # What a commit writes, and never git's hooks or config.
+        keys, needed = ["sandbox_workspace_write", "writable_roots"], commit_folders(workspace)
+        _paths(keys, [*store_folders(workspace), *needed], wanted, table)
+        # A repository can change how it keeps refs, and the sandbox fails to start on a file.
         git_dir = workspace.git_dir
-        for_commits = [git_dir / name for name in ("objects", "refs/heads", "logs") if git_dir]
-        folders = [*store_folders(workspace), *for_commits]
-        _paths(["sandbox_workspace_write", "writable_roots"], folders, wanted, table)
+        of_any_format = [git_dir / name for name in (*_REF_FILES, *_REFTABLE) if git_dir]
+        _paths(keys, [folder for folder in of_any_format if folder not in needed], False, table)
 
     def hooks(text: str, wanted: bool) -> str:
-        return edit_json(text, partial(_hooks, "codex", _EVENTS, "apply_patch", wanted))
+        events = _EVENTS | {"Interrupt": 3}
+        return edit_json(text, partial(_hooks, "codex", events, "apply_patch", wanted))
 
     return {
         ".codex/hooks.json": hooks,
@@ -119,18 +123,31 @@ def store_folders(workspace: Workspace) -> list[Path]:
     return [*dict.fromkeys([workspace.safe_folder, *store, workspace.path(RECIPES), packs])]
 
 
+def commit_folders(workspace: Workspace) -> list[Path]:
+    """Return where a commit writes in git's common folder. Its hooks and config are in none."""
+    if not (git_dir := workspace.git_dir):
+        return []
+    refs = _REFTABLE if (git_dir / "reftable").is_dir() else _REF_FILES
+    return [git_dir / name for name in ("objects", *refs)]
+
+
 def _hooks(client: str, events: dict[str, int], edits: str, wanted: bool, table: Table) -> None:
     """A hook that runs Fairway already is left as its owner has changed it."""
-    command = f"fairway hook {client}"
+    call = f"fairway hook {client}"
+    # Teammates without Fairway get these hooks too, and some clients deny a tool whose hook fails.
+    command = f"command -v fairway >/dev/null && {call}; exit 0"
 
     def is_ours(hook: Any) -> bool:
-        return isinstance(hook, dict) and command in str(hook.get("command"))
+        return isinstance(hook, dict) and call in str(hook.get("command"))
 
     def update(event: str, groups: list[Any]) -> list[Any]:
         if not all(isinstance(one, dict) and isinstance(one.get("hooks"), list) for one in groups):
             raise ValueError(f"each entry under {event} needs a list of hooks")
         ours = [one for one in groups if any(map(is_ours, one["hooks"]))]
         if wanted:
+            for hook in (hook for group in ours for hook in group["hooks"] if is_ours(hook)):
+                if hook["command"] == call:  # as an earlier release wrote it
+                    hook["command"] = command
             hook = {"type": "command", "command": command, "timeout": events[event]}
             matcher = {"matcher": edits} if event == "PreToolUse" else {}
             return groups if ours else [*groups, matcher | {"hooks": [hook]}]

@@ -7,7 +7,8 @@ from django.template.loader import render_to_string
 from tomlkit.exceptions import TOMLKitError
 
 from cli.setup.clients import CLIENTS, Rewrite, clients_set_up_in
-from cli.setup.documents import with_section
+from cli.setup.documents import has_section, with_section
+from cli.setup.originals import load_originals
 from tasks.errors import Refusal
 from tasks.files import read_file
 from tasks.git import git
@@ -19,8 +20,15 @@ _BOM = "\ufeff"
 class Rewritten(NamedTuple):
     name: str
     path: Path  # with its links followed
-    text: str  # empty for a file that is left with nothing
-    change: Literal["created", "changed", "deleted", "unchanged"]
+    before: str | None  # None where there is no file
+    text: str | None
+    is_first: bool  # whether `setup` has yet to be run for it
+
+    @property
+    def change(self) -> Literal["created", "changed", "deleted", "unchanged"]:
+        if self.text == self.before:
+            return "unchanged"
+        return "deleted" if self.text is None else "created" if self.before is None else "changed"
 
 
 def checkout_of(workspace: Workspace) -> Path:
@@ -33,18 +41,26 @@ def rewrites(workspace: Workspace, clients: list[str], *, wanted: bool) -> list[
     if root == workspace.git_dir:
         message = "A bare repository has no files to set up. Run this in one of its worktrees."
         raise Refusal("bare_repository", message, "git worktree list")
-    keeps_guide = wanted or bool({*clients_set_up_in(root)} - {*clients})
-    files: dict[str, Rewrite] = {
-        "AGENTS.md": lambda text, _: with_section(text, guide if keeps_guide else "")
-    }
+    set_up, originals = clients_set_up_in(root), load_originals(workspace).files
+    keeps_guide = wanted or bool({*set_up} - {*clients})
+    files: list[tuple[str, Rewrite, str]] = [
+        ("AGENTS.md", lambda text, is_wanted: with_section(text, guide if is_wanted else ""), "")
+    ]
     for client in clients:
-        files |= CLIENTS[client].files(workspace)
+        files += [(*file, client) for file in CLIENTS[client].files(workspace).items()]
     planned: dict[Path, Rewritten] = {}
-    for name, rewrite in files.items():
-        if not (path := (root / name).resolve()).is_relative_to(root):
-            raise Refusal("outside_repository", f"{name} leads outside the repository, to {path}.")
-        if path not in planned:  # CLAUDE.md is often a link to AGENTS.md.
-            planned[path] = _rewritten(str(path.relative_to(root)), path, rewrite, wanted)
+    for link, rewrite, client in files:
+        if not (path := (root / link).resolve()).is_relative_to(root):
+            raise Refusal("outside_repository", f"{link} leads outside the repository, to {path}.")
+        if path in planned:  # CLAUDE.md is often a link to AGENTS.md.
+            continue
+        name, is_wanted = str(path.relative_to(root)), wanted if client else keeps_guide
+        before = read_file(path, encoding="utf-8") if path.exists() else None
+        text = _rewritten(path, before, rewrite, is_wanted)
+        if not is_wanted and _is_unedited(path, before, originals.get(name), rewrite):
+            text = originals[name]
+        is_first = client not in set_up if client else not has_section(before or "")
+        planned[path] = Rewritten(name, path, before, text, is_first)
     return list(planned.values())
 
 
@@ -63,9 +79,23 @@ def to_copy(workspace: Workspace, ignored: list[str]) -> str:
     return f"{advice} [worktrees] copy" if lacking else ""
 
 
-def _rewritten(name: str, path: Path, rewrite: Rewrite, wanted: bool) -> Rewritten:
-    saved = read_file(path, encoding="utf-8") if path.exists() else ""
-    before = saved.removeprefix(_BOM).replace("\r\n", "\n")
+def _is_unedited(path: Path, now: str | None, original: str | None, rewrite: Rewrite) -> bool:
+    """Return whether a file differs from its original only by what `setup` puts there."""
+    if original is None or now is None:
+        return False
+
+    def without(text: str | None) -> str | None:
+        return _rewritten(path, text, rewrite, False)
+
+    set_up = _rewritten(path, original, rewrite, True)
+    # Another release may have written other hooks, or another guide.
+    return set_up == now or (without(original) == original and without(set_up) == without(now))
+
+
+def _rewritten(path: Path, saved: str | None, rewrite: Rewrite, wanted: bool) -> str | None:
+    """Return a file's new text, or None if it is left with nothing."""
+    old = saved or ""
+    before = old.removeprefix(_BOM).replace("\r\n", "\n")
     try:
         after = rewrite(before, wanted)
         after.encode()  # JSON can spell half of a character, which UTF-8 cannot hold.
@@ -73,9 +103,8 @@ def _rewritten(name: str, path: Path, rewrite: Rewrite, wanted: bool) -> Rewritt
         message = f"{path} cannot be edited: {str(error).rstrip('.')}. Nothing was changed."
         raise Refusal("malformed_settings", message) from None
     if after == before:
-        return Rewritten(name, path, saved, "unchanged")
+        return saved
     if not after:
-        return Rewritten(name, path, "", "deleted")
-    text = after.replace("\n", "\r\n") if "\r\n" in saved else after
-    mark = _BOM if saved.startswith(_BOM) else ""
-    return Rewritten(name, path, mark + text, "changed" if path.exists() else "created")
+        return None
+    text = after.replace("\n", "\r\n") if "\r\n" in old else after
+    return _BOM + text if old.startswith(_BOM) else text

@@ -140,6 +140,9 @@ def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
     files = []
     for entry in fields:
         status, path = entry[:2], entry[3:]
+        # Claude Code's sandbox mounts /dev/null on names that it guards, such as `.bashrc`.
+        if status == "??" and (worktree / path).is_char_device():
+            continue
         source = next(fields) if {"R", "C"} & set(status) else ""
         change = _CHANGES.get(status[1]) or _CHANGES.get(status[0], "modified")
         files.append(ChangedFile(path, change, source if "R" in status else "", uncommitted=True))

@@ -71,9 +71,12 @@ def report_activity(
 ) -> None:
     """A heartbeat that says what the agent is doing."""
     with write(actor) as writer:
+        parent = Session.objects.filter(id=session_id).first() if asker else None
         session = touch_session(
             writer, session_id, actor.role, lane="", provider=provider, task_id=""
         )
+        if parent:  # A subagent may have a worktree of its own.
+            session.seat = parent.seat
         if session.activity != activity:
             session.activity, session.activity_since = activity, writer.now
         session.seen_event, session.asker = last_event_id(), asker

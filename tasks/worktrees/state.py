@@ -7,6 +7,7 @@ from tasks.lanes.changes import uncommitted
 from tasks.lanes.structs import some_files
 from tasks.submodules import is_left_behind, pointer_in, submodules_of
 from tasks.workspace import own_git_dir
+from tasks.worktrees.leftovers import clear_leftovers
 
 # By the file that git keeps while it lasts.
 _OPERATIONS = {
@@ -29,6 +30,7 @@ def operation_in(worktree: Path) -> str:
 
 def unsaved_work(worktree: Path) -> str:
     """It continues the worktree's name. Empty if every change there is in a commit."""
+    clear_leftovers(worktree)
     if operation := operation_in(worktree):
         return f"is in the middle of {operation}"
     paths = uncommitted_paths(worktree)

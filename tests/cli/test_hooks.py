@@ -8,7 +8,7 @@ from django.test import Client
 
 from cli.hooks.events import CONTEXT_LIMIT
 from cli.hooks.events import Event as HookEvent
-from tasks.models import Event
+from tasks.models import Event, Session
 from tests.fairway_site.conftest import read
 from tests.support.git import Repo
 from tests.support.hooks import context, fed, hook
@@ -54,6 +54,7 @@ def test_a_long_start_is_cut_to_the_limit_and_one_with_no_task_claims_nothing(sh
     assert shop.task("T-2")["status"] == "todo"
 
 
+CONFIG = ".fairway/config.toml"
 PATCH = "*** Begin Patch\n*** Update File: src/app.py\n{}\n@@\n+x\n*** End Patch"
 
 
@@ -82,6 +83,65 @@ def test_only_an_edit_to_a_forbidden_path_is_answered(shop, here, tool, given, i
         assert answer["hookSpecificOutput"]["permissionDecision"] == "deny"
         reason = answer["hookSpecificOutput"]["permissionDecisionReason"]
         assert paste(reason.partition("run: ")[2]) == 0
+
+
+def denied(folder, file, **options):
+    answer = hook(
+        "PreToolUse", folder, tool_name="Write", tool_input={"file_path": str(file)}, **options
+    )
+    return answer and answer["hookSpecificOutput"]["permissionDecisionReason"]
+
+
+def test_an_edit_in_another_checkout_is_denied_with_the_right_path(shop, here, tmp_path):
+    main, other = shop.main.path, tmp_path / "other"
+    shop.main.git("worktree", "add", "--detach", other)
+    (here / "link").symlink_to(main / "src")
+    (tmp_path / "alias").symlink_to(main)
+    right = f"Edit {here}/src/app.py instead."
+    for file in (
+        main / "src",
+        f"../{main.name}/src",
+        "link",
+        tmp_path / "alias/src",
+        other / "src",
+    ):
+        assert denied(here, f"{file}/app.py").endswith(right), file
+    patch = {"command": PATCH.format(f"*** Move to: {main}/src/app.py")}
+    assert right in str(hook("PreToolUse", here, tool_name="apply_patch", tool_input=patch))
+
+    (here / ".env").symlink_to(main / ".env")
+    for file in (".env", tmp_path / "notes.md", main / ".git/worktrees/a/COMMIT_EDITMSG"):
+        assert denied(here, file) is None, file
+
+
+def test_a_worktree_inside_the_main_checkout_is_a_checkout_of_its_own(shop):
+    shop.main.git("worktree", "add", "--detach", inner := shop.main.path / "trees/inner")
+    assert denied(inner, "src/app.py") is None
+    assert "is in the main checkout" in denied(inner, "../../src/app.py")
+
+
+def test_in_the_main_checkout_only_an_agent_whose_task_is_elsewhere_is_stopped(shop):
+    main = shop.main.path
+    shop("add --title Work --role builder")
+    shop("add --title Here --role security")
+    assert denied(main, "src/app.py") is None
+    folder = shop("next", role="builder")["worktree"]
+    shop("claim T-2", role="security")
+
+    assert denied(main, "src/app.py").endswith(f"Edit {folder}/src/app.py instead.")
+    assert denied(main, f"{folder}/src/app.py") is None
+    for role in ("", "security"):
+        assert [denied(main, file, role=role) for file in ("src/app.py", CONFIG)] == [None] * 2
+
+
+def test_the_config_is_edited_only_for_a_task_that_has_it_as_a_target(shop, here):
+    reason = denied(here, CONFIG)
+    assert "is not among its target paths" in reason
+    assert paste(reason.partition("run: ")[2]) == 0
+
+    shop(f"update T-1 --target-paths {CONFIG}")
+    assert denied(here, CONFIG) is None
+    assert denied(here, shop.main.path / CONFIG).endswith(f"Edit {here / CONFIG} instead.")
 
 
 def test_a_heartbeat_is_one_write_a_minute_and_a_message_comes_once(shop, here, clock):
@@ -195,6 +255,28 @@ def test_claude_stays_the_agent_of_the_folder_that_it_began_in(shop, here, monke
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(here))
     shop("record handoff T-1 --to builder --payload Hello")
     assert "Hello" in context(hook("PostToolUse", here.parent))
+
+
+def test_claude_is_followed_into_a_worktree_and_its_subagent_is_not(shop, here, monkeypatch, clock):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(shop.main.path))
+    shop("record handoff T-1 --to builder --payload Hello")
+    assert "Hello" in context(hook("PostToolUse", here / "src"))
+
+    clock.shift(timedelta(seconds=61))
+    hook("PostToolUse", shop.main.worktree("apart").path, agent_id="a-subagent")
+    assert [session.seat for session in Session.objects.all()] == [f"worktree {here}"]
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"toolName": "edit", "cwd": "/", "timestamp": 1},
+        {"hook_event_name": "preToolUse", "conversation_id": "a", "workspace_roots": ["/"]},
+    ],
+)
+def test_an_event_of_another_client_is_passed_over_in_silence(workspace, event):
+    outcome = fed(json.dumps(event), "hook", "claude")
+    assert (outcome.status, outcome.out, outcome.err) == (0, "", "")
 
 
 @pytest.mark.parametrize("trouble", ["no workspace", "config", "store", "not JSON", "new event"])

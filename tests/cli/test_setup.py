@@ -1,6 +1,7 @@
 """`fairway setup`, in repositories that have settings of their own."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -8,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from cli.setup.clients import CLIENTS
 from tests.support.cli import Cli
 from tests.support.git import Repo
+from tests.support.hooks import hook
 
 OWN = {
     "AGENTS.md": "# Rules\r\n\r\nBe kind.\r\n",
@@ -119,6 +122,100 @@ def test_it_keeps_what_was_there_and_remove_gives_it_back(project):
     assert {
         name: text for name, text in files(project.path).items() if ".fairway" not in name
     } == before
+
+
+def everything(folder):
+    """Each file and folder, and git's too, apart from the workspace."""
+    paths = {str(path.relative_to(folder)): path for path in folder.rglob("*")}
+    return {
+        name: path.is_file() and path.read_bytes()
+        for name, path in paths.items()
+        if not name.startswith((".fairway", ".git/fairway"))
+    }
+
+
+@pytest.mark.parametrize(
+    "found",
+    [
+        {},
+        {"AGENTS.md": "", "CLAUDE.md": "", ".mcp.json": "{}", ".codex/config.toml": "\n"},
+        {
+            "AGENTS.md": "Mixed\r\nends\nand no last one",
+            ".claude/settings.json": '{"hooks":{"Stop":[]},"a":[1.50, "\\u00e9"]}',
+            ".codex/config.toml": "\n[sandbox_workspace_write]\nwritable_roots = [ ]\n\n\n",
+            ".mcp.json": '{"mcpServers": {"fairway": {"command": "my-fairway"}}}',
+            ".git/info/exclude": b"caf\xe9",
+        },
+        {".git/info/exclude": "/.fairway/junit.xml\n"},
+    ],
+    ids=["nothing", "empty files", "odd files", "excluded already"],
+)
+def test_remove_leaves_the_repository_as_setup_found_it(project, found):
+    shutil.rmtree(project.path / ".git/info")
+    (project.path / ".codex").mkdir()
+    project.write({"Makefile": "test:\n\tpytest\n"} | found)
+    fairway, before = Cli(), everything(project.path)
+    fairway("setup", "claude")
+    fairway("setup", "claude", "codex")
+    assert b"junit.xml" in (project.path / ".git/info/exclude").read_bytes()
+
+    fairway("setup", "codex", "--remove")
+    fairway("setup", "--remove")
+    assert everything(project.path) == before
+
+
+def test_remove_keeps_what_was_added_since_setup(project):
+    project.write({"Makefile": "test:\n\tpytest\n", ".mcp.json": '{"a":1}', "AGENTS.md": "Old\n"})
+    project.write({".git/info/exclude": "old\n"})
+    Cli()("setup", "claude")
+    for name in (".git/info/exclude", "AGENTS.md"):
+        (project.path / name).write_text((project.path / name).read_text() + "new\n")
+    servers = project.path / ".mcp.json"
+    servers.write_text(servers.read_text().replace('"a": 1', '"a": 2'))
+    Cli()("setup", "claude")
+
+    Cli()("setup", "--remove")
+    assert json.loads(servers.read_text()) == {"a": 2}
+    assert (project.path / "AGENTS.md").read_text() == "Old\n\nnew\n"
+    assert (project.path / ".git/info/exclude").read_text() == "old\nnew\n"
+
+
+def hook_commands(file):
+    events = json.loads(file.read_text())["hooks"].values()
+    return [hook["command"] for groups in events for group in groups for hook in group["hooks"]]
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_an_earlier_releases_hooks_are_replaced_and_an_edited_one_stays(project, client):
+    Cli()("setup", client)
+    file, edited = project.path / CLIENTS[client].hooks_file, f"nice fairway hook {client}"
+    commands = hook_commands(file)
+    older = file.read_text().replace(commands[0], edited, 1)
+    file.write_text(older.replace(commands[0], f"fairway hook {client}"))
+    assert (doctor(client)["ok"], doctor(client)["command"]) == (False, f"fairway setup {client}")
+
+    Cli()("setup", client)
+    assert hook_commands(file) == [edited, *commands[1:]]
+
+
+@pytest.mark.parametrize("installed", ["", "#!/bin/sh\nexit 2\n"], ids=["missing", "broken"])
+def test_a_hook_fails_for_nobody_who_lacks_fairway(project, tmp_path, installed):
+    Cli()("setup", "claude")
+    if installed:
+        (tmp_path / "fairway").write_text(installed)
+        (tmp_path / "fairway").chmod(0o755)
+    [command] = set(hook_commands(project.path / ".claude/settings.json"))
+    done = subprocess.run(command, shell=True, env={"PATH": str(tmp_path)}, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_a_hook_does_nothing_in_a_teammates_fresh_clone(project, tmp_path):
+    Cli()("setup", "claude")
+    project.commit()
+    project.git("clone", ".", clone := tmp_path / "clone")
+    before = sorted(clone.rglob("*"))
+    assert [hook(event, clone) for event in ("SessionStart", "PreToolUse", "Stop")] == [None] * 3
+    assert sorted(clone.rglob("*")) == before
 
 
 @pytest.mark.parametrize(

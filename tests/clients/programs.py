@@ -27,8 +27,8 @@ class Client:
         """`script` is the name under which the model plays its part."""
         own, options = self.connection(f"{self.island.url}/{script}")
         argv = [PROGRAMS / self.name, *args, *options]
-        node = Path(shutil.which("node")).parent
-        return self.island.command(argv, self.shared | own | variables, also_on_path=node)
+        tools = ":".join(str(Path(shutil.which(name)).parent) for name in ("git", "node"))
+        return self.island.command(argv, self.shared | own | variables, also_on_path=tools)
 
     def run(self, script, folder, *args):
         command = self.command(script, *args, *self.headless, *self.options_in(folder), "Go")

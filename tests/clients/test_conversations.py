@@ -6,8 +6,7 @@ import subprocess
 import pytest
 
 from tests.clients.model import Call
-from tests.clients.programs import Claude
-from tests.clients.test_real_clients import client, engine, news, shop
+from tests.clients.test_real_clients import client, engine, news, only_claude, shop
 
 pytestmark = pytest.mark.slow
 
@@ -15,7 +14,6 @@ __all__ = ["client", "engine", "shop"]
 
 REFUSED = "This approval would come from a contributor to T-1"
 APPROVE = "fairway review T-1 --approve --as reviewer"
-only_claude = pytest.mark.parametrize("client", [Claude], ids=["claude"], indirect=True)
 
 
 @pytest.fixture(autouse=True)

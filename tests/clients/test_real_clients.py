@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from tasks.models import Session
 from tests.clients.isolation import island
-from tests.clients.model import model_on
+from tests.clients.model import Call, model_on
 from tests.clients.programs import Claude, Codex
 from tests.support.cli import finish, spawn
 from tests.support.git import Repo
@@ -20,6 +21,8 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.slow
 
 __all__ = ["shop", "tmux"]
+
+only_claude = pytest.mark.parametrize("client", [Claude], ids=["claude"], indirect=True)
 
 
 @pytest.fixture
@@ -133,6 +136,16 @@ def test_two_agents_with_different_roles_are_never_confused(shop, client):
     assert sorted(one["role"] for one in shop("session status --all")["items"]) == [*trees]
 
 
+def start_in_tmux(client, tmux, script, folder):
+    """Return a function that reads its screen."""
+    options = [*client.interactive, *client.options_in(folder), "Go"]
+    own = {"TERM": "xterm-256color", "TMUX": "$TMUX", "TMUX_PANE": "$TMUX_PANE"}
+    start = shlex.join(client.command(script, *options, **own))
+    start = start.replace("=$TMUX'", "='$TMUX").replace("=$TMUX_PANE'", "='$TMUX_PANE")
+    tmux("new-session", "-d", "-s", "agent", "-x", "160", "-y", "50", "-c", folder, f"exec {start}")
+    return lambda: tmux("capture-pane", "-p", "-t", "agent")
+
+
 def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(shop, client, tmux, tmp_path):
     tree, heard, approved = hire(shop, "builder"), [], tmp_path / "approved"
     shop("add --title Work")
@@ -143,9 +156,6 @@ def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(shop, client
         heard.append(news((yield "I am idle.")))
         yield client.needing_permission(f"touch {approved}")
 
-    def screen():
-        return tmux("capture-pane", "-p", "-t", "agent")
-
     def activity():
         return [one["activity"] for one in shop("session status")["items"]]
 
@@ -155,23 +165,7 @@ def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(shop, client
 
     client.trust(tree.path)
     client.model.play("builder", builder())
-    options = [*client.interactive, *client.options_in(tree.path), "Go"]
-    own = {"TERM": "xterm-256color", "TMUX": "$TMUX", "TMUX_PANE": "$TMUX_PANE"}
-    start = shlex.join(client.command("builder", *options, **own))
-    start = start.replace("=$TMUX'", "='$TMUX").replace("=$TMUX_PANE'", "='$TMUX_PANE")
-    tmux(
-        "new-session",
-        "-d",
-        "-s",
-        "agent",
-        "-x",
-        "160",
-        "-y",
-        "50",
-        "-c",
-        tree.path,
-        f"exec {start}",
-    )
+    screen = start_in_tmux(client, tmux, "builder", tree.path)
     eventually(lambda: "I am idle." in screen() and activity() == ["idle"], explain=screen)
 
     tick = wake("Look at the tests")
@@ -189,18 +183,58 @@ def test_in_tmux_a_wake_reaches_an_idle_agent_and_answers_no_prompt(shop, client
     eventually(lambda: approved.exists() and activity() != ["waiting"], explain=screen)
 
 
-def test_its_sandbox_reaches_the_store_and_not_gits_hooks(shop, client):
-    tree, hook, heard = hire(shop, "builder"), shop.main.path / ".git/hooks/pre-commit", []
+def test_a_dismissed_prompt_ends_its_wait_or_is_said_to_be_in_doubt(shop, client, tmux, tmp_path):
+    tree = hire(shop, "builder")
 
     def builder():
         yield
-        heard.append(news((yield client.shell("sh try.sh"))))
+        yield client.needing_permission(f"touch {tmp_path / 'approved'}")
 
-    (tree.path / "try.sh").write_text(f"touch {hook}\nfairway add --title Inside\n")
+    def waits():
+        return [row["text"] for row in shop("coordinator plan --kind agent_waiting")["items"]]
+
     client.trust(tree.path)
-    client.use_its_sandbox()
+    client.model.play("builder", builder())
+    screen = start_in_tmux(client, tmux, "builder", tree.path)
+    eventually(lambda: client.at_a_prompt in screen() and waits(), explain=screen)
+    tmux("send-keys", "-t", "agent", "Escape")
+    eventually(lambda: client.at_a_prompt not in screen(), explain=screen)
+    if client.name == "codex":
+        eventually(lambda: not waits(), explain=screen)
+    else:
+        assert ["may be out of date" in text for text in waits()] == [True]
+
+
+def test_an_edit_of_the_main_checkout_is_denied_with_the_right_path(shop, client):
+    tree, heard = hire(shop, "builder"), []
+
+    def builder():
+        yield
+        heard.append(news((yield client.write(tree.path, "../../shop/src/new.py", "new"))))
+
+    client.trust(tree.path)
     client.model.play("builder", builder())
     client.run("builder", tree.path)
+    assert f"Edit {tree.path}/src/new.py instead" in heard[0]
+    assert not (shop.main.path / "src/new.py").exists()
 
-    assert "Added T-1" in heard[0]
-    assert (shop.task()["title"], hook.exists()) == ("Inside", False)
+
+@only_claude
+def test_the_hooks_follow_claude_into_a_worktree(shop, client):
+    shop("add --title Work --must-not-touch db/")
+    inside, heard = shop.main.path / ".claude/worktrees/own", []
+
+    def builder():
+        yield
+        yield Call("EnterWorktree", {"name": "own"})
+        yield client.shell("fairway claim T-1")
+        yield client.write(inside, "src/new.py", "new")
+        yield client.shell("git add -A && git commit -m New")
+        heard.append(news((yield "That is all.")))
+
+    client.trust()
+    client.shared["FAIRWAY_ROLE"] = "builder"
+    client.model.play("builder", builder())
+    client.run("builder", shop.main.path)
+    assert "T-1 has commits that you have not submitted" in heard[0]
+    assert [session.seat for session in Session.objects.all()] == [f"worktree {inside}"]

@@ -32,13 +32,16 @@ def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
         gone = Suggestion("If that agent has gone", suggest("session", "end", session.id))
         is_stale = clock.is_past(clock.due(since))
         place = session.seat.removeprefix("worktree ")
+        text = f"{session.role} asks for permission, in {session.provider} at {place}."
+        if session.provider == "claude":
+            text += " This may be out of date: Claude Code does not say when a prompt is dismissed."
         yield Concern(
             kind=Kind.AGENT_WAITING,
             task_id=task.id if task else None,
             title=task.title if task else f"The session {session.id}",
             owner=OPERATOR,
             state=Stage.STALE if is_stale else Stage.WAITING,
-            text=f"{session.role} asks for permission, in {session.provider} at {place}.",
+            text=text,
             action=Action.ANSWER_PROMPT,
             command=gone.command,
             commands=[*_to_its_pane(session), gone],
