@@ -127,3 +127,8 @@ listen_option = click.option(
 solo_option = click.option(
     "--solo", is_flag=True, help="In a new config, let whoever worked on a task approve it."
 )
+
+
+def force_option(function: Function, **settings: Any) -> Function:
+    help = "Replace a file that is not an earlier output."
+    return click.option("--force", is_flag=True, help=help, **settings)(function)

@@ -4,11 +4,13 @@ import errno
 import ipaddress
 import os
 import re
+import secrets
 import socket
 from typing import NamedTuple
 
 from django.conf import settings
 
+from fairway_site.socket_owners import can_tell_owners
 from tasks.errors import Refusal, suggest
 
 # How long the kernel keeps a connection whose other end takes no data.
@@ -18,19 +20,36 @@ UNREAD_MILLISECONDS = 60_000
 class Listening(NamedTuple):
     listener: socket.socket
     name: str  # the host, as a browser names it
+    made_token: str  # empty if the user set one, or if none is needed
 
     @classmethod
     def at(cls, listen: str, descriptor: int | None = None) -> "Listening":
         """`descriptor` is a socket that listens there already."""
         host, port = _host_and_port(listen)
         name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        return cls(
-            _listen(host, port) if descriptor is None else socket.socket(fileno=descriptor), name
-        )
+        listener = _listen(host, port) if descriptor is None else socket.socket(fileno=descriptor)
+        return cls(listener, name, _make_token_if_needed())
 
     @property
     def url(self) -> str:
+        """Return the URL that lets its reader in, which only the user may see."""
+        return self.public_url + (self.made_token and f"?token={self.made_token}")
+
+    @property
+    def public_url(self) -> str:
         return f"http://{self.name}:{self.listener.getsockname()[1]}/"
+
+
+def dashboard_token() -> str:
+    return os.environ.get(settings.DASHBOARD_TOKEN_VARIABLE, "").strip()
+
+
+def _make_token_if_needed() -> str:
+    if dashboard_token() or can_tell_owners():
+        return ""
+    # In the environment, it reaches each dashboard that `up` starts, and no other user sees it.
+    token = os.environ[settings.DASHBOARD_TOKEN_VARIABLE] = secrets.token_hex(24)
+    return token
 
 
 def _host_and_port(listen: str) -> tuple[str, int]:
@@ -66,7 +85,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _require_token_beyond_loopback(address: str) -> None:
     variable = settings.DASHBOARD_TOKEN_VARIABLE
-    if not ipaddress.ip_address(address).is_loopback and not os.environ.get(variable, "").strip():
+    if not ipaddress.ip_address(address).is_loopback and not dashboard_token():
         raise Refusal(
             "token_required",
             f"Other machines can reach {address}, so the dashboard needs {variable} to be set.",

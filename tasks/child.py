@@ -19,6 +19,7 @@ from typing import IO, BinaryIO, NamedTuple, Self
 
 from tasks import keeper
 from tasks.errors import Refusal, warn
+from tasks.modes import PRIVATE, create_file, narrow
 from tasks.text import MIB
 
 STDIN, STDOUT, STDERR = 0, 1, 2
@@ -198,6 +199,9 @@ def run_as_typed(argv: Sequence[str], copy: Path | None, output_to: int) -> Endi
         err: Output = STDERR
         if copy:
             copy.parent.mkdir(parents=True, exist_ok=True)
+            create_file(copy.resolve(), PRIVATE)
+            if copy.is_file():
+                narrow(copy, PRIVATE)
             log = stack.enter_context(copy.open("wb", buffering=0))
             out, err = partial(_tee, log, output_to), partial(_tee, log, STDERR)
         received = stack.enter_context(

@@ -1,7 +1,6 @@
 """`fairway config upgrade`: rewriting an older config file in today's keys."""
 
 import re
-import shutil
 
 import tomlkit
 from msgspec import Struct
@@ -9,7 +8,7 @@ from tomlkit.items import InlineTable
 
 from tasks.config_file import settings_in
 from tasks.errors import Refusal, suggest
-from tasks.files import replacing
+from tasks.files import write_file
 from tasks.older_configs import converted, older_keys
 from tasks.rules.commands import to_commit
 from tasks.workspace import Workspace
@@ -47,9 +46,7 @@ def upgrade_config(workspace: Workspace) -> ConfigUpgrade:
     if {"gates": {}} | settings_in(text) != wanted:
         message = f"{place.path} is left as it is, since rewriting it would change its meaning."
         raise Refusal("invalid_config", message)
-    with replacing(path := place.path.resolve()) as draft:
-        shutil.copymode(path, draft)
-        draft.write_bytes(text.encode())
+    write_file(place.path.resolve(), text)
     repository = place.repository if place.is_own else None
     committed = place.committed() if repository and repository.checkout else None
     return ConfigUpgrade(

@@ -2,12 +2,14 @@
 
 import fcntl
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from tasks.errors import Refusal
+from tasks.modes import PRIVATE, Limit, create_file, set_mode
 from tasks.text import TEXT_LIMIT, too_large
 
 _SMALL = 65536
@@ -61,15 +63,16 @@ def read_file(path: Path, *, limit: int = TEXT_LIMIT, encoding: str = "utf-8-sig
         raise Refusal("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
 
 
-def write_file(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+def write_file(path: Path, text: str, limit: Limit | None = None) -> None:
+    with replacing(path, limit) as draft:
         draft.write_bytes(text.encode())
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, limit: Limit | None = None) -> Iterator[Path]:
     """Yields a new file, which takes the place of `path` once it is complete and on disk.
 
+    It keeps the mode of the file that it replaces, as far as the limit allows.
     A link is replaced, not followed. Resolve a path that the user typed.
     """
     draft = path.parent / f".{path.name}.{os.urandom(4).hex()}.tmp"
@@ -77,10 +80,14 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists() and not path.is_file():
             raise OSError("it is not a file")
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
+        old = path.stat() if path.exists() else None
+        create_file(draft, PRIVATE if old else limit)
         try:
             yield draft
             _sync(draft)
+            if old:
+                mode = stat.S_IMODE(old.st_mode) & (limit.mode if limit else 0o777)
+                set_mode(draft, mode, limit.group if limit else old.st_gid)
             draft.replace(path)
             _sync(path.parent)
         finally:

@@ -36,10 +36,12 @@ from tasks.verdict.recording import has_news, record_git_state, record_revert, r
 from tasks.verdict.results import stored_results
 from tasks.verdict.table import judge
 from tasks.workspace import current_config, current_workspace
+from tasks.worktrees.folders import narrow_folders
 
 
 def sync(actor: Actor) -> list[Synced]:
     """Raises GitError without a repository or a main branch."""
+    narrow_folders()
     fetch_if_asked()
     file, done = current_workspace().safe_folder / SYNCED, []
     before = now = _digests_in(file)

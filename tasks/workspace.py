@@ -43,6 +43,11 @@ class Workspace:
         return self.git_dir / "fairway" if self.git_dir else self.home
 
     @property
+    def folders(self) -> list[Path]:
+        """Those that a user must be able to read, to read the project."""
+        return [self.root, self.git_dir or self.home]
+
+    @property
     def clone(self) -> str:
         """Tells this clone from others that share the store. Empty until a command has run."""
         file = self.safe_folder / CLONE

@@ -62,8 +62,9 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_makereport(item):
     report = yield
     # Nothing can install Linear's schema, and the oldest git that is allowed has no reftable.
+    # Only root can act as a second user.
     is_mendable = report.skipped and not re.search(
-        "LINEAR_SCHEMA|reftable", str(report.longrepr[2])
+        "LINEAR_SCHEMA|reftable|second user", str(report.longrepr[2])
     )
     if is_mendable and item.config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr}"

@@ -25,7 +25,7 @@ class Serving(Struct):
 def dashboard(listen: str | None, open_browser: bool) -> Iterator[Serving]:
     """Serve the live, read-only dashboard until Ctrl-C.
 
-    Listening beyond this machine needs FAIRWAY_DASHBOARD_TOKEN to be set.
+    Only you and root can open it. To let in others, or a proxy, set FAIRWAY_DASHBOARD_TOKEN.
     """
     # Not at the top: `fairway --help` loads this module, and should not load uvicorn.
     from fairway_site.server import DashboardServer

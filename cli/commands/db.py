@@ -7,6 +7,7 @@ import click
 from cli.command import Group
 from cli.follow_ups import for_caller
 from cli.global_options import chosen_workspace
+from cli.options import force_option
 from cli.output import Block, table
 from tasks.errors import warn
 from tasks.git import is_in_a_checkout
@@ -41,13 +42,14 @@ def _open_as_it_is() -> None:
     example="fairway db export fairway.jsonl",
 )
 @path_argument
-def export_(path: Path) -> Transfer:
+@force_option
+def export_(path: Path, force: bool) -> Transfer:
     """Write the whole store as JSON Lines.
 
     It is one snapshot, and `db restore` loads it on either engine, in this or any later release.
     """
     _open_as_it_is()
-    return export(path)
+    return export(path, force=force)
 
 
 @db.command(
@@ -74,10 +76,11 @@ def restore_(path: Path) -> Transfer:
     example="fairway db backup .fairway/backups/monday.db",
 )
 @path_argument
-def backup_(path: Path) -> Backup:
+@force_option
+def backup_(path: Path, force: bool) -> Backup:
     """Copy a SQLite store, even while it is being written."""
     _open_as_it_is()
-    done = backup(path)
+    done = backup(path, force=force)
     if is_in_a_checkout(path.resolve().parent):
         warn(f"`git clean` can delete it there, and not in {backups_folder(current_workspace())}.")
     return done

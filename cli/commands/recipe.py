@@ -9,7 +9,7 @@ from cli.command import Group
 from cli.documents import document_text, output_option, paths_option, saved, texts_option
 from cli.follow_ups import for_caller
 from cli.global_options import actor
-from cli.options import limit_option, text_option
+from cli.options import force_option, limit_option, text_option
 from cli.output import Block, Table, left_out, table_of
 from recipes.library import selectors, services
 from recipes.library.fields import render_command
@@ -50,6 +50,7 @@ _PATH = click.Path(readable=False, path_type=Path)
 @click.option(
     "--output", type=_PATH, help=f"The file to write (default: {selectors.FOLDER}/NAME.json)."
 )
+@force_option
 @click.option("--replace", is_flag=True, help="Replace the recipe of this name.")
 def extract(task_id: str, **options: Any) -> ExtractedRecipe:
     """Make a recipe of a task that is done and has evidence or a review."""

@@ -6,7 +6,7 @@ import click
 
 from cli.command import command
 from cli.global_options import actor, wants_json
-from cli.options import task_argument
+from cli.options import force_option, task_argument
 from tasks.child import STDERR, STDOUT
 from tasks.facts.observing import ObservedRun, observe
 
@@ -26,9 +26,10 @@ from tasks.facts.observing import ObservedRun, observe
     metavar="PATH",
     help="Copy the output to this file.",
 )
+@force_option
 @click.option("--regression-pack", default="", metavar="ID", help="The pack that this covers.")
 def run(
-    task_id: str, argv: tuple[str, ...], artifact: Path | None, regression_pack: str
+    task_id: str, argv: tuple[str, ...], artifact: Path | None, force: bool, regression_pack: str
 ) -> ObservedRun:
     """Run a command, and record its result as observed.
 
@@ -40,6 +41,7 @@ def run(
         task_id,
         argv,
         artifact=artifact,
+        force=force,
         regression_pack=regression_pack,
         output_to=STDERR if wants_json() else STDOUT,
     )

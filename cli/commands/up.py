@@ -45,7 +45,7 @@ def up(listen: str | None, every: timedelta) -> Iterator[Up]:
     listen = listen or workspace.config.dashboard.listen
     listening = Listening.at(listen)
     os.ftruncate(lock, 0)
-    os.write(lock, f"at {listening.url}, as process {os.getpid()}".encode())
+    os.write(lock, f"at {listening.public_url}, as process {os.getpid()}".encode())
     yield Up(listening.url, os.getpid(), address() is not None)
 
     connections.close_all()

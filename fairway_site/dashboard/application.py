@@ -33,7 +33,7 @@ class Dashboard:
         send = _with_safety_headers(send)
         if not (request := _request(scope)):
             await _respond(plain("The request's headers or query cannot be read.", 400), send)
-        elif refusal := turn_away(request):
+        elif refusal := await turn_away(request):
             await _respond(refusal, send)
         elif request.path in self.static.files:
             await self.static(scope, receive, send)

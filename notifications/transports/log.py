@@ -9,6 +9,7 @@ from notifications.transports.base import TransportError, variable
 from tasks import times
 from tasks.config import Notifier
 from tasks.errors import Refusal
+from tasks.modes import PRIVATE_FILE
 from tasks.store.files import destination
 
 
@@ -17,7 +18,7 @@ def deliver(notifier: Notifier, payload: dict[str, str]) -> None:
     line = json.encode({"created_at": times.now(), **payload}) + b"\n"
 
     def without_blocking(file: str, flags: int) -> int:
-        return os.open(file, flags | os.O_NONBLOCK, 0o666)  # A pipe may have no reader.
+        return os.open(file, flags | os.O_NONBLOCK, PRIVATE_FILE)  # A pipe may have no reader.
 
     try:
         destination(Path(path))

@@ -1,6 +1,8 @@
 """Adding recipes to the library: from a finished task, or from files."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +24,7 @@ from tasks.models import Task
 from tasks.models.facts import Result
 from tasks.names import check_name
 from tasks.placeholders import Placeholder
-from tasks.store.files import destination
+from tasks.store.files import destination, output_limit, refuse_unrelated
 from tasks.store.transaction import Writer, write
 from tasks.text import check_text
 
@@ -34,11 +36,14 @@ def extract_recipe(
     name: str,
     output: Path | None = None,
     replace: bool = False,
+    force: bool = False,
     **parts: Any,
 ) -> ExtractedRecipe:
     """`parts` are fields of the recipe. Each that is not empty replaces what the task gives."""
     if output:
         destination(output)
+        if not force:
+            refuse_unrelated(output, f"file of the recipe {name}", partial(_holds_recipe, name))
     with write(actor) as writer:
         stored = stored_recipe(check_name(name, "recipe name"))
         name = stored.name if stored else name
@@ -58,8 +63,14 @@ def extract_recipe(
         body = checked(raw | {"name": name}, f"Recipe {name}")
         _store(writer, body)
         # Inside the transaction, so that a file that cannot be written leaves nothing stored.
-        write_file(path, check_text(file_text(body), f"Recipe {name}"))
+        write_file(path, check_text(file_text(body), f"Recipe {name}"), output_limit(path))
     return ExtractedRecipe(**structs.asdict(body), id=name, path=str(path))
+
+
+def _holds_recipe(name: str, path: Path) -> bool:
+    with suppress(Refusal):
+        return from_file(path).name.lower() == name.lower()
+    return False
 
 
 def import_recipes(actor: Actor, paths: Sequence[Path]) -> list[ImportedRecipe]:

@@ -19,7 +19,9 @@ from tasks.actors import Actor
 from tasks.errors import Refusal, warn
 from tasks.files import write_file
 from tasks.git import GitError, branch_heads, remembering
+from tasks.modes import narrow
 from tasks.store.connection import last_event_id
+from tasks.store.files import output_limit
 from tasks.store.transaction import write
 
 
@@ -86,12 +88,13 @@ def _write_file(version: PackVersion) -> None:
     text = pack_text(version, Level.DEEP).text
     with suppress(OSError):
         if path.read_bytes() == text.encode():
+            narrow(path, output_limit(path))
             return
     try:
         if not (ignore := packs_folder() / ".gitignore").exists():
             # Not `*`: the folder that is configured may hold the user's files too.
             write_file(ignore, "/.gitignore\ncurrent.md\n.current.md.*\n")
-        write_file(path, text)
+        write_file(path, text, output_limit(path))
     except (Refusal, OSError) as error:
         warn(str(error))
 

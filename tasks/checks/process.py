@@ -11,7 +11,9 @@ from tasks import times
 from tasks.child import Child, outliving_interrupts
 from tasks.conversations import without_conversation
 from tasks.git import without_hook_variables
+from tasks.modes import PRIVATE, create_file, keep_private
 from tasks.privacy import mask
+from tasks.store.keeping import LOGS
 from tasks.text import MIB
 from tasks.workspace import current_workspace
 
@@ -77,11 +79,12 @@ def run_check(
 
 
 def new_log(name: str) -> Path:
-    """A path for one more log. Those that are two weeks old are deleted."""
-    folder, now = current_workspace().safe_folder / "logs", times.now()
-    folder.mkdir(parents=True, exist_ok=True)
+    """Create one more log, which is private. Those that are two weeks old are deleted."""
+    folder, now = current_workspace().safe_folder / LOGS, times.now()
+    keep_private(folder)
     for old in folder.glob("*.log"):
         with suppress(OSError):
             if old.stat().st_mtime < (now - LOGS_KEPT).timestamp():
                 old.unlink()
-    return folder / f"{name}-{now:%Y%m%dT%H%M%S.%f}.log"
+    create_file(log := folder / f"{name}-{now:%Y%m%dT%H%M%S.%f}.log", PRIVATE)
+    return log

@@ -4,6 +4,7 @@ import shlex
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from django.db import Error as DatabaseError
@@ -19,12 +20,12 @@ from tasks.facts.services import record_evidence
 from tasks.facts.structs import EvidenceRow
 from tasks.lanes.changes import uncommitted
 from tasks.lanes.work import find_work
-from tasks.models import Task
+from tasks.models import Evidence, Task
 from tasks.models.facts import Result
 from tasks.names import check_name
 from tasks.privacy import mask_arguments
 from tasks.store.connection import let_go, store_failure
-from tasks.store.files import destination
+from tasks.store.files import destination, refuse_unrelated
 from tasks.store.opening import reopen
 from tasks.text import check_text, one_line
 from tasks.workspace import current_workspace
@@ -43,6 +44,7 @@ def observe(
     argv: Sequence[str],
     *,
     artifact: Path | None = None,
+    force: bool = False,
     regression_pack: str = "",
     output_to: int = STDOUT,
 ) -> ObservedRun:
@@ -55,6 +57,8 @@ def observe(
     if artifact:
         destination(artifact)
         artifact = Path(check_text(str(artifact.absolute()), "--artifact"))
+        if not force:
+            refuse_unrelated(artifact, "artifact of `run`", _is_an_artifact)
     if regression_pack:
         check_name(regression_pack, "regression pack")
     commit, dirty = git.resolve("HEAD"), _is_dirty(artifact, untracked=True)
@@ -88,6 +92,15 @@ def observe(
             elsewhere=elsewhere,
         )
     return ObservedRun(**structs.asdict(row), exit_status=status)
+
+
+def _is_an_artifact(path: Path) -> bool:
+    """Return whether a run wrote the file, and nothing has changed it since."""
+    changed = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    runs = Evidence.objects.filter(observed=True, created_at__gte=changed).exclude(artifact="")
+    return any(
+        Path(name).resolve() == path.resolve() for name in runs.values_list("artifact", flat=True)
+    )
 
 
 @contextmanager

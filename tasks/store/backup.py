@@ -1,7 +1,7 @@
 """Copying a SQLite store while it is being written."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from django.db import connection
@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from tasks.errors import Refusal, suggest
 from tasks.files import replacing
-from tasks.store.files import destination
+from tasks.modes import PRIVATE
+from tasks.store.files import destination, refuse_unrelated
 from tasks.store.location import LOCK_WAIT_SECONDS
 
 
@@ -18,7 +19,7 @@ class Backup(Struct):
     bytes: int
 
 
-def backup(path: Path) -> Backup:
+def backup(path: Path, *, force: bool = False) -> Backup:
     """The copy is a store as it stands, with all that was committed when the copy began."""
     if connection.vendor != "sqlite":
         raise Refusal(
@@ -26,17 +27,32 @@ def backup(path: Path) -> Backup:
             "`db backup` copies a SQLite file. Back PostgreSQL up with `db export` or pg_dump.",
             suggest("db", "export", "fairway.jsonl"),
         )
+    target = destination(path, is_a_copy=True)
+    if not force:
+        refuse_unrelated(path, "copy of this store", _is_a_copy)
     # On a connection of its own, since SQLite cannot copy from one that holds the write lock.
     name = connection.settings_dict["NAME"]
     try:
         with (
-            replacing(destination(path, is_a_copy=True)) as draft,
+            replacing(target, PRIVATE) as draft,
             closing(sqlite3.connect(name, uri=True, timeout=LOCK_WAIT_SECONDS)) as store,
         ):
             copy_database(store, draft)
     except sqlite3.Error as error:
         raise Refusal("backup_failed", f"Cannot copy the store to {path}: {error}.") from None
     return Backup(str(path), path.stat().st_size)
+
+
+def _is_a_copy(path: Path) -> bool:
+    """Return whether the file is a store whose log starts as this one's does, or is empty."""
+    query = "SELECT id, kind, CAST(created_at AS TEXT) FROM tasks_event ORDER BY id LIMIT 1"
+    untouched = f"{path.resolve().as_uri()}?immutable=1"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(untouched, uri=True)) as copy:
+        first = copy.execute(query).fetchone()
+        with connection.cursor() as cursor:
+            cursor.execute(query)
+            return first in (None, cursor.fetchone())
+    return False
 
 
 def copy_database(source: sqlite3.Connection, path: Path) -> None:

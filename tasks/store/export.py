@@ -1,6 +1,7 @@
 """The whole store as JSON Lines: a header, a line for each row, and a line that counts them."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ from django.db.models.functions import Collate
 from msgspec import Struct, json
 
 from tasks.files import replacing
+from tasks.modes import PRIVATE
 from tasks.store.connection import engine, snapshot
-from tasks.store.files import destination
+from tasks.store.files import destination, refuse_unrelated, starts_like
 from tasks.store.schema import models_at
 from tasks.store.version import Migration, applied_migrations
 
@@ -44,13 +46,16 @@ def exported_models(migrations: Iterable[Migration]) -> dict[str, type[Model]]:
 
 
 @snapshot()
-def export(path: Path) -> Transfer:
+def export(path: Path, *, force: bool = False) -> Transfer:
     """The same rows give the same bytes, whatever the engine and the time."""
+    target = destination(path)
+    if not force:
+        refuse_unrelated(path, "export", partial(starts_like, rb'{"schema":"fairway\.export\.'))
     migrations = sorted(applied_migrations())
     # Sorted, because PostgreSQL does not keep the order of a JSON object's keys.
     encode = json.Encoder(order="deterministic").encode
     counts = {}
-    with replacing(destination(path)) as draft, draft.open("wb") as file:
+    with replacing(target, PRIVATE) as draft, draft.open("wb") as file:
         file.write(encode(Header(EXPORT_SCHEMA, migrations)) + b"\n")
         for label, model in exported_models(migrations).items():
             counts[label] = 0

@@ -1,18 +1,16 @@
 """Where a command may write a file that its user names."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from tasks.errors import Refusal
+from tasks.modes import Limit, limit_for
 from tasks.privacy import mask
-from tasks.store.keeping import backups
-from tasks.store.location import STORE, store_location
+from tasks.store.keeping import backups, database_files
+from tasks.store.location import STORE, is_postgres, store_location
 from tasks.workspace import CONFIG, current_workspace
-
-
-def database_files(database: Path) -> list[Path]:
-    """A SQLite database's own file, and then those that SQLite keeps beside it."""
-    return [Path(f"{database}{end}") for end in ("", "-wal", "-shm", "-journal")]
 
 
 def destination(path: Path, *, is_a_copy: bool = False) -> Path:
@@ -43,6 +41,30 @@ def destination(path: Path, *, is_a_copy: bool = False) -> Path:
     else:
         return target
     raise Refusal("unwritable_file", f"Cannot write {path}: {cause}.")
+
+
+def refuse_unrelated(path: Path, kind: str, is_earlier: Callable[[Path], bool]) -> None:
+    """Refuse to write over a file with anything in it, but for an earlier one of this kind."""
+    if path.is_file() and path.stat().st_size and not is_earlier(path):
+        raise Refusal(
+            "file_exists",
+            f"{path} exists, and is not an earlier {kind}. "
+            "Choose another path, or add --force to replace it.",
+        )
+
+
+def starts_like(pattern: bytes, path: Path) -> bool:
+    """Return whether the file's start matches a regular expression."""
+    with suppress(OSError), path.open("rb") as file:
+        return bool(re.match(pattern, file.read(200)))
+    return False
+
+
+def output_limit(path: Path) -> Limit | None:
+    """Return how open a file may be that tells of the repository and the store."""
+    workspace = current_workspace()
+    store = [] if is_postgres(location := store_location(workspace)) else [Path(location)]
+    return limit_for(path, [*workspace.folders, *store])
 
 
 def _is_among(target: Path, files: list[Path]) -> bool:

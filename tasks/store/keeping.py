@@ -1,16 +1,18 @@
 """Keeping a workspace whole whatever git deletes: links, a copy of the config, and backups."""
 
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
 from tasks.errors import Refusal, suggest, warn
 from tasks.files import locked, write_file
+from tasks.modes import keep_private, limit_for, narrow
 from tasks.rules.committed import save_committed
 from tasks.store.location import STORE, describe, store_location
 from tasks.workspace import CLONE, Workspace
 
-BACKUPS = "backups"
+BACKUPS, LOGS = "backups", "logs"
 # Holds the `db_path` of a store that was once opened, which tells a lost one from one never made.
 _SEEN = f"{STORE}-seen"
 _WARNED = f"{STORE}-warned"
@@ -25,6 +27,11 @@ def backups(workspace: Workspace) -> list[Path]:
     """The SQLite backups in the backups folder, and in the first release's."""
     folders = (backups_folder(workspace), workspace.home / BACKUPS)
     return [file for folder in folders for file in folder.glob("*.db") if file.is_file()]
+
+
+def database_files(database: Path) -> list[Path]:
+    """A SQLite database's own file, and then those that SQLite keeps beside it."""
+    return [Path(f"{database}{end}") for end in ("", "-wal", "-shm", "-journal")]
 
 
 def relink(workspace: Workspace) -> None:
@@ -59,8 +66,24 @@ def keep(workspace: Workspace) -> None:
                     workspace.safe_folder / CLONE, (workspace.clone or os.urandom(6).hex()).encode()
                 )
         if is_linked(workspace):
-            backups_folder(workspace).mkdir(exist_ok=True)
+            keep_private(backups_folder(workspace))
             relink(workspace)
+        _narrow_older_files(workspace)
+
+
+def _narrow_older_files(workspace: Workspace) -> None:
+    """Close what an earlier release left open."""
+    for folder in (backups_folder(workspace), workspace.safe_folder / LOGS):
+        if folder.is_dir() and not folder.is_symlink():
+            keep_private(folder)
+    if not workspace.db:
+        store = Path(store_location(workspace)).resolve()
+        # SQLite never lets a group write, so somebody has shared such a store on purpose.
+        if not store.stat().st_mode & stat.S_IWGRP and (
+            limit := limit_for(store, workspace.folders)
+        ):
+            for file in database_files(store):
+                narrow(file, limit)
 
 
 def is_news(workspace: Workspace, unused_keys: list[str]) -> bool:

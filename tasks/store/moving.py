@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import stat
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,18 @@ from msgspec import Struct
 from tasks import times
 from tasks.errors import Refusal, suggest
 from tasks.files import replacing
+from tasks.modes import PRIVATE, keep_private, limit_for, set_mode
 from tasks.store.backup import copy_database
 from tasks.store.check import check_store
 from tasks.store.connection import connect
-from tasks.store.files import database_files
-from tasks.store.keeping import BACKUPS, backups_folder, ignore_the_store, keep, link
+from tasks.store.keeping import (
+    BACKUPS,
+    backups_folder,
+    database_files,
+    ignore_the_store,
+    keep,
+    link,
+)
 from tasks.store.location import STORE, describe, is_postgres, store_location
 from tasks.workspace import HOME, Workspace
 
@@ -51,8 +59,9 @@ def move(workspace: Workspace) -> Moved:
         closing(sqlite3.connect(old, timeout=IN_USE_SECONDS)) as store,
     ):
         _lock_out_others(store)
-        with replacing(new) as draft:
+        with replacing(new, PRIVATE) as draft:
             copy_database(store, draft)
+            set_mode(draft, stat.S_IMODE(old.stat().st_mode), old.stat().st_gid)
         link(workspace, STORE)
     for leftover in database_files(old)[1:]:
         leftover.unlink(missing_ok=True)
@@ -73,13 +82,14 @@ def recover(workspace: Workspace, backup: Path) -> Recovered:
     with (
         connection.wrap_database_errors,
         closing(sqlite3.connect(backup)) as source,
-        replacing(store) as draft,
+        replacing(store, None if store.exists() else limit_for(store, workspace.folders)) as draft,
     ):
         copy_database(source, draft)
         # A log that stayed behind would be taken for the new file's.
         for file, target in zip(database_files(store), database_files(aside), strict=True):
             if file.exists():
-                aside.parent.mkdir(parents=True, exist_ok=True)
+                keep_private(aside.parent.parent)
+                keep_private(aside.parent)
                 shutil.move(file, target)
     keep(workspace)
     return Recovered(location, str(backup), str(aside) if aside.exists() else "")
@@ -97,7 +107,7 @@ def _lock_out_others(store: sqlite3.Connection) -> None:
 def _move_backups(workspace: Workspace) -> None:
     old, new = workspace.home / BACKUPS, backups_folder(workspace)
     if old.is_dir() and not old.is_symlink():
-        new.mkdir(exist_ok=True)
+        keep_private(new)
         for file in old.iterdir():
             taken = (new / file.name).exists()
             shutil.move(file, new / (f"moved-{file.name}" if taken else file.name))

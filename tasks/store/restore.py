@@ -13,10 +13,11 @@ from django.db.models import Model
 from tasks.actors import Actor
 from tasks.errors import Refusal, suggest
 from tasks.models import Task
+from tasks.modes import create_file, limit_for
 from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import connect, engine
 from tasks.store.export import EXPORT_SCHEMA, End, Header, Row, Transfer, export, exported_models
-from tasks.store.location import describe, store_location
+from tasks.store.location import describe, is_postgres, store_location
 from tasks.store.scratch import scratch_folder
 from tasks.store.transaction import write
 from tasks.store.upgrade import migrate_to, upgrade
@@ -87,6 +88,7 @@ class _Reader:
 
 
 def _restore(reader: _Reader) -> Transfer:
+    _create_named_store(reader.path)
     upgrade()
     models = exported_models(reader.migrations)
     with write(Actor()):
@@ -99,6 +101,15 @@ def _restore(reader: _Reader) -> Transfer:
             )
         _load(reader, models)
         return Transfer(str(reader.path), reader.count, Task.objects.count())
+
+
+def _create_named_store(export: Path) -> None:
+    """Make a new file that --db names no more open than the export."""
+    workspace = current_workspace()
+    if workspace.db and not is_postgres(location := store_location(workspace)):
+        (store := Path(location).resolve()).parent.mkdir(parents=True, exist_ok=True)
+        if limit := limit_for(store, [export, *workspace.folders]):
+            create_file(store, limit)
 
 
 def _upgraded(reader: _Reader, folder: Path) -> Path:

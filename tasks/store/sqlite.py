@@ -11,6 +11,7 @@ from typing import Any
 from django.db import connection, transaction
 
 from tasks.errors import Refusal
+from tasks.modes import create_file, limit_for
 from tasks.store.connection import first_column
 from tasks.store.location import LOCK_WAIT_SECONDS, FileConnection, store_location
 from tasks.workspace import current_workspace
@@ -21,7 +22,10 @@ POLL_SECONDS = 0.05
 
 
 def create(location: str) -> None:
-    Path(location).parent.mkdir(parents=True, exist_ok=True)
+    (store := Path(location).resolve()).parent.mkdir(parents=True, exist_ok=True)
+    # SQLite gives the files that it keeps beside the store the same mode.
+    if limit := limit_for(store, current_workspace().folders):
+        create_file(store, limit)
     with (
         connection.wrap_database_errors,
         closing(sqlite3.connect(location, timeout=LOCK_WAIT_SECONDS)) as database,

@@ -11,13 +11,16 @@ from django.db.models import Model
 from msgspec import Struct
 
 from tasks import times
-from tasks.errors import warn
+from tasks.errors import Refusal, warn
+from tasks.files import locked
+from tasks.modes import keep_private
 from tasks.store.backup import backup
-from tasks.store.connection import engine
+from tasks.store.connection import connect, engine
 from tasks.store.export import export
 from tasks.store.guards import missing_guards
 from tasks.store.keeping import backups_folder
-from tasks.store.location import store_location
+from tasks.store.location import STORE, store_location
+from tasks.store.moving import move
 from tasks.store.schema import models_at
 from tasks.store.version import Migration, applied_migrations, known_migrations, needs_upgrade
 from tasks.workspace import current_workspace
@@ -42,6 +45,7 @@ def upgrade() -> list[str]:
 def migrate() -> Migrated:
     """Back the store up and apply what is missing, all or nothing and under the write lock."""
     saved = None
+    _move_out_of_the_checkout()
     with _schema_change():
         # Asked again, as another process may have done it while this one waited for the lock.
         is_new, models = not applied_migrations(), models_at(known_migrations()).values()
@@ -60,6 +64,24 @@ def migrate() -> Migrated:
             for sql in missing.values():
                 cursor.execute(sql)
     return Migrated(applied, str(saved or ""), [] if applied else list(missing))
+
+
+def _move_out_of_the_checkout() -> None:
+    """Move an older store to where `git clean` cannot delete it, before it is upgraded.
+
+    In that order, each command that meets the store waits here, with no connection open.
+    """
+    workspace = current_workspace()
+    is_at_risk = workspace.safe_folder != workspace.home and not workspace.db
+    if is_at_risk and store_location(workspace) == str(workspace.home / STORE):
+        connection.close()
+        with locked(workspace.home):
+            try:
+                if applied_migrations() and needs_upgrade() and (done := move(workspace)).moved:
+                    warn(f"The store was moved to {done.store}, where git cannot delete it.")
+            except Refusal as error:
+                warn(f"The store stays where `git clean` can delete it. {error}")
+            connect(workspace)
 
 
 def migrate_to(migrations: set[Migration]) -> None:
@@ -104,7 +126,8 @@ def _apply(migrations: set[Migration]) -> list[str]:
 
 def back_up(name: str) -> Path:
     """Into the backups folder: a copy of a SQLite store, or an export of a PostgreSQL one."""
-    stem = backups_folder(current_workspace()) / name
+    keep_private(folder := backups_folder(current_workspace()))
+    stem = folder / name
     if connection.vendor == "sqlite":
         return Path(backup(stem.with_suffix(".db")).path)
     return Path(export(stem.with_suffix(".jsonl")).path)

@@ -1,14 +1,14 @@
 """Making a worktree whole, or not at all."""
 
 import shutil
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from tasks import git
 from tasks.errors import Refusal
-from tasks.files import write_file
 from tasks.lanes.checkouts import worktrees_root
-from tasks.workspace import current_workspace
+from tasks.worktrees.folders import make_folder
 from tasks.worktrees.own_files import note_products
 from tasks.worktrees.record import (
     Record,
@@ -32,11 +32,7 @@ def make_worktree(
 ) -> None:
     """With a `start`, the branch is new, or there is none. Call it `one_at_a_time`."""
     refuse_unignored_copies(start or git.branch_head(branch))
-    root = folder.parent
-    if not root.exists():
-        root.mkdir(parents=True)
-        if root.is_relative_to(current_workspace().root):
-            write_file(root / ".gitignore", "*\n")
+    make_folder(folder)
     reason, checkout = _BEING_MADE, [branch] if branch else ["--detach", start]
     if branch and start:
         reason, checkout = f"{reason} {branch} {start}", ["--no-track", "-b", branch, start]
@@ -45,6 +41,8 @@ def make_worktree(
     except git.GitError as error:
         is_the_hook = folder in half_made()  # After any other failure, git has removed it.
         discard_half_made()
+        with suppress(OSError):
+            folder.rmdir()
         if branch and start:
             _delete_unused(branch, start)
         if is_the_hook:

@@ -19,6 +19,7 @@ from tasks.models import Lane, Revert, Task
 from tasks.models.proof import Reverted
 from tasks.submodules import GITLINK
 from tasks.workspace import current_config, current_workspace
+from tasks.worktrees.folders import narrow_folders
 from tasks.worktrees.making import discard_half_made, free_folder, make_worktree
 from tasks.worktrees.own_files import own_files
 from tasks.worktrees.record import record_of, save_record
@@ -83,6 +84,7 @@ def _check_out(actor: Actor, task: Task, branch: str, start: str = "") -> Path:
     """With a `start`, the branch is new."""
     workspace = current_workspace()
     if workspace.worktree_name:
+        narrow_folders()
         _switch(actor, task, workspace.worktree, branch, start)
         return workspace.worktree
     folder = free_folder(task.id.lower())

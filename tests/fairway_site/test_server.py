@@ -69,7 +69,7 @@ def test_only_known_hosts_are_answered(serve, configure):
     assert statuses("fairway.example.com") == statuses("localhost.example.com") == {400}
     assert statuses("") == {400}
     configure('[dashboard]\nallowed_hosts = ["https://Fairway.example.com:8443/"]')
-    assert statuses("fairway.example.com") == {200}
+    assert statuses("fairway.example.com") == {401, 200}  # Only /healthz needs no token.
     assert statuses("other.example.com") == {400}
 
 
