@@ -79,7 +79,6 @@ def replacing(path: Path, limit: Limit | None = None) -> Iterator[Path]:
     try:
         if path.exists() and not path.is_file():
             raise OSError("it is not a file")
-        path.parent.mkdir(parents=True, exist_ok=True)
         old = path.stat() if path.exists() else None
         create_file(draft, PRIVATE if old else limit)
         try:

@@ -45,7 +45,8 @@ def _closed_on_the_way(path: Path, sources: Sequence[Path]) -> Iterator[tuple[os
 
 
 def create_file(path: Path, limit: Limit | None) -> None:
-    """Create an empty file, which is never more open than the limit. One that is there stays."""
+    """Create an empty file and its folder, never more open than the limit. What is there stays."""
+    create_folder(path.parent, limit)
     with suppress(FileExistsError):
         path.touch(PRIVATE_FILE if limit else 0o666, exist_ok=False)
         if limit:

@@ -93,7 +93,7 @@ def _write_file(version: PackVersion) -> None:
     try:
         if not (ignore := packs_folder() / ".gitignore").exists():
             # Not `*`: the folder that is configured may hold the user's files too.
-            write_file(ignore, "/.gitignore\ncurrent.md\n.current.md.*\n")
+            write_file(ignore, "/.gitignore\ncurrent.md\n.current.md.*\n", output_limit(ignore))
         write_file(path, text, output_limit(path))
     except (Refusal, OSError) as error:
         warn(str(error))

@@ -99,6 +99,13 @@ def is_linked(workspace: Workspace) -> bool:
     return safe != workspace.home and store_location(workspace) == str(safe / STORE)
 
 
+def is_in_the_checkout(workspace: Workspace) -> bool:
+    """Whether the store is still where the first release put it, and `git clean` can delete it."""
+    home = workspace.home
+    is_own = workspace.safe_folder != home and not workspace.db
+    return is_own and store_location(workspace) == str(home / STORE)
+
+
 def link(workspace: Workspace, name: str) -> None:
     """Relative, so that the repository can be moved. It takes the place of what is there."""
     workspace.home.mkdir(exist_ok=True)

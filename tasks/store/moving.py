@@ -59,6 +59,7 @@ def move(workspace: Workspace) -> Moved:
         closing(sqlite3.connect(old, timeout=IN_USE_SECONDS)) as store,
     ):
         _lock_out_others(store)
+        new.parent.mkdir(exist_ok=True)
         with replacing(new, PRIVATE) as draft:
             copy_database(store, draft)
             set_mode(draft, stat.S_IMODE(old.stat().st_mode), old.stat().st_gid)

@@ -5,8 +5,9 @@ import time
 from django.db import InterfaceError, OperationalError, connection
 
 from tasks.errors import warn
+from tasks.files import locked
 from tasks.store.connection import let_go
-from tasks.store.keeping import keep
+from tasks.store.keeping import is_in_the_checkout, keep
 from tasks.store.last_rules import note_first_rules
 from tasks.store.version import needs_upgrade
 from tasks.workspace import current_workspace
@@ -23,7 +24,7 @@ def reopen(*, patience: float = 0) -> None:
     while True:
         let_go()
         try:
-            older = needs_upgrade()
+            older = _is_older()
             break
         except (OperationalError, InterfaceError):
             if connection.vendor == "sqlite" or time.monotonic() >= deadline:
@@ -38,3 +39,12 @@ def reopen(*, patience: float = 0) -> None:
         warn(f"{fault} Until that is corrected, its last settings hold.")
     keep(workspace)
     note_first_rules()
+
+
+def _is_older() -> bool:
+    if not is_in_the_checkout(workspace := current_workspace()):
+        return needs_upgrade()
+    with locked(workspace.home):  # Another command may be moving the store.
+        if older := needs_upgrade():
+            connection.close()
+        return older

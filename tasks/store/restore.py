@@ -107,7 +107,7 @@ def _create_named_store(export: Path) -> None:
     """Make a new file that --db names no more open than the export."""
     workspace = current_workspace()
     if workspace.db and not is_postgres(location := store_location(workspace)):
-        (store := Path(location).resolve()).parent.mkdir(parents=True, exist_ok=True)
+        store = Path(location).resolve()
         if limit := limit_for(store, [export, *workspace.folders]):
             create_file(store, limit)
 

@@ -22,10 +22,11 @@ POLL_SECONDS = 0.05
 
 
 def create(location: str) -> None:
-    (store := Path(location).resolve()).parent.mkdir(parents=True, exist_ok=True)
+    store = Path(location).resolve()
     # SQLite gives the files that it keeps beside the store the same mode.
     if limit := limit_for(store, current_workspace().folders):
         create_file(store, limit)
+    store.parent.mkdir(parents=True, exist_ok=True)
     with (
         connection.wrap_database_errors,
         closing(sqlite3.connect(location, timeout=LOCK_WAIT_SECONDS)) as database,

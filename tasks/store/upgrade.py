@@ -18,8 +18,8 @@ from tasks.store.backup import backup
 from tasks.store.connection import connect, engine
 from tasks.store.export import export
 from tasks.store.guards import missing_guards
-from tasks.store.keeping import backups_folder
-from tasks.store.location import STORE, store_location
+from tasks.store.keeping import backups_folder, is_in_the_checkout
+from tasks.store.location import store_location
 from tasks.store.moving import move
 from tasks.store.schema import models_at
 from tasks.store.version import Migration, applied_migrations, known_migrations, needs_upgrade
@@ -72,8 +72,7 @@ def _move_out_of_the_checkout() -> None:
     In that order, each command that meets the store waits here, with no connection open.
     """
     workspace = current_workspace()
-    is_at_risk = workspace.safe_folder != workspace.home and not workspace.db
-    if is_at_risk and store_location(workspace) == str(workspace.home / STORE):
+    if is_in_the_checkout(workspace):
         connection.close()
         with locked(workspace.home):
             try:

@@ -67,7 +67,7 @@ class User:
         assert done.returncode == 0, done.stdout + done.stderr
 
     def files_with_the_word(self):
-        return self.run("grep", "-rlsa", WORD, self.top).stdout.split()
+        return self.run("grep", "-rlsa", "--exclude=pause.sh", WORD, self.top).stdout.split()
 
     def statuses(self, url):
         routes = ("", "tasks/T-1/diff/", "events", "static/live.js")
@@ -121,7 +121,7 @@ def test_nothing_of_a_private_repository_reaches_a_second_user(top, uid, command
     if uid == ROOT:
         (top / "pause.sh").write_text(
             f"! setpriv --reuid {STRANGER} --regid {STRANGER} --clear-groups "
-            f"grep -rlsa {WORD} {top} | grep ."
+            f"grep -rlsa --exclude=pause.sh {WORD} {top} | grep ."
         )
     owner.script(
         f"mkdir -m 700 shop && cd shop && git init -qb main\n{START}"

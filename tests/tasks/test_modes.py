@@ -7,6 +7,9 @@ import pytest
 
 from tasks.files import replacing, write_file
 from tasks.modes import PRIVATE, limit_for
+from tests.support.proof import shop
+
+__all__ = ["shop"]
 
 
 @pytest.fixture(autouse=True)

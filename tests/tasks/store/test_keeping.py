@@ -10,7 +10,7 @@ import pytest
 
 from tasks.store import moving
 from tasks.store.location import LOG_BYTES
-from tests.support.cli import FAIRWAY, Cli, checked
+from tests.support.cli import FAIRWAY, Cli, at_once, checked
 from tests.support.git import Repo
 
 RELEASED = Path(__file__).parents[2] / "released" / "format1"
@@ -49,6 +49,13 @@ def older(empty):
     )
     empty.commit()
     return empty
+
+
+@pytest.fixture
+def unmoved(older):
+    """An older workspace whose store was upgraded where it was."""
+    fairway("db", "migrate", "--db", LINK)
+    return older
 
 
 def titles(*options):
@@ -135,9 +142,9 @@ def test_a_vanished_store_is_called_lost_and_its_newest_backup_brings_it_back(ne
 
 
 @pytest.mark.slow
-def test_an_older_store_that_git_deleted_is_called_lost_and_init_says_so(older):
+def test_an_older_store_that_git_deleted_is_called_lost_and_init_says_so(unmoved):
     titles()
-    older.git("clean", "-fdx")
+    unmoved.git("clean", "-fdx")
     assert "is lost" in fairway("list", status=1)["message"]
     assert "its ids start again" in fairway.text("init").err
 
@@ -150,15 +157,24 @@ def test_a_fresh_clone_has_lost_nothing(older, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_older_store_stays_until_it_is_moved(older):
+def test_the_upgrade_moves_an_older_store_while_other_commands_wait(older):
+    outcomes = at_once([["add", "--title", "New"]] * 4)
+    assert [outcome.status for outcome in outcomes] == [0] * 4, outcomes
+    assert sum("was moved" in outcome.err for outcome in outcomes) == 1
+    older.git("clean", "-fdx")
+    assert titles().count("New") == 4
+
+
+@pytest.mark.slow
+def test_a_store_that_was_left_in_the_checkout_can_be_moved(unmoved):
     before = titles("--status", "all")
     assert not LINK.is_symlink()
     assert (store_check()["outcome"], store_check()["command"]) == ("warn", "fairway db move")
 
     assert fairway("db", "move")["moved"]
 
-    assert older.git("ls-files", "-o", "--exclude-standard") == ""
-    older.git("clean", "-fdx")
+    assert unmoved.git("ls-files", "-o", "--exclude-standard") == ""
+    unmoved.git("clean", "-fdx")
     assert titles("--status", "all") == before
     assert titles("--status", "all", "--db", ".fairway/backups/monday.db") == before
     assert "git clean" not in store_check()["detail"]
