@@ -34,9 +34,10 @@ class Migrated(Struct):
 
 def upgrade() -> list[str]:
     """Create or upgrade the store if it needs it. Returns the migrations that were applied."""
+    _move_out_of_the_checkout()
     if not needs_upgrade(missing_ok=True):
         return []
-    migrated = migrate()
+    migrated = _migrate()
     if migrated.backup:
         warn(f"The store was upgraded. The old one is kept as {migrated.backup}.")
     return migrated.applied
@@ -44,8 +45,12 @@ def upgrade() -> list[str]:
 
 def migrate() -> Migrated:
     """Back the store up and apply what is missing, all or nothing and under the write lock."""
-    saved = None
     _move_out_of_the_checkout()
+    return _migrate()
+
+
+def _migrate() -> Migrated:
+    saved = None
     with _schema_change():
         # Asked again, as another process may have done it while this one waited for the lock.
         is_new, models = not applied_migrations(), models_at(known_migrations()).values()
