@@ -1,11 +1,14 @@
-"""The folders of worktrees, which are no more open than their repository."""
+"""The folders of worktrees, and the files copied there. None is more open than its source."""
 
+import os
+import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
 
 from tasks.files import write_file
 from tasks.lanes.checkouts import worktree_path, worktrees_root
-from tasks.modes import Limit, create_folder, limit_for, narrow
+from tasks.modes import PRIVATE, Limit, create_file, create_folder, limit_for, narrow, set_mode
 from tasks.workspace import current_workspace
 from tasks.worktrees.record import record_of
 
@@ -34,6 +37,33 @@ def narrow_folders() -> None:
         # A folder that holds anything else is the user's, such as /tmp.
         if (inside := {*root.iterdir()} - {root / ".gitignore"}) and inside <= worktrees:
             narrow(root, _limit(root))
+
+
+def copy_into(worktree: Path, path: Path) -> None:
+    """Copy a file or folder of the main checkout to the same place in a worktree."""
+    root = current_workspace().root
+    for parent in reversed(path.parents[:-1]):
+        (worktree / parent).mkdir(exist_ok=True)
+        if not (found := (root / parent).stat()).st_mode & stat.S_IXOTH:
+            narrow(worktree / parent, Limit(stat.S_IMODE(found.st_mode), found.st_gid))
+    _copy(root / path, worktree / path)
+
+
+def _copy(source: Path, target: Path) -> None:
+    """`shutil.copy2` leaves a file open until it is whole, and gives it another group."""
+    if source.is_dir():
+        create_folder(target, PRIVATE)
+        for child in source.iterdir():
+            if child.is_symlink():
+                (target / child.name).symlink_to(child.readlink())
+            else:
+                _copy(child, target / child.name)
+    else:
+        create_file(target, PRIVATE)
+        shutil.copyfile(source, target)
+    found = source.stat()
+    set_mode(target, stat.S_IMODE(found.st_mode), found.st_gid)
+    os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
 
 
 def _limit(folder: Path) -> Limit | None:

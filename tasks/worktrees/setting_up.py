@@ -1,6 +1,5 @@
 """A worktree's set-up and tear-down: the files that it gets, and the commands that run in it."""
 
-import shutil
 from contextlib import nullcontext
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
@@ -17,6 +16,7 @@ from tasks.store.connection import let_go
 from tasks.store.scratch import scratch_folder
 from tasks.submodules import checkouts_in
 from tasks.workspace import current_config, current_workspace, own_git_dir
+from tasks.worktrees.folders import copy_into
 from tasks.worktrees.own_files import producing, saving_own_files
 from tasks.worktrees.record import record_of, save_record, variables_of
 from tasks.worktrees.state import operation_in
@@ -140,12 +140,8 @@ def _copy(folder: Path) -> None:
         if not (sources := _sources(entry)):
             warn(f"[worktrees] copy names {entry}, which the main checkout does not have.")
         for source in sources:
-            if not (target := folder / source.relative_to(current_workspace().root)).exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                if source.is_dir():
-                    shutil.copytree(source, target, symlinks=True)
-                else:
-                    shutil.copy2(source, target)
+            if not (folder / (path := source.relative_to(current_workspace().root))).exists():
+                copy_into(folder, path)
 
 
 def _run(step: str, command: str, folder: Path, advice: str = "") -> None:

@@ -73,6 +73,22 @@ def test_a_folder_that_holds_other_things_keeps_its_mode(shop, configure, tmp_pa
     assert (mode(root.parent), mode(root), mode(folder)) == (0o755, 0o755, 0o700)
 
 
+def test_a_copied_file_is_as_closed_as_it_was(shop, configure):
+    shop.main.commit({".gitignore": "keys/\nlocal/\n"})
+    shop.main.write({"keys/one": "1", "local/a/two": "2"})
+    (shop.main.path / "local/link").symlink_to("a/two")
+    (shop.main.path / "keys").chmod(0o700)
+    (shop.main.path / "local/a/two").chmod(0o640)
+    configure('[worktrees]\ncopy = ["keys/one", "local"]')
+    folder = Path(shop("worktree add one --role builder")["path"])
+    names = ("keys", "keys/one", "local", "local/a/two")
+    assert [mode(folder / name) for name in names] == [0o700, 0o644, 0o755, 0o640]
+    assert (folder / "local/link").readlink() == Path("a/two")
+        True,
+        "2",
+    )
+
+
 def test_logs_and_exports_are_private_in_an_open_repository(shop, tmp_path):
     (logs := shop.main.path / ".git/fairway/logs").mkdir(parents=True)
     shop.start()
