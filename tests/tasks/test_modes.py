@@ -84,9 +84,6 @@ def test_a_copied_file_is_as_closed_as_it_was(shop, configure):
     names = ("keys", "keys/one", "local", "local/a/two")
     assert [mode(folder / name) for name in names] == [0o700, 0o644, 0o755, 0o640]
     assert (folder / "local/link").readlink() == Path("a/two")
-        True,
-        "2",
-    )
 
 
 def test_logs_and_exports_are_private_in_an_open_repository(shop, tmp_path):
