@@ -12,7 +12,7 @@ from django.db import Error
 from cli.setup.clients import CLIENTS, clients_set_up_in
 from cli.setup.planning import checkout_of, ignored_among, rewrites, to_copy
 from notifications.delivery.notifiers import obstacle
-from notifications.trackers.github.repository import UNKNOWN, repository_of
+from notifications.trackers.github.repository import repository_of
 from notifications.trackers.memo import load_memo
 from notifications.trackers.sync import age_text
 from notifications.transports import tmux
@@ -204,10 +204,12 @@ def _tracker(config: Config, service: Service) -> Check:
     """It does not use the network, and tells how the last sync in this clone went."""
     variable, memo = getattr(config, service).token_env, load_memo(service)
     github = config.github if service == Service.GITHUB else None
+    try:
+        repository = repository_of(github) if github else ""
+    except Refusal as refusal:
+        return Check(service, False, refusal.message.rstrip("."))
     if not os.environ.get(variable, "").strip():
         return Check(service, False, f"{variable} is not set", f"export {variable}=...")
-    if github and not repository_of(github):
-        return Check(service, False, UNKNOWN)
     age = age_text(memo.read_at).rstrip(".")
     if memo.failure:
         return Check(service, False, f"{memo.failure} {age}", suggest("sync"))
@@ -217,4 +219,4 @@ def _tracker(config: Config, service: Service) -> Check:
     if github and not github.reviewers:
         until = "a committed [github.reviewers] maps its author to a domain"
         advice[f"No review there counts until {until}"] = ""
-    return _advised(service, f"{repository_of(github)}. {age}" if github else age, advice)
+    return _advised(service, f"{repository}. {age}" if github else age, advice)

@@ -170,6 +170,9 @@ def github_check(name: str) -> str:
     return f"GitHub: {name}"
 
 
+GITHUB_API = "https://api.github.com/graphql"
+
+
 class Tracker(Struct, frozen=True):
     token_env: Variable
     api_url: str
@@ -178,9 +181,13 @@ class Tracker(Struct, frozen=True):
         if not self.token_env:
             raise ValueError("`token_env` must name a variable")
         if not re.match(
-            r"https://\S|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/|$)", self.api_url
+            r"https://\S|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/|$)", self.endpoint
         ):
             raise ValueError("`api_url` must begin with https://, since it is sent the token")
+
+    @property
+    def endpoint(self) -> str:
+        return self.api_url
 
 
 class Linear(Tracker, frozen=True):
@@ -192,7 +199,7 @@ class Linear(Tracker, frozen=True):
 
 class GitHub(Tracker, frozen=True):
     token_env: Variable = "GH_TOKEN"
-    api_url: str = "https://api.github.com/graphql"
+    api_url: str = ""  # It may be left out only if `origin` is on github.com.
     repo: str = ""  # by default, that of `origin`
     reviewers: dict[str, Name] = field(default_factory=dict)  # a domain for each login
 
@@ -200,6 +207,10 @@ class GitHub(Tracker, frozen=True):
         super().__post_init__()
         if self.repo and not re.fullmatch(r"[\w.-]+/[\w.-]+", self.repo):
             raise ValueError('`repo` must be written as "owner/name"')
+
+    @property
+    def endpoint(self) -> str:
+        return self.api_url or GITHUB_API
 
 
 class Queue(Struct, frozen=True):

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from notifications.failures import explained
+from notifications.trackers.memo import Memo
 from notifications.transports import http
 from notifications.transports.base import LONGEST_RETRY, TransportError
 from tasks import times
@@ -29,6 +30,7 @@ _LIMITS = (
     "x-ratelimit-endpoint-requests",
 )
 _PAUSE = timedelta(minutes=1)  # what GitHub asks for when it names no time
+_LONGEST_PAUSE = timedelta(hours=1)
 
 
 class Unread(Exception):
@@ -44,14 +46,14 @@ class Forbidden(Unread):
 
 
 class Api:
-    def __init__(self, settings: Tracker, seconds: float, retry_at: datetime | None) -> None:
-        self.retry_at = retry_at  # No request is made before then.
+    def __init__(self, settings: Tracker, seconds: float, memo: Memo) -> None:
+        self._memo = memo  # It keeps the rate limit from one sync to the next.
         self._settings, self._deadline = settings, time.monotonic() + seconds
 
     def ask(self, query: str, **variables: object) -> Node:
         token = self._token()
-        if self.retry_at and self.retry_at > times.now():
-            raise self._limited()
+        if self._memo.retry_at and self._memo.retry_at > times.now():
+            raise _limited(self._memo.retry_at)
         # Linear takes an API key bare, and only an OAuth token as a bearer's.
         is_bare = token.startswith("lin_api_") or token.lower().startswith("bearer ")
         headers = {
@@ -59,7 +61,7 @@ class Api:
             "Content-Type": "application/json",
         }
         body = json.dumps({"query": query, "variables": variables}).encode()
-        request = http.Request(self._settings.api_url, body, headers)
+        request = http.Request(self._settings.endpoint, body, headers)
         try:
             reply = http.post(request, self._deadline - time.monotonic(), read_up_to=LARGEST_REPLY)
         except TransportError as error:
@@ -86,11 +88,13 @@ class Api:
         said = one_line(said)[:300]
         codes = {one.get("type") or (one.get("extensions") or {}).get("code") for one in errors}
 
-        self.retry_at = reply.retry_at or _exhausted_until(reply)
+        named = filter(None, (reply.retry_at, _exhausted_until(reply)))
+        self._memo.retry_at = max(named, default=None)
         is_limited = reply.status == 429 or codes & {"RATELIMITED", "RATE_LIMITED", "RATE_LIMIT"}
-        if is_limited or "rate limit" in said.lower():
-            self.retry_at = self.retry_at or times.now() + _PAUSE
-            raise self._limited()
+        if is_limited or re.search("(?i)rate limit|abuse detection", said):
+            raise _limited(self._back_off())
+        if 300 <= reply.status < 400:
+            raise Unread("It redirects, and the token is sent nowhere else. Check `api_url`.")
         if reply.status == 401 or "AUTHENTICATION_ERROR" in codes:
             raise Unread(f"It refuses the token in {self._settings.token_env}.")
         if reply.status in (502, 504) or "RESOURCE_LIMITS_EXCEEDED" in codes:
@@ -106,9 +110,18 @@ class Api:
             raise Unread("Its answer is not GraphQL. Check `api_url`.")
         return data
 
-    def _limited(self) -> Unread:
-        assert self.retry_at
-        return Unread(f"Its rate limit is used up until {self.retry_at.astimezone():%H:%M}.")
+    def _back_off(self) -> datetime:
+        """Return when to ask again. The pause doubles each time, and outlasts any that is named."""
+        memo = self._memo
+        pause = min(_PAUSE * 2 ** min(memo.times_limited, 10), _LONGEST_PAUSE)
+        if memo.times_limited or not memo.retry_at:
+            memo.retry_at = max(memo.retry_at or times.now(), times.now() + pause)
+        memo.times_limited += 1
+        return memo.retry_at
+
+
+def _limited(until: datetime) -> Unread:
+    return Unread(f"Its rate limit is used up until {until.astimezone():%H:%M}.")
 
 
 def to_the_end(page: Node, page_after: Callable[[str], Node]) -> list[Node]:

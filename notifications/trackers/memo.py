@@ -17,6 +17,7 @@ class Memo(Struct):
     read_at: datetime | None = None  # when it was last read to the end
     failure: str = ""  # of the last try
     retry_at: datetime | None = None  # when its rate limit ends
+    times_limited: int = 0  # since it was last read to the end
     # For each issue or task, a digest of the tracker's short answer and of what the store had then.
     digests: dict[str, str] = {}
 

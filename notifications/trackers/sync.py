@@ -65,7 +65,7 @@ def _read(service: Service, seconds: float, news: list[Synced], *, wait: bool) -
         memo.tried_at = times.now()
         try:
             news += _changes(service, seconds, memo)
-            memo.read_at = times.now()
+            memo.read_at, memo.times_limited = times.now(), 0
         except (Unread, Refusal) as error:
             cause = str(error)
         except (LookupError, TypeError, AttributeError, ValidationError):
@@ -84,12 +84,9 @@ def _changes(service: Service, seconds: float, memo: Memo) -> Iterator[Synced]:
     from notifications.trackers.linear.following import follow_issues
 
     settings = getattr(current_config(), service)
-    api = Api(settings, seconds, memo.retry_at)
+    api = Api(settings, seconds, memo)
     follow = follow_issues if service == Service.LINEAR else follow_pull_requests
-    try:
-        yield from follow(api, settings, memo.digests)
-    finally:
-        memo.retry_at = api.retry_at
+    yield from follow(api, settings, memo.digests)
 
 
 def _note(service: Service, failure: str, read_at: datetime | None) -> None:

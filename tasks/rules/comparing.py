@@ -82,7 +82,7 @@ def loosened_rules(old: Config, new: Config) -> Iterator[str]:
         yield "[github] was removed"
     if old.github and new.github:
         yield from _changed("github.repo", old.github.repo, new.github.repo)
-        yield from _changed("github.api_url", old.github.api_url, new.github.api_url)
+        yield from _changed("github.api_url", old.github.endpoint, new.github.endpoint)
     for login, domain in new.github.reviewers.items() if new.github else ():
         if not old.github or old.github.reviewers.get(login) != domain:
             yield f"{_shown(login)} on GitHub may now approve for {domain}"

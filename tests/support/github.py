@@ -156,6 +156,9 @@ class GitHub(Service):
     def secondary_rate_limit(self):
         return 403, {"retry-after": 600}, {"message": "You have exceeded a secondary rate limit."}
 
+    def secondary_rate_limit_with_no_time(self):
+        return 403, {}, self.secondary_rate_limit()[2]
+
     def gave_up(self):
         return 502, {}, {"errors": [{"message": "This may be the result of a timeout."}]}
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
-from notifications.trackers.api import Api, Node, Unread
+from notifications.trackers.api import Api, Node
 from notifications.trackers.github import queries
 from notifications.trackers.github.answers import author_of, pull_from
 from notifications.trackers.github.recording import record_pull
-from notifications.trackers.github.repository import UNKNOWN, repository_of
+from notifications.trackers.github.repository import repository_of
 from tasks.actors import Outsider
 from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.config import GitHub
@@ -25,8 +25,7 @@ _SETTLED = {"SUCCESS", "SKIPPED", "NEUTRAL"}
 
 def follow_pull_requests(api: Api, settings: GitHub, digests: dict[str, str]) -> Iterator[Synced]:
     """Each batch is recorded as it comes, so a sync that fails halfway leaves less for the next."""
-    if not (repo := repository_of(settings)):
-        raise Unread(UNKNOWN)
+    repo = repository_of(settings)
     followed = unfinished().exclude(branch__in=["", current_config().fairway.main_branch])
     tasks = list(followed.order_by(ID_ORDER).only("branch", "claimed_at", "created_at"))
     known = latest_pull_requests(PullRequest.objects.filter(task__in=followed))

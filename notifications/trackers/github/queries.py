@@ -1,7 +1,8 @@
 """The questions that Fairway asks GitHub."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from notifications.trackers.api import MORE, Api, Forbidden, Node, TooSlow, to_the_end
@@ -44,19 +45,25 @@ _NESTED = {
 
 def short_answers(api: Api, repo: str, branches: Sequence[str]) -> dict[str, list[Node]]:
     """Each branch's pull requests, newest first. A fork may have a branch of the same name."""
-    found = {}
-    for start in range(0, len(branches) or 1, BRANCHES):  # With none, it still tries the token.
-        named = {f"b{n}": one for n, one in enumerate(branches[start : start + BRANCHES])}
+
+    def ask(batch: Sequence[str]) -> dict[str, Node]:
+        named = {f"b{n}": branch for n, branch in enumerate(batch)}
         fields = [f"{key}: {_OF_BRANCH % (key, 'first: 3')} {_SHORT}" for key in named]
         answer = _of_repository(api, repo, fields, named)
-        for key, branch in named.items():
-            nodes = to_the_end(answer[key], lambda at, one=branch: _older(api, repo, one, at))  # type: ignore[misc]
+        return {branch: answer[key] for key, branch in named.items()}
+
+    if not branches:
+        ask([])  # It still tries the token.
+    found = {}
+    for pages in _in_batches(branches, BRANCHES, ask):
+        for branch, page in pages.items():
+            nodes = to_the_end(page, partial(_older, api, repo, branch))
             found[branch] = [node for node in nodes if not node["isCrossRepository"]]
     return found
 
 
-def whole_pulls(api: Api, ids: Sequence[str], size: int = PULLS) -> Iterator[list[Node]]:
-    """In batches. GitHub gives up on a query after ten seconds, and then they are made smaller."""
+def whole_pulls(api: Api, ids: Sequence[str]) -> Iterator[list[Node]]:
+    """Yield these pull requests in full, in batches."""
     fields = " ".join(_page(*key, 30) for key in _NESTED if key[0] == "PullRequest")
     query = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on PullRequest {{
       id number url state headRefOid baseRefName mergeCommit {{ oid }} {fields}
@@ -64,15 +71,8 @@ def whole_pulls(api: Api, ids: Sequence[str], size: int = PULLS) -> Iterator[lis
         id commit {{ oid tree {{ oid }} }} {_page("StatusCheckRollup", "contexts", 100)}
       }}
     }} }} }}"""
-    while ids:
-        try:
-            nodes = api.ask(query, ids=ids[:size])["nodes"]
-        except TooSlow:
-            if (size := min(size, len(ids)) // 4) == 0:
-                raise
-        else:
-            yield [_completed(api, node) for node in nodes]
-            ids = ids[size:]
+    for answer in _in_batches(ids, PULLS, lambda batch: api.ask(query, ids=batch)):
+        yield [_completed(api, node) for node in answer["nodes"]]
 
 
 def writers_among(api: Api, repo: str, logins: Collection[str]) -> set[str]:
@@ -91,6 +91,22 @@ def writers_among(api: Api, repo: str, logins: Collection[str]) -> set[str]:
         }
     warn("This token may not list GitHub's collaborators, so only comments in reviews are read.")
     return set()
+
+
+def _in_batches(
+    items: Sequence[str], size: int, ask: Callable[[Sequence[str]], Node]
+) -> Iterator[Node]:
+    """Yield each batch's answer. When GitHub gives up on a query, the batches are made smaller."""
+    while items:
+        try:
+            answer = ask(items[:size])
+        except TooSlow:
+            if (tried := min(size, len(items))) == 1:
+                raise
+            size = max(tried // 4, 1)
+        else:
+            yield answer
+            items = items[size:]
 
 
 def _of_repository(api: Api, repo: str, fields: list[str], texts: dict[str, str]) -> Any:

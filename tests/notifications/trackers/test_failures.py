@@ -6,7 +6,12 @@ from datetime import timedelta
 import pytest
 
 from notifications.trackers import sync
+from notifications.trackers.api import Api, TooSlow
+from notifications.trackers.github.queries import short_answers
+from notifications.trackers.memo import Memo, load_memo
 from tasks.models import Event
+from tasks.models.trackers import Service
+from tasks.workspace import current_config
 from tests.support import github as github_support
 from tests.support import linear as linear_support
 
@@ -135,3 +140,35 @@ def test_a_wrong_setting_is_refused(fairway, configure, toml, cause):
 def test_an_unknown_key_of_a_tracker_is_reported(fairway, configure):
     configure('[linear]\nteam = ["ENG"]')
     assert "linear.team" in str(fairway.text("config", "validate"))
+
+
+def test_the_pause_after_a_secondary_rate_limit_grows_until_a_sync_gets_through(
+    fairway, github, clock
+):
+    def pause_after(trouble):
+        github.troubles = [trouble]
+        fairway("sync")
+        memo = load_memo(Service.GITHUB)
+        clock.shift(pause := memo.retry_at - memo.tried_at)
+        return round(pause / timedelta(minutes=1))
+
+    unnamed, ten_minutes = "secondary_rate_limit_with_no_time", "secondary_rate_limit"
+    troubles = [unnamed, unnamed, ten_minutes, unnamed, ten_minutes, unnamed, unnamed]
+    assert list(map(pause_after, troubles)) == [1, 2, 10, 8, 16, 32, 60]
+    assert fairway("sync")["trackers"][0]["failure"] == ""
+    assert pause_after(unnamed) == 1
+
+
+def test_a_query_for_many_branches_is_split_when_github_gives_up(github):
+    branches = [f"work-{number}" for number in range(100)]
+    github.open("work-99", "a" * 40)
+    api = Api(current_config().github, 60, Memo())
+    github.troubles = ["gave_up"]
+    found = short_answers(api, "shop/shop", branches)
+    assert (list(found), len(found["work-99"])) == (branches, 1)
+    assert [len(request["variables"]) - 2 for request in github.requests] == [100, 25, 25, 25, 25]
+
+    github.troubles = ["gave_up"] * 4
+    with pytest.raises(TooSlow):
+        short_answers(api, "shop/shop", branches)
+    assert [len(request["variables"]) - 2 for request in github.requests[5:]] == [100, 25, 6, 1]

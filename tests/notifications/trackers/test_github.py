@@ -1,10 +1,8 @@
 import pytest
 from django.test import Client
 
-from notifications.trackers.github.repository import repository_of
 from tasks.actors import Actor
 from tasks.backlog.editing import add_task
-from tasks.config import GitHub
 from tasks.models import Event, Evidence, PullRequest
 from tests.support.github import head_of, pull_of
 from tests.support.paste import acting, paste
@@ -37,20 +35,6 @@ def merge_there(shop, pull, files=None):
     other.git("push", origin, "HEAD:main")
     pull.close(merged_as=commit)
     return commit
-
-
-@pytest.mark.parametrize(
-    ("url", "name"),
-    [
-        ("git@github.com:shop/the.shop.git", "shop/the.shop"),
-        ("https://me:secret@github.com/shop/shop", "shop/shop"),
-        ("ssh://git@git.example.com:22/shop/shop.git/", "shop/shop"),
-        ("/srv/shop.git", ""),
-    ],
-)
-def test_origin_names_the_repository(repo, url, name):
-    repo.git("remote", "add", "origin", url)
-    assert repository_of(GitHub()) == name
 
 
 def test_a_task_goes_from_submit_to_done_through_its_pull_request(shop, github, required):
