@@ -24,6 +24,7 @@ def urgency(concern: Concern) -> tuple[int, datetime | float]:
     if concern.stale:
         return (3 if concern.kind == Kind.MEMORY_REVIEW else 2), concern.since
     needs_patience = concern.action in (Action.AWAIT_REVIEW, Action.ACKNOWLEDGE_WAIT)
+    needs_patience |= concern.kind == Kind.ISSUE_NOT_READY
     return (5 if needs_patience else 4), concern.since
 
 
@@ -33,7 +34,8 @@ def in_order(found: list[Concern], tasks: list[TaskFacts]) -> tuple[list[Concern
     Of a kind with very many rows the newest few are shown. So are those that work here led to,
     unless there are very many of them too.
     """
-    imported = {task.id for task in tasks if task.moves and task.moves[-1].reason == IMPORTED}
+    reasons = {task.id: task.moves[-1].reason for task in tasks if task.moves}
+    imported = {task_id for task_id, reason in reasons.items() if reason.startswith(IMPORTED)}
     by_kind, folded = defaultdict(list), []
     for row in found:
         by_kind[row.kind].append(row)

@@ -42,6 +42,7 @@ class Kind(models.TextChoices):
     PULL_REQUEST_CLOSED = "pull_request_closed", "Pull request closed"
     PULL_REQUEST_MERGED = "pull_request_merged", "Merged on GitHub"
     ISSUE_CANCELLED = "issue_cancelled", "Cancelled in Linear"
+    ISSUE_NOT_READY = "issue_not_ready", "Not ready in Linear"
     TRACKER_FAILED = "tracker_failed", "Tracker not read"
 
 

@@ -71,6 +71,7 @@ def runs_of(check: RequiredCheck, tree: str, evidence: Iterable[EvidenceRow]) ->
 
 def _flakiness(runs: list[EvidenceRow]) -> str:
     if any(row.result == Result.FAIL for row in runs):
-        return "failed and then passed on the same tree"
+        same = "change" if any(row.ran_on for row in runs) else "tree"
+        return f"failed and then passed on the same {same}"
     retried = next((row.retried_tests for row in reversed(runs) if row.retried_tests), "")
     return retried and f"passed {retried} only on a retry"

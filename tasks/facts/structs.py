@@ -9,6 +9,7 @@ from tasks.models.facts import (
     CheckpointKind,
     CheckpointState,
     Purpose,
+    RanOn,
     Result,
     Verdict,
 )
@@ -32,6 +33,7 @@ class EvidenceRow(FactRow):
     tree: str
     elsewhere: bool  # It was not run on the task's branch.
     source: str  # `github` for a check that ran there
+    ran_on: str  # `merge` or `base`, if GitHub ran it on other files than the commit's
     retried_tests: str  # a few of those that passed only on a retry
 
     @property
@@ -41,7 +43,14 @@ class EvidenceRow(FactRow):
     @property
     def proof(self) -> str:
         """How Fairway knows of it."""
-        return "from GitHub" if self.source else "observed" if self.observed else "reported"
+        if self.source:
+            return f"from GitHub, {self.place}" if self.ran_on else "from GitHub"
+        return "observed" if self.observed else "reported"
+
+    @property
+    def place(self) -> str:
+        """Where it ran, in words. Empty if that was on its commit."""
+        return self.ran_on and RanOn(self.ran_on).label
 
     @property
     def is_marker(self) -> bool:

@@ -1,6 +1,8 @@
 """beads: `.beads/issues.jsonl`, one issue a line."""
 
+import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,17 +10,21 @@ from typing import Any
 from tasks.errors import Refusal, suggest
 from tasks.importers.record import Record, by_plain_name, plain, record_of
 from tasks.importers.source import Source
-from tasks.importers.values import as_list, comments, text_of
+from tasks.importers.values import as_list, comments, quoted, text_of
+from tasks.importers.vocabulary import STATUSES
 from tasks.store.export import EXPORT_SCHEMA
+
+Keys = dict[str, Any]  # an issue's values, by the `plain` form of their names
 
 _HANDLED = {"dependencies", "comments"}
 _BOOKKEEPING = {"contenthash", "sourcerepo", "dependencycount", "dependentcount", "commentcount"}
-_LINKS = {
-    "blocks": "dependencies",
-    "waitsfor": "dependencies",
-    "conditionalblocks": "dependencies",
-    "parentchild": "parent",
-}
+_LINKS = {"blocks": "dependencies", "waitsfor": "dependencies", "parentchild": "parent"}
+# `bd ready` leaves these types out. They are waits, mail, containers and records of agents.
+_NOT_WORK = {"gate", "mergerequest", "molecule", "message", "agent", "role", "rig"}
+# beads takes an issue to have failed if the reason for closing it has one of these.
+_FAILURE = re.compile(
+    "(?i)failed|rejected|wontfix|won't fix|cancell?ed|abandoned|blocked|error|timeout|aborted"
+)
 FOLDER = ".beads"
 EXPORT = "issues.jsonl"
 
@@ -34,13 +40,43 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Record]:
     if source.path.is_dir():
         raise _not_exported(source)
+    issues = [(where, issue, by_plain_name(issue)) for where, issue in _issues(source)]
+    graph = _Graph([keys for _where, _issue, keys in issues])
+    for where, issue, keys in issues:
+        yield _record(source, where, issue, keys, graph)
+
+
+def _issues(source: Source) -> Iterator[tuple[str, Any]]:
     if source.text.lstrip().startswith("["):
         for number, issue in enumerate(source.document, 1):
-            yield _record(source, f"issue {number}", issue)
+            yield f"issue {number}", issue
         return
     for number, line in enumerate(source.unix_text.split("\n"), 1):
         if line.strip():
-            yield _record(source, f"line {number}", source.parse_json(line, number))
+            yield f"line {number}", source.parse_json(line, number)
+
+
+class _Graph:
+    """What one issue's readiness needs to know of the others."""
+
+    def __init__(self, issues: list[Keys]) -> None:
+        self.failed: set[str] = set()
+        self.children = defaultdict[str, list[str]](list)
+        for keys in issues:
+            own_id, status = text_of(keys.get("id")), plain(text_of(keys.get("status")))
+            if status == "closed" and _FAILURE.search(text_of(keys.get("closereason"))):
+                self.failed.add(own_id)
+            for kind, other in _edges(keys):
+                if plain(kind) == "parentchild" and status not in ("closed", "tombstone"):
+                    self.children[other].append(own_id)
+
+
+def _edges(keys: Keys) -> Iterator[tuple[str, str]]:
+    """Yield the type and the other issue of each."""
+    for edge in as_list(keys.get("dependencies")):
+        link = by_plain_name(edge)
+        kind = text_of(link.get("type") or link.get("dependencytype")) or "blocks"
+        yield kind, text_of(link.get("dependsonid") or link.get("id") or edge)
 
 
 def _not_exported(source: Source) -> Refusal:
@@ -60,8 +96,7 @@ def _is_set(flag: Any) -> bool:
     return plain(text_of(flag)) in ("true", "1")
 
 
-def _record(source: Source, where: str, issue: Any) -> Record:
-    keys = by_plain_name(issue)
+def _record(source: Source, where: str, issue: Any, keys: Keys, graph: _Graph) -> Record:
     if keys.get("schema") == EXPORT_SCHEMA:
         hint = suggest("db", "restore", source.path)
         raise Refusal("invalid_import", f"{source.path} is the export of a whole store.", hint)
@@ -79,13 +114,32 @@ def _record(source: Source, where: str, issue: Any) -> Record:
     record.extra.append(("Owner", keys.get("owner")))
     for name in ("dependencies", "parent"):
         record.fields.setdefault(name, [])
-    for edge in as_list(keys.get("dependencies")):
-        link = by_plain_name(edge)
-        kind = text_of(link.get("type") or link.get("dependencytype")) or "blocks"
-        other = link.get("dependsonid") or link.get("id") or edge
+    for kind, other in _edges(keys):
         if plain(kind) in _LINKS:
             record.fields[_LINKS[plain(kind)]].append(other)
         else:
             record.extra.append((kind, other))
+        if plain(kind) == "waitsfor":  # It waits for the children, even if their parent is closed.
+            own_id = text_of(keys.get("id"))
+            record.fields["dependencies"] += [c for c in graph.children[other] if c != own_id]
     record.extra += comments(keys.get("comments"))
+    record.unready = next(_hindrances(source, keys, graph), "")
     return record
+
+
+def _hindrances(source: Source, keys: Keys, graph: _Graph) -> Iterator[str]:
+    """Yield each reason for which beads would not call the issue ready, and no link can say so."""
+    kind, status = text_of(keys.get("issuetype")), text_of(keys.get("status"))
+    if _is_set(keys.get("pinned")):
+        yield "it is pinned in beads"
+    # A molecule's steps are work, and a blocked parent would keep them from starting.
+    has_steps = plain(kind) == "molecule" and graph.children[text_of(keys.get("id"))]
+    if plain(kind) in _NOT_WORK and not has_steps:
+        yield f"beads hands out nothing of the type {quoted(kind)}"
+    if plain(status) and plain(status) not in STATUSES and not source.explains(status):
+        yield f"its status in beads is {quoted(status)}"
+    for edge, other in _edges(keys):
+        if plain(edge) == "conditionalblocks" and other not in graph.failed:
+            yield f"it is to be done only if {quoted(other)} fails"
+        elif plain(edge) == "blocks" and other.startswith("external:"):
+            yield f"it waits for {quoted(other)}, in another project"

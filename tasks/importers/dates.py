@@ -1,6 +1,7 @@
 """Dates as trackers and spreadsheets write them."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
@@ -13,6 +14,10 @@ class DateOrder(StrEnum):
     MDY = "mdy"
 
 
+class AmbiguousDate(Exception):
+    """Its day or its month may come first."""
+
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _TIME = re.compile(
@@ -21,40 +26,47 @@ _TIME = re.compile(
     \s*(?:\(.*\))?$"""
 )
 _FOREIGN = re.compile(r"\d\d?\W{1,2}[^\W\d]{3,12}\W{1,2}\d\d")
+_NUMBERS_FIRST = re.compile(r"^\D*\d\d?\W+\d")  # Only such a date has an order to show.
 _LONGEST = 100
 
 
 def parse_date(text: str, order: DateOrder | None, zone: tzinfo | None) -> datetime | None:
     """The moment in UTC. Year 1, which Go programs write for no date, is None.
 
-    Raises ValueError with the end of a sentence that says why `text` cannot be read.
+    Raises ValueError with the end of a sentence that says why `text` cannot be read, or
+    AmbiguousDate if it needs an order.
     """
     try:
         moment = _moment(one_line(text[:_LONGEST]).lower(), order)
         if moment.year == 1:
             return None
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
-    except _Ambiguous:
-        raise ValueError(
-            "may have its day or its month first, and --date-order says which"
-        ) from None
     except (ValueError, OverflowError):
         raise ValueError("is not a date such as 2026-03-01 09:00") from None
 
 
 def is_past_date(text: str, now: datetime) -> bool:
     """Also one that cannot be read for its order of day and month, or for its language."""
-    readings = []
-    for order in DateOrder:
-        with suppress(ValueError):
-            readings.append(parse_date(text, order, None))
-    if not readings:
+    if not (readings := _readings(text).values()):
         return _FOREIGN.match(text) is not None
     return any(moment and moment <= now for moment in readings)
 
 
-class _Ambiguous(Exception):
-    pass
+def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
+    """Return the order of day and month that these dates show, unless they show none or both."""
+    shown = set[DateOrder]()
+    for text in filter(_NUMBERS_FIRST.match, set(texts)):
+        if len(orders := _readings(text)) == 1:
+            shown.update(orders)
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _readings(text: str) -> dict[DateOrder, datetime | None]:
+    readings = {}
+    for order in DateOrder:
+        with suppress(ValueError):
+            readings[order] = parse_date(text, order, None)
+    return readings
 
 
 def _moment(text: str, order: DateOrder | None) -> datetime:
@@ -87,6 +99,6 @@ def _day(text: str, order: DateOrder | None) -> tuple[int, int, int]:
         return year, _MONTHS.index(second[:3]) + 1, int(first)
     one, other = int(first), int(second)
     if not order and one != other and max(one, other) <= 12:
-        raise _Ambiguous
+        raise AmbiguousDate
     day_first = order == DateOrder.DMY if order else one > 12
     return (year, other, one) if day_first else (year, one, other)

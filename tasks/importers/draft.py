@@ -1,18 +1,20 @@
 """Turning a record into a task that can be stored. What does not fit is noted, never lost."""
 
 import re
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, cast
 
 from tasks import times
 from tasks.backlog.definition import TITLE_LIMIT, Definition, checked
-from tasks.config import CANCELLED, DONE, TODO
+from tasks.config import BLOCKED, CANCELLED, DONE, TODO
 from tasks.errors import Refusal
-from tasks.importers.dates import DateOrder, is_past_date, parse_date
+from tasks.importers.dates import AmbiguousDate, DateOrder, is_past_date, parse_date
 from tasks.importers.record import Record, plain
 from tasks.importers.values import as_name, items_of, quoted, text_of, ticked
 from tasks.importers.vocabulary import PRIORITIES, UNRESOLVED, state_named
+from tasks.models.task import IMPORTED, IMPORTED_AS_BLOCKED
 from tasks.privacy import MASK, mask
 from tasks.text import clean, one_line
 
@@ -51,6 +53,7 @@ class Draft:
         self.links = {
             link: items_of(link, record.fields[link]) for link in LINKS if link in record.fields
         }
+        self.status_reason = IMPORTED
         self.status = self._status(states)
         self.owner = self._owner()
         self.closed_commit = clean(self._first("closed_commit"), "closed_commit")
@@ -154,11 +157,18 @@ class Draft:
         given, resolution = self._first("status"), self._first("resolution")
         category = self._first("status_category")
         status = state(given) or state(category) or state(self._ending(given, resolution, states))
+        unstarted = BLOCKED if self.record.unready else TODO
         if given and not status:
-            self.misfit(f"The status {quoted(given)} is not a state here, so it is {TODO}.")
+            self.misfit(f"The status {quoted(given)} is not a state here, so it is {unstarted}.")
         elif not state(given):
             self._note("Status", given)
         status = status or TODO
+        if status == TODO and (cause := self.record.unready):
+            if BLOCKED not in states:
+                advice = f'Add "{BLOCKED}" to `allowed` under [states].'
+                raise Refusal("invalid_import", f"It must not be ready, since {cause}. {advice}")
+            status = BLOCKED
+            self.status_reason = clean(f"{IMPORTED_AS_BLOCKED}, since {cause}.", "status")
         if state(resolution) != status:
             self._note("Resolution", resolution)
         return CANCELLED if (status, state(resolution)) == (DONE, CANCELLED) else status
@@ -190,12 +200,25 @@ class Draft:
             date = parse_date(text, order, self.record.zone)
             if date and field in DATES and date > times.now() + _CLOCK_SLACK:
                 raise ValueError("is in the future")
+        except AmbiguousDate:
+            raise Refusal(
+                "invalid_import",
+                f"Its {field}, {quoted(text)}, may have its day or its month first, and the other "
+                "dates do not settle which. Add --date-order dmy or --date-order mdy.",
+            ) from None
         except ValueError as error:
             self.misfit(f"Its {field} was left out: {quoted(text)} {error}.")
             return None
         if date and field == "due" and ":" not in text:
             return date + timedelta(days=1, seconds=-1)  # the end of that day
         return date
+
+
+def written_dates(records: Iterable[Record]) -> Iterator[str]:
+    """Yield every date of these records, as its source wrote it."""
+    for record in records:
+        for field in (*DATES, *_PLANNED):
+            yield from map(text_of, record.fields.get(field, ()))
 
 
 @lru_cache(maxsize=1024)

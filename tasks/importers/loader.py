@@ -11,8 +11,8 @@ from tasks.actors import Actor
 from tasks.errors import Refusal
 from tasks.git import remembering
 from tasks.importers import storing
-from tasks.importers.dates import DateOrder
-from tasks.importers.draft import Draft
+from tasks.importers.dates import DateOrder, order_shown_by
+from tasks.importers.draft import Draft, written_dates
 from tasks.importers.formats import PLANS, READERS, Format, check_options, detect, locate
 from tasks.importers.linking import assign_ids, link
 from tasks.importers.plan_ids import assign_plan_ids
@@ -66,6 +66,7 @@ def import_tasks(
         records = source.limited(READERS[source_format](source))
         states = {plain(state): state for state in current_config().states.allowed}
         translate(records, source.statuses, states)
+        date_order = date_order or order_shown_by(written_dates(records))
         drafts = _drafts(source, progress(records, "Checking"), states, date_order)
     except RecursionError:
         raise source.unreadable("its values are nested too deep") from None

@@ -47,6 +47,7 @@ class Record:
     nested_in: "Record | None" = None
     zone: tzinfo | None = None  # of times that have no offset; by default, the local one
     skipped: str = ""  # why it is not a task
+    unready: str = ""  # why its source would not hand it out, so that it is blocked and not todo
     warnings: list[str] = field(default_factory=list)
     after: "list[Record]" = field(default_factory=list)  # dependencies, which may have no id
     cancelled_at: Any = None  # the one of its closing dates that says how it closed

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 
 from tasks.importers.header import Header, find_header
+from tasks.importers.linear import is_linear, mend_linear
 from tasks.importers.record import Record, field_named, plain, record_of
 from tasks.importers.source import IMPORT_LIMIT, Source
 from tasks.importers.values import quoted, text_of
@@ -18,6 +19,9 @@ def read(source: Source) -> Iterator[Record]:
     records = source.limited(_records(source, header))
     if header.board:
         header.board.mend(records)
+    if is_linear(header.row.cells):
+        for record in records:
+            mend_linear(source, record)
     yield from records
 
 

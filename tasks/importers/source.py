@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from tasks.errors import Refusal, suggest
 from tasks.files import read_file
+from tasks.importers.record import loose
 from tasks.names import natural_prefix
 from tasks.privacy import mask
 from tasks.text import MIB, MOST_VALUES, check_values, too_large, too_many
@@ -36,6 +37,10 @@ class Source:
 
     def prefixed(self, number: str) -> str:
         return f"{self.prefix}-{number}" if self.prefix else number
+
+    def explains(self, status: str) -> bool:
+        """Return whether `--status` says what this word means."""
+        return loose(status) in {loose(word) for word, _state in self.statuses}
 
     def command_with(self, flag: str, *values: str) -> str:
         """The import as it was typed, but with these values for one option."""

@@ -34,6 +34,7 @@ class _Move(NamedTuple):
     task_id: str
     old: str
     new: str
+    reason: str
 
 
 def create(writer: Writer, drafts: Iterable[Draft]) -> None:
@@ -50,8 +51,8 @@ def create(writer: Writer, drafts: Iterable[Draft]) -> None:
             _add_lists(inserter, draft.id, values)
             moves += _moves(draft, dates)
     writer.append_all(
-        StatusChange(task_id=task_id, old=old, new=new, reason=old and IMPORTED, created_at=date)
-        for date, task_id, old, new in sorted(moves, key=lambda move: move.date)
+        StatusChange(task_id=task_id, old=old, new=new, reason=reason, created_at=date)
+        for date, task_id, old, new, reason in sorted(moves, key=lambda move: move.date)
     )
 
 
@@ -141,4 +142,5 @@ def _moves(draft: Draft, dates: dict[str, datetime]) -> Iterator[_Move]:
         entered[IN_PROGRESS] = dates["claimed_at"]
     entered.setdefault(draft.status, dates.get("closed_at", dates["updated_at"]))
     for old, new in pairwise(["", *entered]):
-        yield _Move(entered[new], draft.id, old, new)
+        reason = draft.status_reason if new == draft.status else IMPORTED
+        yield _Move(entered[new], draft.id, old, new, old and reason)

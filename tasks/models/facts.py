@@ -19,6 +19,13 @@ class Result(models.TextChoices):
     BLOCKED = "blocked"
 
 
+class RanOn(models.TextChoices):
+    """What a workflow on GitHub checks out, where that is not the pull request's own commit."""
+
+    MERGE = "merge", "on the commit's merge with the pull request's base"
+    BASE = "base", "on the pull request's base"
+
+
 class Evidence(Fact):
     event_kind = "evidence.recorded"
     searched = ("command_text", "notes")
@@ -32,6 +39,8 @@ class Evidence(Fact):
     check_name = models.CharField(max_length=NAME_LENGTH, blank=True)  # of a required check
     tree = models.TextField(blank=True)
     source = models.CharField(max_length=16, blank=True)  # `github`, if `sync` read it there
+    # A RanOn. `commit` and `tree` then name the change that the run was for, and not its files.
+    ran_on = models.CharField(max_length=16, blank=True)
     duration_seconds = models.FloatField(null=True)
     artifact = models.TextField(blank=True)
     artifact_type = models.TextField(blank=True)

@@ -10,6 +10,7 @@ from tasks.names import NAME_LENGTH
 
 LOWEST_PRIORITY = 4
 IMPORTED = "Imported"  # the reason for a change of status that passed no gate
+IMPORTED_AS_BLOCKED = f"{IMPORTED} as blocked"  # The reason goes on to say why.
 APPEND_NOTES = "append_notes"  # the field of a change that holds only what was added to the notes
 
 

@@ -52,6 +52,7 @@ class IssueLink(Fact):
     version = models.ForeignKey(IssueVersion, models.PROTECT, related_name="+")
     state = models.TextField()  # in the team's own words
     is_cancelled = models.BooleanField()
+    is_held_back = models.BooleanField(default=False)  # It is for agents, but not in this state.
     is_imported = models.BooleanField()  # The task was made from the issue.
     # The task's fields as Linear would have them. One that differs from this was edited here.
     given = models.JSONField()
@@ -80,6 +81,7 @@ class PullRequest(Fact):
     base = models.TextField()  # the branch that it is for
     merge_commit = models.TextField(blank=True)
     running = models.JSONField(default=list)  # the names of the checks that have no result yet
+    unreported = models.JSONField(default=list)  # the required ones that GitHub never started
     # By GitHub's id for each review and comment, the fact that it became. Null if it became none.
     recorded = models.JSONField(default=dict)
     unresolved = models.JSONField(default=list)  # the ids of those findings that are open

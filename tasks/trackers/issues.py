@@ -11,7 +11,7 @@ from tasks.names import sort_key
 from tasks.store.connection import among
 from tasks.trackers.structs import Issue
 
-_IDENTIFIER = r"[a-z][a-z0-9]{0,9}-[1-9][0-9]{0,8}"
+_IDENTIFIER = r"[a-z0-9]{1,10}-[1-9][0-9]{0,8}"
 # For an issue whose identifier is the id of a task that has nothing to do with it.
 SUFFIX = "-linear"
 

@@ -20,7 +20,7 @@ class IssueRef(Struct):
     title: str
     state: str  # in the team's own words
     is_done: bool
-    is_cancelled: bool
+    is_cancelled: bool  # or deleted, or archived unfinished
 
     @property
     def is_open(self) -> bool:
@@ -48,6 +48,11 @@ class Issue(IssueRef):
     blockers: list[IssueRef]
     children: list[IssueRef]
     comments: list[IssueComment]  # the latest, oldest first
+    state_type: str = ""  # Linear's own word, such as `backlog`. An older reading has none.
+
+    @property
+    def is_unplanned(self) -> bool:
+        return self.state_type in ("triage", "backlog")
 
     @property
     def quoted(self) -> str:
@@ -59,6 +64,7 @@ class IssueLinkRow(FactRow):
     url: str
     state: str
     is_cancelled: bool
+    is_held_back: bool  # It has the label, and is in triage, in the backlog or started elsewhere.
 
 
 class PullRequestRow(FactRow):

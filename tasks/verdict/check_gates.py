@@ -3,21 +3,33 @@
 from collections.abc import Iterator
 
 from tasks.checks.selectors import FAILS_BEFORE, KEPT, OWN_CHECK, Runs, runs_of
-from tasks.config import ChecksPolicy, RequiredCheck
+from tasks.config import ChecksPolicy, RequiredCheck, github_check
 from tasks.errors import suggest
 from tasks.facts.selectors import is_required_of_github, latest_results, retraction_command
 from tasks.facts.structs import EvidenceRow
 from tasks.git import same_commit
 from tasks.lanes.checkouts import in_its_worktree
-from tasks.models.facts import Result
+from tasks.models.facts import RanOn, Result
 from tasks.models.landing import Queued
 from tasks.outcomes import Outcome
 from tasks.placeholders import Placeholder
 from tasks.privacy import mask
-from tasks.text import one_line
+from tasks.text import a_few, one_line
 from tasks.verdict.change_gates import push_command, unseen
-from tasks.verdict.results import Mender, Ruling, Stage, met, off, unknown, unmet, warning
+from tasks.verdict.results import (
+    GateResult,
+    Mender,
+    Ruling,
+    Stage,
+    met,
+    off,
+    unknown,
+    unmet,
+    warning,
+)
 from tasks.verdict.snapshot import Snapshot
+
+_UNREPORTED = "GitHub has reported no check named"
 
 
 def checks(snapshot: Snapshot) -> Iterator[Ruling]:
@@ -38,6 +50,10 @@ def checks(snapshot: Snapshot) -> Iterator[Ruling]:
         awaited = {c: run for c, run in runs.items() if _waits_for_github(c, run, running)}
         if rest := {check: run for check, run in runs.items() if check not in awaited}:
             yield _judged(snapshot, rest)
+        unreported = pull.unreported if pull and is_pushed else []
+        for check in [check for check in awaited if check.github in unreported]:
+            del awaited[check]
+            yield _unreported(snapshot, check, running)
         if awaited:
             names = ", ".join(f"{c.name} ({_on_github(c, run)})" for c, run in awaited.items())
             yield unknown(
@@ -46,6 +62,11 @@ def checks(snapshot: Snapshot) -> Iterator[Ruling]:
                 spares=(Stage.SUBMIT,),
                 mended_by=Mender.COORDINATOR,
             )
+
+
+def is_unreported_check(result: GateResult) -> bool:
+    """Return whether the result is of a required check that GitHub never started."""
+    return result.name == "checks" and result.detail.startswith(_UNREPORTED)
 
 
 def tests_kept(snapshot: Snapshot) -> Iterator[Ruling]:
@@ -140,6 +161,11 @@ def _judged(snapshot: Snapshot, runs: dict[RequiredCheck, Runs]) -> Ruling:
         again = suggest("check", task_id, again=True) if all(check.run for check in runs) else ""
         return warning(f"flaky: {'; '.join(flaky)}", again)
     detail = f"{names} passed {at}"
+    passes = {check.name: run.latest for check, run in runs.items() if run.latest}
+    for name, row in passes.items():
+        detail += f". GitHub ran {name} {row.place}" if row.ran_on else ""
+    if any(row.ran_on == RanOn.BASE for row in passes.values()):
+        return warning(f"{detail}. A pull_request_target workflow may never see the change")
     if silent := [check.name for check in runs if not check.junit]:
         detail += f". With no report from {', '.join(silent)}, dropped tests are not looked for"
     return met(detail)
@@ -185,6 +211,36 @@ def _waits_for_github(check: RequiredCheck, runs: Runs, running: list[str]) -> b
     return check.github in running or not (runs.passed or (runs.latest and runs.latest.failed))
 
 
+def _unreported(snapshot: Snapshot, check: RequiredCheck, running: list[str]) -> Ruling:
+    """Name the likely cause, and the checks that GitHub did report for the commit."""
+    ended = (row for row in snapshot.evidence if row.source and _is_here(snapshot, row))
+    names = sorted({*running, *(row.command_text.removeprefix(github_check("")) for row in ended)})
+    starts = (f"{check.github} (", f"{check.github} / ")
+    if parts := [name for name in names if name.startswith(starts)]:
+        cause = (
+            "A matrix or a called workflow adds to a job's name. Commit a [[checks]] for each "
+            "such job, with its whole name as `github`"
+        )
+    else:
+        cause = (
+            "Its workflow was not started, as when a path or branch filter skips it, or the job "
+            f"has another name. Give the check {check.name} the workflow's `paths`, or correct "
+            "its `github`, and commit the config"
+        )
+    others = [name for name in names if name not in parts]
+    reported = f"It reported {_quoted([*parts, *others])}" if names else "It reported no other"
+    return unknown(
+        f"{_UNREPORTED} `{check.github}` at {snapshot.commit[:12]}. {reported}. {cause}",
+        suggest("check", snapshot.task.id) if check.run else "",
+        spares=(Stage.SUBMIT,),
+        mended_by=Mender.COORDINATOR,
+    )
+
+
+def _quoted(names: list[str]) -> str:
+    return a_few([f"`{_short(name)}`" for name in names], 10)
+
+
 def _on_github(check: RequiredCheck, runs: Runs) -> str:
     is_over = runs.latest and runs.latest.result in (Result.SKIPPED, Result.BLOCKED)
     return f"{check.github} was skipped or cancelled" if is_over else f"{check.github} on GitHub"
@@ -194,7 +250,7 @@ def _state(latest: EvidenceRow | None) -> str:
     if not latest:
         return "has not run"
     what = "failed" if latest.result == Result.FAIL else "did not finish"
-    return f"{what} (evidence {latest.id})"
+    return f"{what} {latest.place}".rstrip() + f" (evidence {latest.id})"
 
 
 def _compared(snapshot: Snapshot, gate: str) -> Iterator[Ruling]:
@@ -242,7 +298,8 @@ def _failure(snapshot: Snapshot, row: EvidenceRow) -> Ruling:
     task, command = snapshot.task, _short(row.command_text)
     if row.source:
         retract = "" if is_required_of_github(row) else retraction_command(row)
-        detail = f"`{command}` failed on this commit: {row.artifact} (evidence {row.id})"
+        place = row.place or "on this commit"
+        detail = f"`{command}` failed {place}: {row.artifact} (evidence {row.id})"
         return unmet(detail, retract)
     detail = (
         f"the latest result of `{command}` is {row.result} (evidence {row.id}): run it again"

@@ -98,6 +98,12 @@ def issue_cancelled(shop, _later):
     shop("sync")
 
 
+def issue_not_ready(shop, _later):
+    shop.fixture("linear").add("ENG-1", state="Backlog")
+    shop("add T-1 --title Work --lane work --external-ref ENG-1")
+    shop("sync")
+
+
 def tracker_failed(shop, _later):
     shop.fixture("github").troubles = ["bad_token"]
     shop("sync")

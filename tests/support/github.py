@@ -44,10 +44,10 @@ class Pull(dict):
         self._commit = {"oid": head, "tree": {"oid": tree}}
         self._change(headRefOid=head, statusCheckRollup=None)
 
-    def check(self, name, conclusion, *, workflow="CI", url=None):
+    def check(self, name, conclusion, *, workflow="CI", event="push", url=None):
         run = self._service.node("CheckRun", name=name, conclusion=conclusion)
         run["startedAt"], run["url"] = run["createdAt"], url or f"{self['url']}/checks/{run['id']}"
-        run["checkSuite"] = {"workflowRun": {"event": "push", "workflow": {"name": workflow}}}
+        run["checkSuite"] = {"workflowRun": {"event": event, "workflow": {"name": workflow}}}
         self._add(run)
 
     def status(self, name, state):

@@ -13,6 +13,8 @@ from tests.support.graphql_server import Service, is_connection, now, schema_at,
 
 TOKEN = "lin_api_plain"
 _STATES = {
+    "Triage": "triage",
+    "Backlog": "backlog",
     "Todo": "unstarted",
     "In Progress": "started",
     "Done": "completed",
@@ -52,7 +54,9 @@ class Linear(Service):
         self.root = {
             "issues": lambda **given: _listed(self.issues.values(), **given),
             "issue": lambda id: next(one for one in self.issues.values() if one["id"] == id),
-            "teams": lambda **given: _listed([{"key": "ENG"}, {"key": "OPS"}], **given),
+            "teams": lambda **given: _listed(
+                [{"key": "ENG"}, {"key": "OPS"}, {"key": "3D"}], **given
+            ),
             "issueLabels": lambda **given: _listed([{"id": "l", "name": "Agents"}], **given),
         }
 

@@ -43,8 +43,12 @@ def ran(result=Result.PASS, command="make test", **more):
     usual = {"id": 5, "task_id": "T-1", "actor": "builder", "created_at": NOW, "observed": True}
     usual |= {"commit": HEAD, "tree": TREE, "check": "tests", "dirty": False, "retracted": False}
     usual |= {"duration_seconds": 1, "retraction_reason": "", "retried_tests": []}
-    usual |= {"elsewhere": False, "source": ""}
+    usual |= {"elsewhere": False, "source": "", "ran_on": ""}
     return EvidenceRow(command_text=command, result=result, **blank | usual | more)
+
+
+def on_github(name="build", result=Result.PASS, **more):
+    return ran(result, f"GitHub: {name}", check="", source="github", **more)
 
 
 def work(*paths, landing=None, uncommitted=()):
@@ -102,6 +106,7 @@ NO_GIT = {
 GONE = NO_GIT | {"problem": Refusal("branch_missing", "The branch is gone.")}
 NO_CHECKS = {"checks": [], "needed_checks": [], "evidence": []}
 GITHUB = {"checks": [ON_GITHUB], "needed_checks": [ON_GITHUB], "config": {"github": GitHub()}}
+UNREPORTED = GITHUB | {"pull_request": PullRequest(head=HEAD, unreported=["build"])}
 FAILED, OTHER = ran(Result.FAIL), {"command": "make e2e", "check": ""}
 SENT_BACK = {"reviews": [review(Verdict.CHANGES)]}
 PULL = {"config": {"github": GitHub()}}
@@ -201,9 +206,24 @@ CASES = {
         ),
         ({"evidence": [FAILED], "queue_results": [queued("passed")]}, ("fail", ALL, "failed")),
         (GITHUB, ("unknown", LATER, "waits for the checks of its pull request")),
+        (GITHUB | {"evidence": [on_github()]}, ("pass", "", "build passed")),
         (
-            GITHUB | {"evidence": [ran(command="GitHub: build", check="", source="github")]},
-            ("pass", "", "build passed"),
+            GITHUB | {"evidence": [on_github(ran_on="merge")]},
+            ("pass", "", "GitHub ran build on the commit's merge with"),
+        ),
+        (
+            GITHUB | {"evidence": [on_github(result=Result.FAIL, ran_on="merge")]},
+            ("fail", ALL, "build failed on the commit's merge with"),
+        ),
+        (GITHUB | {"evidence": [on_github(ran_on="base")]}, ("warn", "", "never see the change")),
+        (UNREPORTED, ("unknown", LATER, "It reported no other. Its workflow was not started")),
+        (
+            UNREPORTED | {"evidence": [on_github("audit"), on_github("build / unit")]},
+            ("unknown", LATER, "It reported `build / unit`, `audit`. A matrix or a called"),
+        ),
+        (
+            GITHUB | {"pull_request": PullRequest(head=OLD, unreported=["build"])},
+            ("unknown", LATER, "waits for the checks of its pull request"),
         ),
         ({"task": {"no_change": True}, "git": {"work": work()}},),
     ],

@@ -7,7 +7,7 @@ from msgspec import convert
 from notifications.trackers.api import Node, web_address
 from notifications.trackers.github.structs import Pull
 from tasks.facts.runs import NO_RESULT
-from tasks.models.facts import Result, Verdict
+from tasks.models.facts import RanOn, Result, Verdict
 from tasks.text import one_line
 
 # Only a success is a pass. GitHub itself lets a skipped check satisfy a rule.
@@ -19,6 +19,13 @@ _RESULTS = {
 }
 # Of several checks with one name, the first of these stands. None is one that is still running.
 _WORST_FIRST = (Result.FAIL, None, Result.BLOCKED, Result.PASS, Result.SKIPPED)
+# By the event that started a workflow, what GitHub gives it to check out.
+_RAN_ON = {
+    "pull_request": RanOn.MERGE,
+    "pull_request_review": RanOn.MERGE,
+    "pull_request_review_comment": RanOn.MERGE,
+    "pull_request_target": RanOn.BASE,
+}
 _VERDICTS = {"APPROVED": Verdict.APPROVE, "CHANGES_REQUESTED": Verdict.CHANGES}
 
 
@@ -99,19 +106,30 @@ def _checks(contexts: list[Node]) -> list[Node]:
         if one["__typename"] == "CheckRun":
             job, name = repr(one["checkSuite"]["workflowRun"]), one["name"]
             word, url = one["conclusion"], one["url"]
+            ran_on = str(_RAN_ON.get((one["checkSuite"]["workflowRun"] or {}).get("event", ""), ""))
         else:
             job, name, word, url = "status", one["context"], one["state"], one["targetUrl"]
+            ran_on = ""
         name, result = one_line(name)[:500], _RESULTS.get(word)
         before = runs.get((name, job))
         if before and result in NO_RESULT and before["result"] not in NO_RESULT:
             continue
         if before and before["result"] == Result.FAIL:
-            failed[name] = before["url"]
-        runs[name, job] = {"name": name, "result": result, "url": web_address(url)}
-    best_first = sorted(runs.values(), key=lambda one: -_WORST_FIRST.index(one["result"]))
+            failed[name] = before
+        runs[name, job] = {
+            "name": name,
+            "result": result,
+            "url": web_address(url),
+            "ran_on": ran_on,
+        }
+    # Among equal results, the last stands, so a run on the base gives way to one on the change.
+    best_first = sorted(
+        runs.values(),
+        key=lambda run: (-_WORST_FIRST.index(run["result"]), run["ran_on"] != RanOn.BASE),
+    )
     worst = {one["name"]: one for one in best_first}
-    passed = {run["name"]: run["url"] for run in best_first if run["result"] == Result.PASS}
+    passed = {run["name"]: run for run in best_first if run["result"] == Result.PASS}
     return [
-        worst[name] | {"failed_at": failed.get(name), "passed_at": passed.get(name)}
+        {"name": name, "run": worst[name], "failed": failed.get(name), "passed": passed.get(name)}
         for name in sorted(worst)
     ]

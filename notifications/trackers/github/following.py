@@ -9,13 +9,15 @@ from notifications.trackers.github import queries
 from notifications.trackers.github.answers import author_of, pull_from
 from notifications.trackers.github.recording import record_pull
 from notifications.trackers.github.repository import repository_of
+from notifications.trackers.github.unreported import unreported_checks
 from tasks.actors import Outsider
 from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.config import GitHub
 from tasks.facts.standing import signature
 from tasks.landing.structs import Synced
-from tasks.models import PullRequest, Task
+from tasks.models import Finding, PullRequest, Task
 from tasks.models.trackers import PullState, Service
+from tasks.store.connection import among
 from tasks.store.transaction import write
 from tasks.trackers.selectors import latest_pull_requests, pull_request_of
 from tasks.workspace import current_config
@@ -70,12 +72,22 @@ def _its_own(task: Task, nodes: list[Node], last: PullRequest | None) -> Node | 
 
 
 def _may_hide_news(node: Node, last: PullRequest | None) -> bool:
-    """The short answer stays the same if a comment is resolved, or two checks swap results."""
+    """Return whether there may be news that leaves the short answer the same.
+
+    A comment is resolved or reopened, two checks swap results, or the time for a check runs out.
+    """
+    if last and last.unreported != unreported_checks(
+        last.task_id, last.number, last.head, last.running
+    ):
+        return True
     if not last or last.state != PullState.OPEN:
         return False
     counts = node["statusCheckRollup"]["contexts"].values() if node["statusCheckRollup"] else []
     states = {one["state"] for some in counts for one in some or () if one["count"]}
-    return bool(last.unresolved) or (len(states) > 1 and not states <= _SETTLED)
+    facts = list(filter(None, last.recorded.values()))
+    return Finding.objects.filter(id__in=among(facts)).exists() or (
+        len(states) > 1 and not states <= _SETTLED
+    )
 
 
 def _digest(node: Node, last: PullRequest | None, settings: GitHub) -> str:

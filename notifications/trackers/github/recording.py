@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from notifications.trackers.github.structs import LineComment, Pull, PullReview, Remark
+from notifications.trackers.github.structs import CheckRun, LineComment, Pull, PullReview, Remark
+from notifications.trackers.github.unreported import unreported_checks
 from tasks.actors import Outsider
 from tasks.backlog.editing import edit
 from tasks.backlog.selectors import get_task, is_finished
@@ -27,6 +28,7 @@ def record_pull(writer: Writer, task_id: str, pull: Pull, settings: GitHub) -> I
     last = pull_request_of(task.id)
     recorder = _Recorder(writer, task, pull, settings, dict(last.recorded) if last else {})
     recorder.record()
+    running = [check.name for check in pull.checks if not check.run.result]
     now = {
         "number": pull.number,
         "url": pull.url,
@@ -34,7 +36,8 @@ def record_pull(writer: Writer, task_id: str, pull: Pull, settings: GitHub) -> I
         "head": pull.head,
         "base": pull.base,
         "merge_commit": pull.merge_commit,
-        "running": [check.name for check in pull.checks if not check.result],
+        "running": running,
+        "unreported": unreported_checks(task.id, pull.number, pull.head, running),
         "recorded": recorder.recorded,
         "unresolved": recorder.unresolved(),
     }
@@ -89,23 +92,29 @@ class _Recorder:
             name = github_check(check.name)
             # One workflow's job was cancelled, and another's passed. If a failure is known, the
             # cancelled run may be its retry, and the other job's pass must not hide it.
-            is_cancelled = check.result == Result.BLOCKED
-            if is_cancelled and check.passed_at is not None and name not in has_failed:
-                check.result, check.url = Result.PASS, check.passed_at
-            if not check.result or latest.get(name) == (check.result, check.url):
+            run = check.run
+            if run.result == Result.BLOCKED and check.passed and name not in has_failed:
+                run = check.passed
+            if not run.result or latest.get(name) == (run.result, run.url):
                 continue
             # A failure that was run again between two syncs still makes the check a flaky one.
-            was_missed = check.failed_at is not None and name not in has_failed
-            runs = [(Result.FAIL, check.failed_at or "")] if was_missed else []
-            for result, url in [*runs, (check.result, check.url)]:
-                evidence = Evidence(task=self._task, command_text=name, result=result, artifact=url)
-                evidence.source, evidence.commit, evidence.tree = (
-                    Service.GITHUB,
-                    pull.head,
-                    pull.tree,
-                )
-                self._writer.append(evidence)
-            self.news.append(f"{check.name}: {check.result}")
+            if check.failed and name not in has_failed:
+                self._evidence(name, Result.FAIL, check.failed)
+            self._evidence(name, run.result, run)
+            self.news.append(f"{check.name}: {run.result}")
+
+    def _evidence(self, name: str, result: Result, run: CheckRun) -> None:
+        evidence = Evidence(
+            task=self._task,
+            command_text=name,
+            result=result,
+            artifact=run.url,
+            source=Service.GITHUB,
+            commit=self._pull.head,
+            tree=self._pull.tree,
+            ran_on=run.ran_on,
+        )
+        self._writer.append(evidence)
 
     def _review(self, review: PullReview) -> None:
         domain = self._domains.get(review.author.lower())

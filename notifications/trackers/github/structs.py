@@ -11,12 +11,17 @@ from tasks.models.trackers import PullState
 Sha = Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})?\Z")]
 
 
-class CheckResult(Struct):
-    name: str
+class CheckRun(Struct):
     result: Result | None  # None while it runs
     url: str
-    failed_at: str | None = None  # the address of an earlier run that failed
-    passed_at: str | None = None  # the address of a job of this name that passed
+    ran_on: str  # a RanOn, or empty for the pull request's own commit
+
+
+class CheckResult(Struct):
+    name: str
+    run: CheckRun  # the worst of the jobs with this name
+    failed: CheckRun | None  # an earlier run that failed
+    passed: CheckRun | None  # a job of this name that passed
 
 
 class Remark(Struct):

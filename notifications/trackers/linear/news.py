@@ -15,8 +15,9 @@ def what_changed(old: Issue, new: Issue) -> str:
     lines = unified_diff(
         old.description.splitlines(), new.description.splitlines(), n=1, lineterm=""
     )
+    has_moved = new.is_open != old.is_open or (new.is_unplanned and new.state != old.state)
     parts = [
-        f"{name} is now {new.state} in Linear." if new.is_open != old.is_open else "",
+        f"{name} is now {new.state} in Linear." if has_moved else "",
         quotation(f"{name} has a new title", new.title) if new.title != old.title else "",
         quotation(f"These lines of the description of {name} changed", "\n".join([*lines][2:])),
         *(

@@ -20,7 +20,7 @@ COMMENTS = 10
 _CANCELLED = ["canceled", "duplicate"]
 _NO_PRIORITY = 2
 
-_REF = "id identifier title trashed state { name type }"
+_REF = "id identifier title trashed archivedAt state { name type }"
 _NESTED = {
     "labels": "name",
     "children": _REF,
@@ -31,7 +31,7 @@ _WHOLE = f"{_REF} url description priority team {{ key }} parent {{ {_REF} }} " 
     f"{name}(first: 8) {{ nodes {{ {fields} }} {MORE} }}" for name, fields in _NESTED.items()
 )
 # An issue's own time does not show every change to what hangs from it.
-_SHORT = "id identifier updatedAt trashed " + " ".join(
+_SHORT = "id identifier updatedAt trashed archivedAt " + " ".join(
     f"{name}(first: 1, orderBy: updatedAt) {{ nodes {{ id updatedAt }} }}"
     for name in ("children", "inverseRelations", "comments")
 )
@@ -87,14 +87,17 @@ def issue_from(node: Node, first_names: Mapping[str, str]) -> Issue:
     """`first_names` has, by Linear's id, the identifier that Fairway knows an issue by."""
 
     def ref(one: Node) -> Node:
-        is_deleted = bool(one["trashed"])
+        kind = one["state"]["type"]
+        # Linear archives finished issues by itself, which changes nothing about them.
+        is_shelved = one["archivedAt"] and kind not in ("completed", *_CANCELLED)
+        gone = "deleted" if one["trashed"] else "archived" if is_shelved else ""
         return {
             "id": one["id"],
             "identifier": first_names.get(one["id"], one["identifier"]),
             "title": one_line(one["title"]),
-            "state": "deleted" if is_deleted else one_line(one["state"]["name"]),
-            "is_done": one["state"]["type"] == "completed",
-            "is_cancelled": one["state"]["type"] in _CANCELLED or is_deleted,
+            "state": gone or one_line(one["state"]["name"]),
+            "is_done": kind == "completed",
+            "is_cancelled": kind in _CANCELLED or bool(gone),
         }
 
     def refs(some: list[Node]) -> list[Node]:
@@ -116,6 +119,7 @@ def issue_from(node: Node, first_names: Mapping[str, str]) -> Issue:
     fields = {
         "url": web_address(node["url"]),
         "team": node["team"]["key"],
+        "state_type": node["state"]["type"],
         "description": node["description"] or "",
         "priority": int(node["priority"]) - 1 if 1 <= node["priority"] <= 4 else _NO_PRIORITY,
         "labels": sorted(one["name"] for one in node["labels"]),

@@ -12,11 +12,11 @@ from tasks.actors import Outsider
 from tasks.backlog.definition import TAG_LIMIT, TITLE_LIMIT, Definition
 from tasks.backlog.editing import create, edit
 from tasks.backlog.selectors import is_finished, task_row
-from tasks.config import DONE, TODO, Linear
+from tasks.config import BLOCKED, DONE, IN_PROGRESS, TODO, Linear
 from tasks.errors import Refusal, warn
 from tasks.landing.structs import Synced
 from tasks.models import Handoff, IssueLink, IssueVersion, StatusChange, Task
-from tasks.models.task import IMPORTED
+from tasks.models.task import IMPORTED, IMPORTED_AS_BLOCKED
 from tasks.models.trackers import Service
 from tasks.names import COORDINATOR, sort_key
 from tasks.store.transaction import Writer, write
@@ -70,9 +70,7 @@ def record_issues(issues: list[Issue], settings: Linear) -> list[Synced]:
             for version in [_version(writer, issue)]
             for task in tasks[issue.identifier]
             if not is_finished(task)
-            for change in _follow(
-                writer, task, version, _given(issue, settings, ids), task.id in new
-            )
+            for change in _follow(writer, task, version, settings, ids, is_new=task.id in new)
         ]
 
 
@@ -120,18 +118,31 @@ def _version(writer: Writer, issue: Issue) -> IssueVersion:
 
 
 def _follow(
-    writer: Writer, task: Task, version: IssueVersion, given: dict[str, Any], is_new: bool
+    writer: Writer,
+    task: Task,
+    version: IssueVersion,
+    settings: Linear,
+    ids: dict[str, str],
+    *,
+    is_new: bool,
 ) -> Iterator[Synced]:
     issue = issue_of(version)
+    given, is_held_back = _given(issue, settings, ids), False
+    if is_for_agents(issue, settings):
+        is_held_back = _is_held_back(task, issue)
+        if not is_held_back:
+            _end_block_of_import(writer, task)
     links = IssueLink.objects.filter(task=task, version__identifier=version.identifier)
     last = links.order_by("id").last()
     is_imported = last.is_imported if last else is_new
     if not is_imported:  # It is described here, and only stops being handed out.
         given = {"role": KEPT_THERE if issue.is_cancelled else ""}
+    if is_held_back:
+        given["role"] = KEPT_THERE
     if last and (last.version_id, last.given) == (version.id, given):
         return
     unlinked: dict[str, Any] = (
-        given | {"parent": None, "dependencies": []} if is_new else {"role": ""}
+        given | {"role": task.role, "parent": None, "dependencies": []} if is_new else {"role": ""}
     )
     kept = _merge(writer, task, last.given if last else unlinked, given)
     writer.append(
@@ -140,6 +151,7 @@ def _follow(
             version=version,
             state=issue.state,
             is_cancelled=issue.is_cancelled,
+            is_held_back=is_held_back,
             is_imported=is_imported,
             given=given,
         )
@@ -156,6 +168,22 @@ def _follow(
     else:
         own = f". It keeps the {', '.join(kept)} that it was given here" if kept else ""
         yield Synced(task.id, "issue", f"{issue.identifier} is {issue.state}{own}")
+
+
+def _is_held_back(task: Task, issue: Issue) -> bool:
+    """Return whether the issue's state keeps its task from agents."""
+    if issue.state_type == "started":  # An agent's own branch starts the issue too.
+        return not StatusChange.objects.filter(task=task, new=IN_PROGRESS).exists()
+    return issue.is_unplanned
+
+
+def _end_block_of_import(writer: Writer, task: Task) -> None:
+    """Put back a task that an import blocked because its issue was not ready then."""
+    moves = StatusChange.objects.filter(task=task)
+    if task.status == BLOCKED and moves.latest("id").reason.startswith(IMPORTED_AS_BLOCKED):
+        writer.append(StatusChange(task=task, old=BLOCKED, new=TODO, reason=_REASON))
+        task.status, task.updated_at = TODO, writer.now
+        writer.save(task)
 
 
 def _merge(writer: Writer, task: Task, old: dict[str, Any], new: dict[str, Any]) -> list[str]:

@@ -11,6 +11,7 @@ from notifications.waits.kinds import (
     generic,
     handoff,
     issue_cancelled,
+    issue_not_ready,
     landed_open,
     memory_review,
     orphaned,
@@ -61,6 +62,7 @@ WAITS = {
         pull_request_closed.WAIT,
         pull_request_merged.WAIT,
         issue_cancelled.WAIT,
+        issue_not_ready.WAIT,
         tracker_failed.WAIT,
     )
 }

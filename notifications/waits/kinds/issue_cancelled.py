@@ -1,4 +1,4 @@
-"""An unfinished task's issue was cancelled or deleted in Linear."""
+"""An unfinished task's issue was cancelled, deleted or archived in Linear."""
 
 from collections.abc import Iterator
 from itertools import takewhile

@@ -1,4 +1,4 @@
-"""A task needs no further review, and its verdict still refuses the merge."""
+"""A task's verdict refuses the merge, for a reason that no review will end."""
 
 from collections.abc import Iterator
 
@@ -18,12 +18,15 @@ from notifications.waits.merging import (
 from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
 from tasks.suggestions import to_look
+from tasks.verdict.check_gates import is_unreported_check
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
-    if not (task.verdict and is_approved(task, clock)):
+    if not task.verdict:
         return
     unmet = unmet_without_a_wait(task)
+    if not is_approved(task, clock):
+        unmet = list(filter(is_unreported_check, unmet))
     if not unmet or failed_checks(task) or unfetched_merge(task, clock):
         return
     text = merge_obstacle(unmet)

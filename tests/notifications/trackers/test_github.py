@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from django.test import Client
 
@@ -331,3 +333,71 @@ def test_a_failure_between_two_batches_keeps_the_first(fairway, github):
     github.troubles = [None, "gave_up"]
     assert len(fairway.items("sync")) == 10
     assert PullRequest.objects.count() == Evidence.objects.count() == 60
+
+
+def unmet_rows(shop, clock, minutes):
+    clock.shift(timedelta(minutes=minutes))
+    shop("sync")
+    return [row["text"] for row in shop("coordinator plan --kind unmet_gates")["items"]]
+
+
+@pytest.mark.slow
+def test_the_plan_names_a_matrix_once_its_jobs_are_over(shop, required, pull, clock, workspace):
+    assert unmet_rows(shop, clock, 0) == []
+    pull.check("build (3.11)", "SUCCESS")
+    pull.check("build (3.12)", None)
+    assert unmet_rows(shop, clock, 1) == unmet_rows(shop, clock, 30) == []
+    pull.check("build (3.12)", "SUCCESS")
+    assert unmet_rows(shop, clock, 1) == []
+    [text] = unmet_rows(shop, clock, 5)
+    assert "no check named `build`" in text
+    assert "It reported `build (3.11)`, `build (3.12)`. A matrix" in text
+
+    config = workspace.config_path
+    config.write_text(config.read_text().replace('"build"', '"build (3.12)"'))
+    shop.main.commit()
+    assert (unmet_rows(shop, clock, 0), shop.check("checks")["outcome"]) == ([], "pass")
+
+
+@pytest.mark.slow
+def test_the_plan_names_a_workflow_that_never_started(shop, required, pull, clock):
+    assert unmet_rows(shop, clock, 0) == unmet_rows(shop, clock, 4) == []
+    pull.comment("Hello")
+    [text] = unmet_rows(shop, clock, 1)
+    assert "a path or branch filter skips it" in text
+    before = Event.objects.count()
+    assert (unmet_rows(shop, clock, 1), Event.objects.count()) == ([text], before)
+    pull.check("build", None)
+    assert unmet_rows(shop, clock, 1) == []
+
+
+def test_a_status_that_stays_pending_hides_no_missing_check(shop, required, pull, clock):
+    pull.status("preview", "PENDING")
+    assert unmet_rows(shop, clock, 0) == []
+    [text] = unmet_rows(shop, clock, 6 * 60)
+    assert "It reported `preview`." in text
+
+
+@pytest.mark.slow
+def test_a_run_on_the_merge_is_shown_as_one_and_finishes_the_task(shop, required, pull):
+    pull.check("build", "SUCCESS", event="pull_request")
+    pull.review("APPROVED")
+    shop("sync")
+    words = "merge with the pull request"
+    assert shop("task-detail T-1")["evidence"][-1]["ran_on"] == "merge"
+    assert words in shop.check("checks")["detail"]
+    assert words in shop.say("task-detail T-1").out
+    assert Client().get("/tasks/T-1/").text.count(words) >= 2
+
+    merge_there(shop, pull)
+    shop.main.git("fetch", "origin")
+    shop("sync")
+    assert shop.task()["status"] == "done"
+
+
+def test_a_comment_that_is_reopened_is_open_again(shop, pull):
+    thread = pull.thread(pull.review("COMMENTED"), "src/new.py", 1, "Why?")
+    for is_resolved in (False, True, False):
+        thread["isResolved"] = is_resolved
+        shop("sync")
+        assert len(PullRequest.objects.latest("id").unresolved) == (not is_resolved)

@@ -25,6 +25,7 @@ def ready(fairway):
         ("eng-12", "ENG-12"),
         (" https://linear.app/shop/issue/ENG-12/fix-3#comment ", "ENG-12"),
         ("https://example.com/issue/ENG-12", ""),
+        ("https://linear.app/shop/issue/3D-1/models", "3D-1"),
         ("see ENG-12", ""),
         ("ENG-012", ""),
     ],
@@ -39,6 +40,7 @@ def test_a_reference_names_an_issue(reference, issue):
         ("lead/eng-12-fix-search", ["ENG-12"]),
         ("feat/OPS-3_and_eng-4", ["OPS-3", "ENG-4"]),
         ("fairway/t-1-eng-2", ["ENG-2"]),
+        ("lead/3d-1-models", ["3D-1"]),
         ("eng-12b", []),
     ],
 )
@@ -146,7 +148,9 @@ def test_links_made_here_and_there_are_both_kept_and_a_loop_is_left_out(fairway,
     assert fairway("db", "check")["ok"]
 
 
-@pytest.mark.parametrize("how", [{"state": "Canceled"}, {"trashed": True, "archivedAt": "2026"}])
+@pytest.mark.parametrize(
+    "how", [{"state": "Canceled"}, {"trashed": True, "archivedAt": "2026"}, {"archivedAt": "2026"}]
+)
 def test_a_cancelled_issue_is_a_row_and_is_not_handed_out(fairway, linear, how):
     linear.add("ENG-1")
     fairway("sync")
@@ -280,3 +284,66 @@ def test_misspelt_names_are_told(fairway, linear, workspace):
     said = fairway.text("sync").err
     assert ("key EGN" in said, "'agnets'" in said, "no issue ENG-9" in said) == (True, True, True)
     assert fairway.refused("lane", "set", "a", "--issue", "12")["code"] == "invalid_issue"
+
+
+def test_a_team_whose_key_begins_with_a_digit_is_followed(fairway, linear, workspace):
+    config = workspace.config_path
+    config.write_text(config.read_text().replace('["eng"]', '["3d"]'))
+    linear.add("3D-1", "Models")
+    fairway("sync")
+    linear.change("3D-1", title="Meshes")
+    fairway("sync")
+    assert tasks(fairway, "title") == {"3D-1": ("Meshes",)}
+    assert "Meshes" in fairway("pack", "show", "feature", "3d-1")["text"]
+
+
+def planned(fairway):
+    return [(row["task_id"], row["kind"]) for row in fairway.items("coordinator", "plan")]
+
+
+@pytest.mark.parametrize("state", ["Triage", "Backlog", "In Progress"])
+def test_an_issue_is_handed_out_only_while_it_is_to_do(fairway, linear, state):
+    linear.add("ENG-1", state=state)
+    for _ in range(2):
+        fairway("sync")
+        assert (ready(fairway), planned(fairway)) == ([], [("ENG-1", "issue_not_ready")])
+        linear.change("ENG-1", state="Todo")
+        fairway("sync")
+        assert (ready(fairway), planned(fairway)) == (["ENG-1"], [])
+        linear.change("ENG-1", state=state)
+
+
+def test_an_archived_issue_comes_back_and_a_finished_one_stays_finished(fairway, linear):
+    linear.add("ENG-1")
+    linear.add("ENG-2")
+    fairway("sync")
+    linear.issues["ENG-1"]["archivedAt"] = "2026"
+    linear.change("ENG-2", state="Done", archivedAt="2026")
+    fairway("sync")
+    assert (ready(fairway), planned(fairway)) == ([], [("ENG-1", "issue_cancelled")])
+    linear.issues["ENG-1"]["archivedAt"] = None
+    fairway("sync")
+    assert (ready(fairway), tasks(fairway, "status")["ENG-2"]) == (["ENG-1"], ("done",))
+
+
+def test_an_issue_that_an_agent_started_stays_with_the_agents(shop, linear):
+    linear.add("ENG-1")
+    shop("sync")
+    shop("claim ENG-1", role="builder")
+    linear.change("ENG-1", state="In Progress")
+    shop("sync")
+    assert shop.task("ENG-1")["role"] == ""
+    linear.change("ENG-1", state="Backlog")
+    shop("sync")
+    assert shop("show ENG-1")["handoffs"][-1]["payload"] == "ENG-1 is now Backlog in Linear."
+
+
+def test_a_task_from_the_csv_becomes_ready_when_its_issue_does(fairway, linear, tmp_path):
+    (export := tmp_path / "a.csv").write_text("ID,Team,Title,Status,Triaged\nENG-1,E,Work,Backlog,")
+    fairway("import", export)
+    linear.add("ENG-1", state="Backlog")
+    fairway("sync")
+    assert (ready(fairway), planned(fairway)) == ([], [("ENG-1", "blocked")])
+    linear.change("ENG-1", state="Todo")
+    fairway("sync")
+    assert (ready(fairway), planned(fairway)) == (["ENG-1"], [])

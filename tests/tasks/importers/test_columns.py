@@ -75,7 +75,7 @@ def test_how_a_record_with_an_unknown_status_ended(load, stored):
         ",,,Add an index": "todo",
     }
     text = "Title,Status,Completed,Canceled,Resolution\n" + "".join(f"A,{row}\n" for row in rows)
-    load(text, name="a.csv")
+    load(text, "--date-order", "dmy", name="a.csv")
     assert dict(zip(rows, (task["status"] for task in stored().values()), strict=True)) == rows
 
 

@@ -2,7 +2,7 @@ from datetime import UTC
 
 import pytest
 
-from tasks.importers.dates import DateOrder, parse_date
+from tasks.importers.dates import AmbiguousDate, DateOrder, parse_date
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_spellings(text, moment):
 
 
 def test_day_and_month_are_never_guessed():
-    with pytest.raises(ValueError, match="--date-order"):
+    with pytest.raises(AmbiguousDate):
         parse_date("01/02/2026", None, UTC)
     assert parse_date("01/02/2026", DateOrder.DMY, UTC).month == 2
     assert parse_date("01/02/2026", DateOrder.MDY, UTC).month == 1
@@ -38,3 +38,19 @@ def test_day_and_month_are_never_guessed():
 def test_what_is_no_date(text):
     with pytest.raises(ValueError, match="is not a date"):
         parse_date(text, None, UTC)
+
+
+@pytest.mark.parametrize("others", [[], ["2026-01-25", "25/Jan/26"], ["25/01/2026", "01/25/2026"]])
+def test_an_ambiguous_file_is_refused(load, stored, others):
+    sheet = "title,due\n" + "".join(f"Work,{date}\n" for date in ["01/02/2026 12:00Z", *others])
+    message = load(sheet, name="a.csv", status=1)["message"]
+    assert message.startswith("a.csv, line 2: Its due, '01/02/2026 12:00Z', may have its day")
+    assert ("--date-order dmy" in message, stored()) == (True, {})
+    load(sheet, "--date-order", "mdy", name="a.csv")
+    assert stored()["T-1"]["due"] == "2026-01-02T12:00:00Z"
+
+
+@pytest.mark.parametrize(("other", "day"), [("25.01.2026", "02-01"), ("1/25/26 8:00", "01-02")])
+def test_another_date_in_the_file_settles_the_order(load, stored, other, day):
+    load([{"title": "A", "due": "01/02/2026 12:00Z"}, {"title": "B", "created": other}])
+    assert stored()["T-1"]["due"] == f"2026-{day}T12:00:00Z"

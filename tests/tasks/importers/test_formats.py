@@ -25,7 +25,7 @@ def test_beads(fairway, samples, stored):
     assert tasks["shop-a1"]["created_at"] == "2026-01-05T17:00:00.123456Z"
     assert "and keep the receipt" in tasks["shop-b2"]["notes"]
     assert "external:bank:api" in tasks["shop-b2"]["notes"]
-    assert [task["id"] for task in fairway.items("ready")] == ["shop-b2"]
+    assert (tasks["shop-b2"]["status"], fairway.items("ready")) == ("blocked", [])
     assert pick(tasks["ops-9z"], "status", "notes") == ("blocked", "**Discovered-from:** shop-b2")
     assert pick(tasks["shop-a1.1"], "owner", "closed_at", "acceptance", "tags") == (
         "shop-crew-one", "2026-01-07T10:00:00Z", ["Totals match the invoice"], ["api"],
@@ -269,6 +269,38 @@ def test_beads_work_that_must_wait_is_not_ready(fairway, load):
     result = load("\n".join(map(json.dumps, issues)), name="a.jsonl")
     assert result["skip_reasons"] == {"template": 1}
     assert [task["id"] for task in fairway.items("ready")] == ["a"]
+
+
+def test_only_what_beads_calls_ready_is_ready(fairway, load):
+    def edge(kind, other):
+        return {"dependencies": [{"depends_on_id": other, "type": kind}]}
+
+    issues = [
+        {"id": "passed", "status": "closed", "close_reason": "Done"},
+        {"id": "failed", "status": "closed", "close_reason": "The build Failed"},
+        {"id": "open"},
+        *({"id": f"if-{x}"} | edge("conditional-blocks", x) for x in ("passed", "failed", "open")),
+        {"id": "pinned", "status": "open", "pinned": True},
+        {"id": "gate", "issue_type": "gate"},
+        {"id": "mail", "issue_type": "message"},
+        {"id": "custom", "status": "awaiting_qa"},
+        {"id": "old-gate", "issue_type": "gate", "status": "closed"},
+        {"id": "behind-gate"} | edge("blocks", "gate"),
+        {"id": "molecule", "issue_type": "molecule"},
+        {"id": "step"} | edge("parent-child", "molecule"),
+        {"id": "spawned"} | edge("parent-child", "passed"),
+        {"id": "fan-in"} | edge("waits-for", "passed"),
+    ]
+    load("\n".join(map(json.dumps, issues)), name="a.jsonl")
+    fairway("set-status", "open", "done", "--override", "--reason", "It went well")
+
+    assert {task["id"] for task in fairway.items("ready")} == {"if-failed", "step", "spawned"}
+    blocked = {
+        row["task_id"]: row["text"]
+        for row in fairway.items("coordinator", "plan", "--kind", "blocked")
+    }
+    assert blocked.keys() == {"if-passed", "if-open", "pinned", "gate", "mail", "custom"}
+    assert blocked["if-open"] == "Imported as blocked, since it is to be done only if 'open' fails."
 
 
 def test_beads_that_were_never_exported(fairway):

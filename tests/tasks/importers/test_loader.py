@@ -114,7 +114,6 @@ def test_the_configs_own_states_are_known(load, stored, configure):
         ({"tags": ["ok", "x" * 101]}, "over the limit", "x" * 101),
         ({"id": "Story #4"}, "'Story #4' is not a valid id", "Story #4"),
         ({"title": "word " * 100 + "tail"}, "title is too long", "tail"),
-        ({"created": "01/02/2026"}, "--date-order", "01/02/2026"),
         ({"created": "2999-01-01"}, "in the future", "2999-01-01"),
         ({"parent": "A"}, "wait on each other", "parent 'A'"),
     ],

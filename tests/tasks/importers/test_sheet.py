@@ -61,7 +61,25 @@ def test_linear(load, stored):
     assert pick(tasks["ENG-1"], "status", "tags", "closed_at", "notes") == (
         "cancelled", ["ui", "web"], "2026-01-02T09:00:00Z", "**Team:** Web",
     )  # fmt: skip
-    assert pick(tasks["ENG-2"], "status", "priority", "parent") == ("todo", 0, "ENG-1")
+    assert pick(tasks["ENG-2"], "status", "priority", "parent") == ("blocked", 0, "ENG-1")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "status"),
+    [
+        ("Todo,,,", [], "todo"),
+        ("Triage,,,", [], "blocked"),
+        ("Icebox,,,", [], "blocked"),
+        ("Backlog,,,", ["--status", "backlog=todo"], "todo"),
+        ("QA,2026-01-05,,", [], "in_progress"),
+        ("Todo,,,2026-01-05", [], "blocked"),
+        ("Shipped,2026-01-05,2026-01-06,2026-01-07", [], "done"),
+    ],
+)
+def test_only_what_linear_has_to_do_is_ready(load, stored, cells, options, status):
+    header = "ID,Team,Title,Triaged,Status,Started,Completed,Archived"
+    load(f"{header}\nENG-1,Web,Menu,,{cells}\n", *options, name="linear.csv")
+    assert stored()["ENG-1"]["status"] == status
 
 
 def test_cells_beyond_the_header_are_kept(load, stored):
