@@ -17,6 +17,7 @@ from tasks.privacy import mask
 from tasks.workspace import current_workspace
 
 FETCH_ALL_HISTORY = "git fetch --unshallow"
+LIST_WORKTREES = ("worktree", "list", "--porcelain", "-z")
 
 _asking: ContextVar[Callable[..., str]] = ContextVar("asking", default=run_git)
 
@@ -114,18 +115,19 @@ def worktrees() -> dict[Path, str]:
     """Each worktree's folder, which may be gone, and its branch."""
     return {
         Path(fields["worktree"]): fields.get("branch", "").removeprefix("refs/heads/")
-        for fields in _worktree_records()
+        for fields in parse_worktrees(git(*LIST_WORKTREES))
     }
 
 
 def worktree_locks() -> dict[Path, str]:
     """Return the folder of each locked worktree, and the reason that was given."""
-    locked = (fields for fields in _worktree_records() if "locked" in fields)
+    locked = (fields for fields in parse_worktrees(git(*LIST_WORKTREES)) if "locked" in fields)
     return {Path(fields["worktree"]): fields["locked"] for fields in locked}
 
 
-def _worktree_records() -> Iterator[dict[str, str]]:
-    for record in git("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
+def parse_worktrees(listed: str) -> Iterator[dict[str, str]]:
+    """Yield the fields of each record that `LIST_WORKTREES` printed."""
+    for record in listed.split("\0\0")[:-1]:
         yield dict(line.partition(" ")[::2] for line in record.split("\0"))
 
 
@@ -143,12 +145,6 @@ def branch_head(branch: str) -> str:
 def head_of(worktree: Path) -> str:
     """The commit that is checked out there. Empty before the first one."""
     return git("rev-parse", "--quiet", "--verify", "HEAD", cwd=worktree, ok=(0, 1)).strip()
-
-
-def worktree_of(branch: str) -> Path | None:
-    """Where the branch is checked out, unless that folder is gone."""
-    folders = (folder for folder, its_branch in worktrees().items() if its_branch == branch)
-    return next((folder for folder in folders if (folder / ".git").exists()), None)
 
 
 def commit_name(value: str) -> str:

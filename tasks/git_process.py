@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tasks.child import ask, ask_with_keeper
 from tasks.errors import Refusal
+from tasks.git_folders import broken_link
 from tasks.privacy import mask
 from tasks.text import one_line
 
@@ -94,6 +95,8 @@ def run_git(
         raise GitError("git_failed", f"git {command[0]} took over {TIMEOUT_SECONDS} s.") from None
     if done.returncode in ok:
         return done.stdout.decode(errors="replace")
+    if broken := broken_link(cwd):
+        raise GitError(broken.code, broken.message, broken.hint)
     if b"not a git repository" in done.stderr:
         raise GitError("no_git", "This needs a git repository, and there is none.", "git init")
     cause = mask(one_line(done.stderr.decode(errors="replace")))

@@ -21,7 +21,9 @@ from tasks.landing.reverts import RevertNews, keep_commits, revert_news, suspect
 from tasks.landing.selectors import LOOKED, SYNCED, Look, last_look, unmerged_closes
 from tasks.landing.structs import Synced
 from tasks.lanes.branches import fetch_if_asked, main_branch
-from tasks.lanes.following import branch_at, head_at
+from tasks.lanes.checkouts import checkouts
+from tasks.lanes.following import head_at
+from tasks.lanes.worktree_list import ask_worktrees, record_worktrees
 from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Revert, Task
 from tasks.models.proof import How, Merging
 from tasks.queue.passed_ref import withdraw_lapsed_pass
@@ -43,6 +45,7 @@ def sync(actor: Actor) -> list[Synced]:
     """Raises GitError without a repository or a main branch."""
     narrow_folders()
     fetch_if_asked()
+    record_worktrees()
     file, done = current_workspace().safe_folder / SYNCED, []
     before = now = _digests_in(file)
     with git.remembering():
@@ -62,6 +65,7 @@ def sync(actor: Actor) -> list[Synced]:
 
 def record_verdicts(actor: Actor, task_ids: Iterable[str]) -> None:
     """Record the verdicts of tasks that a command has changed."""
+    record_worktrees()
     with git.remembering():
         for task in map(get_task, task_ids):
             if not is_finished(task):
@@ -156,10 +160,11 @@ def _digests() -> dict[str, str]:
     facts, on_others = _facts_of_verdicts(ids)
     # Any fact or branch may be what a task is waiting for, once that is another task.
     everything = (last_event_id(), heads)
-    digests = {}
+    digests, worktrees, folders = {}, ask_worktrees(), checkouts()
     for task_id, branch, commit, status, lane, created_at, has_landed in found:
         holding = holdings.get(task_id)
-        place = holding and (holding.id, head_at(holding), heads.get(branch_at(holding)))
+        at = head_at(holding, worktrees) if holding else ("", "")
+        place = holding and (holding.id, at, heads.get(at[0]), folders.get(branch))
         head = heads.get(branch) or (branch and sorted(heads))
         state = (main, branch, head, heads.get(bases.get(lane.lower(), "")), commit, status, place)
         more = (rules, facts.get(task_id), (has_landed or task_id in on_others) and everything)

@@ -1,7 +1,6 @@
 """Finding the workspace: the one config and store that all worktrees of a repository share."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +12,9 @@ from tasks.config import Config
 from tasks.config_file import ConfigFile
 from tasks.errors import Refusal, suggest
 from tasks.files import current_folder, typed_path
+from tasks.git_folders import broken_link, common_git_dir
+from tasks.git_folders import own_git_dir as own_git_dir
+from tasks.main_checkout import main_checkout
 from tasks.privacy import mask
 from tasks.rules.committed import Repository
 from tasks.rules.reading import ConfigPlace, Reading, forget_configs, read_config
@@ -173,9 +175,16 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
     if db and "://" not in db:
         db = str(here / typed_path(db))
 
-    places = list(_places(here, beyond_repository=must_exist))
-    found = next((place for place in places if place.has_config), None)
-    workspace = found or _repository_or_folder(places)
+    places = []
+    for workspace in _places(here, beyond_repository=must_exist):
+        # A worktree's own copy of the config would pass for a workspace, and get a second store.
+        if not config and (refusal := broken_link(workspace.worktree)):
+            raise refusal
+        if workspace.has_config:
+            break
+        places.append(workspace)
+    else:
+        workspace = _repository_or_folder(places)
     if config:
         path, own = typed_path(config).resolve(), workspace
         if path.parent.name == HOME and path.parent != workspace.home:
@@ -209,7 +218,7 @@ def _repository_of(workspace: Workspace) -> Repository | None:
     if root == workspace.git_dir:
         return Repository(root, None, root, f"{HOME}/{CONFIG}", cache)
     for top in (root, *root.parents):
-        if git_dir := _common_git_dir(top):
+        if git_dir := common_git_dir(top):
             path = (root / HOME / CONFIG).relative_to(top).as_posix()
             return Repository(git_dir, top, own_git_dir(top).resolve(), path, cache)
     return None
@@ -221,7 +230,7 @@ def _plain(folder: Path) -> Workspace:
 
 def _places(start: Path, *, beyond_repository: bool) -> Iterator[Workspace]:
     for folder in (start, *start.parents):
-        git_dir = _common_git_dir(folder)
+        git_dir = common_git_dir(folder)
         place = _shared(folder, git_dir) if git_dir else _plain(folder)
         own = own_git_dir(folder)
         yield (
@@ -232,32 +241,11 @@ def _places(start: Path, *, beyond_repository: bool) -> Iterator[Workspace]:
 
 
 def _repository_or_folder(places: list[Workspace]) -> Workspace:
-    return next((place for place in places if _common_git_dir(place.worktree)), places[0])
-
-
-def own_git_dir(folder: Path) -> Path:
-    dot_git = folder / ".git"
-    if dot_git.is_file():
-        return folder / os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir:").strip()
-    return dot_git if dot_git.is_dir() else folder
-
-
-def _common_git_dir(folder: Path) -> Path | None:
-    """Read from git's own files, so that finding the workspace needs no git program."""
-    git_dir = own_git_dir(folder)
-    if (pointer := git_dir / "commondir").is_file():
-        git_dir /= os.fsdecode(pointer.read_bytes()).strip()
-    is_repository = (git_dir / "HEAD").is_file() and (git_dir / "objects").is_dir()
-    return git_dir.resolve() if is_repository else None
+    return next((place for place in places if common_git_dir(place.worktree)), places[0])
 
 
 def _shared(worktree: Path, git_dir: Path) -> Workspace:
-    settings = os.fsdecode((git_dir / "config").read_bytes())
-    if submodule := re.search(r"(?m)^\s*worktree\s*=\s*(.+)$", settings):
-        return replace(
-            _plain((git_dir / submodule[1]).resolve()), worktree=worktree, git_dir=git_dir
-        )
-    if git_dir.name == ".git" and not re.search(r"(?mi)^\s*bare\s*=\s*true", settings):
-        return replace(_plain(git_dir.parent), worktree=worktree, git_dir=git_dir)
+    if root := main_checkout(git_dir, worktree, HOME):
+        return replace(_plain(root), worktree=worktree, git_dir=git_dir)
     home = git_dir / "fairway"
     return Workspace(git_dir, home, worktree, home / CONFIG, git_dir=git_dir)

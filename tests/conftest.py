@@ -23,7 +23,7 @@ from tasks.store.connection import connect
 from tasks.store.upgrade import upgrade
 from tasks.workspace import find_workspace
 from tests.support.cli import Cli, finish, spawn
-from tests.support.git import Repo
+from tests.support.git import Repo, has_reftable
 from tests.support.postgres import Cluster
 from tests.support.up import running
 
@@ -47,6 +47,7 @@ _numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--engine", choices=["sqlite", "postgres"], default="sqlite")
+    parser.addoption("--ref-format", choices=["files", "reftable"], help="For new repositories.")
     parser.addoption("--warm", action="store_true", help="Give real processes a warm server.")
     parser.addoption("--no-skips", action="store_true", help="Count a skipped test as failed.")
 
@@ -80,12 +81,16 @@ sys.addaudithook(_nothing_slow_inside_a_write)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _isolated(django_db_blocker):
+def _isolated(pytestconfig, django_db_blocker):
     """No setting of the developer's reaches a test. Stores are real, so nothing is blocked."""
     with pytest.MonkeyPatch.context() as patch, django_db_blocker.unblock():
         theirs = ("FAIRWAY_", "GIT_", "TMUX", "CLAUDE", "CODEX_")
         for name in [name for name in os.environ if name.startswith(theirs)]:
             patch.delenv(name)
+        if ref_format := pytestconfig.getoption("--ref-format"):
+            if ref_format == "reftable" and not has_reftable():
+                pytest.exit("--ref-format reftable needs git 2.45 or later.", returncode=4)
+            patch.setenv("GIT_DEFAULT_REF_FORMAT", ref_format)
         # Real processes must start quickly, and flush their output by themselves.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.delenv("PYTHONUNBUFFERED", raising=False)

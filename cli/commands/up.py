@@ -55,7 +55,10 @@ def up(listen: str | None, every: timedelta) -> Iterator[Up]:
     if given("config"):
         os.environ["FAIRWAY_CONFIG"] = str(workspace.config_path)
     listener = listening.listener.fileno()
-    settings = json.dumps({"listen": listen, "listener": listener, "every": every.total_seconds()})
+    folders = [str(workspace.root), str(workspace.safe_folder), str(workspace.worktree)]
+    settings = json.dumps(
+        {"listen": listen, "listener": listener, "every": every.total_seconds(), "folders": folders}
+    )
     parts = ["dashboard", "ticker", *(["warm server"] if address() else [])]
     for descriptor in (lock, listener):
         os.set_inheritable(descriptor, True)

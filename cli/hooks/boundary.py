@@ -11,6 +11,7 @@ from tasks.backlog.selectors import unfinished
 from tasks.config import IN_PROGRESS
 from tasks.lanes.checkouts import checkouts
 from tasks.lanes.scope import boundaries
+from tasks.lanes.worktree_list import record_worktrees
 from tasks.models import Task
 from tasks.patterns import matching
 from tasks.placeholders import Placeholder
@@ -22,6 +23,7 @@ _STOPPED = "so Fairway stopped this edit."
 
 def objection_to(actor: Actor, files: list[Path]) -> str:
     """Return why the agent may not edit these files, or nothing if it may."""
+    record_worktrees()  # so that the next edit need not ask git
     return next(_objections(actor, files), "")
 
 

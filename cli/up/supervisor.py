@@ -3,10 +3,13 @@
 It opens no store and loads no library, so it is small, and an upgrade cannot make it wrong.
 """
 
+import json
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from cli.warm.code import InstalledCode
 from fairway_site.warm.protocol import ROOT
@@ -64,7 +67,8 @@ def main() -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
             signal.signal(number, lambda number, _frame: endings.append(number))
     code, looks = InstalledCode(), 0
-    while not endings:
+    folders, gone = {folder: _inode(folder) for folder in json.loads(settings)["folders"]}, None
+    while not endings and not (gone := _first_gone(folders)):
         if (looks := looks + 1) % LOOKS_AT_THE_CODE == 0 and code.has_changed():
             print("Fairway has changed on disk, so every part is started again.", file=sys.stderr)
             for part in parts:
@@ -75,3 +79,19 @@ def main() -> None:
         time.sleep(LOOK_SECONDS)
     for part in parts:
         part.stop()
+    if gone:
+        sys.exit(
+            f"error: {gone} has been moved or deleted, so Fairway has stopped. "
+            "Run `fairway up` where the repository is now."
+        )
+
+
+def _first_gone(folders: dict[str, int | None]) -> str | None:
+    """A new folder of the same name does not count, since a part may have made it."""
+    return next((name for name, inode in folders.items() if _inode(name) != inode), None)
+
+
+def _inode(folder: str) -> int | None:
+    with suppress(OSError):
+        return Path(folder).stat().st_ino
+    return None

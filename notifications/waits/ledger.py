@@ -19,7 +19,7 @@ from tasks.facts.dating import Dates
 from tasks.facts.selectors import evidence_rows, reviews_of
 from tasks.facts.structs import HandoffRow
 from tasks.landing.structs import LandingRow, RevertRow
-from tasks.lanes.checkouts import checkouts
+from tasks.lanes.checkouts import recorded_checkouts
 from tasks.models import (
     Checkpoint,
     Evidence,
@@ -90,7 +90,7 @@ def facts_of(task: Task) -> TaskFacts:
 
 
 def _with_facts(heads: list[Head]) -> list[TaskFacts]:
-    config, shared = current_config(), cache(checkouts)
+    config, shared = current_config(), cache(recorded_checkouts)
     by_id = {
         head.id: TaskFacts(
             id=head.id,

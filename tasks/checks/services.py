@@ -27,7 +27,7 @@ from tasks.errors import Refusal, suggest
 from tasks.facts.observing import recording
 from tasks.facts.selectors import counted_evidence
 from tasks.lanes.changes import Changes
-from tasks.lanes.checkouts import checkouts
+from tasks.lanes.checkouts import checkouts, worktree_of
 from tasks.lanes.work import Work, committed_work
 from tasks.models import Comparison, Evidence, Task
 from tasks.models.facts import Result
@@ -88,7 +88,7 @@ def find_target(task: Task, *, scratch: bool = False, leave_to_github: bool = Fa
     # A landed task's own commits may have been thrown away since.
     if not commit or (work and work.landing and not git.resolve(commit)):
         raise Refusal("no_commit", f"{task.id} has no commit here to check.")
-    here = git.worktree_of(work.branch) if work and work.branch else current_workspace().worktree
+    here = worktree_of(work.branch) if work and work.branch else current_workspace().worktree
     worktree = None if scratch else here
     if worktree and git.head_of(worktree) == commit:
         refuse_dirty(worktree)

@@ -18,9 +18,9 @@ from tasks.git import (
     merge_base,
     remembering,
     resolve,
-    worktree_of,
 )
 from tasks.lanes.branches import Base, find_base, main_branch
+from tasks.lanes.checkouts import worktree_of
 from tasks.lanes.selectors import base_of
 from tasks.models import Task
 from tasks.patterns import from_the_root, matching

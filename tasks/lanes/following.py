@@ -1,13 +1,11 @@
 """Which branch a task's work is on now, after a rename or a switch to another branch."""
 
-from pathlib import Path
-
 from tasks import git
 from tasks.contract.holders import holders_of
 from tasks.errors import suggest
 from tasks.git import GitError
 from tasks.lanes.branches import made_on, main_branch, new_names
-from tasks.lanes.checkouts import branch_in
+from tasks.lanes.worktree_list import Worktrees, ask_worktrees
 from tasks.models import FieldChange, Holding, Task
 from tasks.workspace import current_config, current_workspace
 
@@ -47,13 +45,14 @@ def moved_on(task: Task, holding: Holding | None, branch: str) -> str:
 
 
 def branch_at(holding: Holding) -> str:
-    """What is checked out where a claim was made. Read from git's files, for `sync`'s sake."""
-    return branch_in(head_at(holding))
+    """Return the branch that is checked out where a claim was made."""
+    return head_at(holding, ask_worktrees())[0]
 
 
-def head_at(holding: Holding) -> str:
-    folder = _git_folder(holding)
-    return (folder / "HEAD").read_text(errors="replace").strip() if folder else ""
+def head_at(holding: Holding, worktrees: Worktrees) -> tuple[str, str]:
+    """Return that branch, and the commit of a detached head. At least one of them is empty."""
+    worktree = holding.clone == current_workspace().clone and worktrees.get(holding.worktree)
+    return (worktree.branch, worktree.detached_at) if worktree else ("", "")
 
 
 def check_clone(task: Task, holding: Holding | None, head: str) -> None:
@@ -68,14 +67,6 @@ def check_clone(task: Task, holding: Holding | None, head: str) -> None:
             "have the commit that it sent for review. Fetch its branch once it is in review.",
             suggest("task-detail", task.id),
         )
-
-
-def _git_folder(holding: Holding) -> Path | None:
-    workspace = current_workspace()
-    if not workspace.git_dir or holding.clone != workspace.clone:
-        return None
-    folder = workspace.git_dir / (holding.worktree and f"worktrees/{holding.worktree}")
-    return folder if (folder / "HEAD").exists() else None
 
 
 def _has_gone_on(task: Task, holding: Holding) -> bool:

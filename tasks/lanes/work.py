@@ -12,8 +12,9 @@ from tasks.landing.finding import find_landing, is_on_main, landed_directly
 from tasks.landing.selectors import landed_changes, latest_landing, latest_revert, unmerged_closes
 from tasks.lanes.branches import made_on, main_branch, steps_on
 from tasks.lanes.changes import Changes, branch_changes, commit_changes, missing_branch
-from tasks.lanes.following import branch_at, check_clone, head_at, moved_on, renamed
+from tasks.lanes.following import check_clone, head_at, moved_on, renamed
 from tasks.lanes.selectors import base_of
+from tasks.lanes.worktree_list import ask_worktrees
 from tasks.models import Holding, Landing, Task
 from tasks.models.proof import Reverted
 from tasks.workspace import current_config
@@ -143,7 +144,8 @@ def _without_a_branch(task: Task, holding: Holding, recorded: Landing | None) ->
 def _last_commit(task: Task, holding: Holding) -> str:
     """What was merged into main meanwhile is other tasks' work, and so are their own commits."""
     sent = (task.commit and git.resolve(task.commit)) or holding.commit
-    later = [head_at(holding)] if head_at(holding) and not branch_at(holding) else []
+    _branch, detached_at = head_at(holding, ask_worktrees())
+    later = [detached_at] if detached_at else []
     made = made_on(current_config().fairway.main_branch, merges=False)
     landed = Landing.objects.filter(commit__in=made).exclude(task=task)
     in_review = Task.objects.filter(commit__in=made).exclude(id=task.id)

@@ -2,7 +2,7 @@
 
 from tasks import git
 from tasks.lanes.branches import Base, main_branch
-from tasks.lanes.checkouts import checkouts, git_on
+from tasks.lanes.checkouts import git_on, recorded_checkouts
 from tasks.models import QueueResult, QueueRun
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.privacy import mask
@@ -37,7 +37,7 @@ def queue() -> Queue:
 def landing_command() -> str:
     """It names the ref and not its commit, so it merges nothing once that has been withdrawn."""
     main = current_config().fairway.main_branch
-    return git_on(main, checkouts(), "merge", "--ff-only", PASSED_REF)
+    return git_on(main, recorded_checkouts(), "merge", "--ff-only", PASSED_REF)
 
 
 def _holds(result: QueueResult, free: dict[str, Candidate], passed: list[QueueResult]) -> bool:

@@ -2,10 +2,9 @@
 
 import os
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,13 +14,11 @@ from tasks.config_file import settings_in
 from tasks.errors import warn
 from tasks.files import write_file
 from tasks.git_process import FETCH_ALL_FILES, GitError, find_tips, run_git
+from tasks.stamps import stamp_of
 from tasks.text import TEXT_LIMIT
 
 USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 RETRY_SECONDS = 5
-# The coarsest clock of a file system. A file as young as this can change and keep its time.
-_TICK_NS = 2 * 10**9
-_SMALL_BYTES = 4096
 
 
 class Repository(NamedTuple):
@@ -96,28 +93,8 @@ def _saved(repository: Repository) -> _Answer | None:
 def _holds(answer: _Answer, repository: Repository, named: str) -> bool:
     folder = str(repository.git_dir)
     return (bool(answer.committed) or answer.named == named) and all(
-        _stamp(f"{folder}/{file}") == stamp for file, stamp in answer.stamps.items()
+        stamp_of(f"{folder}/{file}") == stamp for file, stamp in answer.stamps.items()
     )
-
-
-def _stamp(path: str) -> str:
-    """Return something that differs whenever the file does."""
-    try:
-        stat = os.stat(path)  # noqa: PTH116 (It is called very often, and pathlib is slow.)
-    except (OSError, ValueError):
-        return ""
-    stamp = f"{stat.st_ino} {stat.st_mtime_ns} {stat.st_size}"
-    # A young file is told by its bytes. A small one always is, so that ageing does not change it.
-    if time.time_ns() - stat.st_mtime_ns < _TICK_NS:
-        return _with_checksum.__wrapped__(path, stamp)
-    return _with_checksum(path, stamp) if stat.st_size <= _SMALL_BYTES else stamp
-
-
-@lru_cache(maxsize=64)
-def _with_checksum(path: str, stamp: str) -> str:
-    with suppress(OSError):
-        return f"{stamp} {zlib.crc32(Path(path).read_bytes())}"
-    return stamp
 
 
 def _ask(repository: Repository, named: str, last: _Answer | None) -> _Answer | None:
@@ -149,8 +126,9 @@ class _Search:
 
     def find(self, last_branch: str, named: str) -> Committed | None:
         """Return the first config that is committed on the branch that it names as the main one."""
-        head = os.path.relpath(self.repository.own_git_dir / "HEAD", self.repository.git_dir)
-        self._watch("config", "packed-refs", "reftable/tables.list", head)
+        own = os.path.relpath(self.repository.own_git_dir, self.repository.git_dir)
+        self._watch("config", "packed-refs", "reftable/tables.list")
+        self._watch(f"{own}/HEAD", f"{own}/reftable/tables.list")
         for branch in filter(None, self._candidates(last_branch, named)):
             if found := self._follow(branch):
                 return found
@@ -220,4 +198,4 @@ class _Search:
 
     def _watch(self, *files: str) -> None:
         for file in filter(None, files):
-            self.stamps.setdefault(file, _stamp(f"{self.repository.git_dir}/{file}"))
+            self.stamps.setdefault(file, stamp_of(f"{self.repository.git_dir}/{file}"))

@@ -4,8 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tasks.actors import Actor, worktree_seat
-from tasks.errors import Refusal
+from tasks.errors import Refusal, warn
 from tasks.files import write_file
+from tasks.git_folders import own_git_dir, registered_folder, repair_command
 from tasks.lanes.checkouts import last_seen_file
 from tasks.privacy import mask
 from tasks.workspace import current_workspace
@@ -16,6 +17,7 @@ def follow_move() -> None:
     workspace = current_workspace()
     if not workspace.git_dir:
         return
+    _advise_repair(workspace.worktree)
     file = last_seen_file(workspace.worktree_name)
     here = mask(str(workspace.worktree))
     before = file.read_text(errors="replace") if file.exists() else ""
@@ -28,6 +30,15 @@ def follow_move() -> None:
         write_file(file, here)
 
 
+def _advise_repair(folder: Path) -> None:
+    registered = registered_folder(own_git_dir(folder))
+    if registered and not registered.exists():
+        warn(
+            f"This worktree was moved from {registered} without git, which may now prune it. "
+            f"Run: {repair_command(folder, folder)}"
+        )
+
+
 def _rebind(old: str) -> None:
     from tasks.backlog.editing import edit
     from tasks.backlog.selectors import unfinished
@@ -35,8 +46,10 @@ def _rebind(old: str) -> None:
     from tasks.store.transaction import write
 
     tasks, sessions = unfinished().filter(seat=old), Session.objects.filter(seat=old)
-    if tasks.exists() or sessions.exists():
+    called = unfinished().filter(caller=old)  # `next` was run here, and made a worktree for each.
+    if tasks.exists() or sessions.exists() or called.exists():
         with write(Actor()) as writer:
             for task in tasks:
                 edit(writer, task, {"seat": worktree_seat()}, reason="Its worktree was moved.")
+            called.update(caller=worktree_seat())
             sessions.update(seat=worktree_seat())

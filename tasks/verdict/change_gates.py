@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tasks.errors import suggest
 from tasks.git import same_commit
 from tasks.git_process import TOO_LARGE
-from tasks.lanes.checkouts import checkouts, git_on
+from tasks.lanes.checkouts import git_on, recorded_checkouts
 from tasks.models import QueueResult, Task
 from tasks.models.landing import Queued
 from tasks.models.proof import How, Reverted
@@ -122,7 +122,7 @@ def clean_merge(snapshot: Snapshot) -> Iterator[Ruling]:
     diverged = f"{names} have diverged, and " if len(merges) > 1 else ""
     if snapshot.git.conflict:
         side, merge = snapshot.git.conflict
-        fix = git_on(snapshot.task.branch, checkouts(), "merge", side.name)
+        fix = git_on(snapshot.task.branch, recorded_checkouts(), "merge", side.name)
         yield unmet(f"{diverged}it conflicts with {side.name}: {a_few(merge.files)}", fix)
     elif diverged:
         yield warning(f"{diverged}it merges cleanly into each")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tasks import git
 from tasks.errors import Refusal
-from tasks.lanes.checkouts import worktrees_root
+from tasks.lanes.checkouts import worktree_of, worktrees_root
 from tasks.worktrees.folders import make_folder
 from tasks.worktrees.own_files import note_products
 from tasks.worktrees.record import (
@@ -71,5 +71,5 @@ def discard_half_made() -> None:
 
 
 def _delete_unused(branch: str, start: str) -> None:
-    if git.branch_head(branch) == start and not git.worktree_of(branch):
+    if git.branch_head(branch) == start and not worktree_of(branch):
         git.git("update-ref", "-d", f"refs/heads/{branch}", start)

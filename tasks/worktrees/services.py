@@ -11,7 +11,7 @@ from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.errors import Refusal, suggest
 from tasks.landing.arrival import arrival
 from tasks.lanes.branches import main_branch
-from tasks.lanes.checkouts import worktrees_root
+from tasks.lanes.checkouts import is_ours, worktrees_root
 from tasks.lanes.structs import some_files
 from tasks.models import Holding, Session
 from tasks.names import check_name
@@ -63,7 +63,7 @@ def add_worktree(name: str, role: str) -> WorktreeRow:
 
 def list_worktrees() -> Listing[WorktreeRow]:
     found = git.worktrees().items()
-    return listing([_row(path, branch) for path, branch in found if (path / ".git").exists()])
+    return listing([_row(path, branch) for path, branch in found if is_ours(path)])
 
 
 def prune_worktrees(*, force: bool = False, dry_run: bool = False) -> Listing[Pruned]:

@@ -9,23 +9,18 @@ from tasks.submodules import is_left_behind, pointer_in, submodules_of
 from tasks.workspace import own_git_dir
 from tasks.worktrees.leftovers import clear_leftovers
 
-# By the file that git keeps while it lasts.
-_OPERATIONS = {
-    "rebase-merge": "a rebase",
-    "rebase-apply": "a rebase",
-    "MERGE_HEAD": "a merge",
-    "CHERRY_PICK_HEAD": "a cherry-pick",
-    "REVERT_HEAD": "a revert",
-    "BISECT_LOG": "a bisection",
-}
+# These are files in every repository, and no git command names them in a form for programs.
+_BY_FILE = {"rebase-merge": "a rebase", "rebase-apply": "a rebase", "BISECT_LOG": "a bisection"}
+_BY_REF = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert"}
 
 
 def operation_in(worktree: Path) -> str:
     """Such as "a merge", if one has been begun there and not finished."""
-    found = (
-        words for name, words in _OPERATIONS.items() if (own_git_dir(worktree) / name).exists()
-    )
-    return next(found, "")
+    found = [words for name, words in _BY_FILE.items() if (own_git_dir(worktree) / name).exists()]
+    kinds = git("cat-file", "--batch-check=%(objecttype)", cwd=worktree, stdin="\n".join(_BY_REF))
+    refs = zip(_BY_REF.values(), kinds.splitlines(), strict=True)
+    found += [words for words, kind in refs if not kind.endswith(" missing")]
+    return found[0] if found else ""
 
 
 def unsaved_work(worktree: Path) -> str:

@@ -75,6 +75,18 @@ def test_a_part_that_dies_is_started_again_and_all_end_when_up_is_killed(workspa
         assert status_of(again.url) == 200
 
 
+def test_it_ends_with_the_cause_when_its_repository_is_moved(shop, monkeypatch):
+    with running(monkeypatch, "--every", "1s") as up:
+        parts = up.parts()
+        new = shop.main.path.rename(shop.main.path.with_name("moved"))
+        outcome = finish(up.process)
+    assert (outcome.status, any(map(is_running, parts.values()))) == (1, False)
+    assert f"{shop.main.path} has been moved or deleted" in outcome.err
+    monkeypatch.chdir(new)
+    with running(monkeypatch) as again:
+        assert status_of(again.url) == 200
+
+
 NEW_MIGRATION = """
 from django.db import migrations
 

@@ -4,6 +4,11 @@ import subprocess
 from pathlib import Path
 
 
+def has_reftable():
+    version = subprocess.run(["git", "version"], capture_output=True, text=True).stdout.split()[2]
+    return [int(number) for number in version.split(".")[:2]] >= [2, 45]
+
+
 class Repo:
     def __init__(self, path):
         self.path = Path(path)

@@ -27,7 +27,7 @@ from tasks.contract.asked import asked_of
 from tasks.diffs.rounds import rounds_of
 from tasks.errors import Refusal, suggest
 from tasks.git import check_ref
-from tasks.lanes.checkouts import checkouts, in_its_worktree
+from tasks.lanes.checkouts import in_its_worktree, recorded_checkouts
 from tasks.lanes.scope import Verdict, scope_check
 from tasks.lanes.work import find_work
 from tasks.models import Task
@@ -169,7 +169,7 @@ def _timeline_page(request: HttpRequest, detail: TaskDetail) -> Page[Any]:
 
 def _run_command(task: Task) -> str:
     """Anywhere but on the task's branch, it would prove nothing."""
-    if task.branch and task.branch not in checkouts():
+    if task.branch and task.branch not in recorded_checkouts():
         return ""
     return in_its_worktree(task.branch, "run", task.id, "--", Placeholder.COMMAND)
 
