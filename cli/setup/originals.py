@@ -8,6 +8,7 @@ from msgspec import DecodeError, Struct, json
 
 from tasks.files import replacing
 from tasks.initialise import REPORT
+from tasks.modes import PRIVATE
 from tasks.workspace import Workspace
 
 # Named like the store's own files, which git is told to ignore.
@@ -28,8 +29,8 @@ def load_originals(workspace: Workspace) -> Originals:
 
 
 def save_originals(workspace: Workspace, originals: Originals) -> None:
-    with replacing(workspace.safe_folder / _RECORD) as draft:
-        draft.chmod(0o600)  # A client's settings may hold a token.
+    # A client's settings may hold a token.
+    with replacing(workspace.safe_folder / _RECORD, PRIVATE) as draft:
         draft.write_bytes(json.encode(originals))
 
 

@@ -18,7 +18,7 @@ from cli.setup.originals import (
     save_originals,
 )
 from cli.setup.planning import Rewritten, checkout_of, rewrites
-from tasks.files import replacing, write_file
+from tasks.files import write_file
 from tasks.initialise import Initialised, initialise, require_solo
 from tasks.workspace import Workspace, activate
 
@@ -125,9 +125,5 @@ def _write(file: Rewritten) -> None:
         return
     if file.text is None:
         file.path.unlink()
-    elif file.before is None:
-        write_file(file.path, file.text)
     else:
-        with replacing(file.path) as draft:
-            shutil.copymode(file.path, draft)
-            draft.write_bytes(file.text.encode())
+        write_file(file.path, file.text)

@@ -13,12 +13,12 @@ from django.db.models import Model
 from tasks.actors import Actor
 from tasks.errors import Refusal, suggest
 from tasks.models import Task
-from tasks.modes import create_file, limit_for
 from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import connect, engine
 from tasks.store.export import EXPORT_SCHEMA, End, Header, Row, Transfer, export, exported_models
 from tasks.store.location import describe, is_postgres, store_location
 from tasks.store.scratch import scratch_folder
+from tasks.store.sqlite import create_store_file
 from tasks.store.transaction import write
 from tasks.store.upgrade import migrate_to, upgrade
 from tasks.store.version import Migration, known_migrations
@@ -107,9 +107,7 @@ def _create_named_store(export: Path) -> None:
     """Make a new file that --db names no more open than the export."""
     workspace = current_workspace()
     if workspace.db and not is_postgres(location := store_location(workspace)):
-        store = Path(location).resolve()
-        if limit := limit_for(store, [export, *workspace.folders]):
-            create_file(store, limit)
+        create_store_file(location, [export, *workspace.folders])
 
 
 def _upgraded(reader: _Reader, folder: Path) -> Path:

@@ -21,12 +21,16 @@ EACH_OF = "SELECT value FROM json_each(%s)"
 POLL_SECONDS = 0.05
 
 
+def create_store_file(location: str, sources: Sequence[Path]) -> None:
+    """Create it no more open than its sources. SQLite gives the files beside it the same mode."""
+    if limit := limit_for(store := Path(location).resolve(), sources):
+        with suppress(PermissionError):  # SQLite then fails too, and its error is explained.
+            create_file(store, limit)
+
+
 def create(location: str) -> None:
-    store = Path(location).resolve()
-    # SQLite gives the files that it keeps beside the store the same mode.
-    if limit := limit_for(store, current_workspace().folders):
-        create_file(store, limit)
-    store.parent.mkdir(parents=True, exist_ok=True)
+    create_store_file(location, current_workspace().folders)
+    Path(location).parent.mkdir(parents=True, exist_ok=True)
     with (
         connection.wrap_database_errors,
         closing(sqlite3.connect(location, timeout=LOCK_WAIT_SECONDS)) as database,

@@ -146,3 +146,12 @@ def test_without_the_repository_every_page_works_and_none_claims_what_git_would_
         expect(tab.locator("main")).to_contain_text("This needs a git repository")
         expect(tab.locator("main")).not_to_contain_text(re.compile("Fresh|merges cleanly"))
     without_failed_requests(tabs)
+
+
+def test_a_browser_trades_the_token_in_its_url_for_a_cookie(shop, serve, window, monkeypatch):
+    monkeypatch.setenv("FAIRWAY_DASHBOARD_TOKEN", "a-token-for-this-test")
+    dashboard = serve()
+    tab = window(dashboard).open("/tasks/?token=a-token-for-this-test")
+    assert tab.url == f"{dashboard.url}/tasks/"
+    shop("add --title 'Seen with the cookie'")
+    expect(tab.locator("main")).to_contain_text("Seen with the cookie")

@@ -78,7 +78,7 @@ def test_a_full_disk_spares_the_copy_before(fairway, sqlite_store, tmp_path, com
     (copy := tmp_path / "copies" / "copy").write_text("The copy before")
     fairway("import", backlog(tmp_path / "tasks.json", 100))
 
-    assert str(copy) in error_of("db", command, copy, **with_room_for(40_000))
+    assert str(copy) in error_of("db", command, copy, "--force", **with_room_for(40_000))
     assert [path.read_text() for path in copy.parent.iterdir()] == ["The copy before"]
 
 
