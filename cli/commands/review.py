@@ -46,7 +46,7 @@ def review(task_id: str, no_change: bool) -> RoutedReview:
 def _readiness_text(result: TaskVerdict) -> str:
     text = checklist(f"{result.task_id} is {result.headline}.", result.checks)
     if result.ready and result.outcome != Outcome.PASS:
-        text += "\nNone of these refuses the merge."
+        text += "\nNone of these refuses it."
     return text
 
 

@@ -84,6 +84,16 @@ def _taken_back(lead: Agent) -> Storyline:
     lead("sync")
 
 
+def _changed_after_its_approval(lead: Agent) -> Storyline:
+    agent = _start(lead, "frontend", "SHIP-13", "Let a buyer pick a delivery day")
+    yield 1 * HOUR
+    _submit(agent, "SHIP-13", {"shop/days.py": "DAYS_AHEAD = 14\n"})
+    _approve(lead, "SHIP-13", "Two weeks is what the carrier allows.")
+    yield 20 * MINUTE
+    agent.commit("Offer a month", {"shop/days.py": "DAYS_AHEAD = 30\n"})
+    lead("sync")
+
+
 def _loose_ends(lead: Agent) -> Storyline:
     lead("add SHIP-6 --title 'Sign with a courier for same-day delivery' --role ops")
     lead("add SHIP-7 --title 'Offer same-day delivery' --role frontend --dependencies SHIP-6")
@@ -122,4 +132,5 @@ NIGHT: dict[Callable[[Agent], Storyline], timedelta] = {
     _questions: 7 * HOUR,
     _overtaken_by_main: 6 * HOUR,
     _merged_in_a_hurry: 5 * HOUR,
+    _changed_after_its_approval: 4 * HOUR,
 }

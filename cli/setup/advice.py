@@ -22,7 +22,8 @@ def about_the_config(workspace: Workspace, *, is_new: bool) -> Iterator[str]:
         if not check.junit:
             yield "It names no `junit` report, so dropped tests are not looked for."
     elif not config.checks and config.gates.checks == ChecksPolicy.REQUIRED:
-        yield f"No change can be done until you commit a check in {path}:"
+        verb = "commit" if workspace.git_dir else "have"
+        yield f"No change can be done until you {verb} a check in {path}:"
         yield indent(check_table(check or RequiredCheck("tests", "make test")), "  ")
     if is_new and config.worktrees.setup:
         yield f"Each new worktree is set up with `{config.worktrees.setup}`."

@@ -18,6 +18,7 @@ from tasks import times
 from tasks.backlog.selectors import unfinished
 from tasks.config import BLOCKED, REVIEW, TODO
 from tasks.facts.selectors import standing_evidence
+from tasks.landing.selectors import standing_landings
 from tasks.models import (
     Checkpoint,
     Closure,
@@ -33,6 +34,7 @@ from tasks.models import (
 from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.landing import Queued
 from tasks.models.proof import How, Reverted
+from tasks.outcomes import Outcome
 from tasks.store.loosening import unrecorded_loosenings
 from tasks.structs import rows
 from tasks.text import status_words
@@ -40,10 +42,14 @@ from tasks.workspace import current_config, current_workspace
 
 
 def landed(since: datetime) -> list[Happening]:
-    def words(how: str, commit: str, status: str) -> str:
-        return f"in {commit[:12]}, by {How(how).label}. It is {status_words(status)}."
+    def words(how: str, commit: str, status: str, closed_with: list[dict[str, Any]] | None) -> str:
+        warned = dict.fromkeys(g["name"] for g in closed_with or () if g["outcome"] != Outcome.OFF)
+        doubt = f", with warnings: {', '.join(warned)}" if warned else ""
+        return f"in {commit[:12]}, by {How(how).label}. It is {status_words(status)}{doubt}."
 
-    return _told(Landing.objects.all(), since, words, "how", "commit", "task__status")
+    closures = Closure.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id")).order_by("-id")
+    landings = standing_landings().annotate(closed_with=Subquery(closures.values("warnings")[:1]))
+    return _told(landings, since, words, "how", "commit", "task__status", "closed_with")
 
 
 def reverted(since: datetime) -> list[Happening]:

@@ -116,7 +116,7 @@ def _after_approval(task: Task, approval: ReviewRow) -> str:
         return f"It still needs {', '.join(awaited)}."
     if unmet := verdict(task, inspect_git(task)).unmet:
         return f"It cannot be merged yet: {'; '.join(gate.detail for gate in unmet)}."
-    return "The coordinator merges it."
+    return f"The coordinator {'closes' if task.no_change else 'merges'} it."
 
 
 def _change(actor: Actor, task: Task, seen: GitSnapshot, commit: str, since: str) -> dict[str, Any]:

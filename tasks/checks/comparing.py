@@ -1,6 +1,8 @@
 """Whether a change kept the tests that passed, and whether its own tests fail without it."""
 
+import re
 from collections import Counter
+from collections.abc import Collection
 
 from tasks import git
 from tasks.checks.reports import Report
@@ -8,6 +10,7 @@ from tasks.checks.running import Run, keep, kept, prepared, run_to_its_end
 from tasks.checks.selectors import FAILS_BEFORE, KEPT
 from tasks.config import RequiredCheck
 from tasks.errors import Refusal
+from tasks.facts.selectors import counted_evidence
 from tasks.lanes.changes import Changes
 from tasks.models import Task
 from tasks.models.facts import Result
@@ -40,7 +43,7 @@ def compare(
     try:
         base = _on_the_base(task, check, changes.merge_base, again)
         if KEPT in wanted:
-            findings[KEPT] = tests_kept(base, own)
+            findings[KEPT] = tests_kept(base, own, _failed_earlier(task, check))
         if FAILS_BEFORE in wanted:
             with prepared(changes.merge_base) as folder:
                 laid = ("--source", changes.head, "--staged", "--worktree", "--pathspec-file-nul")
@@ -57,7 +60,7 @@ def compare(
     return findings
 
 
-def tests_kept(base: Run, own: Run) -> Finding:
+def tests_kept(base: Run, own: Run, failed_earlier: Collection[str]) -> Finding:
     assert base.report
     assert own.report
     if base.report.problem:
@@ -65,6 +68,7 @@ def tests_kept(base: Run, own: Run) -> Finding:
     if base.report.failed and not base.report.passed:
         return Outcome.UNKNOWN, f"no test passed on the base. See {base.log}"
     doubts = [doubt(base.report, own.report) for doubt in (_lost, _new_skips, _new_todos)]
+    doubts.append(_failures_that_left(failed_earlier, base.report, own.report))
     if any(doubts):
         return Outcome.WARN, "; ".join(filter(None, doubts))
     if len(own.report.passed) == own.report.todos:
@@ -81,6 +85,29 @@ def _lost(base: Report, own: Report) -> str:
     named = [f"{name} (skipped)" for name in lost if name in skipped]
     named += [f"{name} (missing)" for name in lost if name not in skipped]
     return f"{counted(len(lost), 'test')} passed on the base, and no longer: {a_few(named, NAMED)}"
+
+
+def _failed_earlier(task: Task, check: RequiredCheck) -> set[str]:
+    """Return the tests that failed on the task's earlier commits."""
+    trees = {row.tree for row in counted_evidence(task) if row.check == check.name and row.failed}
+    runs = (kept(check, tree) for tree in trees)
+    return {name for run in runs if run and run.report for name in run.report.failed}
+
+
+def _failures_that_left(failed: Collection[str], base: Report, own: Report) -> str:
+    """Name the new tests that failed on this task, and that no longer run."""
+    known = {*base.passed, *own.passed, *own.skipped}
+    # A file that could not be loaded was reported under its own name, as a path or a module.
+    gone = sorted(
+        name
+        for name in {*failed} - known
+        if not re.search(r"\.[cm]?[jt]sx?$", name)
+        and not any(other.startswith((f"{name}:", f"{name}.")) for other in known)
+    )
+    if not gone:
+        return ""
+    count = counted(len(gone), "test")
+    return f"{count} failed on this task, and then went missing: {a_few(gone, NAMED)}"
 
 
 def _new_skips(base: Report, own: Report) -> str:

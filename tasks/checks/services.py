@@ -165,7 +165,7 @@ def _run(actor: Actor, target: Target, check: RequiredCheck, folder: Path) -> Ru
                     retried_tests=a_few(run.report.retried) if run.report else "",
                 )
             )
-    if result == Result.PASS and (check.junit or check.tests):
+    if result != Result.PARTIAL and (check.junit or check.tests):
         keep(check, tree, run)
     return run
 

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from django.db.models import Exists, OuterRef
+
 from tasks import git
 from tasks.actors import Actor
-from tasks.backlog.selectors import is_role
+from tasks.backlog.selectors import is_role, unfinished
 from tasks.config import ReviewPolicy
 from tasks.contract.holders import holders_of
 from tasks.contract.rules import POINTERS, TERMS, loosens
@@ -16,7 +18,7 @@ from tasks.lanes.branches import find_base
 from tasks.lanes.following import is_anothers
 from tasks.lanes.selectors import base_of
 from tasks.lanes.work import find_work
-from tasks.models import Holding, Task
+from tasks.models import Event, Holding, Task
 from tasks.names import COORDINATOR, OPERATOR
 from tasks.workspace import current_config, current_workspace
 from tasks.worktrees.record import record_of
@@ -95,8 +97,13 @@ def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None
 
 
 def is_coordinator(actor: Actor) -> bool:
-    """Return whether it acts as `operator` or `coordinator`, outside every agent's worktree."""
+    """Return whether it acts as `operator` or `coordinator`, outside every agent's worktree.
+
+    A conversation that holds a task under an agent's role is that agent, under any role.
+    """
     if not any(current_config().same(actor.role, role) for role in (OPERATOR, COORDINATOR)):
+        return False
+    if _is_at_work(actor.conversation):
         return False
     if not actor.worktree:
         return True
@@ -104,6 +111,15 @@ def is_coordinator(actor: Actor) -> bool:
     here = Holding.objects.filter(clone=workspace.clone, worktree=workspace.worktree_name)
     by_agents = here.exclude(is_role("actor", OPERATOR) | is_role("actor", COORDINATOR))
     return not record_of(workspace.worktree) and not by_agents.exists()
+
+
+def _is_at_work(conversation: str) -> bool:
+    if not conversation:
+        return False
+    people = is_role("owner", OPERATOR) | is_role("owner", COORDINATOR)
+    seen_on = Event.objects.filter(task=OuterRef("id"), conversation=conversation)
+    held = unfinished().exclude(owner="").exclude(people).filter(Exists(seen_on))
+    return any(conversation in holders_of(task).conversations for task in held)
 
 
 def may_close_by_hand(actor: Actor, task: Task) -> bool:
@@ -127,7 +143,9 @@ def guard_override(actor: Actor, task: Task) -> None:
         message = f"Whoever worked on {task.id} cannot override its verdict. Ask the coordinator."
         raise Refusal("own_override", message, ask)
     if not is_coordinator(actor) and (
-        actor.worktree or Holding.objects.filter(is_role("actor", actor.role)).exists()
+        actor.worktree
+        or _is_at_work(actor.conversation)
+        or Holding.objects.filter(is_role("actor", actor.role)).exists()
     ):
         message = f"An agent cannot override the verdict of {task.id}. Ask the coordinator."
         raise Refusal("not_coordinator", message, ask)

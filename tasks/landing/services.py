@@ -6,6 +6,7 @@ from tasks.backlog.selectors import get_task, is_finished
 from tasks.backlog.status import move
 from tasks.config import CANCELLED
 from tasks.contract.guards import is_own_work
+from tasks.contract.holders import latest_holding
 from tasks.errors import Refusal, warn
 from tasks.landing.finding import is_on_main, reported
 from tasks.landing.selectors import open_reverts
@@ -23,13 +24,19 @@ def record_landed(actor: Actor, task_id: str, *, commit: str) -> LandingRow:
     found = git.resolve(git.check_ref(commit, "commit"))
     if not is_on_main(found):
         raise Refusal("not_on_main", f"{commit} is not a commit on {main.name}.")
+    holding = latest_holding(task)
+    if holding and git.contains(holding.commit, found):
+        message = (
+            f"{commit} was on {main.name} before {task.id} began, so it cannot have its change."
+        )
+        raise Refusal("not_its_landing", message)
     seen = inspect_git(task)
     landing = seen.landing
     if not landing or landing.how == How.REPORTED:
         landing = reported(task, found, seen.head)
         warn(
             f"Git does not show the change of {task.id} in that commit. So this closes nothing, "
-            "and only somebody who never held the task can close it."
+            "and a contributor cannot close it."
         )
     with write(actor) as writer:
         same = Landing.objects.filter(task=task, commit=landing.commit, head=landing.head)

@@ -32,6 +32,7 @@ class Candidate:
     needs: list[str] = field(default_factory=list)  # tasks that must land before it, or with it
     obstacle: QueueItem | None = None
     warnings: list[str] = field(default_factory=list)
+    to_settle: str = ""  # the gates that refuse its merge, and that a run of the queue can meet
     left_out: QueueResult | None = None  # the run that left this change out, while that stands
 
     def item(self, state: Queued, reason: str = "", **details: Any) -> QueueItem:
@@ -87,6 +88,7 @@ def _candidate(snapshot: Snapshot) -> Candidate:
         checks=[check for check in snapshot.needed_checks if check.run],
         needs=snapshot.needs,
         warnings=[result.detail for result in verdict.warnings],
+        to_settle="; ".join(map(str, verdict.unmet)),
         left_out=left_out(snapshot),
     )
     candidate.obstacle = _obstacle(candidate, snapshot, verdict)

@@ -56,7 +56,8 @@ def _item(
     candidate: Candidate, main: Base, free: dict[str, Candidate], *, has_passed: bool
 ) -> QueueItem:
     if not (result := candidate.left_out):
-        return candidate.item(Queued.PASSED if has_passed else Queued.UNTESTED)
+        untested = candidate.item(Queued.UNTESTED, candidate.to_settle)
+        return candidate.item(Queued.PASSED) if has_passed else untested
     heads = {task_id: other.head for task_id, other in free.items()}
     tested = result.others | {result.task_id: result.commit}
     return candidate.item(

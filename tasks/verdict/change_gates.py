@@ -40,10 +40,12 @@ def head(snapshot: Snapshot) -> Iterator[Ruling]:
     task, work, at = snapshot.task, snapshot.git.work, snapshot.git.head[:12]
     if not work or not work.branch or work.landing or snapshot.stage == Stage.SUBMIT:
         return
-    name = work.branch
-    if name != task.branch:
+    name = f"the branch {work.branch}"
+    if work.branch != task.branch:
         name += f" (once {task.branch or 'no branch'})"
-    if task.commit and same_commit(task.commit, snapshot.git.head):
+    if newer := snapshot.git.newer_head:
+        yield warning(f"{name} has moved on to {newer[:12]}, and these gates are of {at}")
+    elif task.commit and same_commit(task.commit, snapshot.git.head):
         yield met(f"{name} is at the task's commit, {at}")
     elif task.commit in snapshot.git.same_change:
         yield met(f"{name} is at {at}, the same change as its commit {task.commit[:12]}")
@@ -56,7 +58,10 @@ def head(snapshot: Snapshot) -> Iterator[Ruling]:
 def changes(snapshot: Snapshot) -> Iterator[Ruling]:
     """The task changes something, and only by commits of its own."""
     task, found = snapshot.task, snapshot.changes
-    if snapshot.rests_on_children:
+    if snapshot.rests_on_children and snapshot.children_prove_nothing:
+        detail = "it rests on its children, and each of them was closed without proof"
+        yield warning(detail, suggest("tree", task.id), looks=True)
+    elif snapshot.rests_on_children:
         yield met("it has no change of its own, and rests on its children")
     elif snapshot.needs_no_change:
         yield met("it changes nothing, as it said when it asked for review")
@@ -189,7 +194,7 @@ def pull_request(snapshot: Snapshot) -> Iterator[Ruling]:
 def landed(snapshot: Snapshot) -> Iterator[Ruling]:
     """The change is on the main branch. Only closing the task needs that."""
     landing, main = snapshot.git.landing, snapshot.config.fairway.main_branch
-    task, revert = snapshot.task, snapshot.revert
+    task, revert, is_closing = snapshot.task, snapshot.revert, snapshot.stage == Stage.DONE
     if revert and revert.is_gone:
         reopen = reopen_reverted(snapshot.config, task.id, task.status)
         yield unmet(f"it was {revert.words}", reopen, waivable=False)
@@ -201,11 +206,15 @@ def landed(snapshot: Snapshot) -> Iterator[Ruling]:
             yield warning(detail, f"git show {landing.commit[:12]}", looks=True)
     elif landing:
         yield met(f"it reached {main} in {landing.commit[:12]}, by {How(landing.how).label}")
-    elif snapshot.stage == Stage.DONE and revert and revert.state == Reverted.REOPENED:
+    elif revert and revert.state == Reverted.REOPENED and (is_closing or snapshot.needs_no_change):
         yield unmet(f"it was reverted, and its new change is not on {main}")
-    elif snapshot.stage == Stage.DONE and not snapshot.needs_no_change:
-        not_there = unmet(f"its change is not on {main}. Merge it first")
-        yield not_there if snapshot.changes else unseen(snapshot)
+    elif is_closing and not snapshot.needs_no_change:
+        if snapshot.changes:
+            yield unmet(f"its change is not on {main}. Merge it first")
+        else:
+            yield (
+                unseen(snapshot) if snapshot.git.problem else unknown(f"nothing of it is on {main}")
+            )
 
 
 def unseen(snapshot: Snapshot) -> Ruling:

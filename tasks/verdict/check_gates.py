@@ -79,6 +79,12 @@ def fails_before(snapshot: Snapshot) -> Iterator[Ruling]:
     return _compared(snapshot, FAILS_BEFORE)
 
 
+def check_settings(snapshot: Snapshot) -> Iterator[Ruling]:
+    """The change leaves alone what decides how the checks run."""
+    if files := list(snapshot.git.check_settings):
+        yield warning(f"it changes how its own checks run, in {a_few(files)}")
+
+
 def no_failing_evidence(snapshot: Snapshot) -> Iterator[Ruling]:
     """No command's latest result is a failure."""
     counted = _counted(snapshot)

@@ -1,13 +1,18 @@
 """How a finished task was closed, where that was not with every gate met."""
 
 from tasks.models import Closure, StatusChange, Task
+from tasks.outcomes import Outcome
 from tasks.structs import FactRow
 from tasks.verdict.results import GateResult, stored_results
 
 
 class ClosureRow(FactRow):
     by_hand: bool
-    warnings: list[GateResult]
+    warnings: list[GateResult]  # with the gates that were off
+
+    @property
+    def has_warnings(self) -> bool:
+        return any(gate.outcome != Outcome.OFF for gate in self.warnings)
 
 
 def closure_of(task: Task) -> ClosureRow | None:

@@ -5,6 +5,8 @@ from msgspec import Struct
 
 from tasks import git
 from tasks.backlog.selectors import is_finished
+from tasks.checks.selectors import all_checks
+from tasks.checks.settings import changed_check_settings
 from tasks.config import CANCELLED
 from tasks.contract.holders import latest_holding
 from tasks.diffs.files import Span, changed_files
@@ -34,6 +36,7 @@ class GitSnapshot(Struct):
     work: Work | None = None
     head: str = ""  # the commit that is judged
     tree: str = ""
+    newer_head: str = ""  # that of its branch, if an earlier commit is judged
     fork: str = ""  # where it leaves the main branch
     # Of the commits that were submitted, approved or queued, those that are this very change.
     same_change: frozenset[str] = frozenset()
@@ -45,6 +48,7 @@ class GitSnapshot(Struct):
     unsearched_files: tuple[str, ...] = ()  # those that could not be searched for one
     reverts: RevertNews = RevertNews()
     pointer_moves: tuple[PointerMove, ...] = ()  # of submodules
+    check_settings: tuple[str, ...] = ()  # the changed files that say how the checks run
     tracked: tuple[str, ...] = ()  # every file, if its boundary cannot be read without them
 
     @property
@@ -82,6 +86,7 @@ def inspect_git(task: Task, commit: str = "") -> GitSnapshot:
     try:
         if work := committed_work(task):
             _inspect_work(seen, task, _as_of(work, commit))
+            seen.newer_head = "" if seen.head == work.changes.head else work.changes.head
         elif task.commit and (head := git.resolve(task.commit)):
             seen.head, seen.tree = head, git.tree_of(head)
             seen.fork = git.merge_base(head, *main_branch().tips)
@@ -108,6 +113,7 @@ def _inspect_work(seen: GitSnapshot, task: Task, work: Work) -> None:
     seen.tree = work.landing.tree if work.landing else git.tree_of(head)
     if owns_a_bare_name(task):
         seen.tracked = tuple(tracked_files(work.changes))
+    seen.check_settings = tuple(changed_check_settings(work.changes, all_checks(task)))
     sides = []
     if work.landing and work.landing.how == How.DIRECT:
         seen.fork = head

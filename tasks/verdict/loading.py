@@ -26,6 +26,7 @@ from tasks.models import (
     Event,
     FieldChange,
     Handoff,
+    Override,
     PullRequest,
     QueueResult,
     RecordedPacket,
@@ -77,12 +78,16 @@ def _load_family(snapshot: Snapshot, holders: Holders) -> None:
     )
     snapshot.open_children = list(still_open.values_list("id", flat=True))
     adoptions = FieldChange.objects.filter(task__in=children, field="parent", new=task.id)
-    imports = StatusChange.objects.filter(task__in=children, reason=IMPORTED)
-    ids = [*adoptions.values_list("id", flat=True), *imports.values_list("id", flat=True)]
+    arrivals = StatusChange.objects.filter(Q(old="") | Q(reason=IMPORTED), task__in=children)
+    ids = [*adoptions.values_list("id", flat=True), *arrivals.values_list("id", flat=True)]
     by_agents = Event.objects.filter(
-        Q(id__in=holders.authors_among(ids)) | (Q(id__in=ids) & ~Q(worktree=""))
+        Q(id__in=holders.editors_among(ids)) | (Q(id__in=ids) & ~Q(worktree=""))
     )
-    snapshot.has_real_children = children.exclude(id__in=by_agents.values("task")).exists()
+    real = children.exclude(id__in=by_agents.values("task"))
+    snapshot.has_real_children = real.exists()
+    excused = Closure.objects.filter(by_hand=True).values("task"), Override.objects.values("task")
+    proven = real.exclude(id__in=excused[0]).exclude(id__in=excused[1])
+    snapshot.children_prove_nothing = snapshot.has_real_children and not proven.exists()
 
 
 def _load_reviews(snapshot: Snapshot, holders: Holders, kinds: set[str]) -> None:

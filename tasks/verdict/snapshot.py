@@ -58,7 +58,8 @@ class Snapshot:
     has_handoff: bool = False
     pending_handbacks: list[PendingHandback] = field(default_factory=list)
     open_children: list[str] = field(default_factory=list)
-    has_real_children: bool = False  # An agent did not adopt them, or import them as done.
+    has_real_children: bool = False  # No agent added, adopted or imported them.
+    children_prove_nothing: bool = False  # Each was closed by hand, or by an override.
     previous_status: str = ""
     status_reason: str = ""
     is_reopened: bool = False  # since it was last approved

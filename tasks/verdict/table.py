@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from msgspec import structs
+
 from tasks.backlog.selectors import get_task, is_finished
-from tasks.config import BLOCKED
+from tasks.config import BLOCKED, CANCELLED
 from tasks.models import Task
 from tasks.outcomes import Outcome, worst
 from tasks.text import a_few, counted
@@ -43,6 +45,7 @@ GATES = (
     Gate("checks", check_gates.checks, ALL, BUILDER),
     Gate("tests_kept", check_gates.tests_kept, NONE, BUILDER),
     Gate("fails_before", check_gates.fails_before, NONE, BUILDER),
+    Gate("check_settings", check_gates.check_settings, NONE, BUILDER),
     Gate("no_failing_evidence", check_gates.no_failing_evidence, ALL, BUILDER),
     Gate("evidence", check_gates.evidence, ALL, BUILDER, waivable=False),
     Gate("regression_pack", check_gates.regression_pack, ALL, BUILDER),
@@ -76,6 +79,9 @@ def verdict(task: Task, git: GitSnapshot) -> TaskVerdict:
 def judge(snapshot: Snapshot) -> TaskVerdict:
     """Run every gate, and return the verdict for the snapshot's stage."""
     results = [result for name in _BY_NAME for result in gate_results(name, snapshot)]
+    if is_finished(snapshot.task, snapshot.config) and snapshot.stage == Stage.MERGE:
+        # Only a revert can still be mended.
+        results = [r if r.name == "landed" else structs.replace(r, command="") for r in results]
     outcome = worst(result.outcome for result in results if result.outcome != Outcome.OFF)
     ready = all(result.ok for result in results)
     headline = _headline(snapshot, results, outcome)
@@ -114,6 +120,9 @@ def _headline(snapshot: Snapshot, results: list[GateResult], outcome: Outcome) -
         return next(r.detail for r in results if r.name == "status").removeprefix("it is ")
     if snapshot.was_closed_by_hand:
         return f"{task.status}: closed by hand, with nothing proven"
+    if is_finished(task, snapshot.config) and task.status != CANCELLED and outcome != Outcome.PASS:
+        doubts = {result.name: None for result in results if result.outcome.rank > Outcome.OFF.rank}
+        return f"{task.status}, with gates that do not pass: {a_few([*doubts])}"
     count = len({result.name for result in results if result.outcome == outcome})
     match outcome:
         case Outcome.FAIL:

@@ -95,7 +95,7 @@ def test_drafts_and_ticks_survive_a_reload_and_a_newer_round_is_only_announced(s
     expect(tab.locator("#viewed")).to_have_text("1 of 2 viewed")
     tab.get_by_role("button", name="Finish your review").click()
     tab.get_by_label("Approve").check()
-    tab.get_by_role("button", name="Copy the command").click()
+    tab.locator("#review").get_by_role("button", name="Copy the command").click()
     expect(tab.locator("#gathered")).to_contain_text(f"--approve --commit {read[:12]}")
     tab.keyboard.press("Escape")
 
@@ -140,7 +140,7 @@ def test_the_first_card_is_above_the_fold(shop, serve, window):
         "It is right",
         "Adds a file",
         "tests has not run",
-        "work is at",
+        "has moved on",
         "Review the change",
     ):
         expect(tab.locator("#verdict").get_by_text(text)).to_be_in_viewport(ratio=1)

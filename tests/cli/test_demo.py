@@ -52,8 +52,11 @@ def test_every_row_of_the_demo_is_moved_by_its_command(fairway, clock, monkeypat
     def plan():
         return fairway.items("coordinator", "plan")
 
-    for task in fairway.items("list", "--status", "review"):
-        assert Repo(".").git("rev-parse", task["branch"]) == task["commit"]
+    assert [
+        task["id"]
+        for task in fairway.items("list", "--status", "review")
+        if Repo(".").git("rev-parse", task["branch"]) != task["commit"]
+    ] == ["SHIP-13"]
     moved = set()
     # The last first, so that a task's own command does not end its other rows unseen.
     for row in reversed(plan()):
@@ -69,6 +72,9 @@ def test_every_row_of_the_demo_is_moved_by_its_command(fairway, clock, monkeypat
         if (row["task_id"], row["action"]) == ("CHK-3", "address_review"):
             assert paste(command) == 1  # The commit that was sent back is not taken again.
             Repo(".worktrees/feat-vat").commit({"shop/basket.py": f"{BASKET}# Half to even.\n"})
+        if row["kind"] == "queue_failed":
+            kit = "def mooring():\n    return 11500\n"
+            Repo(".worktrees/price-2").commit({"pricing/kits.py": kit})
         assert paste(command) == 0, row
         assert standing(row) not in map(standing, plan()), row
 

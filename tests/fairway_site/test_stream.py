@@ -58,7 +58,7 @@ def test_waits_are_announced_and_going_stale_needs_no_write(fairway, configure, 
         run(fairway, "record notification T-1 --domain reviewer --state failed --reason Gone")
         assert len(events.until("review_wait.notification_failed")) == 2
         run(fairway, "record review T-1 --reviewer reviewer --verdict approve")
-        assert len(events.until("review_wait.resolved")) == 2
+        assert events.until("review_wait.resolved")[0]["event"] == "review.recorded"
 
 
 def news_of(news, *changed):

@@ -238,6 +238,10 @@ CASES = {
         ({"comparisons": {"make test": {"fails_before": ["warn", "x"]}}}, ("warn", "", "x")),
         ({"comparisons": {"make test": {}}},),
     ],
+    "check_settings": [
+        ({},),
+        ({"git": {"check_settings": ("conftest.py",)}}, ("warn", "", "in conftest.py")),
+    ],
     "no_failing_evidence": [
         ({}, ("pass", "", "no command's latest result fails")),
         ({"evidence": []},),
@@ -288,6 +292,7 @@ CASES = {
         ({}, ("pass", "", "at the task's commit")),
         ({"task": {"commit": OLD}}, ("warn", "", "has moved on from bbbbbbbbbbbb")),
         ({"task": {"commit": OLD}, "git": {"same_change": {OLD}}}, ("pass", "", "same change")),
+        ({"git": {"newer_head": OLD}}, ("warn", "", "these gates are of aaaaaaaaaaaa")),
         ({"task": {"commit": ""}}, ("warn", "", "nobody was asked to review")),
         ({"git": landed()},),
     ],
@@ -299,6 +304,10 @@ CASES = {
         ({"task": {"no_change": True}}, ("pass", "", "it changes src/a.py")),
         ({"git": {"work": work()}, "has_real_children": True}, ("pass", "", "rests on")),
         ({"git": {"work": None}, "task": {"branch": ""}}, ("unknown", ALL, "it has no branch")),
+        (
+            {"git": {"work": work()}, "has_real_children": True, "children_prove_nothing": True},
+            ("warn", "", "closed without proof"),
+        ),
         ({"lane_base": "below"}, ("fail", "merge done", "stacked on below")),
         ({"git": {"work": work(".fairway/config.toml")}}, ("warn", "", "how all work is judged")),
     ],

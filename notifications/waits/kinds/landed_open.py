@@ -26,7 +26,8 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     text = f"It {verb} {landing.commit[:12]}."
     if doubts:
         worst_first = sorted(doubts, key=lambda check: -check.outcome.rank)
-        text += f" Unmet: {'; '.join(f'{one.name} ({one.detail})' for one in worst_first)}."
+        lead = "In doubt" if all(gate.ok for gate in doubts) else "Unmet"
+        text += f" {lead}: {'; '.join(f'{one.name} ({one.detail})' for one in worst_first)}."
     commands = [move_to(task, clock, "Close it", DONE)]
     if unmet := [check for check in doubts if not check.ok]:
         commands = _to_meet(task, unmet, overridable=bool(seen and seen.overridable))

@@ -118,3 +118,39 @@ def test_outside_a_repository_the_checks_run_on_the_files_as_they_are(
     gates = {gate["name"]: gate["outcome"] for gate in fairway("merge-ready", "T-1")["checks"]}
     assert (gates["git"], gates["checks"]) == ("off", "pass")
     assert fairway("set-status", "T-1", "done", "--as", "builder")["status"] == "done"
+
+
+def test_a_builder_cannot_rest_its_task_on_a_child_that_it_added(shop):
+    shop.start()
+    shop("add T-2 --title Part --parent T-1", role="builder")
+    shop("set-status T-2 done")
+    assert shop.builder("set-status T-1 done", status=1)["code"] == "gates_unmet"
+
+
+def test_a_parent_whose_children_were_all_closed_by_hand_warns(shop):
+    shop("add --title Whole")
+    shop("add --title Part --parent T-1")
+    shop("set-status T-2 done")
+    assert shop.doubts() == {"changes": "warn"}
+
+
+def test_a_conversation_that_is_building_is_not_the_coordinator_of_other_tasks(shop, monkeypatch):
+    shop("add T-2 --title Chore")
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "the-builders")
+    shop.start()
+    assert shop("set-status T-2 done", role="", status=1)["code"] == "gates_unmet"
+    override = shop("set-status T-2 done --override --reason x", role="", status=1)
+    assert override["code"] == "not_coordinator"
+
+
+def test_a_closed_task_gets_no_advice_for_an_open_one(shop):
+    shop.approved("--target-paths", "docs/")
+    shop("set-status T-1 done --override --reason Early")
+    verdict = shop.verdict()
+    assert verdict["headline"] == "done, with gates that do not pass: scope"
+    assert [gate["command"] for gate in verdict["checks"] if gate["command"]] == []
+
+
+def test_a_commit_from_before_the_claim_is_no_landing(shop):
+    shop.approved()
+    assert shop.builder("record landed T-1 --commit main", status=1)["code"] == "not_its_landing"

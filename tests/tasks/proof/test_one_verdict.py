@@ -190,5 +190,22 @@ def test_with_no_review_an_objection_still_holds_the_task(shop, configure, read)
 
 def test_a_tick_tells_the_holder_of_a_gate_that_it_must_mend(shop):
     gets_another_commit(shop)
-    [message] = [row for row in shop("coordinator tick")["items"] if row["kind"] == "unmet_gates"]
+    rows = shop("coordinator tick --send")["items"]
+    [message] = [row for row in rows if row["kind"] == "unmet_gates"]
     assert "T-1 cannot be merged as it is" in message["prompt"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "warns"),
+    [
+        ("test.sh", "true\n", True),
+        ("tests/conftest.py", "", True),
+        ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = '-k good'\n", True),
+        ("web/package.json", '{"scripts": {"test": "true"}}\n', True),
+        ("pyproject.toml", "[project]\ndependencies = ['rich']\n", False),
+        ("Makefile", "docs:\n", False),
+    ],
+)
+def test_a_change_to_how_its_own_checks_run_warns(shop, name, text, warns):
+    shop.approved(files={name: text})
+    assert shop.doubts() == ({"check_settings": "warn"} if warns else {})

@@ -38,7 +38,7 @@ def read(tmp_path):
 def kept(read):
     def kept(base, own):
         runs = (Run(Result.PASS, 0, "", "", 0, read(text)) for text in (base, own))
-        return "{}: {}".format(*judge_kept(*runs))
+        return "{}: {}".format(*judge_kept(*runs, ()))
 
     return kept
 
@@ -166,3 +166,18 @@ def test_a_retry_makes_the_tree_flaky_and_a_clean_run_does_not_clear_it(shop, mo
     runs = runs_of(current_config().checks[0], tree, evidence_of(["T-1"]))
     assert (runs.passed, runs.flakiness) == (True, "passed old only on a retry")
     assert shop.doubts()["checks"] == "warn"
+
+
+@pytest.mark.parametrize(
+    ("failed", "detail"),
+    [
+        ("new", "1 test failed on this task, and then went missing: new"),
+        ("tests.test_other", "every test that passed on the base still does (1)"),
+    ],
+)
+def test_a_new_test_that_failed_and_then_went_missing_is_named(shop, failed, detail):
+    shop.start().commit({"given.xml": suite(OLD, case(failed, FAILURE))})
+    shop.builder("submit", status=1)
+    shop.tree.commit({"given.xml": suite(OLD, case("tests.test_other::test_it"))})
+    shop.builder("submit")
+    assert shop.check("tests_kept")["detail"] == detail

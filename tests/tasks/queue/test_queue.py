@@ -75,7 +75,7 @@ def test_of_twelve_ten_pass_two_are_named_and_one_command_lands_them(shop, read,
     commits = [line.split("|") for line in log.splitlines()]
     assert [one[:2] for one in commits] == [["Work", f"Fairway-Task: {one}"] for one in good[::-1]]
     assert {len(one[2].split()) for one in commits} == {1 if squash else 2}
-    assert states(shop) == {"T-7": "conflict", "T-9": "untested"}
+    assert states(shop) == {"T-7": "conflict", "T-9": "failed"}
 
 
 def test_the_queue_is_listed_whatever_its_options_values_are(shop):
@@ -91,7 +91,7 @@ def test_a_task_that_is_left_out_goes_back_to_its_holder_until_it_is_sent_in_aga
     step = shop.builder("next")
     assert (step["kind"], step["task_id"]) == ("revise", "T-2")
     assert "merged onto main with T-1, the check tests fails" in step["text"]
-    assert shop.doubts("T-2")["queue"] == shop.finding
+    assert shop.doubts("T-2")["queue"] == "fail"
     assert "git -C" not in str(shop("coordinator plan --task T-2"))
     suggested = [line.partition(": git ")[2] for line in step["text"].splitlines()]
     assert [paste(f"git {one}") for one in suggested if one] == [0, 0]
@@ -99,8 +99,8 @@ def test_a_task_that_is_left_out_goes_back_to_its_holder_until_it_is_sent_in_aga
     tree.commit({"src/b.py": "Mended\n"})
     shop.builder("submit")
     assert shop("coordinator plan --kind queue_failed")["items"] == []
-    # Nobody has approved that commit, so it is held or, with `strict`, not in the queue.
-    assert shop("queue test", status=0 if shop.strict else 1)["passed"] == []
+    # Nobody has approved that commit, so it is not in the queue.
+    assert shop("queue test")["passed"] == []
     shop.approve("T-2")
     assert shop("queue test")["passed"] == ["T-2"]
 
