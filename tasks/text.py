@@ -53,6 +53,11 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def excerpt(text: str) -> str:
+    """Return the start of a text, on one line, to quote in a message."""
+    return one_line(text)[:200]
+
+
 def printable(text: str) -> str:
     """`text` with control characters spelled out."""
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

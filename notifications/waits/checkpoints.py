@@ -6,7 +6,7 @@ from notifications.waits.facts import CLOSEOUT_PHASES, Clock, TaskFacts, WaitFac
 from notifications.waits.structs import GenericWait, LiveWindow, Phase
 from tasks.errors import suggest
 from tasks.models.facts import CheckpointKind
-from tasks.text import one_line
+from tasks.text import excerpt
 
 
 def latest_phase(task: TaskFacts) -> WaitFact | None:
@@ -70,7 +70,7 @@ def generic_waits(task: TaskFacts, clock: Clock) -> list[GenericWait]:
 
 
 def _handback_command(row: WaitFact) -> str:
-    next_action = one_line(row.next_action)[:200] or "Decide what comes next"
+    next_action = excerpt(row.next_action) or "Decide what comes next"
     return suggest(
         "record",
         "completion-handback",

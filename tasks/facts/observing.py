@@ -27,7 +27,7 @@ from tasks.privacy import mask_arguments
 from tasks.store.connection import let_go, store_failure
 from tasks.store.files import destination, refuse_unrelated
 from tasks.store.opening import reopen
-from tasks.text import check_text, one_line
+from tasks.text import check_text, excerpt
 from tasks.workspace import current_workspace
 
 # How long a result waits for a database server to come back.
@@ -115,7 +115,7 @@ def recording(task: Task, command: str, result: Result, status: int) -> Iterator
         cause = error if isinstance(error, Refusal) else store_failure(error)
         raise Refusal(
             cause.code,
-            f"`{one_line(command)[:200]}` exited with status {status} ({result}), but that is not "
+            f"`{excerpt(command)}` exited with status {status} ({result}), but that is not "
             f"recorded on {task.id}. {cause.message}",
             cause.hint,
         ) from None

@@ -12,7 +12,7 @@ from tasks.lanes.structs import some_files
 from tasks.models.landing import Queued
 from tasks.queue.lineup import Candidate
 from tasks.queue.structs import QueueItem
-from tasks.text import one_line, printable
+from tasks.text import excerpt, printable
 
 
 class Link(NamedTuple):
@@ -61,7 +61,7 @@ def _commit(one: Candidate, tree: str, parents: list[str], committer: dict[str, 
         author = git.git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae", one.head)
         settings |= zip(("author.name", "author.email"), author.split("\n"), strict=False)
     options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
-    message = f"{printable(one_line(one.task.title)[:200])}\n\n{TRAILER}: {one.task.id}\n"
+    message = f"{printable(excerpt(one.task.title))}\n\n{TRAILER}: {one.task.id}\n"
     lineage = [word for parent in parents for word in ("-p", parent)]
     return git.git(*options, "commit-tree", tree, *lineage, stdin=message).strip()
 

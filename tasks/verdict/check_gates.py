@@ -1,20 +1,18 @@
-"""The gates on what was run: required checks, what their tests showed, and other evidence."""
+"""The gates on required checks, and on what their tests showed."""
 
 from collections.abc import Iterator
 
 from tasks.checks.selectors import FAILS_BEFORE, KEPT, OWN_CHECK, Runs, runs_of
 from tasks.config import ChecksPolicy, RequiredCheck, github_check
 from tasks.errors import suggest
-from tasks.facts.selectors import is_required_of_github, latest_results, retraction_command
+from tasks.facts.selectors import latest_results
 from tasks.facts.structs import EvidenceRow
 from tasks.git import same_commit
-from tasks.lanes.checkouts import in_its_worktree
 from tasks.models.facts import RanOn, Result
 from tasks.models.landing import Queued
 from tasks.outcomes import Outcome
-from tasks.placeholders import Placeholder
 from tasks.privacy import mask
-from tasks.text import a_few, one_line
+from tasks.text import a_few, excerpt
 from tasks.verdict.change_gates import push_command, unseen
 from tasks.verdict.results import (
     GateResult,
@@ -85,58 +83,6 @@ def check_settings(snapshot: Snapshot) -> Iterator[Ruling]:
         yield warning(f"it changes how its own checks run, in {a_few(files)}")
 
 
-def no_failing_evidence(snapshot: Snapshot) -> Iterator[Ruling]:
-    """No command's latest result is a failure."""
-    counted = _counted(snapshot)
-    failing = [row for row in latest_results(counted) if row.failed]
-    for row in failing:
-        yield _failure(snapshot, row)._replace(waivable=not _asks_for_evidence(snapshot))
-    if snapshot.evidence and not failing:
-        which = "no other command's" if counted != snapshot.evidence else "no command's"
-        yield met(f"{which} latest result fails")
-
-
-def evidence(snapshot: Snapshot) -> Iterator[Ruling]:
-    """There is the pass that the evidence settings ask for."""
-    if not _asks_for_evidence(snapshot):
-        return
-    task, commit, wanted = snapshot.task, snapshot.commit, "passing evidence"
-    passes = [row for row in _counted(snapshot) if row.result == Result.PASS]
-    if snapshot.config.gates.require_observed_evidence:
-        if not commit:
-            fix = in_its_worktree(task.branch, "update", task.id, commit="HEAD")
-            yield unmet("observed evidence must be on the task's commit, and it has none", fix)
-            return
-        wanted = f"observed pass on a clean tree at {commit[:12]}"
-        passes = [r for r in passes if r.observed and r.dirty is False and _is_here(snapshot, r)]
-    if passes:
-        yield met(f"{wanted}: evidence {passes[-1].id}")
-    else:
-        run = in_its_worktree(task.branch, "run", task.id, "--", Placeholder.COMMAND)
-        yield unmet(f"there is no {wanted}", run)
-
-
-def regression_pack(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Each regression pack that a recorded packet names has its evidence."""
-    task = snapshot.task
-    latest = {row.regression_pack.lower(): row for row in snapshot.evidence}
-    for pack in snapshot.regression_packs:
-        words = ("run", task.id, "--regression-pack", pack, "--", Placeholder.COMMAND)
-        run = in_its_worktree(task.branch, *words)
-        if not (row := latest.get(pack.lower())):
-            yield unmet(f"{pack} has no evidence", run)
-        elif row.result == Result.PASS:
-            yield met(f"{pack} passed (evidence {row.id})")
-        elif row.result != Result.BLOCKED:
-            result = f"its latest result is {row.result} (evidence {row.id})"
-            yield unmet(f"{pack} is not covered: {result}", run)
-        elif reason := one_line(row.notes)[:200]:
-            blocking = f"which is release-blocking: {reason} (evidence {row.id})"
-            yield warning(f"{pack} is not covered, {blocking}", run)
-        else:
-            yield unmet(f"{pack} is blocked, and evidence {row.id} gives no reason in --notes", run)
-
-
 def _runs(snapshot: Snapshot) -> dict[RequiredCheck, Runs]:
     tree = snapshot.git.tree
     return {check: runs_of(check, tree, snapshot.evidence) for check in snapshot.needed_checks}
@@ -194,8 +140,8 @@ def _dropped_failures(snapshot: Snapshot) -> Iterator[Ruling]:
         if row.result == Result.FAIL and not (
             row.command_text in commands.values() or was_taken_off
         ):
-            failed = f"{row.check} failed as `{_short(row.command_text)}` (evidence {row.id})"
-            since = f"it was changed to `{_short(now)}`" if now else "it is no longer required"
+            failed = f"{row.check} failed as `{excerpt(row.command_text)}` (evidence {row.id})"
+            since = f"it was changed to `{excerpt(now)}`" if now else "it is no longer required"
             yield warning(f"{failed}, and then {since}")
 
 
@@ -219,7 +165,7 @@ def _waits_for_github(check: RequiredCheck, runs: Runs, running: list[str]) -> b
 
 def _unreported(snapshot: Snapshot, check: RequiredCheck, running: list[str]) -> Ruling:
     """Name the likely cause, and the checks that GitHub did report for the commit."""
-    ended = (row for row in snapshot.evidence if row.source and _is_here(snapshot, row))
+    ended = (row for row in snapshot.evidence if row.source and snapshot.is_here(row))
     names = sorted({*running, *(row.command_text.removeprefix(github_check("")) for row in ended)})
     starts = (f"{check.github} (", f"{check.github} / ")
     if parts := [name for name in names if name.startswith(starts)]:
@@ -244,7 +190,7 @@ def _unreported(snapshot: Snapshot, check: RequiredCheck, running: list[str]) ->
 
 
 def _quoted(names: list[str]) -> str:
-    return a_few([f"`{_short(name)}`" for name in names], 10)
+    return a_few([f"`{excerpt(name)}`" for name in names], 10)
 
 
 def _on_github(check: RequiredCheck, runs: Runs) -> str:
@@ -278,44 +224,3 @@ def _compared(snapshot: Snapshot, gate: str) -> Iterator[Ruling]:
             outcome, detail = findings[gate]
             again = suggest("check", task_id, again=True) if outcome == Outcome.UNKNOWN else ""
             yield Ruling(Outcome(outcome), lead + detail, again)
-
-
-def _counted(snapshot: Snapshot) -> list[EvidenceRow]:
-    """GitHub runs its checks again for each commit. A required one's failure is for `checks`."""
-    return [
-        row
-        for row in snapshot.evidence
-        if (_is_here(snapshot, row) if row.source else not row.check or row.result == Result.PASS)
-    ]
-
-
-def _is_here(snapshot: Snapshot, row: EvidenceRow) -> bool:
-    """Return whether the evidence is of the commit that is judged, or of its tree."""
-    has_its_tree = bool(row.tree) and row.tree == snapshot.git.tree
-    return has_its_tree or same_commit(row.commit, snapshot.commit)
-
-
-def _asks_for_evidence(snapshot: Snapshot) -> bool:
-    gates = snapshot.config.gates
-    return gates.require_evidence_before_done or gates.require_observed_evidence
-
-
-def _failure(snapshot: Snapshot, row: EvidenceRow) -> Ruling:
-    task, command = snapshot.task, _short(row.command_text)
-    if row.source:
-        retract = "" if is_required_of_github(row) else retraction_command(row)
-        place = row.place or "on this commit"
-        detail = f"`{command}` failed {place}: {row.artifact} (evidence {row.id})"
-        return unmet(detail, retract)
-    detail = (
-        f"the latest result of `{command}` is {row.result} (evidence {row.id}): run it again"
-        f"{' on its branch' if row.observed else ''}, or retract it if it is obsolete"
-    )
-    if row.observed:  # `run` stored its command quoted, so it can be run again as it is.
-        again = f"{in_its_worktree(task.branch, 'run', task.id)} -- {row.command_text}"
-        return unmet(detail, again)
-    return unmet(detail, retraction_command(row))
-
-
-def _short(command: str) -> str:
-    return one_line(command)[:200]

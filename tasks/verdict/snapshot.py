@@ -6,6 +6,7 @@ from tasks.config import Config, RequiredCheck
 from tasks.contract.selectors import Loosening
 from tasks.errors import Refusal
 from tasks.facts.structs import EvidenceRow, ReviewRow
+from tasks.git import same_commit
 from tasks.lanes.changes import Changes
 from tasks.models import PullRequest, QueueResult, Revert, Task
 from tasks.rules.uncommitted import UncommittedRules
@@ -98,3 +99,8 @@ class Snapshot:
         """The tasks that must land before this one, or with it."""
         needed = [*self.open_dependencies, self.reverted_dependency, *self.git.brings_along]
         return list(dict.fromkeys(filter(None, needed)))
+
+    def is_here(self, row: EvidenceRow) -> bool:
+        """Return whether the evidence is of the commit that is judged, or of its tree."""
+        has_its_tree = bool(row.tree) and row.tree == self.git.tree
+        return has_its_tree or same_commit(row.commit, self.commit)

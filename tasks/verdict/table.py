@@ -10,7 +10,7 @@ from tasks.config import BLOCKED, CANCELLED
 from tasks.models import Task
 from tasks.outcomes import Outcome, worst
 from tasks.text import a_few, counted
-from tasks.verdict import change_gates, check_gates, review_gates, task_gates
+from tasks.verdict import change_gates, check_gates, evidence_gates, review_gates, task_gates
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.loading import load_snapshot
 from tasks.verdict.results import GateResult, Mender, Ruling, Stage, TaskVerdict
@@ -46,9 +46,9 @@ GATES = (
     Gate("tests_kept", check_gates.tests_kept, NONE, BUILDER),
     Gate("fails_before", check_gates.fails_before, NONE, BUILDER),
     Gate("check_settings", check_gates.check_settings, NONE, BUILDER),
-    Gate("no_failing_evidence", check_gates.no_failing_evidence, ALL, BUILDER),
-    Gate("evidence", check_gates.evidence, ALL, BUILDER, waivable=False),
-    Gate("regression_pack", check_gates.regression_pack, ALL, BUILDER),
+    Gate("no_failing_evidence", evidence_gates.no_failing_evidence, ALL, BUILDER),
+    Gate("evidence", evidence_gates.evidence, ALL, BUILDER, waivable=False),
+    Gate("regression_pack", evidence_gates.regression_pack, ALL, BUILDER),
     # The queue meets these two by itself: it orders its tasks, and it tries a failure again.
     Gate("dependencies", change_gates.dependencies, (Stage.MERGE,), COORDINATOR, of_git=True),
     Gate("queue", change_gates.queue, (Stage.MERGE, Stage.DONE), BUILDER),

@@ -6,7 +6,7 @@ from tasks.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
 from tasks.errors import suggest
 from tasks.names import COORDINATOR
 from tasks.placeholders import Placeholder
-from tasks.text import a_few, one_line
+from tasks.text import a_few, excerpt
 from tasks.verdict.results import Ruling, Stage, met, unmet, warning
 from tasks.verdict.snapshot import Snapshot
 
@@ -67,7 +67,7 @@ def status(snapshot: Snapshot) -> Iterator[Ruling]:
         yield unmet("it is cancelled")
     elif task.status == BLOCKED:
         back = REVIEW if snapshot.previous_status == REVIEW else IN_PROGRESS if task.owner else TODO
-        detail = f"it is blocked: {one_line(snapshot.status_reason)[:200]}".rstrip(": .")
+        detail = f"it is blocked: {excerpt(snapshot.status_reason)}".rstrip(": .")
         yield unmet(detail, suggest("set-status", task.id, back))
     elif snapshot.was_closed_by_hand:
         yield warning("it was closed by hand", look, looks=True)
