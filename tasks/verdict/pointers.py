@@ -9,6 +9,10 @@ from tasks.lanes.changes import Changes
 from tasks.submodules import GITLINK, Submodule, copies_of, described, git_in, has_commit
 from tasks.workspace import current_workspace
 
+_MAKES_A_COMMIT = (
+    r"^(commit|cherry-pick|revert|am)|\((pick|continue|squash|fixup|reword)\)|Merge made"
+)
+
 
 class Direction(Enum):
     FORWARDS = "forwards"  # also for a new submodule
@@ -48,9 +52,17 @@ def _move(submodule: Submodule, old: str) -> PointerMove:
         direction = Direction.BACKWARDS
     else:
         direction = Direction.SIDEWAYS if whole else Direction.UNKNOWN
-    pushed = ("for-each-ref", "--count=1", f"--contains={new}", "refs/remotes", "refs/tags")
-    is_unpushed = bool(whole) and not any(git_in(copy, *pushed) for copy in with_new)
+    is_unpushed = bool(whole) and not _is_pushed(new, with_new)
     return PointerMove(submodule.path, old, new, direction, is_unpushed)
+
+
+def _is_pushed(commit: str, copies: list[Path]) -> bool:
+    """A tag does not say whether it was pushed, so it counts only for a commit from elsewhere."""
+    made = ("log", "--walk-reflogs", "--format=%H", "-E", f"--grep-reflog={_MAKES_A_COMMIT}")
+    is_own = any(commit in git_in(copy, *made, "HEAD", "--", ok=(0, 128)) for copy in copies)
+    refs = ["refs/remotes"] if is_own else ["refs/remotes", "refs/tags"]
+    containing = ("for-each-ref", "--count=1", f"--contains={commit}", *refs)
+    return any(git_in(copy, *containing) for copy in copies)
 
 
 def _contains(copy: Path, commit: str, other: str) -> bool:

@@ -126,6 +126,27 @@ def test_a_pointer_that_drops_what_main_had_is_flagged(shop, lib, direction):
     assert f"it moves the submodule lib {direction}" in warning["detail"]
 
 
+def started(shop):
+    agent = Agent(shop, "one")
+    shop("add --title x")
+    agent("next")
+    return agent
+
+
+def test_a_tag_counts_as_pushed_only_for_a_commit_that_was_made_elsewhere(shop, lib, tmp_path):
+    upstream = Repo(tmp_path / "offline/lib")
+    upstream.git("switch", "--detach")
+    upstream.git("tag", "v2", upstream.commit({"version": "2\n"}))
+    agent = started(shop)
+    inner = Repo(agent.tree.path / "lib")
+    inner.git("fetch", "--no-recurse-submodules", upstream.path, "tag", "v2")
+    inner.git("switch", "--detach", "v2")
+    assert agent.hand_in({})["warnings"] == []
+    inner.git("tag", "v3", inner.commit({"version": "3\n"}))
+    [warning] = agent.hand_in({})["warnings"]
+    assert "has not been pushed" in warning["detail"]
+
+
 def test_prune_looks_into_submodules(shop, lib):
     agent = Agent(shop, "one")
     shop("add --title x")
