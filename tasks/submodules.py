@@ -24,6 +24,7 @@ class Submodule(NamedTuple):
     # Where each worktree's git folder keeps its repository. Empty if .gitmodules does not name it.
     place: str
     top_path: str  # from the top of the worktree
+    has_url: bool  # in .gitmodules, so that a clone can fetch it
 
     @property
     def folder(self) -> Path:
@@ -59,7 +60,8 @@ def described(
         name = names.get(path, "")
         settings = declared.get(name, {}) | own.get(name, {}) | {"name": name}
         place = f"{above}modules/{name}" if name and above != "/" else ""
-        found.append(Submodule(parent, path, commit, settings, place, top + path))
+        has_url = "url" in declared.get(name, {})
+        found.append(Submodule(parent, path, commit, settings, place, top + path, has_url))
     return found
 
 

@@ -139,7 +139,9 @@ def submodules(snapshot: Snapshot) -> Iterator[Ruling]:
     """Each submodule that it points elsewhere keeps what main had, and others can fetch it."""
     for move in snapshot.git.pointer_moves:
         name, old, new = f"the submodule {move.path}", move.old[:12], move.new[:12]
-        if move.direction == Direction.UNKNOWN:
+        if not move.has_url:
+            yield warning(f".gitmodules has no URL for {name}, so no clone can fetch it")
+        elif move.direction == Direction.UNKNOWN:
             yield warning(f"no copy of {name} here shows what it gains or loses at {new}")
         elif move.direction != Direction.FORWARDS:
             moved = f"it moves {name} {move.direction.value}, from {old} to {new}"

@@ -27,6 +27,7 @@ class PointerMove(NamedTuple):
     new: str
     direction: Direction
     is_unpushed: bool = False
+    has_url: bool = True  # in .gitmodules
 
 
 def pointer_moves(changes: Changes) -> tuple[PointerMove, ...]:
@@ -53,7 +54,7 @@ def _move(submodule: Submodule, old: str) -> PointerMove:
     else:
         direction = Direction.SIDEWAYS if whole else Direction.UNKNOWN
     is_unpushed = bool(whole) and not _is_pushed(new, with_new)
-    return PointerMove(submodule.path, old, new, direction, is_unpushed)
+    return PointerMove(submodule.path, old, new, direction, is_unpushed, submodule.has_url)
 
 
 def _is_pushed(commit: str, copies: list[Path]) -> bool:

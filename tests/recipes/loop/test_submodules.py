@@ -147,6 +147,13 @@ def test_a_tag_counts_as_pushed_only_for_a_commit_that_was_made_elsewhere(shop, 
     assert "has not been pushed" in warning["detail"]
 
 
+def test_a_clone_that_was_added_by_accident_is_flagged(shop, tmp_path):
+    agent = started(shop)
+    agent.tree.git("clone", library(tmp_path / "other").path, "other")
+    [warning] = agent.hand_in({})["warnings"]
+    assert ".gitmodules has no URL for the submodule other" in warning["detail"]
+
+
 def test_prune_looks_into_submodules(shop, lib):
     agent = Agent(shop, "one")
     shop("add --title x")
