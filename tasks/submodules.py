@@ -15,6 +15,8 @@ from tasks.workspace import current_workspace, own_git_dir
 GITLINK = "160000"
 _STEPS_BACK = 20
 
+Settings = dict[str, dict[str, str]]  # by a submodule's name
+
 
 class Submodule(NamedTuple):
     parent: Path  # the checkout that has it
@@ -41,14 +43,28 @@ def submodules_of(parent: Path, within: Submodule | None = None) -> list[Submodu
     entries = git.git("ls-files", "--stage", "-z", cwd=parent).split("\0")[:-1]
     links = [entry.split(" ", 2)[1:] for entry in entries if entry.startswith(GITLINK)]
     pointers = {rest[2:]: commit for commit, rest in links if rest.startswith("0\t")}
-    return described(parent, pointers, ("--file", ".gitmodules"), within) if pointers else []
+    if not pointers:
+        return []
+    return described(parent, pointers, settings_in(parent, "--file", ".gitmodules"), within)
+
+
+def submodules_at(copy: Path, commit: str, within: Submodule) -> list[Submodule]:
+    """Return those of a submodule's commit. There are none if `copy` lacks that commit."""
+    entries = git_in(copy, "ls-tree", "-r", "-z", commit, ok=(0, 128)).split("\0")[:-1]
+    links = [
+        entry.split(" ", 2)[2].split("\t", 1) for entry in entries if entry.startswith(GITLINK)
+    ]
+    if not links:
+        return []
+    declared = _parsed(git_in(copy, *_listing("--blob", f"{commit}:.gitmodules"), ok=(0, 1, 128)))
+    return described(within.folder, {path: pointer for pointer, path in links}, declared, within)
 
 
 def described(
-    parent: Path, pointers: dict[str, str], source: tuple[str, str], within: Submodule | None = None
+    parent: Path, pointers: dict[str, str], declared: Settings, within: Submodule | None = None
 ) -> list[Submodule]:
-    """Return a submodule for each path and commit. `source` tells `git config` what to read."""
-    declared, own = _settings(parent, *source), _settings(parent)
+    """Return a submodule for each path and commit. `declared` is what .gitmodules says."""
+    own = settings_in(parent) if parent.is_dir() else {}
     names = {
         settings.get("path"): name
         for name, settings in declared.items()
@@ -130,10 +146,18 @@ def has_commit(repository: Path, commit: str) -> bool:
     return bool(git_in(repository, *verify, ok=(0, 1, 128)))
 
 
-def _settings(parent: Path, *source: str) -> dict[str, dict[str, str]]:
-    asked = ("config", "-z", *source, "--get-regexp", r"^submodule\..+\.")
-    found: dict[str, dict[str, str]] = {}
-    for entry in git.git(*asked, cwd=parent, ok=(0, 1, 128)).split("\0")[:-1]:
+def settings_in(parent: Path, *source: str) -> Settings:
+    """Return the submodules' settings in git's config. `source` has git read something else."""
+    return _parsed(git.git(*_listing(*source), cwd=parent, ok=(0, 1, 128)))
+
+
+def _listing(*source: str) -> tuple[str, ...]:
+    return ("config", "-z", *source, "--get-regexp", r"^submodule\..+\.")
+
+
+def _parsed(listed: str) -> Settings:
+    found: Settings = {}
+    for entry in listed.split("\0")[:-1]:
         key, _, value = entry.partition("\n")
         name, _, setting = key.removeprefix("submodule.").rpartition(".")
         found.setdefault(name, {})[setting] = value

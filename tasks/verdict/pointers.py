@@ -1,12 +1,22 @@
 """What a change does to the commits that submodules point at."""
 
+from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
 from tasks.diffs.files import Span, changed_files
 from tasks.lanes.changes import Changes
-from tasks.submodules import GITLINK, Submodule, copies_of, described, git_in, has_commit
+from tasks.submodules import (
+    GITLINK,
+    Submodule,
+    copies_of,
+    described,
+    git_in,
+    has_commit,
+    settings_in,
+    submodules_at,
+)
 from tasks.workspace import current_workspace
 
 _MAKES_A_COMMIT = (
@@ -38,12 +48,16 @@ def pointer_moves(changes: Changes) -> tuple[PointerMove, ...]:
     moved = [f for f in files if f.modes[1] == GITLINK and f.blobs[0] != f.blobs[1]]
     old = {file.path: file.blobs[0] if file.modes[0] == GITLINK else "" for file in moved}
     new = {file.path: file.blobs[1] for file in moved}
-    source = ("--blob", f"{changes.head}:.gitmodules")
-    submodules = described(current_workspace().worktree, new, source)
-    return tuple(_move(submodule, old[submodule.path]) for submodule in submodules)
+    worktree = current_workspace().worktree
+    declared = settings_in(worktree, "--blob", f"{changes.head}:.gitmodules")
+    submodules = described(worktree, new, declared)
+    return tuple(
+        move for submodule in submodules for move in _moves(submodule, old[submodule.path])
+    )
 
 
-def _move(submodule: Submodule, old: str) -> PointerMove:
+def _moves(submodule: Submodule, old: str) -> Iterator[PointerMove]:
+    """Yield the submodule's move and, if that is forwards, the moves of those inside it."""
     new, copies = submodule.commit, copies_of(submodule)
     with_new = [copy for copy in copies if has_commit(copy, new)]
     whole = [copy for copy in with_new if not _is_shallow(copy)]
@@ -54,7 +68,14 @@ def _move(submodule: Submodule, old: str) -> PointerMove:
     else:
         direction = Direction.SIDEWAYS if whole else Direction.UNKNOWN
     is_unpushed = bool(whole) and not _is_pushed(new, with_new)
-    return PointerMove(submodule.path, old, new, direction, is_unpushed, submodule.has_url)
+    yield PointerMove(submodule.top_path, old, new, direction, is_unpushed, submodule.has_url)
+    if direction == Direction.FORWARDS:
+        copy = next(copy for copy in with_new if not old or has_commit(copy, old))
+        before = submodules_at(copy, old, submodule) if old else []
+        pointers = {inner.path: inner.commit for inner in before}
+        for inner in submodules_at(copy, new, submodule):
+            if inner.commit != pointers.get(inner.path):
+                yield from _moves(inner, pointers.get(inner.path, ""))
 
 
 def _is_pushed(commit: str, copies: list[Path]) -> bool:

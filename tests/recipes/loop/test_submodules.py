@@ -154,6 +154,15 @@ def test_a_clone_that_was_added_by_accident_is_flagged(shop, tmp_path):
     assert ".gitmodules has no URL for the submodule other" in warning["detail"]
 
 
+def test_a_pushed_commit_does_not_hide_what_it_does_to_a_nested_submodule(shop, lib):
+    agent = started(shop)
+    inner = Repo(agent.tree.path / "lib")
+    own = Repo(inner.path / "deep").commit({"version": "2\n"})
+    inner.git("update-ref", "refs/remotes/origin/main", inner.commit())
+    [warning] = agent.hand_in({})["warnings"]
+    assert f"lib/deep at {own[:12]}, which has not been pushed" in warning["detail"]
+
+
 def test_prune_looks_into_submodules(shop, lib):
     agent = Agent(shop, "one")
     shop("add --title x")
