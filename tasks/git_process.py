@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from math import inf
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tasks.child import ask, ask_with_keeper
@@ -30,6 +31,7 @@ _SETTINGS = {
 # In bytes. Git takes over a gigabyte to compare or merge a text file of ten times this size.
 LARGEST_FILE = 10_000_000
 TOO_LARGE = f"over {LARGEST_FILE // 1_000_000} MB"
+_FRUGAL = {"GIT_ALLOC_LIMIT": str(LARGEST_FILE)}
 _CHECKOUTS = ("switch", "restore", "clone", "submodule")
 FETCH_ALL_FILES = "git fetch --refetch --no-filter"
 
@@ -66,7 +68,30 @@ def run_git(
 
     A `frugal` git stops, with the code `large_file`, before it would load a file that is too large.
     """
-    environment = without_hook_variables() | _SETTINGS
+    if frugal or _command(args)[0] != "diff-tree":
+        return _run(args, cwd, ok, stdin, objects, _FRUGAL if frugal else {})
+    try:
+        return _run(args, cwd, ok, stdin, objects, _FRUGAL)
+    except GitError as error:
+        if error.code != "large_file":
+            raise
+    # The attribute `diff` has git compare a file of any size. An empty checkout has no attributes.
+    git_dir = run_git("rev-parse", "--absolute-git-dir", cwd=cwd).removesuffix("\n")
+    with TemporaryDirectory() as empty:
+        places = {"GIT_DIR": git_dir, "GIT_WORK_TREE": empty, "GIT_INDEX_FILE": f"{empty}/index"}
+        args = ("-c", "core.attributesFile=/dev/null", *args)
+        return _run(args, Path(empty), ok, stdin, objects, places)
+
+
+def _run(
+    args: tuple[str, ...],
+    cwd: Path,
+    ok: tuple[int, ...],
+    stdin: str,
+    objects: Path | None,
+    variables: dict[str, str],
+) -> str:
+    environment = without_hook_variables() | _SETTINGS | variables
     # A checkout may need what a partial clone or LFS has left out, and takes as long as it takes.
     command = _command(args)
     checks_out = command[0] in _CHECKOUTS or command[:2] == ("worktree", "add")
@@ -77,8 +102,6 @@ def run_git(
         options += ["-c", "core.hooksPath=/dev/null"]
     if command[0] == "diff-tree":  # It takes a larger file for binary, and so does not read it.
         options += ["-c", f"core.bigFileThreshold={LARGEST_FILE}"]
-    if frugal:
-        environment["GIT_ALLOC_LIMIT"] = str(LARGEST_FILE)
     if objects:
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
     runs_hooks = checks_out or command[0] in ("fetch", "update-ref")
@@ -100,7 +123,7 @@ def run_git(
     if b"not a git repository" in done.stderr:
         raise GitError("no_git", "This needs a git repository, and there is none.", "git init")
     cause = mask(one_line(done.stderr.decode(errors="replace")))
-    if frugal and "over limit" in cause:
+    if variables == _FRUGAL and "over limit" in cause:
         raise GitError("large_file", f"A file is {TOO_LARGE}.")
     if re.search("lazy fetching|promisor remote", cause):
         message = "This is a partial clone that lacks files, and Fairway fetches nothing by itself."

@@ -29,6 +29,15 @@ def test_the_page_names_a_large_file(shop, read):
     assert "It is too large to show." in read("/tasks/T-1/diff/file/?path=big.txt")
 
 
+def test_an_attribute_does_not_get_a_large_file_read(shop):
+    shop.main.commit({".gitattributes": "*.txt diff\n"})
+    shop.start()
+    shop.submit({"big.txt": LARGE, "small.txt": "new\n"})
+    brief = shop.say("review T-1", role="reviewer").out
+    assert "over 10 MB, not read" in brief
+    assert "`small.txt` (+1 -0, new)" in brief
+
+
 def test_only_the_large_file_conflicts_for_its_size(shop):
     app = (shop.main.path / "src/app.py").read_text()
     shop.main.commit({"é [1].txt": f"a\n{LARGE}b\n"})
