@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tasks.child import ask, ask_with_keeper
-from tasks.errors import Refusal
+from tasks.errors import Refusal, suggest
 from tasks.git_folders import broken_link
 from tasks.privacy import mask
 from tasks.text import one_line
@@ -32,6 +32,7 @@ _SETTINGS = {
 LARGEST_FILE = 10_000_000
 TOO_LARGE = f"over {LARGEST_FILE // 1_000_000} MB"
 _FRUGAL = {"GIT_ALLOC_LIMIT": str(LARGEST_FILE)}
+_BROKEN_SUBMODULE = rb"not a git repository: .*/worktrees/.*/modules/"
 _CHECKOUTS = ("switch", "restore", "clone", "submodule")
 FETCH_ALL_FILES = "git fetch --refetch --no-filter"
 
@@ -120,6 +121,9 @@ def _run(
         return done.stdout.decode(errors="replace")
     if broken := broken_link(cwd):
         raise GitError(broken.code, broken.message, broken.hint)
+    if re.search(_BROKEN_SUBMODULE, done.stderr):
+        message = f"A move broke the submodules' links in {cwd}. Listing the worktrees mends them."
+        raise GitError("repository_moved", message, suggest("worktree", "list"))
     if b"not a git repository" in done.stderr:
         raise GitError("no_git", "This needs a git repository, and there is none.", "git init")
     cause = mask(one_line(done.stderr.decode(errors="replace")))

@@ -24,7 +24,7 @@ from tasks.worktrees.own_files import own_files
 from tasks.worktrees.record import record_of
 from tasks.worktrees.setting_up import set_up, tear_down
 from tasks.worktrees.state import unsaved_work
-from tasks.worktrees.submodules import rescue_submodules, unpushed_submodules
+from tasks.worktrees.submodules import relink_submodules, rescue_submodules, unpushed_submodules
 
 
 class WorktreeRow(Struct):
@@ -62,8 +62,11 @@ def add_worktree(name: str, role: str) -> WorktreeRow:
 
 
 def list_worktrees() -> Listing[WorktreeRow]:
-    found = git.worktrees().items()
-    return listing([_row(path, branch) for path, branch in found if is_ours(path)])
+    """Return the worktrees, and mend the links of their submodules if a move broke those."""
+    found = {path: branch for path, branch in git.worktrees().items() if is_ours(path)}
+    for path in found:
+        relink_submodules(path)
+    return listing([_row(path, branch) for path, branch in found.items()])
 
 
 def prune_worktrees(*, force: bool = False, dry_run: bool = False) -> Listing[Pruned]:

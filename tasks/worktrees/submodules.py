@@ -1,9 +1,11 @@
 """Keeping a worktree's submodules at the commits that it points at, and losing none of theirs."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from os.path import relpath
 from pathlib import Path
 
 from tasks import git
@@ -59,9 +61,26 @@ def update_submodules(worktree: Path, *, every: bool = False) -> None:
 
 
 def clear_removed_submodules(worktree: Path) -> None:
+    relink_submodules(worktree)
     if (own_git_dir(worktree) / "modules").exists() and _may_change(worktree):
         with locked(own_git_dir(worktree)):
             _clear_removed(worktree, worktree, None)
+
+
+def relink_submodules(worktree: Path) -> None:
+    """Mend the links that a move broke, since `git worktree repair` leaves those of submodules."""
+    git_dir = own_git_dir(worktree).resolve()
+    if git_dir == current_workspace().git_dir or not (git_dir / "modules").exists():
+        return
+    for submodule in all_submodules(worktree):
+        folder, repository = submodule.folder.resolve(), git_dir / submodule.place
+        if not (submodule.place and (folder / ".git").is_file() and repository.exists()):
+            continue
+        if not own_git_dir(folder).exists():
+            (folder / ".git").write_bytes(os.fsencode(f"gitdir: {relpath(repository, folder)}\n"))
+        named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
+        if not (repository / named).exists():
+            git_in(repository, "config", "core.worktree", relpath(folder, repository))
 
 
 def switch(worktree: Path, commit: str, *words: str) -> None:

@@ -163,6 +163,21 @@ def test_a_pushed_commit_does_not_hide_what_it_does_to_a_nested_submodule(shop, 
     assert f"lib/deep at {own[:12]}, which has not been pushed" in warning["detail"]
 
 
+def test_submodules_are_linked_again_after_a_move(shop, lib):
+    tree = started(shop).tree
+    tree.write({"lib/deep/version": "mine\n"})
+    main = Repo(shop.main.path.rename(shop.main.path.with_name("moved")))
+    main.git("worktree", "repair", tree.path)
+    assert shop("next", at=tree, role="")["kind"] == "continue"
+    assert tree.git("status", "--short").split() == ["m", "lib"]
+
+    tree = Repo(tree.path.rename(tree.path.parent.with_name("higher")))
+    main.git("worktree", "repair", tree.path)
+    shop("worktree list", at=main)
+    assert tree.git("status", "--short").split() == ["m", "lib"]
+    assert (tree.path / "lib/deep/version").read_text() == "mine\n"
+
+
 def test_prune_looks_into_submodules(shop, lib):
     agent = Agent(shop, "one")
     shop("add --title x")
