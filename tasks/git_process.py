@@ -76,7 +76,14 @@ def run_git(
     except GitError as error:
         if error.code != "large_file":
             raise
-    # The attribute `diff` has git compare a file of any size. An empty checkout has no attributes.
+    # The attribute `diff` has git compare a file of any size.
+    return run_git_without_attributes(*args, cwd=cwd, ok=ok, stdin=stdin, objects=objects)
+
+
+def run_git_without_attributes(
+    *args: str, cwd: Path, ok: tuple[int, ...] = (0,), stdin: str = "", objects: Path | None = None
+) -> str:
+    """As `run_git`, but from an empty checkout, so that no .gitattributes counts."""
     git_dir = run_git("rev-parse", "--absolute-git-dir", cwd=cwd).removesuffix("\n")
     with TemporaryDirectory() as empty:
         places = {"GIT_DIR": git_dir, "GIT_WORK_TREE": empty, "GIT_INDEX_FILE": f"{empty}/index"}

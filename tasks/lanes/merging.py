@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasks.git import GitError, file_text, git
-from tasks.git_process import LARGEST_FILE
+from tasks.git_process import LARGEST_FILE, run_git_without_attributes
 from tasks.privacy import mask
 from tasks.store.scratch import scratch_folder
+from tasks.workspace import current_workspace
 
 
 class Merge(NamedTuple):
@@ -41,8 +42,8 @@ class Trials(NamedTuple):
         except GitError as error:
             if error.code != "large_file":
                 raise
-            with self._large_files_as_binary({commit for pair in pairs for commit in pair}) as how:
-                answer = git("-c", how, "merge-tree", *options, stdin=asked, objects=self.objects)
+            large = self._large_files({commit for pair in pairs for commit in pair})
+            answer = self._merge_as_binary(large, options, asked)
         answers = answer.split("\0\0")[:-1]
         merges = []
         for pair, answer in zip(pairs, answers, strict=True):
@@ -52,20 +53,28 @@ class Trials(NamedTuple):
             merges.append(Merge(*pair, tree, status == "1", sorted(set(files))))
         return merges
 
-    @contextmanager
-    def _large_files_as_binary(self, commits: set[str]) -> Iterator[str]:
-        """Yield the setting that has git merge none of these commits' large files by its lines."""
-        patterns = set()
+    def _large_files(self, commits: set[str]) -> set[str]:
+        paths = set()
         for commit in commits:
             listed = git("ls-tree", "-r", "-l", "-z", "--full-tree", commit, objects=self.objects)
-            for size, path in re.findall(r" (\d+)\t([^\0]*)\0", listed):
-                if int(size) > LARGEST_FILE:  # A `?` for each odd byte needs no quoting.
-                    patterns.add(re.sub(rb"[^\w./-]", b"?", path.encode()))
+            sizes = re.findall(r" (\d+)\t([^\0]*)\0", listed)
+            paths |= {path for size, path in sizes if int(size) > LARGEST_FILE}
+        return paths
+
+    def _merge_as_binary(self, paths: set[str], options: Sequence[str], asked: str) -> str:
+        """Return the output of a `merge-tree` that merges none of `paths` by its lines."""
+        # A `?` for each odd byte needs no quoting.
+        patterns = [re.sub(rb"[^\w./-]", b"?", path.encode()) for path in paths]
         with scratch_folder() as folder:
-            (file := folder / "attributes").write_bytes(
-                b"".join(b"/%s -merge\n" % pattern for pattern in patterns)
-            )
-            yield f"core.attributesFile={file}"
+            file = folder / "attributes"
+            file.write_bytes(b"".join(b"/%s -merge\n" % pattern for pattern in patterns))
+            setting = ("-c", f"core.attributesFile={file}")
+            found = git(*setting, "check-attr", "-z", "--stdin", "merge", stdin="\0".join(paths))
+            # The project's own attributes come before that file's.
+            is_overruled = any(value != "unset" for value in found.split("\0")[2::3])
+            run = run_git_without_attributes if is_overruled else git
+            command, worktree = (*setting, "merge-tree", *options), current_workspace().worktree
+            return run(*command, cwd=worktree, stdin=asked, objects=self.objects)
 
     def hunks(self, merge: Merge, path: str) -> list[Hunk]:
         """Both sides of each conflict in a file. A binary, large, deleted or moved one has none."""

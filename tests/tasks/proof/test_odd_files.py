@@ -44,3 +44,10 @@ def test_only_the_large_file_conflicts_for_its_size(shop):
     shop.start().commit({"é [1].txt": f"A\n{LARGE}b\n", "src/app.py": f"first\n{app}"})
     shop.main.commit({"é [1].txt": f"a\n{LARGE}B\n", "src/app.py": f"{app}last\n"})
     assert [item["files"] for item in shop("conflicts")["items"]] == [["é [1].txt"]]
+
+
+def test_an_attribute_does_not_get_a_large_file_merged_by_its_lines(shop):
+    shop.main.commit({".gitattributes": "*.txt merge=text\n", "big.txt": f"a\n{LARGE}b\n"})
+    shop.start().commit({"big.txt": f"A\n{LARGE}b\n"})
+    shop.main.commit({"big.txt": f"a\n{LARGE}B\n"})
+    assert [item["files"] for item in shop("conflicts")["items"]] == [["big.txt"]]
