@@ -60,7 +60,7 @@ def test_the_whole_loop_with_a_commit_that_only_the_tasks_worktree_has(shop, lib
     own = inner.commit()
     tree.commit({"new.sh": "grep 2 lib/deep/version\n"})
     assert shop("submit --summary Done", at=tree, role="")["ok"]
-    assert shop.doubts() == {"reviews": "fail", "submodules": "warn"}
+    assert shop.doubts() == {"reviews": "fail", "submodules": "warn", "check_settings": "warn"}
     assert "has not been pushed" in shop.check("submodules")["detail"]
     shop("review T-1 --approve", role="reviewer")
     queued = shop("queue test")
