@@ -154,3 +154,10 @@ def test_a_closed_task_gets_no_advice_for_an_open_one(shop):
 def test_a_commit_from_before_the_claim_is_no_landing(shop):
     shop.approved()
     assert shop.builder("record landed T-1 --commit main", status=1)["code"] == "not_its_landing"
+
+
+def test_the_timeline_abbreviates_the_commit_that_closed_a_task(shop, read):
+    shop.approved()
+    shop.merge()
+    shop("sync")
+    assert f"closed it at {shop.main.git('rev-parse', 'HEAD')[:12]}" in read("/tasks/T-1/")
