@@ -8,6 +8,7 @@ from tasks import sync as landing
 from tasks.landing.structs import Synced
 from tasks.store.transaction import record_loosened_rules
 from tasks.structs import Listing
+from tasks.worktrees.submodules import warn_of_submodules_left_behind
 
 
 class SyncResult(Listing[Synced]):
@@ -30,4 +31,6 @@ def sync() -> SyncResult:
     news, readings = read_trackers()
     # Linear is of use in a workspace with no repository too.
     news += landing.sync_if_possible(actor()) if readings else landing.sync(actor())
+    if any(item.change == "landed" for item in news):
+        warn_of_submodules_left_behind()
     return SyncResult(news, len(news), False, readings)

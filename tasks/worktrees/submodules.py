@@ -1,6 +1,7 @@
 """Keeping a worktree's submodules at the commits that it points at, and losing none of theirs."""
 
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from tasks import git
 from tasks.errors import Refusal, warn
 from tasks.files import locked
+from tasks.lanes.checkouts import checkouts
 from tasks.lanes.structs import some_files
 from tasks.submodules import (
     Submodule,
@@ -24,7 +26,7 @@ from tasks.submodules import (
     rescued_folder,
     submodules_of,
 )
-from tasks.workspace import current_workspace, own_git_dir
+from tasks.workspace import current_config, current_workspace, own_git_dir
 from tasks.worktrees.own_files import own_files
 from tasks.worktrees.state import operation_in, uncommitted_paths
 
@@ -81,6 +83,19 @@ def relink_submodules(worktree: Path) -> None:
         named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
         if not (repository / named).exists():
             git_in(repository, "config", "core.worktree", relpath(folder, repository))
+
+
+def warn_of_submodules_left_behind() -> None:
+    """Tell whoever merged into the main branch, whose next `git commit -a` would undo a move."""
+    folder = checkouts().get(current_config().fairway.main_branch)
+    if not folder or not (folder / ".gitmodules").exists():
+        return
+    if paths := [sub.path for sub in submodules_of(folder) if is_left_behind(sub)]:
+        update = ["git", "-C", str(folder), "submodule", "update", "--recursive", "--", *paths]
+        warn(
+            f"Git left the submodule {some_files(paths)} at its old commit in {folder}, so "
+            f"`git commit -a` there would move it back. Run: {shlex.join(update)}"
+        )
 
 
 def switch(worktree: Path, commit: str, *words: str) -> None:

@@ -1,5 +1,6 @@
 """A repository whose submodule `lib` has the submodule `deep`. Their remotes cannot be reached."""
 
+import shlex
 import shutil
 
 import pytest
@@ -176,6 +177,18 @@ def test_submodules_are_linked_again_after_a_move(shop, lib):
     shop("worktree list", at=main)
     assert tree.git("status", "--short").split() == ["m", "lib"]
     assert (tree.path / "lib/deep/version").read_text() == "mine\n"
+
+
+def test_sync_says_when_a_landing_leaves_the_main_checkouts_submodule_behind(shop, lib):
+    agent = started(shop)
+    inner = Repo(agent.tree.path / "lib")
+    inner.git("push", lib.path, f"{inner.commit({'version': '2'})}:refs/heads/new")
+    agent.hand_in({})
+    shop("review T-1 --approve", role="reviewer")
+    shop.merge(agent.branch)
+    command = shop.say("sync").err.partition("Run: git ")[2]
+    shop.main.git(*shlex.split(command))
+    assert (lib.path / "version").read_text() == "2"
 
 
 def test_prune_looks_into_submodules(shop, lib):
