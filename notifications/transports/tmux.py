@@ -1,7 +1,6 @@
 """Pasting a prompt into a tmux pane, and submitting it once it is seen waiting there."""
 
 import os
-import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from notifications.transports.base import BUSY, TransportError
+from tasks.child import ask
 from tasks.files import locked
 from tasks.sessions.panes import Pane
 from tasks.text import printable
@@ -159,12 +159,10 @@ def _tmux(*args: str, text: str = "") -> str:
 
 def _run(*argv: str, text: str = "") -> str:
     try:
-        done = subprocess.run(
-            argv, input=text.encode(), capture_output=True, timeout=TIMEOUT_SECONDS
-        )
+        done = ask(argv, os.environ, text.encode(), TIMEOUT_SECONDS)
     except FileNotFoundError:
         raise TransportError(f"{argv[0]}_missing") from None
-    except subprocess.TimeoutExpired:
+    except TimeoutError:
         raise TransportError("timeout") from None
     if done.returncode:
         raise TransportError("pane_not_found")

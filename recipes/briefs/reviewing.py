@@ -16,6 +16,7 @@ from tasks import git
 from tasks.actors import Actor, as_reader
 from tasks.backlog.selectors import get_task
 from tasks.contract.asked import acceptance_since, asked_of
+from tasks.contract.guards import may_approve
 from tasks.diffs.spans import change_since, whole_change
 from tasks.facts.standing import awaited_domains, objections
 from tasks.facts.structs import ReviewRow
@@ -160,6 +161,8 @@ def _said(facts: TaskFacts, domain: str, after: int) -> str:
 
 def _commands(actor: Actor, task: Task, commit: str, domain: str) -> list[str]:
     pinned = {"commit": commit[:12], "domain": "" if domain == actor.role else domain}
+    if not may_approve(actor, task, actor.role, domain):
+        return []
     comment = ("-m", Placeholder.WHY, "--at", Placeholder.LINE, Placeholder.MESSAGE)
     return [
         as_reader(actor, "review", task.id, "--approve", **pinned),

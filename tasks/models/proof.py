@@ -175,7 +175,7 @@ class MergeState(Fact):
         named = ", ".join([*self.files[:5], *unmet])
         found = Merging(self.state).label
         if self.state == Merging.CLEAN:
-            found = "it cannot be merged yet" if unmet else "no gate refuses it"
+            found = "a gate refuses it" if unmet else "no gate refuses it"
         return f"found that {found}" + (f" ({named})" if named else "")
 
 

@@ -215,3 +215,10 @@ def test_a_worktree_that_is_stopped_in_a_rebase_is_still_the_tasks(shop, agent):
 
     assert "in the middle of a rebase" in agent("next")["text"]
     assert "worktree add" not in str(agent("submit T-1", status=1)["problems"])
+
+
+def test_a_builder_that_reads_its_own_change_is_offered_no_approval(shop):
+    shop.start().commit({"src/new.py": "new\n"})
+    shop.builder("submit")
+    assert "--approve" not in shop.builder("review T-1")["text"]
+    assert "--approve" in shop("review T-1", role="reviewer")["text"]
