@@ -40,7 +40,8 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Record]:
     if source.path.is_dir():
         raise _not_exported(source)
-    issues = [(where, issue, by_plain_name(issue)) for where, issue in _issues(source)]
+    listed = source.limited(_issues(source))
+    issues = [(where, issue, by_plain_name(issue)) for where, issue in listed]
     graph = _Graph([keys for _where, _issue, keys in issues])
     for where, issue, keys in issues:
         yield _record(source, where, issue, keys, graph)

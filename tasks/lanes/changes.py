@@ -106,6 +106,7 @@ def branch_changes(
     worktree = worktree_of(branch) if branch else current_workspace().worktree
     head = branch_head(branch) if branch else resolve("HEAD")
     if not head and not worktree:
+        git("rev-parse", "--git-dir")  # It raises the cause if there is no git, or no repository.
         raise missing_branch(branch, task_id)
     changes = Changes("", "", "", worktree, [])
     if head:

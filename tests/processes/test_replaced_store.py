@@ -145,7 +145,7 @@ def test_run_waits_for_a_server_that_is_down_when_it_ends(fairway, server):
 @pytest.mark.slow
 def test_run_says_what_the_command_did_if_the_server_stays_down(fairway, server, monkeypatch):
     monkeypatch.setattr(observing, "RESTART_SECONDS", 0)
-    monkeypatch.setattr(observing, "run_child", lambda *_: (server.stop(), (3, False))[1])
+    monkeypatch.setattr(observing, "run_as_typed", lambda *_: (server.stop(), (3, False))[1])
     error = fairway("run", "T-1", "--", "make", "test", status=1)
     server.start()
     assert error["message"].startswith("`make test` exited with status 3 (fail), but that is not")

@@ -188,8 +188,13 @@ def test_with_no_review_an_objection_still_holds_the_task(shop, configure, read)
     assert shop.builder("next")["kind"] == "revise"
 
 
-def test_a_tick_tells_the_holder_of_a_gate_that_it_must_mend(shop):
+def test_a_tick_tells_the_holder_of_a_gate_that_it_must_mend(shop, configure):
+    configure(
+        '[[provider_targets]]\ndomain = "builder"\nprovider = "codex"\n'
+        'type = "thread"\ntarget = "thread-1"'
+    )
     gets_another_commit(shop)
+    shop("sync")
     rows = shop("coordinator tick --send")["items"]
     [message] = [row for row in rows if row["kind"] == "unmet_gates"]
     assert "T-1 cannot be merged as it is" in message["prompt"]

@@ -114,7 +114,9 @@ def test_rewording_and_sending_it_in_again_does_not_get_it_onto_main(shop):
     assert shop.doubts("T-2") == {"queue": "fail"}
 
     rows = shop("coordinator plan --kind review_complete")["items"]
-    assert [paste(acting(row)[0]) for row in rows] == [0, 1]
+    assert ["git " in str(acting(row)) for row in rows] == [True, False]
+    assert paste(acting(rows[0])[0]) == 0
+    assert shop("queue test", status=1)["passed"] == []
     assert [task["id"] for task in shop("list --status done")["items"]] == ["T-1"]
 
 
