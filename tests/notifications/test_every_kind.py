@@ -88,7 +88,7 @@ def pull_request_closed(shop, _later):
 
 def pull_request_merged(shop, _later):
     _with_a_pull_request(shop).close(merged_as=shop.tree.git("rev-parse", "HEAD"))
-    shop.tree.git("push", shop.main.git("remote", "get-url", "origin"), "HEAD:main")
+    shop.tree.push_unseen()
     shop("sync")
 
 

@@ -39,6 +39,10 @@ class Repo:
         self.git("commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
 
+    def push_unseen(self):
+        """Moves origin's main here, as another clone would. A push would move `origin/main` too."""
+        self.git("-C", self.git("remote", "get-url", "origin"), "fetch", self.path, "HEAD:main")
+
     def worktree(self, branch):
         path = self.path.parent / f"worktree-{branch.replace('/', '-')}"
         self.git("worktree", "add", "-q", "-b", branch, path)

@@ -33,8 +33,7 @@ def merge_there(shop, pull, files=None):
     other = shop.main.worktree("on-github")
     other.git("merge", "--squash", "work")
     commit = other.commit(files, "Squashed")
-    origin = shop.main.git("remote", "get-url", "origin")
-    other.git("push", origin, "HEAD:main")
+    other.push_unseen()
     pull.close(merged_as=commit)
     return commit
 

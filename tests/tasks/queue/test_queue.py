@@ -125,7 +125,7 @@ def test_it_fetches_first_if_sync_would(shop, configure):
     approved(shop, "T-1", {"src/a.py": "CLASH\n"})
     elsewhere = shop.main.worktree("elsewhere")
     elsewhere.commit({"src/b.py": "CLASH\n"})
-    elsewhere.git("push", shop.main.git("remote", "get-url", "origin"), "HEAD:main")
+    elsewhere.push_unseen()
     assert shop("queue test", status=1)["failed"][0]["task_id"] == "T-1"
 
 
