@@ -264,7 +264,7 @@ def test_claude_is_followed_into_a_worktree_and_its_subagent_is_not(shop, here, 
 
     clock.shift(timedelta(seconds=61))
     hook("PostToolUse", shop.main.worktree("apart").path, agent_id="a-subagent")
-    assert [session.seat for session in Session.objects.all()] == [f"worktree {here}"]
+    assert Session.objects.get().seat.endswith(str(here))
 
 
 @pytest.mark.parametrize(

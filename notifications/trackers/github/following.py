@@ -17,7 +17,6 @@ from tasks.facts.standing import signature
 from tasks.landing.structs import Synced
 from tasks.models import Finding, PullRequest, Task
 from tasks.models.trackers import PullState, Service
-from tasks.store.connection import among
 from tasks.store.transaction import write
 from tasks.trackers.selectors import latest_pull_requests, pull_request_of
 from tasks.workspace import current_config
@@ -85,7 +84,7 @@ def _may_hide_news(node: Node, last: PullRequest | None) -> bool:
     counts = node["statusCheckRollup"]["contexts"].values() if node["statusCheckRollup"] else []
     states = {one["state"] for some in counts for one in some or () if one["count"]}
     facts = list(filter(None, last.recorded.values()))
-    return Finding.objects.filter(id__in=among(facts)).exists() or (
+    return Finding.objects.filter(id__in=facts).exists() or (
         len(states) > 1 and not states <= _SETTLED
     )
 
