@@ -75,7 +75,8 @@ def test_the_longest_replies_fit(shop):
         assert [text.count("Handoff on T-1") for text in texts] == [5, 2]
         tree.commit({f"src/{number}.py": long[:3000] for number in range(200)})
         builder.texts("fairway_submit", summary=long)
-        assert "fairway review T-1 --approve" in builder.texts("fairway_review", id="T-1")[0]
+    with agent("--as", "reviewer", *WRITES) as reviewer:
+        assert "fairway review T-1 --approve" in reviewer.texts("fairway_review", id="T-1")[0]
 
 
 @pytest.mark.parametrize(
