@@ -16,7 +16,8 @@ from tasks.spreadsheet import unguarded
 def read(source: Source) -> Iterator[Record]:
     csv.field_size_limit(IMPORT_LIMIT)
     header = find_header(source)
-    records = source.limited(_records(source, header))
+    rows = source.limited(_rows(source, header))
+    records = [_record(where, header, row) for where, row in rows]
     if header.board:
         header.board.mend(records)
     if is_linear(header.row.cells):
@@ -25,7 +26,7 @@ def read(source: Source) -> Iterator[Record]:
     yield from records
 
 
-def _records(source: Source, header: Header) -> Iterator[Record]:
+def _rows(source: Source, header: Header) -> Iterator[tuple[str, list[str]]]:
     separator, header_line, names = header.row
     reader = csv.reader(
         islice(io.StringIO(source.text, newline=""), header_line, None),
@@ -38,7 +39,7 @@ def _records(source: Source, header: Header) -> Iterator[Record]:
         for row in reader:
             # A sheet that was copied from a chat may still have its code fence.
             if "".join(row).strip() not in ("", "```") and row != names:
-                yield _record(f"line {line}", header, row)
+                yield f"line {line}", row
             line = header_line + reader.line_num + 1
     except csv.Error as error:
         cause = f"a quoted cell in this row is not closed where it should be ({error})"
