@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from tasks.errors import Refusal, suggest
+from tasks.files import locked
 from tasks.workspace import Workspace, current_workspace
 
 SQLITE = "django.db.backends.sqlite3"
@@ -67,6 +68,9 @@ def _placed(workspace: Workspace, path: Path) -> Path:
         return path
     if not path.exists() or path.samefile(safe):
         return safe
+    with locked(safe.parent):  # A move holds this while both files exist.
+        if path.samefile(safe):
+            return safe
     other = path.with_name("other.db")
     raise Refusal(
         "two_stores",

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tasks import times
 from tasks.errors import Refusal, suggest
-from tasks.files import replacing
+from tasks.files import locked, replacing
 from tasks.modes import PRIVATE, keep_private, limit_for, set_mode
 from tasks.store.backup import copy_database
 from tasks.store.check import check_store
@@ -60,10 +60,11 @@ def move(workspace: Workspace) -> Moved:
     ):
         _lock_out_others(store)
         new.parent.mkdir(exist_ok=True)
-        with replacing(new, PRIVATE) as draft:
-            copy_database(store, draft)
-            set_mode(draft, stat.S_IMODE(old.stat().st_mode), old.stat().st_gid)
-        link(workspace, STORE)
+        with locked(new.parent):  # Until the link is made, other commands would see two stores.
+            with replacing(new, PRIVATE) as draft:
+                copy_database(store, draft)
+                set_mode(draft, stat.S_IMODE(old.stat().st_mode), old.stat().st_gid)
+            link(workspace, STORE)
     for leftover in database_files(old)[1:]:
         leftover.unlink(missing_ok=True)
     _move_backups(workspace)

@@ -1,5 +1,6 @@
 """Whatever git does to a checkout, the store and its backups are still there."""
 
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -10,8 +11,9 @@ import pytest
 
 from tasks.store import moving
 from tasks.store.location import LOG_BYTES
-from tests.support.cli import FAIRWAY, Cli, at_once, checked
+from tests.support.cli import FAIRWAY, Cli, at_once, checked, finish, spawn
 from tests.support.git import Repo
+from tests.support.waiting import eventually
 
 RELEASED = Path(__file__).parents[2] / "released" / "format1"
 LINK = Path(".fairway/state.db")
@@ -163,6 +165,25 @@ def test_the_upgrade_moves_an_older_store_while_other_commands_wait(older):
     assert sum("was moved" in outcome.err for outcome in outcomes) == 1
     older.git("clean", "-fdx")
     assert titles().count("New") == 4
+
+
+@pytest.mark.slow
+def test_a_command_that_starts_in_the_middle_of_a_move_waits_for_its_end(older, monkeypatch):
+    link, started = moving.link, []
+
+    def start_a_command_and_link(*args):
+        started.append(other := spawn("add", "--title", "Meanwhile"))
+        eventually(lambda: other.poll() is not None or waits_for_a_lock(other.pid))
+        link(*args)
+
+    def waits_for_a_lock(pid):
+        return re.search(rf"-> FLOCK .* {pid} ", Path("/proc/locks").read_text())
+
+    monkeypatch.setattr(moving, "link", start_a_command_and_link)
+    titles()
+
+    assert finish(*started).status == 0
+    assert "Meanwhile" in titles()
 
 
 @pytest.mark.slow
