@@ -3,40 +3,35 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from recipes.rendering import masked
 from tasks.errors import Refusal
 from tasks.files import read_file
-from tasks.text import TEXT_LIMIT, check_text, one_line
+from tasks.text import TEXT_LIMIT, check_text
+from tasks.yaml_text import Loader, YamlError
 
 _NOTHING = ("", "~", "null")
 
 
-class _Loader(yaml.BaseLoader):
-    """Guesses no types, so that `id: 007` and `- no` stay as they were typed."""
+class _CatalogLoader(Loader):
+    too_much = "it is over the limit of 1 MiB once its aliases are written out"
 
-    def construct_scalar(self, node: Any) -> Any:
-        return masked(check_text(node.value.strip(), "The catalog"), "the catalog")
+    def scalar(self, text: str, is_plain: bool) -> Any:
+        return masked(check_text(text.strip(), "The catalog"), "the catalog")
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        if "<<" in mapping or len({_field(str(key)) for key in mapping}) < len(node.value):
-            problem = "write each key of this map out once, without `<<`"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
-        return mapping
+    def mapping(self, keys: list[Any], values: list[Any]) -> dict[str, Any]:
+        if "<<" in keys or len({_field(key) for key in keys if isinstance(key, str)}) < len(keys):
+            raise ValueError("write each key of this map out once, without `<<`")
+        return super().mapping(keys, values)
 
 
 def read_catalog(path: Path) -> tuple[str, list[Any]]:
-    """The catalog's version, and its packs as they are written."""
+    """Return the catalog's version, and its packs as they are written."""
     try:
-        raw = yaml.load(read_file(path), _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise _invalid(f"{path}, line {line}: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise _invalid(f"{path}: {one_line(str(error))}.") from None
-    _check_size(raw, path)
+        raw = _CatalogLoader(read_file(path), TEXT_LIMIT).document()
+    except YamlError as error:
+        raise _invalid(f"{path}, line {error.line + 1}: {error.problem}.") from None
+    except RecursionError as error:
+        raise _invalid(f"{path}: {error}.") from None
     top = given(raw) if isinstance(raw, dict) else {}
     version, entries = top.get("version", ""), top.get("packs")
     if not isinstance(entries, list) or not isinstance(version, str):
@@ -51,20 +46,6 @@ def given(mapping: dict[str, Any]) -> dict[str, Any]:
 
 def _field(key: str) -> str:
     return key.lower().replace("-", "_").replace(" ", "_")
-
-
-def _check_size(raw: Any, path: Path) -> None:
-    """Aliases let a small file stand for a huge one."""
-    size, pending = 0, [raw]
-    while pending:
-        value = pending.pop()
-        size += len(value or "")
-        if size > TEXT_LIMIT:
-            raise _invalid(f"{path} is over the limit of 1 MiB once its aliases are written out.")
-        if isinstance(value, dict):
-            pending += [*value, *value.values()]
-        elif isinstance(value, list):
-            pending += value
 
 
 def _invalid(message: str) -> Refusal:

@@ -1,15 +1,18 @@
 """Fairway's own YAML or JSON: a list of tasks, alone or under `tasks`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from tasks.importers.record import Record, by_plain_name, entries, record_of
-from tasks.importers.source import Source
+from tasks.importers.source import IMPORT_LIMIT, Source, excerpt
 from tasks.importers.values import as_list
-from tasks.importers.yaml_text import parse_yaml
+from tasks.text import MIB
+from tasks.yaml_text import Loader, YamlError
 
 # `list --json` prints the seat, but that names a worktree or session that an import leaves behind.
 # Checks are commands, which no other format may set, so they are read apart.
 _IGNORED = {"seat", "checks"}
+_ALIAS_GROWTH = 20  # YAML's aliases may stand for this many times the file's own text
 
 
 def read(source: Source) -> Iterator[Record]:
@@ -25,3 +28,13 @@ def read(source: Source) -> Iterator[Record]:
         if checks := by_plain_name(task).get("checks"):
             record.fields["checks"] = [as_list(checks)]
         yield record
+
+
+def parse_yaml(source: Source, text: str, first_line: int = 1) -> Any:
+    most_repeated = min(IMPORT_LIMIT, max(MIB, _ALIAS_GROWTH * len(text)))
+    try:
+        return Loader(text, most_repeated, source.check_count).document()
+    except YamlError as error:
+        near = "" if error.place is None else f", near {excerpt(text, error.place)}"
+        cause = f"not valid YAML ({error.problem}){near}"
+        raise source.unreadable(cause, first_line + error.line) from None
