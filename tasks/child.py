@@ -25,6 +25,7 @@ from tasks.text import MIB
 STDIN, STDOUT, STDERR = 0, 1, 2
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 LINGER_SECONDS = 0.1
+GRACE_SECONDS = 5
 
 Arguments = Sequence[str | Path]
 # A descriptor to give to the command, or a function that is called with each piece of its output.
@@ -142,6 +143,34 @@ class Child:
         self.code = int.from_bytes(report, signed=True)
 
 
+class Tethered:
+    """A program that stops itself when its input closes, as it does when this process dies."""
+
+    def __init__(
+        self,
+        argv: Arguments,
+        *,
+        stdout: int | None = None,
+        passed: Sequence[int] = (),
+        own_group: bool = False,
+    ) -> None:
+        group = 0 if own_group else None
+        self._process = subprocess.Popen(
+            argv, stdin=subprocess.PIPE, stdout=stdout, pass_fds=passed, process_group=group
+        )
+
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def stop(self) -> None:
+        """Close its input, and kill it if it does not end soon."""
+        try:
+            self._process.communicate(timeout=GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[BinaryIO, BinaryIO]:
     read, write = os.pipe()
     return (
@@ -237,7 +266,9 @@ class Answer(NamedTuple):
     stderr: bytes
 
 
-def ask(argv: Arguments, env: Mapping[str, str], stdin: bytes, seconds: float) -> Answer:
+def ask(
+    argv: Arguments, env: Mapping[str, str], stdin: bytes = b"", seconds: float | None = None
+) -> Answer:
     """Return the output of a quick program, which is not worth a keeper. Raises TimeoutError."""
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:

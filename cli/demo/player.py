@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from random import Random
-from subprocess import CalledProcessError
 
 from django.db import connections
 
@@ -52,6 +51,6 @@ def _steps(lead: Agent, chance: Random) -> Storyline:
     builder = hire(lead)
     for title in itertools.cycle(_NEW_WORK):
         # A visitor may take the task or change the repository. Then the player goes on.
-        with suppress(Refusal, CalledProcessError):
+        with suppress(Refusal):
             yield from one_task(lead, builder, title, chance)
         yield HOUR

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import shlex
-import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from datetime import datetime, timedelta
@@ -14,6 +13,7 @@ from typing import Any
 
 from cli.main import run
 from tasks import times
+from tasks.child import ask
 from tasks.errors import Refusal
 from tasks.files import write_file
 
@@ -58,9 +58,10 @@ class Agent:
         identity = {"NAME": self.role, "EMAIL": f"{self.role}@example.com"}
         for key, value in {**identity, "DATE": times.now().isoformat(timespec="seconds")}.items():
             environment |= {f"GIT_AUTHOR_{key}": value, f"GIT_COMMITTER_{key}": value}
-        subprocess.run(
-            ["git", *args], cwd=self.folder, env=environment, check=True, capture_output=True
-        )
+        done = ask(["git", "-C", self.folder, *args], environment)
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip()
+            raise Refusal("demo_failed", f"The demo's `git {args[0]}` failed: {cause}")
 
 
 def act_out(storylines: Iterable[tuple[datetime, Storyline]]) -> None:

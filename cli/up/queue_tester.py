@@ -1,10 +1,8 @@
 """`[queue] auto_test`: running `queue test` in a process of its own, whenever the queue changes."""
 
-import subprocess
-import sys
-
 from cli.up.supervisor import python_running
 from tasks import git
+from tasks.child import STDERR, Tethered
 from tasks.lanes.branches import main_branch
 from tasks.models.landing import Queued
 from tasks.queue.lineup import approved_tasks
@@ -15,13 +13,13 @@ from tasks.workspace import current_config
 
 class QueueTester:
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Tethered | None = None
         self._looked_at: object = None
         self._tested: object = None
 
     def start_if_due(self) -> None:
-        if self._process and self._process.poll() is not None:
-            self._process.communicate()
+        if self._process and self._process.has_ended():
+            self._process.stop()
             self._process = None
         if self._process or not current_config().queue.auto_test or not approved_tasks():
             return
@@ -36,6 +34,5 @@ class QueueTester:
         )
         if lineup != self._tested and found.has_untested:
             self._tested = lineup  # If main itself fails, they all stay untested.
-            # It is interrupted when its input closes, as it does when this process ends.
             command = python_running("cli.up.parts", "queue test", "{}")
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=sys.stderr)
+            self._process = Tethered(command, stdout=STDERR)

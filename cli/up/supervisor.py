@@ -5,7 +5,6 @@ It opens no store and loads no library, so it is small, and an upgrade cannot ma
 
 import json
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -13,11 +12,11 @@ from pathlib import Path
 
 from cli.warm.code import InstalledCode
 from fairway_site.warm.protocol import ROOT
+from tasks.child import GRACE_SECONDS, Tethered, outliving_interrupts
 
 LOOK_SECONDS = 0.5
 LOOKS_AT_THE_CODE = 4  # One look in this many.
 LONGEST_PAUSE_SECONDS = 30
-GRACE_SECONDS = 5
 
 
 def python_running(module: str, *args: str) -> list[str]:
@@ -30,12 +29,12 @@ class Part:
     def __init__(self, name: str, settings: str, passed: list[int]) -> None:
         self.name, self._passed = name, passed
         self._command = python_running("cli.up.parts", name, settings)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Tethered | None = None
         self._pause, self._started, self._due = LOOK_SECONDS, 0.0, 0.0
 
     def keep_running(self) -> None:
         now = time.monotonic()
-        if self._process and self._process.poll() is not None:
+        if self._process and self._process.has_ended():
             print(f"warning: The {self.name} stopped, and is started again.", file=sys.stderr)
             # One that dies at once is tried less and less often.
             is_quick = now - self._started < self._pause + GRACE_SECONDS
@@ -43,42 +42,34 @@ class Part:
             self.stop()
             self._due = now + self._pause - LOOK_SECONDS
         if not self._process and now >= self._due:
-            # It ends when its input closes, which happens also if this process is killed.
-            self._process = subprocess.Popen(
-                self._command, stdin=subprocess.PIPE, pass_fds=self._passed, process_group=0
-            )
+            self._process = Tethered(self._command, passed=self._passed, own_group=True)
             self._started = now
 
     def stop(self) -> None:
-        if process := self._process:
-            try:
-                process.communicate(timeout=GRACE_SECONDS)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+        if self._process:
+            self._process.stop()
         self._process = None
 
 
 def main() -> None:
     settings, listener, *names = sys.argv[1:]
     parts = [Part(name, settings, [int(listener)] if name == "dashboard" else []) for name in names]
-    endings: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
-            signal.signal(number, lambda number, _frame: endings.append(number))
     code, looks = InstalledCode(), 0
     folders, gone = {folder: _inode(folder) for folder in json.loads(settings)["folders"]}, None
-    while not endings and not (gone := _first_gone(folders)):
-        if (looks := looks + 1) % LOOKS_AT_THE_CODE == 0 and code.has_changed():
-            print("Fairway has changed on disk, so every part is started again.", file=sys.stderr)
+    with outliving_interrupts(even_if_ignored=(signal.SIGINT, signal.SIGTERM)) as endings:
+        while not endings and not (gone := _first_gone(folders)):
+            if (looks := looks + 1) % LOOKS_AT_THE_CODE == 0 and code.has_changed():
+                print(
+                    "Fairway has changed on disk, so every part is started again.", file=sys.stderr
+                )
+                for part in parts:
+                    part.stop()
+                code = InstalledCode()
             for part in parts:
-                part.stop()
-            code = InstalledCode()
+                part.keep_running()
+            time.sleep(LOOK_SECONDS)
         for part in parts:
-            part.keep_running()
-        time.sleep(LOOK_SECONDS)
-    for part in parts:
-        part.stop()
+            part.stop()
     if gone:
         sys.exit(
             f"error: {gone} has been moved or deleted, so Fairway has stopped. "
