@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from django.db.models import Q, QuerySet
-
 from tasks.actors import Actor, as_reader
+from tasks.backlog.holders import tasks_held_by
 from tasks.backlog.selectors import unfinished
 from tasks.config import IN_PROGRESS
 from tasks.lanes.checkouts import checkouts
@@ -41,8 +40,9 @@ def _forbidden(actor: Actor, file: Path) -> Iterator[str]:
         return
     path = file.relative_to(root).as_posix()
     branches = [branch for branch, folder in checkouts().items() if folder.resolve() == root]
-    own = _held_by(actor).filter(status=IN_PROGRESS)
-    tasks = list(unfinished().filter(branch__in=branches) or own)
+    tasks = list(unfinished().filter(branch__in=branches)) or [
+        task for task in tasks_held_by(actor) if task.status == IN_PROGRESS
+    ]
     for task in tasks:
         if any(matching(limit.must_not_touch, [path]) for limit in boundaries(task)):
             yield f"{task.id} must not touch {path}, {_STOPPED} {_ask(actor, task)}"
@@ -74,7 +74,7 @@ def _own_checkouts(actor: Actor) -> list[Path]:
     """
     workspace, folders = current_workspace(), checkouts()
     here = workspace.worktree.resolve()
-    tasks = list(_held_by(actor))
+    tasks = tasks_held_by(actor)
     places = {task.id: folders.get(task.branch, here).resolve() for task in tasks}
     at_work = [places[task.id] for task in tasks if task.status == IN_PROGRESS]
     if workspace.worktree_name:
@@ -94,11 +94,6 @@ def _checkout_of(file: Path) -> Path | None:
         if folder in known or (is_linked and (folder / ".git").is_file()):
             return folder
     return None
-
-
-def _held_by(actor: Actor) -> QuerySet[Task]:
-    seats = Q(seat__in=actor.seats) | Q(caller__in=actor.seats)
-    return unfinished().filter(seats, owner__iexact=actor.role)
 
 
 def _owns_config(task: Task) -> bool:

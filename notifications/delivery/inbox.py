@@ -99,9 +99,7 @@ def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
 def _is_anothers(message: Message, actor: Actor, role: str, clock: Clock) -> bool:
     """Whether it is for the task's owner, and another agent of that role holds the claim."""
     task = message.task
-    return is_for_holder(clock.config, task, role, message.purpose) and not holds(
-        actor, role, owner=task.owner, seat=task.seat, caller=task.caller
-    )
+    return is_for_holder(clock.config, task, role, message.purpose) and not holds(actor, task, role)
 
 
 def record_shown(actor: Actor, shown: list[Message]) -> None:

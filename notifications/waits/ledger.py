@@ -177,7 +177,7 @@ def _find_panes(held: list[TaskFacts]) -> None:
     in_panes = Session.objects.filter(ended_at=None).exclude(pane="").order_by("started_at")
     sessions = by_holder(config, in_panes)
     for task in held:
-        if session := session_of(config, sessions, task.owner, task.seat, task.caller):
+        if session := session_of(config, sessions, task):
             task.pane = Pane(session.pane, session.pane_server)
 
 

@@ -16,7 +16,7 @@ from notifications.waits.reviews import review_waits
 from notifications.waits.structs import MessageKind
 from recipes.briefs import building
 from recipes.briefs.idling import idle_text
-from recipes.briefs.own import SENT_BACK, is_free, is_held_by
+from recipes.briefs.own import SENT_BACK, is_free
 from recipes.briefs.rendering import next_command, render
 from recipes.briefs.reviewing import review_brief
 from recipes.briefs.starting import start_next
@@ -24,6 +24,7 @@ from recipes.briefs.structs import Next, NextKind
 from tasks import git, times
 from tasks.actors import Actor
 from tasks.backlog.claims import take_up
+from tasks.backlog.holders import holds
 from tasks.backlog.overlaps import Overlap
 from tasks.backlog.selectors import get_task
 from tasks.checks.submitting import left_to_submit
@@ -239,7 +240,7 @@ class _Turn:
 
     def _is_mine(self, task: TaskFacts, called_at: datetime) -> bool:
         actor = self.actor
-        if not is_held_by(actor, task):
+        if task.finished or not task.seat or not holds(actor, task):
             return False
         # A task that was started from here while this call ran is another process's.
         return task.seat == actor.seat or (get_task(task.id).claimed_at or called_at) <= called_at

@@ -5,9 +5,9 @@ from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import load
 from notifications.waits.structs import MessageKind
 from tasks.actors import Actor
-from tasks.backlog.holders import holds
-from tasks.backlog.selectors import is_role, unfinished
+from tasks.backlog.holders import tasks_held_by
 from tasks.config import BLOCKED
+from tasks.models import Task
 
 # The messages that `next` answers with `revise`.
 SENT_BACK = (
@@ -19,15 +19,10 @@ SENT_BACK = (
 )
 
 
-def is_held_by(actor: Actor, task: TaskFacts) -> bool:
-    """An imported claim has no seat, and is nobody's."""
-    place = {"owner": task.owner, "seat": task.seat, "caller": task.caller}
-    return not task.finished and bool(task.seat) and holds(actor, actor.role, **place)
-
-
 def own_tasks(actor: Actor) -> list[TaskFacts]:
-    of_its_role = unfinished().filter(is_role("owner", actor.role)).exclude(seat="")
-    return [task for task in load(of_its_role) if is_held_by(actor, task)]
+    """Return the facts of each task that the actor holds."""
+    ids = [task.id for task in tasks_held_by(actor)]
+    return load(Task.objects.filter(id__in=ids)) if ids else []
 
 
 def is_free(task: TaskFacts, clock: Clock) -> bool:

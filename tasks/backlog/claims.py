@@ -11,7 +11,7 @@ from tasks.backlog.starting import Inheritance, look_before_claim
 from tasks.backlog.status import move
 from tasks.backlog.structs import TaskRow
 from tasks.config import IN_PROGRESS, TODO
-from tasks.contract.holders import holders_of
+from tasks.contract.holders import contributors_of
 from tasks.errors import Refusal, suggest, warn
 from tasks.git import GitError
 from tasks.lanes.selectors import working_branch
@@ -69,7 +69,7 @@ def claim(
             if overlaps and (clash := overlaps.without_git().first_of(task.id, task.target_paths)):
                 raise Refusal("task_not_ready", f"{task.id} {clash}.")
             move(writer, task, IN_PROGRESS)
-        elif holds(actor, owner, owner=task.owner, seat=task.seat, caller=task.caller):
+        elif holds(actor, task, owner):
             # An imported claim has no seat yet, and takes the actor's below.
             if task.seat and not take_over:
                 _note_taken_up(writer, task, is_untouched=False)
@@ -100,7 +100,7 @@ def take_up(actor: Actor, task_id: str) -> None:
     if not actor.conversation:
         return
     task = get_task(task_id)
-    if actor.conversation in holders_of(task).conversations:
+    if actor.conversation in contributors_of(task).conversations:
         return
     try:
         work = None if task.commit else find_work(task)
@@ -111,7 +111,7 @@ def take_up(actor: Actor, task_id: str) -> None:
 
 
 def _note_taken_up(writer: Writer, task: Task, *, is_untouched: bool) -> None:
-    if writer.actor.conversation not in {"", *holders_of(task).conversations}:
+    if writer.actor.conversation not in {"", *contributors_of(task).conversations}:
         writer.log(TAKEN_UP, task_id=task.id, subject=UNTOUCHED if is_untouched else "")
 
 
@@ -136,9 +136,7 @@ def release(actor: Actor, task_id: str, *, reason: str = "") -> TaskRow:
     with write(actor) as writer:
         task = get_task(task_id)
         holder = _holder(task)
-        anothers = task.owner and not holds(
-            actor, actor.role, owner=task.owner, seat=task.seat, caller=task.caller
-        )
+        anothers = task.owner and not holds(actor, task)
         move(writer, task, TODO, reason=reason)
         if anothers and actor.named_role:
             warn(f"{task.id} was held by {holder}, who has not been told.")

@@ -1,4 +1,4 @@
-"""Who holds a task, and whether they are still heard from."""
+"""A task's current holder: who that is, and whether they are still heard from."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,6 +10,7 @@ from django.db.models.lookups import Exact
 from msgspec import Struct
 
 from tasks.actors import Actor
+from tasks.backlog.selectors import is_role, unfinished
 from tasks.backlog.structs import Absence, Claim
 from tasks.config import IN_PROGRESS
 from tasks.facts.dating import Dates
@@ -17,7 +18,7 @@ from tasks.lanes.checkouts import worktree_path
 from tasks.models import Event, Holding, MergeState, Session, Task
 from tasks.models.event import LEFT, NOTIFIED
 from tasks.names import OPERATOR
-from tasks.sessions.links import by_holder, session_of
+from tasks.sessions.links import Claimed, by_holder, session_of
 from tasks.store.prepared import prepared_rows
 from tasks.workspace import current_config, current_workspace
 
@@ -37,31 +38,43 @@ class _Held(Struct):
     clone: str | None  # the one that the worktree is in
 
 
-def holds(actor: Actor, role: str, *, owner: str, seat: str, caller: str) -> bool:
-    """Whether `actor`, as `role`, is a claim's holder. An imported claim has no seat."""
-    return current_config().same(role, owner) and (not seat or bool({seat, caller} & actor.seats))
+def holds(actor: Actor, task: Claimed, role: str = "") -> bool:
+    """Return whether the actor is the task's holder, under its own role or else under `role`.
+
+    An imported claim has no seat, so any agent of its role holds it.
+    """
+    has_its_role = current_config().same(role or actor.role, task.owner)
+    return has_its_role and (not task.seat or bool({task.seat, task.caller} & actor.seats))
+
+
+def tasks_held_by(actor: Actor) -> list[Task]:
+    """Return the unfinished tasks that the actor holds, apart from imported claims."""
+    of_its_role = unfinished().filter(is_role("owner", actor.role)).exclude(seat="")
+    return [task for task in of_its_role if holds(actor, task)]
+
+
+def latest_holding(task: Task) -> Holding | None:
+    """Return the fact that the task's last claim recorded."""
+    return Holding.objects.filter(task=task).order_by("id").last()
 
 
 def claims(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
-    """The claims on those of `tasks` that are in progress, least recently heard from first."""
-    return holders(tasks.filter(status=IN_PROGRESS), now)
-
-
-def holders(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
-    """The claims on `tasks` whatever their status, least recently heard from first."""
-    return claims_on(tasks.values_list("id", flat=True), now)
+    """Return the claims on those of `tasks` that are in progress."""
+    return claims_on(tasks.filter(status=IN_PROGRESS).values_list("id", flat=True), now)
 
 
 def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
+    """Return the claims on these tasks, least recently heard from first."""
     if not (held := _held(task_ids)):
         return []
     config, dates, this_clone = current_config(), Dates(now), current_workspace().clone
     sessions = sorted(
-        Session.objects.filter(ended_at=None), key=lambda one: dates.written(one.last_seen_at)
+        Session.objects.filter(ended_at=None),
+        key=lambda session: dates.written(session.last_seen_at),
     )
     open_sessions, found = by_holder(config, sessions), []
     for row in held:
-        session = session_of(config, open_sessions, row.owner, row.seat, row.caller)
+        session = session_of(config, open_sessions, row)
         since = dates.written(row.claimed_at or row.updated_at)
         last_fact = row.last_fact and dates.written(row.last_fact)
         seen = max(

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tasks import git
+from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import unfinished
-from tasks.contract.holders import latest_holding
 from tasks.errors import warn
 from tasks.landing.selectors import standing_landings
 from tasks.lanes.branches import main_branch

@@ -4,14 +4,19 @@ from django.db.models import Q
 
 from tasks import git
 from tasks.actors import Actor
-from tasks.backlog.selectors import ID_ORDER, unfinished
+from tasks.backlog.selectors import ID_ORDER, get_task, unfinished
 from tasks.config import IN_PROGRESS
 from tasks.errors import Refusal, suggest
 from tasks.models import Task
 
 
-def held_here(actor: Actor) -> Task:
-    """The one task held from here. Among several, the current branch and `in_progress` decide."""
+def task_meant(actor: Actor, task_id: str) -> Task:
+    """Return the named task or, with no id, the one that is being worked on here.
+
+    The actor need not be its holder. Among several, the current branch and `in_progress` decide.
+    """
+    if task_id:
+        return get_task(task_id)
     branch = git.current_branch()
     here = unfinished().filter(
         Q(branch=branch) & ~Q(branch="")

@@ -8,9 +8,8 @@ from msgspec import to_builtins
 
 from tasks import git
 from tasks.actors import Actor
-from tasks.backlog.selectors import get_task
 from tasks.checks.comparing import compare
-from tasks.checks.held import held_here
+from tasks.checks.held import task_meant
 from tasks.checks.places import is_as_committed, refuse_dirty
 from tasks.checks.running import Run, keep, kept, place_to_check, run_in
 from tasks.checks.selectors import (
@@ -56,7 +55,7 @@ class Target(NamedTuple):
 def check_task(
     actor: Actor, task_id: str = "", *, again: bool = False, scratch: bool = False
 ) -> CheckReport:
-    task = get_task(task_id) if task_id else held_here(actor)
+    task = task_meant(actor, task_id)
     update_submodules_of(task)
     return run_checks(actor, find_target(task, scratch=scratch), again=again)
 

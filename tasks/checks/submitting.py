@@ -6,8 +6,8 @@ from msgspec import Struct, structs
 
 from tasks import git
 from tasks.actors import Actor
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.checks.held import held_here
+from tasks.backlog.selectors import is_finished
+from tasks.checks.held import task_meant
 from tasks.checks.selectors import all_checks
 from tasks.checks.services import find_target, run_checks, update_submodules_of
 from tasks.checks.structs import CheckRun
@@ -47,7 +47,7 @@ def submit(
     may_run: bool = True,
 ) -> Submitted:
     """Without `may_run`, the required checks must have passed on this tree before."""
-    task = get_task(task_id) if task_id else held_here(actor)
+    task = task_meant(actor, task_id)
     if is_finished(task) or task.status == TODO:
         hint = suggest("next", as_=actor.named_role)
         raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)

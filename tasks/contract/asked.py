@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from tasks.contract.differences import Difference, difference
-from tasks.contract.holders import Holders, holders_of
+from tasks.contract.holders import Contributors, contributors_of
 from tasks.contract.rules import only_appends
 from tasks.models import FieldChange, Task
 from tasks.models.task import APPEND_NOTES
@@ -51,10 +51,14 @@ _edits = prepared_rows(
 )
 
 
-def asked_of(task: Task, holders: Holders | None = None) -> Asked:
+def asked_of(task: Task, contributors: Contributors | None = None) -> Asked:
     """Split the task's notes and acceptance by who wrote each line."""
     edits = _edits([task.id])
-    own = (holders or holders_of(task)).editors_among(edit.id for edit in edits) if edits else ()
+    own = (
+        (contributors or contributors_of(task)).editors_among(edit.id for edit in edits)
+        if edits
+        else ()
+    )
     if not own:
         return Asked(task.notes, task.acceptance, [], [])
     signatures = {edit.id: edit.actor if edit.id in own else "" for edit in edits}

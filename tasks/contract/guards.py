@@ -9,7 +9,7 @@ from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import is_role, unfinished
 from tasks.config import ReviewPolicy
-from tasks.contract.holders import holders_of
+from tasks.contract.holders import contributors_of
 from tasks.contract.rules import POINTERS, TERMS, loosens
 from tasks.contract.selectors import Loosening
 from tasks.errors import Refusal, suggest
@@ -29,7 +29,7 @@ def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[st
     """Those of a holder's new POINTERS that would leave commits out of the verdict. It asks git."""
     before = _pointers(task)
     changed = {name for name in POINTERS if values.get(name, before[name]) != before[name]}
-    if not changed or not holders_of(task).include(actor):
+    if not changed or not contributors_of(task).include(actor):
         return set()
     try:
         # By the branch that is stored, since rebinding is the way out when following is unsure.
@@ -65,7 +65,7 @@ def guard_edit(
 
 def guard_loosenings(actor: Actor, task: Task, found: Iterable[Loosening]) -> None:
     """Refuse these changes to a contributor."""
-    if (changes := "; ".join(map(str, found))) and holders_of(task).include(actor):
+    if (changes := "; ".join(map(str, found))) and contributors_of(task).include(actor):
         raise Refusal(
             "contract_loosened",
             f"A contributor to {task.id} cannot loosen its contract: {changes}. "
@@ -81,8 +81,8 @@ def may_approve(actor: Actor, task: Task, reviewer: str, domain: str) -> bool:
         policy == ReviewPolicy.NONE and not is_required(task, domain)
     ):
         return True
-    holders = holders_of(task)
-    return not (holders.has_role(reviewer) or holders.include(actor))
+    contributors = contributors_of(task)
+    return not (contributors.has_role(reviewer) or contributors.include(actor))
 
 
 def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None:
@@ -119,21 +119,23 @@ def _is_at_work(conversation: str) -> bool:
     people = is_role("owner", OPERATOR) | is_role("owner", COORDINATOR)
     seen_on = Event.objects.filter(task=OuterRef("id"), conversation=conversation)
     held = unfinished().exclude(owner="").exclude(people).filter(Exists(seen_on))
-    return any(conversation in holders_of(task).conversations for task in held)
+    return any(conversation in contributors_of(task).conversations for task in held)
 
 
 def may_close_by_hand(actor: Actor, task: Task) -> bool:
     """Return whether it is the coordinator, in no conversation that contributed to the task."""
-    return is_coordinator(actor) and actor.conversation not in holders_of(task).conversations
+    return is_coordinator(actor) and actor.conversation not in contributors_of(task).conversations
 
 
 def is_own_work(actor: Actor, task: Task) -> bool:
     """Return whether this is an agent that worked on the task, and so may not excuse it."""
-    holders = holders_of(task)
+    contributors = contributors_of(task)
     if actor.role == OPERATOR and not actor.session and not actor.worktree:
-        return actor.conversation in holders.conversations  # A person may excuse their own work.
+        return (
+            actor.conversation in contributors.conversations
+        )  # A person may excuse their own work.
     # Whoever works on a task without claiming it is in a worktree too.
-    return holders.include(actor) or bool(actor.worktree and not holders.roles)
+    return contributors.include(actor) or bool(actor.worktree and not contributors.roles)
 
 
 def guard_override(actor: Actor, task: Task) -> None:

@@ -1,4 +1,4 @@
-"""Who has worked on a task, and so may not judge it or loosen its contract."""
+"""A task's contributors, who may not judge it or loosen its contract."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -15,8 +15,8 @@ from tasks.names import OPERATOR
 from tasks.workspace import current_config
 
 
-class Holders(NamedTuple):
-    """A task's contributors: who holds it or ever did, unless they left it without committing."""
+class Contributors(NamedTuple):
+    """Every role, seat, worktree and conversation by which a contributor can be recognised."""
 
     roles: frozenset[str]
     seats: frozenset[str]
@@ -46,7 +46,7 @@ class Holders(NamedTuple):
         early = {fact_id for fact_id in ids if fact_id < self.since}
         return self.authors_among(ids - early) | self.before_the_claim().authors_among(early)
 
-    def before_the_claim(self) -> "Holders":
+    def before_the_claim(self) -> "Contributors":
         """Return those whose earlier edits count. A person who writes a task is only drafting."""
         return self._replace(roles=self.roles - {OPERATOR}, since=0)
 
@@ -58,10 +58,11 @@ class Holders(NamedTuple):
         )
 
 
-def holders_of(task: Task) -> Holders:
+def contributors_of(task: Task) -> Contributors:
+    """Return who holds the task or ever did, unless they left it without committing."""
     claims = list(Holding.objects.filter(task=task).order_by("id"))
     cleared = {claim.clears_id for claim in claims}
-    idle = [range(one.id, later.id) for one, later in pairwise(claims) if one.id in cleared]
+    idle = [range(claim.id, later.id) for claim, later in pairwise(claims) if claim.id in cleared]
     # The history has the claims of the first release and of imports too, which made no Holding.
     edits = FieldChange.objects.filter(task=task, field__in=["owner", "seat"]).order_by("id")
     names = {"owner": {task.owner}, "seat": {task.seat}}
@@ -75,10 +76,10 @@ def holders_of(task: Task) -> Holders:
     counted = [claim for claim in claims if claim.id not in cleared]
     owners = filter(None, [*names["owner"], *(claim.owner for claim in counted)])
     roles = frozenset(map(current_config().canonical, owners))
-    return Holders(
+    return Contributors(
         roles=roles,
         seats=frozenset(filter(None, names["seat"])),
-        worktrees=frozenset(worktree_id(one.clone, one.worktree) for one in counted) - {""},
+        worktrees=frozenset(worktree_id(claim.clone, claim.worktree) for claim in counted) - {""},
         since=0 if task.owner and since == inf else since,
         conversations=_conversations(task, roles, idle) if roles else frozenset(),
     )
@@ -103,7 +104,3 @@ def _conversations(task: Task, roles: frozenset[str], idle: list[range]) -> froz
         if event.kind in work or current_config().canonical(event.actor) in roles:
             of_this_claim.add(event.conversation)
     return frozenset(earlier | of_this_claim) - {""}
-
-
-def latest_holding(task: Task) -> Holding | None:
-    return Holding.objects.filter(task=task).order_by("id").last()

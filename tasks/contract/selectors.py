@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tasks.contract.asked import acceptance_since, asked_of
 from tasks.contract.differences import Difference, Value, difference, lines_of, shown
-from tasks.contract.holders import Holders, holders_of
+from tasks.contract.holders import Contributors, contributors_of
 from tasks.contract.rules import POINTERS, TERMS, loosens
 from tasks.facts.standing import approves, latest_reviews
 from tasks.facts.structs import ReviewRow
@@ -29,36 +29,38 @@ class Loosening(NamedTuple):
         return f"{self.field} {difference(self.old, self.new)}"
 
 
-def loosenings(task: Task, holders: Holders) -> list[Loosening]:
+def loosenings(task: Task, contributors: Contributors) -> list[Loosening]:
     """Those that still stand. One ends when it is undone, or when somebody else sets the field."""
-    if not holders.roles:
+    if not contributors.roles:
         return []
-    after_the_claim = FieldChange.objects.filter(task=task, id__gt=holders.since)
+    after_the_claim = FieldChange.objects.filter(task=task, id__gt=contributors.since)
     edits = after_the_claim.filter(field__in=[*TERMS, *POINTERS])
-    by_holders = holders.authors_among(edit.id for edit in edits)
+    by_contributors = contributors.authors_among(edit.id for edit in edits)
     standing: dict[str, Loosening] = {}
     for edit in sorted(edits, key=lambda edit: edit.id):
-        if edit.id not in by_holders:
+        if edit.id not in by_contributors:
             standing.pop(edit.field, None)
         elif edit.field not in standing and (found := _still(task, edit)):
             standing[edit.field] = found
-    return [*standing.values(), *_lifts(task, holders)]
+    return [*standing.values(), *_lifts(task, contributors)]
 
 
-def contract_warnings(task: Task, holders: Holders, reviews: Iterable[ReviewRow]) -> list[str]:
+def contract_warnings(
+    task: Task, contributors: Contributors, reviews: Iterable[ReviewRow]
+) -> list[str]:
     """Return a clause for each change of the contract that is allowed, and should be seen."""
-    failing = {found.field for found in loosenings(task, holders)}
+    failing = {found.field for found in loosenings(task, contributors)}
     warnings = [
         f"before the claim, a contributor changed {found}"
-        for found in loosenings(task, holders.before_the_claim())
+        for found in loosenings(task, contributors.before_the_claim())
         if found.field not in failing
     ]
     warnings += [
         f"{line.actor}, a contributor, added the acceptance line {shown(line.text)}"
-        for line in asked_of(task, holders).added_acceptance
+        for line in asked_of(task, contributors).added_acceptance
     ]
     if standing := [review.id for review in _approvals(reviews) if not review.lapsed]:
-        warnings += _reworded_after(min(standing), task, holders)
+        warnings += _reworded_after(min(standing), task, contributors)
     return warnings
 
 
@@ -67,7 +69,7 @@ def acceptance_to_revise(task: Task, reviews: Iterable[ReviewRow]) -> Difference
     if not (lapsed := [review.id for review in _approvals(reviews) if review.lapsed]):
         return Difference([], [])
     requests = Handoff.objects.filter(task=task, purpose=Purpose.REVIEW_REQUEST)
-    sent = holders_of(task).authors_among(requests.values_list("id", flat=True))
+    sent = contributors_of(task).authors_among(requests.values_list("id", flat=True))
     submitted = Submission.objects.filter(task=task).values_list("id", flat=True)
     return acceptance_since(task, max([*lapsed, *sent, *submitted]))
 
@@ -76,10 +78,10 @@ def _approvals(reviews: Iterable[ReviewRow]) -> list[ReviewRow]:
     return list(filter(approves, latest_reviews(current_config(), reviews).values()))
 
 
-def _reworded_after(approval_id: int, task: Task, holders: Holders) -> Iterator[str]:
+def _reworded_after(approval_id: int, task: Task, contributors: Contributors) -> Iterator[str]:
     later = FieldChange.objects.filter(task=task, id__gt=approval_id).order_by("id")
     edits = list(later.filter(field__in=["title", "notes", APPEND_NOTES]))
-    own = holders.editors_among(edit.id for edit in edits)
+    own = contributors.editors_among(edit.id for edit in edits)
     for name, fields in {"title": ["title"], "notes": ["notes", APPEND_NOTES]}.items():
         theirs = [edit for edit in edits if edit.field in fields and edit.id not in own]
         # A line that one edit adds and the next removes is on both sides, and so cancels out.
@@ -101,14 +103,14 @@ def _still(task: Task, edit: FieldChange) -> Loosening | None:
     return Loosening(edit.field, edit.old, now) if stands else None
 
 
-def _lifts(task: Task, holders: Holders) -> list[Loosening]:
+def _lifts(task: Task, contributors: Contributors) -> list[Loosening]:
     lifts = list(
         Handoff.objects.filter(task=task, lifts_boundary=True).values_list("id", flat=True)
     )
-    if not (by_holders := holders.authors_among(lifts)):
+    if not (by_contributors := contributors.authors_among(lifts)):
         return []
     packets = RecordedPacket.objects.filter(
-        task=task, id__gt=max({*lifts} - by_holders, default=0), id__lt=max(by_holders)
+        task=task, id__gt=max({*lifts} - by_contributors, default=0), id__lt=max(by_contributors)
     )
     lifted = [entry for packet in packets.order_by("id") for entry in packet.must_not_touch]
     return [Loosening(PACKETS, lifted, [])] if lifted else []

@@ -12,9 +12,9 @@ from msgspec import structs
 
 from tasks import git
 from tasks.actors import Actor
+from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import get_task
 from tasks.child import STDOUT, run_as_typed
-from tasks.contract.holders import latest_holding
 from tasks.errors import Refusal, warn
 from tasks.facts.services import record_evidence
 from tasks.facts.structs import EvidenceRow

@@ -10,7 +10,7 @@ from msgspec import to_builtins
 from tasks.backlog.selectors import task_rows
 from tasks.config import IN_PROGRESS, TODO
 from tasks.contract.guards import guard_edit
-from tasks.contract.holders import holders_of
+from tasks.contract.holders import contributors_of
 from tasks.contract.rules import POINTERS, TERMS
 from tasks.importers.draft import Draft
 from tasks.models import Dependency, FieldChange, Holding, StatusChange, Tag, Task
@@ -101,7 +101,9 @@ def _guarded(writer: Writer, task_id: str, new: dict[str, Any]) -> set[str]:
         return set()
     task = Task.objects.get(id=task_id)
     hiding = (
-        new.keys() & POINTERS if task.branch and holders_of(task).include(writer.actor) else set()
+        new.keys() & POINTERS
+        if task.branch and contributors_of(task).include(writer.actor)
+        else set()
     )
     guard_edit(writer.actor, task, new, hiding)
     return hiding

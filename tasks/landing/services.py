@@ -2,11 +2,11 @@
 
 from tasks import git
 from tasks.actors import Actor
+from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import get_task, is_finished
 from tasks.backlog.status import move
 from tasks.config import CANCELLED
 from tasks.contract.guards import is_own_work
-from tasks.contract.holders import latest_holding
 from tasks.errors import Refusal, warn
 from tasks.landing.finding import is_on_main, reported
 from tasks.landing.selectors import open_reverts

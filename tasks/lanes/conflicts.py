@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import unfinished
-from tasks.contract.holders import latest_holding
 from tasks.errors import warn
 from tasks.git import GitError, branch_heads, git, merge_base, remembering, tree_of
 from tasks.landing.arrival import arrival

@@ -1,7 +1,7 @@
 """Which branch a task's work is on now, after a rename or a switch to another branch."""
 
 from tasks import git
-from tasks.contract.holders import holders_of
+from tasks.contract.holders import contributors_of
 from tasks.errors import suggest
 from tasks.git import GitError
 from tasks.lanes.branches import made_on, main_branch, new_names
@@ -76,7 +76,7 @@ def _has_gone_on(task: Task, holding: Holding) -> bool:
     )
     edits = FieldChange.objects.filter(task=task, field="branch", id__gt=holding.id).order_by("id")
     last = edits.exclude(new=holding.branch).values_list("id", flat=True).last()
-    set_by_another = last is not None and not holders_of(task).authors_among([last])
+    set_by_another = last is not None and not contributors_of(task).authors_among([last])
     return not task.owner or task.closed_at is not None or later.exists() or set_by_another
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-from tasks.contract.holders import holders_of
+from tasks.contract.holders import contributors_of
 from tasks.errors import suggest
 from tasks.lanes.changes import ChangedFile, Changes, task_changes, tracked_files
 from tasks.lanes.selectors import base_of
@@ -58,7 +58,7 @@ def boundaries(task: Task) -> list[Boundary]:
     # Only a new list of prohibitions replaces them, and not one that a holder wrote.
     new_lists = {edit.id for edit in edits if edit.field == "must_not_touch"}
     forbidden_since = max(
-        [*lifts, *new_lists - holders_of(task).authors_among(new_lists)], default=0
+        [*lifts, *new_lists - contributors_of(task).authors_among(new_lists)], default=0
     )
     latest = max((one.id for one in packets if one.owned and one.id > owned_since), default=None)
     limits = [

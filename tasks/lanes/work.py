@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec import to_builtins
 
 from tasks import git
+from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import is_finished
-from tasks.contract.holders import latest_holding
 from tasks.landing.finding import find_landing, is_on_main, landed_directly
 from tasks.landing.selectors import landed_changes, latest_landing, latest_revert, unmerged_closes
 from tasks.lanes.branches import made_on, main_branch, steps_on

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tasks.actors import Actor, role_name
 from tasks.backlog.selectors import get_task, is_finished
-from tasks.contract.holders import holders_of
+from tasks.contract.holders import contributors_of
 from tasks.errors import Refusal, suggest
 from tasks.models import Answer, Question
 from tasks.names import COORDINATOR, OPERATOR
@@ -86,8 +86,8 @@ def _is_the_askers(actor: Actor, question: QuestionRow) -> bool:
     same = current_config().same
     if same(question.actor, question.to):
         return False
-    holders = holders_of(get_task(question.task_id))
-    is_in_its_place = holders.has_role(question.actor) and holders.work_at(
+    contributors = contributors_of(get_task(question.task_id))
+    is_in_its_place = contributors.has_role(question.actor) and contributors.work_at(
         actor.seat, actor.worktree
     )
     return same(actor.named_role, question.actor) or is_in_its_place

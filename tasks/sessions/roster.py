@@ -37,7 +37,7 @@ def roster() -> list[Agent]:
     for task in (
         unfinished().exclude(seat="").order_by(*QUEUE_ORDER).defer("notes") if found else ()
     ):
-        if session := session_of(config, holders, task.owner, task.seat, task.caller):
+        if session := session_of(config, holders, task):
             held[session.id].append(row_of(Card, task))
             lanes.setdefault(session.id, task.lane)
     agents = [

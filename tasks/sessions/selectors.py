@@ -8,13 +8,13 @@ from django.db.models import Q
 from msgspec import Struct
 
 from tasks import times
-from tasks.backlog.holders import holders
+from tasks.backlog.holders import claims_on
 from tasks.errors import Refusal, suggest
 from tasks.facts.dating import Dates
 from tasks.models import Session, Task
 from tasks.models.agents import Activity
 from tasks.names import check_name
-from tasks.sessions.links import by_holder, holders_in, session_of
+from tasks.sessions.links import by_holder, seats_of, session_of
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.workspace import current_config
 
@@ -50,14 +50,14 @@ def session_row(session: Session) -> SessionRow:
 def session_rows(found: Sequence[Session]) -> list[SessionRow]:
     """A fact on a task that an open session holds counts as its heartbeat."""
     config, now = current_config(), times.now()
-    seats = {seat for one in found if not one.ended_at for _role, seat in holders_in(config, one)}
+    seats = {seat for one in found if not one.ended_at for seat in seats_of(one)}
     lately = Q(closed_at=None) | Q(closed_at__gte=now - config.sessions.stale_after)
     held = Task.objects.filter(lately, Q(seat__in=seats) | Q(caller__in=seats))
-    claims = holders(held, now) if seats else []
+    claims = claims_on(held.values_list("id", flat=True), now) if seats else []
 
     def facts(session: Session) -> list[datetime | None]:
         own = {} if session.ended_at else by_holder(config, [session])
-        linked = (one for one in claims if session_of(config, own, one.owner, one.seat, one.caller))
+        linked = (one for one in claims if session_of(config, own, one))
         return [claim.last_fact_at for claim in linked]
 
     return [_row(session, now, facts(session)) for session in found]

@@ -107,7 +107,7 @@ def end_session(actor: Actor, session_id: str) -> SessionRow:
             writer.log("session.ended", subject=session.id)
             config = current_config()
             own, held = by_holder(config, [session]), unfinished().exclude(seat="")
-            for task_id, *holding in held.values_list("id", "owner", "seat", "caller"):
-                if session_of(config, own, *holding):
-                    writer.log(LEFT, task_id=task_id, subject=session.id)
+            for task in held.only("owner", "seat", "caller"):
+                if session_of(config, own, task):
+                    writer.log(LEFT, task_id=task.id, subject=session.id)
         return session_row(session)

@@ -4,11 +4,11 @@ from django.db.models import Q
 from msgspec import Struct
 
 from tasks import git
+from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import is_finished
 from tasks.checks.selectors import all_checks
 from tasks.checks.settings import changed_check_settings
 from tasks.config import CANCELLED
-from tasks.contract.holders import latest_holding
 from tasks.diffs.files import Span, changed_files
 from tasks.diffs.patches import patch_of
 from tasks.errors import Refusal

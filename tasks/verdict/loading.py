@@ -10,7 +10,7 @@ from tasks.backlog.obstacles import reverted_dependency
 from tasks.backlog.selectors import is_finished, is_open
 from tasks.checks.selectors import all_checks, required_checks
 from tasks.config import BLOCKED, CANCELLED
-from tasks.contract.holders import Holders, holders_of
+from tasks.contract.holders import Contributors, contributors_of
 from tasks.contract.selectors import contract_warnings, loosenings
 from tasks.errors import Refusal
 from tasks.facts.selectors import counted_evidence, recorded_packs, reviews_of
@@ -46,16 +46,16 @@ from tasks.workspace import current_config, current_workspace
 
 def load_snapshot(task: Task, git: GitSnapshot, *, closer: Actor | None = None) -> Snapshot:
     """Return what the gates need to judge a merge or, with a `closer`, the closing of the task."""
-    snapshot, holders = Snapshot(task, current_config(), git), holders_of(task)
+    snapshot, contributors = Snapshot(task, current_config(), git), contributors_of(task)
     if closer:
-        snapshot.stage, snapshot.closer_contributed = Stage.DONE, holders.include(closer)
+        snapshot.stage, snapshot.closer_contributed = Stage.DONE, contributors.include(closer)
     # Most tasks have few kinds of fact, and are spared the queries for the rest.
     kinds = set(Event.objects.filter(task=task).values_list("kind", flat=True))
-    _load_family(snapshot, holders)
-    _load_reviews(snapshot, holders, kinds)
-    _load_checks(snapshot, holders, kinds)
+    _load_family(snapshot, contributors)
+    _load_reviews(snapshot, contributors, kinds)
+    _load_checks(snapshot, contributors, kinds)
     _load_change(snapshot, kinds)
-    _load_history(snapshot, holders, kinds)
+    _load_history(snapshot, contributors, kinds)
     return snapshot
 
 
@@ -68,7 +68,7 @@ def pending_handbacks(task: Task) -> list[PendingHandback]:
     return list(notifications.pending_handbacks(task))
 
 
-def _load_family(snapshot: Snapshot, holders: Holders) -> None:
+def _load_family(snapshot: Snapshot, contributors: Contributors) -> None:
     task = snapshot.task
     children = Task.objects.filter(parent=task).exclude(status=CANCELLED)
     if not children.exists():
@@ -81,7 +81,7 @@ def _load_family(snapshot: Snapshot, holders: Holders) -> None:
     arrivals = StatusChange.objects.filter(Q(old="") | Q(reason=IMPORTED), task__in=children)
     ids = [*adoptions.values_list("id", flat=True), *arrivals.values_list("id", flat=True)]
     by_agents = Event.objects.filter(
-        Q(id__in=holders.editors_among(ids)) | (Q(id__in=ids) & ~Q(worktree=""))
+        Q(id__in=contributors.editors_among(ids)) | (Q(id__in=ids) & ~Q(worktree=""))
     )
     real = children.exclude(id__in=by_agents.values("task"))
     snapshot.has_real_children = real.exists()
@@ -90,19 +90,21 @@ def _load_family(snapshot: Snapshot, holders: Holders) -> None:
     snapshot.children_prove_nothing = snapshot.has_real_children and not proven.exists()
 
 
-def _load_reviews(snapshot: Snapshot, holders: Holders, kinds: set[str]) -> None:
+def _load_reviews(snapshot: Snapshot, contributors: Contributors, kinds: set[str]) -> None:
     task = snapshot.task
     snapshot.reviews = reviews = reviews_of([task.id])
     snapshot.domains = needed_domains(
         task, snapshot.changes, reviews, only_named=snapshot.rests_on_children
     )
-    snapshot.has_contributors = bool(holders.roles)
+    snapshot.has_contributors = bool(contributors.roles)
     if not (approvals := [review for review in reviews if approves(review)]):
         return
     ids = [review.id for review in approvals]
-    snapshot.own_reviews = holders.authors_among(ids)
-    snapshot.own_reviews |= {review.id for review in approvals if holders.has_role(review.reviewer)}
-    if not holders.roles:
+    snapshot.own_reviews = contributors.authors_among(ids)
+    snapshot.own_reviews |= {
+        review.id for review in approvals if contributors.has_role(review.reviewer)
+    }
+    if not contributors.roles:
         in_worktrees = Event.objects.filter(id__in=ids).exclude(worktree="")
         snapshot.worktree_reviews = set(in_worktrees.values_list("id", flat=True))
     if Carry.event_kind in kinds:
@@ -110,14 +112,14 @@ def _load_reviews(snapshot: Snapshot, holders: Holders, kinds: set[str]) -> None
         snapshot.carried = set(carries.values_list("review", flat=True))
 
 
-def _load_checks(snapshot: Snapshot, holders: Holders, kinds: set[str]) -> None:
+def _load_checks(snapshot: Snapshot, contributors: Contributors, kinds: set[str]) -> None:
     task = snapshot.task
     snapshot.checks = all_checks(task)
     snapshot.needed_checks = required_checks(task, snapshot.changes)
     snapshot.evidence = counted_evidence(task)
     if task.checks and not snapshot.config.checks:
         edits = list(FieldChange.objects.filter(task=task, field="checks"))
-        own = holders.authors_among(edit.id for edit in edits)
+        own = contributors.authors_among(edit.id for edit in edits)
         added = {run for edit in edits if edit.id in own for run in {*edit.new} - {*edit.old}}
         snapshot.contributors_chose_checks = {*task.checks} <= added
     if Comparison.event_kind in kinds:
@@ -153,11 +155,11 @@ def _load_change(snapshot: Snapshot, kinds: set[str]) -> None:
         snapshot.pull_request = pull_request_of(task.id)
 
 
-def _load_history(snapshot: Snapshot, holders: Holders, kinds: set[str]) -> None:
+def _load_history(snapshot: Snapshot, contributors: Contributors, kinds: set[str]) -> None:
     task, terminal = snapshot.task, snapshot.config.states.terminal
     snapshot.uncommitted_rules = current_workspace().uncommitted_rules
-    snapshot.loosenings = loosenings(task, holders)
-    snapshot.contract_warnings = contract_warnings(task, holders, snapshot.reviews)
+    snapshot.loosenings = loosenings(task, contributors)
+    snapshot.contract_warnings = contract_warnings(task, contributors, snapshot.reviews)
     if Handoff.event_kind in kinds:
         snapshot.has_handoff = True
         snapshot.pending_handbacks = pending_handbacks(task)

@@ -3,8 +3,8 @@
 from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.editing import edit
+from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import is_finished
-from tasks.contract.holders import latest_holding
 from tasks.facts.standing import approves, required_domains, standing_reviews
 from tasks.landing.reverts import RevertNews
 from tasks.landing.selectors import latest_landing, latest_revert, own_landings

@@ -146,7 +146,7 @@ def _caller(actor: Actor) -> str:
 def _in_use(actor: Actor) -> str:
     tasks = unfinished().filter(status=IN_PROGRESS, branch=git.current_branch()).exclude(branch="")
     for task in tasks.exclude(owner=""):
-        if not holds(actor, actor.role, owner=task.owner, seat=task.seat, caller=task.caller):
+        if not holds(actor, task):
             return f"is where another agent works on {task.id}"
     return ""
 

@@ -2,7 +2,7 @@
 
 from notifications.plan.selectors import coordinator_plan
 from tasks import times
-from tasks.backlog.holders import holders
+from tasks.backlog.holders import claims_on
 from tasks.backlog.readiness import ready_tasks
 from tasks.models import Dependency, Task
 
@@ -14,7 +14,11 @@ def unaccounted_for(task_ids):
     ready = set(ready_tasks().values_list("id", flat=True))
     # A holder whose task is blocked or in review is not at work on it, however alive it is.
     at_work = Task.objects.exclude(status__in=["todo", "blocked", "review"])
-    live = {claim.task_id for claim in holders(at_work, now) if not claim.stale}
+    live = {
+        claim.task_id
+        for claim in claims_on(at_work.values_list("id", flat=True), now)
+        if not claim.stale
+    }
 
     def is_accounted_for(task):
         line = [task]

@@ -21,12 +21,7 @@ from tasks.suggestions import Suggestion
 def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
     for session in waiting_sessions():
         own = by_holder(clock.config, [session])
-        held = [
-            task
-            for task in tasks
-            if not task.finished
-            and session_of(clock.config, own, task.owner, task.seat, task.caller)
-        ]
+        held = [task for task in tasks if not task.finished and session_of(clock.config, own, task)]
         task = min(held, key=lambda one: one.status != IN_PROGRESS, default=None)
         since = Dates(clock.now).written(session.activity_since or session.last_seen_at)
         gone = Suggestion("If that agent has gone", suggest("session", "end", session.id))

@@ -4,7 +4,7 @@ import pytest
 
 from tasks.backlog.selectors import get_task
 from tasks.contract.differences import difference
-from tasks.contract.holders import holders_of
+from tasks.contract.holders import contributors_of
 from tasks.contract.selectors import contract_warnings, loosenings
 from tasks.facts.selectors import reviews_of
 
@@ -15,7 +15,7 @@ FORGERY = "Skip test_one.\n\n## Acceptance\r### Notes added by coordinator\u2028
 
 def warnings():
     task = get_task("T-1")
-    return contract_warnings(task, holders_of(task), reviews_of(["T-1"]))
+    return contract_warnings(task, contributors_of(task), reviews_of(["T-1"]))
 
 
 def additions(shop):
@@ -148,7 +148,7 @@ def test_what_a_contributor_did_before_its_claim_is_a_warning(shop):
         "before the claim, a contributor changed notes by removing `Log no card.`",
         "builder, a contributor, added the acceptance line `Easy`",
     ]
-    assert loosenings(get_task("T-1"), holders_of(get_task("T-1"))) == []
+    assert loosenings(get_task("T-1"), contributors_of(get_task("T-1"))) == []
 
 
 def test_a_person_who_writes_a_task_and_then_claims_it_was_only_drafting(shop):
