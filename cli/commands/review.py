@@ -7,8 +7,8 @@ from cli.follow_ups import follow_up
 from cli.global_options import actor
 from cli.options import task_argument
 from cli.output import checklist
+from tasks.backlog.status import send_for_review
 from tasks.config import REVIEW
-from tasks.facts.routing import route_review
 from tasks.facts.structs import RoutedReview
 from tasks.outcomes import Outcome
 from tasks.verdict import table
@@ -40,7 +40,7 @@ def review(task_id: str, no_change: bool) -> RoutedReview:
 
     The head of its branch becomes the commit under review.
     """
-    return route_review(actor(), task_id, no_change=no_change)
+    return send_for_review(actor(), task_id, no_change=no_change)
 
 
 def _readiness_text(result: TaskVerdict) -> str:

@@ -7,13 +7,13 @@ from msgspec import Struct, structs
 from tasks import git
 from tasks.actors import Actor
 from tasks.backlog.selectors import is_finished
+from tasks.backlog.status import send_for_review
 from tasks.checks.held import task_meant
 from tasks.checks.selectors import all_checks
 from tasks.checks.services import find_target, run_checks, update_submodules_of
 from tasks.checks.structs import CheckRun
 from tasks.config import TODO
 from tasks.errors import Refusal, suggest
-from tasks.facts.routing import route_review
 from tasks.lanes.checkouts import checkouts
 from tasks.models import Submission, Task
 from tasks.models.facts import Result
@@ -46,12 +46,16 @@ def submit(
     no_change: bool = False,
     may_run: bool = True,
 ) -> Submitted:
-    """Without `may_run`, the required checks must have passed on this tree before."""
+    """Run the task's checks, judge it, and send it for review unless a gate stops that.
+
+    Without `may_run`, the required checks must have passed on this tree before.
+    """
     task = task_meant(actor, task_id)
     if is_finished(task) or task.status == TODO:
         hint = suggest("next", as_=actor.named_role)
         raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)
     task.no_change = no_change
+
     with nullcontext() if may_run else git.without_hooks():
         update_submodules_of(task)
     with git.remembering():
@@ -69,10 +73,11 @@ def submit(
     if not judged.ready:
         problems = _for_the_builder(judged.unmet, runs, may_run=may_run)
         return Submitted(task.id, False, seen.head, problems, warnings, runs, [])
+
     if seen.work and seen.work.branch and git.branch_head(seen.work.branch) != seen.head:
         message = f"{task.id} got another commit while it was being checked. Submit it again."
         raise Refusal("task_changed", message, suggest("submit", task.id, as_=actor.named_role))
-    routed = route_review(
+    routed = send_for_review(
         actor,
         task.id,
         no_change=snapshot.needs_no_change,
