@@ -3,9 +3,7 @@
 import re
 
 from notifications.delivery.messages import all_messages
-from notifications.models import Notification
 from notifications.plan.concerns import concerns
-from notifications.states import State
 from notifications.waits.facts import Clock
 from notifications.waits.handbacks import handbacks
 from notifications.waits.ledger import facts_of
@@ -15,6 +13,7 @@ from tasks.backlog.selectors import get_task
 from tasks.errors import Refusal, suggest, warn
 from tasks.facts.standing import is_required, review_signature, standing_of
 from tasks.models import Handoff, Task
+from tasks.models.deliveries import Notification, State
 from tasks.models.facts import Purpose
 from tasks.store.transaction import write
 from tasks.structs import row_of

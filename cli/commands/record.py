@@ -7,15 +7,14 @@ import click
 from cli.command import Group
 from cli.global_options import actor
 from cli.options import FACT_ID, choice, task_argument, text_option, together
-from notifications.models import CompletionState
 from notifications.services import record_notification
-from notifications.states import State
 from notifications.waits.services import record_handback, supersede_handback
 from notifications.waits.structs import HandbackRow, NotificationRow
 from tasks.facts import services
 from tasks.facts.structs import EvidenceRow, HandoffRow, RetractionRow, ReviewRow
 from tasks.landing.services import record_landed
 from tasks.landing.structs import LandingRow
+from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import Result, Verdict
 
 record = Group("record", "Record a fact, which can never be changed.")

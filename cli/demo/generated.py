@@ -9,8 +9,6 @@ from django.db.models import Model
 
 from cli.demo.routine import CHORES
 from cli.demo.stage import DAY, HOUR
-from notifications.models import CompletionState, Handback, Notification
-from notifications.states import State
 from tasks.actors import Actor
 from tasks.config import BLOCKED, DONE, IN_PROGRESS, REVIEW, TODO
 from tasks.models import (
@@ -24,6 +22,7 @@ from tasks.models import (
     Tag,
     Task,
 )
+from tasks.models.deliveries import CompletionState, Handback, Notification, State
 from tasks.models.facts import CheckpointState, Purpose, Result, Verdict
 from tasks.names import COORDINATOR, sort_key
 from tasks.store.transaction import write

@@ -5,14 +5,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from notifications.models import CompletionState
 from notifications.services import record_notification
-from notifications.states import State
 from notifications.waits.services import record_handback, supersede_handback
 from tasks.errors import Refusal
 from tasks.facts import services
 from tasks.facts.structs import CheckpointRow
 from tasks.landing.services import record_landed
+from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import CheckpointState, Result, Verdict
 from tasks.times import parse_time
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from notifications.states import State
+from tasks.models.deliveries import State
 from tasks.models.proof import Reverted
 
 # Each is a class of the stylesheet and an icon, so that colour never speaks alone.

@@ -8,9 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from notifications.catch_up.structs import Happening, LoosenedRule
 from notifications.failures import explained
-from notifications.models import Notification
 from notifications.plan.structs import PlanItem
-from notifications.states import DELIVERED, FAILURES
 from notifications.waits.actions import Action
 from notifications.waits.merging import CANNOT_BE_MERGED
 from notifications.waits.structs import cause_in
@@ -31,6 +29,7 @@ from tasks.models import (
     Review,
     StatusChange,
 )
+from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.landing import Queued
 from tasks.models.proof import How, Reverted

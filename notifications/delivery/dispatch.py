@@ -8,8 +8,6 @@ from django.db import models
 from notifications.delivery import notifiers
 from notifications.delivery.messages import Message
 from notifications.delivery.notifiers import RETRY_AFTER
-from notifications.models import Notification
-from notifications.states import State
 from notifications.transports import tmux
 from notifications.transports.base import BUSY, TransportError
 from notifications.waits.actions import Action
@@ -19,6 +17,7 @@ from notifications.waits.structs import NO_TARGET, NotificationRow
 from tasks.actors import Actor
 from tasks.config import ProviderTarget, TargetType
 from tasks.facts.dating import Dates
+from tasks.models.deliveries import Notification, State
 from tasks.sessions.panes import Pane
 from tasks.sessions.selectors import waiting_sessions
 from tasks.store.transaction import Writer, write

@@ -7,9 +7,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from notifications.delivery.messages import Message, messages
-from notifications.models import Notification
 from notifications.plan.concerns import concerns
-from notifications.states import State
 from notifications.waits.contact import is_for_holder
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import load, waiting_tasks
@@ -19,6 +17,7 @@ from tasks.backlog.holders import claims_on, holds
 from tasks.backlog.structs import Absence
 from tasks.config import IN_PROGRESS
 from tasks.errors import suggest
+from tasks.models.deliveries import Notification, State
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
 from tasks.store.connection import snapshot

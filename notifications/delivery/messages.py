@@ -5,15 +5,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from notifications.models import Notification
 from notifications.plan.structs import Concern, Kind, Telling
 from notifications.plan.wakes import Wake, wakes
-from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.contact import target_of
 from notifications.waits.facts import TaskFacts
 from notifications.waits.structs import MessageKind, NotificationRow
 from tasks.config import Config, ProviderTarget
+from tasks.models.deliveries import Notification, State
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
 

@@ -8,9 +8,7 @@ from importlib import import_module
 from msgspec import Struct
 
 from notifications.delivery.prompts import render_prompt
-from notifications.models import Notification
 from notifications.services import classify, open_handback
-from notifications.states import State
 from notifications.transports.base import LONGEST_RETRY, TransportError
 from notifications.waits.facts import Clock
 from notifications.waits.ledger import facts_of
@@ -21,6 +19,7 @@ from tasks.errors import Refusal, suggest
 from tasks.facts.dating import SLACK
 from tasks.facts.standing import signature
 from tasks.models import Event
+from tasks.models.deliveries import Notification, State
 from tasks.privacy import has_credential
 from tasks.store.transaction import Writer, write
 from tasks.structs import DEFAULT_LIMIT, Listing, listing

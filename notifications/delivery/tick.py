@@ -10,11 +10,11 @@ from notifications.delivery.prompts import message_prompt
 from notifications.plan.concerns import concerns
 from notifications.plan.wakes import WakeKind, wakes
 from notifications.waits.actions import Action
-from notifications.waits.contact import proof_command
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.ledger import load, waiting_tasks
 from notifications.waits.structs import MessageKind
 from tasks.actors import Actor
+from tasks.facts.deliveries import proof_command
 from tasks.structs import Listing, listing
 from tasks.workspace import current_config
 

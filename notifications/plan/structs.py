@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Literal
 from django.db import models
 from msgspec import Struct
 
-from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.structs import MessageKind, ReviewWait
+from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 from tasks.structs import Listing
 from tasks.suggestions import Suggestion

@@ -6,15 +6,14 @@ from functools import cache
 from django.db.models import Count, Q, Value
 from msgspec.structs import asdict
 
-from notifications.models import Notification
 from notifications.reports.durations import Epoch, durations
 from notifications.reports.flow import finished_work, open_work
 from notifications.reports.period import Period
 from notifications.reports.structs import DomainDelivery, DomainWait, Report, ResultCount
-from notifications.states import DELIVERED, FAILURES
 from tasks.config import REVIEW
 from tasks.facts.selectors import standing_evidence
 from tasks.models import Handoff, Review, StatusChange
+from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import Purpose, Result
 from tasks.store.connection import snapshot
 from tasks.workspace import current_config

@@ -1,10 +1,10 @@
 """The rules of the two waits that are stored as checkpoints: closeouts and generic waits."""
 
-from notifications.models import CompletionState
 from notifications.waits.contact import address
 from notifications.waits.facts import CLOSEOUT_PHASES, Clock, TaskFacts, WaitFact
 from notifications.waits.structs import GenericWait, LiveWindow, Phase
 from tasks.errors import suggest
+from tasks.models.deliveries import CompletionState
 from tasks.models.facts import CheckpointKind
 from tasks.text import excerpt
 

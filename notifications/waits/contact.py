@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.facts import TaskFacts
 from notifications.waits.structs import NotificationRow
 from tasks.config import Config, ProviderTarget, TargetType
-from tasks.errors import suggest
+from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 from tasks.sessions.panes import Pane
 
@@ -82,12 +81,3 @@ def address(config: Config, to: str, row: NotificationRow | None = None) -> tupl
         return row.provider, row.target
     target = config.target(to)
     return (target.provider, target.target) if target else ("", "")
-
-
-def proof_command(
-    task_id: str, to: str, *, handoff_id: int | None = None, reason: str = "", signature: str = ""
-) -> str:
-    about = {"handoff_id": handoff_id, "signature": signature, "reason": reason}
-    return suggest(
-        "record", "notification", task_id, domain=to, state=State.NOTIFICATION_DELIVERED, **about
-    )

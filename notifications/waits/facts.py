@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from notifications.models import CompletionState
 from notifications.waits.structs import NotificationRow, Phase
 from tasks import times
 from tasks.backlog.structs import HistoryRow
 from tasks.config import Config
 from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
 from tasks.landing.structs import LandingRow, RevertRow
+from tasks.models.deliveries import CompletionState
 from tasks.models.facts import CheckpointKind
 from tasks.models.landing import Queued
 from tasks.models.proof import Merging

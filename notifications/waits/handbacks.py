@@ -1,12 +1,12 @@
 """The rule of completion handbacks: a pure function of one task's facts and the time."""
 
-from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.checkpoints import latest_phase
 from notifications.waits.contact import Contact, address, target_of
 from notifications.waits.facts import Clock, HandbackFact, TaskFacts
 from notifications.waits.remedies import Remedy, delivery_remedy, once_told, with_inbox
 from notifications.waits.structs import Delivery, HandbackRow
+from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 from tasks.suggestions import first_command
 

@@ -7,12 +7,12 @@ from operator import or_
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
-from notifications.models import Notification
 from notifications.waits.facts import Clock, HandbackFact, MergeFact, QueueFact, TaskFacts, WaitFact
 from notifications.waits.heads import Head, head_of, heads_of
 from notifications.waits.kinds import WAITS
 from notifications.waits.structs import NotificationRow
 from tasks import times
+from tasks.backlog.holders import panes_of
 from tasks.backlog.selectors import is_finished, only, status_changes, unfinished
 from tasks.config import REVIEW
 from tasks.facts.dating import Dates
@@ -30,15 +30,13 @@ from tasks.models import (
     PullRequest,
     QueueResult,
     Revert,
-    Session,
     Task,
 )
+from tasks.models.deliveries import Notification
 from tasks.models.facts import CheckpointKind, Purpose
 from tasks.models.proof import Reverted
 from tasks.models.trackers import Service
 from tasks.questions.selectors import questions_of
-from tasks.sessions.links import by_holder, session_of
-from tasks.sessions.panes import Pane
 from tasks.store.connection import among, snapshot
 from tasks.store.prepared import prepared_rows
 from tasks.structs import AnyFact, rows
@@ -119,7 +117,9 @@ def _with_facts(heads: list[Head]) -> list[TaskFacts]:
     _find_cancellations(by_id, {head.id: head.cancelled for head in heads if head.cancelled}, dates)
     if reverted := {head.id: head.reverted for head in heads if head.reverted}:
         _find_reverts(by_id, reverted, dates)
-    _find_panes([task for task in by_id.values() if task.seat and not task.finished])
+    held = [task for task in by_id.values() if task.seat and not task.finished]
+    for task, pane in zip(held, panes_of(held), strict=True):
+        task.pane = pane
     return list(by_id.values())
 
 
@@ -168,17 +168,6 @@ def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
     on_heads = Evidence.objects.filter(task__in=ids, commit__in=pulls.values("head"))
     for row in evidence_rows(on_heads.filter(source=Service.GITHUB)):
         by_id[row.task_id].github_checks.append(row)
-
-
-def _find_panes(held: list[TaskFacts]) -> None:
-    if not held:
-        return
-    config = current_config()
-    in_panes = Session.objects.filter(ended_at=None).exclude(pane="").order_by("started_at")
-    sessions = by_holder(config, in_panes)
-    for task in held:
-        if session := session_of(config, sessions, task):
-            task.pane = Pane(session.pane, session.pane_server)
 
 
 def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Task]:

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from notifications.waits.contact import PaneTarget, proof_command
+from notifications.waits.contact import PaneTarget
 from notifications.waits.structs import NotificationRow
 from tasks.config import Config, ProviderTarget
 from tasks.errors import suggest
+from tasks.facts.deliveries import proof_command, send_command
 from tasks.names import COORDINATOR
 from tasks.suggestions import Suggestion, to_record_proof
 
@@ -24,7 +25,7 @@ def delivery_remedy(
     """Send it where there is a target. Otherwise, record that they were told some other way."""
     if not target or (attempt and not attempt.state.is_failure):
         return Remedy([proof])
-    send = suggest("coordinator", "tick", send=True, task=task_id)
+    send = send_command(task_id)
     if not attempt:
         return Remedy([Suggestion("Send it", send)])
     if attempt.retry_at:

@@ -8,7 +8,6 @@ from notifications.waits.handbacks import handbacks
 from notifications.waits.ledger import facts_of, load, waiting_tasks
 from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import (
-    Delivery,
     GenericWait,
     HandbackRow,
     LiveWindow,
@@ -25,14 +24,13 @@ from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, Override
 from tasks.findings.selectors import findings_of
 from tasks.findings.structs import FindingRow
 from tasks.landing.structs import LandingRow, RevertRow
-from tasks.models import Closure, Finding, Override, Task
+from tasks.models import Closure, Finding, Override
 from tasks.questions.structs import QuestionRow
 from tasks.store.connection import snapshot
 from tasks.store.prepared import prepared_rows
 from tasks.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.trackers.structs import IssueLinkRow, PullRequestRow
 from tasks.verdict.closures import ClosureRow, closure_of
-from tasks.verdict.results import PendingHandback
 
 _overrides = prepared_rows(
     OverrideRow, lambda ids: Override.objects.filter(task__in=ids).order_by("id")
@@ -108,18 +106,6 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         reverted=facts.revert,
     )
     return detail, facts
-
-
-def pending_handbacks(task: Task) -> list[PendingHandback]:
-    """Return those to another role with no proof of delivery.
-
-    One whose failure is recorded lets the task close, and stays in the plan all the same.
-    """
-    return [
-        PendingHandback(row.id, row.to, row.command, row.records_proof)
-        for row in handbacks(facts_of(task), Clock.read())
-        if row.open and row.cross_role and row.delivery == Delivery.PENDING
-    ]
 
 
 def list_review_waits(

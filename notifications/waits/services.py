@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from notifications.models import CompletionState, Handback, Notification, Supersession
 from notifications.plan.concerns import concerns
 from notifications.plan.structs import Kind
 from notifications.services import check_failure_reason
-from notifications.states import State
 from notifications.waits.checkpoints import generic_waits, live_window
 from notifications.waits.facts import CLOSEOUT_PHASES, Clock
 from notifications.waits.handbacks import handbacks
@@ -21,6 +19,7 @@ from tasks.contract.guards import is_own_work
 from tasks.errors import Refusal, suggest
 from tasks.landing.services import accept_revert
 from tasks.models import Checkpoint, Evidence, Handoff, Task
+from tasks.models.deliveries import CompletionState, Handback, Notification, State, Supersession
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState, Purpose, Result
 from tasks.names import COORDINATOR, check_name
 from tasks.placeholders import Placeholder

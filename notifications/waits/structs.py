@@ -6,9 +6,8 @@ from datetime import datetime
 from django.db import models
 from msgspec import Struct
 
-from notifications.models import CompletionState
-from notifications.states import State
 from notifications.waits.actions import Action
+from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import Purpose
 from tasks.structs import FactRow
 from tasks.suggestions import Suggestion

@@ -6,12 +6,13 @@ from tasks.actors import Actor
 from tasks.config import REVIEW
 from tasks.contract.guards import may_close_by_hand
 from tasks.errors import Refusal, warn
+from tasks.facts.deliveries import pending_handbacks
 from tasks.facts.standing import awaited_domains
 from tasks.models import Closure, Fact, MergeState, Override, Task
 from tasks.models.proof import Merging
 from tasks.outcomes import Outcome
 from tasks.verdict.git_snapshot import GitSnapshot
-from tasks.verdict.loading import load_snapshot, pending_handbacks
+from tasks.verdict.loading import load_snapshot
 from tasks.verdict.results import GateResult, TaskVerdict
 from tasks.verdict.snapshot import Snapshot
 from tasks.verdict.table import gate_results, judge

@@ -1,6 +1,6 @@
 """A task's current holder: who that is, and whether they are still heard from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery, Value
@@ -19,6 +19,7 @@ from tasks.models import Event, Holding, MergeState, Session, Task
 from tasks.models.event import LEFT, NOTIFIED
 from tasks.names import OPERATOR
 from tasks.sessions.links import Claimed, by_holder, session_of
+from tasks.sessions.panes import Pane
 from tasks.store.prepared import prepared_rows
 from tasks.workspace import current_config, current_workspace
 
@@ -56,6 +57,17 @@ def tasks_held_by(actor: Actor) -> list[Task]:
 def latest_holding(task: Task) -> Holding | None:
     """Return the fact that the task's last claim recorded."""
     return Holding.objects.filter(task=task).order_by("id").last()
+
+
+def panes_of(tasks: Sequence[Claimed]) -> list[Pane | None]:
+    """Return the tmux pane of each task's holder, where an open session has one."""
+    if not tasks:
+        return []
+    config = current_config()
+    in_panes = Session.objects.filter(ended_at=None).exclude(pane="").order_by("started_at")
+    sessions = by_holder(config, in_panes)
+    found = (session_of(config, sessions, task) for task in tasks)
+    return [Pane(session.pane, session.pane_server) if session else None for session in found]
 
 
 def claims(tasks: QuerySet[Task], now: datetime) -> list[Claim]:

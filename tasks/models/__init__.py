@@ -2,6 +2,7 @@
 
 from tasks.models.agents import Lane, Session
 from tasks.models.base import Entry, Fact
+from tasks.models.deliveries import Handback, Notification, Supersession
 from tasks.models.event import Event
 from tasks.models.facts import (
     Checkpoint,
@@ -35,6 +36,7 @@ __all__ = [
     "Fact",
     "FieldChange",
     "Finding",
+    "Handback",
     "Handoff",
     "Holding",
     "IssueLink",
@@ -45,6 +47,7 @@ __all__ = [
     "Memory",
     "MemoryRevision",
     "MergeState",
+    "Notification",
     "Override",
     "PullRequest",
     "Question",
@@ -58,6 +61,7 @@ __all__ = [
     "Session",
     "StatusChange",
     "Submission",
+    "Supersession",
     "Tag",
     "Task",
     "TrackerState",

@@ -1,8 +1,5 @@
 """Reading a task's snapshot from the store. It asks git nothing, so a write can do it."""
 
-from typing import Any
-
-from django.apps import apps
 from django.db.models import Q
 
 from tasks.actors import Actor
@@ -13,6 +10,7 @@ from tasks.config import BLOCKED, CANCELLED
 from tasks.contract.holders import Contributors, contributors_of
 from tasks.contract.selectors import contract_warnings, loosenings
 from tasks.errors import Refusal
+from tasks.facts.deliveries import pending_handbacks
 from tasks.facts.selectors import counted_evidence, recorded_packs, reviews_of
 from tasks.facts.standing import approves, needed_domains
 from tasks.landing.selectors import latest_revert, open_reverts, standing_landings
@@ -34,12 +32,11 @@ from tasks.models import (
     StatusChange,
     Task,
 )
-from tasks.models.facts import Purpose
 from tasks.models.task import IMPORTED
 from tasks.trackers.selectors import pull_request_of
 from tasks.verdict.closures import closure_of
 from tasks.verdict.git_snapshot import GitSnapshot
-from tasks.verdict.results import PendingHandback, Stage
+from tasks.verdict.results import Stage
 from tasks.verdict.snapshot import Snapshot
 from tasks.workspace import current_config, current_workspace
 
@@ -57,15 +54,6 @@ def load_snapshot(task: Task, git: GitSnapshot, *, closer: Actor | None = None) 
     _load_change(snapshot, kinds)
     _load_history(snapshot, contributors, kinds)
     return snapshot
-
-
-def pending_handbacks(task: Task) -> list[PendingHandback]:
-    """Return the handbacks to another role that have no proof of delivery."""
-    if not Handoff.objects.filter(task=task, purpose=Purpose.HANDBACK).exists():
-        return []
-    # Deliveries belong to an app that is built on this one.
-    notifications: Any = apps.get_app_config("notifications")
-    return list(notifications.pending_handbacks(task))
 
 
 def _load_family(snapshot: Snapshot, contributors: Contributors) -> None:

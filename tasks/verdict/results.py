@@ -91,12 +91,5 @@ class TaskVerdict(Struct):
         return [result for result in self.doubts if result.ok and result.outcome != Outcome.OFF]
 
 
-class PendingHandback(NamedTuple):
-    id: int
-    to: str
-    command: str  # delivers it, or records that it was delivered
-    records_proof: bool
-
-
 def stored_results(stored: list[dict[str, Any]]) -> list[GateResult]:
     return convert(stored, list[GateResult])

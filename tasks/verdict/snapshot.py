@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from tasks.config import Config, RequiredCheck
 from tasks.contract.selectors import Loosening
 from tasks.errors import Refusal
+from tasks.facts.deliveries import PendingHandback
 from tasks.facts.structs import EvidenceRow, ReviewRow
 from tasks.git import same_commit
 from tasks.lanes.changes import Changes
 from tasks.models import PullRequest, QueueResult, Revert, Task
 from tasks.rules.uncommitted import UncommittedRules
 from tasks.verdict.git_snapshot import GitSnapshot
-from tasks.verdict.results import PendingHandback, Stage
+from tasks.verdict.results import Stage
 
 
 @dataclass

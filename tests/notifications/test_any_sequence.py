@@ -14,9 +14,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from notifications.delivery.inbox import open_inbox
 from notifications.plan.selectors import audit_notifications, coordinator_plan
-from notifications.states import State
 from notifications.waits.selectors import task_detail
 from tasks.actors import Actor
+from tasks.models.deliveries import State
 from tests.support.attention import unaccounted_for
 from tests.support.cli import Cli, checked
 

@@ -2,8 +2,7 @@ import shlex
 
 import pytest
 
-from notifications.models import CompletionState
-from notifications.states import State
+from tasks.models.deliveries import CompletionState, State
 
 pytestmark = pytest.mark.usefixtures("clock")
 

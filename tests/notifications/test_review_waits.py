@@ -1,6 +1,6 @@
 import pytest
 
-from notifications.states import State
+from tasks.models.deliveries import State
 
 pytestmark = pytest.mark.usefixtures("clock")
 

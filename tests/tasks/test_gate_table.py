@@ -9,6 +9,7 @@ from msgspec import structs
 from tasks.config import ChecksPolicy, Config, Gates, GitHub, RequiredCheck, ReviewPolicy
 from tasks.contract.selectors import Loosening
 from tasks.errors import Refusal
+from tasks.facts.deliveries import PendingHandback
 from tasks.facts.structs import EvidenceRow, ReviewRow
 from tasks.lanes.branches import Base
 from tasks.lanes.changes import ChangedFile, Changes
@@ -19,7 +20,7 @@ from tasks.models.facts import Result, Verdict
 from tasks.rules.uncommitted import UncommittedRules
 from tasks.verdict.git_snapshot import GitSnapshot
 from tasks.verdict.pointers import Direction, PointerMove
-from tasks.verdict.results import PendingHandback, Stage
+from tasks.verdict.results import Stage
 from tasks.verdict.snapshot import Snapshot
 from tasks.verdict.table import GATES, gate_results, judge
 

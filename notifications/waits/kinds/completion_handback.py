@@ -5,13 +5,12 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from notifications.models import Handback, Notification
 from notifications.plan.structs import Concern, Kind, Stage
-from notifications.states import DELIVERED, State
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.handbacks import handbacks
 from notifications.waits.kinds.base import WaitKind, has_begun, telling
 from notifications.waits.structs import Delivery, MessageKind
+from tasks.models.deliveries import DELIVERED, Handback, Notification, State
 from tasks.models.facts import Purpose
 from tasks.suggestions import first_command
 

@@ -4,10 +4,10 @@ from datetime import datetime
 from typing import Any
 
 from notifications.plan.structs import Concern, Stage
-from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact, address
 from notifications.waits.facts import Clock, TaskFacts
+from tasks.models.deliveries import State
 from tasks.suggestions import Suggestion, first_command
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind, Stage
-from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.checkpoints import generic_waits
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, open_row
+from tasks.models.deliveries import State
 from tasks.suggestions import Suggestion
 
 

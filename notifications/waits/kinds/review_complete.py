@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind, Telling
-from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact
 from notifications.waits.facts import Clock, TaskFacts
@@ -20,6 +19,7 @@ from notifications.waits.reviews import has_moved_on, standing
 from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
 from tasks.facts.standing import Standing, approves, review_signature
+from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 from tasks.names import COORDINATOR
 from tasks.suggestions import Suggestion, to_look

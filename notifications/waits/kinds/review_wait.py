@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind, Stage, Telling
-from notifications.states import State
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, telling, was_told
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import MessageKind, ReviewWait, WaitState
+from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 
 

@@ -1,13 +1,54 @@
-"""Delivery facts and completion handbacks. Waits are computed from them, and never stored."""
+"""Deliveries and completion handbacks.
+
+Their tables and migrations belong to the app `notifications`. The classes are here, because the
+gate `handbacks` reads them.
+"""
 
 from django.db import models
 
-from notifications.states import State
-from tasks.models import Evidence, Fact, Handoff
-from tasks.models.base import AppendOnly, one_of
+from tasks.models.base import AppendOnly, Fact, one_of
 from tasks.models.event import NOTIFIED
-from tasks.models.facts import Purpose
+from tasks.models.facts import Evidence, Handoff, Purpose
 from tasks.names import NAME_LENGTH
+
+
+class State(models.TextChoices):
+    """The states of a notification, and what each one proves."""
+
+    INTENT = "intent", "Planned, not attempted"
+    HANDOFF_RECORDED = "handoff_recorded", "Recorded, nobody told"
+    SENT = "sent", "Sent, no proof of delivery"
+    NOTIFICATION_DELIVERED = "notification_delivered", "Delivered"
+    THREAD_STEERED = "thread_steered", "Delivered to the thread"
+    ACKNOWLEDGED = "acknowledged", "Acknowledged"
+    REVIEW_ACKNOWLEDGED = "review_acknowledged", "Acknowledged by the reviewer"
+    REVIEW_RECORDED = "review_recorded", "Review recorded"
+    FAILED = "failed", "Failed"
+    NOTIFICATION_FAILED = "notification_failed", "Delivery failed"
+
+    @property
+    def proves_delivery(self) -> bool:
+        """Only these settle a handback as delivered."""
+        return self in (State.NOTIFICATION_DELIVERED, State.THREAD_STEERED)
+
+    @property
+    def proves_contact(self) -> bool:
+        """These unblock a required review, and restart a wait's clock once."""
+        acknowledgements = (State.ACKNOWLEDGED, State.REVIEW_ACKNOWLEDGED, State.REVIEW_RECORDED)
+        return self.proves_delivery or self in acknowledgements
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (State.FAILED, State.NOTIFICATION_FAILED)
+
+    @property
+    def is_attempt(self) -> bool:
+        """Whether anyone tried. A row that is no attempt never replaces one that is."""
+        return self not in (State.INTENT, State.HANDOFF_RECORDED)
+
+
+DELIVERED = [state for state in State if state.proves_delivery]
+FAILURES = [state for state in State if state.is_failure]
 
 
 class Notification(Fact):
@@ -26,6 +67,7 @@ class Notification(Fact):
     retry_at = models.DateTimeField(null=True)  # when the receiver said to try again
 
     class Meta:
+        app_label = "notifications"
         indexes = (
             models.Index(fields=["notifier", "created_at"], name="notification_rate"),
             models.Index(fields=["state", "created_at"], name="notification_state_time"),
@@ -59,6 +101,7 @@ class Handback(AppendOnly, models.Model):
     approval_boundary = models.TextField(blank=True)
 
     class Meta:
+        app_label = "notifications"
         constraints = (one_of("completion_state", CompletionState),)
 
 
@@ -70,3 +113,6 @@ class Supersession(AppendOnly, models.Model):
     )
     handback = models.OneToOneField(Handback, models.PROTECT, related_name="supersession")
     replacement = models.ForeignKey(Handback, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        app_label = "notifications"
