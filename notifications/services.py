@@ -3,9 +3,9 @@
 import re
 
 from notifications.delivery.messages import all_messages
-from notifications.plan.concerns import concerns
 from notifications.waits.facts import Clock
 from notifications.waits.handbacks import handbacks
+from notifications.waits.kinds import concerns
 from notifications.waits.ledger import facts_of
 from notifications.waits.structs import NotificationRow
 from tasks.actors import Actor, role_name

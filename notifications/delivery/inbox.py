@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from notifications.delivery.messages import Message, messages
-from notifications.plan.concerns import concerns
 from notifications.waits.contact import is_for_holder
 from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.kinds import concerns
 from notifications.waits.ledger import load, waiting_tasks
 from notifications.waits.structs import MessageKind
 from tasks.actors import Actor

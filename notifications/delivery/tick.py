@@ -7,10 +7,10 @@ from msgspec import Struct
 from notifications.delivery.dispatch import Dispatched, Outcome, dispatch, suppression
 from notifications.delivery.messages import Message, messages, wake_message
 from notifications.delivery.prompts import message_prompt
-from notifications.plan.concerns import concerns
 from notifications.plan.wakes import WakeKind, wakes
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.kinds import concerns
 from notifications.waits.ledger import load, waiting_tasks
 from notifications.waits.structs import MessageKind
 from tasks.actors import Actor

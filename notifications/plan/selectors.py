@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from notifications.plan.concerns import concerns
 from notifications.plan.neglect import neglected
 from notifications.plan.order import in_order, urgency
 from notifications.plan.structs import AuditRow, Concern, Fold, Kind, Plan, PlanItem
@@ -11,6 +10,7 @@ from notifications.plan.wakes import wakes
 from notifications.waits.actions import Action
 from notifications.waits.contact import Contact
 from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.kinds import concerns
 from notifications.waits.ledger import load, waiting_tasks
 from notifications.waits.structs import NotificationRow
 from tasks.errors import suggest

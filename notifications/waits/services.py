@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from notifications.plan.concerns import concerns
 from notifications.plan.structs import Kind
 from notifications.services import check_failure_reason
 from notifications.waits.checkpoints import generic_waits, live_window
 from notifications.waits.facts import CLOSEOUT_PHASES, Clock
 from notifications.waits.handbacks import handbacks
-from notifications.waits.kinds import WAITS
+from notifications.waits.kinds import WAITS, concerns
 from notifications.waits.ledger import facts_of, load, waiting_tasks
 from notifications.waits.structs import GenericWait, HandbackRow, LiveWindow, Phase
 from tasks.actors import Actor, role_name

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from django.db.models import Q
 
-from notifications.plan.concerns import concerns
 from notifications.plan.structs import Kind
 from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.kinds import concerns
 from notifications.waits.merging import is_approved, merge_obstacle
 from recipes.briefs.rendering import next_command
 from recipes.markdown import excerpt, inline

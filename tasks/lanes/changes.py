@@ -21,8 +21,6 @@ from tasks.git import (
 )
 from tasks.lanes.branches import Base, find_base, main_branch
 from tasks.lanes.checkouts import worktree_of
-from tasks.lanes.selectors import base_of
-from tasks.models import Task
 from tasks.patterns import from_the_root, matching
 from tasks.privacy import mask
 from tasks.workspace import CONFIG, HOME, current_workspace
@@ -78,16 +76,6 @@ class Commit(NamedTuple):
     hash: str
     subject: str
     body: str
-
-
-def task_changes(task: Task) -> Changes:
-    """Those of the task's work or, if it has no branch, of the current worktree."""
-    from tasks.lanes.work import find_work  # It is built on this module.
-
-    work = find_work(task)
-    if work and (work.branch or work.landing):
-        return work.changes
-    return branch_changes("", base_of(task.lane), task_id=task.id)
 
 
 def commit_changes(fork: str, head: str, base_commit: str) -> Changes:

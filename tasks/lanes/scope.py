@@ -8,8 +8,9 @@ from msgspec import Struct, structs
 
 from tasks.contract.holders import contributors_of
 from tasks.errors import suggest
-from tasks.lanes.changes import ChangedFile, Changes, task_changes, tracked_files
+from tasks.lanes.changes import ChangedFile, Changes, tracked_files
 from tasks.lanes.selectors import base_of
+from tasks.lanes.work import task_changes
 from tasks.models import FieldChange, Handoff, RecordedPacket, Task
 from tasks.patterns import unmatched
 

@@ -5,9 +5,10 @@ from msgspec import field, structs
 from tasks.backlog.selectors import ID_ORDER, unfinished
 from tasks.errors import suggest
 from tasks.git import GitError, remembering
-from tasks.lanes.changes import ChangedFile, Changes, branch_changes, count_commits, task_changes
+from tasks.lanes.changes import ChangedFile, Changes, branch_changes, count_commits
 from tasks.lanes.conflicts import Conflict, Unchecked, predict
 from tasks.lanes.structs import LaneRow
+from tasks.lanes.work import task_changes
 from tasks.placeholders import Placeholder
 
 

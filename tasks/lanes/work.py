@@ -65,6 +65,14 @@ def committed_work(task: Task) -> Work | None:
     return work
 
 
+def task_changes(task: Task) -> Changes:
+    """Return the changes of the task's work or, if it has no branch, of the current worktree."""
+    work = find_work(task)
+    if work and (work.branch or work.landing):
+        return work.changes
+    return branch_changes("", base_of(task.lane), task_id=task.id)
+
+
 def _is_from_before_a_restart(task: Task, holding: Holding) -> bool:
     revert = latest_revert(task)
     return bool(revert and revert.state == Reverted.REOPENED and revert.id > holding.id)

@@ -1,5 +1,7 @@
 """Every kind of wait. Each is one module, and this table is the only place that lists them."""
 
+from notifications.plan.structs import Concern
+from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds import (
     agent_waiting,
     awaiting_merge,
@@ -32,6 +34,12 @@ from notifications.waits.kinds import (
     unmet_gates,
 )
 
+
+def concerns(task: TaskFacts, clock: Clock) -> list[Concern]:
+    """Return the task's waits, open and settled, of every kind that rests on its own facts."""
+    return [row for rule in _RULES for row in rule(task, clock)]
+
+
 WAITS = {
     wait.kind: wait
     for wait in (
@@ -56,7 +64,7 @@ WAITS = {
         stale_claim.WAIT,
         memory_review.WAIT,
         stale_checkpoint.WAIT,
-        failed_delivery.WAIT,
+        failed_delivery.wait_over(concerns),
         agent_waiting.WAIT,
         pull_request_failed.WAIT,
         pull_request_closed.WAIT,
@@ -66,3 +74,4 @@ WAITS = {
         tracker_failed.WAIT,
     )
 }
+_RULES = [wait.rule for wait in WAITS.values() if wait.rule]

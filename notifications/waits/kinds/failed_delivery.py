@@ -1,6 +1,7 @@
 """A message that still matters did not arrive, and its own wait does not show that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from notifications.delivery.messages import Message, all_messages
 from notifications.plan.structs import Concern, Kind
@@ -12,10 +13,15 @@ from notifications.waits.remedies import delivery_remedy, once_told, target_line
 from notifications.waits.structs import NotificationRow
 from tasks.models.facts import Purpose
 
+Concerns = Callable[[TaskFacts, Clock], list[Concern]]
 
-def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
-    from notifications.plan.concerns import concerns  # It reads the table that lists this kind.
 
+def wait_over(concerns: Concerns) -> WaitKind:
+    """Return this kind of wait, which looks at the messages of the waits that `concerns` gives."""
+    return WaitKind(Kind.FAILED_DELIVERY, has_begun, survey=partial(_rows, concerns))
+
+
+def _rows(concerns: Concerns, tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
     for task in tasks:
         if any(row.state.is_failure for row in task.notifications):
             for message in all_messages(task, concerns(task, clock)):
@@ -81,6 +87,3 @@ def _row(message: Message, failure: NotificationRow, clock: Clock) -> Concern:
         target=failure.target,
         notification_id=failure.id,
     )
-
-
-WAIT = WaitKind(Kind.FAILED_DELIVERY, has_begun, survey=_rows)
