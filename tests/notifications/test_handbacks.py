@@ -2,6 +2,8 @@ import shlex
 
 import pytest
 
+from tasks.backlog.selectors import get_task
+from tasks.facts.deliveries import pending_handbacks
 from tasks.models.deliveries import CompletionState, State
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -60,6 +62,27 @@ def test_acknowledgement_is_not_handback_delivery(team, state):
     assert team.audit("source") == (
         [] if settled.get(state) == "delivered" else ["completion_handback"]
     )
+
+
+@pytest.mark.parametrize("has_target", [False, True])
+def test_the_gate_and_the_wait_agree_on_a_handback(team, target, has_target):
+    if has_target:
+        target("coordinator")
+    number = team.handback()["handoff_id"]
+    for state, is_pending in [
+        ("intent", True),
+        ("sent", True),
+        ("failed", False),
+        ("intent", False),
+        ("acknowledged", True),
+        ("thread_steered", False),
+        ("sent", False),
+    ]:
+        team.notify(state, "--handoff-id", number, domain="coordinator")
+        wait = row(team)
+        expected = [(number, "coordinator", wait["command"], wait["records_proof"])]
+        assert (wait["delivery"] == "pending") == is_pending
+        assert pending_handbacks(get_task("T-1")) == (expected if is_pending else [])
 
 
 @pytest.mark.parametrize("terminal", ["done", "cancelled"])
