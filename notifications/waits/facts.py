@@ -92,6 +92,7 @@ class TaskFacts(Struct):
     queue_results: list[QueueFact] = field(default_factory=list)
     issue_links: list[IssueLinkRow] = field(default_factory=list)
     pull_request: PullRequestRow | None = None
+    unreported_checks: list[str] = field(default_factory=list)  # GitHub never started these.
     github_checks: list[EvidenceRow] = field(default_factory=list)
     role: str = ""
     caller: str = ""

@@ -165,6 +165,8 @@ def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
     pulls = latest_pull_requests(PullRequest.objects.filter(task__in=ids))
     for pull in rows(PullRequestRow, pulls):
         by_id[pull.task_id].pull_request = pull
+    for task_id, names in pulls.values_list("task", "unreported"):
+        by_id[task_id].unreported_checks = names
     on_heads = Evidence.objects.filter(task__in=ids, commit__in=pulls.values("head"))
     for row in evidence_rows(on_heads.filter(source=Service.GITHUB)):
         by_id[row.task_id].github_checks.append(row)

@@ -15,7 +15,6 @@ from tasks.privacy import mask
 from tasks.text import a_few, excerpt
 from tasks.verdict.change_gates import push_command, unseen
 from tasks.verdict.results import (
-    GateResult,
     Mender,
     Ruling,
     Stage,
@@ -26,8 +25,6 @@ from tasks.verdict.results import (
     warning,
 )
 from tasks.verdict.snapshot import Snapshot
-
-_UNREPORTED = "GitHub has reported no check named"
 
 
 def checks(snapshot: Snapshot) -> Iterator[Ruling]:
@@ -60,11 +57,6 @@ def checks(snapshot: Snapshot) -> Iterator[Ruling]:
                 spares=(Stage.SUBMIT,),
                 mended_by=Mender.COORDINATOR,
             )
-
-
-def is_unreported_check(result: GateResult) -> bool:
-    """Return whether the result is of a required check that GitHub never started."""
-    return result.name == "checks" and result.detail.startswith(_UNREPORTED)
 
 
 def tests_kept(snapshot: Snapshot) -> Iterator[Ruling]:
@@ -182,7 +174,8 @@ def _unreported(snapshot: Snapshot, check: RequiredCheck, running: list[str]) ->
     others = [name for name in names if name not in parts]
     reported = f"It reported {_quoted([*parts, *others])}" if names else "It reported no other"
     return unknown(
-        f"{_UNREPORTED} `{check.github}` at {snapshot.commit[:12]}. {reported}. {cause}",
+        f"GitHub has reported no check named `{check.github}` at {snapshot.commit[:12]}. "
+        f"{reported}. {cause}",
         suggest("check", snapshot.task.id) if check.run else "",
         spares=(Stage.SUBMIT,),
         mended_by=Mender.COORDINATOR,

@@ -17,8 +17,10 @@ from notifications.waits.merging import (
 )
 from notifications.waits.structs import MessageKind
 from tasks.errors import suggest
+from tasks.git import same_commit
+from tasks.outcomes import Outcome
 from tasks.suggestions import to_look
-from tasks.verdict.check_gates import is_unreported_check
+from tasks.verdict.results import GateResult
 
 
 def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
@@ -26,7 +28,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         return
     unmet = unmet_without_a_wait(task)
     if not is_approved(task, clock):
-        unmet = list(filter(is_unreported_check, unmet))
+        unmet = [gate for gate in unmet if _is_unreported_check(gate, task)]
     if not unmet or failed_checks(task) or unfetched_merge(task, clock):
         return
     text = merge_obstacle(unmet)
@@ -49,6 +51,16 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         says=said,
         commit=task.verdict.commit,
     )
+
+
+def _is_unreported_check(gate: GateResult, task: TaskFacts) -> bool:
+    """Return whether the result is of a required check that GitHub never started."""
+    pull, verdict = task.pull_request, task.verdict
+    if not (task.unreported_checks and pull and verdict and same_commit(pull.head, verdict.commit)):
+        return False
+    # Of a pushed commit, the only other unknown is a check whose result a later `sync` will bring.
+    is_unknown = gate.name == "checks" and gate.outcome == Outcome.UNKNOWN
+    return is_unknown and gate.command != suggest("sync")
 
 
 WAIT = WaitKind(Kind.UNMET_GATES, has_begun, _rows)
