@@ -59,7 +59,8 @@ def examine(workspace: Workspace) -> Iterator[Check]:
         yield from _store(workspace)
     except (Refusal, Error) as error:
         failure = error if isinstance(error, Refusal) else store_failure(error)
-        yield Check("store", False, failure.message, failure.hint.replace("doctor", "db check"))
+        fix = suggest("db", "check") if failure.hint == suggest("doctor") else failure.hint
+        yield Check("store", False, failure.message, fix)
     yield _git(workspace, config)
     yield from _clients(workspace)
     yield from _targets(config)

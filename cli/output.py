@@ -84,7 +84,7 @@ def left_out(listing: Listing[Any]) -> list[Block]:
 
 
 def print_json(schema: str, result: Struct) -> None:
-    encoded = json.encode({"schema": schema, **structs.asdict(result)}).decode()
+    encoded = json.encode({"schema": schema, **structs.asdict(result)}, enc_hook=str).decode()
     _write(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded) + "\n")
 
 
@@ -100,7 +100,7 @@ def print_text(text: Text) -> None:
 
 def print_error(refusal: Refusal, *, as_json: bool) -> None:
     # A message may quote what was typed, which may be a credential or not be UTF-8.
-    texts = (refusal.message, refusal.hint if as_json else refusal.shown)
+    texts = (refusal.message, refusal.hint if as_json else str(refusal.shown))
     message, hint = (mask(text.encode(errors="replace").decode()) for text in texts)
     if as_json:
         print_json(ERROR_SCHEMA, ErrorOutput(refusal.code, message, hint))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from tasks.errors import suggest, warn
+from tasks.errors import ShellCommand, suggest, warn
 from tasks.names import COORDINATOR, OPERATOR, check_name
 from tasks.privacy import mask
 from tasks.store.location import is_postgres
@@ -46,7 +46,7 @@ class Outsider(Actor):
     seat = worktree = ""
 
 
-def as_reader(actor: Actor, *words: object, **options: object) -> str:
+def as_reader(actor: Actor, *words: object, **options: object) -> ShellCommand:
     """A suggested command that acts as `actor` from any folder, and with no variable set."""
     return suggest(*words, **options, as_=actor.named_role, session=actor.session)
 

@@ -2,19 +2,32 @@
 
 import logging
 import shlex
+from collections.abc import Sequence
+from typing import Self
 
 logger = logging.getLogger("fairway")
 
 
 class Refusal(Exception):
-    """Nothing was changed. The message names the cause; the hint is the next command."""
+    """Nothing was changed. The message names the cause; the hint is the next command.
 
-    def __init__(self, code: str, message: str, hint: str = "", *, shown: str = "") -> None:
-        super().__init__(message)
-        self.code = code
-        self.message = message
+    `listed` continues the message, in pieces, so that the commands among them keep their words.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        hint: str = "",
+        *,
+        shown: object = "",
+        listed: Sequence[object] = (),
+    ) -> None:
+        self.code, self.cause, self.listed = code, message, listed
+        self.message = message + "".join(map(str, listed))
         self.hint = hint
         self.shown = shown or hint  # the hint as people see it, which may have a label
+        super().__init__(self.message)
 
 
 def io_failure(error: OSError) -> Refusal:
@@ -26,16 +39,55 @@ def warn(message: str) -> None:
     logger.warning("%s", message)
 
 
-def suggest(*words: object, **options: object) -> str:
-    """A command that can be pasted: `suggest("claim", "T-1", take_over=True, reason="Gone")`.
+class Unquoted(str):
+    """A word of a command that is already written for the shell, such as `>`."""
 
-    Options that are empty or None are left out.
+
+class ShellCommand(str):
+    """A command to paste, which keeps its words: `ShellCommand(["git", "fetch"], suggest("sync"))`.
+
+    The steps are joined with `&&`. Each is a list of words, another command, or text that is left
+    as it is. A field that holds a command is a `str`, and msgspec needs `enc_hook=str` for it.
     """
-    argv = ["fairway", *map(str, words)]
+
+    steps: list[Sequence[str]]
+
+    def __new__(cls, *parts: Sequence[str]) -> Self:
+        steps: list[Sequence[str]] = []
+        for part in parts:
+            steps += getattr(part, "steps", [[Unquoted(part)] if isinstance(part, str) else part])
+        command = super().__new__(cls, " && ".join(map(_step_text, steps)))
+        command.steps = steps
+        return command
+
+    def plus(self, *words: str) -> "ShellCommand":
+        """Return the command with more words at its end."""
+        return ShellCommand(*self.steps[:-1], [*self.steps[-1], *words])
+
+    def text(self, folder: str, options: Sequence[str] = ()) -> str:
+        """Return plain text, in which each `fairway` has `options`, and `-C` if it had none."""
+        return " && ".join(_step_text(step, folder, options) for step in self.steps)
+
+
+def _step_text(words: Sequence[str], folder: str = "", options: Sequence[str] = ()) -> str:
+    match words:
+        case ["fairway", "-C", own, *rest]:
+            words = ["fairway", "-C", own, *options, *rest]
+        case ["fairway", *rest]:
+            words = ["fairway", *(["-C", folder] if folder else []), *options, *rest]
+    return " ".join(word if isinstance(word, Unquoted) else shlex.quote(word) for word in words)
+
+
+def suggest(*words: object, folder: object = "", **options: object) -> ShellCommand:
+    """Return a `fairway` command: `suggest("claim", "T-1", take_over=True, reason="Gone")`.
+
+    `folder` is where it must run. Options that are empty or None are left out.
+    """
+    argv = ["fairway", *(["-C", str(folder)] if folder else []), *map(str, words)]
     for name, value in options.items():
         flag = "--" + name.rstrip("_").replace("_", "-")
         if value is True:
             argv.append(flag)
         elif value:
             argv += [flag, str(value)]
-    return shlex.join(argv)
+    return ShellCommand(argv)

@@ -5,12 +5,11 @@ in every repository, however it keeps its refs.
 """
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tasks.errors import Refusal, suggest
+from tasks.errors import Refusal, ShellCommand, suggest
 
 
 def own_git_dir(folder: Path) -> Path:
@@ -37,7 +36,7 @@ def registered_folder(own: Path) -> Path | None:
 
 def repair_command(folder: Path, run_in: Path | None) -> str:
     place = ["-C", str(run_in)] if run_in else []
-    return shlex.join(["git", *place, "worktree", "repair", str(folder)])
+    return ShellCommand(["git", *place, "worktree", "repair", str(folder)])
 
 
 def broken_link(folder: Path) -> Refusal | None:
@@ -55,7 +54,7 @@ def broken_link(folder: Path) -> Refusal | None:
             "worktree_copied",
             f"{folder} is a copy of the worktree {registered}, so git here would still change the "
             f"original repository. Work in {copies[0]}, or in a new worktree of it.",
-            suggest("-C", copies[0], "worktree", "list"),
+            suggest("worktree", "list", folder=copies[0]),
         )
     return None
 
@@ -68,7 +67,7 @@ def _cut_off(folder: Path, own: Path) -> Refusal:
             "worktree_forgotten",
             f"The repository at {old} no longer has {folder} as a worktree. Make a new one, and "
             "copy into it any files here that were not committed.",
-            suggest("-C", old, "worktree", "list"),
+            suggest("worktree", "list", folder=old),
         )
     cause = f"{folder} is a worktree of a repository that is no longer at {old}."
     if len(found) == 1:

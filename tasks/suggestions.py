@@ -1,11 +1,9 @@
 """A suggested command, with what it does."""
 
-import shlex
-
 from msgspec import Struct
 
 from tasks.config import TODO, Config
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.placeholders import Placeholder
 
 ONLY_TO_LOOK = "Only to look"
@@ -21,11 +19,16 @@ class Suggestion(Struct, frozen=True):
     @property
     def to_paste(self) -> str:
         """The command as text and pages show it. Nobody can record a proof by only pasting it."""
-        how = f" --reason {shlex.quote(Placeholder.HOW_TOLD)}" if self.records_proof else ""
-        return self.command + how
+        if self.records_proof:
+            return ShellCommand(self.command).plus("--reason", Placeholder.HOW_TOLD)
+        return self.command
+
+    @property
+    def lead(self) -> str:
+        return self.label and f"{self.label}: "
 
     def __str__(self) -> str:
-        return f"{self.label}: {self.to_paste}" if self.label else self.to_paste
+        return self.lead + self.to_paste
 
 
 def to_look(command: str) -> Suggestion:

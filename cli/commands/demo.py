@@ -35,7 +35,7 @@ class Demo(Struct):
 def _text(demo: Demo) -> str:
     return (
         f"A sample project with {demo.tasks} tasks is in {demo.dir}. Try:\n"
-        f"  {suggest('-C', demo.dir, 'coordinator', 'plan')}"
+        f"  {suggest('coordinator', 'plan', folder=demo.dir)}"
     ) + (f"\nThe dashboard is at {demo.url} (Ctrl-C stops it)" if demo.url else "")
 
 

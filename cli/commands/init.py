@@ -3,7 +3,7 @@
 import click
 
 from cli.command import command
-from cli.follow_ups import for_caller
+from cli.follow_ups import follow_up
 from cli.global_options import chosen_workspace
 from cli.options import names_option, solo_option
 from cli.setup.advice import about_the_config, commit_step
@@ -19,7 +19,7 @@ def _text(result: Initialised) -> str:
         f"{lead} {result.name}.\n  config  {result.config}\n  store   {result.store}",
         *about_the_config(workspace, is_new=result.new_config),
         commit_step(workspace, [], with_config=result.new_config),
-        for_caller('Next: fairway add --title "The first task"'),
+        f'Next: {follow_up("add")} --title "The first task"',
     ]
     return "\n".join(filter(None, lines))
 

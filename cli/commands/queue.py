@@ -3,9 +3,10 @@
 import click
 
 from cli.command import Group
-from cli.follow_ups import follow_up
+from cli.follow_ups import follow_up, for_caller
 from cli.global_options import actor
 from cli.output import Block, table
+from tasks.errors import ShellCommand, suggest
 from tasks.queue import selectors
 from tasks.queue.structs import Queue, QueueTest
 from tasks.text import counted, one_line
@@ -24,7 +25,8 @@ queue = _ListsByDefault("queue", "List approved tasks, and test them together.")
 
 
 def _to_land(command: str) -> list[Block]:
-    return [f"To land what passed:\n  {command} && {follow_up('sync')}"] if command else []
+    land = ShellCommand(command, suggest("sync"))
+    return [f"To land what passed:\n  {for_caller(land)}"] if command else []
 
 
 def _queue_text(result: Queue) -> list[Block]:

@@ -1,13 +1,12 @@
 """Worktrees for agents."""
 
-import shlex
 from pathlib import Path
 
 import click
 
 from cli.command import Group
 from cli.output import Block, table_of
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.lanes.structs import some_files
 from tasks.structs import Listing
 from tasks.workspace import current_workspace
@@ -25,8 +24,8 @@ def _added_text(row: WorktreeRow) -> str:
         titles = " and ".join(CLIENTS[one].title for one in sorted(missing))
         made += f" It lacks the settings of {titles}, until they are committed and merged there."
     if not clients:
-        return f"{made} Start its agent there, or run:\n  {suggest('-C', row.path, 'next')}"
-    starts = (f"  cd {shlex.quote(row.path)} && {CLIENTS[one].start}" for one in clients)
+        return f"{made} Start its agent there, or run:\n  {suggest('next', folder=row.path)}"
+    starts = (f"  {ShellCommand(['cd', row.path], CLIENTS[one].start)}" for one in clients)
     return "\n".join([f"{made} To start its agent:", *starts])
 
 

@@ -44,7 +44,7 @@ def call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallTo
 
 
 def tool_error(refusal: Refusal) -> types.CallToolResult:
-    lines = (mask(text)[:ERROR_LIMIT] for text in (refusal.message, refusal.shown) if text)
+    lines = (mask(text)[:ERROR_LIMIT] for text in (refusal.message, str(refusal.shown)) if text)
     text = f"{refusal.code}: " + "\n".join(lines)
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
 

@@ -13,7 +13,7 @@ _CUTS = ((8000, 1000), (2000, 200), (1000, 50), (400, 30), (200, 15), (100, FEWE
 
 def json_reply(schema: str, result: Struct) -> str:
     """What the CLI prints with --json. If it is cut, it is still JSON, and has the key `cut`."""
-    whole = {"schema": f"fairway.{schema}.v1", **to_builtins(result)}
+    whole = {"schema": f"fairway.{schema}.v1", **to_builtins(result, enc_hook=str)}
     text = json.encode(whole).decode()
     for characters, items in _CUTS:
         if len(text) <= LIMIT:

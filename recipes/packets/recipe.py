@@ -41,7 +41,7 @@ def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str] = ()) ->
     )
     packet.text = render("recipe", packet=packet, asked=asked_of(task))
     # Harmless pieces can add up to a secret.
-    scan(to_builtins(packet), f"Recipe {body.name}, filled in for {task.id}")
+    scan(to_builtins(packet, enc_hook=str), f"Recipe {body.name}, filled in for {task.id}")
     return packet
 
 

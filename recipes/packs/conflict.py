@@ -1,6 +1,5 @@
 """The conflict pack: both sides of each conflict that a lane is heading for, and a way out."""
 
-import shlex
 from typing import Any, NamedTuple
 
 from recipes.models.packs import PackType
@@ -8,7 +7,7 @@ from recipes.packs.draft import Draft
 from recipes.packs.freshness import ANY_LANE, topic
 from recipes.packs.overview import Overview
 from tasks.config import REVIEW
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.git import branch_head
 from tasks.lanes.branches import main_branch
 from tasks.lanes.changes import Commit, commits, resolve_base
@@ -52,15 +51,15 @@ def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
         "main": main,
         "clashes": clashes,
         "unchecked": some_files([other.lane for other in unchecked]),
-        "merge_main": shlex.join(["git", "merge", main_branch().name]),
+        "merge_main": ShellCommand(["git", "merge", main_branch().name]),
         "commits": own_commits,
     }
     others = ", ".join(clash.name for clash in clashes)
     intent = f"Conflicts with {others}" if clashes else "No conflict is predicted"
     intent += ", but not every lane could be checked" if unchecked else ""
-    more = {
+    more: dict[str, str] = {
         "": suggest("lane", "status", lane.id, json=True),
-        "history": shlex.join(["git", "log", f"{main}...{lane.branch}"]),
+        "history": ShellCommand(["git", "log", f"{main}...{lane.branch}"]),
     }
     involved = [lane, *(clash.other for clash in clashes if clash.other)]
     topics = [ANY_LANE, *(topic("task", task.id) for one in involved for task in one.tasks)]

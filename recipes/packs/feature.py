@@ -77,7 +77,10 @@ def _draft(name: str, title: str, task: Task | None, version: IssueVersion | Non
         "siblings": [Sibling(lane, overlaps(lane.id)) for lane in lanes],
         "timeline": timeline(Task.objects.filter(Q(id__in=ids) | Q(parent__in=own))),
     }
-    more = {"": suggest("task-detail", name), "lanes": suggest("lane", "list", all=True)}
+    more: dict[str, str] = {
+        "": suggest("task-detail", name),
+        "lanes": suggest("lane", "list", all=True),
+    }
     if issue:
         more["sub-issues"] = more["comments"] = issue.url
         if not task:

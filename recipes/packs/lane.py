@@ -1,6 +1,5 @@
 """The lane pack: what an agent is to do, what it has done, and what comes next."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from posixpath import dirname
@@ -16,7 +15,7 @@ from recipes.packs.overview import Overview
 from tasks.checks.selectors import all_checks
 from tasks.config import BLOCKED, IN_PROGRESS, TODO
 from tasks.contract.asked import asked_of
-from tasks.errors import Refusal, suggest
+from tasks.errors import Refusal, ShellCommand, suggest
 from tasks.facts.selectors import counted_evidence, latest_checkpoints
 from tasks.facts.sentences import other_facts
 from tasks.git import GitError
@@ -75,10 +74,10 @@ def lane_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     context["annotations"] = _annotations(tasks)
 
     status = suggest("lane", "status", lane.id, json=True)
-    more = {
+    more: dict[str, str] = {
         "": suggest("task-detail", tasks[0].id) if len(tasks) == 1 else status,
         "touched-files": status,
-        "diff-summary": shlex.join(["git", "log", "--stat", f"{lane.base}..{lane.branch}"]),
+        "diff-summary": ShellCommand(["git", "log", "--stat", f"{lane.base}..{lane.branch}"]),
     }
     topics = [topic("lane", lane.id), *(topic("task", task.id) for task in lane.tasks)]
     return Draft(PackType.LANE, lane.id, lane.purpose, context, more, topics, [lane.branch])

@@ -26,7 +26,7 @@ def mission_draft(track: str) -> Draft:
         "timeline": timeline(tasks),
     }
     listed = suggest("list", track=track)
-    more = {"": suggest("memory", "packet", track=track) if memory else listed}
+    more: dict[str, str] = {"": suggest("memory", "packet", track=track) if memory else listed}
     intent = memory and (memory.current_objective or memory.purpose or memory.title)
     topics = [topic("track", track), *(topic("task", task.id) for task in open_tasks)]
     return Draft(PackType.MISSION, track, intent or f"Track {track}", context, more, topics)

@@ -1,7 +1,6 @@
 """The project pack: the repository's own documents, and the work in hand."""
 
 import re
-import shlex
 from io import BytesIO
 from pathlib import PurePath
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from tasks import git
 from tasks.backlog.readiness import ready_tasks
 from tasks.backlog.selectors import QUEUE_ORDER, unfinished
 from tasks.config import TODO
-from tasks.errors import Refusal, suggest, warn
+from tasks.errors import Refusal, ShellCommand, suggest, warn
 from tasks.files import read_file, read_stream
 from tasks.lanes.changes import commits
 from tasks.privacy import mask
@@ -53,7 +52,7 @@ def project_draft() -> Draft:
         "architecture": _cat(architecture),
         "conventions": _cat(conventions),
         "active-work": suggest("list"),
-        "history": shlex.join(["git", "log", main]),
+        "history": ShellCommand(["git", "log", main]),
     }
     intent = summary or workspace.name
     return Draft(PackType.PROJECT, PROJECT, intent, context, more, [EVERYTHING], [main])
@@ -95,4 +94,4 @@ def _first_paragraph(text: str) -> str:
 
 
 def _cat(documents: list[Document]) -> str:
-    return shlex.join(["cat", *(document.name for document in documents)])
+    return ShellCommand(["cat", *(document.name for document in documents)])

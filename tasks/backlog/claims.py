@@ -12,7 +12,7 @@ from tasks.backlog.status import move
 from tasks.backlog.structs import TaskRow
 from tasks.config import IN_PROGRESS, TODO
 from tasks.contract.holders import contributors_of
-from tasks.errors import Refusal, suggest, warn
+from tasks.errors import Refusal, ShellCommand, suggest, warn
 from tasks.git import GitError
 from tasks.lanes.selectors import working_branch
 from tasks.lanes.services import join_lane
@@ -158,7 +158,7 @@ def _check_ready(task: Task) -> None:
         raise Refusal("task_not_ready", message, obstacle.command)
 
 
-def _take_over_command(actor: Actor, task_id: str) -> str:
+def _take_over_command(actor: Actor, task_id: str) -> ShellCommand:
     return as_reader(actor, "claim", task_id, take_over=True, reason=Placeholder.WHY)
 
 

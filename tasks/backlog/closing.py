@@ -44,7 +44,8 @@ def check_closing(
         names = list(dict.fromkeys(result.name for result in warnings))
         facts.append(Override(task=task, reason=override, checks=names))
     if by_hand or doubts:
-        facts.append(Closure(task=task, by_hand=by_hand, warnings=to_builtins(doubts)))
+        stored = to_builtins(doubts, enc_hook=str)
+        facts.append(Closure(task=task, by_hand=by_hand, warnings=stored))
     if commit := _unmerged_commit(snapshot):
         facts.append(MergeState(task=task, state=Merging.UNMERGED, commit=commit))
     if by_hand:
@@ -84,12 +85,12 @@ def _unmerged_commit(snapshot: Snapshot) -> str:
 def _refuse(task: Task, status: str, unmet: list[GateResult]) -> None:
     if not unmet:
         return
+    message, listed = f"{task.id} cannot be {status}:", list[object]()
     if len(unmet) == 1:
-        causes = f" {unmet[0].detail.rstrip('.')}."
+        message += f" {unmet[0].detail.rstrip('.')}."
     else:
         # Several gates may fail for one cause, such as a branch that is gone.
-        lines = (f"\n- {r.detail.rstrip('.')}.\n  {r.suggestion}".rstrip() for r in unmet)
-        causes = "".join(dict.fromkeys(lines))
+        for detail, fix in dict.fromkeys((r.detail.rstrip("."), r.suggestion) for r in unmet):
+            listed += [f"\n- {detail}.", *(["\n  ", fix] if fix.command else [])]
     first = next((result for result in unmet if result.command), unmet[0])
-    message = f"{task.id} cannot be {status}:{causes}"
-    raise Refusal("gates_unmet", message, first.command, shown=str(first.suggestion))
+    raise Refusal("gates_unmet", message, first.command, shown=first.suggestion, listed=listed)

@@ -1,13 +1,12 @@
 """Starting a reverted task again. Merging its old branch would bring nothing back."""
 
-import shlex
 from itertools import count
 
 from tasks import git
 from tasks.actors import Actor, as_reader
 from tasks.backlog.editing import edit
 from tasks.config import TODO
-from tasks.errors import Refusal, warn
+from tasks.errors import Refusal, ShellCommand, warn
 from tasks.landing.selectors import latest_revert
 from tasks.lanes.branches import main_branch
 from tasks.models import FieldChange, Lane, Task
@@ -45,10 +44,10 @@ def refuse_a_stale_branch(actor: Actor, task: Task, branch: str) -> None:
     if is_behind or branch in left.values_list("old", flat=True):
         names = (f"{branch}-{number}" for number in count(2))
         name = next(name for name in names if name not in git.branch_heads())
-        switch = shlex.join(["git", "switch", "--no-track", "--create", name, main.name])
+        switch = ["git", "switch", "--no-track", "--create", name, main.name]
         raise Refusal(
             "stale_branch",
             f"{task.id} was reverted, and {branch} is from before that. "
             f"Start it on a new branch from {main.name}.",
-            f"{switch} && {as_reader(actor, 'claim', task.id)}",
+            ShellCommand(switch, as_reader(actor, "claim", task.id)),
         )

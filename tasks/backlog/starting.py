@@ -1,13 +1,12 @@
 """What git has to say when a task is claimed: where its work begins, and what it inherits."""
 
-import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
 from tasks import git
 from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import unfinished
-from tasks.errors import warn
+from tasks.errors import ShellCommand, warn
 from tasks.landing.selectors import standing_landings
 from tasks.lanes.branches import main_branch
 from tasks.lanes.changes import count_commits, uncommitted
@@ -60,7 +59,7 @@ class Start(NamedTuple):
 
     def tell(self, task_id: str, *, take_over: bool, keeps: bool) -> None:
         if keeps:
-            go_on = shlex.join(["git", "merge", self.left.branch])
+            go_on = ShellCommand(["git", "merge", self.left.branch])
             warn(f"{self.left.words} The task keeps that branch. To go on from it here: {go_on}")
         elif self.left.words and (take_over or self.left.committed):
             warn(self.left.words)

@@ -1,12 +1,12 @@
 """The files that differ between two trees."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tasks import git
+from tasks.errors import ShellCommand
 from tasks.git_process import LARGEST_FILE, TOO_LARGE
 from tasks.submodules import GITLINK
 
@@ -31,7 +31,7 @@ class Span(NamedTuple):
     def command(self, paths: Sequence[str]) -> str:
         """For a person to read it with, from any folder of the repository."""
         named = (f":(top,literal){path}" for path in paths)
-        return shlex.join(["git", "diff", self.old[:12], self.new[:12], "--", *named])
+        return ShellCommand(["git", "diff", self.old[:12], self.new[:12], "--", *named])
 
 
 class FileDiff(NamedTuple):

@@ -1,13 +1,12 @@
 """beads: `.beads/issues.jsonl`, one issue a line."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tasks.errors import Refusal, suggest
+from tasks.errors import Refusal, ShellCommand, suggest
 from tasks.importers.record import Record, by_plain_name, plain, record_of
 from tasks.importers.source import Source
 from tasks.importers.values import as_list, comments, quoted, text_of
@@ -82,14 +81,14 @@ def _edges(keys: Keys) -> Iterator[tuple[str, str]]:
 
 def _not_exported(source: Source) -> Refusal:
     project = source.path.resolve().parent
-    export = shlex.join(["bd", "export", "-o", str(source.path / EXPORT)])
+    export: str = ShellCommand(["bd", "export", "-o", str(source.path / EXPORT)])
     if not Path.cwd().is_relative_to(project):  # `bd` looks for its database from where it runs.
-        inside = shlex.join(["bd", "export", "-o", f"{source.path.resolve().name}/{EXPORT}"])
-        export = f"(cd {shlex.quote(str(project))} && {inside})"
+        inside = ["bd", "export", "-o", f"{source.path.resolve().name}/{EXPORT}"]
+        export = f"({ShellCommand(['cd', str(project)], inside)})"
     return Refusal(
         "invalid_import",
         f"{source.path} has no {EXPORT}. beads keeps its issues in a database, so export them.",
-        f"{export} && {source.command_with('--from', 'beads')}",
+        ShellCommand(export, source.command_with("--from", "beads")),
     )
 
 

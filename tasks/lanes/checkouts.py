@@ -1,10 +1,9 @@
 """Which folder has which branch checked out, and the commands that must run in one."""
 
-import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.git_folders import common_git_dir, registered_folder
 from tasks.lanes.worktree_list import (
     Worktrees,
@@ -56,10 +55,10 @@ def last_seen_file(name: str) -> Path:
     return current_workspace().safe_folder / "paths" / f"at-{name}"
 
 
-def in_its_worktree(branch: str, *words: object, **options: object) -> str:
+def in_its_worktree(branch: str, *words: object, **options: object) -> ShellCommand:
     """A suggested command that must run where a branch is checked out."""
     folder = recorded_checkouts().get(branch) if branch else None
-    return suggest(*(("-C", folder) if folder else ()), *words, **options)
+    return suggest(*words, folder=folder, **options)
 
 
 def git_on(branch: str, folders: dict[str, Path], *words: str) -> str:
@@ -75,7 +74,7 @@ def git_on(branch: str, folders: dict[str, Path], *words: str) -> str:
         # What is meant for main must go nowhere else, however much later it is pasted.
         steps.append(["-C", str(folder), "switch", "-q", branch])
     steps.append([*(["-C", str(folder)] if folder else []), *words])
-    return " && ".join(shlex.join(["git", *step]) for step in steps)
+    return ShellCommand(*(["git", *step] for step in steps))
 
 
 def worktrees_root() -> Path:

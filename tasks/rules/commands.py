@@ -1,8 +1,8 @@
 """Git commands to paste, which bring the config file and the main branch together."""
 
-import shlex
 from pathlib import Path
 
+from tasks.errors import ShellCommand, Unquoted
 from tasks.rules.committed import Committed, Repository
 
 
@@ -27,9 +27,9 @@ def to_restore(repository: Repository, committed: Committed, file: Path, *, keep
     """Return what writes the committed config to `file`. With `keep`, that is first copied."""
     folder = repository.checkout or repository.git_dir
     show = _git(folder, "show", f"{committed.commit[:12]}:{repository.path}")
-    copy = shlex.join(["cp", str(file), f"{file}.old"]) + " && " if keep else ""
-    return f"{copy}{show} > {shlex.quote(str(file))}"
+    restore = show.plus(Unquoted(">"), str(file))
+    return ShellCommand(["cp", str(file), f"{file}.old"], restore) if keep else restore
 
 
-def _git(folder: Path | str, *words: str) -> str:
-    return shlex.join(["git", "-C", str(folder), *words])
+def _git(folder: Path | str, *words: str) -> ShellCommand:
+    return ShellCommand(["git", "-C", str(folder), *words])

@@ -1,7 +1,6 @@
 """Where the store is, as Django's database settings. Safe to import before Django is set up."""
 
 import re
-import shlex
 import sqlite3
 from contextlib import suppress
 from functools import partial
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from tasks.errors import Refusal, suggest
+from tasks.errors import Refusal, ShellCommand, suggest
 from tasks.files import locked
 from tasks.workspace import Workspace, current_workspace
 
@@ -76,7 +75,7 @@ def _placed(workspace: Workspace, path: Path) -> Path:
         "two_stores",
         f"{path} should be a link to the store, {safe}, and is another file. Move it away. If it "
         f"is a backup that you want to go back to, then run: {suggest('db', 'recover', other)}",
-        shlex.join(["mv", "-n", str(path), str(other)]),
+        ShellCommand(["mv", "-n", str(path), str(other)]),
     )
 
 

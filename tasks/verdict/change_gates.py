@@ -1,9 +1,8 @@
 """The gates on a task's commits: what they change, and their way to the main branch."""
 
-import shlex
 from collections.abc import Iterator
 
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.git import same_commit
 from tasks.git_process import TOO_LARGE
 from tasks.lanes.checkouts import git_on, recorded_checkouts
@@ -227,4 +226,4 @@ def unseen(snapshot: Snapshot) -> Ruling:
 
 
 def push_command(task: Task) -> str:
-    return task.branch and shlex.join(["git", "push", "origin", task.branch])
+    return task.branch and ShellCommand(["git", "push", "origin", task.branch])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tasks.errors import Unquoted
 from tasks.facts.selectors import is_required_of_github, latest_results, retraction_command
 from tasks.facts.structs import EvidenceRow
 from tasks.lanes.checkouts import in_its_worktree
@@ -95,6 +96,6 @@ def _failure(snapshot: Snapshot, row: EvidenceRow) -> Ruling:
         f"{' on its branch' if row.observed else ''}, or retract it if it is obsolete"
     )
     if row.observed:  # `run` stored its command quoted, so it can be run again as it is.
-        again = f"{in_its_worktree(task.branch, 'run', task.id)} -- {row.command_text}"
+        again = in_its_worktree(task.branch, "run", task.id, "--").plus(Unquoted(row.command_text))
         return unmet(detail, again)
     return unmet(detail, retraction_command(row))

@@ -16,7 +16,7 @@ def merge_state_of(verdict: TaskVerdict, git: GitSnapshot, *, landed: bool = Fal
         task_id=verdict.task_id,
         state=Merging.LANDED if landed else Merging.CLEAN,
         commit=git.head,
-        checks=to_builtins(verdict.doubts),
+        checks=to_builtins(verdict.doubts, enc_hook=str),
         overridable=landed and not verdict.ready and all(gate.waivable for gate in verdict.unmet),
     )
     if git.conflict and any(gate.name == "clean_merge" for gate in verdict.unmet):

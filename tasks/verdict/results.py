@@ -1,11 +1,15 @@
 """What a gate's rule says, and the verdict that the table makes of all that they say."""
 
+import re
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from msgspec import Struct, convert, field
 
+from tasks.errors import ShellCommand, Unquoted
 from tasks.outcomes import Check, Outcome
+
+_STORED_COMMAND = re.compile(r"(fairway) (?:(-C) ((?:'[^']*'|\S)+) )?(.+)", re.DOTALL)
 
 
 class Stage(StrEnum):
@@ -92,4 +96,9 @@ class TaskVerdict(Struct):
 
 
 def stored_results(stored: list[dict[str, Any]]) -> list[GateResult]:
-    return convert(stored, list[GateResult])
+    """Return stored results. A command is stored as text, so its first words are found again."""
+    results = convert(stored, list[GateResult])
+    for result in results:
+        if found := _STORED_COMMAND.fullmatch(result.command):
+            result.command = ShellCommand([Unquoted(word) for word in found.groups() if word])
+    return results

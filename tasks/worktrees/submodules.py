@@ -1,7 +1,6 @@
 """Keeping a worktree's submodules at the commits that it points at, and losing none of theirs."""
 
 import os
-import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from os.path import relpath
 from pathlib import Path
 
 from tasks import git
-from tasks.errors import Refusal, warn
+from tasks.errors import Refusal, ShellCommand, warn
 from tasks.files import locked
 from tasks.lanes.checkouts import checkouts
 from tasks.lanes.structs import some_files
@@ -94,7 +93,7 @@ def warn_of_submodules_left_behind() -> None:
         update = ["git", "-C", str(folder), "submodule", "update", "--recursive", "--", *paths]
         warn(
             f"Git left the submodule {some_files(paths)} at its old commit in {folder}, so "
-            f"`git commit -a` there would move it back. Run: {shlex.join(update)}"
+            f"`git commit -a` there would move it back. Run: {ShellCommand(update)}"
         )
 
 

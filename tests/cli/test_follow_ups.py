@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from tasks.errors import ShellCommand, suggest
+from tasks.verdict.results import stored_results
 from tests.support.paste import paste
 from tests.support.proof import shop
 
@@ -77,3 +79,29 @@ def test_each_command_of_a_chain_names_the_config_that_was_chosen(shop, workspac
     assert chain.count("fairway ") == chain.count(f"--config {workspace.config_path} ") > 1
     assert paste(chain.partition(": ")[2]) == 0
     assert shop.task()["status"] == "done"
+
+
+def test_each_fairway_of_a_chain_is_given_the_place_and_nothing_else_is():
+    chain = ShellCommand(
+        ["git", "merge", "a && fairway b"], suggest("check", folder="/my tree"), suggest("sync")
+    )
+    assert chain == "git merge 'a && fairway b' && fairway -C '/my tree' check && fairway sync"
+    assert chain.text("/shop", ["--db", "x y"]) == (
+        "git merge 'a && fairway b' && fairway -C '/my tree' --db 'x y' check"
+        " && fairway -C /shop --db 'x y' sync"
+    )
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("fairway run T-1 -- 'make test'", "fairway -C /shop run T-1 -- 'make test'"),
+        ("fairway -C '/my tree' check", "fairway -C '/my tree' check"),
+        ('fairway run T-1 -- a "b" | c', 'fairway -C /shop run T-1 -- a "b" | c'),
+        ("git show abc > old", "git show abc > old"),
+    ],
+)
+def test_a_stored_command_keeps_its_text_and_can_be_given_a_folder(stored, shown):
+    [result] = stored_results([{"name": "gate", "ok": False, "detail": "", "command": stored}])
+    assert result.command == stored
+    assert ShellCommand(result.command).text("/shop") == shown

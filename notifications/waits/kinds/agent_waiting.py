@@ -1,6 +1,5 @@
 """An agent's client is asking a person for permission."""
 
-import shlex
 from collections.abc import Iterator
 
 from notifications.plan.structs import Concern, Kind, Stage
@@ -8,7 +7,7 @@ from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun
 from tasks.config import IN_PROGRESS
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.facts.dating import Dates
 from tasks.models import Session
 from tasks.names import OPERATOR
@@ -51,7 +50,7 @@ def _to_its_pane(session: Session) -> list[Suggestion]:
     if not (pane.id and pane.is_on_this_machine):
         return []
     # tmux refuses to attach from inside itself, unless that variable is empty.
-    command = shlex.join(["env", "TMUX=", "tmux", "-S", pane.socket, "attach", "-t", pane.id])
+    command = ShellCommand(["env", "TMUX=", "tmux", "-S", pane.socket, "attach", "-t", pane.id])
     return [Suggestion("Go to its pane", command, looks=True)]
 
 

@@ -8,7 +8,7 @@ from notifications.waits.actions import Action
 from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
 from tasks.config import CANCELLED
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.models.trackers import Service
 from tasks.suggestions import Suggestion
 
@@ -19,7 +19,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         return
     first, go_on = since[-1], suggest("wait", "ack", since[-1].id, task=task.id)
     if task.role == Service.LINEAR:  # That role keeps agents from it.
-        go_on += f" && {suggest('update', task.id, '--role', '')}"
+        go_on = ShellCommand(go_on, suggest("update", task.id, "--role", ""))
     commands = [
         move_to(task, clock, "Cancel it too", CANCELLED),
         Suggestion("Go on with it", go_on),

@@ -9,7 +9,7 @@ from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_ro
 from notifications.waits.kinds.merge_commands import to_meet
 from notifications.waits.merging import current_landing, merge_state
 from tasks.config import DONE
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.models.proof import How, Merging
 from tasks.outcomes import Outcome
 from tasks.placeholders import Placeholder
@@ -46,7 +46,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
 def _to_meet(task: TaskFacts, unmet: list[GateResult], *, overridable: bool) -> list[Suggestion]:
     """Only `sync` closes the task, so each fix ends with that."""
     commands = [
-        Suggestion(fix.label, f"{fix.to_paste} && {suggest('sync')}") for fix in to_meet(unmet)
+        Suggestion(fix.label, ShellCommand(fix.to_paste, suggest("sync"))) for fix in to_meet(unmet)
     ]
     if overridable:
         override = suggest("set-status", task.id, DONE, override=True, reason=Placeholder.WHY)

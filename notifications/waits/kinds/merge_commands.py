@@ -6,7 +6,7 @@ from notifications.waits.facts import Clock, TaskFacts
 from notifications.waits.kinds.base import move_to
 from notifications.waits.merging import unfetched_merge
 from tasks.config import DONE
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.lanes.checkouts import git_on
 from tasks.models.landing import PASSED_REF
 from tasks.models.trackers import PullState
@@ -15,19 +15,19 @@ from tasks.verdict.results import GateResult
 
 
 def fetch_suggestion(label: str = "Fetch the merge") -> Suggestion:
-    return Suggestion(label, f"git fetch origin && {suggest('sync')}")
+    return Suggestion(label, ShellCommand(["git", "fetch", "origin"], suggest("sync")))
 
 
 def merge_command(task: TaskFacts, clock: Clock, source: str) -> str:
     merge = git_on(clock.config.fairway.main_branch, task.checkouts(), "merge", "--no-edit", source)
-    return f"{merge} && {suggest('sync')}"
+    return ShellCommand(merge, suggest("sync"))
 
 
 def merge_suggestion(task: TaskFacts, clock: Clock, source: str) -> Suggestion:
     """`source` is the branch or commit to merge. With none, all that is left is to close it."""
     if not (source and task.checkouts() and clock.config.gates.git):
         return move_to(task, clock, "Close it", DONE)
-    command = f"{suggest('merge-ready', task.id)} && {merge_command(task, clock, source)}"
+    command = ShellCommand(suggest("merge-ready", task.id), merge_command(task, clock, source))
     return Suggestion("Merge it, if it is ready", command)
 
 
@@ -51,6 +51,6 @@ def merge_of_approved(task: TaskFacts, clock: Clock) -> Suggestion:
         land = git_on(
             config.fairway.main_branch, task.checkouts(), "merge", "--ff-only", PASSED_REF
         )
-        steps = [suggest("queue", "test", task.id), land, suggest("sync")]
-        return Suggestion("Test it on main, and merge it if it passes", " && ".join(steps))
+        command = ShellCommand(suggest("queue", "test", task.id), land, suggest("sync"))
+        return Suggestion("Test it on main, and merge it if it passes", command)
     return merge_suggestion(task, clock, source)

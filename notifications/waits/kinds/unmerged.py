@@ -13,7 +13,7 @@ from notifications.waits.kinds.merge_commands import merge_command, merge_sugges
 from notifications.waits.merging import merge_state
 from notifications.waits.reviews import standing
 from tasks.config import IN_PROGRESS
-from tasks.errors import suggest
+from tasks.errors import ShellCommand, suggest
 from tasks.facts.standing import approves
 from tasks.landing.selectors import unmerged_closes
 from tasks.models import Checkpoint
@@ -43,8 +43,9 @@ def _ways_to_land(task: TaskFacts, clock: Clock, commit: str) -> list[Suggestion
     if task.commit == commit and reviews and all(map(approves, reviews.values())):
         return [merge_suggestion(task, clock, commit[:12])]
     reopen = suggest("set-status", task.id, IN_PROGRESS, reopen=True)
+    review = ShellCommand(reopen, suggest("route", "review", task.id))
     return [
-        Suggestion("Reopen it for review", f"{reopen} && {suggest('route', 'review', task.id)}"),
+        Suggestion("Reopen it for review", review),
         Suggestion("Merge it without approval", merge_command(task, clock, commit[:12])),
     ]
 
