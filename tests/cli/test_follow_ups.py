@@ -105,3 +105,11 @@ def test_a_stored_command_keeps_its_text_and_can_be_given_a_folder(stored, shown
     [result] = stored_results([{"name": "gate", "ok": False, "detail": "", "command": stored}])
     assert result.command == stored
     assert ShellCommand(result.command).text("/shop") == shown
+
+
+def test_each_command_that_a_refusal_lists_names_the_folder(shop, tmp_path_factory, monkeypatch):
+    shop.start().commit({"src/new.py": "new\n"})
+    monkeypatch.chdir(tmp_path_factory.mktemp("outside"))
+    said = shop.say("set-status T-1 done").err
+    assert said.count("\n- ") > 1
+    assert said.count("fairway ") == said.count("fairway -C ") > 1
