@@ -31,6 +31,7 @@ def _record(writes: list[Written]) -> None:
         if task_ids := affected_tasks(written.changed for written in writes):
             from tasks.sync import record_verdicts
 
-            record_verdicts(writes[-1].actor, task_ids)
+            last = writes[-1]
+            record_verdicts(last.actor, [task_id for task_id in task_ids if task_id != last.judged])
     except (Refusal, DatabaseError) as error:
         warn(f"The plan may be out of date until `{suggest('sync')}`. {error}")

@@ -34,7 +34,13 @@ from tasks.verdict.affected import is_handed_in
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.loading import load_snapshot
 from tasks.verdict.recorded import last_merge_state
-from tasks.verdict.recording import has_news, record_git_state, record_revert, record_verdict
+from tasks.verdict.recording import (
+    is_only_under_way,
+    may_have_news,
+    record_git_state,
+    record_revert,
+    record_verdict,
+)
 from tasks.verdict.results import stored_results
 from tasks.verdict.table import judge
 from tasks.workspace import current_config, current_workspace
@@ -73,7 +79,7 @@ def record_verdicts(actor: Actor, task_ids: Iterable[str]) -> None:
                 with write(actor) as writer:
                     if seen.is_of(task := get_task(task.id)):
                         record_verdict(writer, task, seen)
-    withdraw_lapsed_pass()
+        withdraw_lapsed_pass()
 
 
 def sync_if_possible(actor: Actor) -> list[Synced]:
@@ -96,8 +102,9 @@ def _round(actor: Actor, before: dict[str, str]) -> tuple[list[Synced], dict[str
     """Look at each task whose digest has changed. Return the news, and the digests that hold."""
     digests, news = _digests(), []
     for task_id in [task_id for task_id in digests if digests[task_id] != before.get(task_id)]:
-        seen = inspect_git(task := get_task(task_id))
-        if has_news(task, seen) or _can_close(task, seen):
+        if is_only_under_way(task := get_task(task_id)):
+            continue
+        if may_have_news(task, seen := inspect_git(task)):
             news += (recorded := list(_record(actor, task_id, seen)))
             if recorded:
                 del digests[task_id]

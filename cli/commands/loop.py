@@ -8,6 +8,7 @@ import click
 from cli.command import command
 from cli.global_options import actor, called_at
 from cli.options import how_long, task_argument, text_option, timeout_option
+from cli.verdicts import recording_verdicts
 from recipes.briefs import reviewing
 from recipes.briefs.next import next_step
 from recipes.briefs.structs import Next, Reviewed
@@ -15,6 +16,7 @@ from recipes.briefs.submitted import submitted_text
 from tasks.checks import submitting
 from tasks.checks.submitting import Submitted
 from tasks.findings.structs import Comment
+from tasks.git import remembering
 from tasks.models.facts import Verdict
 
 
@@ -95,15 +97,17 @@ def review(
         raise click.UsageError("Give one of --approve, --changes and --reject.")
     if verdicts:
         comments = [Comment(*one) for one in at]
-        yield reviewing.review(
-            actor(),
-            task_id,
-            verdicts[0],
-            message=message,
-            comments=comments,
-            commit=commit,
-            domain=domain,
-        )
+        with remembering(), recording_verdicts():  # The reply and the record share git's answers.
+            reviewed = reviewing.review(
+                actor(),
+                task_id,
+                verdicts[0],
+                message=message,
+                comments=comments,
+                commit=commit,
+                domain=domain,
+            )
+        yield reviewed
     else:
         with reviewing.reading(actor(), task_id, domain=domain, whole=whole) as brief:
             yield brief

@@ -9,6 +9,7 @@ from msgspec import structs
 from cli.mcp.records import FactId
 from cli.mcp.replies import LIMIT, json_reply, text_reply
 from cli.mcp.tools import Arguments, Call, OneTask, tool
+from cli.verdicts import recording_verdicts
 from notifications.delivery.answers import ask_and_hear
 from recipes.briefs import reviewing
 from recipes.briefs.next import next_step
@@ -18,6 +19,7 @@ from tasks.backlog.editing import add_task
 from tasks.checks.submitting import submit
 from tasks.errors import Refusal, suggest
 from tasks.findings.structs import Comment
+from tasks.git import remembering
 from tasks.models.facts import Verdict
 from tasks.names import COORDINATOR
 from tasks.questions.services import answer
@@ -75,9 +77,10 @@ def fairway_review(call: Call, given: Review) -> str:
     if given.verdict:
         comments = [*map(_comment, given.at)]
         options = {"message": given.message, "commit": given.commit, "domain": given.domain}
-        return reviewing.review(
-            call.actor, given.id, given.verdict, comments=comments, **options
-        ).text
+        with remembering(), recording_verdicts():  # The reply and the record share git's answers.
+            return reviewing.review(
+                call.actor, given.id, given.verdict, comments=comments, **options
+            ).text
     if given.message or given.at or given.commit:
         raise Refusal("usage", "message, at and commit go with a verdict.")
     brief = reviewing.reading(call.actor, given.id, domain=given.domain, whole=given.all)

@@ -1,6 +1,6 @@
 """`fairway submit`: proving a change, and only then sending it for review."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from msgspec import Struct, structs
 
@@ -14,9 +14,12 @@ from tasks.checks.services import find_target, run_checks, update_submodules_of
 from tasks.checks.structs import CheckRun
 from tasks.config import TODO
 from tasks.errors import Refusal, suggest
+from tasks.lanes.branches import main_branch
+from tasks.lanes.changes import uncommitted
 from tasks.lanes.checkouts import checkouts
 from tasks.models import Submission, Task
 from tasks.models.facts import Result
+from tasks.store.noting import note_judged
 from tasks.text import a_few
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.loading import load_snapshot
@@ -60,6 +63,7 @@ def submit(
         update_submodules_of(task)
     with git.remembering():
         seen = inspect_git(task)
+        heads_before = git.branch_heads() if seen.work else {}
         unsaved = _unsaved(task, seen)
         has_something = seen.work.changed if seen.work else not current_config().gates.git
         is_to_check = may_run and not unsaved and has_something and all_checks(task)
@@ -74,7 +78,8 @@ def submit(
         problems = _for_the_builder(judged.unmet, runs, may_run=may_run)
         return Submitted(task.id, False, seen.head, problems, warnings, runs, [])
 
-    if seen.work and seen.work.branch and git.branch_head(seen.work.branch) != seen.head:
+    heads = git.branch_heads() if seen.work else {}
+    if seen.work and seen.work.branch and heads.get(seen.work.branch) != seen.head:
         message = f"{task.id} got another commit while it was being checked. Submit it again."
         raise Refusal("task_changed", message, suggest("submit", task.id, as_=actor.named_role))
     routed = send_for_review(
@@ -84,8 +89,19 @@ def submit(
         submission=Submission(summary=summary),
         seen=seen if task.branch else None,
     )
+    if heads == heads_before and _still_holds(seen):
+        note_judged(task.id)
     asked = [request.to for request in routed.requests]
     return Submitted(task.id, True, routed.commit, [], warnings, runs, asked, routed.review_domains)
+
+
+def _still_holds(seen: GitSnapshot) -> bool:
+    """Return whether main stayed where it was while the checks ran, and they left no file."""
+    with suppress(git.GitError):
+        if seen.work and [side for side, _merge in seen.merges] == main_branch().sides:
+            worktree = seen.work.changes.worktree
+            return not (worktree and uncommitted(worktree))
+    return False
 
 
 def _unsaved(task: Task, seen: GitSnapshot) -> str:

@@ -7,11 +7,17 @@ from tasks.queue.selectors import queue
 from tasks.workspace import current_workspace
 
 
-def withdraw_lapsed_pass() -> None:
-    """Delete the ref if merging it would land something that the verdict no longer allows."""
+def withdraw_lapsed_pass() -> str:
+    """Delete the ref if merging it would land something that the verdict no longer allows.
+
+    Return its commit if that may still be merged, and otherwise "".
+    """
     with git.remembering():
         commit = current_workspace().git_dir and git.resolve(PASSED_REF)
-        if not commit or main_branch().has(commit) or queue().commit == commit:
-            return
+        if not commit or main_branch().has(commit):
+            return ""
+        if queue().commit == commit:
+            return commit
     with git.without_hooks():  # It stays if a run of the queue has just replaced it.
         git.git("update-ref", "-d", PASSED_REF, commit, ok=(0, 1))
+    return ""

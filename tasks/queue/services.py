@@ -14,7 +14,7 @@ from tasks.models import QueueResult, QueueRun
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.queue.lineup import Candidate, line_up
 from tasks.queue.passed_ref import withdraw_lapsed_pass
-from tasks.queue.selectors import landing_command, queue
+from tasks.queue.selectors import landing_command
 from tasks.queue.structs import QueueItem, QueueTest
 from tasks.queue.testing import Tester
 from tasks.store.opening import reopen
@@ -49,11 +49,11 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
         if free or failed:
             _record(actor, tester, commit, failed, {one.task.id: one.head for one in chosen})
         _keep_commits(commit)  # A ref that came before its run would be withdrawn.
-    withdraw_lapsed_pass()
+    standing = withdraw_lapsed_pass()
     for link in tester.passed:
         for warning in link.candidate.warnings:
             warn(f"{link.candidate.task.id}: {warning}")
-    stands = bool(commit) and queue().commit == commit
+    stands = bool(commit) and standing == commit
     if commit and not stands:
         warn(f"Main or a task changed during the run. Run it again: {suggest('queue', 'test')}")
     return QueueTest(

@@ -5,10 +5,12 @@ from tasks.actors import Actor
 from tasks.backlog.editing import edit
 from tasks.backlog.holders import latest_holding
 from tasks.backlog.selectors import is_finished
+from tasks.errors import Refusal
 from tasks.facts.standing import approves, required_domains, standing_reviews
-from tasks.landing.reverts import RevertNews
+from tasks.landing.reverts import RevertNews, revert_news
 from tasks.landing.selectors import latest_landing, latest_revert, own_landings
 from tasks.lanes.services import rebind_lane
+from tasks.lanes.work import committed_work
 from tasks.models import Carry, Landing, MergeState, Revert, Review, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import How
@@ -16,10 +18,7 @@ from tasks.store.transaction import Writer
 from tasks.verdict.affected import is_handed_in
 from tasks.verdict.git_snapshot import GitSnapshot
 from tasks.verdict.loading import load_snapshot
-from tasks.verdict.recorded import (
-    last_merge_state,
-    merge_state_of,
-)
+from tasks.verdict.recorded import last_merge_state, merge_state_of
 from tasks.verdict.results import Stage
 from tasks.verdict.snapshot import Snapshot
 from tasks.verdict.table import judge
@@ -29,11 +28,26 @@ from tasks.workspace import current_workspace
 _NOT_ITS_PROBLEM = ("git_failed", "io_error", "other_clone", "partial_clone")
 
 
-def has_news(task: Task, seen: GitSnapshot) -> bool:
-    """Return whether `record_git_state` or `record_verdict` would record anything."""
+def is_only_under_way(task: Task) -> bool:
+    """Return whether the task has no verdict yet, and its work has neither moved nor landed.
+
+    Nothing is recorded for such a task, so git can be spared most of `inspect_git`.
+    """
+    if _is_handed_in(task):
+        return False
+    try:
+        work = committed_work(task)
+        is_in_place = not work or (work.branch == task.branch and not work.landing)
+        return is_in_place and not revert_news(task).revert
+    except (Refusal, OSError):  # `inspect_git` reports these.
+        return False
+
+
+def may_have_news(task: Task, seen: GitSnapshot) -> bool:
+    """Return whether `record_git_state` or `record_verdict` may have something to record."""
     if _has_moved(task, seen) or _new_landing(task, seen) or seen.reverts.revert:
         return True
-    return _has_a_verdict(task, seen) and bool(_new_state(_snapshot(task, seen)))
+    return _has_a_verdict(task, seen)
 
 
 def record_git_state(
@@ -96,7 +110,11 @@ def _has_a_verdict(task: Task, seen: GitSnapshot) -> bool:
         if is_elsewhere or seen.problem.code in _NOT_ITS_PROBLEM:
             return False
     has_landed = seen.landing and latest_landing(task)
-    return bool(has_landed) or Task.objects.filter(is_handed_in(), id=task.id).exists()
+    return bool(has_landed) or _is_handed_in(task)
+
+
+def _is_handed_in(task: Task) -> bool:
+    return bool(task.commit) or Task.objects.filter(is_handed_in(), id=task.id).exists()
 
 
 def _snapshot(task: Task, seen: GitSnapshot) -> Snapshot:

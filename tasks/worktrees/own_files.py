@@ -15,7 +15,7 @@ from msgspec import DecodeError, json
 
 from tasks.errors import Refusal, warn
 from tasks.files import write_file
-from tasks.git import git
+from tasks.git import git, remembering
 from tasks.lanes.structs import some_files
 from tasks.patterns import matching
 from tasks.submodules import GITLINK, all_submodules, checkouts_in
@@ -29,6 +29,7 @@ _MOST_SAVED, _LARGEST_SAVED = 200, 1 << 20
 Stamp = tuple[int, int]
 
 
+@remembering()
 def own_files(worktree: Path, inside: str = "") -> list[str]:
     """Return all of them, or those of the submodule whose paths start with `inside`."""
     top, found = worktree / inside, _not_produced(worktree, _ignored(worktree, inside))
