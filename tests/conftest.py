@@ -24,6 +24,7 @@ from tasks.store.upgrade import upgrade
 from tasks.workspace import find_workspace
 from tests.support.cli import Cli, finish, spawn
 from tests.support.git import Repo, has_reftable
+from tests.support.memory import quick_folder
 from tests.support.postgres import Cluster
 from tests.support.up import running
 
@@ -41,6 +42,11 @@ hypothesis.load_profile("seeded")
 
 # A shell's background job ignores Ctrl-C, and the processes that tests interrupt would inherit it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", quick_folder())
+# Without these, each worker compiles every test anew, and scans all that it has imported so far.
+sys.dont_write_bytecode = False
+gc.set_threshold(100_000)
 
 _numbers = itertools.count()
 
@@ -114,12 +120,16 @@ def _no_needless_work(tmp_path_factory, _isolated):
 
     settings = tmp_path_factory.mktemp("git") / "config"
     settings.write_text("[core]\nfsync = none\n[maintenance]\nauto = false\n")
+    template = tmp_path_factory.mktemp("git-template")  # Git's own, without its sample hooks.
+    (template / "hooks").mkdir()
+    (template / "info").mkdir()
+    (template / "info" / "exclude").write_text("# Patterns to ignore\n")
     connection_created.connect(without_waiting)
     gc.freeze()
-    gc.set_threshold(20_000)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda _descriptor: None)
         patch.setenv("GIT_CONFIG_GLOBAL", str(settings))
+        patch.setenv("GIT_TEMPLATE_DIR", str(template))
         yield
 
 
@@ -171,6 +181,16 @@ def new_store(request, tmp_path_factory, _isolated):
         return cluster.url(name)
 
     return create
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path_factory):
+    """Removed at once unless the test fails. Unlike pytest's own, its name is never used again."""
+    folder = tmp_path_factory.mktemp(f"test{next(_numbers)}", numbered=False)
+    failures = request.session.testsfailed
+    yield folder
+    if request.session.testsfailed == failures:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from urllib.parse import quote
 import psycopg
 import pytest
 
+from tests.support.memory import quick_folder
+
 
 def _programs():
     on_path = shutil.which("initdb")
@@ -24,7 +26,7 @@ def _programs():
 class Cluster:
     def __init__(self):
         self.programs = _programs()
-        self.folder = Path(tempfile.mkdtemp(prefix="fairway-pg-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="fairway-pg-", dir=quick_folder()))
         # PostgreSQL refuses to run as root.
         self.user = "nobody" if os.geteuid() == 0 else None
         if self.user:
