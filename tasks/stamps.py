@@ -5,7 +5,7 @@ import time
 import zlib
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
+from io import FileIO
 
 # The coarsest clock of a file system. A file as young as this can change and keep its time.
 _TICK_NS = 2 * 10**9
@@ -27,6 +27,6 @@ def stamp_of(path: str) -> str:
 
 @lru_cache(maxsize=64)
 def _with_checksum(path: str, stamp: str) -> str:
-    with suppress(OSError):
-        return f"{stamp} {zlib.crc32(Path(path).read_bytes())}"
+    with suppress(OSError), FileIO(path) as file:
+        return f"{stamp} {zlib.crc32(file.readall())}"
     return stamp

@@ -13,6 +13,7 @@ from tasks.actors import Actor
 from tasks.backlog.selectors import is_role, unfinished
 from tasks.backlog.structs import Absence, Claim
 from tasks.config import IN_PROGRESS
+from tasks.contract.holders import holdings_of
 from tasks.facts.dating import Dates
 from tasks.lanes.checkouts import worktree_path
 from tasks.models import Event, Holding, MergeState, Session, Task
@@ -56,7 +57,7 @@ def tasks_held_by(actor: Actor) -> list[Task]:
 
 def latest_holding(task: Task) -> Holding | None:
     """Return the fact that the task's last claim recorded."""
-    return Holding.objects.filter(task=task).order_by("id").last()
+    return next(reversed(holdings_of(task)), None)
 
 
 def panes_of(tasks: Sequence[Claimed]) -> list[Pane | None]:

@@ -12,7 +12,19 @@ from tasks.config import REVIEW
 from tasks.models import Event, FieldChange, Holding, StatusChange, Submission, Task
 from tasks.models.event import TAKEN_UP, UNTOUCHED
 from tasks.names import OPERATOR
+from tasks.store.prepared import prepared_facts
 from tasks.workspace import current_config
+
+_WORK = (Holding.event_kind, TAKEN_UP, Submission.event_kind)
+
+holdings_of = prepared_facts(Holding)
+_changes_of_hands = prepared_facts(FieldChange, Q(field__in=["owner", "seat"]))
+_work_events = prepared_facts(
+    Event,
+    Q(kind__in=_WORK)
+    | Q(kind=StatusChange.event_kind, subject=REVIEW)
+    | Q(kind=FieldChange.event_kind, subject="commit"),
+)
 
 
 class Contributors(NamedTuple):
@@ -36,7 +48,9 @@ class Contributors(NamedTuple):
 
     def authors_among(self, fact_ids: Iterable[int]) -> set[int]:
         """Return those of the facts that a contributor recorded."""
-        events = Event.objects.filter(id__in=list(fact_ids) if self.roles else [])
+        if not (self.roles and (ids := list(fact_ids))):
+            return set()
+        events = Event.objects.filter(id__in=ids)
         authors = events.values_list("id", "actor", "seat", "worktree", "conversation")
         return {fact_id for fact_id, *author in authors if self._match(*author)}
 
@@ -60,19 +74,18 @@ class Contributors(NamedTuple):
 
 def contributors_of(task: Task) -> Contributors:
     """Return who holds the task or ever did, unless they left it without committing."""
-    claims = list(Holding.objects.filter(task=task).order_by("id"))
+    claims = holdings_of(task)
     cleared = {claim.clears_id for claim in claims}
     idle = [range(claim.id, later.id) for claim, later in pairwise(claims) if claim.id in cleared]
     # The history has the claims of the first release and of imports too, which made no Holding.
-    edits = FieldChange.objects.filter(task=task, field__in=["owner", "seat"]).order_by("id")
     names = {"owner": {task.owner}, "seat": {task.seat}}
     since = claims[0].id if claims else inf
-    for id_, field, old, new in edits.values_list("id", "field", "old", "new"):
-        if not claims or id_ < claims[0].id:
-            names[field].add(old or "")
-        if not any(id_ in span for span in idle):
-            names[field].add(new or "")
-        since = min(since, id_)
+    for edit in _changes_of_hands(task):
+        if not claims or edit.id < claims[0].id:
+            names[edit.field].add(edit.old or "")
+        if not any(edit.id in span for span in idle):
+            names[edit.field].add(edit.new or "")
+        since = min(since, edit.id)
     counted = [claim for claim in claims if claim.id not in cleared]
     owners = filter(None, [*names["owner"], *(claim.owner for claim in counted)])
     roles = frozenset(map(current_config().canonical, owners))
@@ -87,13 +100,8 @@ def contributors_of(task: Task) -> Contributors:
 
 def _conversations(task: Task, roles: frozenset[str], idle: list[range]) -> frozenset[str]:
     """Return those that claimed the task, took it up, or sent it in as their work."""
-    work = (Holding.event_kind, TAKEN_UP, Submission.event_kind)
-    sent_for_review = Q(kind=StatusChange.event_kind, subject=REVIEW) | Q(
-        kind=FieldChange.event_kind, subject="commit"
-    )
-    events = Event.objects.filter(Q(kind__in=work) | sent_for_review, task=task).order_by("id")
     earlier, of_this_claim = set[str](), set[str]()
-    for event in events:
+    for event in _work_events(task):
         if any(event.id in span for span in idle):
             continue
         if event.kind == Holding.event_kind:
@@ -101,6 +109,6 @@ def _conversations(task: Task, roles: frozenset[str], idle: list[range]) -> froz
         elif (event.kind, event.subject) == (TAKEN_UP, UNTOUCHED):
             of_this_claim = set()  # They only claimed it on this one's behalf.
         # Anybody may ask for a review of another's work, under a role of their own.
-        if event.kind in work or current_config().canonical(event.actor) in roles:
+        if event.kind in _WORK or current_config().canonical(event.actor) in roles:
             of_this_claim.add(event.conversation)
     return frozenset(earlier | of_this_claim) - {""}

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from tasks.contract.asked import acceptance_since, asked_of
 from tasks.contract.differences import Difference, Value, difference, lines_of, shown
 from tasks.contract.holders import Contributors, contributors_of
@@ -13,9 +15,13 @@ from tasks.lanes.selectors import base_of
 from tasks.models import FieldChange, Handoff, RecordedPacket, Submission, Task
 from tasks.models.facts import Purpose
 from tasks.models.task import APPEND_NOTES
+from tasks.store.prepared import prepared_facts
 from tasks.workspace import current_config
 
 PACKETS = "what packets forbid"
+
+_contract_edits = prepared_facts(FieldChange, Q(field__in=[*TERMS, *POINTERS]))
+_lifting_handoffs = prepared_facts(Handoff, Q(lifts_boundary=True))
 
 
 class Loosening(NamedTuple):
@@ -33,11 +39,10 @@ def loosenings(task: Task, contributors: Contributors) -> list[Loosening]:
     """Those that still stand. One ends when it is undone, or when somebody else sets the field."""
     if not contributors.roles:
         return []
-    after_the_claim = FieldChange.objects.filter(task=task, id__gt=contributors.since)
-    edits = after_the_claim.filter(field__in=[*TERMS, *POINTERS])
+    edits = [edit for edit in _contract_edits(task) if edit.id > contributors.since]
     by_contributors = contributors.authors_among(edit.id for edit in edits)
     standing: dict[str, Loosening] = {}
-    for edit in sorted(edits, key=lambda edit: edit.id):
+    for edit in edits:
         if edit.id not in by_contributors:
             standing.pop(edit.field, None)
         elif edit.field not in standing and (found := _still(task, edit)):
@@ -104,9 +109,7 @@ def _still(task: Task, edit: FieldChange) -> Loosening | None:
 
 
 def _lifts(task: Task, contributors: Contributors) -> list[Loosening]:
-    lifts = list(
-        Handoff.objects.filter(task=task, lifts_boundary=True).values_list("id", flat=True)
-    )
+    lifts = [handoff.id for handoff in _lifting_handoffs(task)]
     if not (by_contributors := contributors.authors_among(lifts)):
         return []
     packets = RecordedPacket.objects.filter(

@@ -10,6 +10,7 @@ from tasks.config import CANCELLED
 from tasks.lanes.changes import ChangedFile, Changes
 from tasks.models import Landing, MergeState, Revert, Task
 from tasks.models.proof import GONE, Merging, Reverted
+from tasks.store.prepared import prepared_facts
 from tasks.workspace import current_workspace
 
 # For each task, a digest of all that its last look depended on. Its time is the last sync's.
@@ -36,23 +37,23 @@ def last_sync() -> datetime | None:
     return datetime.fromtimestamp(file.stat().st_mtime, UTC) if file.exists() else None
 
 
-def own_landings(task: Task) -> QuerySet[Landing]:
-    """Return a task's landings, oldest first, without those that it was reopened to replace."""
-    return Landing.objects.filter(~Exists(later_restarts()), task=task).order_by("id")
-
-
-def latest_landing(task: Task) -> Landing | None:
-    return own_landings(task).last()
-
-
 def later_restarts() -> QuerySet[Revert]:
     """Select the times that the outer fact's task was reopened after a revert, since that fact."""
     later = Revert.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
     return later.filter(state=Reverted.REOPENED)
 
 
+# A task's landings, without those that it was reopened to replace.
+own_landings = prepared_facts(Landing, ~Exists(later_restarts()))
+_reverts = prepared_facts(Revert)
+
+
+def latest_landing(task: Task) -> Landing | None:
+    return next(reversed(own_landings(task)), None)
+
+
 def latest_revert(task: Task) -> Revert | None:
-    return Revert.objects.filter(task=task).order_by("id").last()
+    return next(reversed(_reverts(task)), None)
 
 
 def gone_reverts() -> QuerySet[Revert]:

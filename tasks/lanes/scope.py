@@ -13,6 +13,7 @@ from tasks.lanes.selectors import base_of
 from tasks.lanes.work import task_changes
 from tasks.models import FieldChange, Handoff, RecordedPacket, Task
 from tasks.patterns import unmatched
+from tasks.store.prepared import prepared_facts
 
 FOLLOW_UP_PATHS = 10
 
@@ -45,12 +46,15 @@ class ScopeCheck(Struct):
     files: list[ScopedFile]
 
 
+_packets = prepared_facts(RecordedPacket)
+
+
 def boundaries(task: Task) -> list[Boundary]:
     """The task's, then those of its recorded packets, until they are lifted.
 
     What packets forbid adds up. What they own is a slice of the work, so the latest holds.
     """
-    packets = list(RecordedPacket.objects.filter(task=task).order_by("id"))
+    packets = _packets(task)
     if not packets:
         return [Boundary(task.target_paths, task.must_not_touch)]
     edits = FieldChange.objects.filter(task=task, field__in=["target_paths", "must_not_touch"])

@@ -60,7 +60,9 @@ def active_lanes() -> list[LaneRow]:
 
 def base_of(lane_id: str) -> str:
     """What a lane's changes are measured from. For no lane, it is the main branch."""
-    base = Lane.objects.filter(id__iexact=lane_id).values_list("base", flat=True).first()
+    base = (
+        lane_id and Lane.objects.filter(id__iexact=lane_id).values_list("base", flat=True).first()
+    )
     return base or current_config().fairway.main_branch
 
 

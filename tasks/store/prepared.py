@@ -7,10 +7,10 @@ ids may differ between runs, so whatever builds one must read neither the config
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
-from django.db import connection
-from django.db.models import QuerySet
+from django.db import DEFAULT_DB_ALIAS, connection
+from django.db.models import Model, QuerySet
 from django.db.models.expressions import RawSQL
 from django.db.models.sql.compiler import SQLCompiler
 
@@ -18,6 +18,7 @@ from tasks.store.connection import engine
 from tasks.structs import Row, columns, structs_of
 
 Build = Callable[[RawSQL], QuerySet[Any, Any]]
+AnyModel = TypeVar("AnyModel", bound=Model)
 
 _IDS = object()
 
@@ -37,7 +38,8 @@ def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
         ids = json.dumps(listed)
         with connection.cursor() as cursor:
             cursor.execute(sql, [ids if one is _IDS else one for one in parameters])
-            return list(compiler.results_iter([cursor.fetchall()]))
+            records = cursor.fetchall()
+        return list(compiler.results_iter([records])) if records else []
 
     return run
 
@@ -48,3 +50,16 @@ def prepared_rows(
     """The same for `rows`."""
     records = prepared(lambda ids: columns(struct, build(ids), **lookups))
     return lambda task_ids: structs_of(struct, records(task_ids))
+
+
+def prepared_facts(model: type[AnyModel], *conditions: Any) -> Callable[[Model], list[AnyModel]]:
+    """Return a function that lists a task's facts of one kind that meet the conditions, by age."""
+    names = [field.attname for field in model._meta.concrete_fields]
+    records = prepared(
+        lambda ids: (
+            model._default_manager.filter(*conditions, task__in=ids)
+            .order_by("id")
+            .values_list(*names)
+        )
+    )
+    return lambda task: [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in records([task.pk])]

@@ -149,5 +149,5 @@ def _new_landing(task: Task, seen: GitSnapshot, *, closing: bool = False) -> Lan
     # Each commit on main itself has landed, but the work is whole only once it is sent for review.
     if not landing or (landing.how == How.DIRECT and not task.commit and not closing):
         return None
-    known = own_landings(task).filter(commit=landing.commit, head=landing.head)
-    return None if known.filter(how=landing.how).exists() else landing
+    known = {(row.commit, row.head, row.how) for row in own_landings(task)}
+    return None if (landing.commit, landing.head, landing.how) in known else landing
