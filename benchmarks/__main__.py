@@ -13,7 +13,7 @@ from benchmarks.commands import commands
 from benchmarks.dashboard import dashboard
 from benchmarks.harness import RATIO, Figures, fairway
 from benchmarks.stores import moved_to_postgres
-from tasks import conversations
+from tasks.workspace.actors import VARIABLES
 
 PARTS = {
     "commands": commands,
@@ -35,9 +35,7 @@ BUDGET_SIZE = 10_000
 @click.option("--only", type=click.Choice(list(PARTS)), multiple=True)
 @click.option("--engine", type=click.Choice(["sqlite", "postgres"]), default="sqlite")
 def main(sizes: list[int], only: list[str], engine: str) -> None:
-    for name in [
-        name for name in os.environ if name.startswith(("FAIRWAY_", *conversations.VARIABLES))
-    ]:
+    for name in [name for name in os.environ if name.startswith(("FAIRWAY_", *VARIABLES))]:
         del os.environ[name]
     os.environ["FAIRWAY_WARM"] = "0"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

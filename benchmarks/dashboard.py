@@ -144,10 +144,10 @@ def _adder(project: Path) -> Callable[[], float]:
     """Writes from this process, which therefore knows the moment of the commit."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "fairway_site.settings"
     django.setup()
-    from tasks.actors import Actor
-    from tasks.backlog.editing import add_task
+    from tasks.actions.edit import add_task
     from tasks.store.connection import connect, let_go
-    from tasks.workspace import find_workspace
+    from tasks.workspace.actors import Actor
+    from tasks.workspace.current import find_workspace
 
     connect(find_workspace(config=str(project / ".fairway" / "config.toml")))
 

@@ -8,8 +8,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from tasks.files import write_file
-from tasks.workspace import current_workspace
+from tasks.core.files import write_file
+from tasks.workspace.current import current_workspace
 
 
 def note_conversation(conversation_id: str) -> None:

@@ -1,24 +1,27 @@
 """What every command has: an example, a JSON schema name, a text form and an open store."""
 
 import gc
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from inspect import isgenerator
 from typing import Any
 
 import click
+from django.db import Error as DatabaseError
 
 from cli.follow_ups import reword_for_caller
 from cli.global_options import chosen_workspace, global_options, wants_json
 from cli.output import Text, print_json, print_text
-from cli.verdicts import recording_verdicts
-from tasks.errors import Refusal, warn
-from tasks.placeholders import refuse_placeholders
-from tasks.sessions.moves import follow_move
-from tasks.store.connection import connect, let_go
+from tasks.actions.moved_worktrees import follow_move
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.suggestions import refuse_placeholders
+from tasks.store.connection import Written, connect, let_go, noting_writes
 from tasks.store.keeping import is_news
 from tasks.store.opening import reopen
-from tasks.workspace import current_workspace
+from tasks.workspace.current import current_workspace
+
+# MERGED
+# What every command has: an example, a JSON schema name, a text form and an open store.
 
 
 class Command(click.Command):
@@ -119,3 +122,35 @@ def open_store() -> None:
         warn(f"The config has keys that are not used: {', '.join(unknown)}.")
     reopen()
     follow_move()
+
+
+# MERGED
+# Recording the verdict after every command that can have changed it, for the plan to read.
+
+
+@contextmanager
+def recording_verdicts() -> Iterator[None]:
+    """Record the verdicts that the block's writes may have changed, also if it is then refused."""
+    with noting_writes() as writes:
+        try:
+            yield
+        except Refusal:
+            _record(writes)
+            raise
+        _record(writes)
+
+
+def _record(writes: list[Written]) -> None:
+    """The command has done its work, so a failure here is only a warning."""
+    if not writes:
+        return
+    from tasks.verdict.recorded import affected_tasks  # Most commands get no further than this.
+
+    try:
+        if task_ids := affected_tasks(written.changed for written in writes):
+            from tasks.actions.sync import record_verdicts
+
+            last = writes[-1]
+            record_verdicts(last.actor, [task_id for task_id in task_ids if task_id != last.judged])
+    except (Refusal, DatabaseError) as error:
+        warn(f"The plan may be out of date until `{suggest('sync')}`. {error}")

@@ -11,7 +11,7 @@ from msgspec import Struct
 from cli.command import Command
 from cli.main import all_commands
 from cli.output import ERROR_SCHEMA, ErrorOutput
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
 
 Json = dict[str, Any]
 

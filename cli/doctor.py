@@ -10,28 +10,28 @@ from pathlib import Path
 from django.db import Error
 
 from cli.setup.clients import CLIENTS, clients_set_up_in
-from cli.setup.planning import checkout_of, ignored_among, rewrites, to_copy
+from cli.setup.repository import checkout_of, ignored_among, rewrites, to_copy
 from notifications.delivery.notifiers import obstacle
-from notifications.trackers.github.repository import repository_of
+from notifications.delivery.transports import tmux
+from notifications.delivery.transports.base import TransportError
+from notifications.trackers.github.following import repository_of
 from notifications.trackers.memo import load_memo
 from notifications.trackers.sync import age_text
-from notifications.transports import tmux
-from notifications.transports.base import TransportError
-from notifications.waits.actions import Action
-from notifications.waits.selectors import list_review_waits
+from notifications.waits.detail import list_review_waits
+from notifications.waits.structs import Action
 from tasks import git
-from tasks.config import ChecksPolicy, Config, NotifierMode, TargetType
-from tasks.config_file import settings_in
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_process import GitError
+from tasks.core.structs import Check, Outcome
 from tasks.models.trackers import Service
-from tasks.older_configs import older_keys
-from tasks.outcomes import Check, Outcome
+from tasks.records.trackers import configured_services
 from tasks.store.check import check_store
 from tasks.store.connection import connect, store_failure
-from tasks.store.location import STORE, is_postgres
+from tasks.store.location import STORE
 from tasks.store.sqlite import has_wal_reset_bug
-from tasks.trackers.selectors import configured_services
-from tasks.workspace import Workspace
+from tasks.workspace.config import ChecksPolicy, Config, NotifierMode, TargetType
+from tasks.workspace.config_file import older_keys, settings_in
+from tasks.workspace.current import Workspace, is_postgres
 
 OLDEST_GIT = (2, 39)  # for `git merge-tree --stdin`
 
@@ -127,7 +127,7 @@ def _git(workspace: Workspace, config: Config) -> Check:
         heads = git.git(
             "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/", cwd=workspace.worktree
         )
-    except git.GitError as error:
+    except GitError as error:
         if error.code == "no_git":
             detail = "not in use, so there are no lanes, scope checks or conflicts"
             return Check("git", True, detail)

@@ -2,8 +2,8 @@
 
 import click
 
-from tasks.errors import Refusal, ShellCommand, suggest
-from tasks.suggestions import Suggestion
+from tasks.core.errors import Refusal, ShellCommand, suggest
+from tasks.core.suggestions import Suggestion
 
 _FOLDER = "fairway.follow_up_folder"
 _OPTIONS = "fairway.follow_up_options"

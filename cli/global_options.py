@@ -8,15 +8,14 @@ from pathlib import Path
 import click
 
 from cli.follow_ups import use_folder, use_options
-from tasks.actors import Actor, role_name
-from tasks.conversations import current_conversation
-from tasks.errors import Refusal
-from tasks.files import current_folder
-from tasks.names import check_name
+from tasks.core.errors import Refusal
+from tasks.core.files import current_folder
+from tasks.core.names import check_name
 from tasks.store.keeping import relink
 from tasks.store.location import describe
-from tasks.workspace import Workspace, current_workspace, find_workspace
-from tasks.worktrees.record import record_of
+from tasks.workspace.actors import Actor, current_conversation, role_name
+from tasks.workspace.current import Workspace, current_workspace, find_workspace
+from tasks.workspace.worktree_record import record_of
 
 _CALLERS_HOME = "fairway.callers_home"
 

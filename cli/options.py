@@ -4,16 +4,50 @@ import sys
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from enum import Enum
-from typing import Any, TypeVar
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 import click
 
-from tasks.files import read_file, read_stream, typed_path
-from tasks.structs import DEFAULT_LIMIT
-from tasks.text import check_text
-from tasks.times import parse_duration, parse_time
+from recipes.models.packs import Level
+from tasks.core.files import read_file, read_stream, typed_path, write_file
+from tasks.core.structs import DEFAULT_LIMIT
+from tasks.core.text import check_text
+from tasks.core.times import parse_duration, parse_time
+from tasks.store.destinations import destination, output_limit, refuse_unrelated, starts_like
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+FACT_ID = click.IntRange(1, 2**63 - 1)
+FACT_ID.name = "number"
+task_argument = click.argument("task_id", metavar="ID")
+task_option = click.option("--task", "task_id", default="", metavar="ID", help="Only this task.")
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(0, 2**31),
+    metavar="N",
+    default=DEFAULT_LIMIT,
+    show_default=True,
+    help="Rows to show; 0 for all.",
+)
+listen_option = click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    help="Where to listen; port 0 takes a free one (default: the config's, or 127.0.0.1:7878).",
+)
+solo_option = click.option(
+    "--solo", is_flag=True, help="In a new config, let whoever worked on a task approve it."
+)
+_OUTPUT, _FORCE = "fairway.output", "fairway.force"
+# How every document starts, in this release and in earlier ones.
+_START = (
+    rb"<!-- ade:pack |# Regression Pack: "
+    rb"|# (Bugfix|Context|Critical Flow|Recipe|Track Memory) Packet: "
+)
+
+
+# MERGED
+# Kinds of input, and the options that several commands share.
 
 
 class Parsed(click.ParamType[Any]):
@@ -50,8 +84,6 @@ class LongText(click.ParamType[Any]):
 LONG_TEXT = LongText()
 TIME = Parsed("time", parse_time)
 DURATION = Parsed("duration", parse_duration)
-FACT_ID = click.IntRange(1, 2**63 - 1)
-FACT_ID.name = "number"
 
 
 def choice(values: Iterable[Enum]) -> click.Choice[Enum]:
@@ -107,28 +139,88 @@ def check_interval(every: timedelta) -> None:
 timeout_option = click.option(
     "--timeout", type=DURATION, help="With --wait: give up after this long."
 )
-task_argument = click.argument("task_id", metavar="ID")
-task_option = click.option("--task", "task_id", default="", metavar="ID", help="Only this task.")
-limit_option = click.option(
-    "--limit",
-    type=click.IntRange(0, 2**31),
-    metavar="N",
-    default=DEFAULT_LIMIT,
-    show_default=True,
-    help="Rows to show; 0 for all.",
-)
-listen_option = click.option(
-    "--listen",
-    metavar="HOST:PORT",
-    help="Where to listen; port 0 takes a free one (default: the config's, or 127.0.0.1:7878).",
-)
-
-
-solo_option = click.option(
-    "--solo", is_flag=True, help="In a new config, let whoever worked on a task approve it."
-)
 
 
 def force_option(function: Function, **settings: Any) -> Function:
     help = "Replace a file that is not an earlier output."
     return click.option("--force", is_flag=True, help=help, **settings)(function)
+
+
+# MERGED
+# The option that packs and session stacks share.
+
+
+level_option = click.option(
+    "--level",
+    type=choice(Level),
+    default="standard",
+    show_default=True,
+    help="Up to 800, 2,800 or 8,000 tokens a pack.",
+)
+
+
+# MERGED
+# What the commands that render Markdown share: `--output PATH`, and options for their lists.
+
+
+class Document(Protocol):
+    text: str
+
+
+AnyDocument = TypeVar("AnyDocument", bound=Document)
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    context.meta[f"fairway.{option.name}"] = value
+
+
+def output_option(function: Function) -> Function:
+    return click.option(
+        "--output",
+        type=click.Path(dir_okay=False, readable=False, path_type=Path),
+        metavar="PATH",
+        expose_value=False,
+        callback=_remember,
+        help="Write the Markdown to this file.",
+    )(force_option(function, expose_value=False, callback=_remember))
+
+
+def saved(document: AnyDocument) -> AnyDocument:
+    """`document`, once its text is in the file that `--output` names, if it names one."""
+    options = click.get_current_context().meta
+    if path := options[_OUTPUT]:
+        target = destination(path)
+        if not options[_FORCE]:
+            refuse_unrelated(path, "pack or packet", partial(starts_like, _START))
+        write_file(target, document.text, output_limit(target))
+    return document
+
+
+def document_text(document: Document) -> str:
+    """The text form of a command that has `output_option` and returns `saved(…)`."""
+    path = click.get_current_context().meta[_OUTPUT]
+    return f"Wrote {path}." if path else document.text
+
+
+def texts_option(*flags: str, help: str, required: bool = False) -> Callable[[Function], Function]:
+    """A list of sentences, given by repetition."""
+    return click.option(
+        *flags,
+        multiple=True,
+        type=LONG_TEXT,
+        required=required,
+        callback=lambda _context, _option, given: list(given),
+        help=f"{help} Repeats.",
+    )
+
+
+def paths_option(*flags: str, help: str, required: bool = False) -> Callable[[Function], Function]:
+    """A list of paths or systems, given by repetition. One such as `@scope/app` is not a file."""
+    return click.option(
+        *flags,
+        multiple=True,
+        required=required,
+        metavar="PATH",
+        callback=lambda _context, _option, given: [check_text(one, flags[0]) for one in given],
+        help=f"{help} Repeats.",
+    )

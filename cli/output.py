@@ -13,12 +13,11 @@ import click
 from msgspec import Struct, json, structs
 
 from cli.follow_ups import for_caller
-from tasks import times
-from tasks.errors import Refusal, logger
-from tasks.outcomes import Check, Outcome
-from tasks.privacy import mask
-from tasks.structs import Listing
-from tasks.text import CONTROLS, one_line, printable
+from tasks.core import times
+from tasks.core.errors import Refusal, logger
+from tasks.core.privacy import mask
+from tasks.core.structs import Check, Listing, Outcome
+from tasks.core.text import CONTROLS, one_line, printable
 
 ERROR_SCHEMA = "fairway.error.v1"
 CELL_WIDTH = 100

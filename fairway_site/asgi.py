@@ -2,7 +2,7 @@
 
 from fairway_site.dashboard.application import Dashboard
 from tasks.store.connection import connect
-from tasks.workspace import current_workspace
+from tasks.workspace.current import current_workspace
 
 connect(current_workspace(), read_only=True)
 application = Dashboard()

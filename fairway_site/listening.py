@@ -11,7 +11,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from fairway_site.socket_owners import can_tell_owners
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
 
 # How long the kernel keeps a connection whose other end takes no data.
 UNREAD_MILLISECONDS = 60_000

@@ -12,7 +12,7 @@ from django.conf import settings
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from fairway_site.listening import Listening
-from tasks.store.scratch import scratch_folder
+from tasks.core.files import scratch_folder
 
 
 class _Connection(H11Protocol):

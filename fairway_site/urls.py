@@ -24,7 +24,7 @@ from fairway_site.dashboard.views import (
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
-    path("catch-up/", catch_up.catch_up, name="catch-up"),
+    path("catch-up/", catch_up.catch_up_page, name="catch-up"),
     path("agents/", agents.agents, name="agents"),
     path("review-waits/", review_waits.review_waits, name="review-waits"),
     path("notifications/", notifications.notifications, name="notifications"),
@@ -36,7 +36,7 @@ urlpatterns = [
     path("tasks/<task_id>/diff/news/", diff.news),
     path("tasks/<task_id>/diff/file/", diff_file.file),
     path("board/", board.board, name="board"),
-    path("queue/", queue.queue, name="queue"),
+    path("queue/", queue.queue_page, name="queue"),
     path("queue/states/", queue.states),
     path("reports/", reports.reports, name="reports"),
     path("reports/<name>.csv", reports.download),

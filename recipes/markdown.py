@@ -8,9 +8,14 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import groupby
 from operator import attrgetter
+from typing import Any
 
-from tasks.contract.asked import Addition
-from tasks.text import one_line
+from django.template.loader import render_to_string
+
+from tasks.core.errors import warn
+from tasks.core.privacy import mask
+from tasks.core.text import one_line
+from tasks.records.contract import Addition
 
 # A line may be nested in any quotes and list items, and still be a heading or open a block.
 _NESTING = r"(?>(?:[\s>]|[-+*]\s|\d{1,9}[.)]\s)*)"
@@ -19,6 +24,12 @@ _UNDERLINE = re.compile(r"^([\s>]*+)(?=[-=]++\s*$)")
 # Every header field of a document is named with an underscore, which sets it apart from prose.
 _FIELD = re.compile(r"^(\s*+[A-Za-z]++_\w++\s*+)(?=:)")
 _HTML = re.compile(r"(?i)<(?=[!?]|/?(?:h[1-6]|script|style|pre|textarea)\b)")
+
+
+# MERGED
+# Users' text in rendered Markdown, where it may forge no heading, header field, fence or comment.
+#
+# Agents read these documents raw, so only what could pass for structure is escaped.
 
 
 def inline(text: str) -> str:
@@ -109,3 +120,24 @@ def _no_comment(text: str) -> str:
 
 def _ticks(text: str, *, at_least: int) -> str:
     return "`" * max(at_least, max(map(len, re.findall("`+", text)), default=0) + 1)
+
+
+# MERGED
+# What packets, recipes and regression packs share on their way to Markdown.
+
+
+def render(template: str, **context: Any) -> str:
+    """A template of `templates/text/packets`, without the blank lines that its tags leave."""
+    text = render_to_string(f"packets/{template}.md", context, using="text")
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^(\w+:) $", r"\1", text)).strip() + "\n"
+
+
+def masked(value: Any, field: str) -> Any:
+    """Text that was never stored, or a list of it, without credentials or empty items."""
+    if isinstance(value, list | tuple):
+        return list(dict.fromkeys(masked(item, field) for item in value if item.strip()))
+    if not isinstance(value, str):
+        return value
+    if (safe := mask(value)) != value:
+        warn(f"A credential in {field} was masked.")
+    return safe

@@ -6,18 +6,66 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
-from recipes.regression.catalog_file import given, read_catalog
-from recipes.regression.structs import CatalogReport, RegressionPack
-from tasks.errors import Refusal, suggest
-from tasks.privacy import mask
-from tasks.validation import cause_of
-from tasks.workspace import current_workspace
+from recipes.markdown import masked
+from tasks.core.errors import Refusal, cause_of, suggest
+from tasks.core.files import read_file
+from tasks.core.privacy import mask
+from tasks.core.text import TEXT_LIMIT, check_text
+from tasks.core.yaml_text import Loader, YamlError
+from tasks.workspace.config import Name
+from tasks.workspace.current import current_workspace
 
 CATALOG = ".fairway/regression-packs.yaml"
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NOTHING = ("", "~", "null")
+
+
+# MERGED
+# Regression packs as commands and packets show them.
+
+
+class RegressionPack(Struct):
+    id: Name
+    title: str = ""
+    owner: str = ""
+    target_environments: list[str] = []
+    blocking: bool | dict[str, bool] = False
+    required_seed_data: list[str] = []
+    lowest_reliable_layer: str = ""
+    required_proof: list[str] = []
+    artifact_requirements: list[str] = []
+    current_automation: list[str] = []
+    gaps: list[str] = []
+
+    @property
+    def blocks(self) -> str:
+        """`blocking` in words."""
+        if isinstance(self.blocking, bool):
+            return "yes" if self.blocking else "no"
+        where = [environment for environment, blocks in self.blocking.items() if blocks]
+        return f"in {', '.join(where)}" if where else "no"
+
+
+class ShownPack(RegressionPack):
+    text: str = ""
+
+
+class CatalogReport(Struct):
+    path: str
+    ok: bool
+    version: str
+    packs: int
+    errors: list[str]
+    warnings: list[str]
+
+
+# MERGED
+# The catalog of regression packs, and what makes one valid.
+
 
 _LISTS = {f.name for f in msgspec.structs.fields(RegressionPack) if f.type == list[str]}
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def packs(catalog: Path | None = None) -> list[RegressionPack]:
@@ -96,3 +144,47 @@ def _doubts(pack: RegressionPack, entry: dict[str, Any]) -> Iterator[str]:
     if isinstance(pack.blocking, dict):
         for environment in sorted(pack.blocking.keys() - set(pack.target_environments)):
             yield f"`blocking` names {environment}, which is not in `target_environments`"
+
+
+# MERGED
+# Reading the catalog's YAML as text, lists and maps, with credentials masked.
+
+
+class _CatalogLoader(Loader):
+    too_much = "it is over the limit of 1 MiB once its aliases are written out"
+
+    def scalar(self, text: str, is_plain: bool) -> Any:
+        return masked(check_text(text.strip(), "The catalog"), "the catalog")
+
+    def mapping(self, keys: list[Any], values: list[Any]) -> dict[str, Any]:
+        if "<<" in keys or len({_field(key) for key in keys if isinstance(key, str)}) < len(keys):
+            raise ValueError("write each key of this map out once, without `<<`")
+        return super().mapping(keys, values)
+
+
+def read_catalog(path: Path) -> tuple[str, list[Any]]:
+    """Return the catalog's version, and its packs as they are written."""
+    try:
+        raw = _CatalogLoader(read_file(path), TEXT_LIMIT).document()
+    except YamlError as error:
+        raise _invalid(f"{path}, line {error.line + 1}: {error.problem}.") from None
+    except RecursionError as error:
+        raise _invalid(f"{path}: {error}.") from None
+    top = given(raw) if isinstance(raw, dict) else {}
+    version, entries = top.get("version", ""), top.get("packs")
+    if not isinstance(entries, list) or not isinstance(version, str):
+        raise _invalid(f"{path}: a catalog has a `version` and a list of `packs`.")
+    return version, entries
+
+
+def given(mapping: dict[str, Any]) -> dict[str, Any]:
+    """The keys that have a value, however their letters and dashes are typed."""
+    return {_field(key): value for key, value in mapping.items() if value not in _NOTHING}
+
+
+def _field(key: str) -> str:
+    return key.lower().replace("-", "_").replace(" ", "_")
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal("invalid_catalog", message)

@@ -21,7 +21,7 @@ from hypothesis import settings as hypothesis
 
 from tasks.store.connection import connect
 from tasks.store.upgrade import upgrade
-from tasks.workspace import find_workspace
+from tasks.workspace.current import find_workspace
 from tests.support.cli import Cli, finish, spawn
 from tests.support.git import Repo, has_reftable
 from tests.support.memory import quick_folder

@@ -9,15 +9,18 @@ from cli.command import command
 from cli.global_options import chosen_format, format_option
 from cli.options import limit_option, names_option
 from cli.output import Block, Text, Verbatim, left_out, table_of
-from tasks.backlog import readiness, selectors
-from tasks.backlog.structs import TaskRow, TreeRow
-from tasks.errors import warn
-from tasks.structs import Listing
-from tasks.text import one_line
+from tasks.core.errors import warn
+from tasks.core.structs import Listing
+from tasks.core.text import one_line
+from tasks.records import backlog, readiness
+from tasks.records.backlog import TaskRow, TreeRow, filter_tasks, task_listing
 
 NO_TASKS = "No tasks to show. See them all with `fairway list --status all`, or `fairway add` one."
-
 _task_table = table_of("id", "status", "priority", "role", "owner", "title", empty=NO_TASKS)
+
+
+# MERGED
+# Lists of tasks.
 
 
 def _list_text(tasks: Listing[TaskRow]) -> Text:
@@ -52,7 +55,7 @@ def list_(limit: int, **filters: Any) -> Listing[TaskRow]:
     source = click.get_current_context().get_parameter_source("limit")
     if chosen_format() == "csv" and source == ParameterSource.DEFAULT:
         limit = 0
-    return selectors.task_listing(selectors.filter_tasks(**filters), limit)
+    return task_listing(filter_tasks(**filters), limit)
 
 
 @command(
@@ -67,7 +70,7 @@ def list_(limit: int, **filters: Any) -> Listing[TaskRow]:
 def ready(role: str, limit: int, parallel: bool = False) -> Listing[TaskRow]:
     """List the tasks that can be started, in order."""
     if parallel:
-        from tasks.backlog.queue import ready_in_parallel  # It loads all that asks git.
+        from tasks.work.overlaps import ready_in_parallel  # It loads all that asks git.
 
         return ready_in_parallel(role, limit=limit)
     return readiness.ready(role, limit=limit)
@@ -83,4 +86,21 @@ def _tree_text(tree: Listing[TreeRow]) -> list[Block]:
 @limit_option
 def tree(task_id: str, limit: int) -> Listing[TreeRow]:
     """Show tasks under their parents."""
-    return selectors.tree(task_id, limit=limit)
+    return backlog.tree(task_id, limit=limit)
+
+
+# MERGED
+# Full-text search.
+
+
+@command(
+    "search",
+    schema="task-search",
+    text=table_of("id", "status", "owner", "title", empty="No task has all those words."),
+    example="fairway search rate limit",
+)
+@click.argument("words", nargs=-1, required=True)
+@limit_option
+def search(words: tuple[str, ...], limit: int) -> Listing[TaskRow]:
+    """Search ids, titles, notes and facts, best match first."""
+    return backlog.search(" ".join(words), limit=limit)

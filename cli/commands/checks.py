@@ -1,17 +1,120 @@
-"""Checking a task's changes against its boundary."""
+"""Proving a change: its checks, its scope, and any other command as observed evidence."""
 
-from cli.command import Group
+from pathlib import Path
+from textwrap import indent
+
+import click
+
+from cli.command import Group, command
 from cli.follow_ups import for_caller
-from cli.options import task_argument
-from tasks.backlog.selectors import get_task
-from tasks.lanes.scope import ScopeCheck, scope_check
-from tasks.structs import DEFAULT_LIMIT
-from tasks.text import one_line
+from cli.global_options import actor, wants_json
+from cli.options import force_option, task_argument
+from cli.output import checklist
+from tasks.actions.check import CheckReport, check_task
+from tasks.actions.observe import ObservedRun, observe
+from tasks.core.child import STDERR, STDOUT
+from tasks.core.structs import DEFAULT_LIMIT
+from tasks.core.text import one_line
+from tasks.models.facts import Result
+from tasks.records.backlog import get_task
+from tasks.records.checks import CheckRun
+from tasks.work.scope import ScopeCheck, scope_check
 
 scope = Group("scope", "Hold a task's changes against its boundary.")
 
 
-def _text(check: ScopeCheck) -> str:
+# MERGED
+# Running a task's required checks.
+
+
+def _run_text(run: CheckRun, commit: str) -> str:
+    if run.result != Result.PASS:
+        lines = [f"FAIL  {run.name}: {run.notes}", indent(run.tail, "  | "), f"  Log: {run.log}"]
+        return "\n".join(filter(None, lines))
+    when = f"in {run.duration_seconds:.1f}s" if run.ran else "on this tree before"
+    if run.flaky:
+        cause = "it, or a test in it, has also failed on this tree"
+        return f"warn  {run.name} passed {when}, but is flaky: {cause}."
+    return f"ok    {run.name} passed {when}, at {commit[:12]}."
+
+
+def _check_text(report: CheckReport) -> str:
+    lines = [_run_text(run, report.commit) for run in report.checks]
+    if report.tests:
+        lines.append(checklist("Held against its base:", report.tests))
+    return "\n".join(lines) or f"No required check covers the files that {report.task_id} changed."
+
+
+@command(
+    "check",
+    schema="check",
+    text=_check_text,
+    exit_status=lambda report: not report.ok,
+    example="fairway check T-1",
+)
+@click.argument("task_id", metavar="[ID]", default="")
+@click.option("--again", is_flag=True, help="Also run those that have passed on this tree.")
+@click.option("--scratch", is_flag=True, help="Run them in a fresh checkout, not its worktree.")
+def check(task_id: str, again: bool, scratch: bool) -> CheckReport:
+    """Run a task's required checks, and record their results.
+
+    They run in the task's worktree, which must have nothing uncommitted. With no ID, it is the
+    task that this worktree holds. It exits 1 unless all pass.
+    """
+    return check_task(actor(), task_id, again=again, scratch=scratch)
+
+
+# MERGED
+# Running a command as observed evidence.
+
+
+@command(
+    "run",
+    schema="observed-evidence",
+    text=lambda _run: [],  # Standard output is the command's.
+    exit_status=lambda run: run.exit_status,
+    example="fairway run T-1 -- make test",
+)
+@task_argument
+@click.argument("argv", metavar="-- COMMAND...", nargs=-1, required=True)
+@click.option(
+    "--artifact",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="PATH",
+    help="Copy the output to this file.",
+)
+@force_option
+@click.option("--regression-pack", default="", metavar="ID", help="The pack that this covers.")
+def run(
+    task_id: str, argv: tuple[str, ...], artifact: Path | None, force: bool, regression_pack: str
+) -> ObservedRun:
+    """Run a command, and record its result as observed.
+
+    It runs with no shell. Its output and exit status are passed through, and its output is never
+    stored. With --json, its output goes to standard error.
+    """
+    row = observe(
+        actor(),
+        task_id,
+        argv,
+        artifact=artifact,
+        force=force,
+        regression_pack=regression_pack,
+        output_to=STDERR if wants_json() else STDOUT,
+    )
+    if not wants_json():
+        at = f" at {row.commit[:12]}" if row.commit else ""
+        tree = ", with uncommitted changes" if row.dirty else ""
+        said = f"Recorded observed evidence {row.id} on {row.task_id}: {row.result}{at}{tree}."
+        click.echo(said, err=True)
+    return row
+
+
+# MERGED
+# Checking a task's changes against its boundary.
+
+
+def _scope_text(check: ScopeCheck) -> str:
     verdict = "crossed its boundary" if not check.ok else "touched nothing forbidden"
     where = f"on {check.branch}" if check.branch else "in this worktree (it has no branch)"
     lines = [f"{check.task_id} {verdict}. Files changed {where}: {len(check.files)}."]
@@ -39,12 +142,12 @@ def _text(check: ScopeCheck) -> str:
 @scope.command(
     "check",
     schema="scope-check",
-    text=_text,
+    text=_scope_text,
     exit_status=lambda check: not check.ok,
     example="fairway scope check T-1",
 )
 @task_argument
-def check(task_id: str) -> ScopeCheck:
+def check_scope(task_id: str) -> ScopeCheck:
     """List changed files that are forbidden, or not the task's own.
 
     Committed, staged, unstaged and untracked changes since the merge base all count. It exits 1 if

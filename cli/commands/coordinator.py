@@ -1,26 +1,35 @@
-"""The coordinator's plan, and delivering it."""
+"""The coordinator's plan, its audit and its review waits, and delivering them."""
 
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 import click
 from click.exceptions import Exit
 
 from cli.command import Group
+from cli.follow_ups import for_caller
 from cli.global_options import actor, wants_json
 from cli.options import DURATION, check_interval, choice, limit_option, task_option
-from cli.output import Block, left_out
-from cli.plan_text import folds_text, row_text
-from cli.wakes import WAKE_OUTPUT, send_option
-from notifications.delivery.dispatch import Outcome
-from notifications.delivery.tick import WakeItem, send_everything, wake
-from notifications.plan.selectors import coordinator_plan
-from notifications.plan.structs import Kind, Plan
-from notifications.plan.wakes import WakeKind
-from tasks.store.waiting import repeat
-from tasks.structs import Listing, listing
+from cli.output import Block, Table, left_out
+from cli.plan_text import WAKE_OUTPUT, folds_text, row_text, send_option, waits_table
+from notifications.delivery import tick
+from notifications.delivery.tick import Outcome, WakeItem, send_everything, wake
+from notifications.waits.contact import explained
+from notifications.waits.detail import list_review_waits
+from notifications.waits.messages import WakeKind
+from notifications.waits.plan import audit_notifications, coordinator_plan
+from notifications.waits.structs import AuditRow, Kind, Plan, ReviewWait
+from tasks.core.structs import Listing, listing
+from tasks.store.opening import repeat
 
 coordinator = Group("coordinator", "See what needs someone, and tell them.")
+audit = Group("audit", "Trace what became of each notification.")
+review_waits = Group("review-waits", "See who owes a review, and whether they know.")
+
+
+# MERGED
+# The coordinator's plan, and delivering it.
 
 
 def _plan_text(plan: Plan) -> list[Block]:
@@ -53,7 +62,7 @@ def plan(task_id: str, limit: int, kind: Kind | None = None) -> Plan:
 @send_option
 @click.option("--every", type=DURATION, help="Repeat until interrupted.")
 @limit_option
-def tick(
+def tick_(
     task_id: str, handbacks: bool, send: bool, every: timedelta | None, limit: int
 ) -> Listing[WakeItem]:
     """Deliver what is undelivered, and send wakes.
@@ -65,7 +74,7 @@ def tick(
 
     # The plan alone has no need of these.
     from notifications.trackers.sync import read_trackers
-    from tasks.sync import sync_if_possible
+    from tasks.actions.sync import sync_if_possible
 
     # It prints for itself, because it has two kinds of result and may repeat.
     def once(*, only_news: bool = False) -> int:
@@ -78,7 +87,7 @@ def tick(
         else:
             return plan.show(coordinator_plan(task_id, limit=limit))
         quiet = all(item.outcome == Outcome.SUPPRESSED for item in sent.items)
-        return 0 if only_news and quiet else tick.show(sent)
+        return 0 if only_news and quiet else tick_.show(sent)
 
     if every is None:
         raise Exit(once())
@@ -87,3 +96,87 @@ def tick(
         once()  # If the first round fails, the command is wrong. Later failures may pass.
         repeat(lambda: once(only_news=not wants_json()), every)
     raise Exit(0)
+
+
+# MERGED
+# The notification audit.
+
+
+def _wake_failure(row: AuditRow) -> str:
+    return row.wake_reason if row.wake_state and row.wake_state.is_failure else ""
+
+
+def _audit_text(audited: Listing[AuditRow]) -> list[Block]:
+    if not audited.items:
+        return ["No notification needs anything."]
+    columns = [
+        "task",
+        "source",
+        "to",
+        "state",
+        "proof",
+        "since",
+        "wake state",
+        "failure",
+        "next action",
+        "command",
+    ]
+    rows = [
+        [
+            *(row.task_id, row.source, row.to, row.state, row.has_proof, row.since, row.wake_state),
+            *(explained(row.failure or _wake_failure(row)), row.next_action),
+            next((for_caller(one) for one in row.commands if not one.looks), ""),
+        ]
+        for row in audited.items
+    ]
+    return [Table(columns, rows), *left_out(audited)]
+
+
+@audit.command(
+    "notifications",
+    schema="notification-audit",
+    text=_audit_text,
+    example="fairway audit notifications --task T-1 --all",
+)
+@task_option
+@click.option("--all", "everything", is_flag=True, help="Include settled rows.")
+@limit_option
+def notifications(task_id: str, everything: bool, limit: int) -> Listing[AuditRow]:
+    """List the waits whose delivery needs attention."""
+    return audit_notifications(task_id, everything=everything, limit=limit)
+
+
+# MERGED
+# Review waits.
+
+
+def _review_waits_text(waits: Listing[ReviewWait]) -> list[Block]:
+    if not waits.items:
+        return ["No review waits."]
+    return [waits_table(waits.items, "id", "state", "since", "reason", "action"), *left_out(waits)]
+
+
+@review_waits.command(
+    "list",
+    schema="review-waits",
+    text=_review_waits_text,
+    example="fairway review-waits list --blocking",
+)
+@task_option
+@click.option("--blocking", is_flag=True, help="Only those not resolved or cancelled.")
+@click.option("--stale", is_flag=True, help="Only those past the timeout.")
+@limit_option
+def list_(task_id: str, **options: Any) -> Listing[ReviewWait]:
+    """List the review waits of unfinished tasks, or of one task."""
+    return list_review_waits(task_id, **options)
+
+
+@review_waits.command("wake", example="fairway review-waits wake --task T-1 --send", **WAKE_OUTPUT)
+@task_option
+@send_option
+def wake_(task_id: str, send: bool) -> Listing[WakeItem]:
+    """Tell the coordinator of resolved, stale and failed waits.
+
+    Without --send, it only shows the prompts.
+    """
+    return tick.wake(actor(), [WakeKind.REVIEW_WAIT], task_id, send=send)

@@ -9,7 +9,7 @@ from cli.follow_ups import for_caller
 from cli.global_options import chosen_workspace
 from cli.options import force_option
 from cli.output import Block, table
-from tasks.errors import warn
+from tasks.core.errors import warn
 from tasks.git import is_in_a_checkout
 from tasks.store.backup import Backup, backup
 from tasks.store.check import StoreReport, check_store
@@ -20,7 +20,7 @@ from tasks.store.moving import Moved, Recovered, move, recover
 from tasks.store.restore import restore
 from tasks.store.upgrade import Migrated, migrate
 from tasks.store.version import needs_upgrade
-from tasks.workspace import current_workspace
+from tasks.workspace.current import current_workspace
 
 db = Group("db", "Export, restore, back up, move, upgrade and check the store.")
 

@@ -14,16 +14,16 @@ from msgspec import Struct
 
 from cli.command import command
 from cli.demo.generated import generate
-from cli.demo.player import playing
+from cli.demo.live import playing
 from cli.demo.project import CONFIG, create_project
 from cli.demo.stage import Agent
 from cli.demo.story import tell_story
 from cli.global_options import given
-from tasks import conversations
-from tasks.config import Dashboard
-from tasks.errors import Refusal, suggest, warn
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.names import COORDINATOR
 from tasks.models import Task
-from tasks.names import COORDINATOR
+from tasks.workspace.actors import VARIABLES
+from tasks.workspace.config import Dashboard
 
 
 class Demo(Struct):
@@ -98,7 +98,7 @@ def _own_workspace() -> Iterator[None]:
     if hidden:
         warn(f"The demo has a workspace of its own, so it does not use {', '.join(hidden)}.")
     # Its builders and reviewers are not the one conversation that may have started it.
-    hidden |= {name: os.environ.pop(name) for name in conversations.VARIABLES if name in os.environ}
+    hidden |= {name: os.environ.pop(name) for name in VARIABLES if name in os.environ}
     try:
         yield
     finally:

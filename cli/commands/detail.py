@@ -13,15 +13,15 @@ from cli.follow_ups import follow_up
 from cli.options import task_argument
 from cli.output import Block, Table, cell, checklist, table
 from cli.plan_text import waits_table
-from notifications.waits import selectors
-from notifications.waits.selectors import TaskDetail
-from tasks.backlog.selectors import get_task
-from tasks.contract.asked import asked_of
-from tasks.facts.structs import EvidenceRow
+from notifications.waits import detail
+from notifications.waits.detail import TaskDetail
+from tasks.core.suggestions import Placeholder
 from tasks.models import Closure, Finding, Override
 from tasks.models.proof import Reverted
-from tasks.placeholders import Placeholder
-from tasks.questions.structs import QuestionRow
+from tasks.records.backlog import get_task
+from tasks.records.contract import asked_of
+from tasks.records.facts import EvidenceRow
+from tasks.records.questions import QuestionRow
 
 _FIELDS = (
     "status", "kind", "priority", "sequence", "role", "owner", "parent", "dependencies", "tags",
@@ -156,7 +156,7 @@ def _cells(row: EvidenceRow) -> list[object]:
 @task_argument
 def task_detail(task_id: str) -> TaskDetail:
     """Show a task with all its facts and waits."""
-    return selectors.task_detail(task_id)
+    return detail.task_detail(task_id)
 
 
 show = copy(task_detail)

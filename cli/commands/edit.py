@@ -19,12 +19,10 @@ from cli.options import (
 )
 from cli.output import CELL_WIDTH, cell
 from recipes.markdown import excerpt
-from tasks.backlog.definition import Definition
-from tasks.backlog.editing import add_task, update_task
-from tasks.backlog.selectors import get_task, task_row
-from tasks.backlog.structs import TaskRow
+from tasks.actions.edit import Definition, add_task, update_task
+from tasks.core.times import parse_deadline, parse_time
 from tasks.models.task import LOWEST_PRIORITY
-from tasks.times import parse_deadline, parse_time
+from tasks.records.backlog import TaskRow, get_task, task_row
 
 _paths: dict[str, Any] = {"multiple": True, "metavar": "PATTERN"}
 

@@ -1,14 +1,40 @@
-"""The contract of the JSON output."""
+"""What agents are told about Fairway: its instructions, and the contract of its JSON."""
 
 import click
+from django.template.loader import render_to_string
+from msgspec import Struct
 
-from cli.command import Group
+from cli.command import Group, command
 from cli.contracts import Contract, contracts
 from cli.global_options import format_option
 from cli.output import Block, table
-from tasks.structs import Listing, listing
+from tasks.core.structs import Listing, listing
 
 contract = Group("contract", "Describe the JSON output.")
+
+
+# MERGED
+# Instructions for agents.
+
+
+class AgentGuide(Struct):
+    text: str
+
+
+@command(
+    "agent-guide",
+    schema="agent-guide",
+    text=lambda guide: guide.text,
+    store=False,
+    example="fairway agent-guide >> AGENTS.md",
+)
+def agent_guide() -> AgentGuide:
+    """Print instructions for agents, to paste into AGENTS.md."""
+    return AgentGuide(render_to_string("agent-guide.md", using="text").strip() + "\n")
+
+
+# MERGED
+# The contract of the JSON output.
 
 
 def _text(found: Listing[Contract]) -> list[Block]:

@@ -10,14 +10,14 @@ from msgspec import Struct, json
 
 from cli.command import command, open_store
 from cli.global_options import actor, home_from
-from cli.hooks.events import CLIENTS, Event
+from cli.hooks.events import CLIENTS, HookEvent
 from cli.output import Verbatim
-from tasks.errors import Refusal, warn
-from tasks.files import read_bytes
-from tasks.privacy import mask
-from tasks.text import MIB
-from tasks.workspace import current_workspace
-from tasks.worktrees.leftovers import clear_leftovers
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import read_bytes
+from tasks.core.privacy import mask
+from tasks.core.text import MIB
+from tasks.git.unsaved import clear_leftovers
+from tasks.workspace.current import current_workspace
 
 EVENT_LIMIT = 64 * MIB  # An event holds all that its tool read or wrote, even an image.
 
@@ -52,7 +52,7 @@ def hook(client: str) -> Iterator[HookAnswer]:
 
 
 def _answers(client: str) -> Iterator[str]:
-    event = json.decode(read_bytes(sys.stdin.buffer, "The event", EVENT_LIMIT), type=Event)
+    event = json.decode(read_bytes(sys.stdin.buffer, "The event", EVENT_LIMIT), type=HookEvent)
     if not (event.hook_event_name and event.session_id and event.cwd):
         return
     with chdir(_folder_of_agent(client, event)):
@@ -65,7 +65,7 @@ def _answers(client: str) -> Iterator[str]:
             yield from answer(Agent(client, event, actor()))
 
 
-def _folder_of_agent(client: str, event: Event) -> str:
+def _folder_of_agent(client: str, event: HookEvent) -> str:
     """Return the event's folder or, if Claude Code has left its workspace, where it was started."""
     start = os.environ.get("CLAUDE_PROJECT_DIR") if client == "claude" else None
     if not start or start == event.cwd:

@@ -15,16 +15,16 @@ from cli.command import command
 from cli.global_options import actor
 from cli.options import Parsed, choice
 from cli.output import Block
-from tasks.errors import warn
-from tasks.files import typed_path
+from tasks.core.errors import warn
+from tasks.core.files import typed_path
+from tasks.core.names import is_name
+from tasks.core.privacy import has_credential
+from tasks.core.suggestions import refuse_placeholders
 from tasks.importers.dates import DateOrder
 from tasks.importers.formats import Format
 from tasks.importers.loader import Imported, Progress, import_tasks
 from tasks.importers.record import field_named
 from tasks.importers.source import DEFAULT_ENCODING, Source
-from tasks.names import is_name
-from tasks.placeholders import refuse_placeholders
-from tasks.privacy import has_credential
 
 SHOWN_WARNINGS = 50
 LONGEST_PREFIX = 32  # which leaves room in an id for the number

@@ -5,19 +5,16 @@ from datetime import timedelta
 
 import click
 
-from cli.command import command
+from cli.command import command, recording_verdicts
 from cli.global_options import actor, called_at
 from cli.options import how_long, task_argument, text_option, timeout_option
-from cli.verdicts import recording_verdicts
-from recipes.briefs import reviewing
-from recipes.briefs.next import next_step
-from recipes.briefs.structs import Next, Reviewed
-from recipes.briefs.submitted import submitted_text
-from tasks.checks import submitting
-from tasks.checks.submitting import Submitted
-from tasks.findings.structs import Comment
-from tasks.git import remembering
+from recipes.context.brief import submitted_text
+from recipes.loop.next import Next, next_step
+from recipes.loop.review import Reviewed, reading, review
+from tasks.actions.submit import Submitted, submit
+from tasks.git import cached
 from tasks.models.facts import Verdict
+from tasks.records.reviews import Comment
 
 
 @command("next", schema="next", text=lambda step: step.text, example="fairway next --as builder")
@@ -44,14 +41,14 @@ def next_(wait: bool, timeout: timedelta | None, here: bool) -> Iterator[Next]:
 @click.argument("task_id", metavar="[ID]", default="")
 @text_option("--summary", help="What you did, for the reviewer.")
 @click.option("--no-change", is_flag=True, help="It is meant to change no file, as research is.")
-def submit(task_id: str, summary: str, no_change: bool) -> Submitted:
+def submit_(task_id: str, summary: str, no_change: bool) -> Submitted:
     """Check a task's commits, and send them for review.
 
     It holds them against the task's boundary and the main branch, and runs the required checks.
     If anything is wrong it lists all of it, and exits 1. With no ID, it is the task that this
     worktree holds.
     """
-    return submitting.submit(actor(), task_id, summary=summary, no_change=no_change)
+    return submit(actor(), task_id, summary=summary, no_change=no_change)
 
 
 @command(
@@ -78,7 +75,7 @@ def submit(task_id: str, summary: str, no_change: bool) -> Submitted:
 @click.option(
     "--all", "whole", is_flag=True, help="Show the whole change, also if you have reviewed it."
 )
-def review(
+def review_(
     task_id: str,
     message: str,
     at: list[tuple[str, str]],
@@ -97,8 +94,8 @@ def review(
         raise click.UsageError("Give one of --approve, --changes and --reject.")
     if verdicts:
         comments = [Comment(*one) for one in at]
-        with remembering(), recording_verdicts():  # The reply and the record share git's answers.
-            reviewed = reviewing.review(
+        with cached(), recording_verdicts():  # The reply and the record share git's answers.
+            reviewed = review(
                 actor(),
                 task_id,
                 verdicts[0],
@@ -109,5 +106,5 @@ def review(
             )
         yield reviewed
     else:
-        with reviewing.reading(actor(), task_id, domain=domain, whole=whole) as brief:
+        with reading(actor(), task_id, domain=domain, whole=whole) as brief:
             yield brief

@@ -7,21 +7,39 @@ import click
 from msgspec import structs
 
 from cli.command import Group
-from cli.documents import document_text, output_option, saved, texts_option
 from cli.global_options import actor
-from cli.options import DURATION, FACT_ID, LONG_TEXT, TIME, limit_option, text_option, together
+from cli.options import (
+    DURATION,
+    FACT_ID,
+    LONG_TEXT,
+    TIME,
+    document_text,
+    limit_option,
+    output_option,
+    saved,
+    text_option,
+    texts_option,
+    together,
+)
 from cli.output import Block, Table, left_out, table_of
-from recipes.packets.memory import memory_packet
-from recipes.packets.structs import MemoryPacket
-from tasks import times
-from tasks.memory import findings, selectors, services
-from tasks.memory.structs import Finding, MemoryRow, RevisionRow
+from recipes.context.packets import MemoryPacket, memory_packet
+from tasks.actions.memory import append_memory, dispose_memory, update_memory
+from tasks.core import times
+from tasks.core.structs import Listing, listing
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import one_line
 from tasks.models.memory import MemoryState
-from tasks.placeholders import Placeholder
-from tasks.structs import Listing, listing
-from tasks.text import one_line
+from tasks.records import memory
+from tasks.records.memory import (
+    Finding,
+    MemoryRow,
+    RevisionRow,
+    memories,
+    stale_memories,
+    start_command,
+)
 
-memory = Group("memory", "Keep what is needed to resume a track.")
+memory_ = Group("memory", "Keep what is needed to resume a track.")
 
 _STATES = {state.value: state for state in MemoryState} | {
     "archive": MemoryState.ARCHIVED,
@@ -54,7 +72,7 @@ def _saved_text(row: MemoryRow) -> str:
     return f"The memory of {row.id} is at revision {row.revision_id}."
 
 
-@memory.command(
+@memory_.command(
     "update",
     schema="memory",
     text=_saved_text,
@@ -78,10 +96,10 @@ def update(track: str, reason: str, **options: Any) -> MemoryRow:
     named = {name: value for name, value in options.items() if value not in (None, (), [])}
     if not named and not reason:
         raise click.UsageError("Name a field to set.")
-    return services.update_memory(actor(), track, reason=reason, **named)
+    return update_memory(actor(), track, reason=reason, **named)
 
 
-@memory.command(
+@memory_.command(
     "append",
     schema="memory",
     text=_saved_text,
@@ -91,7 +109,7 @@ def update(track: str, reason: str, **options: Any) -> MemoryRow:
 @_lists
 def append(track: str, **options: Any) -> MemoryRow:
     """Add to a memory's lists. Appends made at the same time all hold."""
-    return services.append_memory(actor(), track, **options)
+    return append_memory(actor(), track, **options)
 
 
 _table = table_of(
@@ -101,7 +119,7 @@ _table = table_of(
     "review_by",
     "updated_at",
     "title",
-    empty="No such memory. Start one with: " + selectors.start_command(Placeholder.NAME),
+    empty="No such memory. Start one with: " + start_command(Placeholder.NAME),
 )
 
 
@@ -118,17 +136,17 @@ def _show_text(found: Listing[MemoryRow]) -> list[Block]:
     return ["\n".join(lines)]
 
 
-@memory.command(
+@memory_.command(
     "show", schema="memory-list", text=_show_text, example="fairway memory show --track auth"
 )
 @_any_track
 @limit_option
 def show(track: str, limit: int) -> Listing[MemoryRow]:
     """List every track's memory, or show one in full."""
-    return listing(selectors.memories(track), limit)
+    return listing(memories(track), limit)
 
 
-@memory.command(
+@memory_.command(
     "packet",
     schema="memory-packet",
     text=document_text,
@@ -141,7 +159,7 @@ def packet(track: str) -> MemoryPacket:
     return saved(memory_packet(track))
 
 
-@memory.command(
+@memory_.command(
     "stale",
     schema="memory-list",
     text=table_of("track", "owner", "review_by", "updated_at", "title", empty="None is stale."),
@@ -151,10 +169,10 @@ def packet(track: str) -> MemoryPacket:
 @limit_option
 def stale(older_than: timedelta | None, limit: int) -> Listing[MemoryRow]:
     """List active memory that is past its review date."""
-    return listing(selectors.stale_memories(times.now(), older_than), limit)
+    return listing(stale_memories(times.now(), older_than), limit)
 
 
-@memory.command(
+@memory_.command(
     "reconcile",
     schema="memory-findings",
     text=table_of("track", "kind", "detail", "command", empty="No findings."),
@@ -164,7 +182,7 @@ def stale(older_than: timedelta | None, limit: int) -> Listing[MemoryRow]:
 @limit_option
 def reconcile(track: str, limit: int) -> Listing[Finding]:
     """Find memory that has fallen behind its track. It changes nothing."""
-    return listing(findings.reconcile(times.now(), track), limit)
+    return listing(memory.reconcile(times.now(), track), limit)
 
 
 def _disposed_text(row: MemoryRow) -> str:
@@ -175,7 +193,7 @@ def _disposed_text(row: MemoryRow) -> str:
     return f"The promotion of {row.id} is incomplete until --canonical-commit links a commit."
 
 
-@memory.command(
+@memory_.command(
     "disposition",
     schema="memory",
     text=_disposed_text,
@@ -192,7 +210,7 @@ def _disposed_text(row: MemoryRow) -> str:
 @click.option("--superseded-by", default="", metavar="TRACK", help="The track that takes over.")
 def disposition(track: str, state: str, **options: Any) -> MemoryRow:
     """Promote, archive, supersede or reactivate a memory."""
-    return services.dispose_memory(actor(), track, _STATES[state], **options)
+    return dispose_memory(actor(), track, _STATES[state], **options)
 
 
 def _history_text(found: Listing[RevisionRow]) -> list[Block]:
@@ -210,7 +228,7 @@ def _words(value: str | list[str | int]) -> str:
     return (value if isinstance(value, str) else ", ".join(map(str, value))) or "(none)"
 
 
-@memory.command(
+@memory_.command(
     "history",
     schema="memory-history",
     text=_history_text,
@@ -220,4 +238,4 @@ def _words(value: str | list[str | int]) -> str:
 @limit_option
 def history(track: str, limit: int) -> Listing[RevisionRow]:
     """List the latest revisions, with who made them and why."""
-    return selectors.history(track, limit)
+    return memory.history(track, limit)

@@ -1,15 +1,85 @@
-"""The merge queue."""
+"""A change's way to the main branch: its reviews, its verdict, the queue and `sync`."""
 
 import click
 
-from cli.command import Group
+from cli.command import Group, command
 from cli.follow_ups import follow_up, for_caller
 from cli.global_options import actor
-from cli.output import Block, table
-from tasks.errors import ShellCommand, suggest
-from tasks.queue import selectors
-from tasks.queue.structs import Queue, QueueTest
-from tasks.text import counted, one_line
+from cli.options import task_argument
+from cli.output import Block, checklist, table, table_of
+from notifications.trackers.sync import Reading, read_trackers
+from tasks.actions.status import send_for_review
+from tasks.actions.sync import sync, sync_if_possible
+from tasks.actions.worktrees.submodules import warn_of_submodules_left_behind
+from tasks.core.errors import ShellCommand, suggest
+from tasks.core.structs import Listing, Outcome
+from tasks.core.text import counted, one_line
+from tasks.records.facts import RoutedReview
+from tasks.records.landings import Synced
+from tasks.store.transaction import record_loosened_rules
+from tasks.verdict.queue import Queue, QueueTest, queue
+from tasks.verdict.results import TaskVerdict
+from tasks.verdict.table import merge_ready
+from tasks.workspace.config import REVIEW
+
+route = Group("route", "Ask for reviews.")
+
+
+# MERGED
+# Asking for reviews, and checking that a task can be merged.
+
+
+def _routed_text(routed: RoutedReview) -> str:
+    at = f" at {routed.commit[:12]}" if routed.commit else ""
+    stands = "is in review" if routed.status == REVIEW else f"stays {routed.status}"
+    if not routed.requests:
+        reviews = "Every approval still stands" if routed.review_domains else "It needs no review"
+        return f"{routed.id} {stands}{at}. {reviews}."
+    return (
+        f"{routed.id} {stands}{at}. Requested: {', '.join(r.to for r in routed.requests)}.\n"
+        f"A request is not a delivery. Follow it with: "
+        + follow_up("review-waits", "list", task=routed.id)
+    )
+
+
+@route.command(
+    "review", schema="review-route", text=_routed_text, example="fairway route review T-1"
+)
+@task_argument
+@click.option("--no-change", is_flag=True, help="It is meant to change no file, as research is.")
+def review(task_id: str, no_change: bool) -> RoutedReview:
+    """Move a task to review, and ask each required domain.
+
+    The head of its branch becomes the commit under review.
+    """
+    return send_for_review(actor(), task_id, no_change=no_change)
+
+
+def _readiness_text(result: TaskVerdict) -> str:
+    text = checklist(f"{result.task_id} is {result.headline}.", result.checks)
+    if result.ready and result.outcome != Outcome.PASS:
+        text += "\nNone of these refuses it."
+    return text
+
+
+@command(
+    "merge-ready",
+    schema="merge-ready",
+    text=_readiness_text,
+    exit_status=lambda result: not result.ready,
+    example="fairway merge-ready T-1",
+)
+@task_argument
+def merge_ready_(task_id: str) -> TaskVerdict:
+    """Show a task's verdict: every gate that it must meet.
+
+    It changes nothing, and exits 0 only if the task may be merged.
+    """
+    return merge_ready(task_id)
+
+
+# MERGED
+# The merge queue.
 
 
 class _ListsByDefault(Group):
@@ -21,7 +91,7 @@ class _ListsByDefault(Group):
         return super().parse_args(ctx, args if is_named else [*args, "list"])
 
 
-queue = _ListsByDefault("queue", "List approved tasks, and test them together.")
+queue_ = _ListsByDefault("queue", "List approved tasks, and test them together.")
 
 
 def _to_land(command: str) -> list[Block]:
@@ -45,7 +115,7 @@ def _queue_text(result: Queue) -> list[Block]:
     ]
 
 
-@queue.command(
+@queue_.command(
     "list", schema="queue", text=_queue_text, example="fairway queue\nfairway queue list --json"
 )
 def list_() -> Queue:
@@ -54,7 +124,7 @@ def list_() -> Queue:
     `fairway queue` alone does this. Dependencies and stacked lanes come first, then priority, then
     age.
     """
-    return selectors.queue()
+    return queue()
 
 
 def _test_text(result: QueueTest) -> list[Block]:
@@ -77,7 +147,7 @@ def _has_failed(result: QueueTest) -> bool:
     return bool(result.failed or result.main_failure or is_stuck)
 
 
-@queue.command(
+@queue_.command(
     "test",
     schema="queue-test",
     text=_test_text,
@@ -93,6 +163,35 @@ def test(task_ids: list[str], squash: bool) -> QueueTest:
     exits 1, as it does if every task is held. It moves no branch, and prints the command that lands
     what passed. Name tasks to test only those, with any approved tasks that they need.
     """
-    from tasks.queue.services import run_queue  # Listing the queue needs none of this.
+    from tasks.actions.queue import run_queue  # Listing the queue needs none of this.
 
     return run_queue(actor(), task_ids, squash=squash)
+
+
+# MERGED
+# Recording what has happened in git, Linear and GitHub.
+
+
+class SyncResult(Listing[Synced]):
+    trackers: list[Reading]
+
+
+@command(
+    "sync",
+    schema="sync",
+    text=table_of("task_id", "change", "detail", empty="Nothing has landed or moved."),
+    example="fairway sync",
+)
+def sync_() -> SyncResult:
+    """Record what has landed, and read Linear and GitHub.
+
+    It closes each landed task whose verdict holds, and records every other verdict. It fetches
+    only with [sync] fetch = true. A tracker that cannot be read is a warning.
+    """
+    record_loosened_rules(actor())
+    news, readings = read_trackers()
+    # Linear is of use in a workspace with no repository too.
+    news += sync_if_possible(actor()) if readings else sync(actor())
+    if any(item.change == "landed" for item in news):
+        warn_of_submodules_left_behind()
+    return SyncResult(news, len(news), False, readings)

@@ -10,8 +10,8 @@ from cli.options import FACT_ID, choice, limit_option, together
 from cli.output import table_of
 from notifications.delivery import notifiers
 from notifications.delivery.notifiers import Notice, NotifierRow
-from tasks.config import NotifierTemplate
-from tasks.structs import Listing
+from tasks.core.structs import Listing
+from tasks.workspace.config import NotifierTemplate
 
 notify = Group("notify", "Tell a chat, a webhook or a log.")
 

@@ -1,25 +1,53 @@
-"""Recipes: finished tasks, made reusable."""
+"""Recipes and regression packs."""
 
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import structs
 
 from cli.command import Group
-from cli.documents import document_text, output_option, paths_option, saved, texts_option
 from cli.follow_ups import for_caller
 from cli.global_options import actor
-from cli.options import force_option, limit_option, text_option
+from cli.options import (
+    document_text,
+    force_option,
+    limit_option,
+    output_option,
+    paths_option,
+    saved,
+    text_option,
+    texts_option,
+)
 from cli.output import Block, Table, left_out, table_of
-from recipes.library import selectors, services
-from recipes.library.fields import render_command
-from recipes.library.structs import ExtractedRecipe, ImportedRecipe, ListedRecipe, RenderedRecipe
-from recipes.packets.recipe import recipe_packet
-from tasks.structs import Listing, listing
+from recipes import regression
+from recipes.context.packets import recipe_packet
+from recipes.library.adding import extract_recipe, import_recipes
+from recipes.library.finding import FOLDER, recipes_and_files
+from recipes.library.recipe import (
+    ExtractedRecipe,
+    ImportedRecipe,
+    ListedRecipe,
+    RenderedRecipe,
+    render_command,
+)
+from recipes.markdown import render
+from recipes.regression import CATALOG, CatalogReport, RegressionPack, ShownPack, get_pack, packs
+from tasks.core.structs import Listing, listing
 
 recipe = Group("recipe", "Reuse what worked on a finished task.")
-
 _PATH = click.Path(readable=False, path_type=Path)
+regression_pack = Group("regression-pack", "Read the catalog of regression packs.")
+catalog_option = click.option(
+    "--catalog",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="PATH",
+    help=f"The catalog of regression packs (default: {CATALOG}).",
+)
+
+
+# MERGED
+# Recipes: finished tasks, made reusable.
 
 
 @recipe.command(
@@ -47,14 +75,12 @@ _PATH = click.Path(readable=False, path_type=Path)
 )
 @texts_option("--expected-evidence", help="What to record (default: the task's passes, approvals).")
 @texts_option("--closeout-rule", "closeout_rules", help="What to do at the end.")
-@click.option(
-    "--output", type=_PATH, help=f"The file to write (default: {selectors.FOLDER}/NAME.json)."
-)
+@click.option("--output", type=_PATH, help=f"The file to write (default: {FOLDER}/NAME.json).")
 @force_option
 @click.option("--replace", is_flag=True, help="Replace the recipe of this name.")
 def extract(task_id: str, **options: Any) -> ExtractedRecipe:
     """Make a recipe of a task that is done and has evidence or a review."""
-    return services.extract_recipe(actor(), task_id, **options)
+    return extract_recipe(actor(), task_id, **options)
 
 
 @recipe.command(
@@ -67,7 +93,7 @@ def extract(task_id: str, **options: Any) -> ExtractedRecipe:
 @click.option("--task", "task_id", required=True, metavar="ID", help="The task that it is for.")
 @click.option("--field", "fields", multiple=True, metavar="K=V", help="Fills {{K}}. Repeats.")
 @output_option
-def render(name_or_path: str, task_id: str, fields: tuple[str, ...]) -> RenderedRecipe:
+def render_(name_or_path: str, task_id: str, fields: tuple[str, ...]) -> RenderedRecipe:
     """Fill in a recipe for a task. It changes nothing."""
     return saved(recipe_packet(name_or_path, task_id, fields))
 
@@ -81,7 +107,7 @@ def render(name_or_path: str, task_id: str, fields: tuple[str, ...]) -> Rendered
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_PATH)
 def import_(paths: tuple[Path, ...]) -> Listing[ImportedRecipe]:
     """Store edited or shared recipe files: all of them, or none."""
-    return listing(services.import_recipes(actor(), paths))
+    return listing(import_recipes(actor(), paths))
 
 
 def _list_text(found: Listing[ListedRecipe]) -> list[Block]:
@@ -95,8 +121,60 @@ def _list_text(found: Listing[ListedRecipe]) -> list[Block]:
 
 
 @recipe.command("list", schema="recipe-list", text=_list_text, example="fairway recipe list")
-@click.option("--dir", "folder", type=_PATH, help=f"The files (default: {selectors.FOLDER}).")
+@click.option("--dir", "folder", type=_PATH, help=f"The files (default: {FOLDER}).")
 @limit_option
-def list_(folder: Path | None, limit: int) -> Listing[ListedRecipe]:
+def list_recipes(folder: Path | None, limit: int) -> Listing[ListedRecipe]:
     """List the library and the recipe files, and mark those that differ."""
-    return listing(selectors.recipes_and_files(folder), limit)
+    return listing(recipes_and_files(folder), limit)
+
+
+# MERGED
+# Reading the catalog of regression packs.
+
+
+@regression_pack.command(
+    "list",
+    schema="regression-pack-list",
+    text=table_of("id", "owner", "blocks", "title", empty=f"No packs. They go in {CATALOG}."),
+    example="fairway regression-pack list",
+)
+@catalog_option
+@limit_option
+def list_packs(catalog: Path | None, limit: int) -> Listing[RegressionPack]:
+    """List the packs."""
+    return listing(packs(catalog), limit)
+
+
+@regression_pack.command(
+    "show",
+    schema="regression-pack",
+    text=document_text,
+    example="fairway regression-pack show checkout",
+)
+@click.argument("pack_id", metavar="ID")
+@catalog_option
+@output_option
+def show(pack_id: str, catalog: Path | None) -> ShownPack:
+    """Show a pack, with the proof that it requires."""
+    pack = get_pack(pack_id, catalog)
+    return saved(ShownPack(**structs.asdict(pack), text=render("regression_pack", pack=pack)))
+
+
+def _report_text(report: CatalogReport) -> str:
+    lines = [f"error: {line}" for line in report.errors]
+    lines += [f"warning: {line}" for line in report.warnings]
+    verdict = f"is valid. Packs: {report.packs}" if report.ok else "is not valid"
+    return "\n".join([*lines, f"{report.path} {verdict}."])
+
+
+@regression_pack.command(
+    "validate",
+    schema="regression-pack-validation",
+    text=_report_text,
+    exit_status=lambda report: not report.ok,
+    example="fairway regression-pack validate",
+)
+@catalog_option
+def validate(catalog: Path | None) -> CatalogReport:
+    """Report every error and doubt in the catalog."""
+    return regression.validate(catalog)

@@ -7,15 +7,14 @@ import click
 from cli.command import Group
 from cli.global_options import actor
 from cli.options import FACT_ID, choice, task_argument, text_option, together
-from notifications.services import record_notification
-from notifications.waits.services import record_handback, supersede_handback
+from notifications.waits.recording import record_handback, record_notification, supersede_handback
 from notifications.waits.structs import HandbackRow, NotificationRow
-from tasks.facts import services
-from tasks.facts.structs import EvidenceRow, HandoffRow, RetractionRow, ReviewRow
-from tasks.landing.services import record_landed
-from tasks.landing.structs import LandingRow
+from tasks.actions.landing import record_landed
+from tasks.actions.record import record_evidence, record_handoff, record_review, retract_evidence
 from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import Result, Verdict
+from tasks.records.facts import EvidenceRow, HandoffRow, RetractionRow, ReviewRow
+from tasks.records.landings import LandingRow
 
 record = Group("record", "Record a fact, which can never be changed.")
 
@@ -36,7 +35,7 @@ record = Group("record", "Record a fact, which can never be changed.")
 @text_option("--notes", help="What it showed, or why it is blocked.")
 def evidence(task_id: str, **options: Any) -> EvidenceRow:
     """Report the result of a command. `run` observes one."""
-    return services.record_evidence(actor(), task_id, **options)
+    return record_evidence(actor(), task_id, **options)
 
 
 @record.command(
@@ -50,7 +49,7 @@ def evidence(task_id: str, **options: Any) -> EvidenceRow:
 @text_option("--reason", required=True, help="Why it no longer counts.")
 def evidence_retract(task_id: str, **options: Any) -> RetractionRow:
     """Make gates pass over mistyped or obsolete evidence."""
-    return services.retract_evidence(actor(), task_id, **options)
+    return retract_evidence(actor(), task_id, **options)
 
 
 @record.command(
@@ -65,7 +64,7 @@ def evidence_retract(task_id: str, **options: Any) -> RetractionRow:
 @click.option("--lift-boundary", is_flag=True, help="End the boundary of a recorded packet.")
 def handoff(task_id: str, **options: Any) -> HandoffRow:
     """Leave something for another role. It proves no contact."""
-    return services.record_handoff(actor(), task_id, **options)
+    return record_handoff(actor(), task_id, **options)
 
 
 @record.command(
@@ -87,7 +86,7 @@ def review(task_id: str, **options: Any) -> ReviewRow:
     """Give a verdict. A task's owner cannot approve it."""
     if not (options["reviewer"] or actor().named_role):
         raise click.UsageError("Missing option '--reviewer'. It can be left out with --as.")
-    return services.record_review(actor(), task_id, **options)
+    return record_review(actor(), task_id, **options)
 
 
 @record.command(

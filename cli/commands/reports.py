@@ -1,4 +1,4 @@
-"""What happened while the reader was away."""
+"""What happened while the reader was away, and the figures of a period."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -7,17 +7,30 @@ import click
 
 from cli.command import command
 from cli.follow_ups import follow_up, for_caller
-from cli.global_options import actor
+from cli.global_options import actor, format_option
 from cli.options import Parsed
-from cli.output import Block, cell, cut
+from cli.output import Block, Table, cell, cut
 from cli.plan_text import folds_text, why_text
-from notifications.catch_up import selectors
-from notifications.catch_up.structs import CatchUp, Section
-from notifications.plan.structs import Kind, PlanItem
-from tasks.structs import Listing
-from tasks.times import now, short_duration
+from notifications.reports import figures
+from notifications.reports.catch_up import (
+    DEFAULT_SINCE,
+    PER_SECTION,
+    CatchUp,
+    Section,
+    catch_up,
+    parse_since,
+)
+from notifications.reports.figures import DEFAULT_DAYS, Report, read_period
+from notifications.reports.tables import tables
+from notifications.waits.structs import Kind, PlanItem
+from tasks.core.structs import Listing
+from tasks.core.times import now, short_duration
 
 _TITLE, _REASON = 50, 140
+
+
+# MERGED
+# What happened while the reader was away.
 
 
 def _named(task_id: str | None, title: str) -> str:
@@ -50,7 +63,7 @@ def _section(heading: str, section: Section) -> Iterator[str]:
         yield f"  and {left} more: {', '.join(named)}"
 
 
-def _text(summary: CatchUp) -> list[Block]:
+def _catch_up_text(summary: CatchUp) -> list[Block]:
     lines = [f"Since {summary.since.astimezone():%a %d %b, %H:%M} ({cell(summary.since)})"]
     lines += _waits("For you to decide", summary.decisions, with_commands=True)
     if not summary.decisions.total:
@@ -67,11 +80,11 @@ def _text(summary: CatchUp) -> list[Block]:
     return ["\n".join(lines)]
 
 
-@command("catch-up", schema="catch-up", text=_text, example="fairway catch-up --since 2d")
+@command("catch-up", schema="catch-up", text=_catch_up_text, example="fairway catch-up --since 2d")
 @click.option(
     "--since",
-    type=Parsed("time", selectors.parse_since),
-    default=selectors.DEFAULT_SINCE,
+    type=Parsed("time", parse_since),
+    default=DEFAULT_SINCE,
     show_default=True,
     help="How long ago, or a time.",
 )
@@ -79,14 +92,46 @@ def _text(summary: CatchUp) -> list[Block]:
     "--limit",
     type=click.IntRange(0, 2**30),
     metavar="N",
-    default=selectors.PER_SECTION,
+    default=PER_SECTION,
     show_default=True,
     help="Rows in each section; 0 for all.",
 )
-def catch_up(since: datetime, limit: int) -> CatchUp:
+def catch_up_(since: datetime, limit: int) -> CatchUp:
     """See what needs you, and what happened while you were away.
 
     With no --as, it is for the coordinator. It only reads, so run `sync` first for what has
     landed.
     """
-    return selectors.catch_up(since, actor().named_role, limit=limit)
+    return catch_up(since, actor().named_role, limit=limit)
+
+
+# MERGED
+# The figures of a period.
+
+
+def _report_text(report: Report) -> list[Block]:
+    finished = sum(day.finished for day in report.finished_per_day)
+    blocks: list[Block] = [f"{report.since} to {report.until}, in local days: {finished} finished."]
+    for table in tables(report).values():
+        title, columns, rows = table.readable()
+        blocks += [f"\n{title}", Table(columns, rows) if rows else "None in this period."]
+    return blocks
+
+
+@command(
+    "report",
+    schema="report",
+    text=_report_text,
+    params=[format_option("text")],
+    example="fairway report --since 7d",
+)
+@click.option(
+    "--since",
+    default="",
+    metavar="TIME",
+    help=f"The first day, or how long ago (default: a period of {DEFAULT_DAYS} days).",
+)
+@click.option("--until", default="", metavar="TIME", help="The last day (default: today).")
+def report(since: str, until: str) -> Report:
+    """Show throughput, cycle time, review waits and failures."""
+    return figures.report(read_period(since, until))

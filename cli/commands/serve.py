@@ -1,8 +1,9 @@
-"""Running all that should be running."""
+"""The commands that keep running: `up`, the dashboard and the MCP server."""
 
 import fcntl
 import json
 import os
+import signal
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -11,13 +12,17 @@ from django.db import connections
 from msgspec import Struct
 
 from cli.command import command
-from cli.global_options import given
+from cli.global_options import actor, given
 from cli.options import DURATION, check_interval, listen_option
+from cli.output import ErrorOutput
 from cli.up.supervisor import python_running
 from fairway_site.listening import Listening
 from fairway_site.warm.protocol import address
-from tasks.errors import Refusal
-from tasks.workspace import current_workspace
+from tasks.core.errors import Refusal
+from tasks.workspace.current import current_config, current_workspace
+
+# MERGED
+# Running all that should be running.
 
 
 class Up(Struct):
@@ -76,3 +81,60 @@ def _be_the_only_one() -> int:
         os.close(lock)
         raise Refusal("already_up", f"Fairway is up already, {file.read_text()}.") from None
     return lock
+
+
+# MERGED
+# Serving the dashboard.
+
+
+class Serving(Struct):
+    url: str
+
+
+@command(
+    "dashboard",
+    schema="dashboard",
+    text=lambda serving: f"The dashboard is at {serving.url} (Ctrl-C stops it)",
+    example="fairway dashboard --open",
+)
+@listen_option
+@click.option("--open", "open_browser", is_flag=True, help="Open it in a browser.")
+def dashboard(listen: str | None, open_browser: bool) -> Iterator[Serving]:
+    """Serve the live, read-only dashboard until Ctrl-C.
+
+    Only you and root can open it. To let in others, or a proxy, set FAIRWAY_DASHBOARD_TOKEN.
+    """
+    # Not at the top: `fairway --help` loads this module, and should not load uvicorn.
+    from fairway_site.server import DashboardServer
+
+    server = DashboardServer(listen or current_config().dashboard.listen)
+    yield Serving(server.url)
+    server.serve_until_interrupted(open_browser=open_browser)
+
+
+# MERGED
+# The MCP server's command.
+
+
+@command("mcp", schema="error", text=str, example="fairway mcp --as builder --allow-writes")
+@click.option(
+    "--allow-writes", is_flag=True, help="Add the tools that change things, such as next."
+)
+@click.option(
+    "--allow-checks",
+    is_flag=True,
+    help="Let those run the project's checks and set-up, outside any sandbox.",
+)
+def mcp(allow_writes: bool, allow_checks: bool = False) -> Iterator[ErrorOutput]:
+    """Serve packs and tasks to an agent, over MCP on stdio.
+
+    The agent's client starts it, in the agent's worktree. It prints nothing but the protocol.
+    """
+    if allow_checks and not allow_writes:
+        raise click.UsageError("--allow-checks goes with --allow-writes.")
+    from cli.mcp.server import serve  # The SDK is slow to import, and --help loads this module.
+
+    # Python's own handler would wait for the thread that reads standard input.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    serve(actor(), allow_writes=allow_writes, allow_checks=allow_checks)
+    yield from ()

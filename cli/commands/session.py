@@ -7,16 +7,14 @@ import click
 from cli.command import Group
 from cli.follow_ups import follow_up
 from cli.global_options import actor
-from cli.options import limit_option, together
+from cli.options import level_option, limit_option, together
 from cli.output import table_of
-from cli.pack_options import level_option
-from recipes.packs.selectors import newer_versions, session_stack
-from recipes.packs.structs import Stack
-from tasks.errors import warn
-from tasks.sessions.panes import current_pane
-from tasks.sessions.selectors import SessionRow, sessions
-from tasks.sessions.services import end_session, upsert_session
-from tasks.structs import Listing
+from recipes.context.packs.stored import Stack, newer_versions, session_stack
+from tasks.actions.sessions import end_session, upsert_session
+from tasks.core.errors import warn
+from tasks.core.structs import Listing
+from tasks.records.sessions import SessionRow, sessions
+from tasks.workspace.actors import current_pane
 
 session = Group("session", "Register agents, and give them their context.")
 
@@ -52,7 +50,7 @@ def start(no_pane: bool, **options: Any) -> Stack:
     """
     # A heartbeat needs none of what these load.
     from notifications.trackers.sync import refresh_issues
-    from recipes.packs.stack import start_session
+    from recipes.context.packs.refresh import start_session
 
     refresh_issues()
     return start_session(actor(), pane=None if no_pane else current_pane(), **options)

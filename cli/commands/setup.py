@@ -1,21 +1,40 @@
-"""Making a repository ready, in one command."""
+"""Making a repository ready, and checking that it still is."""
 
 from collections.abc import Iterator
 
 import click
+from msgspec import Struct
 
-from cli.command import command
+from cli.command import Group, command
+from cli.doctor import examine
 from cli.follow_ups import follow_up
 from cli.global_options import chosen_workspace
-from cli.options import solo_option
-from cli.setup.advice import about_the_config, commit_step
+from cli.options import names_option, solo_option
+from cli.output import checklist
 from cli.setup.clients import CLIENTS
-from cli.setup.planning import ignored_among, to_copy
-from cli.setup.services import SetUp, set_up
-from tasks.workspace import current_workspace
+from cli.setup.repository import (
+    SetUp,
+    about_the_config,
+    commit_step,
+    create_workspace,
+    ignored_among,
+    set_up,
+    to_copy,
+)
+from tasks.actions.init import ConfigUpgrade, Initialised, upgrade_config
+from tasks.core.errors import Refusal
+from tasks.core.patterns import check_entries
+from tasks.core.structs import Check, Outcome
+from tasks.workspace.current import current_workspace
+
+config = Group("config", "Check or upgrade the config file.")
 
 
-def _text(result: SetUp) -> str:
+# MERGED
+# Making a repository ready, in one command.
+
+
+def _setup_text(result: SetUp) -> str:
     changed = [file for file in result.files if file.change != "unchanged"]
     if not changed and not result.created:
         lines = ["Nothing to change."]
@@ -63,7 +82,9 @@ def _steps(result: SetUp) -> Iterator[str]:
     yield f"Start the dashboard, and all else that should keep running:\n  {follow_up('up')}"
 
 
-@command("setup", schema="setup", text=_text, store=False, example="fairway setup claude codex")
+@command(
+    "setup", schema="setup", text=_setup_text, store=False, example="fairway setup claude codex"
+)
 @click.argument(
     "clients",
     metavar="[claude] [codex]",
@@ -82,3 +103,145 @@ def setup(clients: list[str], dry_run: bool, remove: bool, solo: bool) -> SetUp:
     """
     workspace = chosen_workspace(must_exist=False)
     return set_up(workspace, clients, dry_run=dry_run, remove=remove, solo=solo)
+
+
+# MERGED
+# Creating a workspace.
+
+
+def _init_text(result: Initialised) -> str:
+    lead = "Created the workspace" if result.created else "Nothing to do for the workspace"
+    workspace = current_workspace()
+    lines = [
+        f"{lead} {result.name}.\n  config  {result.config}\n  store   {result.store}",
+        *about_the_config(workspace, is_new=result.new_config),
+        commit_step(workspace, [], with_config=result.new_config),
+        f'Next: {follow_up("add")} --title "The first task"',
+    ]
+    return "\n".join(filter(None, lines))
+
+
+@command(
+    "init",
+    schema="init",
+    text=_init_text,
+    store=False,
+    example="fairway init --name shop --role coordinator,builder,security",
+)
+@click.option("--name", default="", help="The project's name (default: the folder's).")
+@names_option("--role", "roles", help="Roles (default: coordinator, builder, reviewer).")
+@solo_option
+@click.option("--strict", is_flag=True, expose_value=False, help="The default. It changes nothing.")
+def init(name: str, roles: list[str], solo: bool) -> Initialised:
+    """Create the config, with a first check, and the store.
+
+    All worktrees of the repository share them. Running it again changes nothing.
+    """
+    return create_workspace(chosen_workspace(must_exist=False), name=name, roles=roles, solo=solo)
+
+
+# MERGED
+# Checking the config file, and upgrading an older one.
+
+
+class ConfigReport(Struct):
+    path: str
+    ok: bool
+    errors: list[str]
+    warnings: list[str]
+    command: str = ""  # the next step, if the file and the main branch's rules are not one
+
+
+def _config_text(report: ConfigReport) -> str:
+    lines = [f"error: {line}" for line in report.errors]
+    lines += [f"warning: {line}" for line in report.warnings]
+    lines += [f"  {report.command}"] if report.command else []
+    return "\n".join([*lines, f"{report.path} is {'valid' if report.ok else 'not valid'}."])
+
+
+@config.command(
+    "validate",
+    schema="config-validation",
+    text=_config_text,
+    exit_status=lambda report: not report.ok,
+    store=False,
+    example="fairway config validate",
+)
+def validate() -> ConfigReport:
+    """Report wrong values, unknown keys, and rules that are not committed."""
+    workspace = chosen_workspace()
+    report = ConfigReport(str(workspace.config_path), False, [], [])
+    try:
+        if written := workspace.config_place.written():
+            settings, unknown = written.valid()
+            check_entries(entry for check in settings.checks for entry in check.paths)
+            report.warnings += [f"{key} is not a known key." for key in unknown]
+    except Refusal as refusal:
+        report.errors.append(refusal.message)
+        return report
+    try:
+        uncommitted = workspace.uncommitted_rules
+    except Refusal as refusal:  # The main branch's config is not valid.
+        report.errors.append(refusal.message)
+        report.command = refusal.hint
+        return report
+    if uncommitted:
+        report.warnings.append(f"{uncommitted.detail[0].upper()}{uncommitted.detail[1:]}.")
+        report.command = uncommitted.command
+    report.ok = True
+    return report
+
+
+def _upgrade_text(result: ConfigUpgrade) -> str:
+    if not result.changed:
+        return f"{result.path} is up to date."
+    lines = [f"Rewrote {result.path}.", f"  removed: {', '.join(result.removed)}"]
+    lines += [f"  added: {line}" for line in result.added]
+    lines.append("If the config is in git, commit it on the main branch.")
+    return "\n".join([*lines, f"  {result.command}"] if result.command else lines)
+
+
+@config.command(
+    "upgrade",
+    schema="config-upgrade",
+    text=_upgrade_text,
+    store=False,
+    example="fairway config upgrade",
+)
+def upgrade() -> ConfigUpgrade:
+    """Rewrite an older config in today's keys.
+
+    It keeps your comments, and what the config means. An older config works without this.
+    """
+    return upgrade_config(chosen_workspace())
+
+
+# MERGED
+# Checking the whole set-up.
+
+
+class Diagnosis(Struct):
+    ok: bool
+    checks: list[Check]
+
+
+def _doctor_text(found: Diagnosis) -> str:
+    heading = "Something is wrong."
+    if found.ok:
+        warned = any(check.outcome == Outcome.WARN for check in found.checks)
+        heading = "Everything works, with warnings." if warned else "All is well."
+    return checklist(heading, found.checks)
+
+
+@command(
+    "doctor",
+    schema="doctor",
+    text=_doctor_text,
+    exit_status=lambda found: not found.ok,
+    store=False,
+    example="fairway doctor",
+)
+def doctor() -> Diagnosis:
+    """Check the config, store, git, targets and notifiers."""
+    checks = list(examine(chosen_workspace()))
+    return Diagnosis(all(check.ok for check in checks), checks)

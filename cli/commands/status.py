@@ -7,9 +7,10 @@ import click
 from cli.command import command
 from cli.global_options import actor
 from cli.options import task_argument, text_option
-from tasks.backlog import claims, status
-from tasks.backlog.structs import TaskRow
-from tasks.config import REVIEW
+from tasks.actions import status
+from tasks.actions.claim import claim, release
+from tasks.records.backlog import TaskRow
+from tasks.workspace.config import REVIEW
 
 
 def _state(task: TaskRow) -> str:
@@ -28,22 +29,22 @@ def _state(task: TaskRow) -> str:
 @click.option("--take-over", is_flag=True, help="Take it from its holder. Needs --reason.")
 @text_option("--reason", help="Why it is taken over.")
 @click.option("--fresh", is_flag=True, help="Use this branch, and leave the last holder's behind.")
-def claim(task_id: str, next_: bool, **options: Any) -> TaskRow:
+def claim_(task_id: str, next_: bool, **options: Any) -> TaskRow:
     """Take a ready task and start it.
 
     Of several agents that claim the same task, exactly one gets it.
     """
     if bool(task_id) == next_ or (next_ and options["take_over"]):
         raise click.UsageError("Give either a task ID or --next. --take-over needs an ID.")
-    return claims.claim(actor(), task_id, **options)
+    return claim(actor(), task_id, **options)
 
 
 @command("release", schema="task", text=_state, example="fairway release T-1")
 @task_argument
 @text_option("--reason", help="Why it is given back.")
-def release(task_id: str, reason: str) -> TaskRow:
+def release_(task_id: str, reason: str) -> TaskRow:
     """Put a task back in the queue, with no owner."""
-    return claims.release(actor(), task_id, reason=reason)
+    return release(actor(), task_id, reason=reason)
 
 
 @command("set-status", schema="task", text=_state, example="fairway set-status T-1 done")

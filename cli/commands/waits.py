@@ -1,4 +1,4 @@
-"""Waiting for anything else, and live windows."""
+"""Checkpoints, live windows, and waiting for anything else."""
 
 from typing import Any
 
@@ -9,12 +9,32 @@ from cli.follow_ups import for_caller
 from cli.global_options import actor
 from cli.options import FACT_ID, TIME, choice, limit_option, task_argument, task_option, text_option
 from cli.output import table_of
-from notifications.waits import selectors, services
+from notifications.waits.detail import list_generic_waits, list_live_windows
+from notifications.waits.recording import acknowledge_wait, add_wait, record_phase
 from notifications.waits.structs import GenericWait, LiveWindow, Phase
-from tasks.structs import Listing
+from tasks.actions.record import record_checkpoint
+from tasks.core import times
+from tasks.core.structs import Listing, listing
+from tasks.models.facts import CheckpointState
+from tasks.records.backlog import in_scope
+from tasks.records.facts import CheckpointRow, CheckpointStatus, checkpoint_status
 
 wait = Group("wait", "Wait for CI, a person or anything else.")
 live_window = Group("live-window", "Follow an approval-gated run through its phases.")
+checkpoint = Group("checkpoint", "Record and read progress.")
+_table = table_of(
+    "task_id",
+    "state",
+    "owner",
+    "created_at",
+    "stale",
+    "summary",
+    empty="No checkpoints to show.",
+)
+
+
+# MERGED
+# Waiting for anything else, and live windows.
 
 
 def _added_text(row: GenericWait) -> str:
@@ -35,7 +55,7 @@ def _added_text(row: GenericWait) -> str:
 @text_option("--action", help="What to do then.")
 def add(task_id: str, **options: Any) -> GenericWait:
     """Put a wait in the plan."""
-    return services.add_wait(actor(), task_id, **options)
+    return add_wait(actor(), task_id, **options)
 
 
 @wait.command(
@@ -49,7 +69,7 @@ def ack(wait_id: int, reason: str, task_id: str = "") -> GenericWait:
 
     It also ends the plan's `unmerged`, `orphaned` and `reverted` rows. Their commands give the IDs.
     """
-    return services.acknowledge_wait(actor(), wait_id, reason=reason, task_id=task_id)
+    return acknowledge_wait(actor(), wait_id, reason=reason, task_id=task_id)
 
 
 @wait.command(
@@ -63,7 +83,7 @@ def ack(wait_id: int, reason: str, task_id: str = "") -> GenericWait:
 @limit_option
 def list_(task_id: str, closed: bool, limit: int) -> Listing[GenericWait]:
     """List open waits, by deadline."""
-    return selectors.list_generic_waits(task_id, closed=closed, limit=limit)
+    return list_generic_waits(task_id, closed=closed, limit=limit)
 
 
 @live_window.command(
@@ -76,12 +96,12 @@ def list_(task_id: str, closed: bool, limit: int) -> Listing[GenericWait]:
 @click.option("--phase", type=choice(Phase), required=True)
 @click.option("--next-owner", default="", metavar="ROLE", help="Default: the coordinator.")
 @text_option("--next-action", help="What they should do.")
-def record(task_id: str, **options: Any) -> LiveWindow:
+def record_live_window(task_id: str, **options: Any) -> LiveWindow:
     """Record a phase.
 
     `closeout` and `next-decision` wait on the next owner, until a later phase or a handback.
     """
-    return services.record_phase(actor(), task_id, **options)
+    return record_phase(actor(), task_id, **options)
 
 
 @live_window.command(
@@ -95,6 +115,47 @@ def record(task_id: str, **options: Any) -> LiveWindow:
 )
 @task_option
 @limit_option
-def status(task_id: str, limit: int) -> Listing[LiveWindow]:
+def live_window_status(task_id: str, limit: int) -> Listing[LiveWindow]:
     """Show the latest phase of each live window."""
-    return selectors.list_live_windows(task_id, limit=limit)
+    return list_live_windows(task_id, limit=limit)
+
+
+# MERGED
+# Checkpoints: where a task stands, in its owner's words.
+
+
+@checkpoint.command(
+    "record",
+    schema="checkpoint",
+    text=lambda row: f"Recorded checkpoint {row.id} on {row.task_id}.",
+    example='fairway checkpoint record T-1 --summary "Limiter done" --target-close-by 4h',
+)
+@task_argument
+@text_option("--summary", required=True, help="Where the work stands.")
+@click.option("--state", type=choice(CheckpointState), default="active", show_default=True)
+@click.option("--owner", default="", help="Who answers for it (default: the task's owner).")
+@click.option("--target-close-by", type=TIME, help="When it turns stale.")
+@click.option("--artifact", default="", metavar="PATH", help="A file that shows more.")
+def record(task_id: str, **options: Any) -> CheckpointRow:
+    """Record where a task stands."""
+    return record_checkpoint(actor(), task_id, **options)
+
+
+@checkpoint.command(
+    "status", schema="checkpoint-list", text=_table, example="fairway checkpoint status"
+)
+@task_option
+@limit_option
+def status(task_id: str, limit: int) -> Listing[CheckpointStatus]:
+    """Show the latest checkpoint of each unfinished task."""
+    return listing(checkpoint_status(in_scope(task_id), times.now()), limit)
+
+
+@checkpoint.command(
+    "stale", schema="checkpoint-list", text=_table, example="fairway checkpoint stale"
+)
+@task_option
+@limit_option
+def stale(task_id: str, limit: int) -> Listing[CheckpointStatus]:
+    """Show open checkpoints that are past their target, or too old."""
+    return listing(checkpoint_status(in_scope(task_id), times.now(), only_stale=True), limit)

@@ -7,10 +7,9 @@ from random import Random
 
 from django.db.models import Model
 
-from cli.demo.routine import CHORES
 from cli.demo.stage import DAY, HOUR
-from tasks.actors import Actor
-from tasks.config import BLOCKED, DONE, IN_PROGRESS, REVIEW, TODO
+from cli.demo.story import CHORES
+from tasks.core.names import COORDINATOR, sort_key
 from tasks.models import (
     Checkpoint,
     Dependency,
@@ -24,8 +23,9 @@ from tasks.models import (
 )
 from tasks.models.deliveries import CompletionState, Handback, Notification, State
 from tasks.models.facts import CheckpointState, Purpose, Result, Verdict
-from tasks.names import COORDINATOR, sort_key
 from tasks.store.transaction import write
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import BLOCKED, DONE, IN_PROGRESS, REVIEW, TODO
 
 # The pace is fixed, so a larger store is a longer history.
 TASKS_PER_DAY = 30

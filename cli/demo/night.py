@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from cli.demo.project import BASKET
 from cli.demo.stage import DAY, HOUR, MINUTE, Agent, Storyline
-from tasks.actors import Actor
+from tasks.actions.sessions import report_activity
 from tasks.models.agents import Activity
-from tasks.sessions.services import report_activity
-from tasks.workspace import working_in
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import working_in
 
 
 def _at_a_prompt(lead: Agent) -> Storyline:

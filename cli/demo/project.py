@@ -2,7 +2,7 @@
 
 from cli.demo import payments, pricing
 from cli.demo.stage import Agent
-from tasks.files import write_file
+from tasks.core.files import write_file
 
 CONFIG = """\
 [fairway]

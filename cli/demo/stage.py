@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from cli.main import run
-from tasks import times
-from tasks.child import ask
-from tasks.errors import Refusal
-from tasks.files import write_file
+from tasks.core import times
+from tasks.core.child import ask
+from tasks.core.errors import Refusal
+from tasks.core.files import write_file
 
 # A storyline acts, then yields how long it pauses before it acts again.
 Storyline = Iterator[timedelta]

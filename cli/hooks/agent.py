@@ -1,25 +1,49 @@
 """The agent that an event comes from: its session, its heartbeat and its unread messages."""
 
 from datetime import timedelta
+from typing import NamedTuple
 
-from cli.hooks.events import Event
-from notifications.transports.tmux import shows_folder
-from tasks import times
-from tasks.actors import Actor, role_name
-from tasks.conversations import current_conversation
-from tasks.facts.standing import signature
-from tasks.models import Session
+from cli.hooks.events import HookEvent
+from notifications.delivery.inbox import inbox_item, unread
+from notifications.delivery.transports.tmux import shows_folder
+from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.messages import Message
+from recipes.context.brief import next_command, render
+from recipes.loop.next import SENT_BACK
+from tasks.actions.sessions import end_session, report_activity
+from tasks.core import times
+from tasks.core.names import NAME_LENGTH, OPERATOR
+from tasks.models import (
+    Answer,
+    Event,
+    Handoff,
+    MergeState,
+    PullRequest,
+    Question,
+    QueueResult,
+    Review,
+    Session,
+    Task,
+)
 from tasks.models.agents import Activity
-from tasks.names import NAME_LENGTH, OPERATOR
-from tasks.sessions.panes import Pane, current_pane
-from tasks.sessions.services import end_session, report_activity
-from tasks.workspace import current_workspace
+from tasks.records.reviews import signature
+from tasks.workspace.actors import Actor, Pane, current_conversation, current_pane, role_name
+from tasks.workspace.current import current_workspace
 
 HEARTBEAT = timedelta(minutes=1)
+# Facts that have something to say at once. What only time brings is found at the next heartbeat.
+_TELLING = [
+    fact.event_kind
+    for fact in (Handoff, Review, Question, Answer, MergeState, QueueResult, PullRequest)
+]
+
+
+# MERGED
+# The agent that an event comes from: its session, its heartbeat and its unread messages.
 
 
 class Agent:
-    def __init__(self, client: str, event: Event, actor: Actor) -> None:
+    def __init__(self, client: str, event: HookEvent, actor: Actor) -> None:
         """An agent that was given no role takes the one in its last `fairway next --as ROLE`."""
         actor = actor._replace(conversation=current_conversation(**{client: event.session_id}))
         prefix = f"{client}-{signature(event.session_id)[:8]}"
@@ -60,3 +84,33 @@ def own_pane() -> Pane | None:
     """A client's shared daemon has the variables of whichever pane started it first."""
     pane = current_pane()
     return pane if pane and shows_folder(pane, current_workspace().worktree) else None
+
+
+# MERGED
+# The inbox items that a hook puts into an agent's context.
+
+
+class Mail(NamedTuple):
+    text: str
+    messages: list[Message]
+
+
+def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
+    """As many as fit. With `since`, it looks only at tasks that have had news after that event."""
+    if since is None:
+        tasks = waiting_tasks()
+    else:
+        news = Event.objects.filter(id__gt=since, kind__in=_TELLING)
+        if not (ids := set(news.values_list("task", flat=True))):
+            return Mail("", [])
+        tasks = Task.objects.filter(id__in=ids)
+    mail = Mail("", [])
+    for message in unread(agent.actor, agent.actor.role, load(tasks)):
+        text = f"{mail.text or 'New in your Fairway inbox:'}\n\n"
+        text += render("messages", items=[inbox_item(message)])
+        if message.kind in SENT_BACK:
+            text += f"\nFor all that must change, run: {next_command(agent.actor)}"
+        if len(text) > room:
+            break
+        mail = Mail(text, [*mail.messages, message])
+    return mail

@@ -3,22 +3,34 @@
 from collections.abc import Callable, Iterator
 
 from cli.claude_process import forget_conversation, note_conversation
-from cli.hooks.agent import Agent
+from cli.hooks.agent import Agent, mail_for
 from cli.hooks.boundary import objection_to
 from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, with_context
-from cli.hooks.mail import mail_for
-from cli.hooks.starting import opening
 from notifications.delivery.inbox import record_shown
-from notifications.waits.facts import Clock
-from recipes.briefs.building import note_briefed
-from recipes.briefs.own import is_free, own_tasks
-from recipes.briefs.rendering import submit_command
-from tasks.backlog.selectors import get_task
-from tasks.checks.submitting import unsubmitted_head
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.merging import is_sent_back
+from recipes.context.brief import builder_brief, next_command, note_briefed, submit_command
+from recipes.context.packs.refresh import start_session
+from recipes.context.packs.stored import session_stack
+from recipes.loop.next import is_free, own_tasks
+from recipes.models.packs import SessionStack
+from tasks import git
+from tasks.actions.claim import take_up
+from tasks.actions.sessions import end_session, note_sent_back
+from tasks.actions.submit import unsubmitted_head
+from tasks.core.errors import suggest
+from tasks.git.checkouts import checkouts
 from tasks.models.agents import Activity
-from tasks.sessions.services import end_session, note_sent_back
+from tasks.records.backlog import get_task
+from tasks.workspace.actors import as_reader
+from tasks.workspace.config import BLOCKED, IN_PROGRESS
 
 UNSUBMITTED = 5  # tasks that one answer names
+BRIEF_LIMIT = 6_000
+
+
+# MERGED
+# What Fairway does at each event. An answer counts as delivered only once it has been written.
 
 
 def _session_start(agent: Agent) -> Iterator[str]:
@@ -64,7 +76,7 @@ def _stop(agent: Agent) -> Iterator[str]:
     if agent.event.stop_hook_active:
         agent.report(Activity.IDLE)
         return
-    actor, clock = agent.actor, Clock.read()
+    actor, clock = agent.actor, RuleContext.read()
     free = [task.id for task in own_tasks(actor) if is_free(task, clock)]
     heads = {one: head for one in free if (head := unsubmitted_head(get_task(one)))}
     told = agent.session.sent_back_for if agent.session else ""
@@ -101,3 +113,49 @@ ANSWERS: dict[str, Callable[[Agent], Iterator[str]]] = {
     "Stop": _stop,
     "SessionEnd": _session_end,
 }
+
+
+# MERGED
+# What an agent is given when its session starts.
+
+
+def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
+    """The text, and the task whose whole brief it holds. It claims nothing."""
+    actor, task = agent.actor, _task_at_hand(agent)
+    if not SessionStack.objects.filter(session=agent.session_id).exists():
+        start_session(
+            actor,
+            role=actor.role,
+            session_id=agent.session_id,
+            provider=agent.client,
+            task_id=task.id if task else "",
+        )
+    start = brief = f"Fairway hands out the tasks here. To get yours, run: {next_command(actor)}"
+    if task:
+        take_up(actor, task.id)
+        brief = builder_brief(actor, task, checkouts().get(task.branch), set())
+        if not is_free(task, RuleContext.read()):
+            brief = f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
+        elif is_sent_back(task, RuleContext.read()):
+            brief = f"{task.id} was sent back, so first run: {next_command(actor)}\n\n{brief}"
+        start = _cut(brief, BRIEF_LIMIT, as_reader(actor, "packet", "context", task.id))
+    rest = suggest("session", "context", agent.session_id)
+    stack = _cut(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
+    return f"{start}\n\n{stack}", task if start == brief else None
+
+
+def _task_at_hand(agent: Agent) -> TaskFacts | None:
+    branch, clock = git.current_branch(), RuleContext.read()
+    at_work = [
+        task
+        for task in own_tasks(agent.actor)
+        if task.status in (IN_PROGRESS, BLOCKED) or is_sent_back(task, clock)
+    ]
+    return min(at_work, key=lambda task: task.branch != branch, default=None)
+
+
+def _cut(text: str, room: int, command: str) -> str:
+    if len(text) <= room:
+        return text
+    ending = f"\n\n[This is cut short. For all of it, run: {command}]"
+    return text[: room - len(ending)] + ending

@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from tasks.actors import Actor, as_reader
-from tasks.backlog.holders import tasks_held_by
-from tasks.backlog.selectors import unfinished
-from tasks.config import IN_PROGRESS
-from tasks.lanes.checkouts import checkouts
-from tasks.lanes.scope import boundaries
-from tasks.lanes.worktree_list import record_worktrees
+from tasks.core.git_folders import own_git_dir
+from tasks.core.patterns import matching
+from tasks.core.suggestions import Placeholder
+from tasks.git.checkouts import checkouts, record_worktrees
 from tasks.models import Task
-from tasks.patterns import matching
-from tasks.placeholders import Placeholder
-from tasks.workspace import CONFIG, HOME, current_workspace, own_git_dir
+from tasks.records.backlog import unfinished
+from tasks.records.holders import tasks_held_by
+from tasks.work.scope import boundaries
+from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.config import IN_PROGRESS
+from tasks.workspace.current import CONFIG, HOME, current_workspace
 
 _CONFIG = f"{HOME}/{CONFIG}"
 _STOPPED = "so Fairway stopped this edit."

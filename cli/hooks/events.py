@@ -17,7 +17,7 @@ _NEXT_AS = re.compile(
 _PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$")
 
 
-class Event(Struct):
+class HookEvent(Struct):
     """Prompts, transcripts and tools' output are not even decoded."""
 
     # Other clients read Claude Code's settings too, and their events may lack any of these.
@@ -45,11 +45,11 @@ class Event(Struct):
         return [Path(self.cwd, name) for name in names if isinstance(name, str)]
 
 
-def with_context(event: Event, text: str) -> str:
+def with_context(event: HookEvent, text: str) -> str:
     return _specific(event, additionalContext=text)
 
 
-def denial(event: Event, reason: str) -> str:
+def denial(event: HookEvent, reason: str) -> str:
     return _specific(event, permissionDecision="deny", permissionDecisionReason=reason)
 
 
@@ -57,6 +57,6 @@ def send_back(reason: str) -> str:
     return json.encode({"decision": "block", "reason": reason}).decode()
 
 
-def _specific(event: Event, **fields: str) -> str:
+def _specific(event: HookEvent, **fields: str) -> str:
     answer = {"hookSpecificOutput": {"hookEventName": event.hook_event_name, **fields}}
     return json.encode(answer).decode()

@@ -6,23 +6,21 @@ from typing import cast
 
 from msgspec import structs
 
+from cli.command import recording_verdicts
 from cli.mcp.records import FactId
-from cli.mcp.replies import LIMIT, json_reply, text_reply
-from cli.mcp.tools import Arguments, Call, OneTask, tool
-from cli.verdicts import recording_verdicts
-from notifications.delivery.answers import ask_and_hear
-from recipes.briefs import reviewing
-from recipes.briefs.next import next_step
-from recipes.briefs.submitted import submitted_text
-from tasks.backlog.definition import Definition
-from tasks.backlog.editing import add_task
-from tasks.checks.submitting import submit
-from tasks.errors import Refusal, suggest
-from tasks.findings.structs import Comment
-from tasks.git import remembering
+from cli.mcp.tools import LIMIT, Arguments, Call, OneTask, json_reply, text_reply, tool
+from notifications.delivery.inbox import ask_and_hear
+from recipes.context.brief import submitted_text
+from recipes.loop.next import next_step
+from recipes.loop.review import reading, review
+from tasks.actions.edit import Definition, add_task
+from tasks.actions.questions import answer
+from tasks.actions.submit import submit
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import COORDINATOR
+from tasks.git import cached
 from tasks.models.facts import Verdict
-from tasks.names import COORDINATOR
-from tasks.questions.services import answer
+from tasks.records.reviews import Comment
 
 # Some clients give up on a call after a minute.
 PATIENCE = timedelta(seconds=45)
@@ -77,13 +75,11 @@ def fairway_review(call: Call, given: Review) -> str:
     if given.verdict:
         comments = [*map(_comment, given.at)]
         options = {"message": given.message, "commit": given.commit, "domain": given.domain}
-        with remembering(), recording_verdicts():  # The reply and the record share git's answers.
-            return reviewing.review(
-                call.actor, given.id, given.verdict, comments=comments, **options
-            ).text
+        with cached(), recording_verdicts():  # The reply and the record share git's answers.
+            return review(call.actor, given.id, given.verdict, comments=comments, **options).text
     if given.message or given.at or given.commit:
         raise Refusal("usage", "message, at and commit go with a verdict.")
-    brief = reviewing.reading(call.actor, given.id, domain=given.domain, whole=given.all)
+    brief = reading(call.actor, given.id, domain=given.domain, whole=given.all)
     return text_reply(call.once_sent.enter_context(brief).text, suggest("review", given.id))
 
 

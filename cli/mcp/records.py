@@ -5,15 +5,20 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from notifications.services import record_notification
-from notifications.waits.services import record_handback, supersede_handback
-from tasks.errors import Refusal
-from tasks.facts import services
-from tasks.facts.structs import CheckpointRow
-from tasks.landing.services import record_landed
+from notifications.waits.recording import record_handback, record_notification, supersede_handback
+from tasks.actions.landing import record_landed
+from tasks.actions.record import (
+    record_checkpoint,
+    record_evidence,
+    record_handoff,
+    record_review,
+    retract_evidence,
+)
+from tasks.core.errors import Refusal
+from tasks.core.times import parse_time
 from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import CheckpointState, Result, Verdict
-from tasks.times import parse_time
+from tasks.records.facts import CheckpointRow
 
 FactId = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 
@@ -97,15 +102,15 @@ def _record_checkpoint(*args: Any, target_close_by: str, **fields: Any) -> Check
         due = parse_time(target_close_by) if target_close_by else None
     except ValueError as error:
         raise Refusal("usage", f"{error}.") from None
-    return services.record_checkpoint(*args, target_close_by=due, **fields)
+    return record_checkpoint(*args, target_close_by=due, **fields)
 
 
 # Each kind's service, and the schema of its result.
 SERVICES: dict[type[Record], tuple[Callable[..., Struct], str]] = {
-    Evidence: (services.record_evidence, "evidence"),
-    Retraction: (services.retract_evidence, "evidence-retraction"),
-    Handoff: (services.record_handoff, "handoff"),
-    Review: (services.record_review, "review"),
+    Evidence: (record_evidence, "evidence"),
+    Retraction: (retract_evidence, "evidence-retraction"),
+    Handoff: (record_handoff, "handoff"),
+    Review: (record_review, "review"),
     Checkpoint: (_record_checkpoint, "checkpoint"),
     Notification: (record_notification, "notification"),
     Handback: (record_handback, "completion-handback"),

@@ -2,8 +2,12 @@
 
 import asyncio
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import reduce
+from logging.handlers import BufferingHandler
+from operator import or_
 from typing import Any
 
 from anyio import AsyncFile, to_thread
@@ -12,21 +16,31 @@ from django.db import connections
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
-from msgspec import json
+from msgspec import Struct, ValidationError, convert, json, structs
 
 from cli import __version__
 from cli.claude_process import conversation_of_parent
+from cli.command import recording_verdicts
 from cli.mcp import loop  # noqa: F401  (It adds its tools to TOOLS.)
-from cli.mcp.calls import call_tool, tool_error
-from cli.mcp.definitions import definition
-from cli.mcp.tools import TOOLS, Call
-from tasks.actors import Actor
-from tasks.conversations import current_conversation
-from tasks.errors import Refusal, warn
+from cli.mcp.tools import TOOLS, Call, Tool
+from tasks.core.errors import Refusal, io_failure, logger, warn
+from tasks.core.privacy import mask
+from tasks.core.suggestions import refuse_placeholders
+from tasks.core.text import MIB, check_text, too_large
 from tasks.store.connection import let_go, store_failure
-from tasks.text import MIB, too_large
+from tasks.store.opening import reopen
+from tasks.workspace.actors import Actor, current_conversation
 
 MESSAGE_LIMIT = 8 * MIB
+WARNINGS_LIMIT = 1500
+ERROR_LIMIT = 14_000
+# Each definition costs every agent context, so it leaves out what the protocol takes as given.
+_READS = types.ToolAnnotations(read_only_hint=True)
+_WRITES = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
+
+
+# MERGED
+# Serving the tools over standard input and output.
 
 
 class _Requests(AsyncFile[str]):
@@ -115,3 +129,89 @@ def _send(line: str, after: ExitStack) -> None:
     except Refusal as refusal:
         warn(refusal.message)
     let_go()
+
+
+# MERGED
+# One call of a tool: its arguments checked, and its refusal or warnings put in the reply.
+
+
+def call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallToolResult:
+    warnings = BufferingHandler(capacity=10_000)
+    logger.addHandler(warnings)
+    try:
+        reopen()  # It refuses a store that a newer release has upgraded meanwhile.
+        with recording_verdicts():
+            texts = [tool.run(call, _checked(tool, arguments))]
+    except Refusal as refusal:
+        return tool_error(refusal)
+    except DatabaseError as error:
+        return tool_error(store_failure(error))
+    except OSError as error:
+        return tool_error(io_failure(error))
+    finally:
+        logger.removeHandler(warnings)
+        let_go()
+    if said := dict.fromkeys(f"warning: {record.getMessage()}" for record in warnings.buffer):
+        texts.append("\n".join(said)[:WARNINGS_LIMIT])
+    return types.CallToolResult(content=[types.TextContent(text=text) for text in texts])
+
+
+def tool_error(refusal: Refusal) -> types.CallToolResult:
+    lines = (mask(text)[:ERROR_LIMIT] for text in (refusal.message, str(refusal.shown)) if text)
+    text = f"{refusal.code}: " + "\n".join(lines)
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+
+
+def _checked(tool: Tool, arguments: dict[str, Any]) -> Any:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    for name, value in given.items():
+        items = value if isinstance(value, list) else [value]
+        refuse_placeholders(check_text(item, name) for item in items if isinstance(item, str))
+    try:
+        return convert(given, reduce(or_, tool.arguments), strict=False)
+    except ValidationError as error:
+        raise Refusal("usage", f"{error}.") from None
+
+
+# MERGED
+# What a client is told about a tool, generated from the structs of its arguments.
+
+
+def definition(tool: Tool) -> types.Tool:
+    kinds = map(_kind, tool.arguments) if len(tool.arguments) > 1 else []
+    return types.Tool(
+        name=tool.name,
+        description="\n".join([tool.description, *kinds]),
+        input_schema=_flat_schema(tool.arguments),
+        annotations=_WRITES if tool.writes else _READS,
+    )
+
+
+def _kind(struct: type[Struct]) -> str:
+    fields = [one.name if one.required else f"{one.name}?" for one in structs.fields(struct)[1:]]
+    return f"{struct.__struct_config__.tag}: {', '.join(fields)}"
+
+
+def _flat_schema(alternatives: Sequence[type[Struct]]) -> dict[str, Any]:
+    """One object with no reference or union, which is all that some clients accept."""
+    _, components = json.schema_components(alternatives, ref_template="{name}")
+    schemas = [components[struct.__name__] for struct in alternatives]
+    properties: dict[str, dict[str, Any]] = {}
+    for name, described in (pair for schema in schemas for pair in schema["properties"].items()):
+        # A union is `X | None` here, which a client says by leaving the field out.
+        plain = next(
+            one for one in described.get("anyOf", [described]) if one.get("type") != "null"
+        )
+        plain = components[plain["$ref"]] if "$ref" in plain else plain
+        known = properties.setdefault(name, {"type": plain.get("type", "string")})
+        if "items" in plain:
+            known["items"] = plain["items"]
+        if "enum" in plain:
+            known["enum"] = list(dict.fromkeys([*known.get("enum", []), *plain["enum"]]))
+        if described.get("default") and len(schemas) == 1:
+            known["default"] = described["default"]
+    required = [name for name in properties if all(name in one["required"] for one in schemas)]
+    flat: dict[str, Any] = {"type": "object", "properties": properties}
+    if required:
+        flat["required"] = required
+    return flat

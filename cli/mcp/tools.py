@@ -4,26 +4,34 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Annotated, Any, NamedTuple
 
-from msgspec import Meta, Struct, field, structs
+from msgspec import Meta, Struct, field, json, structs, to_builtins
 
 from cli.mcp.records import SERVICES, Record
-from cli.mcp.replies import FEWEST_ITEMS, json_reply, text_reply
 from notifications.delivery.inbox import open_inbox
-from notifications.plan.selectors import coordinator_plan
-from notifications.waits.selectors import task_detail
+from notifications.waits.detail import task_detail
+from notifications.waits.plan import coordinator_plan
+from recipes.context.packets import context_packet
+from recipes.context.packs.refresh import show_pack
 from recipes.models.packs import Level, PackType
-from recipes.packets.context import context_packet
-from recipes.packs.services import show_pack
-from tasks.actors import Actor
-from tasks.backlog.claims import claim
-from tasks.backlog.readiness import ready
-from tasks.backlog.status import set_status
-from tasks.errors import Refusal, suggest
-from tasks.search.selectors import search
+from tasks.actions.claim import claim
+from tasks.actions.status import set_status
+from tasks.core.errors import Refusal, suggest
+from tasks.records.backlog import search
+from tasks.records.readiness import ready
 from tasks.verdict.table import merge_ready
+from tasks.workspace.actors import Actor
 
 Limit = Annotated[int, Meta(ge=0, le=1000)]
 DEFAULT_ROWS = 20
+# Under 30,000 characters with the warnings that may follow.
+LIMIT = 28_000
+FEWEST_ITEMS = 10
+# Ever harder cuts: the characters of any one text, and the items of any one list.
+_CUTS = ((8000, 1000), (2000, 200), (1000, 50), (400, 30), (200, 15), (100, FEWEST_ITEMS), (80, 1))
+
+
+# MERGED
+# The tools: each one's arguments, description, and the selector or service that it calls.
 
 
 class Call(NamedTuple):
@@ -177,3 +185,49 @@ def fairway_inbox(call: Call, given: Inbox) -> str:
 
 def _options(given: Struct) -> dict[str, Any]:
     return {name: value for name, value in structs.asdict(given).items() if name != "id"}
+
+
+# MERGED
+# Replies that fit an agent's context, and say so when they were cut.
+
+
+def json_reply(schema: str, result: Struct) -> str:
+    """What the CLI prints with --json. If it is cut, it is still JSON, and has the key `cut`."""
+    whole = {"schema": f"fairway.{schema}.v1", **to_builtins(result, enc_hook=str)}
+    text = json.encode(whole).decode()
+    for characters, items in _CUTS:
+        if len(text) <= LIMIT:
+            break
+        # A listing has its best first, and a task's facts their newest last.
+        cut = {
+            key: _shortened(value[-items:] if _is_facts(key, value) else value, characters, items)
+            for key, value in whole.items()
+        }
+        if len(whole.get("items", ())) > items:
+            cut["truncated"] = True
+        cut["cut"] = (
+            f"This reply was cut to fit: texts to {characters} characters, and lists to {items} "
+            "items. The fairway command gives all of it."
+        )
+        text = json.encode(cut).decode()
+    return text
+
+
+def text_reply(text: str, command: str, *, room: int = LIMIT) -> str:
+    if len(text) <= room:
+        return text
+    return f"{text[: room - 200]}…\n\n[This reply was cut to fit. `{command}` gives all of it.]\n"
+
+
+def _is_facts(key: str, value: object) -> bool:
+    return isinstance(value, list) and key != "items"
+
+
+def _shortened(value: Any, characters: int, items: int) -> Any:
+    if isinstance(value, str) and len(value) > characters:
+        return value[:characters] + "…"
+    if isinstance(value, list | tuple):
+        return [_shortened(item, characters, items) for item in value[:items]]
+    if isinstance(value, dict):
+        return {key: _shortened(item, characters, items) for key, item in value.items()}
+    return value

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cli.setup.documents import Table, change, edit_json, edit_toml, has_section, with_section
-from recipes.library.selectors import FOLDER as RECIPES
-from tasks.store.location import is_postgres, store_location
-from tasks.workspace import Workspace
+from recipes.library.finding import FOLDER as RECIPES
+from tasks.store.location import store_location
+from tasks.workspace.current import Workspace, is_postgres
 
 # From a file's text and whether Fairway is wanted in it, to its new text.
 Rewrite = Callable[[str, bool], str]

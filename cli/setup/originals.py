@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
 
-from tasks.files import replacing
-from tasks.initialise import REPORT
-from tasks.modes import PRIVATE
-from tasks.workspace import Workspace
+from tasks.actions.init import REPORT
+from tasks.core.files import replacing
+from tasks.core.modes import PRIVATE
+from tasks.workspace.current import Workspace
 
 # Named like the store's own files, which git is told to ignore.
 _RECORD = "state.db-originals"

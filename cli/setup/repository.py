@@ -1,20 +1,99 @@
-"""What `setup` would change in the repository's files. Every file is read before any is written."""
+"""`fairway setup`: the workspace, a first check, the guide and each client's settings."""
 
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from textwrap import indent
 from typing import Literal, NamedTuple
 
 from django.template.loader import render_to_string
+from msgspec import Struct
 from tomlkit.exceptions import TOMLKitError
 
-from cli.setup.clients import CLIENTS, Rewrite, clients_set_up_in
+from cli.global_options import changed_folder
+from cli.setup.checks import likely_check, likely_worktree_setup
+from cli.setup.clients import CLIENTS, Rewrite, clients_set_up_in, commit_folders, store_folders
 from cli.setup.documents import has_section, with_section
-from cli.setup.originals import load_originals
-from tasks.errors import Refusal
-from tasks.files import read_file
+from cli.setup.originals import (
+    folders_up_to,
+    forget_originals,
+    load_originals,
+    read_exclude,
+    remove_new_folders,
+    restore_exclude,
+    save_originals,
+)
+from tasks.actions.init import Initialised, check_table, initialise, require_solo
+from tasks.core.errors import Refusal
+from tasks.core.files import read_file, write_file
 from tasks.git import git
-from tasks.workspace import Workspace
+from tasks.workspace.config import ChecksPolicy, RequiredCheck, ReviewPolicy
+from tasks.workspace.current import CONFIG, HOME, Workspace, activate
 
 _BOM = "\ufeff"
+
+
+# MERGED
+# `fairway setup`: the workspace, a first check, the guide and each client's settings.
+
+
+class FileChange(Struct):
+    path: str  # from the checkout's root
+    change: str  # created, changed, deleted or unchanged
+
+
+class SetUp(Struct):
+    root: str
+    dry_run: bool
+    removed: bool
+    created: bool  # whether there was no workspace before
+    clients: list[str]
+    files: list[FileChange]
+    check: str  # the command that is proposed, if the config had no check
+    trust: list[str]  # what a person must still do, in each client
+
+
+def create_workspace(
+    workspace: Workspace, *, name: str = "", roles: Sequence[str] = (), solo: bool
+) -> Initialised:
+    """Create whatever is missing. A new config gets what the project's files suggest."""
+    root = checkout_of(workspace)
+    check, setup = likely_check(root), likely_worktree_setup(root)
+    return initialise(
+        workspace, name=name, roles=roles, solo=solo, check=check, worktree_setup=setup
+    )
+
+
+def set_up(
+    workspace: Workspace, named: list[str], *, dry_run: bool, remove: bool, solo: bool
+) -> SetUp:
+    activate(workspace)
+    root, is_new = checkout_of(workspace), not (remove or workspace.config_source.exists())
+    if solo and not (is_new or remove):
+        require_solo(workspace)
+    found = [name for name in CLIENTS if shutil.which(name) or (root / f".{name}").is_dir()]
+    clients = list(dict.fromkeys(named)) or (clients_set_up_in(root) if remove else found)
+    planned = rewrites(workspace, clients, wanted=not remove)
+    check = None if remove or workspace.config.checks else likely_check(root)
+    if remove and not dry_run:
+        _remove(workspace, planned)
+    elif not dry_run:
+        _add(workspace, planned, solo)
+    return SetUp(
+        root=str(root),
+        dry_run=dry_run,
+        removed=remove,
+        created=is_new,
+        clients=clients,
+        files=[FileChange(file.name, file.change) for file in planned],
+        check=check.run if check else "",
+        trust=[f"In {CLIENTS[one].title}, {CLIENTS[one].trust}." for one in clients if not remove],
+    )
+
+
+# MERGED
+# What `setup` would change in the repository's files. Every file is read before any is written.
 
 
 class Rewritten(NamedTuple):
@@ -29,6 +108,58 @@ class Rewritten(NamedTuple):
         if self.text == self.before:
             return "unchanged"
         return "deleted" if self.text is None else "created" if self.before is None else "changed"
+
+
+def _add(workspace: Workspace, planned: list[Rewritten], solo: bool) -> None:
+    originals = load_originals(workspace)
+    if planned[0].is_first:  # The guide comes first, and goes last.
+        folders = folders_up_to(workspace.root, _folders(workspace))
+        originals.folders = [name for name, folder in folders.items() if folder.exists()]
+        originals.exclude = read_exclude(workspace)
+    for file in (file for file in planned if file.is_first):
+        originals.files.pop(file.name, None)
+        if file.before is not None:
+            originals.files[file.name] = file.before
+    create_workspace(workspace, solo=solo)
+    save_originals(workspace, originals)
+    for folder in _opened(workspace):  # A sandbox opens only folders that are there.
+        if folder.is_relative_to(workspace.root):
+            folder.mkdir(parents=True, exist_ok=True)
+    for file in planned:
+        _write(file)
+
+
+def _remove(workspace: Workspace, planned: list[Rewritten]) -> None:
+    originals, root = load_originals(workspace), checkout_of(workspace)
+    for file in planned:
+        _write(file)
+    emptied = [file.path.parent for file in planned if file.change == "deleted"]
+    remove_new_folders(root.resolve(), emptied, originals)
+    if not (planned[0].is_first or clients_set_up_in(root)):
+        restore_exclude(workspace, originals)
+        remove_new_folders(workspace.root, _folders(workspace), originals)
+        forget_originals(workspace)
+
+
+def _opened(workspace: Workspace) -> list[Path]:
+    return [*store_folders(workspace), *commit_folders(workspace)]
+
+
+def _folders(workspace: Workspace) -> list[Path]:
+    """Return each folder that `setup` makes if it is missing."""
+    settings = [(workspace.root / client.hooks_file).parent for client in CLIENTS.values()]
+    git_dir = workspace.git_dir
+    of_git = [git_dir / name for name in ("info", "logs") if git_dir]
+    return [*settings, *store_folders(workspace), *of_git]
+
+
+def _write(file: Rewritten) -> None:
+    if file.change == "unchanged":
+        return
+    if file.text is None:
+        file.path.unlink()
+    else:
+        write_file(file.path, file.text)
 
 
 def checkout_of(workspace: Workspace) -> Path:
@@ -108,3 +239,40 @@ def _rewritten(path: Path, saved: str | None, rewrite: Rewrite, wanted: bool) ->
         return None
     text = after.replace("\n", "\r\n") if "\r\n" in old else after
     return _BOM + text if old.startswith(_BOM) else text
+
+
+# MERGED
+# What `init` and `setup` both say about the config.
+
+
+def about_the_config(workspace: Workspace, *, is_new: bool) -> Iterator[str]:
+    """Say what a new config asks for, or which check an older one lacks."""
+    config, path = workspace.config, workspace.config_path
+    check = next(iter(config.checks), None) or likely_check(checkout_of(workspace))
+    if is_new and check:
+        yield f"The required check is `{check.run}`. If that is wrong, edit and commit {path}."
+        if not check.junit:
+            yield "It names no `junit` report, so dropped tests are not looked for."
+    elif not config.checks and config.gates.checks == ChecksPolicy.REQUIRED:
+        verb = "commit" if workspace.git_dir else "have"
+        yield f"No change can be done until you {verb} a check in {path}:"
+        yield indent(check_table(check or RequiredCheck("tests", "make test")), "  ")
+    if is_new and config.worktrees.setup:
+        yield f"Each new worktree is set up with `{config.worktrees.setup}`."
+    if is_new and config.gates.review == ReviewPolicy.SELF:
+        yield 'Whoever worked on a task may approve it (review = "self").'
+    if is_new and not workspace.git_dir:
+        yield "This is no git repository, so the gates of git are off (git = false)."
+
+
+def commit_step(workspace: Workspace, names: list[str], *, with_config: bool) -> str:
+    """Return the advice to commit these files of the checkout, if git can take any."""
+    root, own = checkout_of(workspace), f"{HOME}/{CONFIG}"
+    if with_config and workspace.config_path == root / own and not ignored_among(workspace, [own]):
+        names = [*names, HOME]
+    if not (names and workspace.git_dir):
+        return ""
+    place = [] if root == Path.cwd() and not changed_folder() else ["-C", str(root)]
+    add = shlex.join(["git", *place, "add", *names])
+    commit = shlex.join(["git", *place, "commit", "-m", "Set up Fairway", *names])
+    return f"Commit these files, so that every worktree has them:\n  {add} &&\n  {commit}"

@@ -51,7 +51,7 @@ def _in_the_workspace(name: str, settings: dict[str, Any]) -> None:
     from cli.main import explained
     from tasks.store.connection import connect
     from tasks.store.opening import reopen
-    from tasks.workspace import find_workspace
+    from tasks.workspace.current import find_workspace
 
     def work() -> int:
         connect(find_workspace())

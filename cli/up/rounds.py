@@ -4,26 +4,66 @@ import sys
 from datetime import timedelta
 from typing import NoReturn
 
-from cli.up.queue_tester import QueueTester
-from notifications.delivery.dispatch import Outcome
-from notifications.delivery.tick import send_everything
+from cli.up.supervisor import python_running
+from notifications.delivery.tick import Outcome, send_everything
 from notifications.trackers.sync import read_trackers
-from tasks import times
-from tasks.actors import Actor
+from tasks import git
+from tasks.actions.sync import sync_if_possible
+from tasks.core import times
+from tasks.core.child import STDERR, Tethered
+from tasks.core.text import printable
+from tasks.git.branches import main_branch
+from tasks.models.landing import Queued
+from tasks.store.connection import last_event_id
 from tasks.store.keeping import backups_folder
+from tasks.store.opening import repeat
 from tasks.store.transaction import record_loosened_rules
 from tasks.store.upgrade import back_up
-from tasks.store.waiting import repeat
-from tasks.sync import sync_if_possible
-from tasks.text import printable
-from tasks.workspace import current_workspace
+from tasks.verdict.queue import approved_tasks, queue
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import current_config, current_workspace
 
 DAILY_BACKUPS = 7
+
+
+# MERGED
+# What `up` does at intervals: a sync, sending what is undelivered, and the day's backup.
 
 
 def make_rounds(every: timedelta) -> NoReturn:
     tester = QueueTester()
     repeat(lambda: _round(tester), every, at_once=True)
+
+
+# MERGED
+# `[queue] auto_test`: running `queue test` in a process of its own, whenever the queue changes.
+
+
+class QueueTester:
+    def __init__(self) -> None:
+        self._process: Tethered | None = None
+        self._looked_at: object = None
+        self._tested: object = None
+
+    def start_if_due(self) -> None:
+        if self._process and self._process.has_ended():
+            self._process.stop()
+            self._process = None
+        if self._process or not current_config().queue.auto_test or not approved_tasks():
+            return
+        # Asking git about each task is slow, so that waits until something has moved.
+        main = main_branch().commit
+        if (now := (main, git.branch_heads(), last_event_id())) == self._looked_at:
+            return
+        self._looked_at, found = now, queue()
+        lineup = (
+            main,
+            [(one.task_id, one.commit) for one in found.items if one.state != Queued.HELD],
+        )
+        if lineup != self._tested and found.has_untested:
+            self._tested = lineup  # If main itself fails, they all stay untested.
+            command = python_running("cli.up.parts", "queue test", "{}")
+            self._process = Tethered(command, stdout=STDERR)
 
 
 def _round(tester: QueueTester) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cli.warm.code import InstalledCode
 from fairway_site.warm.protocol import ROOT
-from tasks.child import GRACE_SECONDS, Tethered, outliving_interrupts
+from tasks.core.child import GRACE_SECONDS, Tethered, outliving_interrupts
 
 LOOK_SECONDS = 0.5
 LOOKS_AT_THE_CODE = 4  # One look in this many.

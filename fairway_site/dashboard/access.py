@@ -15,8 +15,8 @@ from django.utils.http import escape_leading_slashes
 
 from fairway_site.listening import dashboard_token
 from fairway_site.socket_owners import owner_of
-from tasks.errors import Refusal
-from tasks.workspace import current_config
+from tasks.core.errors import Refusal
+from tasks.workspace.current import current_config
 
 HEALTH_PATH = "/healthz"
 _PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")

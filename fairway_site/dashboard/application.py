@@ -17,7 +17,7 @@ from servestatic import ServeStaticASGI  # type: ignore[import-untyped]
 from fairway_site.dashboard.access import SAFETY_HEADERS, plain, turn_away
 from fairway_site.dashboard.stream import Receive, Send, Stream
 from fairway_site.dashboard.threads import read
-from tasks.errors import Refusal
+from tasks.core.errors import Refusal
 
 
 class Dashboard:

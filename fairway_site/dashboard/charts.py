@@ -7,7 +7,7 @@ from math import ceil, log10
 from typing import NamedTuple
 
 from fairway_site.dashboard.wording import words
-from tasks.times import short_duration
+from tasks.core.times import short_duration
 
 MOST_COLUMNS = 92
 LABELS = 5

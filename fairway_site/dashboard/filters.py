@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from tasks.backlog.browsing import FACETS, facets
-from tasks.backlog.selectors import filter_tasks
 from tasks.models import Dependency, Task
+from tasks.records.backlog import FACETS, facets, filter_tasks
 
 MOST_OPTIONS = 100
 NO_ROLE = "-"  # It is no name, so no role can have it.

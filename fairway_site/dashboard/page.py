@@ -13,12 +13,12 @@ from django.utils.cache import patch_vary_headers
 from django.utils.http import content_disposition_header
 
 from fairway_site.dashboard.access import plain
-from tasks.errors import Refusal
-from tasks.placeholders import Placeholder
+from tasks.core.errors import Refusal
+from tasks.core.suggestions import Placeholder
 from tasks.store.connection import snapshot, store_failure
 from tasks.store.location import store_location
 from tasks.store.version import NEWER_STORE, refuse_newer_store
-from tasks.workspace import current_config, current_workspace
+from tasks.workspace.current import current_config, current_workspace
 
 PAGE_SIZE = 50
 

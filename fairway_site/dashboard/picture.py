@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from tasks.backlog.browsing import Card
-from tasks.backlog.neighbours import Neighbourhood
-from tasks.structs import listing
+from tasks.core.structs import listing
+from tasks.records.backlog import Card
+from tasks.records.relations import Neighbourhood
 
 WIDTH = 700
 WIDEST_BOX = 236

@@ -14,7 +14,7 @@ from django.http import HttpRequest
 from fairway_site.dashboard.threads import read
 from fairway_site.dashboard.watcher import REPLACED, Frame, LogWatcher, frames_after
 from tasks.store.connection import last_event_id
-from tasks.workspace import current_workspace
+from tasks.workspace.current import current_workspace
 
 Receive = Callable[[], Awaitable[Any]]
 Send = Callable[[Any], Awaitable[None]]

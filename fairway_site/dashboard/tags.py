@@ -14,19 +14,16 @@ from django.utils.safestring import SafeString
 from fairway_site.dashboard import charts, markup, wording
 from fairway_site.dashboard.diff.paint import visible
 from fairway_site.dashboard.diff.table import row_html
-from notifications.failures import explained
-from notifications.plan.structs import AuditRow, Kind, PlanItem
-from notifications.waits.structs import NotificationRow
-from tasks import times
-from tasks.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
-from tasks.errors import suggest
+from notifications.waits.contact import explained
+from notifications.waits.structs import AuditRow, Kind, NotificationRow, PlanItem
+from tasks.core import times
+from tasks.core.errors import suggest
+from tasks.core.privacy import mask
+from tasks.core.structs import Check, Listing
+from tasks.core.suggestions import ONLY_TO_LOOK, Placeholder, Suggestion
 from tasks.git import same_commit
-from tasks.lanes.structs import some_files
-from tasks.outcomes import Check
-from tasks.placeholders import Placeholder
-from tasks.privacy import mask
-from tasks.structs import Listing
-from tasks.suggestions import ONLY_TO_LOOK, Suggestion
+from tasks.git.changes import some_files
+from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 
 EXCERPT = 600
 _FLAG = re.compile(r"(?<= )--[a-z-]{1,24}(?= |$)")

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from notifications.waits.facts import Clock
+from notifications.waits.facts import RuleContext
 from notifications.waits.ledger import load
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import ReviewWait, WaitState
-from tasks.backlog.selectors import unfinished
-from tasks.config import Config
 from tasks.models import Task
+from tasks.records.backlog import unfinished
 from tasks.store.connection import among
+from tasks.workspace.config import Config
 
 ANNOUNCED = (WaitState.STALE, WaitState.NOTIFICATION_FAILED, WaitState.RESOLVED)
 
@@ -26,7 +26,7 @@ class WaitNews:
 
     def since_last(self, changed: set[str]) -> list[tuple[WaitState, ReviewWait]]:
         """`changed` names the tasks that were written to."""
-        clock = Clock.read()
+        clock = RuleContext.read()
         if clock.config != self._config:
             changed = changed | set(unfinished().values_list("id", flat=True))
         elif clock.is_past(self._next_due):

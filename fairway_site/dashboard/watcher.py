@@ -9,8 +9,8 @@ from django.db import connection
 from msgspec import json
 
 from fairway_site.dashboard.wait_news import WaitNews
-from tasks.activity import events_after, latest_event
-from tasks.errors import Refusal
+from tasks.core.errors import Refusal
+from tasks.records.activity import events_after, latest_event
 from tasks.store.connection import let_go, snapshot, watch
 
 BATCH = 500

@@ -1,34 +1,40 @@
 """A role's inbox: how an agent with no thread tooling gets real proof of delivery."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from notifications.delivery.messages import Message, messages
 from notifications.waits.contact import is_for_holder
-from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds import concerns
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.kinds import waits_of
 from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.messages import Message, messages
 from notifications.waits.structs import MessageKind
-from tasks.actors import Actor
-from tasks.backlog.holders import claims_on, holds
-from tasks.backlog.structs import Absence
-from tasks.config import IN_PROGRESS
-from tasks.errors import suggest
+from tasks.actions.questions import ask
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.names import COORDINATOR
+from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.models.deliveries import Notification, State
 from tasks.models.facts import Purpose
-from tasks.names import COORDINATOR
+from tasks.records.backlog import Absence, get_task, is_finished
+from tasks.records.holders import claims_on, holds
+from tasks.records.questions import QuestionRow, get_question
 from tasks.store.connection import snapshot
+from tasks.store.opening import wait_for
 from tasks.store.transaction import write
-from tasks.store.waiting import wait_for
-from tasks.structs import DEFAULT_LIMIT, Listing, listing
-from tasks.workspace import current_config
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import IN_PROGRESS
+from tasks.workspace.current import current_config
 
 PROVIDER = "inbox"
 # A claim turns stale, and frees its items, with no write to announce it.
 LOOK_AGAIN_SECONDS = 15.0
+
+
+# MERGED
+# A role's inbox: how an agent with no thread tooling gets real proof of delivery.
 
 
 class InboxItem(Struct):
@@ -69,11 +75,11 @@ def _unread(actor: Actor) -> list[Message]:
 
 def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
     """What `actor` has yet to be shown of these tasks' messages to `role`, oldest first."""
-    clock = Clock.read()
+    clock = RuleContext.read()
     found = [
         message
         for task in tasks
-        for message in messages(task, concerns(task, clock))
+        for message in messages(task, waits_of(task, clock))
         if clock.config.same(message.to, role)
         and not any(row.provider == PROVIDER for row in message.history)
     ]
@@ -95,7 +101,7 @@ def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
     return sorted((m for m in found if m.signature not in withheld), key=lambda m: m.since)
 
 
-def _is_anothers(message: Message, actor: Actor, role: str, clock: Clock) -> bool:
+def _is_anothers(message: Message, actor: Actor, role: str, clock: RuleContext) -> bool:
     """Whether it is for the task's owner, and another agent of that role holds the claim."""
     task = message.task
     return is_for_holder(clock.config, task, role, message.purpose) and not holds(actor, task, role)
@@ -151,3 +157,49 @@ def inbox_item(message: Message) -> InboxItem:
     return InboxItem(
         message.kind, task.id, task.title, text, command, message.since, message.handoff_id, looks
     )
+
+
+# MERGED
+# Asking a question, and waiting for its answer.
+
+
+def ask_and_hear(
+    actor: Actor,
+    task_id: str,
+    text: str,
+    *,
+    to: str,
+    options: Sequence[str],
+    wait: timedelta | None,
+) -> Iterator[QuestionRow]:
+    """The question and, if its answer comes in time, the question again with that.
+
+    One who asks again has its answer, if that came between two waits. An answer counts as read
+    only once the caller has come back for more.
+    """
+    missed = (get_question(one) for one in _unread_answers(actor, task_id))
+    question = next((one for one in missed if one.text == text), None)
+    if not question:
+        yield (question := ask(actor, task_id, text, to=to, options=options))
+        if wait is None:
+            return
+        if not wait_for(lambda: _closed(question.id), wait):
+            warn(f"Question {question.id} has no answer yet. It will come to your inbox.")
+            return
+    yield get_question(question.id)
+    heard = _unread_answers(actor, task_id).get(question.id)
+    record_shown(actor, [heard] if heard else [])
+
+
+def _unread_answers(actor: Actor, task_id: str) -> dict[int, Message]:
+    """By the id of the question."""
+    found = unread(actor, actor.role, load(waiting_tasks(task_id)))
+    return {one.concern.source_id or 0: one for one in found if one.kind == MessageKind.ANSWER}
+
+
+def _closed(question_id: int) -> list[QuestionRow]:
+    question = get_question(question_id)
+    if not question.answer_id and is_finished(task := get_task(question.task_id)):
+        message = f"{task.id} is {task.status}, so question {question_id} will get no answer."
+        raise Refusal("task_finished", message)
+    return [question] if question.answer_id else []

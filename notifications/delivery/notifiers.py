@@ -8,22 +8,22 @@ from importlib import import_module
 from msgspec import Struct
 
 from notifications.delivery.prompts import render_prompt
-from notifications.services import classify, open_handback
-from notifications.transports.base import LONGEST_RETRY, TransportError
-from notifications.waits.facts import Clock
+from notifications.delivery.transports.base import LONGEST_RETRY, TransportError
+from notifications.waits.facts import RuleContext
 from notifications.waits.ledger import facts_of
-from tasks.actors import Actor, role_name
-from tasks.backlog.selectors import get_task
-from tasks.config import Notifier, NotifierMode, NotifierTemplate, NotifierType
-from tasks.errors import Refusal, suggest
-from tasks.facts.dating import SLACK
-from tasks.facts.standing import signature
+from notifications.waits.recording import classify, open_handback
+from tasks.core.errors import Refusal, suggest
+from tasks.core.privacy import has_credential
+from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.models import Event
 from tasks.models.deliveries import Notification, State
-from tasks.privacy import has_credential
+from tasks.records.backlog import get_task
+from tasks.records.facts import SLACK
+from tasks.records.reviews import signature
 from tasks.store.transaction import Writer, write
-from tasks.structs import DEFAULT_LIMIT, Listing, listing
-from tasks.workspace import current_config, current_workspace
+from tasks.workspace.actors import Actor, role_name
+from tasks.workspace.config import Notifier, NotifierMode, NotifierTemplate, NotifierType
+from tasks.workspace.current import current_config, current_workspace
 
 RETRY_AFTER = "retry_after"
 
@@ -169,7 +169,7 @@ def transmit(notifier: Notifier, key: str, kind: str, task_id: str, domain: str,
         "text": text,
     }
     # Imported late, because httpx takes longer to load than most commands take to run.
-    import_module(f"notifications.transports.{notifier.type}").deliver(notifier, payload)
+    import_module(f"notifications.delivery.transports.{notifier.type}").deliver(notifier, payload)
 
 
 def _usable(name: str, domain: str, *, sending: bool) -> Notifier:
@@ -202,7 +202,7 @@ def _prepare(
         type=notifier.type,
         template=template,
         target=target or notifier.target_env or notifier.name,
-        text=render_prompt(template, facts_of(task), domain, handoff_id, Clock.read()),
+        text=render_prompt(template, facts_of(task), domain, handoff_id, RuleContext.read()),
         state=None,
         reason="",
     )

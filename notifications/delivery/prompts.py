@@ -2,12 +2,12 @@
 
 from django.template.loader import render_to_string
 
-from notifications.delivery.messages import Message
-from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.messages import Message
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import MessageKind
-from tasks.config import NotifierTemplate
-from tasks.suggestions import ask_for_review
+from tasks.records.reviews import ask_for_review
+from tasks.workspace.config import NotifierTemplate
 
 _TEMPLATES = {
     MessageKind.REVIEW_REQUEST: NotifierTemplate.REVIEW_REQUEST,
@@ -27,14 +27,14 @@ _TEMPLATES = {
 }
 
 
-def message_prompt(message: Message, clock: Clock) -> str:
+def message_prompt(message: Message, clock: RuleContext) -> str:
     return render_prompt(
         _TEMPLATES[message.kind], message.task, message.to, message.handoff_id, clock
     )
 
 
 def render_prompt(
-    template: str, task: TaskFacts, to: str, handoff_id: int | None, clock: Clock
+    template: str, task: TaskFacts, to: str, handoff_id: int | None, clock: RuleContext
 ) -> str:
     # The templates are given no text that a user wrote, so they cannot pass any on.
     waits = review_waits(task, clock)

@@ -1,22 +1,20 @@
-"""What happened to tasks since some time, each with its reason. The newest come first."""
+"""Catching up: the reader's decisions from the plan, and then what happened."""
 
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from msgspec import Struct
 
-from notifications.catch_up.structs import Happening, LoosenedRule
-from notifications.failures import explained
-from notifications.plan.structs import PlanItem
-from notifications.waits.actions import Action
+from notifications.waits.contact import explained
 from notifications.waits.merging import CANNOT_BE_MERGED
-from notifications.waits.structs import cause_in
-from tasks import times
-from tasks.backlog.selectors import unfinished
-from tasks.config import BLOCKED, REVIEW, TODO
-from tasks.facts.selectors import standing_evidence
-from tasks.landing.selectors import standing_landings
+from notifications.waits.plan import coordinator_plan
+from notifications.waits.structs import Action, Fold, PlanItem, cause_in
+from tasks.core import times
+from tasks.core.names import COORDINATOR, OPERATOR
+from tasks.core.structs import Listing, Outcome, listing, rows
+from tasks.core.text import status_words
 from tasks.models import (
     Checkpoint,
     Closure,
@@ -33,11 +31,122 @@ from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.landing import Queued
 from tasks.models.proof import How, Reverted
-from tasks.outcomes import Outcome
-from tasks.store.loosening import unrecorded_loosenings
-from tasks.structs import rows
-from tasks.text import status_words
-from tasks.workspace import current_config, current_workspace
+from tasks.records.backlog import unfinished
+from tasks.records.facts import standing_evidence
+from tasks.records.landings import standing_landings
+from tasks.store.connection import snapshot
+from tasks.store.last_rules import unrecorded_loosenings
+from tasks.workspace.config import BLOCKED, REVIEW, TODO
+from tasks.workspace.current import current_config, current_workspace
+
+DEFAULT_SINCE = "12h"
+PER_SECTION = 5
+NAMED = 12
+
+
+# MERGED
+# The summary as the command and the page show it.
+
+
+class Happening(Struct):
+    task_id: str
+    title: str
+    at: datetime
+    actor: str
+    text: str  # what happened, and why
+
+
+class Section(Listing[Happening]):
+    more: list[str]  # the ids of the next few tasks that are left out
+
+
+class LoosenedRule(Struct):
+    text: str
+    at: datetime  # when it was first noticed
+    commit: str  # where main was then; empty if the rules were the file's
+
+
+class CatchUp(Struct):
+    since: datetime
+    reader: str
+    decisions: Listing[PlanItem]  # what waits for the reader, however old
+    folds: list[Fold]  # more of those, of kinds that have very many
+    stuck: Listing[PlanItem]  # failed and stale waits on others, for the coordinator
+    landed: Section
+    reverted: Section
+    sent_back: Section
+    failed: Section
+    overridden: Section
+    closed: Section  # with no landing in the period
+    added: Section
+    under_way: Section
+    loosened: list[LoosenedRule]  # all of them, whatever the limit
+
+    @property
+    def sections(self) -> dict[str, Section]:
+        """Those that have something, by their heading."""
+        named = {
+            "Reverted": self.reverted,
+            "Landed": self.landed,
+            "Sent back": self.sent_back,
+            "Failed": self.failed,
+            "Overridden": self.overridden,
+            "Closed": self.closed,
+            "Added": self.added,
+            "Under way": self.under_way,
+        }
+        return {heading: section for heading, section in named.items() if section.total}
+
+
+# MERGED
+# Catching up: the reader's decisions from the plan, and then what happened.
+
+
+def parse_since(text: str) -> datetime:
+    """Raises ValueError."""
+    if (since := times.parse_time(text, past=True)) > times.now():
+        raise ValueError(f"{text!r} is in the future")
+    return since
+
+
+@snapshot()
+def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> CatchUp:
+    """`limit` is for each section. Decisions get twice that."""
+    config, plan = current_config(), coordinator_plan(limit=0)
+    reader = COORDINATOR if reader in ("", OPERATOR) else reader
+    decisions = [item for item in plan.items if config.same(item.owner, reader)]
+    folds, stuck = [], []
+    if config.same(reader, COORDINATOR):
+        shown = [item for item in plan.items if not item.folded]
+        decisions = [item for item in shown if item.decision]
+        stuck = [item for item in shown if not item.decision and (item.failed or item.stale)]
+        folds = plan.folds
+
+    def section(found: list[Happening]) -> Section:
+        first = listing(found, limit)
+        more = dict.fromkeys(one.task_id for one in found[len(first.items) :])
+        return Section(first.items, first.total, first.truncated, list(more)[:NAMED])
+
+    return CatchUp(
+        since=since,
+        reader=reader,
+        decisions=listing(decisions, 2 * limit),
+        folds=folds,
+        stuck=listing(stuck, limit),
+        landed=section(landed(since)),
+        reverted=section(reverted(since)),
+        sent_back=section(sent_back(since)),
+        failed=section(failed(since)),
+        overridden=section(overridden(since)),
+        closed=section(closed(since)),
+        added=section(added(since)),
+        under_way=section(under_way(plan.items)),
+        loosened=loosened(since),
+    )
+
+
+# MERGED
+# What happened to tasks since some time, each with its reason. The newest come first.
 
 
 def landed(since: datetime) -> list[Happening]:

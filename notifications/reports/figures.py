@@ -1,22 +1,113 @@
-"""A period's report, and its figures on reviews, deliveries and evidence."""
+"""A period's report: how tasks moved, and its reviews, deliveries and evidence."""
 
-from collections import defaultdict
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
+from itertools import pairwise
+from math import ceil
+from statistics import median
+from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, Value
+from django.db import connection
+from django.db.models import Count, Field, Func, OuterRef, Q, Subquery, Value
+from msgspec import Struct
 from msgspec.structs import asdict
 
-from notifications.reports.durations import Epoch, durations
-from notifications.reports.flow import finished_work, open_work
-from notifications.reports.period import Period
-from notifications.reports.structs import DomainDelivery, DomainWait, Report, ResultCount
-from tasks.config import REVIEW
-from tasks.facts.selectors import standing_evidence
-from tasks.models import Handoff, Review, StatusChange
+from tasks.core import times
+from tasks.core.errors import Refusal, suggest
+from tasks.models import Handoff, Review, StatusChange, Task
 from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import Purpose, Result
+from tasks.records.backlog import unfinished
+from tasks.records.facts import standing_evidence
+from tasks.records.landings import was_reverted
 from tasks.store.connection import snapshot
-from tasks.workspace import current_config
+from tasks.workspace.config import CANCELLED, IN_PROGRESS, REVIEW
+from tasks.workspace.current import current_config
+
+# The database cannot be asked for the local day, so it is given each day's bounds.
+_MOVES_BY_DAY = """
+    WITH days(number, opens, closes) AS (VALUES {days})
+    SELECT number, old, new, COUNT(*) FROM days CROSS JOIN tasks_statuschange
+    WHERE created_at >= opens AND created_at < closes
+    GROUP BY number, old, new"""
+DEFAULT_DAYS = 30
+MOST_DAYS = 3660
+_FIRST_DAY = date(1971, 1, 1)
+_DAY = timedelta(days=1)
+
+
+# MERGED
+# The figures of a report.
+
+
+class FinishedDay(Struct):
+    day: date
+    finished: int
+    cancelled: int
+
+
+class OpenDay(Struct):
+    day: date
+    by_status: dict[str, int]  # at the end of the day. Every day has the same keys.
+
+
+class Durations(Struct):
+    count: int
+    median_seconds: float | None
+    p90_seconds: int | None
+
+
+class DomainWait(Durations):
+    domain: str
+
+
+class DomainDelivery(Struct):
+    domain: str
+    failed: int
+    delivered: int
+
+
+class ResultCount(Struct):
+    result: Result
+    observed: int
+    reported: int
+
+
+class Report(Struct):
+    since: date
+    until: date
+    finished_per_day: list[FinishedDay]
+    open_by_status: list[OpenDay]
+    cycle_time: Durations
+    review_wait: list[DomainWait]
+    delivery_failures: list[DomainDelivery]
+    evidence_results: list[ResultCount]
+
+
+# MERGED
+# A report's period: whole days in the local time zone, of which some have 23 or 25 hours.
+
+
+class Period(NamedTuple):
+    since: date
+    until: date  # included
+
+    def days(self) -> list[date]:
+        return [self.since + n * _DAY for n in range((self.until - self.since).days + 1)]
+
+    def midnights(self) -> list[datetime]:
+        """The start of each day, and then the end of the last."""
+        return [_start(day) for day in [*self.days(), self.until + _DAY]]
+
+    def holds(self, field: str) -> Q:
+        start, end = _start(self.since), _start(self.until + _DAY)
+        return Q((f"{field}__gte", start), (f"{field}__lt", end))
+
+
+# MERGED
+# A period's report, and its figures on reviews, deliveries and evidence.
 
 
 @snapshot()
@@ -87,3 +178,113 @@ def _evidence(period: Period) -> list[ResultCount]:
     )
     found = {result: (seen, total - seen) for result, seen, total in counted}
     return [ResultCount(result, *found.get(result, (0, 0))) for result in Result]
+
+
+# MERGED
+# How tasks moved: what was finished, how long it took, and what stayed open.
+
+
+def finished_work(period: Period) -> tuple[list[FinishedDay], Durations]:
+    """The tasks closed on each day, and the cycle time of those that were not cancelled."""
+    starts = StatusChange.objects.filter(task=OuterRef("id"), new=IN_PROGRESS).order_by("id")
+    counted = Task.objects.filter(period.holds("closed_at"), ~was_reverted() | Q(status=CANCELLED))
+    closed = counted.values_list(
+        "status", Epoch("closed_at"), Epoch(Subquery(starts.values("created_at")[:1]))
+    )
+    midnights = [moment.timestamp() for moment in period.midnights()[:-1]]
+    days = [FinishedDay(day, 0, 0) for day in period.days()]
+    cycles = []
+    for status, ended, started in closed:
+        day = days[bisect_right(midnights, ended) - 1]
+        if status == CANCELLED:
+            day.cancelled += 1
+            continue
+        day.finished += 1
+        if started is not None:
+            cycles.append(ended - started)
+    return days, durations(cycles)
+
+
+def open_work(period: Period) -> list[OpenDay]:
+    """Worked out backward from what is open now, so that no earlier history is read."""
+    counts = Counter(dict(unfinished().values_list("status").annotate(Count("id"))))
+    gains = _gains_by_day(period)
+    at_day_end = []
+    for following in range(len(period.days()), 0, -1):
+        counts.subtract(gains[following])
+        at_day_end.append(+counts)
+    states = current_config().states
+    seen = dict.fromkeys([*states.allowed, *sorted(set().union(*at_day_end))])
+    statuses = [status for status in seen if status and status not in states.terminal]
+    return [
+        OpenDay(day, {status: ended[status] for status in statuses})
+        for day, ended in zip(period.days(), reversed(at_day_end), strict=True)
+    ]
+
+
+def _gains_by_day(period: Period) -> defaultdict[int, Counter[str]]:
+    """Each status's net gain, by the day's number. All time after the period is one more day."""
+    moments = [*period.midnights(), datetime.max.replace(tzinfo=UTC)]
+    bounds = list(pairwise(map(connection.ops.adapt_datetimefield_value, moments)))[1:]
+    days = ", ".join(f"({number}, %s, %s)" for number in range(1, len(bounds) + 1))
+    gains: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    with connection.cursor() as cursor:
+        cursor.execute(_MOVES_BY_DAY.format(days=days), [one for pair in bounds for one in pair])
+        for number, old, new, count in cursor.fetchall():
+            gains[number][old] -= count
+            gains[number][new] += count
+    return gains
+
+
+# MERGED
+# Times as seconds: reading them from the store, and summing up spans of them.
+
+
+class Epoch(Func):
+    """A time as seconds since 1970, which is several times quicker to load than a datetime."""
+
+    template = "DATE_PART('epoch', %(expressions)s)"
+    output_field: "Field[Any, Any]" = Field()  # a FloatField would convert every float again
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        # Without rounding, midnight could come out a hair before itself.
+        template = "ROUND((JULIANDAY(%(expressions)s) - 2440587.5) * 86400000) / 1000"
+        return self.as_sql(compiler, connection, template=template, **context)
+
+
+def durations(spans: list[float]) -> Durations:
+    """The 90th percentile is by nearest rank, so it is a span that really occurred."""
+    if not spans:
+        return Durations(0, None, None)
+    seconds = sorted(max(round(span), 0) for span in spans)
+    return Durations(len(seconds), median(seconds), seconds[ceil(len(seconds) * 9 / 10) - 1])
+
+
+def read_period(since: str = "", until: str = "") -> Period:
+    """The days of two times as typed, where a duration means ago. It ends today at the latest."""
+    today = times.now().astimezone().date()
+    last = min(_day(until), today) if until else today
+    first = _day(since) if since else last - (DEFAULT_DAYS - 1) * _DAY
+    if first > last:
+        raise _invalid(f"The period would start on {first}, after its last day, {last}.")
+    if (last - first).days >= MOST_DAYS:
+        raise Refusal("limit_exceeded", f"The period is over the limit of {MOST_DAYS} days.")
+    return Period(first, last)
+
+
+def _day(text: str) -> date:
+    try:
+        day = times.parse_time(text, past=True).astimezone().date()
+    except (ValueError, OverflowError) as error:
+        raise _invalid(f"{error}.") from None
+    if day < _FIRST_DAY:
+        raise _invalid(f"A period cannot start before {_FIRST_DAY}.")
+    return day
+
+
+def _start(day: date) -> datetime:
+    return datetime.combine(day, time()).astimezone(UTC)
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal("invalid_period", message, suggest("report", since="7d"))

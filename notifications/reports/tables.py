@@ -3,8 +3,8 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from notifications.reports.structs import Report
-from tasks.times import short_duration
+from notifications.reports.figures import Report
+from tasks.core.times import short_duration
 
 Cell = str | float | None
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from notifications.waits.selectors import TaskDetail
-from tasks.facts.structs import RetractionRow
+from notifications.waits.detail import TaskDetail
+from tasks.core.structs import FactRow
 from tasks.models import RecordedPacket, Retraction
-from tasks.questions.structs import QuestionRow
+from tasks.records.facts import RetractionRow
+from tasks.records.questions import QuestionRow
 from tasks.store.prepared import prepared_rows
-from tasks.structs import FactRow
 
 
 class PacketFact(FactRow):

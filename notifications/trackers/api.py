@@ -8,14 +8,14 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from notifications.failures import explained
+from notifications.delivery.transports import http
+from notifications.delivery.transports.base import LONGEST_RETRY, TransportError
 from notifications.trackers.memo import Memo
-from notifications.transports import http
-from notifications.transports.base import LONGEST_RETRY, TransportError
-from tasks import times
-from tasks.config import Tracker
-from tasks.privacy import MASK, mask
-from tasks.text import MIB, one_line
+from notifications.waits.contact import explained
+from tasks.core import times
+from tasks.core.privacy import MASK, mask
+from tasks.core.text import MIB, one_line
+from tasks.workspace.config import Tracker
 
 Node = dict[str, Any]
 

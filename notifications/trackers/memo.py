@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
 
-from tasks.errors import Refusal
-from tasks.files import write_file
+from tasks.core.errors import Refusal
+from tasks.core.files import write_file
 from tasks.models.trackers import Service
-from tasks.workspace import current_workspace
+from tasks.workspace.current import current_workspace
 
 
 class Memo(Struct):

@@ -7,16 +7,16 @@ from datetime import datetime, timedelta
 from msgspec import Struct, ValidationError
 
 from notifications.trackers.memo import Memo, folder_of, load_memo, save_memo
-from tasks import times
-from tasks.actors import Outsider
-from tasks.errors import Refusal, warn
-from tasks.files import locked
-from tasks.landing.structs import Synced
+from tasks.core import times
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import locked
 from tasks.models import TrackerState
 from tasks.models.trackers import Service
+from tasks.records.landings import Synced
+from tasks.records.trackers import configured_services, standing_failure
 from tasks.store.transaction import write
-from tasks.trackers.selectors import configured_services, standing_failure
-from tasks.workspace import current_config
+from tasks.workspace.actors import Outsider
+from tasks.workspace.current import current_config
 
 DEADLINE_SECONDS = 60.0
 IN_PASSING_SECONDS = 10.0  # for a command that has something else to do

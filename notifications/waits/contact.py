@@ -1,15 +1,52 @@
-"""Reaching whom a wait is on: where a message goes, and what its notifications prove."""
+"""Reaching whom a wait is on: where a message goes, what proves it, and what to try next."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
+from typing import NamedTuple
 
-from notifications.waits.actions import Action
 from notifications.waits.facts import TaskFacts
-from notifications.waits.structs import NotificationRow
-from tasks.config import Config, ProviderTarget, TargetType
+from notifications.waits.structs import NO_TARGET, Action, NotificationRow, cause_in
+from tasks.core.errors import suggest
+from tasks.core.names import COORDINATOR
+from tasks.core.suggestions import Suggestion, to_record_proof
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
-from tasks.sessions.panes import Pane
+from tasks.records.deliveries import proof_command, send_command
+from tasks.workspace.actors import Pane
+from tasks.workspace.config import Config, ProviderTarget, TargetType
+
+# Trying again will not help with these.
+DEAD_PANE = ("pane_not_found", "pane_closed", "pane_runs_shell")
+# By the phrase that a transport records.
+_FAILURES = {
+    NO_TARGET: "The config has no target for them.",
+    "connection_failed": "The connection failed.",
+    "domain_not_allowed": "The notifier does not serve this domain.",
+    "log_unwritable": "The log file cannot be written.",
+    "notifier_disabled": "The notifier is disabled.",
+    "notifier_dry_run": "The notifier is in dry-run mode, so it sends nothing.",
+    "pane_busy": "The tmux pane showed a dialog, a draft or an agent at work. It is tried again.",
+    "pane_closed": "The tmux pane has closed.",
+    "pane_not_found": "The tmux pane was not found.",
+    "pane_runs_shell": "The tmux pane runs a shell, not an agent.",
+    "ps_missing": "ps is not installed, so Fairway cannot tell what the tmux pane runs.",
+    "rate_limited": "The notifier is over its rate limit.",
+    "reply_too_large": "Its reply was too large.",
+    "retry_after": "The receiver asked Fairway to wait before it sends more.",
+    "secret_invalid": "The signing secret is not valid.",
+    "secret_env_unset": "The signing secret's variable is not set.",
+    "target_invalid": "The target's address is not valid.",
+    "target_env_unset": "The target's variable is not set.",
+    "timeout": "The target did not answer in time.",
+    "tmux_missing": "tmux is not installed.",
+    "token_invalid": "The token is not valid.",
+    "token_env_unset": "The token's variable is not set.",
+}
+
+
+# MERGED
+# Reaching whom a wait is on: where a message goes, and what its notifications prove.
 
 
 class Contact:
@@ -81,3 +118,64 @@ def address(config: Config, to: str, row: NotificationRow | None = None) -> tupl
         return row.provider, row.target
     target = config.target(to)
     return (target.provider, target.target) if target else ("", "")
+
+
+# MERGED
+# What to suggest when a message has no proof of delivery.
+
+
+class Remedy(NamedTuple):
+    commands: list[Suggestion]
+    config: str = ""  # lines for the config, where the fix is there
+
+
+def delivery_remedy(
+    target: ProviderTarget | None, attempt: NotificationRow | None, proof: Suggestion, task_id: str
+) -> Remedy:
+    """Send it where there is a target. Otherwise, record that they were told some other way."""
+    if not target or (attempt and not attempt.state.is_failure):
+        return Remedy([proof])
+    send = send_command(task_id)
+    if not attempt:
+        return Remedy([Suggestion("Send it", send)])
+    if attempt.retry_at:
+        label = f"Try again after {attempt.retry_at.astimezone():%H:%M on %d %b}, as it asked"
+        return Remedy([proof, Suggestion(label, send)])
+    if attempt.target not in ("", target.target) or attempt.cause not in DEAD_PANE:
+        return Remedy([Suggestion("Try again", send), proof])
+    again = Suggestion("Once its agent runs in a pane again", send)
+    return Remedy(
+        [proof, again], "" if isinstance(target, PaneTarget) else target_lines(target.domain)
+    )
+
+
+def target_lines(role: str) -> str:
+    return f'[[provider_targets]]\ndomain = "{role}"\ntype = "tmux"\ntarget = "<its pane>"'
+
+
+def with_inbox(config: Config, to: str, commands: list[Suggestion]) -> list[Suggestion]:
+    """For a message to the coordinator, also suggest its inbox: it may be reading the plan."""
+    if not (commands and commands[0].records_proof and config.same(to, COORDINATOR)):
+        return commands
+    return [*commands, Suggestion("As the coordinator, read it", suggest("inbox", as_=to))]
+
+
+def once_told(
+    task_id: str, to: str, *, handoff_id: int | None = None, signature: str = ""
+) -> Suggestion:
+    return to_record_proof(proof_command(task_id, to, handoff_id=handoff_id, signature=signature))
+
+
+# MERGED
+# Why a delivery failed, in words.
+
+
+def explained(reason: str) -> str:
+    """A transport's failure as a sentence. Any other text stays as it is."""
+    reason = cause_in(reason)
+    if status := re.fullmatch(r"http_(\d{3})", reason):
+        return f"The webhook answered with HTTP {status[1]}."
+    if proxy := re.fullmatch(r"(\w+_proxy)_(failed|invalid)", reason):
+        trouble = "did not pass it on" if proxy[2] == "failed" else "is not valid"
+        return f"The proxy in {proxy[1].upper()} {trouble}."
+    return _FAILURES.get(reason, reason)

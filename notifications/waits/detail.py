@@ -2,39 +2,52 @@
 
 from msgspec import Struct
 
-from notifications.waits.checkpoints import generic_waits, live_window
-from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.handbacks import handbacks
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.handbacks import generic_waits, handbacks, live_window
 from notifications.waits.ledger import facts_of, load, waiting_tasks
+from notifications.waits.plan import open_waits, urgency
 from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import (
     GenericWait,
     HandbackRow,
+    Kind,
     LiveWindow,
     NotificationRow,
     ReviewWait,
+    Wait,
 )
-from tasks.backlog.selectors import get_task, history, in_scope, task_row
-from tasks.backlog.structs import HistoryRow, TaskRow
-from tasks.contract.asked import EDITS, Addition, asked_of
-from tasks.facts.selectors import checkpoints_of, evidence_of
-from tasks.facts.sentences import OtherFact, other_facts
-from tasks.facts.standing import review_signature
-from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, OverrideRow, ReviewRow
-from tasks.findings.selectors import findings_of
-from tasks.findings.structs import FindingRow
-from tasks.landing.structs import LandingRow, RevertRow
+from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.models import Closure, Finding, Override
-from tasks.questions.structs import QuestionRow
+from tasks.records.backlog import HistoryRow, TaskRow, get_task, history, in_scope, task_row
+from tasks.records.contract import EDITS, Addition, asked_of
+from tasks.records.facts import (
+    CheckpointRow,
+    EvidenceRow,
+    HandoffRow,
+    OtherFact,
+    OverrideRow,
+    ReviewRow,
+    checkpoints_of,
+    evidence_of,
+    other_facts,
+)
+from tasks.records.landings import LandingRow, RevertRow
+from tasks.records.questions import QuestionRow
+from tasks.records.reviews import FindingRow, findings_of, review_signature
+from tasks.records.trackers import IssueLinkRow, PullRequestRow
 from tasks.store.connection import snapshot
 from tasks.store.prepared import prepared_rows
-from tasks.structs import DEFAULT_LIMIT, Listing, listing
-from tasks.trackers.structs import IssueLinkRow, PullRequestRow
-from tasks.verdict.closures import ClosureRow, closure_of
+from tasks.verdict.recorded import ClosureRow, closure_of
 
 _overrides = prepared_rows(
     OverrideRow, lambda ids: Override.objects.filter(task__in=ids).order_by("id")
 )
+# A task's detail has a list for each of these.
+_IN_THE_DETAIL = (Kind.REVIEW_WAIT, Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT, Kind.WAIT)
+
+
+# MERGED
+# Lists of each kind of wait, and everything about one task.
 
 
 class TaskDetail(Struct):
@@ -66,7 +79,7 @@ def task_detail(task_id: str) -> TaskDetail:
     """It asks git only to follow findings to their lines."""
     detail = detail_with_facts(task_id)[0]
     if detail.findings:
-        from tasks.findings.following import follow  # Most tasks have none, and it is slow to load.
+        from tasks.work.rounds import follow  # Most tasks have none, and it is slow to load.
 
         follow(detail.findings, f"refs/heads/{detail.task.branch}", detail.task.commit)
     return detail
@@ -76,7 +89,7 @@ def task_detail(task_id: str) -> TaskDetail:
 def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
     """With what the rules of waits read, for a page that shows those too."""
     task = get_task(task_id)
-    facts, clock = facts_of(task), Clock.read()
+    facts, clock = facts_of(task), RuleContext.read()
     # Most tasks have none of these, and are spared the queries.
     others = other_facts([task.id]) if facts.has_other_facts else []
     kinds = {fact.kind for fact in others}
@@ -112,7 +125,7 @@ def list_review_waits(
     task_id: str = "", *, blocking: bool = False, stale: bool = False, limit: int = DEFAULT_LIMIT
 ) -> Listing[ReviewWait]:
     """Those of unfinished tasks, or all of one task's. The most overdue come first."""
-    clock = Clock.read()
+    clock = RuleContext.read()
     waits = [
         wait
         for task in load(in_scope(task_id))
@@ -125,7 +138,7 @@ def list_review_waits(
 
 
 def list_live_windows(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[LiveWindow]:
-    clock = Clock.read()
+    clock = RuleContext.read()
     windows = (live_window(task, clock) for task in load(waiting_tasks(task_id)))
     return listing([window for window in windows if window], limit)
 
@@ -133,7 +146,13 @@ def list_live_windows(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listi
 def list_generic_waits(
     task_id: str = "", *, closed: bool = False, limit: int = DEFAULT_LIMIT
 ) -> Listing[GenericWait]:
-    clock = Clock.read()
+    clock = RuleContext.read()
     waits = [wait for task in load(in_scope(task_id)) for wait in generic_waits(task, clock)]
     shown = [wait for wait in waits if wait.open or closed]
     return listing(sorted(shown, key=lambda wait: wait.deadline), limit)
+
+
+def other_waits(detail: TaskDetail, facts: TaskFacts) -> list[Wait]:
+    """The task's open waits that `detail` has no list for."""
+    found = open_waits([facts], RuleContext.read(), detail.task.id)
+    return sorted((one for one in found if one.kind not in _IN_THE_DETAIL), key=urgency)

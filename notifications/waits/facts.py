@@ -5,26 +5,121 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from django.db.models import (
+    BooleanField,
+    Case,
+    Expression,
+    ExpressionWrapper,
+    Q,
+    QuerySet,
+    Value,
+    When,
+)
+from django.db.models.functions import Coalesce
 from msgspec import Struct, field
 
 from notifications.waits.structs import NotificationRow, Phase
-from tasks import times
-from tasks.backlog.structs import HistoryRow
-from tasks.config import Config
-from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
-from tasks.landing.structs import LandingRow, RevertRow
+from tasks.core import times
+from tasks.core.structs import FactRow, rows
+from tasks.models import (
+    IssueLink,
+    Landing,
+    MergeState,
+    PullRequest,
+    Question,
+    QueueResult,
+    Revert,
+    Task,
+)
 from tasks.models.deliveries import CompletionState
 from tasks.models.facts import CheckpointKind
 from tasks.models.landing import Queued
 from tasks.models.proof import Merging
-from tasks.questions.structs import QuestionRow
-from tasks.sessions.panes import Pane
-from tasks.structs import FactRow
-from tasks.trackers.structs import IssueLinkRow, PullRequestRow
+from tasks.records.backlog import ID_ORDER, HistoryRow, has_event
+from tasks.records.facts import TOLD, CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
+from tasks.records.landings import LandingRow, RevertRow
+from tasks.records.questions import QuestionRow
+from tasks.records.readiness import (
+    cancelled_ancestor,
+    cancelled_dependency,
+    deferred_by,
+    open_child,
+    open_dependency,
+    reverted_dependency,
+)
+from tasks.records.trackers import IssueLinkRow, PullRequestRow
+from tasks.store.prepared import prepared_rows
 from tasks.verdict.results import GateResult, stored_results
-from tasks.workspace import current_config
+from tasks.workspace.actors import Pane
+from tasks.workspace.config import BLOCKED, TODO, Config
+from tasks.workspace.current import current_config
 
+# Few tasks have a fact of these kinds, so their tables are read only if one does.
+_RARE = [fact.event_kind for fact in (Question, Landing, MergeState, QueueResult, Revert)]
+_TRACKED = [IssueLink.event_kind, PullRequest.event_kind]
 CLOSEOUT_PHASES = (Phase.CLOSEOUT, Phase.NEXT_DECISION)
+
+
+# MERGED
+# What the ledger reads first: a task's own columns, and which further queries it needs.
+
+
+class TaskSummary(Struct):
+    id: str
+    title: str
+    status: str
+    owner: str
+    seat: str
+    commit: str
+    review_domains: list[str]
+    closed_at: datetime | None
+    role: str
+    caller: str
+    branch: str
+    no_change: bool
+    due: datetime | None
+    stands_still: bool  # It is blocked, or started and without a holder.
+    waits_for: str | None  # only if it stands still
+    cancelled: str | None  # a task that this unstarted one cannot do without
+    reverted: str | None  # a task that this held one builds on
+    has_rare: bool
+    is_tracked: bool
+    has_other_facts: bool
+
+
+def summaries_of(tasks: QuerySet[Task]) -> list[TaskSummary]:
+    # A child cannot start under a blocked task, so it does not explain the block.
+    child = Case(When(~Q(status=BLOCKED), then=open_child()))
+    return rows(TaskSummary, _heads(tasks, Coalesce(open_dependency(), child, deferred_by())))
+
+
+def summary_of(task_id: str) -> TaskSummary:
+    """Obstacles depend on the config and the time, so no prepared query can find them."""
+    [head] = _without_obstacles([task_id])
+    return summaries_of(Task.objects.filter(id=task_id))[0] if head.stands_still else head
+
+
+def _heads(tasks: QuerySet[Task], obstacle: Expression) -> QuerySet[Task]:
+    still = Q(closed_at=None) & (Q(status=BLOCKED) | (Q(owner="") & ~Q(status=TODO)))
+    cancelled = Coalesce(cancelled_ancestor(), cancelled_dependency(inherited=False))
+    return tasks.order_by(ID_ORDER).annotate(
+        stands_still=ExpressionWrapper(still, BooleanField()),
+        waits_for=Case(When(still, then=obstacle)),
+        cancelled=Case(When(status=TODO, then=cancelled)),
+        reverted=Case(When(Q(closed_at=None) & ~Q(owner=""), then=reverted_dependency())),
+        has_rare=has_event(_RARE),
+        is_tracked=has_event(_TRACKED),
+        has_other_facts=has_event(TOLD),
+    )
+
+
+_without_obstacles = prepared_rows(
+    TaskSummary, lambda ids: _heads(Task.objects.filter(id__in=ids), Value(""))
+)
+
+
+# MERGED
+# All that the rule of a wait may read: a task's facts, the config and the time.
 
 
 class HandbackFact(FactRow):
@@ -149,14 +244,14 @@ class TaskFacts(Struct):
         )
 
 
-class Clock(NamedTuple):
+class RuleContext(NamedTuple):
     """With a task's facts, all that the rules of waits depend on."""
 
     config: Config
     now: datetime
 
     @classmethod
-    def read(cls) -> "Clock":
+    def read(cls) -> "RuleContext":
         return cls(current_config(), times.now())
 
     def due(self, since: datetime) -> datetime:

@@ -1,21 +1,44 @@
-"""The rule of completion handbacks: a pure function of one task's facts and the time."""
+"""Where completion handbacks, live windows and generic waits stand."""
 
-from notifications.waits.actions import Action
-from notifications.waits.checkpoints import latest_phase
-from notifications.waits.contact import Contact, address, target_of
-from notifications.waits.facts import Clock, HandbackFact, TaskFacts
-from notifications.waits.remedies import Remedy, delivery_remedy, once_told, with_inbox
-from notifications.waits.structs import Delivery, HandbackRow
-from tasks.models.deliveries import State
-from tasks.models.facts import Purpose
-from tasks.suggestions import first_command
+from notifications.waits.contact import (
+    Contact,
+    Remedy,
+    address,
+    delivery_remedy,
+    once_told,
+    target_of,
+    with_inbox,
+)
+from notifications.waits.facts import (
+    CLOSEOUT_PHASES,
+    HandbackFact,
+    RuleContext,
+    TaskFacts,
+    WaitFact,
+)
+from notifications.waits.structs import (
+    Action,
+    Delivery,
+    GenericWait,
+    HandbackRow,
+    LiveWindow,
+    Phase,
+)
+from tasks.core.errors import suggest
+from tasks.core.suggestions import first_command
+from tasks.core.text import excerpt
+from tasks.models.deliveries import CompletionState, State
+from tasks.models.facts import CheckpointKind, Purpose
+
+# MERGED
+# The rule of completion handbacks: a pure function of one task's facts and the time.
 
 
-def handbacks(task: TaskFacts, clock: Clock) -> list[HandbackRow]:
+def handbacks(task: TaskFacts, clock: RuleContext) -> list[HandbackRow]:
     return [_handback(task, fact, clock) for fact in task.handbacks]
 
 
-def _handback(task: TaskFacts, fact: HandbackFact, clock: Clock) -> HandbackRow:
+def _handback(task: TaskFacts, fact: HandbackFact, clock: RuleContext) -> HandbackRow:
     contact = Contact(
         row
         for row in task.notifications
@@ -74,4 +97,81 @@ def _handback(task: TaskFacts, fact: HandbackFact, clock: Clock) -> HandbackRow:
         commands=with_inbox(clock.config, fact.to, remedy.commands),
         records_proof=any(one.records_proof for one in remedy.commands[:1]),
         config=remedy.config,
+    )
+
+
+# MERGED
+# The rules of the two waits that are stored as checkpoints: closeouts and generic waits.
+
+
+def latest_phase(task: TaskFacts) -> WaitFact | None:
+    phases = (row for row in reversed(task.checkpoints) if row.kind == CheckpointKind.LIVE_WINDOW)
+    return next(phases, None)
+
+
+def live_window(task: TaskFacts, clock: RuleContext) -> LiveWindow | None:
+    """Its last two phases wait on the next owner, until a later phase or a later handback."""
+    if not (row := latest_phase(task)):
+        return None
+    waiting = row.label in CLOSEOUT_PHASES and not any(h.id > row.id for h in task.handbacks)
+    due = clock.due(row.created_at) if waiting else None
+    provider, target = address(clock.config, row.owner)
+    return LiveWindow(
+        id=row.id,
+        task_id=task.id,
+        actor=row.actor,
+        created_at=row.created_at,
+        phase=Phase(row.label),
+        next_owner=row.owner,
+        next_action=row.next_action,
+        task_status=task.status,
+        waiting=waiting,
+        expected_response_at=due,
+        stale=clock.is_past(due),
+        stale_age_seconds=clock.seconds_past(due),
+        provider=provider,
+        target=target,
+        command=_handback_command(row) if waiting else "",
+    )
+
+
+def generic_waits(task: TaskFacts, clock: RuleContext) -> list[GenericWait]:
+    """Each is open until it is acknowledged or its task finishes."""
+    waits = []
+    for row in task.checkpoints:
+        if row.kind != CheckpointKind.WAIT:
+            continue
+        is_open = row.closed_at is None and not task.finished
+        deadline = row.target_close_by or clock.due(row.created_at)
+        waits.append(
+            GenericWait(
+                id=row.id,
+                task_id=task.id,
+                actor=row.actor,
+                created_at=row.created_at,
+                on=row.summary,
+                kind=row.label,
+                owner=row.owner,
+                target=row.target,
+                action=row.next_action,
+                deadline=deadline,
+                open=is_open,
+                acknowledged_at=row.closed_at,
+                stale=is_open and clock.is_past(deadline),
+                command=suggest("wait", "ack", row.id) if is_open else "",
+            )
+        )
+    return waits
+
+
+def _handback_command(row: WaitFact) -> str:
+    next_action = excerpt(row.next_action) or "Decide what comes next"
+    return suggest(
+        "record",
+        "completion-handback",
+        row.task_id,
+        to=row.owner,
+        completion_state=CompletionState(f"live-window-{row.label}"),
+        # A leading @ would be read as a file.
+        next_action=f"@{next_action}" if next_action.startswith("@") else next_action,
     )

@@ -7,19 +7,22 @@ from operator import or_
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
-from notifications.waits.facts import Clock, HandbackFact, MergeFact, QueueFact, TaskFacts, WaitFact
-from notifications.waits.heads import Head, head_of, heads_of
+from notifications.waits.facts import (
+    HandbackFact,
+    MergeFact,
+    QueueFact,
+    RuleContext,
+    TaskFacts,
+    TaskSummary,
+    WaitFact,
+    summaries_of,
+    summary_of,
+)
 from notifications.waits.kinds import WAITS
 from notifications.waits.structs import NotificationRow
-from tasks import times
-from tasks.backlog.holders import panes_of
-from tasks.backlog.selectors import is_finished, only, status_changes, unfinished
-from tasks.config import REVIEW
-from tasks.facts.dating import Dates
-from tasks.facts.selectors import evidence_rows, reviews_of
-from tasks.facts.structs import HandoffRow
-from tasks.landing.structs import LandingRow, RevertRow
-from tasks.lanes.checkouts import recorded_checkouts
+from tasks.core import times
+from tasks.core.structs import AnyFact, rows
+from tasks.git.checkouts import recorded_checkouts
 from tasks.models import (
     Checkpoint,
     Evidence,
@@ -36,13 +39,16 @@ from tasks.models.deliveries import Notification
 from tasks.models.facts import CheckpointKind, Purpose
 from tasks.models.proof import Reverted
 from tasks.models.trackers import Service
-from tasks.questions.selectors import questions_of
+from tasks.records.backlog import is_finished, only, status_changes, unfinished
+from tasks.records.facts import Dates, HandoffRow, evidence_rows, reviews_of
+from tasks.records.holders import panes_of
+from tasks.records.landings import LandingRow, RevertRow
+from tasks.records.questions import questions_of
+from tasks.records.trackers import PullRequestRow, issue_link_rows, latest_pull_requests
 from tasks.store.connection import among, snapshot
 from tasks.store.prepared import prepared_rows
-from tasks.structs import AnyFact, rows
-from tasks.trackers.selectors import issue_link_rows, latest_pull_requests
-from tasks.trackers.structs import PullRequestRow
-from tasks.workspace import current_config
+from tasks.workspace.config import REVIEW
+from tasks.workspace.current import current_config
 
 _MARKER = "handback__supersession__marker"
 _HANDBACK_COLUMNS = {
@@ -79,15 +85,15 @@ _queue_results = prepared_rows(QueueFact, lambda ids: QueueResult.objects.filter
 
 @snapshot()
 def load(tasks: QuerySet[Task]) -> list[TaskFacts]:
-    return _with_facts(heads_of(tasks))
+    return _with_facts(summaries_of(tasks))
 
 
 @snapshot()
 def facts_of(task: Task) -> TaskFacts:
-    return _with_facts([head_of(task.id)])[0]
+    return _with_facts([summary_of(task.id)])[0]
 
 
-def _with_facts(heads: list[Head]) -> list[TaskFacts]:
+def _with_facts(heads: list[TaskSummary]) -> list[TaskFacts]:
     config, shared = current_config(), cache(recorded_checkouts)
     by_id = {
         head.id: TaskFacts(
@@ -176,7 +182,7 @@ def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Ta
     """One task, or all that some kind of wait can concern."""
     if task_id:
         return only(task_id)
-    clock = Clock.read()
+    clock = RuleContext.read()
     conditions = dict.fromkeys(wait.among for wait in WAITS.values() if wait.among)
     first, *rest = (wait.outlasts() for wait in WAITS.values() if wait.outlasts)
     others = Task.objects.filter(id__in=among([*first.union(*rest), *also]))

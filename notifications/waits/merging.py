@@ -1,22 +1,20 @@
 """Where a task's change stands on its way to the main branch, as its facts show it."""
 
-from notifications.plan.structs import Kind
-from notifications.waits.actions import Action
-from notifications.waits.facts import Clock, MergeFact, QueueFact, TaskFacts
+from notifications.waits.facts import MergeFact, QueueFact, RuleContext, TaskFacts
 from notifications.waits.reviews import review_waits, standing
-from tasks.config import BLOCKED, REVIEW, TODO, ReviewPolicy, github_check
-from tasks.facts.runs import standing_run
-from tasks.facts.standing import approves
-from tasks.facts.structs import EvidenceRow
+from notifications.waits.structs import Action, Kind
+from tasks.core.structs import Outcome
 from tasks.git import same_commit
-from tasks.landing.structs import LandingRow
 from tasks.models.facts import Result
 from tasks.models.proof import Merging, Reverted
 from tasks.models.trackers import PullState
-from tasks.outcomes import Outcome
-from tasks.trackers.structs import PullRequestRow
+from tasks.records.facts import EvidenceRow, standing_run
+from tasks.records.landings import LandingRow
+from tasks.records.reviews import approves
+from tasks.records.trackers import PullRequestRow
 from tasks.verdict.results import GateResult
-from tasks.workspace import current_config
+from tasks.workspace.config import BLOCKED, REVIEW, TODO, ReviewPolicy, github_check
+from tasks.workspace.current import current_config
 
 CANNOT_BE_MERGED = "It cannot be merged yet"
 
@@ -32,7 +30,7 @@ def queue_failure(task: TaskFacts) -> QueueFact | None:
     return task.queue_results[-1] if is_left_out else None
 
 
-def current_landing(task: TaskFacts, clock: Clock) -> LandingRow | None:
+def current_landing(task: TaskFacts, clock: RuleContext) -> LandingRow | None:
     """Its latest landing, unless it was reopened or reverted since, or has new commits."""
     if not task.landings:
         return None
@@ -44,7 +42,7 @@ def current_landing(task: TaskFacts, clock: Clock) -> LandingRow | None:
     return None if is_reopened or is_reverted or has_gone_on else landing
 
 
-def unfetched_merge(task: TaskFacts, clock: Clock) -> PullRequestRow | None:
+def unfetched_merge(task: TaskFacts, clock: RuleContext) -> PullRequestRow | None:
     """Its pull request, if that was merged into the main branch and no landing is known."""
     pull = task.pull_request
     if not pull or not pull.merge_commit or pull.base != clock.config.fairway.main_branch:
@@ -85,7 +83,7 @@ def failed_checks(task: TaskFacts) -> list[EvidenceRow]:
     ]
 
 
-def is_approved(task: TaskFacts, clock: Clock) -> bool:
+def is_approved(task: TaskFacts, clock: RuleContext) -> bool:
     """Return whether the task is under way, and every domain that it needs has approved it."""
     if task.finished or task.status in (TODO, BLOCKED) or task.is_reverted:
         return False
@@ -113,7 +111,7 @@ def merge_warnings(task: TaskFacts) -> str:
     return f"In doubt: {', '.join(names)}." if names else ""
 
 
-def is_sent_back(task: TaskFacts, clock: Clock) -> bool:
+def is_sent_back(task: TaskFacts, clock: RuleContext) -> bool:
     """Return whether a reviewer, the queue, GitHub or a conflict has sent the task back."""
     waits = review_waits(task, clock) if task.reviews else []
     is_objected_to = any(wait.action == Action.ADDRESS_REVIEW for wait in waits)

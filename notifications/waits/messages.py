@@ -2,19 +2,72 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
+from django.db import models
 from msgspec import Struct
 
-from notifications.plan.structs import Concern, Kind, Telling
-from notifications.plan.wakes import Wake, wakes
-from notifications.waits.actions import Action
 from notifications.waits.contact import target_of
 from notifications.waits.facts import TaskFacts
-from notifications.waits.structs import MessageKind, NotificationRow
-from tasks.config import Config, ProviderTarget
+from notifications.waits.structs import (
+    Action,
+    Kind,
+    MessageKind,
+    NotificationRow,
+    OutgoingMessage,
+    Wait,
+    WaitState,
+)
+from tasks.core.names import COORDINATOR
 from tasks.models.deliveries import Notification, State
 from tasks.models.facts import Purpose
-from tasks.names import COORDINATOR
+from tasks.records.reviews import signature
+from tasks.workspace.config import Config, ProviderTarget
+
+_WORTH_A_WAKE = (WaitState.RESOLVED, WaitState.STALE, WaitState.NOTIFICATION_FAILED)
+
+
+# MERGED
+# Which wakes the open waits call for, and the signature that keeps each from repeating.
+
+
+class WakeKind(models.TextChoices):
+    REVIEW_WAIT = "review_wait_wake"
+    COMPLETION_HANDBACK = "completion_handback_wake"
+
+
+class Wake(NamedTuple):
+    kind: WakeKind
+    to: str
+    signature: str
+    action: Action
+    covers: list[Wait]
+
+
+def wakes(task: TaskFacts, concerns: list[Wait]) -> Iterator[Wake]:
+    """A signature holds states and ids, never an age, so time alone repeats nothing."""
+    covered = {
+        wait.id: (concern, wait)
+        for concern in concerns
+        if (wait := concern.review_wait) and (wait.stale or wait.state in _WORTH_A_WAKE)
+    }
+    if covered and not task.finished:
+        covers, waits = zip(*covered.values(), strict=True)
+        action = min(waits, key=lambda wait: not wait.blocking).action
+        behind = [(w.id, str(w.state), w.request_id, w.review_id) for w in waits]
+        # Dropping the last open domain changes no resolved wait, but does change what comes next.
+        digest = signature(WakeKind.REVIEW_WAIT, action == Action.RUN_MERGE_READY, *sorted(behind))
+        yield Wake(WakeKind.REVIEW_WAIT, COORDINATOR, digest, action, list(covers))
+    for concern in concerns:
+        if concern.stale and concern.kind in (Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT):
+            digest = signature(WakeKind.COMPLETION_HANDBACK, task.id, concern.source_id)
+            yield Wake(
+                WakeKind.COMPLETION_HANDBACK, concern.owner, digest, concern.action, [concern]
+            )
+
+
+# MERGED
+# What the waits have to say, and to whom. Ticks send these, and inboxes show them.
 
 
 class Message(Struct):
@@ -24,9 +77,9 @@ class Message(Struct):
     purpose: Purpose
     signature: str  # the same for as long as there is the same thing to say
     action: Action
-    concern: Concern
+    concern: Wait
     handoff_id: int | None = None
-    telling: Telling | None = None  # A wake has none: it only says to look.
+    telling: OutgoingMessage | None = None  # A wake has none: it only says to look.
 
     @property
     def since(self) -> datetime:
@@ -71,7 +124,7 @@ class Message(Struct):
         )
 
 
-def messages(task: TaskFacts, concerns: list[Concern]) -> Iterator[Message]:
+def messages(task: TaskFacts, concerns: list[Wait]) -> Iterator[Message]:
     """What still matters, whether or not it has been delivered in some way."""
     for concern in concerns:
         for one in concern.tellings:
@@ -88,7 +141,7 @@ def messages(task: TaskFacts, concerns: list[Concern]) -> Iterator[Message]:
             )
 
 
-def all_messages(task: TaskFacts, concerns: list[Concern]) -> list[Message]:
+def all_messages(task: TaskFacts, concerns: list[Wait]) -> list[Message]:
     """With the wakes."""
     return [*messages(task, concerns), *(wake_message(task, one) for one in wakes(task, concerns))]
 

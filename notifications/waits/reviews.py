@@ -1,21 +1,18 @@
 """The rule of review waits: a pure function of one task's facts and the time."""
 
-from notifications.waits.actions import Action
-from notifications.waits.contact import Contact, address
-from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.remedies import Remedy, delivery_remedy, once_told
-from notifications.waits.structs import NotificationRow, ReviewWait, WaitState
-from tasks.config import REVIEW, Config
-from tasks.errors import suggest
-from tasks.facts.standing import Standing, approves, standing_reviews
-from tasks.facts.structs import HandoffRow, ReviewRow
+from notifications.waits.contact import Contact, Remedy, address, delivery_remedy, once_told
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.structs import Action, NotificationRow, ReviewWait, WaitState
+from tasks.core.errors import suggest
+from tasks.core.names import COORDINATOR
+from tasks.core.structs import FactRow
+from tasks.core.suggestions import Placeholder, Suggestion, first_command, to_look
 from tasks.git import same_commit
 from tasks.models.facts import Purpose
 from tasks.models.proof import Reverted
-from tasks.names import COORDINATOR
-from tasks.placeholders import Placeholder
-from tasks.structs import FactRow
-from tasks.suggestions import Suggestion, ask_for_review, first_command, to_look
+from tasks.records.facts import HandoffRow, ReviewRow
+from tasks.records.reviews import Standing, approves, ask_for_review, standing_reviews
+from tasks.workspace.config import REVIEW, Config
 
 
 class _Domain:
@@ -58,7 +55,7 @@ def has_moved_on(task: TaskFacts, approval: ReviewRow) -> bool:
     return any(gate.name == "reviews" and gate.sends_back for gate in task.unmet_gates)
 
 
-def review_waits(task: TaskFacts, clock: Clock) -> list[ReviewWait]:
+def review_waits(task: TaskFacts, clock: RuleContext) -> list[ReviewWait]:
     """One wait per required domain, once the task is under review."""
     if not task.has_facts:
         return []
@@ -80,7 +77,7 @@ def _wait(
     review: ReviewRow | None,
     opening: FactRow,
     can_merge: bool,
-    clock: Clock,
+    clock: RuleContext,
 ) -> ReviewWait:
     request = domain.latest_request(task.review_entries) or opening
     if review is None and domain.reviews and domain.reviews[-1].id > request.id:

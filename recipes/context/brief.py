@@ -1,48 +1,49 @@
 """What a builder is told: the brief of a task, where it stands, and what must change."""
 
+import re
 from pathlib import Path
-from typing import NamedTuple
+from textwrap import indent
+from typing import Any, NamedTuple
 
 from django.db.models import Q
+from django.template.loader import render_to_string
 
 from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import failed_checks, queue_failure
-from recipes.briefs.rendering import render, submit_command
 from tasks import git
-from tasks.actors import Actor, as_reader
-from tasks.backlog.selectors import get_task
-from tasks.checks.selectors import all_checks
-from tasks.contract.asked import asked_of
-from tasks.contract.differences import Difference
-from tasks.contract.selectors import acceptance_to_revise
-from tasks.facts.selectors import (
-    counted_evidence,
-    latest_checkpoints,
-    latest_results,
-    recorded_packs,
-)
-from tasks.facts.standing import objections
-from tasks.findings.following import follow
-from tasks.findings.selectors import findings_of
-from tasks.findings.structs import FindingRow
-from tasks.landing.selectors import landed_changes, latest_landing, was_reverted
-from tasks.lanes.changes import count_commits
-from tasks.lanes.checkouts import checkouts, git_on
-from tasks.lanes.scope import boundaries
-from tasks.lanes.structs import some_files
-from tasks.lanes.work import find_work
+from tasks.actions.submit import Submitted
+from tasks.core.git_process import GitError
+from tasks.core.privacy import mask
+from tasks.core.structs import Check
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import a_few, counted, one_line
+from tasks.git.changes import count_commits, some_files
+from tasks.git.checkouts import checkouts, git_on
+from tasks.git.unsaved import operation_in
 from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
 from tasks.models.event import BRIEFED
-from tasks.models.facts import CheckpointKind
+from tasks.models.facts import CheckpointKind, Result
 from tasks.models.proof import Reverted
+from tasks.records.backlog import get_task
+from tasks.records.checks import all_checks
+from tasks.records.contract import Difference, acceptance_to_revise, asked_of
+from tasks.records.facts import counted_evidence, latest_checkpoints, latest_results, recorded_packs
+from tasks.records.landings import landed_changes, latest_landing, was_reverted
+from tasks.records.reviews import FindingRow, findings_of, objections
 from tasks.store.transaction import write
-from tasks.text import a_few, counted
-from tasks.workspace import current_config, current_workspace
-from tasks.worktrees.state import operation_in
+from tasks.work.commits import find_work
+from tasks.work.rounds import follow
+from tasks.work.scope import boundaries
+from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.current import current_config, current_workspace
 
 DEPENDENCIES = 8
 FILES = 8
 _APPLY_AGAIN = ("cherry-pick", "-x", "--mainline", "1")  # The last is for a merge.
+
+
+# MERGED
+# What a builder is told: the brief of a task, where it stands, and what must change.
 
 
 class Foundation(NamedTuple):
@@ -65,8 +66,8 @@ def note_briefed(actor: Actor, task_id: str) -> None:
         writer.log(BRIEFED, task_id=task_id)
 
 
-@git.remembering()
-def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int]) -> str:
+@git.cached()
+def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int]) -> str:
     """`left_out` has the ids of questions whose answers are shown beside it."""
     task = get_task(facts.id)
     limits = boundaries(task)
@@ -98,7 +99,7 @@ def brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int
     )
 
 
-@git.remembering()
+@git.cached()
 def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
     task = get_task(facts.id)
     return render(
@@ -187,7 +188,7 @@ def _progress(task: Task) -> list[str]:
     lines = []
     try:
         changes = work.changes if (work := find_work(task)) else None
-    except git.GitError as error:
+    except GitError as error:
         changes, lines = None, [error.message]
     if changes and changes.committed:
         commits = counted(count_commits(changes.head, since=changes.merge_base), "commit")
@@ -201,3 +202,56 @@ def _progress(task: Task) -> list[str]:
     lines += [f"Failed when last run: {row.command_text}" for row in failing[:3]]
     noted = latest_checkpoints(Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS))
     return [*lines, *(f"Last checkpoint: {row.summary}" for row in noted)]
+
+
+# MERGED
+# Rendering a brief, with commands that act as its reader.
+
+
+def next_command(actor: Actor, *, wait: bool = False) -> str:
+    # Some clients move a command to the background after two minutes.
+    return as_reader(actor, "next", wait=wait, timeout="90s" if wait else "")
+
+
+def submit_command(actor: Actor, task_id: str) -> str:
+    return as_reader(actor, "submit", task_id, summary=Placeholder.SUMMARY)
+
+
+def render(template: str, **context: Any) -> str:
+    text = render_to_string(f"briefs/{template}.md", context, using="text")
+    return mask(re.sub(r"\n{3,}", "\n\n", text).strip())
+
+
+# MERGED
+# What `submit` prints.
+
+
+def submitted_text(actor: Actor, result: Submitted) -> str:
+    # One cause, such as a branch that has moved, may keep several checks from being made.
+    said = {_cause(check) for check in result.problems}
+    warnings = [_line("Warning, ", one) for one in result.warnings if _cause(one) not in said]
+    if not result.ok:
+        problems = [_line("", check) for check in result.problems]
+        lines = [f"{result.task_id} was not submitted.", *problems]
+        for run in result.checks:
+            if run.result != Result.PASS:
+                lines += [f"{run.name}: {run.notes} Its log is {run.log}", indent(run.tail, "  | ")]
+        return "\n".join(
+            filter(None, [*lines, *warnings, "Mend that, commit, and run the same command again."])
+        )
+    at = f" at {result.commit[:12]}" if result.commit else ""
+    passed = f" Passed: {', '.join(run.name for run in result.checks)}." if result.checks else ""
+    asked = "Every approval still stands." if result.review_domains else "It needs no review."
+    if result.requested:
+        asked = f"It waits for {', '.join(result.requested)}."
+    done = f"{result.task_id} is submitted{at}.{passed} {asked}"
+    return "\n".join([done, *warnings, f"Next: {next_command(actor, wait=True)}"])
+
+
+def _line(prefix: str, check: Check) -> str:
+    fix = f"\n  {check.suggestion}" if check.command else ""
+    return f"- {prefix}{check.name}: {_cause(check)}.{fix}"
+
+
+def _cause(check: Check) -> str:
+    return one_line(check.detail).rstrip(".")

@@ -3,9 +3,8 @@
 from itertools import accumulate
 
 from recipes.markdown import code, code_block, inline
-from tasks.diffs.files import FileDiff, Span, changed_files
-from tasks.diffs.patches import hunks_of
-from tasks.privacy import mask_lines
+from tasks.core.privacy import mask_lines
+from tasks.git.diffs import FileDiff, Span, changed_files, hunks_of
 
 BUDGET = 12_000  # characters
 SHOWN_FILES = 40  # Each takes a git process.

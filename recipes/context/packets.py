@@ -1,23 +1,274 @@
-"""The context packet: what an agent is to do on a task, and where it must stop."""
+"""Packets: bounded instructions for an agent or a reviewer. Each one's `text` is its Markdown."""
 
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, Literal
 
-from recipes.packets.requests import packs_to_prove, typed
-from recipes.packets.state import task_state
-from recipes.packets.structs import ContextPacket, ContextRequest
-from recipes.rendering import render
-from tasks.backlog.selectors import get_task
-from tasks.contract.asked import asked_of
-from tasks.errors import Refusal, suggest, warn
-from tasks.git import GitError
-from tasks.lanes.scope import boundaries
-from tasks.lanes.structs import some_files
-from tasks.models import Task
-from tasks.names import check_name
-from tasks.patterns import check_entries, matching, outside, repository_files, unmatched
+from django.db.models import Case, Q, When
+from django.db.models.functions import Lower
+from msgspec import Struct, structs, to_builtins
+
+from recipes.library.finding import find_recipe
+from recipes.library.recipe import (
+    BUILT_IN,
+    RenderedRecipe,
+    filled,
+    needed_fields,
+    render_command,
+    scan,
+)
+from recipes.markdown import masked, render
+from recipes.regression import RegressionPack, get_pack
+from tasks.core import times
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.git_process import GitError
+from tasks.core.names import check_name, is_name
+from tasks.core.patterns import check_entries, matching, outside, unmatched
+from tasks.core.privacy import mask, refuse_private
+from tasks.core.structs import DEFAULT_LIMIT, rows
+from tasks.core.text import check_text
+from tasks.git import repository_files
+from tasks.git.changes import some_files
+from tasks.models import (
+    Checkpoint,
+    Dependency,
+    Evidence,
+    Handoff,
+    Review,
+    Session,
+    StatusChange,
+    Task,
+)
+from tasks.models.facts import CheckpointKind, Purpose, Result
+from tasks.records.backlog import QUEUE_ORDER, get_task, is_finished, unfinished
+from tasks.records.checks import all_checks
+from tasks.records.contract import asked_of
+from tasks.records.facts import (
+    CheckpointRow,
+    EvidenceRow,
+    HandoffRow,
+    ReviewRow,
+    checkpoint_rows,
+    counted_evidence,
+    evidence_rows,
+    latest_checkpoints,
+    latest_results,
+    recorded_packs,
+    review_rows,
+)
+from tasks.records.memory import Finding, MemoryRow, memories, reconcile, tasks_of
+from tasks.records.questions import QuestionRow, standing_questions
+from tasks.records.reviews import standing_of
+from tasks.records.sessions import SessionRow, session_row
 from tasks.store.connection import snapshot
-from tasks.workspace import current_workspace
+from tasks.verdict.git_snapshot import inspect_git
+from tasks.verdict.results import TaskVerdict
+from tasks.verdict.table import verdict
+from tasks.work.scope import boundaries
+from tasks.workspace.config import TODO
+from tasks.workspace.current import current_workspace
+
+SHOWN_EVIDENCE = 8
+
+
+# MERGED
+# Packets as commands and MCP show them. Each one's `text` is its Markdown.
+
+
+class PacketCheck(Struct):
+    name: str
+    run: str
+    paths: list[str]  # It is required only if a changed file matches. With none, always.
+
+
+class TaskState(Struct):
+    """A task's notes and latest facts."""
+
+    title: str
+    status: str
+    status_reason: str
+    owner: str
+    branch: str
+    commit: str
+    notes: str
+    source_paths: list[str]
+    waits_for: list[str]  # its unfinished dependencies
+    checkpoint: CheckpointRow | None
+    handoff: HandoffRow | None
+    evidence: list[EvidenceRow]  # each command's latest result, failures first
+    evidence_left_out: int
+    reviews: list[ReviewRow]
+    missing_reviews: list[str]
+    required_checks: list[PacketCheck]
+    verdict: TaskVerdict | None  # while it is under way
+    questions: list[QuestionRow]  # all but the withdrawn
+
+
+class ContextRequest(Struct, kw_only=True):
+    """What a coordinator may add to a task to make its packet."""
+
+    goal: str = ""
+    owner: str = ""
+    track: str = ""
+    handoff_required: bool = True
+    regression_pack: str = ""
+    non_goals: list[str] = []
+    current_state: list[str] = []
+    architecture_context: list[str] = []
+    environment: list[str] = []
+    owned: list[str] = []
+    must_not_touch: list[str] = []
+    commands: list[str] = []
+    acceptance: list[str] = []
+    risks: list[str] = []
+    stop_conditions: list[str] = []
+    deviation_rules: list[str] = []
+
+
+class ContextPacket(ContextRequest, kw_only=True):
+    task_id: str
+    task_state: TaskState
+    regression_packs: list[RegressionPack]  # the one named, and those recorded before
+    recorded_id: int | None = None
+    text: str = ""
+
+
+class BugfixRequest(Struct, kw_only=True):
+    bug_summary: str
+    root_cause: str
+    owning_layer: str
+    impact: str
+    proof_commands: list[str]
+    regression_coverage: list[str]
+    regression_pack: str = ""
+    scope_drift: list[str] = []
+    residual_risks: list[str] = []
+    follow_ups: list[str] = []
+
+
+class BugfixPacket(BugfixRequest, kw_only=True):
+    task_id: str
+    task_state: TaskState
+    regression_packs: list[RegressionPack]
+    recorded_id: int | None = None
+    text: str = ""
+
+
+class CriticalFlowRequest(Struct, kw_only=True):
+    causal_goal: str
+    last_blocker: str
+    allowed_proof: list[str]
+    forbidden_actions: list[str]
+    reviewed_commands: list[str]
+    artifacts: list[str]
+    next_owner: str
+    next_action: str
+    residual_risks: list[str] = []
+    no_go: list[str] = []
+
+
+class CriticalFlowPacket(CriticalFlowRequest, kw_only=True):
+    task_id: str
+    task_state: TaskState
+    text: str = ""
+
+
+class TrackTask(Struct):
+    id: str
+    title: str
+    status: str
+    owner: str
+
+
+class CitedFact(Struct):
+    id: int
+    kind: Literal["checkpoint", "evidence", "review"]
+    task_id: str
+    summary: str
+
+
+class MemoryPacket(Struct):
+    track: str
+    memory: MemoryRow
+    findings: list[Finding]
+    tasks: list[TrackTask]
+    tasks_left_out: int
+    finished_tasks: int
+    sessions: list[SessionRow]
+    checkpoints: list[CheckpointRow]
+    source_facts: list[CitedFact]
+    text: str = ""
+
+
+# MERGED
+# Where a task stands, as every packet about it says.
+
+
+def task_state(task: Task) -> TaskState:
+    checkpoints = Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS)
+    handoffs = Handoff.objects.filter(task=task, purpose__in=[Purpose.PLAIN, Purpose.HANDBACK])
+    reasons = StatusChange.objects.filter(task=task).values_list("reason", flat=True)
+    dependencies = Dependency.objects.filter(task=task).values("depends_on")
+    waits_for = unfinished().filter(id__in=dependencies).order_by("key")
+    latest = latest_results(counted_evidence(task))
+    evidence = sorted(latest, key=lambda row: (row.result == Result.PASS, -row.id))
+    standing = standing_of(task)
+    return TaskState(
+        title=task.title,
+        status=task.status,
+        status_reason=reasons.order_by("id").last() or "",
+        owner=task.owner,
+        branch=task.branch,
+        commit=task.commit,
+        notes=task.notes,
+        source_paths=task.source_paths,
+        waits_for=list(waits_for.values_list("id", flat=True)),
+        checkpoint=next(iter(latest_checkpoints(checkpoints)), None),
+        handoff=next(iter(rows(HandoffRow, handoffs.order_by("-id")[:1])), None),
+        evidence=evidence[:SHOWN_EVIDENCE],
+        evidence_left_out=len(evidence[SHOWN_EVIDENCE:]),
+        reviews=[review for review in standing.values() if review],
+        missing_reviews=[domain for domain, review in standing.items() if not review],
+        required_checks=[
+            PacketCheck(one.name, mask(one.shown), list(one.paths)) for one in all_checks(task)
+        ],
+        verdict=None
+        if task.status == TODO or is_finished(task)
+        else verdict(task, inspect_git(task)),
+        questions=standing_questions([task.id]),
+    )
+
+
+# MERGED
+# Checking what is typed for a packet.
+
+
+def typed(request: Struct) -> dict[str, Any]:
+    """The request's values, fit to show. One that has no default must say something."""
+    values = {}
+    for field in structs.fields(request):
+        value = values[field.name] = masked(getattr(request, field.name), field.name)
+        if field.required and not "".join(value).strip():
+            raise Refusal("empty_text", f"The {field.name.replace('_', ' ')} cannot be empty.")
+    return values
+
+
+def packs_to_prove(task: Task, named: str, catalog: Path | None) -> list[RegressionPack]:
+    """The pack that is named, and then those of earlier packets, which `merge-ready` asks for."""
+    found = [get_pack(named, catalog)] if named else []
+    for pack_id in reversed(recorded_packs(task)):
+        if pack_id.lower() != named.lower():
+            try:
+                found.append(get_pack(pack_id, catalog))
+            except Refusal as refusal:
+                warn(f"The proof that {pack_id} requires is left out. {refusal.message}")
+                found.append(RegressionPack(pack_id))
+    return found
+
+
+# MERGED
+# The context packet: what an agent is to do on a task, and where it must stop.
 
 
 def context_packet(
@@ -77,3 +328,120 @@ def _files() -> list[str]:
             raise
     root = current_workspace().worktree
     return sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
+
+
+# MERGED
+# Packets for reviewers: of a bug fix, and of a flow that waits for an approval.
+
+
+@snapshot()
+def bugfix_packet(
+    task_id: str, request: BugfixRequest, *, catalog: Path | None = None
+) -> BugfixPacket:
+    task = get_task(task_id)
+    packs = packs_to_prove(task, request.regression_pack, catalog)
+    packet = BugfixPacket(
+        **typed(request), task_id=task.id, task_state=task_state(task), regression_packs=packs
+    )
+    packet.regression_pack = packs[0].id if packs else ""
+    packet.text = render("bugfix", packet=packet, task=task)
+    return packet
+
+
+@snapshot()
+def critical_flow_packet(task_id: str, request: CriticalFlowRequest) -> CriticalFlowPacket:
+    task = get_task(task_id)
+    packet = CriticalFlowPacket(**typed(request), task_id=task.id, task_state=task_state(task))
+    packet.text = render("critical_flow", packet=packet, task=task)
+    return packet
+
+
+# MERGED
+# The memory packet: what an agent needs to resume a track.
+
+
+@snapshot()
+def memory_packet(track: str) -> MemoryPacket:
+    memory = memories(track)[0]
+    tasks = tasks_of(track)
+    current = tasks & unfinished()
+    started_first = Case(When(status=TODO, then=1), default=0)
+    shown = rows(TrackTask, current.order_by(started_first, *QUEUE_ORDER)[:DEFAULT_LIMIT])
+    # An agent often starts its session first, and then claims a task into the same lane.
+    in_lane = Q(task=None, lane_name__in=current.exclude(lane="").values_list(Lower("lane")))
+    sessions = Session.objects.alias(lane_name=Lower("lane")).filter(
+        Q(task__in=tasks) | in_lane, ended_at=None
+    )
+    checkpoints = Checkpoint.objects.filter(
+        task__in=[task.id for task in shown], kind=CheckpointKind.PROGRESS
+    )
+    packet = MemoryPacket(
+        track=memory.id,
+        memory=memory,
+        findings=reconcile(times.now(), track),
+        tasks=shown,
+        tasks_left_out=(count := current.count()) - len(shown),
+        finished_tasks=tasks.count() - count,
+        sessions=list(map(session_row, sessions.order_by("-last_seen_at", "id")[:DEFAULT_LIMIT])),
+        checkpoints=latest_checkpoints(checkpoints),
+        source_facts=list(_cited(memory)),
+    )
+    packet.text = render("memory", packet=packet, memory=memory)
+    return packet
+
+
+def _cited(memory: MemoryRow) -> Iterator[CitedFact]:
+    for point in checkpoint_rows(Checkpoint.objects.filter(id__in=memory.source_checkpoint_ids)):
+        yield CitedFact(point.id, "checkpoint", point.task_id, point.summary)
+    for row in evidence_rows(Evidence.objects.filter(id__in=memory.source_evidence_ids)):
+        result = f"retracted {row.result}" if row.retracted else row.result
+        yield CitedFact(row.id, "evidence", row.task_id, f"{result} of {row.command_text}")
+    for review in review_rows(Review.objects.filter(id__in=memory.source_review_ids)):
+        said = f"{review.verdict} in {review.domain}. {review.reason}"
+        yield CitedFact(review.id, "review", review.task_id, said.strip())
+
+
+# MERGED
+# A recipe as the packet for a task.
+
+
+def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str] = ()) -> RenderedRecipe:
+    """`assignments` are `name=value`, as they were typed."""
+    body, task, fields = find_recipe(recipe), get_task(task_id), _fields(assignments)
+    needed = needed_fields(body)
+    if missing := [name for name in needed if name not in fields]:
+        raise Refusal(
+            "missing_fields",
+            f"Recipe {body.name} needs a --field for: {', '.join(missing)}.",
+            render_command(body, recipe, task.id),
+        )
+    if unused := [name for name in fields if name not in needed]:
+        warn(f"Recipe {body.name} has no field {', '.join(unused)}.")
+    parts = filled(body, fields | {"task_id": task.id, "task_title": task.title})
+    packet = RenderedRecipe(
+        **structs.asdict(body) | parts,
+        task_id=task.id,
+        task_title=task.title,
+        acceptance=task.acceptance,
+        target_paths=task.target_paths,
+        must_not_touch=task.must_not_touch,
+        fields=fields,
+    )
+    packet.text = render("recipe", packet=packet, asked=asked_of(task))
+    # Harmless pieces can add up to a secret.
+    scan(to_builtins(packet, enc_hook=str), f"Recipe {body.name}, filled in for {task.id}")
+    return packet
+
+
+def _fields(assignments: Sequence[str]) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for number, assignment in enumerate(assignments, 1):
+        name, equals, value = check_text(assignment, "--field").partition("=")
+        name = name.strip()
+        refuse_private(name, f"The name of --field number {number}")
+        if not equals or not is_name(name):
+            raise Refusal("invalid_field", f"--field number {number} is not name=value.")
+        refuse_private(assignment, f"--field {name}")
+        if name in BUILT_IN or fields.setdefault(name, value) != value:
+            raise Refusal("invalid_field", f"--field {name} already has a value.")
+    return fields

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from tasks.actors import Actor
-from tasks.backlog.selectors import get_task
-from tasks.errors import warn
-from tasks.facts.selectors import recorded_packs
-from tasks.lanes.scope import boundaries
+from tasks.core.errors import warn
 from tasks.models import RecordedPacket
+from tasks.records.backlog import get_task
+from tasks.records.facts import recorded_packs
 from tasks.store.transaction import write
+from tasks.work.scope import boundaries
+from tasks.workspace.actors import Actor
 
 
 def record_packet(

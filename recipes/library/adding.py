@@ -8,25 +8,31 @@ from typing import Any, Literal
 
 from msgspec import structs, to_builtins
 
-from recipes.library.reading import checked, file_text, from_file
-from recipes.library.selectors import default_path, located, stored_recipe
-from recipes.library.structs import ExtractedRecipe, ImportedRecipe, RecipeBody
+from recipes.library.finding import default_path, located, stored_recipe
+from recipes.library.recipe import (
+    ExtractedRecipe,
+    ImportedRecipe,
+    RecipeBody,
+    checked,
+    file_text,
+    from_file,
+)
 from recipes.models.recipe import Recipe
-from tasks.actors import Actor
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.config import CANCELLED
-from tasks.contract.asked import asked_of
-from tasks.errors import Refusal, suggest
-from tasks.facts.selectors import counted_evidence, latest_results, reviews_of
-from tasks.facts.standing import approves
-from tasks.files import write_file
+from tasks.core.errors import Refusal, suggest
+from tasks.core.files import write_file
+from tasks.core.names import check_name
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import check_text
 from tasks.models import Task
 from tasks.models.facts import Result
-from tasks.names import check_name
-from tasks.placeholders import Placeholder
-from tasks.store.files import destination, output_limit, refuse_unrelated
+from tasks.records.backlog import get_task, is_finished
+from tasks.records.contract import asked_of
+from tasks.records.facts import counted_evidence, latest_results, reviews_of
+from tasks.records.reviews import approves
+from tasks.store.destinations import destination, output_limit, refuse_unrelated
 from tasks.store.transaction import Writer, write
-from tasks.text import check_text
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import CANCELLED
 
 
 def extract_recipe(

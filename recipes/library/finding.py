@@ -7,15 +7,22 @@ from typing import TypeVar
 
 from msgspec.structs import asdict
 
-from recipes.library.fields import needed_fields, render_command
-from recipes.library.reading import from_file, from_store
-from recipes.library.structs import ListedRecipe, RecipeBody, RecipeSummary, Standing
+from recipes.library.recipe import (
+    ListedRecipe,
+    RecipeBody,
+    RecipeSummary,
+    Standing,
+    from_file,
+    from_store,
+    needed_fields,
+    render_command,
+)
 from recipes.models.recipe import Recipe
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import is_name, sort_key
+from tasks.core.privacy import mask
 from tasks.models import Event, Evidence, Review, Task
-from tasks.names import is_name, sort_key
-from tasks.privacy import mask
-from tasks.workspace import current_workspace
+from tasks.workspace.current import current_workspace
 
 FOLDER = ".fairway/recipes"
 

@@ -1,19 +1,127 @@
-"""Reading a recipe, from a file or from the store. Every read fails closed."""
+"""A recipe: its file, reading that safely, and filling its `{{fields}}`."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import Meta, Struct, field
 
-from recipes.library.structs import RECIPE_SCHEMA, RecipeBody, RenderedRecipe
 from recipes.models.recipe import Recipe
-from tasks.errors import Refusal
-from tasks.files import read_file
-from tasks.privacy import refuse_private
-from tasks.text import check_text, cleaned
-from tasks.validation import cause_of
+from tasks.core.errors import Refusal, cause_of, suggest
+from tasks.core.files import read_file
+from tasks.core.names import NAME_PATTERN
+from tasks.core.privacy import refuse_private
+from tasks.core.text import TEXT_LIMIT, check_text, cleaned
+from tasks.workspace.config import Name
+
+RECIPE_SCHEMA = "fairway.task-recipe.v1"
+SourceFact = Annotated[str, Meta(pattern=r"^[a-z_]+:\S+")]
+BUILT_IN = ("task_id", "task_title")
+# `${{ matrix.os }}` belongs to a CI file that the recipe quotes.
+_FIELD = re.compile(rf"(?:(?<!\$)\{{\{{ *|\{{\{{)({NAME_PATTERN}) *\}}\}}")
+_FILLED = (
+    "title",
+    "objective",
+    "scope",
+    "inputs",
+    "forbidden_actions",
+    "validation_gates",
+    "expected_evidence",
+    "closeout_rules",
+)
+
+
+# MERGED
+# A recipe as its file holds it, and as commands and pages show it.
+
+
+class Privacy(Struct):
+    raw_prompts_included: bool = False
+    transcripts_included: bool = False
+    tool_bodies_included: bool = False
+    generated_content_included: bool = False
+    warnings: list[str] = []
+
+
+class RecipeBody(Struct, kw_only=True):
+    """All of a recipe file but its `schema`."""
+
+    name: Name
+    title: str = ""
+    source_task_id: Name
+    objective: str = ""
+    scope: list[str] = []
+    inputs: list[str] = []
+    forbidden_actions: list[str] = []
+    validation_gates: list[str] = []
+    expected_evidence: list[str] = []
+    closeout_rules: list[str] = []
+    source_facts: list[SourceFact] = []
+    privacy: Privacy = field(default_factory=Privacy)
+
+
+class ExtractedRecipe(RecipeBody, kw_only=True):
+    id: str
+    path: str
+
+
+class Standing(StrEnum):
+    """How the library's recipe and its file compare."""
+
+    SAME = "same"
+    DIFFERS = "differs"
+    LIBRARY_ONLY = "library_only"
+    FILE_ONLY = "file_only"
+    REFUSED = "refused"
+
+
+class RecipeSummary(Struct, kw_only=True):
+    """Metadata only. A refused recipe has its name, its cause and none of its text."""
+
+    id: str
+    name: str
+    title: str = ""
+    source_task_id: str = ""
+    source_task_exists: bool = False
+    source_fact_counts: dict[str, int] = {}  # by kind, such as evidence
+    fields: list[str] = []  # what `--field` must give
+    updated_at: datetime | None = None  # None unless it is in the library
+    command: str = ""  # renders it
+    refusal: str = ""
+
+
+class ListedRecipe(RecipeSummary, kw_only=True):
+    standing: Standing
+    path: str
+
+
+class ImportedRecipe(Struct):
+    id: str
+    name: str
+    path: str
+    outcome: Literal["added", "updated", "unchanged"]
+
+
+class RenderedRecipe(RecipeBody, kw_only=True):
+    """The recipe with its fields filled in for a task."""
+
+    task_id: str
+    task_title: str
+    acceptance: list[str]
+    target_paths: list[str]
+    must_not_touch: list[str]
+    fields: dict[str, str]
+    text: str = ""
+
+
+# MERGED
+# Reading a recipe, from a file or from the store. Every read fails closed.
+
 
 _OWN_KEYS = {"schema", *RenderedRecipe.__struct_fields__}
 
@@ -54,23 +162,23 @@ def checked(raw: dict[str, Any], origin: str) -> RecipeBody:
 
 
 def scan(raw: dict[str, Any], origin: str) -> None:
-    for field, text in _strings(raw):
-        refuse_private(check_text(text, f"{origin}: {field}"), f"{origin}: {field}")
+    for name, text in _strings(raw):
+        refuse_private(check_text(text, f"{origin}: {name}"), f"{origin}: {name}")
 
 
 def _strings(raw: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Every key and string at any depth, with the name of the field that it is in."""
     pending = [(key if key in _OWN_KEYS else "an unknown key", {key: raw[key]}) for key in raw]
     value: Any
-    for field, value in pending:
+    for name, value in pending:
         if isinstance(value, str):
-            yield field, value
+            yield name, value
         elif isinstance(value, list):
-            pending += [(field, item) for item in value]
+            pending += [(name, item) for item in value]
         elif isinstance(value, dict):
-            pending += [(field, item) for item in value.values()]
+            pending += [(name, item) for item in value.values()]
             # As an assignment, so that `"password": "x"` is the marker that `password=x` is.
-            yield from ((field, f"{key}={'x' if item else ''}") for key, item in value.items())
+            yield from ((name, f"{key}={'x' if item else ''}") for key, item in value.items())
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -81,3 +189,34 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _invalid(origin: str, cause: str) -> Refusal:
     return Refusal("invalid_recipe", f"{origin} is refused: {cause}.")
+
+
+# MERGED
+# A recipe's `{{fields}}`, which are filled by plain substitution in one pass.
+
+
+def needed_fields(body: RecipeBody) -> list[str]:
+    return [name for name in dict.fromkeys(_uses(body)) if name not in BUILT_IN]
+
+
+def render_command(body: RecipeBody, recipe: str, task_id: str = "TASK") -> str:
+    fields = [word for name in needed_fields(body) for word in ("--field", f"{name}=VALUE")]
+    return suggest("recipe", "render", "--recipe", recipe, "--task", task_id, *fields)
+
+
+def filled(body: RecipeBody, values: Mapping[str, str]) -> dict[str, Any]:
+    """The parts of the recipe that may have fields, with `values` in their place."""
+    if sum(len(values[name]) for name in _uses(body)) > TEXT_LIMIT:
+        raise Refusal("limit_exceeded", "The filled-in values are over the limit of 1 MiB.")
+
+    def fill(part: str | list[str]) -> Any:
+        if isinstance(part, list):
+            return list(map(fill, part))
+        return _FIELD.sub(lambda found: values[found[1]], part)
+
+    return {name: fill(getattr(body, name)) for name in _FILLED}
+
+
+def _uses(body: RecipeBody) -> list[str]:
+    parts = [getattr(body, name) for name in _FILLED]
+    return _FIELD.findall("\n".join(p if isinstance(p, str) else "\n".join(p) for p in parts))

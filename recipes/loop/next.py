@@ -1,43 +1,61 @@
 """`fairway next`: the one thing that an agent should do now."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import datetime, timedelta
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from notifications.delivery.inbox import inbox_item, record_shown, unread
-from notifications.delivery.messages import Message
-from notifications.waits.actions import Action
-from notifications.waits.facts import Clock, TaskFacts
+from django.db.models import Q, QuerySet
+from msgspec import Struct
+
+from notifications.delivery.inbox import InboxItem, inbox_item, record_shown, unread
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.handbacks import generic_waits
+from notifications.waits.kinds import waits_of
 from notifications.waits.ledger import facts_of, load, waiting_tasks
-from notifications.waits.merging import is_sent_back, merge_state
+from notifications.waits.merging import is_approved, is_sent_back, merge_obstacle, merge_state
+from notifications.waits.messages import Message
 from notifications.waits.reviews import review_waits
-from notifications.waits.structs import MessageKind
-from recipes.briefs import building
-from recipes.briefs.idling import idle_text
-from recipes.briefs.own import SENT_BACK, is_free
-from recipes.briefs.rendering import next_command, render
-from recipes.briefs.reviewing import review_brief
-from recipes.briefs.starting import start_next
-from recipes.briefs.structs import Next, NextKind
-from tasks import git, times
-from tasks.actors import Actor
-from tasks.backlog.claims import take_up
-from tasks.backlog.holders import holds
-from tasks.backlog.overlaps import Overlap
-from tasks.backlog.selectors import get_task
-from tasks.checks.submitting import left_to_submit
-from tasks.config import BLOCKED, REVIEW
-from tasks.contract.guards import may_approve
-from tasks.errors import Refusal
-from tasks.lanes.checkouts import checkouts
+from notifications.waits.structs import Action, Kind, MessageKind
+from recipes.context.brief import (
+    builder_brief,
+    changed_acceptance,
+    has_its_brief,
+    next_command,
+    note_briefed,
+    open_findings,
+    render,
+    what_must_change,
+    where_it_stands,
+)
+from recipes.loop.review import review_brief
+from recipes.markdown import excerpt, inline
+from tasks import git
+from tasks.actions.claim import claim, take_up
+from tasks.actions.guards import may_approve
+from tasks.actions.submit import left_to_submit
+from tasks.actions.worktrees.folders import one_at_a_time, reserved, reserving
+from tasks.actions.worktrees.making import NOT_SWITCHED, place_to_resume, place_to_start
+from tasks.actions.worktrees.setting_up import set_up
+from tasks.core import times
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_process import without_hooks
+from tasks.core.text import status_words
+from tasks.git.checkouts import checkouts
+from tasks.models import Task
 from tasks.models.proof import Merging
-from tasks.store.waiting import wait_for
-from tasks.workspace import current_workspace
-from tasks.worktrees.locks import one_at_a_time
-from tasks.worktrees.places import NOT_SWITCHED, place_to_resume
-from tasks.worktrees.setting_up import set_up
+from tasks.records.backlog import QUEUE_ORDER, get_task, is_role, unfinished
+from tasks.records.holders import holds, tasks_held_by
+from tasks.records.readiness import obstacle_of, ready_tasks
+from tasks.records.reviews import FindingRow
+from tasks.store.opening import wait_for
+from tasks.work.overlaps import Overlap, Overlaps, queue
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import BLOCKED, REVIEW, TODO
+from tasks.workspace.current import current_config, current_workspace, working_in
+from tasks.workspace.worktree_record import record_of
 
 MESSAGES = 5  # The rest come with the next call.
 _FOR_THE_AGENT = (
@@ -47,6 +65,39 @@ _FOR_THE_AGENT = (
     MessageKind.COMPLETION_HANDBACK,
     MessageKind.REVERTED,
 )
+# How a claim fails when another machine, or `claim`, was quicker.
+_OVERTAKEN = ("already_claimed", "task_not_ready", "task_finished")
+# The messages that `next` answers with `revise`.
+SENT_BACK = (
+    MessageKind.CHANGES_REQUESTED,
+    MessageKind.CONFLICT,
+    MessageKind.QUEUE_FAILED,
+    MessageKind.UNMET_GATES,
+    MessageKind.PULL_REQUEST_FAILED,
+)
+_SHOWN = 5
+# By the kind of an open wait on a task, what that task waits for.
+_AWAITED = {
+    Kind.QUESTION: "an answer from {}",
+    Kind.REVIEW_WAIT: "a review by {}",
+    Kind.REVIEW_COMPLETE: "the {} to merge it",
+    Kind.AWAITING_MERGE: "the {} to merge it",
+    Kind.LANDED_OPEN: "the {} to close it",
+    Kind.WAIT: "what `wait add` named",
+}
+
+
+class NextKind(StrEnum):
+    MESSAGE = "message"
+    REVISE = "revise"
+    CONTINUE = "continue"
+    REVIEW = "review"
+    START = "start"
+    IDLE = "idle"
+
+
+# MERGED
+# `fairway next`: the one thing that an agent should do now.
 
 
 class _Step(NamedTuple):
@@ -57,6 +108,15 @@ class _Step(NamedTuple):
     told: tuple[Message, ...] = ()  # what its text says in its own words
     quoted: tuple[Message, ...] = ()  # what is shown above its text
     briefs: bool = False
+
+
+class Next(Struct):
+    kind: NextKind
+    task_id: str | None
+    worktree: str | None  # where that task's work is to be done
+    text: str
+    items: list[InboxItem]  # the inbox items that it delivers
+    findings: list[FindingRow]  # for `revise`
 
 
 @contextmanager
@@ -97,20 +157,18 @@ def next_step(
         worktree=str(step.folder) if step.folder else None,
         text=f"{above}\n\n{step.text}".strip(),
         items=[inbox_item(one) for one in (*quoted, *step.told)],
-        findings=building.open_findings(step.task)
-        if step.task and step.kind == NextKind.REVISE
-        else [],
+        findings=open_findings(step.task) if step.task and step.kind == NextKind.REVISE else [],
     )
     record_shown(actor, [*quoted, *step.told])
     if step.task and step.briefs:
-        building.note_briefed(actor, step.task.id)
+        note_briefed(actor, step.task.id)
 
 
 class _Turn:
     """One look at the store, and the first thing in it that is the actor's to do."""
 
     def __init__(self, actor: Actor, here: bool, may_run: bool, called_at: datetime) -> None:
-        self.actor, self.here, self.may_run, self.clock = actor, here, may_run, Clock.read()
+        self.actor, self.here, self.may_run, self.clock = actor, here, may_run, RuleContext.read()
         self.tasks = load(waiting_tasks())
         self.inbox = unread(actor, actor.role, self.tasks)
         self.mine = [task for task in self.tasks if self._is_mine(task, called_at)]
@@ -147,9 +205,9 @@ class _Turn:
             is_handed_in = task.status == REVIEW and not sent_back
             gates = left_to_submit(get_task(task.id)) if is_handed_in else []
             unmet = [str(gate) for gate in gates]
-            if sent_back or unmet or building.changed_acceptance(task):
+            if sent_back or unmet or changed_acceptance(task):
                 folder, obstacle = self._resume(task)
-                text = building.what_must_change(
+                text = what_must_change(
                     self.actor, task, folder, conflict.base if conflict else "", obstacle, unmet
                 )
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
@@ -164,14 +222,14 @@ class _Turn:
             folder, obstacle = self._resume(task)
             if obstacle:
                 return _Step(NextKind.CONTINUE, obstacle, task)
-            if building.has_its_brief(task.id):
+            if has_its_brief(task.id):
                 return _Step(
                     NextKind.CONTINUE,
-                    building.where_it_stands(self.actor, task, folder),
+                    where_it_stands(self.actor, task, folder),
                     task,
                     folder,
                 )
-            text = building.brief(self.actor, task, folder, shown or set())
+            text = builder_brief(self.actor, task, folder, shown or set())
             return _Step(NextKind.CONTINUE, text, task, folder, briefs=True)
         return None
 
@@ -217,7 +275,7 @@ class _Turn:
         # Its brief has the answers and the requested changes that are waiting for its holder.
         said = (MessageKind.ANSWER, MessageKind.CHANGES_REQUESTED)
         told = tuple(one for one in unread(self.actor, task.owner, [task]) if one.kind in said)
-        text = building.brief(self.actor, task, folder, set())
+        text = builder_brief(self.actor, task, folder, set())
         return _Step(NextKind.START, text, task, folder, told, briefs=True)
 
     def _resume(self, task: TaskFacts) -> tuple[Path | None, str]:
@@ -225,7 +283,7 @@ class _Turn:
         if self.here:
             return checkouts().get(task.branch) or current_workspace().worktree, ""
         try:
-            with one_at_a_time(), nullcontext() if self.may_run else git.without_hooks():
+            with one_at_a_time(), nullcontext() if self.may_run else without_hooks():
                 folder = place_to_resume(self.actor, get_task(task.id))
         except Refusal as refusal:
             if refusal.code != NOT_SWITCHED:
@@ -259,3 +317,140 @@ class _Turn:
             and task.caller != self.actor.seat
         )
         return is_free(task, self.clock) and not is_sent and not is_next_door
+
+
+# MERGED
+# Taking the best ready task that shares no file with other work, and giving it a worktree.
+
+
+class Started(NamedTuple):
+    task_id: str  # empty if there was none to start
+    folder: Path | None
+    passed_over: dict[str, Overlap]
+
+
+def ready_for(actor: Actor) -> QuerySet[Task]:
+    """The usual reviewer takes no task that is for anybody, since nobody could then review it."""
+    config, tasks = current_config(), ready_tasks(actor.role)
+    return (
+        tasks.exclude(role="")
+        if config.same(actor.role, config.fairway.default_review_domain)
+        else tasks
+    )
+
+
+def start_next(actor: Actor, *, here: bool, may_run: bool) -> Started:
+    """The claim comes last, so a set-up that fails or is killed leaves none."""
+    overtaken: set[str] = set()
+    while True:
+        with ExitStack() as stack:
+            with one_at_a_time():
+                overlaps, passed_over = Overlaps(), dict[str, Overlap]()
+                if not (task := _choose(actor, overlaps, overtaken, passed_over)):
+                    return Started("", None, passed_over)
+                stack.enter_context(reserving(task.id))
+                folder = None if here else _place(actor, task, may_run)
+            if folder:
+                set_up(folder, may_run=may_run)
+            try:
+                _claim(actor, task, folder, overlaps)
+                return Started(task.id, folder, passed_over)
+            except Refusal as refusal:
+                if refusal.code not in _OVERTAKEN:
+                    raise
+                overtaken.add(task.id)
+
+
+def _choose(
+    actor: Actor, overlaps: Overlaps, skipped: set[str], passed_over: dict[str, Overlap]
+) -> Task | None:
+    starting = reserved()
+    for task_id, entries in Task.objects.filter(id__in=starting).values_list("id", "target_paths"):
+        overlaps.add(task_id, entries)
+    with git.cached():
+        for one in queue(ready_for(actor).exclude(id__in=starting | skipped)):
+            if not (overlap := overlaps.first_of(one.id, one.target_paths)):
+                return get_task(one.id)
+            passed_over[one.id] = overlap
+    return None
+
+
+def _place(actor: Actor, task: Task, may_run: bool) -> Path:
+    with nullcontext() if may_run else without_hooks():
+        return place_to_start(actor, task)
+
+
+def _claim(actor: Actor, task: Task, folder: Path | None, overlaps: Overlaps) -> None:
+    with one_at_a_time(), working_in(folder) if folder else nullcontext():
+        record = None if actor.session else record_of(current_workspace().worktree)
+        claim(actor, task.id, caller=record.caller if record else "", overlaps=overlaps)
+
+
+# MERGED
+# Which tasks are an agent's own, and which of those it can work on.
+
+
+def own_tasks(actor: Actor) -> list[TaskFacts]:
+    """Return the facts of each task that the actor holds."""
+    ids = [task.id for task in tasks_held_by(actor)]
+    return load(Task.objects.filter(id__in=ids)) if ids else []
+
+
+def is_free(task: TaskFacts, clock: RuleContext) -> bool:
+    """Whether nothing keeps its holder from working on it."""
+    same = clock.config.same
+    asking = (one for one in task.questions if not one.answer_id and not same(one.to, task.owner))
+    return (
+        task.status != BLOCKED
+        and not any(asking)
+        and not any(wait.open for wait in generic_waits(task, clock))
+    )
+
+
+# MERGED
+# What an agent with nothing to do is waiting for.
+
+
+def idle_text(
+    actor: Actor, mine: list[TaskFacts], passed_over: dict[str, Overlap], not_switched: str
+) -> str:
+    reasons = [_what_it_waits_for(task) for task in mine[:_SHOWN]]
+    reasons += [
+        f"{task_id} is ready, but {inline(str(overlap))}."
+        for task_id, overlap in [*passed_over.items()][:_SHOWN]
+    ]
+    reasons += [inline(not_switched)] if not_switched else _not_ready(actor)
+    lines = [f"Nothing to do now for {actor.role}.", *(f"- {reason}" for reason in reasons)]
+    other = not actor.named_role and ready_tasks().exclude(role="").order_by(*QUEUE_ORDER).first()
+    if other:
+        lines.append(f"{other.id} is ready for {other.role}: {suggest('next', as_=other.role)}")
+    elif reasons or _may_be_asked_to_review(actor):
+        lines.append(f"To wait for work: {next_command(actor, wait=True)}")
+    else:
+        lines.append("No task is left for you, so you can stop.")
+    return "\n".join(lines)
+
+
+def _may_be_asked_to_review(actor: Actor) -> bool:
+    config, named = current_config(), list(unfinished().values_list("review_domains", flat=True))
+    usual = [config.fairway.default_review_domain, *(one.reviewer for one in config.review_routes)]
+    return any(config.same(actor.role, name) for names in named for name in (*names, *usual))
+
+
+def _what_it_waits_for(task: TaskFacts) -> str:
+    waits = [row for row in waits_of(task, RuleContext.read()) if row.open and row.kind in _AWAITED]
+    if task.unmet_gates and is_approved(task, RuleContext.read()):
+        return f"{task.id} waits for the coordinator. {inline(merge_obstacle(task.unmet_gates))}"
+    others = (row for row in waits if row.action != Action.ADDRESS_REVIEW)
+    if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in others):
+        return f"{task.id} waits for {' and '.join(awaited)}."
+    why = f": {inline(excerpt(task.moves[-1].reason, 200))}" if task.status == BLOCKED else "."
+    return f"{task.id} is {status_words(task.status)}{why}"
+
+
+def _not_ready(actor: Actor) -> Iterator[str]:
+    tasks = unfinished().filter(status=TODO).filter(is_role("role", actor.role) | Q(role=""))
+    leaves = tasks.exclude(id__in=unfinished().exclude(parent=None).values("parent"))
+    for task in leaves.order_by(*QUEUE_ORDER)[:3]:
+        if obstacle := obstacle_of(task):
+            yield f"{task.id} is not ready: {obstacle.cause}."

@@ -4,34 +4,53 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec import Struct
+
 from notifications.delivery.inbox import record_shown, unread
 from notifications.waits.facts import TaskFacts
 from notifications.waits.ledger import facts_of
 from notifications.waits.structs import MessageKind
-from recipes.briefs.building import open_findings
-from recipes.briefs.diff_text import diff_text
-from recipes.briefs.rendering import next_command, render
-from recipes.briefs.structs import Reviewed
+from recipes.context.brief import next_command, open_findings, render
+from recipes.context.diff_text import diff_text
 from tasks import git
-from tasks.actors import Actor, as_reader
-from tasks.backlog.selectors import get_task
-from tasks.contract.asked import acceptance_since, asked_of
-from tasks.contract.guards import may_approve
-from tasks.diffs.spans import change_since, whole_change
-from tasks.facts.standing import awaited_domains, objections
-from tasks.facts.structs import ReviewRow
-from tasks.findings.services import give_verdict, own_domain
-from tasks.findings.structs import Comment
+from tasks.actions.guards import may_approve
+from tasks.actions.review import give_verdict, own_domain
+from tasks.core.git_process import GitError
+from tasks.core.structs import Outcome
+from tasks.core.suggestions import Placeholder
 from tasks.models import Task
 from tasks.models.facts import Purpose, Verdict
-from tasks.outcomes import Outcome
-from tasks.placeholders import Placeholder
+from tasks.records.backlog import get_task
+from tasks.records.contract import acceptance_since, asked_of
+from tasks.records.facts import ReviewRow
+from tasks.records.reviews import Comment, FindingRow, awaited_domains, objections
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.results import TaskVerdict
 from tasks.verdict.table import verdict
-from tasks.workspace import current_config
+from tasks.work.rounds import change_since, whole_change
+from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.current import current_config
 
 # The passes that tell a reviewer something. Every check that does not pass is shown.
 _WORTH_SAYING = ("checks", "tests_kept", "fails_before", "scope", "clean_merge", "regression_pack")
+
+
+# MERGED
+# What `next` and `review` return. Each one's `text` is what the command prints.
+
+
+class Reviewed(Struct):
+    task_id: str
+    commit: str  # the one that is shown, or that was judged
+    text: str
+    findings: list[FindingRow]  # the open ones
+    review: ReviewRow | None = None  # the verdict that was given
+    since: str = ""  # The diff is of what has changed since this commit.
+    readiness: TaskVerdict | None = None  # in a brief
+
+
+# MERGED
+# `fairway review`: the brief that a reviewer reads, and the verdict that it gives.
 
 
 @contextmanager
@@ -45,7 +64,7 @@ def reading(
     record_shown(actor, [one for one in messages if one.kind == MessageKind.REVIEW_REQUEST])
 
 
-@git.remembering()
+@git.cached()
 def review_brief(
     actor: Actor, facts: TaskFacts, *, domain: str = "", whole: bool = False
 ) -> Reviewed:
@@ -146,7 +165,7 @@ def _change(actor: Actor, task: Task, seen: GitSnapshot, commit: str, since: str
             else []
         )
         return {"since": "", "notes": notes, "diff": diff_text(whole, whole)}
-    except git.GitError as error:
+    except GitError as error:
         return {"since": "", "notes": [f"Fairway cannot show it. {error.message}"], "diff": ""}
 
 

@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models.functions import Lower
 
-from tasks.names import NAME_LENGTH
+from tasks.core.names import NAME_LENGTH
 
 
 class Recipe(models.Model):

@@ -1,44 +1,66 @@
 """`fairway check`: running a task's required checks, and recording what they showed."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import to_builtins
+from django.db.models import Q
+from msgspec import Struct, to_builtins
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.checks.comparing import compare
-from tasks.checks.held import task_meant
-from tasks.checks.places import is_as_committed, refuse_dirty
-from tasks.checks.running import Run, keep, kept, place_to_check, run_in
-from tasks.checks.selectors import (
+from tasks.actions.check_runs import (
+    Run,
+    is_as_committed,
+    keep,
+    kept,
+    place_to_check,
+    prepared,
+    refuse_dirty,
+    run_in,
+    run_to_its_end,
+)
+from tasks.actions.junit import Report
+from tasks.actions.observe import recording
+from tasks.actions.worktrees.submodules import update_submodules
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_process import without_hooks
+from tasks.core.privacy import mask
+from tasks.core.structs import Outcome
+from tasks.core.text import a_few, counted
+from tasks.git.changes import Changes
+from tasks.git.checkouts import checkouts, worktree_of
+from tasks.models import Comparison, Evidence, Task
+from tasks.models.facts import Result
+from tasks.records.backlog import ID_ORDER, get_task, unfinished
+from tasks.records.checks import (
     FAILS_BEFORE,
     KEPT,
+    CheckRun,
     all_checks,
     comparison_of,
     required_checks,
     runs_of,
 )
-from tasks.checks.structs import CheckReport, CheckRun
-from tasks.config import RequiredCheck
-from tasks.errors import Refusal, suggest
-from tasks.facts.observing import recording
-from tasks.facts.selectors import counted_evidence
-from tasks.lanes.changes import Changes
-from tasks.lanes.checkouts import checkouts, worktree_of
-from tasks.lanes.work import Work, committed_work
-from tasks.models import Comparison, Evidence, Task
-from tasks.models.facts import Result
-from tasks.privacy import mask
+from tasks.records.facts import counted_evidence
 from tasks.store.opening import reopen
 from tasks.store.transaction import write
-from tasks.text import a_few
 from tasks.verdict.git_snapshot import GitSnapshot
-from tasks.verdict.loading import load_snapshot
+from tasks.verdict.results import GateResult
+from tasks.verdict.snapshot import load_snapshot
 from tasks.verdict.table import gate_results
-from tasks.workspace import current_config, current_workspace
-from tasks.worktrees.submodules import update_submodules
+from tasks.work.commits import Work, committed_work
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import IN_PROGRESS, RequiredCheck
+from tasks.workspace.current import current_config, current_workspace
+
+NAMED = 10
+Finding = tuple[Outcome, str]
+
+
+# MERGED
+# `fairway check`: running a task's required checks, and recording what they showed.
 
 
 class Target(NamedTuple):
@@ -50,6 +72,15 @@ class Target(NamedTuple):
     checks: list[RequiredCheck]
     worktree: Path | None  # With none, they run in a scratch one.
     changes: Changes | None  # None unless its commits are known to change something
+
+
+class CheckReport(Struct):
+    task_id: str
+    commit: str
+    tree: str
+    ok: bool
+    checks: list[CheckRun]
+    tests: list[GateResult] = []  # `tests_kept` and `fails_before`, as in the verdict
 
 
 def check_task(
@@ -66,7 +97,7 @@ def update_submodules_of(task: Task) -> None:
         update_submodules(worktree)
 
 
-@git.remembering()
+@git.cached()
 def find_target(task: Task, *, scratch: bool = False, leave_to_github: bool = False) -> Target:
     """With `leave_to_github`, a check that GitHub runs too is left out."""
     if not all_checks(task):
@@ -206,3 +237,183 @@ def _run_of(task: Task, check: RequiredCheck, tree: str, *, ran: bool, tail: str
         log=runs.latest.artifact,
         tail="" if runs.passed else tail,
     )
+
+
+# MERGED
+# Whether a change kept the tests that passed, and whether its own tests fail without it.
+
+
+def compare(
+    task: Task, check: RequiredCheck, changes: Changes, own: Run, *, again: bool
+) -> dict[str, Finding]:
+    """`own` is the check's run on the change, which passed."""
+    tests = changes.touching(check.tests) if check.tests else []
+    findings: dict[str, Finding] = {}
+    is_a_fix = task.kind.lower() == "bug"
+    if check.tests and not tests and is_a_fix:
+        findings[FAILS_BEFORE] = Outcome.WARN, "it fixes a bug, and changes no test"
+    if tests and tests == changes.paths:
+        findings[FAILS_BEFORE] = Outcome.WARN, "it changes only tests, so they pass on the base too"
+    wanted = [KEPT] if check.junit else []
+    wanted += [FAILS_BEFORE] if tests and FAILS_BEFORE not in findings else []
+    if not wanted:
+        return findings
+    if own.report and own.report.problem:
+        return findings | dict.fromkeys(wanted, (Outcome.UNKNOWN, f"its {own.report.problem}"))
+    try:
+        base = _on_the_base(task, check, changes.merge_base, again)
+        if KEPT in wanted:
+            findings[KEPT] = tests_kept(base, own, _failed_earlier(task, check))
+        if FAILS_BEFORE in wanted:
+            with prepared(changes.merge_base) as folder:
+                laid = ("--source", changes.head, "--staged", "--worktree", "--pathspec-file-nul")
+                git.git(
+                    "restore", *laid, "--pathspec-from-file=-", stdin="\0".join(tests), cwd=folder
+                )
+                with without_hooks():
+                    update_submodules(folder, every=True)
+                without = run_to_its_end(folder, check, f"{task.id}-before")
+            findings[FAILS_BEFORE] = fails_before(base, without, own, is_a_fix=is_a_fix)
+    except Refusal as refusal:  # such as a set-up that fails
+        cause = f"it could not be run on the base. {refusal.message.splitlines()[0]}"
+        findings = dict.fromkeys(wanted, (Outcome.UNKNOWN, cause)) | findings
+    return findings
+
+
+def tests_kept(base: Run, own: Run, failed_earlier: Collection[str]) -> Finding:
+    assert base.report
+    assert own.report
+    if base.report.problem:
+        return Outcome.UNKNOWN, f"on the base, its {base.report.problem}. See {base.log}"
+    if base.report.failed and not base.report.passed:
+        return Outcome.UNKNOWN, f"no test passed on the base. See {base.log}"
+    doubts = [doubt(base.report, own.report) for doubt in (_lost, _new_skips, _new_todos)]
+    doubts.append(_failures_that_left(failed_earlier, base.report, own.report))
+    if any(doubts):
+        return Outcome.WARN, "; ".join(filter(None, doubts))
+    if len(own.report.passed) == own.report.todos:
+        return Outcome.WARN, "every test is skipped"
+    count = len(base.report.passed) - base.report.todos
+    return Outcome.PASS, f"every test that passed on the base still does ({count:,})"
+
+
+def _lost(base: Report, own: Report) -> str:
+    """Name the tests that passed on the base, and are now skipped or missing."""
+    if not (lost := list((Counter(base.passed) - Counter(own.passed)).elements())):
+        return ""
+    skipped = {*own.skipped}
+    named = [f"{name} (skipped)" for name in lost if name in skipped]
+    named += [f"{name} (missing)" for name in lost if name not in skipped]
+    return f"{counted(len(lost), 'test')} passed on the base, and no longer: {a_few(named, NAMED)}"
+
+
+def _failed_earlier(task: Task, check: RequiredCheck) -> set[str]:
+    """Return the tests that failed on the task's earlier commits."""
+    trees = {row.tree for row in counted_evidence(task) if row.check == check.name and row.failed}
+    runs = (kept(check, tree) for tree in trees)
+    return {name for run in runs if run and run.report for name in run.report.failed}
+
+
+def _failures_that_left(failed: Collection[str], base: Report, own: Report) -> str:
+    """Name the new tests that failed on this task, and that no longer run."""
+    known = {*base.passed, *own.passed, *own.skipped}
+    # A file that could not be loaded was reported under its own name, as a path or a module.
+    gone = sorted(
+        name
+        for name in {*failed} - known
+        if not re.search(r"\.[cm]?[jt]sx?$", name)
+        and not any(other.startswith((f"{name}:", f"{name}.")) for other in known)
+    )
+    if not gone:
+        return ""
+    count = counted(len(gone), "test")
+    return f"{count} failed on this task, and then went missing: {a_few(gone, NAMED)}"
+
+
+def _new_skips(base: Report, own: Report) -> str:
+    """Name the skipped tests that are new, or that failed on the base."""
+    lost = Counter(base.passed) - Counter(own.passed)
+    if not (skipped := list((Counter(own.skipped) - Counter(base.skipped) - lost).elements())):
+        return ""
+    failed = {*base.failed}
+    named = [f"{name} ({'failed on the base' if name in failed else 'new'})" for name in skipped]
+    return f"it skips {counted(len(skipped), 'test')}: {a_few(named, NAMED)}"
+
+
+def _new_todos(base: Report, own: Report) -> str:
+    """Name the tests that may have become a todo, where the report writes one as a pass."""
+    before = {*base.maybe_todo}
+    still = min(base.todos, sum(name in before for name in own.maybe_todo))
+    if (count := own.todos - still) <= 0:
+        return ""
+    named = a_few(sorted(own.maybe_todo, key=before.__contains__), NAMED)
+    which = named if count == len(own.maybe_todo) else f"among {named}"
+    return f"it has {counted(count, 'new todo')}, which the report shows as passed: {which}"
+
+
+def fails_before(base: Run, without: Run, own: Run, *, is_a_fix: bool) -> Finding:
+    """`without` is of the change's tests over the base's other files."""
+    idle = "its tests pass without the rest of the change, so they would not have caught it"
+    if without.report and without.report.problem:
+        return Outcome.UNKNOWN, f"without the change, its {without.report.problem}"
+    if without.result == Result.PASS:
+        return Outcome.WARN, idle
+    if not (base.report and without.report and own.report):
+        if base.result == Result.PASS:
+            return Outcome.PASS, "its tests fail without the rest of the change"
+        return Outcome.UNKNOWN, f"the check fails on the base anyway. See {base.log}"
+    if base.report.problem or not without.report.failed:
+        return Outcome.UNKNOWN, f"the check fails, and no report says which test. See {without.log}"
+    if not (newly := {*without.report.failed} - {*base.report.failed}):
+        return Outcome.WARN, f"{idle}. Only those fail that failed on the base anyway"
+    if mended := [name for name in own.report.passed if name in newly]:
+        count = counted(len(mended), "test")
+        return Outcome.PASS, f"{count} went from red to green: {a_few(mended, NAMED)}"
+    # A file of tests that cannot be loaded is reported under its own name.
+    if unloaded := sorted(newly - {*own.report.skipped, *own.report.failed}):
+        detail = f"without the change, these cannot even be loaded: {a_few(unloaded)}"
+        if is_a_fix:  # Importing any new name does that, whatever the test then asserts.
+            return Outcome.WARN, f"{detail}. So no test was seen to catch the bug"
+        return Outcome.PASS, detail
+    return Outcome.WARN, idle
+
+
+def _on_the_base(task: Task, check: RequiredCheck, commit: str, again: bool) -> Run:
+    """Once for each tree."""
+    tree = git.tree_of(commit)
+    if not again and (run := kept(check, tree)) and not (run.report and run.report.problem):
+        return run
+    with prepared(commit) as folder:
+        keep(check, tree, run := run_to_its_end(folder, check, f"{task.id}-base"))
+    return run
+
+
+# MERGED
+# Which task `check` and `submit` are about, when they are given no id.
+
+
+def task_meant(actor: Actor, task_id: str) -> Task:
+    """Return the named task or, with no id, the one that is being worked on here.
+
+    The actor need not be its holder. Among several, the current branch and `in_progress` decide.
+    """
+    if task_id:
+        return get_task(task_id)
+    branch = git.current_branch()
+    here = unfinished().filter(
+        Q(branch=branch) & ~Q(branch="")
+        | Q(seat=actor.seat)
+        | Q(caller=actor.seat, owner=actor.role)
+    )
+    at_work = here.filter(status=IN_PROGRESS)
+    for tasks in (here, here.filter(branch=branch), at_work.filter(branch=branch), at_work):
+        if len(found := list(tasks.order_by(ID_ORDER)[:2])) == 1:
+            return found[0]
+    started = unfinished().filter(caller=actor.seat).order_by(ID_ORDER).first()
+    if started and not here.exists():
+        message = (
+            f"{started.id} was started from here by {started.owner}, so add --as {started.owner}."
+        )
+        raise Refusal("task_required", message)
+    held = "several tasks" if here.exists() else "no task"
+    raise Refusal("task_required", f"This worktree holds {held}, so name one.", suggest("list"))

@@ -1,6 +1,7 @@
-"""Running one check in a folder, and on a commit that no worktree has."""
+"""Running one check, in a folder that holds exactly the commit that is judged."""
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,24 +9,34 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json, structs
 
-from tasks import git, times
-from tasks.checks.places import can_check_in, scratch_checkout
-from tasks.checks.process import new_log, run_check
-from tasks.checks.reports import REPORTER_VARIABLES, Report, read_report, stamps
-from tasks.config import RequiredCheck
-from tasks.errors import Refusal
-from tasks.facts.standing import signature
-from tasks.files import locked, write_file
+from tasks import git
+from tasks.actions.junit import REPORTER_VARIABLES, Report, read_report, stamps
+from tasks.actions.logged_runs import new_log, run_check
+from tasks.actions.worktrees.folders import one_at_a_time
+from tasks.actions.worktrees.own_files import producing
+from tasks.actions.worktrees.setting_up import SetUpFailed, set_up, tear_down
+from tasks.actions.worktrees.submodules import update_submodules
+from tasks.core import times
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import is_scratch, locked, scratch_folder, write_file
+from tasks.core.git_process import GitError, without_hooks
+from tasks.git import head_of, worktrees
+from tasks.git.changes import some_files, uncommitted
+from tasks.git.submodules import checkouts_in
 from tasks.models.facts import Result
+from tasks.records.reviews import signature
 from tasks.store.connection import let_go
-from tasks.workspace import current_workspace
-from tasks.worktrees.locks import one_at_a_time
-from tasks.worktrees.own_files import producing
-from tasks.worktrees.record import Record, free_port_offset, save_record, variables_of
-from tasks.worktrees.setting_up import SetUpFailed, set_up, tear_down
-from tasks.worktrees.submodules import update_submodules
+from tasks.workspace.config import RequiredCheck
+from tasks.workspace.current import current_workspace
+from tasks.workspace.worktree_record import Record, free_port_offset, save_record, variables_of
 
 REPORTS_KEPT = 200
+# The project's hooks are for people's checkouts, and a sparse one would leave tests out.
+_PLAIN_CHECKOUT = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false")
+
+
+# MERGED
+# Running one check in a folder, and on a commit that no worktree has.
 
 
 class Run(Struct):
@@ -79,7 +90,7 @@ def prepared(commit: str) -> Iterator[Path]:
     with scratch_checkout(commit) as folder:
         with one_at_a_time():
             save_record(folder, Record("", free_port_offset(), is_scratch=True))
-        with git.without_hooks():
+        with without_hooks():
             update_submodules(folder)
         try:
             set_up(folder)
@@ -118,3 +129,67 @@ def _file(check: RequiredCheck, tree: str) -> Path:
         / "reports"
         / f"{signature(check.run, check.junit)}-{tree}.json"
     )
+
+
+# MERGED
+# Where checks run: a folder that holds exactly the commit that is judged.
+
+
+def can_check_in(worktree: Path, commit: str) -> bool:
+    """Return whether the worktree is at the commit, and git would see any change to it."""
+    return not commit or (head_of(worktree) == commit and not _hides_files(worktree))
+
+
+@contextmanager
+def scratch_checkout(commit: str) -> Iterator[Path]:
+    with scratch_folder() as scratch:
+        for left in worktrees():
+            if is_scratch(left.parent) and not left.exists():
+                _remove(left)
+        git.git(
+            *_PLAIN_CHECKOUT,
+            "worktree",
+            "add",
+            "--detach",
+            str(folder := scratch / "check"),
+            commit,
+        )
+        try:
+            yield folder
+        finally:
+            _remove(folder)
+
+
+def refuse_dirty(worktree: Path) -> None:
+    if paths := [file.path for file in uncommitted(worktree)]:
+        raise Refusal(
+            "dirty_tree",
+            f"A check proves a commit, and {worktree} has changes that are in none: "
+            f"{some_files(paths)}. Commit them, remove them, or have git ignore them.",
+        )
+
+
+def is_as_committed(folder: Path, commit: str) -> bool:
+    """New files are a check's products. A changed file is no longer the commit's."""
+    with suppress(GitError):
+        return not commit or (
+            head_of(folder) == commit and not uncommitted(folder, untracked=False)
+        )
+    return False
+
+
+def _hides_files(worktree: Path) -> bool:
+    """Whether git was told to look away from some, so that it would call a changed tree clean."""
+    listed = (
+        git.git("ls-files", "-v", "-z", cwd=folder) for folder in checkouts_in(worktree).values()
+    )
+    if hides := any(re.search("(?:^|\0)[a-zS] ", files) for files in listed):
+        warn(
+            f"{worktree} is sparse or has files that git takes as unchanged, so a copy is checked."
+        )
+    return hides
+
+
+def _remove(folder: Path) -> None:
+    with suppress(GitError):  # The next run tries again.
+        git.git("worktree", "remove", "--force", "--force", str(folder))

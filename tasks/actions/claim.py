@@ -1,28 +1,35 @@
 """Taking a task, and giving it back."""
 
-from tasks.actors import Actor, as_reader
-from tasks.backlog.editing import edit
-from tasks.backlog.holders import holds
-from tasks.backlog.overlaps import Overlaps
-from tasks.backlog.readiness import obstacle_of, ready_tasks
-from tasks.backlog.restarting import refuse_a_stale_branch
-from tasks.backlog.selectors import QUEUE_ORDER, get_task, is_finished, task_row
-from tasks.backlog.starting import Inheritance, look_before_claim
-from tasks.backlog.status import move
-from tasks.backlog.structs import TaskRow
-from tasks.config import IN_PROGRESS, TODO
-from tasks.contract.holders import contributors_of
-from tasks.errors import Refusal, ShellCommand, suggest, warn
-from tasks.git import GitError
-from tasks.lanes.selectors import working_branch
-from tasks.lanes.services import join_lane
-from tasks.lanes.work import find_work
-from tasks.models import Task
+from contextlib import suppress
+from typing import NamedTuple
+
+from tasks import git
+from tasks.actions.edit import edit
+from tasks.actions.lanes import join_lane
+from tasks.actions.status import move, refuse_a_stale_branch
+from tasks.core.errors import Refusal, ShellCommand, suggest, warn
+from tasks.core.git_process import GitError
+from tasks.core.names import check_name, refuse_credential
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import counted
+from tasks.git.branches import main_branch
+from tasks.git.changes import count_commits, some_files, uncommitted
+from tasks.models import Dependency, Holding, Task
 from tasks.models.event import TAKEN_UP, UNTOUCHED
-from tasks.names import check_name, refuse_credential
-from tasks.placeholders import Placeholder
+from tasks.records.backlog import QUEUE_ORDER, TaskRow, get_task, is_finished, task_row, unfinished
+from tasks.records.holders import contributors_of, holds, latest_holding
+from tasks.records.landings import standing_landings
+from tasks.records.lanes import working_branch
+from tasks.records.readiness import obstacle_of, ready_tasks
 from tasks.store.transaction import Writer, write
-from tasks.workspace import current_workspace
+from tasks.work.commits import Work, find_work, is_anothers
+from tasks.work.overlaps import Overlaps
+from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.config import IN_PROGRESS, TODO
+from tasks.workspace.current import current_config, current_workspace
+
+# MERGED
+# Taking a task, and giving it back.
 
 
 def claim(
@@ -164,3 +171,104 @@ def _take_over_command(actor: Actor, task_id: str) -> ShellCommand:
 
 def _holder(task: Task) -> str:
     return f"{task.owner} ({task.seat})" if task.seat else task.owner
+
+
+# MERGED
+# What git has to say when a task is claimed: where its work begins, and what it inherits.
+
+
+class Inheritance(NamedTuple):
+    """What the last holder left."""
+
+    holding: Holding | None = None
+    branch: str = ""
+    committed: bool = True  # It is taken to have, unless git shows that it has not.
+    words: str = ""  # empty if it left no branch to go on with
+
+
+class Start(NamedTuple):
+    task_id: str
+    branch: str  # the claimer's; empty on the main branch
+    head: str
+    fork: str  # where that leaves the main branch, or another task's
+    left: Inheritance
+
+    def is_of(self, task: Task) -> bool:
+        return task.id == self.task_id and latest_holding(task) == self.left.holding
+
+    def has_only_the_old_branch(self) -> bool:
+        """Whether the last holder left a branch, and the claimer's has no work of its own."""
+        if not self.left.words or self.left.branch == self.branch:
+            return False
+        is_free = self.branch and not Task.objects.filter(branch=self.branch).exists()
+        worktree = current_workspace().worktree
+        return not (is_free and (self.head != self.fork or uncommitted(worktree)))
+
+    def holding(self, task: Task, owner: str, branch: str) -> Holding:
+        workspace = current_workspace()
+        return Holding(
+            task=task,
+            owner=owner,
+            branch=branch,
+            commit=self._begins_at(task, branch),
+            clone=workspace.clone,
+            worktree=workspace.worktree_name,
+            clears=None if self.left.committed else self.left.holding,
+        )
+
+    def tell(self, task_id: str, *, take_over: bool, keeps: bool) -> None:
+        if keeps:
+            go_on = ShellCommand(["git", "merge", self.left.branch])
+            warn(f"{self.left.words} The task keeps that branch. To go on from it here: {go_on}")
+        elif self.left.words and (take_over or self.left.committed):
+            warn(self.left.words)
+        needed = Dependency.objects.filter(task=task_id).values("depends_on")
+        landings = standing_landings().filter(task__in=needed).order_by("id")
+        main = current_config().fairway.main_branch
+        for other, commit in dict(landings.values_list("task", "commit")).items():
+            if self.head and not git.contains(self.head, git.resolve(commit)):
+                warn(f"This worktree lacks {commit[:12]}, in which {other} landed. Merge {main}.")
+
+    def _begins_at(self, task: Task, branch: str) -> str:
+        """Commits that are here already are the task's, unless another task has this branch."""
+        if branch and branch == self.left.branch:
+            return self.left.holding.commit if self.left.holding else ""
+        if branch != self.branch:
+            return ""
+        return self.head if not branch or is_anothers(task, branch) else self.fork or self.head
+
+
+@git.cached()
+def look_before_claim(task: Task, branch: str) -> Start:
+    head = fork = git.resolve("HEAD")
+    if branch and head:
+        others = unfinished().exclude(id=task.id).exclude(branch__in=["", branch])
+        names = {*others.values_list("branch", flat=True)}
+        heads = [commit for name, commit in git.branch_heads().items() if name in names]
+        with suppress(GitError):
+            fork = git.merge_base(head, *(side.commit for side in main_branch().sides), *heads)
+    return Start(task.id, branch, head, fork, _inheritance(task))
+
+
+def _inheritance(task: Task) -> Inheritance:
+    holding = latest_holding(task)
+    if not holding and not (task.owner and task.branch):
+        return Inheritance()
+    try:
+        work = find_work(task, follow=False)
+    except GitError:
+        return Inheritance(holding)
+    if not work:
+        return Inheritance(holding, committed=bool(task.commit))
+    committed = bool(task.commit) or work.changes.head != work.changes.merge_base
+    return Inheritance(holding, work.branch, committed, _words(work))
+
+
+def _words(work: Work) -> str:
+    changes = work.changes
+    if not work.branch or not changes.head or work.landing:
+        return ""
+    commits = counted(count_commits(changes.head, since=changes.merge_base), "commit")
+    files = [file.path for file in changes.files if file.uncommitted]
+    left = f", and uncommitted files in {changes.worktree}: {some_files(files)}" if files else ""
+    return f"The last holder's branch {work.branch} has {commits}, up to {changes.head[:12]}{left}."

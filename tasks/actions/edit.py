@@ -2,26 +2,65 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, cast
+from datetime import datetime
+from typing import Any, TypedDict, cast
 
 from msgspec import to_builtins
 
-from tasks.actors import Actor
-from tasks.backlog.definition import Definition, checked
-from tasks.backlog.graph import check_shape
-from tasks.backlog.selectors import get_task, is_finished, task_row, value_of
-from tasks.backlog.structs import TaskRow
-from tasks.contract.guards import guard_edit, hiding_fields
-from tasks.errors import Refusal, suggest, warn
-from tasks.facts.standing import awaited_domains, was_review_asked
-from tasks.lanes.services import join_lane, rebind_lane
+from tasks.actions.guards import guard_edit, hiding_fields
+from tasks.actions.lanes import join_lane, rebind_lane
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.names import check_name, natural_prefix, sort_key
+from tasks.core.privacy import mask
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import cleaned, require
+from tasks.git import check_ref, commit_name
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
-from tasks.models.task import APPEND_NOTES
-from tasks.names import check_name, natural_prefix, sort_key
-from tasks.placeholders import Placeholder
+from tasks.models.task import APPEND_NOTES, LOWEST_PRIORITY
+from tasks.records.backlog import TaskRow, get_task, is_finished, task_row, value_of
+from tasks.records.relations import check_shape
+from tasks.records.reviews import awaited_domains, was_review_asked
 from tasks.store.transaction import Writer, write
-from tasks.text import require
-from tasks.workspace import current_config
+from tasks.workspace.actors import Actor, role_name
+from tasks.workspace.current import current_config
+
+TITLE_LIMIT = 500
+TAG_LIMIT = 100
+SEQUENCE_LIMIT = 2**31 - 1
+
+
+# MERGED
+# The fields that define a task, and the values that they accept.
+
+
+class Definition(TypedDict, total=False):
+    title: str
+    kind: str
+    priority: int
+    sequence: int | None
+    role: str
+    parent: str | None
+    dependencies: list[str]
+    notes: str
+    acceptance: list[str]
+    source_paths: list[str]
+    target_paths: list[str]
+    must_not_touch: list[str]
+    review_domains: list[str]
+    risk_level: str
+    tags: list[str]
+    track: str
+    lane: str
+    branch: str
+    commit: str
+    external_ref: str
+    checks: list[str]
+    defer_until: datetime | None
+    due: datetime | None
+
+
+# MERGED
+# Adding tasks and changing their definitions.
 
 
 def add_task(actor: Actor, definition: Definition, *, task_id: str | None = None) -> TaskRow:
@@ -177,3 +216,42 @@ def _refuse_dropped_waits(task: Task, domains: list[str]) -> None:
                 "update", task.id, "--review-domains", ",".join(domains), reason=Placeholder.WHY
             ),
         )
+
+
+def checked(definition: Definition) -> Definition:
+    """The definition as it is stored. It may ask git, so call it before the write."""
+    return cast(Definition, {name: _checked(name, value) for name, value in definition.items()})
+
+
+def _checked(field: str, value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(dict.fromkeys(_checked(field, item) for item in value if item.strip()))
+    match field:
+        case "title" if len(value) > TITLE_LIMIT:
+            raise Refusal(
+                "limit_exceeded",
+                f"The title is over the limit of {TITLE_LIMIT} characters. Use --notes for more.",
+            )
+        case "title":
+            require(value, "The title")
+        case "tags" if len(value) > TAG_LIMIT:
+            raise Refusal("limit_exceeded", f"A tag is over the limit of {TAG_LIMIT} characters.")
+        case "priority" if not 0 <= value <= LOWEST_PRIORITY:
+            raise Refusal("invalid_priority", f"Priority is 0 (highest) to {LOWEST_PRIORITY}.")
+        case "sequence" if abs(value or 0) > SEQUENCE_LIMIT:
+            raise Refusal("limit_exceeded", f"A sequence is at most {SEQUENCE_LIMIT}.")
+        case "kind":
+            return check_name(value, field)
+        case "risk_level" | "track" | "lane" if value:
+            return check_name(value, field.replace("_", " "))
+        case "role" if value:
+            return role_name(value)
+        case "review_domains":
+            return role_name(value, "review domain")
+        case "branch":
+            check_ref(value, "branch")
+        case "checks" if mask(value) != value:
+            raise Refusal("private_content", "A check holds a credential. Have it read a variable.")
+        case "commit":
+            value = commit_name(value)
+    return cleaned(value, field)

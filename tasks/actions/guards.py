@@ -6,25 +6,24 @@ from typing import Any
 from django.db.models import Exists, OuterRef
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.selectors import is_role, unfinished
-from tasks.config import ReviewPolicy
-from tasks.contract.holders import contributors_of
-from tasks.contract.rules import POINTERS, TERMS, loosens
-from tasks.contract.selectors import Loosening
-from tasks.errors import Refusal, suggest
-from tasks.facts.standing import is_required, review_hint
-from tasks.lanes.branches import find_base
-from tasks.lanes.following import is_anothers
-from tasks.lanes.selectors import base_of
-from tasks.lanes.work import find_work
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_process import GitError
+from tasks.core.names import COORDINATOR, OPERATOR
+from tasks.git.branches import find_base
 from tasks.models import Event, Holding, Task
-from tasks.names import COORDINATOR, OPERATOR
-from tasks.workspace import current_config, current_workspace
-from tasks.worktrees.record import record_of
+from tasks.records.backlog import is_role, unfinished
+from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
+from tasks.records.holders import contributors_of
+from tasks.records.lanes import base_of
+from tasks.records.reviews import is_required, review_hint
+from tasks.work.commits import find_work, is_anothers
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import ReviewPolicy
+from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.worktree_record import record_of
 
 
-@git.remembering()
+@git.cached()
 def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[str]:
     """Those of a holder's new POINTERS that would leave commits out of the verdict. It asks git."""
     before = _pointers(task)
@@ -34,7 +33,7 @@ def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[st
     try:
         # By the branch that is stored, since rebinding is the way out when following is unsure.
         work = find_work(task, follow=False)
-    except git.GitError:
+    except GitError:
         return (
             changed & {"branch", "commit"} if task.commit and not _renames(task, values) else set()
         )
@@ -166,5 +165,5 @@ def _renames(task: Task, values: Mapping[str, Any]) -> bool:
 def _fork(head: str, base: str) -> str:
     try:
         return git.merge_base(head, find_base(base).commit)
-    except git.GitError:  # A base that is yet to be made could be anywhere.
+    except GitError:  # A base that is yet to be made could be anywhere.
         return head

@@ -1,26 +1,42 @@
-"""`fairway init`: the config, the store, and the ignore files that keep git clean."""
+"""`fairway init` and `config upgrade`: writing the config, the store and the ignore files."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import tomlkit
 from django.template.loader import render_to_string
 from msgspec import Struct, json
+from tomlkit.items import InlineTable
 
 from tasks import git
-from tasks.config import Config, RequiredCheck, ReviewPolicy
-from tasks.errors import Refusal, warn
-from tasks.files import write_file
-from tasks.names import check_name
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.files import write_file
+from tasks.core.names import check_name
+from tasks.core.text import clean
 from tasks.store.connection import connect
 from tasks.store.keeping import ignore_the_store, keep, lost_store
 from tasks.store.location import describe, store_location
 from tasks.store.upgrade import upgrade
 from tasks.store.version import applied_migrations
-from tasks.text import clean
-from tasks.workspace import HOME, Workspace, activate
+from tasks.workspace.committed import to_commit
+from tasks.workspace.config import Config, RequiredCheck, ReviewPolicy
+from tasks.workspace.config_file import converted, older_keys, settings_in
+from tasks.workspace.current import HOME, Workspace, activate
 
 # Where a guessed check writes its report, in whichever checkout it runs.
 REPORT = f"{HOME}/junit.xml"
+# What the releases wrote above the keys that are gone.
+_TEMPLATE_COMMENTS = {
+    "# Refuse whatever is not proven: a task is done once its checks pass, somebody else has "
+    "approved",
+    "# it, and it is on the main branch. Otherwise these are only warnings.",
+    "# Let an approval lapse once the task's commit changes.",
+}
+
+
+# MERGED
+# `fairway init`: the config, the store, and the ignore files that keep git clean.
 
 
 class Initialised(Struct):
@@ -145,3 +161,71 @@ def _toml_string(text: str) -> str:
         return f"'{text}'"  # A command is easier to read and to edit with no backslashes.
     # TOML's basic strings are JSON's, except that DEL must be escaped too.
     return json.encode(text).decode().replace("\x7f", r"\u007f")
+
+
+# MERGED
+# `fairway config upgrade`: rewriting an older config file in today's keys.
+
+
+class ConfigUpgrade(Struct):
+    path: str
+    changed: bool
+    removed: list[str]  # keys
+    added: list[str]  # lines
+    command: str  # the next step towards committing it, if the main branch has a config
+
+
+def upgrade_config(workspace: Workspace) -> ConfigUpgrade:
+    """Leave the file as it is if it has no older key."""
+    place = workspace.config_place
+    if not (place.path.exists() and (written := place.written())):
+        raise Refusal("no_workspace", f"{place.path} is missing.", suggest("init"))
+    written.valid()
+    settings = settings_in(written.source.text)
+    if not (removed := older_keys(settings)):
+        return ConfigUpgrade(str(place.path), False, [], [], "")
+    # `git = false` stays unwritten, so that the gates of git apply once there is a repository.
+    wanted = converted(settings, in_repository=True)
+    review = "" if "review" in settings["gates"] else wanted["gates"].get("review", "")
+    text = _rewritten(written.source.text, removed, review)
+    if {"gates": {}} | settings_in(text) != wanted:
+        message = f"{place.path} is left as it is, since rewriting it would change its meaning."
+        raise Refusal("invalid_config", message)
+    write_file(place.path.resolve(), text)
+    repository = place.repository if place.is_own else None
+    committed = place.committed() if repository and repository.checkout else None
+    return ConfigUpgrade(
+        path=str(place.path),
+        changed=True,
+        removed=[f"gates.{key}" for key in removed],
+        added=[f'review = "{review}"'] if review else [],
+        command=to_commit(repository, committed) if repository and committed else "",
+    )
+
+
+def _rewritten(text: str, removed: list[str], review: str) -> str:
+    """tomlkit drops a key's comment with the key. So it marks each, and those lines are edited."""
+    document, mark = tomlkit.parse(text), "fairway-older-key"
+    gates = next(table for name, table in document.items() if name.lower() == "gates")
+    keys = [key for key in gates if key.lower() in removed]
+    if isinstance(gates, InlineTable):
+        kept = tomlkit.inline_table()
+        kept.update({key: gates[key] for key in gates if key not in keys})
+        kept.update({"review": review} if review else {})
+        document[next(name for name in document if name.lower() == "gates")] = kept
+        return tomlkit.dumps(document)
+    for key in keys:
+        gates[key] = mark
+    marked = re.compile(rf"""(?s)([ \t]*)((?:[^#=]*\.\s*)?)["']?\w+["']?\s*=\s*"{mark}"(.*)""")
+    lines = []
+    for line in tomlkit.dumps(document).splitlines(keepends=True):
+        if not (found := marked.fullmatch(line)):
+            lines += [] if line.strip() in _TEMPLATE_COMMENTS else [line]
+            continue
+        indent, table, rest = found.groups()
+        if review:
+            lines.append(f'{indent}{table}review = "{review}"{rest}')
+            review = ""
+        elif rest.strip():
+            lines.append(indent + rest.lstrip())
+    return "".join(lines)

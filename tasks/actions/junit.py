@@ -10,10 +10,11 @@ from xml.etree.ElementTree import Element, ParseError, iterparse
 from msgspec import Struct
 
 from tasks import git
-from tasks.lanes.structs import some_files
-from tasks.privacy import mask
-from tasks.text import one_line
-from tasks.workspace import HOME
+from tasks.core.git_process import GitError
+from tasks.core.privacy import mask
+from tasks.core.text import one_line
+from tasks.git.changes import some_files
+from tasks.workspace.current import HOME
 
 LARGEST = 64 * 1024 * 1024  # bytes
 MOST_TAGS = 2_000_000
@@ -200,7 +201,7 @@ def _total(suite: Element, key: str) -> int | None:
 
 def _clear(folder: Path, files: list[Path], *options: str) -> None:
     """Delete those of the files that git lists as untracked, since they make a worktree dirty."""
-    with suppress(git.GitError, OSError):
+    with suppress(GitError, OSError):
         names = [str(file.relative_to(folder)) for file in files]
         listing = ("ls-files", "-z", "--others", *options, "--", *names)
         for name in git.git(*listing, cwd=folder).split("\0")[:-1] if files else ():

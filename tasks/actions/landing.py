@@ -1,22 +1,21 @@
 """Recording what git cannot see for itself: a landing, and that a revert is accepted."""
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.holders import latest_holding
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.backlog.status import move
-from tasks.config import CANCELLED
-from tasks.contract.guards import is_own_work
-from tasks.errors import Refusal, warn
-from tasks.landing.finding import is_on_main, reported
-from tasks.landing.selectors import open_reverts
-from tasks.landing.structs import LandingRow
-from tasks.lanes.branches import main_branch
+from tasks.actions.guards import is_own_work
+from tasks.actions.status import move
+from tasks.core.errors import Refusal, warn
+from tasks.core.structs import row_of
+from tasks.git.branches import main_branch
 from tasks.models import Landing, Task
 from tasks.models.proof import How, Reverted
+from tasks.records.backlog import get_task, is_finished
+from tasks.records.holders import latest_holding
+from tasks.records.landings import LandingRow, open_reverts
 from tasks.store.transaction import Writer, write
-from tasks.structs import row_of
 from tasks.verdict.git_snapshot import inspect_git
+from tasks.work.landing import is_on_main, reported
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import CANCELLED
 
 
 def record_landed(actor: Actor, task_id: str, *, commit: str) -> LandingRow:

@@ -3,17 +3,16 @@
 import re
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.selectors import get_task, unfinished
-from tasks.contract.guards import guard_edit, hiding_fields
-from tasks.errors import Refusal, warn
-from tasks.lanes.selectors import base_of, get_lane, lane_of, working_branch
-from tasks.lanes.structs import LaneRow
+from tasks.actions.guards import guard_edit, hiding_fields
+from tasks.core.errors import Refusal, warn
+from tasks.core.names import NAME_LENGTH, check_name
 from tasks.models import FieldChange, Lane, Task
-from tasks.names import NAME_LENGTH, check_name
+from tasks.records.backlog import get_task, unfinished
+from tasks.records.lanes import LaneRow, base_of, get_lane, lane_of, working_branch
+from tasks.records.trackers import issue_in
 from tasks.store.transaction import Writer, write
-from tasks.trackers.issues import issue_in
-from tasks.workspace import current_config
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import current_config
 
 
 def set_lane(

@@ -7,15 +7,15 @@ from datetime import timedelta
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from tasks import times
-from tasks.child import Child, outliving_interrupts
-from tasks.conversations import without_conversation
-from tasks.git import without_hook_variables
-from tasks.modes import PRIVATE, create_file, keep_private
-from tasks.privacy import mask
+from tasks.core import times
+from tasks.core.child import Child, outliving_interrupts
+from tasks.core.git_process import without_hook_variables
+from tasks.core.modes import PRIVATE, create_file, keep_private
+from tasks.core.privacy import mask
+from tasks.core.text import MIB
 from tasks.store.keeping import LOGS
-from tasks.text import MIB
-from tasks.workspace import current_workspace
+from tasks.workspace.actors import without_conversation
+from tasks.workspace.current import current_workspace
 
 LOGS_KEPT = timedelta(days=14)
 TAIL_LINES = 40

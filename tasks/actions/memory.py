@@ -6,17 +6,16 @@ from typing import Any
 from msgspec import to_builtins
 
 from tasks import git
-from tasks.actors import Actor, role_name
-from tasks.backlog.definition import TITLE_LIMIT
-from tasks.errors import Refusal, suggest
-from tasks.memory.selectors import get_memory, start_command, stored_memory
-from tasks.memory.structs import MemoryRow
+from tasks.actions.edit import TITLE_LIMIT
+from tasks.core.errors import Refusal, suggest
+from tasks.core.privacy import refuse_private
+from tasks.core.structs import row_of
+from tasks.core.text import check_text, require
 from tasks.models import Checkpoint, Evidence, Fact, Memory, MemoryRevision, Review
 from tasks.models.memory import MemoryAction, MemoryState
-from tasks.privacy import refuse_private
+from tasks.records.memory import MemoryRow, get_memory, start_command, stored_memory
 from tasks.store.transaction import Writer, write
-from tasks.structs import row_of
-from tasks.text import check_text, require
+from tasks.workspace.actors import Actor, role_name
 
 _SOURCES: dict[str, type[Fact]] = {
     "source_checkpoint_ids": Checkpoint,

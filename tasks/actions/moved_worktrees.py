@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from tasks.actors import Actor, worktree_seat
-from tasks.errors import Refusal, warn
-from tasks.files import write_file
-from tasks.git_folders import own_git_dir, registered_folder, repair_command
-from tasks.lanes.checkouts import last_seen_file
-from tasks.privacy import mask
-from tasks.workspace import current_workspace
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import write_file
+from tasks.core.git_folders import own_git_dir, registered_folder, repair_command
+from tasks.core.privacy import mask
+from tasks.git.checkouts import last_seen_file
+from tasks.workspace.actors import Actor, worktree_seat
+from tasks.workspace.current import current_workspace
 
 
 def follow_move() -> None:
@@ -40,9 +40,9 @@ def _advise_repair(folder: Path) -> None:
 
 
 def _rebind(old: str) -> None:
-    from tasks.backlog.editing import edit
-    from tasks.backlog.selectors import unfinished
+    from tasks.actions.edit import edit
     from tasks.models import Session
+    from tasks.records.backlog import unfinished
     from tasks.store.transaction import write
 
     tasks, sessions = unfinished().filter(seat=old), Session.objects.filter(seat=old)

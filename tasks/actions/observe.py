@@ -11,24 +11,25 @@ from django.db import Error as DatabaseError
 from msgspec import structs
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.holders import latest_holding
-from tasks.backlog.selectors import get_task
-from tasks.child import STDOUT, run_as_typed
-from tasks.errors import Refusal, warn
-from tasks.facts.services import record_evidence
-from tasks.facts.structs import EvidenceRow
-from tasks.lanes.changes import uncommitted
-from tasks.lanes.work import find_work
+from tasks.actions.record import record_evidence
+from tasks.core.child import STDOUT, run_as_typed
+from tasks.core.errors import Refusal, warn
+from tasks.core.git_process import GitError
+from tasks.core.names import check_name
+from tasks.core.privacy import mask_arguments
+from tasks.core.text import check_text, excerpt
+from tasks.git.changes import uncommitted
 from tasks.models import Evidence, Task
 from tasks.models.facts import Result
-from tasks.names import check_name
-from tasks.privacy import mask_arguments
+from tasks.records.backlog import get_task
+from tasks.records.facts import EvidenceRow
+from tasks.records.holders import latest_holding
 from tasks.store.connection import let_go, store_failure
-from tasks.store.files import destination, refuse_unrelated
+from tasks.store.destinations import destination, refuse_unrelated
 from tasks.store.opening import reopen
-from tasks.text import check_text, excerpt
-from tasks.workspace import current_workspace
+from tasks.work.commits import find_work
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import current_workspace
 
 # How long a result waits for a database server to come back.
 RESTART_SECONDS = 60
@@ -126,7 +127,7 @@ def _is_elsewhere(task: Task, commit: str) -> bool:
     here, holding = git.current_branch(), latest_holding(task)
     try:
         work = find_work(task)
-    except git.GitError as error:
+    except GitError as error:
         if error.code == "other_clone":
             warn(f"{task.id} was claimed in another clone, so a pass here clears no failure.")
             return True
@@ -149,7 +150,7 @@ def _is_dirty(artifact: Path | None, *, untracked: bool) -> bool | None:
     worktree = current_workspace().worktree
     try:
         files = uncommitted(worktree, untracked=untracked)
-    except git.GitError:
+    except GitError:
         return None
     log = artifact and artifact.resolve()
     return any(worktree / file.path != log or file.change != "created" for file in files)

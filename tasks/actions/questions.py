@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 
-from tasks.actors import Actor, role_name
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.contract.holders import contributors_of
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import COORDINATOR, OPERATOR
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import cleaned, one_line, require
 from tasks.models import Answer, Question
-from tasks.names import COORDINATOR, OPERATOR
-from tasks.placeholders import Placeholder
-from tasks.questions.selectors import get_question, questions_of
-from tasks.questions.structs import QuestionRow
+from tasks.records.backlog import get_task, is_finished
+from tasks.records.holders import contributors_of
+from tasks.records.questions import QuestionRow, get_question, questions_of
 from tasks.store.transaction import write
-from tasks.text import cleaned, one_line, require
-from tasks.workspace import current_config
+from tasks.workspace.actors import Actor, role_name
+from tasks.workspace.current import current_config
 
 OPTIONS_LIMIT = 10
 OPTION_LENGTH = 500  # Each is shown whole, in a command.

@@ -1,27 +1,40 @@
 """`fairway queue test`. It makes commits and refs of its own, and moves no branch."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.selectors import get_task, unfinished
-from tasks.config import ChecksPolicy
-from tasks.errors import Refusal, suggest, warn
-from tasks.files import locked
-from tasks.lanes.branches import fetch_if_asked, main_branch
+from tasks.actions.check_runs import is_as_committed, prepared, run_to_its_end
+from tasks.actions.logged_runs import new_log
+from tasks.actions.queue_ref import withdraw_lapsed_pass
+from tasks.actions.worktrees.setting_up import SetUpFailed
+from tasks.actions.worktrees.submodules import SubmoduleFailed
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.files import locked, write_file
+from tasks.core.git_process import without_hooks
+from tasks.core.text import a_few, excerpt, printable
+from tasks.git.branches import Base, fetch_if_asked, main_branch
+from tasks.git.changes import commit_changes, some_files
+from tasks.git.merging import Trials
 from tasks.models import QueueResult, QueueRun
+from tasks.models.facts import Result
 from tasks.models.landing import PASSED_REF, Queued
-from tasks.queue.lineup import Candidate, line_up
-from tasks.queue.passed_ref import withdraw_lapsed_pass
-from tasks.queue.selectors import landing_command
-from tasks.queue.structs import QueueItem, QueueTest
-from tasks.queue.testing import Tester
+from tasks.records.backlog import get_task, unfinished
 from tasks.store.opening import reopen
 from tasks.store.transaction import write
-from tasks.workspace import current_config, current_workspace
+from tasks.verdict.queue import Candidate, QueueItem, QueueTest, landing_command, line_up
+from tasks.work.landing import TRAILER
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import ChecksPolicy, RequiredCheck
+from tasks.workspace.current import current_config, current_workspace
 
 FAILED_REFS = "refs/fairway/failed/"
+
+
+# MERGED
+# `fairway queue test`. It makes commits and refs of its own, and moves no branch.
 
 
 def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = False) -> QueueTest:
@@ -100,8 +113,95 @@ def _keep_commits(commit: str) -> None:
     refs = git.git("for-each-ref", "--format=%(refname)", FAILED_REFS).split()
     steps = [f"delete {ref}" for ref in refs if ref not in wanted]
     steps += [f"update {ref} {one}" for ref, one in (wanted | {PASSED_REF: commit}).items() if one]
-    with git.without_hooks():
+    with without_hooks():
         git.git("update-ref", "--stdin", stdin="".join(f"{step}\n" for step in steps))
+
+
+# MERGED
+# Merging candidates one after another, as commits that are on no branch.
+
+
+class Link(NamedTuple):
+    candidate: Candidate
+    commit: str  # with all that came before it
+    tree: str
+
+
+# MERGED
+# Finding the most of the queue that passes together, in few runs of the checks.
+
+
+class Failure(NamedTuple):
+    what: str
+    log: str
+
+
+class Tester:
+    """`passed` and `left_out` are its result, unless there is a `main_failure`."""
+
+    def __init__(self, main: Base, candidates: list[Candidate], *, squash: bool) -> None:
+        self.main, self._candidates, self._squash = main, candidates, squash
+        self.passed: list[Link] = []
+        self.left_out: list[QueueItem] = []
+        self.failed_as: dict[str, str] = {}  # by task, the commit on which it failed
+        self.main_failure = ""
+        self._results: dict[tuple[str, tuple[str, ...]], Failure | None] = {}
+        # The same on every commit, so that a check that fails on main is not blamed on a task.
+        needed = {check for one in candidates for check in one.checks}
+        self._shared = [check for check in current_config().checks if check in needed]
+
+    @property
+    def runs(self) -> int:
+        return len(self._results)
+
+    def test(self) -> None:
+        failed: list[QueueItem] = []
+        while True:
+            rest = [one for one in self._candidates if one.task.id not in self.failed_as]
+            links, unmerged = chain_of(self.main, rest, squash=self._squash)
+            if not links or not self._failure(links):
+                self.passed, self.left_out = links, [*failed, *unmerged]
+                return
+            count = self._shortest_that_fails(links)
+            if count == 1 and (failure := self._failure([])):
+                self.main_failure = (
+                    f"{self.main.name} itself fails: {failure.what} See {failure.log}"
+                )
+                return
+            failed.append(self._blame(links[:count]))
+
+    def checks_for(self, links: Sequence[Link]) -> list[RequiredCheck]:
+        own = (check for link in links for check in link.candidate.checks)
+        by_command: dict[str, RequiredCheck] = {}
+        for check in (*self._shared, *own):
+            by_command.setdefault(check.run, check)
+        return list(by_command.values())
+
+    def _shortest_that_fails(self, links: list[Link]) -> int:
+        """All of them fail. It starts after the most that are known to pass."""
+        counts = range(len(links))
+        known = [n for n in counts if self._results.get(self._key(links[:n]), True) is None]
+        start = max(known, default=0) + 1
+        return bisect_left(counts, True, start, key=lambda n: bool(self._failure(links[:n])))
+
+    def _blame(self, links: list[Link]) -> QueueItem:
+        *before, last = links
+        failure, others = self._failure(links), [link.candidate.task.id for link in before]
+        assert failure
+        self.failed_as[last.candidate.task.id] = last.commit
+        company = f" with {a_few(others, 12)}" if others else ""
+        reason = f"merged onto {self.main.name}{company}, {failure.what}"
+        return last.candidate.item(Queued.FAILED, reason.rstrip("."), tasks=others, log=failure.log)
+
+    def _key(self, links: Sequence[Link]) -> tuple[str, tuple[str, ...]]:
+        tree = links[-1].tree if links else git.tree_of(self.main.commit)
+        return tree, tuple(check.run for check in self.checks_for(links))
+
+    def _failure(self, links: Sequence[Link]) -> Failure | None:
+        if (key := self._key(links)) not in self._results:
+            commit = links[-1].commit if links else self.main.commit
+            self._results[key] = _first_failure(commit, self.checks_for(links))
+        return self._results[key]
 
 
 def _record(
@@ -139,3 +239,73 @@ def _record(
         for result in results:
             result.run = run
             writer.append(result)
+
+
+def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
+    try:
+        with prepared(commit) as folder:
+            for check in checks:
+                if (run := run_to_its_end(folder, check, "queue")).result != Result.PASS:
+                    return Failure(f"the check {check.name} fails. {run.notes}", run.log)
+                if not is_as_committed(folder, commit):
+                    return Failure(f"the check {check.name} changes tracked files.", run.log)
+    except SetUpFailed as failure:
+        return Failure("the set-up fails.", str(failure.log))
+    except SubmoduleFailed as failure:
+        write_file(log := new_log("queue-submodules"), failure.message)
+        return Failure(f"the submodule {failure.path} cannot be checked out.", str(log))
+    return None
+
+
+def chain_of(
+    main: Base, candidates: Sequence[Candidate], *, squash: bool
+) -> tuple[list[Link], list[QueueItem]]:
+    """Those that merge, and those that conflict or need one that is not there."""
+    links: list[Link] = []
+    left_out: list[QueueItem] = []
+    # Squashes take their trees from true merges, which know what a stacked branch has in common.
+    merged = tip = main.commit
+    committer = _missing_identity() if candidates else {}
+    for one in candidates:
+        ahead = {link.candidate.task.id: link.candidate for link in links}
+        if missing := [other for other in one.needs if other not in ahead]:
+            left_out.append(one.waiting_for(missing))
+            continue
+        [merge] = Trials(None).merge([(merged, one.head)])
+        if not merge.clean:
+            others = [key for key, other in ahead.items() if _touches(other, main, merge.files)]
+            reason = (
+                f"it conflicts with {some_files(others) or main.name} in {some_files(merge.files)}"
+            )
+            left_out.append(one.item(Queued.CONFLICT, reason, tasks=others, files=merge.files))
+            continue
+        merged = _commit(one, merge.tree, [merged, one.head], committer)
+        tip = _commit(one, merge.tree, [tip], committer) if squash else merged
+        links.append(Link(one, tip, merge.tree))
+    return links, left_out
+
+
+def _touches(other: Candidate, main: Base, files: list[str]) -> bool:
+    fork = git.merge_base(other.head, main.commit)
+    return bool({*commit_changes(fork, other.head, "").paths} & {*files})
+
+
+def _commit(one: Candidate, tree: str, parents: list[str], committer: dict[str, str]) -> str:
+    """A squash is by the author of the task's last commit, whose work it is."""
+    settings = dict(committer)
+    if len(parents) == 1:
+        author = git.git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae", one.head)
+        settings |= zip(("author.name", "author.email"), author.split("\n"), strict=False)
+    options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
+    message = f"{printable(excerpt(one.task.title))}\n\n{TRAILER}: {one.task.id}\n"
+    lineage = [word for parent in parents for word in ("-p", parent)]
+    return git.git(*options, "commit-tree", tree, *lineage, stdin=message).strip()
+
+
+def _missing_identity() -> dict[str, str]:
+    """Git makes no commit without a name and an address, so these stand in for any it lacks."""
+    return {
+        key: value
+        for key, value in {"user.name": "Fairway", "user.email": "fairway@localhost"}.items()
+        if not git.git("config", "--get", key, ok=(0, 1)).strip()
+    }

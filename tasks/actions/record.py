@@ -4,24 +4,32 @@ import math
 from collections.abc import Sequence
 from datetime import datetime
 
-from tasks.actors import Actor, role_name
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.contract.guards import guard_approval, guard_loosenings, is_own_work
-from tasks.contract.selectors import PACKETS, Loosening
-from tasks.errors import Refusal, suggest, warn
-from tasks.facts.selectors import evidence_rows, is_required_of_github, review_rows
-from tasks.facts.standing import approves, is_required, standing_of
-from tasks.facts.structs import CheckpointRow, EvidenceRow, HandoffRow, RetractionRow, ReviewRow
+from tasks.actions.guards import guard_approval, guard_loosenings, is_own_work
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.names import COORDINATOR, check_name
+from tasks.core.structs import row_of
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import require
 from tasks.git import commit_name
 from tasks.models import Checkpoint, Evidence, Finding, Handoff, Retraction, Review
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointState, Purpose, Result, Verdict
-from tasks.names import COORDINATOR, check_name
-from tasks.placeholders import Placeholder
+from tasks.records.backlog import get_task, is_finished
+from tasks.records.contract import PACKETS, Loosening
+from tasks.records.facts import (
+    CheckpointRow,
+    EvidenceRow,
+    HandoffRow,
+    RetractionRow,
+    ReviewRow,
+    evidence_rows,
+    is_required_of_github,
+    review_rows,
+)
+from tasks.records.reviews import approves, is_required, standing_of
 from tasks.store.transaction import write
-from tasks.structs import row_of
-from tasks.text import require
 from tasks.verdict.git_snapshot import inspect_git
-from tasks.workspace import current_config
+from tasks.workspace.actors import Actor, role_name
+from tasks.workspace.current import current_config
 
 
 def record_evidence(
@@ -105,7 +113,7 @@ def record_handoff(
             ask = suggest("ask", task.id, "Will you lift its boundary?", as_=actor.named_role)
             raise Refusal("own_boundary", f"{task.owner} cannot lift its own boundary.", ask)
         if lift_boundary:
-            from tasks.lanes.scope import boundaries  # It is slow to import.
+            from tasks.work.scope import boundaries  # It is slow to import.
 
             forbidden = [entry for one in boundaries(task)[1:] for entry in one.must_not_touch]
             guard_loosenings(actor, task, [Loosening(PACKETS, forbidden, [])] if forbidden else [])

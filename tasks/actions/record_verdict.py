@@ -1,28 +1,26 @@
 """Recording what git showed and the verdict itself, so that the plan agrees with them."""
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.editing import edit
-from tasks.backlog.holders import latest_holding
-from tasks.backlog.selectors import is_finished
-from tasks.errors import Refusal
-from tasks.facts.standing import approves, required_domains, standing_reviews
-from tasks.landing.reverts import RevertNews, revert_news
-from tasks.landing.selectors import latest_landing, latest_revert, own_landings
-from tasks.lanes.services import rebind_lane
-from tasks.lanes.work import committed_work
+from tasks.actions.edit import edit
+from tasks.actions.lanes import rebind_lane
+from tasks.core.errors import Refusal
 from tasks.models import Carry, Landing, MergeState, Revert, Review, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import How
+from tasks.records.backlog import is_finished
+from tasks.records.holders import latest_holding
+from tasks.records.landings import latest_landing, latest_revert, own_landings
+from tasks.records.reviews import approves, required_domains, standing_reviews
 from tasks.store.transaction import Writer
-from tasks.verdict.affected import is_handed_in
 from tasks.verdict.git_snapshot import GitSnapshot
-from tasks.verdict.loading import load_snapshot
-from tasks.verdict.recorded import last_merge_state, merge_state_of
+from tasks.verdict.recorded import is_handed_in, last_merge_state, merge_state_of
 from tasks.verdict.results import Stage
-from tasks.verdict.snapshot import Snapshot
+from tasks.verdict.snapshot import Snapshot, load_snapshot
 from tasks.verdict.table import judge
-from tasks.workspace import current_workspace
+from tasks.work.commits import committed_work
+from tasks.work.reverts import RevertNews, revert_news
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import current_workspace
 
 # These say nothing about the task: git could not be asked, or its work is in another clone.
 _NOT_ITS_PROBLEM = ("git_failed", "io_error", "other_clone", "partial_clone")

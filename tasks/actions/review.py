@@ -5,18 +5,17 @@ import re
 from collections.abc import Sequence
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.errors import Refusal, suggest, warn
-from tasks.facts.services import record_review
-from tasks.facts.standing import awaited_domains
-from tasks.facts.structs import ReviewRow
-from tasks.findings.structs import FINDINGS_LIMIT, Comment
+from tasks.actions.record import record_review
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.names import OPERATOR
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import require
 from tasks.models import Finding, Task
 from tasks.models.facts import Verdict
-from tasks.names import OPERATOR
-from tasks.placeholders import Placeholder
-from tasks.text import require
+from tasks.records.backlog import get_task, is_finished
+from tasks.records.facts import ReviewRow
+from tasks.records.reviews import FINDINGS_LIMIT, Comment, awaited_domains
+from tasks.workspace.actors import Actor
 
 _ANY_LINE = 2**31 - 1  # of a file that is too large to read
 
@@ -39,7 +38,7 @@ def give_verdict(
         raise Refusal("reason_required", "Say what must change, with -m or --at.")
     if len(comments) > FINDINGS_LIMIT:
         raise Refusal("limit_exceeded", f"A review can have up to {FINDINGS_LIMIT} findings.")
-    with git.remembering():
+    with git.cached():
         commit = _commit_read(task, commit)
         findings = [_finding(task, commit, comment) for comment in comments]
     places = ", ".join(f"{one.path}:{one.line}" for one in findings[:5])

@@ -2,19 +2,18 @@
 
 import os
 
-from tasks.actors import Actor, role_name, worktree_seat
-from tasks.backlog.selectors import get_task, unfinished
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import check_name
 from tasks.models import Session
 from tasks.models.agents import Activity
 from tasks.models.event import LEFT
-from tasks.names import check_name
-from tasks.sessions.links import by_holder, session_of
-from tasks.sessions.panes import Pane
-from tasks.sessions.selectors import SessionRow, get_session, session_row
+from tasks.records.backlog import get_task, unfinished
+from tasks.records.holders import by_holder, session_of
+from tasks.records.sessions import SessionRow, get_session, session_row
 from tasks.store.connection import last_event_id
 from tasks.store.transaction import Writer, write
-from tasks.workspace import current_config
+from tasks.workspace.actors import Actor, Pane, role_name, worktree_seat
+from tasks.workspace.current import current_config
 
 
 def upsert_session(

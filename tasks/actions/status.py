@@ -1,42 +1,65 @@
-"""Moving a task from one state to another: into review, and past its transitions and gates."""
+"""Moving a task to another state: past its transitions and gates, to its end, or back to work."""
 
 from contextlib import suppress
+from itertools import count
 
 from django.db.models import Q
+from msgspec import structs, to_builtins
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.closing import check_closing, refuse_pending_handbacks
-from tasks.backlog.editing import edit
-from tasks.backlog.restarting import restart_if_reverted
-from tasks.backlog.selectors import check_status, get_task, is_finished, task_row
-from tasks.backlog.structs import TaskRow
-from tasks.config import BLOCKED, CANCELLED, REVIEW, TODO
-from tasks.contract.guards import guard_edit, guard_override, hiding_fields
-from tasks.errors import Refusal, suggest, warn
-from tasks.facts.selectors import reviews_of
-from tasks.facts.standing import awaited_domains, needed_domains
-from tasks.facts.structs import HandoffRow, RoutedReview
-from tasks.landing.reverts import RevertNews, keep_commits, revert_news
-from tasks.landing.selectors import was_reverted
-from tasks.lanes.changes import missing_branch
-from tasks.lanes.structs import some_files
-from tasks.lanes.work import find_work
-from tasks.models import Event, Handoff, Review, StatusChange, Submission, Task
-from tasks.models.event import NOTIFIED
-from tasks.models.facts import Purpose
-from tasks.placeholders import Placeholder
-from tasks.store.transaction import Writer, write
-from tasks.structs import row_of
-from tasks.verdict.git_snapshot import GitSnapshot, inspect_git, unasked
-from tasks.verdict.recording import (
+from tasks.actions.edit import edit
+from tasks.actions.guards import guard_edit, guard_override, hiding_fields, may_close_by_hand
+from tasks.actions.record_verdict import (
     carry_approvals,
     follow,
     record_git_state,
     record_revert,
     record_verdict,
 )
-from tasks.workspace import current_config
+from tasks.core.errors import Refusal, ShellCommand, suggest, warn
+from tasks.core.git_process import GitError
+from tasks.core.structs import Outcome, row_of
+from tasks.core.suggestions import Placeholder
+from tasks.git.branches import main_branch
+from tasks.git.changes import missing_branch, some_files
+from tasks.models import (
+    Closure,
+    Event,
+    Fact,
+    FieldChange,
+    Handoff,
+    Lane,
+    MergeState,
+    Override,
+    Review,
+    StatusChange,
+    Submission,
+    Task,
+)
+from tasks.models.event import NOTIFIED
+from tasks.models.facts import Purpose
+from tasks.models.proof import Merging, Reverted
+from tasks.records.backlog import TaskRow, check_status, get_task, is_finished, task_row
+from tasks.records.deliveries import pending_handbacks
+from tasks.records.facts import HandoffRow, RoutedReview, reviews_of
+from tasks.records.landings import latest_revert, was_reverted
+from tasks.records.reviews import awaited_domains, needed_domains
+from tasks.store.transaction import Writer, write
+from tasks.verdict.git_snapshot import GitSnapshot, inspect_git, unasked
+from tasks.verdict.results import GateResult, TaskVerdict
+from tasks.verdict.snapshot import Snapshot, load_snapshot
+from tasks.verdict.table import gate_results, judge
+from tasks.work.commits import find_work
+from tasks.work.reverts import RevertNews, keep_commits, revert_news
+from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
+from tasks.workspace.current import current_config
+
+_REASON = "Its change was reverted."
+
+
+# MERGED
+# Moving a task from one state to another: into review, and past its transitions and gates.
 
 
 def set_status(
@@ -170,7 +193,7 @@ def move(
 def _notice_a_revert(actor: Actor, task: Task) -> bool:
     """Record a revert that no `sync` has seen, and return whether the task's change is gone."""
     news = RevertNews()
-    with suppress(git.GitError):
+    with suppress(GitError):
         news = revert_news(task)
     if news.revert:
         keep_commits(news.revert)
@@ -237,7 +260,7 @@ def _branch_head(task: Task) -> str:
 
 def _inspect_for_review(task: Task, commit: str) -> GitSnapshot:
     if not task.branch:  # What it sends is the current commit, unless its work is on a branch now.
-        with suppress(git.GitError):
+        with suppress(GitError):
             work = find_work(task)
             if not (work and work.branch):
                 task.commit, task.fork = commit or git.resolve("HEAD") or task.commit, ""
@@ -247,3 +270,124 @@ def _inspect_for_review(task: Task, commit: str) -> GitSnapshot:
     if seen.problem and (is_lost or (task.branch and current_config().review_routes)):
         raise seen.problem
     return seen
+
+
+# MERGED
+# The three ways to finish a task: with its proof, by hand, or by an override.
+
+
+def check_closing(
+    actor: Actor, task: Task, status: str, seen: GitSnapshot, override: str
+) -> list[Fact]:
+    """Refuse unless the task may be finished, and return the facts that say how it was.
+
+    `override` is the reason for one.
+    """
+    snapshot = load_snapshot(task, seen, closer=actor)
+    verdict = judge(snapshot)
+    by_hand = not (verdict.ready or override) and _needs_no_proof(actor, snapshot, verdict)
+    is_excused = by_hand or bool(override)
+    _refuse(task, status, [r for r in verdict.unmet if not (is_excused and r.waivable)])
+
+    facts: list[Fact] = []
+    # Nothing can be mended once the task is closed, so no command is kept.
+    doubts = [
+        structs.replace(result, command="")
+        for result in verdict.doubts
+        if not by_hand or result.outcome == Outcome.WARN
+    ]
+    warnings = [result for result in doubts if result.outcome != Outcome.OFF]
+    if override:
+        names = list(dict.fromkeys(result.name for result in warnings))
+        facts.append(Override(task=task, reason=override, checks=names))
+    if by_hand or doubts:
+        stored = to_builtins(doubts, enc_hook=str)
+        facts.append(Closure(task=task, by_hand=by_hand, warnings=stored))
+    if commit := _unmerged_commit(snapshot):
+        facts.append(MergeState(task=task, state=Merging.UNMERGED, commit=commit))
+    if by_hand:
+        warn(f"{task.id} has no commits, so it is closed by hand, with nothing proven.")
+    elif warnings:
+        lines = "".join(f"\n- {result}." for result in warnings)
+        warn(f"{task.id} is {status}, but not everything about it is proven:{lines}")
+    return facts
+
+
+def refuse_pending_handbacks(task: Task, status: str) -> None:
+    """Refuse to cancel a task that has one. No other gate guards that."""
+    snapshot = Snapshot(task, current_config(), GitSnapshot())
+    snapshot.pending_handbacks = pending_handbacks(task)
+    _refuse(task, status, [r for r in gate_results("handbacks", snapshot) if not r.ok])
+
+
+def _needs_no_proof(actor: Actor, snapshot: Snapshot, verdict: TaskVerdict) -> bool:
+    """Return whether the coordinator is closing a task with no commits and no review to come."""
+    task = snapshot.task
+    is_unapproved = any(result.name == "reviews" for result in verdict.unmet)
+    awaits_review = bool(awaited_domains(task)) or (task.status == REVIEW and is_unapproved)
+    has_no_work = snapshot.is_empty and not snapshot.revert
+    return has_no_work and not awaits_review and may_close_by_hand(actor, task)
+
+
+def _unmerged_commit(snapshot: Snapshot) -> str:
+    task, seen = snapshot.task, snapshot.git
+    if not snapshot.config.gates.git:
+        return ""
+    if seen.work and seen.work.changed and not seen.landing:
+        return seen.head
+    has_lost_its_branch = seen.problem and seen.problem.code == "branch_missing"
+    return task.commit if has_lost_its_branch and task.commit != task.fork else ""
+
+
+def _refuse(task: Task, status: str, unmet: list[GateResult]) -> None:
+    if not unmet:
+        return
+    message, listed = f"{task.id} cannot be {status}:", list[object]()
+    if len(unmet) == 1:
+        message += f" {unmet[0].detail.rstrip('.')}."
+    else:
+        # Several gates may fail for one cause, such as a branch that is gone.
+        for detail, fix in dict.fromkeys((r.detail.rstrip("."), r.suggestion) for r in unmet):
+            listed += [f"\n- {detail}.", *(["\n  ", fix] if fix.command else [])]
+    first = next((result for result in unmet if result.command), unmet[0])
+    raise Refusal("gates_unmet", message, first.command, shown=first.suggestion, listed=listed)
+
+
+# MERGED
+# Starting a reverted task again. Merging its old branch would bring nothing back.
+
+
+def restart_if_reverted(writer: Writer, task: Task, status: str) -> str:
+    """Part a reverted task from its old work and its holder. Return its next status."""
+    if not ((revert := latest_revert(task)) and revert.is_gone):
+        return status
+    writer.append(revert.followed_by(Reverted.REOPENED))
+    values = dict.fromkeys(["branch", "commit", "owner", "seat"], "")
+    if Lane.objects.filter(id__iexact=task.lane).exclude(branch="").exists():
+        values["lane"] = ""
+    task.no_change = False
+    edit(writer, task, values, reason=_REASON)
+    if status == TODO or not current_config().states.permits(task.status, TODO):
+        return status
+    warn(f"{task.id} was reverted, so it goes back to {TODO}, to start on a new branch.")
+    return TODO
+
+
+def refuse_a_stale_branch(actor: Actor, task: Task, branch: str) -> None:
+    """Refuse to start a reverted task on its old branch, or on one from before the revert."""
+    revert = latest_revert(task)
+    if not (branch and revert and revert.state == Reverted.REOPENED) or task.branch:
+        return
+    main, head = main_branch(), git.resolve("HEAD")
+    left = FieldChange.objects.filter(task=task, field="branch", reason=_REASON)
+    is_behind = main.has(revert.commit) and not git.contains(head, revert.commit)
+    if is_behind or branch in left.values_list("old", flat=True):
+        names = (f"{branch}-{number}" for number in count(2))
+        name = next(name for name in names if name not in git.branch_heads())
+        switch = ["git", "switch", "--no-track", "--create", name, main.name]
+        raise Refusal(
+            "stale_branch",
+            f"{task.id} was reverted, and {branch} is from before that. "
+            f"Start it on a new branch from {main.name}.",
+            ShellCommand(switch, as_reader(actor, "claim", task.id)),
+        )

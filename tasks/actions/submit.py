@@ -5,29 +5,28 @@ from contextlib import nullcontext, suppress
 from msgspec import Struct, structs
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.selectors import is_finished
-from tasks.backlog.status import send_for_review
-from tasks.checks.held import task_meant
-from tasks.checks.selectors import all_checks
-from tasks.checks.services import find_target, run_checks, update_submodules_of
-from tasks.checks.structs import CheckRun
-from tasks.config import TODO
-from tasks.errors import Refusal, suggest
-from tasks.lanes.branches import main_branch
-from tasks.lanes.changes import uncommitted
-from tasks.lanes.checkouts import checkouts
+from tasks.actions.check import find_target, run_checks, task_meant, update_submodules_of
+from tasks.actions.status import send_for_review
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_process import GitError, without_hooks
+from tasks.core.text import a_few
+from tasks.git.branches import main_branch
+from tasks.git.changes import uncommitted
+from tasks.git.checkouts import checkouts
+from tasks.git.unsaved import operation_in, unsaved_work
 from tasks.models import Submission, Task
 from tasks.models.facts import Result
-from tasks.store.noting import note_judged
-from tasks.text import a_few
+from tasks.records.backlog import is_finished
+from tasks.records.checks import CheckRun, all_checks
+from tasks.store.connection import note_judged
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
-from tasks.verdict.loading import load_snapshot
 from tasks.verdict.recorded import last_merge_state
 from tasks.verdict.results import GateResult, Stage, stored_results
+from tasks.verdict.snapshot import load_snapshot
 from tasks.verdict.table import BUILDERS_GATES, judge, verdict
-from tasks.workspace import current_config, current_workspace
-from tasks.worktrees.state import operation_in, unsaved_work
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import TODO
+from tasks.workspace.current import current_config, current_workspace
 
 
 class Submitted(Struct):
@@ -59,9 +58,9 @@ def submit(
         raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)
     task.no_change = no_change
 
-    with nullcontext() if may_run else git.without_hooks():
+    with nullcontext() if may_run else without_hooks():
         update_submodules_of(task)
-    with git.remembering():
+    with git.cached():
         seen = inspect_git(task)
         heads_before = git.branch_heads() if seen.work else {}
         unsaved = _unsaved(task, seen)
@@ -97,7 +96,7 @@ def submit(
 
 def _still_holds(seen: GitSnapshot) -> bool:
     """Return whether main stayed where it was while the checks ran, and they left no file."""
-    with suppress(git.GitError):
+    with suppress(GitError):
         if seen.work and [side for side, _merge in seen.merges] == main_branch().sides:
             worktree = seen.work.changes.worktree
             return not (worktree and uncommitted(worktree))
@@ -138,7 +137,7 @@ def _for_the_builder(
     return problems
 
 
-@git.remembering()
+@git.cached()
 def left_to_submit(task: Task) -> list[GateResult]:
     """Return the gates for which a task that was handed in needs its holder again."""
     head, recorded = git.branch_head(task.branch), last_merge_state(task)
@@ -150,7 +149,7 @@ def left_to_submit(task: Task) -> list[GateResult]:
     return moved_on or [result for result in doubts if result.sends_back]
 
 
-@git.remembering()
+@git.cached()
 def unsubmitted_head(task: Task) -> str:
     """The head of its work, if that changes something and is not what was submitted."""
     if task.commit and git.branch_head(task.branch) == task.commit:

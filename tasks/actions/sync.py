@@ -9,42 +9,40 @@ from django.db.models import Exists, Max, OuterRef, Q, Subquery
 from msgspec import DecodeError, json
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.editing import edit
-from tasks.backlog.selectors import get_task, is_finished, is_open
-from tasks.backlog.status import move
-from tasks.config import CANCELLED, DONE
-from tasks.errors import Refusal, warn
-from tasks.facts.standing import approves, standing_of
-from tasks.files import write_file
-from tasks.landing.reverts import RevertNews, keep_commits, revert_news, suspects
-from tasks.landing.selectors import LOOKED, SYNCED, Look, last_look, unmerged_closes
-from tasks.landing.structs import Synced
-from tasks.lanes.branches import fetch_if_asked, main_branch
-from tasks.lanes.checkouts import checkouts
-from tasks.lanes.following import head_at
-from tasks.lanes.worktree_list import ask_worktrees, record_worktrees
-from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Revert, Task
-from tasks.models.proof import How, Merging
-from tasks.queue.passed_ref import withdraw_lapsed_pass
-from tasks.store.connection import among, last_event_id
-from tasks.store.transaction import Writer, write
-from tasks.text import a_few
-from tasks.verdict.affected import is_handed_in
-from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
-from tasks.verdict.loading import load_snapshot
-from tasks.verdict.recorded import last_merge_state
-from tasks.verdict.recording import (
+from tasks.actions.edit import edit
+from tasks.actions.queue_ref import withdraw_lapsed_pass
+from tasks.actions.record_verdict import (
     is_only_under_way,
     may_have_news,
     record_git_state,
     record_revert,
     record_verdict,
 )
+from tasks.actions.status import move
+from tasks.actions.worktrees.folders import narrow_folders
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import write_file
+from tasks.core.git_process import GitError
+from tasks.core.text import a_few
+from tasks.git.branches import fetch_if_asked, main_branch
+from tasks.git.checkouts import ask_worktrees, checkouts, record_worktrees
+from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Revert, Task
+from tasks.models.proof import How, Merging
+from tasks.records.backlog import get_task, is_finished, is_open
+from tasks.records.landings import LOOKED, SYNCED, Look, Synced, last_look, unmerged_closes
+from tasks.records.reviews import approves, standing_of
+from tasks.store.connection import among, last_event_id
+from tasks.store.transaction import Writer, write
+from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.recorded import is_handed_in, last_merge_state
 from tasks.verdict.results import stored_results
+from tasks.verdict.snapshot import load_snapshot
 from tasks.verdict.table import judge
-from tasks.workspace import current_config, current_workspace
-from tasks.worktrees.folders import narrow_folders
+from tasks.work.commits import head_at
+from tasks.work.reverts import RevertNews, keep_commits, revert_news, suspects
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import CANCELLED, DONE
+from tasks.workspace.current import current_config, current_workspace
 
 
 def sync(actor: Actor) -> list[Synced]:
@@ -54,7 +52,7 @@ def sync(actor: Actor) -> list[Synced]:
     record_worktrees()
     file, done = current_workspace().safe_folder / SYNCED, []
     before = now = _digests_in(file)
-    with git.remembering():
+    with git.cached():
         while True:  # Closing a task may be all that its parent was waiting for.
             news, now = _round(actor, now)
             done += (news := news or _look_for_reverts(actor))
@@ -72,7 +70,7 @@ def sync(actor: Actor) -> list[Synced]:
 def record_verdicts(actor: Actor, task_ids: Iterable[str]) -> None:
     """Record the verdicts of tasks that a command has changed."""
     record_worktrees()
-    with git.remembering():
+    with git.cached():
         for task in map(get_task, task_ids):
             if not is_finished(task):
                 seen = inspect_git(task)
@@ -86,7 +84,7 @@ def sync_if_possible(actor: Actor) -> list[Synced]:
     """For a caller that has messages to send all the same."""
     try:
         return sync(actor)
-    except git.GitError as error:
+    except GitError as error:
         if error.code not in ("no_git", "base_missing"):
             warn(f"Nothing was synced. {error.message}")
         return []

@@ -17,10 +17,10 @@ from tempfile import TemporaryFile
 from threading import current_thread, main_thread
 from typing import IO, BinaryIO, NamedTuple, Self
 
-from tasks import keeper
-from tasks.errors import Refusal, warn
-from tasks.modes import PRIVATE, create_file, narrow
-from tasks.text import MIB
+from tasks.core import keeper
+from tasks.core.errors import Refusal, warn
+from tasks.core.modes import PRIVATE, create_file, narrow
+from tasks.core.text import MIB
 
 STDIN, STDOUT, STDERR = 0, 1, 2
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

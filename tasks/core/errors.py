@@ -1,11 +1,16 @@
 """How Fairway says no, warns, and suggests the next command."""
 
 import logging
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Self
 
 logger = logging.getLogger("fairway")
+
+
+# MERGED
+# How Fairway says no, warns, and suggests the next command.
 
 
 class Refusal(Exception):
@@ -91,3 +96,12 @@ def suggest(*words: object, folder: object = "", **options: object) -> ShellComm
         elif value:
             argv += [flag, str(value)]
     return ShellCommand(argv)
+
+
+# MERGED
+# Saying why a file's values do not fit their struct.
+
+
+def cause_of(error: Exception) -> str:
+    """The error's text, with the key first if msgspec names one: `roles[0].name: Expected…`."""
+    return re.sub(r"(?s)(.*) - at `\$\.(.*)`", r"\2: \1", str(error)).rstrip(".")

@@ -1,18 +1,32 @@
-"""Reading text files up to a limit, and writing files whole or not at all."""
+"""Files: reading up to a limit, writing whole or not at all, locks, stamps and scratch folders."""
 
 import fcntl
 import os
+import shutil
 import stat
+import tempfile
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
 
-from tasks.errors import Refusal
-from tasks.modes import PRIVATE, Limit, create_file, set_mode
-from tasks.text import TEXT_LIMIT, too_large
+from tasks.core.errors import Refusal
+from tasks.core.modes import PRIVATE, Limit, create_file, set_mode
+from tasks.core.text import TEXT_LIMIT, too_large
 
 _SMALL = 65536
+# The coarsest clock of a file system. A file as young as this can change and keep its time.
+_TICK_NS = 2 * 10**9
+_SMALL_BYTES = 4096
+_PREFIX = "fairway-scratch-"
+
+
+# MERGED
+# Reading text files up to a limit, and writing files whole or not at all.
 
 
 def current_folder() -> Path:
@@ -113,3 +127,48 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+# MERGED
+# Telling cheaply that a file has changed, so that git need not be asked again until it has.
+
+
+def stamp_of(path: str) -> str:
+    """Return something that differs whenever the file does."""
+    try:
+        stat = os.stat(path)  # noqa: PTH116 (It is called very often, and pathlib is slow.)
+    except (OSError, ValueError):
+        return ""
+    stamp = f"{stat.st_ino} {stat.st_mtime_ns} {stat.st_size}"
+    # A young file is told by its bytes. A small one always is, so that ageing does not change it.
+    if time.time_ns() - stat.st_mtime_ns < _TICK_NS:
+        return _with_checksum.__wrapped__(path, stamp)
+    return _with_checksum(path, stamp) if stat.st_size <= _SMALL_BYTES else stamp
+
+
+@lru_cache(maxsize=64)
+def _with_checksum(path: str, stamp: str) -> str:
+    with suppress(OSError), FileIO(path) as file:
+        return f"{stamp} {zlib.crc32(file.readall())}"
+    return stamp
+
+
+# MERGED
+# Temporary folders that a later command clears, if the one that made them was killed.
+
+
+def is_scratch(folder: Path) -> bool:
+    return folder.name.startswith(_PREFIX)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    for left in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        # Its maker locks it before putting anything in it, and the lock ends with the process.
+        with suppress(OSError):
+            if any(left.iterdir()):
+                with locked(left, wait=False):
+                    shutil.rmtree(left)
+    made = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
+    with made as name, locked(Path(name)):
+        yield Path(name)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tasks.errors import Refusal, ShellCommand, suggest
+from tasks.core.errors import Refusal, ShellCommand, suggest
 
 
 def own_git_dir(folder: Path) -> Path:

@@ -10,11 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tasks.child import ask, ask_with_keeper
-from tasks.errors import Refusal, suggest
-from tasks.git_folders import broken_link
-from tasks.privacy import mask
-from tasks.text import one_line
+from tasks.core.child import ask, ask_with_keeper
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_folders import broken_link
+from tasks.core.privacy import mask
+from tasks.core.text import one_line
 
 TIMEOUT_SECONDS = 30
 # Git sets these for its hooks, and they would override the folder that we ask about.

@@ -2,8 +2,8 @@
 
 import re
 
-from tasks.errors import Refusal
-from tasks.privacy import mask
+from tasks.core.errors import Refusal
+from tasks.core.privacy import mask
 
 NAME_LENGTH = 64
 NAME_PATTERN = rf"[A-Za-z0-9][A-Za-z0-9._-]{{0,{NAME_LENGTH - 1}}}"

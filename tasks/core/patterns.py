@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from tasks.errors import Refusal
-from tasks.git import git
-from tasks.privacy import mask
+from tasks.core.errors import Refusal
+from tasks.core.privacy import mask
 
 PATTERN_LIMIT = 4096  # the longest path that Linux takes
 
@@ -56,12 +55,6 @@ def fixed_start(entry: str) -> str:
     """How every path that it matches begins. One with no slash before its end can be anywhere."""
     is_anchored = "/" in entry.strip().rstrip("/")
     return re.split(r"[*?\[\\]", from_the_root(entry))[0] if is_anchored else ""
-
-
-def repository_files() -> list[str]:
-    """The worktree's files, tracked or new but not ignored. Raises GitError with no repository."""
-    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return sorted(set(listed.split("\0")) - {""})
 
 
 def _lines(entry: str) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tasks.errors import Refusal
+from tasks.core.errors import Refusal
 
 MASK = "[masked]"
 

@@ -1,13 +1,52 @@
-"""A suggested command, with what it does."""
+"""A suggested command, with what it does and the places that its reader must fill in."""
+
+from collections.abc import Iterable
+from enum import StrEnum
 
 from msgspec import Struct
 
-from tasks.config import TODO, Config
-from tasks.errors import ShellCommand, suggest
-from tasks.placeholders import Placeholder
+from tasks.core.errors import Refusal, ShellCommand
 
 ONLY_TO_LOOK = "Only to look"
 ONLY_ONCE_TOLD = "Only once they are told"
+
+
+# MERGED
+# Where a suggested command needs its reader's own words. No command accepts one as it is.
+
+
+class Placeholder(StrEnum):
+    """None is an HTML tag or a type, which somebody might really search for."""
+
+    WHY = "<why>"
+    WHEN = "<a date or duration>"
+    TITLE = "<what is to be done>"
+    TASK = "<task id>"
+    NAME = "<a name>"
+    BRANCH = "<its branch>"
+    COMMAND = "<your command>"
+    QUESTION = "<your question>"
+    ANSWER = "<your answer>"
+    MESSAGE = "<your message>"
+    SUMMARY = "<what you did>"
+    LINE = "<path:line>"
+    VERDICT = "<approve, changes or reject>"
+    PROGRESS = "<where it stands>"
+    FACT = "<evidence id>"
+    COLUMN = "<one of its columns>"
+    HOW_TOLD = "<how they were told>"
+
+
+def refuse_placeholders(words: Iterable[object]) -> None:
+    for word in map(str, words):
+        value = word.partition("=")[2] if word.startswith("--") else word
+        if value.strip().lower() in Placeholder._value2member_map_:
+            message = f"{value} is a placeholder. Put your own words in its place."
+            raise Refusal("placeholder", message)
+
+
+# MERGED
+# A suggested command, with what it does.
 
 
 class Suggestion(Struct, frozen=True):
@@ -39,20 +78,5 @@ def to_record_proof(command: str) -> Suggestion:
     return Suggestion(ONLY_ONCE_TOLD, command, records_proof=True)
 
 
-def ask_for_review(config: Config, task_id: str, *, owner: str, branch: str) -> str:
-    """Where there are checks to run first, `submit` does both."""
-    if config.checks and branch:
-        return suggest("submit", task_id, as_=owner)
-    return suggest("route", "review", task_id)
-
-
 def first_command(suggestions: list[Suggestion]) -> str:
     return suggestions[0].command if suggestions else ""
-
-
-def reopen_reverted(config: Config, task_id: str, status: str) -> str:
-    """Return the command that starts a reverted task again, in a state that the config permits."""
-    states = config.states
-    options = (state for state in (TODO, *states.allowed) if state not in states.terminal)
-    to = next((state for state in options if states.permits(status, state)), TODO)
-    return suggest("set-status", task_id, TODO if status == TODO else to, reopen=True)

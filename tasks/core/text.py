@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tasks.errors import Refusal, warn
-from tasks.privacy import mask
+from tasks.core.errors import Refusal, warn
+from tasks.core.privacy import mask
 
 MIB = 1024 * 1024
 TEXT_LIMIT = MIB

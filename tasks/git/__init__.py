@@ -7,19 +7,19 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
-from tasks.errors import Refusal, warn
-from tasks.git_process import LARGEST_FILE, run_git
-from tasks.git_process import GitError as GitError
-from tasks.git_process import without_hook_variables as without_hook_variables
-from tasks.git_process import without_hooks as without_hooks
-from tasks.names import refuse_credential
-from tasks.privacy import mask
-from tasks.workspace import current_workspace
+from tasks.core.errors import Refusal, warn
+from tasks.core.git_process import LARGEST_FILE, GitError, run_git
+from tasks.core.names import refuse_credential
+from tasks.core.privacy import mask
+from tasks.workspace.current import current_workspace
 
 FETCH_ALL_HISTORY = "git fetch --unshallow"
 LIST_WORKTREES = ("worktree", "list", "--porcelain", "-z")
-
 _asking: ContextVar[Callable[..., str]] = ContextVar("asking", default=run_git)
+
+
+# MERGED
+# Asking git. A call fetches nothing unasked, times out, and takes no stored name as an option.
 
 
 def git(
@@ -39,7 +39,7 @@ def git(
 
 
 @contextmanager
-def remembering() -> Iterator[None]:
+def cached() -> Iterator[None]:
     """Inside this block, a git command that is repeated gets its first answer again.
 
     So the block must not change the repository, or wait for anything that does.
@@ -175,3 +175,9 @@ def _if_git(*args: str) -> str:
         if error.code == "no_git":
             return ""
         raise
+
+
+def repository_files() -> list[str]:
+    """The worktree's files, tracked or new but not ignored. Raises GitError with no repository."""
+    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return sorted(set(listed.split("\0")) - {""})

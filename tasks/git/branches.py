@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from tasks.errors import suggest, warn
-from tasks.git import GitError, contains, fetch, git
-from tasks.git_process import find_tips
-from tasks.workspace import current_config
+from tasks.core.errors import suggest, warn
+from tasks.core.git_process import GitError, find_tips
+from tasks.git import contains, fetch, git
+from tasks.workspace.current import current_config
 
 REFLOG_LIMIT = 200
 # How a reflog words a commit that was made on the branch, and not fetched or moved to.

@@ -2,31 +2,42 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from enum import Enum
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from tasks.diffs.files import FileDiff, Span, changed_files
-from tasks.errors import suggest
-from tasks.git import (
-    FETCH_ALL_HISTORY,
-    GitError,
-    branch_head,
-    git,
-    is_shallow,
-    merge_base,
-    remembering,
-    resolve,
+from tasks.core.errors import suggest
+from tasks.core.git_process import GitError
+from tasks.core.patterns import from_the_root, matching
+from tasks.core.privacy import mask
+from tasks.core.text import a_few
+from tasks.git import FETCH_ALL_HISTORY, branch_head, cached, git, is_shallow, merge_base, resolve
+from tasks.git.branches import Base, find_base, main_branch
+from tasks.git.checkouts import worktree_of
+from tasks.git.diffs import FileDiff, Span, changed_files
+from tasks.git.submodules import (
+    GITLINK,
+    Submodule,
+    copies_of,
+    described,
+    git_in,
+    has_commit,
+    settings_in,
+    submodules_at,
 )
-from tasks.lanes.branches import Base, find_base, main_branch
-from tasks.lanes.checkouts import worktree_of
-from tasks.patterns import from_the_root, matching
-from tasks.privacy import mask
-from tasks.workspace import CONFIG, HOME, current_workspace
+from tasks.workspace.current import CONFIG, HOME, current_workspace
 
 Change = Literal["created", "modified", "deleted", "renamed"]
 _CHANGES: dict[str, Change] = {"A": "created", "?": "created", "D": "deleted", "R": "renamed"}
+_MAKES_A_COMMIT = (
+    r"^(commit|cherry-pick|revert|am)|\((pick|continue|squash|fixup|reword)\)|Merge made"
+)
+
+
+# MERGED
+# What a branch has changed since its merge base: committed, staged, unstaged and untracked.
 
 
 class ChangedFile(Struct):
@@ -83,7 +94,7 @@ def commit_changes(fork: str, head: str, base_commit: str) -> Changes:
     return Changes(head, base_commit, fork, None, files, bool(files), submodules)
 
 
-@remembering()
+@cached()
 def branch_changes(
     branch: str, base: str, *, task_id: str = "", landed: Sequence[str] = ()
 ) -> Changes:
@@ -219,3 +230,82 @@ def _without_own(files: list[ChangedFile]) -> list[ChangedFile]:
 
 def _fields(output: str) -> Iterator[str]:
     return iter(output.split("\0")[:-1])
+
+
+# MERGED
+# What a change does to the commits that submodules point at.
+
+
+class Direction(Enum):
+    FORWARDS = "forwards"  # also for a new submodule
+    BACKWARDS = "backwards"
+    SIDEWAYS = "sideways"
+    UNKNOWN = "unknown"
+
+
+class PointerMove(NamedTuple):
+    path: str
+    old: str  # empty for a new submodule
+    new: str
+    direction: Direction
+    is_unpushed: bool = False
+    has_url: bool = True  # in .gitmodules
+
+
+def pointer_moves(changes: Changes) -> tuple[PointerMove, ...]:
+    """Return a move for each submodule that the change adds or points elsewhere."""
+    if not changes.submodules:
+        return ()
+    files = changed_files(Span(changes.merge_base, changes.head), *sorted(changes.submodules))
+    moved = [f for f in files if f.modes[1] == GITLINK and f.blobs[0] != f.blobs[1]]
+    old = {file.path: file.blobs[0] if file.modes[0] == GITLINK else "" for file in moved}
+    new = {file.path: file.blobs[1] for file in moved}
+    worktree = current_workspace().worktree
+    declared = settings_in(worktree, "--blob", f"{changes.head}:.gitmodules")
+    submodules = described(worktree, new, declared)
+    return tuple(
+        move for submodule in submodules for move in _moves(submodule, old[submodule.path])
+    )
+
+
+def _moves(submodule: Submodule, old: str) -> Iterator[PointerMove]:
+    """Yield the submodule's move and, if that is forwards, the moves of those inside it."""
+    new, copies = submodule.commit, copies_of(submodule)
+    with_new = [copy for copy in copies if has_commit(copy, new)]
+    whole = [copy for copy in with_new if not _is_shallow(copy)]
+    if with_new and (not old or any(_contains(copy, new, old) for copy in with_new)):
+        direction = Direction.FORWARDS
+    elif old and any(_contains(copy, old, new) for copy in copies):
+        direction = Direction.BACKWARDS
+    else:
+        direction = Direction.SIDEWAYS if whole else Direction.UNKNOWN
+    is_unpushed = bool(whole) and not _is_pushed(new, with_new)
+    yield PointerMove(submodule.top_path, old, new, direction, is_unpushed, submodule.has_url)
+    if direction == Direction.FORWARDS:
+        copy = next(copy for copy in with_new if not old or has_commit(copy, old))
+        before = submodules_at(copy, old, submodule) if old else []
+        pointers = {inner.path: inner.commit for inner in before}
+        for inner in submodules_at(copy, new, submodule):
+            if inner.commit != pointers.get(inner.path):
+                yield from _moves(inner, pointers.get(inner.path, ""))
+
+
+def _is_pushed(commit: str, copies: list[Path]) -> bool:
+    """A tag does not say whether it was pushed, so it counts only for a commit from elsewhere."""
+    made = ("log", "--walk-reflogs", "--format=%H", "-E", f"--grep-reflog={_MAKES_A_COMMIT}")
+    is_own = any(commit in git_in(copy, *made, "HEAD", "--", ok=(0, 128)) for copy in copies)
+    refs = ["refs/remotes"] if is_own else ["refs/remotes", "refs/tags"]
+    containing = ("for-each-ref", "--count=1", f"--contains={commit}", *refs)
+    return any(git_in(copy, *containing) for copy in copies)
+
+
+def _contains(copy: Path, commit: str, other: str) -> bool:
+    return git_in(copy, "merge-base", commit, other, ok=(0, 1, 128)).strip() == other
+
+
+def _is_shallow(copy: Path) -> bool:
+    return git_in(copy, "rev-parse", "--is-shallow-repository").strip() == "true"
+
+
+def some_files(files: list[str]) -> str:
+    return a_few(files)

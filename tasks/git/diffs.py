@@ -1,22 +1,26 @@
-"""The files that differ between two trees."""
+"""The files and lines that differ between two trees. No program of the project's is run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tasks import git
-from tasks.errors import ShellCommand
-from tasks.git_process import LARGEST_FILE, TOO_LARGE
-from tasks.submodules import GITLINK
+from tasks.core.errors import ShellCommand
+from tasks.core.git_process import LARGEST_FILE, TOO_LARGE
+from tasks.git.submodules import GITLINK
 
 MOST_CHANGED_LINES = 20_000  # of one file, if each is to be read
-
 _ABSENT = "000000"
 _GENERATED = re.compile(
     r"(?:.*[.-]lock(?:\.json|\.yaml|b)?|go\.sum|npm-shrinkwrap\.json|.*\.min\.(?:js|css)|.*\.map"
     r"|.*(?:\.pb\.go|_pb2\.pyi?|\.snap|\.generated\.\w+))"
 )
+_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
+
+
+# MERGED
+# The files that differ between two trees.
 
 
 class Span(NamedTuple):
@@ -125,3 +129,53 @@ def sizes_of(span: Span, files: Sequence[FileDiff]) -> dict[FileDiff, int]:
     listed = blobs and span.git("cat-file", "--batch-check", stdin=blobs)
     sizes = {blob: int(size) for blob, size in re.findall(r"(?m)^(\w+) blob (\d+)$", listed)}
     return {file: max(sizes.get(blob, 0) for blob in file.blobs) for file in files}
+
+
+# MERGED
+# A changed file's lines. No program of the project's is run.
+
+
+class Line(NamedTuple):
+    mark: Literal[" ", "+", "-"]
+    old: int | None  # its number on each side
+    new: int | None
+    text: str
+    unended: bool = False  # It is the last, and no newline follows it.
+
+
+class Hunk(NamedTuple):
+    heading: str  # such as the function that it is in
+    lines: list[Line]
+
+
+def hunks_of(span: Span, file: FileDiff, *, context: int = 3) -> list[Hunk]:
+    """Nothing in them is masked yet."""
+    return list(_parsed(patch_of(span, file, context=context)))
+
+
+def patch_of(span: Span, file: FileDiff, *, context: int) -> str:
+    options = ("-r", "-M", f"-U{context}", "--no-ext-diff", "--no-textconv", "--no-color")
+    return span.git("diff-tree", *options, span.old, span.new, "--", *file.paths)
+
+
+def _parsed(patch: str) -> Iterator[Hunk]:
+    hunk, old, new = None, 0, 0
+    for text in patch.split("\n"):
+        if header := _HUNK.fullmatch(text):
+            yield from [hunk] if hunk else []
+            hunk, old, new = Hunk(header[5], []), int(header[1]), int(header[3])
+        elif text.startswith("diff --git "):  # A file that changed its type has two parts.
+            yield from [hunk] if hunk else []
+            hunk = None
+        elif hunk and text[:1] == "+":
+            hunk.lines.append(Line("+", None, new, text[1:]))
+            new += 1
+        elif hunk and text[:1] == "-":
+            hunk.lines.append(Line("-", old, None, text[1:]))
+            old += 1
+        elif hunk and text[:1] == " ":
+            hunk.lines.append(Line(" ", old, new, text[1:]))
+            old, new = old + 1, new + 1
+        elif hunk and text[:1] == "\\":
+            hunk.lines[-1] = hunk.lines[-1]._replace(unended=True)
+    yield from [hunk] if hunk else []

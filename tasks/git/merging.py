@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tasks.git import GitError, file_text, git
-from tasks.git_process import LARGEST_FILE, run_git_without_attributes
-from tasks.privacy import mask
-from tasks.store.scratch import scratch_folder
-from tasks.workspace import current_workspace
+from tasks.core.files import scratch_folder
+from tasks.core.git_process import LARGEST_FILE, GitError, run_git_without_attributes
+from tasks.core.privacy import mask
+from tasks.git import file_text, git
+from tasks.workspace.current import current_workspace
 
 
 class Merge(NamedTuple):

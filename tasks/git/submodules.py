@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasks import git
-from tasks.workspace import current_workspace, own_git_dir
+from tasks.core.git_folders import own_git_dir
+from tasks.workspace.current import current_workspace
 
 GITLINK = "160000"
 _STEPS_BACK = 20

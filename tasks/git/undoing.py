@@ -11,7 +11,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from tasks import git
-from tasks.text import one_line
+from tasks.core.git_process import GitError
+from tasks.core.text import one_line
 
 LOOK_BACK = 2000  # commits
 _CANDIDATES = 50  # how many earlier commits to the same files one commit is compared with
@@ -159,7 +160,7 @@ def _read_deltas(commits: Sequence[str]) -> dict[str, Delta]:
             *("-c", "core.bigFileThreshold=1m", "diff-tree", *options, *_AS_STORED),
             stdin="".join(f"{commit}\n" for commit in commits),
         )
-    except git.GitError as error:
+    except GitError as error:
         if error.code != "partial_clone":
             raise
         return {}

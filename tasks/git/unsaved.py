@@ -1,17 +1,20 @@
 """What is in a worktree that switching or removing it could lose."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from tasks.core.git_folders import own_git_dir
 from tasks.git import git, head_of
-from tasks.lanes.changes import uncommitted
-from tasks.lanes.structs import some_files
-from tasks.submodules import is_left_behind, pointer_in, submodules_of
-from tasks.workspace import own_git_dir
-from tasks.worktrees.leftovers import clear_leftovers
+from tasks.git.changes import some_files, uncommitted
+from tasks.git.submodules import is_left_behind, pointer_in, submodules_of
 
 # These are files in every repository, and no git command names them in a form for programs.
 _BY_FILE = {"rebase-merge": "a rebase", "rebase-apply": "a rebase", "BISECT_LOG": "a bisection"}
 _BY_REF = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert"}
+
+
+# MERGED
+# What is in a worktree that switching or removing it could lose.
 
 
 def operation_in(worktree: Path) -> str:
@@ -54,3 +57,29 @@ def uncommitted_paths(worktree: Path) -> list[str]:
                 paths = [path for path in paths if path != submodule.path]
             paths += [f"{submodule.path}/{path}" for path in uncommitted_paths(submodule.folder)]
     return paths
+
+
+# MERGED
+# The marks of finished operations that git could not delete.
+#
+# To delete any ref, git first makes `packed-refs.lock` in the repository's common folder. Codex's
+# sandbox keeps that folder read-only, since git's config and hooks are in it. So there each rebase
+# leaves a `CHERRY_PICK_HEAD`, after which git refuses to amend, merge or switch.
+
+
+def clear_leftovers(worktree: Path) -> None:
+    """Delete each mark that git has tried to delete. One of an unfinished operation stays."""
+    folder = own_git_dir(worktree)
+    for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
+        with suppress(OSError):
+            if _is_over(folder, (folder / name).read_bytes()):
+                (folder / name).unlink()
+
+
+def _is_over(folder: Path, commit: bytes) -> bool:
+    # Git writes the message before the mark, and deletes it afterwards as a plain file.
+    if not (message := folder / "MERGE_MSG").exists():
+        return True
+    # A rebase that stops at a conflict keeps its own record, and `--skip` fails on the mark.
+    stopped_at = (folder / "rebase-merge" / "stopped-sha").read_bytes()
+    return stopped_at == commit and b" Conflicts:\n" in message.read_bytes()

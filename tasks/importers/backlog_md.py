@@ -7,9 +7,8 @@ from datetime import UTC
 from pathlib import Path
 
 from tasks.importers.native import parse_yaml
-from tasks.importers.record import Record, record_of
+from tasks.importers.record import Record, items_of, record_of, text_of
 from tasks.importers.source import Source, check_total_size, in_natural_order
-from tasks.importers.values import items_of, text_of
 
 _FRONT_MATTER = re.compile(r"(?m)\s*---[ \t]*\n((?:.*+\n)*?)---[ \t]*$")
 # A `@name` that starts a value, or an item of a list. YAML keeps that character for itself.

@@ -6,11 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tasks.errors import Refusal, ShellCommand, suggest
-from tasks.importers.record import Record, by_plain_name, plain, record_of
+from tasks.core.errors import Refusal, ShellCommand, suggest
+from tasks.importers.record import (
+    STATUSES,
+    Record,
+    as_list,
+    by_plain_name,
+    comments,
+    plain,
+    quoted,
+    record_of,
+    text_of,
+)
 from tasks.importers.source import Source
-from tasks.importers.values import as_list, comments, quoted, text_of
-from tasks.importers.vocabulary import STATUSES
 from tasks.store.export import EXPORT_SCHEMA
 
 Keys = dict[str, Any]  # an issue's values, by the `plain` form of their names

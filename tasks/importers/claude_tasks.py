@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tasks.importers.origins import origin_of
-from tasks.importers.record import Record, by_plain_name, record_of
+from tasks.importers.plan_ids import origin_of
+from tasks.importers.record import Record, by_plain_name, items_of, record_of, text_of
 from tasks.importers.source import Source, check_total_size, in_natural_order
-from tasks.importers.values import items_of, text_of
 
 # `activeForm` is the subject again, as a spinner shows it.
 _HANDLED = {"id", "subject", "blockedby", "blocks", "activeform"}

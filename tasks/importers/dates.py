@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 
-from tasks.text import one_line
+from tasks.core.text import one_line
 
 
 class DateOrder(StrEnum):

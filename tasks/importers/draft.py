@@ -6,17 +6,26 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, cast
 
-from tasks import times
-from tasks.backlog.definition import TITLE_LIMIT, Definition, checked
-from tasks.config import BLOCKED, CANCELLED, DONE, TODO
-from tasks.errors import Refusal
+from tasks.actions.edit import TITLE_LIMIT, Definition, checked
+from tasks.core import times
+from tasks.core.errors import Refusal
+from tasks.core.privacy import MASK, mask
+from tasks.core.text import clean, one_line
 from tasks.importers.dates import AmbiguousDate, DateOrder, is_past_date, parse_date
-from tasks.importers.record import Record, plain
-from tasks.importers.values import as_name, items_of, quoted, text_of, ticked
-from tasks.importers.vocabulary import PRIORITIES, UNRESOLVED, state_named
+from tasks.importers.record import (
+    PRIORITIES,
+    UNRESOLVED,
+    Record,
+    as_name,
+    items_of,
+    plain,
+    quoted,
+    state_named,
+    text_of,
+    ticked,
+)
 from tasks.models.task import IMPORTED, IMPORTED_AS_BLOCKED
-from tasks.privacy import MASK, mask
-from tasks.text import clean, one_line
+from tasks.workspace.config import BLOCKED, CANCELLED, DONE, TODO
 
 LINKS = ("parent", "dependencies")
 DATES = ("created_at", "claimed_at", "updated_at", "closed_at")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import StrEnum
 
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
 from tasks.importers import (
     backlog_md,
     beads,

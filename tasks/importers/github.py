@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tasks.importers.record import Record, by_plain_name, entries, plain, record_of
+from tasks.importers.record import (
+    Record,
+    as_list,
+    by_plain_name,
+    comments,
+    entries,
+    plain,
+    record_of,
+    text_of,
+)
 from tasks.importers.source import Source
-from tasks.importers.values import as_list, comments, text_of
 
 _HANDLED = {"number", "parent", "blockedby", "milestone", "comments"}
 # A node's id, and what repeats the state or the other end of a link.

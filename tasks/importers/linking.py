@@ -1,19 +1,28 @@
 """Placing drafts among the stored tasks: which task each one is, and what its links point to."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
-from itertools import count
-from typing import cast
+from collections.abc import Collection, Iterable, Iterator
+from itertools import count, groupby
+from typing import NamedTuple, cast
 
-from tasks.backlog.editing import next_task_id
-from tasks.backlog.graph import Link
+from tasks.actions.edit import next_task_id
+from tasks.core.names import NAME_LENGTH
 from tasks.importers.draft import Draft
-from tasks.importers.loops import Edge, unfit_edges
-from tasks.importers.values import quoted
+from tasks.importers.record import Record, quoted
 from tasks.models import Dependency, Task
-from tasks.names import NAME_LENGTH
+from tasks.records.relations import MAX_DEPTH, Link, Moment, waits_for
+from tasks.workspace.config import DONE
 
 _NOUNS = {"parent": "parent", "dependencies": "dependency"}
+LOOP = "it would make tasks wait on each other for ever"
+TOO_DEEP = f"parents can be nested at most {MAX_DEPTH} deep"
+# Two groups of parallel items need a dependency for each pair. If both are larger than this, the
+# second group's first item waits for the first group, and the others wait for that item.
+MOST_IN_A_GROUP = 20
+
+
+# MERGED
+# Placing drafts among the stored tasks: which task each one is, and what its links point to.
 
 
 def assign_ids(drafts: list[Draft], stored: dict[str, str]) -> None:
@@ -95,6 +104,16 @@ def link(changing: list[Draft], drafts: list[Draft], stored: dict[str, str]) -> 
             _drop(by_id[task_id], name, edge.other, dropped[edge])
 
 
+# MERGED
+# Finding the new links that would close a loop or nest too deep, in about linear time.
+
+
+class Edge(NamedTuple):
+    task_id: str
+    link: Link  # its parent, or one of its dependencies
+    other: str
+
+
 def _resolve(draft: Draft, name: Link, others: list[str], ids: dict[str, str]) -> list[Edge]:
     found: dict[str, None] = {}
     for other in others:
@@ -116,3 +135,123 @@ def _stored_edges() -> Iterator[Edge]:
         yield Edge(task_id, "parent", parent)
     for task_id, other in Dependency.objects.order_by("id").values_list("task", "depends_on"):
         yield Edge(task_id, "dependencies", other)
+
+
+def unfit_edges(kept: list[Edge], new: list[Edge]) -> dict[Edge, str]:
+    """Those of `new` to drop, each with why. `kept` holds no loop, and none of it is dropped."""
+    kept_parents, new_parents = ([e for e in some if e.link == "parent"] for some in (kept, new))
+    dropped = dict.fromkeys(_loop_closers(kept_parents, new_parents), LOOP)
+    deep = _too_deep(kept_parents, [edge for edge in new_parents if edge not in dropped])
+    dropped |= dict.fromkeys(deep, TOO_DEEP)
+    return dropped | dict.fromkeys(_loop_closers(kept, [e for e in new if e not in dropped]), LOOP)
+
+
+def _loop_closers(kept: list[Edge], new: list[Edge]) -> set[Edge]:
+    """One depth-first search. At each loop it drops a new edge, and goes on from just before it."""
+    others: dict[tuple[str, Link], list[str]] = defaultdict(list)
+    for task_id, link, other in (*kept, *new):
+        others[task_id, link].append(other)
+        if link == "parent":
+            others[other, "children"].append(task_id)
+
+    def links(task_id: str, link: Link) -> Iterable[str]:
+        return others.get((task_id, link), ())
+
+    droppable, dropped = set(new), set[Edge]()
+    unexplored: dict[Moment, list[Moment]] = {}  # empty once a moment is known to lead to no loop
+    for first in new:
+        path = [Moment(first.task_id, end=True)]
+        places = {path[0]: 0}
+        while path:
+            moment = path[-1]
+            if moment not in unexplored:
+                unexplored[moment] = list(waits_for(moment, links))
+            if not (ahead := unexplored[moment]):
+                del places[path.pop()]
+            elif unexplored.get(ahead[-1]) == [] or _edge(moment, ahead[-1]) in dropped:
+                ahead.pop()
+            elif ahead[-1] not in places:
+                places[ahead[-1]] = len(path)
+                path.append(ahead[-1])
+            else:
+                path.append(ahead[-1])
+                place, edge = _weakest(path, places[path[-1]], droppable)
+                dropped.add(edge)
+                path.pop()
+                while len(path) > place + 1:
+                    del places[path.pop()]
+    return dropped
+
+
+def _weakest(path: list[Moment], start: int, droppable: set[Edge]) -> tuple[int, Edge]:
+    """The last new dependency in the loop from `start` on or, with none, its last new parent."""
+    parents = []
+    for place in reversed(range(start, len(path) - 1)):
+        if (edge := _edge(path[place], path[place + 1])) in droppable:
+            if edge.link == "dependencies":
+                return place, edge
+            parents.append((place, edge))
+    return parents[0]
+
+
+def _edge(moment: Moment, awaited: Moment) -> Edge:
+    """The link that makes one moment wait for the other."""
+    if not moment.end:
+        return Edge(moment.task_id, "dependencies" if awaited.end else "parent", awaited.task_id)
+    # An end's wait for its own start comes from no link, so it gets an edge that no task has.
+    return Edge(awaited.task_id, "parent" if awaited.end else "children", moment.task_id)
+
+
+def _too_deep(kept: list[Edge], new: list[Edge]) -> list[Edge]:
+    children = defaultdict(list)
+    for edge in (*kept, *new):
+        children[edge.other].append(edge)
+    droppable = set(new)
+
+    def kept_levels(task_id: str) -> int:
+        below = (edge.task_id for edge in children.get(task_id, ()) if edge not in droppable)
+        return 1 + max(map(kept_levels, below), default=0)
+
+    dropped = []
+    stack = [(root, 1) for root in children.keys() - {edge.task_id for edge in (*kept, *new)}]
+    while stack:
+        task_id, depth = stack.pop()
+        for edge in children.get(task_id, ()):
+            if cut := edge in droppable and depth + kept_levels(edge.task_id) > MAX_DEPTH:
+                dropped.append(edge)
+            stack.append((edge.task_id, 1 if cut else depth + 1))
+    return dropped
+
+
+# MERGED
+# `--in-order`: making each item wait for those before it, with few dependencies.
+
+
+def is_done(record: Record) -> bool:
+    return record.fields["status"] == [DONE]
+
+
+def put_in_order(siblings: list[Record], parallel: Collection[Record]) -> None:
+    """Each step waits for the step before it, and through that for all the earlier ones.
+
+    A step that is done holds nothing up, so the next also waits for the last one that is not.
+    """
+    previous: list[Record] = []
+    unfinished: list[Record] = []
+    for step in _steps(siblings, parallel):
+        waiting = [record for record in step if not is_done(record)]
+        passed_over = unfinished if all(map(is_done, previous)) else []
+        for record in step:
+            record.after += previous
+            record.fields.setdefault("dependencies", [])
+        is_large = min(len(waiting), len(passed_over)) > MOST_IN_A_GROUP
+        for record in waiting:
+            record.after += waiting[:1] if is_large and record is not waiting[0] else passed_over
+        previous, unfinished = step, waiting or unfinished
+
+
+def _steps(siblings: list[Record], parallel: Collection[Record]) -> Iterator[list[Record]]:
+    """Parallel neighbours are one step, and any other item is a step by itself."""
+    for together, records in groupby(siblings, parallel.__contains__):
+        group = list(records)
+        yield from [group] if together else ([record] for record in group)

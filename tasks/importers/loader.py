@@ -1,33 +1,45 @@
 """The one loader: it checks what a reader yields, links it and writes it, all or nothing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any
+from datetime import datetime
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
-from tasks.actors import Actor
-from tasks.errors import Refusal
-from tasks.git import remembering
-from tasks.importers import storing
+from tasks.actions.guards import guard_edit
+from tasks.core.errors import Refusal
+from tasks.core.names import sort_key
+from tasks.core.privacy import mask
+from tasks.git import cached
 from tasks.importers.dates import DateOrder, order_shown_by
 from tasks.importers.draft import Draft, written_dates
 from tasks.importers.formats import PLANS, READERS, Format, check_options, detect, locate
 from tasks.importers.linking import assign_ids, link
 from tasks.importers.plan_ids import assign_plan_ids
-from tasks.importers.record import Record, plain
+from tasks.importers.record import Record, loose, plain, quoted, state_named, text_of
 from tasks.importers.source import Source
-from tasks.importers.statuses import translate
-from tasks.importers.values import quoted, text_of
-from tasks.models import Task
-from tasks.privacy import mask
+from tasks.models import Dependency, FieldChange, Holding, StatusChange, Tag, Task
+from tasks.models.task import IMPORTED
+from tasks.records.backlog import task_rows
+from tasks.records.contract import POINTERS, TERMS
+from tasks.records.holders import contributors_of
+from tasks.store.bulk import Inserter
 from tasks.store.connection import snapshot
-from tasks.store.transaction import write
-from tasks.workspace import current_config
+from tasks.store.transaction import Writer, write
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import IN_PROGRESS, TODO
+from tasks.workspace.current import current_config
 
 # Goes through the items of a step, which it is told the name of.
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
+_BATCH = 500
+
+
+# MERGED
+# The one loader: it checks what a reader yields, links it and writes it, all or nothing.
 
 
 class ImportNotice(Struct):
@@ -48,7 +60,7 @@ class Imported(Struct):
     warnings: list[ImportNotice]
 
 
-@remembering()
+@cached()
 def import_tasks(
     actor: Actor,
     source: Source,
@@ -81,10 +93,10 @@ def import_tasks(
         new = [draft for draft in drafts if draft.id not in stored]
         known = [draft for draft in drafts if draft.id in stored]
         link(drafts if update else new, drafts, stored)
-        changes = list(storing.changes(known)) if update else []
+        changes = list(changed_fields(known)) if update else []
         if writer:
-            storing.create(writer, progress(new, "Creating"))
-            storing.update(writer, progress(changes, "Updating"))
+            create_tasks(writer, progress(new, "Creating"))
+            update_definitions(writer, progress(changes, "Updating"))
 
     for draft in [] if update else known:
         draft.warnings = _left_alone(draft, stored[draft.id])
@@ -134,3 +146,153 @@ def _left_alone(draft: Draft, stored_title: str) -> list[str]:
         f"The store has this id with another title, so {quoted(draft.definition['title'])} was "
         "not imported. --update would overwrite the stored one."
     ]
+
+
+# MERGED
+# Writing drafts: new tasks with their history, and changed definitions.
+
+
+class Change(NamedTuple):
+    task_id: str
+    old: dict[str, Any]
+    new: dict[str, Any]
+
+
+class _Move(NamedTuple):
+    date: datetime
+    task_id: str
+    old: str
+    new: str
+    reason: str
+
+
+def create_tasks(writer: Writer, drafts: Iterable[Draft]) -> None:
+    terminal = current_config().states.terminal
+    moves: list[_Move] = []
+    # Not `save_all`, which would scan all the text again: a draft's is already checked and masked.
+    with Inserter() as inserter:
+        for draft in drafts:
+            values = draft.final_definition()
+            dates = _dates(draft, writer.now, finished=draft.status in terminal)
+            own = {"id": draft.id, "key": sort_key(draft.id), "status": draft.status}
+            own |= {"owner": draft.owner, "closed_commit": draft.closed_commit}
+            inserter.add(Task, own | dates | _columns(values))
+            _add_lists(inserter, draft.id, values)
+            moves += _moves(draft, dates)
+    writer.append_all(
+        StatusChange(task_id=task_id, old=old, new=new, reason=reason, created_at=date)
+        for date, task_id, old, new, reason in sorted(moves, key=lambda move: move.date)
+    )
+
+
+def changed_fields(drafts: list[Draft]) -> Iterator[Change]:
+    """How the stored tasks' definitions differ from these drafts of them."""
+    for start in range(0, len(drafts), _BATCH):
+        batch = {draft.id: draft.final_definition() for draft in drafts[start : start + _BATCH]}
+        for task in task_rows(Task.objects.filter(id__in=batch).order_by("key")):
+            new = {name: one for name, one in batch[task.id].items() if one != getattr(task, name)}
+            if new:
+                yield Change(task.id, {name: getattr(task, name) for name in new}, new)
+
+
+def update_definitions(writer: Writer, changed: Iterable[Change]) -> None:
+    history = []
+    held = {*Task.objects.exclude(owner="").values_list("id", flat=True)}
+    held |= {*Holding.objects.values_list("task", flat=True)}
+    with Inserter() as inserter:
+        for task_id, old, new in changed:
+            hiding = _guarded(writer, task_id, new) if task_id in held else set()
+            if "commit" in new:
+                Task.objects.filter(id=task_id).update(fork="")
+            Task.objects.filter(id=task_id).update(updated_at=writer.now, **_columns(new))
+            if "dependencies" in new:
+                Dependency.objects.filter(task=task_id).delete()
+            if "tags" in new:
+                Tag.objects.filter(task=task_id).delete()
+            _add_lists(inserter, task_id, new)
+            history += [
+                FieldChange(
+                    task_id=task_id,
+                    field=name,
+                    old=to_builtins(old[name]),
+                    new=to_builtins(value),
+                    reason=IMPORTED,
+                    hides_commits=name in hiding,
+                )
+                for name, value in new.items()
+            ]
+    writer.append_all(history)
+
+
+def _guarded(writer: Writer, task_id: str, new: dict[str, Any]) -> set[str]:
+    """Git cannot be asked here, so a holder that moves its branch is taken to hide commits."""
+    if not new.keys() & {*TERMS, *POINTERS}:
+        return set()
+    task = Task.objects.get(id=task_id)
+    hiding = (
+        new.keys() & POINTERS
+        if task.branch and contributors_of(task).include(writer.actor)
+        else set()
+    )
+    guard_edit(writer.actor, task, new, hiding)
+    return hiding
+
+
+def _columns(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "parent_id" if name == "parent" else name: value
+        for name, value in values.items()
+        if name not in ("dependencies", "tags")
+    }
+
+
+def _add_lists(inserter: Inserter, task_id: str, values: dict[str, Any]) -> None:
+    for other in values.get("dependencies", ()):
+        inserter.add(Dependency, {"task_id": task_id, "depends_on_id": other})
+    for name in values.get("tags", ()):
+        inserter.add(Tag, {"task_id": task_id, "name": name})
+
+
+def _dates(draft: Draft, now: datetime, *, finished: bool) -> dict[str, datetime]:
+    """The source's dates, in an order that can have happened. A missing one is its neighbour's."""
+    given = {name: min(date, now) for name, date in draft.dates.items()}
+    created = given.get("created_at") or min(given.values(), default=now)
+    given = {name: max(date, created) for name, date in given.items()}
+    latest = max(given.values(), default=now)
+    dates = {"created_at": created, "updated_at": latest}
+    if finished:
+        dates["closed_at"] = given.get("closed_at", latest)
+    if draft.status != TODO and "claimed_at" in given:
+        dates["claimed_at"] = min(given["claimed_at"], dates.get("closed_at", latest))
+    return dates
+
+
+def _moves(draft: Draft, dates: dict[str, datetime]) -> Iterator[_Move]:
+    entered = {TODO: dates["created_at"]}
+    if "claimed_at" in dates:
+        entered[IN_PROGRESS] = dates["claimed_at"]
+    entered.setdefault(draft.status, dates.get("closed_at", dates["updated_at"]))
+    for old, new in pairwise(["", *entered]):
+        reason = draft.status_reason if new == draft.status else IMPORTED
+        yield _Move(entered[new], draft.id, old, new, old and reason)
+
+
+# MERGED
+# `--status`: the user's own words for the states.
+
+
+def translate(
+    records: list[Record], meanings: tuple[tuple[str, str], ...], states: dict[str, str]
+) -> None:
+    """Put the state in the place of each word. `states` holds them by their `plain` form."""
+    for word, state in meanings:
+        if not state_named(state, states):
+            raise Refusal(
+                "invalid_status",
+                f"--status makes {quoted(word)} mean {quoted(state)}, which is not a state here. "
+                f"The states are {', '.join(states.values())}.",
+            )
+    words = {loose(word): state for word, state in meanings}
+    for record in records if words else ():
+        for field in record.fields.keys() & {"status", "status_category", "resolution"}:
+            record.fields[field] = [words.get(loose(text_of(v)), v) for v in record.fields[field]]

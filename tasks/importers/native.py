@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tasks.importers.record import Record, by_plain_name, entries, record_of
+from tasks.core.text import MIB
+from tasks.core.yaml_text import Loader, YamlError
+from tasks.importers.record import Record, as_list, by_plain_name, entries, record_of
 from tasks.importers.source import IMPORT_LIMIT, Source, excerpt
-from tasks.importers.values import as_list
-from tasks.text import MIB
-from tasks.yaml_text import Loader, YamlError
 
 # `list --json` prints the seat, but that names a worktree or session that an import leaves behind.
 # Checks are commands, which no other format may set, so they are read apart.

@@ -1,21 +1,34 @@
-"""Ids for a plan's drafts. Every plan has a T001, so only a task from the same plan can be one."""
+"""Which stored task each item of a plan is, also after items were inserted, moved or renumbered."""
 
-from collections import defaultdict
+import os
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from functools import lru_cache
 from itertools import count
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
 
-from tasks.errors import Refusal, warn
+from tasks.core.errors import Refusal, warn
+from tasks.core.privacy import mask
 from tasks.importers.draft import Draft
 from tasks.importers.linking import free_id, next_ids, suffixed_ids
-from tasks.importers.matching import Known, match
-from tasks.importers.origins import is_gone, origin_in, origin_of
+from tasks.importers.record import as_name, quoted
 from tasks.importers.source import Source
-from tasks.importers.values import as_name, quoted
 from tasks.models import Task
+from tasks.workspace.current import current_workspace
 
 # A plan that has this share of the titles of one that is gone is that plan, under a new name.
 _MOVED = 0.75
 _COMMON_NAMES = ("tasks", "plan", "todo")
 _SUGGESTED_LENGTH = 20
+_PLACE = ("title", "reference", "parent_title")
+_LONGEST_HEADING = 60
+
+
+# MERGED
+# Ids for a plan's drafts. Every plan has a T001, so only a task from the same plan can be one.
 
 
 def assign_plan_ids(source: Source, drafts: list[Draft], *, by_title: bool) -> dict[str, str]:
@@ -49,6 +62,17 @@ def assign_plan_ids(source: Source, drafts: list[Draft], *, by_title: bool) -> d
         if number and not f"-{draft.id}".lower().endswith(f"-{number}".lower()):
             remarks[draft.id] = f"It is {number} in the plan ({draft.record.where})."
     return remarks
+
+
+# MERGED
+# Recognising a plan's stored tasks after its items were inserted, moved or renumbered.
+
+
+class Known(NamedTuple):
+    id: str
+    title: str
+    reference: str
+    parent: str | None
 
 
 def _from_this_plan(source: Source, drafts: list[Draft], tasks: list[Known]) -> set[Known]:
@@ -108,3 +132,96 @@ def _free_prefix(source: Source, stored: dict[str, Known]) -> str:
     name = as_name(name)[:_SUGGESTED_LENGTH].rstrip("._-") or "plan"
     names = (f"{name}{number}" if number > 1 else name for number in count(1))
     return next(one for one in names if not any(k.startswith(f"{one.lower()}-") for k in stored))
+
+
+class _Traits(NamedTuple):
+    number: str
+    title: str
+    reference: str  # which names the headings above it
+    parent_title: str
+
+
+def match(drafts: list[Draft], tasks: list[Known], by_title: bool) -> dict[Draft, Known]:
+    """The stored task of each draft that has one. The surest likeness is tried first."""
+    pairs = _Pairs(drafts, tasks)
+    if by_title:
+        pairs.by(drafts, "number", *_PLACE)
+        # Two headings may be alike in all but their items, so those go first.
+        parents = {draft.record.nested_in for draft in drafts}
+        pairs.by((draft for draft in drafts if draft.record not in parents), *_PLACE)
+        pairs.by_children(same_title=True)
+        for traits in (_PLACE, ("title", "number"), ("title", "parent_title"), ("title",)):
+            pairs.by(drafts, *traits)
+    pairs.by(drafts, "number")
+    pairs.by_children(same_title=False)
+    return pairs.found
+
+
+class _Pairs:
+    def __init__(self, drafts: list[Draft], tasks: list[Known]) -> None:
+        self.found: dict[Draft, Known] = {}
+        self._free = {task.id: task for task in tasks}
+        self._drafts = {draft.record: draft for draft in drafts}
+
+        titles: dict[object, str] = {task.id: task.title for task in tasks}
+        titles |= {draft.record: draft.definition["title"] for draft in drafts}
+        self._traits: dict[Draft | Known, _Traits] = {
+            task: _Traits(task.id.lower(), task.title, task.reference, titles.get(task.parent, ""))
+            for task in tasks
+        }
+        for draft in drafts:
+            self._traits[draft] = _Traits(
+                draft.id.lower(),
+                draft.definition["title"],
+                draft.definition["external_ref"],
+                titles.get(draft.record.nested_in, ""),
+            )
+
+    def by(self, drafts: Iterable[Draft], *traits: str) -> None:
+        key = attrgetter(*traits)
+        alike = defaultdict[object, deque[Known]](deque)
+        for task in self._free.values():
+            alike[key(self._traits[task])].append(task)
+        for draft in drafts:
+            if draft not in self.found and (tasks := alike.get(key(self._traits[draft]))):
+                self.found[draft] = self._free.pop(tasks.popleft().id)
+
+    def by_children(self, *, same_title: bool) -> None:
+        """Pair a parent with the stored parent of its children."""
+        for child in reversed(self._drafts.values()):
+            if child not in self.found or not child.record.nested_in:
+                continue
+            draft = self._drafts.get(child.record.nested_in)
+            task = self._free.get(self.found[child].parent or "")
+            if not draft or not task or draft in self.found:
+                continue
+            if not same_title or draft.definition["title"] == task.title:
+                self.found[draft] = self._free.pop(task.id)
+
+
+# MERGED
+# Which plan a task came from. Its `external_ref` says so: `docs/plan.md#gift-cards/paying`.
+
+
+def origin_of(path: Path) -> str:
+    """From the top of its checkout, so that it is the same in every worktree and clone."""
+    if not (path.is_file() or path.is_dir()):
+        return str(path)  # A pipe resolves to another name each time.
+    path, workspace = path.resolve(), current_workspace()
+    tops = (workspace.worktree.resolve(), workspace.root.resolve())
+    inside = next((path.relative_to(top) for top in tops if path.is_relative_to(top)), path)
+    return mask(str(inside)).replace("#", "%23")
+
+
+@lru_cache(maxsize=16)
+def reference(origin: str, headings: tuple[str, ...]) -> str:
+    slugs = ("-".join(re.findall(r"\w+", mask(one).lower()))[:_LONGEST_HEADING] for one in headings)
+    return f"{origin}#{'/'.join(slugs)}" if headings else origin
+
+
+def origin_in(external_ref: str) -> str:
+    return external_ref.partition("#")[0]
+
+
+def is_gone(origin: str) -> bool:
+    return not os.path.lexists(current_workspace().worktree / origin.replace("%23", "#"))

@@ -1,14 +1,20 @@
-"""What every reader yields, and the names that other tools give to a task's fields."""
+"""What every reader yields, and reading other tools' untidy fields and values into it."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import lru_cache
 from typing import Any
 
-from tasks.backlog.definition import Definition
+import msgspec
+
+from tasks.actions.edit import Definition
+from tasks.core.names import NAME_LENGTH, is_name
+from tasks.core.privacy import has_credential, mask
+from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 
 _CANCELLED_AT = ("canceled", "cancelled")
 _OTHER_NAMES = {
@@ -33,6 +39,32 @@ _OTHER_NAMES = {
     "claimed_at": ["started", "started at"],
     "closed_at": ["closed", "completed", "completed at", "resolved", *_CANCELLED_AT],
 }
+_NAME_LISTS = {"tags", "dependencies", "parent", "review_domains", "owner"}
+_BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[[ xX]\] +)?(?:#\d+ +)?")
+_TICKED = re.compile(r"(?m)^[ \t]*(?:[-*+]|\d+[.)]) +\[[xX]\] .*")
+_STATUSES = {
+    TODO: "todo, open, new, pending, backlog, triage, ready, reopened, not started, unstarted, "
+    "planned, draft, selected for development",
+    IN_PROGRESS: "in progress, hooked, doing, started, active, wip",
+    REVIEW: "review, in review, code review, under review",
+    BLOCKED: "blocked, deferred, pinned, on hold, waiting",
+    DONE: "done, closed, completed, complete, resolved, fixed, finished",
+    CANCELLED: "cancelled, canceled, won't do, won't fix, not planned, duplicate, rejected, "
+    "declined",
+}
+_PRIORITIES = {
+    0: "critical, urgent, highest, blocker",
+    1: "high, major",
+    2: "medium, normal, no priority, none",
+    3: "low, minor",
+    4: "lowest, trivial, backlog",
+}
+# What trackers write as the resolution of work that has none.
+UNRESOLVED = {"", "unresolved", "none", "null", "na", "no", "false", "tbd"}
+
+
+# MERGED
+# What every reader yields, and the names that other tools give to a task's fields.
 
 
 @dataclass(slots=True, eq=False)
@@ -100,3 +132,93 @@ _FIELDS = {
     if known != "checks"  # These are commands, so only Fairway's own format may set them.
     for name in (known, *_OTHER_NAMES.get(known, ()))
 }
+
+
+# MERGED
+# Reading untidy values: text, lists and names that may come in any shape.
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def text_of(value: Any) -> str:
+    """Any value as text. A user or a label goes by its name."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return "\n\n".join(filter(None, map(text_of, value)))
+    if isinstance(value, dict):
+        if "login" in value or ("name" in value and "id" in value):
+            return text_of(value.get("login") or value.get("name"))
+        texts = ((key, text_of(item)) for key, item in value.items())
+        return "; ".join(f"{key}: {text}" for key, text in texts if text)
+    return str(value) if value else ""
+
+
+def items_of(field: str, given: list[Any] | None) -> list[str]:
+    """The items of a list field, each of whose values is a list, or text that spells one."""
+    found: list[Any] = []
+    for value in given or ():
+        found += split_list(field, value) if isinstance(value, str) else as_list(value)
+    if field == "tags":
+        found = [by_plain_name(item).get("name", item) for item in found]
+    return [text for item in found if (text := text_of(item).strip())]
+
+
+def split_list(field: str, text: str) -> list[str]:
+    """A JSON list, or one item a line. Commas and semicolons divide names too."""
+    if text.startswith("["):
+        with suppress(ValueError):
+            return msgspec.json.decode(text, type=list[str])
+    if field in _NAME_LISTS:
+        return re.split(r"[,;\r\n]", text)
+    return [_BULLET.sub("", line.strip()) for line in re.split(r"[\r\n]", text)]
+
+
+def ticked(given: list[Any]) -> list[str]:
+    """The items that a Markdown checklist marks with `[x]`."""
+    texts = (value for value in given if isinstance(value, str))
+    return items_of("acceptance", [line for text in texts for line in _TICKED.findall(text)])
+
+
+def comments(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each comment, under a label that says who wrote it and when."""
+    for comment in as_list(value):
+        keys = by_plain_name(comment)
+        author, day = text_of(keys.get("author")), text_of(keys.get("createdat"))[:10]
+        label = "Comment" + (author and f" by {author}") + (day and f" on {day}")
+        yield label, keys.get("text", keys.get("body", comment))
+
+
+@lru_cache(maxsize=1024)
+def as_name(text: str) -> str:
+    """The nearest valid id or name, or nothing: `shop-crew-one` for `shop/crew/one`."""
+    if has_credential(text):
+        return ""
+    if is_name(text):
+        return text
+    letters = "".join(
+        c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)
+    )
+    return re.sub(r"[^A-Za-z0-9._]+", "-", letters).lstrip("._-")[:NAME_LENGTH].rstrip("-")
+
+
+def quoted(text: str) -> str:
+    """A source's value, fit for a warning."""
+    return repr(mask(text)[:200])
+
+
+# MERGED
+# Other tools' words for statuses and priorities, in their `plain` form.
+
+
+STATUSES = {plain(word): state for state, words in _STATUSES.items() for word in words.split(",")}
+PRIORITIES = {
+    plain(word): level for level, words in _PRIORITIES.items() for word in words.split(",")
+}
+
+
+def state_named(word: str, states: dict[str, str]) -> str:
+    """The state that a word means, or nothing. `states` holds them by their `plain` form."""
+    return states.get(plain(word)) or states.get(plain(STATUSES.get(plain(word), "")), "")

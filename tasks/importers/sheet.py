@@ -2,15 +2,43 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
+from typing import NamedTuple
 
-from tasks.importers.header import Header, find_header
-from tasks.importers.linear import is_linear, mend_linear
-from tasks.importers.record import Record, field_named, plain, record_of
+from tasks.core.errors import Refusal
+from tasks.core.spreadsheet import unguarded
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import MIB, a_few
+from tasks.importers.record import (
+    STATUSES,
+    Record,
+    by_plain_name,
+    field_named,
+    items_of,
+    loose,
+    plain,
+    quoted,
+    record_of,
+    text_of,
+)
 from tasks.importers.source import IMPORT_LIMIT, Source
-from tasks.importers.values import quoted, text_of
-from tasks.spreadsheet import unguarded
+from tasks.workspace.config import DONE, IN_PROGRESS
+
+SEPARATORS = ",;\t|"
+ROWS_ABOVE_HEADER = 50
+_LISTED = 60
+_ASANA_ID = re.compile(r"\((\d++)\)\s*+(?:[,;\n]|$)")
+_TRELLO_COLOUR = re.compile(
+    r"\((?:green|yellow|orange|red|purple|blue|sky|lime|pink|black)(?:_dark|_light)?\)$"
+)
+_OWN_COLUMNS = {"triaged", "cyclenumber", "parentissue"}
+
+
+# MERGED
+# CSV from a spreadsheet, Jira, Linear, Asana, Trello or `list --format csv`.
 
 
 def read(source: Source) -> Iterator[Record]:
@@ -24,6 +52,32 @@ def read(source: Source) -> Iterator[Record]:
         for record in records:
             mend_linear(source, record)
     yield from records
+
+
+# MERGED
+# Finding a sheet's header, and what each of its columns means.
+
+
+class Row(NamedTuple):
+    separator: str
+    line: int  # its last
+    cells: list[str]
+
+
+# MERGED
+# The CSV that Asana and Trello export: their columns, and what their cells mean.
+
+
+class Board(NamedTuple):
+    signs: set[str]  # the columns that tell it, in their `plain` form
+    columns: dict[str, str]  # the field of each column that has an unusual name
+    mend: Callable[[list[Record]], None]
+
+
+class Header(NamedTuple):
+    row: Row
+    fields: list[list[str]]  # what each column fills; one that fills nothing goes to the notes
+    board: Board | None
 
 
 def _rows(source: Source, header: Header) -> Iterator[tuple[str, list[str]]]:
@@ -77,3 +131,166 @@ def _record(where: str, header: Header, row: list[str]) -> Record:
             "The last cells are in the notes."
         )
     return record
+
+
+def find_header(source: Source) -> Header:
+    """The early row that names a title, every column of `--column`, and the most fields."""
+    rows = list(_early_rows(source))
+    asked = {loose(column) for _field, column in source.columns}
+    headers = (_header(source, row) for row in rows if asked <= set(map(loose, row.cells)))
+    if titled := [header for header in headers if "title" in _named(header)]:
+        return min(titled, key=lambda one: (-len(_named(one)), one.row.line, -len(one.row.cells)))
+    raise _refusal(source, _likely_header(rows))
+
+
+def _early_rows(source: Source) -> Iterator[Row]:
+    for separator in sorted(SEPARATORS):
+        lines = islice(io.StringIO(source.text[:MIB], newline=""), ROWS_ABOVE_HEADER)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        yield from (Row(separator, reader.line_num, cells) for cells in reader)
+
+
+def _named(header: Header) -> set[str]:
+    return {field for fields in header.fields for field in fields}
+
+
+def _header(source: Source, row: Row) -> Header:
+    """`--column` has the last word: no other column fills a field that it names."""
+    chosen = {field for field, _column in source.columns}
+    names = set(map(plain, row.cells))
+    # A sheet with a Title is not a board's, so its Name or its Members may mean anything.
+    has_title = "title" in set(map(field_named, row.cells)) - chosen
+    board = None if has_title else next((one for one in BOARDS if one.signs <= names), None)
+
+    def fields(name: str) -> list[str]:
+        usual = (board and board.columns.get(plain(name))) or field_named(name)
+        given = [field for field, column in source.columns if loose(column) == loose(name)]
+        return given or ([usual] if usual and usual not in chosen else [])
+
+    return Header(row, list(map(fields, row.cells)), board)
+
+
+def _likely_header(rows: list[Row]) -> list[str]:
+    """The names in the first of the fullest rows, as split by the separator that most rows have."""
+    divided = Counter(row.separator for row in rows if len(row.cells) > 1)
+    best = max(divided.values(), default=0)
+    filled = (
+        (list(filter(None, map(str.strip, row.cells))), row.line)
+        for row in rows
+        if divided[row.separator] == best
+    )
+    return min(filled, key=lambda one: (-len(one[0]), one[1]), default=([], 0))[0]
+
+
+def _refusal(source: Source, names: list[str]) -> Refusal:
+    found = set(map(loose, names))
+    missing = [column for _field, column in source.columns if loose(column) not in found]
+    cause = "there is no header row with a column named "
+    refusal = source.unreadable(cause + (quoted(missing[0]) if missing else "Title or Summary"))
+    if not names:
+        return refusal
+    listed = a_few([quoted(name) for name in names], _LISTED)
+    message = (
+        f"{refusal.message} Its columns are {listed}. --column FIELD=COLUMN says which holds "
+        "the title, the id or another field, and --status WORD=STATE says what a status means."
+    )
+    pairs = [(f, Placeholder.COLUMN if one in missing else one) for f, one in source.columns]
+    if "title" not in {*dict(pairs), *map(field_named, names)}:
+        pairs.insert(0, ("title", Placeholder.COLUMN))
+    hint = source.command_with("--column", *map("=".join, pairs))
+    return Refusal(refusal.code, message, hint)
+
+
+def _text(record: Record, field: str) -> str:
+    return text_of(record.fields.get(field)).strip()
+
+
+def _extra(record: Record, column: str) -> str:
+    return text_of([value for name, value in record.extra if plain(name) == column]).strip()
+
+
+def _mend_asana(records: list[Record]) -> None:
+    """Asana links by name. Of several tasks with one name, the nearest above is meant."""
+    ids = {_text(record, "title"): _text(record, "id") for record in reversed(records)}
+    for record in records:
+        if parent := _text(record, "parent"):
+            record.fields["parent"] = [[ids.get(parent) or parent]]
+        if blockers := _text(record, "dependencies"):
+            others = [blockers] if blockers in ids else _ASANA_ID.findall(blockers)
+            others = others or items_of("dependencies", [blockers])
+            record.fields["dependencies"] = [[ids.get(other) or other for other in others]]
+        ids[_text(record, "title")] = _text(record, "id")
+        # A section may be a status or a topic, so it counts only where it is a known status.
+        record.fields.setdefault("status_category", [_extra(record, "sectioncolumn")])
+        if _text(record, "closed_at"):
+            _finish(record)
+
+
+def _mend_trello(records: list[Record]) -> None:
+    for record in records:
+        if "tags" in record.fields:
+            labels = items_of("tags", record.fields["tags"])
+            record.fields["tags"] = [[_TRELLO_COLOUR.sub("", one).strip() or one for one in labels]]
+        if plain(_extra(record, "archived")) == "true":
+            record.skipped = "archived"
+        elif plain(_extra(record, "duecomplete")) == "true":
+            _finish(record)
+
+
+def _finish(record: Record) -> None:
+    """A board's own tick outranks the column that a task was left in."""
+    record.extra.append(("Status", record.fields.get("status")))
+    record.fields["status"] = [DONE]
+
+
+BOARDS = (
+    Board(
+        {"taskid", "name"},
+        {
+            "name": "title",
+            "lastmodified": "updated_at",
+            "parenttask": "parent",
+            "blockedbydependencies": "dependencies",
+        },
+        _mend_asana,
+    ),
+    Board(
+        {"cardname"},
+        {
+            "cardid": "id",
+            "cardname": "title",
+            "cardurl": "external_ref",
+            "carddescription": "notes",
+            "members": "owner",
+            "listname": "status",
+            "lastactivitydate": "updated_at",
+        },
+        _mend_trello,
+    ),
+)
+
+
+# MERGED
+# Linear's CSV export: which of its issues are not there to be started.
+
+
+def is_linear(columns: list[str]) -> bool:
+    names = set(map(plain, columns))
+    return {"id", "team", "status"} <= names and bool(names & _OWN_COLUMNS)
+
+
+def mend_linear(source: Source, record: Record) -> None:
+    """Keep an issue from being ready unless its state is known to be one such as Todo."""
+    status = text_of(record.fields.get("status")).strip()
+    meaning = STATUSES.get(plain(status))
+    if text_of(record.fields.get("closed_at")).strip():
+        return
+    archived = plain(text_of(by_plain_name(dict(record.extra)).get("archived")))
+    if archived not in ("", "false"):
+        record.unready = "it is archived in Linear"
+    elif not status or source.explains(status):
+        return
+    elif not meaning and text_of(record.fields.get("claimed_at")).strip():
+        record.fields["status_category"] = [IN_PROGRESS]
+    elif not meaning or plain(status) in ("triage", "backlog"):
+        record.unready = f"its state in Linear is {quoted(status)}"

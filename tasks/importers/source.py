@@ -9,12 +9,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tasks.errors import Refusal, suggest
-from tasks.files import read_file
+from tasks.core.errors import Refusal, suggest
+from tasks.core.files import read_file
+from tasks.core.names import natural_prefix
+from tasks.core.privacy import mask
+from tasks.core.text import MIB, MOST_VALUES, check_values, too_large, too_many
 from tasks.importers.record import loose
-from tasks.names import natural_prefix
-from tasks.privacy import mask
-from tasks.text import MIB, MOST_VALUES, check_values, too_large, too_many
 
 IMPORT_LIMIT = 256 * MIB
 MOST_RECORDS = 200_000

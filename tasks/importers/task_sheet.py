@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import json
 
-from tasks.backlog.structs import TaskRow
-from tasks.importers.values import split_list
-from tasks.spreadsheet import to_csv
+from tasks.core.spreadsheet import to_csv
+from tasks.importers.record import split_list
+from tasks.records.backlog import TaskRow
 
 _FIRST = (
     "id",

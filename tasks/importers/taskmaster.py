@@ -3,9 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tasks.importers.record import Record, by_plain_name, entries, record_of
+from tasks.importers.record import (
+    Record,
+    as_list,
+    by_plain_name,
+    entries,
+    items_of,
+    record_of,
+    text_of,
+)
 from tasks.importers.source import Source
-from tasks.importers.values import as_list, items_of, text_of
 
 _OWN_KEYS = {"subtasks", "teststrategy", "details"}
 _HANDLED = {"subtasks", "parenttaskid", "parentid"}

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from django.db import models
 
-from tasks.names import NAME_LENGTH
+from tasks.core.names import NAME_LENGTH
 
 
 # These two are plain classes, because migrations remember those and forget abstract models.

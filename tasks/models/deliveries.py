@@ -6,10 +6,10 @@ gate `handbacks` reads them.
 
 from django.db import models
 
+from tasks.core.names import NAME_LENGTH
 from tasks.models.base import AppendOnly, Fact, one_of
 from tasks.models.event import NOTIFIED
 from tasks.models.facts import Evidence, Handoff, Purpose
-from tasks.names import NAME_LENGTH
 
 
 class State(models.TextChoices):

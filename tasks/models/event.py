@@ -2,8 +2,8 @@
 
 from django.db import models
 
+from tasks.core.names import NAME_LENGTH
 from tasks.models.base import AppendOnly
-from tasks.names import NAME_LENGTH
 
 # The kind of event that says that the session of a task's holder has ended.
 LEFT = "task.left"

@@ -2,8 +2,8 @@
 
 from django.db import models
 
+from tasks.core.names import NAME_LENGTH
 from tasks.models.base import Fact, one_of
-from tasks.names import NAME_LENGTH
 
 # The artifact type of the evidence that marks a handback as superseded. No gate counts it.
 SUPERSEDE_MARKER = "completion-handback-superseded"

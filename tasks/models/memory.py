@@ -3,8 +3,8 @@
 from django.db import models
 from django.db.models.functions import Lower
 
+from tasks.core.names import NAME_LENGTH
 from tasks.models.base import Entry, NeverDeleted, one_of
-from tasks.names import NAME_LENGTH
 
 
 class MemoryState(models.TextChoices):

@@ -2,9 +2,9 @@
 
 from django.db import models
 
+from tasks.core.names import NAME_LENGTH
 from tasks.models.base import Fact, one_of
 from tasks.models.facts import Review
-from tasks.names import NAME_LENGTH
 
 
 class Holding(Fact):

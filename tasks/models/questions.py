@@ -2,8 +2,8 @@
 
 from django.db import models
 
+from tasks.core.names import NAME_LENGTH
 from tasks.models.base import Fact
-from tasks.names import NAME_LENGTH
 
 
 class Question(Fact):

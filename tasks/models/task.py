@@ -4,9 +4,9 @@ from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Lower
 
-from tasks.config import TODO
+from tasks.core.names import NAME_LENGTH
 from tasks.models.base import Fact, NeverDeleted
-from tasks.names import NAME_LENGTH
+from tasks.workspace.config import TODO
 
 LOWEST_PRIORITY = 4
 IMPORTED = "Imported"  # the reason for a change of status that passed no gate

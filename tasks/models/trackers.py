@@ -2,9 +2,9 @@
 
 from django.db import models
 
+from tasks.core.names import NAME_LENGTH
 from tasks.models.base import Entry, Fact, one_of
 from tasks.models.facts import Review
-from tasks.names import NAME_LENGTH
 
 
 class Service(models.TextChoices):
@@ -36,7 +36,7 @@ class IssueVersion(Entry):
     # As it was first read. Linear gives an issue another when it moves to another team.
     identifier = models.CharField(max_length=NAME_LENGTH, db_index=True)
     linear_id = models.TextField()
-    content = models.JSONField()  # an Issue of tasks/trackers/structs.py
+    content = models.JSONField()  # an Issue of tasks/records/trackers.py
 
     @property
     def event_subject(self) -> str:

@@ -5,9 +5,9 @@ from datetime import datetime
 from django.db.models import F
 from msgspec import Struct
 
+from tasks.core.structs import rows
 from tasks.models import Event, FieldChange, Holding, MergeState
 from tasks.models.event import BRIEFED, TAKEN_UP
-from tasks.structs import rows
 
 
 class EventRow(Struct):

@@ -1,33 +1,33 @@
-"""Finding and listing tasks."""
+"""Finding, searching and listing tasks."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from enum import StrEnum
 from typing import Any, Protocol
 
-from django.db import DEFAULT_DB_ALIAS
+from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import BooleanField, F, Q, QuerySet, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce, Lower
 from django.db.models.lookups import In
+from msgspec import Struct
 
-from tasks.backlog.structs import HistoryRow, TaskRow, TreeRow
-from tasks.config import Config
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import check_name, is_name, sort_key
+from tasks.core.structs import DEFAULT_LIMIT, FactRow, Listing, listing, rows, structs_of
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
-from tasks.names import check_name, sort_key
-from tasks.store.connection import among, snapshot
+from tasks.search.words import words
+from tasks.store.connection import among, engine, snapshot
 from tasks.store.prepared import prepared, prepared_rows
-from tasks.structs import DEFAULT_LIMIT, Listing, listing, rows, structs_of
-from tasks.workspace import current_config
+from tasks.workspace.config import Config
+from tasks.workspace.current import current_config
 
 QUEUE_ORDER = ("priority", F("sequence").asc(nulls_last=True), "key")
 # For unfinished tasks. To order by the bare column, SQLite would walk its index of every task.
 ID_ORDER = Coalesce("key", "key")
 _LINKS = ("dependencies", "tags")
-_COLUMNS = [name for name in TaskRow.__struct_fields__ if name not in _LINKS]
 _FIELDS = [field.attname for field in Task._meta.concrete_fields]
-
 _by_id = prepared(lambda ids: Task.objects.filter(id__in=ids).values_list(*_FIELDS))
 _dependencies = prepared(
     lambda ids: (
@@ -37,6 +37,62 @@ _dependencies = prepared(
 _tags = prepared(
     lambda ids: Tag.objects.filter(task__in=ids).order_by("id").values_list("task", "name")
 )
+FACETS = ("role", "owner", "kind", "track")
+QUERY_LIMIT = 500
+
+
+# MERGED
+# Tasks as commands, pages and MCP show them.
+
+
+class TaskRow(Struct):
+    id: str
+    title: str
+    status: str
+    kind: str
+    priority: int
+    sequence: int | None
+    role: str
+    owner: str
+    seat: str
+    parent: str | None
+    notes: str
+    acceptance: list[str]
+    source_paths: list[str]
+    target_paths: list[str]
+    must_not_touch: list[str]
+    review_domains: list[str]
+    risk_level: str
+    track: str
+    lane: str
+    branch: str
+    commit: str
+    closed_commit: str
+    external_ref: str
+    created_at: datetime
+    updated_at: datetime
+    claimed_at: datetime | None
+    closed_at: datetime | None
+    dependencies: list[str]
+    tags: list[str]
+    checks: list[str]  # its own, besides the project's
+    defer_until: datetime | None
+    due: datetime | None
+
+
+# MERGED
+# Finding and listing tasks.
+
+_COLUMNS = [name for name in TaskRow.__struct_fields__ if name not in _LINKS]
+
+
+class HistoryRow(FactRow):
+    field: str
+    old: str | int | list[str] | None
+    new: str | int | list[str] | None
+    reason: str
+
+
 _edits = prepared_rows(HistoryRow, lambda ids: FieldChange.objects.filter(task__in=ids))
 status_changes = prepared_rows(
     HistoryRow,
@@ -170,6 +226,15 @@ def filter_tasks(
     return tasks
 
 
+class TreeRow(Struct):
+    id: str
+    title: str
+    status: str
+    owner: str
+    parent: str | None
+    depth: int
+
+
 @snapshot()
 def tree(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TreeRow]:
     """A task and all below it, or the whole hierarchy, with each parent before its children."""
@@ -193,3 +258,99 @@ def tree(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TreeRow]:
 def history(task: Task, moves: list[HistoryRow]) -> list[HistoryRow]:
     """Return the task's edits and its changes of status (`moves`), oldest first."""
     return sorted(moves + _edits([task.id]), key=lambda row: row.id)
+
+
+class Absence(StrEnum):
+    SILENT = "silent"
+    SESSION_ENDED = "session_ended"
+    WORKTREE_GONE = "worktree_gone"
+
+
+class Claim(Struct):
+    task_id: str
+    title: str
+    owner: str
+    seat: str
+    lane: str
+    claimed_at: datetime
+    last_seen_at: datetime
+    stale: bool
+    absence: Absence | None  # why it is stale
+    last_fact_at: datetime | None
+    caller: str  # the seat for which `next` made its worktree
+
+
+# MERGED
+# Looking over many tasks at once: the board's cards, and the values worth filtering by.
+
+
+class Card(Struct):
+    id: str
+    title: str
+    status: str
+    priority: int
+    role: str
+    owner: str
+
+
+def cards(tasks: QuerySet[Task]) -> list[Card]:
+    return rows(Card, tasks.order_by(*QUEUE_ORDER))
+
+
+def board_cards(tasks: QuerySet[Task], *, finished_since: datetime) -> list[Card]:
+    """The unfinished ones of `tasks` in the order of the queue, then the lately finished."""
+    finished = tasks.filter(closed_at__gte=finished_since).order_by("-closed_at")
+    return cards(tasks & unfinished()) + rows(Card, finished)
+
+
+def facets(tasks: QuerySet[Task]) -> dict[str, set[str]]:
+    """The roles, owners, kinds, tracks and tags that these tasks have."""
+    found = list(tasks.values_list(*FACETS).distinct())
+    tags = Tag.objects.filter(task__in=tasks).values_list("name", flat=True).distinct()
+    values = {name: {row[index] for row in found} - {""} for index, name in enumerate(FACETS)}
+    return values | {"tag": set(tags)}
+
+
+# MERGED
+# Finding tasks by their words.
+
+
+def matching(tasks: QuerySet[Task], query: str) -> QuerySet[Task]:
+    """Those of `tasks` that hold every word of the query, for sorting some other way."""
+    if not (phrases := _phrases(query)):
+        return tasks.none()
+    sql, parameter = engine().search_query(phrases)
+    return tasks.filter(id__in=RawSQL(f"SELECT task_id FROM ({sql}) found", [parameter]))
+
+
+@snapshot()
+def search(
+    query: str, *, within: QuerySet[Task] | None = None, limit: int = DEFAULT_LIMIT, offset: int = 0
+) -> Listing[TaskRow]:
+    """Best match first. A word matches its longer forms, and `a-b` matches `a` then `b`."""
+    ranked = _ranked_ids(query)
+    if within is not None:
+        allowed = set(matching(within, query).values_list("id", flat=True))
+        ranked = [task_id for task_id in ranked if task_id in allowed]
+    shown = ranked[offset:][: limit or None]
+    found = {task.id: task for task in task_rows(Task.objects.filter(id__in=among(shown)))}
+    return listing([found[task_id] for task_id in shown], total=len(ranked))
+
+
+def _ranked_ids(query: str) -> list[str]:
+    if not (phrases := _phrases(query)):
+        return []
+    sql, parameter = engine().search_query(phrases)
+    with connection.cursor() as cursor:
+        cursor.execute(f"{sql} ORDER BY score DESC, id", [parameter])
+        ranked = [row[0] for row in cursor.fetchall()]
+    if is_name(query.strip()):
+        named = Task.objects.filter(key=sort_key(query.strip())).values_list("id", flat=True)
+        ranked = list(dict.fromkeys([*named, *ranked]))
+    return ranked
+
+
+def _phrases(query: str) -> list[list[str]]:
+    if len(query) > QUERY_LIMIT:
+        raise Refusal("limit_exceeded", f"A search is at most {QUERY_LIMIT} characters.")
+    return [phrase for phrase in map(words, query.split()) if phrase]

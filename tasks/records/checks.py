@@ -3,18 +3,40 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tasks.config import RequiredCheck
-from tasks.facts.runs import standing_run
-from tasks.facts.structs import EvidenceRow
-from tasks.lanes.changes import Changes
+from msgspec import Struct
+
+from tasks.core.privacy import mask
+from tasks.git.changes import Changes
 from tasks.models import Comparison, Task
 from tasks.models.facts import Result
-from tasks.privacy import mask
-from tasks.workspace import current_config
+from tasks.records.facts import EvidenceRow, standing_run
+from tasks.workspace.config import RequiredCheck
+from tasks.workspace.current import current_config
 
 # The gates that a comparison with the base has findings for.
 KEPT, FAILS_BEFORE = "tests_kept", "fails_before"
 OWN_CHECK = "task-"  # begins the name of a check that only one task has
+
+
+# MERGED
+# What `fairway check` reports.
+
+
+class CheckRun(Struct):
+    name: str
+    command: str
+    result: Result
+    ran: bool  # false if it had passed on this tree before
+    flaky: bool
+    evidence_id: int
+    duration_seconds: float | None
+    notes: str
+    log: str
+    tail: str  # the last lines of its output, unless it passed
+
+
+# MERGED
+# Which checks a task needs, and what their runs on a tree showed.
 
 
 class Runs(NamedTuple):

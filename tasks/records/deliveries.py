@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from tasks.backlog.holders import panes_of
-from tasks.backlog.selectors import is_finished
-from tasks.errors import suggest
+from tasks.core.errors import suggest
 from tasks.models import Handback, Notification, Task
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
-from tasks.workspace import current_config
+from tasks.records.backlog import is_finished
+from tasks.records.holders import panes_of
+from tasks.workspace.current import current_config
 
 
 class PendingHandback(NamedTuple):

@@ -1,12 +1,14 @@
 """Reading the facts of any set of tasks, each kind in one query."""
 
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from django.db.models import (
     Exists,
     ExpressionWrapper,
+    Min,
     OuterRef,
     Q,
     QuerySet,
@@ -16,29 +18,149 @@ from django.db.models import (
 )
 from django.db.models.fields import BooleanField
 from django.db.models.functions import Coalesce
-from msgspec import structs
+from msgspec import Struct, structs
 
-from tasks.errors import suggest
-from tasks.facts.dating import Dates
-from tasks.facts.runs import standing_run
-from tasks.facts.structs import CheckpointRow, CheckpointStatus, EvidenceRow, ReviewRow
+from tasks.core.errors import suggest
+from tasks.core.structs import AnyFact, FactRow, columns, rows, structs_of
+from tasks.core.suggestions import Placeholder
 from tasks.git import same_commit
-from tasks.landing.selectors import later_restarts
 from tasks.models import (
     Carry,
     Checkpoint,
+    Event,
     Evidence,
+    Fact,
     FieldChange,
     RecordedPacket,
     Retraction,
     Review,
     Task,
 )
-from tasks.models.facts import SUPERSEDE_MARKER, CheckpointKind, CheckpointState, Verdict
-from tasks.placeholders import Placeholder
+from tasks.models.facts import (
+    SUPERSEDE_MARKER,
+    CheckpointKind,
+    CheckpointState,
+    Purpose,
+    RanOn,
+    Result,
+    Verdict,
+)
+from tasks.records.landings import later_restarts
 from tasks.store.prepared import prepared, prepared_rows
-from tasks.structs import columns, rows, structs_of
-from tasks.workspace import current_config
+from tasks.workspace.current import current_config
+
+# A run that GitHub skipped or cancelled says nothing about the commit.
+NO_RESULT = (Result.SKIPPED, Result.BLOCKED)
+TOLD = {fact.event_kind: fact for fact in Fact.__subclasses__() if hasattr(fact, "sentence")}
+# Machines that share a store may differ by this much.
+SLACK = timedelta(hours=1)
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+# MERGED
+# Facts as commands, pages and MCP show them.
+
+
+class EvidenceRow(FactRow):
+    command_text: str
+    result: Result
+    observed: bool
+    commit: str
+    dirty: bool | None
+    duration_seconds: float | None
+    artifact: str
+    artifact_type: str
+    regression_pack: str
+    notes: str
+    retracted: bool
+    retraction_reason: str
+    check: str  # the name of the required check that it is a run of
+    tree: str
+    elsewhere: bool  # It was not run on the task's branch.
+    source: str  # `github` for a check that ran there
+    ran_on: str  # `merge` or `base`, if GitHub ran it on other files than the commit's
+    retried_tests: str  # a few of those that passed only on a retry
+
+    @property
+    def failed(self) -> bool:
+        return self.result in (Result.FAIL, Result.PARTIAL)
+
+    @property
+    def proof(self) -> str:
+        """How Fairway knows of it."""
+        if self.source:
+            return f"from GitHub, {self.place}" if self.ran_on else "from GitHub"
+        return "observed" if self.observed else "reported"
+
+    @property
+    def place(self) -> str:
+        """Where it ran, in words. Empty if that was on its commit."""
+        return self.ran_on and RanOn(self.ran_on).label
+
+    @property
+    def is_marker(self) -> bool:
+        """It proves nothing, and only says that a handback was superseded."""
+        return self.artifact_type == SUPERSEDE_MARKER
+
+
+class RetractionRow(FactRow):
+    evidence_id: int
+    reason: str
+
+
+class HandoffRow(FactRow):
+    to: str
+    purpose: Purpose
+    lifts_boundary: bool
+    payload: str
+
+
+class ReviewRow(FactRow):
+    reviewer: str
+    domain: str
+    verdict: Verdict
+    commit: str
+    reason: str
+    other_commit: bool  # given on another commit than the task's
+    carried: bool  # Git has shown that to be the same change.
+    dismissed: bool  # on GitHub, so it counts for nothing
+    lapsed: str  # why an approval no longer counts, whatever its commit
+
+
+class OverrideRow(FactRow):
+    reason: str
+    checks: list[str]
+
+
+class CheckpointRow(FactRow):
+    kind: CheckpointKind
+    state: CheckpointState
+    owner: str
+    target_close_by: datetime | None
+    label: str
+    target: str
+    next_action: str
+    artifact: str
+    summary: str
+
+
+class CheckpointStatus(CheckpointRow):
+    due_at: datetime | None  # None once it is done, parked or abandoned
+    stale: bool
+
+
+class RoutedReview(Struct):
+    id: str
+    task_id: str
+    status: str
+    commit: str
+    review_domains: list[str]
+    requests: list[HandoffRow]
+
+
+# MERGED
+# Reading the facts of any set of tasks, each kind in one query.
+
 
 _REVIEW_COLUMNS = ReviewRow.__struct_fields__[:-4]
 
@@ -185,3 +307,75 @@ def checkpoint_status(
             due_at = due if row.state in open_states else None
             found.append(CheckpointStatus(**structs.asdict(row), due_at=due_at, stale=stale))
     return found
+
+
+# MERGED
+# Which of a check's runs on one commit is its result.
+
+
+def standing_run(runs: Sequence[EvidenceRow]) -> EvidenceRow:
+    """Return the latest run that has a result or, if none has, the latest run."""
+    return next((row for row in reversed(runs) if row.result not in NO_RESULT), runs[-1])
+
+
+# MERGED
+# The facts that have no list of their own in a task's detail. Each is told in a sentence.
+
+
+class OtherFact(FactRow):
+    kind: str  # of its event
+    text: str  # It continues the name of its actor.
+
+
+def other_facts(task_ids: Collection[str]) -> list[OtherFact]:
+    """Oldest first. It takes a query for each kind that the tasks have."""
+    events = Event.objects.filter(task__in=task_ids, kind__in=TOLD)
+    found = [
+        OtherFact(fact.id, fact.task_id, fact.actor, fact.created_at, kind, fact.sentence)
+        for kind in set(events.values_list("kind", flat=True))
+        for fact in TOLD[kind]._default_manager.filter(task__in=task_ids)
+    ]
+    return sorted(found, key=lambda fact: fact.id)
+
+
+# MERGED
+# Dating what was written while a clock was ahead, so that it ages like anything else.
+
+
+class Dates:
+    """A write from the future is dated like the last one before it that is not.
+
+    That is the earliest that it can have been, so a wait turns stale too soon and never too late.
+    Nothing is asked of the store unless such a date is met.
+    """
+
+    def __init__(self, now: datetime) -> None:
+        self._latest = now + SLACK
+
+    def written(self, moment: datetime) -> datetime:
+        return moment if moment <= self._latest else self._corrected.get(moment, LONG_AGO)
+
+    def correct(self, fact: AnyFact) -> AnyFact:
+        """A deadline that was worked out from the same wrong clock moves back with it."""
+        if fact.created_at > self._latest:
+            ahead = fact.created_at - self.written(fact.created_at)
+            if isinstance(fact, CheckpointRow) and (due := fact.target_close_by):
+                fact.target_close_by = due - ahead if due > fact.created_at else due
+            fact.created_at -= ahead
+        return fact
+
+    @cached_property
+    def _corrected(self) -> dict[datetime, datetime]:
+        from django.db.migrations.recorder import MigrationRecorder
+
+        events = Event.objects.order_by("id").values_list("created_at", flat=True)
+        first = events.filter(created_at__gt=self._latest).aggregate(id=Min("id"))["id"] or 0
+        made = MigrationRecorder.Migration.objects.filter(applied__lte=self._latest).first()
+        last = events.filter(id__lt=first).last() or (made.applied if made else LONG_AGO)
+        corrected = {}
+        for moment in events.filter(id__gte=first):
+            if moment > self._latest:
+                corrected[moment] = last
+            else:
+                last = moment
+        return corrected

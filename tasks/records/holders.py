@@ -1,7 +1,10 @@
-"""A task's current holder: who that is, and whether they are still heard from."""
+"""Who holds a task, and who has contributed to it."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import pairwise
+from math import inf
+from typing import NamedTuple, Protocol
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.expressions import RawSQL
@@ -9,20 +12,75 @@ from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
 from msgspec import Struct
 
-from tasks.actors import Actor
-from tasks.backlog.selectors import is_role, unfinished
-from tasks.backlog.structs import Absence, Claim
-from tasks.config import IN_PROGRESS
-from tasks.contract.holders import holdings_of
-from tasks.facts.dating import Dates
-from tasks.lanes.checkouts import worktree_path
-from tasks.models import Event, Holding, MergeState, Session, Task
-from tasks.models.event import LEFT, NOTIFIED
-from tasks.names import OPERATOR
-from tasks.sessions.links import Claimed, by_holder, session_of
-from tasks.sessions.panes import Pane
-from tasks.store.prepared import prepared_rows
-from tasks.workspace import current_config, current_workspace
+from tasks.core.names import OPERATOR
+from tasks.git.checkouts import worktree_path
+from tasks.models import (
+    Event,
+    FieldChange,
+    Holding,
+    MergeState,
+    Session,
+    StatusChange,
+    Submission,
+    Task,
+)
+from tasks.models.event import LEFT, NOTIFIED, TAKEN_UP, UNTOUCHED
+from tasks.records.backlog import Absence, Claim, is_role, unfinished
+from tasks.records.facts import Dates
+from tasks.store.prepared import prepared_facts, prepared_rows
+from tasks.workspace.actors import Actor, Pane, is_session_seat, session_seat, worktree_id
+from tasks.workspace.config import IN_PROGRESS, REVIEW, Config
+from tasks.workspace.current import current_config, current_workspace
+
+Holder = tuple[str, str]  # a role, as roles are compared, and a seat
+_WORK = (Holding.event_kind, TAKEN_UP, Submission.event_kind)
+holdings_of = prepared_facts(Holding)
+_changes_of_hands = prepared_facts(FieldChange, Q(field__in=["owner", "seat"]))
+_work_events = prepared_facts(
+    Event,
+    Q(kind__in=_WORK)
+    | Q(kind=StatusChange.event_kind, subject=REVIEW)
+    | Q(kind=FieldChange.event_kind, subject="commit"),
+)
+
+
+# MERGED
+# Which claims belong to a session: those made in it, and its role's in its worktree.
+
+
+class Claimed(Protocol):
+    """A task, or a row about one, that names its holder."""
+
+    @property
+    def owner(self) -> str: ...
+    @property
+    def seat(self) -> str: ...
+    @property
+    def caller(self) -> str: ...  # the seat for which `next` made its worktree
+
+
+def seats_of(session: Session) -> tuple[str, str]:
+    return session_seat(session.id), session.seat
+
+
+def by_holder(config: Config, sessions: Iterable[Session]) -> dict[Holder, Session]:
+    """Index sessions for `session_of`. Of several in one worktree, the last one given counts."""
+    return {
+        (config.canonical(session.role), seat): session
+        for session in sessions
+        for seat in seats_of(session)
+    }
+
+
+def session_of(config: Config, sessions: dict[Holder, Session], task: Claimed) -> Session | None:
+    """Return the session of the task's holder, if it is among these."""
+    role = config.canonical(task.owner)
+    found = (sessions.get((role, seat)) for seat in (task.seat, task.caller) if seat)
+    return next(filter(None, found), None)
+
+
+# MERGED
+# A task's current holder: who that is, and whether they are still heard from.
 
 
 class _Held(Struct):
@@ -146,3 +204,94 @@ def _by_holder() -> Q:
     return (Q(actor=OuterRef("owner")) | in_person) & (
         Q(seat=OuterRef("seat")) | (Q(seat=OuterRef("caller")) & ~Q(seat=""))
     )
+
+
+# MERGED
+# A task's contributors, who may not judge it or loosen its contract.
+
+
+class Contributors(NamedTuple):
+    """Every role, seat, worktree and conversation by which a contributor can be recognised."""
+
+    roles: frozenset[str]
+    seats: frozenset[str]
+    worktrees: frozenset[str]  # only linked ones: everybody uses the main checkout
+    since: float  # the id of the first claim
+    conversations: frozenset[str]
+
+    def include(self, actor: Actor) -> bool:
+        return self._match(actor.role, actor.seat, actor.worktree, actor.conversation)
+
+    def has_role(self, role: str) -> bool:
+        return current_config().canonical(role) in self.roles
+
+    def work_at(self, seat: str, worktree: str) -> bool:
+        is_its_own = bool(worktree) or is_session_seat(seat)
+        return worktree in self.worktrees or (is_its_own and seat in self.seats)
+
+    def authors_among(self, fact_ids: Iterable[int]) -> set[int]:
+        """Return those of the facts that a contributor recorded."""
+        if not (self.roles and (ids := list(fact_ids))):
+            return set()
+        events = Event.objects.filter(id__in=ids)
+        authors = events.values_list("id", "actor", "seat", "worktree", "conversation")
+        return {fact_id for fact_id, *author in authors if self._match(*author)}
+
+    def editors_among(self, fact_ids: Iterable[int]) -> set[int]:
+        """Return `authors_among`, without what a person drafted before the first claim."""
+        ids = set(fact_ids)
+        early = {fact_id for fact_id in ids if fact_id < self.since}
+        return self.authors_among(ids - early) | self.before_the_claim().authors_among(early)
+
+    def before_the_claim(self) -> "Contributors":
+        """Return those whose earlier edits count. A person who writes a task is only drafting."""
+        return self._replace(roles=self.roles - {OPERATOR}, since=0)
+
+    def _match(self, role: str, seat: str, worktree: str, conversation: str) -> bool:
+        return (
+            conversation in self.conversations
+            or self.has_role(role)
+            or self.work_at(seat, worktree)
+        )
+
+
+def contributors_of(task: Task) -> Contributors:
+    """Return who holds the task or ever did, unless they left it without committing."""
+    claims = holdings_of(task)
+    cleared = {claim.clears_id for claim in claims}
+    idle = [range(claim.id, later.id) for claim, later in pairwise(claims) if claim.id in cleared]
+    # The history has the claims of the first release and of imports too, which made no Holding.
+    names = {"owner": {task.owner}, "seat": {task.seat}}
+    since = claims[0].id if claims else inf
+    for edit in _changes_of_hands(task):
+        if not claims or edit.id < claims[0].id:
+            names[edit.field].add(edit.old or "")
+        if not any(edit.id in span for span in idle):
+            names[edit.field].add(edit.new or "")
+        since = min(since, edit.id)
+    counted = [claim for claim in claims if claim.id not in cleared]
+    owners = filter(None, [*names["owner"], *(claim.owner for claim in counted)])
+    roles = frozenset(map(current_config().canonical, owners))
+    return Contributors(
+        roles=roles,
+        seats=frozenset(filter(None, names["seat"])),
+        worktrees=frozenset(worktree_id(claim.clone, claim.worktree) for claim in counted) - {""},
+        since=0 if task.owner and since == inf else since,
+        conversations=_conversations(task, roles, idle) if roles else frozenset(),
+    )
+
+
+def _conversations(task: Task, roles: frozenset[str], idle: list[range]) -> frozenset[str]:
+    """Return those that claimed the task, took it up, or sent it in as their work."""
+    earlier, of_this_claim = set[str](), set[str]()
+    for event in _work_events(task):
+        if any(event.id in span for span in idle):
+            continue
+        if event.kind == Holding.event_kind:
+            earlier, of_this_claim = earlier | of_this_claim, set()
+        elif (event.kind, event.subject) == (TAKEN_UP, UNTOUCHED):
+            of_this_claim = set()  # They only claimed it on this one's behalf.
+        # Anybody may ask for a review of another's work, under a role of their own.
+        if event.kind in _WORK or current_config().canonical(event.actor) in roles:
+            of_this_claim.add(event.conversation)
+    return frozenset(earlier | of_this_claim) - {""}

@@ -1,21 +1,73 @@
-"""Landings as they were recorded."""
+"""Landings and reverts, as they were recorded."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Literal
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from msgspec import DecodeError, Struct, convert, json
 
-from tasks.config import CANCELLED
-from tasks.lanes.changes import ChangedFile, Changes
+from tasks.core.errors import suggest
+from tasks.core.structs import FactRow
+from tasks.git.changes import ChangedFile, Changes
 from tasks.models import Landing, MergeState, Revert, Task
-from tasks.models.proof import GONE, Merging, Reverted
+from tasks.models.proof import GONE, How, Merging, Reverted, revert_words
 from tasks.store.prepared import prepared_facts
-from tasks.workspace import current_workspace
+from tasks.workspace.config import CANCELLED, TODO, Config
+from tasks.workspace.current import current_workspace
 
 # For each task, a digest of all that its last look depended on. Its time is the last sync's.
 SYNCED = "synced.json"
 LOOKED = "looked.json"
+_reverts = prepared_facts(Revert)
+
+
+# MERGED
+# Landings, and what `sync` did, as commands and pages show them.
+
+
+class LandingRow(FactRow):
+    commit: str  # on the main branch
+    how: How
+    head: str  # the task's own last commit
+
+
+class RevertRow(FactRow):
+    state: Reverted
+    commit: str  # the one that reverted it; empty for a reset
+    reason: str
+    commits: list[str]  # the task's that are gone, oldest first
+    is_partial: bool
+
+    @property
+    def is_gone(self) -> bool:
+        return self.state in GONE
+
+    @property
+    def words(self) -> str:
+        return revert_words(self.commit, self.reason, self.is_partial)
+
+
+class Synced(Struct):
+    task_id: str
+    change: Literal[
+        "followed",
+        "landed",
+        "closed",
+        "reverted",
+        "restored",
+        "conflict",
+        "clean",
+        "moved",
+        "added",
+        "issue",
+        "pull_request",
+    ]
+    detail: str
+
+
+# MERGED
+# Landings as they were recorded.
 
 
 class Look(Struct):
@@ -45,7 +97,6 @@ def later_restarts() -> QuerySet[Revert]:
 
 # A task's landings, without those that it was reopened to replace.
 own_landings = prepared_facts(Landing, ~Exists(later_restarts()))
-_reverts = prepared_facts(Revert)
 
 
 def latest_landing(task: Task) -> Landing | None:
@@ -100,3 +151,11 @@ def landed_changes(landing: Landing) -> Changes:
         committed=bool(files),
         submodules=frozenset(landing.submodules),
     )
+
+
+def reopen_reverted(config: Config, task_id: str, status: str) -> str:
+    """Return the command that starts a reverted task again, in a state that the config permits."""
+    states = config.states
+    options = (state for state in (TODO, *states.allowed) if state not in states.terminal)
+    to = next((state for state in options if states.permits(status, state)), TODO)
+    return suggest("set-status", task_id, TODO if status == TODO else to, reopen=True)

@@ -2,20 +2,53 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Lower
+from msgspec import Struct
 
 from tasks import git
-from tasks.backlog.selectors import QUEUE_ORDER, is_finished, unfinished
-from tasks.errors import Refusal, suggest
-from tasks.lanes.structs import LaneRow, LaneTask
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import refuse_credential, sort_key
+from tasks.core.text import check_text
 from tasks.models import Lane, Session, Task
-from tasks.names import refuse_credential, sort_key
+from tasks.records.backlog import QUEUE_ORDER, is_finished, unfinished
+from tasks.records.trackers import issue_in, issues_in_branch, known_among
 from tasks.store.connection import snapshot
-from tasks.text import check_text
-from tasks.trackers.issues import issue_in, issues_in_branch, known_among
-from tasks.workspace import current_config
+from tasks.workspace.current import current_config
+
+# MERGED
+# Lanes as commands, pages and packs show them.
+
+
+class LaneTask(Struct):
+    id: str
+    title: str
+    status: str
+    owner: str
+    finished: bool
+
+
+class LaneRow(Struct):
+    id: str
+    branch: str
+    base: str
+    intent: str
+    feature: str | None
+    active: bool  # it has an unfinished task, or no task yet
+    tasks: list[LaneTask]  # unfinished ones first
+    created_at: datetime
+    updated_at: datetime
+    issue: str  # in Linear
+
+    @property
+    def purpose(self) -> str:
+        return self.intent or (self.tasks[0].title if self.tasks else "")
+
+
+# MERGED
+# Lanes as the store knows them: their tasks, and the feature that each is part of.
 
 
 def working_branch() -> str:

@@ -1,17 +1,19 @@
-"""Where memory has fallen behind its track. It reads the store only, never git."""
+"""Reading track memory and its history, and finding where it has fallen behind its track."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
+from enum import StrEnum
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Lower
 from django.db.models.lookups import Exact
+from msgspec import Struct
 
-from tasks.backlog.selectors import unfinished
-from tasks.errors import suggest
-from tasks.memory.selectors import memories, review_command, revision_rows
-from tasks.memory.structs import Finding, FindingKind, MemoryRow, TrackOverview
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import check_name, sort_key
+from tasks.core.structs import DEFAULT_LIMIT, Listing, listing, row_of, rows
+from tasks.core.suggestions import Placeholder
 from tasks.models import (
     Checkpoint,
     Event,
@@ -22,12 +24,151 @@ from tasks.models import (
     StatusChange,
     Task,
 )
-from tasks.models.memory import MemoryState
-from tasks.placeholders import Placeholder
+from tasks.models.memory import MemoryAction, MemoryState
+from tasks.records.backlog import unfinished
 from tasks.store.connection import snapshot
 
 SHOWN_REVISIONS = 10
 _NEWS = [model.event_kind for model in (Checkpoint, Evidence, Review, StatusChange)]
+
+
+# MERGED
+# Track memory as commands and pages show it.
+
+
+class MemoryRow(Struct):
+    id: str
+    track: str
+    title: str
+    purpose: str
+    state: MemoryState
+    owner: str
+    review_by: datetime
+    current_objective: str
+    active_scope: str
+    decisions: list[str]
+    blockers: list[str]
+    open_questions: list[str]
+    next_actions: list[str]
+    source_checkpoint_ids: list[int]
+    source_evidence_ids: list[int]
+    source_review_ids: list[int]
+    promotion_target: str
+    canonical_commit: str
+    promotion_complete: bool
+    superseded_by: str
+    revision_id: int
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def source_facts(self) -> list[str]:
+        return [
+            *(f"checkpoint:{id_}" for id_ in self.source_checkpoint_ids),
+            *(f"evidence:{id_}" for id_ in self.source_evidence_ids),
+            *(f"review:{id_}" for id_ in self.source_review_ids),
+        ]
+
+
+class RevisionRow(Struct):
+    id: int
+    track: str
+    actor: str
+    created_at: datetime
+    action: MemoryAction
+    reason: str
+    changes: dict[str, str | list[str | int]]
+
+
+class FindingKind(StrEnum):
+    OVERDUE = "overdue"
+    NO_SOURCE_FACTS = "no_source_facts"
+    NEWER_FACTS = "newer_facts"
+    ALL_TASKS_FINISHED = "all_tasks_finished"
+    PROMOTION_WITHOUT_COMMIT = "promotion_without_commit"
+
+
+class Finding(Struct):
+    track: str
+    kind: FindingKind
+    owner: str
+    detail: str
+    command: str
+
+
+class TrackOverview(Struct):
+    memory: MemoryRow
+    findings: list[Finding]
+    history: list[RevisionRow]  # the latest revisions, newest first
+    revisions: int  # how many there are in all
+
+
+# MERGED
+# Reading track memory and its history.
+
+
+def stored_memory(track: str) -> Memory | None:
+    return Memory.objects.filter(id__iexact=check_name(track, "track")).first()
+
+
+def get_memory(track: str) -> Memory:
+    if memory := stored_memory(track):
+        return memory
+    raise Refusal("memory_not_found", f"Track {track} has no memory.", start_command(track))
+
+
+def start_command(track: str) -> str:
+    return suggest("memory", "update", track=track, owner="coordinator", review_by="14d")
+
+
+def review_command(track: str) -> str:
+    """What says that a memory was reviewed."""
+    return suggest("memory", "update", track=track, review_by="14d", reason="Reviewed")
+
+
+def memory_of(track: str) -> MemoryRow | None:
+    """The memory of a track, named in any letter case."""
+    memory = stored_memory(track)
+    return row_of(MemoryRow, memory) if memory else None
+
+
+def memories(track: str = "") -> list[MemoryRow]:
+    """One track's memory, or every track's with the active ones first."""
+    return _rows([get_memory(track)] if track else list(Memory.objects.all()))
+
+
+def stale_memories(now: datetime, older_than: timedelta | None = None) -> list[MemoryRow]:
+    """Active memory that is past its review date or, with `older_than`, not updated that long."""
+    stale = Q(review_by__lt=now)
+    if older_than is not None:
+        stale |= Q(updated_at__lt=now - older_than)
+    return _rows(list(Memory.objects.filter(stale, state=MemoryState.ACTIVE)))
+
+
+def revision_rows(revisions: QuerySet[MemoryRevision]) -> list[RevisionRow]:
+    """Newest first."""
+    return rows(RevisionRow, revisions.annotate(track=F("memory")).order_by("-id"))
+
+
+def history(track: str, limit: int = DEFAULT_LIMIT) -> Listing[RevisionRow]:
+    """The latest revisions, oldest first."""
+    latest = listing(revision_rows(MemoryRevision.objects.filter(memory=get_memory(track))), limit)
+    latest.items.reverse()
+    return latest
+
+
+def tasks_of(track: str) -> QuerySet[Task]:
+    """Spelled as the index on tracks is, which `iexact` is not."""
+    return Task.objects.filter(Exact(Lower("track"), track.lower()))
+
+
+def _rows(found: list[Memory]) -> list[MemoryRow]:
+    found.sort(key=lambda memory: (memory.state != MemoryState.ACTIVE, sort_key(memory.id)))
+    return [row_of(MemoryRow, memory) for memory in found]
+
+
+# MERGED
+# Where memory has fallen behind its track. It reads the store only, never git.
 
 
 class _Work(NamedTuple):

@@ -1,12 +1,12 @@
 """Reading questions, each with its answer."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
+from tasks.core.structs import FactRow, rows
 from tasks.models import Question
-from tasks.questions.structs import QuestionRow
 from tasks.store.prepared import prepared_rows
-from tasks.structs import rows
 
 _ANSWER = {
     "answer_id": "answer__id",
@@ -15,6 +15,31 @@ _ANSWER = {
     "answered_at": "answer__created_at",
     "withdrawn": "answer__withdrawn",
 }
+
+
+# MERGED
+# Questions as commands, pages and packets show them.
+
+
+class QuestionRow(FactRow):
+    to: str
+    text: str
+    options: list[str]
+    # These are null until it is answered or withdrawn.
+    answer_id: int | None
+    answer: str | None  # for a withdrawal, why
+    answered_by: str | None
+    answered_at: datetime | None
+    withdrawn: bool | None
+
+    @property
+    def is_answered(self) -> bool:
+        return self.answer_id is not None and not self.withdrawn
+
+
+# MERGED
+# Reading questions, each with its answer.
+
 
 questions_of = prepared_rows(
     QuestionRow, lambda ids: Question.objects.filter(task__in=ids).order_by("id"), **_ANSWER

@@ -1,16 +1,23 @@
-"""What keeps a task from being started, as SQL that names the task in its way."""
+"""Which tasks can be started, and what is in the way of the others."""
+
+from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import CharField, OuterRef, Subquery
+from django.db.models import CharField, OuterRef, Q, QuerySet, Subquery
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import Coalesce
 
-from tasks import times
-from tasks.backlog.selectors import unfinished
-from tasks.config import BLOCKED, CANCELLED, TODO
-from tasks.landing.selectors import open_reverts
+from tasks.core import times
+from tasks.core.errors import suggest
+from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
+from tasks.models import Task
 from tasks.models.facts import ORPHANED, CheckpointKind
 from tasks.models.proof import Reverted
-from tasks.workspace import current_config
+from tasks.records.backlog import QUEUE_ORDER, TaskRow, is_role, task_rows, unfinished
+from tasks.records.landings import open_reverts
+from tasks.store.connection import among, snapshot
+from tasks.workspace.config import BLOCKED, CANCELLED, TODO
+from tasks.workspace.current import current_config
 
 # `line` is the outer task and its ancestors. Subqueries and not joins, here and below, because
 # PostgreSQL would hash a whole table for each task.
@@ -60,6 +67,60 @@ _CANCELLED = f"""
         AND ack.label = '{ORPHANED}'
         AND ack.id > (SELECT MAX(id) FROM tasks_statuschange WHERE task_id = other.id))
 """
+
+
+# MERGED
+# Which tasks can be started.
+
+
+class Obstacle(NamedTuple):
+    task_id: str  # the task in the way, which is the task itself if it is deferred
+    cause: str  # It continues "T-1 is not ready:".
+    command: str  # shows more
+
+
+def _obstacles() -> dict[str, Any]:
+    """Each kind of obstacle, by the words for it."""
+    return {
+        "it depends on {}, which is unfinished": open_dependency(),
+        "its child {} is unfinished": open_child(),
+        "it builds on {}, which was reverted": reverted_dependency(),
+        "its child {} was reverted": reverted_child(),
+        "{} is deferred": deferred_by(),
+        "it is a part of {}, which is blocked": blocked_ancestor(),
+        "it is a part of {}, which was cancelled": cancelled_ancestor(),
+        "it depends on {}, which was cancelled": cancelled_dependency(inherited=True),
+    }
+
+
+def obstacle_of(task: Task) -> Obstacle | None:
+    """Why a task that is `todo` cannot be claimed."""
+    kinds = _obstacles()
+    found = Task.objects.filter(id=task.id).values_list(*kinds.values()).get()
+    for words, other in zip(kinds, found, strict=True):
+        if other:
+            return Obstacle(other, words.format(other), suggest("task-detail", other))
+    return None
+
+
+def ready_tasks(role: str = "") -> QuerySet[Task]:
+    """With a role, those that it may take: its own, and those for no role."""
+    tasks = unfinished().filter(status=TODO)
+    if role:
+        tasks = tasks.filter(Q(role="") | is_role("role", role))
+    return tasks.alias(obstacle=Coalesce(*_obstacles().values())).filter(obstacle__isnull=True)
+
+
+@snapshot()
+def ready(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
+    """Finding them is most of the work, so that is not done again to count them."""
+    ids = list(ready_tasks(role).order_by(*QUEUE_ORDER).values_list("id", flat=True))
+    shown = Task.objects.filter(id__in=among(ids[: limit or None])).order_by(*QUEUE_ORDER)
+    return listing(task_rows(shown), total=len(ids))
+
+
+# MERGED
+# What keeps a task from being started, as SQL that names the task in its way.
 
 
 def open_dependency() -> RawSQL:

@@ -1,24 +1,96 @@
-"""How far a parent's children have come, and what stands between them and the end."""
+"""How tasks hang together: dependencies, children, and the shapes that those may not take."""
 
-from collections import Counter, defaultdict
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from graphlib import TopologicalSorter
-from typing import NamedTuple
+from itertools import groupby
+from typing import Literal, NamedTuple
 
-from django.db.models import Case, Value, When
+from django.db import connection
+from django.db.models import Case, F, Q, QuerySet, Value, When
+from msgspec import Struct
 
-from tasks.backlog.browsing import Card, cards
-from tasks.backlog.graph import Link, Moment, waits_for
-from tasks.backlog.readiness import ready_tasks
-from tasks.backlog.selectors import unfinished
-from tasks.landing.selectors import was_reverted
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import is_name, sort_key
+from tasks.core.structs import Listing, listing, rows
 from tasks.models import Dependency, Task
 from tasks.models.proof import Reverted
-from tasks.names import sort_key
+from tasks.records.backlog import QUEUE_ORDER, Card, cards, unfinished
+from tasks.records.landings import was_reverted
+from tasks.records.readiness import ready_tasks
 from tasks.store.connection import among
-from tasks.structs import Listing, listing
-from tasks.workspace import current_config
+from tasks.workspace.current import current_config
 
+STEPS = 2
+PER_STEP = 6
+CHILDREN = 50
 SHOWN = 10
+MAX_DEPTH = 100
+Link = Literal["dependencies", "parent", "children"]
+Links = Callable[[str, Link], Iterable[str]]
+_SQL: dict[Link, str] = {
+    "dependencies": "SELECT depends_on_id FROM tasks_dependency WHERE task_id = %s ORDER BY id",
+    "parent": "SELECT parent_id FROM tasks_task WHERE id = %s AND parent_id IS NOT NULL",
+    "children": "SELECT id FROM tasks_task WHERE parent_id = %s",
+}
+
+
+# MERGED
+# The tasks around one task: what it waits for, what waits for it, and its children.
+
+
+class Neighbourhood(Struct):
+    needs: list[Listing[Card]]  # one for each step away, the nearest first
+    needed_by: list[Listing[Card]]
+    links: list[tuple[str, str]]  # a dependency, then the task that waits for it
+
+
+def neighbourhood(task_id: str) -> Neighbourhood:
+    if not Dependency.objects.filter(Q(task=task_id) | Q(depends_on=task_id)).exists():
+        return Neighbourhood([], [], [])
+    seen = {task_id}
+    needs = _walk(task_id, "task", "depends_on", seen)
+    needed_by = _walk(task_id, "depends_on", "task", seen)
+    links = Dependency.objects.filter(task__in=seen, depends_on__in=seen).order_by("id")
+    return Neighbourhood(needs, needed_by, list(links.values_list("depends_on", "task")))
+
+
+def children(task_id: str) -> Listing[Card]:
+    return _first(Task.objects.filter(parent=task_id), CHILDREN)
+
+
+def causes_of(task_id: str, reason: str) -> list[Card]:
+    """What a blocked task waits for: its unfinished dependencies, and tasks that `reason` names."""
+    words = {word.rstrip("._-") for word in re.findall(r"[\w.-]+", reason[:2000], re.ASCII)}
+    named = Q(key__in=[sort_key(word) for word in words if is_name(word)])
+    needed = Dependency.objects.filter(task=task_id, depends_on__closed_at=None)
+    found = Task.objects.filter(named | Q(id__in=needed.values("depends_on")))
+    return _first(found.exclude(id=task_id), PER_STEP).items
+
+
+def _walk(task_id: str, near: str, far: str, seen: set[str]) -> list[Listing[Card]]:
+    steps: list[Listing[Card]] = []
+    ids = [task_id]
+    for _ in range(STEPS):
+        linked = Dependency.objects.filter(**{f"{near}__in": ids}).values(far)
+        step = _first(Task.objects.filter(id__in=linked).exclude(id__in=seen), PER_STEP)
+        if not (ids := [card.id for card in step.items]):
+            break
+        steps.append(step)
+        seen.update(ids)
+    return steps
+
+
+def _first(tasks: QuerySet[Task], limit: int) -> Listing[Card]:
+    """Unfinished tasks come first, as those are what holds work up."""
+    ordered = tasks.order_by(F("closed_at").desc(nulls_first=True), *QUEUE_ORDER)
+    found = rows(Card, ordered[:limit])
+    return listing(found, total=tasks.count() if len(found) == limit else None)
+
+
+# MERGED
+# How far a parent's children have come, and what stands between them and the end.
 
 
 class Progress(NamedTuple):
@@ -84,3 +156,72 @@ def _longest_chain(task_id: str, parents: dict[str, str]) -> list[str]:
     while before[chain[-1]]:
         chain.append(max(before[chain[-1]], key=lengths.__getitem__))
     return [moment.task_id for moment in reversed(chain) if is_work(moment)]
+
+
+# MERGED
+# Loops and depth: the shapes that parents and dependencies may not take.
+
+
+class Moment(NamedTuple):
+    """A task's start or its end. A loop among these is a wait that can never be over."""
+
+    task_id: str
+    end: bool
+
+
+def waits_for(moment: Moment, links: Links) -> Iterator[Moment]:
+    """A start waits for its dependencies and its parent's; an end, for its start and children."""
+    if moment.end:
+        yield Moment(moment.task_id, end=False)
+        yield from (Moment(child, end=True) for child in links(moment.task_id, "children"))
+    else:
+        yield from (Moment(other, end=True) for other in links(moment.task_id, "dependencies"))
+        yield from (Moment(parent, end=False) for parent in links(moment.task_id, "parent"))
+
+
+def stored_links(task_id: str, link: Link) -> list[str]:
+    # Plain SQL, because a long chain makes one query per task.
+    with connection.cursor() as cursor:
+        cursor.execute(_SQL[link], [task_id])
+        return [row[0] for row in cursor.fetchall()]
+
+
+def check_shape(task_id: str) -> None:
+    """Refuse if the task's links, as just written, close a loop or nest too deep."""
+    for start in (Moment(task_id, end=False), Moment(task_id, end=True)):
+        if loop := _loop_through(start):
+            ids = [one for one, _ in groupby(moment.task_id for moment in loop)]
+            shown = ids if len(ids) <= 12 else [*ids[:6], f"({len(ids) - 10} more)", *ids[-4:]]
+            raise Refusal(
+                "dependency_loop",
+                f"These tasks would wait on each other for ever: {' -> '.join(shown)}. A task "
+                "waits for its dependencies, those of its ancestors, and its children.",
+                suggest("task-detail", ids[1]),
+            )
+    if _levels(task_id, "parent") + 1 + _levels(task_id, "children") > MAX_DEPTH:
+        raise Refusal("limit_exceeded", f"Parents can be nested at most {MAX_DEPTH} deep.")
+
+
+def _loop_through(start: Moment) -> list[Moment]:
+    came_from: dict[Moment, Moment] = {}
+    queue = deque([start])
+    while queue and start not in came_from:
+        moment = queue.popleft()
+        for following in waits_for(moment, stored_links):
+            if following not in came_from:
+                came_from[following] = moment
+                queue.append(following)
+    if start not in came_from:
+        return []
+    loop = [start, came_from[start]]
+    while loop[-1] != start:
+        loop.append(came_from[loop[-1]])
+    return loop[::-1]
+
+
+def _levels(task_id: str, link: Link) -> int:
+    count, level = 0, stored_links(task_id, link)
+    while level:
+        count += 1
+        level = [other for one in level for other in stored_links(one, link)]
+    return count

@@ -1,19 +1,26 @@
-"""Which domains a task needs, and which review stands in each."""
+"""Which domains a task needs, which review stands in each, and the findings on its lines."""
 
 from collections.abc import Iterable
 from hashlib import sha256
+from typing import NamedTuple
 
-from tasks.config import REVIEW, Config, ReviewPolicy
-from tasks.errors import suggest
-from tasks.facts.selectors import reviews_of
-from tasks.facts.structs import ReviewRow
-from tasks.lanes.changes import Changes
-from tasks.models import Handoff, Review, StatusChange, Task
+from tasks.core.errors import suggest
+from tasks.core.patterns import as_file_and_folder, matching
+from tasks.core.structs import FactRow
+from tasks.git.changes import Changes
+from tasks.models import Finding, Handoff, Review, StatusChange, Task
 from tasks.models.facts import Purpose, Verdict
-from tasks.patterns import as_file_and_folder, matching
-from tasks.workspace import current_config
+from tasks.records.facts import ReviewRow, reviews_of
+from tasks.records.trackers import pull_request_of
+from tasks.workspace.config import REVIEW, Config, ReviewPolicy
+from tasks.workspace.current import current_config
 
 Standing = dict[str, ReviewRow | None]
+FINDINGS_LIMIT = 100  # in one review
+
+
+# MERGED
+# Which domains a task needs, and which review stands in each.
 
 
 def required_domains(config: Config, domains: Iterable[str]) -> list[str]:
@@ -120,3 +127,73 @@ def review_signature(task_id: str, commit: str, standing: Standing) -> str:
 
 def signature(*parts: object) -> str:
     return sha256("\n".join(map(str, parts)).encode()).hexdigest()[:12]
+
+
+# MERGED
+# Findings as commands and pages show them.
+
+
+class Comment(NamedTuple):
+    """A finding that is yet to be recorded."""
+
+    place: str  # path:line
+    text: str
+
+
+class FindingRow(FactRow):
+    review_id: int | None  # null for a comment from GitHub
+    domain: str
+    text: str
+    open: bool  # until its domain approves, or it is resolved on GitHub
+    # Where its line is now. If that has been changed or removed, it is outdated.
+    path: str
+    line: int
+    outdated: bool
+    # Where it was made.
+    commit: str
+    original_path: str
+    original_line: int
+
+
+# MERGED
+# Reading findings as they were made.
+
+
+def findings_of(task_id: str, reviews: list[ReviewRow]) -> list[FindingRow]:
+    """Oldest first, each at the line that it was made on. `reviews` are all of the task's."""
+    canonical, domains = current_config().canonical, {one.id: one.domain for one in reviews}
+    approved = {canonical(r.domain): r.id for r in reviews if approves(r) and not r.dismissed}
+    found = list(Finding.objects.filter(task=task_id).order_by("id"))
+    pull = pull_request_of(task_id) if any(not one.review_id for one in found) else None
+
+    def is_open(one: Finding) -> bool:
+        if not one.review_id:
+            return pull is not None and one.id in pull.unresolved
+        return approved.get(canonical(domains[one.review_id]), 0) < one.review_id
+
+    return [
+        FindingRow(
+            id=one.id,
+            task_id=task_id,
+            actor=one.actor,
+            created_at=one.created_at,
+            review_id=one.review_id,
+            domain=domains[one.review_id] if one.review_id else one.actor,
+            text=one.text,
+            open=is_open(one),
+            path=one.path,
+            line=one.line,
+            outdated=False,
+            commit=one.commit,
+            original_path=one.path,
+            original_line=one.line,
+        )
+        for one in found
+    ]
+
+
+def ask_for_review(config: Config, task_id: str, *, owner: str, branch: str) -> str:
+    """Where there are checks to run first, `submit` does both."""
+    if config.checks and branch:
+        return suggest("submit", task_id, as_=owner)
+    return suggest("route", "review", task_id)

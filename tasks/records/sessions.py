@@ -1,24 +1,32 @@
-"""Which agents are around."""
+"""Which agents are around, and the tasks that each holds."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Literal
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
 
 from django.db.models import Q
 from msgspec import Struct
 
-from tasks import times
-from tasks.backlog.holders import claims_on
-from tasks.errors import Refusal, suggest
-from tasks.facts.dating import Dates
+from tasks.core import times
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import check_name
+from tasks.core.structs import DEFAULT_LIMIT, Listing, listing, row_of
 from tasks.models import Session, Task
 from tasks.models.agents import Activity
-from tasks.names import check_name
-from tasks.sessions.links import by_holder, seats_of, session_of
-from tasks.structs import DEFAULT_LIMIT, Listing, listing
-from tasks.workspace import current_config
+from tasks.records.backlog import QUEUE_ORDER, Card, unfinished
+from tasks.records.facts import Dates
+from tasks.records.holders import by_holder, claims_on, seats_of, session_of
+from tasks.workspace.current import current_config
 
 SessionStatus = Literal["active", "stale", "ended"]
+GONE, UNKNOWN = "gone", "unknown"
+ENDED_SHOWN_FOR = timedelta(days=1)
+_ORDER = [Activity.WAITING, Activity.WORKING, Activity.IDLE, UNKNOWN, GONE]
+
+
+# MERGED
+# Which agents are around.
 
 
 class SessionRow(Struct):
@@ -92,3 +100,40 @@ def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[Sess
     shown = found.order_by("-last_seen_at", "id")[: limit or None]
     described = sorted(session_rows([*shown]), key=lambda row: row.last_seen_at, reverse=True)
     return listing(described, total=found.count())
+
+
+# MERGED
+# Each agent with the tasks that it holds, and what it is doing.
+
+
+class Agent(NamedTuple):
+    session: SessionRow
+    state: str  # an activity, or gone, or unknown for one that has no hooks
+    tasks: list[Card]
+    lane: str
+
+
+def roster() -> list[Agent]:
+    """Those that need a person come first."""
+    lately = Q(ended_at=None) | Q(ended_at__gte=times.now() - ENDED_SHOWN_FOR)
+    found = list(Session.objects.filter(lately).order_by("last_seen_at"))
+    config, held, lanes = current_config(), defaultdict(list), dict[str, str]()
+    holders = by_holder(config, sorted(found, key=lambda one: not one.ended_at))
+    for task in (
+        unfinished().exclude(seat="").order_by(*QUEUE_ORDER).defer("notes") if found else ()
+    ):
+        if session := session_of(config, holders, task):
+            held[session.id].append(row_of(Card, task))
+            lanes.setdefault(session.id, task.lane)
+    agents = [
+        Agent(row, _state(row), held[row.id], lanes.get(row.id) or row.lane)
+        for row in reversed(session_rows(found))
+    ]
+    return sorted(agents, key=lambda agent: _ORDER.index(agent.state))
+
+
+def _state(session: SessionRow) -> str:
+    """One at a prompt is silent for good reason."""
+    if session.status == "active" or session.activity == Activity.WAITING:
+        return session.activity or UNKNOWN
+    return GONE

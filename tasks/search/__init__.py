@@ -1,1 +1,1 @@
-"""Full-text search over tasks and their facts."""
+"""How text is split into words. A released migration imports it from here."""

@@ -7,10 +7,10 @@ from pathlib import Path
 from django.db import connection
 from msgspec import Struct
 
-from tasks.errors import Refusal, suggest
-from tasks.files import replacing
-from tasks.modes import PRIVATE
-from tasks.store.files import destination, refuse_unrelated
+from tasks.core.errors import Refusal, suggest
+from tasks.core.files import replacing
+from tasks.core.modes import PRIVATE
+from tasks.store.destinations import destination, refuse_unrelated
 from tasks.store.location import LOCK_WAIT_SECONDS
 
 

@@ -6,15 +6,14 @@ from django.db import Error, connection
 from django.db.models import Model
 from msgspec import Struct
 
-from tasks.errors import suggest
-from tasks.outcomes import Check
+from tasks.core.errors import suggest
+from tasks.core.structs import Check
+from tasks.core.text import one_line
 from tasks.store.connection import engine, snapshot
 from tasks.store.guards import missing_guards
 from tasks.store.location import describe, store_location
-from tasks.store.schema import models_at
-from tasks.store.version import applied_migrations, needs_upgrade
-from tasks.text import one_line
-from tasks.workspace import current_workspace
+from tasks.store.version import applied_migrations, models_at, needs_upgrade
+from tasks.workspace.current import current_workspace
 
 Models = dict[str, type[Model]]
 

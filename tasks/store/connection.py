@@ -4,19 +4,24 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from django.db import Error, close_old_connections, connection, connections, transaction
 from django.db.models.expressions import RawSQL
 
-from tasks.errors import Refusal, suggest
-from tasks.privacy import mask
+from tasks.core.errors import Refusal, suggest
+from tasks.core.privacy import mask
+from tasks.core.text import one_line
 from tasks.store.keeping import lost_store
-from tasks.store.location import database_settings, describe, is_postgres, store_location
-from tasks.text import one_line
-from tasks.workspace import Workspace, activate, current_workspace, owned_by
+from tasks.store.location import database_settings, describe, store_location
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import Workspace, activate, current_workspace, is_postgres, owned_by
+
+# MERGED
+# Pointing Django at a store, and reading it from one snapshot.
 
 
 class Watcher(Protocol):
@@ -123,3 +128,38 @@ def _folder_trouble(folder: Path) -> str:
     if not os.access(folder, os.W_OK):
         return " Its folder is read-only, and SQLite needs to write there even to read."
     return "" if os.statvfs(folder).f_bavail else " Its disk is full."
+
+
+# MERGED
+# Telling a command which tasks its writes changed. It imports no model, so it loads quickly.
+
+
+class Written(NamedTuple):
+    actor: Actor
+    changed: dict[str, set[str]]  # by task, the kinds of event that were logged
+    judged: str = ""  # a task whose verdict was recorded afterwards, and is up to date
+
+
+_writes: ContextVar[list[Written] | None] = ContextVar("writes", default=None)
+
+
+@contextmanager
+def noting_writes() -> Iterator[list[Written]]:
+    """Collect the writes of this block that changed a task."""
+    writes: list[Written] = []
+    token = _writes.set(writes)
+    try:
+        yield writes
+    finally:
+        _writes.reset(token)
+
+
+def note(written: Written) -> None:
+    if (writes := _writes.get()) is not None and written.changed:
+        writes.append(written)
+
+
+def note_judged(task_id: str) -> None:
+    """Say that the task's recorded verdict is up to date with git and with the writes so far."""
+    if writes := _writes.get():
+        writes[-1] = writes[-1]._replace(judged=task_id)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from tasks.errors import Refusal
-from tasks.modes import Limit, limit_for
-from tasks.privacy import mask
+from tasks.core.errors import Refusal
+from tasks.core.modes import Limit, limit_for
+from tasks.core.privacy import mask
 from tasks.store.keeping import backups, database_files
-from tasks.store.location import STORE, is_postgres, store_location
-from tasks.workspace import CONFIG, current_workspace
+from tasks.store.location import STORE, store_location
+from tasks.workspace.current import CONFIG, current_workspace, is_postgres
 
 
 def destination(path: Path, *, is_a_copy: bool = False) -> Path:

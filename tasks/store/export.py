@@ -9,12 +9,11 @@ from django.db.models import CharField, F, Model, TextField
 from django.db.models.functions import Collate
 from msgspec import Struct, json
 
-from tasks.files import replacing
-from tasks.modes import PRIVATE
+from tasks.core.files import replacing
+from tasks.core.modes import PRIVATE
 from tasks.store.connection import engine, snapshot
-from tasks.store.files import destination, refuse_unrelated, starts_like
-from tasks.store.schema import models_at
-from tasks.store.version import Migration, applied_migrations
+from tasks.store.destinations import destination, refuse_unrelated, starts_like
+from tasks.store.version import Migration, applied_migrations, models_at
 
 EXPORT_SCHEMA = "fairway.export.v1"
 # Built again from the other tables, in a form that differs between the engines.

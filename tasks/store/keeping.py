@@ -5,12 +5,12 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from tasks.errors import Refusal, suggest, warn
-from tasks.files import locked, write_file
-from tasks.modes import keep_private, limit_for, narrow
-from tasks.rules.committed import save_committed
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.files import locked, write_file
+from tasks.core.modes import keep_private, limit_for, narrow
 from tasks.store.location import STORE, describe, store_location
-from tasks.workspace import CLONE, Workspace
+from tasks.workspace.committed import save_committed
+from tasks.workspace.current import CLONE, Workspace
 
 BACKUPS, LOGS = "backups", "logs"
 # Holds the `db_path` of a store that was once opened, which tells a lost one from one never made.

@@ -1,7 +1,4 @@
-"""The rules under which this clone last wrote to the store.
-
-Each clone keeps its own, so that two whose main branches differ do not take turns to record that.
-"""
+"""The rules under which this clone last wrote to the store, and which have been loosened since."""
 
 import os
 import zlib
@@ -10,12 +7,19 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
 
-from tasks.errors import Refusal
-from tasks.files import write_file
-from tasks.rules.reading import Reading
+from tasks.core.errors import Refusal
+from tasks.core.files import write_file
+from tasks.models import Loosening
 from tasks.store.connection import last_event_id
-from tasks.store.location import STORE, describe, is_postgres, store_location
-from tasks.workspace import current_workspace
+from tasks.store.location import STORE, describe, store_location
+from tasks.workspace.current import current_workspace, is_postgres
+from tasks.workspace.reading import Reading, parsed
+from tasks.workspace.rules import loosened_rules
+
+# MERGED
+# The rules under which this clone last wrote to the store.
+#
+# Each clone keeps its own, so that two whose main branches differ do not take turns to record that.
 
 
 class LastRules(Struct):
@@ -55,3 +59,19 @@ def _file(reading: Reading) -> Path:
     if not is_postgres(store):
         store = os.path.relpath(Path(store).resolve(), folder)  # The repository may be moved.
     return folder / f"{STORE}-rules-{zlib.crc32(os.fsencode(describe(store))):08x}"
+
+
+# MERGED
+# The rules that have been loosened since this clone last wrote to the store.
+
+
+def unrecorded_loosenings(reading: Reading) -> list[str]:
+    """Return what has been loosened, without what another process or clone has recorded."""
+    last = last_rules(reading)
+    if not last or last.text == reading.rules_source.text:
+        return []
+    old = parsed(reading.rules_source._replace(text=last.text)).parsed
+    if not old or not (found := list(loosened_rules(old.config, reading.rules))):
+        return []
+    recorded = set(Loosening.objects.filter(id__gt=last.event_id).values_list("text", flat=True))
+    return [text for text in found if text not in recorded]

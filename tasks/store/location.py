@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from tasks.errors import Refusal, ShellCommand, suggest
-from tasks.files import locked
-from tasks.workspace import Workspace, current_workspace
+from tasks.core.errors import Refusal, ShellCommand, suggest
+from tasks.core.files import locked
+from tasks.workspace.current import Workspace, current_workspace, is_postgres
 
 SQLITE = "django.db.backends.sqlite3"
 # Long enough to wait out the import of a very large backlog.
@@ -38,10 +38,6 @@ class FileConnection(sqlite3.Connection):
             stat = self.path.stat()
             return stat.st_dev, stat.st_ino
         return None
-
-
-def is_postgres(location: str) -> bool:
-    return location.startswith(("postgres://", "postgresql://"))
 
 
 def store_location(workspace: Workspace) -> str:

@@ -10,10 +10,10 @@ from pathlib import Path
 from django.db import DatabaseError, connection
 from msgspec import Struct
 
-from tasks import times
-from tasks.errors import Refusal, suggest
-from tasks.files import locked, replacing
-from tasks.modes import PRIVATE, keep_private, limit_for, set_mode
+from tasks.core import times
+from tasks.core.errors import Refusal, suggest
+from tasks.core.files import locked, replacing
+from tasks.core.modes import PRIVATE, keep_private, limit_for, set_mode
 from tasks.store.backup import copy_database
 from tasks.store.check import check_store
 from tasks.store.connection import connect
@@ -25,8 +25,8 @@ from tasks.store.keeping import (
     keep,
     link,
 )
-from tasks.store.location import STORE, describe, is_postgres, store_location
-from tasks.workspace import HOME, Workspace
+from tasks.store.location import STORE, describe, store_location
+from tasks.workspace.current import HOME, Workspace, is_postgres
 
 IN_USE_SECONDS = 5
 

@@ -1,18 +1,26 @@
 """Opening the store for a command, and again after each pause of one that lasts."""
 
 import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import NoReturn, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection
 
-from tasks.errors import warn
-from tasks.files import locked
-from tasks.store.connection import let_go
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import locked
+from tasks.store.connection import let_go, store_failure, watch
 from tasks.store.keeping import is_in_the_checkout, keep
 from tasks.store.last_rules import note_first_rules
 from tasks.store.version import needs_upgrade
-from tasks.workspace import current_workspace
+from tasks.workspace.current import current_workspace
 
 RETRY_SECONDS = 0.25
+Item = TypeVar("Item")
+
+
+# MERGED
+# Opening the store for a command, and again after each pause of one that lasts.
 
 
 def reopen(*, patience: float = 0) -> None:
@@ -48,3 +56,41 @@ def _is_older() -> bool:
         if older := needs_upgrade():
             connection.close()
         return older
+
+
+# MERGED
+# Long runs that wait on the store or come back to it, through restarts and replaced files.
+
+
+def wait_for(look: Callable[[], list[Item]], timeout: timedelta, every: float = 15.0) -> list[Item]:
+    """What `look` finds. It is called after each write, and at least `every` so many seconds."""
+    deadline = time.monotonic() + timeout.total_seconds()
+    with watch() as watcher:
+        while True:
+            try:
+                reopen()
+                found = look()
+            except (OperationalError, InterfaceError):
+                if time.monotonic() >= deadline:
+                    raise
+                warn("The store cannot be reached. Still waiting.")
+                found = []
+            if found or (left := deadline - time.monotonic()) <= 0:
+                return found
+            let_go()
+            watcher.wait(min(left, every))
+
+
+def repeat(work: Callable[[], object], pause: timedelta, *, at_once: bool = False) -> NoReturn:
+    """Do `work` after each pause. A failure may pass, so it is only warned of."""
+    while True:
+        let_go()
+        time.sleep(0 if at_once else pause.total_seconds())
+        at_once = False
+        try:
+            reopen()
+            work()
+        except (OperationalError, InterfaceError) as error:
+            warn(store_failure(error).message)
+        except Refusal as refusal:  # such as a config that is being edited
+            warn(refusal.message)

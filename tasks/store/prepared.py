@@ -14,8 +14,8 @@ from django.db.models import Model, QuerySet
 from django.db.models.expressions import RawSQL
 from django.db.models.sql.compiler import SQLCompiler
 
+from tasks.core.structs import Row, columns, structs_of
 from tasks.store.connection import engine
-from tasks.structs import Row, columns, structs_of
 
 Build = Callable[[RawSQL], QuerySet[Any, Any]]
 AnyModel = TypeVar("AnyModel", bound=Model)

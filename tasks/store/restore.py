@@ -10,20 +10,20 @@ from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, connection
 from django.db.models import Model
 
-from tasks.actors import Actor
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
+from tasks.core.files import scratch_folder
+from tasks.core.text import MIB, check_values, one_line, too_large
 from tasks.models import Task
 from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import connect, engine
 from tasks.store.export import EXPORT_SCHEMA, End, Header, Row, Transfer, export, exported_models
-from tasks.store.location import describe, is_postgres, store_location
-from tasks.store.scratch import scratch_folder
+from tasks.store.location import describe, store_location
 from tasks.store.sqlite import create_store_file
 from tasks.store.transaction import write
 from tasks.store.upgrade import migrate_to, upgrade
 from tasks.store.version import Migration, known_migrations
-from tasks.text import MIB, check_values, one_line, too_large
-from tasks.workspace import current_workspace
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import current_workspace, is_postgres
 
 ROW_LIMIT = 128 * MIB
 

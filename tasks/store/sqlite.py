@@ -10,11 +10,11 @@ from typing import Any
 
 from django.db import connection, transaction
 
-from tasks.errors import Refusal
-from tasks.modes import create_file, limit_for
+from tasks.core.errors import Refusal
+from tasks.core.modes import create_file, limit_for
 from tasks.store.connection import first_column
 from tasks.store.location import LOCK_WAIT_SECONDS, FileConnection, store_location
-from tasks.workspace import current_workspace
+from tasks.workspace.current import current_workspace
 
 BYTE_ORDER = "BINARY"
 EACH_OF = "SELECT value FROM json_each(%s)"

@@ -6,17 +6,15 @@ from typing import TypeVar
 
 from django.db.models import JSONField, Model, TextField
 
-from tasks import times
-from tasks.actors import Actor
+from tasks.core import times
+from tasks.core.text import cleaned
 from tasks.models import Entry, Event, Loosening
-from tasks.search.index import index_changes
 from tasks.store.bulk import Inserter, continue_ids
-from tasks.store.connection import engine, last_event_id
-from tasks.store.last_rules import note_rules, rules_have_changed
-from tasks.store.loosening import unrecorded_loosenings
-from tasks.store.noting import Written, note
-from tasks.text import cleaned
-from tasks.workspace import current_workspace, holding_the_config
+from tasks.store.connection import Written, engine, last_event_id, note
+from tasks.store.last_rules import note_rules, rules_have_changed, unrecorded_loosenings
+from tasks.store.search_index import index_changes
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import current_workspace, holding_the_config
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 

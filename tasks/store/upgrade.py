@@ -10,10 +10,10 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 from msgspec import Struct
 
-from tasks import times
-from tasks.errors import Refusal, warn
-from tasks.files import locked
-from tasks.modes import keep_private
+from tasks.core import times
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import locked
+from tasks.core.modes import keep_private
 from tasks.store.backup import backup
 from tasks.store.connection import connect, engine
 from tasks.store.export import export
@@ -21,9 +21,14 @@ from tasks.store.guards import missing_guards
 from tasks.store.keeping import backups_folder, is_in_the_checkout
 from tasks.store.location import store_location
 from tasks.store.moving import move
-from tasks.store.schema import models_at
-from tasks.store.version import Migration, applied_migrations, known_migrations, needs_upgrade
-from tasks.workspace import current_workspace
+from tasks.store.version import (
+    Migration,
+    applied_migrations,
+    known_migrations,
+    models_at,
+    needs_upgrade,
+)
+from tasks.workspace.current import current_workspace
 
 
 class Migrated(Struct):

@@ -1,18 +1,25 @@
 """Whether a store matches this release, found without Django's slow migration loader."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from django.apps import apps
 from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+from django.db.models import Model
 
-from tasks.errors import Refusal, suggest
+from tasks.core.errors import Refusal, suggest
 from tasks.store.keeping import lost_store
-from tasks.store.location import describe, is_postgres, store_location
-from tasks.workspace import current_workspace
+from tasks.store.location import describe, store_location
+from tasks.workspace.current import current_workspace, is_postgres
 
 Migration = tuple[str, str]
 NEWER_STORE = "newer_store"
+
+
+# MERGED
+# Whether a store matches this release, found without Django's slow migration loader.
 
 
 def known_migrations() -> set[Migration]:
@@ -67,3 +74,14 @@ def _refuse_unknown(applied: set[Migration]) -> None:
             f"The store at {where} was written by a newer Fairway, or by another program: it has "
             f"the migration {'.'.join(max(unknown))}. Upgrade Fairway to open it.",
         )
+
+
+# MERGED
+# The models as a store has them, which may be as an older release left them.
+
+
+def models_at(migrations: Iterable[Migration]) -> dict[str, type[Model]]:
+    """The models that these migrations make, by label and in the order of their labels."""
+    state = MigrationLoader(None).project_state(sorted(migrations))
+    models = state.apps.get_models(include_auto_created=True)
+    return dict(sorted((model._meta.label_lower, model) for model in models))

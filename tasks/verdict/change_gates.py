@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 
-from tasks.errors import ShellCommand, suggest
+from tasks.core.errors import ShellCommand, suggest
+from tasks.core.git_process import TOO_LARGE
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import a_few
 from tasks.git import same_commit
-from tasks.git_process import TOO_LARGE
-from tasks.lanes.checkouts import git_on, recorded_checkouts
+from tasks.git.changes import Direction
+from tasks.git.checkouts import git_on, recorded_checkouts
 from tasks.models import QueueResult, Task
 from tasks.models.landing import Queued
 from tasks.models.proof import How, Reverted
 from tasks.models.trackers import PullState
-from tasks.placeholders import Placeholder
-from tasks.suggestions import ask_for_review, reopen_reverted
-from tasks.text import a_few
-from tasks.verdict.pointers import Direction
+from tasks.records.landings import reopen_reverted
+from tasks.records.reviews import ask_for_review
 from tasks.verdict.results import Mender, Ruling, Stage, met, off, unknown, unmet, warning
 from tasks.verdict.snapshot import Snapshot
-from tasks.workspace import CONFIG, HOME
+from tasks.workspace.current import CONFIG, HOME
 
 
 def git(snapshot: Snapshot) -> Iterator[Ruling]:

@@ -1,33 +1,52 @@
 """All that git has to say for a verdict. It is asked first, since a write cannot wait for git."""
 
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from posixpath import basename, normpath
+
 from django.db.models import Q
 from msgspec import Struct
 
 from tasks import git
-from tasks.backlog.holders import latest_holding
-from tasks.backlog.selectors import is_finished
-from tasks.checks.selectors import all_checks
-from tasks.checks.settings import changed_check_settings
-from tasks.config import CANCELLED
-from tasks.diffs.files import Span, changed_files
-from tasks.diffs.patches import patch_of
-from tasks.errors import Refusal
-from tasks.landing.arrival import arrival
-from tasks.landing.reverts import RevertNews, revert_news
-from tasks.landing.selectors import standing_landings
-from tasks.lanes.branches import Base, main_branch
-from tasks.lanes.changes import Changes, commit_changes, tracked_files
-from tasks.lanes.merging import Merge, trials
-from tasks.lanes.scope import owns_a_bare_name
-from tasks.lanes.work import Work, committed_work
+from tasks.core.errors import Refusal
+from tasks.git import resolve
+from tasks.git.branches import Base, main_branch
+from tasks.git.changes import Changes, PointerMove, commit_changes, pointer_moves, tracked_files
+from tasks.git.diffs import Span, changed_files, patch_of
+from tasks.git.merging import Merge, trials
 from tasks.models import Landing, QueueResult, Review, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import How
-from tasks.verdict.pointers import PointerMove, pointer_moves
-from tasks.workspace import current_workspace
+from tasks.records.backlog import is_finished
+from tasks.records.checks import all_checks
+from tasks.records.holders import latest_holding
+from tasks.records.landings import standing_landings
+from tasks.work.commits import Work, committed_work
+from tasks.work.landing import arrival
+from tasks.work.reverts import RevertNews, revert_news
+from tasks.work.scope import owns_a_bare_name
+from tasks.workspace.config import CANCELLED, RequiredCheck
+from tasks.workspace.current import current_workspace
 
 NO_REPOSITORY = "no_repository"
 _MARKER = "<<<<<<< "
+_OF_A_RUNNER = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "sitecustomize.py", "noxfile.py"),
+    *("tox.ini", "jest.config.*", "vitest.config.*", "vitest.workspace.*", ".mocharc*"),
+)
+_OF_MAKE = ("Makefile", "makefile", "GNUmakefile")
+# These hold much else, so they count only if a changed line has one of the words.
+_SHARED = ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml", "vite.config.*")
+_WORDS = (
+    "addopts|testpaths|norecursedirs|python_(files|classes|functions)|filterwarnings|--ignore"
+    '|--deselect|"-k|"(pre|post)?test(:[^"]*)?" *:|test(Match|Regex|Path|Name)|exclude *:'
+    "|(auto|doc)?tests? *= *false"
+)
+
+
+# MERGED
+# All that git has to say for a verdict. It is asked first, since a write cannot wait for git.
 
 
 class GitSnapshot(Struct):
@@ -77,7 +96,7 @@ def unasked() -> GitSnapshot:
     return GitSnapshot(problem=Refusal("not_asked", "git has not been asked yet"))
 
 
-@git.remembering()
+@git.cached()
 def inspect_git(task: Task, commit: str = "") -> GitSnapshot:
     """Ask git about the task's work or, for a reader of an earlier round, about that `commit`."""
     seen = GitSnapshot(_pointers(task))
@@ -196,3 +215,31 @@ def _unlanded(head: str, main: Base) -> dict[str, list[str]]:
 
 def _pointers(task: Task) -> tuple[str, str, str]:
     return task.branch, task.commit, task.lane
+
+
+# MERGED
+# Which of a change's files decide how the checks run, and so could make them pass.
+
+
+def changed_check_settings(changes: Changes, checks: Sequence[RequiredCheck]) -> list[str]:
+    """Return a test runner's settings, and the scripts that a check's command names."""
+    if not checks:
+        return []
+    commands = [re.findall(r"[^\s;&|()'\"=]+", check.run) for check in checks]
+    # A word after the first two, such as a folder or a file of tests, is what is checked.
+    scripts = {normpath(word) for words in commands for word in words[:2]}
+    runs_make = any("make" in words for words in commands)
+    paths, names = changes.in_commits().paths, _OF_A_RUNNER + (_OF_MAKE if runs_make else ())
+    found = {path for path in paths if path in scripts or _is_named(path, names)}
+    shared = [path for path in paths if _is_named(path, _SHARED)]
+    # A landed task's own commits may have been thrown away since.
+    if shared and resolve(changes.head) and resolve(changes.merge_base):
+        span = Span(changes.merge_base, changes.head)
+        options = ("-r", "-z", "--name-only", "--no-ext-diff", "--no-textconv", f"-G{_WORDS}")
+        listed = span.git("diff-tree", *options, span.old, span.new, "--", *shared[:100])
+        found.update(listed.split("\0")[:-1])
+    return sorted(found)
+
+
+def _is_named(path: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatch(basename(path), pattern) for pattern in patterns)

@@ -1,27 +1,72 @@
-"""Which tasks are in the queue, in which order, and what keeps each from being tested."""
+"""The merge queue as it stands: which tasks are in it, in which order, and each one's state."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
+from msgspec import Struct
 
 from tasks import git
-from tasks.backlog.selectors import unfinished
-from tasks.config import RequiredCheck, ReviewPolicy
-from tasks.facts.selectors import review_rows
-from tasks.facts.standing import approves, standing_reviews
-from tasks.models import QueueResult, Review, Task
-from tasks.models.landing import Queued
-from tasks.queue.structs import QueueItem
-from tasks.text import a_few
+from tasks.core.privacy import mask
+from tasks.core.structs import Listing
+from tasks.core.text import a_few
+from tasks.git.branches import Base, main_branch
+from tasks.git.checkouts import git_on, recorded_checkouts
+from tasks.models import QueueResult, QueueRun, Review, Task
+from tasks.models.landing import PASSED_REF, Queued
+from tasks.records.backlog import unfinished
+from tasks.records.facts import review_rows
+from tasks.records.reviews import approves, standing_reviews
 from tasks.verdict.change_gates import left_out, unseen
 from tasks.verdict.git_snapshot import inspect_git
-from tasks.verdict.loading import load_snapshot
 from tasks.verdict.results import Stage, TaskVerdict
-from tasks.verdict.snapshot import Snapshot
+from tasks.verdict.snapshot import Snapshot, load_snapshot
 from tasks.verdict.table import judge
-from tasks.workspace import current_config
+from tasks.workspace.config import RequiredCheck, ReviewPolicy
+from tasks.workspace.current import current_config
+
+# MERGED
+# The queue, and a run of it, as commands and pages show them.
+
+
+class QueueItem(Struct):
+    task_id: str
+    title: str
+    commit: str
+    state: Queued
+    reason: str = ""
+    held_by: list[str] = []  # the names of the checks that hold it
+    tasks: list[str] = []  # those that it failed with, conflicts with, or waits for
+    files: list[str] = []  # in which it conflicts
+    log: str = ""
+    warnings: list[str] = []  # of its verdict, such as a dropped test. They hold nothing up.
+    outdated: bool = False  # It was left out, and main or the tasks that it ran with have changed.
+
+
+class Queue(Listing[QueueItem]):
+    commit: str = ""  # what has passed, unless that has lapsed
+    command: str = ""  # lands it
+    main_failure: str = ""
+
+    @property
+    def has_untested(self) -> bool:
+        return any(item.state == Queued.UNTESTED or item.outdated for item in self.items)
+
+
+class QueueTest(Struct):
+    main: str
+    commit: str  # empty if nothing passed
+    passed: list[str]
+    failed: list[QueueItem]  # those that went back to their holders
+    held: list[QueueItem]
+    command: str
+    runs: int  # how many commits the checks were run on
+    main_failure: str  # If main itself fails, nobody is blamed.
+
+
+# MERGED
+# Which tasks are in the queue, in which order, and what keeps each from being tested.
 
 
 @dataclass
@@ -63,7 +108,7 @@ def approved_tasks() -> list[Task]:
     ]
 
 
-@git.remembering()
+@git.cached()
 def line_up() -> list[Candidate]:
     """Return the approved tasks that have not landed, each after those that it needs."""
     found = {}
@@ -115,3 +160,66 @@ def _in_order(found: dict[str, Candidate]) -> list[Candidate]:
         ready = (key for key, one in left.items() if not left.keys() & {*one.needs})
         ordered.append(left.pop(next(ready, next(iter(left)))))
     return ordered
+
+
+# MERGED
+# The queue as it stands: each task's state, and the command that lands what has passed.
+
+
+@git.cached()
+def queue() -> Queue:
+    """Raises GitError without a repository or a main branch."""
+    main = main_branch()
+    candidates = line_up()
+    free = {candidate.task.id: candidate for candidate in candidates if not candidate.obstacle}
+    runs = list(QueueRun.objects.filter(main=main.commit).order_by("id"))
+    # Each run's ref replaces the one before, so only the passes that it holds can be landed.
+    commit = git.resolve(PASSED_REF) if runs else ""
+    run = next((run for run in reversed(runs) if commit and run.commit == commit), None)
+    passed = list(QueueResult.objects.filter(run=run, state=Queued.PASSED)) if run else []
+    if not run or not all(_holds(result, free, passed) for result in passed):
+        commit, passed = "", []
+    passed_ids = {result.task_id for result in passed}
+    items = [
+        candidate.obstacle
+        or _item(candidate, main, free, has_passed=candidate.task.id in passed_ids)
+        for candidate in candidates
+    ]
+    failure = runs[-1].main_failure if runs else ""
+    return Queue(items, len(items), False, commit, landing_command() if commit else "", failure)
+
+
+def landing_command() -> str:
+    """It names the ref and not its commit, so it merges nothing once that has been withdrawn."""
+    main = current_config().fairway.main_branch
+    return git_on(main, recorded_checkouts(), "merge", "--ff-only", PASSED_REF)
+
+
+def _holds(result: QueueResult, free: dict[str, Candidate], passed: list[QueueResult]) -> bool:
+    """Return whether a pass is still of the task as it is, with all that the task needs."""
+    candidate = free.get(result.task_id)
+    return (
+        candidate is not None
+        and not candidate.left_out
+        and candidate.head == result.commit
+        and {mask(check.run) for check in candidate.checks} <= {*result.commands}
+        and {*candidate.needs} <= {other.task_id for other in passed}
+    )
+
+
+def _item(
+    candidate: Candidate, main: Base, free: dict[str, Candidate], *, has_passed: bool
+) -> QueueItem:
+    if not (result := candidate.left_out):
+        untested = candidate.item(Queued.UNTESTED, candidate.to_settle)
+        return candidate.item(Queued.PASSED) if has_passed else untested
+    heads = {task_id: other.head for task_id, other in free.items()}
+    tested = result.others | {result.task_id: result.commit}
+    return candidate.item(
+        Queued(result.state),
+        result.reason,
+        tasks=[*result.others],
+        files=result.files,
+        log=result.log,
+        outdated=result.run.main != main.commit or not tested.items() <= heads.items(),
+    )

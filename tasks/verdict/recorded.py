@@ -1,13 +1,46 @@
 """The verdict as a fact, for the plan and all else that cannot ask git."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.db.models import Q
 from msgspec import to_builtins
 
-from tasks.models import MergeState, Task
+from tasks.core.structs import FactRow, Outcome
+from tasks.models import (
+    Answer,
+    Checkpoint,
+    Closure,
+    Dependency,
+    Finding,
+    Handoff,
+    MergeState,
+    Question,
+    Revert,
+    Review,
+    StatusChange,
+    Task,
+)
+from tasks.models.event import BRIEFED, LEFT, NOTIFIED
+from tasks.models.facts import Purpose
 from tasks.models.proof import Merging
+from tasks.records.backlog import has_event
+from tasks.store.connection import among
+from tasks.store.prepared import prepared
 from tasks.verdict.git_snapshot import GitSnapshot
-from tasks.verdict.results import TaskVerdict
+from tasks.verdict.results import GateResult, TaskVerdict, stored_results
+from tasks.workspace.config import REVIEW
 
 _FILES = 100
+# No gate reads these. A kind that is left out of here only costs a needless look.
+_UNREAD = {BRIEFED, LEFT, *(fact.event_kind for fact in (Answer, Checkpoint, Finding, Question))}
+_dependants = prepared(
+    lambda ids: Dependency.objects.filter(depends_on__in=ids).values_list("task")
+)
+
+
+# MERGED
+# The verdict as a fact, for the plan and all else that cannot ask git.
 
 
 def merge_state_of(verdict: TaskVerdict, git: GitSnapshot, *, landed: bool = False) -> MergeState:
@@ -27,3 +60,54 @@ def merge_state_of(verdict: TaskVerdict, git: GitSnapshot, *, landed: bool = Fal
 
 def last_merge_state(task: Task) -> MergeState | None:
     return MergeState.objects.filter(task=task).order_by("id").last()
+
+
+# MERGED
+# How a finished task was closed, where that was not with every gate met.
+
+
+class ClosureRow(FactRow):
+    by_hand: bool
+    warnings: list[GateResult]  # with the gates that were off
+
+    @property
+    def has_warnings(self) -> bool:
+        return any(gate.outcome != Outcome.OFF for gate in self.warnings)
+
+
+def closure_of(task: Task) -> ClosureRow | None:
+    """Return the closure of the task's present status. Reopening it leaves that behind."""
+    last = Closure.objects.filter(task=task).order_by("id").last()
+    if not last or StatusChange.objects.filter(task=task, id__gt=last.id).exists():
+        return None
+    warnings = stored_results(last.warnings)
+    return ClosureRow(last.id, task.id, last.actor, last.created_at, last.by_hand, warnings)
+
+
+# MERGED
+# Which tasks have a recorded verdict, and which of those a write may have changed.
+
+
+def is_handed_in() -> Q:
+    """Select the tasks whose verdict is recorded: those that were submitted or reviewed."""
+    was_judged = has_event([Review.event_kind, MergeState.event_kind])
+    return ~Q(commit="") | Q(status=REVIEW) | Q(was_judged)
+
+
+_handed_in = prepared(lambda ids: Task.objects.filter(is_handed_in(), id__in=ids).values_list("id"))
+
+
+def affected_tasks(changes: Iterable[dict[str, set[str]]]) -> list[str]:
+    """Return the handed-in tasks whose verdict may differ after these kinds of event, by task."""
+    kinds = defaultdict[str, set[str]](set)
+    for change in changes:
+        for task_id in change:
+            kinds[task_id] |= change[task_id] - _UNREAD
+    ids = {task_id for task_id in kinds if kinds[task_id] - {NOTIFIED}}
+    if told := [task_id for task_id in kinds if kinds[task_id] == {NOTIFIED}]:
+        handbacks = Handoff.objects.filter(task__in=among(told), purpose=Purpose.HANDBACK)
+        ids |= set(handbacks.values_list("task", flat=True))
+    for_dependants = {StatusChange.event_kind, Revert.event_kind}
+    if moved := [task_id for task_id in kinds if for_dependants & kinds[task_id]]:
+        ids |= {task_id for (task_id,) in _dependants(moved)}
+    return sorted(task_id for (task_id,) in _handed_in(ids)) if ids else []

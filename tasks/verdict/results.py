@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, convert, field
 
-from tasks.errors import ShellCommand, Unquoted
-from tasks.outcomes import Check, Outcome
+from tasks.core.errors import ShellCommand, Unquoted
+from tasks.core.structs import Check, Outcome
 
 _STORED_COMMAND = re.compile(r"(fairway) (?:(-C) ((?:'[^']*'|\S)+) )?(.+)", re.DOTALL)
 

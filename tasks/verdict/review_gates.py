@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 
-from tasks.config import ReviewPolicy
-from tasks.errors import suggest
-from tasks.facts.standing import approves, is_under_review, latest_reviews, required_domains
-from tasks.facts.structs import ReviewRow
+from tasks.core.errors import suggest
+from tasks.core.structs import Outcome, worst
 from tasks.git import same_commit
 from tasks.models.facts import Verdict
-from tasks.outcomes import Outcome, worst
-from tasks.suggestions import ask_for_review
+from tasks.records.facts import ReviewRow
+from tasks.records.reviews import (
+    approves,
+    ask_for_review,
+    is_under_review,
+    latest_reviews,
+    required_domains,
+)
 from tasks.verdict.results import Mender, Ruling, Stage, met, off, unknown, unmet, warning
 from tasks.verdict.snapshot import Snapshot
+from tasks.workspace.config import ReviewPolicy
 
 
 def reviews(snapshot: Snapshot) -> Iterator[Ruling]:

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.config import BLOCKED, CANCELLED
+from tasks.core.structs import Outcome, worst
+from tasks.core.text import a_few, counted
 from tasks.models import Task
-from tasks.outcomes import Outcome, worst
-from tasks.text import a_few, counted
-from tasks.verdict import change_gates, check_gates, evidence_gates, review_gates, task_gates
+from tasks.records.backlog import get_task, is_finished
+from tasks.verdict import change_gates, check_gates, review_gates, task_gates
+from tasks.verdict.check_gates import evidence, no_failing_evidence, regression_pack
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
-from tasks.verdict.loading import load_snapshot
 from tasks.verdict.results import GateResult, Mender, Ruling, Stage, TaskVerdict
-from tasks.verdict.snapshot import Snapshot
+from tasks.verdict.snapshot import Snapshot, load_snapshot
+from tasks.workspace.config import BLOCKED, CANCELLED
 
 
 class Gate(NamedTuple):
@@ -46,9 +46,9 @@ GATES = (
     Gate("tests_kept", check_gates.tests_kept, NONE, BUILDER),
     Gate("fails_before", check_gates.fails_before, NONE, BUILDER),
     Gate("check_settings", check_gates.check_settings, NONE, BUILDER),
-    Gate("no_failing_evidence", evidence_gates.no_failing_evidence, ALL, BUILDER),
-    Gate("evidence", evidence_gates.evidence, ALL, BUILDER, waivable=False),
-    Gate("regression_pack", evidence_gates.regression_pack, ALL, BUILDER),
+    Gate("no_failing_evidence", no_failing_evidence, ALL, BUILDER),
+    Gate("evidence", evidence, ALL, BUILDER, waivable=False),
+    Gate("regression_pack", regression_pack, ALL, BUILDER),
     # The queue meets these two by itself: it orders its tasks, and it tries a failure again.
     Gate("dependencies", change_gates.dependencies, (Stage.MERGE,), COORDINATOR, of_git=True),
     Gate("queue", change_gates.queue, (Stage.MERGE, Stage.DONE), BUILDER),

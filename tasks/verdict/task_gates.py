@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from tasks.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
-from tasks.errors import suggest
-from tasks.names import COORDINATOR
-from tasks.placeholders import Placeholder
-from tasks.text import a_few, excerpt
+from tasks.core.errors import suggest
+from tasks.core.names import COORDINATOR
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import a_few, excerpt
 from tasks.verdict.results import Ruling, Stage, met, unmet, warning
 from tasks.verdict.snapshot import Snapshot
+from tasks.workspace.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
 
 
 def rules(snapshot: Snapshot) -> Iterator[Ruling]:

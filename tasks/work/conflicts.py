@@ -6,23 +6,33 @@ from itertools import combinations
 from posixpath import dirname
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field, structs
 
-from tasks.backlog.holders import latest_holding
-from tasks.backlog.selectors import unfinished
-from tasks.errors import warn
-from tasks.git import GitError, branch_heads, git, merge_base, remembering, tree_of
-from tasks.landing.arrival import arrival
-from tasks.lanes.branches import find_base, main_branch
-from tasks.lanes.changes import missing_branch, no_shared_history
-from tasks.lanes.following import branch_at
-from tasks.lanes.merging import Trials, trials
-from tasks.lanes.selectors import active_lanes
-from tasks.lanes.structs import LaneRow
-from tasks.lanes.work import find_work
+from tasks.core.errors import suggest, warn
+from tasks.core.git_process import GitError
+from tasks.core.structs import Listing, listing
+from tasks.core.suggestions import Placeholder
+from tasks.git import branch_heads, cached, git, merge_base, tree_of
+from tasks.git.branches import find_base, main_branch
+from tasks.git.changes import (
+    ChangedFile,
+    Changes,
+    branch_changes,
+    count_commits,
+    missing_branch,
+    no_shared_history,
+)
+from tasks.git.merging import Trials, trials
 from tasks.models import Task
-from tasks.structs import Listing, listing
-from tasks.workspace import current_config, current_workspace
+from tasks.records.backlog import ID_ORDER, unfinished
+from tasks.records.holders import latest_holding
+from tasks.records.lanes import LaneRow, active_lanes
+from tasks.work.commits import branch_at, find_work, task_changes
+from tasks.work.landing import arrival
+from tasks.workspace.current import current_config, current_workspace
+
+# MERGED
+# Which active lanes will conflict with the main branch, or with each other.
 
 
 class Conflict(Struct):
@@ -77,7 +87,7 @@ def conflict_report(limit: int) -> Conflicts:
     return Conflicts(shown.items, shown.total, shown.truncated, unchecked)
 
 
-@remembering()
+@cached()
 def _predict(trial: Trials, lane: LaneRow | None) -> Prediction:
     name = current_config().fairway.main_branch
     lanes = {one.id: one for one in [*([lane] if lane else []), *active_lanes()]}
@@ -206,3 +216,42 @@ def _folders(paths: Iterable[str]) -> frozenset[str]:
         while (path := dirname(path)) and path not in found:
             found.add(path)
     return frozenset(found)
+
+
+# MERGED
+# Where one lane stands in git.
+
+
+class LaneStatus(LaneRow):
+    problem: str = ""  # why git cannot tell the rest
+    head: str = ""
+    worktree: str = ""
+    ahead: int = 0
+    behind: int = 0
+    files: list[ChangedFile] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)  # lanes that it may conflict with too
+
+
+def lane_changes(lane: LaneRow) -> Changes:
+    if not lane.branch:
+        hint = suggest("lane", "set", lane.id, branch=Placeholder.BRANCH)
+        raise GitError("branch_missing", f"Lane {lane.id} has no branch.", hint)
+    task = unfinished().filter(lane__iexact=lane.id, branch=lane.branch).order_by(ID_ORDER).first()
+    return task_changes(task) if task else branch_changes(lane.branch, lane.base)
+
+
+@cached()
+def lane_status(lane: LaneRow) -> LaneStatus:
+    status = LaneStatus(**structs.asdict(lane))
+    try:
+        changes = lane_changes(lane)
+        status.head, status.files = changes.head, changes.files
+        status.worktree = str(changes.worktree or "")
+        if changes.head:
+            status.ahead = count_commits(changes.head, since=changes.merge_base)
+            status.behind = count_commits(changes.base_commit, since=changes.head)
+            status.conflicts, status.unchecked = predict(lane)
+    except GitError as error:
+        status.problem = error.message
+    return status

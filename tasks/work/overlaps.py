@@ -1,25 +1,35 @@
-"""Whether two tasks would change the same files, going by their `target_paths`."""
+"""The order in which ready tasks are handed out, and which would change the same files."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from tasks import git
-from tasks.backlog.graph import stored_links
-from tasks.backlog.selectors import ID_ORDER, get_task, unfinished
-from tasks.config import TODO
-from tasks.errors import Refusal
-from tasks.lanes.branches import main_branch
-from tasks.lanes.work import find_work
-from tasks.models import MergeState
+from tasks.core.errors import Refusal
+from tasks.core.git_process import GitError
+from tasks.core.patterns import as_file_and_folder, fixed_start, matching, takes_out
+from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
+from tasks.git.branches import main_branch
+from tasks.models import Dependency, MergeState, Task
 from tasks.models.proof import Merging
-from tasks.patterns import as_file_and_folder, fixed_start, matching, takes_out
+from tasks.records.backlog import ID_ORDER, QUEUE_ORDER, TaskRow, get_task, task_rows, unfinished
+from tasks.records.readiness import ready_tasks
+from tasks.records.relations import stored_links
+from tasks.store.connection import among
+from tasks.work.commits import find_work
+from tasks.workspace.config import TODO
 
 Entries = tuple[str, ...]
+
+
+# MERGED
+# Whether two tasks would change the same files, going by their `target_paths`.
 
 
 class Overlap(NamedTuple):
@@ -115,14 +125,62 @@ def _is_above(other: str, task_id: str) -> bool:
 
 
 def _on_main() -> list[str]:
-    with suppress(git.GitError):
+    with suppress(GitError):
         listed = git.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", main_branch().commit)
         return listed.split("\0")[:-1]
     return []
 
 
 def _changed_by(task_id: str) -> list[str]:
-    with suppress(git.GitError):
+    with suppress(GitError):
         if (task := get_task(task_id)).branch and (work := find_work(task)):
             return work.changes.paths
     return []
+
+
+# MERGED
+# The order in which `next` hands out ready tasks, and which of them can be started at once.
+
+
+class Queued(NamedTuple):
+    id: str
+    priority: int
+    target_paths: list[str]
+
+
+def queue(ready: QuerySet[Task]) -> list[Queued]:
+    """By priority, and then by how long a chain of tasks waits behind each."""
+    found = [Queued(*row) for row in ready.order_by(*QUEUE_ORDER).values_list(*Queued._fields)]
+    chains = _chains() if len(found) > 1 else {}
+    return sorted(found, key=lambda task: (task.priority, -chains.get(task.id, 0)))
+
+
+def ready_in_parallel(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
+    """Those that share no path with work under way, or with one that is listed before them."""
+
+    def apart() -> Iterator[str]:
+        overlaps = Overlaps()
+        for task in queue(ready_tasks(role)):
+            if not overlaps.first_of(task.id, task.target_paths):
+                overlaps.add(task.id, task.target_paths)
+                yield task.id
+
+    ids = list(apart())
+    shown = ids[: limit or None]
+    by_id = {row.id: row for row in task_rows(Task.objects.filter(id__in=among(shown)))}
+    return listing([by_id[one] for one in shown], total=len(ids))
+
+
+def _chains() -> dict[str, int]:
+    """Whatever waits for a parent waits for its children too."""
+    behind: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for child, parent in unfinished().exclude(parent=None).values_list("id", "parent"):
+        behind[child][parent] = 0
+    links = Dependency.objects.filter(task__in=unfinished(), depends_on__closed_at=None)
+    for needed, waiting in links.values_list("depends_on", "task"):
+        behind[needed][waiting] = 1
+    lengths: dict[str, int] = {}
+    for task_id in TopologicalSorter(behind).static_order():
+        steps = behind.get(task_id, {}).items()
+        lengths[task_id] = max((lengths[other] + step for other, step in steps), default=0)
+    return lengths

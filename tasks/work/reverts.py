@@ -8,22 +8,17 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from tasks import git
-from tasks.backlog.selectors import is_finished
-from tasks.config import CANCELLED
-from tasks.diffs.spans import as_it_landed
-from tasks.landing.arrival import arrival
-from tasks.landing.selectors import (
-    landed_changes,
-    last_look,
-    latest_revert,
-    own_landings,
-)
-from tasks.landing.undoing import LOOK_BACK, Commit, History, total
-from tasks.lanes.branches import Base, main_branch, past_tips
+from tasks.git.branches import Base, main_branch, past_tips
+from tasks.git.undoing import LOOK_BACK, Commit, History, total
 from tasks.models import Landing, Revert, Task
 from tasks.models.proof import How, Reverted
+from tasks.records.backlog import is_finished
+from tasks.records.landings import landed_changes, last_look, latest_revert, own_landings
 from tasks.store.connection import among
-from tasks.workspace import current_workspace
+from tasks.work.landing import arrival
+from tasks.work.rounds import as_it_landed
+from tasks.workspace.config import CANCELLED
+from tasks.workspace.current import current_workspace
 
 FIRST_LOOK = 200  # commits, where nothing says which of them are new
 _LONGEST_LANDING = 100  # commits

@@ -1,16 +1,108 @@
-"""Which of a task's changes a reader is shown. Only the task's own commits can be asked for."""
+"""What a reviewer reads: each round of a change, and where a finding's line is in a later one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import NamedTuple
 
 from tasks import git
-from tasks.diffs.files import Span
-from tasks.diffs.rounds import Round, round_with
-from tasks.diffs.spans import as_it_landed, change_since, whole_change
-from tasks.errors import Refusal
-from tasks.lanes.work import Work
-from tasks.models import Task
+from tasks.core.errors import Refusal
+from tasks.core.git_process import GitError
+from tasks.git import same_commit
+from tasks.git.diffs import MOST_CHANGED_LINES, Span, changed_files, hunks_of
+from tasks.git.merging import trials
+from tasks.models import FieldChange, Landing, Submission, Task
+from tasks.records.facts import ReviewRow
+from tasks.records.landings import landed_changes
+from tasks.records.reviews import FindingRow
+from tasks.work.commits import Work
+
+_LONGEST_REBASE = 50  # commits
+
+
+# MERGED
+# Rounds: each commit that a task has put up for review, in order.
+
+
+class Round(NamedTuple):
+    number: int
+    commit: str
+    at: datetime
+    actor: str = ""
+    summary: str = ""
+
+    def has(self, review: ReviewRow) -> bool:
+        return same_commit(review.commit, self.commit)
+
+
+def rounds_of(task: Task) -> list[Round]:
+    """`submit` leaves a submission, and `route review` only sets the commit. Two queries."""
+    edits = FieldChange.objects.filter(task=task, field="commit")
+    submissions = Submission.objects.filter(task=task)
+    facts = [(one.id, one.new, one.created_at, one.actor, "") for one in edits]
+    facts += [(one.id, one.commit, one.created_at, one.actor, one.summary) for one in submissions]
+    rounds: list[Round] = []
+    for _id, commit, at, actor, summary in sorted(fact for fact in facts if fact[1]):
+        if rounds and same_commit(rounds[-1].commit, commit):
+            rounds[-1] = rounds[-1]._replace(summary=summary or rounds[-1].summary)
+        else:
+            rounds.append(Round(len(rounds) + 1, commit, at, actor, summary))
+    # An import gives a task its commit with no edit.
+    return rounds or ([Round(1, task.commit, task.created_at)] if task.commit else [])
+
+
+def round_with(commit: str, rounds: list[Round]) -> Round | None:
+    return next((one for one in reversed(rounds) if same_commit(one.commit, commit)), None)
+
+
+# MERGED
+# The two trees between which a reviewer reads a change.
+
+
+def whole_change(task: Task, work: Work | None, commit: str) -> Span | None:
+    """From where `commit` left the main branch. None if git does not have that."""
+    head = commit and git.resolve(commit)
+    bases = [work.changes.merge_base if work else "", task.fork]
+    for base in (git.merge_base(head, one) for one in bases if head and one):
+        if base and base != head:
+            return Span(base, head)
+    return Span(head, head) if head and work else None
+
+
+def as_it_landed(landing: Landing) -> Span | None:
+    """The change as main has it, for when git has thrown the task's own commits away.
+
+    A squash is one commit, and a rebase as many as add up to the files that were recorded.
+    """
+    if not git.resolve(landing.commit):
+        return None
+    before = git.git("rev-list", "--first-parent", f"-{_LONGEST_REBASE}", landing.commit, "--")
+    spans = [Span(base, landing.commit) for base in before.split()[1:]]
+    recorded = {(one.path, one.added, one.removed) for one in landed_changes(landing).files}
+    for span in spans:
+        if {(one.path, one.added, one.removed) for one in changed_files(span)} == recorded:
+            return span
+    return spans[0] if spans else None
+
+
+@contextmanager
+def change_since(earlier: str, whole: Span) -> Iterator[Span | None]:
+    """What `whole` has that the earlier commit had not. None if git no longer has that commit.
+
+    The earlier one is first merged with the new base, which leaves out what a rebase brought in.
+    """
+    if not (old := git.resolve(earlier)):
+        yield None
+    elif git.contains(old, whole.old):
+        yield Span(old, whole.new)
+    else:
+        with trials() as trial:
+            [merge] = trial.merge([(whole.old, old)])
+            yield Span(merge.tree, whole.new, trial.objects, not merge.clean)
+
+
+# MERGED
+# Which of a task's changes a reader is shown. Only the task's own commits can be asked for.
 
 
 class Change(NamedTuple):
@@ -53,3 +145,47 @@ def _is_on_branch(asked: str, work: Work | None) -> bool:
         return False
     head, fork = work.changes.head, work.changes.merge_base
     return commit == head or (git.contains(head, commit) and not git.contains(fork, commit))
+
+
+# MERGED
+# Following a finding to where its line is in a later commit.
+
+
+class Place(NamedTuple):
+    path: str
+    line: int  # If the line itself has gone, the one that stands where it stood.
+    outdated: bool
+
+
+@git.cached()
+def follow(findings: list[FindingRow], *revisions: str) -> list[FindingRow]:
+    """Move each to its line in the first of `revisions` that git has.
+
+    Where git cannot tell, it stays as it was made.
+    """
+    with suppress(GitError):
+        head = next(filter(None, map(git.resolve, filter(None, revisions))), "") if findings else ""
+        for finding in findings if head else ():
+            finding.path, line, finding.outdated = place_in(head, finding)
+            finding.line = finding.original_line if finding.outdated else line
+    return findings
+
+
+def place_in(commit: str, finding: FindingRow) -> Place:
+    path, number = finding.original_path, finding.original_line
+    if finding.commit == commit or not git.resolve(finding.commit):
+        return Place(path, number, finding.commit != commit)
+    span = Span(finding.commit, commit)
+    if not (file := next((one for one in changed_files(span) if one.old_path == path), None)):
+        return Place(path, number, False)
+    if file.size > MOST_CHANGED_LINES:
+        return Place(file.path, number, True)
+    lines = [line for hunk in hunks_of(span, file, context=0) for line in hunk.lines]
+    removed = {line.old for line in lines if line.old}
+    outdated = file.is_deleted or file.added is None or number in removed
+    # Its place among the lines that both sides have, and then past each added line up to there.
+    place = number - sum(one < number for one in removed)
+    for line in lines:
+        if line.new and line.new <= place - outdated:
+            place += 1
+    return Place(file.path, place, outdated)

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-from tasks.contract.holders import contributors_of
-from tasks.errors import suggest
-from tasks.lanes.changes import ChangedFile, Changes, tracked_files
-from tasks.lanes.selectors import base_of
-from tasks.lanes.work import task_changes
+from tasks.core.errors import suggest
+from tasks.core.patterns import unmatched
+from tasks.git.changes import ChangedFile, Changes, tracked_files
 from tasks.models import FieldChange, Handoff, RecordedPacket, Task
-from tasks.patterns import unmatched
+from tasks.records.holders import contributors_of
+from tasks.records.lanes import base_of
 from tasks.store.prepared import prepared_facts
+from tasks.work.commits import task_changes
 
 FOLLOW_UP_PATHS = 10
 

@@ -1,16 +1,29 @@
-"""Who is acting, and how the roles and domains that they name are checked."""
+"""Who is acting: their role, their conversation and their tmux pane."""
 
+import os
+from collections.abc import Mapping
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from tasks.errors import ShellCommand, suggest, warn
-from tasks.names import COORDINATOR, OPERATOR, check_name
-from tasks.privacy import mask
-from tasks.store.location import is_postgres
-from tasks.workspace import current_config, current_workspace
-from tasks.worktrees.record import record_of
+from tasks.core.errors import ShellCommand, suggest, warn
+from tasks.core.names import COORDINATOR, OPERATOR, check_name
+from tasks.core.privacy import mask
+from tasks.workspace.current import current_config, current_workspace, is_postgres
+from tasks.workspace.worktree_record import record_of
 
 SESSION_SEAT = "session "
+DIGEST_LENGTH = 16
+# A subagent of Codex has a thread of its own, and its parent's session.
+_BY_CLIENT = {
+    "claude": ("CLAUDE_CODE_SESSION_ID",),
+    "codex": ("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
+}
+VARIABLES = tuple(name for names in _BY_CLIENT.values() for name in names)
+
+
+# MERGED
+# Who is acting, and how the roles and domains that they name are checked.
 
 
 class Actor(NamedTuple):
@@ -86,3 +99,60 @@ def role_name(value: str, what: str = "role") -> str:
     nearest = known[get_close_matches(value.lower(), known, n=1, cutoff=0)[0]]
     warn(f"The config names no {what} {value!r}. The nearest is {nearest!r}.")
     return value
+
+
+# MERGED
+# Which conversation of Claude Code or Codex is acting.
+
+
+def current_conversation(**known: str) -> str:
+    """Return a digest that names the conversation, or nothing outside any.
+
+    `known` has ids by client, which count before the environment's. A client that the other one
+    started has the variables of both, and nothing says which is the inner one. So the digest is of
+    both, which tells it from its starter, and from any other that was started there.
+    """
+    ids = [
+        f"{client} {conversation_id}"
+        for client, names in _BY_CLIENT.items()
+        if (conversation_id := known.get(client) or next(filter(None, map(os.getenv, names)), ""))
+    ]
+    return sha256(ascii(ids).encode()).hexdigest()[:DIGEST_LENGTH] if ids else ""
+
+
+def without_conversation(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment for a program that is not the agent, such as a check."""
+    return {name: value for name, value in environment.items() if name not in VARIABLES}
+
+
+# MERGED
+# The tmux pane that an agent's session runs in.
+
+
+class Pane(NamedTuple):
+    id: str  # such as %3, which the next server will use again
+    server: str  # the machine, the server's process and its socket
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return self._parts[0] == os.uname().nodename
+
+    @property
+    def server_pid(self) -> str:
+        return self._parts[1]
+
+    @property
+    def socket(self) -> str:
+        return self._parts[2]
+
+    @property
+    def _parts(self) -> list[str]:
+        return self.server.split(" ", 2)
+
+
+def current_pane() -> Pane | None:
+    """tmux tells what it runs where that is: `$TMUX` is the socket, the pid and a number."""
+    pane, server = os.environ.get("TMUX_PANE", ""), os.environ.get("TMUX", "").rsplit(",", 2)
+    if not pane or len(server) != 3:
+        return None
+    return Pane(pane, f"{os.uname().nodename} {server[1]} {server[0]}")

@@ -10,15 +10,18 @@ from typing import NamedTuple
 
 from msgspec import DecodeError, Struct, json
 
-from tasks.config_file import settings_in
-from tasks.errors import warn
-from tasks.files import write_file
-from tasks.git_process import FETCH_ALL_FILES, GitError, find_tips, run_git
-from tasks.stamps import stamp_of
-from tasks.text import TEXT_LIMIT
+from tasks.core.errors import ShellCommand, Unquoted, warn
+from tasks.core.files import stamp_of, write_file
+from tasks.core.git_process import FETCH_ALL_FILES, GitError, find_tips, run_git
+from tasks.core.text import TEXT_LIMIT
+from tasks.workspace.config_file import settings_in
 
 USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 RETRY_SECONDS = 5
+
+
+# MERGED
+# The config as the main branch has it. Git is asked only when a ref can have moved.
 
 
 class Repository(NamedTuple):
@@ -199,3 +202,36 @@ class _Search:
     def _watch(self, *files: str) -> None:
         for file in filter(None, files):
             self.stamps.setdefault(file, stamp_of(f"{self.repository.git_dir}/{file}"))
+
+
+# MERGED
+# Git commands to paste, which bring the config file and the main branch together.
+
+
+def to_commit(repository: Repository, committed: Committed) -> str:
+    """Return the next step towards a commit of the config on the main branch."""
+    if not (folder := committed.checked_out_in):
+        if repository.checkout:
+            return _git(repository.checkout, "switch", "--merge", committed.branch)
+        beside = repository.git_dir.with_name(f"{repository.git_dir.stem}-rules")
+        return _git(repository.git_dir, "worktree", "add", str(beside), committed.branch)
+    if committed.newer_upstream:
+        return _git(folder, "merge", "--ff-only", "--autostash", committed.newer_upstream)
+    return _git(folder, "commit", "-m", "Change the config of Fairway", "--", repository.path)
+
+
+def to_compare(repository: Repository, committed: Committed) -> str:
+    folder = repository.checkout or repository.git_dir
+    return _git(folder, "diff", committed.commit[:12], "--", repository.path)
+
+
+def to_restore(repository: Repository, committed: Committed, file: Path, *, keep: bool) -> str:
+    """Return what writes the committed config to `file`. With `keep`, that is first copied."""
+    folder = repository.checkout or repository.git_dir
+    show = _git(folder, "show", f"{committed.commit[:12]}:{repository.path}")
+    restore = show.plus(Unquoted(">"), str(file))
+    return ShellCommand(["cp", str(file), f"{file}.old"], restore) if keep else restore
+
+
+def _git(folder: Path | str, *words: str) -> ShellCommand:
+    return ShellCommand(["git", "-C", str(folder), *words])

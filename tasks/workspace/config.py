@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from tasks.names import COORDINATOR, NAME_PATTERN
+from tasks.core.names import COORDINATOR, NAME_PATTERN
 
 Name = Annotated[str, Meta(pattern=rf"^{NAME_PATTERN}\Z")]
 Variable = Annotated[str, Meta(pattern=r"^([A-Za-z_][A-Za-z0-9_]*)?\Z")]

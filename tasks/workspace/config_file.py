@@ -8,21 +8,24 @@ from types import UnionType
 from typing import Any, NamedTuple, get_args
 
 import msgspec
+from msgspec import Struct, convert, field
 
-from tasks.config import Config, Duration, Gates
-from tasks.errors import Refusal, suggest
-from tasks.files import read_file
-from tasks.older_configs import OLDER_KEYS, converted
-from tasks.privacy import mask
-from tasks.text import MIB, TEXT_LIMIT
-from tasks.times import parse_duration
-from tasks.validation import cause_of
+from tasks.core.errors import Refusal, cause_of, suggest
+from tasks.core.files import read_file
+from tasks.core.privacy import mask
+from tasks.core.text import MIB, TEXT_LIMIT
+from tasks.core.times import parse_duration
+from tasks.workspace.config import Config, Duration, Gates, ReviewPolicy
 
 # tomllib takes memory in the square of the number of parts in a key such as `a.b.c`.
 KEY_PARTS = 16
 _KEY_PART = r"""(?:\.[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+)"""
 _DEEP_KEY = rf"(?m)^(?![ \t]*#).*?{_KEY_PART}{{{KEY_PARTS}}}"
 _A_NAME = "a name of up to 64 letters, digits, dots, dashes and underscores"
+
+
+# MERGED
+# Reading `config.toml`: a wrong value or a misspelt key is an error, and other keys are unused.
 
 
 class ConfigFile(NamedTuple):
@@ -125,3 +128,39 @@ def _is_slip(typed: str, known: str) -> bool:
         typed, known = typed[1:], known[1:]
     is_swap = typed[:2] == known[:2][::-1] and typed[2:] == known[2:]
     return is_swap or typed[1:] in (known, known[1:]) or typed == known[1:]
+
+
+# MERGED
+# Configs that an earlier release wrote, converted as they are read.
+
+
+class _OlderGates(Struct):
+    strict: bool = False
+    dismiss_stale_approvals: bool = False
+    allow_self_review: bool = False
+    require_review_before_done: bool = True
+
+
+class _OlderConfig(Struct):
+    gates: _OlderGates = field(default_factory=_OlderGates)
+
+
+OLDER_KEYS = _OlderGates.__struct_fields__
+
+
+def converted(settings: dict[str, Any], *, in_repository: bool) -> dict[str, Any]:
+    """Return the settings in today's keys. Raises ValidationError for a wrong older value."""
+    older = convert(settings, _OlderConfig, strict=False).gates
+    gates = {key: item for key, item in settings.get("gates", {}).items() if key not in OLDER_KEYS}
+    if not (older.require_review_before_done or older.strict):
+        gates.setdefault("review", ReviewPolicy.NONE.value)
+    elif older.allow_self_review:
+        gates.setdefault("review", ReviewPolicy.SELF.value)
+    if not in_repository:
+        gates.setdefault("git", False)
+    return settings | {"gates": gates}
+
+
+def older_keys(settings: dict[str, Any]) -> list[str]:
+    """Return the keys under [gates] that `converted` takes out."""
+    return [key for key in settings.get("gates", {}) if key in OLDER_KEYS]

@@ -5,19 +5,19 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tasks.config import Config
-from tasks.config_file import ConfigFile, ConfigText, parse_config
-from tasks.errors import Refusal, suggest
-from tasks.files import read_file
-from tasks.rules.commands import to_commit
-from tasks.rules.committed import (
+from tasks.core.errors import Refusal, suggest
+from tasks.core.files import read_file
+from tasks.workspace.committed import (
     Committed,
     Repository,
     committed_config,
     forget_committed,
     main_branch_in,
+    to_commit,
 )
-from tasks.rules.comparing import under_rules
+from tasks.workspace.config import Config
+from tasks.workspace.config_file import ConfigFile, ConfigText, parse_config
+from tasks.workspace.rules import under_rules
 
 
 class Written(NamedTuple):

@@ -6,8 +6,16 @@ from operator import attrgetter
 
 from msgspec import structs
 
-from tasks.config import REVIEW, ChecksPolicy, Config, Gates, RequiredCheck, ReviewPolicy, States
-from tasks.privacy import mask
+from tasks.core.privacy import mask
+from tasks.workspace.config import (
+    REVIEW,
+    ChecksPolicy,
+    Config,
+    Gates,
+    RequiredCheck,
+    ReviewPolicy,
+    States,
+)
 
 _SWITCHES = (
     "git",

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tasks.errors import suggest
-from tasks.rules.commands import to_commit, to_compare, to_restore
-from tasks.rules.comparing import differing_rules
-from tasks.rules.reading import Reading
+from tasks.core.errors import suggest
+from tasks.workspace.committed import to_commit, to_compare, to_restore
+from tasks.workspace.reading import Reading
+from tasks.workspace.rules import differing_rules
 
 
 class UncommittedRules(Struct, frozen=True):

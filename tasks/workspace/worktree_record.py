@@ -9,8 +9,9 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
 
-from tasks.files import write_file
-from tasks.workspace import current_workspace, own_git_dir
+from tasks.core.files import write_file
+from tasks.core.git_folders import own_git_dir
+from tasks.workspace.current import current_workspace
 
 PORT_STEP = 10  # A project often has a few ports that are next to each other.
 _RECORD = "fairway.json"

@@ -4,9 +4,9 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from tasks.actors import Actor
-from tasks.backlog.editing import add_task
+from tasks.actions.edit import add_task
 from tasks.store.connection import last_event_id
+from tasks.workspace.actors import Actor
 from tests.fairway_site.project import run
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cli.command import Command
 from cli.main import all_commands
-from tasks.privacy import mask
+from tasks.core.privacy import mask
 
 
 def test_global_options_work_before_and_after_the_command(fairway):

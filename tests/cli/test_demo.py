@@ -6,7 +6,7 @@ from urllib.request import urlopen
 import pytest
 
 from cli.demo.project import BASKET
-from notifications.plan.structs import Kind
+from notifications.waits.structs import Kind
 from tasks.models import Event
 from tests.support.cli import Cli, finish, spawn
 from tests.support.git import Repo

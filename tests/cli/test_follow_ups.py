@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tasks.errors import ShellCommand, suggest
+from tasks.core.errors import ShellCommand, suggest
 from tasks.verdict.results import stored_results
 from tests.support.paste import paste
 from tests.support.proof import shop

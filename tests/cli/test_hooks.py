@@ -6,8 +6,7 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
-from cli.hooks.events import CONTEXT_LIMIT
-from cli.hooks.events import Event as HookEvent
+from cli.hooks.events import CONTEXT_LIMIT, HookEvent
 from tasks.models import Event, Session
 from tests.fairway_site.conftest import read
 from tests.support.git import Repo

@@ -8,7 +8,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from fairway_site.dashboard.page import NAVIGATION
-from notifications.failures import explained
+from notifications.waits.contact import explained
 from tests.fairway_site.project import PAGES, fill, run
 
 

@@ -10,8 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tasks import git, git_process
-from tasks.child import Child
+from tasks import git
+from tasks.core import git_process
+from tasks.core.child import Child
+from tasks.core.git_process import GitError
 from tests.support.cli import FAIRWAY, finish, spawn
 from tests.support.proof import shop
 from tests.support.waiting import eventually
@@ -168,7 +170,7 @@ def test_a_fetch_that_runs_out_of_time_leaves_nothing(workspace, repo, stray, mo
     monkeypatch.setattr(git_process, "TIMEOUT_SECONDS", 1)
     repo.git("remote", "add", "origin", str(repo.path))
     repo.git("config", "remote.origin.uploadpack", stray.script("sleep 62; :"))
-    with pytest.raises(git.GitError, match="git fetch took over 1 s"):
+    with pytest.raises(GitError, match="git fetch took over 1 s"):
         git.fetch()
     assert not stray.is_running()
 
@@ -176,7 +178,7 @@ def test_a_fetch_that_runs_out_of_time_leaves_nothing(workspace, repo, stray, mo
 def test_a_quick_question_that_runs_out_of_time_leaves_nothing(workspace, repo, stray, monkeypatch):
     monkeypatch.setattr(git_process, "TIMEOUT_SECONDS", 1)
     repo.git("config", "core.fsmonitor", stray.script("wait; :", "setsid"))
-    with pytest.raises(git.GitError, match="git status took over 1 s"):
+    with pytest.raises(GitError, match="git status took over 1 s"):
         git.git("status")
     assert stray.ends()
 

@@ -14,11 +14,11 @@ import pytest
 from django.db import connections
 from django.test import Client
 
+from tasks.core.text import TEXT_LIMIT
 from tasks.importers.source import IMPORT_LIMIT
 from tasks.models import Task
 from tasks.store.connection import engine as store_engine
 from tasks.store.connection import first_column, watch
-from tasks.text import TEXT_LIMIT
 from tests.support.cli import FAIRWAY, finish, spawn
 from tests.support.postgres import Cluster
 from tests.support.stores import backlog, contents, fill

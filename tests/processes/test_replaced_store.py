@@ -9,12 +9,12 @@ import psycopg
 import pytest
 from django.db import connections
 
-from tasks.actors import Actor
-from tasks.errors import Refusal
-from tasks.facts import observing
+from tasks.actions import observe
+from tasks.core.errors import Refusal
 from tasks.models import Task
 from tasks.store.connection import engine, first_column
 from tasks.store.transaction import write
+from tasks.workspace.actors import Actor
 from tests.cli.test_mcp import agent
 from tests.fairway_site.serving import serve
 from tests.support.cli import finish, spawn
@@ -144,8 +144,8 @@ def test_run_waits_for_a_server_that_is_down_when_it_ends(fairway, server):
 
 @pytest.mark.slow
 def test_run_says_what_the_command_did_if_the_server_stays_down(fairway, server, monkeypatch):
-    monkeypatch.setattr(observing, "RESTART_SECONDS", 0)
-    monkeypatch.setattr(observing, "run_as_typed", lambda *_: (server.stop(), (3, False))[1])
+    monkeypatch.setattr(observe, "RESTART_SECONDS", 0)
+    monkeypatch.setattr(observe, "run_as_typed", lambda *_: (server.stop(), (3, False))[1])
     error = fairway("run", "T-1", "--", "make", "test", status=1)
     server.start()
     assert error["message"].startswith("`make test` exited with status 3 (fail), but that is not")

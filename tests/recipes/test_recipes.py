@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from recipes.library.selectors import recipes_and_files
+from recipes.library.finding import recipes_and_files
 from recipes.models.recipe import Recipe
 from tasks.models import Event
 from tests.support.documents import HOSTILE, header, headings, section

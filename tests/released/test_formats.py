@@ -11,9 +11,8 @@ import pytest
 import time_machine
 from django.db import connections
 
-from tasks.config_file import load_config
-from tasks.older_configs import converted
 from tasks.store.export import exported_models
+from tasks.workspace.config_file import converted, load_config
 from tests.released.record import READ_AT
 from tests.support.stores import contents
 

@@ -1,10 +1,10 @@
 """The rule that lets "Nothing is waiting" be believed, worked out again from the bare rows."""
 
-from notifications.plan.selectors import coordinator_plan
-from tasks import times
-from tasks.backlog.holders import claims_on
-from tasks.backlog.readiness import ready_tasks
+from notifications.waits.plan import coordinator_plan
+from tasks.core import times
 from tasks.models import Dependency, Task
+from tasks.records.holders import claims_on
+from tasks.records.readiness import ready_tasks
 
 
 def unaccounted_for(task_ids):

@@ -7,7 +7,7 @@ from datetime import timedelta
 import graphql
 import pytest
 
-from tasks import times
+from tasks.core import times
 from tests.support.cli import ROOT
 from tests.support.graphql_server import Service, is_connection, now, schema_at, serving
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import graphql
 
-from tasks import times
+from tasks.core import times
 
 
 @cache

@@ -46,8 +46,8 @@ def _forms(parameter):
 
 
 def _tools():
-    from cli.mcp.definitions import definition
-    from cli.mcp.server import TOOLS
+    from cli.mcp.server import definition
+    from cli.mcp.tools import TOOLS
 
     for tool in TOOLS:
         start, schema = f"tool {tool.name}", definition(tool).input_schema
@@ -68,7 +68,7 @@ def _routes():
 
 
 def _settings(shape=None, path=""):
-    from tasks.config import Config
+    from tasks.workspace.config import Config
 
     for name, kind in (shape or Config).__annotations__.items():
         yield f"setting {path}{name}"
@@ -78,7 +78,7 @@ def _settings(shape=None, path=""):
 
 
 def _older_settings():
-    from tasks.older_configs import OLDER_KEYS
+    from tasks.workspace.config_file import OLDER_KEYS
 
     return [f"setting gates.{key}" for key in OLDER_KEYS]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import graphql
 import pytest
 
-from tasks import times
+from tasks.core import times
 from tests.support.graphql_server import Service, is_connection, now, schema_at, serving
 
 TOKEN = "lin_api_plain"

@@ -4,7 +4,7 @@ import shlex
 import subprocess
 from itertools import groupby
 
-from tasks.placeholders import Placeholder
+from tasks.core.suggestions import Placeholder
 from tests.support.cli import Cli
 
 WORDS = dict.fromkeys(Placeholder, "My-own-words") | {

@@ -8,17 +8,15 @@ from django.http import HttpRequest
 
 from fairway_site.dashboard.diff.threads import Thread, threads_on
 from fairway_site.dashboard.views.task import named_task
-from tasks.backlog.selectors import is_finished
-from tasks.diffs.changes import Change, change_of
-from tasks.diffs.rounds import Round, round_with, rounds_of
-from tasks.errors import Refusal
-from tasks.facts.selectors import reviews_of
-from tasks.facts.standing import signature
-from tasks.facts.structs import ReviewRow
-from tasks.git import GitError
-from tasks.lanes.work import Work, find_work
+from tasks.core.errors import Refusal
+from tasks.core.git_process import GitError
 from tasks.models import Task
-from tasks.workspace import current_config, current_workspace
+from tasks.records.backlog import is_finished
+from tasks.records.facts import ReviewRow, reviews_of
+from tasks.records.reviews import signature
+from tasks.work.commits import Work, find_work
+from tasks.work.rounds import Change, Round, change_of, round_with, rounds_of
+from tasks.workspace.current import current_config, current_workspace
 
 LAYOUT_COOKIE = "fairway-diff-view"
 

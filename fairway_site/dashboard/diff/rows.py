@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from fairway_site.dashboard.diff.paint import Stretch, changed_words, painted, syntax_of
 from fairway_site.dashboard.diff.source import CONTEXT
-from tasks.diffs.files import FileDiff
-from tasks.diffs.patches import Line
+from tasks.git.diffs import FileDiff, Line
 
 MOST_LINES = 1000  # in one answer
 STEP = 20  # lines that a click adds

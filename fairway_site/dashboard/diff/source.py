@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from django.template.defaultfilters import pluralize
 
-from tasks.diffs.files import MOST_CHANGED_LINES, FileDiff, Span, sizes_of
-from tasks.diffs.patches import Line, hunks_of
-from tasks.git_process import LARGEST_FILE
-from tasks.privacy import mask_lines
+from tasks.core.git_process import LARGEST_FILE
+from tasks.core.privacy import mask_lines
+from tasks.git.diffs import MOST_CHANGED_LINES, FileDiff, Line, Span, hunks_of, sizes_of
 
 CONTEXT = 3
 LINE_LENGTH = 1000

@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 from fairway_site.dashboard.diff.tree import anchor_of
-from tasks.diffs.rounds import Round, round_with
-from tasks.facts.structs import ReviewRow
-from tasks.findings.following import Place, place_in
-from tasks.findings.selectors import findings_of
-from tasks.findings.structs import FindingRow
+from tasks.records.facts import ReviewRow
+from tasks.records.reviews import FindingRow, findings_of
+from tasks.work.rounds import Place, Round, place_in, round_with
 
 
 class Thread(NamedTuple):

@@ -6,9 +6,9 @@ from posixpath import commonpath, dirname
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from tasks.diffs.files import FileDiff
-from tasks.facts.standing import signature
-from tasks.privacy import mask
+from tasks.core.privacy import mask
+from tasks.git.diffs import FileDiff
+from tasks.records.reviews import signature
 
 DEEPEST = 6  # Deeper folders are indented no further.
 

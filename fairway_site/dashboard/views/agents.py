@@ -4,7 +4,7 @@ from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
 from tasks.models.agents import Activity
-from tasks.sessions.roster import roster
+from tasks.records.sessions import roster
 
 
 @page("agents.html")

@@ -7,13 +7,12 @@ from django.http import HttpRequest
 
 from fairway_site.dashboard.filters import filtered_tasks, task_selects
 from fairway_site.dashboard.page import Context, page, paged
-from notifications.plan.glance import stuck_among
-from tasks import times
-from tasks.backlog.browsing import Card, board_cards
+from notifications.waits.plan import stuck_among
+from tasks.core import times
+from tasks.core.structs import listing
 from tasks.models import Task
-from tasks.search.selectors import matching
-from tasks.structs import listing
-from tasks.workspace import current_config
+from tasks.records.backlog import Card, board_cards, matching
+from tasks.workspace.current import current_config
 
 FINISHED_DAYS = 7
 CARDS_PER_COLUMN = 25

@@ -7,17 +7,17 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.cache import patch_vary_headers
 
 from fairway_site.dashboard.page import Context, from_htmx, page
-from notifications.catch_up import selectors
-from tasks import times
-from tasks.errors import Refusal
-from tasks.facts.standing import signature
-from tasks.workspace import current_workspace
+from notifications.reports.catch_up import DEFAULT_SINCE, catch_up, parse_since
+from tasks.core import times
+from tasks.core.errors import Refusal
+from tasks.records.reviews import signature
+from tasks.workspace.current import current_workspace
 
 PER_SECTION = 20
 PERIODS = {"12h": "12 hours", "24h": "24 hours", "7d": "7 days"}
 
 
-def catch_up(request: HttpRequest) -> HttpResponse:
+def catch_up_page(request: HttpRequest) -> HttpResponse:
     """A cookie has the times of the last two visits, since an open page stays with the earlier."""
     response = _summary(request)
     if response.status_code == 200 and not from_htmx(request) and "since" not in request.GET:
@@ -34,10 +34,10 @@ def _summary(request: HttpRequest) -> Context:
     earlier = visits[:-1] if from_htmx(request) else visits
     last_visit = earlier[-1] if earlier and not typed else None
     try:
-        since = last_visit or selectors.parse_since(typed or selectors.DEFAULT_SINCE)
+        since = last_visit or parse_since(typed or DEFAULT_SINCE)
     except ValueError as error:
         raise Refusal("usage", f"{error}.") from None
-    summary = selectors.catch_up(since, limit=PER_SECTION)
+    summary = catch_up(since, limit=PER_SECTION)
     return {"summary": summary, "last_visit": last_visit, "periods": PERIODS, "chosen": typed}
 
 

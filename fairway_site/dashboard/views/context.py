@@ -11,15 +11,20 @@ from fairway_site.dashboard.page import (
     page,
     paged,
 )
+from recipes.context.packs.stored import (
+    PROJECT,
+    PackText,
+    newer_versions,
+    session_stack,
+    stored_pack,
+)
+from recipes.context.packs.tree import against_git, layers_of, pack_tree, text_now
 from recipes.models.packs import Level, PackType, SessionStack
-from recipes.packs.drafting import layers_of, text_now
-from recipes.packs.selectors import PROJECT, newer_versions, session_stack, stored_pack
-from recipes.packs.structs import PackText
-from recipes.packs.tree import against_git, pack_tree
-from tasks.errors import Refusal
-from tasks.git import GitError, remembering
-from tasks.lanes import conflicts as prediction
-from tasks.sessions.selectors import sessions
+from tasks.core.errors import Refusal
+from tasks.core.git_process import GitError
+from tasks.git import cached
+from tasks.records.sessions import sessions
+from tasks.work import conflicts as prediction
 
 
 @page("context.html")
@@ -60,7 +65,7 @@ def conflicts(request: HttpRequest) -> Context:
 
 @asks_git
 @page("context_text.html")
-@remembering()
+@cached()
 def rendered_now(request: HttpRequest) -> Context:
     type_, pack_id, level = _asked(request)
     return {
@@ -73,7 +78,7 @@ def rendered_now(request: HttpRequest) -> Context:
 
 @asks_git
 @page("context_text.html")
-@remembering()
+@cached()
 def stack(request: HttpRequest) -> Context:
     """The one that a session holds, or the one that a lane's next session would get."""
     if session_id := request.GET.get("session"):

@@ -9,15 +9,14 @@ from fairway_site.dashboard.diff.reading import LAYOUT_COOKIE, Reading, reading_
 from fairway_site.dashboard.diff.tree import ListedFile, tree_of, tree_order
 from fairway_site.dashboard.page import Context, asks_git, page, paged
 from tasks import git
-from tasks.contract.asked import asked_of
-from tasks.diffs.files import changed_files
-from tasks.diffs.rounds import Round, round_with
-from tasks.facts.standing import awaited_domains, signature
-from tasks.facts.structs import ReviewRow
-from tasks.findings.structs import FINDINGS_LIMIT
-from tasks.lanes.changes import commit_changes
-from tasks.lanes.scope import scope_check
-from tasks.workspace import current_config, current_workspace
+from tasks.git.changes import commit_changes
+from tasks.git.diffs import changed_files
+from tasks.records.contract import asked_of
+from tasks.records.facts import ReviewRow
+from tasks.records.reviews import FINDINGS_LIMIT, awaited_domains, signature
+from tasks.work.rounds import Round, round_with
+from tasks.work.scope import scope_check
+from tasks.workspace.current import current_config, current_workspace
 
 FILES_PER_PAGE = 200
 
@@ -31,7 +30,7 @@ def diff(request: HttpRequest, task_id: str) -> HttpResponse:
 
 
 @page("diff.html")
-@git.remembering()
+@git.cached()
 def _diff(request: HttpRequest, task_id: str) -> Context:
     reading, wanted = reading_of(request, task_id), request.GET.get("q", "").strip()
     task, whole = reading.task, reading.change.whole
@@ -72,7 +71,7 @@ def _diff(request: HttpRequest, task_id: str) -> Context:
 
 @asks_git
 @page("diff_news.html")
-@git.remembering()
+@git.cached()
 def news(request: HttpRequest, task_id: str) -> Context:
     return _news(reading_of(request, task_id, anew=False))
 

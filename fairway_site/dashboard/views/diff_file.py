@@ -11,13 +11,13 @@ from fairway_site.dashboard.diff.threads import Thread
 from fairway_site.dashboard.diff.tree import ListedFile
 from fairway_site.dashboard.page import Context, asks_git, page
 from tasks import git
-from tasks.diffs.files import FileDiff, Span, changed_files
-from tasks.errors import Refusal
+from tasks.core.errors import Refusal
+from tasks.git.diffs import FileDiff, Span, changed_files
 
 
 @asks_git
 @page("diff_file.html")
-@git.remembering()
+@git.cached()
 def file(request: HttpRequest, task_id: str) -> Context:
     reading = reading_of(request, task_id, anew=False)
     with reading.change.since(reading.since) as span:

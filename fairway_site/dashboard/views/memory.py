@@ -3,12 +3,10 @@
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
-from tasks import times
-from tasks.memory.findings import overviews
-from tasks.memory.selectors import start_command
-from tasks.memory.structs import MemoryRow
+from tasks.core import times
+from tasks.core.suggestions import Placeholder
 from tasks.models import Event
-from tasks.placeholders import Placeholder
+from tasks.records.memory import MemoryRow, overviews, start_command
 
 TRACKS_PER_PAGE = 10
 SOURCES = 50

@@ -4,9 +4,9 @@ from django.http import HttpRequest
 
 from fairway_site.dashboard.filters import select
 from fairway_site.dashboard.page import Context, page, paged
-from notifications.plan.selectors import audit_notifications
+from notifications.waits.plan import audit_notifications
+from tasks.core.names import is_name, sort_key
 from tasks.models import Task
-from tasks.names import is_name, sort_key
 
 # Settled rows grow with history, and a page must not. `?task=` reaches the older ones.
 FINISHED_TASKS = 50

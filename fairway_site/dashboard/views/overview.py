@@ -6,15 +6,15 @@ from datetime import timedelta
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
-from notifications.plan.selectors import coordinator_plan
-from notifications.plan.structs import PlanItem
-from tasks import times
-from tasks.activity import recent_activity
-from tasks.backlog.holders import claims
-from tasks.backlog.selectors import unfinished
-from tasks.landing.selectors import last_sync
-from tasks.structs import listing
-from tasks.workspace import current_workspace
+from notifications.waits.plan import coordinator_plan
+from notifications.waits.structs import PlanItem
+from tasks.core import times
+from tasks.core.structs import listing
+from tasks.records.activity import recent_activity
+from tasks.records.backlog import unfinished
+from tasks.records.holders import claims
+from tasks.records.landings import last_sync
+from tasks.workspace.current import current_workspace
 
 CLAIMS = 8
 ACTIVITY = 16

@@ -3,15 +3,13 @@
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, asks_git, page, paged
-from tasks.git import GitError
+from tasks.core.git_process import GitError
 from tasks.models.landing import Queued
-from tasks.queue import selectors
-from tasks.queue.lineup import approved_tasks
-from tasks.queue.structs import QueueItem
+from tasks.verdict.queue import QueueItem, approved_tasks, queue
 
 
 @page("queue.html")
-def queue(request: HttpRequest) -> Context:
+def queue_page(request: HttpRequest) -> Context:
     items = [QueueItem(one.id, one.title, one.commit, Queued.UNTESTED) for one in approved_tasks()]
     return {"page": paged(request, items)}
 
@@ -20,7 +18,7 @@ def queue(request: HttpRequest) -> Context:
 @page("queue_states.html")
 def states(request: HttpRequest) -> Context:
     try:
-        found = selectors.queue()
+        found = queue()
     except GitError as error:
         return {"page": [], "git_error": error}
     passed = sum(item.state == Queued.PASSED for item in found.items)

@@ -3,7 +3,7 @@
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
-from recipes.library.selectors import recipes_and_files
+from recipes.library.finding import recipes_and_files
 
 
 @page("recipes.html")

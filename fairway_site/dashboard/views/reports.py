@@ -4,14 +4,19 @@ from django.http import HttpRequest, HttpResponse
 
 from fairway_site.dashboard import charts
 from fairway_site.dashboard.page import PAGE_SIZE, Context, download_of, explained, page
-from notifications.reports.period import DEFAULT_DAYS, Period, read_period
-from notifications.reports.selectors import report
-from notifications.reports.structs import Durations, Report
+from notifications.reports.figures import (
+    DEFAULT_DAYS,
+    Durations,
+    Period,
+    Report,
+    read_period,
+    report,
+)
 from notifications.reports.tables import tables
-from recipes.library.selectors import recipes_and_files
-from tasks.errors import Refusal, suggest
-from tasks.spreadsheet import to_csv
-from tasks.structs import listing
+from recipes.library.finding import recipes_and_files
+from tasks.core.errors import Refusal, suggest
+from tasks.core.spreadsheet import to_csv
+from tasks.core.structs import listing
 
 PERIODS = (7, DEFAULT_DAYS, 90)
 BARS = 100

@@ -6,9 +6,9 @@ from django.http import HttpRequest
 
 from fairway_site.dashboard.filters import select
 from fairway_site.dashboard.page import Context, page, paged
-from notifications.waits.selectors import list_review_waits
+from notifications.waits.detail import list_review_waits
 from notifications.waits.structs import ReviewWait, WaitState
-from tasks.workspace import current_config
+from tasks.workspace.current import current_config
 
 
 @page("review_waits.html")

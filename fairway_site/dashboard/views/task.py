@@ -9,39 +9,35 @@ from msgspec import structs
 from fairway_site.dashboard.charts import stacked_rows
 from fairway_site.dashboard.page import PAGE_SIZE, Context, asks_git, page, paged
 from fairway_site.dashboard.picture import picture
-from notifications.plan.glance import other_waits
-from notifications.plan.structs import Concern, Kind
-from notifications.timeline import timeline
-from notifications.waits.facts import Clock
+from notifications.reports.timeline import timeline
+from notifications.waits.detail import TaskDetail, detail_with_facts, other_waits
+from notifications.waits.facts import RuleContext
 from notifications.waits.merging import checks_on_head
 from notifications.waits.reviews import review_waits
-from notifications.waits.selectors import TaskDetail, detail_with_facts
-from tasks.backlog.browsing import Card
-from tasks.backlog.neighbours import causes_of, children, neighbourhood
-from tasks.backlog.progress import progress_of
-from tasks.backlog.readiness import obstacle_of
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.checks.selectors import all_checks
-from tasks.config import BLOCKED, TODO
-from tasks.contract.asked import asked_of
-from tasks.diffs.rounds import rounds_of
-from tasks.errors import Refusal, suggest
+from notifications.waits.structs import Kind, Wait
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import is_name
+from tasks.core.privacy import mask
+from tasks.core.structs import Outcome, listing, row_of
+from tasks.core.suggestions import Placeholder
 from tasks.git import check_ref
-from tasks.lanes.checkouts import in_its_worktree, recorded_checkouts
-from tasks.lanes.scope import Verdict, scope_check
-from tasks.lanes.work import find_work
+from tasks.git.checkouts import in_its_worktree, recorded_checkouts
 from tasks.models import Task
 from tasks.models.proof import Merging
-from tasks.names import is_name
-from tasks.outcomes import Outcome
-from tasks.placeholders import Placeholder
-from tasks.privacy import mask
-from tasks.structs import listing, row_of
+from tasks.records.backlog import Card, get_task, is_finished
+from tasks.records.checks import all_checks
+from tasks.records.contract import asked_of
+from tasks.records.readiness import obstacle_of
+from tasks.records.relations import causes_of, children, neighbourhood, progress_of
 from tasks.verdict.git_snapshot import inspect_git, unasked
 from tasks.verdict.recorded import merge_state_of
 from tasks.verdict.results import TaskVerdict
 from tasks.verdict.table import verdict
-from tasks.workspace import current_config
+from tasks.work.commits import find_work
+from tasks.work.rounds import rounds_of
+from tasks.work.scope import Verdict, scope_check
+from tasks.workspace.config import BLOCKED, TODO
+from tasks.workspace.current import current_config
 
 # Older ones are in the timeline, which has pages.
 LATEST = 20
@@ -111,7 +107,7 @@ def gates(request: HttpRequest, task_id: str) -> Context:
             now = merge_state_of(judged, seen)
             changed = {name: getattr(now, name) for name in now.COMPARED}
             facts.merge_states[-1] = structs.replace(facts.verdict, **changed)
-            detail.review_waits = review_waits(facts, Clock.read())
+            detail.review_waits = review_waits(facts, RuleContext.read())
     return _first_card(task, detail, judged, other_waits(detail, facts)) | {"asked_git": True}
 
 
@@ -136,7 +132,7 @@ def changes(request: HttpRequest, task_id: str) -> Context:
 
 
 def _first_card(
-    task: Task, detail: TaskDetail, judged: TaskVerdict | None, waits: list[Concern]
+    task: Task, detail: TaskDetail, judged: TaskVerdict | None, waits: list[Wait]
 ) -> Context:
     config, finished = current_config(), is_finished(task)
     passes = [one for one in (judged.checks if judged else ()) if one.outcome == Outcome.PASS]

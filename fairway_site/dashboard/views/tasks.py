@@ -8,11 +8,9 @@ from django.http import HttpRequest
 
 from fairway_site.dashboard.filters import RELATIONS, filtered_tasks, related_to, task_selects
 from fairway_site.dashboard.page import PAGE_SIZE, Context, page, paged
-from tasks.backlog.browsing import FACETS
-from tasks.backlog.selectors import QUEUE_ORDER, task_rows
 from tasks.models import Task
-from tasks.search.selectors import matching, search
-from tasks.workspace import current_config
+from tasks.records.backlog import FACETS, QUEUE_ORDER, matching, search, task_rows
+from tasks.workspace.current import current_config
 
 # Each column, and what it sorts by.
 COLUMNS = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from tasks.config import ChatFormat
+from tasks.workspace.config import ChatFormat
 
 DISCORD_CHARACTERS = 2000
 NTFY_BYTES = 4096  # It turns a longer message into an attachment.

@@ -13,8 +13,8 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 from socksio import SOCKSError
 
-from notifications.transports.base import LONGEST_RETRY, TransportError
-from tasks import times
+from notifications.delivery.transports.base import LONGEST_RETRY, TransportError
+from tasks.core import times
 
 # Loading them takes longer than a request to a nearby server.
 _certificates = cache(httpx.create_ssl_context)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec import json
 
-from notifications.transports.base import TransportError, variable
-from tasks import times
-from tasks.config import Notifier
-from tasks.errors import Refusal
-from tasks.modes import PRIVATE_FILE
-from tasks.store.files import destination
+from notifications.delivery.transports.base import TransportError, variable
+from tasks.core import times
+from tasks.core.errors import Refusal
+from tasks.core.modes import PRIVATE_FILE
+from tasks.store.destinations import destination
+from tasks.workspace.config import Notifier
 
 
 def deliver(notifier: Notifier, payload: dict[str, str]) -> None:

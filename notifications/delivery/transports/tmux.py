@@ -9,14 +9,14 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from notifications.transports.base import BUSY, TransportError
-from tasks.child import ask
-from tasks.files import locked
-from tasks.sessions.panes import Pane
-from tasks.text import printable
+from notifications.delivery.transports.base import BUSY, TransportError
+from tasks.core.child import ask
+from tasks.core.files import locked
+from tasks.core.text import printable
+from tasks.workspace.actors import Pane
 
 if TYPE_CHECKING:
-    from notifications.transports.screen import Screen
+    from notifications.delivery.transports.screen import Screen
 
 TIMEOUT_SECONDS = 5
 # Agents' interfaces take an Enter that comes with a paste for a part of it.
@@ -127,7 +127,7 @@ def _name(program: str) -> str:
 
 def _once(pane: str, seconds: float, holds: "Callable[[Screen], bool]") -> "Screen":
     """The pane's screen, as soon as a condition holds for it."""
-    from notifications.transports.screen import read_screen  # rich is slow to import.
+    from notifications.delivery.transports.screen import read_screen  # rich is slow to import.
 
     deadline = time.monotonic() + seconds
     cursor = ("display-message", "-p", "-t", pane, "#{cursor_x} #{cursor_y} #{cursor_flag}")

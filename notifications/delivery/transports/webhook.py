@@ -3,12 +3,12 @@
 import hmac
 from base64 import b64decode, b64encode
 
-from notifications.transports import http
-from notifications.transports.base import TransportError, variable
-from notifications.transports.chat import post_for
-from tasks import times
-from tasks.config import Notifier
-from tasks.workspace import current_workspace
+from notifications.delivery.transports import http
+from notifications.delivery.transports.base import TransportError, variable
+from notifications.delivery.transports.chat import post_for
+from tasks.core import times
+from tasks.workspace.config import Notifier
+from tasks.workspace.current import current_workspace
 
 DEADLINE_SECONDS = 10.0
 

@@ -1,25 +1,33 @@
 """Turning what is new on a pull request into evidence, reviews, findings and a message."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from datetime import timedelta
 
-from notifications.trackers.github.structs import CheckRun, LineComment, Pull, PullReview, Remark
-from notifications.trackers.github.unreported import unreported_checks
-from tasks.actors import Outsider
-from tasks.backlog.editing import edit
-from tasks.backlog.selectors import get_task, is_finished
-from tasks.config import GitHub, github_check
-from tasks.facts.standing import is_required
-from tasks.landing.structs import Synced
+from notifications.trackers.github.queries import CheckRun, LineComment, Pull, PullReview, Remark
+from tasks.actions.edit import edit
+from tasks.core import times
+from tasks.core.names import COORDINATOR, is_name
 from tasks.models import Dismissal, Evidence, Finding, Handoff, PullRequest, Review, Task
 from tasks.models.facts import Result, Verdict
 from tasks.models.trackers import Service
-from tasks.names import COORDINATOR, is_name
+from tasks.records.backlog import get_task, is_finished
+from tasks.records.landings import Synced
+from tasks.records.reviews import is_required
+from tasks.records.trackers import pull_request_of, quotation
 from tasks.store.transaction import Writer
-from tasks.trackers.selectors import pull_request_of
-from tasks.trackers.structs import quotation
-from tasks.workspace import current_config
+from tasks.workspace.actors import Outsider
+from tasks.workspace.config import GitHub, github_check
+from tasks.workspace.current import current_config
 
 _LONGEST_MESSAGE = 200_000
+# GitHub lists a job a moment after the push, or after the jobs that it needs have ended.
+_QUIET = timedelta(minutes=5)
+# A job on GitHub's own runners ends within this time, but a commit status can stay pending.
+_LONGEST_JOB = timedelta(hours=6)
+
+
+# MERGED
+# Turning what is new on a pull request into evidence, reviews, findings and a message.
 
 
 def record_pull(writer: Writer, task_id: str, pull: Pull, settings: GitHub) -> Iterator[Synced]:
@@ -199,3 +207,22 @@ class _Recorder:
 def _quoted(remark: Remark, verb: str) -> str:
     lead = f"On GitHub, {remark.author} {verb}"
     return quotation(lead, remark.text) or f"{lead}."
+
+
+# MERGED
+# Which required checks GitHub is not going to report for a pull request's commit.
+
+
+def unreported_checks(task_id: str, number: int, head: str, running: Collection[str]) -> list[str]:
+    """Return their names on GitHub, once no other check has ended for long enough."""
+    awaited = {check.github for check in current_config().checks if check.github} - {*running}
+    if not awaited:
+        return []
+    runs = Evidence.objects.filter(task=task_id, source=Service.GITHUB, commit=head)
+    ended_at = dict(runs.order_by("id").values_list("command_text", "created_at"))
+    absent = sorted(name for name in awaited if github_check(name) not in ended_at)
+    readings = PullRequest.objects.filter(task=task_id, number=number, head=head)
+    if not (absent and (first := readings.order_by("id").first())):
+        return []
+    quiet_for = times.now() - max([first.created_at, *ended_at.values()])
+    return absent if quiet_for >= (_LONGEST_JOB if running else _QUIET) else []

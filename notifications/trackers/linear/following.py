@@ -8,16 +8,15 @@ from notifications.trackers.api import Api, Node
 from notifications.trackers.linear import queries
 from notifications.trackers.linear.recording import needed_by, record_issues
 from tasks import git
-from tasks.backlog.selectors import ID_ORDER, unfinished
-from tasks.config import Linear
-from tasks.errors import warn
-from tasks.facts.standing import signature
-from tasks.landing.structs import Synced
-from tasks.lanes.selectors import active_lanes
-from tasks.lanes.structs import some_files
+from tasks.core.errors import warn
+from tasks.git.changes import some_files
 from tasks.models import IssueLink, IssueVersion, Task
-from tasks.trackers.issues import issue_in, issues_in_branch, latest_versions
-from tasks.trackers.structs import Issue
+from tasks.records.backlog import ID_ORDER, unfinished
+from tasks.records.landings import Synced
+from tasks.records.lanes import active_lanes
+from tasks.records.reviews import signature
+from tasks.records.trackers import Issue, issue_in, issues_in_branch, latest_versions
+from tasks.workspace.config import Linear
 
 
 def follow_issues(api: Api, settings: Linear, digests: dict[str, str]) -> Iterator[Synced]:

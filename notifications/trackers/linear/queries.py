@@ -11,10 +11,10 @@ from typing import Any
 from msgspec import convert
 
 from notifications.trackers.api import MORE, Api, Node, to_the_end, web_address
-from tasks.config import Linear
-from tasks.errors import warn
-from tasks.text import one_line
-from tasks.trackers.structs import Issue
+from tasks.core.errors import warn
+from tasks.core.text import one_line
+from tasks.records.trackers import Issue
+from tasks.workspace.config import Linear
 
 COMMENTS = 10
 _CANCELLED = ["canceled", "duplicate"]

@@ -2,33 +2,44 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import unified_diff
 from typing import Any, cast
 
 from django.db import transaction
 from msgspec import to_builtins
 
-from notifications.trackers.linear.news import what_changed
-from tasks.actors import Outsider
-from tasks.backlog.definition import TAG_LIMIT, TITLE_LIMIT, Definition
-from tasks.backlog.editing import create, edit
-from tasks.backlog.selectors import is_finished, task_row
-from tasks.config import BLOCKED, DONE, IN_PROGRESS, TODO, Linear
-from tasks.errors import Refusal, warn
-from tasks.landing.structs import Synced
+from tasks.actions.edit import TAG_LIMIT, TITLE_LIMIT, Definition, create, edit
+from tasks.core.errors import Refusal, warn
+from tasks.core.names import COORDINATOR, sort_key
+from tasks.core.text import cleaned
 from tasks.models import Handoff, IssueLink, IssueVersion, StatusChange, Task
 from tasks.models.task import IMPORTED, IMPORTED_AS_BLOCKED
 from tasks.models.trackers import Service
-from tasks.names import COORDINATOR, sort_key
+from tasks.records.backlog import is_finished, task_row
+from tasks.records.landings import Synced
+from tasks.records.trackers import (
+    Issue,
+    IssueRef,
+    issue_in,
+    issue_of,
+    latest_version,
+    name_for,
+    quotation,
+)
 from tasks.store.transaction import Writer, write
-from tasks.text import cleaned
-from tasks.trackers.issues import issue_in, issue_of, latest_version, name_for
-from tasks.trackers.structs import Issue, IssueRef
-from tasks.workspace import current_config
+from tasks.workspace.actors import Outsider
+from tasks.workspace.config import BLOCKED, DONE, IN_PROGRESS, TODO, Linear
+from tasks.workspace.current import current_config
 
 # The role of a task that is not for agents, so that `next` hands it to none.
 KEPT_THERE = Service.LINEAR.value
 _WHOSE = "This task is {} in Linear. Its title and what is quoted were written there."
 _REASON = "It changed in Linear."
+_LONGEST = 200_000
+
+
+# MERGED
+# What a new version of an issue does here: to its task, and for whoever holds that.
 
 
 def is_for_agents(issue: Issue, settings: Linear) -> bool:
@@ -222,3 +233,35 @@ def _close(writer: Writer, task: Task) -> bool:
     task.status, task.updated_at, task.closed_at = DONE, writer.now, writer.now
     writer.save(task)
     return True
+
+
+# MERGED
+# What the holder of a task is told when its issue changes.
+
+
+def what_changed(old: Issue, new: Issue) -> str:
+    """Empty for what is no news to it, such as the state that its own branch brought about."""
+    name, said = new.identifier, {one.id: one.text for one in old.comments}
+    since = old.comments[0].created_at if old.comments else None
+    blockers = {one.id for one in old.blockers}
+    lines = unified_diff(
+        old.description.splitlines(), new.description.splitlines(), n=1, lineterm=""
+    )
+    has_moved = new.is_open != old.is_open or (new.is_unplanned and new.state != old.state)
+    parts = [
+        f"{name} is now {new.state} in Linear." if has_moved else "",
+        quotation(f"{name} has a new title", new.title) if new.title != old.title else "",
+        quotation(f"These lines of the description of {name} changed", "\n".join([*lines][2:])),
+        *(
+            quotation(f"{name} is now blocked by {one.identifier}", one.title)
+            for one in new.blockers
+            if one.is_open and one.id not in blockers
+        ),
+        # An older comment comes back into view when a later one is deleted.
+        *(
+            one.quoted
+            for one in new.comments
+            if said.get(one.id) != one.text and (not since or one.created_at >= since)
+        ),
+    ]
+    return "\n\n".join(filter(None, parts))[:_LONGEST]

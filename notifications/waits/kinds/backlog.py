@@ -1,15 +1,22 @@
-"""The holder of a started task is silent, or its session or worktree is gone."""
+"""Waits of a task that nobody is moving."""
 
 from collections.abc import Iterator
 
-from notifications.plan.structs import Concern, Kind, Stage
-from notifications.waits.actions import Action
-from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, move_to
-from notifications.waits.merging import is_sent_back
-from tasks.backlog.holders import claims_on
-from tasks.backlog.structs import Absence
-from tasks.config import BLOCKED, REVIEW, TODO
+from django.db.models import Exists, OuterRef, Q
+
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.handbacks import generic_waits
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
+from notifications.waits.merging import is_approved, is_sent_back
+from notifications.waits.structs import Action, Kind, Stage, Wait
+from tasks.core.errors import suggest
+from tasks.core.names import COORDINATOR
+from tasks.core.suggestions import Placeholder, Suggestion
+from tasks.core.text import status_words
+from tasks.models import Dependency
+from tasks.records.backlog import Absence
+from tasks.records.holders import claims_on
+from tasks.workspace.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
 
 _TEXTS = {
     Absence.SILENT: "No fact or heartbeat from {}.",
@@ -18,7 +25,124 @@ _TEXTS = {
 }
 
 
-def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
+# MERGED
+# A task is blocked, and no question, wait, dependency or date says until when.
+
+
+def _blocked_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    if task.status != BLOCKED or task.finished or _is_explained(task, clock):
+        return
+    move = task.moves[-1]
+    came_from = next((one.old for one in reversed(task.moves) if one.old != BLOCKED), "")
+    back = REVIEW if came_from == REVIEW and task.review_domains and task.owner else IN_PROGRESS
+    unblock = move_to(task, clock, "Unblock it", back if task.owner else TODO)
+    defer = Suggestion("Put it off", suggest("update", task.id, defer_until=Placeholder.WHEN))
+    text = move.reason or "No reason was given."
+    if answered := [
+        one.id for one in task.questions if (one.answer_id or 0) > move.id and one.is_answered
+    ]:
+        text += f" (Question {answered[-1]} has been answered since.)"
+    yield open_row(Kind.BLOCKED, task, clock, move, text, Action.UNBLOCK, [unblock, defer])
+
+
+def _is_explained(task: TaskFacts, clock: RuleContext) -> bool:
+    return (
+        task.waits_for is not None
+        or any(not question.answer_id for question in task.questions)
+        or any(wait.open for wait in generic_waits(task, clock))
+    )
+
+
+BLOCKED_KIND = WaitKind(Kind.BLOCKED, has_begun, _blocked_rows, folds=True)
+
+
+# MERGED
+# A task is in review with nobody to review it, or is started with nobody holding it.
+
+
+def _unattended_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    if task.finished or task.status in (TODO, BLOCKED):
+        return
+    if task.status == REVIEW and not (task.review_domains or is_approved(task, clock)):
+        text = "It is in review, and nobody has been asked."
+        # Routing a task with no branch would send its reader's own commit for review.
+        domain = clock.config.fairway.default_review_domain
+        route = (
+            suggest("route", "review", task.id)
+            if task.branch
+            else suggest("update", task.id, review_domains=domain)
+        )
+        command = Suggestion("Ask for a review", route)
+    elif task.status != REVIEW and not task.owner and not task.waits_for:
+        text = f"It is {status_words(task.status)}, and nobody holds it."
+        command = move_to(task, clock, "Put it back in the queue", TODO)
+    else:
+        return
+    yield open_row(Kind.UNATTENDED, task, clock, task.moves[-1], text, Action.ASSIGN, [command])
+
+
+UNATTENDED_KIND = WaitKind(Kind.UNATTENDED, has_begun, _unattended_rows, folds=True)
+
+
+# MERGED
+# A dependency or an ancestor of an unstarted task was cancelled.
+
+
+def _orphaned_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    if task.finished or not (cancellation := task.cancellation):
+        return
+    gone = cancellation.task_id
+    commands = [
+        Suggestion(f"Go on without {gone}", suggest("wait", "ack", cancellation.id, task=task.id)),
+        move_to(task, clock, "Cancel it too", CANCELLED),
+    ]
+    why = f": {cancellation.reason}" if cancellation.reason else "."
+    text = f"It rests on {gone}, which was cancelled{why}"
+    yield open_row(Kind.ORPHANED, task, clock, cancellation, text, Action.RELINK, commands)
+
+
+def _may_be_orphans(_clock: RuleContext) -> Q:
+    cancelled = Dependency.objects.filter(task=OuterRef("id"), depends_on__status=CANCELLED)
+    # Loading a task walks its whole line of ancestors. This only has to miss none.
+    suspects = Q(parent__status=CANCELLED) | Q(parent__parent__isnull=False)
+    return Q(status=TODO) & (Q(Exists(cancelled)) | suspects)
+
+
+ORPHANED_KIND = WaitKind(
+    Kind.ORPHANED, _may_be_orphans, _orphaned_rows, folds=True, ends_with_ack=True
+)
+
+
+# MERGED
+# An unfinished task is past its due date.
+
+
+def _overdue_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    if task.finished or not task.due or not clock.is_past(task.due):
+        return
+    when = f"{task.due.astimezone():%Y-%m-%d at %H:%M}"
+    yield open_row(
+        Kind.OVERDUE,
+        task,
+        clock,
+        task.moves[0],
+        f"It was due on {when}, and is {status_words(task.status)}.",
+        Action.RESCHEDULE,
+        [Suggestion("Give it a new date", suggest("update", task.id, due=Placeholder.WHEN))],
+        owner=task.owner or COORDINATOR,
+        since=task.due,
+        due_at=task.due,
+    )
+
+
+OVERDUE_KIND = WaitKind(Kind.OVERDUE, lambda clock: Q(due__lt=clock.now), _overdue_rows, folds=True)
+
+
+# MERGED
+# The holder of a started task is silent, or its session or worktree is gone.
+
+
+def _stale_claim_rows(tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
     at_work = {task.id: task for task in tasks if _is_up_to_its_holder(task, clock)}
     for claim in claims_on(at_work, clock.now):
         # One who has waited for a review was silent for good reason, and that wait turns stale.
@@ -26,7 +150,7 @@ def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
         if not claim.absence or is_excused:
             continue
         release = move_to(at_work[claim.task_id], clock, "Put it back in the queue", TODO)
-        yield Concern(
+        yield Wait(
             kind=Kind.STALE_CLAIM,
             task_id=claim.task_id,
             title=claim.title,
@@ -42,10 +166,10 @@ def _rows(tasks: list[TaskFacts], clock: Clock) -> Iterator[Concern]:
         )
 
 
-def _is_up_to_its_holder(task: TaskFacts, clock: Clock) -> bool:
+def _is_up_to_its_holder(task: TaskFacts, clock: RuleContext) -> bool:
     if not task.owner or task.finished or task.status in (TODO, BLOCKED):
         return False
     return task.status != REVIEW or is_sent_back(task, clock)
 
 
-WAIT = WaitKind(Kind.STALE_CLAIM, has_begun, survey=_rows, folds=True)
+STALE_CLAIM_KIND = WaitKind(Kind.STALE_CLAIM, has_begun, survey=_stale_claim_rows, folds=True)

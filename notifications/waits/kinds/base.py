@@ -5,35 +5,32 @@ from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from notifications.plan.structs import Concern, Kind, Stage, Telling
-from notifications.waits.actions import Action
 from notifications.waits.contact import Contact
-from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.structs import MessageKind
-from tasks.config import CANCELLED, DONE, TODO
-from tasks.errors import suggest
-from tasks.facts.standing import signature
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
+from tasks.core.errors import suggest
+from tasks.core.names import COORDINATOR
+from tasks.core.structs import FactRow
+from tasks.core.suggestions import Placeholder, Suggestion, first_command
 from tasks.models import Event, FieldChange, StatusChange
-from tasks.names import COORDINATOR
-from tasks.placeholders import Placeholder
-from tasks.structs import FactRow
-from tasks.suggestions import Suggestion, first_command
+from tasks.records.reviews import signature
+from tasks.workspace.config import CANCELLED, DONE, TODO
 
 
 class WaitKind(NamedTuple):
     kind: Kind
     # The unfinished tasks that it can concern. None for a wait that is about no task.
-    among: Callable[[Clock], Q] | None
+    among: Callable[[RuleContext], Q] | None
     # Its rows come from a pure function of one task's facts, or else from a look at all the
     # tasks together, which may make a fixed number of queries.
-    rule: Callable[[TaskFacts, Clock], Iterable[Concern]] | None = None
-    survey: Callable[[list[TaskFacts], Clock], Iterable[Concern]] | None = None
+    rule: Callable[[TaskFacts, RuleContext], Iterable[Wait]] | None = None
+    survey: Callable[[list[TaskFacts], RuleContext], Iterable[Wait]] | None = None
     outlasts: Callable[[], QuerySet[Any, Any]] | None = None  # the ids of finished tasks with one
     folds: bool = False  # An imported backlog can have hundreds.
     ends_with_ack: bool = False  # `wait ack` takes the id of its row.
 
 
-def has_begun(_clock: Clock) -> Q:
+def has_begun(_clock: RuleContext) -> Q:
     """Tasks with any fact beyond their definition. Most open tasks have none, and so no wait."""
     facts = Event.objects.filter(task=OuterRef("id")).exclude(kind=FieldChange.event_kind)
     return Q(Exists(facts.exclude(kind=StatusChange.event_kind, subject=TODO)))
@@ -42,15 +39,15 @@ def has_begun(_clock: Clock) -> Q:
 def open_row(
     kind: Kind,
     task: TaskFacts,
-    clock: Clock,
+    clock: RuleContext,
     source: FactRow,
     text: str,
     action: Action,
     commands: list[Suggestion],
     *,
-    says: Telling | None = None,
+    says: OutgoingMessage | None = None,
     **details: Any,
-) -> Concern:
+) -> Wait:
     """A wait that began with `source`. It is on whomever it `says` something to.
 
     By default it is on the coordinator. `details` set any other field of the row.
@@ -65,7 +62,7 @@ def open_row(
     }
     if says:
         usual |= {"owner": says.to, "has_proof": was_told(task, says), "tellings": [says]}
-    return Concern(
+    return Wait(
         kind=kind,
         task_id=task.id,
         title=task.title,
@@ -81,17 +78,17 @@ def open_row(
 
 def telling(
     kind: MessageKind, task: TaskFacts, to: str, about: object, text: str, **details: Any
-) -> Telling:
+) -> OutgoingMessage:
     """A message for `to`. It counts as a new one, and is sent again, when `about` changes."""
-    return Telling(kind, to, signature(kind, task.id, to, about), text, **details)
+    return OutgoingMessage(kind, to, signature(kind, task.id, to, about), text, **details)
 
 
-def was_told(task: TaskFacts, said: Telling) -> bool:
+def was_told(task: TaskFacts, said: OutgoingMessage) -> bool:
     contact = Contact(row for row in task.notifications if row.signature == said.signature)
     return contact.proof is not None
 
 
-def move_to(task: TaskFacts, clock: Clock, label: str, status: str) -> Suggestion:
+def move_to(task: TaskFacts, clock: RuleContext, label: str, status: str) -> Suggestion:
     """If the config does not let the task go there, it suggests a state that it can go to."""
     states = clock.config.states
     permitted = [

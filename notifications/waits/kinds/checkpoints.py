@@ -1,21 +1,29 @@
-"""A live window has reached its last phases, and has not been handed back."""
+"""Waits that somebody set a time for: live windows, generic waits, checkpoints and memory."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from notifications.plan.structs import Concern, Kind
-from notifications.waits.actions import Action
-from notifications.waits.checkpoints import live_window
-from notifications.waits.facts import CLOSEOUT_PHASES, Clock, TaskFacts
+from notifications.waits.facts import CLOSEOUT_PHASES, RuleContext, TaskFacts
+from notifications.waits.handbacks import generic_waits, live_window
 from notifications.waits.kinds.base import WaitKind, has_begun, open_row
-from tasks.models import Checkpoint, Handoff
+from notifications.waits.structs import Action, Kind, Stage, Wait
+from tasks.core.errors import suggest
+from tasks.core.names import COORDINATOR
+from tasks.core.suggestions import Placeholder, Suggestion, to_look
+from tasks.models import Checkpoint, Handoff, Task
+from tasks.models.deliveries import State
 from tasks.models.facts import CheckpointKind
-from tasks.suggestions import Suggestion
+from tasks.records.facts import checkpoint_status
+from tasks.records.memory import review_command, stale_memories
+from tasks.store.connection import among
+
+# MERGED
+# A live window has reached its last phases, and has not been handed back.
 
 
-def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+def _closeout_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     window = live_window(task, clock)
     if window and window.waiting:
         yield open_row(
@@ -43,4 +51,85 @@ def _not_handed_back() -> QuerySet[Any, Any]:
     ).values_list("task", flat=True)
 
 
-WAIT = WaitKind(Kind.CLOSEOUT, has_begun, _rows, outlasts=_not_handed_back)
+CLOSEOUT_KIND = WaitKind(Kind.CLOSEOUT, has_begun, _closeout_rows, outlasts=_not_handed_back)
+
+
+# MERGED
+# A task waits for whatever `wait add` named.
+
+
+def _generic_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    for wait in generic_waits(task, clock):
+        settled = State.ACKNOWLEDGED if wait.acknowledged_at else Stage.TERMINAL
+        yield open_row(
+            Kind.WAIT,
+            task,
+            clock,
+            wait,
+            f"{wait.on} (then: {wait.action})" if wait.action else wait.on,
+            Action.ACKNOWLEDGE_WAIT if wait.open else Action.NONE,
+            [Suggestion("Once it is over", wait.command)] if wait.open else [],
+            owner=wait.owner,
+            open=wait.open,
+            state=Stage.STALE if wait.stale else Stage.WAITING if wait.open else settled,
+            due_at=wait.deadline if wait.open else None,
+            target=wait.target,
+        )
+
+
+GENERIC_KIND = WaitKind(Kind.WAIT, has_begun, _generic_rows)
+
+
+# MERGED
+# A task's latest checkpoint is open, and past its time.
+
+
+def _stale_checkpoint_rows(tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
+    by_id = {task.id: task for task in tasks if not task.finished}
+    if not by_id:  # Even with no task to find, the query is slow to build.
+        return
+    for row in checkpoint_status(
+        Task.objects.filter(id__in=among(by_id)), clock.now, only_stale=True
+    ):
+        record = suggest("checkpoint", "record", row.task_id, summary=Placeholder.PROGRESS)
+        yield open_row(
+            Kind.STALE_CHECKPOINT,
+            by_id[row.task_id],
+            clock,
+            row,
+            row.summary,
+            Action.RECORD_CHECKPOINT,
+            [Suggestion("Say where it stands", record)],
+            owner=row.owner or COORDINATOR,
+            due_at=row.due_at,
+        )
+
+
+STALE_CHECKPOINT_KIND = WaitKind(Kind.STALE_CHECKPOINT, has_begun, survey=_stale_checkpoint_rows)
+
+
+# MERGED
+# A track's memory is past its review date.
+
+
+def _memory_review_rows(_tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
+    for memory in stale_memories(clock.now):
+        reviewed = Suggestion("Once it is reviewed", review_command(memory.track))
+        yield Wait(
+            kind=Kind.MEMORY_REVIEW,
+            task_id=None,
+            title=memory.title or memory.track,
+            owner=memory.owner,
+            track=memory.track,
+            state=Stage.STALE,
+            text=f"The memory of the track {memory.track} is past its review date.",
+            action=Action.REVIEW_MEMORY,
+            command=reviewed.command,
+            commands=[reviewed, to_look(suggest("memory", "packet", track=memory.track))],
+            since=memory.review_by,
+            due_at=memory.review_by,
+            stale=True,
+        )
+
+
+MEMORY_REVIEW_KIND = WaitKind(Kind.MEMORY_REVIEW, None, survey=_memory_review_rows)

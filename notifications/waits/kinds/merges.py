@@ -1,31 +1,93 @@
-"""Every domain has approved, and the coordinator has yet to be told."""
+"""Waits of a change on its way to the main branch."""
 
 from collections.abc import Iterator
 
-from notifications.plan.structs import Concern, Kind, Telling
-from notifications.waits.actions import Action
+from msgspec import structs
+
 from notifications.waits.contact import Contact
-from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun
-from notifications.waits.kinds.delivering import awaiting_contact
-from notifications.waits.kinds.merge_commands import merge_of_approved, to_meet
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row, telling
+from notifications.waits.kinds.messages import awaiting_contact
 from notifications.waits.merging import (
     current_landing,
+    failed_checks,
+    is_approved,
     merge_obstacle,
+    merge_state,
     merge_warnings,
+    queue_failure,
+    unfetched_merge,
     unmet_without_a_wait,
 )
 from notifications.waits.reviews import has_moved_on, standing
-from notifications.waits.structs import MessageKind
-from tasks.errors import suggest
-from tasks.facts.standing import Standing, approves, review_signature
+from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Wait
+from tasks.core.errors import ShellCommand, suggest
+from tasks.core.names import COORDINATOR
+from tasks.core.structs import FactRow, Outcome
+from tasks.core.suggestions import Placeholder, Suggestion, to_look
+from tasks.git import same_commit
+from tasks.git.changes import some_files
+from tasks.git.checkouts import git_on
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
-from tasks.names import COORDINATOR
-from tasks.suggestions import Suggestion, to_look
+from tasks.models.landing import PASSED_REF
+from tasks.models.proof import Merging
+from tasks.models.trackers import PullState
+from tasks.records.reviews import Standing, approves, ask_for_review, review_signature
+from tasks.verdict.results import GateResult
+from tasks.workspace.config import DONE
+
+# MERGED
+# The commands that the plan suggests for getting a change onto the main branch.
 
 
-def _all_approvals(task: TaskFacts, clock: Clock) -> Standing:
+def fetch_suggestion(label: str = "Fetch the merge") -> Suggestion:
+    return Suggestion(label, ShellCommand(["git", "fetch", "origin"], suggest("sync")))
+
+
+def merge_command(task: TaskFacts, clock: RuleContext, source: str) -> str:
+    merge = git_on(clock.config.fairway.main_branch, task.checkouts(), "merge", "--no-edit", source)
+    return ShellCommand(merge, suggest("sync"))
+
+
+def merge_suggestion(task: TaskFacts, clock: RuleContext, source: str) -> Suggestion:
+    """`source` is the branch or commit to merge. With none, all that is left is to close it."""
+    if not (source and task.checkouts() and clock.config.gates.git):
+        return move_to(task, clock, "Close it", DONE)
+    command = ShellCommand(suggest("merge-ready", task.id), merge_command(task, clock, source))
+    return Suggestion("Merge it, if it is ready", command)
+
+
+def to_meet(unmet: list[GateResult]) -> list[Suggestion]:
+    """Return the commands that mend these gates, each of them once."""
+    fixes = {gate.command: gate for gate in unmet if gate.command and not gate.looks}
+    return [
+        structs.replace(gate.suggestion, label=gate.suggestion.label or f"For its {gate.name}")
+        for gate in fixes.values()
+    ]
+
+
+def merge_of_approved(task: TaskFacts, clock: RuleContext) -> Suggestion:
+    if unfetched_merge(task, clock):
+        return fetch_suggestion()
+    if (pull := task.pull_request) and pull.state == PullState.OPEN:
+        return fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")
+    source, config = "" if task.no_change else task.branch or task.commit[:12], clock.config
+    if source and task.checkouts() and config.gates.git and any(c.run for c in config.checks):
+        # A plain merge could break main, if another task has landed since this one was checked.
+        land = git_on(
+            config.fairway.main_branch, task.checkouts(), "merge", "--ff-only", PASSED_REF
+        )
+        command = ShellCommand(suggest("queue", "test", task.id), land, suggest("sync"))
+        return Suggestion("Test it on main, and merge it if it passes", command)
+    return merge_suggestion(task, clock, source)
+
+
+# MERGED
+# Every domain has approved, and the coordinator has yet to be told.
+
+
+def _all_approvals(task: TaskFacts, clock: RuleContext) -> Standing:
     """Empty unless the task is unfinished, is not reverted, and every domain approves."""
     is_over = task.finished or task.is_reverted
     reviews = standing(task, clock.config) if task.reviews and not is_over else {}
@@ -41,7 +103,7 @@ def _approvals_text(reviews: Standing) -> str:
     return f"Approved by {', '.join(names)}."
 
 
-def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+def review_complete(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     """Open until the coordinator has been told of exactly this commit and these reviews."""
     if not (reviews := _all_approvals(task, clock)) or current_landing(task, clock):
         return
@@ -63,7 +125,7 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         signature=signature,
     )
     # A wake covers it, so a tick does not send it.
-    said = Telling(
+    said = OutgoingMessage(
         MessageKind.REVIEW_COMPLETE,
         COORDINATOR,
         signature,
@@ -98,4 +160,140 @@ def review_complete(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     )
 
 
-WAIT = WaitKind(Kind.REVIEW_COMPLETE, has_begun, review_complete)
+REVIEW_COMPLETE_KIND = WaitKind(Kind.REVIEW_COMPLETE, has_begun, review_complete)
+
+
+# MERGED
+# The coordinator knows that every domain has approved, and the change has not landed.
+
+
+def _awaiting_merge_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    if not is_approved(task, clock) or current_landing(task, clock):
+        return
+    if task.unmet_gates or unfetched_merge(task, clock):
+        return  # Another wait says why it is not to be merged.
+    source: FactRow | None = task.verdict
+    text = f"It needs no review. {merge_warnings(task)}".rstrip()
+    for signal in review_complete(task, clock):
+        source = None if signal.open else next(r for r in task.reviews if r.id == signal.source_id)
+        text = signal.text
+    if source:
+        yield open_row(
+            Kind.AWAITING_MERGE,
+            task,
+            clock,
+            source,
+            text,
+            Action.MERGE,
+            [merge_of_approved(task, clock)],
+            commit=task.commit,
+            has_proof=True if task.review_domains else None,
+        )
+
+
+AWAITING_MERGE_KIND = WaitKind(Kind.AWAITING_MERGE, has_begun, _awaiting_merge_rows)
+
+
+# MERGED
+# A task's verdict refuses the merge, for a reason that no review will end.
+
+
+def _unmet_gates_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    if not task.verdict:
+        return
+    unmet = unmet_without_a_wait(task)
+    if not is_approved(task, clock):
+        unmet = [gate for gate in unmet if _is_unreported_check(gate, task)]
+    if not unmet or failed_checks(task) or unfetched_merge(task, clock):
+        return
+    text = merge_obstacle(unmet)
+    commands = [*to_meet(unmet), to_look(suggest("merge-ready", task.id))]
+    said, action = None, Action.MEET_GATES
+    if task.owner and any(gate.sends_back for gate in unmet):
+        about, then = (task.verdict.id, task.seat), suggest("next", as_=task.owner)
+        said = telling(MessageKind.UNMET_GATES, task, task.owner, about, text, command=then)
+        action = Action.MEND
+    elif any(signal.open for signal in review_complete(task, clock)):
+        return  # That row tells the coordinator the same, and this one then takes its place.
+    yield open_row(
+        Kind.UNMET_GATES,
+        task,
+        clock,
+        task.verdict,
+        text,
+        action,
+        commands,
+        says=said,
+        commit=task.verdict.commit,
+    )
+
+
+def _is_unreported_check(gate: GateResult, task: TaskFacts) -> bool:
+    """Return whether the result is of a required check that GitHub never started."""
+    pull, verdict = task.pull_request, task.verdict
+    if not (task.unreported_checks and pull and verdict and same_commit(pull.head, verdict.commit)):
+        return False
+    # Of a pushed commit, the only other unknown is a check whose result a later `sync` will bring.
+    is_unknown = gate.name == "checks" and gate.outcome == Outcome.UNKNOWN
+    return is_unknown and gate.command != suggest("sync")
+
+
+UNMET_GATES_KIND = WaitKind(Kind.UNMET_GATES, has_begun, _unmet_gates_rows)
+
+
+# MERGED
+# `sync` found that a task in review no longer merges into the main branch.
+
+
+def _conflict_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    if task.finished or not (found := merge_state(task, Merging.CONFLICT)):
+        return
+    owner = task.owner or COORDINATOR
+    text = f"It conflicts with {found.base} in {some_files(found.files)}."
+    merge = git_on(task.branch, task.checkouts(), "merge", found.base)
+    again = ask_for_review(clock.config, task.id, owner=task.owner, branch=task.branch)
+    commands = [
+        Suggestion("Merge, and resolve the files", merge),
+        Suggestion("Once that is committed", again),
+    ]
+    advice = f"{text} Merge that, resolve the files, commit, and ask for review again."
+    said = telling(MessageKind.CONFLICT, task, owner, (found.id, task.seat), advice, command=merge)
+    yield open_row(
+        Kind.CONFLICT, task, clock, found, text, Action.RESOLVE_CONFLICT, commands, says=said
+    )
+
+
+CONFLICT_KIND = WaitKind(Kind.CONFLICT, has_begun, _conflict_rows)
+
+
+# MERGED
+# The merge queue left a task out, because it fails or conflicts once it is merged.
+
+
+def _queue_failed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    # A conflict with main has a wait of its own.
+    if not (found := queue_failure(task)) or merge_state(task, Merging.CONFLICT):
+        return
+    owner, text = task.owner or COORDINATOR, f"The queue left it out: {found.reason}."
+    again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
+    # It is said once for a commit, however often the queue runs.
+    about = (found.commit, found.state, task.seat)
+    said = telling(
+        MessageKind.QUEUE_FAILED, task, owner, about, text, command=suggest("next", as_=owner)
+    )
+    yield open_row(
+        Kind.QUEUE_FAILED,
+        task,
+        clock,
+        found,
+        text,
+        Action.MEND,
+        [
+            Suggestion("Once that is mended and committed", again),
+            Suggestion("If the change is not at fault", suggest("queue", "test")),
+        ],
+        says=said,
+    )
+
+
+QUEUE_FAILED_KIND = WaitKind(Kind.QUEUE_FAILED, has_begun, _queue_failed_rows)

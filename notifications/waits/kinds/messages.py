@@ -1,18 +1,97 @@
-"""A plain handoff, or a notification about nothing else, has no proof of delivery."""
+"""Waits that end when a message is delivered."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
 
-from notifications.plan.structs import Concern, Kind
-from notifications.waits.contact import Contact, target_of
-from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, telling
-from notifications.waits.kinds.delivering import awaiting_contact
-from notifications.waits.remedies import delivery_remedy, once_told, with_inbox
-from notifications.waits.structs import MessageKind, NotificationRow
+from django.db.models import Exists, OuterRef, QuerySet
+
+from notifications.waits.contact import (
+    Contact,
+    address,
+    delivery_remedy,
+    once_told,
+    target_lines,
+    target_of,
+    with_inbox,
+)
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.handbacks import handbacks
+from notifications.waits.kinds.base import WaitKind, has_begun, open_row, telling
+from notifications.waits.messages import Message, all_messages
+from notifications.waits.structs import (
+    Action,
+    Delivery,
+    Kind,
+    MessageKind,
+    NotificationRow,
+    Stage,
+    Wait,
+)
+from tasks.core.suggestions import Suggestion, first_command
+from tasks.models.deliveries import DELIVERED, Handback, Notification, State
 from tasks.models.facts import Purpose
 
+Concerns = Callable[[TaskFacts, RuleContext], list[Wait]]
 
-def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+
+# MERGED
+# What the waits that end with a delivery share.
+
+
+def awaiting_contact(
+    task: TaskFacts,
+    clock: RuleContext,
+    contact: Contact,
+    *,
+    owner: str,
+    began: datetime,
+    action: Action,
+    commands: list[Suggestion],
+    **details: Any,
+) -> Wait:
+    """A wait that is over once its owner has been reached, or its task has finished."""
+    is_open = not contact.proof and not task.finished
+    due = clock.due(began) if is_open else None
+    shown = contact.standing(contact.proof)
+    state: State | Stage = State.HANDOFF_RECORDED if "handoff_id" in details else Stage.UNSENT
+    if not contact.proof and task.finished:
+        state = Stage.TERMINAL
+    elif clock.is_past(due) and not contact.failed:
+        state = Stage.STALE
+    elif shown and shown.state != State.INTENT:
+        state = shown.state
+    provider, target = address(clock.config, owner, shown)
+    commands = commands if is_open else []
+    return Wait(
+        task_id=task.id,
+        title=task.title,
+        owner=owner,
+        open=is_open,
+        state=state,
+        action=action if is_open else Action.NONE,
+        command=first_command(commands),
+        commands=commands,
+        since=began,
+        due_at=due,
+        stale=clock.is_past(due),
+        failed=is_open and contact.failed,
+        failure=contact.failure if is_open else "",
+        untold=is_open,
+        has_proof=contact.proof is not None,
+        provider=provider,
+        target=target,
+        notification_id=contact.latest.id if contact.latest else None,
+        **details,
+    )
+
+
+# MERGED
+# A plain handoff, or a notification about nothing else, has no proof of delivery.
+
+
+def _handoff_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     loose = [
         row
         for row in task.notifications
@@ -25,7 +104,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         yield from _attempts(task, clock, loose, explained)
 
 
-def _handoffs(task: TaskFacts, clock: Clock, loose: list[NotificationRow]) -> Iterator[Concern]:
+def _handoffs(task: TaskFacts, clock: RuleContext, loose: list[NotificationRow]) -> Iterator[Wait]:
     config = clock.config
     for handoff in task.handoffs:
         if handoff.purpose != Purpose.PLAIN:
@@ -66,8 +145,8 @@ def _handoffs(task: TaskFacts, clock: Clock, loose: list[NotificationRow]) -> It
 
 
 def _attempts(
-    task: TaskFacts, clock: Clock, loose: list[NotificationRow], explained: set[str]
-) -> Iterator[Concern]:
+    task: TaskFacts, clock: RuleContext, loose: list[NotificationRow], explained: set[str]
+) -> Iterator[Wait]:
     """The last attempt to reach each role, unless an open handoff to it explains that."""
     config = clock.config
     runs: dict[str, list[NotificationRow]] = {}
@@ -99,4 +178,148 @@ def _attempts(
             )
 
 
-WAIT = WaitKind(Kind.HANDOFF, has_begun, _rows)
+HANDOFF_KIND = WaitKind(Kind.HANDOFF, has_begun, _handoff_rows)
+
+
+# MERGED
+# A handback is undelivered. `waits/handbacks.py` works out where each one stands.
+
+
+def _completion_handback_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    for row in handbacks(task, clock):
+        state: State | Stage = row.state
+        if row.superseded:
+            state = Stage.SUPERSEDED
+        elif row.stale and row.delivery == Delivery.PENDING:
+            state = Stage.STALE
+        elif not row.open and row.delivery != Delivery.DELIVERED:
+            state = Stage.TERMINAL
+        said = telling(
+            MessageKind.COMPLETION_HANDBACK,
+            task,
+            row.to,
+            row.id,
+            row.next_action,
+            purpose=Purpose.HANDBACK,
+            handoff_id=row.id,
+            push=row.open and not row.stale,  # A wake covers a stale one.
+        )
+        failed = row.open and row.delivery == Delivery.FAILED
+        yield Wait(
+            kind=Kind.COMPLETION_HANDBACK,
+            task_id=task.id,
+            title=task.title,
+            source_id=row.id,
+            owner=row.to,
+            open=row.open,
+            state=state,
+            text=row.next_action,
+            action=row.action,
+            command=first_command(row.commands),
+            commands=row.commands,
+            config=row.config,
+            since=row.since,
+            due_at=row.expected_response_at,
+            stale=row.stale,
+            failed=failed,
+            failure=row.reason if failed else "",
+            untold=row.open,
+            has_proof=row.delivery == Delivery.DELIVERED,
+            provider=row.provider,
+            target=row.target,
+            handoff_id=row.id,
+            notification_id=row.notification_id,
+            tellings=[said] if row.open or not (task.finished or row.superseded) else [],
+        )
+
+
+def _undelivered() -> QuerySet[Any, Any]:
+    delivered = Notification.objects.filter(handoff=OuterRef("pk"), state__in=DELIVERED)
+    found = Handback.objects.filter(~Exists(delivered), cross_role=True, supersession=None)
+    return found.values_list("handoff__task", flat=True)
+
+
+COMPLETION_HANDBACK_KIND = WaitKind(
+    Kind.COMPLETION_HANDBACK, has_begun, _completion_handback_rows, outlasts=_undelivered
+)
+
+
+# MERGED
+# A message that still matters did not arrive, and its own wait does not show that.
+
+
+def wait_over(concerns: Concerns) -> WaitKind:
+    """Return this kind of wait, which looks at the messages of the waits that `concerns` gives."""
+    return WaitKind(
+        Kind.FAILED_DELIVERY, has_begun, survey=partial(_failed_delivery_rows, concerns)
+    )
+
+
+def _failed_delivery_rows(
+    concerns: Concerns, tasks: list[TaskFacts], clock: RuleContext
+) -> Iterator[Wait]:
+    for task in tasks:
+        if any(row.state.is_failure for row in task.notifications):
+            for message in all_messages(task, concerns(task, clock)):
+                if failure := _hidden_failure(message, clock):
+                    yield _row(message, failure, clock)
+
+
+def _hidden_failure(message: Message, clock: RuleContext) -> NotificationRow | None:
+    config, rows = clock.config, message.task.notifications
+    contact = Contact(row for row in rows if _is_about(row, message, clock))
+    last = contact.attempt
+    if not last or not contact.failed:
+        return None
+    if message.purpose != Purpose.WAKE:
+        is_shown = message.concern.failed and config.same(message.concern.owner, message.to)
+        return None if is_shown else last
+    if last.had_no_target and message.concern.open:
+        return None  # Nothing was tried, and its own row is stale or failed already.
+    # A wake only asks its reader to look. One who has been reached since has done so.
+    approval = message.concern.review_wait and message.concern.review_wait.review_id
+    since = approval if last.had_no_target and approval else last.id
+    reached = (row for row in rows if row.id > since and row.state.proves_contact)
+    return None if any(config.same(row.domain, message.to) for row in reached) else last
+
+
+def _is_about(row: NotificationRow, message: Message, clock: RuleContext) -> bool:
+    if row.signature or message.purpose == Purpose.WAKE:
+        return row.signature == message.signature
+    if row.handoff_id:
+        return row.handoff_id == message.handoff_id
+    return (
+        row.purpose == message.purpose == Purpose.REVIEW_REQUEST
+        and row.id >= (message.concern.source_id or 0)
+        and clock.config.same(row.domain, message.to)
+    )
+
+
+def _row(message: Message, failure: NotificationRow, clock: RuleContext) -> Wait:
+    task = message.task
+    proof = once_told(task.id, message.domain, signature=message.signature)
+    # A tick never sends again what has arrived once.
+    will_retry = message.push and not Contact(message.history).proof
+    remedy = delivery_remedy(
+        message.target(clock.config) if will_retry else None, failure, proof, task.id
+    )
+    return open_row(
+        Kind.FAILED_DELIVERY,
+        task,
+        clock,
+        failure,
+        f"The {message.kind.label.lower()} did not reach {message.to}.",
+        Action.REROUTE,
+        remedy.commands,
+        config=target_lines(message.to)
+        if failure.had_no_target and not message.target(clock.config)
+        else remedy.config,
+        owner=message.to,
+        state=failure.state,
+        failed=True,
+        failure=failure.cause,
+        has_proof=False,
+        provider=failure.provider,
+        target=failure.target,
+        notification_id=failure.id,
+    )

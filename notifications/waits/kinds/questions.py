@@ -1,18 +1,23 @@
-"""A question is open until it is answered or withdrawn, whoever has read it."""
+"""Waits for an answer: to a question, or to a client's request for permission."""
 
 from collections.abc import Iterator
 
-from notifications.plan.structs import Concern, Kind, Stage, Telling
-from notifications.waits.actions import Action
-from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row, telling
-from notifications.waits.structs import MessageKind
-from tasks.config import BLOCKED, IN_PROGRESS
-from tasks.errors import suggest
-from tasks.names import COORDINATOR, OPERATOR
-from tasks.placeholders import Placeholder
-from tasks.questions.structs import QuestionRow
-from tasks.suggestions import Suggestion
+from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
+from tasks.core.errors import ShellCommand, suggest
+from tasks.core.names import COORDINATOR, OPERATOR
+from tasks.core.suggestions import Placeholder, Suggestion
+from tasks.models import Session
+from tasks.records.facts import Dates
+from tasks.records.holders import by_holder, session_of
+from tasks.records.questions import QuestionRow
+from tasks.records.sessions import waiting_sessions
+from tasks.workspace.actors import Pane
+from tasks.workspace.config import BLOCKED, IN_PROGRESS
+
+# MERGED
+# A question is open until it is answered or withdrawn, whoever has read it.
 
 
 def answers_to(question: QuestionRow) -> list[Suggestion]:
@@ -28,7 +33,7 @@ def answers_to(question: QuestionRow) -> list[Suggestion]:
     return [*chosen, Suggestion(label, command(Placeholder.ANSWER))]
 
 
-def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+def _question_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     for question in task.questions:
         if question.answer_id or task.finished:
             yield _settled(task, clock, question)
@@ -55,7 +60,7 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
         )
 
 
-def _settled(task: TaskFacts, clock: Clock, question: QuestionRow) -> Concern:
+def _settled(task: TaskFacts, clock: RuleContext, question: QuestionRow) -> Wait:
     state = Stage.WITHDRAWN if question.withdrawn else Stage.TERMINAL
     return open_row(
         Kind.QUESTION,
@@ -73,7 +78,9 @@ def _settled(task: TaskFacts, clock: Clock, question: QuestionRow) -> Concern:
     )
 
 
-def _answers(task: TaskFacts, clock: Clock, question: QuestionRow) -> Iterator[Telling]:
+def _answers(
+    task: TaskFacts, clock: RuleContext, question: QuestionRow
+) -> Iterator[OutgoingMessage]:
     """The holder hears the answer, and so does whoever asked."""
     if task.finished or not question.is_answered:
         return
@@ -108,4 +115,48 @@ def _answers(task: TaskFacts, clock: Clock, question: QuestionRow) -> Iterator[T
         )
 
 
-WAIT = WaitKind(Kind.QUESTION, has_begun, _rows)
+QUESTION_KIND = WaitKind(Kind.QUESTION, has_begun, _question_rows)
+
+
+# MERGED
+# An agent's client is asking a person for permission.
+
+
+def _agent_waiting_rows(tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
+    for session in waiting_sessions():
+        own = by_holder(clock.config, [session])
+        held = [task for task in tasks if not task.finished and session_of(clock.config, own, task)]
+        task = min(held, key=lambda one: one.status != IN_PROGRESS, default=None)
+        since = Dates(clock.now).written(session.activity_since or session.last_seen_at)
+        gone = Suggestion("If that agent has gone", suggest("session", "end", session.id))
+        is_stale = clock.is_past(clock.due(since))
+        place = session.seat.removeprefix("worktree ")
+        text = f"{session.role} asks for permission, in {session.provider} at {place}."
+        if session.provider == "claude":
+            text += " This may be out of date: Claude Code does not say when a prompt is dismissed."
+        yield Wait(
+            kind=Kind.AGENT_WAITING,
+            task_id=task.id if task else None,
+            title=task.title if task else f"The session {session.id}",
+            owner=OPERATOR,
+            state=Stage.STALE if is_stale else Stage.WAITING,
+            text=text,
+            action=Action.ANSWER_PROMPT,
+            command=gone.command,
+            commands=[*_to_its_pane(session), gone],
+            since=since,
+            due_at=clock.due(since),
+            stale=is_stale,
+        )
+
+
+def _to_its_pane(session: Session) -> list[Suggestion]:
+    pane = Pane(session.pane, session.pane_server)
+    if not (pane.id and pane.is_on_this_machine):
+        return []
+    # tmux refuses to attach from inside itself, unless that variable is empty.
+    command = ShellCommand(["env", "TMUX=", "tmux", "-S", pane.socket, "attach", "-t", pane.id])
+    return [Suggestion("Go to its pane", command, looks=True)]
+
+
+AGENT_WAITING_KIND = WaitKind(Kind.AGENT_WAITING, has_begun, survey=_agent_waiting_rows)

@@ -2,24 +2,31 @@
 
 from collections.abc import Iterator
 
-from notifications.plan.structs import Concern, Kind, Stage, Telling
-from notifications.waits.actions import Action
-from notifications.waits.facts import Clock, TaskFacts
+from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds.base import WaitKind, has_begun, telling, was_told
 from notifications.waits.reviews import review_waits
-from notifications.waits.structs import MessageKind, ReviewWait, WaitState
+from notifications.waits.structs import (
+    Action,
+    Kind,
+    MessageKind,
+    OutgoingMessage,
+    ReviewWait,
+    Stage,
+    Wait,
+    WaitState,
+)
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 
 
-def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+def _rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     for wait in review_waits(task, clock):
         said = list(_tellings(task, wait))
         failed = wait.state == WaitState.NOTIFICATION_FAILED
         has_proof = not wait.notification_blocked
         if wait.action == Action.ADDRESS_REVIEW:
             has_proof = was_told(task, said[0])
-        yield Concern(
+        yield Wait(
             kind=Kind.REVIEW_WAIT,
             task_id=task.id,
             title=task.title,
@@ -63,7 +70,7 @@ def _state(wait: ReviewWait) -> State | Stage:
     return states[wait.state]
 
 
-def _tellings(task: TaskFacts, wait: ReviewWait) -> Iterator[Telling]:
+def _tellings(task: TaskFacts, wait: ReviewWait) -> Iterator[OutgoingMessage]:
     to_each_holder = (wait.review_id, task.seat)  # A new holder is told too.
     if wait.action == Action.ADDRESS_REVIEW:
         text = f"{wait.domain}: {wait.reason}"
@@ -87,4 +94,4 @@ def _tellings(task: TaskFacts, wait: ReviewWait) -> Iterator[Telling]:
         )
 
 
-WAIT = WaitKind(Kind.REVIEW_WAIT, has_begun, _rows)
+REVIEW_WAIT_KIND = WaitKind(Kind.REVIEW_WAIT, has_begun, _rows)

@@ -1,22 +1,27 @@
-"""A check failed on a task's pull request."""
+"""Waits that come from GitHub and Linear."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
-from notifications.plan.structs import Concern, Kind
-from notifications.waits.actions import Action
-from notifications.waits.facts import Clock, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, open_row, telling
-from notifications.waits.merging import failed_checks
-from notifications.waits.structs import MessageKind
-from tasks.errors import suggest
-from tasks.facts.selectors import is_required_of_github, retraction_command
-from tasks.lanes.structs import some_files
-from tasks.names import COORDINATOR
-from tasks.placeholders import Placeholder
-from tasks.suggestions import Suggestion
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row, telling
+from notifications.waits.kinds.merges import fetch_suggestion
+from notifications.waits.merging import current_landing, failed_checks, unfetched_merge
+from notifications.waits.structs import Action, Kind, MessageKind, Stage, Wait
+from tasks.core.errors import ShellCommand, suggest
+from tasks.core.names import COORDINATOR
+from tasks.core.suggestions import Placeholder, Suggestion, to_look
+from tasks.git.changes import some_files
+from tasks.models.trackers import PullState, Service
+from tasks.records.facts import is_required_of_github, retraction_command
+from tasks.records.trackers import configured_services, standing_failure
+from tasks.workspace.config import CANCELLED, TODO
+
+# MERGED
+# A check failed on a task's pull request.
 
 
-def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
+def _pull_request_failed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     if not (task.pull_request and (failed := failed_checks(task))):
         return
     owner, names = task.owner or COORDINATOR, some_files([row.command_text for row in failed])
@@ -48,4 +53,121 @@ def _rows(task: TaskFacts, clock: Clock) -> Iterator[Concern]:
     )
 
 
-WAIT = WaitKind(Kind.PULL_REQUEST_FAILED, has_begun, _rows)
+PULL_REQUEST_FAILED_KIND = WaitKind(Kind.PULL_REQUEST_FAILED, has_begun, _pull_request_failed_rows)
+
+
+# MERGED
+# A task's pull request was closed, and not merged.
+
+
+def _pull_request_closed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    pull, kind = task.pull_request, Kind.PULL_REQUEST_CLOSED
+    if not pull or pull.state != PullState.CLOSED or task.finished:
+        return
+    if not (task.is_acknowledged(kind, pull) or current_landing(task, clock)):
+        commands = [
+            Suggestion("Go on without it", suggest("wait", "ack", pull.id, task=task.id)),
+            move_to(task, clock, "Cancel the task", CANCELLED),
+        ]
+        text = f"Its pull request was closed, and not merged: {pull.url}"
+        yield open_row(kind, task, clock, pull, text, Action.RELINK, commands)
+
+
+PULL_REQUEST_CLOSED_KIND = WaitKind(
+    Kind.PULL_REQUEST_CLOSED, has_begun, _pull_request_closed_rows, ends_with_ack=True
+)
+
+
+# MERGED
+# A task's pull request was merged into the main branch, and this clone does not show it yet.
+
+
+def _pull_request_merged_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    if pull := unfetched_merge(task, clock):
+        commands = [
+            fetch_suggestion(),
+            Suggestion("If that merge was undone", suggest("wait", "ack", pull.id, task=task.id)),
+        ]
+        text = (
+            f"It was merged as {pull.merge_commit[:12]}, which {pull.base} lacks here: {pull.url}"
+        )
+        yield open_row(Kind.PULL_REQUEST_MERGED, task, clock, pull, text, Action.FETCH, commands)
+
+
+PULL_REQUEST_MERGED_KIND = WaitKind(
+    Kind.PULL_REQUEST_MERGED, has_begun, _pull_request_merged_rows, ends_with_ack=True
+)
+
+
+# MERGED
+# An unfinished task's issue was cancelled, deleted or archived in Linear.
+
+
+def _issue_cancelled_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    since = list(takewhile(lambda link: link.is_cancelled, reversed(task.issue_links)))
+    if not since or task.finished or task.is_acknowledged(Kind.ISSUE_CANCELLED, since[-1]):
+        return
+    first, go_on = since[-1], suggest("wait", "ack", since[-1].id, task=task.id)
+    if task.role == Service.LINEAR:  # That role keeps agents from it.
+        go_on = ShellCommand(go_on, suggest("update", task.id, "--role", ""))
+    commands = [
+        move_to(task, clock, "Cancel it too", CANCELLED),
+        Suggestion("Go on with it", go_on),
+    ]
+    text = f"Its issue {first.identifier} is {since[0].state} in Linear."
+    yield open_row(Kind.ISSUE_CANCELLED, task, clock, first, text, Action.RELINK, commands)
+
+
+ISSUE_CANCELLED_KIND = WaitKind(
+    Kind.ISSUE_CANCELLED, has_begun, _issue_cancelled_rows, folds=True, ends_with_ack=True
+)
+
+
+# MERGED
+# A task is kept from agents while its issue is in triage, in the backlog or started in Linear.
+
+
+def _issue_not_ready_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+    since = list(takewhile(lambda link: link.is_held_back, reversed(task.issue_links)))
+    if not since or task.status != TODO or task.role != Service.LINEAR:
+        return
+    text = (
+        f"Its issue {since[0].identifier} is {since[0].state} in Linear. "
+        "No agent gets it until that is in a state such as Todo."
+    )
+    anyway = Suggestion("Hand it out anyway", suggest("update", task.id, "--role", ""))
+    yield open_row(
+        Kind.ISSUE_NOT_READY, task, clock, since[-1], text, Action.NONE, [anyway], due_at=None
+    )
+
+
+ISSUE_NOT_READY_KIND = WaitKind(Kind.ISSUE_NOT_READY, has_begun, _issue_not_ready_rows, folds=True)
+
+
+# MERGED
+# Linear or GitHub could not be read for some time.
+
+
+def _tracker_failed_rows(_tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
+    for service in configured_services():
+        if state := standing_failure(service):
+            again = Suggestion("Once that is mended", suggest("sync"))
+            is_stale = clock.is_past(clock.due(state.created_at))
+            yield Wait(
+                kind=Kind.TRACKER_FAILED,
+                task_id=None,
+                title=service.label,
+                source_id=state.id,
+                owner=COORDINATOR,
+                state=Stage.STALE if is_stale else Stage.WAITING,
+                text=state.failure,
+                action=Action.MEND_TRACKER,
+                command=again.command,
+                commands=[again, to_look(suggest("doctor"))],
+                since=state.created_at,
+                due_at=clock.due(state.created_at),
+                stale=is_stale,
+            )
+
+
+TRACKER_FAILED_KIND = WaitKind(Kind.TRACKER_FAILED, None, survey=_tracker_failed_rows)

@@ -2,21 +2,19 @@
 
 from typing import Any, NamedTuple
 
+from recipes.context.packs.draft import Draft, Overview
+from recipes.context.packs.stored import ANY_LANE, topic
 from recipes.models.packs import PackType
-from recipes.packs.draft import Draft
-from recipes.packs.freshness import ANY_LANE, topic
-from recipes.packs.overview import Overview
-from tasks.config import REVIEW
-from tasks.errors import ShellCommand, suggest
+from tasks.core.errors import ShellCommand, suggest
+from tasks.core.names import sort_key
 from tasks.git import branch_head
-from tasks.lanes.branches import main_branch
-from tasks.lanes.changes import Commit, commits, resolve_base
-from tasks.lanes.conflicts import Conflict
-from tasks.lanes.merging import Hunk, trials
-from tasks.lanes.status import lane_changes
-from tasks.lanes.structs import LaneRow, some_files
-from tasks.names import sort_key
-from tasks.workspace import current_config
+from tasks.git.branches import main_branch
+from tasks.git.changes import Commit, commits, resolve_base, some_files
+from tasks.git.merging import Hunk, trials
+from tasks.records.lanes import LaneRow
+from tasks.work.conflicts import Conflict, lane_changes
+from tasks.workspace.config import REVIEW
+from tasks.workspace.current import current_config
 
 # No level has room for the hunks of more files or lanes than this.
 FILES_WITH_HUNKS = 40

@@ -1,14 +1,33 @@
-"""Fitting a pack's sections into each level's budget."""
+"""A pack as rendered from its template, and fitting it into each level's budget."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
 
-from recipes.models.packs import Level
+from django.db.models import QuerySet
+from django.template.loader import render_to_string
 
+from notifications.waits.facts import RuleContext
+from notifications.waits.ledger import load
+from notifications.waits.plan import open_waits, urgency
+from notifications.waits.structs import Wait
+from recipes.markdown import code, utc
+from recipes.models.packs import Level, PackType
+from tasks.core.privacy import mask
+from tasks.core.text import one_line
+from tasks.models import Event, Task
+from tasks.records.lanes import LaneRow, active_lanes
+from tasks.store.connection import among, last_event_id, snapshot
+from tasks.work.conflicts import Prediction, predict
+
+HISTORY_LIMIT = 50
+PREVIEW_LENGTH = 200
 TOKENS = {Level.LITE: 800, Level.STANDARD: 2800, Level.DEEP: 8000}
 CHARACTERS_A_TOKEN = 4
 HEADER_ROOM = 160  # a header with the longest id
-
 DEEP_ONLY = ("annotations", "history")
 # Least important first. Each is cut to a quarter of the budget, then to a tenth, then to nothing.
 CUT_ORDER = (
@@ -18,6 +37,56 @@ CUT_ORDER = (
     *("lanes", "conflicts", "decisions", "resolution", "next-steps", "intent"),
 )
 CUT_LAST = ("boundaries", "criteria")
+
+
+# MERGED
+# A pack as rendered from its template, before it is cut to size.
+
+
+class Draft(NamedTuple):
+    type: PackType
+    id: str
+    intent: str  # in a sentence
+    context: dict[str, Any]  # for the type's template
+    more: dict[str, str]  # by section, the command that shows all of it; under "", for the rest
+    topics: Iterable[str]
+    branches: Iterable[str] = ()
+
+    @property
+    def preview(self) -> str:
+        return one_line(_safe(self.intent))[:PREVIEW_LENGTH]
+
+    def levels(self) -> dict[str, list[str]]:
+        """Each level's sections."""
+        text = render_to_string(f"packs/{self.type}.md", self.context, using="text")
+        # The template's filters keep users' text from forging a marker.
+        _, *pieces = re.split("(?m)^<!-- section: ([a-z-]+) -->$", text)
+        sections = dict(zip(pieces[::2], map(_safe, pieces[1::2]), strict=True))
+        more = {name: code(self.more.get(name, self.more[""])[:250]) for name in sections}
+        return {level.value: fit(sections, level, more) for level in Level}
+
+
+def timeline(tasks: QuerySet[Task]) -> list[str]:
+    """The latest events of `tasks`, newest first. Those alike but for their subject are a line."""
+    told = Event.objects.filter(task__in=tasks).exclude(kind="task.updated", subject="seat")
+    lines = []
+    for words, events in groupby(told.order_by("-id")[:HISTORY_LIMIT], _event_words):
+        subjects = ", ".join(dict.fromkeys(event.subject for event in events if event.subject))
+        lines.append(f"{words} ({subjects})" if subjects else words)
+    return lines
+
+
+def _event_words(event: Event) -> str:
+    what = re.sub("[._]", " ", event.kind.removeprefix("task."))
+    return f"{utc(event.created_at)}, {event.task_id}, {event.actor}: {what}"
+
+
+def _safe(text: str) -> str:
+    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", mask(text)).strip()
+
+
+# MERGED
+# Fitting a pack's sections into each level's budget.
 
 
 def fit(sections: Mapping[str, str], level: Level, more: Mapping[str, str]) -> list[str]:
@@ -63,3 +132,36 @@ def _cut(text: str, size: int, more: str) -> str:
         kept.append(lines[len(kept)][: room - len(fence) - 1] + "…")
     shown = "\n".join(kept).rstrip() + fence
     return f"{shown}\n\n{note_text}".lstrip()
+
+
+# MERGED
+# What the packs of several lanes all need. It is read once, and only if a pack asks for it.
+
+
+class Overview:
+    """Of every active lane or, given a lane, of what concerns that one."""
+
+    def __init__(self, lane: LaneRow | None = None) -> None:
+        self._lane = lane
+        self.seen_event = last_event_id()  # Nothing in it is older than this event.
+
+    @cached_property
+    def lanes(self) -> dict[str, LaneRow]:
+        return {one.id: one for one in active_lanes()}
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        """Raises GitError without a repository."""
+        return predict(self._lane)
+
+    @cached_property
+    def waits(self) -> defaultdict[str | None, list[Wait]]:
+        """By task, its rows of the plan, most urgent first."""
+        lanes = [self._lane] if self._lane else self.lanes.values()
+        ids = [task.id for lane in lanes for task in lane.tasks if not task.finished]
+        with snapshot():
+            found = open_waits(load(Task.objects.filter(id__in=among(ids))), RuleContext.read())
+        by_task = defaultdict[str | None, list[Wait]](list)
+        for row in sorted(found, key=urgency):
+            by_task[row.task_id].append(row)
+        return by_task

@@ -5,32 +5,29 @@ from collections.abc import Iterator
 from posixpath import dirname
 from typing import Any, NamedTuple
 
-from notifications.plan.structs import Concern, Kind
-from notifications.waits.actions import Action
+from notifications.waits.structs import Action, Kind, Wait
+from recipes.context.packs.draft import HISTORY_LIMIT, Draft, Overview, timeline
+from recipes.context.packs.stored import topic
 from recipes.markdown import inline
 from recipes.models.packs import PackType
-from recipes.packs.draft import HISTORY_LIMIT, Draft, timeline
-from recipes.packs.freshness import topic
-from recipes.packs.overview import Overview
-from tasks.checks.selectors import all_checks
-from tasks.config import BLOCKED, IN_PROGRESS, TODO
-from tasks.contract.asked import asked_of
-from tasks.errors import Refusal, ShellCommand, suggest
-from tasks.facts.selectors import counted_evidence, latest_checkpoints
-from tasks.facts.sentences import other_facts
-from tasks.git import GitError
-from tasks.lanes.changes import ChangedFile, Changes, commits, count_commits
-from tasks.lanes.scope import boundaries, owns_a_bare_name, scope_check
-from tasks.lanes.status import lane_changes
-from tasks.lanes.structs import LaneRow, some_files
+from tasks.core.errors import Refusal, ShellCommand, suggest
+from tasks.core.git_process import GitError
+from tasks.core.suggestions import Placeholder
+from tasks.git.changes import ChangedFile, Changes, commits, count_commits, some_files
 from tasks.models import Checkpoint, Handoff, Review, StatusChange, Task
 from tasks.models.facts import CheckpointKind, Purpose
-from tasks.placeholders import Placeholder
-from tasks.questions.selectors import standing_questions
-from tasks.suggestions import ask_for_review
+from tasks.records.checks import all_checks
+from tasks.records.contract import asked_of
+from tasks.records.facts import counted_evidence, latest_checkpoints, other_facts
+from tasks.records.lanes import LaneRow
+from tasks.records.questions import standing_questions
+from tasks.records.reviews import ask_for_review
 from tasks.verdict.git_snapshot import unasked
 from tasks.verdict.table import verdict
-from tasks.workspace import current_config
+from tasks.work.conflicts import lane_changes
+from tasks.work.scope import boundaries, owns_a_bare_name, scope_check
+from tasks.workspace.config import BLOCKED, IN_PROGRESS, TODO
+from tasks.workspace.current import current_config
 
 # The plan's other commands are the coordinator's. Run as a next step, one would record a delivery
 # that never happened.
@@ -124,7 +121,7 @@ def _annotations(tasks: list[Task]) -> list[str]:
     return [found[id_] for id_ in sorted(found, reverse=True)]
 
 
-def _steps(task: Task, changes: Changes | None, waits: list[Concern]) -> Iterator[NextStep]:
+def _steps(task: Task, changes: Changes | None, waits: list[Wait]) -> Iterator[NextStep]:
     """What stands between a task and its merge, worst first."""
     if task.status == TODO:
         yield NextStep(task.id, "Claim it.", suggest("claim", task.id))

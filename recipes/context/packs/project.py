@@ -1,24 +1,147 @@
-"""The feature pack: what several lanes are working towards, and where they meet."""
+"""The packs above a lane: the project, a track's mission, and a feature."""
 
+import re
 from contextlib import suppress
+from io import BytesIO
+from pathlib import PurePath
 from typing import NamedTuple
 
 from django.db.models import Q
 
+from recipes.context.packs.draft import HISTORY_LIMIT, Draft, timeline
+from recipes.context.packs.stored import ANY_LANE, EVERYTHING, PROJECT, topic
 from recipes.models.packs import PackType
-from recipes.packs.draft import Draft, timeline
-from recipes.packs.freshness import ANY_LANE, topic
-from tasks.backlog.selectors import get_task
-from tasks.contract.asked import asked_of
-from tasks.errors import suggest
-from tasks.git import GitError
-from tasks.lanes.selectors import all_lanes
-from tasks.lanes.status import lane_changes
-from tasks.lanes.structs import LaneRow, some_files
+from tasks import git
+from tasks.core.errors import Refusal, ShellCommand, suggest, warn
+from tasks.core.files import read_file, read_stream
+from tasks.core.git_process import GitError
+from tasks.core.names import sort_key
+from tasks.core.privacy import mask
+from tasks.core.text import TEXT_LIMIT, one_line, too_large
+from tasks.git.changes import commits, some_files
 from tasks.models import IssueVersion, Task
-from tasks.names import sort_key
-from tasks.questions.selectors import standing_questions
-from tasks.trackers.issues import SUFFIX, issue_in, issue_of, latest_version, name_for
+from tasks.records.backlog import QUEUE_ORDER, get_task, unfinished
+from tasks.records.contract import asked_of
+from tasks.records.lanes import LaneRow, all_lanes
+from tasks.records.memory import history, memory_of, start_command, tasks_of
+from tasks.records.questions import standing_questions
+from tasks.records.readiness import ready_tasks
+from tasks.records.trackers import SUFFIX, issue_in, issue_of, latest_version, name_for
+from tasks.work.conflicts import lane_changes
+from tasks.workspace.config import TODO
+from tasks.workspace.current import HOME, current_config, current_workspace
+
+_CONVENTIONS = re.compile("(?i)agents|claude|contributing|convention|style|rules")
+
+
+# MERGED
+# The project pack: the repository's own documents, and the work in hand.
+
+
+class Document(NamedTuple):
+    name: str
+    text: str
+
+
+def project_draft() -> Draft:
+    workspace, main = current_workspace(), current_config().fairway.main_branch
+    head = git.branch_head(main)
+    documents = _documents(head)
+    readmes = [one for one in documents if PurePath(one.name).stem.lower() == "readme"]
+    conventions = [one for one in documents if _CONVENTIONS.search(PurePath(one.name).name)]
+    # A README comes last, and so is cut first: it says least about the architecture.
+    architecture = [one for one in documents if one not in readmes + conventions] + readmes
+    summary = _first_paragraph(readmes[0].text) if readmes else ""
+    context = {
+        "name": workspace.name,
+        "main": main,
+        "summary": summary,
+        "architecture": architecture,
+        "conventions": conventions,
+        "started": unfinished().exclude(status=TODO).order_by(*QUEUE_ORDER).defer("notes"),
+        "ready": ready_tasks().count(),
+        "commits": commits(head, limit=HISTORY_LIMIT) if head else [],
+    }
+    more = {
+        "": _cat(readmes),
+        "architecture": _cat(architecture),
+        "conventions": _cat(conventions),
+        "active-work": suggest("list"),
+        "history": ShellCommand(["git", "log", main]),
+    }
+    intent = summary or workspace.name
+    return Draft(PackType.PROJECT, PROJECT, intent, context, more, [EVERYTHING], [main])
+
+
+def _documents(head: str) -> list[Document]:
+    """Each text once, because CLAUDE.md is often a link to AGENTS.md."""
+    names: dict[str, str] = {}
+    for name in current_config().packs.project_files:
+        try:
+            names.setdefault(mask(_read(name, head)).strip(), name)
+        except Refusal as error:
+            warn(f"{error.message} The project pack leaves it out.")
+    return [Document(name, text) for text, name in names.items() if text]
+
+
+def _read(name: str, head: str) -> str:
+    """A file of the main checkout or, in a bare repository, of `head`. Empty if there is none."""
+    workspace = current_workspace()
+    if workspace.home.name != HOME:
+        if (blob := git.file_text(head, name) if head else "") is None:
+            raise too_large(name, TEXT_LIMIT)
+        return read_stream(BytesIO(blob.encode()), name)
+    root = workspace.root.resolve()
+    if not (root / name).is_file():
+        return ""
+    path = (root / name).resolve()
+    if not path.is_relative_to(root) or ".git" in path.relative_to(root).parts:
+        raise Refusal("outside_repository", f"{name} is not one of the repository's files.")
+    return read_file(path)
+
+
+def _first_paragraph(text: str) -> str:
+    """The first prose in a README, past its front matter, headings, badges and HTML."""
+    text = "\n".join(text.splitlines())
+    text = re.sub(r"(?m)\A---\n(?:.*\n)*?---$|^#.*|^.+\n[=-]{3,}$", "", text)
+    paragraphs = map(one_line, re.split(r"\n\s*\n", text))
+    return next((one for one in paragraphs if re.match(r"[>*_ ]*`?\w", one)), "")
+
+
+def _cat(documents: list[Document]) -> str:
+    return ShellCommand(["cat", *(document.name for document in documents)])
+
+
+# MERGED
+# The mission pack: a track's memory and its open tasks.
+
+
+def mission_draft(track: str) -> Draft:
+    memory, tasks = memory_of(track), tasks_of(track)
+    spelled = memory.id if memory else tasks.order_by("key").values_list("track", flat=True).first()
+    if not spelled:
+        raise Refusal(
+            "track_not_found", f"Track {track} has no memory and no task.", start_command(track)
+        )
+    track = spelled
+    open_tasks = list((tasks & unfinished()).order_by(*QUEUE_ORDER).defer("notes"))
+    context = {
+        "track": track,
+        "memory": memory,
+        "start_command": start_command(track),
+        "tasks": open_tasks,
+        "revisions": history(track, HISTORY_LIMIT).items[::-1] if memory else [],
+        "timeline": timeline(tasks),
+    }
+    listed = suggest("list", track=track)
+    more: dict[str, str] = {"": suggest("memory", "packet", track=track) if memory else listed}
+    intent = memory and (memory.current_objective or memory.purpose or memory.title)
+    topics = [topic("track", track), *(topic("task", task.id) for task in open_tasks)]
+    return Draft(PackType.MISSION, track, intent or f"Track {track}", context, more, topics)
+
+
+# MERGED
+# The feature pack: what several lanes are working towards, and where they meet.
 
 
 class Sibling(NamedTuple):

@@ -1,28 +1,44 @@
-"""Refreshing packs: a new version when the body changed, and its file."""
+"""Storing a pack's new version, and the stack of packs that a session is given."""
 
 from contextlib import suppress
 
-from recipes.models.packs import Level, Pack, PackType, PackVersion
-from recipes.packs.drafting import draft_of
-from recipes.packs.freshness import with_newer_facts
-from recipes.packs.overview import Overview
-from recipes.packs.selectors import (
+from django.template.loader import render_to_string
+from msgspec import to_builtins
+
+from recipes.context.packs.draft import Overview
+from recipes.context.packs.stored import (
+    PackRef,
+    PackText,
+    RefreshedPack,
+    Stack,
     find_pack,
     latest_version,
+    pack_parts,
     pack_path,
     pack_text,
     packs_folder,
+    session_stack,
+    with_newer_facts,
 )
-from recipes.packs.structs import PackText, RefreshedPack
-from recipes.packs.tree import current_packs
-from tasks.actors import Actor
-from tasks.errors import Refusal, warn
-from tasks.files import write_file
-from tasks.git import GitError, branch_heads, remembering
-from tasks.modes import narrow
+from recipes.context.packs.tree import current_packs, draft_of, layers_of
+from recipes.models.packs import Level, Pack, PackType, PackVersion, SessionStack
+from tasks.actions.lanes import join_lane
+from tasks.actions.sessions import give_pane, touch_session
+from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.files import write_file
+from tasks.core.git_process import GitError
+from tasks.core.modes import narrow
+from tasks.core.names import check_name
+from tasks.git import branch_heads, cached
+from tasks.records.backlog import get_task
+from tasks.records.lanes import working_branch
 from tasks.store.connection import last_event_id
-from tasks.store.files import output_limit
+from tasks.store.destinations import output_limit
 from tasks.store.transaction import write
+from tasks.workspace.actors import Actor, Pane, role_name
+
+# MERGED
+# Refreshing packs: a new version when the body changed, and its file.
 
 
 def show_pack(actor: Actor, type_: PackType, pack_id: str, level: Level) -> PackText:
@@ -30,7 +46,7 @@ def show_pack(actor: Actor, type_: PackType, pack_id: str, level: Level) -> Pack
     return pack_text(refresh(actor, type_, pack_id)[0], level)
 
 
-@remembering()
+@cached()
 def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[RefreshedPack]:
     """One pack, or with no id all that open work calls for, of one type or of every type."""
     if type_ and pack_id:
@@ -50,7 +66,7 @@ def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[Re
     return done
 
 
-@remembering()
+@cached()
 def refresh(
     actor: Actor, type_: PackType, pack_id: str, overview: Overview | None = None
 ) -> tuple[PackVersion, bool]:
@@ -103,3 +119,66 @@ def _refreshed(version: PackVersion, changed: bool) -> RefreshedPack:
     pack = version.pack
     path = str(pack_path(pack.type, pack.name))
     return RefreshedPack(PackType(pack.type), pack.name, version.version, changed, path)
+
+
+# MERGED
+# Starting a session: its stack of packs, in priority order, kept as it was given.
+
+
+def start_session(
+    actor: Actor,
+    *,
+    role: str,
+    session_id: str = "",
+    lane: str = "",
+    provider: str = "",
+    task_id: str = "",
+    level: Level = Level.STANDARD,
+    pane: Pane | None = None,
+) -> Stack:
+    """With no id it is the actor's session, unless that has had its stack, and else a new one."""
+    role, branch = role_name(role), working_branch()
+    if lane:
+        check_name(lane, "lane")
+    actor = actor._replace(named_role=actor.named_role or role)
+    with write(actor) as writer:
+        if session_id:
+            _refuse_second_stack(check_name(session_id, "session id"))
+        elif not _has_stack(actor.session):
+            session_id = actor.session
+        task = get_task(task_id) if task_id else None
+        if lane or branch:
+            lane = join_lane(writer, lane, branch)
+        elif task and (task.lane or task.branch):
+            lane = join_lane(writer, task.lane, task.branch)
+        session = touch_session(
+            writer, session_id, role, lane=lane, provider=provider, task_id=task_id
+        )
+        if pane:
+            give_pane(writer, session, pane)
+
+    with cached():
+        versions = [refresh(actor, *key)[0] for key in layers_of(session.lane)]
+    refs = [PackRef(PackType(one.pack.type), one.pack.name, one.version) for one in versions]
+    parts: list[str] = [render_to_string("packs/stack.md", {"session": session}, using="text")]
+    for version in versions:
+        parts += ["\n", *pack_parts(version, level)]
+    with write(actor) as writer:
+        _refuse_second_stack(session.id)
+        writer.append(
+            SessionStack(session=session, level=level, packs=to_builtins(refs), parts=parts)
+        )
+    return session_stack(session.id)
+
+
+def _has_stack(session_id: str) -> bool:
+    return SessionStack.objects.filter(session=session_id).exists()
+
+
+def _refuse_second_stack(session_id: str) -> None:
+    if _has_stack(session_id):
+        raise Refusal(
+            "session_started",
+            f"Session {session_id} has its context already. For newer packs, start a new one.",
+            suggest("session", "context", session_id),
+        )

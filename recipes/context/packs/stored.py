@@ -1,18 +1,69 @@
-"""Packs and stacks as they were last stored. Nothing here writes or asks git."""
+"""Packs and stacks as they were last stored, and whether their sources have changed since."""
 
-from datetime import UTC
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
-from msgspec import convert
+from django.db.models import Max, OuterRef, Q, Subquery
+from msgspec import Struct, convert
 
 from recipes.models.packs import Level, Pack, PackType, PackVersion, SessionStack
-from recipes.packs.structs import PackRef, PackText, Stack
-from tasks.errors import Refusal, suggest
-from tasks.names import check_name
-from tasks.sessions.selectors import get_session
-from tasks.workspace import current_config, current_workspace
+from tasks.core.errors import Refusal, suggest
+from tasks.core.names import check_name
+from tasks.models import Event, IssueVersion, MemoryRevision, Task
+from tasks.records.sessions import get_session
+from tasks.workspace.current import current_config, current_workspace
 
+Freshness = Literal["fresh", "stale", "missing"]
 PROJECT = "project"
+# A topic is what a fact can be about. These two stand for many.
+EVERYTHING = "everything"
+ANY_LANE = "lanes"
+_LANE_UPDATED = "lane.updated"
+
+
+# MERGED
+# Packs and stacks as commands, pages and MCP show them.
+
+
+class PackRef(Struct):
+    type: PackType
+    id: str  # the lane, the feature's task, `project`, or the mission's track
+    version: int  # 0 until it is first refreshed
+
+
+class PackRow(PackRef):
+    freshness: Freshness
+    reason: str  # why it is stale
+    intent: str
+    generated_at: datetime | None
+    path: str
+    heads: dict[str, str]  # the commit of each branch that it was rendered from
+
+
+class PackText(PackRef):
+    level: Level
+    generated_at: datetime
+    path: str
+    text: str
+
+
+class RefreshedPack(PackRef):
+    changed: bool
+    path: str
+
+
+class Stack(Struct):
+    id: str  # the session's
+    level: Level
+    packs: list[PackRef]
+    text: str
+
+
+# MERGED
+# Packs and stacks as they were last stored. Nothing here writes or asks git.
 
 
 def packs_folder() -> Path:
@@ -76,3 +127,62 @@ def newer_versions(stack: Stack) -> list[PackRef]:
         for ref in stack.packs
         if (pack := find_pack(ref.type, ref.id)) and pack.version > ref.version
     ]
+
+
+# MERGED
+# Whether what a pack was rendered from has changed since.
+
+
+def topic(kind: str, name: str) -> str:
+    """`kind` is `task`, `lane`, `track` or `issue`. A task's topic covers its children."""
+    return f"{kind}:{name if kind == 'task' else name.lower()}"
+
+
+def with_newer_facts(packs: Sequence[Pack]) -> list[Pack]:
+    """Those of `packs` that have not seen a fact on one of their topics. Three queries."""
+    if not packs:
+        return []
+    latest = _latest_events(packs)
+    return [pack for pack in packs if any(latest[one] > pack.seen_event for one in pack.topics)]
+
+
+def moved_branches(seen: Mapping[str, str], heads: Mapping[str, str]) -> list[str]:
+    return sorted(branch for branch, commit in seen.items() if heads.get(branch, "") != commit)
+
+
+def _latest_events(packs: Sequence[Pack]) -> defaultdict[str, int]:
+    latest: defaultdict[str, int] = defaultdict(int)
+
+    def note(event_id: int | None, *topics: str) -> None:
+        for one in topics:
+            latest[one] = max(latest[one], event_id or 0)
+
+    newer = Event.objects.filter(id__gt=min(pack.seen_event for pack in packs)).order_by("-id")
+    facts = newer.exclude(kind__startswith="pack.").exclude(kind__startswith="session.")
+    note(facts.values_list("id", flat=True).first(), EVERYTHING)
+
+    named = {
+        one.removeprefix("task:")
+        for pack in packs
+        for one in pack.topics
+        if one.startswith("task:")
+    }
+    tasks = Task.objects.filter(Q(closed_at=None) | Q(id__in=named)).annotate(
+        last=Subquery(newer.filter(task=OuterRef("id")).values("id")[:1])
+    )
+    changed = tasks.filter(last__isnull=False).values_list("last", "id", "parent", "lane", "track")
+    for last, task_id, parent, lane, track in changed:
+        note(last, topic("task", task_id), topic("task", parent or ""))
+        note(last, topic("lane", lane), topic("track", track))
+
+    kinds = {
+        _LANE_UPDATED: "lane",
+        MemoryRevision.event_kind: "track",
+        IssueVersion.event_kind: "issue",
+    }
+    others = newer.filter(task=None, kind__in=kinds).order_by()
+    for kind, subject, last in others.values_list("kind", "subject").annotate(Max("id")):
+        note(last, topic(kinds[kind], subject))
+        if kind == _LANE_UPDATED:
+            note(last, ANY_LANE)
+    return latest

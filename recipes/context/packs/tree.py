@@ -1,27 +1,41 @@
-"""The tree of packs: those that open work calls for, and all that are stored."""
+"""Which packs open work calls for, and rendering each from the store and git as they are now."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import structs
 
-from recipes.models.packs import Pack, PackType
-from recipes.packs.drafting import draft_of
-from recipes.packs.feature import features_of
-from recipes.packs.freshness import moved_branches, with_newer_facts
-from recipes.packs.overview import Overview
-from recipes.packs.selectors import PROJECT, find_pack, latest_version, pack_path
-from recipes.packs.structs import PackRow
-from tasks.backlog.selectors import unfinished
-from tasks.errors import Refusal
-from tasks.git import branch_heads, remembering
-from tasks.lanes.selectors import active_lanes
+from recipes.context.packs.conflict import conflict_draft
+from recipes.context.packs.draft import Draft, Overview
+from recipes.context.packs.lane import lane_draft
+from recipes.context.packs.project import feature_draft, features_of, mission_draft, project_draft
+from recipes.context.packs.stored import (
+    PROJECT,
+    PackRow,
+    find_pack,
+    latest_version,
+    moved_branches,
+    pack_path,
+    with_newer_facts,
+)
+from recipes.models.packs import Level, Pack, PackType
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_process import GitError
+from tasks.core.names import sort_key
+from tasks.core.structs import Listing, listing
+from tasks.git import branch_heads, cached
 from tasks.models import Memory
 from tasks.models.memory import MemoryState
-from tasks.names import sort_key
+from tasks.records.backlog import unfinished
+from tasks.records.lanes import active_lanes, get_lane, named_or_current_lane
 from tasks.store.connection import snapshot
-from tasks.structs import Listing, listing
+from tasks.work.conflicts import predict
 
 Key = tuple[PackType, str]
+
+
+# MERGED
+# The tree of packs: those that open work calls for, and all that are stored.
 
 
 def current_packs() -> list[Key]:
@@ -57,7 +71,7 @@ def pack_tree(limit: int = 0, *, finished: bool = True) -> Listing[PackRow]:
     return listing([_row(*key, pack, pack in stale) for key, pack in shown], total=len(found))
 
 
-@remembering()
+@cached()
 def against_git(rows: Sequence[PackRow]) -> list[PackRow]:
     """`rows`, in which a pack stays fresh only if rendering it again gives the same text."""
     heads, overview = branch_heads(), Overview()
@@ -97,3 +111,49 @@ def _row(type_: PackType, name: str, pack: Pack | None, stale: bool) -> PackRow:
         path=str(pack_path(type_, pack.name)),
         heads=pack.seen_heads,
     )
+
+
+# MERGED
+# Rendering packs from the store and git as they are now. Nothing here stores one.
+
+
+def draft_of(type_: PackType, pack_id: str, overview: Overview | None = None) -> Draft:
+    """A caller that renders many packs gives them all one `overview`."""
+    match type_:
+        case PackType.LANE | PackType.CONFLICT:
+            draft = lane_draft if type_ == PackType.LANE else conflict_draft
+            if overview and pack_id in overview.lanes:
+                return draft(overview.lanes[pack_id], overview)
+            return draft(named_or_current_lane(pack_id))
+        case PackType.FEATURE if pack_id:
+            return feature_draft(pack_id)
+        case PackType.FEATURE if names := features_of(named_or_current_lane("")):
+            return feature_draft(names[0])
+        case PackType.MISSION if pack_id:
+            return mission_draft(pack_id)
+        case PackType.PROJECT if pack_id.lower() in ("", PROJECT):
+            return project_draft()
+    message = {
+        PackType.FEATURE: "This branch's lane is part of no feature, so name a task.",
+        PackType.MISSION: "A mission pack is about a track, so name one.",
+    }.get(type_, f"The project pack needs no id, or {PROJECT!r}.")
+    raise Refusal("pack_id_required", message, suggest("pack", "list"))
+
+
+def text_now(type_: PackType, pack_id: str, level: Level) -> str:
+    """What a refresh would store, under a header that has no version."""
+    draft = draft_of(type_, pack_id)
+    return "".join([f"<!-- ade:pack type={type_} id={draft.id} -->\n", *draft.levels()[level]])
+
+
+def layers_of(lane_id: str) -> list[tuple[PackType, str]]:
+    """The packs of a session's stack, in priority order."""
+    layers = [(PackType.PROJECT, PROJECT)]
+    if not lane_id:
+        return layers
+    lane = get_lane(lane_id)
+    layers[:0] = [(PackType.FEATURE, name) for name in features_of(lane)]
+    with suppress(GitError):  # The lane's own pack says what git cannot tell.
+        if predict(lane).conflicts:
+            layers.append((PackType.CONFLICT, lane.id))
+    return [(PackType.LANE, lane.id), *layers]

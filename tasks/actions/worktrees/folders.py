@@ -1,16 +1,20 @@
-"""The folders of worktrees, and the files copied there. None is more open than its source."""
+"""The folders of worktrees, none more open than its source, and the locks on them."""
 
 import os
 import shutil
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from tasks.files import write_file
-from tasks.lanes.checkouts import worktree_path, worktrees_root
-from tasks.modes import PRIVATE, Limit, create_file, create_folder, limit_for, narrow, set_mode
-from tasks.workspace import current_workspace
-from tasks.worktrees.record import record_of
+from tasks.core.files import locked, write_file
+from tasks.core.modes import PRIVATE, Limit, create_file, create_folder, limit_for, narrow, set_mode
+from tasks.git.checkouts import worktree_path, worktrees_root
+from tasks.workspace.current import current_workspace
+from tasks.workspace.worktree_record import record_of
+
+# MERGED
+# The folders of worktrees, and the files copied there. None is more open than its source.
 
 
 def make_folder(folder: Path) -> None:
@@ -68,3 +72,33 @@ def _copy(source: Path, target: Path) -> None:
 
 def _limit(folder: Path) -> Limit | None:
     return limit_for(folder, current_workspace().folders)
+
+
+# MERGED
+# Taking turns among the processes of one machine. A lock ends with its process.
+
+
+def one_at_a_time() -> AbstractContextManager[None]:
+    """Git can fail to read a worktree that another process is half-way through making."""
+    return locked(_folder())
+
+
+@contextmanager
+def reserving(task_id: str) -> Iterator[None]:
+    """Says that this process is getting a task's worktree ready. Take it inside `one_at_a_time`."""
+    (mark := _folder() / task_id).mkdir(exist_ok=True)
+    with locked(mark):
+        yield
+
+
+def reserved() -> set[str]:
+    """The tasks that other processes are about to claim. Ask inside `one_at_a_time`."""
+    for mark in _folder().iterdir():
+        with suppress(BlockingIOError), locked(mark, wait=False):
+            mark.rmdir()
+    return {mark.name for mark in _folder().iterdir()}
+
+
+def _folder() -> Path:
+    (folder := current_workspace().safe_folder / "starting").mkdir(parents=True, exist_ok=True)
+    return folder

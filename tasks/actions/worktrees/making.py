@@ -1,37 +1,42 @@
-"""Giving a task a branch, and a worktree that has it checked out."""
+"""Giving a task a branch and a worktree, which is made whole or not at all."""
 
 import re
+import shutil
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from tasks import git
-from tasks.actors import Actor
-from tasks.backlog.holders import holds
-from tasks.backlog.selectors import unfinished
-from tasks.config import IN_PROGRESS
-from tasks.errors import Refusal, warn
-from tasks.lanes.branches import find_base
-from tasks.lanes.checkouts import checkouts
-from tasks.lanes.following import is_anothers
-from tasks.lanes.selectors import base_of
-from tasks.lanes.structs import some_files
+from tasks.actions.worktrees.folders import make_folder, narrow_folders
+from tasks.actions.worktrees.own_files import note_products, own_files
+from tasks.actions.worktrees.setting_up import refuse_unignored_copies
+from tasks.actions.worktrees.submodules import clear_removed_submodules, switch
+from tasks.core.errors import Refusal, warn
+from tasks.core.git_process import GitError
+from tasks.git.branches import find_base
+from tasks.git.changes import some_files
+from tasks.git.checkouts import checkouts, worktree_of, worktrees_root
+from tasks.git.submodules import GITLINK
+from tasks.git.unsaved import work_at_risk
 from tasks.models import Lane, Revert, Task
 from tasks.models.proof import Reverted
-from tasks.submodules import GITLINK
-from tasks.workspace import current_config, current_workspace
-from tasks.worktrees.folders import narrow_folders
-from tasks.worktrees.making import discard_half_made, free_folder, make_worktree
-from tasks.worktrees.own_files import own_files
-from tasks.worktrees.record import record_of, save_record
-from tasks.worktrees.setting_up import refuse_unignored_copies
-from tasks.worktrees.state import work_at_risk
-from tasks.worktrees.submodules import (
-    clear_removed_submodules,
-    switch,
-)
+from tasks.records.backlog import unfinished
+from tasks.records.holders import holds
+from tasks.records.lanes import base_of
+from tasks.work.commits import is_anothers
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import IN_PROGRESS
+from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.worktree_record import Record, free_port_offset, record_of, save_record
 
 _NAME_LENGTH = 48
 NOT_SWITCHED = "worktree_busy"
+# Git locks a worktree with this reason from its first file on, until Fairway has recorded it.
+_BEING_MADE = "Fairway is making it"
+
+
+# MERGED
+# Giving a task a branch, and a worktree that has it checked out.
 
 
 def place_to_start(actor: Actor, task: Task) -> Path:
@@ -160,3 +165,61 @@ def _branch_name(task: Task) -> str:
 def _clashes(name: str, heads: dict[str, str]) -> bool:
     """Git keeps `a/b` in a folder `a`, and some disks ignore letter case."""
     return any(f"{other}/".lower().startswith(f"{name}/".lower()) for other in heads)
+
+
+# MERGED
+# Making a worktree whole, or not at all.
+
+
+def free_folder(name: str) -> Path:
+    root, known = worktrees_root(), git.worktrees()
+    folders = (root / (name if number == 1 else f"{name}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists() and folder not in known)
+
+
+def make_worktree(
+    folder: Path, branch: str, start: str, role: str, *, task_id: str = "", caller: str = ""
+) -> None:
+    """With a `start`, the branch is new, or there is none. Call it `one_at_a_time`."""
+    refuse_unignored_copies(start or git.branch_head(branch))
+    make_folder(folder)
+    reason, checkout = _BEING_MADE, [branch] if branch else ["--detach", start]
+    if branch and start:
+        reason, checkout = f"{reason} {branch} {start}", ["--no-track", "-b", branch, start]
+    try:
+        git.git("worktree", "add", "--quiet", "--lock", "--reason", reason, str(folder), *checkout)
+    except GitError as error:
+        is_the_hook = folder in half_made()  # After any other failure, git has removed it.
+        discard_half_made()
+        with suppress(OSError):
+            folder.rmdir()
+        if branch and start:
+            _delete_unused(branch, start)
+        if is_the_hook:
+            message = f"The post-checkout hook failed, so no worktree was made. {error.message}"
+            raise Refusal(error.code, message) from None
+        raise
+    save_record(folder, Record(role, free_port_offset(), task_id, caller))
+    note_products(folder)
+    git.git("worktree", "unlock", str(folder))
+
+
+def half_made() -> list[Path]:
+    """Return the worktrees whose making was stopped. Ask `one_at_a_time`."""
+    locks = git.worktree_locks()
+    return [folder for folder in locks if locks[folder].startswith(_BEING_MADE)]
+
+
+def discard_half_made() -> None:
+    """Remove those worktrees, and a branch that was cut for one. Nobody was ever sent there."""
+    for folder, reason in git.worktree_locks().items():
+        if reason.startswith(_BEING_MADE):
+            shutil.rmtree(folder, ignore_errors=True)  # Git refuses one that it cannot read.
+            git.git("worktree", "remove", "--force", "--force", str(folder))
+            if cut := reason.removeprefix(_BEING_MADE).split():
+                _delete_unused(*cut)
+
+
+def _delete_unused(branch: str, start: str) -> None:
+    if git.branch_head(branch) == start and not worktree_of(branch):
+        git.git("update-ref", "-d", f"refs/heads/{branch}", start)

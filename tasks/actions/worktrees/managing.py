@@ -6,25 +6,31 @@ from typing import Literal
 from msgspec import Struct
 
 from tasks import git
-from tasks.actors import role_name, worktree_seat
-from tasks.backlog.selectors import ID_ORDER, unfinished
-from tasks.errors import Refusal, suggest
-from tasks.landing.arrival import arrival
-from tasks.lanes.branches import main_branch
-from tasks.lanes.checkouts import is_ours, worktrees_root
-from tasks.lanes.structs import some_files
+from tasks.actions.worktrees.folders import one_at_a_time, reserved
+from tasks.actions.worktrees.making import discard_half_made, half_made, make_worktree
+from tasks.actions.worktrees.own_files import own_files
+from tasks.actions.worktrees.setting_up import set_up, tear_down
+from tasks.actions.worktrees.submodules import (
+    relink_submodules,
+    rescue_submodules,
+    unpushed_submodules,
+)
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_folders import own_git_dir
+from tasks.core.git_process import GitError
+from tasks.core.names import check_name
+from tasks.core.structs import Listing, listing
+from tasks.git.branches import main_branch
+from tasks.git.changes import some_files
+from tasks.git.checkouts import is_ours, worktrees_root
+from tasks.git.unsaved import unsaved_work
 from tasks.models import Holding, Session
-from tasks.names import check_name
-from tasks.sessions.selectors import session_rows
-from tasks.structs import Listing, listing
-from tasks.workspace import current_workspace, own_git_dir
-from tasks.worktrees.locks import one_at_a_time, reserved
-from tasks.worktrees.making import discard_half_made, half_made, make_worktree
-from tasks.worktrees.own_files import own_files
-from tasks.worktrees.record import record_of
-from tasks.worktrees.setting_up import set_up, tear_down
-from tasks.worktrees.state import unsaved_work
-from tasks.worktrees.submodules import relink_submodules, rescue_submodules, unpushed_submodules
+from tasks.records.backlog import ID_ORDER, unfinished
+from tasks.records.sessions import session_rows
+from tasks.work.landing import arrival
+from tasks.workspace.actors import role_name, worktree_seat
+from tasks.workspace.current import current_workspace
+from tasks.workspace.worktree_record import record_of
 
 
 class WorktreeRow(Struct):
@@ -119,7 +125,7 @@ def _prune(row: WorktreeRow, starting: set[str], *, force: bool, dry_run: bool) 
                 rescue_submodules(path)
             # Unforced, git refuses any worktree that has submodules.
             git.git("worktree", "remove", "--force", row.path)
-    except git.GitError as error:
+    except GitError as error:
         return Pruned(row.path, False, error.message, files)
     return Pruned(row.path, True, "", files)
 

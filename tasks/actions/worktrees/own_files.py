@@ -13,14 +13,15 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import DecodeError, json
 
-from tasks.errors import Refusal, warn
-from tasks.files import write_file
-from tasks.git import git, remembering
-from tasks.lanes.structs import some_files
-from tasks.patterns import matching
-from tasks.submodules import GITLINK, all_submodules, checkouts_in
-from tasks.workspace import current_config, current_workspace, own_git_dir
-from tasks.worktrees.record import record_of
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import write_file
+from tasks.core.git_folders import own_git_dir
+from tasks.core.patterns import matching
+from tasks.git import cached, git
+from tasks.git.changes import some_files
+from tasks.git.submodules import GITLINK, all_submodules, checkouts_in
+from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.worktree_record import record_of
 
 _PRODUCTS = "fairway-products.json"
 _NAMES_ONLY = "fairway-ignored"  # An earlier release wrote this once the set-up had run.
@@ -29,7 +30,7 @@ _MOST_SAVED, _LARGEST_SAVED = 200, 1 << 20
 Stamp = tuple[int, int]
 
 
-@remembering()
+@cached()
 def own_files(worktree: Path, inside: str = "") -> list[str]:
     """Return all of them, or those of the submodule whose paths start with `inside`."""
     top, found = worktree / inside, _not_produced(worktree, _ignored(worktree, inside))

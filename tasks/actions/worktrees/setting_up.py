@@ -6,21 +6,22 @@ from pathlib import Path, PurePosixPath
 from textwrap import indent
 
 from tasks import git
-from tasks.checks.process import new_log, run_check
-from tasks.errors import Refusal, warn
-from tasks.files import locked
-from tasks.lanes.checkouts import worktrees_root
-from tasks.lanes.structs import some_files
-from tasks.patterns import matching
+from tasks.actions.logged_runs import new_log, run_check
+from tasks.actions.worktrees.folders import copy_into
+from tasks.actions.worktrees.own_files import producing, saving_own_files
+from tasks.actions.worktrees.submodules import update_submodules
+from tasks.core.errors import Refusal, warn
+from tasks.core.files import locked, scratch_folder
+from tasks.core.git_folders import own_git_dir
+from tasks.core.git_process import without_hooks
+from tasks.core.patterns import matching
+from tasks.git.changes import some_files
+from tasks.git.checkouts import worktrees_root
+from tasks.git.submodules import checkouts_in
+from tasks.git.unsaved import operation_in
 from tasks.store.connection import let_go
-from tasks.store.scratch import scratch_folder
-from tasks.submodules import checkouts_in
-from tasks.workspace import current_config, current_workspace, own_git_dir
-from tasks.worktrees.folders import copy_into
-from tasks.worktrees.own_files import producing, saving_own_files
-from tasks.worktrees.record import record_of, save_record, variables_of
-from tasks.worktrees.state import operation_in
-from tasks.worktrees.submodules import update_submodules
+from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.worktree_record import record_of, save_record, variables_of
 
 _USUAL_INPUTS = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json"),
@@ -42,7 +43,7 @@ class SetUpFailed(Refusal):
 
 def set_up(folder: Path, *, may_run: bool = True) -> None:
     """Bring a worktree up to date with its commit. Only one that Fairway made gets the set-up."""
-    with nullcontext() if may_run else git.without_hooks():
+    with nullcontext() if may_run else without_hooks():
         update_submodules(folder)
     with locked(own_git_dir(folder)):
         record, command = record_of(folder), current_config().worktrees.setup

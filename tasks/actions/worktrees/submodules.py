@@ -9,11 +9,14 @@ from os.path import relpath
 from pathlib import Path
 
 from tasks import git
-from tasks.errors import Refusal, ShellCommand, warn
-from tasks.files import locked
-from tasks.lanes.checkouts import checkouts
-from tasks.lanes.structs import some_files
-from tasks.submodules import (
+from tasks.actions.worktrees.own_files import own_files
+from tasks.core.errors import Refusal, ShellCommand, warn
+from tasks.core.files import locked
+from tasks.core.git_folders import own_git_dir
+from tasks.core.git_process import GitError
+from tasks.git.changes import some_files
+from tasks.git.checkouts import checkouts
+from tasks.git.submodules import (
     Submodule,
     all_submodules,
     copies_of,
@@ -25,9 +28,8 @@ from tasks.submodules import (
     rescued_folder,
     submodules_of,
 )
-from tasks.workspace import current_config, current_workspace, own_git_dir
-from tasks.worktrees.own_files import own_files
-from tasks.worktrees.state import operation_in, uncommitted_paths
+from tasks.git.unsaved import operation_in, uncommitted_paths
+from tasks.workspace.current import current_config, current_workspace
 
 # Only for a copy that Fairway found in this repository, and never for a URL of .gitmodules.
 _FROM_A_COPY = ("-c", "protocol.file.allow=always")
@@ -57,7 +59,7 @@ def update_submodules(worktree: Path, *, every: bool = False) -> None:
         for submodule in all_submodules(worktree):
             try:
                 _update(worktree, submodule, every)
-            except git.GitError as error:
+            except GitError as error:
                 raise SubmoduleFailed(submodule, error.message) from None
 
 
@@ -173,7 +175,7 @@ def _check_out(repository: Path, submodule: Submodule) -> None:
     try:
         git.git(*update, "--", submodule.path, cwd=submodule.parent)
         git_in(repository, "update-ref", f"{_RECEIVED}/{submodule.commit}", submodule.commit)
-    except git.GitError as error:
+    except GitError as error:
         if repository.exists():
             raise
         # No checkout here has it, so the project may well do without, as with a private one.
@@ -207,14 +209,14 @@ def _fetch(repository: Path, submodule: Submodule) -> None:
         return
     wanted = f"{commit}:{_RECEIVED}/{commit}"
     for copy in copies_of(submodule):
-        with suppress(git.GitError, OSError):  # It may be a scratch worktree's, and gone by now.
+        with suppress(GitError, OSError):  # It may be a scratch worktree's, and gone by now.
             if has_commit(copy, commit):
                 fetch = (*_FROM_A_COPY, *_FETCH, _SERVE, "--update-shallow")
                 git_in(repository, *fetch, str(copy), wanted)
                 return
     try:
         git_in(repository, *_FETCH, "origin", wanted)
-    except git.GitError as error:
+    except GitError as error:
         cause = f"no copy on this machine has that commit, and {error.message}"
         raise SubmoduleFailed(submodule, cause) from None
 

@@ -8,9 +8,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from jsonschema import Draft202012Validator
 
-from notifications.transports.chat import post_for
-from tasks import times
-from tasks.config import ChatFormat
+from notifications.delivery.transports.chat import post_for
+from tasks.core import times
+from tasks.workspace.config import ChatFormat
 from tests.support.receiver import receiving
 
 TICK = ("coordinator", "tick", "--send")

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from notifications.delivery.inbox import open_inbox
-from tasks.actors import Actor
+from tasks.workspace.actors import Actor
 from tests.support.cli import finish, spawn
 
 

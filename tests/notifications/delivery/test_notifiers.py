@@ -5,7 +5,7 @@ import pytest
 from django.db import connections
 from standardwebhooks import Webhook
 
-from notifications.transports import webhook
+from notifications.delivery.transports import webhook
 from tasks.models.deliveries import Notification
 from tests.support.cli import at_once
 from tests.support.receiver import RESPONSE_BODY

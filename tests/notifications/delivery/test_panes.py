@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.notifications.test_tmux import TICK, eventually, tmux
+from tests.notifications.delivery.test_tmux import TICK, eventually, tmux
 from tests.support.paste import acting, paste
 
 __all__ = ["tmux"]

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from notifications.transports.base import TransportError
-from notifications.transports.tmux import deliver
+from notifications.delivery.transports.base import TransportError
+from notifications.delivery.transports.tmux import deliver
 from tests.support.cli import ROOT, at_once
 from tests.support.tmux import tmux
 from tests.support.waiting import eventually

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from notifications.delivery.tick import send_everything
-from tasks.actors import Actor
+from tasks.workspace.actors import Actor
 from tests.support.cli import at_once, finish, spawn
 
 WAKE = ["review-waits", "wake"]

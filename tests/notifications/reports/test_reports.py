@@ -5,10 +5,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from notifications.reports.durations import durations
-from notifications.reports.period import read_period
-from notifications.reports.selectors import report
-from notifications.reports.structs import Durations
+from notifications.reports.figures import Durations, durations, read_period, report
 
 HOUR = 3600
 

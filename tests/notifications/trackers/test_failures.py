@@ -11,7 +11,7 @@ from notifications.trackers.github.queries import short_answers
 from notifications.trackers.memo import Memo, load_memo
 from tasks.models import Event
 from tasks.models.trackers import Service
-from tasks.workspace import current_config
+from tasks.workspace.current import current_config
 from tests.support import github as github_support
 from tests.support import linear as linear_support
 

@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
-from tasks.actors import Actor
-from tasks.backlog.editing import add_task
+from tasks.actions.edit import add_task
 from tasks.models import Event, Evidence, PullRequest
+from tasks.workspace.actors import Actor
 from tests.support.github import head_of, pull_of
 from tests.support.paste import acting, paste
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from notifications.transports import http
-from notifications.transports.base import TransportError
+from notifications.delivery.transports import http
+from notifications.delivery.transports.base import TransportError
 from tests.support.github import GitHub
 from tests.support.graphql_server import serving
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from notifications.delivery.inbox import open_inbox
-from notifications.plan.selectors import audit_notifications, coordinator_plan
-from notifications.waits.selectors import task_detail
-from tasks.actors import Actor
+from notifications.waits.detail import task_detail
+from notifications.waits.plan import audit_notifications, coordinator_plan
 from tasks.models.deliveries import State
+from tasks.workspace.actors import Actor
 from tests.support.attention import unaccounted_for
 from tests.support.cli import Cli, checked
 

@@ -16,8 +16,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from notifications.plan.selectors import coordinator_plan
-from notifications.waits.selectors import task_detail
+from notifications.waits.detail import task_detail
+from notifications.waits.plan import coordinator_plan
 from tasks.models import Landing, QueueResult
 from tests.fairway_site.conftest import read
 from tests.support.agreement import assert_all_views_agree

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from notifications.plan.structs import Kind
 from notifications.waits.kinds import WAITS
+from notifications.waits.structs import Kind
 from tests.fairway_site.conftest import read
 from tests.support.cli import ROOT
 from tests.support.github import github, pull_of

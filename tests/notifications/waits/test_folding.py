@@ -7,7 +7,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from notifications.plan.selectors import coordinator_plan
+from notifications.waits.plan import coordinator_plan
 
 
 def import_backlog(team, folder, count):

@@ -2,9 +2,9 @@ import shlex
 
 import pytest
 
-from tasks.backlog.selectors import get_task
-from tasks.facts.deliveries import pending_handbacks
 from tasks.models.deliveries import CompletionState, State
+from tasks.records.backlog import get_task
+from tasks.records.deliveries import pending_handbacks
 
 pytestmark = pytest.mark.usefixtures("clock")
 

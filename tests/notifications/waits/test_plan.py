@@ -3,8 +3,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from cli.demo.generated import generate
-from notifications.plan.selectors import audit_notifications, coordinator_plan
-from notifications.waits.selectors import list_review_waits, task_detail
+from notifications.waits.detail import list_review_waits, task_detail
+from notifications.waits.plan import audit_notifications, coordinator_plan
 
 pytestmark = pytest.mark.usefixtures("clock")
 

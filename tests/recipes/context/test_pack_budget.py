@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recipes.context.packs.draft import HEADER_ROOM, fit
 from recipes.models.packs import Level
-from recipes.packs.budget import HEADER_ROOM, fit
 from tests.support.lanes import start_lane
 from tests.support.packs import sections
 

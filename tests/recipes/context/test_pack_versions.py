@@ -7,11 +7,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from recipes.context.packs.stored import stored_pack
+from recipes.context.packs.tree import pack_tree
 from recipes.models.packs import Level, PackType, PackVersion
-from recipes.packs.selectors import stored_pack
-from recipes.packs.tree import pack_tree
+from tasks.core.files import scratch_folder
 from tasks.models import Event
-from tasks.store.scratch import scratch_folder
 from tests.support.cli import at_once
 from tests.support.lanes import start_lane
 
@@ -124,7 +124,7 @@ def test_what_a_killed_command_left_is_cleared_and_what_is_in_use_is_not(
     fairway, tree, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    killed = "from tasks.store.scratch import scratch_folder as s\nwith s() as folder:\n"
+    killed = "from tasks.core.files import scratch_folder as s\nwith s() as folder:\n"
     killed += " (folder / 'left').touch(); import os; os.kill(os.getpid(), 9)"
     subprocess.run([sys.executable, "-c", killed], env=os.environ | {"TMPDIR": str(tmp_path)})
     assert [file.name for file in tmp_path.glob("fairway-*/*")] == ["left"]

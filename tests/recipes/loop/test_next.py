@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from recipes.briefs.next import next_step
-from tasks.actors import Actor
+from recipes.loop.next import next_step
+from tasks.workspace.actors import Actor
 from tests.recipes.loop.conftest import Agent
 from tests.support.cli import at_once, finish, spawn
 from tests.support.git import Repo

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tasks.worktrees.state import operation_in
+from tasks.git.unsaved import operation_in
 from tests.fairway_site.conftest import read
 from tests.recipes.loop.conftest import Agent
 from tests.support.cli import Cli

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tasks.findings.following import follow
-from tasks.findings.structs import FindingRow
+from tasks.records.reviews import FindingRow
+from tasks.work.rounds import follow
 from tests.support.paste import paste
 from tests.support.proof import APP
 

@@ -12,7 +12,7 @@ from tests.support.attention import unaccounted_for
 from tests.support.cli import checked
 from tests.support.paste import paste
 from tests.support.proof import shop
-from tests.tasks.queue.test_queue import approved
+from tests.tasks.actions.test_queue import approved
 
 __all__ = ["shop"]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tasks.checks.process import LOG_BYTES
+from tasks.actions.logged_runs import LOG_BYTES
 from tests.support.cli import FAIRWAY_PID, finish, spawn
 
 

@@ -1,8 +1,8 @@
 from datetime import timedelta
 
-from tasks import times
-from tasks.backlog.holders import claims
-from tasks.backlog.selectors import unfinished
+from tasks.core import times
+from tasks.records.backlog import unfinished
+from tasks.records.holders import claims
 from tests.support.paste import paste
 
 

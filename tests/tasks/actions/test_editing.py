@@ -1,7 +1,7 @@
 import pytest
 
-from tasks.actors import Actor
-from tasks.backlog.editing import add_task
+from tasks.actions.edit import add_task
+from tasks.workspace.actors import Actor
 
 
 def ids(items):

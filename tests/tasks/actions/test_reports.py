@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tasks.checks import reports
+from tasks.actions.junit import LARGEST
 from tests.fairway_site.conftest import read
 from tests.support.proof import shop
 
@@ -137,7 +137,7 @@ BOMB = f'<!DOCTYPE a [<!ENTITY e0 "aaaaaaaaaa">{ENTITIES}]><testsuite>&e11;</tes
     [
         ("true", {}, "was not written"),
         ("true", {"junit.xml": "<testsuite/>"}, "was left by an earlier run"),
-        (f"truncate -s {reports.LARGEST + 1} junit.xml", {}, "is over the limit of 64 MiB"),
+        (f"truncate -s {LARGEST + 1} junit.xml", {}, "is over the limit of 64 MiB"),
         ("cp given junit.xml", {"given": "<testsuite><testcase"}, "is not JUnit XML: unclosed"),
         ("cp given junit.xml", {"given": "<html/>"}, "is not JUnit XML: it begins with <html>"),
         ("cp given junit.xml", {"given": ""}, "is not JUnit XML: no element"),

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tasks.files import replacing, write_file
-from tasks.modes import PRIVATE, limit_for
+from tasks.core.files import replacing, write_file
+from tasks.core.modes import PRIVATE, limit_for
 from tests.support.proof import shop
 
 __all__ = ["shop"]

@@ -1,7 +1,8 @@
 import pytest
 
-from tasks.errors import Refusal
-from tasks.patterns import matching, outside, repository_files, unmatched
+from tasks.core.errors import Refusal
+from tasks.core.patterns import matching, outside, unmatched
+from tasks.git import repository_files
 
 FILES = ["#notes", "app/[[...slug]]/a.ts", "app/[user-id]/b.ts", "lib/src/c.py", "src/d.py", "v1"]
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tasks.errors import Refusal
-from tasks.privacy import mask, refuse_private
+from tasks.core.errors import Refusal
+from tasks.core.privacy import mask, refuse_private
 from tests.support.stores import contents
 
 # Put together here, so that no scanner takes this file for a leak.

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tasks.spreadsheet import to_csv, unguarded
+from tasks.core.spreadsheet import to_csv, unguarded
 
 
 def test_formulas_are_guarded_and_numbers_are_not():

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from tasks.times import parse_time, short_duration
+from tasks.core.times import parse_time, short_duration
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from tasks.placeholders import Placeholder
+from tasks.core.suggestions import Placeholder
 from tests.support.paste import paste
 from tests.tasks.importers.results import counts, pick, warnings
 

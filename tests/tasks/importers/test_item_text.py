@@ -1,7 +1,7 @@
 import pytest
 
-from tasks.importers.checklist import outline
 from tasks.importers.item_text import dependencies, item_text, item_texts
+from tasks.importers.markdown_plan import outline
 
 
 @pytest.mark.parametrize(

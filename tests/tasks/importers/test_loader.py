@@ -7,11 +7,11 @@ from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tasks.actors import Actor
-from tasks.importers import storing
+from tasks.importers import loader
 from tasks.importers.loader import import_tasks
 from tasks.importers.source import Source
 from tasks.models import Event, FieldChange, StatusChange
+from tasks.workspace.actors import Actor
 from tests.tasks.importers.results import counts, pick, warnings
 
 TOKEN = "ghp_" + "a1" * 15
@@ -137,7 +137,7 @@ def test_a_failure_half_way_leaves_nothing(load, stored, monkeypatch):
     def fail(*_args):
         raise OSError("The disk is gone")
 
-    monkeypatch.setattr(storing, "update", fail)
+    monkeypatch.setattr(loader, "update_definitions", fail)
     assert load(["One"], status=1)["code"] == "io_error"
     assert stored() == {}
 

@@ -3,9 +3,9 @@ from graphlib import CycleError, TopologicalSorter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tasks.backlog.graph import Moment, waits_for
-from tasks.importers import loops
-from tasks.importers.loops import LOOP, TOO_DEEP, Edge, unfit_edges
+from tasks.importers import linking
+from tasks.importers.linking import LOOP, TOO_DEEP, Edge, _edge, unfit_edges
+from tasks.records.relations import Moment, waits_for
 
 IDS = "abcdef"
 ids = st.sampled_from(IDS)
@@ -53,8 +53,8 @@ def test_nesting_is_cut_at_a_new_link():
 
 
 def test_steps_grow_with_the_links_even_when_each_closes_a_long_loop(monkeypatch):
-    steps, edge = [], loops._edge
-    monkeypatch.setattr(loops, "_edge", lambda *ends: steps.append(1) or edge(*ends))
+    steps, edge = [], _edge
+    monkeypatch.setattr(linking, "_edge", lambda *ends: steps.append(1) or edge(*ends))
     chain = [Edge(str(n), "dependencies", str(n + 1)) for n in range(10_000)]
     back = [Edge(str(n + 1), "dependencies", "0") for n in range(10_000)]
 

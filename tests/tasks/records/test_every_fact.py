@@ -6,17 +6,17 @@ from django.db.models import TextField
 from django.test import Client
 
 from fairway_site.dashboard.wording import _DEEDS
+from notifications.trackers.github.queries import Pull, PullReview
 from notifications.trackers.github.recording import record_pull
-from notifications.trackers.github.structs import Pull, PullReview
 from notifications.trackers.linear.recording import record_issues
-from tasks import times
-from tasks.actors import Actor
-from tasks.config import GitHub, Linear
+from tasks.core import times
 from tasks.models import Fact
 from tasks.models.facts import Verdict
 from tasks.models.trackers import PullState
+from tasks.records.trackers import Issue
 from tasks.store.transaction import write
-from tasks.trackers.structs import Issue
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import GitHub, Linear
 from tests.support.proof import shop
 
 __all__ = ["shop"]

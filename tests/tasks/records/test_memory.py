@@ -5,9 +5,9 @@ import pytest
 from django.db import DatabaseError, connection
 from django.test.utils import CaptureQueriesContext
 
-from tasks import times
-from tasks.memory.findings import overviews
+from tasks.core import times
 from tasks.models import Event, MemoryRevision
+from tasks.records.memory import overviews
 from tests.support.cli import at_once
 from tests.support.documents import HOSTILE, header, headings, section
 

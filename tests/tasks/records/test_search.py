@@ -1,10 +1,9 @@
 import pytest
 from django.db import connection
 
-from tasks.actors import Actor
-from tasks.backlog.editing import add_task
-from tasks.backlog.selectors import filter_tasks
-from tasks.search.selectors import search
+from tasks.actions.edit import add_task
+from tasks.records.backlog import filter_tasks, search
+from tasks.workspace.actors import Actor
 
 
 @pytest.fixture

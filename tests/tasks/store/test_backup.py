@@ -1,7 +1,7 @@
-from tasks.actors import Actor
 from tasks.models import Task
 from tasks.store.backup import backup
 from tasks.store.transaction import write
+from tasks.workspace.actors import Actor
 
 
 def test_a_backup_holds_what_was_committed_and_waits_for_no_writer(fairway, new_store, tmp_path):

@@ -1,9 +1,9 @@
 from datetime import UTC, datetime
 
-from tasks.actors import Actor
+from tasks.core.names import sort_key
 from tasks.models import Event, Evidence, Retraction, StatusChange, Tag, Task
-from tasks.names import sort_key
 from tasks.store.transaction import write
+from tasks.workspace.actors import Actor
 
 THEN = datetime(2025, 1, 2, 3, 4, tzinfo=UTC)
 

@@ -10,7 +10,7 @@ from tasks.store.connection import connect, engine
 from tasks.store.guards import guards_of, missing_guards
 from tasks.store.upgrade import migrate_to
 from tasks.store.version import applied_migrations, known_migrations
-from tasks.workspace import find_workspace
+from tasks.workspace.current import find_workspace
 from tests.support.stores import execute, fill
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from django.db import connection
 
-from notifications.waits.heads import heads_of
-from tasks.backlog.selectors import unfinished
+from notifications.waits.facts import summaries_of
+from tasks.records.backlog import unfinished
 from tests.support.plans import planned
 
 
@@ -42,4 +42,4 @@ def test_one_task_is_read_without_reading_the_others(fairway, scanned):
 
 
 def test_the_open_tasks_are_read_without_reading_every_event(scanned):
-    assert "tasks_event" not in scanned(lambda: heads_of(unfinished()))
+    assert "tasks_event" not in scanned(lambda: summaries_of(unfinished()))

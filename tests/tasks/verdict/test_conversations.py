@@ -6,12 +6,11 @@ from unittest.mock import patch
 
 import pytest
 
-from tasks.actors import Actor
-from tasks.backlog.selectors import get_task
-from tasks.contract.guards import is_coordinator, may_close_by_hand
-from tasks.conversations import current_conversation
+from tasks.actions.guards import is_coordinator, may_close_by_hand
 from tasks.models import Event
-from tasks.workspace import working_in
+from tasks.records.backlog import get_task
+from tasks.workspace.actors import Actor, current_conversation
+from tasks.workspace.current import working_in
 from tests.cli.test_mcp import agent
 from tests.support.git import Repo
 from tests.support.hooks import hook

@@ -6,23 +6,22 @@ from datetime import UTC, datetime
 import pytest
 from msgspec import structs
 
-from tasks.config import ChecksPolicy, Config, Gates, GitHub, RequiredCheck, ReviewPolicy
-from tasks.contract.selectors import Loosening
-from tasks.errors import Refusal
-from tasks.facts.deliveries import PendingHandback
-from tasks.facts.structs import EvidenceRow, ReviewRow
-from tasks.lanes.branches import Base
-from tasks.lanes.changes import ChangedFile, Changes
-from tasks.lanes.merging import Merge
-from tasks.lanes.work import Work
+from tasks.core.errors import Refusal
+from tasks.git.branches import Base
+from tasks.git.changes import ChangedFile, Changes, Direction, PointerMove
+from tasks.git.merging import Merge
 from tasks.models import Landing, PullRequest, QueueResult, QueueRun, Revert, Task
 from tasks.models.facts import Result, Verdict
-from tasks.rules.uncommitted import UncommittedRules
+from tasks.records.contract import Loosening
+from tasks.records.deliveries import PendingHandback
+from tasks.records.facts import EvidenceRow, ReviewRow
 from tasks.verdict.git_snapshot import GitSnapshot
-from tasks.verdict.pointers import Direction, PointerMove
 from tasks.verdict.results import Stage
 from tasks.verdict.snapshot import Snapshot
 from tasks.verdict.table import GATES, gate_results, judge
+from tasks.work.commits import Work
+from tasks.workspace.config import ChecksPolicy, Config, Gates, GitHub, RequiredCheck, ReviewPolicy
+from tasks.workspace.uncommitted import UncommittedRules
 
 pytestmark = pytest.mark.usefixtures("workspace")  # Suggested commands name its folders.
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tasks.config import Config
-from tasks.contract.rules import loosens
+from tasks.records.contract import loosens
+from tasks.workspace.config import Config
 from tests.support.cli import Cli
 from tests.support.git import Repo
 from tests.support.proof import APP

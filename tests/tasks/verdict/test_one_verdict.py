@@ -7,7 +7,7 @@ from django.test import Client
 
 from tests.support.agreement import assert_all_views_agree
 from tests.support.paste import acting, paste
-from tests.tasks.queue.test_queue import approved
+from tests.tasks.actions.test_queue import approved
 
 
 def plan(shop):

@@ -2,13 +2,13 @@
 
 import pytest
 
-from tasks.checks.comparing import tests_kept as judge_kept
-from tasks.checks.reports import read_report
-from tasks.checks.running import Run
-from tasks.checks.selectors import runs_of
-from tasks.facts.selectors import evidence_of
+from tasks.actions.check import tests_kept as judge_kept
+from tasks.actions.check_runs import Run
+from tasks.actions.junit import read_report
 from tasks.models.facts import Result
-from tasks.workspace import current_config
+from tasks.records.checks import runs_of
+from tasks.records.facts import evidence_of
+from tasks.workspace.current import current_config
 
 
 def case(name, inside="", time="0.01"):

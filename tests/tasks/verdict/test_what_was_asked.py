@@ -2,11 +2,10 @@
 
 import pytest
 
-from tasks.backlog.selectors import get_task
-from tasks.contract.differences import difference
-from tasks.contract.holders import contributors_of
-from tasks.contract.selectors import contract_warnings, loosenings
-from tasks.facts.selectors import reviews_of
+from tasks.records.backlog import get_task
+from tasks.records.contract import contract_warnings, difference, loosenings
+from tasks.records.facts import reviews_of
+from tasks.records.holders import contributors_of
 
 NOTES = "Charge once.\n\nLog no card."
 ASKED = ("--notes", NOTES, "--acceptance", "Pays")

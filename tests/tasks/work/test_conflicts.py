@@ -1,6 +1,6 @@
 import pytest
 
-from tasks.lanes.merging import Trials, trials
+from tasks.git.merging import Trials, trials
 from tests.support.lanes import start_lane
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))

@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from tasks.actors import Actor
+from tasks.actions.sync import sync
 from tasks.models import Event
-from tasks.sync import sync
+from tasks.workspace.actors import Actor
 from tests.support.git import Repo
 from tests.support.proof import APP
 

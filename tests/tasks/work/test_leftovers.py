@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tasks.worktrees.state import unsaved_work
+from tasks.git.unsaved import unsaved_work
 from tests.support.proof import shop
 
 __all__ = ["shop"]

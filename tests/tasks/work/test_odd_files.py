@@ -2,7 +2,7 @@
 
 import os
 
-from tasks.git_process import LARGEST_FILE
+from tasks.core.git_process import LARGEST_FILE
 
 NOT_UTF8 = os.fsdecode(b"caf\xe9.txt")
 LARGE = "x" * LARGEST_FILE + "\n"

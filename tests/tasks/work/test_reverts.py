@@ -9,7 +9,8 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from tasks.landing import reverts
+from tasks.git.branches import main_branch
+from tasks.work import reverts
 from tests.support.git import Repo
 from tests.support.proof import APP
 
@@ -402,4 +403,4 @@ def test_a_sync_looks_only_at_what_is_new(shop, monkeypatch):
         assert shop.synced() == []
     assert len(queries) < 15
     shop.main.commit({"src/second.py": "edited\n"})
-    assert reverts.suspects(reverts.main_branch()) == set()
+    assert reverts.suspects(main_branch()) == set()

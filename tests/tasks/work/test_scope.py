@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from tasks.actors import Actor
 from tasks.models import RecordedPacket
 from tasks.store.transaction import write
+from tasks.workspace.actors import Actor
 from tests.support.git import Repo
 from tests.support.lanes import start_lane
 

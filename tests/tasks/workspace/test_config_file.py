@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from tasks.config_file import load_config
-from tasks.errors import Refusal
+from tasks.core.errors import Refusal
+from tasks.workspace.config_file import load_config
 
 
 def load(tmp_path, text):

@@ -3,9 +3,9 @@
 import pytest
 from django.test import Client
 
-from tasks.config_file import ConfigText, parse_config
 from tasks.models import Event, Loosening
-from tasks.rules.comparing import loosened_rules
+from tasks.workspace.config_file import ConfigText, parse_config
+from tasks.workspace.rules import loosened_rules
 from tests.support.git import Repo
 from tests.support.proof import shop
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tasks.actors import Actor
-from tasks.lanes.branches import main_branch
+from tasks.git.branches import main_branch
 from tasks.store.transaction import write
-from tasks.workspace import current_config, current_workspace, deactivate, find_workspace
+from tasks.workspace.actors import Actor
+from tasks.workspace.current import current_config, current_workspace, deactivate, find_workspace
 from tests.support.cli import Cli
 from tests.support.git import Repo
 from tests.support.proof import shop

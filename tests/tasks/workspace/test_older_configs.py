@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tasks.config_file import ConfigText, parse_config
-from tasks.errors import Refusal
-from tasks.workspace import find_workspace
+from tasks.core.errors import Refusal
+from tasks.workspace.config_file import ConfigText, parse_config
+from tasks.workspace.current import find_workspace
 from tests.support.git import Repo
 
 RELEASED = sorted((Path(__file__).parents[2] / "released").glob("format*/config.toml"))

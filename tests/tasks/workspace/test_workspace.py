@@ -4,8 +4,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from tasks.config import Config
-from tasks.config_file import load_config
+from tasks.workspace.config import Config
+from tasks.workspace.config_file import load_config
 from tests.support.cli import Cli
 from tests.support.git import Repo
 

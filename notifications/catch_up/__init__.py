@@ -1,1 +1,0 @@
-"""What happened while somebody was away, and what needs them now."""

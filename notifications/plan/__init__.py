@@ -1,1 +1,0 @@
-"""All waits together: the coordinator's plan, and the audit."""

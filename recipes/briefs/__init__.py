@@ -1,1 +1,0 @@
-"""The agent's loop: what `next`, `submit` and `review` decide and print."""

@@ -1,0 +1,1 @@
+"""A task's context, as a brief, a packet or a pack."""

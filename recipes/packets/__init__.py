@@ -1,1 +1,0 @@
-"""Packets: bounded instructions for one piece of work, rendered from the store."""

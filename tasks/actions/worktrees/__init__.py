@@ -1,0 +1,1 @@
+"""Making, setting up and removing the worktrees that agents work in."""

@@ -1,1 +1,0 @@
-"""Tasks themselves: their definitions, order, claims and status."""

@@ -1,1 +1,0 @@
-"""Required checks: which a task needs, running them, and what their runs showed."""

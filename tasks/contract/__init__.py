@@ -1,1 +1,0 @@
-"""What a task is judged by, and who may not loosen it."""

@@ -1,1 +1,0 @@
-"""What is recorded about a task: evidence, handoffs, reviews and checkpoints."""

@@ -1,1 +1,0 @@
-"""Reviewers' comments on lines."""

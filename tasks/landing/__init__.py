@@ -1,1 +1,0 @@
-"""What reached the main branch, and `sync`, which records it."""

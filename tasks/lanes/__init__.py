@@ -1,1 +1,0 @@
-"""Lanes: the branches that agents work on, and what git says about them."""

@@ -1,1 +1,0 @@
-"""Track memory: what an agent needs to resume a long track."""

@@ -1,1 +1,0 @@
-"""Questions about a task, which stay open until they are answered."""

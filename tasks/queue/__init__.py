@@ -1,1 +1,0 @@
-"""The merge queue: approved tasks, tested together before anybody merges them."""

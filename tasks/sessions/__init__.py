@@ -1,1 +1,0 @@
-"""Agent sessions and their heartbeats."""

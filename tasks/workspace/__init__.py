@@ -1,0 +1,1 @@
+"""The workspace, its config, and who is acting."""
