@@ -167,7 +167,9 @@ def _clients(workspace: Workspace) -> Iterator[Check]:
 
 def _client_advice(workspace: Workspace, client: str, names: list[str]) -> Iterator[str]:
     root = checkout_of(workspace)
-    if workspace.git_dir and git.git("status", "--porcelain", "--", *names, cwd=root):
+    if workspace.git_dir and git.git(
+        "status", "--porcelain", "--ignore-submodules", "--", *names, cwd=root
+    ):
         yield f"Worktrees lack them until these are committed: {', '.join(names)}"
     if advice := to_copy(workspace, ignored_among(workspace, names)):
         yield advice

@@ -21,10 +21,16 @@ def own_git_dir(folder: Path) -> Path:
 
 def common_git_dir(folder: Path) -> Path | None:
     git_dir = own_git_dir(folder)
-    if (pointer := git_dir / "commondir").is_file():
+    # A worktree's place says whose it is. An agent can rewrite its `commondir`.
+    if git_dir.parent.name == "worktrees" and _is_repository(above := git_dir / "../.."):
+        git_dir = above
+    elif (pointer := git_dir / "commondir").is_file():
         git_dir /= os.fsdecode(pointer.read_bytes()).strip()
-    is_repository = (git_dir / "HEAD").is_file() and (git_dir / "objects").is_dir()
-    return git_dir.resolve() if is_repository else None
+    return git_dir.resolve() if _is_repository(git_dir) else None
+
+
+def _is_repository(git_dir: Path) -> bool:
+    return (git_dir / "HEAD").is_file() and (git_dir / "objects").is_dir()
 
 
 def registered_folder(own: Path) -> Path | None:

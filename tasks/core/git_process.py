@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from math import inf
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tasks.core.child import ask, ask_with_keeper
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_folders import broken_link
+from tasks.core.git_settings import MAY_RUN_PROGRAMS, trusted_common_dir
 from tasks.core.privacy import mask
 from tasks.core.text import one_line
 
@@ -64,13 +65,15 @@ def run_git(
     stdin: str = "",
     objects: Path | None = None,
     frugal: bool = False,
+    project: Path | None = None,
 ) -> str:
     """Return git's output. Raises GitError unless its exit status is among `ok`.
 
     A `frugal` git stops, with the code `large_file`, before it would load a file that is too large.
+    Only the settings of the repository at `project`, by default at `cwd`, may name a program.
     """
     if frugal or _command(args)[0] != "diff-tree":
-        return _run(args, cwd, ok, stdin, objects, _FRUGAL if frugal else {})
+        return _run(args, cwd, ok, stdin, objects, _FRUGAL if frugal else {}, project)
     try:
         return _run(args, cwd, ok, stdin, objects, _FRUGAL)
     except GitError as error:
@@ -81,14 +84,19 @@ def run_git(
 
 
 def run_git_without_attributes(
-    *args: str, cwd: Path, ok: tuple[int, ...] = (0,), stdin: str = "", objects: Path | None = None
+    *args: str,
+    cwd: Path,
+    ok: tuple[int, ...] = (0,),
+    stdin: str = "",
+    objects: Path | None = None,
+    project: Path | None = None,
 ) -> str:
     """As `run_git`, but from an empty checkout, so that no .gitattributes counts."""
     git_dir = run_git("rev-parse", "--absolute-git-dir", cwd=cwd).removesuffix("\n")
     with TemporaryDirectory() as empty:
         places = {"GIT_DIR": git_dir, "GIT_WORK_TREE": empty, "GIT_INDEX_FILE": f"{empty}/index"}
         args = ("-c", "core.attributesFile=/dev/null", *args)
-        return _run(args, Path(empty), ok, stdin, objects, places)
+        return _run(args, Path(empty), ok, stdin, objects, places, project)
 
 
 def _run(
@@ -98,6 +106,7 @@ def _run(
     stdin: str,
     objects: Path | None,
     variables: dict[str, str],
+    project: Path | None = None,
 ) -> str:
     environment = without_hook_variables() | _SETTINGS | variables
     # A checkout may need what a partial clone or LFS has left out, and takes as long as it takes.
@@ -105,7 +114,7 @@ def _run(
     checks_out = command[0] in _CHECKOUTS or command[:2] == ("worktree", "add")
     if command[0] != "fetch" and not checks_out:
         environment |= _OFFLINE
-    options = ["--no-optional-locks"]
+    options = ["--no-optional-locks", "-c", "core.fsmonitor=false"]
     if _hooks_off.get():
         options += ["-c", "core.hooksPath=/dev/null"]
     if command[0] == "diff-tree":  # It takes a larger file for binary, and so does not read it.
@@ -114,12 +123,17 @@ def _run(
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
     runs_hooks = checks_out or command[0] in ("fetch", "update-ref")
     try:
-        done = (ask_with_keeper if runs_hooks else ask)(
-            ["git", *options, "-C", cwd, *args],
-            environment,
-            stdin.encode(),
-            inf if checks_out else TIMEOUT_SECONDS,
-        )
+        with ExitStack() as stack:
+            if command[0] in MAY_RUN_PROGRAMS:
+                place = Path(variables.get("GIT_DIR", cwd))
+                trusted = trusted_common_dir(place, project or place, environment, TIMEOUT_SECONDS)
+                environment["GIT_COMMON_DIR"] = str(stack.enter_context(trusted))
+            done = (ask_with_keeper if runs_hooks else ask)(
+                ["git", *options, "-C", cwd, *args],
+                environment,
+                stdin.encode(),
+                inf if checks_out else TIMEOUT_SECONDS,
+            )
     except FileNotFoundError:
         raise GitError("no_git", "This needs git, which is not installed.") from None
     except TimeoutError:

@@ -35,7 +35,10 @@ def git(
     `ok` lists the exit statuses to accept. `objects` replaces the repository's object directory.
     """
     folder = cwd or current_workspace().worktree
-    return _asking.get()(*args, cwd=folder, ok=ok, stdin=stdin, objects=objects, frugal=frugal)
+    project = current_workspace().root
+    return _asking.get()(
+        *args, cwd=folder, ok=ok, stdin=stdin, objects=objects, frugal=frugal, project=project
+    )
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from tasks.git.submodules import (
     described,
     git_in,
     has_commit,
+    nested_checkouts,
     settings_in,
     submodules_at,
 )
@@ -133,9 +134,12 @@ def branch_changes(
 
 def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
     """A submodule's changes count, whatever git's config says to ignore."""
-    shown = "all" if untracked else "no"
-    ignored = "none" if untracked else "untracked"
-    options = ("--renames", f"--untracked-files={shown}", f"--ignore-submodules={ignored}")
+    return _without_own(_status(worktree, "all" if untracked else "no"))
+
+
+def _status(worktree: Path, untracked: str) -> list[ChangedFile]:
+    # Git would look into each submodule under that one's own settings, so it is asked apart.
+    options = ("--renames", f"--untracked-files={untracked}", "--ignore-submodules=dirty")
     fields = _fields(git("status", "--porcelain", "-z", *options, cwd=worktree))
     files = []
     for entry in fields:
@@ -146,7 +150,11 @@ def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
         source = next(fields) if {"R", "C"} & set(status) else ""
         change = _CHANGES.get(status[1]) or _CHANGES.get(status[0], "modified")
         files.append(ChangedFile(path, change, source if "R" in status else "", uncommitted=True))
-    return _without_own(files)
+    listed = {file.path for file in files}
+    for path in nested_checkouts(worktree):
+        if path not in listed and _status(worktree / path, untracked):
+            files.append(ChangedFile(path, "modified", uncommitted=True))
+    return files
 
 
 def resolve_base(base: str) -> str:

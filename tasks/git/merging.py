@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,7 +73,8 @@ class Trials(NamedTuple):
             found = git(*setting, "check-attr", "-z", "--stdin", "merge", stdin="\0".join(paths))
             # The project's own attributes come before that file's.
             is_overruled = any(value != "unset" for value in found.split("\0")[2::3])
-            run = run_git_without_attributes if is_overruled else git
+            plain = partial(run_git_without_attributes, project=current_workspace().root)
+            run = plain if is_overruled else git
             command, worktree = (*setting, "merge-tree", *options), current_workspace().worktree
             return run(*command, cwd=worktree, stdin=asked, objects=self.objects)
 

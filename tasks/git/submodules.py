@@ -39,12 +39,25 @@ class Submodule(NamedTuple):
         return (self.folder / ".git").exists() and (own_git_dir(self.folder) / "index").exists()
 
 
-def submodules_of(parent: Path, within: Submodule | None = None) -> list[Submodule]:
-    """Return those in a checkout's index. `within` is that checkout, if it is a submodule too."""
+def nested_checkouts(parent: Path) -> list[str]:
+    """Return the paths in a checkout's index that hold a repository, in .gitmodules or not."""
+    # An index has each mode as four bytes. Most have no such mode, and so git need not be asked.
+    own, mode = own_git_dir(parent), int(GITLINK, 8).to_bytes(4)
+    indexes = (*own.glob("index"), *own.glob("sharedindex.*"))
+    if not any(mode in index.read_bytes() for index in indexes):
+        return []
+    return [path for path in _pointers(parent) if (parent / path / ".git").exists()]
+
+
+def _pointers(parent: Path) -> dict[str, str]:
     entries = git.git("ls-files", "--stage", "-z", cwd=parent).split("\0")[:-1]
     links = [entry.split(" ", 2)[1:] for entry in entries if entry.startswith(GITLINK)]
-    pointers = {rest[2:]: commit for commit, rest in links if rest.startswith("0\t")}
-    if not pointers:
+    return {rest[2:]: commit for commit, rest in links if rest.startswith("0\t")}
+
+
+def submodules_of(parent: Path, within: Submodule | None = None) -> list[Submodule]:
+    """Return those in a checkout's index. `within` is that checkout, if it is a submodule too."""
+    if not (pointers := _pointers(parent)):
         return []
     return described(parent, pointers, settings_in(parent, "--file", ".gitmodules"), within)
 
