@@ -76,8 +76,8 @@ def _stop(agent: Agent) -> Iterator[str]:
     if agent.event.stop_hook_active:
         agent.report(Activity.IDLE)
         return
-    actor, clock = agent.actor, RuleContext.read()
-    free = [task.id for task in own_tasks(actor) if is_free(task, clock)]
+    actor, context = agent.actor, RuleContext.read()
+    free = [task.id for task in own_tasks(actor) if is_free(task, context)]
     heads = {one: head for one in free if (head := unsubmitted_head(get_task(one)))}
     told = agent.session.sent_back_for if agent.session else ""
     untold = [task_id for task_id, head in heads.items() if head not in told]
@@ -145,11 +145,11 @@ def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
 
 
 def _task_at_hand(agent: Agent) -> TaskFacts | None:
-    branch, clock = git.current_branch(), RuleContext.read()
+    branch, context = git.current_branch(), RuleContext.read()
     at_work = [
         task
         for task in own_tasks(agent.actor)
-        if task.status in (IN_PROGRESS, BLOCKED) or is_sent_back(task, clock)
+        if task.status in (IN_PROGRESS, BLOCKED) or is_sent_back(task, context)
     ]
     return min(at_work, key=lambda task: task.branch != branch, default=None)
 

@@ -26,24 +26,26 @@ class WaitNews:
 
     def since_last(self, changed: set[str]) -> list[tuple[WaitState, ReviewWait]]:
         """`changed` names the tasks that were written to."""
-        clock = RuleContext.read()
-        if clock.config != self._config:
+        context = RuleContext.read()
+        if context.config != self._config:
             changed = changed | set(unfinished().values_list("id", flat=True))
-        elif clock.is_past(self._next_due):
-            changed = changed | {wait.task_id for wait, due in self._deadlines() if due < clock.now}
+        elif context.is_past(self._next_due):
+            changed = changed | {
+                wait.task_id for wait, due in self._deadlines() if due < context.now
+            }
         elif not changed:
             return []
         news = []
         for task in load(Task.objects.filter(id__in=among(changed))):
             before = self._waits.pop(task.id, [])
-            waits = review_waits(task, clock)
+            waits = review_waits(task, context)
             known = {(state, wait.id) for wait in before for state in _states(wait)}
             # A finished task is forgotten, so a later write to it must not look like news.
             if before or not task.finished:
                 news += [(s, w) for w in waits for s in _states(w) if (s, w.id) not in known]
             if waits and not task.finished:
                 self._waits[task.id] = waits
-        self._config = clock.config
+        self._config = context.config
         self._next_due = min((due for _, due in self._deadlines()), default=None)
         return news
 

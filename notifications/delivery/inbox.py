@@ -75,19 +75,19 @@ def _unread(actor: Actor) -> list[Message]:
 
 def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
     """What `actor` has yet to be shown of these tasks' messages to `role`, oldest first."""
-    clock = RuleContext.read()
+    context = RuleContext.read()
     found = [
         message
         for task in tasks
-        for message in messages(task, waits_of(task, clock))
-        if clock.config.same(message.to, role)
+        for message in messages(task, waits_of(task, context))
+        if context.config.same(message.to, role)
         and not any(row.provider == PROVIDER for row in message.history)
     ]
-    reserved = [message for message in found if _is_anothers(message, actor, role, clock)]
-    claims = claims_on({message.task.id for message in reserved}, clock.now)
+    reserved = [message for message in found if _is_anothers(message, actor, role, context)]
+    claims = claims_on({message.task.id for message in reserved}, context.now)
     absences = {claim.task_id: claim.absence for claim in claims}
     # A holder whose task is in review is quiet for good reason, so gets time to look first.
-    unread_since = clock.now - clock.config.sessions.stale_after
+    unread_since = context.now - context.config.sessions.stale_after
     withheld = {
         message.signature
         for message in reserved
@@ -101,10 +101,12 @@ def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
     return sorted((m for m in found if m.signature not in withheld), key=lambda m: m.since)
 
 
-def _is_anothers(message: Message, actor: Actor, role: str, clock: RuleContext) -> bool:
+def _is_anothers(message: Message, actor: Actor, role: str, context: RuleContext) -> bool:
     """Whether it is for the task's owner, and another agent of that role holds the claim."""
     task = message.task
-    return is_for_holder(clock.config, task, role, message.purpose) and not holds(actor, task, role)
+    return is_for_holder(context.config, task, role, message.purpose) and not holds(
+        actor, task, role
+    )
 
 
 def record_shown(actor: Actor, shown: list[Message]) -> None:
@@ -146,7 +148,7 @@ def _unread_requests(message: Message) -> Iterable[str]:
 
 
 def inbox_item(message: Message) -> InboxItem:
-    task, said = message.task, message.telling
+    task, said = message.task, message.outgoing
     assert said is not None  # No wake goes to an inbox.
     requests = _unread_requests(message) if message.kind == MessageKind.REVIEW_REQUEST else ()
     text, command = (
@@ -194,7 +196,7 @@ def ask_and_hear(
 def _unread_answers(actor: Actor, task_id: str) -> dict[int, Message]:
     """By the id of the question."""
     found = unread(actor, actor.role, load(waiting_tasks(task_id)))
-    return {one.concern.source_id or 0: one for one in found if one.kind == MessageKind.ANSWER}
+    return {one.wait.source_id or 0: one for one in found if one.kind == MessageKind.ANSWER}
 
 
 def _closed(question_id: int) -> list[QuestionRow]:

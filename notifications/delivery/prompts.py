@@ -27,25 +27,25 @@ _TEMPLATES = {
 }
 
 
-def message_prompt(message: Message, clock: RuleContext) -> str:
+def message_prompt(message: Message, context: RuleContext) -> str:
     return render_prompt(
-        _TEMPLATES[message.kind], message.task, message.to, message.handoff_id, clock
+        _TEMPLATES[message.kind], message.task, message.to, message.handoff_id, context
     )
 
 
 def render_prompt(
-    template: str, task: TaskFacts, to: str, handoff_id: int | None, clock: RuleContext
+    template: str, task: TaskFacts, to: str, handoff_id: int | None, context: RuleContext
 ) -> str:
     # The templates are given no text that a user wrote, so they cannot pass any on.
-    waits = review_waits(task, clock)
-    context = {
+    waits = review_waits(task, context)
+    values = {
         "task_id": task.id,
         "status": task.status,
         "to": to,
-        "ask_again": ask_for_review(clock.config, task.id, owner=task.owner, branch=task.branch),
+        "ask_again": ask_for_review(context.config, task.id, owner=task.owner, branch=task.branch),
         "handoff_id": str(handoff_id or ""),
         "waits": [(wait.domain, wait.state.value) for wait in waits],
         "blocked": any(wait.blocking for wait in waits),
         "actions": [wait.action.value for wait in waits],
     }
-    return render_to_string(f"prompts/{template}.txt", context, using="text").strip()
+    return render_to_string(f"prompts/{template}.txt", values, using="text").strip()

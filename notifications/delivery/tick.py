@@ -85,26 +85,26 @@ def send_everything(
 
 
 def _undelivered(tasks: list[TaskFacts]) -> Iterator[Message]:
-    clock = RuleContext.read()
+    context = RuleContext.read()
     for task in tasks:
-        for message in messages(task, waits_of(task, clock)):
-            if message.push and message.target(clock.config):
+        for message in messages(task, waits_of(task, context)):
+            if message.push and message.target(context.config):
                 yield message
 
 
 def _wakes(tasks: list[TaskFacts], kinds: Collection[WakeKind]) -> Iterator[Message]:
-    clock = RuleContext.read()
+    context = RuleContext.read()
     for task in tasks:
-        for one in wakes(task, waits_of(task, clock)):
+        for one in wakes(task, waits_of(task, context)):
             if one.kind in kinds:
                 yield wake_message(task, one)
 
 
 def _handle(actor: Actor, message: Message, *, send: bool, eager: bool) -> WakeItem:
-    clock = RuleContext.read()
-    target, prompt = message.target(clock.config), message_prompt(message, clock)
+    context = RuleContext.read()
+    target, prompt = message.target(context.config), message_prompt(message, context)
     # A first look without the write lock, so that a quiet tick takes none.
-    reason = suppression(message.history, target, clock, eager=eager)
+    reason = suppression(message.history, target, context, eager=eager)
     if reason and (send or reason != Action.MAPPING_REQUIRED):
         result = Dispatched(Outcome.SUPPRESSED, reason)
     else:
@@ -137,7 +137,7 @@ class Dispatched(NamedTuple):
 def suppression(
     history: list[NotificationRow],
     target: ProviderTarget | None,
-    clock: RuleContext,
+    context: RuleContext,
     *,
     eager: bool,
 ) -> str:
@@ -151,15 +151,15 @@ def suppression(
     if not (last := Contact(attempts).attempt):
         return ""
     if not last.state.is_failure:
-        return "" if clock.is_past(clock.due(last.created_at)) else "awaiting_proof"
+        return "" if context.is_past(context.due(last.created_at)) else "awaiting_proof"
     if last.retry_at:
-        return RETRY_AFTER if clock.now < last.retry_at else ""
+        return RETRY_AFTER if context.now < last.retry_at else ""
     failures = sum(row.state.is_failure for row in attempts)
     growth = 2 ** min(failures - 1, 20)
     # A busy pane is alive, and its agent should hear soon after it comes free.
     pause = min(BUSY_PAUSE * growth, FIRST_PAUSE) if last.cause == BUSY else FIRST_PAUSE * growth
-    retry_at = min(last.created_at + pause, clock.due(last.created_at))
-    return "" if eager or clock.now >= retry_at else "pausing_after_failure"
+    retry_at = min(last.created_at + pause, context.due(last.created_at))
+    return "" if eager or context.now >= retry_at else "pausing_after_failure"
 
 
 def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dispatched:

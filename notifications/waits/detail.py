@@ -89,7 +89,7 @@ def task_detail(task_id: str) -> TaskDetail:
 def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
     """With what the rules of waits read, for a page that shows those too."""
     task = get_task(task_id)
-    facts, clock = facts_of(task), RuleContext.read()
+    facts, context = facts_of(task), RuleContext.read()
     # Most tasks have none of these, and are spared the queries.
     others = other_facts([task.id]) if facts.has_other_facts else []
     kinds = {fact.kind for fact in others}
@@ -102,11 +102,11 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         reviews=facts.reviews,
         checkpoints=checkpoints_of([task.id]),
         notifications=facts.notifications,
-        review_waits=review_waits(facts, clock),
-        completion_handbacks=handbacks(facts, clock),
-        live_window=live_window(facts, clock),
-        waits=generic_waits(facts, clock),
-        review_signature=review_signature(task.id, task.commit, standing(facts, clock.config)),
+        review_waits=review_waits(facts, context),
+        completion_handbacks=handbacks(facts, context),
+        live_window=live_window(facts, context),
+        waits=generic_waits(facts, context),
+        review_signature=review_signature(task.id, task.commit, standing(facts, context.config)),
         landed=facts.landings[-1] if facts.landings else None,
         overrides=_overrides([task.id]) if Override.event_kind in kinds else [],
         questions=facts.questions,
@@ -125,11 +125,11 @@ def list_review_waits(
     task_id: str = "", *, blocking: bool = False, stale: bool = False, limit: int = DEFAULT_LIMIT
 ) -> Listing[ReviewWait]:
     """Those of unfinished tasks, or all of one task's. The most overdue come first."""
-    clock = RuleContext.read()
+    context = RuleContext.read()
     waits = [
         wait
         for task in load(in_scope(task_id))
-        for wait in review_waits(task, clock)
+        for wait in review_waits(task, context)
         if (wait.blocking or not blocking) and (wait.stale or not stale)
     ]
     if not task_id:
@@ -138,16 +138,16 @@ def list_review_waits(
 
 
 def list_live_windows(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[LiveWindow]:
-    clock = RuleContext.read()
-    windows = (live_window(task, clock) for task in load(waiting_tasks(task_id)))
+    context = RuleContext.read()
+    windows = (live_window(task, context) for task in load(waiting_tasks(task_id)))
     return listing([window for window in windows if window], limit)
 
 
 def list_generic_waits(
     task_id: str = "", *, closed: bool = False, limit: int = DEFAULT_LIMIT
 ) -> Listing[GenericWait]:
-    clock = RuleContext.read()
-    waits = [wait for task in load(in_scope(task_id)) for wait in generic_waits(task, clock)]
+    context = RuleContext.read()
+    waits = [wait for task in load(in_scope(task_id)) for wait in generic_waits(task, context)]
     shown = [wait for wait in waits if wait.open or closed]
     return listing(sorted(shown, key=lambda wait: wait.deadline), limit)
 

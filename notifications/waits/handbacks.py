@@ -34,11 +34,11 @@ from tasks.models.facts import CheckpointKind, Purpose
 # The rule of completion handbacks: a pure function of one task's facts and the time.
 
 
-def handbacks(task: TaskFacts, clock: RuleContext) -> list[HandbackRow]:
-    return [_handback(task, fact, clock) for fact in task.handbacks]
+def handbacks(task: TaskFacts, context: RuleContext) -> list[HandbackRow]:
+    return [_handback(task, fact, context) for fact in task.handbacks]
 
 
-def _handback(task: TaskFacts, fact: HandbackFact, clock: RuleContext) -> HandbackRow:
+def _handback(task: TaskFacts, fact: HandbackFact, context: RuleContext) -> HandbackRow:
     contact = Contact(
         row
         for row in task.notifications
@@ -52,14 +52,14 @@ def _handback(task: TaskFacts, fact: HandbackFact, clock: RuleContext) -> Handba
     superseded = fact.superseded_at is not None
     is_open = not contact.delivery and not superseded and (fact.cross_role or not task.finished)
     since = contact.clock_start(fact.created_at)
-    due = clock.due(since) if is_open else None
+    due = context.due(since) if is_open else None
     shown = contact.standing(contact.delivery)
-    provider, target = address(clock.config, fact.to, shown)
+    provider, target = address(context.config, fact.to, shown)
     phase = latest_phase(task)
     action = contact.next_action if is_open else Action.NONE
     remedy = Remedy([])
     if is_open:
-        route = target_of(clock.config, task, fact.to, Purpose.HANDBACK)
+        route = target_of(context.config, task, fact.to, Purpose.HANDBACK)
         proof = once_told(task.id, fact.to, handoff_id=fact.id)
         remedy = delivery_remedy(route, contact.attempt, proof, task.id)
     return HandbackRow(
@@ -85,8 +85,8 @@ def _handback(task: TaskFacts, fact: HandbackFact, clock: RuleContext) -> Handba
         open=is_open,
         since=since,
         expected_response_at=due,
-        stale=clock.is_past(due),
-        stale_age_seconds=clock.seconds_past(due),
+        stale=context.is_past(due),
+        stale_age_seconds=context.seconds_past(due),
         superseded=superseded,
         superseded_at=fact.superseded_at,
         supersede_reason=fact.supersede_reason or "",
@@ -94,7 +94,7 @@ def _handback(task: TaskFacts, fact: HandbackFact, clock: RuleContext) -> Handba
         replacement_handoff_id=fact.replacement_id,
         action=action,
         command=first_command(remedy.commands),
-        commands=with_inbox(clock.config, fact.to, remedy.commands),
+        commands=with_inbox(context.config, fact.to, remedy.commands),
         records_proof=any(one.records_proof for one in remedy.commands[:1]),
         config=remedy.config,
     )
@@ -109,13 +109,13 @@ def latest_phase(task: TaskFacts) -> WaitFact | None:
     return next(phases, None)
 
 
-def live_window(task: TaskFacts, clock: RuleContext) -> LiveWindow | None:
+def live_window(task: TaskFacts, context: RuleContext) -> LiveWindow | None:
     """Its last two phases wait on the next owner, until a later phase or a later handback."""
     if not (row := latest_phase(task)):
         return None
     waiting = row.label in CLOSEOUT_PHASES and not any(h.id > row.id for h in task.handbacks)
-    due = clock.due(row.created_at) if waiting else None
-    provider, target = address(clock.config, row.owner)
+    due = context.due(row.created_at) if waiting else None
+    provider, target = address(context.config, row.owner)
     return LiveWindow(
         id=row.id,
         task_id=task.id,
@@ -127,22 +127,22 @@ def live_window(task: TaskFacts, clock: RuleContext) -> LiveWindow | None:
         task_status=task.status,
         waiting=waiting,
         expected_response_at=due,
-        stale=clock.is_past(due),
-        stale_age_seconds=clock.seconds_past(due),
+        stale=context.is_past(due),
+        stale_age_seconds=context.seconds_past(due),
         provider=provider,
         target=target,
         command=_handback_command(row) if waiting else "",
     )
 
 
-def generic_waits(task: TaskFacts, clock: RuleContext) -> list[GenericWait]:
+def generic_waits(task: TaskFacts, context: RuleContext) -> list[GenericWait]:
     """Each is open until it is acknowledged or its task finishes."""
     waits = []
     for row in task.checkpoints:
         if row.kind != CheckpointKind.WAIT:
             continue
         is_open = row.closed_at is None and not task.finished
-        deadline = row.target_close_by or clock.due(row.created_at)
+        deadline = row.target_close_by or context.due(row.created_at)
         waits.append(
             GenericWait(
                 id=row.id,
@@ -157,7 +157,7 @@ def generic_waits(task: TaskFacts, clock: RuleContext) -> list[GenericWait]:
                 deadline=deadline,
                 open=is_open,
                 acknowledged_at=row.closed_at,
-                stale=is_open and clock.is_past(deadline),
+                stale=is_open and context.is_past(deadline),
                 command=suggest("wait", "ack", row.id) if is_open else "",
             )
         )

@@ -182,9 +182,9 @@ def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Ta
     """One task, or all that some kind of wait can concern."""
     if task_id:
         return only(task_id)
-    clock = RuleContext.read()
+    context = RuleContext.read()
     conditions = dict.fromkeys(wait.among for wait in WAITS.values() if wait.among)
     first, *rest = (wait.outlasts() for wait in WAITS.values() if wait.outlasts)
     others = Task.objects.filter(id__in=among([*first.union(*rest), *also]))
-    still_open = unfinished().filter(reduce(or_, (condition(clock) for condition in conditions)))
+    still_open = unfinished().filter(reduce(or_, (condition(context) for condition in conditions)))
     return Task.objects.filter(id__in=still_open.values("id").union(others.values("id")))

@@ -30,11 +30,11 @@ def queue_failure(task: TaskFacts) -> QueueFact | None:
     return task.queue_results[-1] if is_left_out else None
 
 
-def current_landing(task: TaskFacts, clock: RuleContext) -> LandingRow | None:
+def current_landing(task: TaskFacts, context: RuleContext) -> LandingRow | None:
     """Its latest landing, unless it was reopened or reverted since, or has new commits."""
     if not task.landings:
         return None
-    landing, terminal = task.landings[-1], clock.config.states.terminal
+    landing, terminal = task.landings[-1], context.config.states.terminal
     is_reopened = any(move.id > landing.id and move.old in terminal for move in task.moves)
     has_gone_on = merge_state(task, Merging.CLEAN) or merge_state(task, Merging.CONFLICT)
     revert = task.revert
@@ -42,10 +42,10 @@ def current_landing(task: TaskFacts, clock: RuleContext) -> LandingRow | None:
     return None if is_reopened or is_reverted or has_gone_on else landing
 
 
-def unfetched_merge(task: TaskFacts, clock: RuleContext) -> PullRequestRow | None:
+def unfetched_merge(task: TaskFacts, context: RuleContext) -> PullRequestRow | None:
     """Its pull request, if that was merged into the main branch and no landing is known."""
     pull = task.pull_request
-    if not pull or not pull.merge_commit or pull.base != clock.config.fairway.main_branch:
+    if not pull or not pull.merge_commit or pull.base != context.config.fairway.main_branch:
         return None
     has_landed = any(
         one.id > pull.id or one.head == pull.head or one.commit == pull.merge_commit
@@ -83,13 +83,13 @@ def failed_checks(task: TaskFacts) -> list[EvidenceRow]:
     ]
 
 
-def is_approved(task: TaskFacts, clock: RuleContext) -> bool:
+def is_approved(task: TaskFacts, context: RuleContext) -> bool:
     """Return whether the task is under way, and every domain that it needs has approved it."""
     if task.finished or task.status in (TODO, BLOCKED) or task.is_reverted:
         return False
     if not task.review_domains:
-        return clock.config.gates.review == ReviewPolicy.NONE and task.verdict is not None
-    return bool(task.reviews) and all(map(approves, standing(task, clock.config).values()))
+        return context.config.gates.review == ReviewPolicy.NONE and task.verdict is not None
+    return bool(task.reviews) and all(map(approves, standing(task, context.config).values()))
 
 
 def unmet_without_a_wait(task: TaskFacts) -> list[GateResult]:
@@ -111,9 +111,9 @@ def merge_warnings(task: TaskFacts) -> str:
     return f"In doubt: {', '.join(names)}." if names else ""
 
 
-def is_sent_back(task: TaskFacts, clock: RuleContext) -> bool:
+def is_sent_back(task: TaskFacts, context: RuleContext) -> bool:
     """Return whether a reviewer, the queue, GitHub or a conflict has sent the task back."""
-    waits = review_waits(task, clock) if task.reviews else []
+    waits = review_waits(task, context) if task.reviews else []
     is_objected_to = any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
     conflict = merge_state(task, Merging.CONFLICT)
     return bool(is_objected_to or conflict or queue_failure(task) or failed_checks(task))

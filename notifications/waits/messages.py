@@ -44,26 +44,24 @@ class Wake(NamedTuple):
     covers: list[Wait]
 
 
-def wakes(task: TaskFacts, concerns: list[Wait]) -> Iterator[Wake]:
+def wakes(task: TaskFacts, waits: list[Wait]) -> Iterator[Wake]:
     """A signature holds states and ids, never an age, so time alone repeats nothing."""
     covered = {
-        wait.id: (concern, wait)
-        for concern in concerns
-        if (wait := concern.review_wait) and (wait.stale or wait.state in _WORTH_A_WAKE)
+        review.id: (wait, review)
+        for wait in waits
+        if (review := wait.review_wait) and (review.stale or review.state in _WORTH_A_WAKE)
     }
     if covered and not task.finished:
-        covers, waits = zip(*covered.values(), strict=True)
-        action = min(waits, key=lambda wait: not wait.blocking).action
-        behind = [(w.id, str(w.state), w.request_id, w.review_id) for w in waits]
+        covers, reviews = zip(*covered.values(), strict=True)
+        action = min(reviews, key=lambda review: not review.blocking).action
+        behind = [(row.id, str(row.state), row.request_id, row.review_id) for row in reviews]
         # Dropping the last open domain changes no resolved wait, but does change what comes next.
         digest = signature(WakeKind.REVIEW_WAIT, action == Action.RUN_MERGE_READY, *sorted(behind))
         yield Wake(WakeKind.REVIEW_WAIT, COORDINATOR, digest, action, list(covers))
-    for concern in concerns:
-        if concern.stale and concern.kind in (Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT):
-            digest = signature(WakeKind.COMPLETION_HANDBACK, task.id, concern.source_id)
-            yield Wake(
-                WakeKind.COMPLETION_HANDBACK, concern.owner, digest, concern.action, [concern]
-            )
+    for wait in waits:
+        if wait.stale and wait.kind in (Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT):
+            digest = signature(WakeKind.COMPLETION_HANDBACK, task.id, wait.source_id)
+            yield Wake(WakeKind.COMPLETION_HANDBACK, wait.owner, digest, wait.action, [wait])
 
 
 # MERGED
@@ -77,18 +75,18 @@ class Message(Struct):
     purpose: Purpose
     signature: str  # the same for as long as there is the same thing to say
     action: Action
-    concern: Wait
+    wait: Wait
     handoff_id: int | None = None
-    telling: OutgoingMessage | None = None  # A wake has none: it only says to look.
+    outgoing: OutgoingMessage | None = None  # A wake has none: it only says to look.
 
     @property
     def since(self) -> datetime:
-        return (self.telling and self.telling.since) or self.concern.since
+        return (self.outgoing and self.outgoing.since) or self.wait.since
 
     @property
     def push(self) -> bool:
         """Whether a tick sends it."""
-        return not self.telling or self.telling.push
+        return not self.outgoing or self.outgoing.push
 
     def target(self, config: Config) -> ProviderTarget | None:
         return target_of(config, self.task, self.to, self.purpose)
@@ -124,32 +122,30 @@ class Message(Struct):
         )
 
 
-def messages(task: TaskFacts, concerns: list[Wait]) -> Iterator[Message]:
+def messages(task: TaskFacts, waits: list[Wait]) -> Iterator[Message]:
     """What still matters, whether or not it has been delivered in some way."""
-    for concern in concerns:
-        for one in concern.tellings:
+    for wait in waits:
+        for one in wait.messages:
             yield Message(
                 one.kind,
                 task,
                 one.to,
                 one.purpose,
                 one.signature,
-                concern.action,
-                concern,
+                wait.action,
+                wait,
                 one.handoff_id,
                 one,
             )
 
 
-def all_messages(task: TaskFacts, concerns: list[Wait]) -> list[Message]:
+def all_messages(task: TaskFacts, waits: list[Wait]) -> list[Message]:
     """With the wakes."""
-    return [*messages(task, concerns), *(wake_message(task, one) for one in wakes(task, concerns))]
+    return [*messages(task, waits), *(wake_message(task, one) for one in wakes(task, waits))]
 
 
 def wake_message(task: TaskFacts, wake: Wake) -> Message:
-    concern = wake.covers[0]
-    handoff_id = concern.handoff_id if concern.kind == Kind.COMPLETION_HANDBACK else None
+    wait = wake.covers[0]
+    handoff_id = wait.handoff_id if wait.kind == Kind.COMPLETION_HANDBACK else None
     kind = MessageKind(wake.kind)
-    return Message(
-        kind, task, wake.to, Purpose.WAKE, wake.signature, wake.action, concern, handoff_id
-    )
+    return Message(kind, task, wake.to, Purpose.WAKE, wake.signature, wake.action, wait, handoff_id)

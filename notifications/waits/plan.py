@@ -34,9 +34,9 @@ KEPT = 3
 # The coordinator's plan and the notification audit: two views of the same waits.
 
 
-def open_waits(tasks: list[TaskFacts], clock: RuleContext, task_id: str = "") -> list[Wait]:
-    found = [concern for task in tasks for concern in waits_of(task, clock) if concern.open]
-    return [*found, *neglected(task_id, tasks, clock)]
+def open_waits(tasks: list[TaskFacts], context: RuleContext, task_id: str = "") -> list[Wait]:
+    found = [wait for task in tasks for wait in waits_of(task, context) if wait.open]
+    return [*found, *neglected(task_id, tasks, context)]
 
 
 @snapshot()
@@ -44,14 +44,14 @@ def coordinator_plan(
     task_id: str = "", *, limit: int = DEFAULT_LIMIT, kind: Kind | None = None
 ) -> Plan:
     """What needs someone, most urgent first. With a `kind`, nothing is folded."""
-    clock, tasks = RuleContext.read(), load(waiting_tasks(task_id))
-    found = open_waits(tasks, clock, task_id)
+    context, tasks = RuleContext.read(), load(waiting_tasks(task_id))
+    found = open_waits(tasks, context, task_id)
     shown, folded = in_order([row for row in found if kind in (None, row.kind)], tasks)
     if kind:
         shown, folded = sorted([*shown, *folded], key=urgency), []
     ordered = [*shown, *folded]
     items = [
-        _plan_item(row, clock, folded=at >= len(shown))
+        _plan_item(row, context, folded=at >= len(shown))
         for at, row in enumerate(ordered[: limit or None])
     ]
     folds = [
@@ -80,92 +80,92 @@ def audit_notifications(
     else:
         finished = Task.objects.filter(closed_at__isnull=False).order_by("-closed_at")
         scope = waiting_tasks(also=finished.values_list("id", flat=True)[:last_finished])
-    clock, tasks = RuleContext.read(), load(scope)
-    pairs = [pair for task in tasks for pair in _with_wakes(task, clock)]
-    last_wakes = {id(concern): wake for concern, wake in pairs}
-    found = [*(concern for concern, _wake in pairs), *neglected(task_id, tasks, clock)]
+    context, tasks = RuleContext.read(), load(scope)
+    pairs = [pair for task in tasks for pair in _with_wakes(task, context)]
+    last_wakes = {id(wait): wake for wait, wake in pairs}
+    found = [*(wait for wait, _wake in pairs), *neglected(task_id, tasks, context)]
     shown, folded = in_order([one for one in found if everything or _is_actionable(one)], tasks)
     ordered = [*shown, *folded]
-    rows = [_audit_row(one, last_wakes.get(id(one)), clock) for one in ordered[: limit or None]]
+    rows = [_audit_row(one, last_wakes.get(id(one)), context) for one in ordered[: limit or None]]
     return listing(rows, total=len(ordered))
 
 
-def _is_actionable(concern: Wait) -> bool:
-    return concern.open and concern.action != Action.AWAIT_REVIEW
+def _is_actionable(wait: Wait) -> bool:
+    return wait.open and wait.action != Action.AWAIT_REVIEW
 
 
 def _with_wakes(
-    task: TaskFacts, clock: RuleContext
+    task: TaskFacts, context: RuleContext
 ) -> Iterator[tuple[Wait, NotificationRow | None]]:
-    found = waits_of(task, clock)
+    found = waits_of(task, context)
     outcomes: dict[int, NotificationRow | None] = {}
     for wake in wakes(task, found):
         contact = Contact(row for row in task.notifications if row.signature == wake.signature)
-        outcomes |= {id(concern): contact.standing(contact.proof) for concern in wake.covers}
-    return ((concern, outcomes.get(id(concern))) for concern in found)
+        outcomes |= {id(wait): contact.standing(contact.proof) for wait in wake.covers}
+    return ((wait, outcomes.get(id(wait))) for wait in found)
 
 
-def _plan_item(concern: Wait, clock: RuleContext, *, folded: bool = False) -> PlanItem:
-    on_a_person = any(clock.config.same(concern.owner, one) for one in (COORDINATOR, OPERATOR))
+def _plan_item(wait: Wait, context: RuleContext, *, folded: bool = False) -> PlanItem:
+    on_a_person = any(context.config.same(wait.owner, one) for one in (COORDINATOR, OPERATOR))
     return PlanItem(
-        kind=concern.kind,
-        task_id=concern.task_id,
-        title=concern.title,
-        owner=concern.owner,
-        domain=concern.domain,
-        state=concern.state,
-        state_label=str(concern.state.label),
-        text=concern.text,
-        action=concern.action,
-        command=concern.command,
-        since=concern.since,
-        due_at=concern.due_at,
-        stale=concern.stale,
-        failed=concern.failed,
-        handoff_id=concern.handoff_id,
-        commit=concern.commit,
-        approved_domains=list(concern.approved_domains),
+        kind=wait.kind,
+        task_id=wait.task_id,
+        title=wait.title,
+        owner=wait.owner,
+        domain=wait.domain,
+        state=wait.state,
+        state_label=str(wait.state.label),
+        text=wait.text,
+        action=wait.action,
+        command=wait.command,
+        since=wait.since,
+        due_at=wait.due_at,
+        stale=wait.stale,
+        failed=wait.failed,
+        handoff_id=wait.handoff_id,
+        commit=wait.commit,
+        approved_domains=list(wait.approved_domains),
         missing_domains=[],  # The signal only exists while none is missing.
-        review_signature=concern.review_signature,
-        id=concern.source_id,
-        commands=concern.commands,
-        config=concern.config,
-        has_proof=concern.has_proof,
-        failure=concern.failure,
-        decision=concern.kind == Kind.QUESTION or (on_a_person and concern.kind != Kind.WAIT),
+        review_signature=wait.review_signature,
+        id=wait.source_id,
+        commands=wait.commands,
+        config=wait.config,
+        has_proof=wait.has_proof,
+        failure=wait.failure,
+        decision=wait.kind == Kind.QUESTION or (on_a_person and wait.kind != Kind.WAIT),
         folded=folded,
-        track=concern.track,
+        track=wait.track,
     )
 
 
-def _audit_row(concern: Wait, wake: NotificationRow | None, clock: RuleContext) -> AuditRow:
-    needs_target = concern.untold or concern.action == Action.NUDGE_REVIEWER
+def _audit_row(wait: Wait, wake: NotificationRow | None, context: RuleContext) -> AuditRow:
+    needs_target = wait.untold or wait.action == Action.NUDGE_REVIEWER
     return AuditRow(
-        task_id=concern.task_id,
-        title=concern.title,
-        source=concern.kind,
-        domain=concern.domain or concern.owner,
-        provider=concern.provider,
-        target=concern.target,
-        state=concern.state,
-        state_label=str(concern.state.label),
-        actionable=_is_actionable(concern),
-        handoff_id=concern.handoff_id,
-        notification_id=concern.notification_id,
-        since=concern.since,
-        stale=concern.stale,
-        stale_age_seconds=clock.seconds_past(concern.due_at),
+        task_id=wait.task_id,
+        title=wait.title,
+        source=wait.kind,
+        domain=wait.domain or wait.owner,
+        provider=wait.provider,
+        target=wait.target,
+        state=wait.state,
+        state_label=str(wait.state.label),
+        actionable=_is_actionable(wait),
+        handoff_id=wait.handoff_id,
+        notification_id=wait.notification_id,
+        since=wait.since,
+        stale=wait.stale,
+        stale_age_seconds=context.seconds_past(wait.due_at),
         wake_state=wake.state if wake else None,
         wake_reason=wake.cause if wake else "",
-        next_action=concern.action,
-        mapping_required=needs_target and not clock.config.target(concern.owner),
-        command=concern.command,
-        commands=concern.commands,
-        config=concern.config,
-        to=concern.owner,
-        track=concern.track,
-        has_proof=concern.has_proof,
-        failure=concern.failure,
+        next_action=wait.action,
+        mapping_required=needs_target and not context.config.target(wait.owner),
+        command=wait.command,
+        commands=wait.commands,
+        config=wait.config,
+        to=wait.owner,
+        track=wait.track,
+        has_proof=wait.has_proof,
+        failure=wait.failure,
     )
 
 
@@ -183,30 +183,30 @@ def stuck_among(task_ids: Collection[str]) -> set[str]:
 # The waits that are found by looking over many tasks at once, such as stale claims.
 
 
-def neglected(task_id: str, facts: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
+def neglected(task_id: str, facts: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     """With a `task_id`, the rows that are about no task are left out."""
     for wait in WAITS.values():
         if wait.survey and (wait.among or not task_id):
-            yield from (row for row in wait.survey(facts, clock) if row.task_id or not task_id)
+            yield from (row for row in wait.survey(facts, context) if row.task_id or not task_id)
 
 
 # MERGED
 # The order of the plan: what is most urgent, and what is folded so that it buries nothing.
 
 
-def urgency(concern: Wait) -> tuple[int, datetime | float]:
+def urgency(wait: Wait) -> tuple[int, datetime | float]:
     """Questions and prompts, failed, stale, fresh, and what needs patience. The oldest first."""
-    if not concern.open:
-        return 6, -concern.since.timestamp()
-    if concern.kind in (Kind.QUESTION, Kind.AGENT_WAITING):
-        return 0, concern.since
-    if concern.failed:
-        return 1, concern.since
-    if concern.stale:
-        return (3 if concern.kind == Kind.MEMORY_REVIEW else 2), concern.since
-    needs_patience = concern.action in (Action.AWAIT_REVIEW, Action.ACKNOWLEDGE_WAIT)
-    needs_patience |= concern.kind == Kind.ISSUE_NOT_READY
-    return (5 if needs_patience else 4), concern.since
+    if not wait.open:
+        return 6, -wait.since.timestamp()
+    if wait.kind in (Kind.QUESTION, Kind.AGENT_WAITING):
+        return 0, wait.since
+    if wait.failed:
+        return 1, wait.since
+    if wait.stale:
+        return (3 if wait.kind == Kind.MEMORY_REVIEW else 2), wait.since
+    needs_patience = wait.action in (Action.AWAIT_REVIEW, Action.ACKNOWLEDGE_WAIT)
+    needs_patience |= wait.kind == Kind.ISSUE_NOT_READY
+    return (5 if needs_patience else 4), wait.since
 
 
 def in_order(found: list[Wait], tasks: list[TaskFacts]) -> tuple[list[Wait], list[Wait]]:

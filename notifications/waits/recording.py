@@ -336,11 +336,11 @@ def acknowledge_wait(
 
 
 def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) -> GenericWait:
-    clock = RuleContext.read()
+    context = RuleContext.read()
     found = [
         (task.id, row)
         for task in load(waiting_tasks(task_id))
-        for row in waits_of(task, clock)
+        for row in waits_of(task, context)
         if row.source_id == wait_id and row.open and WAITS[row.kind].ends_with_ack
     ]
     if not found:
@@ -371,7 +371,7 @@ def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) 
         owner=row.owner,
         target="",
         action="",
-        deadline=clock.due(row.since),
+        deadline=context.due(row.since),
         open=False,
         acknowledged_at=ack.created_at,
         stale=False,

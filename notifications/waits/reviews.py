@@ -55,12 +55,12 @@ def has_moved_on(task: TaskFacts, approval: ReviewRow) -> bool:
     return any(gate.name == "reviews" and gate.sends_back for gate in task.unmet_gates)
 
 
-def review_waits(task: TaskFacts, clock: RuleContext) -> list[ReviewWait]:
+def review_waits(task: TaskFacts, context: RuleContext) -> list[ReviewWait]:
     """One wait per required domain, once the task is under review."""
     if not task.has_facts:
         return []
-    reviews = standing(task, clock.config)
-    domains = [_Domain(clock.config, task, name) for name in reviews]
+    reviews = standing(task, context.config)
+    domains = [_Domain(context.config, task, name) for name in reviews]
     rows = [*task.review_entries, *(row for domain in domains for row in domain.rows)]
     restarts = [row.id for row in task.reverts if row.state == Reverted.REOPENED]
     rows = [row for row in rows if row.id > max(restarts, default=0)]
@@ -68,7 +68,7 @@ def review_waits(task: TaskFacts, clock: RuleContext) -> list[ReviewWait]:
         return []
     opening = min(rows, key=lambda row: row.id)
     can_merge = task.status == REVIEW and all(map(approves, reviews.values()))
-    return [_wait(task, one, reviews[one.name], opening, can_merge, clock) for one in domains]
+    return [_wait(task, one, reviews[one.name], opening, can_merge, context) for one in domains]
 
 
 def _wait(
@@ -77,7 +77,7 @@ def _wait(
     review: ReviewRow | None,
     opening: FactRow,
     can_merge: bool,
-    clock: RuleContext,
+    context: RuleContext,
 ) -> ReviewWait:
     request = domain.latest_request(task.review_entries) or opening
     if review is None and domain.reviews and domain.reviews[-1].id > request.id:
@@ -85,7 +85,7 @@ def _wait(
     contact = domain.contact_since(request)
     answer = review if review and review.id >= request.id else None
     since = answer.created_at if answer else contact.clock_start(request.created_at)
-    late = clock.is_past(clock.due(since))
+    late = context.is_past(context.due(since))
 
     if review and approves(review) and has_moved_on(task, review):
         state, action = WaitState.LAPSED, Action.NONE  # The wait is on the holder, to submit.
@@ -103,13 +103,13 @@ def _wait(
         state, action = WaitState.CHANGES_REQUESTED, Action.ADDRESS_REVIEW
         reason = answer.reason or f"The verdict was {answer.verdict}."
     else:
-        state, action, reason = _unanswered(clock.config, domain.name, contact, late)
+        state, action, reason = _unanswered(context.config, domain.name, contact, late)
 
     blocking = state not in (WaitState.RESOLVED, WaitState.LAPSED, WaitState.CANCELLED)
     shown = contact.standing(contact.proof)
-    provider, target = address(clock.config, domain.name, shown)
+    provider, target = address(context.config, domain.name, shown)
     handoff_id = domain.requests[-1].id if domain.requests else None
-    remedy = _remedy(clock.config, task, action, domain.name, contact, handoff_id)
+    remedy = _remedy(context.config, task, action, domain.name, contact, handoff_id)
     return ReviewWait(
         id=f"{task.id}/{domain.name}",
         task_id=task.id,
@@ -128,7 +128,7 @@ def _wait(
         requested_at=request.created_at,
         since=since,
         last_notified_at=contact.attempt.created_at if contact.attempt else None,
-        expected_response_at=clock.due(since) if blocking else None,
+        expected_response_at=context.due(since) if blocking else None,
         request_id=request.id,
         handoff_id=handoff_id,
         notification_id=contact.latest.id if contact.latest else None,

@@ -313,7 +313,7 @@ class Wait(Struct, kw_only=True):
     config: str = ""
     has_proof: bool | None = None
     failure: str = ""
-    tellings: list[OutgoingMessage] = []
+    messages: list[OutgoingMessage] = []
     track: str = ""
 
 

@@ -168,7 +168,7 @@ class _Turn:
     """One look at the store, and the first thing in it that is the actor's to do."""
 
     def __init__(self, actor: Actor, here: bool, may_run: bool, called_at: datetime) -> None:
-        self.actor, self.here, self.may_run, self.clock = actor, here, may_run, RuleContext.read()
+        self.actor, self.here, self.may_run, self.context = actor, here, may_run, RuleContext.read()
         self.tasks = load(waiting_tasks())
         self.inbox = unread(actor, actor.role, self.tasks)
         self.mine = [task for task in self.tasks if self._is_mine(task, called_at)]
@@ -190,7 +190,7 @@ class _Turn:
         ):
             return None
         about = [task for task in self.mine if task.id in {one.task.id for one in quoted}]
-        answers = {one.concern.source_id or 0 for one in quoted}
+        answers = {one.wait.source_id or 0 for one in quoted}
         asks_something = any(one.kind == MessageKind.QUESTION for one in quoted)
         freed = None if asks_something else self._revise(about) or self._continue(about, answers)
         rest = _Step(NextKind.MESSAGE, f"Then: {next_command(self.actor)}", quoted[0].task)
@@ -198,10 +198,10 @@ class _Turn:
 
     def _revise(self, among: list[TaskFacts] | None = None) -> _Step | None:
         for task in self.mine if among is None else among:
-            if not is_free(task, self.clock):
+            if not is_free(task, self.context):
                 continue
             conflict = merge_state(task, Merging.CONFLICT)
-            sent_back = is_sent_back(task, self.clock)
+            sent_back = is_sent_back(task, self.context)
             is_handed_in = task.status == REVIEW and not sent_back
             gates = left_to_submit(get_task(task.id)) if is_handed_in else []
             unmet = [str(gate) for gate in gates]
@@ -234,13 +234,13 @@ class _Turn:
         return None
 
     def _review(self) -> _Step | None:
-        config, role = self.clock.config, self.actor.role
+        config, role = self.context.config, self.actor.role
         awaited = [
             (not wait.notification_blocked, wait.since, task)
             for task in self.tasks
             if task.status != BLOCKED and not task.finished and not config.same(task.owner, role)
             if any(config.same(domain, role) for domain in task.review_domains)
-            for wait in review_waits(task, self.clock)
+            for wait in review_waits(task, self.context)
             if wait.blocking
             and wait.action != Action.ADDRESS_REVIEW
             and config.same(wait.domain, role)
@@ -304,10 +304,10 @@ class _Turn:
         return task.seat == actor.seat or (get_task(task.id).claimed_at or called_at) <= called_at
 
     def _is_at_work(self, task: TaskFacts) -> bool:
-        config = self.clock.config
+        config = self.context.config
         # Where there is no such state as `review`, only its waits say that it is in review.
         is_sent = task.status == REVIEW or (
-            REVIEW not in config.states.allowed and review_waits(task, self.clock)
+            REVIEW not in config.states.allowed and review_waits(task, self.context)
         )
         # Two worktrees that were made from one checkout may each have an agent.
         is_next_door = (
@@ -316,7 +316,7 @@ class _Turn:
             and bool(task.caller)
             and task.caller != self.actor.seat
         )
-        return is_free(task, self.clock) and not is_sent and not is_next_door
+        return is_free(task, self.context) and not is_sent and not is_next_door
 
 
 # MERGED
@@ -396,14 +396,14 @@ def own_tasks(actor: Actor) -> list[TaskFacts]:
     return load(Task.objects.filter(id__in=ids)) if ids else []
 
 
-def is_free(task: TaskFacts, clock: RuleContext) -> bool:
+def is_free(task: TaskFacts, context: RuleContext) -> bool:
     """Whether nothing keeps its holder from working on it."""
-    same = clock.config.same
+    same = context.config.same
     asking = (one for one in task.questions if not one.answer_id and not same(one.to, task.owner))
     return (
         task.status != BLOCKED
         and not any(asking)
-        and not any(wait.open for wait in generic_waits(task, clock))
+        and not any(wait.open for wait in generic_waits(task, context))
     )
 
 

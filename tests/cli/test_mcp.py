@@ -101,7 +101,7 @@ def test_a_delivery_is_recorded_with_the_signature_of_its_message(fairway):
     fairway("add", "A", "--title", "x")
     fairway("ask", "A", "Which?", "--as", "builder")
     [question] = open_waits(load(waiting_tasks()), RuleContext.read())
-    [message] = question.tellings
+    [message] = question.messages
     told = {"domain": "coordinator", "state": "notification_delivered", "reason": "In person"}
     with agent("--as", "builder", "--allow-writes") as call:
         call("fairway_record", id="A", kind="notification", signature=message.signature, **told)

@@ -36,9 +36,9 @@ from notifications.waits.kinds.trackers import (
 from notifications.waits.structs import Wait
 
 
-def waits_of(task: TaskFacts, clock: RuleContext) -> list[Wait]:
+def waits_of(task: TaskFacts, context: RuleContext) -> list[Wait]:
     """Return the task's waits, open and settled, of every kind that rests on its own facts."""
-    return [row for rule in _RULES for row in rule(task, clock)]
+    return [row for rule in _RULES for row in rule(task, context)]
 
 
 WAITS = {

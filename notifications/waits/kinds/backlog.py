@@ -29,27 +29,27 @@ _TEXTS = {
 # A task is blocked, and no question, wait, dependency or date says until when.
 
 
-def _blocked_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
-    if task.status != BLOCKED or task.finished or _is_explained(task, clock):
+def _blocked_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    if task.status != BLOCKED or task.finished or _is_explained(task, context):
         return
     move = task.moves[-1]
     came_from = next((one.old for one in reversed(task.moves) if one.old != BLOCKED), "")
     back = REVIEW if came_from == REVIEW and task.review_domains and task.owner else IN_PROGRESS
-    unblock = move_to(task, clock, "Unblock it", back if task.owner else TODO)
+    unblock = move_to(task, context, "Unblock it", back if task.owner else TODO)
     defer = Suggestion("Put it off", suggest("update", task.id, defer_until=Placeholder.WHEN))
     text = move.reason or "No reason was given."
     if answered := [
         one.id for one in task.questions if (one.answer_id or 0) > move.id and one.is_answered
     ]:
         text += f" (Question {answered[-1]} has been answered since.)"
-    yield open_row(Kind.BLOCKED, task, clock, move, text, Action.UNBLOCK, [unblock, defer])
+    yield open_row(Kind.BLOCKED, task, context, move, text, Action.UNBLOCK, [unblock, defer])
 
 
-def _is_explained(task: TaskFacts, clock: RuleContext) -> bool:
+def _is_explained(task: TaskFacts, context: RuleContext) -> bool:
     return (
         task.waits_for is not None
         or any(not question.answer_id for question in task.questions)
-        or any(wait.open for wait in generic_waits(task, clock))
+        or any(wait.open for wait in generic_waits(task, context))
     )
 
 
@@ -60,13 +60,13 @@ BLOCKED_KIND = WaitKind(Kind.BLOCKED, has_begun, _blocked_rows, folds=True)
 # A task is in review with nobody to review it, or is started with nobody holding it.
 
 
-def _unattended_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _unattended_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     if task.finished or task.status in (TODO, BLOCKED):
         return
-    if task.status == REVIEW and not (task.review_domains or is_approved(task, clock)):
+    if task.status == REVIEW and not (task.review_domains or is_approved(task, context)):
         text = "It is in review, and nobody has been asked."
         # Routing a task with no branch would send its reader's own commit for review.
-        domain = clock.config.fairway.default_review_domain
+        domain = context.config.fairway.default_review_domain
         route = (
             suggest("route", "review", task.id)
             if task.branch
@@ -75,10 +75,10 @@ def _unattended_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
         command = Suggestion("Ask for a review", route)
     elif task.status != REVIEW and not task.owner and not task.waits_for:
         text = f"It is {status_words(task.status)}, and nobody holds it."
-        command = move_to(task, clock, "Put it back in the queue", TODO)
+        command = move_to(task, context, "Put it back in the queue", TODO)
     else:
         return
-    yield open_row(Kind.UNATTENDED, task, clock, task.moves[-1], text, Action.ASSIGN, [command])
+    yield open_row(Kind.UNATTENDED, task, context, task.moves[-1], text, Action.ASSIGN, [command])
 
 
 UNATTENDED_KIND = WaitKind(Kind.UNATTENDED, has_begun, _unattended_rows, folds=True)
@@ -88,20 +88,20 @@ UNATTENDED_KIND = WaitKind(Kind.UNATTENDED, has_begun, _unattended_rows, folds=T
 # A dependency or an ancestor of an unstarted task was cancelled.
 
 
-def _orphaned_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _orphaned_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     if task.finished or not (cancellation := task.cancellation):
         return
     gone = cancellation.task_id
     commands = [
         Suggestion(f"Go on without {gone}", suggest("wait", "ack", cancellation.id, task=task.id)),
-        move_to(task, clock, "Cancel it too", CANCELLED),
+        move_to(task, context, "Cancel it too", CANCELLED),
     ]
     why = f": {cancellation.reason}" if cancellation.reason else "."
     text = f"It rests on {gone}, which was cancelled{why}"
-    yield open_row(Kind.ORPHANED, task, clock, cancellation, text, Action.RELINK, commands)
+    yield open_row(Kind.ORPHANED, task, context, cancellation, text, Action.RELINK, commands)
 
 
-def _may_be_orphans(_clock: RuleContext) -> Q:
+def _may_be_orphans(_context: RuleContext) -> Q:
     cancelled = Dependency.objects.filter(task=OuterRef("id"), depends_on__status=CANCELLED)
     # Loading a task walks its whole line of ancestors. This only has to miss none.
     suspects = Q(parent__status=CANCELLED) | Q(parent__parent__isnull=False)
@@ -117,14 +117,14 @@ ORPHANED_KIND = WaitKind(
 # An unfinished task is past its due date.
 
 
-def _overdue_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
-    if task.finished or not task.due or not clock.is_past(task.due):
+def _overdue_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    if task.finished or not task.due or not context.is_past(task.due):
         return
     when = f"{task.due.astimezone():%Y-%m-%d at %H:%M}"
     yield open_row(
         Kind.OVERDUE,
         task,
-        clock,
+        context,
         task.moves[0],
         f"It was due on {when}, and is {status_words(task.status)}.",
         Action.RESCHEDULE,
@@ -135,21 +135,23 @@ def _overdue_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     )
 
 
-OVERDUE_KIND = WaitKind(Kind.OVERDUE, lambda clock: Q(due__lt=clock.now), _overdue_rows, folds=True)
+OVERDUE_KIND = WaitKind(
+    Kind.OVERDUE, lambda context: Q(due__lt=context.now), _overdue_rows, folds=True
+)
 
 
 # MERGED
 # The holder of a started task is silent, or its session or worktree is gone.
 
 
-def _stale_claim_rows(tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
-    at_work = {task.id: task for task in tasks if _is_up_to_its_holder(task, clock)}
-    for claim in claims_on(at_work, clock.now):
+def _stale_claim_rows(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    at_work = {task.id: task for task in tasks if _is_up_to_its_holder(task, context)}
+    for claim in claims_on(at_work, context.now):
         # One who has waited for a review was silent for good reason, and that wait turns stale.
         is_excused = claim.absence == Absence.SILENT and at_work[claim.task_id].status == REVIEW
         if not claim.absence or is_excused:
             continue
-        release = move_to(at_work[claim.task_id], clock, "Put it back in the queue", TODO)
+        release = move_to(at_work[claim.task_id], context, "Put it back in the queue", TODO)
         yield Wait(
             kind=Kind.STALE_CLAIM,
             task_id=claim.task_id,
@@ -161,15 +163,15 @@ def _stale_claim_rows(tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wa
             command=release.command,
             commands=[release],
             since=claim.last_seen_at,
-            due_at=min(claim.last_seen_at + clock.config.sessions.stale_after, clock.now),
+            due_at=min(claim.last_seen_at + context.config.sessions.stale_after, context.now),
             stale=True,
         )
 
 
-def _is_up_to_its_holder(task: TaskFacts, clock: RuleContext) -> bool:
+def _is_up_to_its_holder(task: TaskFacts, context: RuleContext) -> bool:
     if not task.owner or task.finished or task.status in (TODO, BLOCKED):
         return False
-    return task.status != REVIEW or is_sent_back(task, clock)
+    return task.status != REVIEW or is_sent_back(task, context)
 
 
 STALE_CLAIM_KIND = WaitKind(Kind.STALE_CLAIM, has_begun, survey=_stale_claim_rows, folds=True)

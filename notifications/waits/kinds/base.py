@@ -30,7 +30,7 @@ class WaitKind(NamedTuple):
     ends_with_ack: bool = False  # `wait ack` takes the id of its row.
 
 
-def has_begun(_clock: RuleContext) -> Q:
+def has_begun(_context: RuleContext) -> Q:
     """Tasks with any fact beyond their definition. Most open tasks have none, and so no wait."""
     facts = Event.objects.filter(task=OuterRef("id")).exclude(kind=FieldChange.event_kind)
     return Q(Exists(facts.exclude(kind=StatusChange.event_kind, subject=TODO)))
@@ -39,7 +39,7 @@ def has_begun(_clock: RuleContext) -> Q:
 def open_row(
     kind: Kind,
     task: TaskFacts,
-    clock: RuleContext,
+    context: RuleContext,
     source: FactRow,
     text: str,
     action: Action,
@@ -52,8 +52,8 @@ def open_row(
 
     By default it is on the coordinator. `details` set any other field of the row.
     """
-    due = details.get("due_at", clock.due(source.created_at))
-    stale = clock.is_past(due)
+    due = details.get("due_at", context.due(source.created_at))
+    stale = context.is_past(due)
     usual: dict[str, Any] = {
         "owner": COORDINATOR,
         "state": Stage.STALE if stale else Stage.WAITING,
@@ -61,7 +61,7 @@ def open_row(
         "due_at": due,
     }
     if says:
-        usual |= {"owner": says.to, "has_proof": was_told(task, says), "tellings": [says]}
+        usual |= {"owner": says.to, "has_proof": was_told(task, says), "messages": [says]}
     return Wait(
         kind=kind,
         task_id=task.id,
@@ -76,7 +76,7 @@ def open_row(
     )
 
 
-def telling(
+def message_to(
     kind: MessageKind, task: TaskFacts, to: str, about: object, text: str, **details: Any
 ) -> OutgoingMessage:
     """A message for `to`. It counts as a new one, and is sent again, when `about` changes."""
@@ -88,9 +88,9 @@ def was_told(task: TaskFacts, said: OutgoingMessage) -> bool:
     return contact.proof is not None
 
 
-def move_to(task: TaskFacts, clock: RuleContext, label: str, status: str) -> Suggestion:
+def move_to(task: TaskFacts, context: RuleContext, label: str, status: str) -> Suggestion:
     """If the config does not let the task go there, it suggests a state that it can go to."""
-    states = clock.config.states
+    states = context.config.states
     permitted = [
         one for one in states.allowed if one != task.status and states.permits(task.status, one)
     ]

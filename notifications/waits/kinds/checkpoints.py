@@ -23,13 +23,13 @@ from tasks.store.connection import among
 # A live window has reached its last phases, and has not been handed back.
 
 
-def _closeout_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
-    window = live_window(task, clock)
+def _closeout_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    window = live_window(task, context)
     if window and window.waiting:
         yield open_row(
             Kind.CLOSEOUT,
             task,
-            clock,
+            context,
             window,
             window.next_action or f"The live window is at {window.phase}.",
             Action.RECORD_COMPLETION_HANDBACK,
@@ -58,13 +58,13 @@ CLOSEOUT_KIND = WaitKind(Kind.CLOSEOUT, has_begun, _closeout_rows, outlasts=_not
 # A task waits for whatever `wait add` named.
 
 
-def _generic_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
-    for wait in generic_waits(task, clock):
+def _generic_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    for wait in generic_waits(task, context):
         settled = State.ACKNOWLEDGED if wait.acknowledged_at else Stage.TERMINAL
         yield open_row(
             Kind.WAIT,
             task,
-            clock,
+            context,
             wait,
             f"{wait.on} (then: {wait.action})" if wait.action else wait.on,
             Action.ACKNOWLEDGE_WAIT if wait.open else Action.NONE,
@@ -84,18 +84,18 @@ GENERIC_KIND = WaitKind(Kind.WAIT, has_begun, _generic_rows)
 # A task's latest checkpoint is open, and past its time.
 
 
-def _stale_checkpoint_rows(tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
+def _stale_checkpoint_rows(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     by_id = {task.id: task for task in tasks if not task.finished}
     if not by_id:  # Even with no task to find, the query is slow to build.
         return
     for row in checkpoint_status(
-        Task.objects.filter(id__in=among(by_id)), clock.now, only_stale=True
+        Task.objects.filter(id__in=among(by_id)), context.now, only_stale=True
     ):
         record = suggest("checkpoint", "record", row.task_id, summary=Placeholder.PROGRESS)
         yield open_row(
             Kind.STALE_CHECKPOINT,
             by_id[row.task_id],
-            clock,
+            context,
             row,
             row.summary,
             Action.RECORD_CHECKPOINT,
@@ -112,8 +112,8 @@ STALE_CHECKPOINT_KIND = WaitKind(Kind.STALE_CHECKPOINT, has_begun, survey=_stale
 # A track's memory is past its review date.
 
 
-def _memory_review_rows(_tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
-    for memory in stale_memories(clock.now):
+def _memory_review_rows(_tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    for memory in stale_memories(context.now):
         reviewed = Suggestion("Once it is reviewed", review_command(memory.track))
         yield Wait(
             kind=Kind.MEMORY_REVIEW,

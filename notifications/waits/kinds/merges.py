@@ -6,7 +6,7 @@ from msgspec import structs
 
 from notifications.waits.contact import Contact
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row, telling
+from notifications.waits.kinds.base import WaitKind, has_begun, message_to, move_to, open_row
 from notifications.waits.kinds.messages import awaiting_contact
 from notifications.waits.merging import (
     current_landing,
@@ -45,16 +45,18 @@ def fetch_suggestion(label: str = "Fetch the merge") -> Suggestion:
     return Suggestion(label, ShellCommand(["git", "fetch", "origin"], suggest("sync")))
 
 
-def merge_command(task: TaskFacts, clock: RuleContext, source: str) -> str:
-    merge = git_on(clock.config.fairway.main_branch, task.checkouts(), "merge", "--no-edit", source)
+def merge_command(task: TaskFacts, context: RuleContext, source: str) -> str:
+    merge = git_on(
+        context.config.fairway.main_branch, task.checkouts(), "merge", "--no-edit", source
+    )
     return ShellCommand(merge, suggest("sync"))
 
 
-def merge_suggestion(task: TaskFacts, clock: RuleContext, source: str) -> Suggestion:
+def merge_suggestion(task: TaskFacts, context: RuleContext, source: str) -> Suggestion:
     """`source` is the branch or commit to merge. With none, all that is left is to close it."""
-    if not (source and task.checkouts() and clock.config.gates.git):
-        return move_to(task, clock, "Close it", DONE)
-    command = ShellCommand(suggest("merge-ready", task.id), merge_command(task, clock, source))
+    if not (source and task.checkouts() and context.config.gates.git):
+        return move_to(task, context, "Close it", DONE)
+    command = ShellCommand(suggest("merge-ready", task.id), merge_command(task, context, source))
     return Suggestion("Merge it, if it is ready", command)
 
 
@@ -67,12 +69,12 @@ def to_meet(unmet: list[GateResult]) -> list[Suggestion]:
     ]
 
 
-def merge_of_approved(task: TaskFacts, clock: RuleContext) -> Suggestion:
-    if unfetched_merge(task, clock):
+def merge_of_approved(task: TaskFacts, context: RuleContext) -> Suggestion:
+    if unfetched_merge(task, context):
         return fetch_suggestion()
     if (pull := task.pull_request) and pull.state == PullState.OPEN:
         return fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")
-    source, config = "" if task.no_change else task.branch or task.commit[:12], clock.config
+    source, config = "" if task.no_change else task.branch or task.commit[:12], context.config
     if source and task.checkouts() and config.gates.git and any(c.run for c in config.checks):
         # A plain merge could break main, if another task has landed since this one was checked.
         land = git_on(
@@ -80,17 +82,17 @@ def merge_of_approved(task: TaskFacts, clock: RuleContext) -> Suggestion:
         )
         command = ShellCommand(suggest("queue", "test", task.id), land, suggest("sync"))
         return Suggestion("Test it on main, and merge it if it passes", command)
-    return merge_suggestion(task, clock, source)
+    return merge_suggestion(task, context, source)
 
 
 # MERGED
 # Every domain has approved, and the coordinator has yet to be told.
 
 
-def _all_approvals(task: TaskFacts, clock: RuleContext) -> Standing:
+def _all_approvals(task: TaskFacts, context: RuleContext) -> Standing:
     """Empty unless the task is unfinished, is not reverted, and every domain approves."""
     is_over = task.finished or task.is_reverted
-    reviews = standing(task, clock.config) if task.reviews and not is_over else {}
+    reviews = standing(task, context.config) if task.reviews and not is_over else {}
     stand = (r and approves(r) and not has_moved_on(task, r) for r in reviews.values())
     return reviews if all(stand) else {}
 
@@ -103,15 +105,15 @@ def _approvals_text(reviews: Standing) -> str:
     return f"Approved by {', '.join(names)}."
 
 
-def review_complete(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Open until the coordinator has been told of exactly this commit and these reviews."""
-    if not (reviews := _all_approvals(task, clock)) or current_landing(task, clock):
+    if not (reviews := _all_approvals(task, context)) or current_landing(task, context):
         return
     signature = review_signature(task.id, task.commit, reviews)
     contact = Contact(
         row
         for row in task.notifications
-        if row.signature == signature and clock.config.same(row.domain, COORDINATOR)
+        if row.signature == signature and context.config.same(row.domain, COORDINATOR)
     )
     last = max(filter(None, reviews.values()), key=lambda review: review.id)
     obstacle, check = merge_obstacle(task.unmet_gates), suggest("merge-ready", task.id)
@@ -136,7 +138,7 @@ def review_complete(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     )
     yield awaiting_contact(
         task,
-        clock,
+        context,
         contact,
         kind=Kind.REVIEW_COMPLETE,
         source_id=last.id,
@@ -149,14 +151,14 @@ def review_complete(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
             *(
                 to_meet(unmet_without_a_wait(task))
                 if obstacle
-                else [merge_of_approved(task, clock)]
+                else [merge_of_approved(task, context)]
             ),
             Suggestion("As the coordinator, leave it for later", noted),
         ],
         commit=task.commit,
         approved_domains=tuple(reviews),
         review_signature=signature,
-        tellings=[] if contact.proof else [said],
+        messages=[] if contact.proof else [said],
     )
 
 
@@ -167,25 +169,25 @@ REVIEW_COMPLETE_KIND = WaitKind(Kind.REVIEW_COMPLETE, has_begun, review_complete
 # The coordinator knows that every domain has approved, and the change has not landed.
 
 
-def _awaiting_merge_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
-    if not is_approved(task, clock) or current_landing(task, clock):
+def _awaiting_merge_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    if not is_approved(task, context) or current_landing(task, context):
         return
-    if task.unmet_gates or unfetched_merge(task, clock):
+    if task.unmet_gates or unfetched_merge(task, context):
         return  # Another wait says why it is not to be merged.
     source: FactRow | None = task.verdict
     text = f"It needs no review. {merge_warnings(task)}".rstrip()
-    for signal in review_complete(task, clock):
+    for signal in review_complete(task, context):
         source = None if signal.open else next(r for r in task.reviews if r.id == signal.source_id)
         text = signal.text
     if source:
         yield open_row(
             Kind.AWAITING_MERGE,
             task,
-            clock,
+            context,
             source,
             text,
             Action.MERGE,
-            [merge_of_approved(task, clock)],
+            [merge_of_approved(task, context)],
             commit=task.commit,
             has_proof=True if task.review_domains else None,
         )
@@ -198,27 +200,27 @@ AWAITING_MERGE_KIND = WaitKind(Kind.AWAITING_MERGE, has_begun, _awaiting_merge_r
 # A task's verdict refuses the merge, for a reason that no review will end.
 
 
-def _unmet_gates_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _unmet_gates_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     if not task.verdict:
         return
     unmet = unmet_without_a_wait(task)
-    if not is_approved(task, clock):
+    if not is_approved(task, context):
         unmet = [gate for gate in unmet if _is_unreported_check(gate, task)]
-    if not unmet or failed_checks(task) or unfetched_merge(task, clock):
+    if not unmet or failed_checks(task) or unfetched_merge(task, context):
         return
     text = merge_obstacle(unmet)
     commands = [*to_meet(unmet), to_look(suggest("merge-ready", task.id))]
     said, action = None, Action.MEET_GATES
     if task.owner and any(gate.sends_back for gate in unmet):
         about, then = (task.verdict.id, task.seat), suggest("next", as_=task.owner)
-        said = telling(MessageKind.UNMET_GATES, task, task.owner, about, text, command=then)
+        said = message_to(MessageKind.UNMET_GATES, task, task.owner, about, text, command=then)
         action = Action.MEND
-    elif any(signal.open for signal in review_complete(task, clock)):
+    elif any(signal.open for signal in review_complete(task, context)):
         return  # That row tells the coordinator the same, and this one then takes its place.
     yield open_row(
         Kind.UNMET_GATES,
         task,
-        clock,
+        context,
         task.verdict,
         text,
         action,
@@ -245,21 +247,23 @@ UNMET_GATES_KIND = WaitKind(Kind.UNMET_GATES, has_begun, _unmet_gates_rows)
 # `sync` found that a task in review no longer merges into the main branch.
 
 
-def _conflict_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _conflict_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     if task.finished or not (found := merge_state(task, Merging.CONFLICT)):
         return
     owner = task.owner or COORDINATOR
     text = f"It conflicts with {found.base} in {some_files(found.files)}."
     merge = git_on(task.branch, task.checkouts(), "merge", found.base)
-    again = ask_for_review(clock.config, task.id, owner=task.owner, branch=task.branch)
+    again = ask_for_review(context.config, task.id, owner=task.owner, branch=task.branch)
     commands = [
         Suggestion("Merge, and resolve the files", merge),
         Suggestion("Once that is committed", again),
     ]
     advice = f"{text} Merge that, resolve the files, commit, and ask for review again."
-    said = telling(MessageKind.CONFLICT, task, owner, (found.id, task.seat), advice, command=merge)
+    said = message_to(
+        MessageKind.CONFLICT, task, owner, (found.id, task.seat), advice, command=merge
+    )
     yield open_row(
-        Kind.CONFLICT, task, clock, found, text, Action.RESOLVE_CONFLICT, commands, says=said
+        Kind.CONFLICT, task, context, found, text, Action.RESOLVE_CONFLICT, commands, says=said
     )
 
 
@@ -270,7 +274,7 @@ CONFLICT_KIND = WaitKind(Kind.CONFLICT, has_begun, _conflict_rows)
 # The merge queue left a task out, because it fails or conflicts once it is merged.
 
 
-def _queue_failed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _queue_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     # A conflict with main has a wait of its own.
     if not (found := queue_failure(task)) or merge_state(task, Merging.CONFLICT):
         return
@@ -278,13 +282,13 @@ def _queue_failed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
     again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
     # It is said once for a commit, however often the queue runs.
     about = (found.commit, found.state, task.seat)
-    said = telling(
+    said = message_to(
         MessageKind.QUEUE_FAILED, task, owner, about, text, command=suggest("next", as_=owner)
     )
     yield open_row(
         Kind.QUEUE_FAILED,
         task,
-        clock,
+        context,
         found,
         text,
         Action.MEND,

@@ -18,7 +18,7 @@ from notifications.waits.contact import (
 )
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import handbacks
-from notifications.waits.kinds.base import WaitKind, has_begun, open_row, telling
+from notifications.waits.kinds.base import WaitKind, has_begun, message_to, open_row
 from notifications.waits.messages import Message, all_messages
 from notifications.waits.structs import (
     Action,
@@ -33,7 +33,7 @@ from tasks.core.suggestions import Suggestion, first_command
 from tasks.models.deliveries import DELIVERED, Handback, Notification, State
 from tasks.models.facts import Purpose
 
-Concerns = Callable[[TaskFacts, RuleContext], list[Wait]]
+WaitsOf = Callable[[TaskFacts, RuleContext], list[Wait]]
 
 
 # MERGED
@@ -42,7 +42,7 @@ Concerns = Callable[[TaskFacts, RuleContext], list[Wait]]
 
 def awaiting_contact(
     task: TaskFacts,
-    clock: RuleContext,
+    context: RuleContext,
     contact: Contact,
     *,
     owner: str,
@@ -53,16 +53,16 @@ def awaiting_contact(
 ) -> Wait:
     """A wait that is over once its owner has been reached, or its task has finished."""
     is_open = not contact.proof and not task.finished
-    due = clock.due(began) if is_open else None
+    due = context.due(began) if is_open else None
     shown = contact.standing(contact.proof)
     state: State | Stage = State.HANDOFF_RECORDED if "handoff_id" in details else Stage.UNSENT
     if not contact.proof and task.finished:
         state = Stage.TERMINAL
-    elif clock.is_past(due) and not contact.failed:
+    elif context.is_past(due) and not contact.failed:
         state = Stage.STALE
     elif shown and shown.state != State.INTENT:
         state = shown.state
-    provider, target = address(clock.config, owner, shown)
+    provider, target = address(context.config, owner, shown)
     commands = commands if is_open else []
     return Wait(
         task_id=task.id,
@@ -75,7 +75,7 @@ def awaiting_contact(
         commands=commands,
         since=began,
         due_at=due,
-        stale=clock.is_past(due),
+        stale=context.is_past(due),
         failed=is_open and contact.failed,
         failure=contact.failure if is_open else "",
         untold=is_open,
@@ -91,21 +91,23 @@ def awaiting_contact(
 # A plain handoff, or a notification about nothing else, has no proof of delivery.
 
 
-def _handoff_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _handoff_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     loose = [
         row
         for row in task.notifications
         if row.purpose == Purpose.PLAIN and not row.handoff_id and not row.signature
     ]
-    handoffs = list(_handoffs(task, clock, loose))
+    handoffs = list(_handoffs(task, context, loose))
     yield from handoffs
     if loose:
-        explained = {clock.config.canonical(row.owner) for row in handoffs if not row.has_proof}
-        yield from _attempts(task, clock, loose, explained)
+        explained = {context.config.canonical(row.owner) for row in handoffs if not row.has_proof}
+        yield from _attempts(task, context, loose, explained)
 
 
-def _handoffs(task: TaskFacts, clock: RuleContext, loose: list[NotificationRow]) -> Iterator[Wait]:
-    config = clock.config
+def _handoffs(
+    task: TaskFacts, context: RuleContext, loose: list[NotificationRow]
+) -> Iterator[Wait]:
+    config = context.config
     for handoff in task.handoffs:
         if handoff.purpose != Purpose.PLAIN:
             continue
@@ -118,7 +120,7 @@ def _handoffs(task: TaskFacts, clock: RuleContext, loose: list[NotificationRow])
             once_told(task.id, handoff.to, handoff_id=handoff.id),
             task.id,
         )
-        said = telling(
+        said = message_to(
             MessageKind.HANDOFF,
             task,
             handoff.to,
@@ -129,7 +131,7 @@ def _handoffs(task: TaskFacts, clock: RuleContext, loose: list[NotificationRow])
         )
         yield awaiting_contact(
             task,
-            clock,
+            context,
             contact,
             kind=Kind.HANDOFF,
             source_id=handoff.id,
@@ -140,15 +142,15 @@ def _handoffs(task: TaskFacts, clock: RuleContext, loose: list[NotificationRow])
             commands=with_inbox(config, handoff.to, remedy.commands),
             config="" if contact.proof else remedy.config,
             handoff_id=handoff.id,
-            tellings=[] if task.finished else [said],
+            messages=[] if task.finished else [said],
         )
 
 
 def _attempts(
-    task: TaskFacts, clock: RuleContext, loose: list[NotificationRow], explained: set[str]
+    task: TaskFacts, context: RuleContext, loose: list[NotificationRow], explained: set[str]
 ) -> Iterator[Wait]:
     """The last attempt to reach each role, unless an open handoff to it explains that."""
-    config = clock.config
+    config = context.config
     runs: dict[str, list[NotificationRow]] = {}
     for row in loose:
         run = runs.setdefault(config.canonical(row.domain), [])
@@ -166,7 +168,7 @@ def _attempts(
             contact, first = Contact(run), run[0]
             yield awaiting_contact(
                 task,
-                clock,
+                context,
                 contact,
                 kind=Kind.HANDOFF,
                 source_id=first.id,
@@ -185,8 +187,8 @@ HANDOFF_KIND = WaitKind(Kind.HANDOFF, has_begun, _handoff_rows)
 # A handback is undelivered. `waits/handbacks.py` works out where each one stands.
 
 
-def _completion_handback_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
-    for row in handbacks(task, clock):
+def _completion_handback_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    for row in handbacks(task, context):
         state: State | Stage = row.state
         if row.superseded:
             state = Stage.SUPERSEDED
@@ -194,7 +196,7 @@ def _completion_handback_rows(task: TaskFacts, clock: RuleContext) -> Iterator[W
             state = Stage.STALE
         elif not row.open and row.delivery != Delivery.DELIVERED:
             state = Stage.TERMINAL
-        said = telling(
+        said = message_to(
             MessageKind.COMPLETION_HANDBACK,
             task,
             row.to,
@@ -229,7 +231,7 @@ def _completion_handback_rows(task: TaskFacts, clock: RuleContext) -> Iterator[W
             target=row.target,
             handoff_id=row.id,
             notification_id=row.notification_id,
-            tellings=[said] if row.open or not (task.finished or row.superseded) else [],
+            messages=[said] if row.open or not (task.finished or row.superseded) else [],
         )
 
 
@@ -248,71 +250,71 @@ COMPLETION_HANDBACK_KIND = WaitKind(
 # A message that still matters did not arrive, and its own wait does not show that.
 
 
-def wait_over(concerns: Concerns) -> WaitKind:
-    """Return this kind of wait, which looks at the messages of the waits that `concerns` gives."""
+def wait_over(waits_of: WaitsOf) -> WaitKind:
+    """Return this kind of wait, which looks at the messages of the waits that `waits_of` gives."""
     return WaitKind(
-        Kind.FAILED_DELIVERY, has_begun, survey=partial(_failed_delivery_rows, concerns)
+        Kind.FAILED_DELIVERY, has_begun, survey=partial(_failed_delivery_rows, waits_of)
     )
 
 
 def _failed_delivery_rows(
-    concerns: Concerns, tasks: list[TaskFacts], clock: RuleContext
+    waits_of: WaitsOf, tasks: list[TaskFacts], context: RuleContext
 ) -> Iterator[Wait]:
     for task in tasks:
         if any(row.state.is_failure for row in task.notifications):
-            for message in all_messages(task, concerns(task, clock)):
-                if failure := _hidden_failure(message, clock):
-                    yield _row(message, failure, clock)
+            for message in all_messages(task, waits_of(task, context)):
+                if failure := _hidden_failure(message, context):
+                    yield _row(message, failure, context)
 
 
-def _hidden_failure(message: Message, clock: RuleContext) -> NotificationRow | None:
-    config, rows = clock.config, message.task.notifications
-    contact = Contact(row for row in rows if _is_about(row, message, clock))
+def _hidden_failure(message: Message, context: RuleContext) -> NotificationRow | None:
+    config, rows = context.config, message.task.notifications
+    contact = Contact(row for row in rows if _is_about(row, message, context))
     last = contact.attempt
     if not last or not contact.failed:
         return None
     if message.purpose != Purpose.WAKE:
-        is_shown = message.concern.failed and config.same(message.concern.owner, message.to)
+        is_shown = message.wait.failed and config.same(message.wait.owner, message.to)
         return None if is_shown else last
-    if last.had_no_target and message.concern.open:
+    if last.had_no_target and message.wait.open:
         return None  # Nothing was tried, and its own row is stale or failed already.
     # A wake only asks its reader to look. One who has been reached since has done so.
-    approval = message.concern.review_wait and message.concern.review_wait.review_id
+    approval = message.wait.review_wait and message.wait.review_wait.review_id
     since = approval if last.had_no_target and approval else last.id
     reached = (row for row in rows if row.id > since and row.state.proves_contact)
     return None if any(config.same(row.domain, message.to) for row in reached) else last
 
 
-def _is_about(row: NotificationRow, message: Message, clock: RuleContext) -> bool:
+def _is_about(row: NotificationRow, message: Message, context: RuleContext) -> bool:
     if row.signature or message.purpose == Purpose.WAKE:
         return row.signature == message.signature
     if row.handoff_id:
         return row.handoff_id == message.handoff_id
     return (
         row.purpose == message.purpose == Purpose.REVIEW_REQUEST
-        and row.id >= (message.concern.source_id or 0)
-        and clock.config.same(row.domain, message.to)
+        and row.id >= (message.wait.source_id or 0)
+        and context.config.same(row.domain, message.to)
     )
 
 
-def _row(message: Message, failure: NotificationRow, clock: RuleContext) -> Wait:
+def _row(message: Message, failure: NotificationRow, context: RuleContext) -> Wait:
     task = message.task
     proof = once_told(task.id, message.domain, signature=message.signature)
     # A tick never sends again what has arrived once.
     will_retry = message.push and not Contact(message.history).proof
     remedy = delivery_remedy(
-        message.target(clock.config) if will_retry else None, failure, proof, task.id
+        message.target(context.config) if will_retry else None, failure, proof, task.id
     )
     return open_row(
         Kind.FAILED_DELIVERY,
         task,
-        clock,
+        context,
         failure,
         f"The {message.kind.label.lower()} did not reach {message.to}.",
         Action.REROUTE,
         remedy.commands,
         config=target_lines(message.to)
-        if failure.had_no_target and not message.target(clock.config)
+        if failure.had_no_target and not message.target(context.config)
         else remedy.config,
         owner=message.to,
         state=failure.state,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row, telling
+from notifications.waits.kinds.base import WaitKind, has_begun, message_to, move_to, open_row
 from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR, OPERATOR
@@ -33,14 +33,14 @@ def answers_to(question: QuestionRow) -> list[Suggestion]:
     return [*chosen, Suggestion(label, command(Placeholder.ANSWER))]
 
 
-def _question_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _question_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     for question in task.questions:
         if question.answer_id or task.finished:
-            yield _settled(task, clock, question)
+            yield _settled(task, context, question)
             continue
         options = "".join(f"\n- {option}" for option in question.options)
         reply = suggest("answer", question.id, Placeholder.ANSWER, as_=question.to)
-        said = telling(
+        said = message_to(
             MessageKind.QUESTION,
             task,
             question.to,
@@ -51,7 +51,7 @@ def _question_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
         yield open_row(
             Kind.QUESTION,
             task,
-            clock,
+            context,
             question,
             question.text,
             Action.ANSWER_QUESTION,
@@ -60,12 +60,12 @@ def _question_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
         )
 
 
-def _settled(task: TaskFacts, clock: RuleContext, question: QuestionRow) -> Wait:
+def _settled(task: TaskFacts, context: RuleContext, question: QuestionRow) -> Wait:
     state = Stage.WITHDRAWN if question.withdrawn else Stage.TERMINAL
     return open_row(
         Kind.QUESTION,
         task,
-        clock,
+        context,
         question,
         question.text,
         Action.NONE,
@@ -74,22 +74,22 @@ def _settled(task: TaskFacts, clock: RuleContext, question: QuestionRow) -> Wait
         open=False,
         state=Stage.ANSWERED if question.is_answered else state,
         due_at=None,
-        tellings=list(_answers(task, clock, question)),
+        messages=list(_answers(task, context, question)),
     )
 
 
 def _answers(
-    task: TaskFacts, clock: RuleContext, question: QuestionRow
+    task: TaskFacts, context: RuleContext, question: QuestionRow
 ) -> Iterator[OutgoingMessage]:
     """The holder hears the answer, and so does whoever asked."""
     if task.finished or not question.is_answered:
         return
-    canonical = clock.config.canonical
+    canonical = context.config.canonical
     asker = COORDINATOR if question.actor == OPERATOR and not task.owner else question.actor
     readers = {
         canonical(role): role for role in ("" if asker == OPERATOR else asker, task.owner) if role
     }
-    if question.actor == OPERATOR != question.answered_by and clock.config.same(
+    if question.actor == OPERATOR != question.answered_by and context.config.same(
         question.to, task.owner
     ):
         readers[COORDINATOR] = COORDINATOR  # A person asked the holder.
@@ -97,14 +97,14 @@ def _answers(
     text = f"{question.actor} asked: {question.text}\n"
     text += f"{question.answered_by} answered: {question.answer}"
     for reader in readers.values():
-        is_holder = clock.config.same(reader, task.owner)
+        is_holder = context.config.same(reader, task.owner)
         resume = (
-            move_to(task, clock, "", IN_PROGRESS).command
+            move_to(task, context, "", IN_PROGRESS).command
             if is_holder and task.status == BLOCKED
             else ""
         )
         about = (question.id, task.seat if is_holder else "")  # A new holder is told too.
-        yield telling(
+        yield message_to(
             MessageKind.ANSWER,
             task,
             reader,
@@ -122,14 +122,16 @@ QUESTION_KIND = WaitKind(Kind.QUESTION, has_begun, _question_rows)
 # An agent's client is asking a person for permission.
 
 
-def _agent_waiting_rows(tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
+def _agent_waiting_rows(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     for session in waiting_sessions():
-        own = by_holder(clock.config, [session])
-        held = [task for task in tasks if not task.finished and session_of(clock.config, own, task)]
+        own = by_holder(context.config, [session])
+        held = [
+            task for task in tasks if not task.finished and session_of(context.config, own, task)
+        ]
         task = min(held, key=lambda one: one.status != IN_PROGRESS, default=None)
-        since = Dates(clock.now).written(session.activity_since or session.last_seen_at)
+        since = Dates(context.now).written(session.activity_since or session.last_seen_at)
         gone = Suggestion("If that agent has gone", suggest("session", "end", session.id))
-        is_stale = clock.is_past(clock.due(since))
+        is_stale = context.is_past(context.due(since))
         place = session.seat.removeprefix("worktree ")
         text = f"{session.role} asks for permission, in {session.provider} at {place}."
         if session.provider == "claude":
@@ -145,7 +147,7 @@ def _agent_waiting_rows(tasks: list[TaskFacts], clock: RuleContext) -> Iterator[
             command=gone.command,
             commands=[*_to_its_pane(session), gone],
             since=since,
-            due_at=clock.due(since),
+            due_at=context.due(since),
             stale=is_stale,
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, telling, was_told
+from notifications.waits.kinds.base import WaitKind, has_begun, message_to, was_told
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import (
     Action,
@@ -19,9 +19,9 @@ from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 
 
-def _rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
-    for wait in review_waits(task, clock):
-        said = list(_tellings(task, wait))
+def _rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    for wait in review_waits(task, context):
+        said = list(_review_messages(task, wait))
         failed = wait.state == WaitState.NOTIFICATION_FAILED
         has_proof = not wait.notification_blocked
         if wait.action == Action.ADDRESS_REVIEW:
@@ -52,7 +52,7 @@ def _rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
             handoff_id=wait.handoff_id,
             notification_id=wait.notification_id,
             review_wait=wait,
-            tellings=said,
+            messages=said,
         )
 
 
@@ -70,13 +70,13 @@ def _state(wait: ReviewWait) -> State | Stage:
     return states[wait.state]
 
 
-def _tellings(task: TaskFacts, wait: ReviewWait) -> Iterator[OutgoingMessage]:
+def _review_messages(task: TaskFacts, wait: ReviewWait) -> Iterator[OutgoingMessage]:
     to_each_holder = (wait.review_id, task.seat)  # A new holder is told too.
     if wait.action == Action.ADDRESS_REVIEW:
         text = f"{wait.domain}: {wait.reason}"
-        yield telling(MessageKind.CHANGES_REQUESTED, task, wait.owner, to_each_holder, text)
+        yield message_to(MessageKind.CHANGES_REQUESTED, task, wait.owner, to_each_holder, text)
     elif wait.blocking:
-        yield telling(
+        yield message_to(
             MessageKind.REVIEW_REQUEST,
             task,
             wait.owner,
@@ -89,7 +89,7 @@ def _tellings(task: TaskFacts, wait: ReviewWait) -> Iterator[OutgoingMessage]:
     elif task.owner and not task.finished and wait.state == WaitState.RESOLVED:
         review = next(one for one in task.reviews if one.id == wait.review_id)
         text = f"{wait.domain} approved it. {review.reason}".strip()
-        yield telling(
+        yield message_to(
             MessageKind.APPROVAL, task, task.owner, to_each_holder, text, since=review.created_at
         )
 

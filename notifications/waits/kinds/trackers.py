@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row, telling
+from notifications.waits.kinds.base import WaitKind, has_begun, message_to, move_to, open_row
 from notifications.waits.kinds.merges import fetch_suggestion
 from notifications.waits.merging import current_landing, failed_checks, unfetched_merge
 from notifications.waits.structs import Action, Kind, MessageKind, Stage, Wait
@@ -21,7 +21,7 @@ from tasks.workspace.config import CANCELLED, TODO
 # A check failed on a task's pull request.
 
 
-def _pull_request_failed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _pull_request_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     if not (task.pull_request and (failed := failed_checks(task))):
         return
     owner, names = task.owner or COORDINATOR, some_files([row.command_text for row in failed])
@@ -33,7 +33,7 @@ def _pull_request_failed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[W
         label = f"For the coordinator, if evidence {optional.id} does not matter"
         commands.append(Suggestion(label, retraction_command(optional)))
     about = ([row.id for row in failed], task.seat)
-    said = telling(
+    said = message_to(
         MessageKind.PULL_REQUEST_FAILED,
         task,
         owner,
@@ -44,7 +44,7 @@ def _pull_request_failed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[W
     yield open_row(
         Kind.PULL_REQUEST_FAILED,
         task,
-        clock,
+        context,
         min(failed, key=lambda row: row.id),
         text,
         Action.MEND,
@@ -60,17 +60,17 @@ PULL_REQUEST_FAILED_KIND = WaitKind(Kind.PULL_REQUEST_FAILED, has_begun, _pull_r
 # A task's pull request was closed, and not merged.
 
 
-def _pull_request_closed_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _pull_request_closed_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     pull, kind = task.pull_request, Kind.PULL_REQUEST_CLOSED
     if not pull or pull.state != PullState.CLOSED or task.finished:
         return
-    if not (task.is_acknowledged(kind, pull) or current_landing(task, clock)):
+    if not (task.is_acknowledged(kind, pull) or current_landing(task, context)):
         commands = [
             Suggestion("Go on without it", suggest("wait", "ack", pull.id, task=task.id)),
-            move_to(task, clock, "Cancel the task", CANCELLED),
+            move_to(task, context, "Cancel the task", CANCELLED),
         ]
         text = f"Its pull request was closed, and not merged: {pull.url}"
-        yield open_row(kind, task, clock, pull, text, Action.RELINK, commands)
+        yield open_row(kind, task, context, pull, text, Action.RELINK, commands)
 
 
 PULL_REQUEST_CLOSED_KIND = WaitKind(
@@ -82,8 +82,8 @@ PULL_REQUEST_CLOSED_KIND = WaitKind(
 # A task's pull request was merged into the main branch, and this clone does not show it yet.
 
 
-def _pull_request_merged_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
-    if pull := unfetched_merge(task, clock):
+def _pull_request_merged_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    if pull := unfetched_merge(task, context):
         commands = [
             fetch_suggestion(),
             Suggestion("If that merge was undone", suggest("wait", "ack", pull.id, task=task.id)),
@@ -91,7 +91,7 @@ def _pull_request_merged_rows(task: TaskFacts, clock: RuleContext) -> Iterator[W
         text = (
             f"It was merged as {pull.merge_commit[:12]}, which {pull.base} lacks here: {pull.url}"
         )
-        yield open_row(Kind.PULL_REQUEST_MERGED, task, clock, pull, text, Action.FETCH, commands)
+        yield open_row(Kind.PULL_REQUEST_MERGED, task, context, pull, text, Action.FETCH, commands)
 
 
 PULL_REQUEST_MERGED_KIND = WaitKind(
@@ -103,7 +103,7 @@ PULL_REQUEST_MERGED_KIND = WaitKind(
 # An unfinished task's issue was cancelled, deleted or archived in Linear.
 
 
-def _issue_cancelled_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _issue_cancelled_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     since = list(takewhile(lambda link: link.is_cancelled, reversed(task.issue_links)))
     if not since or task.finished or task.is_acknowledged(Kind.ISSUE_CANCELLED, since[-1]):
         return
@@ -111,11 +111,11 @@ def _issue_cancelled_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]
     if task.role == Service.LINEAR:  # That role keeps agents from it.
         go_on = ShellCommand(go_on, suggest("update", task.id, "--role", ""))
     commands = [
-        move_to(task, clock, "Cancel it too", CANCELLED),
+        move_to(task, context, "Cancel it too", CANCELLED),
         Suggestion("Go on with it", go_on),
     ]
     text = f"Its issue {first.identifier} is {since[0].state} in Linear."
-    yield open_row(Kind.ISSUE_CANCELLED, task, clock, first, text, Action.RELINK, commands)
+    yield open_row(Kind.ISSUE_CANCELLED, task, context, first, text, Action.RELINK, commands)
 
 
 ISSUE_CANCELLED_KIND = WaitKind(
@@ -127,7 +127,7 @@ ISSUE_CANCELLED_KIND = WaitKind(
 # A task is kept from agents while its issue is in triage, in the backlog or started in Linear.
 
 
-def _issue_not_ready_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]:
+def _issue_not_ready_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     since = list(takewhile(lambda link: link.is_held_back, reversed(task.issue_links)))
     if not since or task.status != TODO or task.role != Service.LINEAR:
         return
@@ -137,7 +137,7 @@ def _issue_not_ready_rows(task: TaskFacts, clock: RuleContext) -> Iterator[Wait]
     )
     anyway = Suggestion("Hand it out anyway", suggest("update", task.id, "--role", ""))
     yield open_row(
-        Kind.ISSUE_NOT_READY, task, clock, since[-1], text, Action.NONE, [anyway], due_at=None
+        Kind.ISSUE_NOT_READY, task, context, since[-1], text, Action.NONE, [anyway], due_at=None
     )
 
 
@@ -148,11 +148,11 @@ ISSUE_NOT_READY_KIND = WaitKind(Kind.ISSUE_NOT_READY, has_begun, _issue_not_read
 # Linear or GitHub could not be read for some time.
 
 
-def _tracker_failed_rows(_tasks: list[TaskFacts], clock: RuleContext) -> Iterator[Wait]:
+def _tracker_failed_rows(_tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     for service in configured_services():
         if state := standing_failure(service):
             again = Suggestion("Once that is mended", suggest("sync"))
-            is_stale = clock.is_past(clock.due(state.created_at))
+            is_stale = context.is_past(context.due(state.created_at))
             yield Wait(
                 kind=Kind.TRACKER_FAILED,
                 task_id=None,
@@ -165,7 +165,7 @@ def _tracker_failed_rows(_tasks: list[TaskFacts], clock: RuleContext) -> Iterato
                 command=again.command,
                 commands=[again, to_look(suggest("doctor"))],
                 since=state.created_at,
-                due_at=clock.due(state.created_at),
+                due_at=context.due(state.created_at),
                 stale=is_stale,
             )
 
