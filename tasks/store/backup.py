@@ -20,7 +20,7 @@ class Backup(Struct):
 
 
 def backup(path: Path, *, force: bool = False) -> Backup:
-    """The copy is a store as it stands, with all that was committed when the copy began."""
+    """Copy the store to `path`, with all that was committed when the copy began."""
     if connection.vendor != "sqlite":
         raise Refusal(
             "not_sqlite",

@@ -15,7 +15,7 @@ _BATCH = 5000
 
 
 class Inserter:
-    """Takes new rows of any models, in any order, since foreign keys are checked at the commit.
+    """Inserts new rows of any models, in any order: foreign keys are checked at the commit.
 
     It stores values as they are, with no check or masking.
     """
@@ -24,7 +24,7 @@ class Inserter:
         self._waiting = defaultdict[type[Model], list[Mapping[str, Any]]](list)
 
     def add(self, model: type[Model], row: Mapping[str, Any]) -> None:
-        """`row` holds values by attribute name (`task_id`). Those left out take their defaults."""
+        """Add a row, given by attribute name (`task_id`). A value left out takes its default."""
         self._waiting[model].append(row)
         if len(self._waiting[model]) == _BATCH:
             _insert(model, self._waiting.pop(model))
@@ -38,7 +38,7 @@ class Inserter:
 
 
 def continue_ids(models: Sequence[type[Model]]) -> None:
-    """After rows were inserted with ids of their own, make new ids follow the highest."""
+    """Make new ids follow the highest, after rows were inserted with ids of their own."""
     connection = connections[DEFAULT_DB_ALIAS]
     with connection.cursor() as cursor:
         for sql in connection.ops.sequence_reset_sql(no_style(), models):

@@ -1,6 +1,6 @@
 """`db check`: whether a store is whole, and still guards its facts. It changes nothing."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 
 from django.db import Error, connection
 from django.db.models import Model
@@ -9,7 +9,7 @@ from msgspec import Struct
 from tasks.core.errors import suggest
 from tasks.core.structs import Check
 from tasks.core.text import one_line
-from tasks.store.connection import engine, snapshot
+from tasks.store.connection import engine, first_column, snapshot
 from tasks.store.guards import missing_guards
 from tasks.store.location import describe, store_location
 from tasks.store.version import applied_migrations, models_at, needs_upgrade
@@ -33,11 +33,11 @@ def check_store() -> StoreReport:
     older = needs_upgrade()
     models = models_at(applied_migrations())
     checks = [
-        _run("integrity", "no damage found", lambda: engine().damage()),
-        _run("tables", "every table and column is there", lambda: _read_tables(models)),
-        _run("references", "every reference has its row", _check_references),
-        _run("history", "every task has its history", lambda: _without_history(models)),
-        _run(
+        _check("integrity", "no damage found", _damage),
+        _check("tables", "every table and column is there", lambda: _read_tables(models)),
+        _check("references", "every reference has its row", connection.check_constraints),
+        _check("history", "every task has its history", lambda: _without_history(models)),
+        _check(
             "triggers",
             "facts cannot be changed, nor tasks deleted",
             lambda: [f"{name} is missing or off" for name in missing_guards(models.values())],
@@ -48,25 +48,25 @@ def check_store() -> StoreReport:
     return StoreReport(where, all(check.ok for check in checks), older, checks)
 
 
-def _run(name: str, good: str, find: Callable[[], Collection[str] | None], fix: str = "") -> Check:
+def _check(name: str, if_ok: str, find: Callable[[], Iterable[str] | None], fix: str = "") -> Check:
     try:
         with snapshot():
             problems = list(find() or ())
     except Error as error:
         problems = [str(error)]
     if not problems:
-        return Check(name, True, good)
+        return Check(name, True, if_ok)
     more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
     return Check(name, False, one_line("; ".join(problems[:3]))[:500] + more, fix)
+
+
+def _damage() -> list[str]:
+    return [line for line in first_column(engine().DAMAGE) if line != "ok"]
 
 
 def _read_tables(models: Models) -> None:
     for model in models.values():
         model._default_manager.values().first()
-
-
-def _check_references() -> None:
-    connection.check_constraints()
 
 
 def _without_history(models: Models) -> list[str]:

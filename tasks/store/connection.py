@@ -1,13 +1,15 @@
-"""Pointing Django at a store, and reading it from one snapshot."""
+"""Connecting to a store, reading it from one snapshot, and learning what has changed in it.
+
+Every command loads this module, so it imports no model.
+"""
 
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
-from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol
 
 from django.db import Error, close_old_connections, connection, connections, transaction
 from django.db.models.expressions import RawSQL
@@ -15,13 +17,11 @@ from django.db.models.expressions import RawSQL
 from tasks.core.errors import Refusal, suggest
 from tasks.core.privacy import mask
 from tasks.core.text import one_line
+from tasks.store import sqlite
 from tasks.store.keeping import lost_store
 from tasks.store.location import database_settings, describe, store_location
 from tasks.workspace.actors import Actor
 from tasks.workspace.current import Workspace, activate, current_workspace, is_postgres, owned_by
-
-# MERGED
-# Pointing Django at a store, and reading it from one snapshot.
 
 
 class Watcher(Protocol):
@@ -36,6 +36,8 @@ class Engine(Protocol):
 
     BYTE_ORDER: str  # the collation that sorts text by its bytes
     EACH_OF: str  # a query for each string of its one parameter, a JSON list
+    ACTIVE_TRIGGERS: str  # a query for their names
+    DAMAGE: str  # a query for each problem; a sound store gives no row, or "ok"
 
     def create(self, location: str) -> None: ...
     def write_lock(self) -> AbstractContextManager[None]: ...
@@ -43,17 +45,31 @@ class Engine(Protocol):
     def insert_rows(
         self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]
     ) -> None: ...
-    def guards(self, table: str, *, updates: bool) -> dict[str, str]: ...
-    def active_triggers(self) -> set[str]: ...
-    def damage(self) -> list[str]: ...
+    def guards(self, table: str, *, updates: bool) -> dict[str, str]:
+        """Return the SQL, by name, of the triggers that refuse deletes and, if asked, updates."""
+
     def watcher(self) -> Watcher: ...
     def search_schema(self) -> list[str]: ...
-    def search_query(self, phrases: list[list[str]]) -> tuple[str, str]: ...
+    def search_query(self, phrases: list[list[str]]) -> tuple[str, str]:
+        """Return SQL for the `task_id` and `score` of each match, and its one parameter."""
+
+
+class Written(NamedTuple):
+    actor: Actor
+    changed: dict[str, set[str]]  # by task, the kinds of event that were logged
+    judged: str = ""  # a task whose verdict was recorded afterwards, and is up to date
+
+
+_writes: ContextVar[list[Written] | None] = ContextVar("writes", default=None)
 
 
 def engine() -> Engine:
-    name = "sqlite" if connection.vendor == "sqlite" else "postgres"
-    return cast(Engine, import_module(f"tasks.store.{name}"))
+    """Return the module for the connected store's engine."""
+    if connection.vendor == "sqlite":
+        return sqlite
+    from tasks.store import postgres  # psycopg is optional, and slow to load.
+
+    return postgres
 
 
 def connect(workspace: Workspace, *, read_only: bool = False) -> None:
@@ -68,7 +84,7 @@ def connect(workspace: Workspace, *, read_only: bool = False) -> None:
 
 
 def let_go() -> None:
-    """Call before a pause, in which the store's file may be replaced or its server restarted.
+    """Release the connection before a pause, in which the store may be replaced or restarted.
 
     SQLite's connection is closed, and PostgreSQL's is tested when it is next used.
     """
@@ -87,7 +103,7 @@ def snapshot() -> Iterator[None]:
 
 
 def among(ids: Iterable[str]) -> RawSQL:
-    """For `__in`: any number of ids as one parameter, which is quick to build and has no limit."""
+    """Return the ids as one parameter for `__in`, which is quick to build and has no limit."""
     return RawSQL(engine().EACH_OF, [json.dumps(list(ids))])
 
 
@@ -107,7 +123,7 @@ def watch() -> AbstractContextManager[Watcher]:
 
 
 def store_failure(error: Error) -> Refusal:
-    """A database error as users should read it."""
+    """Return a database error as a refusal that users can read."""
     cause = mask(one_line(str(error))).rstrip(".?")
     try:
         location = store_location(current_workspace())
@@ -122,25 +138,12 @@ def store_failure(error: Error) -> Refusal:
 
 
 def _folder_trouble(folder: Path) -> str:
-    """SQLite reports these as `disk I/O error` or `unable to open database file`."""
+    """Return the cause behind SQLite's `disk I/O error` or `unable to open database file`."""
     if not folder.is_dir():
         return ""
     if not os.access(folder, os.W_OK):
         return " Its folder is read-only, and SQLite needs to write there even to read."
     return "" if os.statvfs(folder).f_bavail else " Its disk is full."
-
-
-# MERGED
-# Telling a command which tasks its writes changed. It imports no model, so it loads quickly.
-
-
-class Written(NamedTuple):
-    actor: Actor
-    changed: dict[str, set[str]]  # by task, the kinds of event that were logged
-    judged: str = ""  # a task whose verdict was recorded afterwards, and is up to date
-
-
-_writes: ContextVar[list[Written] | None] = ContextVar("writes", default=None)
 
 
 @contextmanager
@@ -154,7 +157,7 @@ def noting_writes() -> Iterator[list[Written]]:
         _writes.reset(token)
 
 
-def note(written: Written) -> None:
+def note_write(written: Written) -> None:
     if (writes := _writes.get()) is not None and written.changed:
         writes.append(written)
 

@@ -14,7 +14,7 @@ from tasks.workspace.current import CONFIG, current_workspace, is_postgres
 
 
 def destination(path: Path, *, is_a_copy: bool = False) -> Path:
-    """`path` with its links followed, unless writing there would destroy a database or a config.
+    """Return `path` with its links followed. Refuse if writing would destroy a store or config.
 
     Only another copy of the store may take the place of a backup.
     """
@@ -30,7 +30,7 @@ def destination(path: Path, *, is_a_copy: bool = False) -> Path:
     stores = [Path(store_location(workspace)), workspace.path(workspace.config.fairway.db_path)]
     stores += [folder / STORE for folder in folders]
     target = path.resolve()
-    if _is_among(target, [file for one in stores for file in database_files(one.resolve())]):
+    if _is_among(target, [file for store in stores for file in database_files(store.resolve())]):
         cause = "it is the store itself"
     elif _is_among(target, [workspace.config_path, *(folder / CONFIG for folder in folders)]):
         cause = "it is the config"
@@ -43,8 +43,16 @@ def destination(path: Path, *, is_a_copy: bool = False) -> Path:
     raise Refusal("unwritable_file", f"Cannot write {path}: {cause}.")
 
 
+def _is_among(target: Path, files: list[Path]) -> bool:
+    """Return whether `target` is one of the files, even by a hard link or another letter case."""
+    return any(
+        target == file.resolve() or (target.exists() and file.exists() and target.samefile(file))
+        for file in files
+    )
+
+
 def refuse_unrelated(path: Path, kind: str, is_earlier: Callable[[Path], bool]) -> None:
-    """Refuse to write over a file with anything in it, but for an earlier one of this kind."""
+    """Refuse to write over a file that is not empty, unless it is an earlier file of this kind."""
     if path.is_file() and path.stat().st_size and not is_earlier(path):
         raise Refusal(
             "file_exists",
@@ -61,15 +69,7 @@ def starts_like(pattern: bytes, path: Path) -> bool:
 
 
 def output_limit(path: Path) -> Limit | None:
-    """Return how open a file may be that tells of the repository and the store."""
+    """Return the most open mode for a file that describes the repository and the store."""
     workspace = current_workspace()
     store = [] if is_postgres(location := store_location(workspace)) else [Path(location)]
     return limit_for(path, [*workspace.folders, *store])
-
-
-def _is_among(target: Path, files: list[Path]) -> bool:
-    """By any name: a hard link, or another letter case where the disk ignores that."""
-    return any(
-        target == file.resolve() or (target.exists() and file.exists() and target.samefile(file))
-        for file in files
-    )

@@ -46,7 +46,7 @@ def exported_models(migrations: Iterable[Migration]) -> dict[str, type[Model]]:
 
 @snapshot()
 def export(path: Path, *, force: bool = False) -> Transfer:
-    """The same rows give the same bytes, whatever the engine and the time."""
+    """Write the store to `path`. The same rows give the same bytes on any engine, at any time."""
     target = destination(path)
     if not force:
         refuse_unrelated(path, "export", partial(starts_like, rb'{"schema":"fairway\.export\.'))
@@ -58,14 +58,14 @@ def export(path: Path, *, force: bool = False) -> Transfer:
         file.write(encode(Header(EXPORT_SCHEMA, migrations)) + b"\n")
         for label, model in exported_models(migrations).items():
             counts[label] = 0
-            for row in _rows(model):
+            for row in _sorted_rows(model):
                 file.write(encode(Row(label, row)) + b"\n")
                 counts[label] += 1
         file.write(encode(End(sum(counts.values()))) + b"\n")
     return Transfer(str(path), sum(counts.values()), counts["tasks.task"])
 
 
-def _rows(model: type[Model]) -> Iterator[dict[str, Any]]:
+def _sorted_rows(model: type[Model]) -> Iterator[dict[str, Any]]:
     key = model._meta.pk
     is_text = isinstance(getattr(key, "target_field", key), CharField | TextField)
     order = Collate("pk", engine().BYTE_ORDER) if is_text else F("pk")

@@ -7,11 +7,11 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import Model
 
 from tasks.models.base import AppendOnly, NeverDeleted
-from tasks.store.connection import engine
+from tasks.store.connection import engine, first_column
 
 
 def guards_of(models: Iterable[type[Model]]) -> dict[str, str]:
-    """By name, the SQL of each trigger that these models must have."""
+    """Return the SQL, by name, of each trigger that these models must have."""
     return {
         name: sql
         for model in models
@@ -23,12 +23,15 @@ def guards_of(models: Iterable[type[Model]]) -> dict[str, str]:
 
 
 def missing_guards(models: Iterable[type[Model]]) -> dict[str, str]:
-    active = engine().active_triggers()
+    active = set(first_column(engine().ACTIVE_TRIGGERS))
     return {name: sql for name, sql in guards_of(models).items() if name not in active}
 
 
 def install_guards(app: str) -> Callable[[Apps, BaseDatabaseSchemaEditor], None]:
-    """For `RunPython`. An upgrade also puts back any that a later migration drops."""
+    """Return a step for `RunPython` that creates the app's triggers.
+
+    An upgrade also puts back any trigger that a later migration drops.
+    """
 
     def install(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
         for sql in guards_of(apps.get_app_config(app).get_models()).values():

@@ -16,63 +16,43 @@ BACKUPS, LOGS = "backups", "logs"
 # Holds the `db_path` of a store that was once opened, which tells a lost one from one never made.
 _SEEN = f"{STORE}-seen"
 _WARNED = f"{STORE}-warned"
-_IGNORED = ["*.db", "*.db-*", f"/{BACKUPS}"]
-
-
-def backups_folder(workspace: Workspace) -> Path:
-    return workspace.safe_folder / BACKUPS
-
-
-def backups(workspace: Workspace) -> list[Path]:
-    """The SQLite backups in the backups folder, and in the first release's."""
-    folders = (backups_folder(workspace), workspace.home / BACKUPS)
-    return [file for folder in folders for file in folder.glob("*.db") if file.is_file()]
-
-
-def database_files(database: Path) -> list[Path]:
-    """A SQLite database's own file, and then those that SQLite keeps beside it."""
-    return [Path(f"{database}{end}") for end in ("", "-wal", "-shm", "-journal")]
-
-
-def relink(workspace: Workspace) -> None:
-    """Make the links that git has removed, before any path that leads through them is used."""
-    safe, home = workspace.safe_folder, workspace.home
-    is_older = (home / STORE).exists() and not (home / STORE).is_symlink()
-    with suppress(OSError):
-        for name in () if is_older else (STORE, BACKUPS):
-            if (safe / name).exists() and not (home / name).exists():
-                link(workspace, name)
+_IGNORED = ["*.db", "*.db-*", f"/{BACKUPS}"]  # No closing slash: to git a link is no folder.
 
 
 def keep(workspace: Workspace) -> None:
-    """Note the store and the config. A caller that may not write there can still work."""
+    """Save what git could delete, repair the links, and make older files private.
+
+    Errors are ignored, so that a caller who may not write there can still work.
+    """
     with suppress(OSError, Refusal):
         reading = workspace.reading
         if not workspace.db:
-            _update(workspace.safe_folder / _SEEN, workspace.config.fairway.db_path.encode())
+            _write_if_changed(
+                workspace.safe_folder / _SEEN, workspace.config.fairway.db_path.encode()
+            )
         if not workspace.config_path.exists() and workspace.has_config:
             warn(
                 f"{workspace.config_path} is missing, so its last settings still hold. "
                 f"Unless git is going to put it back, run: {suggest('init')}"
             )
         elif workspace.config_copy and workspace.config_path.exists() and not reading.is_stand_in:
-            _update(workspace.config_copy, workspace.config_path.read_bytes())
+            _write_if_changed(workspace.config_copy, workspace.config_path.read_bytes())
         if reading.place.repository and reading.place.folder.is_dir():
             save_committed(reading.place.repository)
         if workspace.git_dir and not workspace.clone:
             workspace.safe_folder.mkdir(exist_ok=True)
             with locked(workspace.safe_folder):
-                _update(
+                _write_if_changed(
                     workspace.safe_folder / CLONE, (workspace.clone or os.urandom(6).hex()).encode()
                 )
-        if is_linked(workspace):
+        if _is_linked(workspace):
             keep_private(backups_folder(workspace))
             relink(workspace)
         _narrow_older_files(workspace)
 
 
 def _narrow_older_files(workspace: Workspace) -> None:
-    """Close what an earlier release left open."""
+    """Tighten the permissions of the files that an earlier release left open."""
     for folder in (backups_folder(workspace), workspace.safe_folder / LOGS):
         if folder.is_dir() and not folder.is_symlink():
             keep_private(folder)
@@ -86,28 +66,53 @@ def _narrow_older_files(workspace: Workspace) -> None:
                 narrow(file, limit)
 
 
+def backups_folder(workspace: Workspace) -> Path:
+    return workspace.safe_folder / BACKUPS
+
+
+def backups(workspace: Workspace) -> list[Path]:
+    """Return the SQLite backups in the backups folder, and in the first release's folder."""
+    folders = (backups_folder(workspace), workspace.home / BACKUPS)
+    return [file for folder in folders for file in folder.glob("*.db") if file.is_file()]
+
+
+def database_files(database: Path) -> list[Path]:
+    """Return a SQLite database's own file, and then the files that SQLite keeps beside it."""
+    return [Path(f"{database}{end}") for end in ("", "-wal", "-shm", "-journal")]
+
+
+def relink(workspace: Workspace) -> None:
+    """Make the links that git has removed, before any path that leads through them is used."""
+    safe, home = workspace.safe_folder, workspace.home
+    is_older = (home / STORE).exists() and not (home / STORE).is_symlink()
+    with suppress(OSError):
+        for name in () if is_older else (STORE, BACKUPS):
+            if (safe / name).exists() and not (home / name).exists():
+                link(workspace, name)
+
+
 def is_news(workspace: Workspace, unused_keys: list[str]) -> bool:
-    """Whether these keys of the config have yet to be warned of. Once is enough."""
+    """Return whether these keys of the config still need a warning, and note them as warned of."""
     with suppress(OSError, Refusal):
-        return _update(workspace.safe_folder / _WARNED, "\n".join(unused_keys).encode())
+        return _write_if_changed(workspace.safe_folder / _WARNED, "\n".join(unused_keys).encode())
     return False
 
 
-def is_linked(workspace: Workspace) -> bool:
-    """Whether the store is in git's folder, with only a link to it in the checkout."""
+def _is_linked(workspace: Workspace) -> bool:
+    """Return whether the store is in git's folder, with only a link to it in the checkout."""
     safe = workspace.safe_folder
     return safe != workspace.home and store_location(workspace) == str(safe / STORE)
 
 
 def is_in_the_checkout(workspace: Workspace) -> bool:
-    """Whether the store is still where the first release put it, and `git clean` can delete it."""
+    """Return whether the store is where the first release put it, in reach of `git clean`."""
     home = workspace.home
     is_own = workspace.safe_folder != home and not workspace.db
     return is_own and store_location(workspace) == str(home / STORE)
 
 
 def link(workspace: Workspace, name: str) -> None:
-    """Relative, so that the repository can be moved. It takes the place of what is there."""
+    """Replace `name` in the checkout with a link, relative so that the repository can be moved."""
     workspace.home.mkdir(exist_ok=True)
     draft = workspace.home / f"{STORE}-{os.urandom(4).hex()}"
     draft.symlink_to(os.path.relpath(workspace.safe_folder / name, workspace.home.resolve()))
@@ -115,15 +120,15 @@ def link(workspace: Workspace, name: str) -> None:
 
 
 def ignore_the_store(workspace: Workspace) -> None:
-    """`/backups/` is not enough, since to git a link is no folder."""
+    """Add the store and its backups to the `.gitignore` beside them."""
     file = workspace.home / ".gitignore"
     lines = file.read_text().splitlines() if file.exists() else []
-    if not lines or (is_linked(workspace) and not {*_IGNORED} <= {*lines}):
-        write_file(file, "\n".join([*lines, *(one for one in _IGNORED if one not in lines), ""]))
+    if not lines or (_is_linked(workspace) and not {*_IGNORED} <= {*lines}):
+        write_file(file, "\n".join([*lines, *(line for line in _IGNORED if line not in lines), ""]))
 
 
 def lost_store(workspace: Workspace) -> Refusal | None:
-    """For a store that is not there: the refusal, if it once was."""
+    """Return the refusal for a missing store that once existed, or None if it never did."""
     seen = workspace.safe_folder / _SEEN
     copies = backups(workspace)
     was_there = seen.read_text() == workspace.config.fairway.db_path if seen.exists() else copies
@@ -141,7 +146,7 @@ def lost_store(workspace: Workspace) -> Refusal | None:
     )
 
 
-def _update(path: Path, data: bytes) -> bool:
+def _write_if_changed(path: Path, data: bytes) -> bool:
     if differs := not path.exists() or path.read_bytes() != data:
         write_file(path, data.decode())
     return differs

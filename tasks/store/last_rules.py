@@ -1,4 +1,8 @@
-"""The rules under which this clone last wrote to the store, and which have been loosened since."""
+"""The rules under which this clone last wrote to the store, and which have been loosened since.
+
+Each clone keeps its own copy, so that two whose main branches differ do not take turns to record
+the difference.
+"""
 
 import os
 import zlib
@@ -16,11 +20,6 @@ from tasks.workspace.current import current_workspace, is_postgres
 from tasks.workspace.reading import Reading, parsed
 from tasks.workspace.rules import loosened_rules
 
-# MERGED
-# The rules under which this clone last wrote to the store.
-#
-# Each clone keeps its own, so that two whose main branches differ do not take turns to record that.
-
 
 class LastRules(Struct):
     text: str  # of the whole config
@@ -28,46 +27,28 @@ class LastRules(Struct):
 
 
 def note_first_rules() -> None:
-    """The first rules that are seen loosen nothing."""
+    """Save the rules if none are saved yet. The first rules that are seen loosen nothing."""
     reading = current_workspace().reading
-    if not _file(reading).exists():
+    if not _rules_file(reading).exists():
         note_rules(reading, last_event_id())
 
 
 def note_rules(reading: Reading, event_id: int) -> None:
-    """A caller that may not write there can still work."""
+    """Save the rules. A caller who may not write there can still work."""
     if reading.place.folder.is_dir():
         with suppress(Refusal):
             last = LastRules(reading.rules_source.text, event_id)
-            write_file(_file(reading), json.encode(last).decode())
+            write_file(_rules_file(reading), json.encode(last).decode())
 
 
 def rules_have_changed(reading: Reading) -> bool:
-    last = last_rules(reading)
+    last = _last_rules(reading)
     return not last or last.text != reading.rules_source.text
-
-
-def last_rules(reading: Reading) -> LastRules | None:
-    with suppress(OSError, DecodeError, UnicodeError):
-        return json.decode(_file(reading).read_bytes(), type=LastRules)
-    return None
-
-
-def _file(reading: Reading) -> Path:
-    """One for each store, so that a write to a copy does not use up the news."""
-    folder, store = reading.place.folder, store_location(current_workspace())
-    if not is_postgres(store):
-        store = os.path.relpath(Path(store).resolve(), folder)  # The repository may be moved.
-    return folder / f"{STORE}-rules-{zlib.crc32(os.fsencode(describe(store))):08x}"
-
-
-# MERGED
-# The rules that have been loosened since this clone last wrote to the store.
 
 
 def unrecorded_loosenings(reading: Reading) -> list[str]:
     """Return what has been loosened, without what another process or clone has recorded."""
-    last = last_rules(reading)
+    last = _last_rules(reading)
     if not last or last.text == reading.rules_source.text:
         return []
     old = parsed(reading.rules_source._replace(text=last.text)).parsed
@@ -75,3 +56,17 @@ def unrecorded_loosenings(reading: Reading) -> list[str]:
         return []
     recorded = set(Loosening.objects.filter(id__gt=last.event_id).values_list("text", flat=True))
     return [text for text in found if text not in recorded]
+
+
+def _last_rules(reading: Reading) -> LastRules | None:
+    with suppress(OSError, DecodeError, UnicodeError):
+        return json.decode(_rules_file(reading).read_bytes(), type=LastRules)
+    return None
+
+
+def _rules_file(reading: Reading) -> Path:
+    """Return this store's own file, so that a write to a copy hides no change of the rules."""
+    folder, store = reading.place.folder, store_location(current_workspace())
+    if not is_postgres(store):
+        store = os.path.relpath(Path(store).resolve(), folder)  # The repository may be moved.
+    return folder / f"{STORE}-rules-{zlib.crc32(os.fsencode(describe(store))):08x}"

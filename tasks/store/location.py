@@ -22,7 +22,7 @@ _HOST = r"(\[[^]]*\]|[^:,]*)(?::(\d*))?"
 
 
 class FileConnection(sqlite3.Connection):
-    """Knows which file it opened. SQLite itself writes on in one that has lost its name."""
+    """A connection that notices when its file is replaced. SQLite would write on in the old one."""
 
     def __init__(self, path: Path, *args: Any, **options: Any) -> None:
         self.path = path
@@ -41,9 +41,9 @@ class FileConnection(sqlite3.Connection):
 
 
 def store_location(workspace: Workspace) -> str:
-    """A PostgreSQL URL, or the path of a SQLite file."""
+    """Return the store's PostgreSQL URL, or the path of its SQLite file."""
     if workspace.db.startswith("sqlite:///"):
-        return str(_placed(workspace, Path(workspace.db.removeprefix("sqlite:///")).absolute()))
+        return str(_real_store(workspace, Path(workspace.db.removeprefix("sqlite:///")).absolute()))
     if is_postgres(workspace.db):
         return workspace.db
     path = workspace.db or workspace.config.fairway.db_path
@@ -53,11 +53,11 @@ def store_location(workspace: Workspace) -> str:
             "invalid_database_url",
             "The store must be a path or, in FAIRWAY_DATABASE_URL or --db, a postgresql:// URL.",
         )
-    return str(_placed(workspace, Path(path) if workspace.db else workspace.path(path)))
+    return str(_real_store(workspace, Path(path) if workspace.db else workspace.path(path)))
 
 
-def _placed(workspace: Workspace, path: Path) -> Path:
-    """The usual path is only a link to git's folder, unless an older store is still there."""
+def _real_store(workspace: Workspace, path: Path) -> Path:
+    """Return the store in git's folder for the usual path, unless that path is an older store."""
     safe = workspace.safe_folder / STORE
     if path != workspace.home / STORE or (path.exists() and not safe.exists()):
         return path
@@ -76,7 +76,7 @@ def _placed(workspace: Workspace, path: Path) -> Path:
 
 
 def describe(location: str) -> str:
-    """The location with no user, password or query, fit to print."""
+    """Return the location with no user, password or query, fit to print."""
     if not is_postgres(location):
         return location
     return "postgresql://" + location.partition("://")[2].rpartition("@")[2].partition("?")[0]
@@ -100,7 +100,7 @@ def database_settings(location: str, *, read_only: bool = False) -> dict[str, An
 
 
 def default_database() -> dict[str, Any]:
-    """The workspace's store, for Django's own commands. The CLI picks its own."""
+    """Return the settings of the workspace's store, for Django's own commands."""
     try:
         return database_settings(store_location(current_workspace()))
     except (Refusal, OSError):
@@ -118,7 +118,7 @@ def _postgres_settings(url: str, read_only: bool) -> dict[str, Any]:
             "pipx install --force '.[postgres]'",
         ) from None
     # The parser knows of one host only, so it is given none.
-    start, hosts, rest = _around_hosts(url)
+    start, hosts, rest = _split_url(url)
     try:
         settings = dict(
             dj_database_url.parse(start + rest, conn_max_age=None, conn_health_checks=True)
@@ -141,8 +141,8 @@ def _postgres_settings(url: str, read_only: bool) -> dict[str, Any]:
     return settings | {"OPTIONS": options}
 
 
-def _around_hosts(url: str) -> tuple[str, list[tuple[str, str]], str]:
-    """The URL up to its hosts, each host with its port, and the rest."""
+def _split_url(url: str) -> tuple[str, list[tuple[str, str]], str]:
+    """Return the URL up to its hosts, each host with its port, and the rest."""
     start, hosts, rest = re.findall(r"(?s)(\w+://(?:[^/?#]*@)?)([^/?#]*)(.*)", url)[0]
     # An unencoded `/`, `?` or `#` in a password would pass part of it off as the database.
     if "@" in rest:
@@ -150,7 +150,7 @@ def _around_hosts(url: str) -> tuple[str, list[tuple[str, str]], str]:
     found = [re.fullmatch(_HOST, host) for host in hosts.split(",")]
     if not all(found):
         raise _unreadable_url("A port in it is not a number.")
-    return start, [(one[1], one[2] or "") for one in found if one], rest
+    return start, [(match[1], match[2] or "") for match in found if match], rest
 
 
 def _unreadable_url(cause: str) -> Refusal:

@@ -73,6 +73,25 @@ def move(workspace: Workspace) -> Moved:
     return Moved(str(new), moved=True)
 
 
+def _lock_out_others(store: sqlite3.Connection) -> None:
+    """Lock `store` until it is closed. An older release would write on in the old file."""
+    try:
+        store.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+    except sqlite3.OperationalError:
+        message = "Another program has the store open. Stop it, and try again."
+        raise Refusal("store_in_use", message, suggest("db", "move")) from None
+
+
+def _move_backups(workspace: Workspace) -> None:
+    old, new = workspace.home / BACKUPS, backups_folder(workspace)
+    if old.is_dir() and not old.is_symlink():
+        keep_private(new)
+        for file in old.iterdir():
+            taken = (new / file.name).exists()
+            shutil.move(file, new / (f"moved-{file.name}" if taken else file.name))
+        old.rmdir()
+
+
 def recover(workspace: Workspace, backup: Path) -> Recovered:
     """Make a copy of `backup` the store. The one that is there is set aside, never deleted."""
     if is_postgres(location := store_location(workspace)):
@@ -95,25 +114,6 @@ def recover(workspace: Workspace, backup: Path) -> Recovered:
                 shutil.move(file, target)
     keep(workspace)
     return Recovered(location, str(backup), str(aside) if aside.exists() else "")
-
-
-def _lock_out_others(store: sqlite3.Connection) -> None:
-    """Until `store` is closed. A process of an older release would write on in the old file."""
-    try:
-        store.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-    except sqlite3.OperationalError:
-        message = "Another program has the store open. Stop it, and try again."
-        raise Refusal("store_in_use", message, suggest("db", "move")) from None
-
-
-def _move_backups(workspace: Workspace) -> None:
-    old, new = workspace.home / BACKUPS, backups_folder(workspace)
-    if old.is_dir() and not old.is_symlink():
-        keep_private(new)
-        for file in old.iterdir():
-            taken = (new / file.name).exists()
-            shutil.move(file, new / (f"moved-{file.name}" if taken else file.name))
-        old.rmdir()
 
 
 def _check_backup(workspace: Workspace, backup: Path) -> None:

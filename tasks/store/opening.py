@@ -1,4 +1,4 @@
-"""Opening the store for a command, and again after each pause of one that lasts."""
+"""Opening the store for a command, and again after each pause of a command that keeps running."""
 
 import time
 from collections.abc import Callable
@@ -17,10 +17,6 @@ from tasks.workspace.current import current_workspace
 
 RETRY_SECONDS = 0.25
 Item = TypeVar("Item")
-
-
-# MERGED
-# Opening the store for a command, and again after each pause of one that lasts.
 
 
 def reopen(*, patience: float = 0) -> None:
@@ -58,18 +54,14 @@ def _is_older() -> bool:
         return older
 
 
-# MERGED
-# Long runs that wait on the store or come back to it, through restarts and replaced files.
-
-
-def wait_for(look: Callable[[], list[Item]], timeout: timedelta, every: float = 15.0) -> list[Item]:
-    """What `look` finds. It is called after each write, and at least `every` so many seconds."""
+def wait_for(find: Callable[[], list[Item]], timeout: timedelta, every: float = 15.0) -> list[Item]:
+    """Return what `find` finds, trying after each write and at least every `every` seconds."""
     deadline = time.monotonic() + timeout.total_seconds()
     with watch() as watcher:
         while True:
             try:
                 reopen()
-                found = look()
+                found = find()
             except (OperationalError, InterfaceError):
                 if time.monotonic() >= deadline:
                     raise

@@ -8,7 +8,6 @@ from typing import Any
 import psycopg
 from django.db import connection, transaction
 
-from tasks.store.connection import first_column
 from tasks.store.location import LOCK_WAIT_SECONDS
 
 BYTE_ORDER = "C"
@@ -19,13 +18,22 @@ EACH_OF = """
     FROM (SELECT %s::jsonb AS strings) given,
         generate_series(0, jsonb_array_length(strings) - 1) place
 """
+ACTIVE_TRIGGERS = """
+    SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A') AND pg_table_is_visible(tgrelid)"""
+# The server checks its own pages. This finds what it was told not to enforce.
+DAMAGE = """
+    SELECT indexrelid::regclass || ' is an invalid index' FROM pg_index
+    WHERE NOT indisvalid AND pg_table_is_visible(indrelid)
+    UNION ALL
+    SELECT conname || ' is not validated' FROM pg_constraint
+    WHERE NOT convalidated AND pg_table_is_visible(conrelid)"""
 CHANNEL = "fairway"
 LOCK_KEY = int.from_bytes(b"fairway")
 RECONNECT_SECONDS = 0.25
 
 
 def create(location: str) -> None:
-    """Creating the database itself is left to whoever runs the server."""
+    """Do nothing: whoever runs the server creates the database."""
 
 
 @contextmanager
@@ -58,7 +66,6 @@ def insert_rows(table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]
 
 
 def guards(table: str, *, updates: bool) -> dict[str, str]:
-    """By name, the SQL of the triggers that refuse deletes and, if asked, updates."""
     events = "UPDATE OR DELETE OR TRUNCATE" if updates else "DELETE OR TRUNCATE"
     return {
         f"{table}_guard": f"""
@@ -72,23 +79,6 @@ def guards(table: str, *, updates: bool) -> dict[str, str]:
     }
 
 
-def active_triggers() -> set[str]:
-    sql = """
-        SELECT tgname FROM pg_trigger
-        WHERE tgenabled IN ('O', 'A') AND pg_table_is_visible(tgrelid)"""
-    return set(first_column(sql))
-
-
-def damage() -> list[str]:
-    """The server checks its own pages. This finds what it was told not to enforce."""
-    return first_column("""
-        SELECT indexrelid::regclass || ' is an invalid index' FROM pg_index
-        WHERE NOT indisvalid AND pg_table_is_visible(indrelid)
-        UNION ALL
-        SELECT conname || ' is not validated' FROM pg_constraint
-        WHERE NOT convalidated AND pg_table_is_visible(conrelid)""")
-
-
 def search_schema() -> list[str]:
     return [
         """ALTER TABLE tasks_searchtext ADD vector tsvector GENERATED ALWAYS AS (
@@ -98,7 +88,6 @@ def search_schema() -> list[str]:
 
 
 def search_query(phrases: list[list[str]]) -> tuple[str, str]:
-    """SQL for the `task_id` and `score` of each match, and its one parameter."""
     sql = """
         SELECT task_id, ts_rank(vector, query) AS score
         FROM tasks_searchtext, to_tsquery('simple', %s) query WHERE vector @@ query"""

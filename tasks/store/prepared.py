@@ -24,7 +24,10 @@ _IDS = object()
 
 
 def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
-    """`build` is given what to use with `__in`, and returns a `values_list`."""
+    """Return a function that runs a query for some tasks' ids.
+
+    `build` is given what to use with `__in`, and returns a `values_list`.
+    """
 
     @cache
     def compiled(each_of: str) -> tuple[SQLCompiler, str, Sequence[Any]]:
@@ -37,7 +40,7 @@ def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
         compiler, sql, parameters = compiled(engine().EACH_OF)
         ids = json.dumps(listed)
         with connection.cursor() as cursor:
-            cursor.execute(sql, [ids if one is _IDS else one for one in parameters])
+            cursor.execute(sql, [ids if value is _IDS else value for value in parameters])
             records = cursor.fetchall()
         return list(compiler.results_iter([records])) if records else []
 
@@ -47,7 +50,7 @@ def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
 def prepared_rows(
     struct: type[Row], build: Build, **lookups: str
 ) -> Callable[[Iterable[str]], list[Row]]:
-    """The same for `rows`."""
+    """Return a function like `prepared`'s, whose rows are structs."""
     records = prepared(lambda ids: columns(struct, build(ids), **lookups))
     return lambda task_ids: structs_of(struct, records(task_ids))
 

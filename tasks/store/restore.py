@@ -28,16 +28,6 @@ from tasks.workspace.current import current_workspace, is_postgres
 ROW_LIMIT = 128 * MIB
 
 
-def restore(path: Path) -> Transfer:
-    """All or nothing. A store that is not there yet is created."""
-    with path.open("rb") as file, scratch_folder() as folder:
-        reader = _Reader(file, path)
-        if reader.migrations == known_migrations():
-            return _restore(reader)
-        with _upgraded(reader, folder).open("rb") as upgraded:
-            return _restore(_Reader(upgraded, path))
-
-
 class _Reader:
     def __init__(self, file: BinaryIO, path: Path) -> None:
         self.path = path
@@ -87,6 +77,16 @@ class _Reader:
         return Refusal("invalid_export", f"{self.path}, line {self.line}: {cause}.")
 
 
+def restore(path: Path) -> Transfer:
+    """Load the export, all or nothing. A store that is not there yet is created."""
+    with path.open("rb") as file, scratch_folder() as folder:
+        reader = _Reader(file, path)
+        if reader.migrations == known_migrations():
+            return _restore(reader)
+        with _upgraded(reader, folder).open("rb") as upgraded:
+            return _restore(_Reader(upgraded, path))
+
+
 def _restore(reader: _Reader) -> Transfer:
     _create_named_store(reader.path)
     upgrade()
@@ -104,14 +104,14 @@ def _restore(reader: _Reader) -> Transfer:
 
 
 def _create_named_store(export: Path) -> None:
-    """Make a new file that --db names no more open than the export."""
+    """Create the file that --db names, no more open than the export."""
     workspace = current_workspace()
     if workspace.db and not is_postgres(location := store_location(workspace)):
         create_store_file(location, [export, *workspace.folders])
 
 
 def _upgraded(reader: _Reader, folder: Path) -> Path:
-    """An older release's export as this one would write it, by way of a store of that release."""
+    """Convert an older release's export by way of a scratch store, and return the new file."""
     workspace = current_workspace()
     connect(replace(workspace, db=str(folder / "older.db")))
     try:
@@ -145,8 +145,8 @@ def _load(reader: _Reader, models: dict[str, type[Model]]) -> None:
 def _values(
     reader: _Reader, row: Row, parsers: Mapping[str, Callable[[Any], Any]]
 ) -> dict[str, Any]:
-    if odd := row.row.keys() ^ parsers.keys():
-        raise reader.damaged(f"the column {min(odd)!r} is missing or not known")
+    if mismatched := row.row.keys() ^ parsers.keys():
+        raise reader.damaged(f"the column {min(mismatched)!r} is missing or not known")
     try:
         return {name: parse(row.row[name]) for name, parse in parsers.items()}
     except (ValidationError, ValueError, TypeError):

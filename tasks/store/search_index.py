@@ -18,7 +18,7 @@ _JSON_LIST = -1  # the place in the order that marks a list of texts
 _CHANGED = "SELECT task_id FROM tasks_event WHERE id > %s AND kind <> 'notification.recorded'"
 
 
-def _text_of(fact: type[Fact]) -> str:
+def _text_query(fact: type[Fact]) -> str:
     text = " || ' ' || ".join(fact.searched)
     return (
         f"SELECT task_id, 2, -id, {text} FROM {fact._meta.db_table} WHERE {text} <> '' AND task_id"
@@ -30,7 +30,7 @@ _TEXTS = [
     "SELECT task_id, 0, id, name FROM tasks_tag WHERE task_id",
     f"SELECT id, 1, {_JSON_LIST}, CAST(acceptance AS TEXT) FROM tasks_task WHERE id",
     "SELECT id, 1, 0, notes || ' ' || external_ref FROM tasks_task WHERE id",
-    *(_text_of(fact) for fact in Fact.__subclasses__() if fact.searched),
+    *(_text_query(fact) for fact in Fact.__subclasses__() if fact.searched),
 ]
 _STORE = """
     INSERT INTO tasks_searchtext (task_id, head, body) VALUES {rows}
@@ -51,14 +51,10 @@ def index_changes(*, since: int) -> None:
             for task_id, part, order, text in sorted(cursor.fetchall()):
                 is_list = (part, order) == (1, _JSON_LIST)
                 texts[task_id, part > 0] += json.loads(text) if is_list else [text]
-            cursor.execute(
-                _STORE.format(rows=", ".join(["(%s, %s, %s)"] * len(ids))),
-                [
-                    value
-                    for one in ids
-                    for value in (one, _indexed(texts[one, False]), _indexed(texts[one, True]))
-                ],
-            )
+            values = []
+            for task_id in ids:
+                values += [task_id, _indexed(texts[task_id, False]), _indexed(texts[task_id, True])]
+            cursor.execute(_STORE.format(rows=", ".join(["(%s, %s, %s)"] * len(ids))), values)
 
 
 def _indexed(texts: list[str]) -> str:

@@ -12,17 +12,18 @@ from django.db import connection, transaction
 
 from tasks.core.errors import Refusal
 from tasks.core.modes import create_file, limit_for
-from tasks.store.connection import first_column
 from tasks.store.location import LOCK_WAIT_SECONDS, FileConnection, store_location
 from tasks.workspace.current import current_workspace
 
 BYTE_ORDER = "BINARY"
 EACH_OF = "SELECT value FROM json_each(%s)"
+ACTIVE_TRIGGERS = "SELECT name FROM sqlite_master WHERE type = 'trigger'"
+DAMAGE = "PRAGMA integrity_check"
 POLL_SECONDS = 0.05
 
 
 def create_store_file(location: str, sources: Sequence[Path]) -> None:
-    """Create it no more open than its sources. SQLite gives the files beside it the same mode."""
+    """Create the file, no more open than `sources`. SQLite gives its side files the same mode."""
     if limit := limit_for(store := Path(location).resolve(), sources):
         with suppress(PermissionError):  # SQLite then fails too, and its error is explained.
             create_file(store, limit)
@@ -64,13 +65,13 @@ def _refuse_if_replaced(opened: FileConnection) -> None:
 
 
 def has_wal_reset_bug(version: tuple[int, ...]) -> bool:
-    """It can, rarely, damage a store that several processes write. See sqlite.org/wal.html."""
+    """Return whether this SQLite can, rarely, damage a store: see sqlite.org/wal.html."""
     mended_lines = (3, 44, 6) <= version < (3, 45) or (3, 50, 7) <= version < (3, 51)
     return version < (3, 51, 3) and not mended_lines
 
 
 def pin_snapshot() -> None:
-    """In WAL mode, every transaction already reads from one snapshot."""
+    """Do nothing: in WAL mode, every transaction already reads from one snapshot."""
 
 
 def insert_rows(table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -82,7 +83,6 @@ def insert_rows(table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]
 
 
 def guards(table: str, *, updates: bool) -> dict[str, str]:
-    """By name, the SQL of the triggers that refuse deletes and, if asked, updates."""
     refuse = f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
     events = {"delete": f"DELETE ON {table}"}
     if updates:
@@ -93,14 +93,6 @@ def guards(table: str, *, updates: bool) -> dict[str, str]:
         f"{table}_no_{name}": f"CREATE TRIGGER IF NOT EXISTS {table}_no_{name} BEFORE {on} {refuse}"
         for name, on in events.items()
     }
-
-
-def active_triggers() -> set[str]:
-    return set(first_column("SELECT name FROM sqlite_master WHERE type = 'trigger'"))
-
-
-def damage() -> list[str]:
-    return [line for line in first_column("PRAGMA integrity_check") if line != "ok"]
 
 
 def search_schema() -> list[str]:
@@ -118,7 +110,6 @@ def search_schema() -> list[str]:
 
 
 def search_query(phrases: list[list[str]]) -> tuple[str, str]:
-    """SQL for the `task_id` and `score` of each match, and its one parameter."""
     sql = """
         SELECT task_id, -bm25(tasks_search, 10, 1) AS score
         FROM tasks_search CROSS JOIN tasks_searchtext ON id = tasks_search.rowid
@@ -127,7 +118,7 @@ def search_query(phrases: list[list[str]]) -> tuple[str, str]:
 
 
 class FileWatcher:
-    """Looks at the store's files. A connection would keep them in use, and miss a new file."""
+    """Polls the store's files. A connection would keep them in use, and miss a new file."""
 
     def __init__(self) -> None:
         self._path = Path(store_location(current_workspace()))
@@ -145,19 +136,19 @@ class FileWatcher:
         return False
 
     def close(self) -> None:
-        """It holds nothing open."""
+        """Do nothing, since no file is held open."""
 
     def _find_files(self) -> tuple[Path, Path]:
         return self._path, Path(f"{self._path.resolve()}-wal")
 
     def _let_the_writer_leave(self) -> None:
-        """It empties the log as it leaves, but only if nobody is reading."""
+        """Wait briefly for the writer to empty the log, which it does only if nobody reads."""
         deadline = time.monotonic() + POLL_SECONDS
         while len(self._state()) > 1 and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS / 10)
 
     def _state(self) -> list[tuple[int, int, int]]:
-        """Of the store and its log. A reader makes an empty log, which is no change."""
+        """Return the inode, size and time of each file. A reader's empty log is no change."""
         found = []
         for path in self._files:
             with suppress(OSError):

@@ -10,7 +10,7 @@ from tasks.core import times
 from tasks.core.text import cleaned
 from tasks.models import Entry, Event, Loosening
 from tasks.store.bulk import Inserter, continue_ids
-from tasks.store.connection import Written, engine, last_event_id, note
+from tasks.store.connection import Written, engine, last_event_id, note_write
 from tasks.store.last_rules import note_rules, rules_have_changed, unrecorded_loosenings
 from tasks.store.search_index import index_changes
 from tasks.workspace.actors import Actor
@@ -28,7 +28,7 @@ class Writer:
         self.changed: dict[str, set[str]] = {}  # by task, the kinds of event that were logged
 
     def log(self, kind: str, *, task_id: str | None = None, subject: str = "") -> Event:
-        """Say that something changed. `subject` is a name, never free text."""
+        """Log an event. `subject` is a name, never free text."""
         if task_id:
             self.changed.setdefault(task_id, set()).add(kind)
         return Event.objects.create(
@@ -56,7 +56,7 @@ class Writer:
         _clean_row(row).save(force_insert=row._state.adding)
 
     def append_all(self, entries: Iterable[Entry]) -> None:
-        """`append` for many. An entry keeps its own `actor` and `created_at` where they are set.
+        """Append many entries. Each keeps its own `actor` and `created_at` where they are set.
 
         Each has its id before the next is taken, so a generator can refer to earlier ones.
         """
@@ -83,7 +83,7 @@ class Writer:
         continue_ids([Event])
 
     def save_all(self, rows: Iterable[Model]) -> None:
-        """`save` for many new rows, such as tasks and their links, of any models in any order."""
+        """Save many new rows, such as tasks and their links, of any models in any order."""
         with Inserter() as inserter:
             for row in rows:
                 inserter.add(type(row), vars(_clean_row(row)))
@@ -91,7 +91,7 @@ class Writer:
 
 @contextmanager
 def write(actor: Actor) -> Iterator[Writer]:
-    """Writers take turns, so a check made inside still holds at the commit.
+    """Open a write transaction. Writers take turns, so a check inside still holds at the commit.
 
     Nothing slow belongs inside: no network call, no git, no subprocess.
     """
@@ -100,18 +100,18 @@ def write(actor: Actor) -> Iterator[Writer]:
             before = last_event_id()
             yield (writer := Writer(actor))
             # Here, since no rule can then be used for a change without being noticed.
-            if is_new := rules_have_changed(reading):
+            if has_new_rules := rules_have_changed(reading):
                 for text in unrecorded_loosenings(reading):
                     writer.append(Loosening(text=text, commit=reading.commit))
             index_changes(since=before)
-            last = last_event_id() if is_new else 0
-        if is_new:
+            last = last_event_id() if has_new_rules else 0
+        if has_new_rules:
             note_rules(reading, last)
-    note(Written(actor, writer.changed))
+    note_write(Written(actor, writer.changed))
 
 
 def record_loosened_rules(actor: Actor) -> None:
-    """For a command that may have nothing else to write."""
+    """Record any loosened rules, for a command that may have nothing else to write."""
     if rules_have_changed(current_workspace().reading):
         with write(actor):
             pass

@@ -38,7 +38,7 @@ class Migrated(Struct):
 
 
 def upgrade() -> list[str]:
-    """Create or upgrade the store if it needs it. Returns the migrations that were applied."""
+    """Create or upgrade the store if it needs it, and return the migrations that were applied."""
     _move_out_of_the_checkout()
     if not needs_upgrade(missing_ok=True):
         return []
@@ -62,7 +62,7 @@ def _migrate() -> Migrated:
         if needs_upgrade(missing_ok=True) and not is_new:
             saved = back_up(f"before-upgrade-{times.now():%Y%m%dT%H%M%SZ}")
         try:
-            applied = _create(models) if is_new else _apply(known_migrations())
+            applied = _create_tables(models) if is_new else _apply(known_migrations())
         except BaseException:
             # The store stays as it was, and each later command would add another copy of it.
             if saved:
@@ -94,7 +94,7 @@ def _move_out_of_the_checkout() -> None:
 
 
 def migrate_to(migrations: set[Migration]) -> None:
-    """For a scratch store, which needs no backup."""
+    """Apply these migrations to a scratch store, which needs no backup."""
     with _schema_change():
         _apply(migrations)
 
@@ -107,8 +107,8 @@ def _schema_change() -> Iterator[None]:
         yield
 
 
-def _create(models: Iterable[type[Model]]) -> list[str]:
-    """The tables as the migrations leave them. Running each migration takes many times as long."""
+def _create_tables(models: Iterable[type[Model]]) -> list[str]:
+    """Create the tables as the migrations leave them, which is much faster than running each."""
     with connection.schema_editor() as editor:
         for model in models:
             editor.create_model(model)
@@ -134,7 +134,7 @@ def _apply(migrations: set[Migration]) -> list[str]:
 
 
 def back_up(name: str) -> Path:
-    """Into the backups folder: a copy of a SQLite store, or an export of a PostgreSQL one."""
+    """Put a copy of a SQLite store, or an export of a PostgreSQL store, in the backups folder."""
     keep_private(folder := backups_folder(current_workspace()))
     stem = folder / name
     if connection.vendor == "sqlite":

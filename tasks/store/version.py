@@ -1,4 +1,7 @@
-"""Whether a store matches this release, found without Django's slow migration loader."""
+"""Which migrations a store has, whether they match this release, and the models that they make.
+
+Only `models_at` uses Django's migration loader, which is slow.
+"""
 
 from collections.abc import Iterable
 from functools import cache
@@ -18,17 +21,13 @@ Migration = tuple[str, str]
 NEWER_STORE = "newer_store"
 
 
-# MERGED
-# Whether a store matches this release, found without Django's slow migration loader.
-
-
 def known_migrations() -> set[Migration]:
     return {*_migrations_at_start()}
 
 
 @cache
 def _migrations_at_start() -> set[Migration]:
-    """Read once. A process that outlives an upgrade still runs the code that it began with."""
+    """List the migrations once: a process that outlives an upgrade still runs its old code."""
     return {
         (app.label, file.stem)
         for app in apps.get_app_configs()
@@ -37,7 +36,7 @@ def _migrations_at_start() -> set[Migration]:
 
 
 def applied_migrations() -> set[Migration]:
-    """Empty where there is no store yet."""
+    """Return the store's migrations, or none if there is no store yet."""
     location = store_location(current_workspace())
     if not is_postgres(location) and not Path(location).exists():
         return set()
@@ -45,7 +44,10 @@ def applied_migrations() -> set[Migration]:
 
 
 def needs_upgrade(*, missing_ok: bool = False) -> bool:
-    """Refuses a store from a newer release and, unless `missing_ok`, one that is not there."""
+    """Return whether the store lacks a migration.
+
+    Refuse a store from a newer release and, unless `missing_ok`, a store that is not there.
+    """
     applied, known = applied_migrations(), known_migrations()
     if not applied and not missing_ok:
         where = describe(store_location(current_workspace()))
@@ -56,7 +58,7 @@ def needs_upgrade(*, missing_ok: bool = False) -> bool:
 
 
 def refuse_newer_store() -> None:
-    """In one query, for a process that has opened the store before."""
+    """Refuse a newer release's store in one query, for a process that has opened it before."""
     _refuse_unknown(_applied())
 
 
@@ -76,12 +78,8 @@ def _refuse_unknown(applied: set[Migration]) -> None:
         )
 
 
-# MERGED
-# The models as a store has them, which may be as an older release left them.
-
-
 def models_at(migrations: Iterable[Migration]) -> dict[str, type[Model]]:
-    """The models that these migrations make, by label and in the order of their labels."""
+    """Return the models that these migrations make, by label and in the order of their labels."""
     state = MigrationLoader(None).project_state(sorted(migrations))
     models = state.apps.get_models(include_auto_created=True)
     return dict(sorted((model._meta.label_lower, model) for model in models))

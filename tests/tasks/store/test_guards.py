@@ -6,7 +6,7 @@ from django.core.management import call_command
 from django.db import IntegrityError, connection
 
 from tasks.models.base import AppendOnly, NeverDeleted
-from tasks.store.connection import connect, engine
+from tasks.store.connection import connect, engine, first_column
 from tasks.store.guards import guards_of, missing_guards
 from tasks.store.upgrade import migrate_to
 from tasks.store.version import applied_migrations, known_migrations
@@ -103,7 +103,8 @@ def schema():
             for table in tools.table_names()
         }
     # PostgreSQL numbers its own triggers for foreign keys.
-    triggers = {name for name in engine().active_triggers() if not name.startswith("RI_")}
+    active = first_column(engine().ACTIVE_TRIGGERS)
+    triggers = {name for name in active if not name.startswith("RI_")}
     return tables, triggers, applied_migrations()
 
 
