@@ -1,4 +1,4 @@
-"""Fields and constraints. Rules live in services and selectors."""
+"""Fields and constraints. `tasks.records` reads them, and `tasks.actions` writes them."""
 
 from tasks.models.agents import Lane, Session
 from tasks.models.base import Entry, Fact

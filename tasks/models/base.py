@@ -36,8 +36,8 @@ class Entry(AppendOnly, models.Model):
 class Fact(Entry):
     """An entry about a task.
 
-    One that `task-detail` has no list for defines `sentence`. That puts it in the detail, the
-    timeline and the lane's pack.
+    A kind of fact that `task-detail` has no list for defines `sentence`, which puts it in the
+    detail, the timeline and the lane's pack.
     """
 
     searched: ClassVar[tuple[str, ...]]  # its columns of free text that `search` looks in

@@ -28,12 +28,12 @@ class State(models.TextChoices):
 
     @property
     def proves_delivery(self) -> bool:
-        """Only these settle a handback as delivered."""
+        """Return whether this state settles a handback as delivered."""
         return self in (State.NOTIFICATION_DELIVERED, State.THREAD_STEERED)
 
     @property
     def proves_contact(self) -> bool:
-        """These unblock a required review, and restart a wait's clock once."""
+        """Return whether this state unblocks a required review, and restarts a wait once."""
         acknowledgements = (State.ACKNOWLEDGED, State.REVIEW_ACKNOWLEDGED, State.REVIEW_RECORDED)
         return self.proves_delivery or self in acknowledgements
 
@@ -43,7 +43,7 @@ class State(models.TextChoices):
 
     @property
     def is_attempt(self) -> bool:
-        """Whether anyone tried. A row that is no attempt never replaces one that is."""
+        """Return whether anyone tried. A row that is no attempt never replaces an attempt."""
         return self not in (State.INTENT, State.HANDOFF_RECORDED)
 
 

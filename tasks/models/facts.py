@@ -181,4 +181,5 @@ class RecordedPacket(Fact):
             "must not touch": ", ".join(self.must_not_touch),
             "has the regression pack": self.regression_pack,
         }
-        return "; ".join(["recorded a packet", *(f"it {k} {v}" for k, v in limits.items() if v)])
+        clauses = (f"it {verb} {names}" for verb, names in limits.items() if names)
+        return "; ".join(["recorded a packet", *clauses])

@@ -8,7 +8,7 @@ PASSED_REF = "refs/fairway/queue"  # what passed in the last run of the queue
 
 
 class Comparison(Fact):
-    """A check's run on a task's tree, held against its runs on what the task began from."""
+    """A check's run on a task's tree, compared with its runs on what the task began from."""
 
     event_kind = "tests.compared"
     searched = ()

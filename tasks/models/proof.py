@@ -15,7 +15,7 @@ class Holding(Fact):
 
     owner = models.CharField(max_length=NAME_LENGTH)
     branch = models.TextField(blank=True)
-    commit = models.TextField(blank=True)  # What it holds is not the task's own work.
+    commit = models.TextField(blank=True)  # The task's own work starts after this commit.
     clone = models.CharField(max_length=NAME_LENGTH, blank=True)
     worktree = models.TextField(blank=True)  # git's name for it; empty for the main checkout
     # The claim before this one, if its holder left without committing.
@@ -118,7 +118,7 @@ class Revert(Fact):
 
     @property
     def is_gone(self) -> bool:
-        """Whether main lacks the change, and nobody is making it again."""
+        """Return whether main lacks the change, and nobody is making it again."""
         return self.state in GONE
 
     @property

@@ -6,7 +6,7 @@ from tasks.models.base import Entry
 
 
 class Loosening(Entry):
-    """A rule that came to ask less. Its actor noticed that, and need not have made the change."""
+    """A rule became less strict. The actor noticed the change, and need not have made it."""
 
     event_kind = "rule.loosened"
 

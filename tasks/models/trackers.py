@@ -44,7 +44,7 @@ class IssueVersion(Entry):
 
 
 class IssueLink(Fact):
-    """A task was held against a version of its issue."""
+    """A task was compared with a version of its issue."""
 
     event_kind = "issue.linked"
     searched = ()
