@@ -24,7 +24,7 @@ _ITEM = re.compile(r"(?m)^[-*+] .*\n?(?:[ \t]+\S.*\n?)*")
 
 
 def recognises(source: Source) -> bool:
-    """Whether it is Backlog.md's folder, or one of its task files and not a plan."""
+    """Return whether the source is Backlog.md's folder, or one of its task files."""
     if source.path.is_dir():
         return bool(_folders(source))
     front = _FRONT_MATTER.match(source.unix_text)
@@ -36,12 +36,12 @@ def read(source: Source) -> Iterator[Record]:
     check_total_size(source, files)
     records = [record for file in files if (record := _record(replace(source, path=file)))]
     ids = [text_of(record.fields.get("id")) for record in records]
-    by_number = {number: one for one in reversed(ids) if (number := _number(one))}
+    by_number = {number: task_id for task_id in reversed(ids) if (number := _task_number(task_id))}
     exact = set(map(str.lower, ids))
     for record in records:
         for link in ("parent", "dependencies"):
             record.fields[link] = [
-                other if other.lower() in exact else by_number.get(_number(other), other)
+                other if other.lower() in exact else by_number.get(_task_number(other), other)
                 for other in items_of(link, record.fields.get(link))
             ]
         yield record
@@ -60,7 +60,7 @@ def _files(source: Source) -> list[Path]:
 
 
 def _folders(source: Source) -> list[Path]:
-    return [one for one in source.path.iterdir() if one.name.lower() in ("tasks", "completed")]
+    return [path for path in source.path.iterdir() if path.name.lower() in ("tasks", "completed")]
 
 
 def _record(source: Source) -> Record | None:
@@ -103,7 +103,7 @@ def _quote_names(front: str) -> str:
     return _FLOW_LIST.sub(lambda line: _BARE_ITEM.sub(quoted, line[0]), front)
 
 
-def _number(task_id: str) -> str:
-    """`8.2` for `task-008.02`. A draft is numbered apart from the tasks."""
+def _task_number(task_id: str) -> str:
+    """Return `8.2` for `task-008.02`, and nothing for a draft, which is numbered apart."""
     found = re.fullmatch(r"(?i)(?!draft-)(?:.*-)?(\d[\d.]*)", task_id[:200])
     return ".".join(part.lstrip("0") or "0" for part in found[1].split(".")) if found else ""

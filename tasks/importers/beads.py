@@ -36,8 +36,23 @@ FOLDER = ".beads"
 EXPORT = "issues.jsonl"
 
 
+class _Graph:
+    """What one issue's readiness needs to know of the others."""
+
+    def __init__(self, issues: list[Keys]) -> None:
+        self.failed: set[str] = set()
+        self.children = defaultdict[str, list[str]](list)
+        for keys in issues:
+            own_id, status = text_of(keys.get("id")), plain(text_of(keys.get("status")))
+            if status == "closed" and _FAILURE.search(text_of(keys.get("closereason"))):
+                self.failed.add(own_id)
+            for kind, other in _edges(keys):
+                if plain(kind) == "parentchild" and status not in ("closed", "tombstone"):
+                    self.children[other].append(own_id)
+
+
 def recognises(source: Source) -> bool:
-    """Whether a JSON file is the list that `bd list --json` prints."""
+    """Return whether a JSON file is the list that `bd list --json` prints."""
     issues = source.document
     return isinstance(issues, list) and any(
         isinstance(issue, dict) and "issue_type" in issue for issue in issues
@@ -64,46 +79,6 @@ def _issues(source: Source) -> Iterator[tuple[str, Any]]:
             yield f"line {number}", source.parse_json(line, number)
 
 
-class _Graph:
-    """What one issue's readiness needs to know of the others."""
-
-    def __init__(self, issues: list[Keys]) -> None:
-        self.failed: set[str] = set()
-        self.children = defaultdict[str, list[str]](list)
-        for keys in issues:
-            own_id, status = text_of(keys.get("id")), plain(text_of(keys.get("status")))
-            if status == "closed" and _FAILURE.search(text_of(keys.get("closereason"))):
-                self.failed.add(own_id)
-            for kind, other in _edges(keys):
-                if plain(kind) == "parentchild" and status not in ("closed", "tombstone"):
-                    self.children[other].append(own_id)
-
-
-def _edges(keys: Keys) -> Iterator[tuple[str, str]]:
-    """Yield the type and the other issue of each."""
-    for edge in as_list(keys.get("dependencies")):
-        link = by_plain_name(edge)
-        kind = text_of(link.get("type") or link.get("dependencytype")) or "blocks"
-        yield kind, text_of(link.get("dependsonid") or link.get("id") or edge)
-
-
-def _not_exported(source: Source) -> Refusal:
-    project = source.path.resolve().parent
-    export: str = ShellCommand(["bd", "export", "-o", str(source.path / EXPORT)])
-    if not Path.cwd().is_relative_to(project):  # `bd` looks for its database from where it runs.
-        inside = ["bd", "export", "-o", f"{source.path.resolve().name}/{EXPORT}"]
-        export = f"({ShellCommand(['cd', str(project)], inside)})"
-    return Refusal(
-        "invalid_import",
-        f"{source.path} has no {EXPORT}. beads keeps its issues in a database, so export them.",
-        ShellCommand(export, source.command_with("--from", "beads")),
-    )
-
-
-def _is_set(flag: Any) -> bool:
-    return plain(text_of(flag)) in ("true", "1")
-
-
 def _record(source: Source, where: str, issue: Any, keys: Keys, graph: _Graph) -> Record:
     if keys.get("schema") == EXPORT_SCHEMA:
         hint = suggest("db", "restore", source.path)
@@ -128,14 +103,14 @@ def _record(source: Source, where: str, issue: Any, keys: Keys, graph: _Graph) -
         else:
             record.extra.append((kind, other))
         if plain(kind) == "waitsfor":  # It waits for the children, even if their parent is closed.
-            own_id = text_of(keys.get("id"))
-            record.fields["dependencies"] += [c for c in graph.children[other] if c != own_id]
+            children, own_id = graph.children[other], text_of(keys.get("id"))
+            record.fields["dependencies"] += [child for child in children if child != own_id]
     record.extra += comments(keys.get("comments"))
-    record.unready = next(_hindrances(source, keys, graph), "")
+    record.unready = next(_unready_reasons(source, keys, graph), "")
     return record
 
 
-def _hindrances(source: Source, keys: Keys, graph: _Graph) -> Iterator[str]:
+def _unready_reasons(source: Source, keys: Keys, graph: _Graph) -> Iterator[str]:
     """Yield each reason for which beads would not call the issue ready, and no link can say so."""
     kind, status = text_of(keys.get("issuetype")), text_of(keys.get("status"))
     if _is_set(keys.get("pinned")):
@@ -151,3 +126,28 @@ def _hindrances(source: Source, keys: Keys, graph: _Graph) -> Iterator[str]:
             yield f"it is to be done only if {quoted(other)} fails"
         elif plain(edge) == "blocks" and other.startswith("external:"):
             yield f"it waits for {quoted(other)}, in another project"
+
+
+def _edges(keys: Keys) -> Iterator[tuple[str, str]]:
+    """Yield the type and the other issue of each of an issue's links."""
+    for edge in as_list(keys.get("dependencies")):
+        link = by_plain_name(edge)
+        kind = text_of(link.get("type") or link.get("dependencytype")) or "blocks"
+        yield kind, text_of(link.get("dependsonid") or link.get("id") or edge)
+
+
+def _not_exported(source: Source) -> Refusal:
+    project = source.path.resolve().parent
+    export: str = ShellCommand(["bd", "export", "-o", str(source.path / EXPORT)])
+    if not Path.cwd().is_relative_to(project):  # `bd` looks for its database from where it runs.
+        inside = ["bd", "export", "-o", f"{source.path.resolve().name}/{EXPORT}"]
+        export = f"({ShellCommand(['cd', str(project)], inside)})"
+    return Refusal(
+        "invalid_import",
+        f"{source.path} has no {EXPORT}. beads keeps its issues in a database, so export them.",
+        ShellCommand(export, source.command_with("--from", "beads")),
+    )
+
+
+def _is_set(flag: Any) -> bool:
+    return plain(text_of(flag)) in ("true", "1")

@@ -8,16 +8,6 @@ from enum import StrEnum
 
 from tasks.core.text import one_line
 
-
-class DateOrder(StrEnum):
-    DMY = "dmy"
-    MDY = "mdy"
-
-
-class AmbiguousDate(Exception):
-    """Its day or its month may come first."""
-
-
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _TIME = re.compile(
@@ -30,8 +20,17 @@ _NUMBERS_FIRST = re.compile(r"^\D*\d\d?\W+\d")  # Only such a date has an order 
 _LONGEST = 100
 
 
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+
+
+class AmbiguousDate(Exception):
+    """A date's day or its month may come first."""
+
+
 def parse_date(text: str, order: DateOrder | None, zone: tzinfo | None) -> datetime | None:
-    """The moment in UTC. Year 1, which Go programs write for no date, is None.
+    """Return the moment in UTC, or None for year 1, which Go programs write for no date.
 
     Raises ValueError with the end of a sentence that says why `text` cannot be read, or
     AmbiguousDate if it needs an order.
@@ -46,7 +45,7 @@ def parse_date(text: str, order: DateOrder | None, zone: tzinfo | None) -> datet
 
 
 def is_past_date(text: str, now: datetime) -> bool:
-    """Also one that cannot be read for its order of day and month, or for its language."""
+    """Return whether the text is a past date, in either order. A foreign date counts as past."""
     if not (readings := _readings(text).values()):
         return _FOREIGN.match(text) is not None
     return any(moment and moment <= now for moment in readings)
@@ -97,8 +96,8 @@ def _day(text: str, order: DateOrder | None) -> tuple[int, int, int]:
     year = int(last) + (2000 if len(last) == 2 else 0)
     if second.isalpha():
         return year, _MONTHS.index(second[:3]) + 1, int(first)
-    one, other = int(first), int(second)
-    if not order and one != other and max(one, other) <= 12:
+    left, right = int(first), int(second)
+    if not order and left != right and max(left, right) <= 12:
         raise AmbiguousDate
-    day_first = order == DateOrder.DMY if order else one > 12
-    return (year, other, one) if day_first else (year, one, other)
+    day_first = order == DateOrder.DMY if order else left > 12
+    return (year, right, left) if day_first else (year, left, right)

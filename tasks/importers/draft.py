@@ -43,7 +43,7 @@ class Draft:
     """A record with its values checked. Its id and links wait for a look at the store."""
 
     def __init__(self, record: Record, states: dict[str, str], order: DateOrder | None) -> None:
-        """`states` holds the allowed states by their `plain` form."""
+        """Check the record. `states` holds the allowed states by their `plain` form."""
         self.record = record
         self.warnings = list(record.warnings)
         self._notes: list[str] = []
@@ -53,7 +53,7 @@ class Draft:
         self.id = as_name(self.source_id)
         self._read_title()
         if self.id != self.source_id:
-            self.misfit(f"{quoted(self.source_id)} is not a valid id, so it has another.")
+            self.warn_and_note(f"{quoted(self.source_id)} is not a valid id, so it has another.")
         for label, value in record.extra:
             self._note(label, text_of(value))
         for field in _PLAIN:
@@ -74,20 +74,20 @@ class Draft:
         if notes or "notes" in record.fields:
             self._define("notes", notes)
 
-    def misfit(self, message: str) -> None:
+    def warn_and_note(self, message: str) -> None:
         """Warn of something that was changed or dropped, and note it on the task."""
         self.warnings.append(message)
         self._notes.append(f"**Import:** {message}")
 
     def final_definition(self) -> dict[str, Any]:
-        """With the notes on what happened to its id and links."""
+        """Return the definition, with the notes on what happened to the id and the links."""
         if not self._notes:
             return self.definition
         notes = text_of([self.definition.get("notes"), self._notes])
         return self.definition | {"notes": clean(notes, f"notes of {self.id}")}
 
     def _first(self, field: str) -> str:
-        """The value of a field that takes one. Any others that the source gives are noted."""
+        """Return the value of a field that takes one. Any further values go to the notes."""
         if not (given := self.record.fields.get(field)):
             return ""
         if len(given) == 1:
@@ -126,13 +126,15 @@ class Draft:
     def _read_field(self, field: str) -> None:
         if field in _LISTS:
             items = items_of(field, self.record.fields[field])
-            if field == "acceptance" and (met := set(ticked(self.record.fields[field]))):
-                numbers = (str(n) for n, one in enumerate(dict.fromkeys(items), 1) if one in met)
+            if field == "acceptance" and (done := set(ticked(self.record.fields[field]))):
+                numbers = (str(n) for n, item in enumerate(dict.fromkeys(items), 1) if item in done)
                 self._note("Acceptance checks ticked", ", ".join(numbers))
             try:
                 self._define(field, items)
             except Refusal:
-                self._define(field, [item for item in items if self._fits(field, item, [item])])
+                self._define(
+                    field, [item for item in items if self._try_define(field, item, [item])]
+                )
             return
         text = self._first(field)
         if not text and field in ("kind", "priority"):
@@ -145,12 +147,12 @@ class Draft:
         elif field in ("priority", "sequence"):
             number = re.fullmatch(r"[pP]?(-?\d{1,18})(?:[.,]0+)?(?: +\D.*)?", text)
             if text and not number:
-                self.misfit(f"The {field} {quoted(text)} is not known, so it was left out.")
+                self.warn_and_note(f"The {field} {quoted(text)} is not known, so it was left out.")
                 return
             value = int(number[1]) if number else None
-        self._fits(field, text, value)
+        self._try_define(field, text, value)
 
-    def _fits(self, field: str, text: str, value: Any) -> bool:
+    def _try_define(self, field: str, text: str, value: Any) -> bool:
         try:
             self._define(field, value)
         except Refusal as refusal:
@@ -168,7 +170,9 @@ class Draft:
         status = state(given) or state(category) or state(self._ending(given, resolution, states))
         unstarted = BLOCKED if self.record.unready else TODO
         if given and not status:
-            self.misfit(f"The status {quoted(given)} is not a state here, so it is {unstarted}.")
+            self.warn_and_note(
+                f"The status {quoted(given)} is not a state here, so it is {unstarted}."
+            )
         elif not state(given):
             self._note("Status", given)
         status = status or TODO
@@ -183,9 +187,9 @@ class Draft:
         return CANCELLED if (status, state(resolution)) == (DONE, CANCELLED) else status
 
     def _ending(self, given: str, resolution: str, states: dict[str, str]) -> str:
-        """How a record whose status says nothing has ended, if it has."""
+        """Return how a record with no known status has ended, or nothing if it has not."""
         now = times.now() + _CLOCK_SLACK
-        dates = [text_of(one).strip() for one in self.record.fields.get("closed_at", ())]
+        dates = [text_of(value).strip() for value in self.record.fields.get("closed_at", ())]
         if any(is_past_date(date, now) for date in filter(None, dates)):
             return CANCELLED if is_past_date(text_of(self.record.cancelled_at), now) else DONE
         if known := state_named(resolution, states):
@@ -194,7 +198,7 @@ class Draft:
         return DONE if given and plain(resolution) not in UNRESOLVED else ""
 
     def _owner(self) -> str:
-        people = [one.lstrip("@") for one in items_of("owner", self.record.fields.get("owner"))]
+        people = [name.lstrip("@") for name in items_of("owner", self.record.fields.get("owner"))]
         if not people or plain(people[0]) == "unassigned":
             return ""
         owner = as_name(people[0])
@@ -216,7 +220,7 @@ class Draft:
                 "dates do not settle which. Add --date-order dmy or --date-order mdy.",
             ) from None
         except ValueError as error:
-            self.misfit(f"Its {field} was left out: {quoted(text)} {error}.")
+            self.warn_and_note(f"Its {field} was left out: {quoted(text)} {error}.")
             return None
         if date and field == "due" and ":" not in text:
             return date + timedelta(days=1, seconds=-1)  # the end of that day
@@ -232,6 +236,6 @@ def written_dates(records: Iterable[Record]) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _heading(key: str) -> str:
-    """`Test strategy` for `testStrategy` or `test_strategy`."""
+    """Return `Test strategy` for `testStrategy` or `test_strategy`."""
     words = re.sub(r"^([a-z]+)([A-Z])", lambda at: f"{at[1]} {at[2].lower()}", key)
     return one_line(words[:1].upper() + words[1:]).replace("_", " ")

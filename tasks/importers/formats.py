@@ -53,7 +53,7 @@ _SUFFIXES = {
 
 
 def locate(source: Source) -> Source:
-    """`.beads` and `.taskmaster` stand for the one file in them that holds the tasks."""
+    """Return the source, with `.beads` or `.taskmaster` replaced by the file that has its tasks."""
     inside = (source.path / name for name in (beads.EXPORT, "tasks/tasks.json"))
     return replace(source, path=next((path for path in inside if path.is_file()), source.path))
 
@@ -61,7 +61,7 @@ def locate(source: Source) -> Source:
 def detect(source: Source) -> Format:
     suffix = source.path.suffix.lower()
     if source.path.is_dir():
-        return _of_folder(source)
+        return _detect_folder(source)
     if suffix in (".md", ".markdown"):
         return Format.BACKLOG_MD if backlog_md.recognises(source) else Format.MARKDOWN
     if suffix in _SUFFIXES:
@@ -81,19 +81,7 @@ def detect(source: Source) -> Format:
     )
 
 
-def check_options(source: Source, source_format: Format) -> None:
-    """Refuse an option that this format would ignore."""
-    for flag, given, formats in (
-        ("--prefix", source.prefix, PLANS),
-        ("--in-order", source.in_order, [Format.MARKDOWN]),
-        ("--column", source.columns, [Format.CSV]),
-    ):
-        if given and source_format not in formats:
-            message = f"{flag} is for {' and '.join(formats)}, and this is {source_format}."
-            raise Refusal("invalid_import", message, source.command_with(flag))
-
-
-def _of_folder(source: Source) -> Format:
+def _detect_folder(source: Source) -> Format:
     if backlog_md.recognises(source):
         return Format.BACKLOG_MD
     if source.path.resolve().name == beads.FOLDER:
@@ -104,3 +92,15 @@ def _of_folder(source: Source) -> Format:
         "expected a Backlog.md folder, which has `tasks` or `completed`, or one of Claude Code's "
         "task lists, which has files such as 1.json. For a plan, name its Markdown file"
     )
+
+
+def check_options(source: Source, source_format: Format) -> None:
+    """Refuse an option that this format would ignore."""
+    for flag, given, formats in (
+        ("--prefix", source.prefix, PLANS),
+        ("--in-order", source.in_order, [Format.MARKDOWN]),
+        ("--column", source.columns, [Format.CSV]),
+    ):
+        if given and source_format not in formats:
+            message = f"{flag} is for {' and '.join(formats)}, and this is {source_format}."
+            raise Refusal("invalid_import", message, source.command_with(flag))

@@ -23,35 +23,7 @@ _REST_IGNORED = {"nodeid", "assignee", "reactions", "issuedependenciessummary", 
 
 
 def recognises(source: Source) -> bool:
-    return any("number" in by_plain_name(one) for one in _issues(source.document) or ())
-
-
-def _issues(document: Any) -> list[Any] | None:
-    """Those of a list, of the pages that `gh api --slurp` joins, or of a search's result."""
-    keys = by_plain_name(document)
-    if "incompleteresults" in keys:
-        return as_list(keys.get("items"))
-    if not isinstance(document, list):
-        return None
-    return [one for page in document for one in (page if isinstance(page, list) else [page])]
-
-
-def _as_gh_prints(issue: dict[str, Any]) -> dict[str, Any]:
-    """An issue from the REST API, whose `url` is the API's and not the page's."""
-    keys = by_plain_name(issue)
-    kept = {
-        name: value
-        for name, value in issue.items()
-        if plain(name) not in _REST_IGNORED and not plain(name).endswith("url")
-    }
-    kept["url"] = keys.get("htmlurl")
-    kept.setdefault("assignees", keys.get("assignee"))
-    if parent := text_of(keys.get("parentissueurl")):
-        folder, _, number = parent.rpartition("/")
-        kept["parent"] = (
-            number if text_of(keys.get("url")).startswith(f"{folder}/") else {"url": parent}
-        )
-    return kept
+    return any("number" in by_plain_name(issue) for issue in _issues(source.document) or ())
 
 
 def read(source: Source) -> Iterator[Record]:
@@ -74,7 +46,9 @@ def read(source: Source) -> Iterator[Record]:
         for key, link in (("parent", "parent"), ("blockedby", "dependencies")):
             if key in keys:
                 others = as_list(by_plain_name(keys[key]).get("nodes", keys[key]))
-                record.fields[link] = [_id(other, text_of(keys.get("url"))) for other in others]
+                record.fields[link] = [
+                    _linked_id(other, text_of(keys.get("url"))) for other in others
+                ]
         milestone = keys.get("milestone")
         record.extra.append(("Milestone", by_plain_name(milestone).get("title", milestone)))
         if not text_of(keys.get("comments")).isdigit():
@@ -82,8 +56,36 @@ def read(source: Source) -> Iterator[Record]:
         yield record
 
 
-def _id(issue: Any, own_url: str) -> str:
-    """An issue of another repository goes by its URL, since its number means another task here."""
+def _issues(document: Any) -> list[Any] | None:
+    """Return the issues of a list, of the pages that `gh api --slurp` joins, or of a search."""
+    keys = by_plain_name(document)
+    if "incompleteresults" in keys:
+        return as_list(keys.get("items"))
+    if not isinstance(document, list):
+        return None
+    return [issue for page in document for issue in (page if isinstance(page, list) else [page])]
+
+
+def _as_gh_prints(issue: dict[str, Any]) -> dict[str, Any]:
+    """Convert an issue from the REST API, whose `url` is the API's and not the page's."""
+    keys = by_plain_name(issue)
+    kept = {
+        name: value
+        for name, value in issue.items()
+        if plain(name) not in _REST_IGNORED and not plain(name).endswith("url")
+    }
+    kept["url"] = keys.get("htmlurl")
+    kept.setdefault("assignees", keys.get("assignee"))
+    if parent := text_of(keys.get("parentissueurl")):
+        folder, _, number = parent.rpartition("/")
+        kept["parent"] = (
+            number if text_of(keys.get("url")).startswith(f"{folder}/") else {"url": parent}
+        )
+    return kept
+
+
+def _linked_id(issue: Any, own_url: str) -> str:
+    """Return the issue's id, or its URL if it is in another repository, where numbers differ."""
     keys = by_plain_name(issue)
     url = text_of(keys.get("url"))
     if url and own_url and url.rpartition("/")[0] != own_url.rpartition("/")[0]:

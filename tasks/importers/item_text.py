@@ -55,22 +55,22 @@ def item_texts(texts: Sequence[str]) -> list[ItemText]:
     only if the plan has the one before or after it. A plan that has such an item writes its titles
     in small letters, and then only a number before a unit is in doubt.
     """
-    read = [item_text(text) for text in texts]
+    items = [item_text(text) for text in texts]
     doubtful = {
         place
-        for place, item in enumerate(read)
+        for place, item in enumerate(items)
         if _is_unmarked(texts[place]) and (item.title[:1].islower() or re.match(_UNIT, item.title))
     }
-    numbers = {item.number for item in read}
-    taken = {item.number for place, item in enumerate(read) if place not in doubtful}
-    in_a_run = {place for place in doubtful if numbers & _neighbours(read[place].number)}
-    writes_small = any(not re.match(_UNIT, read[place].title) for place in in_a_run)
+    numbers = {item.number for item in items}
+    taken = {item.number for place, item in enumerate(items) if place not in doubtful}
+    in_a_run = {place for place in doubtful if numbers & _neighbours(items[place].number)}
+    writes_small = any(not re.match(_UNIT, items[place].title) for place in in_a_run)
     for place in doubtful:
-        number, title = read[place][:2]
+        number, title = items[place][:2]
         fits = place in in_a_run or (writes_small and not re.match(_UNIT, title))
         if number in taken or not fits:
-            read[place] = item_text(texts[place], numbered=False)
-    return read
+            items[place] = item_text(texts[place], numbered=False)
+    return items
 
 
 def item_text(text: str, *, numbered: bool = True) -> ItemText:
@@ -84,7 +84,9 @@ def item_text(text: str, *, numbered: bool = True) -> ItemText:
         title = title.replace("**", "", 1)
     labels += more
     stories = [label for label in labels if label != _PARALLEL]
-    return ItemText(number[1] if number else "", _bare(title), _PARALLEL in labels, stories)
+    return ItemText(
+        number[1] if number else "", _without_depends_on(title), _PARALLEL in labels, stories
+    )
 
 
 def dependencies(text: str) -> Iterator[Span]:
@@ -100,13 +102,13 @@ def _without_bold(text: str) -> str:
 
 
 def _is_unmarked(text: str) -> bool:
-    """Whether the item starts with a dotted number, with only spaces between it and the title."""
+    """Return whether the item starts with a dotted number, then only spaces before the title."""
     text = _without_bold(text)
     return _UNMARKED.match(text, _labels(text, 0)[1]) is not None
 
 
 def _neighbours(number: str) -> set[str]:
-    """`2.4` and `2.6` for `2.5`. A first item, such as `2.1`, also has `2`, `1.1` and `3.1`."""
+    """Return `2.4` and `2.6` for `2.5`. A first item, `2.1`, also has `2`, `1.1` and `3.1`."""
     stem, dot, last = number.rpartition(".")
     found = {f"{stem}{dot}{int(last) + step}" for step in (-1, 1)}
     if stem and int(last) == 1:
@@ -128,8 +130,8 @@ def _spans(text: str, place: int) -> Iterator[re.Match[str]]:
         place = span.end()
 
 
-def _bare(title: str) -> str:
-    """Without a closing `(depends on T003)`, so that it stays the same when the links change."""
+def _without_depends_on(title: str) -> str:
+    """Drop a closing `(depends on T003)`, so that a title stays the same when its links change."""
     before, _, aside = title.rpartition("(")
     if before.strip() and (phrase := _DEPENDS_ON.match(aside)):
         spans = list(_spans(aside, phrase.end()))

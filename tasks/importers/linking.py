@@ -1,28 +1,26 @@
 """Placing drafts among the stored tasks: which task each one is, and what its links point to."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
-from itertools import count, groupby
+from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import NamedTuple, cast
 
 from tasks.actions.edit import next_task_id
 from tasks.core.names import NAME_LENGTH
 from tasks.importers.draft import Draft
-from tasks.importers.record import Record, quoted
+from tasks.importers.record import quoted
 from tasks.models import Dependency, Task
 from tasks.records.relations import MAX_DEPTH, Link, Moment, waits_for
-from tasks.workspace.config import DONE
 
 _NOUNS = {"parent": "parent", "dependencies": "dependency"}
 LOOP = "it would make tasks wait on each other for ever"
 TOO_DEEP = f"parents can be nested at most {MAX_DEPTH} deep"
-# Two groups of parallel items need a dependency for each pair. If both are larger than this, the
-# second group's first item waits for the first group, and the others wait for that item.
-MOST_IN_A_GROUP = 20
 
 
-# MERGED
-# Placing drafts among the stored tasks: which task each one is, and what its links point to.
+class Edge(NamedTuple):
+    task_id: str
+    link: Link  # its parent, or one of its dependencies
+    other: str
 
 
 def assign_ids(drafts: list[Draft], stored: dict[str, str]) -> None:
@@ -37,7 +35,7 @@ def assign_ids(drafts: list[Draft], stored: dict[str, str]) -> None:
         seen[first.lower()] += 1
         if first and seen[first.lower()] > 1:
             draft.id = free_id(suffixed_ids(first, seen[first.lower()]), taken)
-            draft.misfit(f"The id {first} is repeated, so this one is {draft.id}.")
+            draft.warn_and_note(f"The id {first} is repeated, so this one is {draft.id}.")
 
     by_title = defaultdict[str, deque[str]](deque)
     for task_id, title in stored.items():
@@ -65,7 +63,7 @@ def suffixed_ids(task_id: str, start: int) -> Iterator[str]:
 
 
 def free_id(candidates: Iterator[str], taken: set[str]) -> str:
-    found = next(one for one in candidates if one.lower() not in taken)
+    found = next(task_id for task_id in candidates if task_id.lower() not in taken)
     taken.add(found.lower())
     return found
 
@@ -86,32 +84,22 @@ def link(changing: list[Draft], drafts: list[Draft], stored: dict[str, str]) -> 
             wanted[draft.id, name] = _resolve(draft, cast(Link, name), others, ids)
         if draft.record.nested_in and (parent := of_record.get(draft.record.nested_in)):
             wanted[draft.id, "parent"] = [Edge(draft.id, "parent", parent)]
-        if earlier := [of_record[one] for one in draft.record.after if one in of_record]:
+        if earlier := [of_record[record] for record in draft.record.after if record in of_record]:
             given = wanted.get((draft.id, "dependencies"), [])
             ordered = (Edge(draft.id, "dependencies", other) for other in earlier)
             wanted[draft.id, "dependencies"] = list(dict.fromkeys([*given, *ordered]))
-    edges = dict.fromkeys(edge for some in wanted.values() for edge in some)
+    edges = dict.fromkeys(edge for group in wanted.values() for edge in group)
     kept = dict.fromkeys(
         edge for edge in _stored_edges() if edge in edges or (edge.task_id, edge.link) not in wanted
     )
     dropped = unfit_edges(list(kept), [edge for edge in edges if edge not in kept])
 
     by_id = {draft.id: draft for draft in changing}
-    for (task_id, name), some in wanted.items():
-        others = [edge.other for edge in some if edge not in dropped]
+    for (task_id, name), group in wanted.items():
+        others = [edge.other for edge in group if edge not in dropped]
         by_id[task_id].definition[name] = next(iter(others), None) if name == "parent" else others
-        for edge in filter(dropped.__contains__, some):
+        for edge in filter(dropped.__contains__, group):
             _drop(by_id[task_id], name, edge.other, dropped[edge])
-
-
-# MERGED
-# Finding the new links that would close a loop or nest too deep, in about linear time.
-
-
-class Edge(NamedTuple):
-    task_id: str
-    link: Link  # its parent, or one of its dependencies
-    other: str
 
 
 def _resolve(draft: Draft, name: Link, others: list[str], ids: dict[str, str]) -> list[Edge]:
@@ -127,7 +115,7 @@ def _resolve(draft: Draft, name: Link, others: list[str], ids: dict[str, str]) -
 
 
 def _drop(draft: Draft, name: str, other: str, why: str) -> None:
-    draft.misfit(f"The {_NOUNS[name]} {quoted(other)} was dropped: {why}.")
+    draft.warn_and_note(f"The {_NOUNS[name]} {quoted(other)} was dropped: {why}.")
 
 
 def _stored_edges() -> Iterator[Edge]:
@@ -138,16 +126,24 @@ def _stored_edges() -> Iterator[Edge]:
 
 
 def unfit_edges(kept: list[Edge], new: list[Edge]) -> dict[Edge, str]:
-    """Those of `new` to drop, each with why. `kept` holds no loop, and none of it is dropped."""
-    kept_parents, new_parents = ([e for e in some if e.link == "parent"] for some in (kept, new))
+    """Return the new edges that would close a loop or nest too deep, each with the reason.
+
+    `kept` holds no loop, and none of it is dropped. The time taken is about linear.
+    """
+    kept_parents = [edge for edge in kept if edge.link == "parent"]
+    new_parents = [edge for edge in new if edge.link == "parent"]
     dropped = dict.fromkeys(_loop_closers(kept_parents, new_parents), LOOP)
     deep = _too_deep(kept_parents, [edge for edge in new_parents if edge not in dropped])
     dropped |= dict.fromkeys(deep, TOO_DEEP)
-    return dropped | dict.fromkeys(_loop_closers(kept, [e for e in new if e not in dropped]), LOOP)
+    remaining = [edge for edge in new if edge not in dropped]
+    return dropped | dict.fromkeys(_loop_closers(kept, remaining), LOOP)
 
 
 def _loop_closers(kept: list[Edge], new: list[Edge]) -> set[Edge]:
-    """One depth-first search. At each loop it drops a new edge, and goes on from just before it."""
+    """Return the new edges to drop so that no loop is left.
+
+    It is one depth-first search, which drops an edge at each loop and goes on from just before it.
+    """
     others: dict[tuple[str, Link], list[str]] = defaultdict(list)
     for task_id, link, other in (*kept, *new):
         others[task_id, link].append(other)
@@ -184,7 +180,7 @@ def _loop_closers(kept: list[Edge], new: list[Edge]) -> set[Edge]:
 
 
 def _weakest(path: list[Moment], start: int, droppable: set[Edge]) -> tuple[int, Edge]:
-    """The last new dependency in the loop from `start` on or, with none, its last new parent."""
+    """Return the last new dependency in the loop from `start` on, or else its last new parent."""
     parents = []
     for place in reversed(range(start, len(path) - 1)):
         if (edge := _edge(path[place], path[place + 1])) in droppable:
@@ -195,7 +191,7 @@ def _weakest(path: list[Moment], start: int, droppable: set[Edge]) -> tuple[int,
 
 
 def _edge(moment: Moment, awaited: Moment) -> Edge:
-    """The link that makes one moment wait for the other."""
+    """Return the link that makes `moment` wait for `awaited`."""
     if not moment.end:
         return Edge(moment.task_id, "dependencies" if awaited.end else "parent", awaited.task_id)
     # An end's wait for its own start comes from no link, so it gets an edge that no task has.
@@ -221,37 +217,3 @@ def _too_deep(kept: list[Edge], new: list[Edge]) -> list[Edge]:
                 dropped.append(edge)
             stack.append((edge.task_id, 1 if cut else depth + 1))
     return dropped
-
-
-# MERGED
-# `--in-order`: making each item wait for those before it, with few dependencies.
-
-
-def is_done(record: Record) -> bool:
-    return record.fields["status"] == [DONE]
-
-
-def put_in_order(siblings: list[Record], parallel: Collection[Record]) -> None:
-    """Each step waits for the step before it, and through that for all the earlier ones.
-
-    A step that is done holds nothing up, so the next also waits for the last one that is not.
-    """
-    previous: list[Record] = []
-    unfinished: list[Record] = []
-    for step in _steps(siblings, parallel):
-        waiting = [record for record in step if not is_done(record)]
-        passed_over = unfinished if all(map(is_done, previous)) else []
-        for record in step:
-            record.after += previous
-            record.fields.setdefault("dependencies", [])
-        is_large = min(len(waiting), len(passed_over)) > MOST_IN_A_GROUP
-        for record in waiting:
-            record.after += waiting[:1] if is_large and record is not waiting[0] else passed_over
-        previous, unfinished = step, waiting or unfinished
-
-
-def _steps(siblings: list[Record], parallel: Collection[Record]) -> Iterator[list[Record]]:
-    """Parallel neighbours are one step, and any other item is a step by itself."""
-    for together, records in groupby(siblings, parallel.__contains__):
-        group = list(records)
-        yield from [group] if together else ([record] for record in group)

@@ -38,10 +38,6 @@ Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 _BATCH = 500
 
 
-# MERGED
-# The one loader: it checks what a reader yields, links it and writes it, all or nothing.
-
-
 class ImportNotice(Struct):
     record: str
     message: str
@@ -58,6 +54,20 @@ class Imported(Struct):
     skipped: int
     skip_reasons: dict[str, int]
     warnings: list[ImportNotice]
+
+
+class _Change(NamedTuple):
+    task_id: str
+    old: dict[str, Any]
+    new: dict[str, Any]
+
+
+class _StatusStep(NamedTuple):
+    date: datetime
+    task_id: str
+    old: str
+    new: str
+    reason: str
 
 
 @cached()
@@ -77,7 +87,7 @@ def import_tasks(
         check_options(source, source_format)
         records = source.limited(READERS[source_format](source))
         states = {plain(state): state for state in current_config().states.allowed}
-        translate(records, source.statuses, states)
+        _apply_status_words(records, source.statuses, states)
         date_order = date_order or order_shown_by(written_dates(records))
         drafts = _drafts(source, progress(records, "Checking"), states, date_order)
     except RecursionError:
@@ -93,17 +103,19 @@ def import_tasks(
         new = [draft for draft in drafts if draft.id not in stored]
         known = [draft for draft in drafts if draft.id in stored]
         link(drafts if update else new, drafts, stored)
-        changes = list(changed_fields(known)) if update else []
+        changes = list(_changed_fields(known)) if update else []
         if writer:
-            create_tasks(writer, progress(new, "Creating"))
+            _create_tasks(writer, progress(new, "Creating"))
             update_definitions(writer, progress(changes, "Updating"))
 
     for draft in [] if update else known:
-        draft.warnings = _left_alone(draft, stored[draft.id])
+        draft.warnings = _title_warnings(draft, stored[draft.id])
     skipped = [record for record in records if record.skipped]
     warnings = [(draft.id, message) for draft in drafts for message in draft.warnings]
     warnings += remarks.items()
-    warnings += [(quoted(one.where)[1:-1], text) for one in skipped for text in one.warnings]
+    warnings += [
+        (quoted(record.where)[1:-1], text) for record in skipped for text in record.warnings
+    ]
     return Imported(
         format=source_format,
         dry_run=dry_run,
@@ -116,10 +128,27 @@ def import_tasks(
     )
 
 
+def _apply_status_words(
+    records: list[Record], meanings: tuple[tuple[str, str], ...], states: dict[str, str]
+) -> None:
+    """Replace each word of `--status` with its state. `states` holds them by `plain` form."""
+    for word, state in meanings:
+        if not state_named(state, states):
+            raise Refusal(
+                "invalid_status",
+                f"--status makes {quoted(word)} mean {quoted(state)}, which is not a state here. "
+                f"The states are {', '.join(states.values())}.",
+            )
+    words = {loose(word): state for word, state in meanings}
+    for record in records if words else ():
+        for field in record.fields.keys() & {"status", "status_category", "resolution"}:
+            record.fields[field] = [words.get(loose(text_of(v)), v) for v in record.fields[field]]
+
+
 def _drafts(
     source: Source, records: Iterable[Record], states: dict[str, str], order: DateOrder | None
 ) -> list[Draft]:
-    """A draft of each record that is a task. The others are marked as skipped."""
+    """Return a draft of each record that is a task, and mark the other records as skipped."""
     drafts = []
     for record in records:
         if record.skipped:
@@ -138,8 +167,8 @@ def _drafts(
     return drafts
 
 
-def _left_alone(draft: Draft, stored_title: str) -> list[str]:
-    """Nothing of the record was used, so its one warning is that it may be another task."""
+def _title_warnings(draft: Draft, stored_title: str) -> list[str]:
+    """Return a warning if a record was left out, and the stored task has another title."""
     if draft.definition["title"] == stored_title:
         return []
     return [
@@ -148,27 +177,9 @@ def _left_alone(draft: Draft, stored_title: str) -> list[str]:
     ]
 
 
-# MERGED
-# Writing drafts: new tasks with their history, and changed definitions.
-
-
-class Change(NamedTuple):
-    task_id: str
-    old: dict[str, Any]
-    new: dict[str, Any]
-
-
-class _Move(NamedTuple):
-    date: datetime
-    task_id: str
-    old: str
-    new: str
-    reason: str
-
-
-def create_tasks(writer: Writer, drafts: Iterable[Draft]) -> None:
+def _create_tasks(writer: Writer, drafts: Iterable[Draft]) -> None:
     terminal = current_config().states.terminal
-    moves: list[_Move] = []
+    steps: list[_StatusStep] = []
     # Not `save_all`, which would scan all the text again: a draft's is already checked and masked.
     with Inserter() as inserter:
         for draft in drafts:
@@ -178,30 +189,58 @@ def create_tasks(writer: Writer, drafts: Iterable[Draft]) -> None:
             own |= {"owner": draft.owner, "closed_commit": draft.closed_commit}
             inserter.add(Task, own | dates | _columns(values))
             _add_lists(inserter, draft.id, values)
-            moves += _moves(draft, dates)
+            steps += _status_steps(draft, dates)
     writer.append_all(
         StatusChange(task_id=task_id, old=old, new=new, reason=reason, created_at=date)
-        for date, task_id, old, new, reason in sorted(moves, key=lambda move: move.date)
+        for date, task_id, old, new, reason in sorted(steps, key=lambda step: step.date)
     )
 
 
-def changed_fields(drafts: list[Draft]) -> Iterator[Change]:
-    """How the stored tasks' definitions differ from these drafts of them."""
+def _dates(draft: Draft, now: datetime, *, finished: bool) -> dict[str, datetime]:
+    """Return the source's dates in an order that can have happened, with the gaps filled."""
+    given = {name: min(date, now) for name, date in draft.dates.items()}
+    created = given.get("created_at") or min(given.values(), default=now)
+    given = {name: max(date, created) for name, date in given.items()}
+    latest = max(given.values(), default=now)
+    dates = {"created_at": created, "updated_at": latest}
+    if finished:
+        dates["closed_at"] = given.get("closed_at", latest)
+    if draft.status != TODO and "claimed_at" in given:
+        dates["claimed_at"] = min(given["claimed_at"], dates.get("closed_at", latest))
+    return dates
+
+
+def _status_steps(draft: Draft, dates: dict[str, datetime]) -> Iterator[_StatusStep]:
+    entered = {TODO: dates["created_at"]}
+    if "claimed_at" in dates:
+        entered[IN_PROGRESS] = dates["claimed_at"]
+    entered.setdefault(draft.status, dates.get("closed_at", dates["updated_at"]))
+    for old, new in pairwise(["", *entered]):
+        reason = draft.status_reason if new == draft.status else IMPORTED
+        yield _StatusStep(entered[new], draft.id, old, new, old and reason)
+
+
+def _changed_fields(drafts: list[Draft]) -> Iterator[_Change]:
+    """Yield how the stored tasks' definitions differ from these drafts of them."""
     for start in range(0, len(drafts), _BATCH):
         batch = {draft.id: draft.final_definition() for draft in drafts[start : start + _BATCH]}
         for task in task_rows(Task.objects.filter(id__in=batch).order_by("key")):
-            new = {name: one for name, one in batch[task.id].items() if one != getattr(task, name)}
+            new = {
+                name: value
+                for name, value in batch[task.id].items()
+                if value != getattr(task, name)
+            }
             if new:
-                yield Change(task.id, {name: getattr(task, name) for name in new}, new)
+                yield _Change(task.id, {name: getattr(task, name) for name in new}, new)
 
 
-def update_definitions(writer: Writer, changed: Iterable[Change]) -> None:
+def update_definitions(writer: Writer, changed: Iterable[_Change]) -> None:
     history = []
     held = {*Task.objects.exclude(owner="").values_list("id", flat=True)}
     held |= {*Holding.objects.values_list("task", flat=True)}
     with Inserter() as inserter:
         for task_id, old, new in changed:
-            hiding = _guarded(writer, task_id, new) if task_id in held else set()
+            hiding = _guard_update(writer, task_id, new) if task_id in held else set()
             if "commit" in new:
                 Task.objects.filter(id=task_id).update(fork="")
             Task.objects.filter(id=task_id).update(updated_at=writer.now, **_columns(new))
@@ -224,8 +263,11 @@ def update_definitions(writer: Writer, changed: Iterable[Change]) -> None:
     writer.append_all(history)
 
 
-def _guarded(writer: Writer, task_id: str, new: dict[str, Any]) -> set[str]:
-    """Git cannot be asked here, so a holder that moves its branch is taken to hide commits."""
+def _guard_update(writer: Writer, task_id: str, new: dict[str, Any]) -> set[str]:
+    """Refuse an edit that the actor may not make, and return the fields that hide commits.
+
+    Git cannot be asked here, so a holder that moves its branch is taken to hide commits.
+    """
     if not new.keys() & {*TERMS, *POINTERS}:
         return set()
     task = Task.objects.get(id=task_id)
@@ -251,48 +293,3 @@ def _add_lists(inserter: Inserter, task_id: str, values: dict[str, Any]) -> None
         inserter.add(Dependency, {"task_id": task_id, "depends_on_id": other})
     for name in values.get("tags", ()):
         inserter.add(Tag, {"task_id": task_id, "name": name})
-
-
-def _dates(draft: Draft, now: datetime, *, finished: bool) -> dict[str, datetime]:
-    """The source's dates, in an order that can have happened. A missing one is its neighbour's."""
-    given = {name: min(date, now) for name, date in draft.dates.items()}
-    created = given.get("created_at") or min(given.values(), default=now)
-    given = {name: max(date, created) for name, date in given.items()}
-    latest = max(given.values(), default=now)
-    dates = {"created_at": created, "updated_at": latest}
-    if finished:
-        dates["closed_at"] = given.get("closed_at", latest)
-    if draft.status != TODO and "claimed_at" in given:
-        dates["claimed_at"] = min(given["claimed_at"], dates.get("closed_at", latest))
-    return dates
-
-
-def _moves(draft: Draft, dates: dict[str, datetime]) -> Iterator[_Move]:
-    entered = {TODO: dates["created_at"]}
-    if "claimed_at" in dates:
-        entered[IN_PROGRESS] = dates["claimed_at"]
-    entered.setdefault(draft.status, dates.get("closed_at", dates["updated_at"]))
-    for old, new in pairwise(["", *entered]):
-        reason = draft.status_reason if new == draft.status else IMPORTED
-        yield _Move(entered[new], draft.id, old, new, old and reason)
-
-
-# MERGED
-# `--status`: the user's own words for the states.
-
-
-def translate(
-    records: list[Record], meanings: tuple[tuple[str, str], ...], states: dict[str, str]
-) -> None:
-    """Put the state in the place of each word. `states` holds them by their `plain` form."""
-    for word, state in meanings:
-        if not state_named(state, states):
-            raise Refusal(
-                "invalid_status",
-                f"--status makes {quoted(word)} mean {quoted(state)}, which is not a state here. "
-                f"The states are {', '.join(states.values())}.",
-            )
-    words = {loose(word): state for word, state in meanings}
-    for record in records if words else ():
-        for field in record.fields.keys() & {"status", "status_category", "resolution"}:
-            record.fields[field] = [words.get(loose(text_of(v)), v) for v in record.fields[field]]

@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from textwrap import dedent
 from typing import NamedTuple
 
 from tasks.core.errors import warn
 from tasks.core.text import too_many
 from tasks.importers.item_text import Span, dependencies, item_texts
-from tasks.importers.linking import is_done, put_in_order
 from tasks.importers.plan_ids import origin_of, reference
 from tasks.importers.record import Record
 from tasks.importers.source import Source
@@ -19,6 +19,9 @@ from tasks.workspace.config import DONE, IN_PROGRESS, TODO
 MOST_LINES = 500_000  # All are parsed before the first task is known.
 _MARKS = {"": TODO, "~": TODO, "-": IN_PROGRESS, "/": IN_PROGRESS} | dict.fromkeys("xX✓✔✅", DONE)
 LONGEST_SPAN = 200
+# Two groups of parallel items need a dependency for each pair. If both are larger than this, the
+# second group's first item waits for the first group, and the others wait for that item.
+MOST_IN_A_GROUP = 20
 # Quantifiers are possessive, so that no pattern goes back over a long line.
 _BULLET = r"(?:[-*+]|\d{1,9}[.)])"
 # A letter in brackets is a label such as `[P]`, and brackets before `(` are a link.
@@ -31,8 +34,31 @@ _FRONT_MATTER = re.compile(r"---[ \t]*+\n(?=[\w-]++:)(?:.*+\n)*?---[ \t]*+\n")
 _UNDERLINES = {"=": 1, "-": 2}
 
 
-# MERGED
-# A plan in Markdown: a checklist as people, spec-kit and Kiro write it.
+class Line(NamedTuple):
+    number: int
+    indent: int
+    text: str
+    is_code: bool
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A heading or an item."""
+
+    line: int
+    text: str
+    headings: tuple[str, ...]  # those that it is under, and itself if it is one
+    mark: str | None = None  # what is in the checkbox, which a heading lacks
+    starred: bool = False
+    parent: "Entry | None" = None
+    below: list[Line] = field(default_factory=list)
+
+    @property
+    def notes(self) -> str:
+        return dedent("\n".join(" " * line.indent + line.text for line in self.below)).strip()
+
+
+_BLANK = Line(0, 0, "", is_code=False)
 
 
 def read(source: Source) -> Iterator[Record]:
@@ -68,45 +94,15 @@ def read(source: Source) -> Iterator[Record]:
             record.nested_in = above or record.nested_in
 
     _add_dependencies(source, records, numbers)
-    families = defaultdict[Record | None, list[Record]](list)
+    children = defaultdict[Record | None, list[Record]](list)
     for record in records.values():
-        families[record.nested_in].append(record)
+        children[record.nested_in].append(record)
     for heading in (record for entry, record in records.items() if entry.mark is None):
-        heading.fields["status"] = [DONE if all(map(is_done, families[heading])) else TODO]
+        heading.fields["status"] = [DONE if all(map(_is_done, children[heading])) else TODO]
     if source.in_order:
-        for siblings in families.values():
-            put_in_order(siblings, parallel)
+        for siblings in children.values():
+            _put_in_order(siblings, parallel)
     yield from records.values()
-
-
-# MERGED
-# The outline of a Markdown checklist: its headings, its items and the text under each.
-#
-# It reads a line at a time, because people indent lists in ways that a Markdown parser rejects.
-
-
-class Line(NamedTuple):
-    number: int
-    indent: int
-    text: str
-    is_code: bool
-
-
-@dataclass(slots=True, eq=False)
-class Entry:
-    """A heading or an item."""
-
-    line: int
-    text: str
-    headings: tuple[str, ...]  # those that it is under, and itself if it is one
-    mark: str | None = None  # what is in the checkbox, which a heading lacks
-    starred: bool = False
-    parent: "Entry | None" = None
-    below: list[Line] = field(default_factory=list)
-
-    @property
-    def notes(self) -> str:
-        return dedent("\n".join(" " * line.indent + line.text for line in self.below)).strip()
 
 
 def _record(entry: Entry, origin: str) -> Record:
@@ -140,11 +136,41 @@ def _add_dependencies(source: Source, records: dict[Entry, Record], numbers: lis
             record.fields["dependencies"] = [list(map(source.prefixed, others))]
 
 
-_BLANK = Line(0, 0, "", is_code=False)
+def _is_done(record: Record) -> bool:
+    return record.fields["status"] == [DONE]
+
+
+def _put_in_order(siblings: list[Record], parallel: Collection[Record]) -> None:
+    """Make each step wait for the step before it, and through that for all the earlier steps.
+
+    A step that is done holds nothing up, so the next also waits for the last one that is not.
+    """
+    previous: list[Record] = []
+    unfinished: list[Record] = []
+    for step in _steps(siblings, parallel):
+        waiting = [record for record in step if not _is_done(record)]
+        passed_over = unfinished if all(map(_is_done, previous)) else []
+        for record in step:
+            record.after += previous
+            record.fields.setdefault("dependencies", [])
+        is_large = min(len(waiting), len(passed_over)) > MOST_IN_A_GROUP
+        for record in waiting:
+            record.after += waiting[:1] if is_large and record is not waiting[0] else passed_over
+        previous, unfinished = step, waiting or unfinished
+
+
+def _steps(siblings: list[Record], parallel: Collection[Record]) -> Iterator[list[Record]]:
+    """Yield each run of parallel items as one step, and any other item as a step by itself."""
+    for together, records in groupby(siblings, parallel.__contains__):
+        group = list(records)
+        yield from [group] if together else ([record] for record in group)
 
 
 def outline(text: str) -> list[Entry]:
-    """The items, and the headings that have items directly under them, in the file's order."""
+    """Return the items, and the headings with items directly under them, in the file's order.
+
+    It reads a line at a time, because people indent lists in ways that a Markdown parser rejects.
+    """
     entries: list[Entry] = []
     levels: dict[int, str] = {}
     heading: Entry | None = None
@@ -157,7 +183,9 @@ def outline(text: str) -> list[Entry]:
         in_item = bool(open_items) and line.indent > open_items[0][0]
         if not line.is_code and not in_item and (found := _HEADING.match(line.text)):
             level, title = len(found[1]), _without_closing_hashes(found[2])
-            levels = {above: one for above, one in levels.items() if above < level} | {level: title}
+            levels = {above: name for above, name in levels.items() if above < level} | {
+                level: title
+            }
             heading = Entry(line.number, title, tuple(levels.values())) if title else None
             entries += [heading] if heading else []
             open_items = []
@@ -180,7 +208,7 @@ def outline(text: str) -> list[Entry]:
 
 
 def _lines(text: str) -> Iterator[Line]:
-    """Without the front matter and HTML comments, which a reader of the page does not see."""
+    """Yield the lines, without the front matter and HTML comments, which a page does not show."""
     front = _FRONT_MATTER.match(text)
     hidden = front[0].count("\n") if front else 0
     fence, in_comment, opened = "", False, 0
@@ -204,7 +232,7 @@ def _lines(text: str) -> Iterator[Line]:
 
 
 def _with_hashes(lines: Iterator[Line]) -> list[Line]:
-    """With each underlined heading rewritten as one that starts with `#`."""
+    """Return the lines, with each underlined heading rewritten to start with `#`."""
     found: list[Line] = []
     for line in lines:
         level = not line.is_code and _RULE.fullmatch(line.text) and _UNDERLINES.get(line.text[0])
@@ -216,10 +244,10 @@ def _with_hashes(lines: Iterator[Line]) -> list[Line]:
 
 
 def _is_a_paragraph(line: Line, before: list[Line]) -> bool:
-    """Whether it is plain text that stands alone."""
+    """Return whether the line is plain text that stands alone."""
     is_marked = any(kind.match(line.text) for kind in (_STARTS_BLOCK, _ITEM, _HEADING, _RULE))
     is_plain = bool(line.text) and not (line.is_code or line.indent or is_marked)
-    return is_plain and not any(one.text and not _HEADING.match(one.text) for one in before)
+    return is_plain and not any(other.text and not _HEADING.match(other.text) for other in before)
 
 
 def _without_closing_hashes(title: str) -> str:

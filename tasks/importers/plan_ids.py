@@ -1,4 +1,8 @@
-"""Which stored task each item of a plan is, also after items were inserted, moved or renumbered."""
+"""Which stored task each item of a plan is, also after items were inserted, moved or renumbered.
+
+Every plan has a T001, so an item can only be a task that came from the same plan. A task's
+`external_ref` names its plan and its headings: `docs/plan.md#gift-cards/paying`.
+"""
 
 import os
 import re
@@ -27,22 +31,33 @@ _PLACE = ("title", "reference", "parent_title")
 _LONGEST_HEADING = 60
 
 
-# MERGED
-# Ids for a plan's drafts. Every plan has a T001, so only a task from the same plan can be one.
+class _Stored(NamedTuple):
+    id: str
+    title: str
+    reference: str
+    parent: str | None
+
+
+class _Traits(NamedTuple):
+    number: str
+    title: str
+    reference: str  # which names the headings above it
+    parent_title: str
 
 
 def assign_plan_ids(source: Source, drafts: list[Draft], *, by_title: bool) -> dict[str, str]:
-    """Give each draft its stored task's id, or a free one. Returns remarks, by id.
+    """Give each draft its stored task's id, or a free id. Return remarks, by id.
 
     `by_title` is for a source whose items may have no number, or may have been given another.
     """
     rows = Task.objects.order_by("key").values_list("id", "title", "external_ref", "parent")
-    stored = {row[0].lower(): Known(*row) for row in rows}
+    stored = {row[0].lower(): _Stored(*row) for row in rows}
     start = source.prefixed("").lower()
     candidates = [task for key, task in stored.items() if key.startswith(start)]
     own = _from_this_plan(source, drafts, candidates)
     relinked = _relinked(drafts, candidates, own)
-    found = match(drafts, [one for one in candidates if one in own or one in relinked], by_title)
+    planned = [task for task in candidates if task in own or task in relinked]
+    found = _match(drafts, planned, by_title)
     _refuse_another_plan(source, drafts, found, stored, own)
 
     remarks = {}
@@ -64,33 +79,22 @@ def assign_plan_ids(source: Source, drafts: list[Draft], *, by_title: bool) -> d
     return remarks
 
 
-# MERGED
-# Recognising a plan's stored tasks after its items were inserted, moved or renumbered.
-
-
-class Known(NamedTuple):
-    id: str
-    title: str
-    reference: str
-    parent: str | None
-
-
-def _from_this_plan(source: Source, drafts: list[Draft], tasks: list[Known]) -> set[Known]:
+def _from_this_plan(source: Source, drafts: list[Draft], tasks: list[_Stored]) -> set[_Stored]:
     origin, titles = origin_of(source.path), {draft.definition["title"] for draft in drafts}
-    plans = defaultdict[str, set[Known]](set)
+    plans = defaultdict[str, set[_Stored]](set)
     for task in tasks:
-        plans[origin_in(task.reference)].add(task)
+        plans[_origin_in(task.reference)].add(task)
     own = plans.pop(origin, set())
     for other, its_tasks in plans.items():
         shared = sum(task.title in titles for task in its_tasks)
-        if other and shared > max(1, _MOVED * len(its_tasks)) and is_gone(other):
+        if other and shared > max(1, _MOVED * len(its_tasks)) and _is_gone(other):
             warn(f"{other} is gone, and {origin} has its tasks, so it is taken for the same plan.")
             own |= its_tasks
     return own
 
 
-def _relinked(drafts: list[Draft], tasks: list[Known], own: set[Known]) -> set[Known]:
-    """The plan's tasks whose `external_ref` somebody has changed, as to a tracker's issue."""
+def _relinked(drafts: list[Draft], tasks: list[_Stored], own: set[_Stored]) -> set[_Stored]:
+    """Return the plan's tasks whose `external_ref` somebody changed, as to a tracker's issue."""
     titles = {draft.definition["title"] for draft in drafts}
     numbered = {(draft.id, draft.definition["title"]) for draft in drafts} if own else set()
     ids, parents = {task.id for task in own}, {task.parent for task in own}
@@ -105,19 +109,23 @@ def _relinked(drafts: list[Draft], tasks: list[Known], own: set[Known]) -> set[K
 def _refuse_another_plan(
     source: Source,
     drafts: list[Draft],
-    found: dict[Draft, Known],
-    stored: dict[str, Known],
-    own: set[Known],
+    found: dict[Draft, _Stored],
+    stored: dict[str, _Stored],
+    own: set[_Stored],
 ) -> None:
     foreign = stored.keys() - {task.id.lower() for task in own}
-    clashes = [stored[d.id.lower()] for d in drafts if d not in found and d.id.lower() in foreign]
+    clashes = [
+        stored[draft.id.lower()]
+        for draft in drafts
+        if draft not in found and draft.id.lower() in foreign
+    ]
     numbered = {draft: task for draft, task in found.items() if draft.id}
-    reworded = [task for d, task in numbered.items() if d.definition["title"] != task.title]
+    reworded = [task for draft, task in numbered.items() if draft.definition["title"] != task.title]
     if len(reworded) > max(1, len(numbered) / 2):
         clashes += reworded  # The file now holds a new plan.
     if clashes:
         task = clashes[0]
-        whence = f" from {origin_in(task.reference)}" if task.reference else ""
+        whence = f" from {_origin_in(task.reference)}" if task.reference else ""
         raise Refusal(
             "id_taken",
             f"{source.path} has {task.id}, but that is already {quoted(task.title)}{whence}. "
@@ -126,23 +134,20 @@ def _refuse_another_plan(
         )
 
 
-def _free_prefix(source: Source, stored: dict[str, Known]) -> str:
+def _free_prefix(source: Source, stored: dict[str, _Stored]) -> str:
     path = source.path.resolve()
     name = path.parent.name if path.stem.lower() in _COMMON_NAMES else path.stem
     name = as_name(name)[:_SUGGESTED_LENGTH].rstrip("._-") or "plan"
     names = (f"{name}{number}" if number > 1 else name for number in count(1))
-    return next(one for one in names if not any(k.startswith(f"{one.lower()}-") for k in stored))
+    return next(
+        prefix
+        for prefix in names
+        if not any(key.startswith(f"{prefix.lower()}-") for key in stored)
+    )
 
 
-class _Traits(NamedTuple):
-    number: str
-    title: str
-    reference: str  # which names the headings above it
-    parent_title: str
-
-
-def match(drafts: list[Draft], tasks: list[Known], by_title: bool) -> dict[Draft, Known]:
-    """The stored task of each draft that has one. The surest likeness is tried first."""
+def _match(drafts: list[Draft], tasks: list[_Stored], by_title: bool) -> dict[Draft, _Stored]:
+    """Return the stored task of each draft that has one. The surest likeness is tried first."""
     pairs = _Pairs(drafts, tasks)
     if by_title:
         pairs.by(drafts, "number", *_PLACE)
@@ -158,14 +163,14 @@ def match(drafts: list[Draft], tasks: list[Known], by_title: bool) -> dict[Draft
 
 
 class _Pairs:
-    def __init__(self, drafts: list[Draft], tasks: list[Known]) -> None:
-        self.found: dict[Draft, Known] = {}
+    def __init__(self, drafts: list[Draft], tasks: list[_Stored]) -> None:
+        self.found: dict[Draft, _Stored] = {}
         self._free = {task.id: task for task in tasks}
         self._drafts = {draft.record: draft for draft in drafts}
 
         titles: dict[object, str] = {task.id: task.title for task in tasks}
         titles |= {draft.record: draft.definition["title"] for draft in drafts}
-        self._traits: dict[Draft | Known, _Traits] = {
+        self._traits: dict[Draft | _Stored, _Traits] = {
             task: _Traits(task.id.lower(), task.title, task.reference, titles.get(task.parent, ""))
             for task in tasks
         }
@@ -179,7 +184,7 @@ class _Pairs:
 
     def by(self, drafts: Iterable[Draft], *traits: str) -> None:
         key = attrgetter(*traits)
-        alike = defaultdict[object, deque[Known]](deque)
+        alike = defaultdict[object, deque[_Stored]](deque)
         for task in self._free.values():
             alike[key(self._traits[task])].append(task)
         for draft in drafts:
@@ -199,12 +204,8 @@ class _Pairs:
                 self.found[draft] = self._free.pop(task.id)
 
 
-# MERGED
-# Which plan a task came from. Its `external_ref` says so: `docs/plan.md#gift-cards/paying`.
-
-
 def origin_of(path: Path) -> str:
-    """From the top of its checkout, so that it is the same in every worktree and clone."""
+    """Return the plan's path from the top of its checkout, the same in every worktree and clone."""
     if not (path.is_file() or path.is_dir()):
         return str(path)  # A pipe resolves to another name each time.
     path, workspace = path.resolve(), current_workspace()
@@ -215,13 +216,16 @@ def origin_of(path: Path) -> str:
 
 @lru_cache(maxsize=16)
 def reference(origin: str, headings: tuple[str, ...]) -> str:
-    slugs = ("-".join(re.findall(r"\w+", mask(one).lower()))[:_LONGEST_HEADING] for one in headings)
+    slugs = (
+        "-".join(re.findall(r"\w+", mask(heading).lower()))[:_LONGEST_HEADING]
+        for heading in headings
+    )
     return f"{origin}#{'/'.join(slugs)}" if headings else origin
 
 
-def origin_in(external_ref: str) -> str:
+def _origin_in(external_ref: str) -> str:
     return external_ref.partition("#")[0]
 
 
-def is_gone(origin: str) -> bool:
+def _is_gone(origin: str) -> bool:
     return not os.path.lexists(current_workspace().worktree / origin.replace("%23", "#"))

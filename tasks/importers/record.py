@@ -63,8 +63,23 @@ _PRIORITIES = {
 UNRESOLVED = {"", "unresolved", "none", "null", "na", "no", "false", "tbd"}
 
 
-# MERGED
-# What every reader yields, and the names that other tools give to a task's fields.
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """Return what `Issue Key`, `issue_key` and `issueKey` have in common: `issuekey`."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+
+
+_FIELDS = {
+    plain(name): known
+    for known in (*Definition.__annotations__, *_OTHER_NAMES)
+    if known != "checks"  # These are commands, so only Fairway's own format may set them.
+    for name in (known, *_OTHER_NAMES.get(known, ()))
+}
+# Other tools' words for statuses and priorities, in their `plain` form.
+STATUSES = {plain(word): state for state, words in _STATUSES.items() for word in words.split(",")}
+PRIORITIES = {
+    plain(word): level for level, words in _PRIORITIES.items() for word in words.split(",")
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -101,23 +116,17 @@ def record_of(where: str, items: Iterable[tuple[str, Any]], ignore: Collection[s
 
 
 def entries(task: Any) -> Iterable[tuple[str, Any]]:
-    """The keys and values of a task in a list. A bare value is a title."""
+    """Return the keys and values of a task in a list. A bare value is a title."""
     return task.items() if isinstance(task, dict) else [("title", task)]
 
 
-@lru_cache(maxsize=4096)
-def plain(name: str) -> str:
-    """What `Issue Key`, `issue_key` and `issueKey` have in common."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
-
-
 def loose(word: str) -> str:
-    """Its `plain` form, or the word itself if it is all signs, as a column named `#` is."""
+    """Return the word's `plain` form, or the word itself if it is all signs, such as `#`."""
     return plain(word) or word.strip()
 
 
 def by_plain_name(value: Any) -> dict[str, Any]:
-    """An object's values by the `plain` form of their keys. Anything else has none."""
+    """Return an object's values by the `plain` form of their keys. Anything else has none."""
     return {plain(name): item for name, item in value.items()} if isinstance(value, dict) else {}
 
 
@@ -126,16 +135,9 @@ def field_named(name: str) -> str:
     return _FIELDS.get(plain(name).removeprefix("customfield"), "")
 
 
-_FIELDS = {
-    plain(name): known
-    for known in (*Definition.__annotations__, *_OTHER_NAMES)
-    if known != "checks"  # These are commands, so only Fairway's own format may set them.
-    for name in (known, *_OTHER_NAMES.get(known, ()))
-}
-
-
-# MERGED
-# Reading untidy values: text, lists and names that may come in any shape.
+def state_named(word: str, states: dict[str, str]) -> str:
+    """Return the state that a word means, or nothing. `states` holds them by `plain` form."""
+    return states.get(plain(word)) or states.get(plain(STATUSES.get(plain(word), "")), "")
 
 
 def as_list(value: Any) -> list[Any]:
@@ -143,7 +145,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def text_of(value: Any) -> str:
-    """Any value as text. A user or a label goes by its name."""
+    """Return any value as text. A user or a label goes by its name."""
     if isinstance(value, str):
         return value
     if isinstance(value, list):
@@ -157,7 +159,7 @@ def text_of(value: Any) -> str:
 
 
 def items_of(field: str, given: list[Any] | None) -> list[str]:
-    """The items of a list field, each of whose values is a list, or text that spells one."""
+    """Return the items of a list field, each of whose values is a list, or text that spells one."""
     found: list[Any] = []
     for value in given or ():
         found += split_list(field, value) if isinstance(value, str) else as_list(value)
@@ -167,7 +169,7 @@ def items_of(field: str, given: list[Any] | None) -> list[str]:
 
 
 def split_list(field: str, text: str) -> list[str]:
-    """A JSON list, or one item a line. Commas and semicolons divide names too."""
+    """Split a JSON list, or text with one item a line. Commas and semicolons divide names too."""
     if text.startswith("["):
         with suppress(ValueError):
             return msgspec.json.decode(text, type=list[str])
@@ -177,13 +179,13 @@ def split_list(field: str, text: str) -> list[str]:
 
 
 def ticked(given: list[Any]) -> list[str]:
-    """The items that a Markdown checklist marks with `[x]`."""
+    """Return the items that a Markdown checklist marks with `[x]`."""
     texts = (value for value in given if isinstance(value, str))
     return items_of("acceptance", [line for text in texts for line in _TICKED.findall(text)])
 
 
 def comments(value: Any) -> Iterator[tuple[str, Any]]:
-    """Each comment, under a label that says who wrote it and when."""
+    """Yield each comment, under a label that says who wrote it and when."""
     for comment in as_list(value):
         keys = by_plain_name(comment)
         author, day = text_of(keys.get("author")), text_of(keys.get("createdat"))[:10]
@@ -193,32 +195,16 @@ def comments(value: Any) -> Iterator[tuple[str, Any]]:
 
 @lru_cache(maxsize=1024)
 def as_name(text: str) -> str:
-    """The nearest valid id or name, or nothing: `shop-crew-one` for `shop/crew/one`."""
+    """Return the nearest valid id or name, or nothing: `shop-crew-one` for `shop/crew/one`."""
     if has_credential(text):
         return ""
     if is_name(text):
         return text
-    letters = "".join(
-        c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)
-    )
+    decomposed = unicodedata.normalize("NFKD", text)
+    letters = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
     return re.sub(r"[^A-Za-z0-9._]+", "-", letters).lstrip("._-")[:NAME_LENGTH].rstrip("-")
 
 
 def quoted(text: str) -> str:
-    """A source's value, fit for a warning."""
+    """Return a source's value masked, shortened and quoted, for a warning."""
     return repr(mask(text)[:200])
-
-
-# MERGED
-# Other tools' words for statuses and priorities, in their `plain` form.
-
-
-STATUSES = {plain(word): state for state, words in _STATUSES.items() for word in words.split(",")}
-PRIORITIES = {
-    plain(word): level for level, words in _PRIORITIES.items() for word in words.split(",")
-}
-
-
-def state_named(word: str, states: dict[str, str]) -> str:
-    """The state that a word means, or nothing. `states` holds them by their `plain` form."""
-    return states.get(plain(word)) or states.get(plain(STATUSES.get(plain(word), "")), "")

@@ -29,33 +29,12 @@ from tasks.workspace.config import DONE, IN_PROGRESS
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 50
-_LISTED = 60
+_MOST_COLUMNS_LISTED = 60
 _ASANA_ID = re.compile(r"\((\d++)\)\s*+(?:[,;\n]|$)")
 _TRELLO_COLOUR = re.compile(
     r"\((?:green|yellow|orange|red|purple|blue|sky|lime|pink|black)(?:_dark|_light)?\)$"
 )
-_OWN_COLUMNS = {"triaged", "cyclenumber", "parentissue"}
-
-
-# MERGED
-# CSV from a spreadsheet, Jira, Linear, Asana, Trello or `list --format csv`.
-
-
-def read(source: Source) -> Iterator[Record]:
-    csv.field_size_limit(IMPORT_LIMIT)
-    header = find_header(source)
-    rows = source.limited(_rows(source, header))
-    records = [_record(where, header, row) for where, row in rows]
-    if header.board:
-        header.board.mend(records)
-    if is_linear(header.row.cells):
-        for record in records:
-            mend_linear(source, record)
-    yield from records
-
-
-# MERGED
-# Finding a sheet's header, and what each of its columns means.
+_LINEAR_COLUMNS = {"triaged", "cyclenumber", "parentissue"}
 
 
 class Row(NamedTuple):
@@ -64,11 +43,9 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-# MERGED
-# The CSV that Asana and Trello export: their columns, and what their cells mean.
-
-
 class Board(NamedTuple):
+    """The CSV that Asana or Trello exports."""
+
     signs: set[str]  # the columns that tell it, in their `plain` form
     columns: dict[str, str]  # the field of each column that has an unusual name
     mend: Callable[[list[Record]], None]
@@ -78,6 +55,93 @@ class Header(NamedTuple):
     row: Row
     fields: list[list[str]]  # what each column fills; one that fills nothing goes to the notes
     board: Board | None
+
+
+def read(source: Source) -> Iterator[Record]:
+    csv.field_size_limit(IMPORT_LIMIT)
+    header = _find_header(source)
+    rows = source.limited(_rows(source, header))
+    records = [_record(where, header, row) for where, row in rows]
+    if header.board:
+        header.board.mend(records)
+    if _is_linear(header.row.cells):
+        for record in records:
+            _mend_linear(source, record)
+    yield from records
+
+
+def _find_header(source: Source) -> Header:
+    """Return the early row that names a title, every column of `--column`, and the most fields."""
+    rows = list(_early_rows(source))
+    asked = {loose(column) for _field, column in source.columns}
+    headers = (_header(source, row) for row in rows if asked <= set(map(loose, row.cells)))
+    if titled := [header for header in headers if "title" in _fields_of(header)]:
+        return min(
+            titled,
+            key=lambda header: (-len(_fields_of(header)), header.row.line, -len(header.row.cells)),
+        )
+    raise _no_header(source, _likely_header(rows))
+
+
+def _early_rows(source: Source) -> Iterator[Row]:
+    for separator in sorted(SEPARATORS):
+        lines = islice(io.StringIO(source.text[:MIB], newline=""), ROWS_ABOVE_HEADER)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        yield from (Row(separator, reader.line_num, cells) for cells in reader)
+
+
+def _fields_of(header: Header) -> set[str]:
+    return {field for fields in header.fields for field in fields}
+
+
+def _header(source: Source, row: Row) -> Header:
+    """Read a row as the header. No other column fills a field that `--column` names."""
+    chosen = {field for field, _column in source.columns}
+    names = set(map(plain, row.cells))
+    # A sheet with a Title is not a board's, so its Name or its Members may mean anything.
+    has_title = "title" in set(map(field_named, row.cells)) - chosen
+    board = None if has_title else next((board for board in _BOARDS if board.signs <= names), None)
+
+    def fields(name: str) -> list[str]:
+        usual = (board and board.columns.get(plain(name))) or field_named(name)
+        given = [field for field, column in source.columns if loose(column) == loose(name)]
+        return given or ([usual] if usual and usual not in chosen else [])
+
+    return Header(row, list(map(fields, row.cells)), board)
+
+
+def _likely_header(rows: list[Row]) -> list[str]:
+    """Return the names in the first of the fullest rows, split by the most common separator."""
+    divided = Counter(row.separator for row in rows if len(row.cells) > 1)
+    best = max(divided.values(), default=0)
+    filled = (
+        (list(filter(None, map(str.strip, row.cells))), row.line)
+        for row in rows
+        if divided[row.separator] == best
+    )
+    return min(filled, key=lambda pair: (-len(pair[0]), pair[1]), default=([], 0))[0]
+
+
+def _no_header(source: Source, names: list[str]) -> Refusal:
+    found = set(map(loose, names))
+    missing = [column for _field, column in source.columns if loose(column) not in found]
+    cause = "there is no header row with a column named "
+    refusal = source.unreadable(cause + (quoted(missing[0]) if missing else "Title or Summary"))
+    if not names:
+        return refusal
+    listed = a_few([quoted(name) for name in names], _MOST_COLUMNS_LISTED)
+    message = (
+        f"{refusal.message} Its columns are {listed}. --column FIELD=COLUMN says which holds "
+        "the title, the id or another field, and --status WORD=STATE says what a status means."
+    )
+    pairs = [
+        (field, Placeholder.COLUMN if column in missing else column)
+        for field, column in source.columns
+    ]
+    if "title" not in {*dict(pairs), *map(field_named, names)}:
+        pairs.insert(0, ("title", Placeholder.COLUMN))
+    hint = source.command_with("--column", *map("=".join, pairs))
+    return Refusal(refusal.code, message, hint)
 
 
 def _rows(source: Source, header: Header) -> Iterator[tuple[str, list[str]]]:
@@ -133,72 +197,7 @@ def _record(where: str, header: Header, row: list[str]) -> Record:
     return record
 
 
-def find_header(source: Source) -> Header:
-    """The early row that names a title, every column of `--column`, and the most fields."""
-    rows = list(_early_rows(source))
-    asked = {loose(column) for _field, column in source.columns}
-    headers = (_header(source, row) for row in rows if asked <= set(map(loose, row.cells)))
-    if titled := [header for header in headers if "title" in _named(header)]:
-        return min(titled, key=lambda one: (-len(_named(one)), one.row.line, -len(one.row.cells)))
-    raise _refusal(source, _likely_header(rows))
-
-
-def _early_rows(source: Source) -> Iterator[Row]:
-    for separator in sorted(SEPARATORS):
-        lines = islice(io.StringIO(source.text[:MIB], newline=""), ROWS_ABOVE_HEADER)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        yield from (Row(separator, reader.line_num, cells) for cells in reader)
-
-
-def _named(header: Header) -> set[str]:
-    return {field for fields in header.fields for field in fields}
-
-
-def _header(source: Source, row: Row) -> Header:
-    """`--column` has the last word: no other column fills a field that it names."""
-    chosen = {field for field, _column in source.columns}
-    names = set(map(plain, row.cells))
-    # A sheet with a Title is not a board's, so its Name or its Members may mean anything.
-    has_title = "title" in set(map(field_named, row.cells)) - chosen
-    board = None if has_title else next((one for one in BOARDS if one.signs <= names), None)
-
-    def fields(name: str) -> list[str]:
-        usual = (board and board.columns.get(plain(name))) or field_named(name)
-        given = [field for field, column in source.columns if loose(column) == loose(name)]
-        return given or ([usual] if usual and usual not in chosen else [])
-
-    return Header(row, list(map(fields, row.cells)), board)
-
-
-def _likely_header(rows: list[Row]) -> list[str]:
-    """The names in the first of the fullest rows, as split by the separator that most rows have."""
-    divided = Counter(row.separator for row in rows if len(row.cells) > 1)
-    best = max(divided.values(), default=0)
-    filled = (
-        (list(filter(None, map(str.strip, row.cells))), row.line)
-        for row in rows
-        if divided[row.separator] == best
-    )
-    return min(filled, key=lambda one: (-len(one[0]), one[1]), default=([], 0))[0]
-
-
-def _refusal(source: Source, names: list[str]) -> Refusal:
-    found = set(map(loose, names))
-    missing = [column for _field, column in source.columns if loose(column) not in found]
-    cause = "there is no header row with a column named "
-    refusal = source.unreadable(cause + (quoted(missing[0]) if missing else "Title or Summary"))
-    if not names:
-        return refusal
-    listed = a_few([quoted(name) for name in names], _LISTED)
-    message = (
-        f"{refusal.message} Its columns are {listed}. --column FIELD=COLUMN says which holds "
-        "the title, the id or another field, and --status WORD=STATE says what a status means."
-    )
-    pairs = [(f, Placeholder.COLUMN if one in missing else one) for f, one in source.columns]
-    if "title" not in {*dict(pairs), *map(field_named, names)}:
-        pairs.insert(0, ("title", Placeholder.COLUMN))
-    hint = source.command_with("--column", *map("=".join, pairs))
-    return Refusal(refusal.code, message, hint)
+# What is particular to the exports of Asana, Trello and Linear.
 
 
 def _text(record: Record, field: str) -> str:
@@ -210,7 +209,7 @@ def _extra(record: Record, column: str) -> str:
 
 
 def _mend_asana(records: list[Record]) -> None:
-    """Asana links by name. Of several tasks with one name, the nearest above is meant."""
+    """Turn Asana's links by name into ids. Of tasks with one name, the nearest above is meant."""
     ids = {_text(record, "title"): _text(record, "id") for record in reversed(records)}
     for record in records:
         if parent := _text(record, "parent"):
@@ -223,27 +222,29 @@ def _mend_asana(records: list[Record]) -> None:
         # A section may be a status or a topic, so it counts only where it is a known status.
         record.fields.setdefault("status_category", [_extra(record, "sectioncolumn")])
         if _text(record, "closed_at"):
-            _finish(record)
+            _mark_done(record)
 
 
 def _mend_trello(records: list[Record]) -> None:
     for record in records:
         if "tags" in record.fields:
             labels = items_of("tags", record.fields["tags"])
-            record.fields["tags"] = [[_TRELLO_COLOUR.sub("", one).strip() or one for one in labels]]
+            record.fields["tags"] = [
+                [_TRELLO_COLOUR.sub("", label).strip() or label for label in labels]
+            ]
         if plain(_extra(record, "archived")) == "true":
             record.skipped = "archived"
         elif plain(_extra(record, "duecomplete")) == "true":
-            _finish(record)
+            _mark_done(record)
 
 
-def _finish(record: Record) -> None:
-    """A board's own tick outranks the column that a task was left in."""
+def _mark_done(record: Record) -> None:
+    """Mark the record done: a board's own tick outranks the column that a task was left in."""
     record.extra.append(("Status", record.fields.get("status")))
     record.fields["status"] = [DONE]
 
 
-BOARDS = (
+_BOARDS = (
     Board(
         {"taskid", "name"},
         {
@@ -270,27 +271,23 @@ BOARDS = (
 )
 
 
-# MERGED
-# Linear's CSV export: which of its issues are not there to be started.
-
-
-def is_linear(columns: list[str]) -> bool:
+def _is_linear(columns: list[str]) -> bool:
     names = set(map(plain, columns))
-    return {"id", "team", "status"} <= names and bool(names & _OWN_COLUMNS)
+    return {"id", "team", "status"} <= names and bool(names & _LINEAR_COLUMNS)
 
 
-def mend_linear(source: Source, record: Record) -> None:
+def _mend_linear(source: Source, record: Record) -> None:
     """Keep an issue from being ready unless its state is known to be one such as Todo."""
-    status = text_of(record.fields.get("status")).strip()
+    status = _text(record, "status")
     meaning = STATUSES.get(plain(status))
-    if text_of(record.fields.get("closed_at")).strip():
+    if _text(record, "closed_at"):
         return
     archived = plain(text_of(by_plain_name(dict(record.extra)).get("archived")))
     if archived not in ("", "false"):
         record.unready = "it is archived in Linear"
     elif not status or source.explains(status):
         return
-    elif not meaning and text_of(record.fields.get("claimed_at")).strip():
+    elif not meaning and _text(record, "claimed_at"):
         record.fields["status_category"] = [IN_PROGRESS]
     elif not meaning or plain(status) in ("triage", "backlog"):
         record.unready = f"its state in Linear is {quoted(status)}"

@@ -43,7 +43,7 @@ class Source:
         return loose(status) in {loose(word) for word, _state in self.statuses}
 
     def command_with(self, flag: str, *values: str) -> str:
-        """The import as it was typed, but with these values for one option."""
+        """Return the import command as it was typed, but with these values for one option."""
         options = self.typed | {flag: [word for value in values for word in (flag, value)]}
         return suggest("import", self.path, *(word for words in options.values() for word in words))
 
@@ -102,14 +102,14 @@ def check_total_size(source: Source, files: list[Path]) -> None:
 
 
 def excerpt(text: str, place: int) -> str:
-    """Some of the line at `place`, with tabs and odd spaces spelled out."""
+    """Return some of the line at `place`, with tabs and odd spaces spelled out."""
     start = max(0, place - _SCANNED)
     before = mask(text[start:place].rpartition("\n")[2])
     after = mask(text[place : place + _SCANNED].partition("\n")[0])
     return repr(before[-30:] + after[:30])
 
 
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
         [(name, _count)] = Counter(name for name, _value in pairs).most_common(1)
@@ -121,5 +121,5 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _JSON = json.JSONDecoder(
     parse_int=str,
     parse_float=lambda number: number.removesuffix(".0"),
-    object_pairs_hook=unique_keys,
+    object_pairs_hook=_unique_keys,
 )

@@ -22,7 +22,7 @@ _FIRST = (
 )
 COLUMNS = [
     *_FIRST,
-    *(one for one in TaskRow.__struct_fields__ if one not in (*_FIRST, "seat", "checks")),
+    *(name for name in TaskRow.__struct_fields__ if name not in (*_FIRST, "seat", "checks")),
 ]
 
 
@@ -33,7 +33,7 @@ def task_csv(tasks: Iterable[TaskRow]) -> str:
 
 
 def _cell(field: str, value: object) -> object:
-    """A list whose items would not survive being read a line at a time is written as JSON."""
+    """Return the value, or JSON for a list that would not survive being read a line at a time."""
     if value and isinstance(value, list) and split_list(field, "\n".join(value)) != value:
         return json.encode(value).decode()
     return value

@@ -49,7 +49,7 @@ def _tags(document: Any) -> dict[str, list[Any]]:
 def _records(
     tag: str, where: str, task: Any, parent: Record | None = None, above: str = ""
 ) -> Iterator[Record]:
-    """A task and its subtasks. `above` is the number of the parent."""
+    """Yield a task and its subtasks. `above` is the number of the parent."""
 
     def full(number: str) -> str:
         return f"{above}.{number}" if above and "." not in number else number
