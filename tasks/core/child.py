@@ -23,8 +23,8 @@ from tasks.core.modes import PRIVATE, create_file, narrow
 from tasks.core.text import MIB
 
 STDIN, STDOUT, STDERR = 0, 1, 2
-INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-LINGER_SECONDS = 0.1
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LINGER_SECONDS = 0.1
 GRACE_SECONDS = 5
 
 Arguments = Sequence[str | Path]
@@ -33,7 +33,7 @@ Output = int | Callable[[bytes], object]
 
 
 class Child:
-    """A command and all that it starts. They end with the `with` block, or when this process dies.
+    """A command and all that it starts, which end with the `with` block or with this process.
 
     An `attached` command shares this process's terminal and process group. Any other has neither,
     and what it started is ended as soon as it ends itself.
@@ -58,7 +58,7 @@ class Child:
             self._reports, reports = _pipe(ours, theirs)
             passed = (orders.fileno(), reports.fileno())
             # The keeper inherits this mask and keeps it, so no interrupt ends it.
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*INTERRUPTS, signal.SIGQUIT))
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*_INTERRUPTS, signal.SIGQUIT))
             theirs.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
             self._keeper = ours.enter_context(
                 subprocess.Popen(
@@ -101,13 +101,13 @@ class Child:
             while self._reports in self._pipes.get_map():
                 self._read()
             # What was left in the background may keep the pipes open, and full, for ever.
-            deadline = time.monotonic() + LINGER_SECONDS
+            deadline = time.monotonic() + _LINGER_SECONDS
             while self._pipes.get_map() and time.monotonic() < deadline:
                 self._read()
 
     @property
     def status(self) -> int:
-        """The exit status as a shell reports it, once the command has ended."""
+        """Return the exit status as a shell reports it, once the command has ended."""
         code = -signal.SIGKILL if self.code is None else self.code
         return code if code >= 0 else 128 - code
 
@@ -129,7 +129,7 @@ class Child:
         self.send_signal(keeper.LEAVE)
 
     def _read(self) -> None:
-        for pipe, _events in self._pipes.select(LINGER_SECONDS / 2):
+        for pipe, _events in self._pipes.select(_LINGER_SECONDS / 2):
             if data := os.read(pipe.fd, MIB):  # all that a pipe can hold
                 pipe.data(data)
                 continue
@@ -163,20 +163,12 @@ class Tethered:
         return self._process.poll() is not None
 
     def stop(self) -> None:
-        """Close its input, and kill it if it does not end soon."""
+        """Close the program's input, and kill the program if it does not end soon."""
         try:
             self._process.communicate(timeout=GRACE_SECONDS)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
-
-
-def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[BinaryIO, BinaryIO]:
-    read, write = os.pipe()
-    return (
-        reader.enter_context(os.fdopen(read, "rb", buffering=0)),
-        writer.enter_context(os.fdopen(write, "wb", buffering=0)),
-    )
 
 
 @contextmanager
@@ -192,7 +184,7 @@ def outliving_interrupts(
 
     with ExitStack() as stack:
         # Only the main thread gets signals. The MCP server runs checks in another.
-        for number in INTERRUPTS if current_thread() is main_thread() else ():
+        for number in _INTERRUPTS if current_thread() is main_thread() else ():
             if number in even_if_ignored or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 stack.callback(signal.signal, number, signal.signal(number, receive))
         yield received
@@ -204,9 +196,10 @@ class Ending(NamedTuple):
 
 
 def run_as_typed(argv: Sequence[str], copy: Path | None, output_to: int) -> Ending:
-    """Run `argv` with no shell. With no `copy` to write, it gets the real streams and terminal.
+    """Run `argv` with no shell, and write its output to the file `copy` too, if there is one.
 
-    What it leaves in the background lives on, as after a shell, unless it is interrupted.
+    With no `copy`, the command gets the real streams and terminal. What it leaves in the
+    background lives on, as after a shell, unless it is interrupted.
     """
     if not which(argv[0]):
         raise Refusal(
@@ -240,24 +233,10 @@ def run_as_typed(argv: Sequence[str], copy: Path | None, output_to: int) -> Endi
         for number in received:  # One may have come while it was starting.
             child.send_signal(number)
         child.wait()
-        killed = -(child.code or 0) in (*INTERRUPTS, signal.SIGKILL, signal.SIGPIPE)
+        killed = -(child.code or 0) in (*_INTERRUPTS, signal.SIGKILL, signal.SIGPIPE)
         if not (received or killed):
             child.leave_background()
     return Ending(child.status or (128 + received[0] if received else 0), bool(received) or killed)
-
-
-def _tee(log: BinaryIO, target: int, data: bytes) -> None:
-    with suppress(BrokenPipeError):
-        _write_all(target, data)
-    try:
-        _write_all(log.fileno(), data)
-    except OSError as error:
-        warn(f"{log.name} is incomplete: {error.strerror}.")
-
-
-def _write_all(descriptor: int, data: bytes) -> None:
-    while data:
-        data = data[os.write(descriptor, data) :]
 
 
 class Answer(NamedTuple):
@@ -302,3 +281,25 @@ def ask_with_keeper(
             if (child.code or 0) >= 0:
                 child.leave_background()
     return Answer(child.status, bytes(out), bytes(err))
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    read, write = os.pipe()
+    return (
+        reader.enter_context(os.fdopen(read, "rb", buffering=0)),
+        writer.enter_context(os.fdopen(write, "wb", buffering=0)),
+    )
+
+
+def _tee(log: BinaryIO, target: int, data: bytes) -> None:
+    with suppress(BrokenPipeError):
+        _write_all(target, data)
+    try:
+        _write_all(log.fileno(), data)
+    except OSError as error:
+        warn(f"{log.name} is incomplete: {error.strerror}.")
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]

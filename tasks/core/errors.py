@@ -9,12 +9,8 @@ from typing import Self
 logger = logging.getLogger("fairway")
 
 
-# MERGED
-# How Fairway says no, warns, and suggests the next command.
-
-
 class Refusal(Exception):
-    """Nothing was changed. The message names the cause; the hint is the next command.
+    """An error after which nothing has changed: its cause, and a command to run next (`hint`).
 
     `listed` continues the message, in pieces, so that the commands among them keep their words.
     """
@@ -38,6 +34,11 @@ class Refusal(Exception):
 def io_failure(error: OSError) -> Refusal:
     where = f": {error.filename}" if error.filename else ""
     return Refusal("io_error", f"{error.strerror or error}{where}.")
+
+
+def cause_of(error: Exception) -> str:
+    """Return the error's text, led by the key if msgspec names one: `roles[0].name: Expected…`."""
+    return re.sub(r"(?s)(.*) - at `\$\.(.*)`", r"\2: \1", str(error)).rstrip(".")
 
 
 def warn(message: str) -> None:
@@ -74,15 +75,6 @@ class ShellCommand(str):
         return " && ".join(_step_text(step, folder, options) for step in self.steps)
 
 
-def _step_text(words: Sequence[str], folder: str = "", options: Sequence[str] = ()) -> str:
-    match words:
-        case ["fairway", "-C", own, *rest]:
-            words = ["fairway", "-C", own, *options, *rest]
-        case ["fairway", *rest]:
-            words = ["fairway", *(["-C", folder] if folder else []), *options, *rest]
-    return " ".join(word if isinstance(word, Unquoted) else shlex.quote(word) for word in words)
-
-
 def suggest(*words: object, folder: object = "", **options: object) -> ShellCommand:
     """Return a `fairway` command: `suggest("claim", "T-1", take_over=True, reason="Gone")`.
 
@@ -98,10 +90,10 @@ def suggest(*words: object, folder: object = "", **options: object) -> ShellComm
     return ShellCommand(argv)
 
 
-# MERGED
-# Saying why a file's values do not fit their struct.
-
-
-def cause_of(error: Exception) -> str:
-    """The error's text, with the key first if msgspec names one: `roles[0].name: Expected…`."""
-    return re.sub(r"(?s)(.*) - at `\$\.(.*)`", r"\2: \1", str(error)).rstrip(".")
+def _step_text(words: Sequence[str], folder: str = "", options: Sequence[str] = ()) -> str:
+    match words:
+        case ["fairway", "-C", own, *rest]:
+            words = ["fairway", "-C", own, *options, *rest]
+        case ["fairway", *rest]:
+            words = ["fairway", *(["-C", folder] if folder else []), *options, *rest]
+    return " ".join(word if isinstance(word, Unquoted) else shlex.quote(word) for word in words)

@@ -18,15 +18,11 @@ from tasks.core.errors import Refusal
 from tasks.core.modes import PRIVATE, Limit, create_file, set_mode
 from tasks.core.text import TEXT_LIMIT, too_large
 
-_SMALL = 65536
+_FIRST_READ_BYTES = 65536
 # The coarsest clock of a file system. A file as young as this can change and keep its time.
 _TICK_NS = 2 * 10**9
-_SMALL_BYTES = 4096
-_PREFIX = "fairway-scratch-"
-
-
-# MERGED
-# Reading text files up to a limit, and writing files whole or not at all.
+_ALWAYS_CHECKSUMMED_BYTES = 4096
+_SCRATCH_PREFIX = "fairway-scratch-"
 
 
 def current_folder() -> Path:
@@ -41,14 +37,15 @@ def current_folder() -> Path:
 
 
 def typed_path(typed: str | Path) -> Path:
-    """With `~` expanded. `Path.expanduser` would raise for a `~name` that is no user's."""
+    """Return the path with `~` expanded. Unlike `Path.expanduser`, accept an unknown `~name`."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
 def read_bytes(stream: BinaryIO, name: str, limit: int) -> bytes:
-    data = stream.read(_SMALL)
-    if len(data) == _SMALL:  # A read reserves all that it asks for, which is slow for a high limit.
-        data += stream.read(max(0, limit + 1 - _SMALL))
+    data = stream.read(_FIRST_READ_BYTES)
+    # A read reserves all that it asks for, which is slow for a high limit.
+    if len(data) == _FIRST_READ_BYTES:
+        data += stream.read(max(0, limit + 1 - _FIRST_READ_BYTES))
     if len(data) > limit:
         raise too_large(name, limit)
     return data
@@ -84,9 +81,9 @@ def write_file(path: Path, text: str, limit: Limit | None = None) -> None:
 
 @contextmanager
 def replacing(path: Path, limit: Limit | None = None) -> Iterator[Path]:
-    """Yields a new file, which takes the place of `path` once it is complete and on disk.
+    """Yield a new file, which takes the place of `path` once it is complete and on disk.
 
-    It keeps the mode of the file that it replaces, as far as the limit allows.
+    The new file keeps the mode of the file that it replaces, as far as the limit allows.
     A link is replaced, not followed. Resolve a path that the user typed.
     """
     draft = path.parent / f".{path.name}.{os.urandom(4).hex()}.tmp"
@@ -110,17 +107,6 @@ def replacing(path: Path, limit: Limit | None = None) -> Iterator[Path]:
         raise Refusal("unwritable_file", f"Cannot write {path}: {cause}.") from None
 
 
-@contextmanager
-def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
-    """One process at a time. Without `wait`, it raises OSError if another has the lock."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -129,21 +115,28 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-# MERGED
-# Telling cheaply that a file has changed, so that git need not be asked again until it has.
+@contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
+    """Lock a folder for this process. Without `wait`, raise OSError if another has the lock."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def stamp_of(path: str) -> str:
-    """Return something that differs whenever the file does."""
+    """Return text that changes whenever the file does, so that git need not be asked sooner."""
     try:
-        stat = os.stat(path)  # noqa: PTH116 (It is called very often, and pathlib is slow.)
+        found = os.stat(path)  # noqa: PTH116 (This runs very often, and pathlib is slow.)
     except (OSError, ValueError):
         return ""
-    stamp = f"{stat.st_ino} {stat.st_mtime_ns} {stat.st_size}"
+    stamp = f"{found.st_ino} {found.st_mtime_ns} {found.st_size}"
     # A young file is told by its bytes. A small one always is, so that ageing does not change it.
-    if time.time_ns() - stat.st_mtime_ns < _TICK_NS:
+    if time.time_ns() - found.st_mtime_ns < _TICK_NS:
         return _with_checksum.__wrapped__(path, stamp)
-    return _with_checksum(path, stamp) if stat.st_size <= _SMALL_BYTES else stamp
+    return _with_checksum(path, stamp) if found.st_size <= _ALWAYS_CHECKSUMMED_BYTES else stamp
 
 
 @lru_cache(maxsize=64)
@@ -153,22 +146,19 @@ def _with_checksum(path: str, stamp: str) -> str:
     return stamp
 
 
-# MERGED
-# Temporary folders that a later command clears, if the one that made them was killed.
-
-
 def is_scratch(folder: Path) -> bool:
-    return folder.name.startswith(_PREFIX)
+    return folder.name.startswith(_SCRATCH_PREFIX)
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    for left in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+    """Yield a temporary folder, after clearing any that a killed command left."""
+    for left in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
         # Its maker locks it before putting anything in it, and the lock ends with the process.
         with suppress(OSError):
             if any(left.iterdir()):
                 with locked(left, wait=False):
                     shutil.rmtree(left)
-    made = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
+    made = tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, ignore_cleanup_errors=True)
     with made as name, locked(Path(name)):
         yield Path(name)

@@ -52,7 +52,7 @@ def broken_link(folder: Path) -> Refusal | None:
         return None
     own, registered = own.resolve(), registered_folder(own)
     if not registered:
-        return _cut_off(folder, own)
+        return _lost_repository(folder, own)
     is_copy = registered != folder.resolve() and (registered / ".git").exists()
     if is_copy and (copies := _repositories_near(folder, own, registered)):
         # `git worktree repair` would take the original's worktrees away from it.
@@ -65,8 +65,8 @@ def broken_link(folder: Path) -> Refusal | None:
     return None
 
 
-def _cut_off(folder: Path, own: Path) -> Refusal:
-    old = _top(own.parent.parent)
+def _lost_repository(folder: Path, own: Path) -> Refusal:
+    old = _root_of(own.parent.parent)
     found = _repositories_near(folder, own, folder.resolve())
     if not found and common_git_dir(old):
         return Refusal(
@@ -93,10 +93,10 @@ def _repositories_near(folder: Path, own: Path, registered: Path) -> list[Path]:
             if git_dir and theirs and theirs != own and (known := registered_folder(theirs)):
                 was_moved_too = known.name == folder.name and not known.exists()
                 # Such a name may be in any project, so the repository must have kept its own.
-                is_namesake = _top(git_dir).name == _top(own.parent.parent).name
-                is_around = folder.is_relative_to(_top(git_dir))
+                is_namesake = _root_of(git_dir).name == _root_of(own.parent.parent).name
+                is_around = folder.is_relative_to(_root_of(git_dir))
                 if known == registered or (was_moved_too and (is_namesake or is_around)):
-                    found.add(_top(git_dir))
+                    found.add(_root_of(git_dir))
     return sorted(found)
 
 
@@ -106,5 +106,5 @@ def _neighbours(*paths: Path) -> Iterator[Path]:
             yield from parent.iterdir()
 
 
-def _top(git_dir: Path) -> Path:
+def _root_of(git_dir: Path) -> Path:
     return git_dir.parent if git_dir.name == ".git" else git_dir

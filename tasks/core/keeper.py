@@ -72,14 +72,10 @@ def _spawn(
 ) -> int:
     for descriptor in own:
         os.set_inheritable(descriptor, False)
-    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    reset = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores these.
     if attached:
-        return os.posix_spawnp(
-            argv[0], argv, environment, setsigmask=(), setsigdef=ignored_by_python
-        )
-    return os.posix_spawnp(
-        argv[0], argv, environment, setsigmask=(), setsigdef=ignored_by_python, setpgroup=0
-    )
+        return os.posix_spawnp(argv[0], argv, environment, setsigmask=(), setsigdef=reset)
+    return os.posix_spawnp(argv[0], argv, environment, setsigmask=(), setsigdef=reset, setpgroup=0)
 
 
 def _adopt_orphans() -> bool:
@@ -94,7 +90,7 @@ def _adopt_orphans() -> bool:
 
 
 def _can_list_processes() -> bool:
-    """A sandbox may show its host's /proc, whose ids mean other processes in here."""
+    """Return whether /proc has this process's ids. A sandbox may show its host's /proc."""
     try:
         return sys.platform != "linux" or os.readlink("/proc/self") == str(os.getpid())  # noqa: PTH115
     except OSError:
@@ -113,7 +109,7 @@ def _end_all(command: _Command, *, with_group: bool) -> None:
 
     send(signal.SIGTERM)
     kill_at = time.monotonic() + GRACE_SECONDS
-    # It gives up on a process that cannot be killed, such as one that sudo started.
+    # Give up on a process that cannot be killed, such as one that sudo started.
     while any_left() and time.monotonic() < kill_at + GRACE_SECONDS:
         if time.monotonic() > kill_at:
             send(signal.SIGKILL)

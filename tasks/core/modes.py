@@ -33,17 +33,6 @@ def limit_for(path: Path, sources: Sequence[Path]) -> Limit | None:
     return Limit(stat.S_ISGID | (0o770 if may_write else 0o750), group)
 
 
-def _closed_on_the_way(path: Path, sources: Sequence[Path]) -> Iterator[tuple[os.stat_result, int]]:
-    """Yield each source, or folder above one, that keeps somebody out, with the bits it takes."""
-    guarding_both = path.resolve().parents
-    for source in map(Path.resolve, sources):
-        for step in (source, *source.parents):
-            if step not in guarding_both and step.exists():
-                need = 0o1 if step != source else 0o5 if step.is_dir() else 0o4
-                if ~(found := step.stat()).st_mode & (need << 3 | need):
-                    yield found, need
-
-
 def create_file(path: Path, limit: Limit | None) -> None:
     """Create an empty file and its folder, never more open than the limit. What is there stays."""
     create_folder(path.parent, limit)
@@ -54,7 +43,7 @@ def create_file(path: Path, limit: Limit | None) -> None:
 
 
 def create_folder(path: Path, limit: Limit | None) -> None:
-    """Create a folder, which is never more open than the limit. One that is there stays."""
+    """Create a folder, never more open than the limit. An existing folder stays as it is."""
     with suppress(FileExistsError):
         path.mkdir(PRIVATE_FOLDER if limit else 0o777, parents=True)
         if limit:
@@ -88,3 +77,14 @@ def set_mode(path: Path, mode: int, group: int) -> None:
         mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
     with suppress(OSError):  # Some disks, such as a FAT stick, keep no modes.
         path.chmod(mode)
+
+
+def _closed_on_the_way(path: Path, sources: Sequence[Path]) -> Iterator[tuple[os.stat_result, int]]:
+    """Yield each source, or folder above one, that keeps somebody out, with the bits it takes."""
+    guarding_both = path.resolve().parents
+    for source in map(Path.resolve, sources):
+        for step in (source, *source.parents):
+            if step not in guarding_both and step.exists():
+                need = 0o1 if step != source else 0o5 if step.is_dir() else 0o4
+                if ~(found := step.stat()).st_mode & (need << 3 | need):
+                    yield found, need

@@ -17,7 +17,7 @@ def is_name(value: str) -> bool:
 
 
 def refuse_credential(name: str, what: str) -> str:
-    """A name cannot be masked as text is, since it would then name nothing."""
+    """Return `name`, unless it looks like a credential: a masked name would name nothing."""
     if mask(name) != name:
         raise Refusal("invalid_name", f"The {what} looks like a credential, so it is not stored.")
     return name
@@ -36,7 +36,7 @@ def check_name(value: str, what: str) -> str:
 
 
 def natural_prefix(name: str) -> bytes:
-    """`name` in lower case, with each number as `0`, its length and its digits."""
+    """Return `name` in lower case, with each number as `0`, its length and its digits."""
 
     def by_size(match: re.Match[bytes]) -> bytes:
         digits = match[0].lstrip(b"0")
@@ -46,8 +46,8 @@ def natural_prefix(name: str) -> bytes:
 
 
 def sort_key(name: str) -> bytes:
-    """Equal for names that differ only in letter case, and lower for `T-2` than for `T-10`.
+    """Return a key that ignores letter case, and is lower for `T-2` than for `T-10`.
 
-    Bytes, because SQLite and PostgreSQL order those alike whatever the collation.
+    The key is bytes, because SQLite and PostgreSQL order those alike whatever the collation.
     """
     return natural_prefix(name) + b"\0" + name.lower().encode()

@@ -1,4 +1,4 @@
-"""Matching paths against gitignore-style entries, and listing the repository's files."""
+"""Matching paths against gitignore-style entries."""
 
 import re
 import warnings
@@ -9,27 +9,29 @@ from functools import lru_cache
 from tasks.core.errors import Refusal
 from tasks.core.privacy import mask
 
-PATTERN_LIMIT = 4096  # the longest path that Linux takes
+_PATTERN_LIMIT = 4096  # the longest path that Linux takes
 
 
 def matching(entries: Iterable[str], paths: Iterable[str]) -> list[str]:
-    """Those of `paths` that the entries match, in order. A later `!entry` takes paths out."""
+    """Return the paths that the entries match, in order. A later `!entry` takes paths out."""
     paths, found = list(paths), set[str]()
-    for line in (line for entry in entries for line in _lines(entry)):
+    for line in (line for entry in entries for line in _git_lines(entry)):
         hits = set(_hits(line, paths))
         found = found - hits if line.startswith("!") else found | hits
     return [path for path in paths if path in found]
 
 
 def outside(entries: Iterable[str], paths: Sequence[str]) -> list[str]:
-    """Those of `paths` that the entries do not match, in order."""
+    """Return the paths that the entries do not match, in order."""
     inside = set(matching(entries, paths))
     return [path for path in paths if path not in inside]
 
 
 def unmatched(entries: Iterable[str], paths: Sequence[str]) -> list[str]:
-    """The entries that match none of `paths`, such as a system's name or a typing mistake."""
-    return [one for one in entries if not any(any(_hits(line, paths)) for line in _lines(one))]
+    """Return the entries that match no path, such as a system's name or a typing mistake."""
+    return [
+        entry for entry in entries if not any(any(_hits(line, paths)) for line in _git_lines(entry))
+    ]
 
 
 def check_entries(entries: Iterable[str]) -> None:
@@ -42,25 +44,25 @@ def takes_out(entry: str) -> bool:
 
 
 def from_the_root(entry: str) -> str:
-    """`src/a.py`, however it was typed: `./src/a.py` or `/src/a.py`."""
+    """Return `src/a.py` for `./src/a.py` or `/src/a.py`."""
     return entry.strip().removeprefix("./").lstrip("/")
 
 
 def as_file_and_folder(entry: str) -> list[str]:
-    """Paths that stand for it. A folder may be written with no slash, and may be yet to be made."""
+    """Return the entry as a file's path and as a folder's, since a folder may have no slash."""
     return [path := from_the_root(entry), f"{path.rstrip('/')}/*"]
 
 
 def fixed_start(entry: str) -> str:
-    """How every path that it matches begins. One with no slash before its end can be anywhere."""
+    """Return how every path that the entry matches begins, or "" if it can match anywhere."""
     is_anchored = "/" in entry.strip().rstrip("/")
     return re.split(r"[*?\[\\]", from_the_root(entry))[0] if is_anchored else ""
 
 
-def _lines(entry: str) -> list[str]:
-    """The lines of a gitignore file that mean what a person means by `entry`."""
-    if len(entry) > PATTERN_LIMIT:
-        message = f"A path pattern is over the limit of {PATTERN_LIMIT} characters."
+def _git_lines(entry: str) -> list[str]:
+    """Return the lines of a gitignore file that mean what a person means by `entry`."""
+    if len(entry) > _PATTERN_LIMIT:
+        message = f"A path pattern is over the limit of {_PATTERN_LIMIT} characters."
         raise Refusal("limit_exceeded", message)
     negation = "!" if takes_out(entry) else ""
     pattern = entry.strip().removeprefix("!")
@@ -68,7 +70,7 @@ def _lines(entry: str) -> list[str]:
     pattern = re.sub("^#", r"\\#", pattern)
     # Brackets are a set of characters to git, and part of the name in `app/[user-id]/page.tsx`.
     readings = dict.fromkeys([pattern, re.sub(r"(?<!\\)\[", r"\\[", pattern)])
-    if lines := [negation + one for one in readings if _matcher(negation + one)]:
+    if lines := [negation + reading for reading in readings if _matcher(negation + reading)]:
         return lines
     raise Refusal(
         "invalid_pattern",
@@ -85,7 +87,7 @@ def _hits(line: str, paths: Iterable[str]) -> Iterator[str]:
 
 @lru_cache
 def _matcher(line: str) -> Callable[[str], bool] | None:
-    """None if the line is no pattern."""
+    """Return the test of a path against the line, or None if the line is no pattern."""
     # These are slow to import, and most commands match nothing.
     import re2  # type: ignore[import-untyped]
     from pathspec import PathSpec

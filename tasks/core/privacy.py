@@ -91,35 +91,25 @@ _MARKER = r"""(?ix)(?<![a-z0-9])(?:
 
 
 def has_credential(text: str) -> bool:
-    """Whether `text` holds a value that its shape alone shows to be a credential."""
+    """Return whether `text` holds a value that its shape alone shows to be a credential."""
     return _CREDENTIAL.search(text) is not None
 
 
 def mask(text: str) -> str:
-    """`text` with each credential replaced, and everything else as it was."""
+    """Return `text` with each credential replaced, and everything else as it was."""
     return _mask_named(_CREDENTIAL.sub(_masked, text))
 
 
 def mask_lines(lines: Sequence[str]) -> list[str]:
-    """As many lines, masked together. Each line of a key gets a mask, so none vanishes unseen."""
+    """Return as many lines, masked together. Each line of a key gets a mask, so none vanishes."""
     text = _CREDENTIAL.sub(
         lambda found: _masked(found) + f"\n{MASK}" * found[0].count("\n"), "\n".join(lines)
     )
     return _mask_named(text).split("\n") if lines else []
 
 
-def _masked(found: re.Match[str]) -> str:
-    return (found["user"] or found["scheme"] or "") + MASK
-
-
-def _mask_named(text: str) -> str:
-    for pattern in _NAMED if re.search(_ANY_NAMED, text.lower()) else ():
-        text = re.sub(pattern, rf"\1{MASK}", text, flags=re.ASCII)
-    return text
-
-
 def mask_arguments(argv: Sequence[str]) -> list[str]:
-    """A command's words, masked while it is still known where each value ends."""
+    """Return a command's words, masked while it is still known where each value ends."""
     masked = []
     for before, word in zip(["", *argv], argv, strict=False):
         named = re.match(rf"(?:{_FLAG}|{_VARIABLE})={_NO_VALUE}(?=.)", word)
@@ -141,3 +131,13 @@ def refuse_private(text: str, field: str) -> None:
     else:
         return
     raise Refusal("private_content", f"{field} holds {found}. Remove it and try again.")
+
+
+def _masked(found: re.Match[str]) -> str:
+    return (found["user"] or found["scheme"] or "") + MASK
+
+
+def _mask_named(text: str) -> str:
+    for pattern in _NAMED if re.search(_ANY_NAMED, text.lower()) else ():
+        text = re.sub(pattern, rf"\1{MASK}", text, flags=re.ASCII)
+    return text

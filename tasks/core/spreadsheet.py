@@ -11,7 +11,7 @@ _RISKY = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A header and its rows. Times are ISO 8601, and a list has one item a line."""
+    """Return a header and its rows. Times are ISO 8601, and a list has one item a line."""
     out = io.StringIO()
     # Quoted, because a spreadsheet set to split on `;` would otherwise start a new cell there.
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
@@ -21,7 +21,7 @@ def to_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def unguarded(cell: str) -> str:
-    """The text that `to_csv` wrote as this cell."""
+    """Return the text that `to_csv` wrote as this cell."""
     return cell[1:] if cell.startswith("'") and _RISKY.match(cell) else cell
 
 

@@ -14,11 +14,8 @@ from tasks.core.suggestions import Suggestion, to_look, to_record_proof
 
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Struct)
+AnyFact = TypeVar("AnyFact", bound="FactRow")
 DEFAULT_LIMIT = 50
-
-
-# MERGED
-# What all output structs share: lists, and loading them straight from queries.
 
 
 class Listing(Struct, Generic[Item]):
@@ -32,53 +29,6 @@ class FactRow(Struct):
     task_id: str
     actor: str
     created_at: datetime
-
-
-AnyFact = TypeVar("AnyFact", bound=FactRow)
-
-
-def listing(items: Sequence[Item], limit: int = 0, *, total: int | None = None) -> Listing[Item]:
-    """The first `limit` items (0 for all). Give `total` if a query already cut them."""
-    shown = list(items[: limit or None])
-    total = len(items) if total is None else total
-    return Listing(shown, total, len(shown) < total)
-
-
-def rows(struct: type[Row], queryset: QuerySet[Any], **lookups: str) -> list[Row]:
-    """A struct per row, from the columns named like its fields, or as `lookups` say."""
-    return structs_of(struct, columns(struct, queryset, **lookups))
-
-
-def columns(struct: type[Row], queryset: QuerySet[Any], **lookups: str) -> QuerySet[Any, Any]:
-    return queryset.values_list(*(lookups.get(name, name) for name in struct.__struct_fields__))
-
-
-def row_of(struct: type[Row], instance: Model) -> Row:
-    return structs_of(struct, [[getattr(instance, name) for name in struct.__struct_fields__]])[0]
-
-
-def structs_of(struct: type[Row], records: Iterable[Sequence[Any]]) -> list[Row]:
-    """Stored words become members of the enums that the struct's fields name."""
-    made = [struct(*values) for values in records]
-    for name, members in _enum_fields(struct).items():
-        for row in made:
-            setattr(row, name, members[getattr(row, name)])
-    return made
-
-
-@cache
-def _enum_fields(struct: type[Struct]) -> dict[str, dict[object, Enum]]:
-    """Return, for each field whose type is an enum, its members by their values."""
-    return {
-        name: {member.value: member for member in kind}
-        for base in struct.__mro__
-        for name, kind in get_annotations(base).items()
-        if isinstance(kind, type) and issubclass(kind, Enum)
-    }
-
-
-# MERGED
-# A line of a checklist, and how it came out: for verdicts, `doctor` and `db check`.
 
 
 class Outcome(StrEnum):
@@ -95,10 +45,7 @@ class Outcome(StrEnum):
         return list(Outcome).index(self)
 
 
-def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    return max(outcomes, key=lambda outcome: outcome.rank, default=Outcome.PASS)
-
-
+# A line of a checklist: a verdict's, `doctor`'s or `db check`'s.
 class Check(Struct):
     name: str
     ok: bool  # false if it refuses
@@ -120,3 +67,47 @@ class Check(Struct):
         if self.records_proof:
             return to_record_proof(self.command)
         return to_look(self.command) if self.looks else Suggestion("", self.command)
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return max(outcomes, key=lambda outcome: outcome.rank, default=Outcome.PASS)
+
+
+def listing(items: Sequence[Item], limit: int = 0, *, total: int | None = None) -> Listing[Item]:
+    """Return the first `limit` items (0 for all). Give `total` if a query already cut them."""
+    shown = list(items[: limit or None])
+    total = len(items) if total is None else total
+    return Listing(shown, total, len(shown) < total)
+
+
+def rows(struct: type[Row], queryset: QuerySet[Any], **lookups: str) -> list[Row]:
+    """Return a struct per row, from the columns named like its fields, or as `lookups` say."""
+    return structs_of(struct, columns(struct, queryset, **lookups))
+
+
+def columns(struct: type[Row], queryset: QuerySet[Any], **lookups: str) -> QuerySet[Any, Any]:
+    return queryset.values_list(*(lookups.get(name, name) for name in struct.__struct_fields__))
+
+
+def row_of(struct: type[Row], instance: Model) -> Row:
+    return structs_of(struct, [[getattr(instance, name) for name in struct.__struct_fields__]])[0]
+
+
+def structs_of(struct: type[Row], records: Iterable[Sequence[Any]]) -> list[Row]:
+    """Return a struct per record. Stored words become members of the fields' enums."""
+    made = [struct(*values) for values in records]
+    for name, members in _enum_fields(struct).items():
+        for row in made:
+            setattr(row, name, members[getattr(row, name)])
+    return made
+
+
+@cache
+def _enum_fields(struct: type[Struct]) -> dict[str, dict[object, Enum]]:
+    """Return, for each field whose type is an enum, its members by their values."""
+    return {
+        name: {member.value: member for member in kind}
+        for base in struct.__mro__
+        for name, kind in get_annotations(base).items()
+        if isinstance(kind, type) and issubclass(kind, Enum)
+    }

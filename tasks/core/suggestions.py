@@ -8,13 +8,9 @@ from msgspec import Struct
 from tasks.core.errors import Refusal, ShellCommand
 
 ONLY_TO_LOOK = "Only to look"
-ONLY_ONCE_TOLD = "Only once they are told"
 
 
-# MERGED
 # Where a suggested command needs its reader's own words. No command accepts one as it is.
-
-
 class Placeholder(StrEnum):
     """None is an HTML tag or a type, which somebody might really search for."""
 
@@ -37,18 +33,6 @@ class Placeholder(StrEnum):
     HOW_TOLD = "<how they were told>"
 
 
-def refuse_placeholders(words: Iterable[object]) -> None:
-    for word in map(str, words):
-        value = word.partition("=")[2] if word.startswith("--") else word
-        if value.strip().lower() in Placeholder._value2member_map_:
-            message = f"{value} is a placeholder. Put your own words in its place."
-            raise Refusal("placeholder", message)
-
-
-# MERGED
-# A suggested command, with what it does.
-
-
 class Suggestion(Struct, frozen=True):
     label: str  # what it does, and when to run it
     command: str
@@ -57,7 +41,7 @@ class Suggestion(Struct, frozen=True):
 
     @property
     def to_paste(self) -> str:
-        """The command as text and pages show it. Nobody can record a proof by only pasting it."""
+        """Return the command as it is shown. Nobody can record a proof by only pasting it."""
         if self.records_proof:
             return ShellCommand(self.command).plus("--reason", Placeholder.HOW_TOLD)
         return self.command
@@ -75,8 +59,16 @@ def to_look(command: str) -> Suggestion:
 
 
 def to_record_proof(command: str) -> Suggestion:
-    return Suggestion(ONLY_ONCE_TOLD, command, records_proof=True)
+    return Suggestion("Only once they are told", command, records_proof=True)
 
 
 def first_command(suggestions: list[Suggestion]) -> str:
     return suggestions[0].command if suggestions else ""
+
+
+def refuse_placeholders(words: Iterable[object]) -> None:
+    for word in map(str, words):
+        value = word.partition("=")[2] if word.startswith("--") else word
+        if value.strip().lower() in Placeholder._value2member_map_:
+            message = f"{value} is a placeholder. Put your own words in its place."
+            raise Refusal("placeholder", message)

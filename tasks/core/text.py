@@ -25,7 +25,7 @@ def check_text(text: str, field: str) -> str:
 
 
 def clean(text: str, field: str) -> str:
-    """`text` as it may be stored: checked, and with credentials masked."""
+    """Return `text` as it may be stored: checked, and with credentials masked."""
     masked = mask(check_text(text, field))
     if masked != text:
         warn(f"A credential in {field} was masked before it was stored.")
@@ -33,7 +33,7 @@ def clean(text: str, field: str) -> str:
 
 
 def cleaned(value: Any, field: str) -> Any:
-    """`value` with every string in it fit to store."""
+    """Return `value` with every string in it fit to store."""
     if isinstance(value, str):
         return clean(value, field)
     if isinstance(value, list | tuple):
@@ -59,18 +59,18 @@ def excerpt(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out."""
+    """Return `text` with control characters spelled out."""
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def a_few(items: Sequence[str], limit: int = 5) -> str:
-    """The first ones for a sentence, and how many more there are."""
+    """Return the first items for a sentence, and how many more there are."""
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(items[:limit]) + more
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 test`, or `1,200 tests`."""
+    """Return a count with its noun: `1 test`, or `1,200 tests`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
@@ -90,5 +90,5 @@ def check_values(text: str, name: str) -> str:
 
 
 def status_words(status: str) -> str:
-    """It continues "It is"."""
+    """Return a status as the words that follow "The task is"."""
     return {"todo": "not started", "review": "in review"}.get(status, status.replace("_", " "))

@@ -8,8 +8,6 @@ from datetime import UTC, datetime, timedelta
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d{1,9}(?:\.\d+)?)\s*([wdhms])\s*"
 _LONGEST = timedelta(days=36500)
-
-
 _pretended: datetime | None = None
 
 
@@ -19,7 +17,7 @@ def now() -> datetime:
 
 @contextmanager
 def pretend(moment: datetime) -> Iterator[None]:
-    """Lets the demo write weeks of history through the same services as everything else."""
+    """Fix the clock, so that the demo can write weeks of history through the usual actions."""
     global _pretended
     _pretended = moment
     try:
@@ -29,7 +27,7 @@ def pretend(moment: datetime) -> Iterator[None]:
 
 
 def parse_duration(text: str) -> timedelta:
-    """`90s`, `2h`, `1h30m` or `7d`. Raises ValueError."""
+    """Parse `90s`, `2h`, `1h30m` or `7d`. Raises ValueError."""
     typed = text.strip().lower()
     if not re.fullmatch(f"(?:{_PART})+", typed):
         raise ValueError(f"{text!r} is not a duration such as 90s, 2h, 1h30m or 7d")
@@ -40,7 +38,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def parse_time(text: str, *, past: bool = False) -> datetime:
-    """ISO 8601, local unless it has an offset, or a duration from now (ago, with `past`)."""
+    """Parse ISO 8601, local unless it has an offset, or a duration from now (ago, with `past`)."""
     if re.match(_PART, text.strip().lower()):
         return now() + parse_duration(text) * (-1 if past else 1)
     try:
@@ -52,14 +50,14 @@ def parse_time(text: str, *, past: bool = False) -> datetime:
 
 
 def parse_deadline(text: str) -> datetime:
-    """As `parse_time`, but a bare date lasts until the end of its day."""
+    """Parse a time as `parse_time` does, but let a bare date last until the end of its day."""
     moment = parse_time(text)
     is_a_day = re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip())
     return parse_time(f"{text.strip()}T23:59:59") if is_a_day else moment
 
 
 def short_duration(span: timedelta) -> str:
-    """The two largest units that matter: `45s`, `3h`, `2d 4h`."""
+    """Return a span in its two largest units: `45s`, `3h`, `2d 4h`."""
     left = int(abs(span.total_seconds()))
     parts: list[str] = []
     for unit in "dhms":
@@ -70,6 +68,6 @@ def short_duration(span: timedelta) -> str:
 
 
 def relative(moment: datetime) -> str:
-    """`3h ago` or `in 2d`."""
+    """Return a moment as `3h ago` or `in 2d`."""
     span = now() - moment
     return f"{short_duration(span)} ago" if span >= timedelta() else f"in {short_duration(span)}"

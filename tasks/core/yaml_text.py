@@ -22,7 +22,7 @@ class YamlError(Exception):
 
 
 class Loader:
-    """Reads one text. Its aliases may stand for `most_repeated` characters in all."""
+    """A parser of one text, whose aliases may stand for `most_repeated` characters in all."""
 
     too_much = "its aliases repeat too much text"
 
