@@ -15,11 +15,7 @@ from tasks.workspace.current import current_workspace
 
 FETCH_ALL_HISTORY = "git fetch --unshallow"
 LIST_WORKTREES = ("worktree", "list", "--porcelain", "-z")
-_asking: ContextVar[Callable[..., str]] = ContextVar("asking", default=run_git)
-
-
-# MERGED
-# Asking git. A call fetches nothing unasked, times out, and takes no stored name as an option.
+_runner: ContextVar[Callable[..., str]] = ContextVar("asking", default=run_git)
 
 
 def git(
@@ -30,28 +26,28 @@ def git(
     objects: Path | None = None,
     frugal: bool = False,
 ) -> str:
-    """Git's output, by default in the current worktree.
+    """Run git, by default in the current worktree, and return its output.
 
     `ok` lists the exit statuses to accept. `objects` replaces the repository's object directory.
     """
     folder = cwd or current_workspace().worktree
     project = current_workspace().root
-    return _asking.get()(
+    return _runner.get()(
         *args, cwd=folder, ok=ok, stdin=stdin, objects=objects, frugal=frugal, project=project
     )
 
 
 @contextmanager
 def cached() -> Iterator[None]:
-    """Inside this block, a git command that is repeated gets its first answer again.
+    """Give a git command that is repeated inside the block its first answer again.
 
-    So the block must not change the repository, or wait for anything that does.
+    The block must not change the repository, or wait for anything that does.
     """
-    token = _asking.set(cache(run_git) if _asking.get() is run_git else _asking.get())
+    token = _runner.set(cache(run_git) if _runner.get() is run_git else _runner.get())
     try:
         yield
     finally:
-        _asking.reset(token)
+        _runner.reset(token)
 
 
 def is_in_a_checkout(folder: Path) -> bool:
@@ -61,7 +57,7 @@ def is_in_a_checkout(folder: Path) -> bool:
 
 
 def is_shallow() -> bool:
-    return _if_git("rev-parse", "--is-shallow-repository") == "true"
+    return _git_or_empty("rev-parse", "--is-shallow-repository") == "true"
 
 
 def check_ref(value: str, what: str) -> str:
@@ -73,22 +69,24 @@ def check_ref(value: str, what: str) -> str:
 
 
 def current_branch() -> str:
-    """Empty with a detached head, or with no git."""
-    return _if_git("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+    """Return the branch that is checked out, or "" with a detached head or no git."""
+    return _git_or_empty("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
 
 
 def resolve(revision: str) -> str:
-    """The commit that `revision` names. Empty if there is none, or no git."""
-    return _if_git("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    """Return the commit that `revision` names, or "" if there is none or no git."""
+    return _git_or_empty(
+        "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+    )
 
 
 def merge_base(commit: str, *others: str) -> str:
-    """The latest commit that `commit` shares with any of the others, or "". All are hashes."""
+    """Return the latest commit that `commit` shares with any other, or "". All are hashes."""
     return git("merge-base", commit, *dict.fromkeys(others), ok=(0, 1, 128)).strip()
 
 
 def contains(commit: str, other: str) -> bool:
-    """Whether `other` is in the history of `commit`. Both are full hashes, or empty."""
+    """Return whether `other` is in the history of `commit`. Both are full hashes, or empty."""
     return bool(commit and other) and (commit == other or merge_base(commit, other) == other)
 
 
@@ -104,9 +102,15 @@ def file_text(tree: str, path: str, objects: Path | None = None) -> str | None:
     return git("cat-file", "blob", name, ok=(0, 128), objects=objects)
 
 
+def repository_files() -> list[str]:
+    """Return the worktree's tracked and new files, without the ignored. Raises GitError."""
+    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return sorted(set(listed.split("\0")) - {""})
+
+
 def default_branch() -> str:
-    """The one that `origin` names as its own. Empty if it names none."""
-    head = _if_git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    """Return the branch that `origin` names as its default, or ""."""
+    head = _git_or_empty("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
     return head.removeprefix("refs/remotes/origin/")
 
 
@@ -115,7 +119,7 @@ def fetch() -> None:
 
 
 def worktrees() -> dict[Path, str]:
-    """Each worktree's folder, which may be gone, and its branch."""
+    """Return each worktree's branch by its folder, which may be gone."""
     return {
         Path(fields["worktree"]): fields.get("branch", "").removeprefix("refs/heads/")
         for fields in parse_worktrees(git(*LIST_WORKTREES))
@@ -135,23 +139,25 @@ def parse_worktrees(listed: str) -> Iterator[dict[str, str]]:
 
 
 def branch_heads() -> dict[str, str]:
-    """The commit of each local branch. Empty with no git."""
-    listed = _if_git("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/")
+    """Return the commit of each local branch, or nothing with no git."""
+    listed = _git_or_empty(
+        "for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads/"
+    )
     return {name: commit for commit, name in re.findall("(?m)^([0-9a-f]+) (.+)$", listed)}
 
 
 def branch_head(branch: str) -> str:
-    """Empty if there is no such local branch. All branches share one git process."""
+    """Return a local branch's commit, or "". Inside `cached`, all branches share one git call."""
     return branch_heads().get(branch, "")
 
 
 def head_of(worktree: Path) -> str:
-    """The commit that is checked out there. Empty before the first one."""
+    """Return the commit that a worktree has checked out, or "" before the first commit."""
     return git("rev-parse", "--quiet", "--verify", "HEAD", cwd=worktree, ok=(0, 1)).strip()
 
 
 def commit_name(value: str) -> str:
-    """A commit as it is stored: a hash as typed, and a name such as HEAD as its present hash."""
+    """Return a commit as it is stored: a hash as typed, and a name such as HEAD as its hash."""
     if re.fullmatch(r"[0-9a-fA-F]*", check_ref(value, "commit")) and not _is_a_ref(value):
         return value.lower()
     if not (commit := resolve(value)) and resolve("HEAD"):
@@ -159,28 +165,22 @@ def commit_name(value: str) -> str:
     return commit or value
 
 
-def same_commit(one: str, other: str) -> bool:
-    """Whether two stored commits are the same, one perhaps abbreviated."""
-    short, full = sorted((one, other), key=len)
+def same_commit(commit: str, other: str) -> bool:
+    """Return whether two stored commits are the same, though either may be abbreviated."""
+    short, full = sorted((commit, other), key=len)
     return short == full or (len(short) >= 4 and full.startswith(short))
 
 
 def _is_a_ref(value: str) -> bool:
-    """A branch may be called `added` or `1234`."""
+    """Return whether a branch or tag has this name, which may look like a hash: `added`, `1234`."""
     names = ("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/", "refs/tags/")
-    return 0 < len(value) < 40 and value in _if_git(*names).split()
+    return 0 < len(value) < 40 and value in _git_or_empty(*names).split()
 
 
-def _if_git(*args: str) -> str:
+def _git_or_empty(*args: str) -> str:
     try:
         return git(*args, ok=(0, 1)).strip()
     except GitError as error:
         if error.code == "no_git":
             return ""
         raise
-
-
-def repository_files() -> list[str]:
-    """The worktree's files, tracked or new but not ignored. Raises GitError with no repository."""
-    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return sorted(set(listed.split("\0")) - {""})

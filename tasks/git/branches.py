@@ -8,7 +8,7 @@ from tasks.core.git_process import GitError, find_tips
 from tasks.git import contains, fetch, git
 from tasks.workspace.current import current_config
 
-REFLOG_LIMIT = 200
+_REFLOG_LIMIT = 200
 # How a reflog words a commit that was made on the branch, and not fetched or moved to.
 _MADE = r"(?:commit|cherry-pick|revert|am)\b|.*: Merge made by|.*\(finish\): "
 _MERGED = r"commit \(merge\)|.*: Merge made by"
@@ -24,7 +24,7 @@ class Base(NamedTuple):
 
     @property
     def sides(self) -> list["Base"]:
-        """Itself, and its upstream too if the two have diverged."""
+        """Return this base, and its upstream too if the two have diverged."""
         return [self, self.diverged] if self.diverged else [self]
 
     @property
@@ -39,16 +39,8 @@ def main_branch() -> Base:
     return find_base(current_config().fairway.main_branch)
 
 
-def fetch_if_asked() -> None:
-    try:
-        if current_config().sync.fetch:
-            fetch()
-    except GitError as error:
-        warn(f"Nothing was fetched, so this is as of the last fetch. {error.message}")
-
-
 def find_base(base: str) -> Base:
-    """`base` is a local branch, any other revision, or a branch that only `origin` has."""
+    """Return the base for a local branch, any other revision, or a branch only `origin` has."""
     tips = find_tips(git, base)
     remote = Base(tips.upstream.removeprefix("refs/remotes/"), tips.theirs, tips.refs)
     if tips.is_behind:
@@ -63,18 +55,26 @@ def find_base(base: str) -> Base:
     )
 
 
+def fetch_if_asked() -> None:
+    try:
+        if current_config().sync.fetch:
+            fetch()
+    except GitError as error:
+        warn(f"Nothing was fetched, so this is as of the last fetch. {error.message}")
+
+
 def past_tips(base: Base) -> list[str]:
-    """Where it and its upstream have been, as far as their reflogs go."""
+    """Return the commits that a base and its upstream have been at, as far as their reflogs go."""
     return list(dict.fromkeys(commit for ref in base.refs for commit, _why in _reflog(ref)))
 
 
 def made_on(branch: str, *, merges: bool = True) -> list[str]:
-    """The commits that were made on a branch, newest first, also those that it has left behind."""
+    """Return the commits that were made on a branch, newest first, even those it left behind."""
     return list(steps_on(branch, merges=merges))
 
 
 def steps_on(branch: str, *, merges: bool) -> dict[str, str]:
-    """The same, each with what it was made on top of. A rebase is one step."""
+    """Return each commit made on a branch, with what it was made on. A rebase is one step."""
     steps = {}
     for commit, why in _reflog(f"refs/heads/{branch}"):
         onto = re.search(r"\(finish\): .* onto ([0-9a-f]+)$", why)
@@ -86,22 +86,15 @@ def steps_on(branch: str, *, merges: bool) -> dict[str, str]:
 
 
 def new_names(branch: str) -> list[str]:
-    """The branches that once had this name. A copy of one counts, so there may be several."""
+    """Return the branches that once had this name. A copy counts, so there may be several."""
     renamed = f"--grep-reflog=Branch: renamed refs/heads/{branch} to "
-    found = git(
-        "log",
-        "--walk-reflogs",
-        "--branches",
-        "--format=%gD",
-        "--fixed-strings",
-        renamed,
-        ok=(0, 128),
-    )
+    options = ("--walk-reflogs", "--branches", "--format=%gD", "--fixed-strings")
+    found = git("log", *options, renamed, ok=(0, 128))
     names = (line.rpartition("@{")[0].removeprefix("refs/heads/") for line in found.splitlines())
     return list(dict.fromkeys(names))
 
 
 def _reflog(ref: str) -> list[tuple[str, str]]:
-    options = (f"-{REFLOG_LIMIT}", "--no-show-signature", "--format=%H %gs")
+    options = (f"-{_REFLOG_LIMIT}", "--no-show-signature", "--format=%H %gs")
     listed = git("log", "--walk-reflogs", *options, ref, "--", ok=(0, 128))
     return re.findall("(?m)^([0-9a-f]+) (.*)$", listed)

@@ -1,4 +1,4 @@
-"""What a branch has changed since its merge base: committed, staged, unstaged and untracked."""
+"""What a branch has changed since its merge base, committed or not: files and submodules."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -37,10 +37,6 @@ _MAKES_A_COMMIT = (
 )
 
 
-# MERGED
-# What a branch has changed since its merge base: committed, staged, unstaged and untracked.
-
-
 class ChangedFile(Struct):
     path: str
     change: Change
@@ -71,7 +67,7 @@ class Changes(NamedTuple):
         return self._replace(files=kept, in_no_commit=frozenset())
 
     def touching(self, entries: Sequence[str]) -> list[str]:
-        """The paths that the entries match. A submodule stands for whatever is in it."""
+        """Return the paths that the entries match. A submodule stands for whatever is in it."""
 
         def reach_into(path: str) -> bool:
             is_named = any(from_the_root(entry).startswith(f"{path}/") for entry in entries)
@@ -90,16 +86,27 @@ class Commit(NamedTuple):
     body: str
 
 
-def commit_changes(fork: str, head: str, base_commit: str) -> Changes:
-    files, submodules = _committed(fork, head)
-    return Changes(head, base_commit, fork, None, files, bool(files), submodules)
+class Direction(Enum):
+    FORWARDS = "forwards"  # also for a new submodule
+    BACKWARDS = "backwards"
+    SIDEWAYS = "sideways"
+    UNKNOWN = "unknown"
+
+
+class PointerMove(NamedTuple):
+    path: str
+    old: str  # empty for a new submodule
+    new: str
+    direction: Direction
+    is_unpushed: bool = False
+    has_url: bool = True  # in .gitmodules
 
 
 @cached()
 def branch_changes(
     branch: str, base: str, *, task_id: str = "", landed: Sequence[str] = ()
 ) -> Changes:
-    """With no branch, the current worktree's. Raises GitError if git cannot tell.
+    """Return the changes of a branch, or else of the current worktree. Raises GitError.
 
     `landed` are commits whose change main has, though it may not have them.
     """
@@ -111,7 +118,7 @@ def branch_changes(
     changes = Changes("", "", "", worktree, [])
     if head:
         found = find_base(base)
-        if not (fork := _fork(head, found, landed)):
+        if not (fork := _fork_point(head, found, landed)):
             raise no_shared_history(branch or "HEAD", base)
         changes = commit_changes(fork, head, found.commit)
     files = {file.path: file for file in changes.files}
@@ -132,9 +139,14 @@ def branch_changes(
     )
 
 
+def commit_changes(fork: str, head: str, base_commit: str) -> Changes:
+    files, submodules = _committed_files(fork, head)
+    return Changes(head, base_commit, fork, None, files, bool(files), submodules)
+
+
 def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
-    """A submodule's changes count, whatever git's config says to ignore."""
-    return _without_own(_status(worktree, "all" if untracked else "no"))
+    """Return a worktree's uncommitted files. A submodule counts, whatever git's config ignores."""
+    return _project_files(_status(worktree, "all" if untracked else "no"))
 
 
 def _status(worktree: Path, untracked: str) -> list[ChangedFile]:
@@ -184,7 +196,7 @@ def no_shared_history(branch: str, base: str) -> GitError:
 
 
 def commits(head: str, *, since: str = "", limit: int) -> list[Commit]:
-    """The newest commits of `head` that `since` does not have. Both are hashes."""
+    """Return the newest commits of `head` that `since` does not have. Both are hashes."""
     span = f"{since}..{head}" if since else head
     listed = git("rev-list", "--no-commit-header", f"-{limit}", "--format=%H%B%x00", span, "--")
     found = []
@@ -198,21 +210,25 @@ def count_commits(head: str, *, since: str) -> int:
     return int(git("rev-list", "--count", f"{since}..{head}", "--"))
 
 
-def _fork(head: str, base: Base, landed: Sequence[str]) -> str:
-    """A stacked branch may have merged the main one since, which is not its own work either."""
+def some_files(files: list[str]) -> str:
+    return a_few(files)
+
+
+def _fork_point(head: str, base: Base, landed: Sequence[str]) -> str:
+    """Return where the head's own work begins. A stacked branch may also have merged main."""
     tips = base.tips
     with suppress(GitError):
         tips += main_branch().tips
     return merge_base(head, *tips, *landed)
 
 
-def _committed(fork: str, head: str) -> tuple[list[ChangedFile], frozenset[str]]:
-    """The changed files, and those of them that are submodules."""
+def _committed_files(fork: str, head: str) -> tuple[list[ChangedFile], frozenset[str]]:
+    """Return the files that the commits change, and the paths of the submodules among them."""
     found = changed_files(Span(fork, head))
-    files = {one.path: _changed_file(one) for one in found}
-    submodules = {path for one in found if one.is_submodule for path in one.paths}
+    files = {diff.path: _changed_file(diff) for diff in found}
+    submodules = {path for diff in found if diff.is_submodule for path in diff.paths}
     # A commit that changes the config changes how work is judged, so it is never left out.
-    kept = {file.path for file in _without_own(list(files.values()))} | {f"{HOME}/{CONFIG}"}
+    kept = {file.path for file in _project_files(list(files.values()))} | {f"{HOME}/{CONFIG}"}
     return [files[path] for path in sorted(files) if path in kept], frozenset(submodules)
 
 
@@ -223,8 +239,8 @@ def _changed_file(file: FileDiff) -> ChangedFile:
     return ChangedFile(file.path, change, old_path, added=file.added, removed=file.removed)
 
 
-def _without_own(files: list[ChangedFile]) -> list[ChangedFile]:
-    """Leave out Fairway's own: its folder, its packs and its store."""
+def _project_files(files: list[ChangedFile]) -> list[ChangedFile]:
+    """Return the files that are not Fairway's own: its folder, its packs and its store."""
     rules = current_workspace().rules
     store = Path(rules.fairway.db_path)
     folders = (f"{HOME}/", f"{Path(rules.packs.dir)}/")
@@ -240,24 +256,7 @@ def _fields(output: str) -> Iterator[str]:
     return iter(output.split("\0")[:-1])
 
 
-# MERGED
 # What a change does to the commits that submodules point at.
-
-
-class Direction(Enum):
-    FORWARDS = "forwards"  # also for a new submodule
-    BACKWARDS = "backwards"
-    SIDEWAYS = "sideways"
-    UNKNOWN = "unknown"
-
-
-class PointerMove(NamedTuple):
-    path: str
-    old: str  # empty for a new submodule
-    new: str
-    direction: Direction
-    is_unpushed: bool = False
-    has_url: bool = True  # in .gitmodules
 
 
 def pointer_moves(changes: Changes) -> tuple[PointerMove, ...]:
@@ -265,25 +264,25 @@ def pointer_moves(changes: Changes) -> tuple[PointerMove, ...]:
     if not changes.submodules:
         return ()
     files = changed_files(Span(changes.merge_base, changes.head), *sorted(changes.submodules))
-    moved = [f for f in files if f.modes[1] == GITLINK and f.blobs[0] != f.blobs[1]]
+    moved = [file for file in files if file.modes[1] == GITLINK and file.blobs[0] != file.blobs[1]]
     old = {file.path: file.blobs[0] if file.modes[0] == GITLINK else "" for file in moved}
     new = {file.path: file.blobs[1] for file in moved}
     worktree = current_workspace().worktree
     declared = settings_in(worktree, "--blob", f"{changes.head}:.gitmodules")
     submodules = described(worktree, new, declared)
     return tuple(
-        move for submodule in submodules for move in _moves(submodule, old[submodule.path])
+        move for submodule in submodules for move in _moves_of(submodule, old[submodule.path])
     )
 
 
-def _moves(submodule: Submodule, old: str) -> Iterator[PointerMove]:
+def _moves_of(submodule: Submodule, old: str) -> Iterator[PointerMove]:
     """Yield the submodule's move and, if that is forwards, the moves of those inside it."""
     new, copies = submodule.commit, copies_of(submodule)
     with_new = [copy for copy in copies if has_commit(copy, new)]
-    whole = [copy for copy in with_new if not _is_shallow(copy)]
-    if with_new and (not old or any(_contains(copy, new, old) for copy in with_new)):
+    whole = [copy for copy in with_new if not _copy_is_shallow(copy)]
+    if with_new and (not old or any(_copy_contains(copy, new, old) for copy in with_new)):
         direction = Direction.FORWARDS
-    elif old and any(_contains(copy, old, new) for copy in copies):
+    elif old and any(_copy_contains(copy, old, new) for copy in copies):
         direction = Direction.BACKWARDS
     else:
         direction = Direction.SIDEWAYS if whole else Direction.UNKNOWN
@@ -295,11 +294,11 @@ def _moves(submodule: Submodule, old: str) -> Iterator[PointerMove]:
         pointers = {inner.path: inner.commit for inner in before}
         for inner in submodules_at(copy, new, submodule):
             if inner.commit != pointers.get(inner.path):
-                yield from _moves(inner, pointers.get(inner.path, ""))
+                yield from _moves_of(inner, pointers.get(inner.path, ""))
 
 
 def _is_pushed(commit: str, copies: list[Path]) -> bool:
-    """A tag does not say whether it was pushed, so it counts only for a commit from elsewhere."""
+    """Return whether a remote has the commit. A tag counts only for a commit from elsewhere."""
     made = ("log", "--walk-reflogs", "--format=%H", "-E", f"--grep-reflog={_MAKES_A_COMMIT}")
     is_own = any(commit in git_in(copy, *made, "HEAD", "--", ok=(0, 128)) for copy in copies)
     refs = ["refs/remotes"] if is_own else ["refs/remotes", "refs/tags"]
@@ -307,13 +306,9 @@ def _is_pushed(commit: str, copies: list[Path]) -> bool:
     return any(git_in(copy, *containing) for copy in copies)
 
 
-def _contains(copy: Path, commit: str, other: str) -> bool:
+def _copy_contains(copy: Path, commit: str, other: str) -> bool:
     return git_in(copy, "merge-base", commit, other, ok=(0, 1, 128)).strip() == other
 
 
-def _is_shallow(copy: Path) -> bool:
+def _copy_is_shallow(copy: Path) -> bool:
     return git_in(copy, "rev-parse", "--is-shallow-repository").strip() == "true"
-
-
-def some_files(files: list[str]) -> str:
-    return a_few(files)

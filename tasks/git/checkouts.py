@@ -18,10 +18,6 @@ _REBASED = ("rebase-merge/head-name", "rebase-apply/head-name")
 _WATCHED = ("gitdir", "HEAD", "reftable/tables.list", *_REBASED)
 
 
-# MERGED
-# What each worktree has checked out, and the record of that for what may not run git.
-
-
 class Worktree(Struct):
     branch: str
     detached_at: str  # the commit, if it has no branch
@@ -35,15 +31,108 @@ Worktrees = dict[str, Worktree]
 _answers: dict[Path, Worktrees] = {}
 
 
+def checkouts() -> dict[str, Path]:
+    """Return, by branch, the folder that has it checked out or is rebasing it. Git may run."""
+    return _by_branch(ask_worktrees())
+
+
+def recorded_checkouts() -> dict[str, Path]:
+    """Return `checkouts()` as git last showed them, for the plan, the gates and the pages."""
+    if worktrees := _recorded_worktrees():
+        return _by_branch(worktrees)
+    workspace = current_workspace()
+    # Until there is a record, `git_on` makes this guess a safe one.
+    has_checkout = workspace.git_dir not in (None, workspace.root)
+    return {current_config().fairway.main_branch: workspace.root} if has_checkout else {}
+
+
+def worktree_of(branch: str) -> Path | None:
+    """Return the folder whose head is the branch, which it is not during a rebase."""
+    worktrees = ask_worktrees().items()
+    folders = (worktree_path(name) for name, tree in worktrees if tree.branch == branch)
+    return next(filter(None, folders), None)
+
+
+def worktree_path(name: str) -> Path | None:
+    """Return a worktree's folder, even if it was moved without git, or None if it is gone."""
+    workspace = current_workspace()
+    if not name:
+        return workspace.root if workspace.root != workspace.git_dir else None
+    if not (registered := registered_folder(_git_folder(name))) or is_ours(registered):
+        return registered
+    with suppress(OSError):
+        if is_ours(last := Path(last_seen_file(name).read_text(errors="replace"))):
+            return last
+    return None
+
+
+def is_ours(folder: Path) -> bool:
+    """Return whether a folder is this repository's worktree. A copy also lists the original's."""
+    is_there = (folder / ".git").exists()
+    return is_there and common_git_dir(folder) in (None, current_workspace().git_dir)
+
+
+def last_seen_file(name: str) -> Path:
+    """Return the file that holds the folder where a command last ran in the worktree `name`."""
+    return current_workspace().safe_folder / "paths" / f"at-{name}"
+
+
+def worktrees_root() -> Path:
+    """Return the folder in which Fairway puts new worktrees."""
+    workspace = current_workspace()
+    name = workspace.root.name.removesuffix(".git") or workspace.root.parent.name
+    return workspace.path(current_config().worktrees.root.replace("{repo}", name)).resolve()
+
+
+def in_its_worktree(branch: str, *words: object, **options: object) -> ShellCommand:
+    """Return a suggested command that must run where a branch is checked out."""
+    folder = recorded_checkouts().get(branch) if branch else None
+    return suggest(*words, folder=folder, **options)
+
+
+def git_on(branch: str, folders: dict[str, Path], *words: str) -> str:
+    """Return a suggested git command that acts on `branch`, wherever its reader stands."""
+    workspace, steps = current_workspace(), []
+    is_main, folder = branch == current_config().fairway.main_branch, folders.get(branch)
+    if not folder and is_main and workspace.root != workspace.git_dir:
+        folder = workspace.root
+    if branch and not folder:
+        folder = worktrees_root() / branch.replace("/", "-")
+        steps.append(["-C", str(workspace.root), "worktree", "add", str(folder), branch])
+    elif branch and (is_main or _may_have_switched(branch)):
+        # What is meant for main must go nowhere else, however much later it is pasted.
+        steps.append(["-C", str(folder), "switch", "-q", branch])
+    steps.append([*(["-C", str(folder)] if folder else []), *words])
+    return ShellCommand(*(["git", *step] for step in steps))
+
+
+def _may_have_switched(branch: str) -> bool:
+    worktrees = _recorded_worktrees().items()
+    return any(_stamps(name) != tree.stamps for name, tree in worktrees if tree.branch == branch)
+
+
+def _by_branch(worktrees: Worktrees) -> dict[str, Path]:
+    return {
+        branch: folder
+        for name, worktree in worktrees.items()
+        if (branch := worktree.branch or worktree.rebased) and (folder := worktree_path(name))
+    }
+
+
+# The record of what each worktree has checked out.
+
+
 def ask_worktrees() -> Worktrees:
-    """Return them as they are now. It starts git only if one can have changed since the record."""
+    """Return the worktrees as they are now. Git runs only if the record can be out of date."""
     if not (git_dir := current_workspace().git_dir):
         return {}
     stamps = _all_stamps(git_dir)
-    if _holds(answer := _answers.get(git_dir, {}), stamps) or _holds(answer := _saved(), stamps):
+    if _is_current(answer := _answers.get(git_dir, {}), stamps):
+        return answer
+    if _is_current(answer := _saved_worktrees(), stamps):
         return answer
     try:
-        _answers[git_dir] = answer = _ask(git_dir, stamps)
+        _answers[git_dir] = answer = _ask_git(git_dir, stamps)
     except GitError as error:
         if error.code != "no_git":
             raise
@@ -53,28 +142,24 @@ def ask_worktrees() -> Worktrees:
 def record_worktrees() -> None:
     """Bring the record up to date. A caller that may not write it can still work."""
     with suppress(Refusal, UnicodeError):
-        if (answer := ask_worktrees()) and answer != _saved():
+        if (answer := ask_worktrees()) and answer != _saved_worktrees():
             write_file(current_workspace().safe_folder / _RECORD, json.encode(answer).decode())
 
 
-def recorded_worktrees() -> Worktrees:
-    """Return them as git last listed them. It never starts git."""
+def _recorded_worktrees() -> Worktrees:
+    """Return the worktrees as git last listed them, without running git."""
     if not (git_dir := current_workspace().git_dir):
         return {}
     answer = _answers.get(git_dir)
-    return answer if answer and _holds(answer, _all_stamps(git_dir)) else _saved()
+    return answer if answer and _is_current(answer, _all_stamps(git_dir)) else _saved_worktrees()
 
 
-def may_have_switched(name: str, worktree: Worktree) -> bool:
-    return _stamps(name) != worktree.stamps
-
-
-def git_folder(name: str) -> Path:
-    """Return the folder in which git keeps what is that worktree's own."""
+def _git_folder(name: str) -> Path:
+    """Return git's own folder for the worktree that it calls `name`."""
     return Path(current_workspace().git_dir or "", name and f"worktrees/{name}")
 
 
-def _saved() -> Worktrees:
+def _saved_worktrees() -> Worktrees:
     with suppress(OSError, DecodeError, UnicodeError):
         file = current_workspace().safe_folder / _RECORD
         return json.decode(file.read_bytes(), type=Worktrees)
@@ -82,7 +167,7 @@ def _saved() -> Worktrees:
 
 
 def _stamps(name: str) -> list[str]:
-    folder = str(git_folder(name))
+    folder = str(_git_folder(name))
     return [stamp_of(f"{folder}/{file}") for file in _WATCHED]
 
 
@@ -91,12 +176,12 @@ def _all_stamps(git_dir: Path) -> dict[str, list[str]]:
     return {name: _stamps(name) for name in ("", *linked)}
 
 
-def _holds(answer: Worktrees, stamps: dict[str, list[str]]) -> bool:
+def _is_current(answer: Worktrees, stamps: dict[str, list[str]]) -> bool:
     return {name: worktree.stamps for name, worktree in answer.items()} == stamps
 
 
-def _ask(git_dir: Path, stamps: dict[str, list[str]]) -> Worktrees:
-    """The stamps were taken first, so a switch that is made meanwhile is asked about again."""
+def _ask_git(git_dir: Path, stamps: dict[str, list[str]]) -> Worktrees:
+    """Return git's list. The stamps are older, so a switch made meanwhile is asked about again."""
     # Not `git.git`, which may remember an answer that is older than the stamps.
     listed = run_git("--git-dir=.", *LIST_WORKTREES, cwd=git_dir)
     main, *linked = parse_worktrees(listed)
@@ -104,7 +189,7 @@ def _ask(git_dir: Path, stamps: dict[str, list[str]]) -> Worktrees:
     found = {}
     for name, its_stamps in stamps.items():
         # Git lists no names, and no branch for a worktree that is being rebased.
-        own = git_folder(name)
+        own = _git_folder(name)
         fields = by_folder.get(registered_folder(own) or own, {}) if name else main
         is_detached = "detached" in fields
         found[name] = Worktree(
@@ -121,95 +206,3 @@ def _rebased_branch(own: Path) -> str:
         with suppress(OSError):
             return (own / file).read_text(errors="replace").strip().partition("refs/heads/")[2]
     return ""
-
-
-# MERGED
-# Which folder has which branch checked out, and the commands that must run in one.
-
-
-def checkouts() -> dict[str, Path]:
-    """Return, by branch, the folder that has it checked out or is rebasing it. It may ask git."""
-    return _by_branch(ask_worktrees())
-
-
-def recorded_checkouts() -> dict[str, Path]:
-    """Return `checkouts()` as git last showed them, for the plan, the gates and the pages."""
-    if worktrees := recorded_worktrees():
-        return _by_branch(worktrees)
-    workspace = current_workspace()
-    # Until there is a record, `git_on` makes this guess a safe one.
-    has_checkout = workspace.git_dir not in (None, workspace.root)
-    return {current_config().fairway.main_branch: workspace.root} if has_checkout else {}
-
-
-def worktree_of(branch: str) -> Path | None:
-    """Return the folder whose head is the branch, which it is not during a rebase."""
-    worktrees = ask_worktrees().items()
-    folders = (worktree_path(name) for name, tree in worktrees if tree.branch == branch)
-    return next(filter(None, folders), None)
-
-
-def worktree_path(name: str) -> Path | None:
-    """Return None if it is gone. Git does not know of a move that was made without it."""
-    workspace = current_workspace()
-    if not name:
-        return workspace.root if workspace.root != workspace.git_dir else None
-    if not (registered := registered_folder(git_folder(name))) or is_ours(registered):
-        return registered
-    with suppress(OSError):
-        if is_ours(last := Path(last_seen_file(name).read_text(errors="replace"))):
-            return last
-    return None
-
-
-def last_seen_file(name: str) -> Path:
-    """Holds the folder in which a command last ran, for the worktree that git calls `name`."""
-    return current_workspace().safe_folder / "paths" / f"at-{name}"
-
-
-def in_its_worktree(branch: str, *words: object, **options: object) -> ShellCommand:
-    """A suggested command that must run where a branch is checked out."""
-    folder = recorded_checkouts().get(branch) if branch else None
-    return suggest(*words, folder=folder, **options)
-
-
-def git_on(branch: str, folders: dict[str, Path], *words: str) -> str:
-    """A suggested git command that acts on `branch`, wherever its reader stands."""
-    workspace, steps = current_workspace(), []
-    is_main, folder = branch == current_config().fairway.main_branch, folders.get(branch)
-    if not folder and is_main and workspace.root != workspace.git_dir:
-        folder = workspace.root
-    if branch and not folder:
-        folder = worktrees_root() / branch.replace("/", "-")
-        steps.append(["-C", str(workspace.root), "worktree", "add", str(folder), branch])
-    elif branch and (is_main or _is_in_doubt(branch)):
-        # What is meant for main must go nowhere else, however much later it is pasted.
-        steps.append(["-C", str(folder), "switch", "-q", branch])
-    steps.append([*(["-C", str(folder)] if folder else []), *words])
-    return ShellCommand(*(["git", *step] for step in steps))
-
-
-def worktrees_root() -> Path:
-    """Where Fairway puts new ones."""
-    workspace = current_workspace()
-    name = workspace.root.name.removesuffix(".git") or workspace.root.parent.name
-    return workspace.path(current_config().worktrees.root.replace("{repo}", name)).resolve()
-
-
-def _is_in_doubt(branch: str) -> bool:
-    worktrees = recorded_worktrees().items()
-    return any(may_have_switched(name, tree) for name, tree in worktrees if tree.branch == branch)
-
-
-def _by_branch(worktrees: Worktrees) -> dict[str, Path]:
-    return {
-        branch: folder
-        for name, worktree in worktrees.items()
-        if (branch := worktree.branch or worktree.rebased) and (folder := worktree_path(name))
-    }
-
-
-def is_ours(folder: Path) -> bool:
-    """A copy of a repository lists the original's worktrees, and must leave them alone."""
-    is_there = (folder / ".git").exists()
-    return is_there and common_git_dir(folder) in (None, current_workspace().git_dir)

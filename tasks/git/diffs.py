@@ -1,7 +1,7 @@
 """The files and lines that differ between two trees. No program of the project's is run."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -19,10 +19,6 @@ _GENERATED = re.compile(
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
 
 
-# MERGED
-# The files that differ between two trees.
-
-
 class Span(NamedTuple):
     old: str  # a commit, or a tree that is only in `objects`
     new: str
@@ -33,7 +29,7 @@ class Span(NamedTuple):
         return git.git(*args, stdin=stdin, objects=self.objects)
 
     def command(self, paths: Sequence[str]) -> str:
-        """For a person to read it with, from any folder of the repository."""
+        """Return a command that shows a person this diff, from any folder of the repository."""
         named = (f":(top,literal){path}" for path in paths)
         return ShellCommand(["git", "diff", self.old[:12], self.new[:12], "--", *named])
 
@@ -65,12 +61,12 @@ class FileDiff(NamedTuple):
 
     @property
     def has_utf8_name(self) -> bool:
-        """Git cannot be asked for any other by its name, which is not decoded exactly."""
+        """Return whether the name was decoded exactly, so that git can be asked for it."""
         return not any("\ufffd" in path for path in self.paths)
 
     @property
     def size(self) -> int:
-        """How many lines it adds and removes."""
+        """Return how many lines are added and removed."""
         return (self.added or 0) + (self.removed or 0)
 
     @property
@@ -83,9 +79,9 @@ class FileDiff(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        """What its lines do not show."""
+        """Return the changes that the file's lines do not show, such as a rename."""
         old, new = self.modes
-        commits = " to ".join(one[:12] for one in self.blobs if one.strip("0"))
+        commits = " to ".join(blob[:12] for blob in self.blobs if blob.strip("0"))
         kinds = {
             "new": self.is_new,
             "deleted": self.is_deleted,
@@ -99,13 +95,25 @@ class FileDiff(NamedTuple):
         return [words for words, holds in kinds.items() if holds]
 
 
+class Line(NamedTuple):
+    mark: Literal[" ", "+", "-"]
+    old: int | None  # its number on each side
+    new: int | None
+    text: str
+    unended: bool = False  # It is the last, and no newline follows it.
+
+
+class Hunk(NamedTuple):
+    heading: str  # such as the function that it is in
+    lines: list[Line]
+
+
 def changed_files(span: Span, *paths: str) -> list[FileDiff]:
-    """All of them, or those at and below `paths`."""
+    """Return all the files that differ, or those at and below `paths`."""
     # Git prints a `:modes hashes status` record for each file, and then a line count for each.
     options = ("-r", "-z", "-M", "--raw", "--numstat", "--ignore-submodules=none")
-    fields = iter(
-        span.git("diff-tree", *options, span.old, span.new, "--", *paths).split("\0")[:-1]
-    )
+    listed = span.git("diff-tree", *options, span.old, span.new, "--", *paths)
+    fields = iter(listed.split("\0")[:-1])
     records, counts = [], []
     for entry in fields:
         if entry.startswith(":"):
@@ -131,26 +139,9 @@ def sizes_of(span: Span, files: Sequence[FileDiff]) -> dict[FileDiff, int]:
     return {file: max(sizes.get(blob, 0) for blob in file.blobs) for file in files}
 
 
-# MERGED
-# A changed file's lines. No program of the project's is run.
-
-
-class Line(NamedTuple):
-    mark: Literal[" ", "+", "-"]
-    old: int | None  # its number on each side
-    new: int | None
-    text: str
-    unended: bool = False  # It is the last, and no newline follows it.
-
-
-class Hunk(NamedTuple):
-    heading: str  # such as the function that it is in
-    lines: list[Line]
-
-
 def hunks_of(span: Span, file: FileDiff, *, context: int = 3) -> list[Hunk]:
-    """Nothing in them is masked yet."""
-    return list(_parsed(patch_of(span, file, context=context)))
+    """Return a file's hunks, in which nothing is masked yet."""
+    return _parse_hunks(patch_of(span, file, context=context))
 
 
 def patch_of(span: Span, file: FileDiff, *, context: int) -> str:
@@ -158,14 +149,13 @@ def patch_of(span: Span, file: FileDiff, *, context: int) -> str:
     return span.git("diff-tree", *options, span.old, span.new, "--", *file.paths)
 
 
-def _parsed(patch: str) -> Iterator[Hunk]:
-    hunk, old, new = None, 0, 0
+def _parse_hunks(patch: str) -> list[Hunk]:
+    hunks, hunk, old, new = [], None, 0, 0
     for text in patch.split("\n"):
         if header := _HUNK.fullmatch(text):
-            yield from [hunk] if hunk else []
             hunk, old, new = Hunk(header[5], []), int(header[1]), int(header[3])
+            hunks.append(hunk)
         elif text.startswith("diff --git "):  # A file that changed its type has two parts.
-            yield from [hunk] if hunk else []
             hunk = None
         elif hunk and text[:1] == "+":
             hunk.lines.append(Line("+", None, new, text[1:]))
@@ -178,4 +168,4 @@ def _parsed(patch: str) -> Iterator[Hunk]:
             old, new = old + 1, new + 1
         elif hunk and text[:1] == "\\":
             hunk.lines[-1] = hunk.lines[-1]._replace(unended=True)
-    yield from [hunk] if hunk else []
+    return hunks

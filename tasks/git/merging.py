@@ -50,7 +50,7 @@ class Trials(NamedTuple):
         for pair, answer in zip(pairs, answers, strict=True):
             status, tree, *files = answer.split("\0")
             # Git moves a file that is in a folder's way to `name~<commit>`.
-            files = [one.removesuffix(f"~{pair[0]}").removesuffix(f"~{pair[1]}") for one in files]
+            files = [file.removesuffix(f"~{pair[0]}").removesuffix(f"~{pair[1]}") for file in files]
             merges.append(Merge(*pair, tree, status == "1", sorted(set(files))))
         return merges
 
@@ -79,7 +79,7 @@ class Trials(NamedTuple):
             return run(*command, cwd=worktree, stdin=asked, objects=self.objects)
 
     def hunks(self, merge: Merge, path: str) -> list[Hunk]:
-        """Both sides of each conflict in a file. A binary, large, deleted or moved one has none."""
+        """Return both sides of each conflict. A binary, large, deleted or moved file has none."""
         text = file_text(merge.tree, path, self.objects) or ""
         if f"< {merge.ours}" not in text:
             return []

@@ -35,7 +35,7 @@ class Submodule(NamedTuple):
 
     @property
     def is_checked_out(self) -> bool:
-        """A checkout that was killed leaves no index."""
+        """Return whether the checkout is complete. A checkout that was killed has no index."""
         return (self.folder / ".git").exists() and (own_git_dir(self.folder) / "index").exists()
 
 
@@ -56,21 +56,23 @@ def _pointers(parent: Path) -> dict[str, str]:
 
 
 def submodules_of(parent: Path, within: Submodule | None = None) -> list[Submodule]:
-    """Return those in a checkout's index. `within` is that checkout, if it is a submodule too."""
+    """Return the submodules in a checkout's index. `within` is that checkout, if a submodule."""
     if not (pointers := _pointers(parent)):
         return []
     return described(parent, pointers, settings_in(parent, "--file", ".gitmodules"), within)
 
 
 def submodules_at(copy: Path, commit: str, within: Submodule) -> list[Submodule]:
-    """Return those of a submodule's commit. There are none if `copy` lacks that commit."""
+    """Return the submodules in a submodule's commit, or none if `copy` lacks that commit."""
     entries = git_in(copy, "ls-tree", "-r", "-z", commit, ok=(0, 128)).split("\0")[:-1]
     links = [
         entry.split(" ", 2)[2].split("\t", 1) for entry in entries if entry.startswith(GITLINK)
     ]
     if not links:
         return []
-    declared = _parsed(git_in(copy, *_listing("--blob", f"{commit}:.gitmodules"), ok=(0, 1, 128)))
+    declared = _parse_settings(
+        git_in(copy, *_config_query("--blob", f"{commit}:.gitmodules"), ok=(0, 1, 128))
+    )
     return described(within.folder, {path: pointer for pointer, path in links}, declared, within)
 
 
@@ -110,7 +112,7 @@ def checkouts_in(worktree: Path) -> dict[str, Path]:
 
 
 def is_left_behind(submodule: Submodule) -> bool:
-    """Return whether it is still where its parent pointed before a switch, a merge or a rebase."""
+    """Return whether a submodule is where its parent pointed before a switch, merge or rebase."""
     if not submodule.is_checked_out or (head := git.head_of(submodule.folder)) == submodule.commit:
         return False
     parent, steps = submodule.parent, f"-{_STEPS_BACK}"
@@ -119,13 +121,13 @@ def is_left_behind(submodule: Submodule) -> bool:
 
 
 def pointer_in(commit: str, submodule: Submodule) -> str:
-    """Return what a commit of its parent has at the submodule's path, if that is a submodule."""
+    """Return the submodule's commit in a commit of its parent, or "" if it has none there."""
     entry = git.git("ls-tree", commit, "--", submodule.path, cwd=submodule.parent)
     return entry.split()[2] if entry.startswith(GITLINK) else ""
 
 
 def copies_of(submodule: Submodule) -> list[Path]:
-    """Return the repositories that this machine has for it. The main checkout's comes first."""
+    """Return this machine's repositories for a submodule. The main checkout's comes first."""
     common, found = Path(current_workspace().git_dir or ""), []
     if place := escape(submodule.place):
         found += [*common.glob(place), *sorted(common.glob(f"worktrees/*/{place}"))]
@@ -162,14 +164,14 @@ def has_commit(repository: Path, commit: str) -> bool:
 
 def settings_in(parent: Path, *source: str) -> Settings:
     """Return the submodules' settings in git's config. `source` has git read something else."""
-    return _parsed(git.git(*_listing(*source), cwd=parent, ok=(0, 1, 128)))
+    return _parse_settings(git.git(*_config_query(*source), cwd=parent, ok=(0, 1, 128)))
 
 
-def _listing(*source: str) -> tuple[str, ...]:
+def _config_query(*source: str) -> tuple[str, ...]:
     return ("config", "-z", *source, "--get-regexp", r"^submodule\..+\.")
 
 
-def _parsed(listed: str) -> Settings:
+def _parse_settings(listed: str) -> Settings:
     found: Settings = {}
     for entry in listed.split("\0")[:-1]:
         key, _, value = entry.partition("\n")

@@ -1,4 +1,4 @@
-"""Which recent commits of a branch undo which earlier ones. It knows nothing of tasks.
+"""Which recent commits of a branch undo which earlier ones. Tasks play no part here.
 
 A commit's message proves little, so this compares the lines that commits add and remove.
 """
@@ -20,6 +20,7 @@ _NAMED = re.compile(r"(?i)reverts\s+commit\s+([0-9a-f]{7,})")
 _BY_GIT = re.compile(r"This reverts commit \w+(, reversing\s+changes made to \w+)?\.")
 _CONTENTS = re.compile(r"\nindex (\w+)\.\.(\w+)")
 _MODES = re.compile(r"\nold mode (\d+)\nnew mode (\d+)")
+_AS_STORED = ("--no-renames", "--diff-merges=first-parent", "--ignore-submodules=none", "-r")
 
 # By file and line, how many more of that line there are after a change. It is never zero.
 Delta = dict[tuple[str, str], int]
@@ -38,12 +39,12 @@ class Commit(NamedTuple):
 
     @property
     def named(self) -> list[str]:
-        """The commits that its message says it reverts, perhaps abbreviated."""
+        """Return the commits that the message says it reverts, perhaps abbreviated."""
         return _NAMED.findall(self.message)
 
     @property
     def reason(self) -> str:
-        """Its message in one line, without the sentence that git adds to that of a revert."""
+        """Return the message in one line, without the sentence that git adds to a revert."""
         return one_line(_BY_GIT.sub("", self.message))[:500]
 
 
@@ -53,13 +54,13 @@ class History:
     def __init__(self, tips: Sequence[str]) -> None:
         self.commits = {commit.id: commit for commit in _read_commits(tips)}
         self._deltas: dict[str, Delta] = {}
-        self._line = set[str]()
+        self._first_parents = set[str]()
         for commit in self.commits.values():
-            if commit.id in tips or commit.id in self._line:
-                self._line.update([commit.id, *commit.parents[:1]])
+            if commit.id in tips or commit.id in self._first_parents:
+                self._first_parents.update([commit.id, *commit.parents[:1]])
 
     def just_after(self, commit: str, limit: int) -> list[str]:
-        """Return a commit and the next few. For one that is not here, return the newest."""
+        """Return a commit and the next few, or the newest if the history lacks the commit."""
         age = self.commits[commit].age if commit in self.commits else limit
         return list(islice(self.commits, max(0, age - limit), age + 1))
 
@@ -69,10 +70,11 @@ class History:
         for commit in self.commits.values():
             if commit.id in had:
                 had.update(commit.parents)
-        return [c for c in reversed(self.commits.values()) if c.id not in had and not c.is_merge]
+        new = (commit for commit in reversed(self.commits.values()) if commit.id not in had)
+        return [commit for commit in new if not commit.is_merge]
 
     def undone_by(self, commit: Commit) -> set[str]:
-        """Return the commits that this one undoes."""
+        """Return the commits that `commit` undoes."""
         return self._named_by(commit) | self._matched_by(commit)
 
     def repeats(self, commit: str, earlier: str) -> bool:
@@ -87,7 +89,10 @@ class History:
         return [self._deltas[commit] for commit in commits]
 
     def _named_by(self, commit: Commit) -> set[str]:
-        """A squash keeps the messages of reverts that were taken back, so some line must agree."""
+        """Return the commits that the message names and that some changed line bears out.
+
+        The message is not enough, since a squash keeps those of reverts that were taken back.
+        """
         if not (named := list(filter(None, map(git.resolve, commit.named)))):
             return set()
         own, *others = self.deltas([commit.id, *named])
@@ -105,7 +110,7 @@ class History:
             other
             for other in islice(self.commits.values(), commit.age + 1, None)
             if other.parents and other.paths and other.paths <= commit.paths
-            if not other.is_merge or other.id in self._line
+            if not other.is_merge or other.id in self._first_parents
         )
         earlier = list(islice(within, _CANDIDATES))
         if not earlier or commit.paths != {path for other in earlier for path in other.paths}:
@@ -117,8 +122,8 @@ class History:
         undone = set()
         # Newest first, since a later commit may have changed the lines of an earlier one.
         for other, delta in changes.items():
-            telling = {key: count for key, count in delta.items() if count > 0} or delta
-            if all(rest.get(key, 0) / count <= -1 for key, count in telling.items()):
+            deciding = {key: count for key, count in delta.items() if count > 0} or delta
+            if all(rest.get(key, 0) / count <= -1 for key, count in deciding.items()):
                 rest = total([rest, delta])
                 undone.add(other)
         return set() if rest else undone
@@ -132,9 +137,6 @@ def total(deltas: Iterable[Delta]) -> Delta:
     return {key: count for key, count in counts.items() if count}
 
 
-_AS_STORED = ("--no-renames", "--diff-merges=first-parent", "--ignore-submodules=none", "-r")
-
-
 def _read_commits(tips: Sequence[str]) -> Iterable[Commit]:
     listed = git.git("rev-list", "--topo-order", f"-{LOOK_BACK}", *tips, "--")
     options = ("--stdin", "--always", "--name-only", "--format=%x00%H %P%x00%B%x00")
@@ -142,13 +144,12 @@ def _read_commits(tips: Sequence[str]) -> Iterable[Commit]:
     _, *fields = git.git(*command, stdin=listed).split("\0")
     for age, (ids, message, names) in enumerate(zip(*[iter(fields)] * 3, strict=True)):
         own, *parents = ids.split()
-        yield Commit(
-            own, age, parents, message, frozenset(map(_unquoted, filter(None, names.split("\n"))))
-        )
+        paths = frozenset(map(_unquoted, filter(None, names.split("\n"))))
+        yield Commit(own, age, parents, message, paths)
 
 
 def _unquoted(name: str) -> str:
-    """Git writes a name with a quote, a backslash or a control character as a C string."""
+    """Return a name that git may have written as a C string, for a quote or a control in it."""
     return str(literal_eval(name)) if name.startswith('"') else name
 
 

@@ -4,8 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tasks.core.git_folders import own_git_dir
+from tasks.core.text import a_few
 from tasks.git import git, head_of
-from tasks.git.changes import some_files, uncommitted
+from tasks.git.changes import uncommitted
 from tasks.git.submodules import is_left_behind, pointer_in, submodules_of
 
 # These are files in every repository, and no git command names them in a form for programs.
@@ -13,12 +14,8 @@ _BY_FILE = {"rebase-merge": "a rebase", "rebase-apply": "a rebase", "BISECT_LOG"
 _BY_REF = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert"}
 
 
-# MERGED
-# What is in a worktree that switching or removing it could lose.
-
-
 def operation_in(worktree: Path) -> str:
-    """Such as "a merge", if one has been begun there and not finished."""
+    """Return the unfinished operation in a worktree, such as "a merge", or ""."""
     found = [words for name, words in _BY_FILE.items() if (own_git_dir(worktree) / name).exists()]
     kinds = git("cat-file", "--batch-check=%(objecttype)", cwd=worktree, stdin="\n".join(_BY_REF))
     refs = zip(_BY_REF.values(), kinds.splitlines(), strict=True)
@@ -27,23 +24,23 @@ def operation_in(worktree: Path) -> str:
 
 
 def unsaved_work(worktree: Path) -> str:
-    """It continues the worktree's name. Empty if every change there is in a commit."""
+    """Return words that follow a worktree's name, or "" if all its changes are committed."""
     clear_leftovers(worktree)
     if operation := operation_in(worktree):
         return f"is in the middle of {operation}"
     paths = uncommitted_paths(worktree)
-    return f"has uncommitted changes: {some_files(paths)}" if paths else ""
+    return f"has uncommitted changes: {a_few(paths)}" if paths else ""
 
 
 def work_at_risk(worktree: Path) -> str:
-    """As `unsaved_work`, with commits that only its detached head has."""
+    """Return `unsaved_work`, or else words for commits that only a detached head has."""
     kept = ("--branches", "--remotes", "--tags")
     loose = git("rev-list", "-1", "HEAD", "--not", *kept, "--", cwd=worktree, ok=(0, 128))
     return unsaved_work(worktree) or (loose and "has commits that are on no branch")
 
 
 def uncommitted_paths(worktree: Path) -> list[str]:
-    """Return its uncommitted files, and those of its submodules.
+    """Return a worktree's uncommitted files, and those of its submodules.
 
     A submodule that git merely left at an earlier commit is nobody's work.
     """
@@ -59,16 +56,13 @@ def uncommitted_paths(worktree: Path) -> list[str]:
     return paths
 
 
-# MERGED
-# The marks of finished operations that git could not delete.
-#
-# To delete any ref, git first makes `packed-refs.lock` in the repository's common folder. Codex's
-# sandbox keeps that folder read-only, since git's config and hooks are in it. So there each rebase
-# leaves a `CHERRY_PICK_HEAD`, after which git refuses to amend, merge or switch.
-
-
 def clear_leftovers(worktree: Path) -> None:
-    """Delete each mark that git has tried to delete. One of an unfinished operation stays."""
+    """Delete the marks of finished operations that git could not delete.
+
+    To delete any ref, git first makes `packed-refs.lock` in the repository's common folder. Codex's
+    sandbox keeps that folder read-only, since git's config and hooks are in it. So there each
+    rebase leaves a `CHERRY_PICK_HEAD`, after which git refuses to amend, merge or switch.
+    """
     folder = own_git_dir(worktree)
     for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
         with suppress(OSError):
