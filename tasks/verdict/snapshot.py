@@ -42,7 +42,7 @@ from tasks.work.scope import scope_check
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import BLOCKED, CANCELLED, Config, RequiredCheck
 from tasks.workspace.current import current_config, current_workspace
-from tasks.workspace.uncommitted import UncommittedRules
+from tasks.workspace.reading import UncommittedRules
 
 # MERGED
 # All that the gates read: a task, its facts, the rules, and what git showed.

@@ -12,18 +12,14 @@ from tasks.core.privacy import mask
 from tasks.workspace.current import current_config, current_workspace, is_postgres
 from tasks.workspace.worktree_record import record_of
 
-SESSION_SEAT = "session "
-DIGEST_LENGTH = 16
+_SESSION_SEAT = "session "
+_DIGEST_LENGTH = 16
 # A subagent of Codex has a thread of its own, and its parent's session.
-_BY_CLIENT = {
+_VARIABLES_BY_CLIENT = {
     "claude": ("CLAUDE_CODE_SESSION_ID",),
     "codex": ("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
 }
-VARIABLES = tuple(name for names in _BY_CLIENT.values() for name in names)
-
-
-# MERGED
-# Who is acting, and how the roles and domains that they name are checked.
+VARIABLES = tuple(name for names in _VARIABLES_BY_CLIENT.values() for name in names)
 
 
 class Actor(NamedTuple):
@@ -37,96 +33,26 @@ class Actor(NamedTuple):
 
     @property
     def seat(self) -> str:
-        """What tells apart agents that share a role: the session, or else the worktree."""
+        """Return what tells apart agents that share a role: the session, or else the worktree."""
         return session_seat(self.session) if self.session else worktree_seat()
 
     @property
     def seats(self) -> set[str]:
-        """With the seat for which `next` made this worktree, since that is the same agent."""
+        """Return the actor's seat, and the seat for which `next` made this worktree."""
         record = None if self.session else record_of(current_workspace().worktree)
         return {self.seat, record.caller if record else ""} - {""}
 
     @property
     def worktree(self) -> str:
-        """Which linked worktree it acts from. Empty in the main checkout."""
+        """Return the id of the linked worktree that the actor is in, or "" in the main checkout."""
         workspace = current_workspace()
         return workspace.worktree_name and worktree_id(workspace.clone, workspace.worktree_name)
 
 
 class Outsider(Actor):
-    """Whoever acted in a tracker. Where `sync` happened to run says nothing about them."""
+    """Somebody who acted in a tracker. Where `sync` happened to run says nothing about them."""
 
     seat = worktree = ""
-
-
-def as_reader(actor: Actor, *words: object, **options: object) -> ShellCommand:
-    """A suggested command that acts as `actor` from any folder, and with no variable set."""
-    return suggest(*words, **options, as_=actor.named_role, session=actor.session)
-
-
-def session_seat(session_id: str) -> str:
-    return SESSION_SEAT + session_id
-
-
-def is_session_seat(seat: str) -> bool:
-    return seat.startswith(SESSION_SEAT)
-
-
-def worktree_id(clone: str, name: str) -> str:
-    return name and f"{clone}/{name}"
-
-
-def worktree_seat(path: Path | None = None) -> str:
-    workspace = current_workspace()
-    folder = mask(str(path or workspace.worktree))
-    # Machines that share a PostgreSQL store may well use the same paths.
-    if is_postgres(workspace.db):
-        from socket import gethostname
-
-        return f"worktree {gethostname()}:{folder}"
-    return f"worktree {folder}"
-
-
-def role_name(value: str, what: str = "role") -> str:
-    """A role or domain in the config's spelling. An unknown one is accepted, with a warning."""
-    check_name(value, what)
-    known = {OPERATOR: OPERATOR, COORDINATOR: COORDINATOR} | current_config().known_names()
-    if value.lower() in known:
-        return known[value.lower()]
-
-    from difflib import get_close_matches
-
-    nearest = known[get_close_matches(value.lower(), known, n=1, cutoff=0)[0]]
-    warn(f"The config names no {what} {value!r}. The nearest is {nearest!r}.")
-    return value
-
-
-# MERGED
-# Which conversation of Claude Code or Codex is acting.
-
-
-def current_conversation(**known: str) -> str:
-    """Return a digest that names the conversation, or nothing outside any.
-
-    `known` has ids by client, which count before the environment's. A client that the other one
-    started has the variables of both, and nothing says which is the inner one. So the digest is of
-    both, which tells it from its starter, and from any other that was started there.
-    """
-    ids = [
-        f"{client} {conversation_id}"
-        for client, names in _BY_CLIENT.items()
-        if (conversation_id := known.get(client) or next(filter(None, map(os.getenv, names)), ""))
-    ]
-    return sha256(ascii(ids).encode()).hexdigest()[:DIGEST_LENGTH] if ids else ""
-
-
-def without_conversation(environment: Mapping[str, str]) -> dict[str, str]:
-    """Return the environment for a program that is not the agent, such as a check."""
-    return {name: value for name, value in environment.items() if name not in VARIABLES}
-
-
-# MERGED
-# The tmux pane that an agent's session runs in.
 
 
 class Pane(NamedTuple):
@@ -150,8 +76,70 @@ class Pane(NamedTuple):
         return self.server.split(" ", 2)
 
 
+def as_reader(actor: Actor, *words: object, **options: object) -> ShellCommand:
+    """Return a suggested command that acts as `actor` from any folder, with no variable set."""
+    return suggest(*words, **options, as_=actor.named_role, session=actor.session)
+
+
+def session_seat(session_id: str) -> str:
+    return _SESSION_SEAT + session_id
+
+
+def is_session_seat(seat: str) -> bool:
+    return seat.startswith(_SESSION_SEAT)
+
+
+def worktree_id(clone: str, name: str) -> str:
+    return name and f"{clone}/{name}"
+
+
+def worktree_seat(path: Path | None = None) -> str:
+    workspace = current_workspace()
+    folder = mask(str(path or workspace.worktree))
+    # Machines that share a PostgreSQL store may well use the same paths.
+    if is_postgres(workspace.db):
+        from socket import gethostname
+
+        return f"worktree {gethostname()}:{folder}"
+    return f"worktree {folder}"
+
+
+def role_name(value: str, what: str = "role") -> str:
+    """Return a role or domain in the config's spelling. An unknown name only gets a warning."""
+    check_name(value, what)
+    known = {OPERATOR: OPERATOR, COORDINATOR: COORDINATOR} | current_config().known_names()
+    if value.lower() in known:
+        return known[value.lower()]
+
+    from difflib import get_close_matches
+
+    nearest = known[get_close_matches(value.lower(), known, n=1, cutoff=0)[0]]
+    warn(f"The config names no {what} {value!r}. The nearest is {nearest!r}.")
+    return value
+
+
+def current_conversation(**known: str) -> str:
+    """Return a digest that names the conversation, or nothing outside any.
+
+    `known` has ids by client, which count before the environment's. A client that the other one
+    started has the variables of both, and nothing says which is the inner one. So the digest is of
+    both, which tells it from its starter, and from any other that was started there.
+    """
+    ids = [
+        f"{client} {conversation_id}"
+        for client, names in _VARIABLES_BY_CLIENT.items()
+        if (conversation_id := known.get(client) or next(filter(None, map(os.getenv, names)), ""))
+    ]
+    return sha256(ascii(ids).encode()).hexdigest()[:_DIGEST_LENGTH] if ids else ""
+
+
+def without_conversation(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment for a program that is not the agent, such as a check."""
+    return {name: value for name, value in environment.items() if name not in VARIABLES}
+
+
 def current_pane() -> Pane | None:
-    """tmux tells what it runs where that is: `$TMUX` is the socket, the pid and a number."""
+    """Return the tmux pane that this process runs in. `$TMUX` is a socket, a pid and a number."""
     pane, server = os.environ.get("TMUX_PANE", ""), os.environ.get("TMUX", "").rsplit(",", 2)
     if not pane or len(server) != 3:
         return None

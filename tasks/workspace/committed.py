@@ -1,4 +1,7 @@
-"""The config as the main branch has it. Git is asked only when a ref can have moved."""
+"""The config as the main branch has it, and the git commands that bring the file in line.
+
+Git is asked only when a ref can have moved.
+"""
 
 import os
 import time
@@ -16,12 +19,8 @@ from tasks.core.git_process import FETCH_ALL_FILES, GitError, find_tips, run_git
 from tasks.core.text import TEXT_LIMIT
 from tasks.workspace.config_file import settings_in
 
-USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 RETRY_SECONDS = 5
-
-
-# MERGED
-# The config as the main branch has it. Git is asked only when a ref can have moved.
 
 
 class Repository(NamedTuple):
@@ -57,18 +56,18 @@ def committed_config(repository: Repository, named: str) -> Committed | None:
     `named` is the main branch according to the file.
     """
     last = _answers.get(repository)
-    if not (last and _holds(last, repository, named)):
+    if not (last and _is_current(last, repository, named)):
         if repository not in _unsaved:  # Another process may have asked meanwhile.
-            last = _saved(repository) or last
-        if not (last and _holds(last, repository, named)):
-            last = _ask(repository, named, last) or last
+            last = _saved_answer(repository) or last
+        if not (last and _is_current(last, repository, named)):
+            last = _ask_git(repository, named, last) or last
         if last:
             _answers[repository] = last
     return last.committed if last else None
 
 
 def save_committed(repository: Repository) -> None:
-    """Keep git's answer for other processes. Without this they ask again, and get the same."""
+    """Save git's answer for other processes, which would otherwise ask again."""
     if repository in _unsaved and (answer := _answers.get(repository)):
         write_file(repository.cache, json.encode(answer).decode())
         _unsaved.discard(repository)
@@ -87,21 +86,52 @@ def main_branch_in(text: str) -> str:
     return ""
 
 
-def _saved(repository: Repository) -> _Answer | None:
+def to_commit(repository: Repository, committed: Committed) -> str:
+    """Return the next step towards a commit of the config on the main branch."""
+    if not (folder := committed.checked_out_in):
+        if repository.checkout:
+            return _git_command(repository.checkout, "switch", "--merge", committed.branch)
+        beside = repository.git_dir.with_name(f"{repository.git_dir.stem}-rules")
+        return _git_command(repository.git_dir, "worktree", "add", str(beside), committed.branch)
+    if committed.newer_upstream:
+        return _git_command(folder, "merge", "--ff-only", "--autostash", committed.newer_upstream)
+    return _git_command(
+        folder, "commit", "-m", "Change the config of Fairway", "--", repository.path
+    )
+
+
+def to_compare(repository: Repository, committed: Committed) -> str:
+    folder = repository.checkout or repository.git_dir
+    return _git_command(folder, "diff", committed.commit[:12], "--", repository.path)
+
+
+def to_restore(repository: Repository, committed: Committed, file: Path, *, keep: bool) -> str:
+    """Return a command that writes the committed config to `file`. `keep` first copies `file`."""
+    folder = repository.checkout or repository.git_dir
+    show = _git_command(folder, "show", f"{committed.commit[:12]}:{repository.path}")
+    restore = show.plus(Unquoted(">"), str(file))
+    return ShellCommand(["cp", str(file), f"{file}.old"], restore) if keep else restore
+
+
+def _git_command(folder: Path | str, *words: str) -> ShellCommand:
+    return ShellCommand(["git", "-C", str(folder), *words])
+
+
+def _saved_answer(repository: Repository) -> _Answer | None:
     with suppress(OSError, DecodeError, UnicodeError):
         return json.decode(repository.cache.read_bytes(), type=_Answer)
     return None
 
 
-def _holds(answer: _Answer, repository: Repository, named: str) -> bool:
+def _is_current(answer: _Answer, repository: Repository, named: str) -> bool:
     folder = str(repository.git_dir)
     return (bool(answer.committed) or answer.named == named) and all(
         stamp_of(f"{folder}/{file}") == stamp for file, stamp in answer.stamps.items()
     )
 
 
-def _ask(repository: Repository, named: str, last: _Answer | None) -> _Answer | None:
-    """Return None if git gives no answer."""
+def _ask_git(repository: Repository, named: str, last: _Answer | None) -> _Answer | None:
+    """Return git's answer about the committed config, or None if git gives none."""
     if time.monotonic() < _retry_at.get(repository, 0):
         return None
     search = _Search(repository)
@@ -118,7 +148,10 @@ def _ask(repository: Repository, named: str, last: _Answer | None) -> _Answer | 
 
 
 class _Search:
-    """Stamps each file before git reads it, so that a ref that moves meanwhile is asked again."""
+    """A search for the committed config.
+
+    Each file is stamped before git reads it, so that a ref that moves meanwhile is asked again.
+    """
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
@@ -138,18 +171,18 @@ class _Search:
         return None
 
     def _candidates(self, last_branch: str, named: str) -> Iterator[str]:
-        """The file comes last, so that an edit of it cannot choose where the rules come from."""
+        """Yield the branches to try. The file's is last, so an edit cannot choose the rules."""
         yield last_branch
         self._watch(default := "refs/remotes/origin/HEAD")
         target = self.git("symbolic-ref", "--quiet", default, ok=(0, 1))
         yield target.strip().removeprefix("refs/remotes/origin/")
-        yield from USUAL_BRANCHES
+        yield from _USUAL_BRANCHES
         if (text := self._text_at("HEAD")) is not None:
             yield main_branch_in(text)
         yield named
 
     def _follow(self, branch: str) -> Committed | None:
-        """A committed config may hand the rules on to another branch, if that exists."""
+        """Return the branch's config, or that of the existing branch that it names as main."""
         found, passed = self._config_on(branch), {branch}
         while found and (branch := main_branch_in(found.text)) and branch not in passed:
             passed.add(branch)
@@ -159,10 +192,10 @@ class _Search:
 
     def _config_on(self, branch: str) -> Committed | None:
         if branch not in self.configs:
-            self.configs[branch] = self._read(branch)
+            self.configs[branch] = self._read_config(branch)
         return self.configs[branch]
 
-    def _read(self, branch: str) -> Committed | None:
+    def _read_config(self, branch: str) -> Committed | None:
         own, usual = f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"
         self._watch(own, usual)
         fields = "--format=%(refname)%00%(upstream)%00%(symref)%00%(worktreepath)%00"
@@ -170,7 +203,7 @@ class _Search:
         refs = {ref: rest for ref, *rest in (row.split("\0") for row in listed.split("\0\n"))}
         upstream, target, folder = refs.get(own, ("", "", ""))
         self._watch(upstream, target)
-        if own not in refs and branch not in USUAL_BRANCHES:  # It may be `origin/main`, or a tag.
+        if own not in refs and branch not in _USUAL_BRANCHES:  # It may be `origin/main`, or a tag.
             self._watch(f"refs/remotes/{branch}", f"refs/tags/{branch}")
         elif not refs.keys() & {own, usual}:
             self.missing.add(branch)
@@ -202,36 +235,3 @@ class _Search:
     def _watch(self, *files: str) -> None:
         for file in filter(None, files):
             self.stamps.setdefault(file, stamp_of(f"{self.repository.git_dir}/{file}"))
-
-
-# MERGED
-# Git commands to paste, which bring the config file and the main branch together.
-
-
-def to_commit(repository: Repository, committed: Committed) -> str:
-    """Return the next step towards a commit of the config on the main branch."""
-    if not (folder := committed.checked_out_in):
-        if repository.checkout:
-            return _git(repository.checkout, "switch", "--merge", committed.branch)
-        beside = repository.git_dir.with_name(f"{repository.git_dir.stem}-rules")
-        return _git(repository.git_dir, "worktree", "add", str(beside), committed.branch)
-    if committed.newer_upstream:
-        return _git(folder, "merge", "--ff-only", "--autostash", committed.newer_upstream)
-    return _git(folder, "commit", "-m", "Change the config of Fairway", "--", repository.path)
-
-
-def to_compare(repository: Repository, committed: Committed) -> str:
-    folder = repository.checkout or repository.git_dir
-    return _git(folder, "diff", committed.commit[:12], "--", repository.path)
-
-
-def to_restore(repository: Repository, committed: Committed, file: Path, *, keep: bool) -> str:
-    """Return what writes the committed config to `file`. With `keep`, that is first copied."""
-    folder = repository.checkout or repository.git_dir
-    show = _git(folder, "show", f"{committed.commit[:12]}:{repository.path}")
-    restore = show.plus(Unquoted(">"), str(file))
-    return ShellCommand(["cp", str(file), f"{file}.old"], restore) if keep else restore
-
-
-def _git(folder: Path | str, *words: str) -> ShellCommand:
-    return ShellCommand(["git", "-C", str(folder), *words])

@@ -21,6 +21,8 @@ BLOCKED = "blocked"
 DONE = "done"
 CANCELLED = "cancelled"
 
+GITHUB_API = "https://api.github.com/graphql"
+
 
 class Duration(timedelta):
     """A timedelta that the file spells as `24h`."""
@@ -32,7 +34,7 @@ class Choice(StrEnum):
     @classmethod
     def _missing_(cls, value: object) -> Any:
         spelled = str(value).lower().replace("-", "_")
-        return next((one for one in cls if one.replace("-", "_") == spelled), None)
+        return next((word for word in cls if word.replace("-", "_") == spelled), None)
 
 
 class TargetType(Choice):
@@ -161,16 +163,8 @@ class RequiredCheck(Struct, frozen=True):
 
     @property
     def shown(self) -> str:
-        """What must pass, for an agent or a reviewer to read."""
+        """Return what must pass, for an agent or a reviewer to read."""
         return self.run or self.on_github
-
-
-def github_check(name: str) -> str:
-    """What stands for a command in the evidence of a check that GitHub ran."""
-    return f"GitHub: {name}"
-
-
-GITHUB_API = "https://api.github.com/graphql"
 
 
 class Tracker(Struct, frozen=True):
@@ -304,16 +298,11 @@ class Config(Struct):
     github: GitHub | None = None
 
     def __post_init__(self) -> None:
-        if len({check.name.lower() for check in self.checks}) < len(self.checks):
-            raise ValueError("two `checks` have the same `name`")
+        _refuse_repeats("checks", self.checks, "name")
         if not self.github and any(check.github for check in self.checks):
             raise ValueError("a check with `github` needs a [github] table, which may be empty")
-        names = [notifier.name.lower() for notifier in self.external_notifiers]
-        if len(set(names)) < len(names):
-            raise ValueError("two `external_notifiers` have the same `name`")
-        domains = [target.domain.lower() for target in self.provider_targets]
-        if len(set(domains)) < len(domains):
-            raise ValueError("two `provider_targets` have the same `domain`")
+        _refuse_repeats("external_notifiers", self.external_notifiers, "name")
+        _refuse_repeats("provider_targets", self.provider_targets, "domain")
         for alias, role in self.review_domain_aliases.items():
             if not self.same(alias, role):
                 raise ValueError(f"`review_domain_aliases.{alias}` names another alias, not a role")
@@ -322,14 +311,14 @@ class Config(Struct):
                 raise ValueError(f"`provider_targets[{index}].target` names no external notifier")
 
     def canonical(self, name: str) -> str:
-        """What a role or domain is compared by: lower case, with an alias resolved."""
+        """Return a role or domain as it is compared: in lower case, with an alias resolved."""
         return self.review_domain_aliases.get(name.lower(), name).lower()
 
-    def same(self, one: str, other: str) -> bool:
-        return self.canonical(one) == self.canonical(other)
+    def same(self, name: str, other: str) -> bool:
+        return self.canonical(name) == self.canonical(other)
 
     def known_names(self) -> dict[str, str]:
-        """Each role, alias, route and target's name as the file spells it, by its lower case."""
+        """Return each role, alias, route and target's name as it is spelt, by its lower case."""
         names = [
             *self.review_domain_aliases,
             *(target.domain for target in self.provider_targets),
@@ -340,9 +329,20 @@ class Config(Struct):
         return {name.lower(): name for name in names}
 
     def target(self, domain: str) -> ProviderTarget | None:
-        """The domain's own target, or else that of a name with the same meaning."""
-        targets = [one for one in self.provider_targets if self.same(one.domain, domain)]
-        return min(targets, key=lambda one: one.domain.lower() != domain.lower(), default=None)
+        """Return the domain's own target, or else that of a name with the same meaning."""
+        targets = [target for target in self.provider_targets if self.same(target.domain, domain)]
+        return min(targets, key=lambda near: near.domain.lower() != domain.lower(), default=None)
 
     def notifier(self, name: str) -> Notifier | None:
-        return next((n for n in self.external_notifiers if n.name.lower() == name.lower()), None)
+        by_name = {notifier.name.lower(): notifier for notifier in self.external_notifiers}
+        return by_name.get(name.lower())
+
+
+def github_check(name: str) -> str:
+    """Return what stands for the command in the evidence of a check that GitHub ran."""
+    return f"GitHub: {name}"
+
+
+def _refuse_repeats(table: str, entries: tuple[Struct, ...], key: str) -> None:
+    if len({getattr(entry, key).lower() for entry in entries}) < len(entries):
+        raise ValueError(f"two `{table}` have the same `{key}`")

@@ -7,8 +7,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, NamedTuple, get_args
 
-import msgspec
-from msgspec import Struct, convert, field
+from msgspec import Struct, ValidationError, convert, field
 
 from tasks.core.errors import Refusal, cause_of, suggest
 from tasks.core.files import read_file
@@ -18,14 +17,10 @@ from tasks.core.times import parse_duration
 from tasks.workspace.config import Config, Duration, Gates, ReviewPolicy
 
 # tomllib takes memory in the square of the number of parts in a key such as `a.b.c`.
-KEY_PARTS = 16
+_MOST_KEY_PARTS = 16
 _KEY_PART = r"""(?:\.[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+)"""
-_DEEP_KEY = rf"(?m)^(?![ \t]*#).*?{_KEY_PART}{{{KEY_PARTS}}}"
+_DEEP_KEY = rf"(?m)^(?![ \t]*#).*?{_KEY_PART}{{{_MOST_KEY_PARTS}}}"
 _A_NAME = "a name of up to 64 letters, digits, dots, dashes and underscores"
-
-
-# MERGED
-# Reading `config.toml`: a wrong value or a misspelt key is an error, and other keys are unused.
 
 
 class ConfigFile(NamedTuple):
@@ -39,6 +34,21 @@ class ConfigText(NamedTuple):
     in_repository: bool = True
 
 
+# Keys that an earlier release wrote, which are converted as they are read.
+class _OlderGates(Struct):
+    strict: bool = False
+    dismiss_stale_approvals: bool = False
+    allow_self_review: bool = False
+    require_review_before_done: bool = True
+
+
+class _OlderConfig(Struct):
+    gates: _OlderGates = field(default_factory=_OlderGates)
+
+
+OLDER_KEYS = _OlderGates.__struct_fields__
+
+
 def load_config(path: Path) -> ConfigFile:
     return parse_config(ConfigText(str(path), read_file(path)))
 
@@ -48,8 +58,8 @@ def parse_config(source: ConfigText) -> ConfigFile:
         written = settings_in(source.text)
         raw = converted(written, in_repository=source.in_repository)
         unknown = list(_unknown_keys(raw, Config, ""))
-        config = msgspec.convert(raw, Config, dec_hook=_duration, strict=False)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        config = convert(raw, Config, dec_hook=_duration, strict=False)
+    except (ValueError, RecursionError, ValidationError) as error:
         cause = re.sub(r"`str` matching regex '\^\[A-Za-z0-9\]\[.*", _A_NAME, cause_of(error))
         message = mask(f"{source.name}: {cause}.")
         raise Refusal("invalid_config", message, suggest("config", "validate")) from None
@@ -58,16 +68,34 @@ def parse_config(source: ConfigText) -> ConfigFile:
 
 def settings_in(text: str) -> dict[str, Any]:
     """Return the settings as they are written, with keys in lower case. Raises ValueError."""
-    settings: dict[str, Any] = _lower_keys(_parse(text))
+    settings: dict[str, Any] = _lower_keys(_parse_toml(text))
     return settings
 
 
-def _parse(text: str) -> dict[str, Any]:
+def converted(settings: dict[str, Any], *, in_repository: bool) -> dict[str, Any]:
+    """Return the settings in today's keys. Raises ValidationError for a wrong older value."""
+    older = convert(settings, _OlderConfig, strict=False).gates
+    gates = {key: item for key, item in settings.get("gates", {}).items() if key not in OLDER_KEYS}
+    if not (older.require_review_before_done or older.strict):
+        gates.setdefault("review", ReviewPolicy.NONE.value)
+    elif older.allow_self_review:
+        gates.setdefault("review", ReviewPolicy.SELF.value)
+    if not in_repository:
+        gates.setdefault("git", False)
+    return settings | {"gates": gates}
+
+
+def older_keys(settings: dict[str, Any]) -> list[str]:
+    """Return the keys under [gates] that `converted` takes out."""
+    return [key for key in settings.get("gates", {}) if key in OLDER_KEYS]
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
     if len(text) > TEXT_LIMIT:
         raise ValueError(f"it is over the limit of {TEXT_LIMIT // MIB} MiB")
     if deep := re.search(_DEEP_KEY, text):
         line = text.count("\n", 0, deep.start()) + 1
-        raise ValueError(f"the key at line {line} has over {KEY_PARTS} parts")
+        raise ValueError(f"the key at line {line} has over {_MOST_KEY_PARTS} parts")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -109,58 +137,22 @@ def _unknown_keys(raw: Any, shape: Any, path: str) -> Iterator[str]:
             here = f"{path}.{key}".lstrip(".")
             if key in shape.__struct_fields__:
                 yield from _unknown_keys(value, shape.__annotations__[key], here)
-            elif meant := _meant(key, shape):
+            elif meant := _intended_key(key, shape):
                 right = f"{path}.{meant}".lstrip(".")
                 raise ValueError(f"`{here}` is not a known key. The right spelling is `{right}`")
             else:
                 yield here
 
 
-def _meant(key: str, shape: Any) -> str:
-    """Return the known key that this one is a slip of, if there is one."""
+def _intended_key(key: str, shape: Any) -> str:
+    """Return the known key that `key` is a typing mistake for, or ""."""
     known = (*shape.__struct_fields__, *(OLDER_KEYS if shape is Gates else ()))
-    return next((name for name in known if _is_slip(key.replace("-", "_"), name)), "")
+    return next((name for name in known if _is_typo(key.replace("-", "_"), name)), "")
 
 
-def _is_slip(typed: str, known: str) -> bool:
+def _is_typo(typed: str, known: str) -> bool:
     """Return whether at most one letter is added, missing, wrong, or swapped with the next."""
     while typed and typed[:1] == known[:1]:
         typed, known = typed[1:], known[1:]
     is_swap = typed[:2] == known[:2][::-1] and typed[2:] == known[2:]
     return is_swap or typed[1:] in (known, known[1:]) or typed == known[1:]
-
-
-# MERGED
-# Configs that an earlier release wrote, converted as they are read.
-
-
-class _OlderGates(Struct):
-    strict: bool = False
-    dismiss_stale_approvals: bool = False
-    allow_self_review: bool = False
-    require_review_before_done: bool = True
-
-
-class _OlderConfig(Struct):
-    gates: _OlderGates = field(default_factory=_OlderGates)
-
-
-OLDER_KEYS = _OlderGates.__struct_fields__
-
-
-def converted(settings: dict[str, Any], *, in_repository: bool) -> dict[str, Any]:
-    """Return the settings in today's keys. Raises ValidationError for a wrong older value."""
-    older = convert(settings, _OlderConfig, strict=False).gates
-    gates = {key: item for key, item in settings.get("gates", {}).items() if key not in OLDER_KEYS}
-    if not (older.require_review_before_done or older.strict):
-        gates.setdefault("review", ReviewPolicy.NONE.value)
-    elif older.allow_self_review:
-        gates.setdefault("review", ReviewPolicy.SELF.value)
-    if not in_repository:
-        gates.setdefault("git", False)
-    return settings | {"gates": gates}
-
-
-def older_keys(settings: dict[str, Any]) -> list[str]:
-    """Return the keys under [gates] that `converted` takes out."""
-    return [key for key in settings.get("gates", {}) if key in OLDER_KEYS]

@@ -19,22 +19,25 @@ from tasks.core.privacy import mask
 from tasks.workspace.committed import Repository
 from tasks.workspace.config import Config
 from tasks.workspace.config_file import ConfigFile
-from tasks.workspace.reading import ConfigPlace, Reading, forget_configs, read_config
-from tasks.workspace.uncommitted import UncommittedRules, find_uncommitted
+from tasks.workspace.reading import (
+    ConfigPlace,
+    Reading,
+    UncommittedRules,
+    find_uncommitted,
+    forget_configs,
+    read_config,
+)
 
 HOME = ".fairway"
 CONFIG = "config.toml"
 CLONE = "clone"
 # Named like the store's own files, which git is told to ignore.
-COMMITTED = "state.db-committed"
-_held: ContextVar[Reading | None] = ContextVar("held", default=None)
-_CONFIGS = ("config", "config.worktree")
+_COMMITTED = "state.db-committed"
+_active: "Workspace | None" = None
+_held_reading: ContextVar[Reading | None] = ContextVar("held", default=None)
+_GIT_CONFIGS = ("config", "config.worktree")
 # A config without these words can set neither `core.worktree` nor `core.bare`.
-_UNUSUAL = re.compile(rb"(?i)\bworktree\s*=|\bbare\b(?!\s*=\s*false\b)")
-
-
-# MERGED
-# Finding the workspace: the one config and store that all worktrees of a repository share.
+_UNUSUAL_CHECKOUT = re.compile(rb"(?i)\bworktree\s*=|\bbare\b(?!\s*=\s*false\b)")
 
 
 @dataclass(frozen=True)
@@ -51,54 +54,57 @@ class Workspace:
 
     @property
     def safe_folder(self) -> Path:
-        """For what must outlast every git command. `git clean` can delete all of the home."""
+        """Return the folder for what must outlast `git clean`, which can delete the home."""
         return self.git_dir / "fairway" if self.git_dir else self.home
 
     @property
     def folders(self) -> list[Path]:
-        """Those that a user must be able to read, to read the project."""
+        """Return the folders that a user must be able to read, to read the project."""
         return [self.root, self.git_dir or self.home]
 
     @property
     def clone(self) -> str:
-        """Tells this clone from others that share the store. Empty until a command has run."""
+        """Return this clone's id among those that share the store, or "" before any command."""
         file = self.safe_folder / CLONE
         return file.read_text() if self.git_dir and file.exists() else ""
 
     @property
+    def _has_own_config(self) -> bool:
+        return self.config_path == self.home / CONFIG
+
+    @property
     def config_copy(self) -> Path | None:
-        """Where the workspace's own config is kept as it was last seen."""
-        is_own = self.config_path == self.home / CONFIG
-        return self.safe_folder / CONFIG if is_own and self.safe_folder != self.home else None
+        """Return where the workspace's own config is kept as it was last seen."""
+        return (
+            self.safe_folder / CONFIG
+            if self._has_own_config and self.safe_folder != self.home
+            else None
+        )
 
     @property
     def config_source(self) -> Path:
-        """The config or, while git has it removed, its copy."""
-        copy = self.config_copy
-        return (
-            copy if copy and not self.config_path.exists() and copy.exists() else self.config_path
-        )
+        """Return the config's path or, while git has removed the file, that of its copy."""
+        path, copy = self.config_path, self.config_copy
+        return copy if copy and not path.exists() and copy.exists() else path
 
     @property
     def has_config(self) -> bool:
-        """Whether it has a config file, or has been used and has one on the main branch."""
+        """Return whether there is a config file, or a used workspace has one committed."""
         if self.config_source.is_file():
             return True
-        is_own = self.config_path == self.home / CONFIG
-        return is_own and (self.safe_folder / COMMITTED).exists() and self.config_place.exists()
+        was_used = self._has_own_config and (self.safe_folder / _COMMITTED).exists()
+        return was_used and self.config_place.exists()
 
     @cached_property
     def config_place(self) -> ConfigPlace:
-        is_own = self.config_path == self.home / CONFIG
-        return ConfigPlace(
-            self.config_path, self.config_copy, _repository_of(self), is_own, self.safe_folder
-        )
+        repository, is_own = _repository_of(self), self._has_own_config
+        return ConfigPlace(self.config_path, self.config_copy, repository, is_own, self.safe_folder)
 
     @property
     def reading(self) -> Reading:
-        """The config as it is now, so that long runs follow edits and commits."""
+        """Return the config as it is now, so that long runs follow edits and commits."""
         owners = [owner.config_place for owner in self.owners]
-        return _held.get() or read_config(self.config_place, owners)
+        return _held_reading.get() or read_config(self.config_place, owners)
 
     @property
     def config_file(self) -> ConfigFile:
@@ -106,17 +112,16 @@ class Workspace:
 
     @property
     def config(self) -> Config:
-        """The file's settings, with the rules that hold."""
+        """Return the file's settings, with the rules that hold."""
         return self.reading.file.config
 
     @property
     def rules(self) -> Config:
-        """The whole of the config that the rules come from."""
+        """Return the whole of the config that the rules come from."""
         return self.reading.rules
 
     @property
     def uncommitted_rules(self) -> UncommittedRules | None:
-        """How the file's rules differ from those of the main branch, if they do."""
         return find_uncommitted(self.reading)
 
     @property
@@ -124,14 +129,24 @@ class Workspace:
         return self.config.fairway.project_name or self.root.name
 
     def path(self, configured: str) -> Path:
-        """Where a configured path points. `.fairway/` is the home, in a bare repository too."""
+        """Return where a configured path points. `.fairway/` is the home, even if bare."""
         path = typed_path(configured)
-        return (
-            self.home.joinpath(*path.parts[1:]) if path.parts[:1] == (HOME,) else self.root / path
-        )
+        is_in_home = path.parts[:1] == (HOME,)
+        return self.home.joinpath(*path.parts[1:]) if is_in_home else self.root / path
 
 
-_active: Workspace | None = None
+class _CheckoutAnswer(Struct):
+    checkout: str  # relative to the git folder, and empty if the repository is bare
+    stamps: list[str]
+
+
+def current_workspace() -> Workspace:
+    """Return the one workspace that this process works in."""
+    return _active or find_workspace()
+
+
+def current_config() -> Config:
+    return current_workspace().config
 
 
 def activate(workspace: Workspace) -> None:
@@ -148,18 +163,18 @@ def deactivate() -> None:
 
 @contextmanager
 def holding_the_config() -> Iterator[Reading]:
-    """Inside this block the config stays as it is now, so asking for it never starts git."""
-    token = _held.set(reading := current_workspace().reading)
+    """Keep the config as it is now for the block, so that asking for it never starts git."""
+    token = _held_reading.set(reading := current_workspace().reading)
     try:
         yield reading
     finally:
-        _held.reset(token)
+        _held_reading.reset(token)
 
 
 @contextmanager
 def working_in(folder: Path) -> Iterator[None]:
     """Act as if the command had been run in another worktree of this repository."""
-    before, there = current_workspace(), next(_places(folder, beyond_repository=False))
+    before, there = current_workspace(), next(_candidates(folder, beyond_repository=False))
     activate(replace(before, worktree=there.worktree, worktree_name=there.worktree_name))
     try:
         yield
@@ -167,17 +182,11 @@ def working_in(folder: Path) -> Iterator[None]:
         activate(before)
 
 
-def current_workspace() -> Workspace:
-    """The workspace that this process works in. Like its database connection, there is one."""
-    return _active or find_workspace()
-
-
-def current_config() -> Config:
-    return current_workspace().config
-
-
 def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -> Workspace:
-    """Look from the current folder upward. Without `must_exist`, say where a new one belongs."""
+    """Return the workspace at or above the current folder.
+
+    Without `must_exist`, return where a new workspace belongs if there is none.
+    """
     config = config or os.environ.get("FAIRWAY_CONFIG", "")
     db = db or os.environ.get("FAIRWAY_DATABASE_URL", "")
     here = current_folder()
@@ -185,7 +194,7 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
         db = str(here / typed_path(db))
 
     places = []
-    for workspace in _places(here, beyond_repository=must_exist):
+    for workspace in _candidates(here, beyond_repository=must_exist):
         # A worktree's own copy of the config would pass for a workspace, and get a second store.
         if not config and (refusal := broken_link(workspace.worktree)):
             raise refusal
@@ -193,17 +202,9 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
             break
         places.append(workspace)
     else:
-        workspace = _repository_or_folder(places)
+        workspace = next((place for place in places if common_git_dir(place.worktree)), places[0])
     if config:
-        path, own = typed_path(config).resolve(), workspace
-        if path.parent.name == HOME and path.parent != workspace.home:
-            there = next(_places(path.parent.parent, beyond_repository=False))
-            workspace = there if there.home == path.parent else _plain(path.parent.parent)
-            if there.git_dir == own.git_dir:  # A worktree's copy of the config hides no worktree.
-                workspace = replace(workspace, worktree_name=own.worktree_name)
-        shares_store = workspace.home == own.home or "://" in db
-        owners = (own, workspace) if shares_store else (workspace,)
-        workspace = replace(workspace, config_path=path, owners=owners)
+        workspace = _with_config(workspace, typed_path(config).resolve(), db)
     if must_exist and not workspace.has_config and (config or not db):
         missing = f"config file at {config}" if config else f"workspace in {here} or above it"
         raise Refusal("no_workspace", f"There is no Fairway {missing}.", suggest("init"))
@@ -211,19 +212,36 @@ def find_workspace(*, config: str = "", db: str = "", must_exist: bool = True) -
 
 
 def owned_by(workspace: Workspace, store: Path) -> Workspace:
-    """A store is judged by its own workspace's rules, from whatever folder it is opened."""
+    """Return `workspace` under the rules of the store's own workspace, wherever that is."""
     folder = store.resolve().parent
-    for place in (
-        () if folder == workspace.safe_folder else _places(folder, beyond_repository=False)
-    ):
+    if folder == workspace.safe_folder:
+        return workspace
+    for place in _candidates(folder, beyond_repository=False):
         if folder in (place.home, place.safe_folder):
             return replace(workspace, owners=(place, *workspace.owners))
     return workspace
 
 
+def is_postgres(location: str) -> bool:
+    return location.startswith(("postgres://", "postgresql://"))
+
+
+def _with_config(own: Workspace, path: Path, db: str) -> Workspace:
+    """Return the workspace for a config that `--config` names. `own` is the current folder's."""
+    workspace = own
+    if path.parent.name == HOME and path.parent != own.home:
+        there = next(_candidates(path.parent.parent, beyond_repository=False))
+        workspace = there if there.home == path.parent else _in_folder(path.parent.parent)
+        if there.git_dir == own.git_dir:  # A worktree's copy of the config hides no worktree.
+            workspace = replace(workspace, worktree_name=own.worktree_name)
+    shares_store = workspace.home == own.home or "://" in db
+    owners = (own, workspace) if shares_store else (workspace,)
+    return replace(workspace, config_path=path, owners=owners)
+
+
 def _repository_of(workspace: Workspace) -> Repository | None:
     """Return the repository that the workspace is in, at its top or in one of its folders."""
-    cache, root = workspace.safe_folder / COMMITTED, workspace.root
+    cache, root = workspace.safe_folder / _COMMITTED, workspace.root
     if root == workspace.git_dir:
         return Repository(root, None, root, f"{HOME}/{CONFIG}", cache)
     for top in (root, *root.parents):
@@ -233,65 +251,52 @@ def _repository_of(workspace: Workspace) -> Repository | None:
     return None
 
 
-def _plain(folder: Path) -> Workspace:
-    return Workspace(folder, folder / HOME, folder, folder / HOME / CONFIG)
-
-
-def _places(start: Path, *, beyond_repository: bool) -> Iterator[Workspace]:
+def _candidates(start: Path, *, beyond_repository: bool) -> Iterator[Workspace]:
+    """Yield the workspace that each folder would belong to, from `start` upward."""
     for folder in (start, *start.parents):
         git_dir = common_git_dir(folder)
-        place = _shared(folder, git_dir) if git_dir else _plain(folder)
+        place = _in_repository(folder, git_dir) if git_dir else _in_folder(folder)
         own = own_git_dir(folder)
-        yield (
-            replace(place, worktree_name=mask(own.name)) if (own / "commondir").exists() else place
-        )
+        is_linked = (own / "commondir").exists()
+        yield replace(place, worktree_name=mask(own.name)) if is_linked else place
         if git_dir and not beyond_repository:
             return
 
 
-def _repository_or_folder(places: list[Workspace]) -> Workspace:
-    return next((place for place in places if common_git_dir(place.worktree)), places[0])
+def _in_folder(folder: Path) -> Workspace:
+    return Workspace(folder, folder / HOME, folder, folder / HOME / CONFIG)
 
 
-def _shared(worktree: Path, git_dir: Path) -> Workspace:
-    if root := main_checkout(git_dir, worktree, HOME):
-        return replace(_plain(root), worktree=worktree, git_dir=git_dir)
+def _in_repository(worktree: Path, git_dir: Path) -> Workspace:
+    if root := _main_checkout(git_dir, worktree):
+        return replace(_in_folder(root), worktree=worktree, git_dir=git_dir)
     home = git_dir / "fairway"
     return Workspace(git_dir, home, worktree, home / CONFIG, git_dir=git_dir)
 
 
-# MERGED
-# Where a repository's main checkout is. Git is asked only if its config may say something else.
+def _main_checkout(git_dir: Path, worktree: Path) -> Path | None:
+    """Return the main checkout, or None if the repository is bare or does not know where it is.
 
-
-class _Answer(Struct):
-    checkout: str  # relative to the git folder, and empty if the repository is bare
-    stamps: list[str]
-
-
-def main_checkout(git_dir: Path, worktree: Path, home: str) -> Path | None:
-    """Return None for a bare repository, or one that does not know where its checkout is.
-
-    `worktree` is the checkout that led to it, and `home` the name of a workspace's folder.
+    Git is asked only if its config may name an unusual place. `worktree` led to the repository.
     """
     usual = git_dir.parent if git_dir.name == ".git" else None
-    configs = [file for name in _CONFIGS if (file := git_dir / name).is_file()]
-    if not any(_UNUSUAL.search(file.read_bytes()) for file in configs):
+    configs = [file for name in _GIT_CONFIGS if (file := git_dir / name).is_file()]
+    if not any(_UNUSUAL_CHECKOUT.search(file.read_bytes()) for file in configs):
         return usual
-    if not (answer := _answer(git_dir, [stamp_of(str(file)) for file in configs])):
+    if not (answer := _ask_for_checkout(git_dir, [stamp_of(str(file)) for file in configs])):
         # With no word from git, it is the checkout that has a workspace.
         guess = usual or (worktree if own_git_dir(worktree).resolve() == git_dir else None)
-        return guess if guess and (guess / home).is_dir() else None
+        return guess if guess and (guess / HOME).is_dir() else None
     if answer.checkout == ".":
         return usual
     return (git_dir / answer.checkout).resolve() if answer.checkout else None
 
 
-def _answer(git_dir: Path, stamps: list[str]) -> _Answer | None:
-    """Return git's answer. While git gives none, its last one stands."""
+def _ask_for_checkout(git_dir: Path, stamps: list[str]) -> _CheckoutAnswer | None:
+    """Return where git says the main checkout is. While git fails, its last answer stands."""
     file, last, lines = git_dir / "fairway" / "checkout.json", None, []
     with suppress(OSError, DecodeError, UnicodeError):
-        last = json.decode(file.read_bytes(), type=_Answer)
+        last = json.decode(file.read_bytes(), type=_CheckoutAnswer)
     if last and last.stamps == stamps:
         return last
     with suppress(GitError):
@@ -299,12 +304,8 @@ def _answer(git_dir: Path, stamps: list[str]) -> _Answer | None:
         lines = run_git(*question, cwd=git_dir, ok=(0, 128)).removesuffix("\n").split("\n", 1)
     if lines != ["true"] and len(lines) < 2:
         return last
-    answer = _Answer(os.path.relpath(lines[1], git_dir) if lines[1:] else "", stamps)
+    answer = _CheckoutAnswer(os.path.relpath(lines[1], git_dir) if lines[1:] else "", stamps)
     with suppress(Refusal):
         if file.parent.is_dir():
             write_file(file, json.encode(answer).decode())
     return answer
-
-
-def is_postgres(location: str) -> bool:
-    return location.startswith(("postgres://", "postgresql://"))

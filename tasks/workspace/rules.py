@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec import structs
 
+from tasks.core.patterns import takes_out
 from tasks.core.privacy import mask
 from tasks.workspace.config import (
     REVIEW,
@@ -34,7 +35,7 @@ _UNORDERED = (
     "worktrees.setup_paths",
     "worktrees.teardown",
 )
-_SHOWN = 200
+_QUOTED_CHARACTERS = 200
 
 
 def under_rules(settings: Config, rules: Config) -> Config:
@@ -75,12 +76,12 @@ def differing_rules(settings: Config, rules: Config) -> tuple[str, ...]:
 
 def loosened_rules(old: Config, new: Config) -> Iterator[str]:
     """Yield a clause for each way in which `new` may let through what `old` would not."""
-    yield from _gates(old.gates, new.gates)
-    yield from _checks(old.checks, new.checks)
-    yield from _states(old.states, new.states)
+    yield from _loosened_gates(old.gates, new.gates)
+    yield from _loosened_checks(old.checks, new.checks)
+    yield from _loosened_states(old.states, new.states)
     for route in old.review_routes:
         if route not in new.review_routes:
-            yield f"{route.reviewer} is no longer asked to review {_shown(route.match)}"
+            yield f"{route.reviewer} is no longer asked to review {_quoted(route.match)}"
     for key in _UNORDERED:
         yield from _changed(key, *map(attrgetter(key), (old, new)))
     for alias in sorted({*old.review_domain_aliases, *new.review_domain_aliases}):
@@ -93,10 +94,10 @@ def loosened_rules(old: Config, new: Config) -> Iterator[str]:
         yield from _changed("github.api_url", old.github.endpoint, new.github.endpoint)
     for login, domain in new.github.reviewers.items() if new.github else ():
         if not old.github or old.github.reviewers.get(login) != domain:
-            yield f"{_shown(login)} on GitHub may now approve for {domain}"
+            yield f"{_quoted(login)} on GitHub may now approve for {domain}"
 
 
-def _gates(old: Gates, new: Gates) -> Iterator[str]:
+def _loosened_gates(old: Gates, new: Gates) -> Iterator[str]:
     strictest_first = list(ReviewPolicy)
     if strictest_first.index(new.review) > strictest_first.index(old.review):
         yield from _changed("gates.review", old.review, new.review)
@@ -107,14 +108,14 @@ def _gates(old: Gates, new: Gates) -> Iterator[str]:
             yield f"gates.{switch} was turned off"
 
 
-def _checks(old: Sequence[RequiredCheck], new: Sequence[RequiredCheck]) -> Iterator[str]:
+def _loosened_checks(old: Sequence[RequiredCheck], new: Sequence[RequiredCheck]) -> Iterator[str]:
     by_name = {check.name.lower(): check for check in new}
     for was in old:
         what = f"the check {was.name}"
         if any(structs.replace(check, name=was.name) == was for check in new):
             continue
         if not (now := by_name.get(was.name.lower())):
-            yield f"{what} was removed, which ran {_shown(was.shown)}"
+            yield f"{what} was removed, which ran {_quoted(was.shown)}"
             continue
         yield from _changed(f"the command of {what}", was.run, now.run)
         if now.github:
@@ -130,10 +131,6 @@ def _checks(old: Sequence[RequiredCheck], new: Sequence[RequiredCheck]) -> Itera
 
 def _may_match_less(old: Sequence[str], new: Sequence[str]) -> bool:
     """Return whether a pattern has gone, or an exception is new or follows more patterns."""
-
-    def takes_out(entry: str) -> bool:
-        return entry.strip().startswith("!")
-
     if any(entry not in new for entry in old if not takes_out(entry)):
         return True
     return any(
@@ -143,7 +140,7 @@ def _may_match_less(old: Sequence[str], new: Sequence[str]) -> bool:
     )
 
 
-def _states(old: States, new: States) -> Iterator[str]:
+def _loosened_states(old: States, new: States) -> Iterator[str]:
     for state in new.terminal:
         if state not in old.terminal:
             yield f"the state {state} now finishes a task"
@@ -155,16 +152,16 @@ def _states(old: States, new: States) -> Iterator[str]:
         if source != target and new.permits(source, target) and not old.permits(source, target)
     ]
     if moves:
-        yield f"states.transitions now allows {_shown(', '.join(moves))}"
+        yield f"states.transitions now allows {_quoted(', '.join(moves))}"
 
 
 def _changed(what: str, old: str, new: str) -> Iterator[str]:
     if old != new:
-        yield f"{what} changed from {_shown(old)} to {_shown(new)}"
+        yield f"{what} changed from {_quoted(old)} to {_quoted(new)}"
 
 
-def _shown(value: str) -> str:
-    """A long value keeps its end, which is where `|| true` goes. No store takes a NUL."""
-    if len(value := mask(value)) > 2 * _SHOWN:
-        value = f"{value[:_SHOWN]}…{value[-_SHOWN:]}"
-    return "`" + value.replace("\0", r"\0") + "`" if value else "nothing"
+def _quoted(value: str) -> str:
+    """Return a value for a message. A long value keeps its end, where `|| true` would go."""
+    if len(value := mask(value)) > 2 * _QUOTED_CHARACTERS:
+        value = f"{value[:_QUOTED_CHARACTERS]}…{value[-_QUOTED_CHARACTERS:]}"
+    return "`" + value.replace("\0", r"\0") + "`" if value else "nothing"  # No store takes NUL.

@@ -1,6 +1,6 @@
 """What Fairway remembers of a worktree that it made.
 
-That is kept in git's own folder for the worktree, so it moves and goes with it.
+The record is kept in git's own folder for the worktree, so it moves and goes with it.
 """
 
 from contextlib import suppress
@@ -13,7 +13,7 @@ from tasks.core.files import write_file
 from tasks.core.git_folders import own_git_dir
 from tasks.workspace.current import current_workspace
 
-PORT_STEP = 10  # A project often has a few ports that are next to each other.
+_PORT_STEP = 10  # A project often has a few ports that are next to each other.
 _RECORD = "fairway.json"
 
 
@@ -28,7 +28,7 @@ class Record(Struct):
 
 
 def record_of(worktree: Path) -> Record | None:
-    return _read(own_git_dir(worktree) / _RECORD) if (worktree / ".git").is_file() else None
+    return _load(own_git_dir(worktree) / _RECORD) if (worktree / ".git").is_file() else None
 
 
 def save_record(worktree: Path, record: Record) -> None:
@@ -36,18 +36,18 @@ def save_record(worktree: Path, record: Record) -> None:
 
 
 def free_port_offset() -> int:
-    records = map(_read, Path(current_workspace().git_dir or "").glob(f"worktrees/*/{_RECORD}"))
+    records = map(_load, Path(current_workspace().git_dir or "").glob(f"worktrees/*/{_RECORD}"))
     taken = {record.port_offset for record in records if record}
-    return next(offset for offset in count(PORT_STEP, PORT_STEP) if offset not in taken)
+    return next(offset for offset in count(_PORT_STEP, _PORT_STEP) if offset not in taken)
 
 
 def variables_of(worktree: Path) -> dict[str, str]:
-    """For the commands that Fairway runs there."""
+    """Return the environment variables for the commands that Fairway runs in a worktree."""
     record = record_of(worktree)
     return {"FAIRWAY_PORT_OFFSET": str(record.port_offset)} if record else {}
 
 
-def _read(file: Path) -> Record | None:
+def _load(file: Path) -> Record | None:
     with suppress(OSError, DecodeError):
         return json.decode(file.read_bytes(), type=Record)
     return None

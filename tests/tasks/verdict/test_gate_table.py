@@ -21,7 +21,7 @@ from tasks.verdict.snapshot import Snapshot
 from tasks.verdict.table import GATES, gate_results, judge
 from tasks.work.commits import Work
 from tasks.workspace.config import ChecksPolicy, Config, Gates, GitHub, RequiredCheck, ReviewPolicy
-from tasks.workspace.uncommitted import UncommittedRules
+from tasks.workspace.reading import UncommittedRules
 
 pytestmark = pytest.mark.usefixtures("workspace")  # Suggested commands name its folders.
 
