@@ -44,9 +44,32 @@ class GitError(Refusal):
     """Git is missing, there is no repository, or git gave no answer."""
 
 
+class Tips(NamedTuple):
+    """The commits of a branch and of its upstream. A side that does not exist is empty."""
+
+    local: str
+    theirs: str
+    shared: str  # the latest commit that both have
+    upstream: str  # its full name
+    refs: tuple[str, ...]  # the full names of those that exist
+
+    @property
+    def is_behind(self) -> bool:
+        return self.shared == self.local != self.theirs and bool(self.theirs)
+
+    @property
+    def has_diverged(self) -> bool:
+        return self.shared not in (self.local, self.theirs)
+
+    @property
+    def commit(self) -> str:
+        """Return whichever commit holds the other, or the local commit if neither does."""
+        return self.theirs if self.is_behind else self.local
+
+
 @contextmanager
 def without_hooks() -> Iterator[None]:
-    """For a process that may not run the project's programs."""
+    """Turn git's hooks off inside the block, for a process that may not run project code."""
     token = _hooks_off.set(True)
     try:
         yield
@@ -91,7 +114,7 @@ def run_git_without_attributes(
     objects: Path | None = None,
     project: Path | None = None,
 ) -> str:
-    """As `run_git`, but from an empty checkout, so that no .gitattributes counts."""
+    """Run git as `run_git` does, but in an empty checkout, so that no .gitattributes counts."""
     git_dir = run_git("rev-parse", "--absolute-git-dir", cwd=cwd).removesuffix("\n")
     with TemporaryDirectory() as empty:
         places = {"GIT_DIR": git_dir, "GIT_WORK_TREE": empty, "GIT_INDEX_FILE": f"{empty}/index"}
@@ -138,22 +161,27 @@ def _run(
         raise GitError("no_git", "This needs git, which is not installed.") from None
     except TimeoutError:
         raise GitError("git_failed", f"git {command[0]} took over {TIMEOUT_SECONDS} s.") from None
-    if done.returncode in ok:
-        return done.stdout.decode(errors="replace")
+    if done.returncode not in ok:
+        raise _failure(command[0], done.stderr, cwd, frugal=variables == _FRUGAL)
+    return done.stdout.decode(errors="replace")
+
+
+def _failure(command: str, stderr: bytes, cwd: Path, *, frugal: bool) -> GitError:
+    """Return the error that names why a git command failed."""
     if broken := broken_link(cwd):
-        raise GitError(broken.code, broken.message, broken.hint)
-    if re.search(_BROKEN_SUBMODULE, done.stderr):
+        return GitError(broken.code, broken.message, broken.hint)
+    if re.search(_BROKEN_SUBMODULE, stderr):
         message = f"A move broke the submodules' links in {cwd}. Listing the worktrees mends them."
-        raise GitError("repository_moved", message, suggest("worktree", "list"))
-    if b"not a git repository" in done.stderr:
-        raise GitError("no_git", "This needs a git repository, and there is none.", "git init")
-    cause = mask(one_line(done.stderr.decode(errors="replace")))
-    if variables == _FRUGAL and "over limit" in cause:
-        raise GitError("large_file", f"A file is {TOO_LARGE}.")
+        return GitError("repository_moved", message, suggest("worktree", "list"))
+    if b"not a git repository" in stderr:
+        return GitError("no_git", "This needs a git repository, and there is none.", "git init")
+    cause = mask(one_line(stderr.decode(errors="replace")))
+    if frugal and "over limit" in cause:
+        return GitError("large_file", f"A file is {TOO_LARGE}.")
     if re.search("lazy fetching|promisor remote", cause):
         message = "This is a partial clone that lacks files, and Fairway fetches nothing by itself."
-        raise GitError("partial_clone", message, FETCH_ALL_FILES)
-    raise GitError("git_failed", f"git {command[0]} failed: {cause}")
+        return GitError("partial_clone", message, FETCH_ALL_FILES)
+    return GitError("git_failed", f"git {command} failed: {cause}")
 
 
 def _command(args: tuple[str, ...]) -> tuple[str, ...]:
@@ -163,31 +191,8 @@ def _command(args: tuple[str, ...]) -> tuple[str, ...]:
     return args
 
 
-class Tips(NamedTuple):
-    """The commits of a branch and of its upstream. One that does not exist is empty."""
-
-    local: str
-    theirs: str
-    shared: str  # the latest commit that both have
-    upstream: str  # its full name
-    refs: tuple[str, ...]  # the full names of those that exist
-
-    @property
-    def is_behind(self) -> bool:
-        return self.shared == self.local != self.theirs and bool(self.theirs)
-
-    @property
-    def has_diverged(self) -> bool:
-        return self.shared not in (self.local, self.theirs)
-
-    @property
-    def commit(self) -> str:
-        """Whichever holds the other. If neither does, it is the local one."""
-        return self.theirs if self.is_behind else self.local
-
-
 def find_tips(git: Callable[..., str], name: str) -> Tips:
-    """`name` is a local branch, any other revision, or a branch that only `origin` has."""
+    """Return the tips of a local branch, any other revision, or a branch only `origin` has."""
 
     def resolve(revision: str) -> str:
         options = ("--quiet", "--verify", "--end-of-options")

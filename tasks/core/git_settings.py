@@ -33,8 +33,8 @@ def trusted_common_dir(
     That is the project's own, unless git would read another config too: a submodule's, a nested
     repository's or a worktree's. Then it is a stand-in, which links to all but the config.
     """
-    top = _top(cwd)
-    shared = common_git_dir(_top(project)) or common_git_dir(top) or top
+    top = _repository_around(cwd)
+    shared = common_git_dir(_repository_around(project)) or common_git_dir(top) or top
     common = common_git_dir(top) or shared
     if common == shared and not _has_worktree_configs(shared):
         yield shared
@@ -56,7 +56,7 @@ def trusted_common_dir(
         yield Path(name)
 
 
-def _top(folder: Path) -> Path:
+def _repository_around(folder: Path) -> Path:
     return next((top for top in (folder, *folder.parents) if common_git_dir(top)), folder)
 
 
