@@ -45,14 +45,14 @@ def test_every_table_is_exported_or_derived(workspace):
 
 def test_an_export_is_one_snapshot(fairway, tmp_path, monkeypatch):
     fill(fairway)
-    before, rows = contents(tmp_path), export_module._rows
+    before, rows = contents(tmp_path), export_module._sorted_rows
 
     def write_meanwhile(model):
         if model.__name__ == "Task":
             assert finish(spawn("add", "--title", "Meanwhile")).status == 0
         return rows(model)
 
-    monkeypatch.setattr(export_module, "_rows", write_meanwhile)
+    monkeypatch.setattr(export_module, "_sorted_rows", write_meanwhile)
     assert contents(tmp_path) == before
     assert Task.objects.count() == 4
 
