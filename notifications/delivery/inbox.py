@@ -18,8 +18,8 @@ from tasks.core.names import COORDINATOR
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.models.deliveries import Notification, State
 from tasks.models.facts import Purpose
-from tasks.records.backlog import Absence, get_task, is_finished
-from tasks.records.holders import claims_on, holds
+from tasks.records.backlog import get_task, is_finished
+from tasks.records.holders import Absence, claims_on, holds
 from tasks.records.questions import QuestionRow, get_question
 from tasks.store.connection import snapshot
 from tasks.store.opening import wait_for

@@ -28,20 +28,13 @@ def events_after(event_id: int, *, limit: int) -> list[EventRow]:
 
 
 def latest_event(*, up_to: int | None = None) -> tuple[int, datetime | None]:
-    """Its id and time, which together tell one log from another."""
+    """Return the latest event's id and time, which together tell one log from another."""
     events = Event.objects.all() if up_to is None else Event.objects.filter(id__lte=up_to)
     return events.order_by("id").values_list("id", "created_at").last() or (0, None)
 
 
 def recent_activity(limit: int) -> list[Activity]:
-    """What last happened to tasks, newest first. Edits, claims and verdicts are left out."""
-    events = Event.objects.exclude(task=None).exclude(
-        kind__in=[
-            FieldChange.event_kind,
-            Holding.event_kind,
-            MergeState.event_kind,
-            BRIEFED,
-            TAKEN_UP,
-        ]
-    )
+    """Return what last happened to tasks, newest first, without edits, claims and verdicts."""
+    routine = [FieldChange.event_kind, Holding.event_kind, MergeState.event_kind, BRIEFED, TAKEN_UP]
+    events = Event.objects.exclude(task=None).exclude(kind__in=routine)
     return rows(Activity, events.annotate(title=F("task__title")).order_by("-id")[:limit])

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from enum import StrEnum
 from typing import Any, Protocol
 
 from django.db import DEFAULT_DB_ALIAS, connection
@@ -26,6 +25,8 @@ from tasks.workspace.current import current_config
 QUEUE_ORDER = ("priority", F("sequence").asc(nulls_last=True), "key")
 # For unfinished tasks. To order by the bare column, SQLite would walk its index of every task.
 ID_ORDER = Coalesce("key", "key")
+FACETS = ("role", "owner", "kind", "track")
+QUERY_LIMIT = 500
 _LINKS = ("dependencies", "tags")
 _FIELDS = [field.attname for field in Task._meta.concrete_fields]
 _by_id = prepared(lambda ids: Task.objects.filter(id__in=ids).values_list(*_FIELDS))
@@ -37,12 +38,6 @@ _dependencies = prepared(
 _tags = prepared(
     lambda ids: Tag.objects.filter(task__in=ids).order_by("id").values_list("task", "name")
 )
-FACETS = ("role", "owner", "kind", "track")
-QUERY_LIMIT = 500
-
-
-# MERGED
-# Tasks as commands, pages and MCP show them.
 
 
 class TaskRow(Struct):
@@ -80,8 +75,23 @@ class TaskRow(Struct):
     due: datetime | None
 
 
-# MERGED
-# Finding and listing tasks.
+class Card(Struct):
+    id: str
+    title: str
+    status: str
+    priority: int
+    role: str
+    owner: str
+
+
+class TreeRow(Struct):
+    id: str
+    title: str
+    status: str
+    owner: str
+    parent: str | None
+    depth: int
+
 
 _COLUMNS = [name for name in TaskRow.__struct_fields__ if name not in _LINKS]
 
@@ -106,7 +116,7 @@ class Closable(Protocol):
 
 
 def get_task(task_id: str) -> Task:
-    """The task with this id, in any letter case."""
+    """Return the task with this id, in any letter case."""
     name = check_name(task_id, "task id")
     if as_spelled := _by_id([name]):  # That is the usual case, and the quicker query.
         return Task.from_db(DEFAULT_DB_ALIAS, _FIELDS, as_spelled[0])
@@ -124,7 +134,7 @@ def is_open() -> Q:
 
 
 def has_event(kinds: Collection[str]) -> RawSQL:
-    """Whether the outer task has an event of one of these kinds.
+    """Select whether the outer task has an event of one of these kinds.
 
     Django's `Exists` is slow to build, and PostgreSQL may answer any `EXISTS` by reading every
     event of every task.
@@ -139,17 +149,17 @@ def unfinished() -> QuerySet[Task]:
 
 
 def is_finished(task: Task | Closable, config: Config | None = None) -> bool:
-    """Give the config when asking of many tasks, to save looking at its file for each."""
+    """Return whether the task is closed. Pass `config` when asking of many tasks, to save time."""
     return task.closed_at is not None or task.status in (config or current_config()).states.terminal
 
 
 def only(task_id: str) -> QuerySet[Task]:
-    """One task as a queryset, for the selectors that work on any set of tasks."""
+    """Return one task as a queryset, for the selectors that work on any set of tasks."""
     return Task.objects.filter(id=get_task(task_id).id)
 
 
 def in_scope(task_id: str = "") -> QuerySet[Task]:
-    """What `--task` means: that task whatever its status, or else all unfinished ones."""
+    """Return what `--task` selects: that task whatever its status, or else all unfinished tasks."""
     return only(task_id) if task_id else unfinished()
 
 
@@ -162,7 +172,7 @@ def check_status(status: str) -> str:
 
 
 def task_rows(tasks: QuerySet[Task]) -> list[TaskRow]:
-    """The structs of `tasks`, in its order and in three queries."""
+    """Return the rows of `tasks`, in the same order, in three queries."""
     return _with_links(tasks.values_list(*_COLUMNS))
 
 
@@ -171,7 +181,7 @@ def task_row(task: Task) -> TaskRow:
 
 
 def value_of(task: Task, name: str) -> Any:
-    """One field of its row. Only its dependencies and its tags take queries."""
+    """Return one field of the task's row. Only dependencies and tags take queries."""
     return getattr(task_row(task), name) if name in _LINKS else task.serializable_value(name)
 
 
@@ -193,7 +203,7 @@ def task_listing(tasks: QuerySet[Task], limit: int) -> Listing[TaskRow]:
 
 
 def is_role(field: str, role: str) -> Q:
-    """That a column holds this role, in any letter case or by an alias."""
+    """Select the rows whose `field` holds this role, in any letter case or by an alias."""
     config = current_config()
     names = {config.canonical(check_name(role, field)), *config.review_domain_aliases}
     return Q(In(Lower(field), sorted(name for name in names if config.same(name, role))))
@@ -208,13 +218,13 @@ def filter_tasks(
     kind: str = "",
     track: str = "",
 ) -> QuerySet[Task]:
-    """Unfinished tasks, unless `status` names some states or `all`. Every tag must be there."""
+    """Return the tasks that pass every filter. With no `status`, only unfinished tasks do."""
     if not status:
         tasks = unfinished()
     elif "all" in map(str.lower, status):
         tasks = Task.objects.all()
     else:
-        tasks = Task.objects.filter(status__in=[check_status(one) for one in status])
+        tasks = Task.objects.filter(status__in=[check_status(state) for state in status])
     for field, value in {"role": role, "owner": owner}.items():
         if value:
             tasks = tasks.filter(is_role(field, value))
@@ -226,18 +236,9 @@ def filter_tasks(
     return tasks
 
 
-class TreeRow(Struct):
-    id: str
-    title: str
-    status: str
-    owner: str
-    parent: str | None
-    depth: int
-
-
 @snapshot()
 def tree(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TreeRow]:
-    """A task and all below it, or the whole hierarchy, with each parent before its children."""
+    """Return a task and all below it, or the whole hierarchy, each parent before its children."""
     roots = only(task_id) if task_id else Task.objects.filter(parent=None)
     children = defaultdict(list)
     level, depth = roots, 0
@@ -260,63 +261,26 @@ def history(task: Task, moves: list[HistoryRow]) -> list[HistoryRow]:
     return sorted(moves + _edits([task.id]), key=lambda row: row.id)
 
 
-class Absence(StrEnum):
-    SILENT = "silent"
-    SESSION_ENDED = "session_ended"
-    WORKTREE_GONE = "worktree_gone"
-
-
-class Claim(Struct):
-    task_id: str
-    title: str
-    owner: str
-    seat: str
-    lane: str
-    claimed_at: datetime
-    last_seen_at: datetime
-    stale: bool
-    absence: Absence | None  # why it is stale
-    last_fact_at: datetime | None
-    caller: str  # the seat for which `next` made its worktree
-
-
-# MERGED
-# Looking over many tasks at once: the board's cards, and the values worth filtering by.
-
-
-class Card(Struct):
-    id: str
-    title: str
-    status: str
-    priority: int
-    role: str
-    owner: str
-
-
 def cards(tasks: QuerySet[Task]) -> list[Card]:
     return rows(Card, tasks.order_by(*QUEUE_ORDER))
 
 
 def board_cards(tasks: QuerySet[Task], *, finished_since: datetime) -> list[Card]:
-    """The unfinished ones of `tasks` in the order of the queue, then the lately finished."""
+    """Return the unfinished of `tasks` in the order of the queue, and then the lately finished."""
     finished = tasks.filter(closed_at__gte=finished_since).order_by("-closed_at")
     return cards(tasks & unfinished()) + rows(Card, finished)
 
 
 def facets(tasks: QuerySet[Task]) -> dict[str, set[str]]:
-    """The roles, owners, kinds, tracks and tags that these tasks have."""
+    """Return the roles, owners, kinds, tracks and tags that these tasks have."""
     found = list(tasks.values_list(*FACETS).distinct())
     tags = Tag.objects.filter(task__in=tasks).values_list("name", flat=True).distinct()
     values = {name: {row[index] for row in found} - {""} for index, name in enumerate(FACETS)}
     return values | {"tag": set(tags)}
 
 
-# MERGED
-# Finding tasks by their words.
-
-
 def matching(tasks: QuerySet[Task], query: str) -> QuerySet[Task]:
-    """Those of `tasks` that hold every word of the query, for sorting some other way."""
+    """Return those of `tasks` that hold every word of the query, unranked."""
     if not (phrases := _phrases(query)):
         return tasks.none()
     sql, parameter = engine().search_query(phrases)
@@ -327,7 +291,7 @@ def matching(tasks: QuerySet[Task], query: str) -> QuerySet[Task]:
 def search(
     query: str, *, within: QuerySet[Task] | None = None, limit: int = DEFAULT_LIMIT, offset: int = 0
 ) -> Listing[TaskRow]:
-    """Best match first. A word matches its longer forms, and `a-b` matches `a` then `b`."""
+    """Return the best matches first. A word matches its longer forms, and `a-b` is `a` then `b`."""
     ranked = _ranked_ids(query)
     if within is not None:
         allowed = set(matching(within, query).values_list("id", flat=True))

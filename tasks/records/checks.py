@@ -18,10 +18,6 @@ KEPT, FAILS_BEFORE = "tests_kept", "fails_before"
 OWN_CHECK = "task-"  # begins the name of a check that only one task has
 
 
-# MERGED
-# What `fairway check` reports.
-
-
 class CheckRun(Struct):
     name: str
     command: str
@@ -33,10 +29,6 @@ class CheckRun(Struct):
     notes: str
     log: str
     tail: str  # the last lines of its output, unless it passed
-
-
-# MERGED
-# Which checks a task needs, and what their runs on a tree showed.
 
 
 class Runs(NamedTuple):
@@ -53,18 +45,15 @@ class Runs(NamedTuple):
 
 
 def all_checks(task: Task) -> list[RequiredCheck]:
-    """The project's, and then the task's own."""
-    found = list(current_config().checks)
-    own = [
-        command
-        for command in task.checks
-        if command not in {one.run for one in found if not (one.paths or one.github)}
-    ]
-    return [*found, *(RequiredCheck(f"{OWN_CHECK}{n}", run) for n, run in enumerate(own, 1))]
+    """Return the project's checks, and then the task's own."""
+    configured = current_config().checks
+    always_run = {check.run for check in configured if not (check.paths or check.github)}
+    own = [command for command in task.checks if command not in always_run]
+    return [*configured, *(RequiredCheck(f"{OWN_CHECK}{n}", run) for n, run in enumerate(own, 1))]
 
 
 def required_checks(task: Task, changes: Changes | None) -> list[RequiredCheck]:
-    """Where the change is not known, every check may be needed."""
+    """Return the checks that cover the change, or every check if the change is not known."""
     return [
         check
         for check in all_checks(task)

@@ -24,7 +24,6 @@ from tasks.workspace.current import current_config
 
 EDITS = ("notes", APPEND_NOTES, "acceptance")  # the changes that can bring an addition
 PACKETS = "what packets forbid"
-_lifting_handoffs = prepared_facts(Handoff, Q(lifts_boundary=True))
 TERMS = (
     "title",
     "notes",
@@ -39,10 +38,6 @@ POINTERS = ("branch", "commit", "lane", "base")
 Value = str | list[str]
 SHOWN = 200  # characters of what was removed, and as many of what was added
 _LEAD_IN = 40
-
-
-# MERGED
-# What a task asks for, apart from what its own contributors have added to that.
 
 
 class Addition(Struct):
@@ -66,6 +61,37 @@ class Asked(NamedTuple):
         return [*self.added_notes, *self.added_acceptance]
 
 
+class Difference(NamedTuple):
+    removed: list[str]
+    added: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.removed or self.added)
+
+    def __str__(self) -> str:
+        """Return the words that follow "changed the notes"."""
+        removed, added = (one_line(", ".join(lines)) for lines in self)
+        if not (removed and added):
+            verb = "removing" if removed else "adding"
+            return f"by {verb} {shown(removed or added)}" if self else "by rearranging the lines"
+        # In a long line, the part that differs must be in what is shown.
+        pairs = enumerate(zip_longest(removed, added))
+        if (same := next((at for at, (was, now) in pairs if was != now), 0)) > SHOWN // 2:
+            removed, added = (f"…{text[same - _LEAD_IN :]}" for text in (removed, added))
+        return f"by replacing {shown(removed)} with {shown(added)}"
+
+
+class Loosening(NamedTuple):
+    field: str
+    old: Value
+    new: Value
+
+    def __str__(self) -> str:
+        if self.field in (*POINTERS, "title"):
+            return f"{self.field} from {shown(self.old)} to {shown(self.new)}"
+        return f"{self.field} {difference(self.old, self.new)}"
+
+
 class _Edit(Struct):
     id: int
     actor: str
@@ -78,16 +104,15 @@ _edits = prepared_rows(
     _Edit,
     lambda ids: FieldChange.objects.filter(task__in=ids, field__in=EDITS).order_by("id"),
 )
+_contract_edits = prepared_facts(FieldChange, Q(field__in=[*TERMS, *POINTERS]))
+_lifting_handoffs = prepared_facts(Handoff, Q(lifts_boundary=True))
 
 
 def asked_of(task: Task, contributors: Contributors | None = None) -> Asked:
     """Split the task's notes and acceptance by who wrote each line."""
     edits = _edits([task.id])
-    own = (
-        (contributors or contributors_of(task)).editors_among(edit.id for edit in edits)
-        if edits
-        else ()
-    )
+    ids = [edit.id for edit in edits]
+    own = (contributors or contributors_of(task)).editors_among(ids) if ids else ()
     if not own:
         return Asked(task.notes, task.acceptance, [], [])
     signatures = {edit.id: edit.actor if edit.id in own else "" for edit in edits}
@@ -111,99 +136,8 @@ def asked_of(task: Task, contributors: Contributors | None = None) -> Asked:
     )
 
 
-# MERGED
-# The lines in which two values of a field differ, and how to say them.
-
-
-class Difference(NamedTuple):
-    removed: list[str]
-    added: list[str]
-
-    def __bool__(self) -> bool:
-        return bool(self.removed or self.added)
-
-    def __str__(self) -> str:
-        """Return the words that follow "changed the notes"."""
-        removed, added = (one_line(", ".join(lines)) for lines in self)
-        if not (removed and added):
-            verb = "removing" if removed else "adding"
-            return f"by {verb} {shown(removed or added)}" if self else "by rearranging the lines"
-        # In a long line, the part that differs must be in what is shown.
-        pairs = enumerate(zip_longest(removed, added))
-        if (same := next((at for at, (was, now) in pairs if was != now), 0)) > SHOWN // 2:
-            removed, added = (f"…{text[same - _LEAD_IN :]}" for text in (removed, added))
-        return f"by replacing {shown(removed)} with {shown(added)}"
-
-
-def acceptance_since(task: Task, fact_id: int) -> Difference:
-    """Return how the task's acceptance has changed since that fact."""
-    later = (edit for edit in _edits([task.id]) if edit.field == "acceptance" and edit.id > fact_id)
-    return difference(next((edit.old or [] for edit in later), task.acceptance), task.acceptance)
-
-
-def _passages(notes: str, edits: Sequence[_Edit], signatures: dict[int, str]) -> Iterator[Addition]:
-    """Yield each run of lines that one contributor wrote, or that none did."""
-    lines = notes.splitlines()
-    authors = [""] * len(lines)
-    # The edits are undone from the last. These are the lines as they then stood, and where each
-    # of those that are still there is today.
-    earlier, places = lines.copy(), {number: number for number in range(len(lines))}
-    for edit in reversed(edits):
-        old, new = str(edit.old or ""), str(edit.new)
-        if edit.field == APPEND_NOTES:
-            start = max(0, _without_blank_end(earlier) - len(new.rstrip().splitlines()))
-            written = [places.pop(number, None) for number in range(start, len(earlier))]
-            del earlier[start:]
-        else:
-            kept = {was: places.pop(now) for was, now in _kept_lines(old, new) if now in places}
-            written, earlier, places = [*places.values()], old.splitlines(), kept
-        for place in written:
-            if place is not None:
-                authors[place] = signatures[edit.id]
-    for number, line in enumerate(lines):
-        if number and not line.strip():  # A blank line does not end a passage.
-            authors[number] = authors[number - 1]
-    for author, run in groupby(zip(authors, lines, strict=True), key=lambda pair: pair[0]):
-        if text := "\n".join(line for _, line in run).strip("\n"):
-            yield Addition("notes", text, author)
-
-
-def _without_blank_end(lines: list[str]) -> int:
-    """Return how many lines there are, up to the last that says something."""
-    return next((count for count in range(len(lines), 0, -1) if lines[count - 1].strip()), 0)
-
-
-def _kept_lines(old: str, new: str) -> list[tuple[int, int]]:
-    """Return the old and the new number of each line that an edit kept."""
-    if only_appends(old, new):
-        return [(number, number) for number in range(len(old.rstrip().splitlines()))]
-
-    from difflib import SequenceMatcher
-
-    blocks = SequenceMatcher(None, old.splitlines(), new.splitlines()).get_matching_blocks()
-    return [(was + step, now + step) for was, now, size in blocks for step in range(size)]
-
-
-# MERGED
-# What has happened to a task's contract: what fails its gate, and what makes it warn.
-
-
-_contract_edits = prepared_facts(FieldChange, Q(field__in=[*TERMS, *POINTERS]))
-
-
-class Loosening(NamedTuple):
-    field: str
-    old: Value
-    new: Value
-
-    def __str__(self) -> str:
-        if self.field in (*POINTERS, "title"):
-            return f"{self.field} from {shown(self.old)} to {shown(self.new)}"
-        return f"{self.field} {difference(self.old, self.new)}"
-
-
 def loosenings(task: Task, contributors: Contributors) -> list[Loosening]:
-    """Those that still stand. One ends when it is undone, or when somebody else sets the field."""
+    """Return the contributors' loosenings that nobody has undone or overwritten."""
     if not contributors.roles:
         return []
     edits = [edit for edit in _contract_edits(task) if edit.id > contributors.since]
@@ -212,9 +146,9 @@ def loosenings(task: Task, contributors: Contributors) -> list[Loosening]:
     for edit in edits:
         if edit.id not in by_contributors:
             standing.pop(edit.field, None)
-        elif edit.field not in standing and (found := _still(task, edit)):
+        elif edit.field not in standing and (found := _standing_loosening(task, edit)):
             standing[edit.field] = found
-    return [*standing.values(), *_lifts(task, contributors)]
+    return [*standing.values(), *_lifted_boundaries(task, contributors)]
 
 
 def contract_warnings(
@@ -246,6 +180,82 @@ def acceptance_to_revise(task: Task, reviews: Iterable[ReviewRow]) -> Difference
     return acceptance_since(task, max([*lapsed, *sent, *submitted]))
 
 
+def acceptance_since(task: Task, fact_id: int) -> Difference:
+    """Return how the task's acceptance has changed since that fact."""
+    later = (edit for edit in _edits([task.id]) if edit.field == "acceptance" and edit.id > fact_id)
+    return difference(next((edit.old or [] for edit in later), task.acceptance), task.acceptance)
+
+
+def loosens(config: Config, field: str, old: Sequence[str], new: Sequence[str]) -> bool:
+    """Return whether the new value of one of the TERMS may ask less than the old one."""
+    match field:
+        case "title":
+            return old != new
+        case "notes":
+            return not _only_appends(str(old), str(new))
+        case "must_not_touch":
+            return not _covers(new, old)
+        case "target_paths":  # A task with none may change anything.
+            return bool(old) and not (new and _covers(old, new))
+        case "review_domains":
+            return not {*map(config.canonical, old)} <= {*map(config.canonical, new)}
+    return not {*old} <= {*new}
+
+
+def difference(old: Value, new: Value) -> Difference:
+    """Return the lines that only one of the values has. Order and blank lines do not count."""
+    before, after = (Counter(filter(str.strip, _lines_of(value))) for value in (old, new))
+    return Difference([*(before - after).elements()], [*(after - before).elements()])
+
+
+def shown(value: Value) -> str:
+    text = one_line(value if isinstance(value, str) else ", ".join(value))
+    return f"`{text[:SHOWN]}{'…' if text[SHOWN:] else ''}`" if text else "nothing"
+
+
+def _passages(notes: str, edits: Sequence[_Edit], signatures: dict[int, str]) -> Iterator[Addition]:
+    """Yield each run of lines that one contributor wrote, or that none did."""
+    lines = notes.splitlines()
+    authors = [""] * len(lines)
+    # The edits are undone from the last. These are the lines as they then stood, and where each
+    # of those that are still there is today.
+    earlier, places = lines.copy(), {number: number for number in range(len(lines))}
+    for edit in reversed(edits):
+        old, new = str(edit.old or ""), str(edit.new)
+        if edit.field == APPEND_NOTES:
+            start = max(0, _length_without_blank_end(earlier) - len(new.rstrip().splitlines()))
+            written = [places.pop(number, None) for number in range(start, len(earlier))]
+            del earlier[start:]
+        else:
+            kept = {was: places.pop(now) for was, now in _kept_lines(old, new) if now in places}
+            written, earlier, places = [*places.values()], old.splitlines(), kept
+        for place in written:
+            if place is not None:
+                authors[place] = signatures[edit.id]
+    for number, line in enumerate(lines):
+        if number and not line.strip():  # A blank line does not end a passage.
+            authors[number] = authors[number - 1]
+    for author, run in groupby(zip(authors, lines, strict=True), key=lambda pair: pair[0]):
+        if text := "\n".join(line for _, line in run).strip("\n"):
+            yield Addition("notes", text, author)
+
+
+def _length_without_blank_end(lines: list[str]) -> int:
+    """Return how many lines there are, up to the last that says something."""
+    return next((count for count in range(len(lines), 0, -1) if lines[count - 1].strip()), 0)
+
+
+def _kept_lines(old: str, new: str) -> list[tuple[int, int]]:
+    """Return the old and the new number of each line that an edit kept."""
+    if _only_appends(old, new):
+        return [(number, number) for number in range(len(old.rstrip().splitlines()))]
+
+    from difflib import SequenceMatcher
+
+    blocks = SequenceMatcher(None, old.splitlines(), new.splitlines()).get_matching_blocks()
+    return [(was + step, now + step) for was, now, size in blocks for step in range(size)]
+
+
 def _approvals(reviews: Iterable[ReviewRow]) -> list[ReviewRow]:
     return list(filter(approves, latest_reviews(current_config(), reviews).values()))
 
@@ -257,25 +267,25 @@ def _reworded_after(approval_id: int, task: Task, contributors: Contributors) ->
     for name, fields in {"title": ["title"], "notes": ["notes", APPEND_NOTES]}.items():
         theirs = [edit for edit in edits if edit.field in fields and edit.id not in own]
         # A line that one edit adds and the next removes is on both sides, and so cancels out.
-        old = [line for edit in theirs for line in lines_of(edit.old or "")]
-        new = [line for edit in theirs for line in lines_of(edit.new)]
+        old = [line for edit in theirs for line in _lines_of(edit.old or "")]
+        new = [line for edit in theirs for line in _lines_of(edit.new)]
         if changed := difference(old, new):
             editors = " and ".join(dict.fromkeys(edit.actor for edit in theirs))
             yield f"after the approval, {editors} changed the {name} {changed}"
 
 
-def _still(task: Task, edit: FieldChange) -> Loosening | None:
+def _standing_loosening(task: Task, edit: FieldChange) -> Loosening | None:
     now = base_of(task.lane) if edit.field == "base" else getattr(task, edit.field)
     if edit.field in POINTERS:
         stands = edit.hides_commits and now == edit.new
     else:
         stands = all(
-            loosens(current_config(), edit.field, edit.old, one) for one in (edit.new, now)
+            loosens(current_config(), edit.field, edit.old, value) for value in (edit.new, now)
         )
     return Loosening(edit.field, edit.old, now) if stands else None
 
 
-def _lifts(task: Task, contributors: Contributors) -> list[Loosening]:
+def _lifted_boundaries(task: Task, contributors: Contributors) -> list[Loosening]:
     lifts = [handoff.id for handoff in _lifting_handoffs(task)]
     if not (by_contributors := contributors.authors_among(lifts)):
         return []
@@ -286,34 +296,14 @@ def _lifts(task: Task, contributors: Contributors) -> list[Loosening]:
     return [Loosening(PACKETS, lifted, [])] if lifted else []
 
 
-# MERGED
-# Whether a new value asks less of a task than the old one did.
-
-
-def loosens(config: Config, field: str, old: Sequence[str], new: Sequence[str]) -> bool:
-    """Return whether the new value of one of the TERMS may ask less than the old one."""
-    match field:
-        case "title":
-            return old != new
-        case "notes":
-            return not only_appends(str(old), str(new))
-        case "must_not_touch":
-            return not _covers(new, old)
-        case "target_paths":  # A task with none may change anything.
-            return bool(old) and not (new and _covers(old, new))
-        case "review_domains":
-            return not {*map(config.canonical, old)} <= {*map(config.canonical, new)}
-    return not {*old} <= {*new}
-
-
-def only_appends(old: str, new: str) -> bool:
+def _only_appends(old: str, new: str) -> bool:
     """Return whether the new text has the old one's lines, unchanged, at its start."""
     kept = [line.rstrip() for line in old.rstrip().splitlines()]
     return [line.rstrip() for line in new.splitlines()[: len(kept)]] == kept
 
 
 def _covers(wide: Sequence[str], narrow: Sequence[str]) -> bool:
-    """Whether `wide` is sure to match every path that `narrow` does."""
+    """Return whether `wide` is sure to match every path that `narrow` does."""
     if not any(map(takes_out, [*wide, *narrow])):
         return all(entry in wide or _is_within(entry, wide) for entry in narrow)
     # With exceptions, order matters. So one list must be the other with more at its end.
@@ -338,16 +328,5 @@ def _is_within(entry: str, wide: Sequence[str]) -> bool:
         return False
 
 
-def difference(old: Value, new: Value) -> Difference:
-    """Return the lines that only one of the values has. Order and blank lines do not count."""
-    before, after = (Counter(filter(str.strip, lines_of(value))) for value in (old, new))
-    return Difference([*(before - after).elements()], [*(after - before).elements()])
-
-
-def lines_of(value: Value) -> list[str]:
+def _lines_of(value: Value) -> list[str]:
     return value.splitlines() if isinstance(value, str) else value
-
-
-def shown(value: Value) -> str:
-    text = one_line(value if isinstance(value, str) else ", ".join(value))
-    return f"`{text[:SHOWN]}{'…' if text[SHOWN:] else ''}`" if text else "nothing"

@@ -21,7 +21,7 @@ class PendingHandback(NamedTuple):
 def pending_handbacks(task: Task) -> list[PendingHandback]:
     """Return the handbacks to another role that have no proof of delivery.
 
-    One whose last attempt failed lets the task close, and stays in the plan all the same.
+    A handback whose last attempt failed lets the task close, and stays in the plan all the same.
     """
     standing = Handback.objects.filter(handoff__task=task, cross_role=True, supersession=None)
     pending = []

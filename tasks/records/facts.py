@@ -1,4 +1,4 @@
-"""Reading the facts of any set of tasks, each kind in one query."""
+"""Reading evidence, reviews, checkpoints and other facts, and dating what a fast clock wrote."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -57,10 +57,6 @@ SLACK = timedelta(hours=1)
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
-# MERGED
-# Facts as commands, pages and MCP show them.
-
-
 class EvidenceRow(FactRow):
     command_text: str
     result: Result
@@ -87,19 +83,19 @@ class EvidenceRow(FactRow):
 
     @property
     def proof(self) -> str:
-        """How Fairway knows of it."""
+        """How Fairway knows of the result."""
         if self.source:
             return f"from GitHub, {self.place}" if self.ran_on else "from GitHub"
         return "observed" if self.observed else "reported"
 
     @property
     def place(self) -> str:
-        """Where it ran, in words. Empty if that was on its commit."""
+        """Where the command ran, in words. Empty if that was on the row's own commit."""
         return self.ran_on and RanOn(self.ran_on).label
 
     @property
     def is_marker(self) -> bool:
-        """It proves nothing, and only says that a handback was superseded."""
+        """Whether the row only says that a handback was superseded, and so proves nothing."""
         return self.artifact_type == SUPERSEDE_MARKER
 
 
@@ -158,12 +154,12 @@ class RoutedReview(Struct):
     requests: list[HandoffRow]
 
 
-# MERGED
-# Reading the facts of any set of tasks, each kind in one query.
+class OtherFact(FactRow):
+    kind: str  # of its event
+    text: str  # a sentence, without the actor's name that begins it
 
 
-_REVIEW_COLUMNS = ReviewRow.__struct_fields__[:-4]
-
+_REVIEW_COLUMNS = ReviewRow.__struct_fields__[:-4]  # `_as_reviews` works out the rest.
 _evidence = prepared(lambda ids: _evidence_columns(Evidence.objects.filter(task__in=ids)))
 _standing_evidence = prepared(
     lambda ids: _evidence_columns(standing_evidence().filter(task__in=ids))
@@ -191,18 +187,21 @@ def _evidence_columns(evidence: QuerySet[Evidence]) -> QuerySet[Any, Any]:
 
 
 def standing_evidence() -> QuerySet[Evidence]:
-    """All that counts, for gates and reports alike: nothing retracted, and no supersede marker."""
+    """Return the evidence that counts: nothing retracted, and no supersede marker."""
     retracted = Retraction.objects.values("evidence")
     return Evidence.objects.exclude(id__in=retracted).exclude(artifact_type=SUPERSEDE_MARKER)
 
 
 def counted_evidence(task: Task) -> list[EvidenceRow]:
-    """Oldest first."""
+    """Return the task's standing evidence, oldest first."""
     return structs_of(EvidenceRow, _standing_evidence([task.id]))
 
 
 def latest_results(evidence: Iterable[EvidenceRow]) -> list[EvidenceRow]:
-    """Each command's. A failure that was seen ends only with a pass seen on the task's branch."""
+    """Return each command's latest result.
+
+    An observed failure ends only with a pass that was observed on the task's branch.
+    """
     latest: dict[tuple[str, str], EvidenceRow] = {}
     on_github: dict[tuple[str, str], list[EvidenceRow]] = {}
     for row in evidence:
@@ -214,6 +213,11 @@ def latest_results(evidence: Iterable[EvidenceRow]) -> list[EvidenceRow]:
         elif not (last and last.observed and last.failed) or (row.observed and not row.elsewhere):
             latest[key] = row
     return list(latest.values())
+
+
+def standing_run(runs: Sequence[EvidenceRow]) -> EvidenceRow:
+    """Return the latest run that has a result or, if none has, the latest run."""
+    return next((row for row in reversed(runs) if row.result not in NO_RESULT), runs[-1])
 
 
 def recorded_packs(task: Task) -> list[str]:
@@ -254,19 +258,12 @@ def _review_columns(reviews: QuerySet[Review]) -> QuerySet[Any, Any]:
 
 def _as_reviews(records: Iterable[Sequence[Any]]) -> list[ReviewRow]:
     commit, verdict = map(_REVIEW_COLUMNS.index, ("commit", "verdict"))
-    return structs_of(
-        ReviewRow,
-        (
-            (
-                *row,
-                bool(wanted) and not same_commit(row[commit], wanted),
-                is_carried,
-                bool(dismissal),
-                _lapse(was_reverted, then, now) if row[verdict] == Verdict.APPROVE else "",
-            )
-            for *row, wanted, is_carried, dismissal, was_reverted, then, now in records
-        ),
-    )
+    found = []
+    for *row, wanted, is_carried, dismissal, was_reverted, then, now in records:
+        other_commit = bool(wanted) and not same_commit(row[commit], wanted)
+        lapsed = _lapse(was_reverted, then, now) if row[verdict] == Verdict.APPROVE else ""
+        found.append((*row, other_commit, is_carried, bool(dismissal), lapsed))
+    return structs_of(ReviewRow, found)
 
 
 def _lapse(was_reverted: bool, acceptance_then: list[str] | None, acceptance: list[str]) -> str:
@@ -282,7 +279,7 @@ def checkpoint_rows(checkpoints: QuerySet[Checkpoint]) -> list[CheckpointRow]:
 
 
 def latest_checkpoints(checkpoints: QuerySet[Checkpoint]) -> list[CheckpointRow]:
-    """Those of `checkpoints` that no later one of the same task and kind replaces."""
+    """Return those of `checkpoints` that no later one of the same task and kind replaces."""
     later = Checkpoint.objects.filter(
         task=OuterRef("task"), kind=OuterRef("kind"), id__gt=OuterRef("id")
     )
@@ -292,7 +289,7 @@ def latest_checkpoints(checkpoints: QuerySet[Checkpoint]) -> list[CheckpointRow]
 def checkpoint_status(
     tasks: QuerySet[Task], now: datetime, *, only_stale: bool = False
 ) -> list[CheckpointStatus]:
-    """Each task's latest checkpoint. An open one is due at its target, or when it gets too old."""
+    """Return each task's latest checkpoint, which is due at its target or when it gets too old."""
     stale_after = current_config().coordinator.checkpoint_stale_after
     open_states = (CheckpointState.ACTIVE, CheckpointState.AWAITING_INPUT)
     checkpoints = Checkpoint.objects.filter(task__in=tasks, kind=CheckpointKind.PROGRESS)
@@ -309,26 +306,8 @@ def checkpoint_status(
     return found
 
 
-# MERGED
-# Which of a check's runs on one commit is its result.
-
-
-def standing_run(runs: Sequence[EvidenceRow]) -> EvidenceRow:
-    """Return the latest run that has a result or, if none has, the latest run."""
-    return next((row for row in reversed(runs) if row.result not in NO_RESULT), runs[-1])
-
-
-# MERGED
-# The facts that have no list of their own in a task's detail. Each is told in a sentence.
-
-
-class OtherFact(FactRow):
-    kind: str  # of its event
-    text: str  # It continues the name of its actor.
-
-
 def other_facts(task_ids: Collection[str]) -> list[OtherFact]:
-    """Oldest first. It takes a query for each kind that the tasks have."""
+    """Return the facts that a task's detail tells in a sentence, oldest first. A query a kind."""
     events = Event.objects.filter(task__in=task_ids, kind__in=TOLD)
     found = [
         OtherFact(fact.id, fact.task_id, fact.actor, fact.created_at, kind, fact.sentence)
@@ -338,12 +317,8 @@ def other_facts(task_ids: Collection[str]) -> list[OtherFact]:
     return sorted(found, key=lambda fact: fact.id)
 
 
-# MERGED
-# Dating what was written while a clock was ahead, so that it ages like anything else.
-
-
 class Dates:
-    """A write from the future is dated like the last one before it that is not.
+    """Dates a write from the future like the last write before it that is not from the future.
 
     That is the earliest that it can have been, so a wait turns stale too soon and never too late.
     Nothing is asked of the store unless such a date is met.
@@ -356,7 +331,7 @@ class Dates:
         return moment if moment <= self._latest else self._corrected.get(moment, LONG_AGO)
 
     def correct(self, fact: AnyFact) -> AnyFact:
-        """A deadline that was worked out from the same wrong clock moves back with it."""
+        """Return the fact with its date corrected, and any deadline that the same clock gave."""
         if fact.created_at > self._latest:
             ahead = fact.created_at - self.written(fact.created_at)
             if isinstance(fact, CheckpointRow) and (due := fact.target_close_by):

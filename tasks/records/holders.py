@@ -1,7 +1,11 @@
-"""Who holds a task, and who has contributed to it."""
+"""Who holds a task and whether they are still heard from, and who has contributed to it.
+
+A contributor holds the task or once did, and may not judge it or loosen its contract.
+"""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from enum import StrEnum
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple, Protocol
@@ -25,7 +29,7 @@ from tasks.models import (
     Task,
 )
 from tasks.models.event import LEFT, NOTIFIED, TAKEN_UP, UNTOUCHED
-from tasks.records.backlog import Absence, Claim, is_role, unfinished
+from tasks.records.backlog import is_role, unfinished
 from tasks.records.facts import Dates
 from tasks.store.prepared import prepared_facts, prepared_rows
 from tasks.workspace.actors import Actor, Pane, is_session_seat, session_seat, worktree_id
@@ -34,8 +38,8 @@ from tasks.workspace.current import current_config, current_workspace
 
 Holder = tuple[str, str]  # a role, as roles are compared, and a seat
 _WORK = (Holding.event_kind, TAKEN_UP, Submission.event_kind)
-holdings_of = prepared_facts(Holding)
-_changes_of_hands = prepared_facts(FieldChange, Q(field__in=["owner", "seat"]))
+_holdings = prepared_facts(Holding)
+_holder_edits = prepared_facts(FieldChange, Q(field__in=["owner", "seat"]))
 _work_events = prepared_facts(
     Event,
     Q(kind__in=_WORK)
@@ -44,8 +48,24 @@ _work_events = prepared_facts(
 )
 
 
-# MERGED
-# Which claims belong to a session: those made in it, and its role's in its worktree.
+class Absence(StrEnum):
+    SILENT = "silent"
+    SESSION_ENDED = "session_ended"
+    WORKTREE_GONE = "worktree_gone"
+
+
+class Claim(Struct):
+    task_id: str
+    title: str
+    owner: str
+    seat: str
+    lane: str
+    claimed_at: datetime
+    last_seen_at: datetime
+    stale: bool
+    absence: Absence | None  # why it is stale
+    last_fact_at: datetime | None
+    caller: str  # the seat for which `next` made its worktree
 
 
 class Claimed(Protocol):
@@ -57,30 +77,6 @@ class Claimed(Protocol):
     def seat(self) -> str: ...
     @property
     def caller(self) -> str: ...  # the seat for which `next` made its worktree
-
-
-def seats_of(session: Session) -> tuple[str, str]:
-    return session_seat(session.id), session.seat
-
-
-def by_holder(config: Config, sessions: Iterable[Session]) -> dict[Holder, Session]:
-    """Index sessions for `session_of`. Of several in one worktree, the last one given counts."""
-    return {
-        (config.canonical(session.role), seat): session
-        for session in sessions
-        for seat in seats_of(session)
-    }
-
-
-def session_of(config: Config, sessions: dict[Holder, Session], task: Claimed) -> Session | None:
-    """Return the session of the task's holder, if it is among these."""
-    role = config.canonical(task.owner)
-    found = (sessions.get((role, seat)) for seat in (task.seat, task.caller) if seat)
-    return next(filter(None, found), None)
-
-
-# MERGED
-# A task's current holder: who that is, and whether they are still heard from.
 
 
 class _Held(Struct):
@@ -115,7 +111,7 @@ def tasks_held_by(actor: Actor) -> list[Task]:
 
 def latest_holding(task: Task) -> Holding | None:
     """Return the fact that the task's last claim recorded."""
-    return next(reversed(holdings_of(task)), None)
+    return next(reversed(_holdings(task)), None)
 
 
 def panes_of(tasks: Sequence[Claimed]) -> list[Pane | None]:
@@ -127,6 +123,27 @@ def panes_of(tasks: Sequence[Claimed]) -> list[Pane | None]:
     sessions = by_holder(config, in_panes)
     found = (session_of(config, sessions, task) for task in tasks)
     return [Pane(session.pane, session.pane_server) if session else None for session in found]
+
+
+def seats_of(session: Session) -> tuple[str, str]:
+    """Return the seats whose claims belong to a session: its own, and its worktree's."""
+    return session_seat(session.id), session.seat
+
+
+def by_holder(config: Config, sessions: Iterable[Session]) -> dict[Holder, Session]:
+    """Index sessions for `session_of`. Of several in one worktree, the last one given counts."""
+    return {
+        (config.canonical(session.role), seat): session
+        for session in sessions
+        for seat in seats_of(session)
+    }
+
+
+def session_of(config: Config, sessions: dict[Holder, Session], task: Claimed) -> Session | None:
+    """Return the session of the task's holder, if it is among these."""
+    role = config.canonical(task.owner)
+    found = (sessions.get((role, seat)) for seat in (task.seat, task.caller) if seat)
+    return next(filter(None, found), None)
 
 
 def claims(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
@@ -148,9 +165,8 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
         session = session_of(config, open_sessions, row)
         since = dates.written(row.claimed_at or row.updated_at)
         last_fact = row.last_fact and dates.written(row.last_fact)
-        seen = max(
-            since, last_fact or since, dates.written(session.last_seen_at) if session else since
-        )
+        heartbeat = dates.written(session.last_seen_at) if session else since
+        seen = max(since, last_fact or since, heartbeat)
         absence = None
         if row.worktree and row.clone == this_clone and not worktree_path(row.worktree):
             absence = Absence.WORKTREE_GONE
@@ -158,21 +174,8 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
             absence = Absence.SESSION_ENDED
         elif seen < now - config.sessions.stale_after:
             absence = Absence.SILENT
-        found.append(
-            Claim(
-                row.id,
-                row.title,
-                row.owner,
-                row.seat,
-                row.lane,
-                since,
-                seen,
-                bool(absence),
-                absence,
-                last_fact,
-                row.caller,
-            )
-        )
+        task = (row.id, row.title, row.owner, row.seat, row.lane)
+        found.append(Claim(*task, since, seen, bool(absence), absence, last_fact, row.caller))
     return sorted(found, key=lambda claim: claim.last_seen_at)
 
 
@@ -184,8 +187,8 @@ def _with_signs_of_life(task_ids: RawSQL) -> QuerySet[Task]:
         .exclude(owner="")
         .alias(claimer=Subquery(latest.values("actor")[:1]))
         .annotate(
-            last_fact=Subquery(signs.filter(_by_holder()).values("created_at")[:1]),
-            last_kind=Subquery(signs.filter(_by_holder() | Q(kind=LEFT)).values("kind")[:1]),
+            last_fact=Subquery(signs.filter(_is_holders_event()).values("created_at")[:1]),
+            last_kind=Subquery(signs.filter(_is_holders_event() | Q(kind=LEFT)).values("kind")[:1]),
             worktree=Subquery(latest.values("worktree")[:1]),
             clone=Subquery(latest.values("clone")[:1]),
         )
@@ -195,8 +198,8 @@ def _with_signs_of_life(task_ids: RawSQL) -> QuerySet[Task]:
 _held = prepared_rows(_Held, _with_signs_of_life)
 
 
-def _by_holder() -> Q:
-    """The events that show a task's holder to be alive."""
+def _is_holders_event() -> Q:
+    """Select the events that show a task's holder to be alive."""
     # A person who claims without --as holds the task in its role's name. What a tick that they
     # run records is not work on the task.
     in_person = Q(Exact(Coalesce(OuterRef("claimer"), Value(OPERATOR)), OPERATOR), actor=OPERATOR)
@@ -204,10 +207,6 @@ def _by_holder() -> Q:
     return (Q(actor=OuterRef("owner")) | in_person) & (
         Q(seat=OuterRef("seat")) | (Q(seat=OuterRef("caller")) & ~Q(seat=""))
     )
-
-
-# MERGED
-# A task's contributors, who may not judge it or loosen its contract.
 
 
 class Contributors(NamedTuple):
@@ -257,13 +256,13 @@ class Contributors(NamedTuple):
 
 def contributors_of(task: Task) -> Contributors:
     """Return who holds the task or ever did, unless they left it without committing."""
-    claims = holdings_of(task)
+    claims = _holdings(task)
     cleared = {claim.clears_id for claim in claims}
     idle = [range(claim.id, later.id) for claim, later in pairwise(claims) if claim.id in cleared]
     # The history has the claims of the first release and of imports too, which made no Holding.
     names = {"owner": {task.owner}, "seat": {task.seat}}
     since = claims[0].id if claims else inf
-    for edit in _changes_of_hands(task):
+    for edit in _holder_edits(task):
         if not claims or edit.id < claims[0].id:
             names[edit.field].add(edit.old or "")
         if not any(edit.id in span for span in idle):

@@ -22,10 +22,6 @@ LOOKED = "looked.json"
 _reverts = prepared_facts(Revert)
 
 
-# MERGED
-# Landings, and what `sync` did, as commands and pages show them.
-
-
 class LandingRow(FactRow):
     commit: str  # on the main branch
     how: How
@@ -66,10 +62,6 @@ class Synced(Struct):
     detail: str
 
 
-# MERGED
-# Landings as they were recorded.
-
-
 class Look(Struct):
     """How things stood when `sync` last looked for reverts in this clone."""
 
@@ -84,7 +76,7 @@ def last_look() -> Look:
 
 
 def last_sync() -> datetime | None:
-    """In this clone."""
+    """Return when `sync` last ran in this clone."""
     file = current_workspace().safe_folder / SYNCED
     return datetime.fromtimestamp(file.stat().st_mtime, UTC) if file.exists() else None
 
@@ -107,7 +99,7 @@ def latest_revert(task: Task) -> Revert | None:
     return next(reversed(_reverts(task)), None)
 
 
-def gone_reverts() -> QuerySet[Revert]:
+def _gone_reverts() -> QuerySet[Revert]:
     """Return the revert of each task that main lacks, whether or not that has been accepted."""
     later = Revert.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
     return Revert.objects.filter(~Exists(later), state__in=GONE)
@@ -115,12 +107,12 @@ def gone_reverts() -> QuerySet[Revert]:
 
 def open_reverts() -> QuerySet[Revert]:
     """Return the reverts on which nobody has decided."""
-    return gone_reverts().filter(state=Reverted.REVERTED).exclude(task__status=CANCELLED)
+    return _gone_reverts().filter(state=Reverted.REVERTED).exclude(task__status=CANCELLED)
 
 
 def was_reverted() -> Q:
     """Select the tasks that do not count as finished work, whatever their status."""
-    return Q(id__in=gone_reverts().values("task"))
+    return Q(id__in=_gone_reverts().values("task"))
 
 
 def standing_landings() -> QuerySet[Landing]:
@@ -129,11 +121,11 @@ def standing_landings() -> QuerySet[Landing]:
         state=Merging.LANDED
     )
     standing = Landing.objects.filter(~Exists(later_restarts()), ~Exists(unmerged))
-    return standing.exclude(task__in=gone_reverts().values("task"))
+    return standing.exclude(task__in=_gone_reverts().values("task"))
 
 
 def unmerged_closes() -> QuerySet[MergeState]:
-    """The times that a task was closed with commits that are not known to have landed since."""
+    """Return the times that a task was closed with commits not known to have landed since."""
     since = Landing.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
     return MergeState.objects.filter(
         ~Exists(since), ~Exists(later_restarts()), state=Merging.UNMERGED

@@ -18,9 +18,6 @@ from tasks.records.trackers import issue_in, issues_in_branch, known_among
 from tasks.store.connection import snapshot
 from tasks.workspace.current import current_config
 
-# MERGED
-# Lanes as commands, pages and packs show them.
-
 
 class LaneTask(Struct):
     id: str
@@ -47,25 +44,21 @@ class LaneRow(Struct):
         return self.intent or (self.tasks[0].title if self.tasks else "")
 
 
-# MERGED
-# Lanes as the store knows them: their tasks, and the feature that each is part of.
-
-
 def working_branch() -> str:
-    """The current branch, unless it is the main one, which is no lane."""
+    """Return the current branch, or nothing on the main branch, which is no lane."""
     branch = refuse_credential(git.current_branch(), "branch's name")
     return "" if branch == current_config().fairway.main_branch else branch
 
 
 def lane_of(branch: str) -> QuerySet[Lane]:
-    """The branch's lane: the oldest, if several share it."""
+    """Return the branch's lane: the oldest, if several share the branch."""
     return Lane.objects.filter(branch=branch).exclude(branch="").order_by("created_at", "id")[:1]
 
 
 def get_lane(lane_id: str) -> LaneRow:
-    """The lane with this id, in any letter case, or else with this branch."""
+    """Return the lane with this id, in any letter case, or else with this branch."""
     check_text(lane_id, "The lane")
-    if found := _rows(Lane.objects.filter(id__iexact=lane_id)) or _rows(lane_of(lane_id)):
+    if found := _lane_rows(Lane.objects.filter(id__iexact=lane_id)) or _lane_rows(lane_of(lane_id)):
         return found[0]
     raise Refusal("lane_not_found", f"There is no lane {lane_id[:80]}.", suggest("lane", "list"))
 
@@ -73,7 +66,7 @@ def get_lane(lane_id: str) -> LaneRow:
 def named_or_current_lane(lane_id: str) -> LaneRow:
     if lane_id:
         return get_lane(lane_id)
-    if found := _rows(lane_of(working_branch())):
+    if found := _lane_rows(lane_of(working_branch())):
         return found[0]
     raise Refusal(
         "lane_not_found", "The current branch has no lane, so name one.", suggest("lane", "list")
@@ -81,30 +74,27 @@ def named_or_current_lane(lane_id: str) -> LaneRow:
 
 
 def all_lanes() -> list[LaneRow]:
-    return _rows(Lane.objects.all())
+    return _lane_rows(Lane.objects.all())
 
 
 def active_lanes() -> list[LaneRow]:
     open_work = unfinished().values_list(Lower("lane"))
     members = Task.objects.alias(name=Lower("lane")).filter(name=OuterRef("name"))
     lanes = Lane.objects.annotate(name=Lower("id"))
-    return _rows(lanes.filter(Q(name__in=open_work) | ~Exists(members)))
+    return _lane_rows(lanes.filter(Q(name__in=open_work) | ~Exists(members)))
 
 
 def base_of(lane_id: str) -> str:
-    """What a lane's changes are measured from. For no lane, it is the main branch."""
-    base = (
-        lane_id and Lane.objects.filter(id__iexact=lane_id).values_list("base", flat=True).first()
-    )
-    return base or current_config().fairway.main_branch
+    """Return the branch that a lane's changes are measured from. For no lane, that is main."""
+    lane = Lane.objects.filter(id__iexact=lane_id).values_list("base").first() if lane_id else None
+    return (lane and lane[0]) or current_config().fairway.main_branch
 
 
 @snapshot()
-def _rows(lanes: QuerySet[Lane]) -> list[LaneRow]:
+def _lane_rows(lanes: QuerySet[Lane]) -> list[LaneRow]:
     found = sorted(lanes, key=lambda lane: sort_key(lane.id))
     tasks = _tasks_by_lane([lane.id.lower() for lane in found])
-    leading = {name: members[0] for name, members in tasks.items()}
-    features = _features(leading.values())
+    features = _features(members[0] for members in tasks.values())
     issues, rows = _issues(found, tasks), []
     for lane in found:
         members = tasks[lane.id.lower()]
@@ -126,7 +116,7 @@ def _rows(lanes: QuerySet[Lane]) -> list[LaneRow]:
 
 
 def _tasks_by_lane(names: list[str]) -> defaultdict[str, list[Task]]:
-    """A task in no lane counts as in that of a session that was started for it."""
+    """Return each lane's tasks. A task with no lane is in that of a session started for it."""
     sessions = Session.objects.filter(ended_at=None, task__in=unfinished().filter(lane=""))
     expected = set(sessions.values_list("task", Lower("lane")))
     tasks = (
@@ -144,7 +134,7 @@ def _tasks_by_lane(names: list[str]) -> defaultdict[str, list[Task]]:
 
 
 def _issues(lanes: list[Lane], tasks: dict[str, list[Task]]) -> dict[str, str]:
-    """For each lane, the first issue that its tasks or its branch name, and that Linear has."""
+    """Return for each lane the first issue that its tasks or branch name, and that Linear has."""
     if not current_config().linear:
         return {}
     named = {}
@@ -152,14 +142,14 @@ def _issues(lanes: list[Lane], tasks: dict[str, list[Task]]) -> dict[str, str]:
         members = tasks[lane.id.lower()]
         in_branch = issues_in_branch(lane.branch, [task.id for task in members])
         named[lane.id] = [*(issue_in(task.external_ref) for task in members[:1]), *in_branch]
-    known = known_among(one for some in named.values() for one in some)
-    return {lane: next(filter(known.__contains__, some), "") for lane, some in named.items()}
+    known = known_among(issue for issues in named.values() for issue in issues)
+    return {lane: next(filter(known.__contains__, issues), "") for lane, issues in named.items()}
 
 
 def _features(tasks: Iterable[Task]) -> dict[str, str | None]:
-    """Each task's topmost parent, or else itself if it has an external ref. A query a level."""
+    """Return each task's topmost parent, or else the task itself if it has an external ref."""
     top = {task.id: task.parent_id or (task.id if task.external_ref else None) for task in tasks}
     children = Task.objects.exclude(parent=None).values_list("id", "parent")
     while above := dict(children.filter(id__in=set(top.values()) - {None})):
-        top = {task_id: one and above.get(one, one) for task_id, one in top.items()}
+        top = {task_id: feature and above.get(feature, feature) for task_id, feature in top.items()}
     return top

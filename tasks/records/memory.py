@@ -32,10 +32,6 @@ SHOWN_REVISIONS = 10
 _NEWS = [model.event_kind for model in (Checkpoint, Evidence, Review, StatusChange)]
 
 
-# MERGED
-# Track memory as commands and pages show it.
-
-
 class MemoryRow(Struct):
     id: str
     track: str
@@ -103,8 +99,10 @@ class TrackOverview(Struct):
     revisions: int  # how many there are in all
 
 
-# MERGED
-# Reading track memory and its history.
+class _TrackWork(NamedTuple):
+    has_tasks: bool = False
+    has_unfinished: bool = False
+    has_newer_facts: bool = False
 
 
 def stored_memory(track: str) -> Memory | None:
@@ -122,69 +120,54 @@ def start_command(track: str) -> str:
 
 
 def review_command(track: str) -> str:
-    """What says that a memory was reviewed."""
+    """Return the command that says that a memory was reviewed."""
     return suggest("memory", "update", track=track, review_by="14d", reason="Reviewed")
 
 
 def memory_of(track: str) -> MemoryRow | None:
-    """The memory of a track, named in any letter case."""
+    """Return the memory of a track, named in any letter case."""
     memory = stored_memory(track)
     return row_of(MemoryRow, memory) if memory else None
 
 
 def memories(track: str = "") -> list[MemoryRow]:
-    """One track's memory, or every track's with the active ones first."""
-    return _rows([get_memory(track)] if track else list(Memory.objects.all()))
+    """Return one track's memory, or every track's with the active ones first."""
+    return _memory_rows([get_memory(track)] if track else list(Memory.objects.all()))
 
 
 def stale_memories(now: datetime, older_than: timedelta | None = None) -> list[MemoryRow]:
-    """Active memory that is past its review date or, with `older_than`, not updated that long."""
+    """Return active memory that is past its review date, or not updated for `older_than`."""
     stale = Q(review_by__lt=now)
     if older_than is not None:
         stale |= Q(updated_at__lt=now - older_than)
-    return _rows(list(Memory.objects.filter(stale, state=MemoryState.ACTIVE)))
+    return _memory_rows(list(Memory.objects.filter(stale, state=MemoryState.ACTIVE)))
 
 
-def revision_rows(revisions: QuerySet[MemoryRevision]) -> list[RevisionRow]:
-    """Newest first."""
+def _revision_rows(revisions: QuerySet[MemoryRevision]) -> list[RevisionRow]:
     return rows(RevisionRow, revisions.annotate(track=F("memory")).order_by("-id"))
 
 
 def history(track: str, limit: int = DEFAULT_LIMIT) -> Listing[RevisionRow]:
-    """The latest revisions, oldest first."""
-    latest = listing(revision_rows(MemoryRevision.objects.filter(memory=get_memory(track))), limit)
+    """Return the latest revisions, oldest first."""
+    latest = listing(_revision_rows(MemoryRevision.objects.filter(memory=get_memory(track))), limit)
     latest.items.reverse()
     return latest
 
 
 def tasks_of(track: str) -> QuerySet[Task]:
-    """Spelled as the index on tracks is, which `iexact` is not."""
+    """Return the track's tasks. `iexact` would not use the index on tracks."""
     return Task.objects.filter(Exact(Lower("track"), track.lower()))
-
-
-def _rows(found: list[Memory]) -> list[MemoryRow]:
-    found.sort(key=lambda memory: (memory.state != MemoryState.ACTIVE, sort_key(memory.id)))
-    return [row_of(MemoryRow, memory) for memory in found]
-
-
-# MERGED
-# Where memory has fallen behind its track. It reads the store only, never git.
-
-
-class _Work(NamedTuple):
-    has_tasks: bool = False
-    has_unfinished: bool = False
-    has_newer_facts: bool = False
 
 
 @snapshot()
 def reconcile(now: datetime, track: str = "") -> list[Finding]:
+    """Return where memory has fallen behind its track, going by the store alone."""
     return [finding for found in _findings(memories(track), now) for finding in found]
 
 
 @snapshot()
 def overviews(now: datetime) -> list[TrackOverview]:
-    """Every track's memory, findings and latest revisions, in four queries."""
+    """Return every track's memory, findings and latest revisions, in four queries."""
     found = memories()
     tracks = {
         memory.id: TrackOverview(memory, findings, [], 0)
@@ -195,23 +178,28 @@ def overviews(now: datetime) -> list[TrackOverview]:
         tracks[track].revisions += 1
         if tracks[track].revisions <= SHOWN_REVISIONS:
             shown.append(id_)
-    for revision in revision_rows(MemoryRevision.objects.filter(id__in=shown)):
+    for revision in _revision_rows(MemoryRevision.objects.filter(id__in=shown)):
         tracks[revision.track].history.append(revision)
     return list(tracks.values())
 
 
+def _memory_rows(found: list[Memory]) -> list[MemoryRow]:
+    found.sort(key=lambda memory: (memory.state != MemoryState.ACTIVE, sort_key(memory.id)))
+    return [row_of(MemoryRow, memory) for memory in found]
+
+
 def _findings(found: list[MemoryRow], now: datetime) -> list[list[Finding]]:
-    work = _work([memory.id for memory in found if memory.state == MemoryState.ACTIVE])
+    work = _work_by_track([memory.id for memory in found if memory.state == MemoryState.ACTIVE])
     return [
         [
             Finding(memory.id, kind, memory.owner, detail, command)
-            for kind, detail, command in _rules(memory, work.get(memory.id, _Work()), now)
+            for kind, detail, command in _problems(memory, work.get(memory.id, _TrackWork()), now)
         ]
         for memory in found
     ]
 
 
-def _work(tracks: list[str]) -> dict[str, _Work]:
+def _work_by_track(tracks: list[str]) -> dict[str, _TrackWork]:
     def of_track(tasks: QuerySet[Task], track: OuterRef) -> QuerySet[Task]:
         return tasks.filter(Exact(Lower("track"), Lower(track)))
 
@@ -226,10 +214,12 @@ def _work(tracks: list[str]) -> dict[str, _Work]:
         Exists(of_track(unfinished(), OuterRef("id"))),
         Exists(newer),
     )
-    return {track: _Work(*answer) for track, *answer in answers}
+    return {track: _TrackWork(*answer) for track, *answer in answers}
 
 
-def _rules(memory: MemoryRow, work: _Work, now: datetime) -> Iterator[tuple[FindingKind, str, str]]:
+def _problems(
+    memory: MemoryRow, work: _TrackWork, now: datetime
+) -> Iterator[tuple[FindingKind, str, str]]:
     track = memory.id
     dispose = ("memory", "disposition", "--track", track, "--state")
     if memory.state == MemoryState.PROMOTE and not memory.promotion_complete:

@@ -17,10 +17,6 @@ _ANSWER = {
 }
 
 
-# MERGED
-# Questions as commands, pages and packets show them.
-
-
 class QuestionRow(FactRow):
     to: str
     text: str
@@ -37,17 +33,13 @@ class QuestionRow(FactRow):
         return self.answer_id is not None and not self.withdrawn
 
 
-# MERGED
-# Reading questions, each with its answer.
-
-
 questions_of = prepared_rows(
     QuestionRow, lambda ids: Question.objects.filter(task__in=ids).order_by("id"), **_ANSWER
 )
 
 
 def standing_questions(task_ids: Iterable[str]) -> list[QuestionRow]:
-    """What an agent must know: those that are open or answered."""
+    """Return the questions that are open or answered, which an agent must know."""
     return [row for row in questions_of(task_ids) if not row.withdrawn]
 
 

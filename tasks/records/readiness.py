@@ -69,32 +69,30 @@ _CANCELLED = f"""
 """
 
 
-# MERGED
-# Which tasks can be started.
-
-
 class Obstacle(NamedTuple):
     task_id: str  # the task in the way, which is the task itself if it is deferred
-    cause: str  # It continues "T-1 is not ready:".
+    cause: str  # the words that follow "T-1 is not ready:"
     command: str  # shows more
 
 
-def _obstacles() -> dict[str, Any]:
-    """Each kind of obstacle, by the words for it."""
-    return {
-        "it depends on {}, which is unfinished": open_dependency(),
-        "its child {} is unfinished": open_child(),
-        "it builds on {}, which was reverted": reverted_dependency(),
-        "its child {} was reverted": reverted_child(),
-        "{} is deferred": deferred_by(),
-        "it is a part of {}, which is blocked": blocked_ancestor(),
-        "it is a part of {}, which was cancelled": cancelled_ancestor(),
-        "it depends on {}, which was cancelled": cancelled_dependency(inherited=True),
-    }
+@snapshot()
+def ready(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
+    """List the ready tasks. The search is most of the work, so it is not repeated for a count."""
+    ids = list(ready_tasks(role).order_by(*QUEUE_ORDER).values_list("id", flat=True))
+    shown = Task.objects.filter(id__in=among(ids[: limit or None])).order_by(*QUEUE_ORDER)
+    return listing(task_rows(shown), total=len(ids))
+
+
+def ready_tasks(role: str = "") -> QuerySet[Task]:
+    """Return the tasks that can be started. A role may take its own, and those for no role."""
+    tasks = unfinished().filter(status=TODO)
+    if role:
+        tasks = tasks.filter(Q(role="") | is_role("role", role))
+    return tasks.alias(obstacle=Coalesce(*_obstacles().values())).filter(obstacle__isnull=True)
 
 
 def obstacle_of(task: Task) -> Obstacle | None:
-    """Why a task that is `todo` cannot be claimed."""
+    """Return why a task that is `todo` cannot be claimed."""
     kinds = _obstacles()
     found = Task.objects.filter(id=task.id).values_list(*kinds.values()).get()
     for words, other in zip(kinds, found, strict=True):
@@ -103,33 +101,27 @@ def obstacle_of(task: Task) -> Obstacle | None:
     return None
 
 
-def ready_tasks(role: str = "") -> QuerySet[Task]:
-    """With a role, those that it may take: its own, and those for no role."""
-    tasks = unfinished().filter(status=TODO)
-    if role:
-        tasks = tasks.filter(Q(role="") | is_role("role", role))
-    return tasks.alias(obstacle=Coalesce(*_obstacles().values())).filter(obstacle__isnull=True)
-
-
-@snapshot()
-def ready(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
-    """Finding them is most of the work, so that is not done again to count them."""
-    ids = list(ready_tasks(role).order_by(*QUEUE_ORDER).values_list("id", flat=True))
-    shown = Task.objects.filter(id__in=among(ids[: limit or None])).order_by(*QUEUE_ORDER)
-    return listing(task_rows(shown), total=len(ids))
-
-
-# MERGED
-# What keeps a task from being started, as SQL that names the task in its way.
+def _obstacles() -> dict[str, Any]:
+    """Return each kind of obstacle, as the words for it and SQL that names the task in the way."""
+    return {
+        "it depends on {}, which is unfinished": open_dependency(),
+        "its child {} is unfinished": open_child(),
+        "it builds on {}, which was reverted": reverted_dependency(),
+        "its child {} was reverted": _reverted_child(),
+        "{} is deferred": deferred_by(),
+        "it is a part of {}, which is blocked": _blocked_ancestor(),
+        "it is a part of {}, which was cancelled": cancelled_ancestor(),
+        "it depends on {}, which was cancelled": cancelled_dependency(inherited=True),
+    }
 
 
 def open_dependency() -> RawSQL:
-    """An unfinished dependency of the task or of an ancestor."""
+    """Select an unfinished dependency of the task or of an ancestor."""
     terminal = current_config().states.terminal
     is_open = (
         f"other.closed_at IS NULL AND other.status NOT IN ({', '.join(['%s'] * len(terminal))})"
     )
-    return _first(_A_DEPENDENCY, is_open, *terminal)
+    return _first_in_the_way(_A_DEPENDENCY, is_open, *terminal)
 
 
 def open_child() -> Subquery:
@@ -137,40 +129,44 @@ def open_child() -> Subquery:
 
 
 def reverted_dependency() -> RawSQL:
-    """A reverted task that is a dependency of the task or of an ancestor, or is a part of one."""
+    """Select a reverted task that is, or is part of, a dependency of the task or an ancestor."""
     found = _ALONG_THE_LINE.format(found=_A_REVERTED_DEPENDENCY)
     # Most stores have no revert, and are spared the walk.
     sql = f"CASE WHEN EXISTS (SELECT 1 FROM tasks_revert) THEN ({found}) END"
     return RawSQL(sql, (), output_field=CharField())
 
 
-def reverted_child() -> Subquery:
+def _reverted_child() -> Subquery:
     reverted = open_reverts().filter(task__parent=OuterRef("id"))
     return Subquery(reverted.values("task")[:1], output_field=CharField())
 
 
 def deferred_by() -> RawSQL:
-    """The task itself or an ancestor, if it is deferred to a time that has yet to come."""
+    """Select the task itself or an ancestor, if it is deferred to a time that has yet to come."""
     now = connection.ops.adapt_datetimefield_value(times.now())
-    return _first(_ONE_IN_LINE, "other.closed_at IS NULL AND other.defer_until > %s", now)
+    return _first_in_the_way(
+        _ONE_IN_LINE, "other.closed_at IS NULL AND other.defer_until > %s", now
+    )
 
 
-def blocked_ancestor() -> RawSQL:
-    return _first(_ONE_IN_LINE, f"other.status = '{BLOCKED}' AND other.id <> tasks_task.id")
+def _blocked_ancestor() -> RawSQL:
+    return _first_in_the_way(
+        _ONE_IN_LINE, f"other.status = '{BLOCKED}' AND other.id <> tasks_task.id"
+    )
 
 
 def cancelled_ancestor() -> RawSQL:
-    return _first(_ONE_IN_LINE, _CANCELLED.format(orphan="tasks_task.id"))
+    return _first_in_the_way(_ONE_IN_LINE, _CANCELLED.format(orphan="tasks_task.id"))
 
 
 def cancelled_dependency(*, inherited: bool) -> RawSQL:
-    """One of the task's own or, if `inherited`, also one of an unstarted ancestor's."""
+    """Select a cancelled dependency of the task or, if `inherited`, of an unstarted ancestor."""
     whose = "line.id = tasks_task.id"
     if inherited:
         whose = f"(SELECT status FROM tasks_task up WHERE up.id = line.id) = '{TODO}'"
-    return _first(_A_DEPENDENCY, f"{_CANCELLED.format(orphan='line.id')} AND {whose}")
+    return _first_in_the_way(_A_DEPENDENCY, f"{_CANCELLED.format(orphan='line.id')} AND {whose}")
 
 
-def _first(among: str, is_in_the_way: str, *params: object) -> RawSQL:
-    found = among.format(is_in_the_way=is_in_the_way)
+def _first_in_the_way(candidates: str, is_in_the_way: str, *params: object) -> RawSQL:
+    found = candidates.format(is_in_the_way=is_in_the_way)
     return RawSQL(_ALONG_THE_LINE.format(found=found), params, output_field=CharField())

@@ -36,14 +36,25 @@ _SQL: dict[Link, str] = {
 }
 
 
-# MERGED
-# The tasks around one task: what it waits for, what waits for it, and its children.
-
-
 class Neighbourhood(Struct):
     needs: list[Listing[Card]]  # one for each step away, the nearest first
     needed_by: list[Listing[Card]]
     links: list[tuple[str, str]]  # a dependency, then the task that waits for it
+
+
+class Progress(NamedTuple):
+    by_status: dict[str, int]  # of its children, the furthest first
+    total: int
+    finished: int
+    ready: Listing[Card]  # at any depth below it, like the chain
+    chain: Listing[Card]  # the most tasks that must be done one after another
+
+
+class Moment(NamedTuple):
+    """A task's start or its end. A loop among these is a wait that can never be over."""
+
+    task_id: str
+    end: bool
 
 
 def neighbourhood(task_id: str) -> Neighbourhood:
@@ -57,16 +68,16 @@ def neighbourhood(task_id: str) -> Neighbourhood:
 
 
 def children(task_id: str) -> Listing[Card]:
-    return _first(Task.objects.filter(parent=task_id), CHILDREN)
+    return _first_cards(Task.objects.filter(parent=task_id), CHILDREN)
 
 
 def causes_of(task_id: str, reason: str) -> list[Card]:
-    """What a blocked task waits for: its unfinished dependencies, and tasks that `reason` names."""
+    """Return a blocked task's unfinished dependencies, and the tasks that `reason` names."""
     words = {word.rstrip("._-") for word in re.findall(r"[\w.-]+", reason[:2000], re.ASCII)}
     named = Q(key__in=[sort_key(word) for word in words if is_name(word)])
     needed = Dependency.objects.filter(task=task_id, depends_on__closed_at=None)
     found = Task.objects.filter(named | Q(id__in=needed.values("depends_on")))
-    return _first(found.exclude(id=task_id), PER_STEP).items
+    return _first_cards(found.exclude(id=task_id), PER_STEP).items
 
 
 def _walk(task_id: str, near: str, far: str, seen: set[str]) -> list[Listing[Card]]:
@@ -74,7 +85,7 @@ def _walk(task_id: str, near: str, far: str, seen: set[str]) -> list[Listing[Car
     ids = [task_id]
     for _ in range(STEPS):
         linked = Dependency.objects.filter(**{f"{near}__in": ids}).values(far)
-        step = _first(Task.objects.filter(id__in=linked).exclude(id__in=seen), PER_STEP)
+        step = _first_cards(Task.objects.filter(id__in=linked).exclude(id__in=seen), PER_STEP)
         if not (ids := [card.id for card in step.items]):
             break
         steps.append(step)
@@ -82,23 +93,11 @@ def _walk(task_id: str, near: str, far: str, seen: set[str]) -> list[Listing[Car
     return steps
 
 
-def _first(tasks: QuerySet[Task], limit: int) -> Listing[Card]:
-    """Unfinished tasks come first, as those are what holds work up."""
+def _first_cards(tasks: QuerySet[Task], limit: int) -> Listing[Card]:
+    """List the tasks with the unfinished first, as those are what holds work up."""
     ordered = tasks.order_by(F("closed_at").desc(nulls_first=True), *QUEUE_ORDER)
     found = rows(Card, ordered[:limit])
     return listing(found, total=tasks.count() if len(found) == limit else None)
-
-
-# MERGED
-# How far a parent's children have come, and what stands between them and the end.
-
-
-class Progress(NamedTuple):
-    by_status: dict[str, int]  # of its children, the furthest first
-    total: int
-    finished: int
-    ready: Listing[Card]  # at any depth below it, like the chain
-    chain: Listing[Card]  # the most tasks that must be done one after another
 
 
 def progress_of(task_id: str) -> Progress:
@@ -114,12 +113,12 @@ def progress_of(task_id: str) -> Progress:
         total=counts.total(),
         finished=sum(counts[status] for status in states.terminal),
         ready=listing(cards(ready_tasks().filter(id__in=among(parents))), SHOWN),
-        chain=listing([by_id[one] for one in chain[:SHOWN]], total=len(chain)),
+        chain=listing([by_id[link] for link in chain[:SHOWN]], total=len(chain)),
     )
 
 
 def _unfinished_below(task_id: str) -> dict[str, str]:
-    """Each such task's parent."""
+    """Return the parent of each unfinished task below this one."""
     parents: dict[str, str] = {}
     level = [task_id]
     while found := dict(unfinished().filter(parent__in=among(level)).values_list("id", "parent")):
@@ -129,7 +128,7 @@ def _unfinished_below(task_id: str) -> dict[str, str]:
 
 
 def _longest_chain(task_id: str, parents: dict[str, str]) -> list[str]:
-    """A task elsewhere that one of them depends on counts too, as one step."""
+    """Return the most tasks that must be done in turn. A dependency elsewhere is one step."""
     links: defaultdict[tuple[str, Link], list[str]] = defaultdict(list)
     for child in sorted(parents, key=sort_key):
         links[child, "parent"].append(parents[child])
@@ -158,19 +157,11 @@ def _longest_chain(task_id: str, parents: dict[str, str]) -> list[str]:
     return [moment.task_id for moment in reversed(chain) if is_work(moment)]
 
 
-# MERGED
-# Loops and depth: the shapes that parents and dependencies may not take.
-
-
-class Moment(NamedTuple):
-    """A task's start or its end. A loop among these is a wait that can never be over."""
-
-    task_id: str
-    end: bool
-
-
 def waits_for(moment: Moment, links: Links) -> Iterator[Moment]:
-    """A start waits for its dependencies and its parent's; an end, for its start and children."""
+    """Yield the moments that must come first.
+
+    A start waits for dependencies and the parent's start, and an end for the start and children.
+    """
     if moment.end:
         yield Moment(moment.task_id, end=False)
         yield from (Moment(child, end=True) for child in links(moment.task_id, "children"))
@@ -190,7 +181,7 @@ def check_shape(task_id: str) -> None:
     """Refuse if the task's links, as just written, close a loop or nest too deep."""
     for start in (Moment(task_id, end=False), Moment(task_id, end=True)):
         if loop := _loop_through(start):
-            ids = [one for one, _ in groupby(moment.task_id for moment in loop)]
+            ids = [id_ for id_, _ in groupby(moment.task_id for moment in loop)]
             shown = ids if len(ids) <= 12 else [*ids[:6], f"({len(ids) - 10} more)", *ids[-4:]]
             raise Refusal(
                 "dependency_loop",
@@ -223,5 +214,5 @@ def _levels(task_id: str, link: Link) -> int:
     count, level = 0, stored_links(task_id, link)
     while level:
         count += 1
-        level = [other for one in level for other in stored_links(one, link)]
+        level = [other for member in level for other in stored_links(member, link)]
     return count

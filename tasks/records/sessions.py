@@ -22,11 +22,7 @@ from tasks.workspace.current import current_config
 SessionStatus = Literal["active", "stale", "ended"]
 GONE, UNKNOWN = "gone", "unknown"
 ENDED_SHOWN_FOR = timedelta(days=1)
-_ORDER = [Activity.WAITING, Activity.WORKING, Activity.IDLE, UNKNOWN, GONE]
-
-
-# MERGED
-# Which agents are around.
+_STATE_ORDER = [Activity.WAITING, Activity.WORKING, Activity.IDLE, UNKNOWN, GONE]
 
 
 class SessionRow(Struct):
@@ -44,6 +40,13 @@ class SessionRow(Struct):
     activity_since: datetime | None
 
 
+class Agent(NamedTuple):
+    session: SessionRow
+    state: str  # an activity, or gone, or unknown for one that has no hooks
+    tasks: list[Card]
+    lane: str
+
+
 def get_session(session_id: str) -> Session:
     if session := Session.objects.filter(id=check_name(session_id, "session id")).first():
         return session
@@ -56,22 +59,21 @@ def session_row(session: Session) -> SessionRow:
 
 
 def session_rows(found: Sequence[Session]) -> list[SessionRow]:
-    """A fact on a task that an open session holds counts as its heartbeat."""
+    """Return the sessions' rows. A fact on a task that an open session holds is a heartbeat."""
     config, now = current_config(), times.now()
-    seats = {seat for one in found if not one.ended_at for seat in seats_of(one)}
+    seats = {seat for session in found if not session.ended_at for seat in seats_of(session)}
     lately = Q(closed_at=None) | Q(closed_at__gte=now - config.sessions.stale_after)
     held = Task.objects.filter(lately, Q(seat__in=seats) | Q(caller__in=seats))
     claims = claims_on(held.values_list("id", flat=True), now) if seats else []
 
     def facts(session: Session) -> list[datetime | None]:
         own = {} if session.ended_at else by_holder(config, [session])
-        linked = (one for one in claims if session_of(config, own, one))
-        return [claim.last_fact_at for claim in linked]
+        return [claim.last_fact_at for claim in claims if session_of(config, own, claim)]
 
-    return [_row(session, now, facts(session)) for session in found]
+    return [_session_row(session, now, facts(session)) for session in found]
 
 
-def _row(session: Session, now: datetime, facts: list[datetime | None]) -> SessionRow:
+def _session_row(session: Session, now: datetime, facts: list[datetime | None]) -> SessionRow:
     last_seen_at = max([Dates(now).written(session.last_seen_at), *filter(None, facts)])
     quiet = now - last_seen_at > current_config().sessions.stale_after
     return SessionRow(
@@ -91,7 +93,7 @@ def _row(session: Session, now: datetime, facts: list[datetime | None]) -> Sessi
 
 
 def waiting_sessions() -> list[Session]:
-    """Those whose agent has stopped to ask a person for permission."""
+    """Return the sessions whose agent has stopped to ask a person for permission."""
     return list(Session.objects.filter(ended_at=None, activity=Activity.WAITING).order_by("id"))
 
 
@@ -102,26 +104,14 @@ def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[Sess
     return listing(described, total=found.count())
 
 
-# MERGED
-# Each agent with the tasks that it holds, and what it is doing.
-
-
-class Agent(NamedTuple):
-    session: SessionRow
-    state: str  # an activity, or gone, or unknown for one that has no hooks
-    tasks: list[Card]
-    lane: str
-
-
 def roster() -> list[Agent]:
-    """Those that need a person come first."""
+    """Return each agent with its tasks. The agents that need a person come first."""
     lately = Q(ended_at=None) | Q(ended_at__gte=times.now() - ENDED_SHOWN_FOR)
     found = list(Session.objects.filter(lately).order_by("last_seen_at"))
     config, held, lanes = current_config(), defaultdict(list), dict[str, str]()
-    holders = by_holder(config, sorted(found, key=lambda one: not one.ended_at))
-    for task in (
-        unfinished().exclude(seat="").order_by(*QUEUE_ORDER).defer("notes") if found else ()
-    ):
+    holders = by_holder(config, sorted(found, key=lambda session: not session.ended_at))
+    claimed = unfinished().exclude(seat="").order_by(*QUEUE_ORDER).defer("notes")
+    for task in claimed if found else ():
         if session := session_of(config, holders, task):
             held[session.id].append(row_of(Card, task))
             lanes.setdefault(session.id, task.lane)
@@ -129,11 +119,11 @@ def roster() -> list[Agent]:
         Agent(row, _state(row), held[row.id], lanes.get(row.id) or row.lane)
         for row in reversed(session_rows(found))
     ]
-    return sorted(agents, key=lambda agent: _ORDER.index(agent.state))
+    return sorted(agents, key=lambda agent: _STATE_ORDER.index(agent.state))
 
 
 def _state(session: SessionRow) -> str:
-    """One at a prompt is silent for good reason."""
+    """Return what the agent is doing. An agent at a prompt is silent, and still not gone."""
     if session.status == "active" or session.activity == Activity.WAITING:
         return session.activity or UNKNOWN
     return GONE

@@ -20,15 +20,6 @@ _IDENTIFIER = r"[a-z0-9]{1,10}-[1-9][0-9]{0,8}"
 SUFFIX = "-linear"
 
 
-# MERGED
-# Issues and pull requests as commands, pages and packs show them.
-
-
-def quotation(lead: str, text: str) -> str:
-    """A stranger's text is stored this way, so that it is quoted wherever it is shown."""
-    return f"{lead}:\n{indent(text.strip(), '> ', lambda _line: True)}" if text.strip() else ""
-
-
 class IssueRef(Struct):
     id: str  # Linear's own
     identifier: str
@@ -92,8 +83,9 @@ class PullRequestRow(FactRow):
     running: list[str]  # the checks that have no result yet
 
 
-# MERGED
-# A task's issue and pull request, and whether a tracker can be read.
+def quotation(lead: str, text: str) -> str:
+    """Return a stranger's text as it is stored, so that it is quoted wherever it is shown."""
+    return f"{lead}:\n{indent(text.strip(), '> ', lambda _line: True)}" if text.strip() else ""
 
 
 def configured_services() -> list[Service]:
@@ -110,10 +102,10 @@ def issue_link_rows(links: QuerySet[IssueLink]) -> list[IssueLinkRow]:
     return rows(IssueLinkRow, links.order_by("id"), **lookups)
 
 
-def latest_pull_requests(among: QuerySet[PullRequest]) -> QuerySet[PullRequest]:
-    """Each task's."""
+def latest_pull_requests(pulls: QuerySet[PullRequest]) -> QuerySet[PullRequest]:
+    """Return each task's latest of these pull requests."""
     return PullRequest.objects.filter(
-        id__in=among.values("task").annotate(last=Max("id")).values("last")
+        id__in=pulls.values("task").annotate(last=Max("id")).values("last")
     )
 
 
@@ -121,25 +113,21 @@ def pull_request_of(task_id: str) -> PullRequest | None:
     return PullRequest.objects.filter(task=task_id).order_by("id").last()
 
 
-# MERGED
-# Which issue in Linear a task, a lane or a branch names, and what was last read of it.
-
-
 def issue_in(reference: str) -> str:
-    """`ENG-123` for that, or for the issue's address. Empty for anything else."""
+    """Return the identifier in `ENG-123` or in an issue's address, and nothing for other text."""
     address = rf"https://linear\.app/[^/]+/issue/({_IDENTIFIER})(?:[/?#].*)?"
     found = re.fullmatch(rf"(?ai)({_IDENTIFIER})|{address}", reference.strip())
     return (found[1] or found[2]).upper() if found else ""
 
 
 def issues_in_branch(branch: str, task_ids: Collection[str]) -> list[str]:
-    """`next` names a branch after its task, whose id looks like an identifier and is none."""
+    """Return the identifiers in a branch's name, without the tasks' ids, which look the same."""
     named = re.findall(rf"(?a)(?<![A-Z0-9])(?=((?i:{_IDENTIFIER}))(?![A-Z0-9]))", branch.upper())
-    return [one for one in named if one not in map(str.upper, task_ids)]
+    return [issue for issue in named if issue not in map(str.upper, task_ids)]
 
 
 def name_for(identifier: str) -> str:
-    """The id of the issue's feature pack, and of the task that is made from it."""
+    """Return the id of the issue's feature pack, and of the task that is made from the issue."""
     holder = Task.objects.filter(key=sort_key(identifier)).only("external_ref").first()
     is_taken = holder and issue_in(holder.external_ref) != identifier
     return identifier + SUFFIX if is_taken else identifier

@@ -14,8 +14,7 @@ from tasks.core.names import COORDINATOR
 from tasks.core.suggestions import Placeholder, Suggestion
 from tasks.core.text import status_words
 from tasks.models import Dependency
-from tasks.records.backlog import Absence
-from tasks.records.holders import claims_on
+from tasks.records.holders import Absence, claims_on
 from tasks.workspace.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
 
 _TEXTS = {
