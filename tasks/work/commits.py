@@ -20,24 +20,21 @@ from tasks.records.lanes import base_of
 from tasks.work.landing import find_landing, is_on_main, landed_directly
 from tasks.workspace.current import current_config, current_workspace
 
-# MERGED
-# A task's work as git has it now: its branch, its change, and whether that has landed.
-
 
 class Work(NamedTuple):
-    branch: str  # It differs from the task's if the work has moved, and is empty on main.
+    branch: str  # not the task's if the work has moved, and empty on main
     changes: Changes
     landing: Landing | None = None  # with no id until it is recorded
 
     @property
     def changed(self) -> bool:
-        """Whether its commits change anything."""
+        """Whether the commits change anything."""
         return self.changes.committed
 
 
 @git.cached()
 def find_work(task: Task, *, follow: bool = True) -> Work | None:
-    """None if nothing says where its work is. Raises GitError if git cannot tell."""
+    """Return the task's work, or None if nothing says where. Raises GitError if git cannot tell."""
     recorded = latest_landing(task)
     if recorded and is_finished(task) and not unmerged_closes().filter(task=task).exists():
         return Work(task.branch, landed_changes(recorded), recorded)
@@ -45,15 +42,15 @@ def find_work(task: Task, *, follow: bool = True) -> Work | None:
     holding, branch = latest_holding(task), renamed(task)
     if holding and not recorded and _is_from_before_a_restart(task, holding):
         holding = None
-    landed = _landed(task, holding, branch, recorded) if branch else None
-    if not landed and follow and (other := moved_on(task, holding, branch)):
-        branch, landed = other, _landed(task, holding, other, recorded)
+    landed = _landed_work(task, holding, branch, recorded) if branch else None
+    if not landed and follow and (other := _switched_branch(task, holding, branch)):
+        branch, landed = other, _landed_work(task, holding, other, recorded)
     if landed:
         return landed
     if branch:
         # An earlier task on this branch may have landed as a squash.
         before = Landing.objects.filter(head=holding.commit if holding else "").exclude(head="")
-        landed_heads = [one.head for one in before[:1] if git.resolve(one.head)]
+        landed_heads = [landing.head for landing in before[:1] if git.resolve(landing.head)]
         changes = branch_changes(branch, base_of(task.lane), task_id=task.id, landed=landed_heads)
         return Work(branch, _with_early_commits(changes, holding, branch))
     if holding and holding.commit and not holding.branch:
@@ -62,7 +59,7 @@ def find_work(task: Task, *, follow: bool = True) -> Work | None:
 
 
 def committed_work(task: Task) -> Work | None:
-    """As `find_work`, but a branch that is yet to get its first commit is refused too."""
+    """Return the task's work as `find_work` does, and refuse a branch that has no commit yet."""
     work = find_work(task)
     if work and not work.changes.head and not work.landing:
         raise missing_branch(work.branch, task.id)
@@ -82,12 +79,12 @@ def _is_from_before_a_restart(task: Task, holding: Holding) -> bool:
     return bool(revert and revert.state == Reverted.REOPENED and revert.id > holding.id)
 
 
-def _landed(
+def _landed_work(
     task: Task, holding: Holding | None, branch: str, recorded: Landing | None
 ) -> Work | None:
     if head := git.branch_head(branch):
         try:
-            check_clone(task, holding, head)
+            _check_clone(task, holding, head)
         except GitError:
             # The other clone's work may be on main all the same.
             if landed := find_landing(task, holding, "", "", recorded):
@@ -105,7 +102,7 @@ def _landed(
 
 
 def _next_start(task: Task, holding: Holding | None) -> str:
-    """Where the next task on its branch began, unless this one has gone past that."""
+    """Return the commit where the branch's next task began, unless this task has gone past it."""
     if not holding:
         return ""
     later = Holding.objects.filter(id__gt=holding.id, branch=task.branch, clone=holding.clone)
@@ -126,17 +123,15 @@ def _with_early_commits(changes: Changes, holding: Holding | None, branch: str) 
     in_no_commit = changes.in_no_commit
     for commit in on_main & {*steps}:
         early = commit_changes(steps[commit], commit, "")
-        files, submodules = (
-            {one.path: one for one in early.files} | files,
-            submodules | early.submodules,
-        )
+        files = {file.path: file for file in early.files} | files
+        submodules = submodules | early.submodules
         in_no_commit -= {*early.paths}
     ordered = [files[path] for path in sorted(files)]
     return changes._replace(files=ordered, submodules=submodules, in_no_commit=in_no_commit)
 
 
 def _without_a_branch(task: Task, holding: Holding, recorded: Landing | None) -> Work:
-    """The commits since the claim, on the main branch or on a detached head."""
+    """Return the work done since the claim, on the main branch or on a detached head."""
     head = _last_commit(task, holding)
     if recorded and recorded.head == head:
         return Work("", landed_changes(recorded), recorded)
@@ -154,7 +149,7 @@ def _without_a_branch(task: Task, holding: Holding, recorded: Landing | None) ->
 
 
 def _last_commit(task: Task, holding: Holding) -> str:
-    """What was merged into main meanwhile is other tasks' work, and so are their own commits."""
+    """Return the last commit of a task with no branch, ignoring merges and others' commits."""
     sent = (task.commit and git.resolve(task.commit)) or holding.commit
     _branch, detached_at = head_at(holding, ask_worktrees())
     later = [detached_at] if detached_at else []
@@ -163,17 +158,15 @@ def _last_commit(task: Task, holding: Holding) -> str:
     in_review = Task.objects.filter(commit__in=made).exclude(id=task.id)
     others = {*landed.values_list("commit", flat=True), *in_review.values_list("commit", flat=True)}
     end = _next_start(task, holding) if task.commit else ""
-    own = (one for one in made if one not in others and (not end or git.contains(end, one)))
+    own = (
+        commit for commit in made if commit not in others and (not end or git.contains(end, commit))
+    )
     later += islice(own, 1)
     return next((commit for commit in later if git.contains(commit, sent)), sent)
 
 
-# MERGED
-# Which branch a task's work is on now, after a rename or a switch to another branch.
-
-
 def renamed(task: Task) -> str:
-    """The task's branch, under its new name if it has been renamed."""
+    """Return the task's branch, under its new name if it has been renamed."""
     if not task.branch or task.branch in git.branch_heads():
         return task.branch
     # Tasks that shared a branch share it under its new name too.
@@ -182,19 +175,19 @@ def renamed(task: Task) -> str:
     names = new_names(task.branch)
     names = sorted({*names} - {*taken.filter(branch__in=names)})
     if len(names) > 1:
-        raise _unsure(task, f"may be in the commits of any of {', '.join(names)}", names[0])
+        raise _branch_moved(task, f"may be in the commits of any of {', '.join(names)}", names[0])
     return names[0] if names else task.branch
 
 
-def moved_on(task: Task, holding: Holding | None, branch: str) -> str:
-    """The branch to which the holder's worktree has taken the work. Empty if it has not.
+def _switched_branch(task: Task, holding: Holding | None, branch: str) -> str:
+    """Return the branch to which the holder's worktree has taken the work, or nothing.
 
     Raises GitError if that branch has new commits, and they may or may not be the task's.
     """
     other = holding and branch_at(holding)
     if not holding or not other or other in (branch, current_config().fairway.main_branch):
         return ""
-    if _has_gone_on(task, holding) or is_anothers(task, other):
+    if _has_let_go(task, holding) or is_anothers(task, other):
         return ""
     heads, main = git.branch_heads(), main_branch().commit
     old, new = heads.get(branch, "") or (task.commit and git.resolve(task.commit)), heads.get(other)
@@ -203,7 +196,7 @@ def moved_on(task: Task, holding: Holding | None, branch: str) -> str:
     had_no_work = not old or git.contains(main, old) or git.contains(holding.commit, old)
     if not task.commit and (had_no_work or git.contains(new, old)):
         return other
-    raise _unsure(task, f"may have moved: its holder has new commits on {other}", other)
+    raise _branch_moved(task, f"may have moved: its holder has new commits on {other}", other)
 
 
 def branch_at(holding: Holding) -> str:
@@ -212,13 +205,13 @@ def branch_at(holding: Holding) -> str:
 
 
 def head_at(holding: Holding, worktrees: Worktrees) -> tuple[str, str]:
-    """Return that branch, and the commit of a detached head. At least one of them is empty."""
+    """Return the branch and the detached head of a claim's worktree. At least one is empty."""
     worktree = holding.clone == current_workspace().clone and worktrees.get(holding.worktree)
     return (worktree.branch, worktree.detached_at) if worktree else ("", "")
 
 
-def check_clone(task: Task, holding: Holding | None, head: str) -> None:
-    """In another clone, a branch is the task's only if it has the commit sent for review."""
+def _check_clone(task: Task, holding: Holding | None, head: str) -> None:
+    """Refuse the branch of a task claimed in another clone, unless it has the submitted commit."""
     is_elsewhere = holding and holding.clone not in ("", current_workspace().clone)
     if not holding or not is_elsewhere or holding.branch != task.branch:
         return
@@ -231,8 +224,8 @@ def check_clone(task: Task, holding: Holding | None, head: str) -> None:
         )
 
 
-def _has_gone_on(task: Task, holding: Holding) -> bool:
-    """Whether that worktree has let the task go, or somebody else has said where its work is."""
+def _has_let_go(task: Task, holding: Holding) -> bool:
+    """Return whether the claim's worktree has let the task go, or another has set its branch."""
     later = Holding.objects.filter(
         id__gt=holding.id, clone=holding.clone, worktree=holding.worktree
     )
@@ -246,7 +239,7 @@ def is_anothers(task: Task, branch: str) -> bool:
     return Task.objects.filter(branch=branch).exclude(id=task.id).exists()
 
 
-def _unsure(task: Task, what: str, other: str) -> GitError:
+def _branch_moved(task: Task, what: str, other: str) -> GitError:
     return GitError(
         "branch_moved",
         f"The work on {task.id} ({task.branch or 'no branch'}) {what}. If they are not its work, "

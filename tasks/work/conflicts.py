@@ -1,6 +1,6 @@
-"""Which active lanes will conflict with the main branch, or with each other."""
+"""Which active lanes will conflict with main or with each other, and where one lane stands."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import combinations
 from posixpath import dirname
@@ -31,9 +31,6 @@ from tasks.work.commits import branch_at, find_work, task_changes
 from tasks.work.landing import arrival
 from tasks.workspace.current import current_config, current_workspace
 
-# MERGED
-# Which active lanes will conflict with the main branch, or with each other.
-
 
 class Conflict(Struct):
     lanes: list[str]  # two lanes, or a lane and then the main branch
@@ -42,7 +39,7 @@ class Conflict(Struct):
     files: list[str]
 
     def seen_from(self, lane_id: str) -> "Conflict | None":
-        """With this lane first. None if it is no party to the conflict."""
+        """Return the conflict with this lane first, or None if the lane is no party to it."""
         if not self.with_main and self.lanes[1] == lane_id:
             return Conflict(self.lanes[::-1], self.branches[::-1], False, self.files)
         return self if self.lanes[0] == lane_id else None
@@ -72,6 +69,17 @@ class Prediction(NamedTuple):
     unchecked: list[Unchecked]  # Any lane may also conflict with one of these.
 
 
+class LaneStatus(LaneRow):
+    problem: str = ""  # why git cannot tell the rest
+    head: str = ""
+    worktree: str = ""
+    ahead: int = 0
+    behind: int = 0
+    files: list[ChangedFile] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)  # lanes that it may conflict with too
+
+
 def predict(lane: LaneRow | None = None) -> Prediction:
     """Return all conflicts, or those of one lane, which then comes first in each.
 
@@ -88,160 +96,6 @@ def conflict_report(limit: int) -> Conflicts:
 
 
 @cached()
-def _predict(trial: Trials, lane: LaneRow | None) -> Prediction:
-    name = current_config().fairway.main_branch
-    lanes = {one.id: one for one in [*([lane] if lane else []), *active_lanes()]}
-    if not (present := [one for one in lanes.values() if one.branch not in ("", name)]):
-        return Prediction([], [])
-    open_work = unfinished().filter(branch__in=[one.branch for one in present]).order_by("-key")
-    tasks = {(task.lane.lower(), task.branch): task for task in open_work}
-    task_of = {one.id: tasks.get((one.id.lower(), one.branch)) for one in present}
-    base = main_branch()
-    main, unchecked = _Side(name, name, base.commit), []
-    sides: list[_Side] = []
-    for one in present:
-        try:
-            for side in _side(one, task_of[one.id], main):
-                sides.append(side)  # What it is known to conflict with is still worth showing.
-                _require_base(one, task_of[one.id], side)
-        except GitError as error:
-            unchecked.append(Unchecked(one.id, f"{error.message} {error.hint}".rstrip()))
-            if error.code not in ("branch_missing", "base_missing"):
-                warn(f"Lane {one.id} is left out: {unchecked[-1].reason}")
-    if base.diverged:
-        warn(f"{name} and {base.diverged.name} have diverged. Lanes are compared with {name}.")
-    return Prediction(_among(trial, sides, main, lane, task_of), unchecked)
-
-
-def _require_base(lane: LaneRow, task: Task | None, side: _Side) -> None:
-    """Raise GitError if the branch that the lane is still to be merged into is gone."""
-    try:
-        if lane.base != current_config().fairway.main_branch:
-            find_base(lane.base)
-    except GitError:
-        if not _has_landed(task, side):
-            raise
-
-
-def _among(
-    trial: Trials,
-    sides: list[_Side],
-    main: _Side,
-    lane: LaneRow | None,
-    task_of: dict[str, Task | None],
-) -> list[Conflict]:
-    pairs = [(side, main) for side in sides]
-    pairs += [
-        (one, other)
-        for one, other in combinations(sides, 2)
-        if (not lane or one.name == lane.id) and (_meets(one, other) or _meets(other, one))
-    ]
-    merges = trial.merge([(one.commit, other.commit) for one, other in pairs])
-    with_main = {side.name: set(merge.files) for side, merge in zip(sides, merges, strict=False)}
-    # Only a lane that adds nothing to main, or conflicts with it, can have landed.
-    landed = {
-        side.name
-        for side, merge in zip(sides, merges, strict=False)
-        if side.files and (not merge.clean or merge.tree == tree_of(main.commit))
-        if _has_landed(task_of[side.name], side)
-    }
-    found = []
-    for (one, other), merge in zip(pairs, merges, strict=True):
-        if {one.name, other.name} & landed:
-            continue
-        files = merge.files
-        if other is not main:
-            # The younger lane carries the main branch's changes, which are not its doing.
-            inherited = (with_main[one.name] - other.files) | (with_main[other.name] - one.files)
-            files = [file for file in files if file not in inherited]
-        if not merge.clean and (files or not merge.files) and (not lane or one.name == lane.id):
-            names, branches = [one.name, other.name], [one.branch, other.branch]
-            found.append(Conflict(names, branches, other is main, files))
-    return found
-
-
-def _has_landed(task: Task | None, side: _Side) -> bool:
-    if not task:
-        return arrival(side.commit, main_branch()) is not None
-    with suppress(GitError):
-        return bool((work := find_work(task)) and work.landing)
-    return False
-
-
-def _side(lane: LaneRow, task: Task | None, main: _Side) -> Iterator[_Side]:
-    """Nothing if the lane has landed and its branch is gone."""
-    branch, heads = lane.branch, branch_heads()
-    holding = task and latest_holding(task)
-    is_settled = not holding or (
-        holding.clone == current_workspace().clone and branch_at(holding) == branch
-    )
-    if task and (branch not in heads or not is_settled) and (work := find_work(task)):
-        if work.landing:
-            return
-        branch = work.branch
-    if not (commit := heads.get(branch)):
-        raise missing_branch(branch, "")
-    try:
-        span = f"{main.commit}...{commit}"
-        options = ("--name-status", "--no-renames", "--ignore-submodules=none", "-z")
-        fields = git("diff", *options, span, "--").split("\0")
-    except GitError:
-        if merge_base(main.commit, commit):
-            raise
-        raise no_shared_history(branch, main.branch) from None
-    status = dict(zip(fields[1::2], fields[::2], strict=False))
-    yield _Side(
-        lane.id,
-        branch,
-        commit,
-        files=frozenset(status),
-        folders=_folders(status),
-        vacated=_folders(path for path in status if status[path] == "D"),
-        filled=frozenset(dirname(path) for path in status if status[path] == "A"),
-    )
-
-
-def _meets(one: _Side, other: _Side) -> bool:
-    """The same file, a file where the other has a folder, or a new file in a moved folder."""
-    return not (
-        one.files.isdisjoint(other.files)
-        and one.files.isdisjoint(other.folders)
-        and one.filled.isdisjoint(other.vacated)
-    )
-
-
-def _folders(paths: Iterable[str]) -> frozenset[str]:
-    found = set()
-    for path in paths:
-        while (path := dirname(path)) and path not in found:
-            found.add(path)
-    return frozenset(found)
-
-
-# MERGED
-# Where one lane stands in git.
-
-
-class LaneStatus(LaneRow):
-    problem: str = ""  # why git cannot tell the rest
-    head: str = ""
-    worktree: str = ""
-    ahead: int = 0
-    behind: int = 0
-    files: list[ChangedFile] = field(default_factory=list)
-    conflicts: list[Conflict] = field(default_factory=list)
-    unchecked: list[Unchecked] = field(default_factory=list)  # lanes that it may conflict with too
-
-
-def lane_changes(lane: LaneRow) -> Changes:
-    if not lane.branch:
-        hint = suggest("lane", "set", lane.id, branch=Placeholder.BRANCH)
-        raise GitError("branch_missing", f"Lane {lane.id} has no branch.", hint)
-    task = unfinished().filter(lane__iexact=lane.id, branch=lane.branch).order_by(ID_ORDER).first()
-    return task_changes(task) if task else branch_changes(lane.branch, lane.base)
-
-
-@cached()
 def lane_status(lane: LaneRow) -> LaneStatus:
     status = LaneStatus(**structs.asdict(lane))
     try:
@@ -255,3 +109,144 @@ def lane_status(lane: LaneRow) -> LaneStatus:
     except GitError as error:
         status.problem = error.message
     return status
+
+
+def lane_changes(lane: LaneRow) -> Changes:
+    if not lane.branch:
+        hint = suggest("lane", "set", lane.id, branch=Placeholder.BRANCH)
+        raise GitError("branch_missing", f"Lane {lane.id} has no branch.", hint)
+    task = unfinished().filter(lane__iexact=lane.id, branch=lane.branch).order_by(ID_ORDER).first()
+    return task_changes(task) if task else branch_changes(lane.branch, lane.base)
+
+
+@cached()
+def _predict(trial: Trials, only: LaneRow | None) -> Prediction:
+    name = current_config().fairway.main_branch
+    lanes = {lane.id: lane for lane in [*([only] if only else []), *active_lanes()]}
+    if not (present := [lane for lane in lanes.values() if lane.branch not in ("", name)]):
+        return Prediction([], [])
+    open_work = unfinished().filter(branch__in=[lane.branch for lane in present]).order_by("-key")
+    tasks = {(task.lane.lower(), task.branch): task for task in open_work}
+    task_of = {lane.id: tasks.get((lane.id.lower(), lane.branch)) for lane in present}
+    base = main_branch()
+    main, unchecked = _Side(name, name, base.commit), []
+    sides: list[_Side] = []
+    for lane in present:
+        try:
+            if side := _side(lane, task_of[lane.id], main):
+                sides.append(side)  # What it is known to conflict with is still worth showing.
+                _require_base(lane, task_of[lane.id], side)
+        except GitError as error:
+            unchecked.append(Unchecked(lane.id, f"{error.message} {error.hint}".rstrip()))
+            if error.code not in ("branch_missing", "base_missing"):
+                warn(f"Lane {lane.id} is left out: {unchecked[-1].reason}")
+    if base.diverged:
+        warn(f"{name} and {base.diverged.name} have diverged. Lanes are compared with {name}.")
+    return Prediction(_conflicts_among(trial, sides, main, only, task_of), unchecked)
+
+
+def _require_base(lane: LaneRow, task: Task | None, side: _Side) -> None:
+    """Raise GitError if the branch that the lane is still to be merged into is gone."""
+    try:
+        if lane.base != current_config().fairway.main_branch:
+            find_base(lane.base)
+    except GitError:
+        if not _has_landed(task, side):
+            raise
+
+
+def _conflicts_among(
+    trial: Trials,
+    sides: list[_Side],
+    main: _Side,
+    only: LaneRow | None,
+    task_of: dict[str, Task | None],
+) -> list[Conflict]:
+    pairs = [(side, main) for side in sides]
+    pairs += [
+        (ours, theirs)
+        for ours, theirs in combinations(sides, 2)
+        if (not only or ours.name == only.id) and (_meets(ours, theirs) or _meets(theirs, ours))
+    ]
+    merges = trial.merge([(ours.commit, theirs.commit) for ours, theirs in pairs])
+    with_main = {side.name: set(merge.files) for side, merge in zip(sides, merges, strict=False)}
+    # Only a lane that adds nothing to main, or conflicts with it, can have landed.
+    landed = {
+        side.name
+        for side, merge in zip(sides, merges, strict=False)
+        if side.files and (not merge.clean or merge.tree == tree_of(main.commit))
+        if _has_landed(task_of[side.name], side)
+    }
+    found = []
+    for (ours, theirs), merge in zip(pairs, merges, strict=True):
+        if {ours.name, theirs.name} & landed:
+            continue
+        files = merge.files
+        if theirs is not main:
+            # The younger lane carries the main branch's changes, which are not its doing.
+            inherited = (with_main[ours.name] - theirs.files) | (
+                with_main[theirs.name] - ours.files
+            )
+            files = [file for file in files if file not in inherited]
+        if not merge.clean and (files or not merge.files) and (not only or ours.name == only.id):
+            names, branches = [ours.name, theirs.name], [ours.branch, theirs.branch]
+            found.append(Conflict(names, branches, theirs is main, files))
+    return found
+
+
+def _has_landed(task: Task | None, side: _Side) -> bool:
+    if not task:
+        return arrival(side.commit, main_branch()) is not None
+    with suppress(GitError):
+        return bool((work := find_work(task)) and work.landing)
+    return False
+
+
+def _side(lane: LaneRow, task: Task | None, main: _Side) -> _Side | None:
+    """Return the lane's side of a merge, or None if the lane has landed and its branch is gone."""
+    branch, heads = lane.branch, branch_heads()
+    holding = task and latest_holding(task)
+    is_settled = not holding or (
+        holding.clone == current_workspace().clone and branch_at(holding) == branch
+    )
+    if task and (branch not in heads or not is_settled) and (work := find_work(task)):
+        if work.landing:
+            return None
+        branch = work.branch
+    if not (commit := heads.get(branch)):
+        raise missing_branch(branch, "")
+    try:
+        span = f"{main.commit}...{commit}"
+        options = ("--name-status", "--no-renames", "--ignore-submodules=none", "-z")
+        fields = git("diff", *options, span, "--").split("\0")
+    except GitError:
+        if merge_base(main.commit, commit):
+            raise
+        raise no_shared_history(branch, main.branch) from None
+    status = dict(zip(fields[1::2], fields[::2], strict=False))
+    return _Side(
+        lane.id,
+        branch,
+        commit,
+        files=frozenset(status),
+        folders=_folders(status),
+        vacated=_folders(path for path in status if status[path] == "D"),
+        filled=frozenset(dirname(path) for path in status if status[path] == "A"),
+    )
+
+
+def _meets(ours: _Side, theirs: _Side) -> bool:
+    """Return whether two sides share a file, or one adds to or replaces a folder of the other's."""
+    return not (
+        ours.files.isdisjoint(theirs.files)
+        and ours.files.isdisjoint(theirs.folders)
+        and ours.filled.isdisjoint(theirs.vacated)
+    )
+
+
+def _folders(paths: Iterable[str]) -> frozenset[str]:
+    found = set()
+    for path in paths:
+        while (path := dirname(path)) and path not in found:
+            found.add(path)
+    return frozenset(found)

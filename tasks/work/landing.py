@@ -25,16 +25,18 @@ TRAILER = "Fairway-Task"
 _LAST_COMMITS = 5
 
 
-# MERGED
-# Whether a task's own commits have reached the main branch.
+class Arrival(NamedTuple):
+    commit: str  # the first on the branch that has the change
+    how: How
+    base: str  # what the change is measured from
 
 
 def find_landing(
     task: Task, holding: Holding | None, branch: str, head: str, recorded: Landing | None
 ) -> Landing | None:
-    """`head` is that of the task's branch, or empty if the branch is gone.
+    """Return the `recorded` landing if that still holds, or else a new one that is not stored.
 
-    The landing is `recorded` if that still holds, and otherwise a new one that is not stored.
+    `head` is the head of the task's branch, or empty if the branch is gone.
     """
     if recorded and recorded.head == head and recorded.how != How.REPORTED:
         return recorded
@@ -48,13 +50,15 @@ def find_landing(
     adds = bool(head) and _adds_to(main, head)
     if adds and all(git.contains(head, tip) for tip in main.tips):
         return recorded if recorded and recorded.head == head else None  # Main has nothing new.
-    starts = [one for one in (began, task.fork, *_below(task)) if one and git.resolve(one)]
+    starts = [
+        start for start in (began, task.fork, *_stacked_on(task)) if start and git.resolve(start)
+    ]
     for commit in [head] if adds else _last_commits(task, branch, head, main):
         if recorded and recorded.how != How.REPORTED and git.contains(recorded.head, commit):
             return recorded
         found = arrival(commit, main, starts)
         is_its_own = found and not git.contains(began, commit)
-        if found and is_its_own and (landing := _landing(task, commit, found)).files:
+        if found and is_its_own and (landing := _new_landing(task, commit, found)).files:
             return landing
     if recorded and (not adds or recorded.head == head):
         return recorded
@@ -66,35 +70,35 @@ def find_landing(
 
 
 def is_on_main(commit: str) -> bool:
-    """A recorded landing holds only while it is. A merge can be undone."""
+    """Return whether main has the commit now. A merge can be undone."""
     return main_branch().has(commit)
 
 
 def landed_directly(task: Task, head: str, began: str) -> Landing | None:
-    """For work that has no branch."""
+    """Return the landing of work that was committed on main, with no branch."""
     if not is_on_main(head):
         return None
-    landing = _landing(task, head, Arrival(head, How.DIRECT, began))
+    landing = _new_landing(task, head, Arrival(head, How.DIRECT, began))
     return landing if landing.files else None
 
 
 def reported(task: Task, commit: str, head: str) -> Landing:
-    """Somebody says that `commit` on main holds the change of `head`, which may be unknown."""
+    """Return the landing that somebody reports: `commit` has the change of `head`, if known."""
     before = git.resolve(f"{commit}^")
     base = head and before and git.merge_base(head, before)
     if not base:
         return Landing(task=task, commit=commit, how=How.REPORTED)
-    return _landing(task, head, Arrival(commit, How.REPORTED, base))
+    return _new_landing(task, head, Arrival(commit, How.REPORTED, base))
 
 
 def _adds_to(main: Base, head: str) -> bool:
-    """Whether `head` has changed any file since it left main."""
+    """Return whether `head` has changed any file since it left main."""
     forks = [git.merge_base(head, tip) for tip in main.tips]
     return all(not fork or changed_files(Span(fork, head)) for fork in forks)
 
 
 def _last_commits(task: Task, branch: str, head: str, main: Base) -> Iterator[str]:
-    """A branch that adds nothing to main has either landed, or never had a commit of its own."""
+    """Yield the commits that may have landed, for a branch that adds nothing to main."""
     made = made_on(branch)[:_LAST_COMMITS] if head else []
     sent = task.commit and git.resolve(task.commit)
     # `fork` is the commit itself if that had nothing of its own when it was sent for review.
@@ -110,8 +114,8 @@ def _last_commits(task: Task, branch: str, head: str, main: Base) -> Iterator[st
         yield from [head] if found and found.how == How.MERGE else []
 
 
-def _below(task: Task) -> list[str]:
-    """The last commits of the finished tasks on which this one's lane is stacked."""
+def _stacked_on(task: Task) -> list[str]:
+    """Return the last commits of the finished tasks on which this task's lane is stacked."""
     if (base := base_of(task.lane)) == current_config().fairway.main_branch:
         return []
     done = Landing.objects.filter(task__branch=base, task__closed_at__isnull=False)
@@ -131,23 +135,13 @@ def _with_trailer(task: Task, since: str, main: Base) -> str:
 
 
 def _merged_on_github(task: Task) -> str:
-    """The commit that merged its pull request, once that is on the main branch."""
+    """Return the commit that merged the task's pull request, once main has it."""
     pull = pull_request_of(task.id) if current_config().github else None
     commit = git.resolve(pull.merge_commit) if pull and pull.merge_commit else ""
     return commit if commit and is_on_main(commit) else ""
 
 
-# MERGED
-# Whether, where and how a commit's change arrived on a branch. It knows nothing of tasks.
-
-
-class Arrival(NamedTuple):
-    commit: str  # the first on the branch that has the change
-    how: How
-    base: str  # what the change is measured from
-
-
-def _landing(task: Task, head: str, found: Arrival) -> Landing:
+def _new_landing(task: Task, head: str, found: Arrival) -> Landing:
     changes = commit_changes(found.base, head, found.commit)
     return Landing(
         task=task,
@@ -162,36 +156,34 @@ def _landing(task: Task, head: str, found: Arrival) -> Landing:
 
 
 def arrival(head: str, main: Base, starts: Sequence[str] = ()) -> Arrival | None:
-    """`starts` are commits known to hold nothing of the change."""
+    """Return where and how the change of `head` reached main. `starts` hold nothing of it."""
     for side in main.sides:
         fork = merge_base(head, side.commit)
         found = (
-            _merged(head, side, starts)
+            _arrival_by_merge(head, side, starts)
             if fork == head
-            else fork and _copied(head, fork, side, starts)
+            else fork and _arrival_by_copy(head, fork, side, starts)
         )
         if found:
             return found
     return None
 
 
-def _merged(head: str, main: Base, starts: Sequence[str]) -> Arrival | None:
+def _arrival_by_merge(head: str, main: Base, starts: Sequence[str]) -> Arrival | None:
     span = f"{head}..{main.commit}"
     later = {head, *git.git("rev-list", "--ancestry-path", span, "--").split()}
-    line = [
-        one.split() for one in git.git("rev-list", "--first-parent", "--parents", span).splitlines()
-    ]
-    first = next((one for one in reversed(line) if one[0] in later), None)
+    main_line = git.git("rev-list", "--first-parent", "--parents", span).splitlines()
+    first = next((row for row in map(str.split, reversed(main_line)) if row[0] in later), None)
     if first and first[1] != head:
         return Arrival(first[0], How.MERGE, merge_base(head, first[1], *starts))
     # A fast-forward leaves no trace in the history. The reflogs say where main was before it.
-    before = [one for one in [*past_tips(main), *starts] if one not in later]
+    before = [tip for tip in [*past_tips(main), *starts] if tip not in later]
     base = merge_base(head, *before) if before else resolve(f"{head}^")
     return Arrival(head, How.FAST_FORWARD, base) if base else None
 
 
-def _copied(head: str, fork: str, main: Base, starts: Sequence[str]) -> Arrival | None:
-    """The first commit into which merging `head` would change nothing. Main may have gone on."""
+def _arrival_by_copy(head: str, fork: str, main: Base, starts: Sequence[str]) -> Arrival | None:
+    """Find a squash or a rebase: the first commit of main that merging `head` would not change."""
     changed = [path for file in changed_files(Span(fork, head)) for path in file.paths]
     if not changed:
         return None
@@ -202,7 +194,9 @@ def _copied(head: str, fork: str, main: Base, starts: Sequence[str]) -> Arrival 
         return None
     with trials() as trial:
         merges = trial.merge([(commit, head) for commit in trees])
-    found = next((one.ours for one in merges if one.clean and one.tree == trees[one.ours]), "")
+    found = next(
+        (merge.ours for merge in merges if merge.clean and merge.tree == trees[merge.ours]), ""
+    )
     if not found:
         return None
     base = merge_base(head, fork, *starts)
@@ -211,6 +205,6 @@ def _copied(head: str, fork: str, main: Base, starts: Sequence[str]) -> Arrival 
 
 
 def _authored(fork: str, head: str) -> Counter[str]:
-    """A rebase keeps each commit's author, date and subject."""
+    """Count the commits by author, date and subject, which a rebase keeps."""
     options = ("--no-merges", "--no-commit-header", "--format=%ae %at %s")
     return Counter(git.git("rev-list", *options, f"{fork}..{head}", "--").splitlines())

@@ -1,7 +1,7 @@
 """The order in which ready tasks are handed out, and which would change the same files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -28,16 +28,18 @@ from tasks.workspace.config import TODO
 Entries = tuple[str, ...]
 
 
-# MERGED
-# Whether two tasks would change the same files, going by their `target_paths`.
-
-
 class Overlap(NamedTuple):
     task_id: str  # the other task
     path: str  # one that both match
 
     def __str__(self) -> str:
         return f"shares {self.path} with {self.task_id}, which is under way"
+
+
+class ReadyTask(NamedTuple):
+    id: str
+    priority: int
+    target_paths: list[str]
 
 
 class Overlaps:
@@ -59,7 +61,7 @@ class Overlaps:
         return found
 
     def without_git(self) -> "Overlaps":
-        """For a write: the store as it is now, and what git has said so far."""
+        """Return a copy for a write, which reads the store again and keeps what git has said."""
         again = copy(self)
         again._asks_git = False
         vars(again).pop("_under_way", None)
@@ -70,12 +72,12 @@ class Overlaps:
         self._under_way.setdefault(tuple(entries), []).append(task_id)
 
     def first_of(self, task_id: str, entries: Sequence[str]) -> Overlap | None:
-        """A parent's paths take in those of its children, so it is no obstacle to them."""
+        """Return the first overlap with work under way, apart from that of the task's ancestors."""
         for theirs, others in self._under_way.items() if entries else ():
             if _may_meet(entries, theirs):
                 for other in others:
                     path = other != task_id and self._shared(tuple(entries), theirs, other)
-                    if path and not _is_above(other, task_id):
+                    if path and not _is_ancestor(other, task_id):
                         return Overlap(other, path)
         return None
 
@@ -91,17 +93,53 @@ class Overlaps:
 
     def _matched(self, entries: Entries, source: str) -> set[str]:
         if source not in self._files and self._asks_git:
-            self._files[source] = _changed_by(source) if source else _on_main()
+            self._files[source] = _changed_by(source) if source else _files_on_main()
         if (entries, source) not in self._matches:
             self._matches[entries, source] = {*_matching(entries, self._files.get(source, []))}
         return self._matches[entries, source]
 
 
+def queue(ready: QuerySet[Task]) -> list[ReadyTask]:
+    """Return the tasks by priority, and then by how long a chain of tasks waits behind each."""
+    found = [
+        ReadyTask(*row) for row in ready.order_by(*QUEUE_ORDER).values_list(*ReadyTask._fields)
+    ]
+    chains = _chain_lengths() if len(found) > 1 else {}
+    return sorted(found, key=lambda task: (task.priority, -chains.get(task.id, 0)))
+
+
+def ready_in_parallel(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
+    """Return the ready tasks that share no path with work under way, or with an earlier one."""
+    overlaps, ids = Overlaps(), []
+    for task in queue(ready_tasks(role)):
+        if not overlaps.first_of(task.id, task.target_paths):
+            overlaps.add(task.id, task.target_paths)
+            ids.append(task.id)
+    shown = ids[: limit or None]
+    by_id = {row.id: row for row in task_rows(Task.objects.filter(id__in=among(shown)))}
+    return listing([by_id[task_id] for task_id in shown], total=len(ids))
+
+
+def _chain_lengths() -> dict[str, int]:
+    """Return the longest chain that waits behind each task, or behind its parent."""
+    behind: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for child, parent in unfinished().exclude(parent=None).values_list("id", "parent"):
+        behind[child][parent] = 0
+    links = Dependency.objects.filter(task__in=unfinished(), depends_on__closed_at=None)
+    for needed, waiting in links.values_list("depends_on", "task"):
+        behind[needed][waiting] = 1
+    lengths: dict[str, int] = {}
+    for task_id in TopologicalSorter(behind).static_order():
+        steps = behind.get(task_id, {}).items()
+        lengths[task_id] = max((lengths[other] + step for other, step in steps), default=0)
+    return lengths
+
+
 def _may_meet(ours: Iterable[str], theirs: Iterable[str]) -> bool:
     stems = [fixed_start(entry) for entry in _owning(theirs)]
     return any(
-        one.startswith(other) or other.startswith(one)
-        for one in map(fixed_start, _owning(ours))
+        stem.startswith(other) or other.startswith(stem)
+        for stem in map(fixed_start, _owning(ours))
         for other in stems
     )
 
@@ -116,7 +154,7 @@ def _matching(entries: Entries, paths: list[str]) -> list[str]:
     return []
 
 
-def _is_above(other: str, task_id: str) -> bool:
+def _is_ancestor(other: str, task_id: str) -> bool:
     line = [task_id]
     while line := stored_links(line[0], "parent"):
         if line[0] == other:
@@ -124,7 +162,7 @@ def _is_above(other: str, task_id: str) -> bool:
     return False
 
 
-def _on_main() -> list[str]:
+def _files_on_main() -> list[str]:
     with suppress(GitError):
         listed = git.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", main_branch().commit)
         return listed.split("\0")[:-1]
@@ -136,51 +174,3 @@ def _changed_by(task_id: str) -> list[str]:
         if (task := get_task(task_id)).branch and (work := find_work(task)):
             return work.changes.paths
     return []
-
-
-# MERGED
-# The order in which `next` hands out ready tasks, and which of them can be started at once.
-
-
-class Queued(NamedTuple):
-    id: str
-    priority: int
-    target_paths: list[str]
-
-
-def queue(ready: QuerySet[Task]) -> list[Queued]:
-    """By priority, and then by how long a chain of tasks waits behind each."""
-    found = [Queued(*row) for row in ready.order_by(*QUEUE_ORDER).values_list(*Queued._fields)]
-    chains = _chains() if len(found) > 1 else {}
-    return sorted(found, key=lambda task: (task.priority, -chains.get(task.id, 0)))
-
-
-def ready_in_parallel(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
-    """Those that share no path with work under way, or with one that is listed before them."""
-
-    def apart() -> Iterator[str]:
-        overlaps = Overlaps()
-        for task in queue(ready_tasks(role)):
-            if not overlaps.first_of(task.id, task.target_paths):
-                overlaps.add(task.id, task.target_paths)
-                yield task.id
-
-    ids = list(apart())
-    shown = ids[: limit or None]
-    by_id = {row.id: row for row in task_rows(Task.objects.filter(id__in=among(shown)))}
-    return listing([by_id[one] for one in shown], total=len(ids))
-
-
-def _chains() -> dict[str, int]:
-    """Whatever waits for a parent waits for its children too."""
-    behind: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for child, parent in unfinished().exclude(parent=None).values_list("id", "parent"):
-        behind[child][parent] = 0
-    links = Dependency.objects.filter(task__in=unfinished(), depends_on__closed_at=None)
-    for needed, waiting in links.values_list("depends_on", "task"):
-        behind[needed][waiting] = 1
-    lengths: dict[str, int] = {}
-    for task_id in TopologicalSorter(behind).static_order():
-        steps = behind.get(task_id, {}).items()
-        lengths[task_id] = max((lengths[other] + step for other, step in steps), default=0)
-    return lengths

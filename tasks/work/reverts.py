@@ -33,7 +33,7 @@ class RevertNews(NamedTuple):
 
 
 def revert_news(task: Task, found: Landing | None = None) -> RevertNews:
-    """Look at each landing of a task. `found` is one that may not be recorded yet."""
+    """Return what is new about reverts of the task's landings. `found` may not be recorded yet."""
     by_head = {row.head: row for row in [*own_landings(task), *([found] if found else [])]}
     if not by_head or task.status == CANCELLED:
         return RevertNews()
@@ -52,7 +52,7 @@ def revert_news(task: Task, found: Landing | None = None) -> RevertNews:
     if revert := next(filter(None, (_revert_of(row, main) for row in on_main)), None):
         is_known = known and {*revert.commits} <= {*known.commits}
         return news if is_known else news._replace(revert=revert)
-    if known and (news.landing or _sees_it_back(known, main)):
+    if known and (news.landing or _is_restored(known, main)):
         return news._replace(revert=known.followed_by(Reverted.UNDONE))
     return news
 
@@ -107,40 +107,44 @@ def _landed_near(history: History, undone: str, revert: Commit) -> set[str]:
 
 
 def _shares_a_file(landing: Landing, paths: Set[str]) -> bool:
-    """The files of a reported landing may be unknown, and then any may be one of them."""
+    """Return whether the landing changed one of the paths. If its files are unknown, any counts."""
     own = landed_changes(landing).paths
     return not paths.isdisjoint(own) if own else bool(paths)
 
 
-def _commits(old: str, new: str, *options: str) -> list[str]:
+def _commits_between(old: str, new: str, *options: str) -> list[str]:
     """Return the commits between two, oldest first. There are none if git has lost either."""
     span = ("--no-merges", "--topo-order", "--reverse", *options, f"{old}..{new}", "--")
     return git.git("rev-list", *span, ok=(0, 128)).split() if old and new else []
 
 
-def _on_main(landing: Landing) -> list[str]:
+def _commits_on_main(landing: Landing) -> list[str]:
     """Return the commits by which the change reached main, oldest first."""
     if landing.how == How.FAST_FORWARD:
-        return _commits(landing.base, landing.head)
+        return _commits_between(landing.base, landing.head)
     if landing.how == How.DIRECT:
-        made = _commits(landing.base, landing.head, "--first-parent")
+        made = _commits_between(landing.base, landing.head, "--first-parent")
         others = Landing.objects.filter(commit__in=among(made)).exclude(task=landing.task_id)
         taken = set(others.values_list("commit", flat=True))
         return [commit for commit in made if commit not in taken]
     if landing.how == How.REBASE and (span := as_it_landed(landing)):
-        return _commits(span.old, span.new)
+        return _commits_between(span.old, span.new)
     return [landing.commit]
 
 
-def _on_its_branch(landing: Landing) -> list[str]:
-    return [] if landing.how == How.DIRECT else _commits(landing.base, landing.head)
+def _commits_on_branch(landing: Landing) -> list[str]:
+    return [] if landing.how == How.DIRECT else _commits_between(landing.base, landing.head)
 
 
 def _revert_of(landing: Landing, main: Base) -> Revert | None:
     """Follow a landing through the later commits of main, and return the revert that stands."""
     if main.tips == [landing.commit]:
         return None
-    history, landed, made = _history(*main.tips), _on_main(landing), _on_its_branch(landing)
+    history, landed, made = (
+        _history(*main.tips),
+        _commits_on_main(landing),
+        _commits_on_branch(landing),
+    )
     since = history.since(landing.commit)
     later = [commit for commit in since if commit.named or _shares_a_file(landing, commit.paths)]
     # For each commit that made a part of the change, or made it again, the parts that it made.
@@ -149,7 +153,9 @@ def _revert_of(landing: Landing, main: Base) -> Revert | None:
     for commit in later[-FIRST_LOOK:]:
         undone = history.undone_by(commit)
         lost = {part for other in undone & parts.keys() for part in parts[other]}
-        if back := {p for p in gone if gone[p].id in undone or history.repeats(commit.id, p)}:
+        if back := {
+            part for part in gone if gone[part].id in undone or history.repeats(commit.id, part)
+        }:
             parts[commit.id] = back
             gone = {part: gone[part] for part in gone if part not in back}
         elif lost and (commit.named or not _is_a_step_of_other_work(commit, history)):
@@ -171,7 +177,9 @@ def _is_a_step_of_other_work(commit: Commit, history: History) -> bool:
     """Return whether a later task has this among other commits, as it may to move some code."""
     near = history.just_after(commit.id, _LONGEST_LANDING)
     for landing in Landing.objects.filter(commit__in=near).exclude(how=How.DIRECT):
-        steps = _on_main(landing) if landing.how == How.REBASE else _on_its_branch(landing)
+        steps = (
+            _commits_on_main(landing) if landing.how == How.REBASE else _commits_on_branch(landing)
+        )
         if commit.id in steps:
             return not all(map(history.undone_by, filter(None, map(history.commits.get, steps))))
     return False
@@ -181,7 +189,7 @@ def _reset(landing: Landing, main: Base) -> Revert:
     return Revert(
         task_id=landing.task_id,
         reason=f"{main.name} is at {main.commit[:12]}, which does not have the change",
-        commits=_on_main(landing),
+        commits=_commits_on_main(landing),
         clone=current_workspace().clone,
     )
 
@@ -197,7 +205,7 @@ def _arrived_again(landing: Landing, main: Base) -> Landing | None:
     # Its branch may be gone, or rest on other commits that were dropped.
     since = history.since(git.merge_base(landing.commit, *main.tips))
     later = [commit for commit in since if _shares_a_file(landing, commit.paths)][-FIRST_LOOK:]
-    for own in filter(None, [_on_main(landing), _on_its_branch(landing)]):
+    for own in filter(None, [_commits_on_main(landing), _commits_on_branch(landing)]):
         copies = [next((c for c in later if history.repeats(c.id, commit)), None) for commit in own]
         if all(copies):
             moved.commit = min(filter(None, copies), key=lambda commit: commit.age).id
@@ -206,7 +214,7 @@ def _arrived_again(landing: Landing, main: Base) -> Landing | None:
     return None
 
 
-def _sees_it_back(revert: Revert, main: Base) -> bool:
+def _is_restored(revert: Revert, main: Base) -> bool:
     """Return whether no revert is found because it is over, and not because it is out of sight."""
     if not revert.commit:  # Another clone may have yet to fetch the reset.
         return revert.clone == current_workspace().clone

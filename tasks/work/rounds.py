@@ -20,10 +20,6 @@ from tasks.work.commits import Work
 _LONGEST_REBASE = 50  # commits
 
 
-# MERGED
-# Rounds: each commit that a task has put up for review, in order.
-
-
 class Round(NamedTuple):
     number: int
     commit: str
@@ -35,12 +31,32 @@ class Round(NamedTuple):
         return same_commit(review.commit, self.commit)
 
 
+class Change(NamedTuple):
+    commit: str  # what a verdict on it names
+    whole: Span  # It ends at another commit if git has only what landed.
+
+    @contextmanager
+    def since(self, earlier: Round | None) -> Iterator[Span]:
+        """Yield the change since an earlier round, or all of it if git lacks that commit."""
+        if not earlier:
+            yield self.whole
+            return
+        with change_since(earlier.commit, self.whole) as span:
+            yield span or self.whole
+
+
+class Place(NamedTuple):
+    path: str
+    line: int  # If the line itself has gone, the one that stands where it stood.
+    outdated: bool
+
+
 def rounds_of(task: Task) -> list[Round]:
-    """`submit` leaves a submission, and `route review` only sets the commit. Two queries."""
+    """Return each commit that was put up for review, by `submit` or by setting the commit."""
     edits = FieldChange.objects.filter(task=task, field="commit")
     submissions = Submission.objects.filter(task=task)
-    facts = [(one.id, one.new, one.created_at, one.actor, "") for one in edits]
-    facts += [(one.id, one.commit, one.created_at, one.actor, one.summary) for one in submissions]
+    facts = [(row.id, row.new, row.created_at, row.actor, "") for row in edits]
+    facts += [(row.id, row.commit, row.created_at, row.actor, row.summary) for row in submissions]
     rounds: list[Round] = []
     for _id, commit, at, actor, summary in sorted(fact for fact in facts if fact[1]):
         if rounds and same_commit(rounds[-1].commit, commit):
@@ -52,75 +68,14 @@ def rounds_of(task: Task) -> list[Round]:
 
 
 def round_with(commit: str, rounds: list[Round]) -> Round | None:
-    return next((one for one in reversed(rounds) if same_commit(one.commit, commit)), None)
-
-
-# MERGED
-# The two trees between which a reviewer reads a change.
-
-
-def whole_change(task: Task, work: Work | None, commit: str) -> Span | None:
-    """From where `commit` left the main branch. None if git does not have that."""
-    head = commit and git.resolve(commit)
-    bases = [work.changes.merge_base if work else "", task.fork]
-    for base in (git.merge_base(head, one) for one in bases if head and one):
-        if base and base != head:
-            return Span(base, head)
-    return Span(head, head) if head and work else None
-
-
-def as_it_landed(landing: Landing) -> Span | None:
-    """The change as main has it, for when git has thrown the task's own commits away.
-
-    A squash is one commit, and a rebase as many as add up to the files that were recorded.
-    """
-    if not git.resolve(landing.commit):
-        return None
-    before = git.git("rev-list", "--first-parent", f"-{_LONGEST_REBASE}", landing.commit, "--")
-    spans = [Span(base, landing.commit) for base in before.split()[1:]]
-    recorded = {(one.path, one.added, one.removed) for one in landed_changes(landing).files}
-    for span in spans:
-        if {(one.path, one.added, one.removed) for one in changed_files(span)} == recorded:
-            return span
-    return spans[0] if spans else None
-
-
-@contextmanager
-def change_since(earlier: str, whole: Span) -> Iterator[Span | None]:
-    """What `whole` has that the earlier commit had not. None if git no longer has that commit.
-
-    The earlier one is first merged with the new base, which leaves out what a rebase brought in.
-    """
-    if not (old := git.resolve(earlier)):
-        yield None
-    elif git.contains(old, whole.old):
-        yield Span(old, whole.new)
-    else:
-        with trials() as trial:
-            [merge] = trial.merge([(whole.old, old)])
-            yield Span(merge.tree, whole.new, trial.objects, not merge.clean)
-
-
-# MERGED
-# Which of a task's changes a reader is shown. Only the task's own commits can be asked for.
-
-
-class Change(NamedTuple):
-    commit: str  # what a verdict on it names
-    whole: Span  # It ends at another commit if git has only what landed.
-
-    @contextmanager
-    def since(self, earlier: Round | None) -> Iterator[Span]:
-        """All of it, if there is no such round or git no longer has its commit."""
-        if not earlier:
-            yield self.whole
-            return
-        with change_since(earlier.commit, self.whole) as span:
-            yield span or self.whole
+    return next((round_ for round_ in reversed(rounds) if same_commit(round_.commit, commit)), None)
 
 
 def change_of(task: Task, work: Work | None, rounds: list[Round], asked: str = "") -> Change:
-    """That of the commit `asked`. By default, what was submitted, or else what the branch has."""
+    """Return the change of the commit `asked`, which must be one of the task's own.
+
+    The default is what landed, or else what was submitted, or else what the branch has.
+    """
     head, landing = (work.changes.head, work.landing) if work else ("", None)
     landed = landing and (landing.head or landing.commit)
     commit = git.check_ref(asked, "commit") or landed or task.commit or head
@@ -147,22 +102,51 @@ def _is_on_branch(asked: str, work: Work | None) -> bool:
     return commit == head or (git.contains(head, commit) and not git.contains(fork, commit))
 
 
-# MERGED
-# Following a finding to where its line is in a later commit.
+def whole_change(task: Task, work: Work | None, commit: str) -> Span | None:
+    """Return the span from where `commit` left main, or None if git does not have that."""
+    head = commit and git.resolve(commit)
+    bases = [work.changes.merge_base if work else "", task.fork]
+    for base in (git.merge_base(head, start) for start in bases if head and start):
+        if base and base != head:
+            return Span(base, head)
+    return Span(head, head) if head and work else None
 
 
-class Place(NamedTuple):
-    path: str
-    line: int  # If the line itself has gone, the one that stands where it stood.
-    outdated: bool
+def as_it_landed(landing: Landing) -> Span | None:
+    """Return the change as main has it, for when git has thrown the task's own commits away.
+
+    A squash is one commit, and a rebase as many as add up to the files that were recorded.
+    """
+    if not git.resolve(landing.commit):
+        return None
+    before = git.git("rev-list", "--first-parent", f"-{_LONGEST_REBASE}", landing.commit, "--")
+    spans = [Span(base, landing.commit) for base in before.split()[1:]]
+    recorded = {(file.path, file.added, file.removed) for file in landed_changes(landing).files}
+    for span in spans:
+        if {(file.path, file.added, file.removed) for file in changed_files(span)} == recorded:
+            return span
+    return spans[0] if spans else None
+
+
+@contextmanager
+def change_since(earlier: str, whole: Span) -> Iterator[Span | None]:
+    """Yield what `whole` adds to the earlier commit, or None if git no longer has that commit.
+
+    The earlier one is first merged with the new base, which leaves out what a rebase brought in.
+    """
+    if not (old := git.resolve(earlier)):
+        yield None
+    elif git.contains(old, whole.old):
+        yield Span(old, whole.new)
+    else:
+        with trials() as trial:
+            [merge] = trial.merge([(whole.old, old)])
+            yield Span(merge.tree, whole.new, trial.objects, not merge.clean)
 
 
 @git.cached()
 def follow(findings: list[FindingRow], *revisions: str) -> list[FindingRow]:
-    """Move each to its line in the first of `revisions` that git has.
-
-    Where git cannot tell, it stays as it was made.
-    """
+    """Move each finding to its line in the first of `revisions` that git has, if git can tell."""
     with suppress(GitError):
         head = next(filter(None, map(git.resolve, filter(None, revisions))), "") if findings else ""
         for finding in findings if head else ():
@@ -176,7 +160,7 @@ def place_in(commit: str, finding: FindingRow) -> Place:
     if finding.commit == commit or not git.resolve(finding.commit):
         return Place(path, number, finding.commit != commit)
     span = Span(finding.commit, commit)
-    if not (file := next((one for one in changed_files(span) if one.old_path == path), None)):
+    if not (file := next((f for f in changed_files(span) if f.old_path == path), None)):
         return Place(path, number, False)
     if file.size > MOST_CHANGED_LINES:
         return Place(file.path, number, True)
@@ -184,7 +168,7 @@ def place_in(commit: str, finding: FindingRow) -> Place:
     removed = {line.old for line in lines if line.old}
     outdated = file.is_deleted or file.added is None or number in removed
     # Its place among the lines that both sides have, and then past each added line up to there.
-    place = number - sum(one < number for one in removed)
+    place = number - sum(gone < number for gone in removed)
     for line in lines:
         if line.new and line.new <= place - outdated:
             place += 1

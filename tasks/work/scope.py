@@ -16,12 +16,13 @@ from tasks.store.prepared import prepared_facts
 from tasks.work.commits import task_changes
 
 FOLLOW_UP_PATHS = 10
+_packets = prepared_facts(RecordedPacket)
 
 Verdict = Literal["violation", "drift", "inside"]
 
 
 class Boundary(NamedTuple):
-    """The task's own, or a recorded packet's. Each is matched alone, so none can undo another."""
+    """A task's or a recorded packet's paths. Each is matched alone, so none can undo another."""
 
     owned: list[str]
     must_not_touch: list[str]
@@ -46,38 +47,6 @@ class ScopeCheck(Struct):
     files: list[ScopedFile]
 
 
-_packets = prepared_facts(RecordedPacket)
-
-
-def boundaries(task: Task) -> list[Boundary]:
-    """The task's, then those of its recorded packets, until they are lifted.
-
-    What packets forbid adds up. What they own is a slice of the work, so the latest holds.
-    """
-    packets = _packets(task)
-    if not packets:
-        return [Boundary(task.target_paths, task.must_not_touch)]
-    edits = FieldChange.objects.filter(task=task, field__in=["target_paths", "must_not_touch"])
-    lifts = [*Handoff.objects.filter(task=task, lifts_boundary=True).values_list("id", flat=True)]
-    owned_since = max([*lifts, *(edit.id for edit in edits)], default=0)
-    # Only a new list of prohibitions replaces them, and not one that a holder wrote.
-    new_lists = {edit.id for edit in edits if edit.field == "must_not_touch"}
-    forbidden_since = max(
-        [*lifts, *new_lists - contributors_of(task).authors_among(new_lists)], default=0
-    )
-    latest = max((one.id for one in packets if one.owned and one.id > owned_since), default=None)
-    limits = [
-        Boundary(
-            one.owned if one.id == latest else [],
-            one.must_not_touch if one.id > forbidden_since else [],
-            one.id,
-        )
-        for one in packets
-    ]
-    in_force = [one for one in limits if one.owned or one.must_not_touch]
-    return [Boundary(task.target_paths, task.must_not_touch), *in_force]
-
-
 def scope_check(
     task: Task,
     changes: Changes | None = None,
@@ -85,7 +54,7 @@ def scope_check(
     ask_git: bool = True,
     tracked: Sequence[str] = (),
 ) -> ScopeCheck:
-    """Raises a Refusal if git cannot tell what changed, or an entry is no pattern.
+    """Hold the changed files against the boundaries. Refuses if git fails, or a pattern is bad.
 
     Without `ask_git`, entries are looked for only among the changed files and the `tracked` ones,
     so more of them are `unchecked`. The violations are the same. So is the drift, unless the task
@@ -93,19 +62,18 @@ def scope_check(
     """
     changes = changes or task_changes(task)
     changed, limits = changes.paths, boundaries(task)
-    entries = [entry for one in limits for entry in (*one.owned, *one.must_not_touch)]
-    unchecked = [
-        one for one in unmatched(dict.fromkeys(entries), changed) if not changes.touching([one])
-    ]
+    entries = [entry for limit in limits for entry in (*limit.owned, *limit.must_not_touch)]
+    not_changed = unmatched(dict.fromkeys(entries), changed)
+    unchecked = [entry for entry in not_changed if not changes.touching([entry])]
     if unchecked:
         unchecked = unmatched(unchecked, tracked_files(changes) if ask_git else list(tracked))
-    violations = {path for one in limits for path in changes.touching(one.must_not_touch)}
+    violations = {path for limit in limits for path in changes.touching(limit.must_not_touch)}
     drift = {
         path
-        for one in limits
+        for limit in limits
         # A list of systems' names says nothing about files. A folder yet to be made does.
-        if any(entry not in unchecked or _is_a_path(entry) for entry in one.owned)
-        for path in {*changed} - {*changes.touching(one.owned)}
+        if any(entry not in unchecked or _is_a_path(entry) for entry in limit.owned)
+        for path in {*changed} - {*changes.touching(limit.owned)}
     } - violations
 
     def verdict(file: ChangedFile) -> Verdict:
@@ -123,14 +91,45 @@ def scope_check(
         branch=changes.branch or task.branch,
         base=base_of(task.lane),
         worktree=str(changes.worktree or ""),
-        packet_ids=[one.packet_id for one in limits if one.packet_id],
+        packet_ids=[limit.packet_id for limit in limits if limit.packet_id],
         files=[ScopedFile(**structs.asdict(file), verdict=verdict(file)) for file in changes.files],
     )
 
 
+def boundaries(task: Task) -> list[Boundary]:
+    """Return the task's boundary, and those of its recorded packets until they are lifted.
+
+    What packets forbid adds up. What they own is a slice of the work, so the latest holds.
+    """
+    packets = _packets(task)
+    if not packets:
+        return [Boundary(task.target_paths, task.must_not_touch)]
+    edits = FieldChange.objects.filter(task=task, field__in=["target_paths", "must_not_touch"])
+    lifts = [*Handoff.objects.filter(task=task, lifts_boundary=True).values_list("id", flat=True)]
+    owned_since = max([*lifts, *(edit.id for edit in edits)], default=0)
+    # Only a new list of prohibitions replaces them, and not one that a holder wrote.
+    new_lists = {edit.id for edit in edits if edit.field == "must_not_touch"}
+    forbidden_since = max(
+        [*lifts, *new_lists - contributors_of(task).authors_among(new_lists)], default=0
+    )
+    latest = max(
+        (packet.id for packet in packets if packet.owned and packet.id > owned_since), default=None
+    )
+    limits = [
+        Boundary(
+            packet.owned if packet.id == latest else [],
+            packet.must_not_touch if packet.id > forbidden_since else [],
+            packet.id,
+        )
+        for packet in packets
+    ]
+    in_force = [limit for limit in limits if limit.owned or limit.must_not_touch]
+    return [Boundary(task.target_paths, task.must_not_touch), *in_force]
+
+
 def owns_a_bare_name(task: Task) -> bool:
-    """Such as `billing`, which may be a folder or a system. Only git's list of files can tell."""
-    return not all(_is_a_path(entry) for one in boundaries(task) for entry in one.owned)
+    """Return whether the task owns a name like `billing`, which may be a folder or a system."""
+    return not all(_is_a_path(entry) for limit in boundaries(task) for entry in limit.owned)
 
 
 def _is_a_path(entry: str) -> bool:
