@@ -21,7 +21,7 @@ from tasks.workspace.current import CONFIG, HOME
 
 
 def git(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Say so if the other gates of git are off."""
+    """The gates that need git are on."""
     if not snapshot.config.gates.git:
         yield off("the config has git = false, so no change, boundary, merge or landing is checked")
 
@@ -57,7 +57,7 @@ def head(snapshot: Snapshot) -> Iterator[Ruling]:
 
 def changes(snapshot: Snapshot) -> Iterator[Ruling]:
     """The task changes something, and only by commits of its own."""
-    task, found = snapshot.task, snapshot.changes
+    task, change = snapshot.task, snapshot.changes
     if snapshot.rests_on_children and snapshot.children_prove_nothing:
         detail = "it rests on its children, and each of them was closed without proof"
         yield warning(detail, suggest("tree", task.id), looks=True)
@@ -65,14 +65,14 @@ def changes(snapshot: Snapshot) -> Iterator[Ruling]:
         yield met("it has no change of its own, and rests on its children")
     elif snapshot.needs_no_change:
         yield met("it changes nothing, as it said when it asked for review")
-    elif not found and snapshot.git.problem:
+    elif not change and snapshot.git.problem:
         yield unseen(snapshot)._replace(spares=(Stage.SUBMIT,))
-    elif not found:
+    elif not change:
         detail = f"{unseen(snapshot).detail}. Commit its work on a branch, and name that branch"
         yield unknown(detail, suggest("update", task.id, branch=Placeholder.BRANCH))
-    elif not found.committed and snapshot.stage == Stage.SUBMIT:
+    elif not change.committed and snapshot.stage == Stage.SUBMIT:
         yield unmet("no commit changes anything. If that is meant, add --no-change")
-    elif not found.committed:
+    elif not change.committed:
         detail = "no commit changes anything. If that is meant, as for research, say so"
         yield unmet(detail, suggest("route", "review", task.id, no_change=True))
     elif base := snapshot.lane_base:
@@ -83,11 +83,11 @@ def changes(snapshot: Snapshot) -> Iterator[Ruling]:
             spares=(Stage.SUBMIT, Stage.QUEUE),  # It can be reviewed, and queued after its base.
             mended_by=Mender.COORDINATOR,
         )
-    elif f"{HOME}/{CONFIG}" in found.paths:
+    elif f"{HOME}/{CONFIG}" in change.paths:
         detail = f"it changes {HOME}/{CONFIG}, which says how all work is judged"
         yield warning(detail, suggest("scope", "check", task.id), looks=True)
     else:
-        yield met(f"it changes {a_few(found.paths)}")
+        yield met(f"it changes {a_few(change.paths)}")
 
 
 def committed(snapshot: Snapshot) -> Iterator[Ruling]:
@@ -103,10 +103,10 @@ def committed(snapshot: Snapshot) -> Iterator[Ruling]:
 
 def scope(snapshot: Snapshot) -> Iterator[Ruling]:
     """The task keeps its boundary."""
-    work, found = snapshot.git.work, snapshot.changes
-    if not (work and found and (work.branch or work.changed)) or snapshot.scope_problem:
+    work, change = snapshot.git.work, snapshot.changes
+    if not (work and change and (work.branch or work.changed)) or snapshot.scope_problem:
         return
-    look, paths = suggest("scope", "check", snapshot.task.id), {*found.paths}
+    look, paths = suggest("scope", "check", snapshot.task.id), {*change.paths}
     if forbidden := [path for path in snapshot.violations if path in paths]:
         yield unmet(f"it changed what it must not touch: {a_few(forbidden)}", look, looks=True)
     elif snapshot.violations:
@@ -136,7 +136,7 @@ def clean_merge(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def submodules(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Each submodule that it points elsewhere keeps what main had, and others can fetch it."""
+    """Each submodule that the task moves keeps what main had, and others can fetch it."""
     for move in snapshot.git.pointer_moves:
         name, old, new = f"the submodule {move.path}", move.old[:12], move.new[:12]
         if not move.has_url:
@@ -153,7 +153,7 @@ def submodules(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The tasks that it depends on, and those whose commits it has, have landed."""
+    """The task's dependencies have landed, and so have the tasks whose commits it has."""
     if other := snapshot.reverted_dependency:
         detail = f"it builds on {other}, which was reverted"
         yield unmet(detail, suggest("task-detail", other), looks=True)
@@ -169,15 +169,6 @@ def queue(snapshot: Snapshot) -> Iterator[Ruling]:
     """The queue has not left this change out."""
     if result := left_out(snapshot):
         yield unmet(f"it is still left out of the queue: {result.reason}", suggest("queue", "test"))
-
-
-def left_out(snapshot: Snapshot) -> QueueResult | None:
-    """Return the run that left this change out. Only another change, or a later pass, ends that."""
-    # A conflict with main itself is for `clean_merge`, which knows when it is over.
-    results = [r for r in snapshot.queue_results if r.state != Queued.CONFLICT or r.others]
-    if not results or snapshot.git.landing or results[-1].state == Queued.PASSED:
-        return None
-    return results[-1] if results[-1].commit in snapshot.git.same_change else None
 
 
 def pull_request(snapshot: Snapshot) -> Iterator[Ruling]:
@@ -213,14 +204,23 @@ def landed(snapshot: Snapshot) -> Iterator[Ruling]:
     elif is_closing and not snapshot.needs_no_change:
         if snapshot.changes:
             yield unmet(f"its change is not on {main}. Merge it first")
+        elif snapshot.git.problem:
+            yield unseen(snapshot)
         else:
-            yield (
-                unseen(snapshot) if snapshot.git.problem else unknown(f"nothing of it is on {main}")
-            )
+            yield unknown(f"nothing of it is on {main}")
+
+
+def left_out(snapshot: Snapshot) -> QueueResult | None:
+    """Return the result that left this change out of the queue, until a later run passes it."""
+    # A conflict with main itself is for `clean_merge`, which knows when it is over.
+    results = [row for row in snapshot.queue_results if row.state != Queued.CONFLICT or row.others]
+    if not results or snapshot.git.landing or results[-1].state == Queued.PASSED:
+        return None
+    return results[-1] if results[-1].commit in snapshot.git.same_change else None
 
 
 def unseen(snapshot: Snapshot) -> Ruling:
-    """Say why git has not shown the task's change."""
+    """Return the ruling that says why git has not shown the task's change."""
     if problem := snapshot.git.problem:
         return unknown(problem.message.rstrip("."), problem.hint)
     return unknown("it has no branch, so Fairway cannot tell what it changed")

@@ -13,6 +13,7 @@ from tasks.models.facts import RanOn, Result
 from tasks.models.landing import Queued
 from tasks.records.checks import FAILS_BEFORE, KEPT, OWN_CHECK, Runs, runs_of
 from tasks.records.facts import (
+    NO_RESULT,
     EvidenceRow,
     is_required_of_github,
     latest_results,
@@ -22,9 +23,6 @@ from tasks.verdict.change_gates import push_command, unseen
 from tasks.verdict.results import Mender, Ruling, Stage, met, off, unknown, unmet, warning
 from tasks.verdict.snapshot import Snapshot
 from tasks.workspace.config import ChecksPolicy, RequiredCheck, github_check
-
-# MERGED
-# The gates on required checks, and on what their tests showed.
 
 
 def checks(snapshot: Snapshot) -> Iterator[Ruling]:
@@ -39,18 +37,20 @@ def checks(snapshot: Snapshot) -> Iterator[Ruling]:
     elif not snapshot.needed_checks:
         yield met("no required check covers the files that it changed")
     else:
-        runs, pull = _runs(snapshot), snapshot.pull_request
+        runs, pull = _runs_by_check(snapshot), snapshot.pull_request
         is_pushed = pull is not None and same_commit(pull.head, snapshot.commit)
         running = pull.running if pull and is_pushed else []
         awaited = {c: run for c, run in runs.items() if _waits_for_github(c, run, running)}
         if rest := {check: run for check, run in runs.items() if check not in awaited}:
-            yield _judged(snapshot, rest)
+            yield _judge_runs(snapshot, rest)
         unreported = pull.unreported if pull and is_pushed else []
         for check in [check for check in awaited if check.github in unreported]:
             del awaited[check]
-            yield _unreported(snapshot, check, running)
+            yield _never_reported(snapshot, check, running)
         if awaited:
-            names = ", ".join(f"{c.name} ({_on_github(c, run)})" for c, run in awaited.items())
+            names = ", ".join(
+                f"{c.name} ({_describe_github_check(c, run)})" for c, run in awaited.items()
+            )
             yield unknown(
                 f"at {snapshot.commit[:12]}, it waits for the checks of its pull request: {names}",
                 suggest("sync") if is_pushed else push_command(snapshot.task),
@@ -61,12 +61,12 @@ def checks(snapshot: Snapshot) -> Iterator[Ruling]:
 
 def tests_kept(snapshot: Snapshot) -> Iterator[Ruling]:
     """Every test that passed on the base still does."""
-    return _compared(snapshot, KEPT)
+    return _judge_comparisons(snapshot, KEPT)
 
 
 def fails_before(snapshot: Snapshot) -> Iterator[Ruling]:
     """The change's tests fail without the rest of the change."""
-    return _compared(snapshot, FAILS_BEFORE)
+    return _judge_comparisons(snapshot, FAILS_BEFORE)
 
 
 def check_settings(snapshot: Snapshot) -> Iterator[Ruling]:
@@ -75,24 +75,76 @@ def check_settings(snapshot: Snapshot) -> Iterator[Ruling]:
         yield warning(f"it changes how its own checks run, in {a_few(files)}")
 
 
-def _runs(snapshot: Snapshot) -> dict[RequiredCheck, Runs]:
+def no_failing_evidence(snapshot: Snapshot) -> Iterator[Ruling]:
+    """No command's latest result is a failure."""
+    counted = _other_evidence(snapshot)
+    failing = [row for row in latest_results(counted) if row.failed]
+    for row in failing:
+        yield _failed_command(snapshot, row)._replace(waivable=not _asks_for_evidence(snapshot))
+    if snapshot.evidence and not failing:
+        which = "no other command's" if counted != snapshot.evidence else "no command's"
+        yield met(f"{which} latest result fails")
+
+
+def evidence(snapshot: Snapshot) -> Iterator[Ruling]:
+    """There is the pass that the evidence settings ask for."""
+    if not _asks_for_evidence(snapshot):
+        return
+    task, commit, wanted = snapshot.task, snapshot.commit, "passing evidence"
+    passes = [row for row in _other_evidence(snapshot) if row.result == Result.PASS]
+    if snapshot.config.gates.require_observed_evidence:
+        if not commit:
+            fix = in_its_worktree(task.branch, "update", task.id, commit="HEAD")
+            yield unmet("observed evidence must be on the task's commit, and it has none", fix)
+            return
+        wanted = f"observed pass on a clean tree at {commit[:12]}"
+        passes = [r for r in passes if r.observed and r.dirty is False and snapshot.is_here(r)]
+    if passes:
+        yield met(f"{wanted}: evidence {passes[-1].id}")
+    else:
+        run = in_its_worktree(task.branch, "run", task.id, "--", Placeholder.COMMAND)
+        yield unmet(f"there is no {wanted}", run)
+
+
+def regression_pack(snapshot: Snapshot) -> Iterator[Ruling]:
+    """Each regression pack that a recorded packet names has its evidence."""
+    task = snapshot.task
+    latest = {row.regression_pack.lower(): row for row in snapshot.evidence}
+    for pack in snapshot.regression_packs:
+        words = ("run", task.id, "--regression-pack", pack, "--", Placeholder.COMMAND)
+        run = in_its_worktree(task.branch, *words)
+        if not (row := latest.get(pack.lower())):
+            yield unmet(f"{pack} has no evidence", run)
+        elif row.result == Result.PASS:
+            yield met(f"{pack} passed (evidence {row.id})")
+        elif row.result != Result.BLOCKED:
+            result = f"its latest result is {row.result} (evidence {row.id})"
+            yield unmet(f"{pack} is not covered: {result}", run)
+        elif reason := excerpt(row.notes):
+            blocking = f"which is release-blocking: {reason} (evidence {row.id})"
+            yield warning(f"{pack} is not covered, {blocking}", run)
+        else:
+            yield unmet(f"{pack} is blocked, and evidence {row.id} gives no reason in --notes", run)
+
+
+def _runs_by_check(snapshot: Snapshot) -> dict[RequiredCheck, Runs]:
     tree = snapshot.git.tree
     return {check: runs_of(check, tree, snapshot.evidence) for check in snapshot.needed_checks}
 
 
 def _runs_without_git(snapshot: Snapshot) -> bool:
-    """With no repository, a check runs on the files as they are, and has no tree."""
+    """Return whether checks run on the files as they are, with no repository and so no tree."""
     return snapshot.git.has_no_repository and not snapshot.config.gates.git
 
 
-def _judged(snapshot: Snapshot, runs: dict[RequiredCheck, Runs]) -> Ruling:
+def _judge_runs(snapshot: Snapshot, runs: dict[RequiredCheck, Runs]) -> Ruling:
     task_id, names = snapshot.task.id, ", ".join(check.name for check in runs)
     at = f"at {snapshot.commit[:12]}" if snapshot.git.tree else "when last run"
     if due := {check: run.latest for check, run in runs.items() if not run.passed}:
         has_failed = any(latest and latest.failed for latest in due.values())
         if not has_failed and _passed_in_the_queue(snapshot):
             return met(f"{names} passed in the queue, merged onto the main branch")
-        states = "; ".join(f"{check.name} {_state(latest)}" for check, latest in due.items())
+        states = "; ".join(f"{check.name} {_describe_run(latest)}" for check, latest in due.items())
         can_run = any(check.run for check in due)
         return unmet(
             f"{at}, {states}" if snapshot.git.tree else states,
@@ -129,9 +181,8 @@ def _dropped_failures(snapshot: Snapshot) -> Iterator[Ruling]:
         now = commands.get(row.check)
         # Whoever takes a check off one task has decided about that task.
         was_taken_off = not now and row.check.startswith(OWN_CHECK)
-        if row.result == Result.FAIL and not (
-            row.command_text in commands.values() or was_taken_off
-        ):
+        is_required = row.command_text in commands.values()
+        if row.result == Result.FAIL and not (is_required or was_taken_off):
             failed = f"{row.check} failed as `{excerpt(row.command_text)}` (evidence {row.id})"
             since = f"it was changed to `{excerpt(now)}`" if now else "it is no longer required"
             yield warning(f"{failed}, and then {since}")
@@ -155,8 +206,8 @@ def _waits_for_github(check: RequiredCheck, runs: Runs, running: list[str]) -> b
     return check.github in running or not (runs.passed or (runs.latest and runs.latest.failed))
 
 
-def _unreported(snapshot: Snapshot, check: RequiredCheck, running: list[str]) -> Ruling:
-    """Name the likely cause, and the checks that GitHub did report for the commit."""
+def _never_reported(snapshot: Snapshot, check: RequiredCheck, running: list[str]) -> Ruling:
+    """Return why GitHub may have reported no such check, with the checks that it did report."""
     ended = (row for row in snapshot.evidence if row.source and snapshot.is_here(row))
     names = sorted({*running, *(row.command_text.removeprefix(github_check("")) for row in ended)})
     starts = (f"{check.github} (", f"{check.github} / ")
@@ -172,7 +223,8 @@ def _unreported(snapshot: Snapshot, check: RequiredCheck, running: list[str]) ->
             "its `github`, and commit the config"
         )
     others = [name for name in names if name not in parts]
-    reported = f"It reported {_quoted([*parts, *others])}" if names else "It reported no other"
+    quoted = [f"`{excerpt(name)}`" for name in [*parts, *others]]
+    reported = f"It reported {a_few(quoted, 10)}" if names else "It reported no other"
     return unknown(
         f"GitHub has reported no check named `{check.github}` at {snapshot.commit[:12]}. "
         f"{reported}. {cause}",
@@ -182,30 +234,26 @@ def _unreported(snapshot: Snapshot, check: RequiredCheck, running: list[str]) ->
     )
 
 
-def _quoted(names: list[str]) -> str:
-    return a_few([f"`{excerpt(name)}`" for name in names], 10)
-
-
-def _on_github(check: RequiredCheck, runs: Runs) -> str:
-    is_over = runs.latest and runs.latest.result in (Result.SKIPPED, Result.BLOCKED)
+def _describe_github_check(check: RequiredCheck, runs: Runs) -> str:
+    is_over = runs.latest and runs.latest.result in NO_RESULT
     return f"{check.github} was skipped or cancelled" if is_over else f"{check.github} on GitHub"
 
 
-def _state(latest: EvidenceRow | None) -> str:
+def _describe_run(latest: EvidenceRow | None) -> str:
     if not latest:
         return "has not run"
     what = "failed" if latest.result == Result.FAIL else "did not finish"
     return f"{what} {latest.place}".rstrip() + f" (evidence {latest.id})"
 
 
-def _compared(snapshot: Snapshot, gate: str) -> Iterator[Ruling]:
-    """Report one gate's findings, for each check that was held against the task's base."""
+def _judge_comparisons(snapshot: Snapshot, gate: str) -> Iterator[Ruling]:
+    """Yield one gate's findings, for each check that was compared with the task's base."""
     if not snapshot.changes or snapshot.is_empty:
         return
     task_id, in_the_queue = snapshot.task.id, _passed_in_the_queue(snapshot)
     compared = [
         check
-        for check, run in _runs(snapshot).items()
+        for check, run in _runs_by_check(snapshot).items()
         if (run.passed or in_the_queue) and (check.junit or check.tests)
     ]
     for check in compared:
@@ -219,64 +267,8 @@ def _compared(snapshot: Snapshot, gate: str) -> Iterator[Ruling]:
             yield Ruling(Outcome(outcome), lead + detail, again)
 
 
-# MERGED
-# The gates on evidence other than the required checks.
-
-
-def no_failing_evidence(snapshot: Snapshot) -> Iterator[Ruling]:
-    """No command's latest result is a failure."""
-    counted = _counted(snapshot)
-    failing = [row for row in latest_results(counted) if row.failed]
-    for row in failing:
-        yield _failure(snapshot, row)._replace(waivable=not _asks_for_evidence(snapshot))
-    if snapshot.evidence and not failing:
-        which = "no other command's" if counted != snapshot.evidence else "no command's"
-        yield met(f"{which} latest result fails")
-
-
-def evidence(snapshot: Snapshot) -> Iterator[Ruling]:
-    """There is the pass that the evidence settings ask for."""
-    if not _asks_for_evidence(snapshot):
-        return
-    task, commit, wanted = snapshot.task, snapshot.commit, "passing evidence"
-    passes = [row for row in _counted(snapshot) if row.result == Result.PASS]
-    if snapshot.config.gates.require_observed_evidence:
-        if not commit:
-            fix = in_its_worktree(task.branch, "update", task.id, commit="HEAD")
-            yield unmet("observed evidence must be on the task's commit, and it has none", fix)
-            return
-        wanted = f"observed pass on a clean tree at {commit[:12]}"
-        passes = [r for r in passes if r.observed and r.dirty is False and snapshot.is_here(r)]
-    if passes:
-        yield met(f"{wanted}: evidence {passes[-1].id}")
-    else:
-        run = in_its_worktree(task.branch, "run", task.id, "--", Placeholder.COMMAND)
-        yield unmet(f"there is no {wanted}", run)
-
-
-def regression_pack(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Each regression pack that a recorded packet names has its evidence."""
-    task = snapshot.task
-    latest = {row.regression_pack.lower(): row for row in snapshot.evidence}
-    for pack in snapshot.regression_packs:
-        words = ("run", task.id, "--regression-pack", pack, "--", Placeholder.COMMAND)
-        run = in_its_worktree(task.branch, *words)
-        if not (row := latest.get(pack.lower())):
-            yield unmet(f"{pack} has no evidence", run)
-        elif row.result == Result.PASS:
-            yield met(f"{pack} passed (evidence {row.id})")
-        elif row.result != Result.BLOCKED:
-            result = f"its latest result is {row.result} (evidence {row.id})"
-            yield unmet(f"{pack} is not covered: {result}", run)
-        elif reason := excerpt(row.notes):
-            blocking = f"which is release-blocking: {reason} (evidence {row.id})"
-            yield warning(f"{pack} is not covered, {blocking}", run)
-        else:
-            yield unmet(f"{pack} is blocked, and evidence {row.id} gives no reason in --notes", run)
-
-
-def _counted(snapshot: Snapshot) -> list[EvidenceRow]:
-    """GitHub runs its checks again for each commit. A required one's failure is for `checks`."""
+def _other_evidence(snapshot: Snapshot) -> list[EvidenceRow]:
+    """Return the evidence, without required checks' failures or GitHub's runs on other commits."""
     return [
         row
         for row in snapshot.evidence
@@ -289,7 +281,7 @@ def _asks_for_evidence(snapshot: Snapshot) -> bool:
     return gates.require_evidence_before_done or gates.require_observed_evidence
 
 
-def _failure(snapshot: Snapshot, row: EvidenceRow) -> Ruling:
+def _failed_command(snapshot: Snapshot, row: EvidenceRow) -> Ruling:
     task, command = snapshot.task, excerpt(row.command_text)
     if row.source:
         retract = "" if is_required_of_github(row) else retraction_command(row)

@@ -1,4 +1,4 @@
-"""All that git has to say for a verdict. It is asked first, since a write cannot wait for git."""
+"""What git shows about a task, for a verdict. Git is asked first, since a write cannot wait."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from tasks import git
 from tasks.core.errors import Refusal
-from tasks.git import resolve
 from tasks.git.branches import Base, main_branch
 from tasks.git.changes import Changes, PointerMove, commit_changes, pointer_moves, tracked_files
 from tasks.git.diffs import Span, changed_files, patch_of
@@ -31,22 +30,18 @@ from tasks.workspace.current import current_workspace
 
 NO_REPOSITORY = "no_repository"
 _MARKER = "<<<<<<< "
-_OF_A_RUNNER = (
+_RUNNER_FILES = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "sitecustomize.py", "noxfile.py"),
     *("tox.ini", "jest.config.*", "vitest.config.*", "vitest.workspace.*", ".mocharc*"),
 )
-_OF_MAKE = ("Makefile", "makefile", "GNUmakefile")
-# These hold much else, so they count only if a changed line has one of the words.
-_SHARED = ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml", "vite.config.*")
-_WORDS = (
+_MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
+# These hold much else, so they count only if a changed line matches _TEST_SETTINGS.
+_MIXED_FILES = ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml", "vite.config.*")
+_TEST_SETTINGS = (
     "addopts|testpaths|norecursedirs|python_(files|classes|functions)|filterwarnings|--ignore"
     '|--deselect|"-k|"(pre|post)?test(:[^"]*)?" *:|test(Match|Regex|Path|Name)|exclude *:'
     "|(auto|doc)?tests? *= *false"
 )
-
-
-# MERGED
-# All that git has to say for a verdict. It is asked first, since a write cannot wait for git.
 
 
 class GitSnapshot(Struct):
@@ -76,7 +71,7 @@ class GitSnapshot(Struct):
 
     @property
     def changes(self) -> Changes | None:
-        """What its commits change. Only those can be merged."""
+        """What the task's commits change. Only commits can be merged."""
         return self.work.changes.in_commits() if self.work else None
 
     @property
@@ -88,36 +83,38 @@ class GitSnapshot(Struct):
         return self.problem is not None and self.problem.code == NO_REPOSITORY
 
     def is_of(self, task: Task) -> bool:
-        """Return false if the task has been pointed at other commits since."""
+        """Return whether the task's branch, commit and lane are still those git was asked about."""
         return self.pointers in (None, _pointers(task))
+
+
+@git.cached()
+def inspect_git(task: Task, commit: str = "") -> GitSnapshot:
+    """Ask git about the task's work or, for a reader of an earlier round, about that `commit`."""
+    snapshot = GitSnapshot(_pointers(task))
+    if not current_workspace().git_dir:
+        return GitSnapshot(snapshot.pointers, Refusal(NO_REPOSITORY, "there is no repository here"))
+    try:
+        if work := committed_work(task):
+            _inspect_work(snapshot, task, _work_at(work, commit))
+            snapshot.newer_head = "" if snapshot.head == work.changes.head else work.changes.head
+        elif task.commit and (head := git.resolve(task.commit)):
+            snapshot.head, snapshot.tree = head, git.tree_of(head)
+            snapshot.fork = git.merge_base(head, *main_branch().tips)
+        snapshot.reverts = revert_news(task, snapshot.landing)
+    except Refusal as problem:
+        return GitSnapshot(snapshot.pointers, problem)
+    except OSError as error:  # such as no room for a trial merge
+        return GitSnapshot(
+            snapshot.pointers, Refusal("io_error", f"Git could not be asked: {error}.")
+        )
+    return snapshot
 
 
 def unasked() -> GitSnapshot:
     return GitSnapshot(problem=Refusal("not_asked", "git has not been asked yet"))
 
 
-@git.cached()
-def inspect_git(task: Task, commit: str = "") -> GitSnapshot:
-    """Ask git about the task's work or, for a reader of an earlier round, about that `commit`."""
-    seen = GitSnapshot(_pointers(task))
-    if not current_workspace().git_dir:
-        return GitSnapshot(seen.pointers, Refusal(NO_REPOSITORY, "there is no repository here"))
-    try:
-        if work := committed_work(task):
-            _inspect_work(seen, task, _as_of(work, commit))
-            seen.newer_head = "" if seen.head == work.changes.head else work.changes.head
-        elif task.commit and (head := git.resolve(task.commit)):
-            seen.head, seen.tree = head, git.tree_of(head)
-            seen.fork = git.merge_base(head, *main_branch().tips)
-        seen.reverts = revert_news(task, seen.landing)
-    except Refusal as problem:
-        return GitSnapshot(seen.pointers, problem)
-    except OSError as error:  # such as no room for a trial merge
-        return GitSnapshot(seen.pointers, Refusal("io_error", f"Git could not be asked: {error}."))
-    return seen
-
-
-def _as_of(work: Work, commit: str) -> Work:
+def _work_at(work: Work, commit: str) -> Work:
     if not commit or git.same_commit(commit, work.changes.head):
         return work
     if not (head := git.resolve(commit)):
@@ -126,61 +123,61 @@ def _as_of(work: Work, commit: str) -> Work:
     return Work(work.branch, commit_changes(fork, head, work.changes.base_commit))
 
 
-def _inspect_work(seen: GitSnapshot, task: Task, work: Work) -> None:
+def _inspect_work(snapshot: GitSnapshot, task: Task, work: Work) -> None:
     head, base = work.changes.head, work.changes.merge_base
-    seen.work, seen.head, seen.fork = work, head, base
-    seen.tree = work.landing.tree if work.landing else git.tree_of(head)
+    snapshot.work, snapshot.head, snapshot.fork = work, head, base
+    snapshot.tree = work.landing.tree if work.landing else git.tree_of(head)
     if owns_a_bare_name(task):
-        seen.tracked = tuple(tracked_files(work.changes))
-    seen.check_settings = tuple(changed_check_settings(work.changes, all_checks(task)))
+        snapshot.tracked = tuple(tracked_files(work.changes))
+    snapshot.check_settings = tuple(_changed_check_settings(work.changes, all_checks(task)))
     sides = []
     if work.landing and work.landing.how == How.DIRECT:
-        seen.fork = head
+        snapshot.fork = head
     elif not work.landing:
         sides = (main := main_branch()).sides
-        seen.fork = git.merge_base(head, *main.tips)
-        seen.is_stacked = not git.contains(seen.fork, base) and not arrival(base, main)
+        snapshot.fork = git.merge_base(head, *main.tips)
+        snapshot.is_stacked = not git.contains(snapshot.fork, base) and not arrival(base, main)
         if work.changed:
-            _find_markers(seen, Span(base, head))
-            seen.pointer_moves = pointer_moves(work.changes)
-            _find_other_tasks(seen, task, main)
-    _try_merges(seen, task, base, sides)
+            _find_markers(snapshot, Span(base, head))
+            snapshot.pointer_moves = pointer_moves(work.changes)
+            _find_other_tasks(snapshot, task, main)
+    _try_merges(snapshot, task, base, sides)
 
 
-def _try_merges(seen: GitSnapshot, task: Task, base: str, sides: list[Base]) -> None:
+def _try_merges(snapshot: GitSnapshot, task: Task, base: str, sides: list[Base]) -> None:
     """Merge the head with main, and each commit that a fact names with the head's base."""
     approved = Review.objects.filter(task=task, verdict=Verdict.APPROVE).values_list("commit")
     queued = QueueResult.objects.filter(task=task).values_list("commit")
     named = {task.commit, *(commit for (commit,) in approved.union(queued))} - {""}
-    same = {name for name in named if git.same_commit(name, seen.head)}
+    same = {name for name in named if git.same_commit(name, snapshot.head)}
     # A landed task's own commits may have been thrown away since.
     others = {name: git.resolve(name) for name in named - same if base and git.resolve(base)}
     pairs = [(base, commit) for commit in others.values() if commit]
     if pairs or sides:
         with trials() as trial:
-            merges = trial.merge([*((seen.head, side.commit) for side in sides), *pairs])
-        seen.merges = tuple(zip(sides, merges, strict=False))
-        rebased = {m.theirs for m in merges[len(sides) :] if m.clean and m.tree == seen.tree}
+            merges = trial.merge([*((snapshot.head, side.commit) for side in sides), *pairs])
+        snapshot.merges = tuple(zip(sides, merges, strict=False))
+        rebased = {m.theirs for m in merges[len(sides) :] if m.clean and m.tree == snapshot.tree}
         same |= {name for name, commit in others.items() if commit in rebased}
-    seen.same_change = frozenset(same)
+    snapshot.same_change = frozenset(same)
 
 
-def _find_markers(seen: GitSnapshot, span: Span) -> None:
-    """A commit with markers merges cleanly, and passes every check that does not read the file."""
+def _find_markers(snapshot: GitSnapshot, span: Span) -> None:
+    """Note the files that gain a conflict marker, which a merge and most checks would let pass."""
     options = ("-r", "-M", "-z", "--name-only", "--no-ext-diff", "--no-textconv", f"-G^{_MARKER}")
     suspects = {*span.git("diff-tree", *options, span.old, span.new, "--").split("\0")}
     for file in changed_files(span):
         if file.is_deleted or not (file.is_large or file.path in suspects):
             continue
         if file.is_large or not (file.has_utf8_name or file.is_new):
-            seen.unsearched_files += (file.path,)
+            snapshot.unsearched_files += (file.path,)
         elif file.is_new or f"\n+{_MARKER}" in patch_of(span, file, context=0):
-            seen.marked_files += (file.path,)
+            snapshot.marked_files += (file.path,)
 
 
-def _find_other_tasks(seen: GitSnapshot, task: Task, main: Base) -> None:
-    """Find the tasks whose commits would reach main with this one's."""
-    if not (own := _unlanded(seen.head, main)):
+def _find_other_tasks(snapshot: GitSnapshot, task: Task, main: Base) -> None:
+    """Note the tasks whose commits would reach main with this task's."""
+    if not (own := _unlanded(snapshot.head, main)):
         return
     oldest = [f"--contains={commit}" for commit in own if own.keys().isdisjoint(own[commit])]
     sharing = git.git("for-each-ref", "--format=%(refname:lstrip=2)", *oldest, "refs/heads/")
@@ -191,18 +188,22 @@ def _find_other_tasks(seen: GitSnapshot, task: Task, main: Base) -> None:
     for other in suspects.exclude(id=task.id).order_by("key").defer("notes"):
         head = heads.get(other.branch, "")
         if other.status == CANCELLED and (other.commit or head) in own:
-            seen.brings_cancelled += (other.id,)
-        elif not is_finished(other) and _is_below(other, head, task, seen.head, main):
-            seen.brings_along += (other.id,)
+            snapshot.brings_cancelled += (other.id,)
+        elif not is_finished(other) and _owns_shared_commits(
+            other, head, task, snapshot.head, main
+        ):
+            snapshot.brings_along += (other.id,)
 
 
-def _is_below(other: Task, its_head: str, task: Task, head: str, main: Base) -> bool:
+def _owns_shared_commits(other: Task, other_head: str, task: Task, head: str, main: Base) -> bool:
     """Return whether the commits that two tasks share are the other's."""
     holding = latest_holding(other)
-    if (holding and holding.commit == its_head) or standing_landings().filter(task=other).exists():
+    if (holding and holding.commit == other_head) or standing_landings().filter(
+        task=other
+    ).exists():
         return False
-    has_all = its_head in _unlanded(head, main)
-    if has_all != (head in _unlanded(its_head, main)):
+    has_all = other_head in _unlanded(head, main)
+    if has_all != (head in _unlanded(other_head, main)):
         return has_all
     return (other.claimed_at or other.created_at) < (task.claimed_at or task.created_at)
 
@@ -217,25 +218,28 @@ def _pointers(task: Task) -> tuple[str, str, str]:
     return task.branch, task.commit, task.lane
 
 
-# MERGED
-# Which of a change's files decide how the checks run, and so could make them pass.
-
-
-def changed_check_settings(changes: Changes, checks: Sequence[RequiredCheck]) -> list[str]:
-    """Return a test runner's settings, and the scripts that a check's command names."""
+def _changed_check_settings(changes: Changes, checks: Sequence[RequiredCheck]) -> list[str]:
+    """Return the changed files that say how checks run: a runner's settings, or their scripts."""
     if not checks:
         return []
     commands = [re.findall(r"[^\s;&|()'\"=]+", check.run) for check in checks]
     # A word after the first two, such as a folder or a file of tests, is what is checked.
     scripts = {normpath(word) for words in commands for word in words[:2]}
     runs_make = any("make" in words for words in commands)
-    paths, names = changes.in_commits().paths, _OF_A_RUNNER + (_OF_MAKE if runs_make else ())
+    paths, names = changes.in_commits().paths, _RUNNER_FILES + (_MAKEFILES if runs_make else ())
     found = {path for path in paths if path in scripts or _is_named(path, names)}
-    shared = [path for path in paths if _is_named(path, _SHARED)]
+    shared = [path for path in paths if _is_named(path, _MIXED_FILES)]
     # A landed task's own commits may have been thrown away since.
-    if shared and resolve(changes.head) and resolve(changes.merge_base):
+    if shared and git.resolve(changes.head) and git.resolve(changes.merge_base):
         span = Span(changes.merge_base, changes.head)
-        options = ("-r", "-z", "--name-only", "--no-ext-diff", "--no-textconv", f"-G{_WORDS}")
+        options = (
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-ext-diff",
+            "--no-textconv",
+            f"-G{_TEST_SETTINGS}",
+        )
         listed = span.git("diff-tree", *options, span.old, span.new, "--", *shared[:100])
         found.update(listed.split("\0")[:-1])
     return sorted(found)

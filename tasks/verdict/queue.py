@@ -26,9 +26,6 @@ from tasks.verdict.table import judge
 from tasks.workspace.config import RequiredCheck, ReviewPolicy
 from tasks.workspace.current import current_config
 
-# MERGED
-# The queue, and a run of it, as commands and pages show them.
-
 
 class QueueItem(Struct):
     task_id: str
@@ -65,10 +62,6 @@ class QueueTest(Struct):
     main_failure: str  # If main itself fails, nobody is blamed.
 
 
-# MERGED
-# Which tasks are in the queue, in which order, and what keeps each from being tested.
-
-
 @dataclass
 class Candidate:
     task: Task
@@ -89,8 +82,59 @@ class Candidate:
         return self.item(Queued.HELD, reason, held_by=["dependencies"], tasks=missing)
 
 
+@git.cached()
+def queue() -> Queue:
+    """Return the queue. Raises GitError without a repository or a main branch."""
+    main = main_branch()
+    candidates = line_up()
+    free = {candidate.task.id: candidate for candidate in candidates if not candidate.obstacle}
+    runs = list(QueueRun.objects.filter(main=main.commit).order_by("id"))
+    # Each run's ref replaces the one before, so only the passes that it holds can be landed.
+    commit = git.resolve(PASSED_REF) if runs else ""
+    run = next((run for run in reversed(runs) if commit and run.commit == commit), None)
+    passed = list(QueueResult.objects.filter(run=run, state=Queued.PASSED)) if run else []
+    if not run or not all(_pass_stands(result, free, passed) for result in passed):
+        commit, passed = "", []
+    passed_ids = {result.task_id for result in passed}
+    items = [
+        candidate.obstacle
+        or _item_of(candidate, main, free, has_passed=candidate.task.id in passed_ids)
+        for candidate in candidates
+    ]
+    failure = runs[-1].main_failure if runs else ""
+    return Queue(items, len(items), False, commit, landing_command() if commit else "", failure)
+
+
+def landing_command() -> str:
+    """Return the command that lands what passed.
+
+    The command names the ref and not its commit, so it merges nothing once that is withdrawn.
+    """
+    main = current_config().fairway.main_branch
+    return git_on(main, recorded_checkouts(), "merge", "--ff-only", PASSED_REF)
+
+
+@git.cached()
+def line_up() -> list[Candidate]:
+    """Return the approved tasks that have not landed, each after those that it needs."""
+    candidates = {}
+    for task in approved_tasks():
+        if not (git_snapshot := inspect_git(task)).landing:
+            candidates[task.id] = _candidate(load_snapshot(task, git_snapshot))
+    ordered = _in_order(candidates)
+    free: set[str] = set()
+    for candidate in ordered:
+        if not candidate.obstacle and (
+            missing := [other for other in candidate.needs if other not in free]
+        ):
+            candidate.obstacle = candidate.waiting_for(missing)
+        if not candidate.obstacle:
+            free.add(candidate.task.id)
+    return ordered
+
+
 def approved_tasks() -> list[Task]:
-    """By priority, and then by age. It asks git nothing."""
+    """Return the approved tasks by priority and then by age, without asking git."""
     config, reviews = current_config(), defaultdict(list)
     reviewed = Exists(Review.objects.filter(task=OuterRef("id")))
     needs_none = config.gates.review == ReviewPolicy.NONE
@@ -106,23 +150,6 @@ def approved_tasks() -> list[Task]:
             map(approves, standing_reviews(config, task.review_domains, reviews[task.id]).values())
         )
     ]
-
-
-@git.cached()
-def line_up() -> list[Candidate]:
-    """Return the approved tasks that have not landed, each after those that it needs."""
-    found = {}
-    for task in approved_tasks():
-        if not (seen := inspect_git(task)).landing:
-            found[task.id] = _candidate(load_snapshot(task, seen))
-    ordered = _in_order(found)
-    free: set[str] = set()
-    for one in ordered:
-        if not one.obstacle and (missing := [other for other in one.needs if other not in free]):
-            one.obstacle = one.waiting_for(missing)
-        if not one.obstacle:
-            free.add(one.task.id)
-    return ordered
 
 
 def _candidate(snapshot: Snapshot) -> Candidate:
@@ -153,49 +180,18 @@ def _obstacle(candidate: Candidate, snapshot: Snapshot, verdict: TaskVerdict) ->
     return None
 
 
-def _in_order(found: dict[str, Candidate]) -> list[Candidate]:
-    """The first that needs none of those that are left. In a loop, simply the first."""
-    left, ordered = dict(found), []
+def _in_order(candidates: dict[str, Candidate]) -> list[Candidate]:
+    """Return each candidate after those that it needs. In a loop, the first in line goes first."""
+    left, ordered = dict(candidates), []
     while left:
-        ready = (key for key, one in left.items() if not left.keys() & {*one.needs})
+        ready = (key for key, candidate in left.items() if not left.keys() & {*candidate.needs})
         ordered.append(left.pop(next(ready, next(iter(left)))))
     return ordered
 
 
-# MERGED
-# The queue as it stands: each task's state, and the command that lands what has passed.
-
-
-@git.cached()
-def queue() -> Queue:
-    """Raises GitError without a repository or a main branch."""
-    main = main_branch()
-    candidates = line_up()
-    free = {candidate.task.id: candidate for candidate in candidates if not candidate.obstacle}
-    runs = list(QueueRun.objects.filter(main=main.commit).order_by("id"))
-    # Each run's ref replaces the one before, so only the passes that it holds can be landed.
-    commit = git.resolve(PASSED_REF) if runs else ""
-    run = next((run for run in reversed(runs) if commit and run.commit == commit), None)
-    passed = list(QueueResult.objects.filter(run=run, state=Queued.PASSED)) if run else []
-    if not run or not all(_holds(result, free, passed) for result in passed):
-        commit, passed = "", []
-    passed_ids = {result.task_id for result in passed}
-    items = [
-        candidate.obstacle
-        or _item(candidate, main, free, has_passed=candidate.task.id in passed_ids)
-        for candidate in candidates
-    ]
-    failure = runs[-1].main_failure if runs else ""
-    return Queue(items, len(items), False, commit, landing_command() if commit else "", failure)
-
-
-def landing_command() -> str:
-    """It names the ref and not its commit, so it merges nothing once that has been withdrawn."""
-    main = current_config().fairway.main_branch
-    return git_on(main, recorded_checkouts(), "merge", "--ff-only", PASSED_REF)
-
-
-def _holds(result: QueueResult, free: dict[str, Candidate], passed: list[QueueResult]) -> bool:
+def _pass_stands(
+    result: QueueResult, free: dict[str, Candidate], passed: list[QueueResult]
+) -> bool:
     """Return whether a pass is still of the task as it is, with all that the task needs."""
     candidate = free.get(result.task_id)
     return (
@@ -207,7 +203,7 @@ def _holds(result: QueueResult, free: dict[str, Candidate], passed: list[QueueRe
     )
 
 
-def _item(
+def _item_of(
     candidate: Candidate, main: Base, free: dict[str, Candidate], *, has_passed: bool
 ) -> QueueItem:
     if not (result := candidate.left_out):

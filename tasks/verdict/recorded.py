@@ -1,4 +1,4 @@
-"""The verdict as a fact, for the plan and all else that cannot ask git."""
+"""Verdicts and closures as facts, for the plan and all else that cannot ask git."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -39,8 +39,13 @@ _dependants = prepared(
 )
 
 
-# MERGED
-# The verdict as a fact, for the plan and all else that cannot ask git.
+class ClosureRow(FactRow):
+    by_hand: bool
+    warnings: list[GateResult]  # with the gates that were off
+
+    @property
+    def has_warnings(self) -> bool:
+        return any(gate.outcome != Outcome.OFF for gate in self.warnings)
 
 
 def merge_state_of(verdict: TaskVerdict, git: GitSnapshot, *, landed: bool = False) -> MergeState:
@@ -62,19 +67,6 @@ def last_merge_state(task: Task) -> MergeState | None:
     return MergeState.objects.filter(task=task).order_by("id").last()
 
 
-# MERGED
-# How a finished task was closed, where that was not with every gate met.
-
-
-class ClosureRow(FactRow):
-    by_hand: bool
-    warnings: list[GateResult]  # with the gates that were off
-
-    @property
-    def has_warnings(self) -> bool:
-        return any(gate.outcome != Outcome.OFF for gate in self.warnings)
-
-
 def closure_of(task: Task) -> ClosureRow | None:
     """Return the closure of the task's present status. Reopening it leaves that behind."""
     last = Closure.objects.filter(task=task).order_by("id").last()
@@ -82,10 +74,6 @@ def closure_of(task: Task) -> ClosureRow | None:
         return None
     warnings = stored_results(last.warnings)
     return ClosureRow(last.id, task.id, last.actor, last.created_at, last.by_hand, warnings)
-
-
-# MERGED
-# Which tasks have a recorded verdict, and which of those a write may have changed.
 
 
 def is_handed_in() -> Q:

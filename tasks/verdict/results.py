@@ -1,4 +1,4 @@
-"""What a gate's rule says, and the verdict that the table makes of all that they say."""
+"""What one gate's rule yields, and the verdict that the table makes of all the rulings."""
 
 import re
 from enum import StrEnum
@@ -63,13 +63,13 @@ def unmet(detail: str, command: str = "", **more: Any) -> Ruling:
 
 
 class GateResult(Check):
-    stops: list[Stage] = field(default_factory=list)  # the stages that it refuses
+    stops: list[Stage] = field(default_factory=list)  # the stages that the gate refuses
     mended_by: Mender = Mender.COORDINATOR
     waivable: bool = True  # by an override, or by closing the task by hand
 
     @property
     def sends_back(self) -> bool:
-        """Whether the task's holder has to mend it."""
+        """Whether the gate is unmet, and the task's holder has to mend it."""
         return not self.ok and self.mended_by == Mender.BUILDER
 
 

@@ -27,13 +27,18 @@ def reviews(snapshot: Snapshot) -> Iterator[Ruling]:
     config = snapshot.config
     latest = latest_reviews(config, snapshot.reviews)
     parts = [
-        _required(snapshot, domain, latest.pop(config.canonical(domain), None))
+        _judge_required(snapshot, domain, latest.pop(config.canonical(domain), None))
         for domain in snapshot.domains
     ]
-    parts += [_objection(snapshot, review) for review in latest.values() if not approves(review)]
-    outcome, detail = worst(part.outcome for part in parts), "; ".join(p.detail for p in parts)
+    parts += [
+        _judge_objection(snapshot, review) for review in latest.values() if not approves(review)
+    ]
+    outcome, detail = (
+        worst(part.outcome for part in parts),
+        "; ".join(part.detail for part in parts),
+    )
     if outcome != Outcome.PASS:
-        yield _with_its_remedy(snapshot, Ruling(outcome, detail, spares=(Stage.SUBMIT,)))
+        yield _with_command(snapshot, Ruling(outcome, detail, spares=(Stage.SUBMIT,)))
     elif parts or snapshot.rests_on_children:
         yield met(detail or "no review is required")
     else:
@@ -73,12 +78,12 @@ def _unanswered(snapshot: Snapshot) -> Iterator[Ruling]:
             yield unmet(detail, mended_by=Mender.BUILDER)
 
 
-def _required(snapshot: Snapshot, domain: str, review: ReviewRow | None) -> Ruling:
+def _judge_required(snapshot: Snapshot, domain: str, review: ReviewRow | None) -> Ruling:
     commit = snapshot.commit
     if review is None:
         return unmet(f"{domain} has not approved")
     if not approves(review):
-        return unmet(_objects(domain, review))
+        return unmet(_describe_objection(domain, review))
     if review.lapsed:
         return unmet(f"{domain} approved it, and that has lapsed: {review.lapsed}")
     if not commit or same_commit(review.commit, commit):
@@ -89,21 +94,21 @@ def _required(snapshot: Snapshot, domain: str, review: ReviewRow | None) -> Ruli
     return unmet(f"{approved}, and that has lapsed, since {commit[:12]} is another change")
 
 
-def _objection(snapshot: Snapshot, review: ReviewRow) -> Ruling:
+def _judge_objection(snapshot: Snapshot, review: ReviewRow) -> Ruling:
     """Judge an objection in a domain that is not required."""
-    said = _objects(review.domain, review)
+    said = _describe_objection(review.domain, review)
     taken = (lost.old for lost in snapshot.loosenings if lost.field == "review_domains")
     if any(snapshot.config.same(review.domain, domain) for old in taken for domain in old):
         return unmet(f"{said}, and a contributor took that domain away")
     return warning(f"{said}, though its review is not required")
 
 
-def _objects(domain: str, review: ReviewRow) -> str:
+def _describe_objection(domain: str, review: ReviewRow) -> str:
     return f"{domain} {'rejected it' if review.verdict == Verdict.REJECT else 'wants changes'}"
 
 
-def _with_its_remedy(snapshot: Snapshot, ruling: Ruling) -> Ruling:
-    """Asking again for reviews that are awaited would restart their clocks."""
+def _with_command(snapshot: Snapshot, ruling: Ruling) -> Ruling:
+    """Add the command that gets the reviews. Asking again would restart the waits' clocks."""
     task, head = snapshot.task, snapshot.git.head
     if head and not same_commit(task.commit, head) and task.commit not in snapshot.git.same_change:
         send = ask_for_review(snapshot.config, task.id, owner=task.owner, branch=task.branch)

@@ -1,4 +1,7 @@
-"""All that the gates read, and loading it from the store. Loading asks git nothing."""
+"""All that the gates read: a task, its facts, the config, and what git showed.
+
+Loading a snapshot asks git nothing, so it can be done inside a write.
+"""
 
 from dataclasses import dataclass, field
 
@@ -44,13 +47,10 @@ from tasks.workspace.config import BLOCKED, CANCELLED, Config, RequiredCheck
 from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.reading import UncommittedRules
 
-# MERGED
-# All that the gates read: a task, its facts, the rules, and what git showed.
-
 
 @dataclass
 class Snapshot:
-    """`loading.py` fills it from the store, and a test can write one by hand."""
+    """`load_snapshot` fills these fields from the store, and a test can write them by hand."""
 
     task: Task
     config: Config
@@ -80,10 +80,10 @@ class Snapshot:
     violations: list[str] = field(default_factory=list)  # also in files that are not committed
     drift: list[str] = field(default_factory=list)
     scope_problem: Refusal | None = None
-    lane_base: str = ""  # if it is stacked
+    lane_base: str = ""  # if the lane is stacked
     open_dependencies: list[str] = field(default_factory=list)  # those that have not landed
     reverted_dependency: str = ""
-    revert: Revert | None = None  # the latest fact about one, which may not be recorded yet
+    revert: Revert | None = None  # the latest, which may not be recorded yet
     queue_results: list[QueueResult] = field(default_factory=list)  # oldest first
     pull_request: PullRequest | None = None
 
@@ -140,10 +140,6 @@ class Snapshot:
         return has_its_tree or same_commit(row.commit, self.commit)
 
 
-# MERGED
-# Reading a task's snapshot from the store. It asks git nothing, so a write can do it.
-
-
 def load_snapshot(task: Task, git: GitSnapshot, *, closer: Actor | None = None) -> Snapshot:
     """Return what the gates need to judge a merge or, with a `closer`, the closing of the task."""
     snapshot, contributors = Snapshot(task, current_config(), git), contributors_of(task)
@@ -151,7 +147,7 @@ def load_snapshot(task: Task, git: GitSnapshot, *, closer: Actor | None = None) 
         snapshot.stage, snapshot.closer_contributed = Stage.DONE, contributors.include(closer)
     # Most tasks have few kinds of fact, and are spared the queries for the rest.
     kinds = set(Event.objects.filter(task=task).values_list("kind", flat=True))
-    _load_family(snapshot, contributors)
+    _load_children(snapshot, contributors)
     _load_reviews(snapshot, contributors, kinds)
     _load_checks(snapshot, contributors, kinds)
     _load_change(snapshot, kinds)
@@ -159,15 +155,13 @@ def load_snapshot(task: Task, git: GitSnapshot, *, closer: Actor | None = None) 
     return snapshot
 
 
-def _load_family(snapshot: Snapshot, contributors: Contributors) -> None:
+def _load_children(snapshot: Snapshot, contributors: Contributors) -> None:
     task = snapshot.task
     children = Task.objects.filter(parent=task).exclude(status=CANCELLED)
     if not children.exists():
         return
-    still_open = children.filter(is_open() | Q(id__in=open_reverts().values("task"))).order_by(
-        "key"
-    )
-    snapshot.open_children = list(still_open.values_list("id", flat=True))
+    still_open = children.filter(is_open() | Q(id__in=open_reverts().values("task")))
+    snapshot.open_children = list(still_open.order_by("key").values_list("id", flat=True))
     adoptions = FieldChange.objects.filter(task__in=children, field="parent", new=task.id)
     arrivals = StatusChange.objects.filter(Q(old="") | Q(reason=IMPORTED), task__in=children)
     ids = [*adoptions.values_list("id", flat=True), *arrivals.values_list("id", flat=True)]

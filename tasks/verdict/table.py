@@ -1,4 +1,8 @@
-"""The table of gates, and the verdict that they give together."""
+"""The verdict on a task, and the table of the gates that make it.
+
+`inspect_git` asks git, `load_snapshot` reads the store, and `judge` runs each gate's rule on that
+snapshot. To add a gate, write its rule in one of the `*_gates` modules and give it a row below.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -10,7 +14,6 @@ from tasks.core.text import a_few, counted
 from tasks.models import Task
 from tasks.records.backlog import get_task, is_finished
 from tasks.verdict import change_gates, check_gates, review_gates, task_gates
-from tasks.verdict.check_gates import evidence, no_failing_evidence, regression_pack
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.results import GateResult, Mender, Ruling, Stage, TaskVerdict
 from tasks.verdict.snapshot import Snapshot, load_snapshot
@@ -19,42 +22,42 @@ from tasks.workspace.config import BLOCKED, CANCELLED
 
 class Gate(NamedTuple):
     name: str
-    rule: Callable[[Snapshot], Iterable[Ruling]]  # It says nothing where the gate does not apply.
-    stages: tuple[Stage, ...]  # those that it refuses while it fails, or cannot be checked
+    rule: Callable[[Snapshot], Iterable[Ruling]]  # yields nothing where the gate does not apply
+    stages: tuple[Stage, ...]  # refused while the gate fails, or cannot be checked
     mended_by: Mender
     waivable: bool = True
-    of_git: bool = False  # `git = false` turns it off.
+    needs_git: bool = False  # `git = false` turns the gate off.
 
 
 BUILDER, REVIEWER, COORDINATOR = Mender
-ALL = tuple(Stage)
+ALL_STAGES = tuple(Stage)
 AFTER_SUBMIT = (Stage.QUEUE, Stage.MERGE, Stage.DONE)
-NONE = ()  # The gate only ever warns.
+ONLY_WARNS = ()
 
 GATES = (
-    Gate("reviews", review_gates.reviews, ALL, REVIEWER),
+    Gate("reviews", review_gates.reviews, ALL_STAGES, REVIEWER),
     Gate("independence", review_gates.independence, AFTER_SUBMIT, REVIEWER),
-    Gate("git", change_gates.git, NONE, COORDINATOR),
-    Gate("branch", change_gates.branch, ALL, BUILDER, of_git=True),
-    Gate("head", change_gates.head, NONE, BUILDER, of_git=True),
-    Gate("changes", change_gates.changes, ALL, BUILDER, of_git=True),
-    Gate("committed", change_gates.committed, ALL, BUILDER, of_git=True),
-    Gate("scope", change_gates.scope, ALL, BUILDER, of_git=True),
-    Gate("clean_merge", change_gates.clean_merge, ALL, BUILDER, of_git=True),
-    Gate("submodules", change_gates.submodules, NONE, BUILDER, of_git=True),
-    Gate("checks", check_gates.checks, ALL, BUILDER),
-    Gate("tests_kept", check_gates.tests_kept, NONE, BUILDER),
-    Gate("fails_before", check_gates.fails_before, NONE, BUILDER),
-    Gate("check_settings", check_gates.check_settings, NONE, BUILDER),
-    Gate("no_failing_evidence", no_failing_evidence, ALL, BUILDER),
-    Gate("evidence", evidence, ALL, BUILDER, waivable=False),
-    Gate("regression_pack", regression_pack, ALL, BUILDER),
+    Gate("git", change_gates.git, ONLY_WARNS, COORDINATOR),
+    Gate("branch", change_gates.branch, ALL_STAGES, BUILDER, needs_git=True),
+    Gate("head", change_gates.head, ONLY_WARNS, BUILDER, needs_git=True),
+    Gate("changes", change_gates.changes, ALL_STAGES, BUILDER, needs_git=True),
+    Gate("committed", change_gates.committed, ALL_STAGES, BUILDER, needs_git=True),
+    Gate("scope", change_gates.scope, ALL_STAGES, BUILDER, needs_git=True),
+    Gate("clean_merge", change_gates.clean_merge, ALL_STAGES, BUILDER, needs_git=True),
+    Gate("submodules", change_gates.submodules, ONLY_WARNS, BUILDER, needs_git=True),
+    Gate("checks", check_gates.checks, ALL_STAGES, BUILDER),
+    Gate("tests_kept", check_gates.tests_kept, ONLY_WARNS, BUILDER),
+    Gate("fails_before", check_gates.fails_before, ONLY_WARNS, BUILDER),
+    Gate("check_settings", check_gates.check_settings, ONLY_WARNS, BUILDER),
+    Gate("no_failing_evidence", check_gates.no_failing_evidence, ALL_STAGES, BUILDER),
+    Gate("evidence", check_gates.evidence, ALL_STAGES, BUILDER, waivable=False),
+    Gate("regression_pack", check_gates.regression_pack, ALL_STAGES, BUILDER),
     # The queue meets these two by itself: it orders its tasks, and it tries a failure again.
-    Gate("dependencies", change_gates.dependencies, (Stage.MERGE,), COORDINATOR, of_git=True),
+    Gate("dependencies", change_gates.dependencies, (Stage.MERGE,), COORDINATOR, needs_git=True),
     Gate("queue", change_gates.queue, (Stage.MERGE, Stage.DONE), BUILDER),
-    Gate("pull_request", change_gates.pull_request, NONE, BUILDER),
-    Gate("landed", change_gates.landed, AFTER_SUBMIT, COORDINATOR, of_git=True),
-    Gate("rules", task_gates.rules, NONE, COORDINATOR),
+    Gate("pull_request", change_gates.pull_request, ONLY_WARNS, BUILDER),
+    Gate("landed", change_gates.landed, AFTER_SUBMIT, COORDINATOR, needs_git=True),
+    Gate("rules", task_gates.rules, ONLY_WARNS, COORDINATOR),
     Gate("contract", task_gates.contract, AFTER_SUBMIT, COORDINATOR),
     Gate("handoff", task_gates.handoff, AFTER_SUBMIT, COORDINATOR),
     Gate("handbacks", task_gates.handbacks, AFTER_SUBMIT, COORDINATOR, waivable=False),
@@ -72,7 +75,7 @@ def merge_ready(task_id: str) -> TaskVerdict:
 
 
 def verdict(task: Task, git: GitSnapshot) -> TaskVerdict:
-    """Return whether the task may be merged. It asks git nothing more."""
+    """Return whether the task may be merged, given what git has already shown."""
     return judge(load_snapshot(task, git))
 
 
@@ -81,7 +84,9 @@ def judge(snapshot: Snapshot) -> TaskVerdict:
     results = [result for name in _BY_NAME for result in gate_results(name, snapshot)]
     if is_finished(snapshot.task, snapshot.config) and snapshot.stage == Stage.MERGE:
         # Only a revert can still be mended.
-        results = [r if r.name == "landed" else structs.replace(r, command="") for r in results]
+        results = [
+            gate if gate.name == "landed" else structs.replace(gate, command="") for gate in results
+        ]
     outcome = worst(result.outcome for result in results if result.outcome != Outcome.OFF)
     ready = all(result.ok for result in results)
     headline = _headline(snapshot, results, outcome)
@@ -89,14 +94,15 @@ def judge(snapshot: Snapshot) -> TaskVerdict:
 
 
 def gate_results(name: str, snapshot: Snapshot) -> list[GateResult]:
-    """Run one gate."""
+    """Run the gate with this name."""
     gate = _BY_NAME[name]
-    if gate.of_git and not snapshot.config.gates.git:
+    if gate.needs_git and not snapshot.config.gates.git:
         return []
     return [_result(gate, ruling, snapshot.stage) for ruling in gate.rule(snapshot)]
 
 
 def _result(gate: Gate, ruling: Ruling, stage: Stage) -> GateResult:
+    """Return what a ruling means at this stage. A failure that refuses only others is a warning."""
     refuses = ruling.outcome in (Outcome.FAIL, Outcome.UNKNOWN)
     stops = [step for step in gate.stages if refuses and step not in ruling.spares]
     is_for_another_stage = ruling.outcome == Outcome.FAIL and stage not in stops
@@ -115,9 +121,12 @@ def _result(gate: Gate, ruling: Ruling, stage: Stage) -> GateResult:
 
 
 def _headline(snapshot: Snapshot, results: list[GateResult], outcome: Outcome) -> str:
+    """Return the verdict's headline, without the task's id."""
     task = snapshot.task
     if task.status == BLOCKED:
-        return next(r.detail for r in results if r.name == "status").removeprefix("it is ")
+        return next(result.detail for result in results if result.name == "status").removeprefix(
+            "it is "
+        )
     if snapshot.was_closed_by_hand:
         return f"{task.status}: closed by hand, with nothing proven"
     if is_finished(task, snapshot.config) and task.status != CANCELLED and outcome != Outcome.PASS:
@@ -137,5 +146,6 @@ def _headline(snapshot: Snapshot, results: list[GateResult], outcome: Outcome) -
         summary = f"every gate that is on is met (off: {a_few(turned_off)})"
     if is_finished(task, snapshot.config):
         return f"{task.status}: {summary}"
-    is_over = snapshot.git.landing or snapshot.needs_no_change or not snapshot.config.gates.git
-    return f"ready to {'close' if is_over else 'merge'}: {summary}"
+    if snapshot.git.landing or snapshot.needs_no_change or not snapshot.config.gates.git:
+        return f"ready to close: {summary}"
+    return f"ready to merge: {summary}"

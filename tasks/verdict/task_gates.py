@@ -35,8 +35,10 @@ def handoff(snapshot: Snapshot) -> Iterator[Ruling]:
         return
     words = ("record", "handoff", snapshot.task.id)
     fix = suggest(*words, to=COORDINATOR, payload=Placeholder.MESSAGE)
-    has_one = snapshot.has_handoff
-    yield met("a handoff is recorded") if has_one else unmet("no handoff is recorded", fix)
+    if snapshot.has_handoff:
+        yield met("a handoff is recorded")
+    else:
+        yield unmet("no handoff is recorded", fix)
 
 
 def handbacks(snapshot: Snapshot) -> Iterator[Ruling]:
