@@ -1,1 +1,1 @@
-"""Telling people: what there is to say, and the ways to get it to them."""
+"""Getting the waits' messages to their readers: the inbox, ticks and transports."""

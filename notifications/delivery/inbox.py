@@ -28,13 +28,9 @@ from tasks.workspace.actors import Actor
 from tasks.workspace.config import IN_PROGRESS
 from tasks.workspace.current import current_config
 
-PROVIDER = "inbox"
+_PROVIDER = "inbox"
 # A claim turns stale, and frees its items, with no write to announce it.
-LOOK_AGAIN_SECONDS = 15.0
-
-
-# MERGED
-# A role's inbox: how an agent with no thread tooling gets real proof of delivery.
+_LOOK_AGAIN_SECONDS = 15.0
 
 
 class InboxItem(Struct):
@@ -56,34 +52,35 @@ def open_inbox(
     wait: timedelta | None = None,
     limit: int = DEFAULT_LIMIT,
 ) -> Iterator[Listing[InboxItem]]:
-    """Delivery is recorded only if the block ends well, so a crash repeats and never loses."""
-    found = (
-        _unread(actor)
-        if wait is None
-        else wait_for(lambda: _unread(actor), wait, LOOK_AGAIN_SECONDS)
-    )
+    """Yield the actor's unread messages, and record their delivery if the block ends well.
+
+    So a crash repeats a message, and never loses one.
+    """
+
+    @snapshot()
+    def look() -> list[Message]:
+        return unread(actor, actor.named_role or COORDINATOR, load(waiting_tasks()))
+
+    found = look() if wait is None else wait_for(look, wait, _LOOK_AGAIN_SECONDS)
     shown = found[: limit or None]
     yield listing([inbox_item(message) for message in shown], total=len(found))
     if not peek:
         record_shown(actor, shown)
 
 
-@snapshot()
-def _unread(actor: Actor) -> list[Message]:
-    return unread(actor, actor.named_role or COORDINATOR, load(waiting_tasks()))
-
-
 def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
-    """What `actor` has yet to be shown of these tasks' messages to `role`, oldest first."""
+    """Return these tasks' messages to `role` that `actor` has yet to be shown, oldest first."""
     context = RuleContext.read()
     found = [
         message
         for task in tasks
         for message in messages(task, waits_of(task, context))
         if context.config.same(message.to, role)
-        and not any(row.provider == PROVIDER for row in message.history)
+        and not any(row.provider == _PROVIDER for row in message.history)
     ]
-    reserved = [message for message in found if _is_anothers(message, actor, role, context)]
+    reserved = [
+        message for message in found if _is_for_another_agent(message, actor, role, context)
+    ]
     claims = claims_on({message.task.id for message in reserved}, context.now)
     absences = {claim.task_id: claim.absence for claim in claims}
     # A holder whose task is in review is quiet for good reason, so gets time to look first.
@@ -98,40 +95,51 @@ def unread(actor: Actor, role: str, tasks: list[TaskFacts]) -> list[Message]:
             and message.since > unread_since
         )
     }
-    return sorted((m for m in found if m.signature not in withheld), key=lambda m: m.since)
+    shown = [message for message in found if message.signature not in withheld]
+    return sorted(shown, key=lambda message: message.since)
 
 
-def _is_anothers(message: Message, actor: Actor, role: str, context: RuleContext) -> bool:
-    """Whether it is for the task's owner, and another agent of that role holds the claim."""
-    task = message.task
-    return is_for_holder(context.config, task, role, message.purpose) and not holds(
-        actor, task, role
-    )
+def _is_for_another_agent(message: Message, actor: Actor, role: str, context: RuleContext) -> bool:
+    """Return whether the message is for the task's holder, who is another agent of this role."""
+    for_holder = is_for_holder(context.config, message.task, role, message.purpose)
+    return for_holder and not holds(actor, message.task, role)
 
 
 def record_shown(actor: Actor, shown: list[Message]) -> None:
-    """A command's output has shown the actor what these say."""
+    """Record that a command's output has shown these messages to the actor."""
     if not shown:
         return
     with write(actor) as writer:
         recorded = Notification.objects.filter(
-            task__in={message.task.id for message in shown}, provider=PROVIDER
+            task__in={message.task.id for message in shown}, provider=_PROVIDER
         )
         already = set(recorded.values_list("signature", flat=True))
         for message in shown:
             if message.signature not in already:
                 state = State.NOTIFICATION_DELIVERED
-                writer.append(message.notification(state, PROVIDER, actor.session or message.to))
+                writer.append(message.notification(state, _PROVIDER, actor.session or message.to))
+
+
+def inbox_item(message: Message) -> InboxItem:
+    task, outgoing = message.task, message.outgoing
+    assert outgoing is not None  # No wake goes to an inbox.
+    requests = _unread_requests(message) if message.kind == MessageKind.REVIEW_REQUEST else ()
+    text = "\n\n".join(requests) or outgoing.text
+    command = outgoing.command or suggest("task-detail", task.id)
+    looks = not outgoing.command or message.kind == MessageKind.REVIEW_COMPLETE
+    return InboxItem(
+        message.kind, task.id, task.title, text, command, message.since, message.handoff_id, looks
+    )
 
 
 def _unread_requests(message: Message) -> Iterable[str]:
-    """A new request replaces the wait, but not what the ones before it said."""
+    """Return the text of each unread review request, including those that a newer one replaced."""
     task, same = message.task, current_config().same
     read = max(
         (
             row.handoff_id or 0
             for row in task.notifications
-            if row.provider == PROVIDER
+            if row.provider == _PROVIDER
             and row.purpose == Purpose.REVIEW_REQUEST
             and same(row.domain, message.to)
         ),
@@ -147,24 +155,6 @@ def _unread_requests(message: Message) -> Iterable[str]:
     )
 
 
-def inbox_item(message: Message) -> InboxItem:
-    task, said = message.task, message.outgoing
-    assert said is not None  # No wake goes to an inbox.
-    requests = _unread_requests(message) if message.kind == MessageKind.REVIEW_REQUEST else ()
-    text, command = (
-        "\n\n".join(requests) or said.text,
-        said.command or suggest("task-detail", task.id),
-    )
-    looks = not said.command or message.kind == MessageKind.REVIEW_COMPLETE
-    return InboxItem(
-        message.kind, task.id, task.title, text, command, message.since, message.handoff_id, looks
-    )
-
-
-# MERGED
-# Asking a question, and waiting for its answer.
-
-
 def ask_and_hear(
     actor: Actor,
     task_id: str,
@@ -174,18 +164,18 @@ def ask_and_hear(
     options: Sequence[str],
     wait: timedelta | None,
 ) -> Iterator[QuestionRow]:
-    """The question and, if its answer comes in time, the question again with that.
+    """Ask and yield a question. If its answer comes in time, yield the question again with it.
 
-    One who asks again has its answer, if that came between two waits. An answer counts as read
-    only once the caller has come back for more.
+    An agent that asks again gets the answer that came between its two waits. An answer counts as
+    read only once the caller has come back for more.
     """
-    missed = (get_question(one) for one in _unread_answers(actor, task_id))
-    question = next((one for one in missed if one.text == text), None)
+    missed = map(get_question, _unread_answers(actor, task_id))
+    question = next((row for row in missed if row.text == text), None)
     if not question:
         yield (question := ask(actor, task_id, text, to=to, options=options))
         if wait is None:
             return
-        if not wait_for(lambda: _closed(question.id), wait):
+        if not wait_for(lambda: _if_answered(question.id), wait):
             warn(f"Question {question.id} has no answer yet. It will come to your inbox.")
             return
     yield get_question(question.id)
@@ -194,12 +184,13 @@ def ask_and_hear(
 
 
 def _unread_answers(actor: Actor, task_id: str) -> dict[int, Message]:
-    """By the id of the question."""
+    """Return the actor's unread answers, by the id of the question."""
     found = unread(actor, actor.role, load(waiting_tasks(task_id)))
-    return {one.wait.source_id or 0: one for one in found if one.kind == MessageKind.ANSWER}
+    answers = (message for message in found if message.kind == MessageKind.ANSWER)
+    return {answer.wait.source_id or 0: answer for answer in answers}
 
 
-def _closed(question_id: int) -> list[QuestionRow]:
+def _if_answered(question_id: int) -> list[QuestionRow]:
     question = get_question(question_id)
     if not question.answer_id and is_finished(task := get_task(question.task_id)):
         message = f"{task.id} is {task.status}, so question {question_id} will get no answer."

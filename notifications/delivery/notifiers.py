@@ -55,17 +55,17 @@ class Notice(Struct):
 def list_notifiers(*, disabled: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[NotifierRow]:
     found = [
         NotifierRow(
-            name=one.name,
-            type=one.type,
-            mode=one.mode,
-            target_env=one.target_env,
-            target_env_set=bool(os.environ.get(one.target_env)),
-            domains=list(one.domains),
-            template_name=one.template_name,
-            rate_limit_per_minute=one.rate_limit_per_minute,
+            name=notifier.name,
+            type=notifier.type,
+            mode=notifier.mode,
+            target_env=notifier.target_env,
+            target_env_set=bool(os.environ.get(notifier.target_env)),
+            domains=list(notifier.domains),
+            template_name=notifier.template_name,
+            rate_limit_per_minute=notifier.rate_limit_per_minute,
         )
-        for one in current_config().external_notifiers
-        if disabled or one.mode != NotifierMode.DISABLED
+        for notifier in current_config().external_notifiers
+        if disabled or notifier.mode != NotifierMode.DISABLED
     ]
     return listing(found, limit)
 
@@ -79,10 +79,12 @@ def dry_run(
     template: NotifierTemplate | None = None,
     record_intent: bool = False,
 ) -> Notice:
-    notice = _prepare(_usable(name, domain, sending=False), task_id, domain, template, "", None)
+    notice = _new_notice(
+        _usable_notifier(name, domain, sending=False), task_id, domain, template, "", None
+    )
     if record_intent:
         with write(actor) as writer:
-            _note(notice, writer.append(_notification(notice, State.INTENT, None)))
+            _update_notice(notice, writer.append(_notification(notice, State.INTENT, None)))
     return notice
 
 
@@ -102,10 +104,10 @@ def send(
             "invalid_target",
             "--target is only a label: letters, digits, dots, dashes, underscores.",
         )
-    notifier = _usable(name, domain, sending=True)
+    notifier = _usable_notifier(name, domain, sending=True)
     if (template or notifier.template_name) == NotifierTemplate.COMPLETION_HANDBACK:
         handoff_id = handoff_id or open_handback(get_task(task_id), domain)
-    notice = _prepare(notifier, task_id, domain, template, target, handoff_id)
+    notice = _new_notice(notifier, task_id, domain, template, target, handoff_id)
     state, cause, retry_at = State.NOTIFICATION_DELIVERED, "", None
     try:
         with write(actor) as writer:
@@ -122,13 +124,13 @@ def send(
     with write(actor) as writer:
         outcome = _notification(notice, state, handoff_id, cause)
         outcome.retry_at = retry_at
-        _note(notice, writer.append(outcome))
+        _update_notice(notice, writer.append(outcome))
     notice.reason = cause
     return notice
 
 
 def obstacle(notifier: Notifier, domain: str, *, sending: bool = True) -> str:
-    """As a fixed phrase, what in the config keeps this notifier from this domain, if anything."""
+    """Return a fixed phrase for what in the config keeps the notifier from this domain, if any."""
     if notifier.mode == NotifierMode.DISABLED:
         return "notifier_disabled"
     if sending and notifier.mode != NotifierMode.SEND:
@@ -139,7 +141,10 @@ def obstacle(notifier: Notifier, domain: str, *, sending: bool = True) -> str:
 
 
 def over_rate(writer: Writer, notifier: Notifier) -> str:
-    """Counted in the store and under the write lock, so the limit holds across processes."""
+    """Return `rate_limited` if the notifier has reached its limit, and otherwise nothing.
+
+    Sends are counted in the store and under the write lock, so the limit holds across processes.
+    """
     recent = Notification.objects.filter(
         notifier=notifier.name,
         state=State.SENT,
@@ -150,14 +155,17 @@ def over_rate(writer: Writer, notifier: Notifier) -> str:
 
 
 def is_told_to_wait(writer: Writer, notifier: Notifier) -> bool:
-    """A receiver's Retry-After holds for every message to it."""
+    """Return whether the receiver's Retry-After still holds. It holds for all of its messages."""
     lately = (writer.now - LONGEST_RETRY, writer.now + SLACK)
     asked = Notification.objects.filter(notifier=notifier.name, created_at__range=lately)
     return asked.filter(retry_at__gt=writer.now).exists()
 
 
 def transmit(notifier: Notifier, key: str, kind: str, task_id: str, domain: str, text: str) -> None:
-    """`key` is the same when a message is sent again, so that a receiver can drop the repeat."""
+    """Hand a text to the notifier's transport.
+
+    `key` is the same when a message is sent again, so that a receiver can drop the repeat.
+    """
     # Two projects have the same task ids, and may share a receiver.
     began = Event.objects.order_by("id").values_list("created_at", flat=True).first()
     project = signature(current_workspace().name, began)
@@ -172,7 +180,7 @@ def transmit(notifier: Notifier, key: str, kind: str, task_id: str, domain: str,
     import_module(f"notifications.delivery.transports.{notifier.type}").deliver(notifier, payload)
 
 
-def _usable(name: str, domain: str, *, sending: bool) -> Notifier:
+def _usable_notifier(name: str, domain: str, *, sending: bool) -> Notifier:
     hint = suggest("notify", "notifiers", include_disabled=True)
     if not (notifier := current_config().notifier(name)):
         raise Refusal("notifier_not_found", f"The config has no notifier {name!r}.", hint)
@@ -184,7 +192,7 @@ def _usable(name: str, domain: str, *, sending: bool) -> Notifier:
     return notifier
 
 
-def _prepare(
+def _new_notice(
     notifier: Notifier,
     task_id: str,
     domain: str,
@@ -225,5 +233,5 @@ def _notification(
     return notification
 
 
-def _note(notice: Notice, recorded: Notification) -> None:
+def _update_notice(notice: Notice, recorded: Notification) -> None:
     notice.id, notice.state = recorded.id, State(recorded.state)

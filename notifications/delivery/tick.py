@@ -28,12 +28,8 @@ from tasks.workspace.actors import Actor, Pane
 from tasks.workspace.config import ProviderTarget, TargetType
 from tasks.workspace.current import current_config
 
-FIRST_PAUSE = timedelta(minutes=15)
-BUSY_PAUSE = timedelta(minutes=1)
-
-
-# MERGED
-# Sending one message to its target, at most once however many ticks run.
+_FIRST_PAUSE = timedelta(minutes=15)
+_BUSY_PAUSE = timedelta(minutes=1)
 
 
 class Outcome(models.TextChoices):
@@ -43,10 +39,6 @@ class Outcome(models.TextChoices):
     THREAD_STEERED = State.THREAD_STEERED.value
     NOTIFICATION_DELIVERED = State.NOTIFICATION_DELIVERED.value
     NOTIFICATION_FAILED = State.NOTIFICATION_FAILED.value
-
-
-# MERGED
-# One round of the coordinator's sending: undelivered messages, then wakes.
 
 
 class WakeItem(Struct):
@@ -63,24 +55,33 @@ class WakeItem(Struct):
     command: str  # records the proof, once the caller has delivered the prompt itself
 
 
+class _Result(NamedTuple):
+    outcome: Outcome
+    reason: str = ""
+
+
 def wake(
     actor: Actor, kinds: Collection[WakeKind], task_id: str = "", *, send: bool
 ) -> Listing[WakeItem]:
     found = _wakes(load(waiting_tasks(task_id)), kinds)
-    return listing([_handle(actor, one, send=send, eager=bool(task_id)) for one in found])
+    return listing([_handle(actor, message, send=send, eager=bool(task_id)) for message in found])
 
 
 def send_everything(
     actor: Actor, task_id: str = "", *, only_to_targets: bool = False
 ) -> Listing[WakeItem]:
-    """Roles with no target are left to their inbox. Their wakes fail, unless `only_to_targets`."""
+    """Send the undelivered messages, and then the wakes.
+
+    A role with no target is left to its inbox. Its wakes fail, unless `only_to_targets` skips them.
+    """
     tasks, eager = load(waiting_tasks(task_id)), bool(task_id)
-    items = [_handle(actor, one, send=True, eager=eager) for one in _undelivered(tasks)]
+    items = [_handle(actor, message, send=True, eager=eager) for message in _undelivered(tasks)]
     if any(item.outcome != Outcome.SUPPRESSED for item in items):
         tasks = load(waiting_tasks(task_id))  # What was just delivered needs no wake.
     config = current_config()
-    due = [one for one in _wakes(tasks, WakeKind) if one.target(config) or not only_to_targets]
-    items += [_handle(actor, one, send=True, eager=eager) for one in due]
+    for message in _wakes(tasks, WakeKind):
+        if message.target(config) or not only_to_targets:
+            items.append(_handle(actor, message, send=True, eager=eager))
     return listing(items)
 
 
@@ -95,22 +96,22 @@ def _undelivered(tasks: list[TaskFacts]) -> Iterator[Message]:
 def _wakes(tasks: list[TaskFacts], kinds: Collection[WakeKind]) -> Iterator[Message]:
     context = RuleContext.read()
     for task in tasks:
-        for one in wakes(task, waits_of(task, context)):
-            if one.kind in kinds:
-                yield wake_message(task, one)
+        for due in wakes(task, waits_of(task, context)):
+            if due.kind in kinds:
+                yield wake_message(task, due)
 
 
 def _handle(actor: Actor, message: Message, *, send: bool, eager: bool) -> WakeItem:
     context = RuleContext.read()
     target, prompt = message.target(context.config), message_prompt(message, context)
     # A first look without the write lock, so that a quiet tick takes none.
-    reason = suppression(message.history, target, context, eager=eager)
+    reason = _why_not_now(message.history, target, context, eager=eager)
     if reason and (send or reason != Action.MAPPING_REQUIRED):
-        result = Dispatched(Outcome.SUPPRESSED, reason)
+        result = _Result(Outcome.SUPPRESSED, reason)
+    elif send:
+        result = _dispatch(actor, message, prompt, eager=eager)
     else:
-        result = (
-            dispatch(actor, message, prompt, eager=eager) if send else Dispatched(Outcome.DRY_RUN)
-        )
+        result = _Result(Outcome.DRY_RUN)
     provider, where = (target.provider, target.target) if target else ("", "")
     return WakeItem(
         kind=message.kind,
@@ -129,19 +130,14 @@ def _handle(actor: Actor, message: Message, *, send: bool, eager: bool) -> WakeI
     )
 
 
-class Dispatched(NamedTuple):
-    outcome: Outcome
-    reason: str = ""
-
-
-def suppression(
+def _why_not_now(
     history: list[NotificationRow],
     target: ProviderTarget | None,
     context: RuleContext,
     *,
     eager: bool,
 ) -> str:
-    """Why a message with this history should not be sent now. Empty if it should."""
+    """Return why a message with this history should not be sent now, or nothing if it should."""
     if Contact(history).proof:
         return "already_delivered"
     # That there was no target says nothing about the one that there is now.
@@ -157,13 +153,16 @@ def suppression(
     failures = sum(row.state.is_failure for row in attempts)
     growth = 2 ** min(failures - 1, 20)
     # A busy pane is alive, and its agent should hear soon after it comes free.
-    pause = min(BUSY_PAUSE * growth, FIRST_PAUSE) if last.cause == BUSY else FIRST_PAUSE * growth
+    pause = min(_BUSY_PAUSE * growth, _FIRST_PAUSE) if last.cause == BUSY else _FIRST_PAUSE * growth
     retry_at = min(last.created_at + pause, context.due(last.created_at))
     return "" if eager or context.now >= retry_at else "pausing_after_failure"
 
 
-def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dispatched:
-    """`eager` skips the pause after a failure."""
+def _dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> _Result:
+    """Send one message, at most once however many ticks run.
+
+    `eager` skips the pause after a failure.
+    """
     config = current_config()
     target = message.target(config)
     notifier = (
@@ -172,24 +171,24 @@ def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dis
 
     def record(
         writer: Writer, state: State, cause: str = "", retry_at: datetime | None = None
-    ) -> Dispatched:
+    ) -> _Result:
         provider, where = (target.provider or target.type, target.target) if target else ("", "")
         notification = message.notification(state, provider, where, cause)
         notification.notifier = notifier.name if notifier else ""
         notification.retry_at = retry_at
         writer.append(notification)
-        return Dispatched(Outcome(state), cause)
+        return _Result(Outcome(state), cause)
 
     # Deciding and recording `sent` share a transaction: that row is the claim on the message.
     with write(actor) as writer:
         stored = Notification.objects.filter(task=message.task.id, signature=message.signature)
         history = [*map(Dates(writer.now).correct, rows(NotificationRow, stored.order_by("id")))]
-        if reason := suppression(history, target, RuleContext.read(), eager=eager):
-            return Dispatched(Outcome.SUPPRESSED, reason)
+        if reason := _why_not_now(history, target, RuleContext.read(), eager=eager):
+            return _Result(Outcome.SUPPRESSED, reason)
         if not target:
             return record(writer, State.NOTIFICATION_FAILED, NO_TARGET)
         if notifier and notifiers.is_told_to_wait(writer, notifier):
-            return Dispatched(Outcome.SUPPRESSED, RETRY_AFTER)
+            return _Result(Outcome.SUPPRESSED, RETRY_AFTER)
         if notifier and (
             cause := notifiers.obstacle(notifier, message.to)
             or notifiers.over_rate(writer, notifier)
@@ -205,7 +204,11 @@ def dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> Dis
             )
         elif target.type == TargetType.TMUX:
             recorded = target.pane if isinstance(target, PaneTarget) else None
-            asking = [Pane(one.pane, one.pane_server) for one in waiting_sessions() if one.pane]
+            asking = [
+                Pane(session.pane, session.pane_server)
+                for session in waiting_sessions()
+                if session.pane
+            ]
             tmux.deliver(target.target, prompt, recorded, spared=asking)
             state = State.THREAD_STEERED
         else:

@@ -41,11 +41,7 @@ from tasks.workspace.current import current_config, current_workspace
 
 DEFAULT_SINCE = "12h"
 PER_SECTION = 5
-NAMED = 12
-
-
-# MERGED
-# The summary as the command and the page show it.
+_MOST_NAMED = 12
 
 
 class Happening(Struct):
@@ -84,7 +80,7 @@ class CatchUp(Struct):
 
     @property
     def sections(self) -> dict[str, Section]:
-        """Those that have something, by their heading."""
+        """Return the sections that are not empty, by their heading."""
         named = {
             "Reverted": self.reverted,
             "Landed": self.landed,
@@ -98,20 +94,12 @@ class CatchUp(Struct):
         return {heading: section for heading, section in named.items() if section.total}
 
 
-# MERGED
-# Catching up: the reader's decisions from the plan, and then what happened.
-
-
-def parse_since(text: str) -> datetime:
-    """Raises ValueError."""
-    if (since := times.parse_time(text, past=True)) > times.now():
-        raise ValueError(f"{text!r} is in the future")
-    return since
-
-
 @snapshot()
 def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> CatchUp:
-    """`limit` is for each section. Decisions get twice that."""
+    """Return what waits for the reader, and what happened since that time.
+
+    `limit` is for each section. Decisions get twice as many.
+    """
     config, plan = current_config(), coordinator_plan(limit=0)
     reader = COORDINATOR if reader in ("", OPERATOR) else reader
     decisions = [item for item in plan.items if config.same(item.owner, reader)]
@@ -124,8 +112,8 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
 
     def section(found: list[Happening]) -> Section:
         first = listing(found, limit)
-        more = dict.fromkeys(one.task_id for one in found[len(first.items) :])
-        return Section(first.items, first.total, first.truncated, list(more)[:NAMED])
+        more = dict.fromkeys(row.task_id for row in found[len(first.items) :])
+        return Section(first.items, first.total, first.truncated, list(more)[:_MOST_NAMED])
 
     return CatchUp(
         since=since,
@@ -133,23 +121,29 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
         decisions=listing(decisions, 2 * limit),
         folds=folds,
         stuck=listing(stuck, limit),
-        landed=section(landed(since)),
-        reverted=section(reverted(since)),
-        sent_back=section(sent_back(since)),
-        failed=section(failed(since)),
-        overridden=section(overridden(since)),
-        closed=section(closed(since)),
-        added=section(added(since)),
-        under_way=section(under_way(plan.items)),
-        loosened=loosened(since),
+        landed=section(_landed(since)),
+        reverted=section(_reverted(since)),
+        sent_back=section(_sent_back(since)),
+        failed=section(_failed(since)),
+        overridden=section(_overridden(since)),
+        closed=section(_closed(since)),
+        added=section(_added(since)),
+        under_way=section(_under_way(plan.items)),
+        loosened=_loosened(since),
     )
 
 
-# MERGED
-# What happened to tasks since some time, each with its reason. The newest come first.
+def parse_since(text: str) -> datetime:
+    """Return the time that was typed. Raise ValueError if it is not a time in the past."""
+    if (since := times.parse_time(text, past=True)) > times.now():
+        raise ValueError(f"{text!r} is in the future")
+    return since
 
 
-def landed(since: datetime) -> list[Happening]:
+# The sections: what happened to tasks, each with its reason. The newest come first.
+
+
+def _landed(since: datetime) -> list[Happening]:
     def words(how: str, commit: str, status: str, closed_with: list[dict[str, Any]] | None) -> str:
         warned = dict.fromkeys(g["name"] for g in closed_with or () if g["outcome"] != Outcome.OFF)
         doubt = f", with warnings: {', '.join(warned)}" if warned else ""
@@ -157,10 +151,10 @@ def landed(since: datetime) -> list[Happening]:
 
     closures = Closure.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id")).order_by("-id")
     landings = standing_landings().annotate(closed_with=Subquery(closures.values("warnings")[:1]))
-    return _told(landings, since, words, "how", "commit", "task__status", "closed_with")
+    return _happenings(landings, since, words, "how", "commit", "task__status", "closed_with")
 
 
-def reverted(since: datetime) -> list[Happening]:
+def _reverted(since: datetime) -> list[Happening]:
     """Return the reverts, and what became of them."""
 
     def words(row: Revert) -> str:
@@ -174,7 +168,7 @@ def reverted(since: datetime) -> list[Happening]:
     ]
 
 
-def sent_back(since: datetime) -> list[Happening]:
+def _sent_back(since: datetime) -> list[Happening]:
     def words(domain: str, verdict: str, reason: str) -> str:
         what = "rejected it" if verdict == Verdict.REJECT else "asked for changes"
         return _because(f"{domain} {what}", reason)
@@ -182,13 +176,13 @@ def sent_back(since: datetime) -> list[Happening]:
     objections = Review.objects.exclude(verdict=Verdict.APPROVE)
     left_out = QueueResult.objects.exclude(state=Queued.PASSED)
     return _newest_first(
-        *_told(objections, since, words, "domain", "verdict", "reason"),
-        *_told(left_out, since, "the queue left it out: {}".format, "reason"),
+        *_happenings(objections, since, words, "domain", "verdict", "reason"),
+        *_happenings(left_out, since, "the queue left it out: {}".format, "reason"),
     )
 
 
-def failed(since: datetime) -> list[Happening]:
-    """Commands and deliveries whose last try failed."""
+def _failed(since: datetime) -> list[Happening]:
+    """Return the commands and deliveries whose last try failed."""
     later = {"task": OuterRef("task"), "id__gt": OuterRef("id")}
     run_again = standing_evidence().filter(command_text=OuterRef("command_text"), **later)
     # A failure that Fairway saw is not undone by somebody's word.
@@ -201,36 +195,28 @@ def failed(since: datetime) -> list[Happening]:
     )
     deliveries = Notification.objects.filter(~Exists(sent_again), state__in=FAILURES)
     return _newest_first(
-        *_told(
+        *_happenings(
             commands,
             since,
             lambda command, notes: _because(f"`{command}` failed", notes),
             "command_text",
             "notes",
         ),
-        *_told(deliveries, since, _undelivered, "domain", "reason"),
+        *_happenings(deliveries, since, _undelivered, "domain", "reason"),
     )
 
 
-def _newest_first(*found: Happening) -> list[Happening]:
-    return sorted(found, key=lambda one: one.at, reverse=True)
-
-
-def _undelivered(domain: str, reason: str) -> str:
-    return _because(f"a message did not reach {domain}", explained(cause_in(reason)))
-
-
-def overridden(since: datetime) -> list[Happening]:
+def _overridden(since: datetime) -> list[Happening]:
     def words(actor: str, checks: list[str], reason: str) -> str:
         return _because(
             f"closed by {actor}, with unmet checks ({', '.join(checks) or 'none'})", reason
         )
 
-    return _told(Override.objects.all(), since, words, "actor", "checks", "reason")
+    return _happenings(Override.objects.all(), since, words, "actor", "checks", "reason")
 
 
-def closed(since: datetime) -> list[Happening]:
-    """Those that no other section tells of."""
+def _closed(since: datetime) -> list[Happening]:
+    """Return the closes that no other section tells of."""
     lately = {"task": OuterRef("task"), "created_at__gte": since}
     closes = StatusChange.objects.filter(
         ~Exists(Landing.objects.filter(**lately)),
@@ -243,10 +229,10 @@ def closed(since: datetime) -> list[Happening]:
         return _because(f"{status}, {'closed by hand ' if is_by_hand else ''}by {actor}", reason)
 
     closes = closes.annotate(by_hand=Exists(by_hand))
-    return _told(closes, since, words, "new", "actor", "reason", "by_hand")
+    return _happenings(closes, since, words, "new", "actor", "reason", "by_hand")
 
 
-def loosened(since: datetime) -> list[LoosenedRule]:
+def _loosened(since: datetime) -> list[LoosenedRule]:
     """Return the rules that were loosened, and those that the next write will record."""
     reading = current_workspace().reading
     now, commit = times.now(), reading.commit
@@ -255,12 +241,12 @@ def loosened(since: datetime) -> list[LoosenedRule]:
     return news + rows(LoosenedRule, recorded, at="created_at")
 
 
-def added(since: datetime) -> list[Happening]:
-    return _told(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
+def _added(since: datetime) -> list[Happening]:
+    return _happenings(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
 
 
-def under_way(waits: list[PlanItem]) -> list[Happening]:
-    """What somebody holds and is not blocked, with the latest word on it."""
+def _under_way(waits: list[PlanItem]) -> list[Happening]:
+    """Return the tasks that somebody holds and are not blocked, with the latest word on each."""
 
     def waiting_for(*actions: Action) -> set[str | None]:
         return {wait.task_id for wait in waits if wait.action in actions}
@@ -300,10 +286,10 @@ def under_way(waits: list[PlanItem]) -> list[Happening]:
     return found
 
 
-def _told(
+def _happenings(
     facts: QuerySet[Any], since: datetime, words: Callable[..., str], *columns: str
 ) -> list[Happening]:
-    """`words` gets the values of `columns`."""
+    """Return the facts since that time, each described by `words` from the values of `columns`."""
     lately = facts.filter(id__in=_event_ids(since)).order_by("-id")
     records = lately.values_list("task", "task__title", "created_at", "actor", *columns)
     return [
@@ -311,8 +297,16 @@ def _told(
     ]
 
 
+def _newest_first(*found: Happening) -> list[Happening]:
+    return sorted(found, key=lambda happening: happening.at, reverse=True)
+
+
+def _undelivered(domain: str, reason: str) -> str:
+    return _because(f"a message did not reach {domain}", explained(cause_in(reason)))
+
+
 def _event_ids(since: datetime) -> QuerySet[Any, Any]:
-    """A fact has the id and the time of its event, and only the log is indexed by time."""
+    """Return the ids of the facts since that time, from the log: only it is indexed by time."""
     return Event.objects.filter(created_at__gte=since).values("id")
 
 

@@ -33,13 +33,9 @@ _MOVES_BY_DAY = """
     WHERE created_at >= opens AND created_at < closes
     GROUP BY number, old, new"""
 DEFAULT_DAYS = 30
-MOST_DAYS = 3660
+_MOST_DAYS = 3660
 _FIRST_DAY = date(1971, 1, 1)
 _DAY = timedelta(days=1)
-
-
-# MERGED
-# The figures of a report.
 
 
 class FinishedDay(Struct):
@@ -86,11 +82,9 @@ class Report(Struct):
     evidence_results: list[ResultCount]
 
 
-# MERGED
-# A report's period: whole days in the local time zone, of which some have 23 or 25 hours.
-
-
 class Period(NamedTuple):
+    """Whole days in the local time zone, of which some have 23 or 25 hours."""
+
     since: date
     until: date  # included
 
@@ -98,7 +92,7 @@ class Period(NamedTuple):
         return [self.since + n * _DAY for n in range((self.until - self.since).days + 1)]
 
     def midnights(self) -> list[datetime]:
-        """The start of each day, and then the end of the last."""
+        """Return the start of each day, and then the end of the last."""
         return [_start(day) for day in [*self.days(), self.until + _DAY]]
 
     def holds(self, field: str) -> Q:
@@ -106,18 +100,44 @@ class Period(NamedTuple):
         return Q((f"{field}__gte", start), (f"{field}__lt", end))
 
 
-# MERGED
-# A period's report, and its figures on reviews, deliveries and evidence.
+def read_period(since: str = "", until: str = "") -> Period:
+    """Return the days between two typed times, ending today at the latest. A duration means ago."""
+    today = times.now().astimezone().date()
+    last = min(_day(until), today) if until else today
+    first = _day(since) if since else last - (DEFAULT_DAYS - 1) * _DAY
+    if first > last:
+        raise _invalid(f"The period would start on {first}, after its last day, {last}.")
+    if (last - first).days >= _MOST_DAYS:
+        raise Refusal("limit_exceeded", f"The period is over the limit of {_MOST_DAYS} days.")
+    return Period(first, last)
+
+
+def _day(text: str) -> date:
+    try:
+        day = times.parse_time(text, past=True).astimezone().date()
+    except (ValueError, OverflowError) as error:
+        raise _invalid(f"{error}.") from None
+    if day < _FIRST_DAY:
+        raise _invalid(f"A period cannot start before {_FIRST_DAY}.")
+    return day
+
+
+def _start(day: date) -> datetime:
+    return datetime.combine(day, time()).astimezone(UTC)
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal("invalid_period", message, suggest("report", since="7d"))
 
 
 @snapshot()
 def report(period: Period) -> Report:
-    finished_per_day, cycle_time = finished_work(period)
+    finished_per_day, cycle_time = _finished_work(period)
     return Report(
         since=period.since,
         until=period.until,
         finished_per_day=finished_per_day,
-        open_by_status=open_work(period),
+        open_by_status=_open_work(period),
         cycle_time=cycle_time,
         review_wait=_review_wait(period),
         delivery_failures=_deliveries(period),
@@ -125,17 +145,69 @@ def report(period: Period) -> Report:
     )
 
 
+def _finished_work(period: Period) -> tuple[list[FinishedDay], Durations]:
+    """Return the tasks closed on each day, and the cycle time of those that were not cancelled."""
+    starts = StatusChange.objects.filter(task=OuterRef("id"), new=IN_PROGRESS).order_by("id")
+    counted = Task.objects.filter(period.holds("closed_at"), ~was_reverted() | Q(status=CANCELLED))
+    closed = counted.values_list(
+        "status", _Epoch("closed_at"), _Epoch(Subquery(starts.values("created_at")[:1]))
+    )
+    midnights = [moment.timestamp() for moment in period.midnights()[:-1]]
+    days = [FinishedDay(day, 0, 0) for day in period.days()]
+    cycles = []
+    for status, ended, started in closed:
+        day = days[bisect_right(midnights, ended) - 1]
+        if status == CANCELLED:
+            day.cancelled += 1
+            continue
+        day.finished += 1
+        if started is not None:
+            cycles.append(ended - started)
+    return days, durations(cycles)
+
+
+def _open_work(period: Period) -> list[OpenDay]:
+    """Count each day's open tasks, backward from what is open now, to read no earlier history."""
+    counts = Counter(dict(unfinished().values_list("status").annotate(Count("id"))))
+    gains = _gains_by_day(period)
+    at_day_end = []
+    for following in range(len(period.days()), 0, -1):
+        counts.subtract(gains[following])
+        at_day_end.append(+counts)
+    states = current_config().states
+    seen = dict.fromkeys([*states.allowed, *sorted(set().union(*at_day_end))])
+    statuses = [status for status in seen if status and status not in states.terminal]
+    return [
+        OpenDay(day, {status: ended[status] for status in statuses})
+        for day, ended in zip(period.days(), reversed(at_day_end), strict=True)
+    ]
+
+
+def _gains_by_day(period: Period) -> defaultdict[int, Counter[str]]:
+    """Return each status's net gain by the day's number. All later time counts as one more day."""
+    moments = [*period.midnights(), datetime.max.replace(tzinfo=UTC)]
+    bounds = list(pairwise(map(connection.ops.adapt_datetimefield_value, moments)))[1:]
+    days = ", ".join(f"({number}, %s, %s)" for number in range(1, len(bounds) + 1))
+    gains: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    with connection.cursor() as cursor:
+        cursor.execute(_MOVES_BY_DAY.format(days=days), [at for pair in bounds for at in pair])
+        for number, old, new, count in cursor.fetchall():
+            gains[number][old] -= count
+            gains[number][new] += count
+    return gains
+
+
 def _review_wait(period: Period) -> list[DomainWait]:
-    """From a request, or from entering review, to the domain's first review after it."""
+    """Return the time from a request, or from entering review, to each domain's next review."""
     canonical = cache(current_config().canonical)
     reviewed = Q(task__in=Review.objects.filter(period.holds("created_at")).values("task"))
     entries = StatusChange.objects.filter(reviewed, new=REVIEW)
     requests = Handoff.objects.filter(reviewed, purpose=Purpose.REVIEW_REQUEST)
     steps = [
-        *entries.values_list("id", "task", Epoch("created_at"), Value(""), Value("asked")),
-        *requests.values_list("id", "task", Epoch("created_at"), "to", Value("asked")),
+        *entries.values_list("id", "task", _Epoch("created_at"), Value(""), Value("asked")),
+        *requests.values_list("id", "task", _Epoch("created_at"), "to", Value("asked")),
         *Review.objects.filter(reviewed).values_list(
-            "id", "task", Epoch("created_at"), "domain", Value("answered")
+            "id", "task", _Epoch("created_at"), "domain", Value("answered")
         ),
     ]
     start, *_, end = (moment.timestamp() for moment in period.midnights())
@@ -180,67 +252,7 @@ def _evidence(period: Period) -> list[ResultCount]:
     return [ResultCount(result, *found.get(result, (0, 0))) for result in Result]
 
 
-# MERGED
-# How tasks moved: what was finished, how long it took, and what stayed open.
-
-
-def finished_work(period: Period) -> tuple[list[FinishedDay], Durations]:
-    """The tasks closed on each day, and the cycle time of those that were not cancelled."""
-    starts = StatusChange.objects.filter(task=OuterRef("id"), new=IN_PROGRESS).order_by("id")
-    counted = Task.objects.filter(period.holds("closed_at"), ~was_reverted() | Q(status=CANCELLED))
-    closed = counted.values_list(
-        "status", Epoch("closed_at"), Epoch(Subquery(starts.values("created_at")[:1]))
-    )
-    midnights = [moment.timestamp() for moment in period.midnights()[:-1]]
-    days = [FinishedDay(day, 0, 0) for day in period.days()]
-    cycles = []
-    for status, ended, started in closed:
-        day = days[bisect_right(midnights, ended) - 1]
-        if status == CANCELLED:
-            day.cancelled += 1
-            continue
-        day.finished += 1
-        if started is not None:
-            cycles.append(ended - started)
-    return days, durations(cycles)
-
-
-def open_work(period: Period) -> list[OpenDay]:
-    """Worked out backward from what is open now, so that no earlier history is read."""
-    counts = Counter(dict(unfinished().values_list("status").annotate(Count("id"))))
-    gains = _gains_by_day(period)
-    at_day_end = []
-    for following in range(len(period.days()), 0, -1):
-        counts.subtract(gains[following])
-        at_day_end.append(+counts)
-    states = current_config().states
-    seen = dict.fromkeys([*states.allowed, *sorted(set().union(*at_day_end))])
-    statuses = [status for status in seen if status and status not in states.terminal]
-    return [
-        OpenDay(day, {status: ended[status] for status in statuses})
-        for day, ended in zip(period.days(), reversed(at_day_end), strict=True)
-    ]
-
-
-def _gains_by_day(period: Period) -> defaultdict[int, Counter[str]]:
-    """Each status's net gain, by the day's number. All time after the period is one more day."""
-    moments = [*period.midnights(), datetime.max.replace(tzinfo=UTC)]
-    bounds = list(pairwise(map(connection.ops.adapt_datetimefield_value, moments)))[1:]
-    days = ", ".join(f"({number}, %s, %s)" for number in range(1, len(bounds) + 1))
-    gains: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    with connection.cursor() as cursor:
-        cursor.execute(_MOVES_BY_DAY.format(days=days), [one for pair in bounds for one in pair])
-        for number, old, new, count in cursor.fetchall():
-            gains[number][old] -= count
-            gains[number][new] += count
-    return gains
-
-
-# MERGED
-# Times as seconds: reading them from the store, and summing up spans of them.
-
-
-class Epoch(Func):
+class _Epoch(Func):
     """A time as seconds since 1970, which is several times quicker to load than a datetime."""
 
     template = "DATE_PART('epoch', %(expressions)s)"
@@ -253,38 +265,8 @@ class Epoch(Func):
 
 
 def durations(spans: list[float]) -> Durations:
-    """The 90th percentile is by nearest rank, so it is a span that really occurred."""
+    """Sum up spans. The 90th percentile is by nearest rank, so it is a span that occurred."""
     if not spans:
         return Durations(0, None, None)
     seconds = sorted(max(round(span), 0) for span in spans)
     return Durations(len(seconds), median(seconds), seconds[ceil(len(seconds) * 9 / 10) - 1])
-
-
-def read_period(since: str = "", until: str = "") -> Period:
-    """The days of two times as typed, where a duration means ago. It ends today at the latest."""
-    today = times.now().astimezone().date()
-    last = min(_day(until), today) if until else today
-    first = _day(since) if since else last - (DEFAULT_DAYS - 1) * _DAY
-    if first > last:
-        raise _invalid(f"The period would start on {first}, after its last day, {last}.")
-    if (last - first).days >= MOST_DAYS:
-        raise Refusal("limit_exceeded", f"The period is over the limit of {MOST_DAYS} days.")
-    return Period(first, last)
-
-
-def _day(text: str) -> date:
-    try:
-        day = times.parse_time(text, past=True).astimezone().date()
-    except (ValueError, OverflowError) as error:
-        raise _invalid(f"{error}.") from None
-    if day < _FIRST_DAY:
-        raise _invalid(f"A period cannot start before {_FIRST_DAY}.")
-    return day
-
-
-def _start(day: date) -> datetime:
-    return datetime.combine(day, time()).astimezone(UTC)
-
-
-def _invalid(message: str) -> Refusal:
-    return Refusal("invalid_period", message, suggest("report", since="7d"))

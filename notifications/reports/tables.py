@@ -15,7 +15,7 @@ class ReportTable(NamedTuple):
     rows: list[list[Cell]]
 
     def readable(self) -> "ReportTable":
-        """For people: seconds as `2d 4h`, and no underscores in the columns' names."""
+        """Return the table for people: seconds as `2d 4h`, and no underscores in its headings."""
         spans = [column.endswith("_seconds") for column in self.columns]
         return ReportTable(
             self.title,
@@ -28,7 +28,7 @@ class ReportTable(NamedTuple):
 
 
 def tables(report: Report) -> dict[str, ReportTable]:
-    """Each figure's table, by the name of its field in the report."""
+    """Return each figure's table, by the name of its field in the report."""
     spans = ["median_seconds", "p90_seconds"]
     cycle = report.cycle_time
     return {

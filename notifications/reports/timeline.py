@@ -31,7 +31,7 @@ _packets = prepared_rows(PacketFact, lambda ids: RecordedPacket.objects.filter(t
 
 
 def timeline(detail: TaskDetail) -> list[Moment]:
-    """Newest first."""
+    """Return the task's facts, newest first."""
     task_id = detail.task.id
     kinds: dict[str, Sequence[FactRow]] = {
         "other": detail.other_facts,  # A later kind that has the same fact shows it better.
@@ -46,9 +46,9 @@ def timeline(detail: TaskDetail) -> list[Moment]:
         "override": detail.overrides,
         "question": detail.questions,
         "answer": [
-            AnswerFact(one.answer_id, task_id, one.answered_by, one.answered_at, one)
-            for one in detail.questions
-            if one.answer_id and one.answered_by and one.answered_at
+            AnswerFact(row.answer_id, task_id, row.answered_by, row.answered_at, row)
+            for row in detail.questions
+            if row.answer_id and row.answered_by and row.answered_at
         ],
     }
     moments = {fact.id: Moment(kind, fact) for kind, facts in kinds.items() for fact in facts}

@@ -34,7 +34,7 @@ _LONGEST_PAUSE = timedelta(hours=1)
 
 
 class Unread(Exception):
-    """Its text is a sentence that names the cause, and is fit to store."""
+    """A tracker could not be read. The text is a sentence that names the cause, fit to store."""
 
 
 class TooSlow(Unread):
@@ -84,9 +84,11 @@ class Api:
             answer = None
         answer = answer if isinstance(answer, dict) else {}
         errors = answer.get("errors") or []
-        said = "; ".join(str(one.get("message", "")) for one in errors) or answer.get("message", "")
-        said = one_line(said)[:300]
-        codes = {one.get("type") or (one.get("extensions") or {}).get("code") for one in errors}
+        messages = "; ".join(str(error.get("message", "")) for error in errors)
+        said = one_line(messages or answer.get("message", ""))[:300]
+        codes = {
+            error.get("type") or (error.get("extensions") or {}).get("code") for error in errors
+        }
 
         named = filter(None, (reply.retry_at, _exhausted_until(reply)))
         self._memo.retry_at = max(named, default=None)
@@ -125,7 +127,7 @@ def _limited(until: datetime) -> Unread:
 
 
 def to_the_end(page: Node, page_after: Callable[[str], Node]) -> list[Node]:
-    """The nodes of a connection, from a page that has been read already."""
+    """Return all the nodes of a connection, starting with a page that has been read already."""
     nodes = list(page["nodes"])
     while page["pageInfo"]["hasNextPage"]:
         page = page_after(page["pageInfo"]["endCursor"])
@@ -134,26 +136,28 @@ def to_the_end(page: Node, page_after: Callable[[str], Node]) -> list[Node]:
 
 
 def web_address(url: str | None) -> str:
-    """Pages link to it, so it must not be a script."""
+    """Return the URL if it is http or https, or else nothing: pages link to it."""
     return url if url and re.fullmatch(r"https?://\S{1,2000}", url) else ""
 
 
 def _exhausted_until(reply: http.Reply) -> datetime | None:
-    used_up = (one for one in _LIMITS if reply.headers.get(f"{one}-remaining") == "0")
-    stamps = (reply.headers.get(f"{one}-reset", "") for one in used_up)
+    used_up = (name for name in _LIMITS if reply.headers.get(f"{name}-remaining") == "0")
+    stamps = (reply.headers.get(f"{name}-reset", "") for name in used_up)
     # GitHub counts in seconds, and Linear in milliseconds.
-    ends = [datetime.fromtimestamp(int(one[:10]) + 1, UTC) for one in stamps if one.isdecimal()]
+    ends = [datetime.fromtimestamp(int(at[:10]) + 1, UTC) for at in stamps if at.isdecimal()]
     return min(max(ends), times.now() + LONGEST_RETRY) if ends else None
 
 
 def _storable(value: Any, token: str) -> Any:
-    """One odd text must not keep all the rest from being stored."""
+    """Return the answer with its texts masked, mended and cut, so that all of it can be stored."""
     if isinstance(value, str):
         text = re.sub("[\0\ud800-\udfff]", "\ufffd", value.replace(token, MASK))
         text = mask(text[: 2 * LONGEST_TEXT])
         return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]} [cut short]"
     if isinstance(value, list):
-        return [_storable(one, token) for one in value]
+        return [_storable(item, token) for item in value]
     if isinstance(value, dict):
-        return {k: one if k == "endCursor" else _storable(one, token) for k, one in value.items()}
+        return {
+            k: item if k == "endCursor" else _storable(item, token) for k, item in value.items()
+        }
     return value

@@ -31,7 +31,10 @@ class Reading(Struct):
 
 
 def read_trackers(*, for_a_tick: bool = False) -> tuple[list[Synced], list[Reading]]:
-    """A tick passes over one that was tried in the last minute, or is being read now."""
+    """Read each tracker, and return what changed and how each reading went.
+
+    A tick passes over a tracker that was tried in the last minute, or is being read now.
+    """
     news: list[Synced] = []
     readings = []
     for service in configured_services():
@@ -43,7 +46,7 @@ def read_trackers(*, for_a_tick: bool = False) -> tuple[list[Synced], list[Readi
 
 
 def refresh_issues() -> None:
-    """Before packs are rendered."""
+    """Read Linear briefly before packs are rendered, unless it is being read now."""
     if current_config().linear:
         with suppress(BlockingIOError):
             _read(Service.LINEAR, IN_PASSING_SECONDS, [], wait=False)
@@ -72,7 +75,7 @@ def _read(service: Service, seconds: float, news: list[Synced], *, wait: bool) -
             cause = "Its answer does not have the shape of its published schema."
         memo.failure = failure = cause and f"{service.label} could not be read. {cause}"
         save_memo(service, memo)
-        _note(service, failure, memo.read_at)
+        _record_failure(service, failure, memo.read_at)
     if failure:
         warn(f"{failure} {age_text(memo.read_at)}")
     return Reading(service, memo.read_at, failure)
@@ -89,7 +92,8 @@ def _changes(service: Service, seconds: float, memo: Memo) -> Iterator[Synced]:
     yield from follow(api, settings, memo.digests)
 
 
-def _note(service: Service, failure: str, read_at: datetime | None) -> None:
+def _record_failure(service: Service, failure: str, read_at: datetime | None) -> None:
+    """Record that a failure has lasted, has changed or is over."""
     standing = standing_failure(service)
     is_lasting = standing or not read_at or times.now() - read_at > LASTING
     if is_lasting and failure != (standing.failure if standing else ""):

@@ -1,1 +1,1 @@
-"""The rules of each kind of wait. Each is a pure function of a task's facts and the time."""
+"""What each task waits for, and on whom: the rules, and the plan that lists their waits."""

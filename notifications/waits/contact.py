@@ -17,7 +17,7 @@ from tasks.workspace.actors import Pane
 from tasks.workspace.config import Config, ProviderTarget, TargetType
 
 # Trying again will not help with these.
-DEAD_PANE = ("pane_not_found", "pane_closed", "pane_runs_shell")
+_DEAD_PANE = ("pane_not_found", "pane_closed", "pane_runs_shell")
 # By the phrase that a transport records.
 _FAILURES = {
     NO_TARGET: "The config has no target for them.",
@@ -43,10 +43,6 @@ _FAILURES = {
     "token_invalid": "The token is not valid.",
     "token_env_unset": "The token's variable is not set.",
 }
-
-
-# MERGED
-# Reaching whom a wait is on: where a message goes, and what its notifications prove.
 
 
 class Contact:
@@ -75,20 +71,20 @@ class Contact:
 
     @property
     def failure(self) -> str:
-        """Why the latest attempt failed, if it did."""
+        """Return why the latest attempt failed, if it did."""
         return self.attempt.cause if self.attempt and self.failed else ""
 
     def standing(self, proof: NotificationRow | None) -> NotificationRow | None:
-        """The row that describes the wait, given what counts as proof for it."""
+        """Return the row that describes the wait, given what counts as proof for it."""
         return proof or self.attempt or self._recorded
 
     def clock_start(self, requested_at: datetime) -> datetime:
-        """Only the first proof restarts the clock, so trying again never makes a wait younger."""
+        """Return when the wait's time began: at the first proof, so no retry makes it younger."""
         return self.proof.created_at if self.proof else requested_at
 
     @property
     def next_action(self) -> Action:
-        """What to do next, while there is no proof."""
+        """Return what to do next, while there is no proof."""
         if self.failed:
             return Action.REROUTE
         return Action.RECORD_DELIVERY_PROOF if self.attempt else Action.DELIVER_NOTIFICATION
@@ -100,8 +96,13 @@ class PaneTarget(ProviderTarget, frozen=True, kw_only=True):
     pane: Pane
 
 
+class Remedy(NamedTuple):
+    commands: list[Suggestion]
+    config: str = ""  # lines for the config, where the fix is there
+
+
 def is_for_holder(config: Config, task: TaskFacts, to: str, purpose: Purpose) -> bool:
-    """Whether a message is for the one agent that holds the task. Reviews are for a whole role."""
+    """Return whether a message is for the task's holder alone. Reviews are for a whole role."""
     about_reviews = purpose in (Purpose.REVIEW_REQUEST, Purpose.REVIEW_COMPLETE)
     return not about_reviews and not task.finished and config.same(task.owner, to)
 
@@ -113,26 +114,17 @@ def target_of(config: Config, task: TaskFacts, to: str, purpose: Purpose) -> Pro
 
 
 def address(config: Config, to: str, row: NotificationRow | None = None) -> tuple[str, str]:
-    """The provider and target that `row` used, or else those that the config gives `to`."""
+    """Return the provider and target that `row` used, or else those that the config gives `to`."""
     if row and (row.provider or row.target):
         return row.provider, row.target
     target = config.target(to)
     return (target.provider, target.target) if target else ("", "")
 
 
-# MERGED
-# What to suggest when a message has no proof of delivery.
-
-
-class Remedy(NamedTuple):
-    commands: list[Suggestion]
-    config: str = ""  # lines for the config, where the fix is there
-
-
 def delivery_remedy(
     target: ProviderTarget | None, attempt: NotificationRow | None, proof: Suggestion, task_id: str
 ) -> Remedy:
-    """Send it where there is a target. Otherwise, record that they were told some other way."""
+    """Suggest sending the message if it has a target, or else recording `proof` by hand."""
     if not target or (attempt and not attempt.state.is_failure):
         return Remedy([proof])
     send = send_command(task_id)
@@ -141,7 +133,7 @@ def delivery_remedy(
     if attempt.retry_at:
         label = f"Try again after {attempt.retry_at.astimezone():%H:%M on %d %b}, as it asked"
         return Remedy([proof, Suggestion(label, send)])
-    if attempt.target not in ("", target.target) or attempt.cause not in DEAD_PANE:
+    if attempt.target not in ("", target.target) or attempt.cause not in _DEAD_PANE:
         return Remedy([Suggestion("Try again", send), proof])
     again = Suggestion("Once its agent runs in a pane again", send)
     return Remedy(
@@ -166,12 +158,8 @@ def once_told(
     return to_record_proof(proof_command(task_id, to, handoff_id=handoff_id, signature=signature))
 
 
-# MERGED
-# Why a delivery failed, in words.
-
-
 def explained(reason: str) -> str:
-    """A transport's failure as a sentence. Any other text stays as it is."""
+    """Return a transport's failure as a sentence. Any other text stays as it is."""
     reason = cause_in(reason)
     if status := re.fullmatch(r"http_(\d{3})", reason):
         return f"The webhook answered with HTTP {status[1]}."

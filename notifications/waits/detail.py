@@ -46,10 +46,6 @@ _overrides = prepared_rows(
 _IN_THE_DETAIL = (Kind.REVIEW_WAIT, Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT, Kind.WAIT)
 
 
-# MERGED
-# Lists of each kind of wait, and everything about one task.
-
-
 class TaskDetail(Struct):
     task: TaskRow
     history: list[HistoryRow]
@@ -76,7 +72,7 @@ class TaskDetail(Struct):
 
 
 def task_detail(task_id: str) -> TaskDetail:
-    """It asks git only to follow findings to their lines."""
+    """Return everything about one task. Git is asked only to follow findings to their lines."""
     detail = detail_with_facts(task_id)[0]
     if detail.findings:
         from tasks.work.rounds import follow  # Most tasks have none, and it is slow to load.
@@ -87,7 +83,7 @@ def task_detail(task_id: str) -> TaskDetail:
 
 @snapshot()
 def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
-    """With what the rules of waits read, for a page that shows those too."""
+    """Return the task's detail, and the facts that the rules of waits read."""
     task = get_task(task_id)
     facts, context = facts_of(task), RuleContext.read()
     # Most tasks have none of these, and are spared the queries.
@@ -124,7 +120,7 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
 def list_review_waits(
     task_id: str = "", *, blocking: bool = False, stale: bool = False, limit: int = DEFAULT_LIMIT
 ) -> Listing[ReviewWait]:
-    """Those of unfinished tasks, or all of one task's. The most overdue come first."""
+    """List the review waits of one task, or of all unfinished ones with the most overdue first."""
     context = RuleContext.read()
     waits = [
         wait
@@ -153,6 +149,6 @@ def list_generic_waits(
 
 
 def other_waits(detail: TaskDetail, facts: TaskFacts) -> list[Wait]:
-    """The task's open waits that `detail` has no list for."""
+    """Return the task's open waits that `detail` has no list for."""
     found = open_waits([facts], RuleContext.read(), detail.task.id)
-    return sorted((one for one in found if one.kind not in _IN_THE_DETAIL), key=urgency)
+    return sorted((wait for wait in found if wait.kind not in _IN_THE_DETAIL), key=urgency)

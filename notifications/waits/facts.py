@@ -60,68 +60,6 @@ _TRACKED = [IssueLink.event_kind, PullRequest.event_kind]
 CLOSEOUT_PHASES = (Phase.CLOSEOUT, Phase.NEXT_DECISION)
 
 
-# MERGED
-# What the ledger reads first: a task's own columns, and which further queries it needs.
-
-
-class TaskSummary(Struct):
-    id: str
-    title: str
-    status: str
-    owner: str
-    seat: str
-    commit: str
-    review_domains: list[str]
-    closed_at: datetime | None
-    role: str
-    caller: str
-    branch: str
-    no_change: bool
-    due: datetime | None
-    stands_still: bool  # It is blocked, or started and without a holder.
-    waits_for: str | None  # only if it stands still
-    cancelled: str | None  # a task that this unstarted one cannot do without
-    reverted: str | None  # a task that this held one builds on
-    has_rare: bool
-    is_tracked: bool
-    has_other_facts: bool
-
-
-def summaries_of(tasks: QuerySet[Task]) -> list[TaskSummary]:
-    # A child cannot start under a blocked task, so it does not explain the block.
-    child = Case(When(~Q(status=BLOCKED), then=open_child()))
-    return rows(TaskSummary, _heads(tasks, Coalesce(open_dependency(), child, deferred_by())))
-
-
-def summary_of(task_id: str) -> TaskSummary:
-    """Obstacles depend on the config and the time, so no prepared query can find them."""
-    [head] = _without_obstacles([task_id])
-    return summaries_of(Task.objects.filter(id=task_id))[0] if head.stands_still else head
-
-
-def _heads(tasks: QuerySet[Task], obstacle: Expression) -> QuerySet[Task]:
-    still = Q(closed_at=None) & (Q(status=BLOCKED) | (Q(owner="") & ~Q(status=TODO)))
-    cancelled = Coalesce(cancelled_ancestor(), cancelled_dependency(inherited=False))
-    return tasks.order_by(ID_ORDER).annotate(
-        stands_still=ExpressionWrapper(still, BooleanField()),
-        waits_for=Case(When(still, then=obstacle)),
-        cancelled=Case(When(status=TODO, then=cancelled)),
-        reverted=Case(When(Q(closed_at=None) & ~Q(owner=""), then=reverted_dependency())),
-        has_rare=has_event(_RARE),
-        is_tracked=has_event(_TRACKED),
-        has_other_facts=has_event(TOLD),
-    )
-
-
-_without_obstacles = prepared_rows(
-    TaskSummary, lambda ids: _heads(Task.objects.filter(id__in=ids), Value(""))
-)
-
-
-# MERGED
-# All that the rule of a wait may read: a task's facts, the config and the time.
-
-
 class HandbackFact(FactRow):
     to: str
     next_action: str
@@ -204,7 +142,7 @@ class TaskFacts(Struct):
 
     @property
     def has_facts(self) -> bool:
-        """Many tasks have none of these, which lets the rule of reviews pass over them quickly."""
+        """Return whether the task has any fact that a review wait can rest on. Many have none."""
         kinds = (
             self.review_entries,
             self.handoffs,
@@ -216,7 +154,7 @@ class TaskFacts(Struct):
 
     @property
     def revert(self) -> RevertRow | None:
-        """The latest fact about a revert of its change."""
+        """Return the latest fact about a revert of the task's change."""
         return self.reverts[-1] if self.reverts else None
 
     @property
@@ -225,19 +163,19 @@ class TaskFacts(Struct):
 
     @property
     def verdict(self) -> MergeFact | None:
-        """The last that was recorded, unless the task has landed since."""
+        """Return the last recorded verdict, unless the task has landed since."""
         last = self.merge_states[-1] if self.merge_states else None
         return None if last and self.landings and self.landings[-1].id > last.id else last
 
     @property
     def unmet_gates(self) -> list[GateResult]:
-        """Those that refuse its merge, as last recorded."""
+        """Return the gates that refuse the merge, as last recorded."""
         last = self.verdict
         is_unmerged = last and last.state in (Merging.CLEAN, Merging.CONFLICT) and not self.finished
         return [gate for gate in last.doubts if not gate.ok] if last and is_unmerged else []
 
     def is_acknowledged(self, kind: str, source: FactRow) -> bool:
-        """Whether `wait ack` has ended the wait of that kind which began with `source`."""
+        """Return whether `wait ack` has ended the wait of this kind that began with `source`."""
         return any(
             row.kind == CheckpointKind.WAIT_ACK and row.label == kind and row.id > source.id
             for row in self.checkpoints
@@ -262,3 +200,62 @@ class RuleContext(NamedTuple):
 
     def seconds_past(self, due: datetime | None) -> int:
         return max(0, int((self.now - due).total_seconds())) if due else 0
+
+
+class TaskSummary(Struct):
+    """What the ledger reads first: a task's own columns, and which further queries it needs."""
+
+    id: str
+    title: str
+    status: str
+    owner: str
+    seat: str
+    commit: str
+    review_domains: list[str]
+    closed_at: datetime | None
+    role: str
+    caller: str
+    branch: str
+    no_change: bool
+    due: datetime | None
+    stands_still: bool  # It is blocked, or started and without a holder.
+    waits_for: str | None  # only if it stands still
+    cancelled: str | None  # a task that this unstarted one cannot do without
+    reverted: str | None  # a task that this held one builds on
+    has_rare: bool
+    is_tracked: bool
+    has_other_facts: bool
+
+
+def summaries_of(tasks: QuerySet[Task]) -> list[TaskSummary]:
+    # A child cannot start under a blocked task, so it does not explain the block.
+    child = Case(When(~Q(status=BLOCKED), then=open_child()))
+    return rows(TaskSummary, _annotated(tasks, Coalesce(open_dependency(), child, deferred_by())))
+
+
+def summary_of(task_id: str) -> TaskSummary:
+    """Return one task's summary, from a prepared query unless the task stands still.
+
+    Obstacles depend on the config and the time, so no prepared query can find them.
+    """
+    [summary] = _without_obstacles([task_id])
+    return summaries_of(Task.objects.filter(id=task_id))[0] if summary.stands_still else summary
+
+
+def _annotated(tasks: QuerySet[Task], obstacle: Expression) -> QuerySet[Task]:
+    still = Q(closed_at=None) & (Q(status=BLOCKED) | (Q(owner="") & ~Q(status=TODO)))
+    cancelled = Coalesce(cancelled_ancestor(), cancelled_dependency(inherited=False))
+    return tasks.order_by(ID_ORDER).annotate(
+        stands_still=ExpressionWrapper(still, BooleanField()),
+        waits_for=Case(When(still, then=obstacle)),
+        cancelled=Case(When(status=TODO, then=cancelled)),
+        reverted=Case(When(Q(closed_at=None) & ~Q(owner=""), then=reverted_dependency())),
+        has_rare=has_event(_RARE),
+        is_tracked=has_event(_TRACKED),
+        has_other_facts=has_event(TOLD),
+    )
+
+
+_without_obstacles = prepared_rows(
+    TaskSummary, lambda ids: _annotated(Task.objects.filter(id__in=ids), Value(""))
+)

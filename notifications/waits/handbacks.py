@@ -30,9 +30,6 @@ from tasks.core.text import excerpt
 from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import CheckpointKind, Purpose
 
-# MERGED
-# The rule of completion handbacks: a pure function of one task's facts and the time.
-
 
 def handbacks(task: TaskFacts, context: RuleContext) -> list[HandbackRow]:
     return [_handback(task, fact, context) for fact in task.handbacks]
@@ -55,7 +52,7 @@ def _handback(task: TaskFacts, fact: HandbackFact, context: RuleContext) -> Hand
     due = context.due(since) if is_open else None
     shown = contact.standing(contact.delivery)
     provider, target = address(context.config, fact.to, shown)
-    phase = latest_phase(task)
+    phase = _latest_phase(task)
     action = contact.next_action if is_open else Action.NONE
     remedy = Remedy([])
     if is_open:
@@ -95,23 +92,22 @@ def _handback(task: TaskFacts, fact: HandbackFact, context: RuleContext) -> Hand
         action=action,
         command=first_command(remedy.commands),
         commands=with_inbox(context.config, fact.to, remedy.commands),
-        records_proof=any(one.records_proof for one in remedy.commands[:1]),
+        records_proof=any(command.records_proof for command in remedy.commands[:1]),
         config=remedy.config,
     )
 
 
-# MERGED
-# The rules of the two waits that are stored as checkpoints: closeouts and generic waits.
-
-
-def latest_phase(task: TaskFacts) -> WaitFact | None:
+def _latest_phase(task: TaskFacts) -> WaitFact | None:
     phases = (row for row in reversed(task.checkpoints) if row.kind == CheckpointKind.LIVE_WINDOW)
     return next(phases, None)
 
 
 def live_window(task: TaskFacts, context: RuleContext) -> LiveWindow | None:
-    """Its last two phases wait on the next owner, until a later phase or a later handback."""
-    if not (row := latest_phase(task)):
+    """Return the task's live window, if it has one.
+
+    The last two phases wait on the next owner, until a later phase or a later handback.
+    """
+    if not (row := _latest_phase(task)):
         return None
     waiting = row.label in CLOSEOUT_PHASES and not any(h.id > row.id for h in task.handbacks)
     due = context.due(row.created_at) if waiting else None
@@ -136,7 +132,7 @@ def live_window(task: TaskFacts, context: RuleContext) -> LiveWindow | None:
 
 
 def generic_waits(task: TaskFacts, context: RuleContext) -> list[GenericWait]:
-    """Each is open until it is acknowledged or its task finishes."""
+    """Return the waits of `wait add`. Each is open until acknowledged, or its task finishes."""
     waits = []
     for row in task.checkpoints:
         if row.kind != CheckpointKind.WAIT:

@@ -72,7 +72,7 @@ _handbacks = prepared_rows(
 _notifications = prepared_rows(
     NotificationRow, lambda ids: Notification.objects.filter(task__in=ids)
 )
-_waits = prepared_rows(
+_checkpoints = prepared_rows(
     WaitFact,
     lambda ids: Checkpoint.objects.filter(task__in=ids).exclude(kind=CheckpointKind.PROGRESS),
     closed_at="closed_by__created_at",
@@ -81,6 +81,18 @@ _landings = prepared_rows(LandingRow, lambda ids: Landing.objects.filter(task__i
 _reverts = prepared_rows(RevertRow, lambda ids: Revert.objects.filter(task__in=ids))
 _merge_states = prepared_rows(MergeFact, lambda ids: MergeState.objects.filter(task__in=ids))
 _queue_results = prepared_rows(QueueFact, lambda ids: QueueResult.objects.filter(task__in=ids))
+
+
+def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Task]:
+    """Return the one task that is named, or else all that can have some kind of wait."""
+    if task_id:
+        return only(task_id)
+    context = RuleContext.read()
+    conditions = dict.fromkeys(kind.among for kind in WAITS.values() if kind.among)
+    first, *rest = (kind.outlasts() for kind in WAITS.values() if kind.outlasts)
+    others = Task.objects.filter(id__in=among([*first.union(*rest), *also]))
+    still_open = unfinished().filter(reduce(or_, (condition(context) for condition in conditions)))
+    return Task.objects.filter(id__in=still_open.values("id").union(others.values("id")))
 
 
 @snapshot()
@@ -93,79 +105,82 @@ def facts_of(task: Task) -> TaskFacts:
     return _with_facts([summary_of(task.id)])[0]
 
 
-def _with_facts(heads: list[TaskSummary]) -> list[TaskFacts]:
-    config, shared = current_config(), cache(recorded_checkouts)
+def _with_facts(summaries: list[TaskSummary]) -> list[TaskFacts]:
+    config, checkouts = current_config(), cache(recorded_checkouts)
     by_id = {
-        head.id: TaskFacts(
-            id=head.id,
-            title=head.title,
-            status=head.status,
-            owner=head.owner,
-            seat=head.seat,
-            commit=head.commit,
-            review_domains=head.review_domains,
-            finished=is_finished(head, config),
-            role=head.role,
-            caller=head.caller,
-            branch=head.branch,
-            no_change=head.no_change,
-            due=head.due,
-            waits_for=head.waits_for,
-            has_other_facts=head.has_other_facts,
-            checkouts=shared,
+        summary.id: TaskFacts(
+            id=summary.id,
+            title=summary.title,
+            status=summary.status,
+            owner=summary.owner,
+            seat=summary.seat,
+            commit=summary.commit,
+            review_domains=summary.review_domains,
+            finished=is_finished(summary, config),
+            role=summary.role,
+            caller=summary.caller,
+            branch=summary.branch,
+            no_change=summary.no_change,
+            due=summary.due,
+            waits_for=summary.waits_for,
+            has_other_facts=summary.has_other_facts,
+            checkouts=checkouts,
         )
-        for head in heads
+        for summary in summaries
     }
     dates = Dates(times.now())
-    _fill(by_id, [head.id for head in heads if head.has_rare], dates)
-    if tracked := [head.id for head in heads if head.is_tracked]:
-        _fill_from_trackers(by_id, among(tracked))
-    _find_cancellations(by_id, {head.id: head.cancelled for head in heads if head.cancelled}, dates)
-    if reverted := {head.id: head.reverted for head in heads if head.reverted}:
-        _find_reverts(by_id, reverted, dates)
+    _add_facts(by_id, [summary.id for summary in summaries if summary.has_rare], dates)
+    if tracked := [summary.id for summary in summaries if summary.is_tracked]:
+        _add_tracker_facts(by_id, among(tracked))
+    cancelled = {summary.id: summary.cancelled for summary in summaries if summary.cancelled}
+    _add_cancellations(by_id, cancelled, dates)
+    if reverted := {summary.id: summary.reverted for summary in summaries if summary.reverted}:
+        _add_reverted_dependencies(by_id, reverted, dates)
     held = [task for task in by_id.values() if task.seat and not task.finished]
     for task, pane in zip(held, panes_of(held), strict=True):
         task.pane = pane
     return list(by_id.values())
 
 
-def _fill(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> None:
-    def file(facts: Iterable[AnyFact], under: Callable[[TaskFacts], list[AnyFact]]) -> None:
+def _add_facts(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> None:
+    def add(facts: Iterable[AnyFact], list_of: Callable[[TaskFacts], list[AnyFact]]) -> None:
         for fact in sorted(facts, key=lambda fact: fact.id):
-            under(by_id[fact.task_id]).append(dates.correct(fact))
+            list_of(by_id[fact.task_id]).append(dates.correct(fact))
 
-    file(status_changes(by_id), lambda task: task.moves)
-    file(_handoffs(by_id), lambda task: task.handoffs)
-    file(_notifications(by_id), lambda task: task.notifications)
-    file(reviews_of(by_id), lambda task: task.reviews)
-    file(_waits(by_id), lambda task: task.checkpoints)
+    add(status_changes(by_id), lambda task: task.moves)
+    add(_handoffs(by_id), lambda task: task.handoffs)
+    add(_notifications(by_id), lambda task: task.notifications)
+    add(reviews_of(by_id), lambda task: task.reviews)
+    add(_checkpoints(by_id), lambda task: task.checkpoints)
     if any(row.purpose == Purpose.HANDBACK for task in by_id.values() for row in task.handoffs):
-        file(_handbacks(by_id), lambda task: task.handbacks)
+        add(_handbacks(by_id), lambda task: task.handbacks)
     if rare:
-        file(questions_of(rare), lambda task: task.questions)
-        file(_landings(rare), lambda task: task.landings)
-        file(_reverts(rare), lambda task: task.reverts)
-        file(_merge_states(rare), lambda task: task.merge_states)
-        file(_queue_results(rare), lambda task: task.queue_results)
+        add(questions_of(rare), lambda task: task.questions)
+        add(_landings(rare), lambda task: task.landings)
+        add(_reverts(rare), lambda task: task.reverts)
+        add(_merge_states(rare), lambda task: task.merge_states)
+        add(_queue_results(rare), lambda task: task.queue_results)
     for task in by_id.values():
         task.review_entries = [move for move in task.moves if move.new == REVIEW]
 
 
-def _find_cancellations(by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates) -> None:
+def _add_cancellations(by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates) -> None:
     moves = sorted(status_changes(causes.values()), key=lambda move: move.id)
     last = {move.task_id: dates.correct(move) for move in moves}
     for task_id, cause in causes.items():
         by_id[task_id].cancellation = last.get(cause)
 
 
-def _find_reverts(by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates) -> None:
+def _add_reverted_dependencies(
+    by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates
+) -> None:
     found = sorted(_reverts(causes.values()), key=lambda row: row.id)
     last = {row.task_id: dates.correct(row) for row in found if row.state == Reverted.REVERTED}
     for task_id, cause in causes.items():
         by_id[task_id].reverted_dependency = last.get(cause)
 
 
-def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
+def _add_tracker_facts(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
     for link in issue_link_rows(IssueLink.objects.filter(task__in=ids)):
         by_id[link.task_id].issue_links.append(link)
     pulls = latest_pull_requests(PullRequest.objects.filter(task__in=ids))
@@ -176,15 +191,3 @@ def _fill_from_trackers(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
     on_heads = Evidence.objects.filter(task__in=ids, commit__in=pulls.values("head"))
     for row in evidence_rows(on_heads.filter(source=Service.GITHUB)):
         by_id[row.task_id].github_checks.append(row)
-
-
-def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Task]:
-    """One task, or all that some kind of wait can concern."""
-    if task_id:
-        return only(task_id)
-    context = RuleContext.read()
-    conditions = dict.fromkeys(wait.among for wait in WAITS.values() if wait.among)
-    first, *rest = (wait.outlasts() for wait in WAITS.values() if wait.outlasts)
-    others = Task.objects.filter(id__in=among([*first.union(*rest), *also]))
-    still_open = unfinished().filter(reduce(or_, (condition(context) for condition in conditions)))
-    return Task.objects.filter(id__in=still_open.values("id").union(others.values("id")))

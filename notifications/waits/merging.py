@@ -31,7 +31,7 @@ def queue_failure(task: TaskFacts) -> QueueFact | None:
 
 
 def current_landing(task: TaskFacts, context: RuleContext) -> LandingRow | None:
-    """Its latest landing, unless it was reopened or reverted since, or has new commits."""
+    """Return the latest landing, unless the task was since reopened, reverted or added to."""
     if not task.landings:
         return None
     landing, terminal = task.landings[-1], context.config.states.terminal
@@ -43,20 +43,20 @@ def current_landing(task: TaskFacts, context: RuleContext) -> LandingRow | None:
 
 
 def unfetched_merge(task: TaskFacts, context: RuleContext) -> PullRequestRow | None:
-    """Its pull request, if that was merged into the main branch and no landing is known."""
+    """Return the task's pull request, if it was merged into main and no landing is known."""
     pull = task.pull_request
     if not pull or not pull.merge_commit or pull.base != context.config.fairway.main_branch:
         return None
     has_landed = any(
-        one.id > pull.id or one.head == pull.head or one.commit == pull.merge_commit
-        for one in task.landings
+        row.id > pull.id or row.head == pull.head or row.commit == pull.merge_commit
+        for row in task.landings
     )
     is_over = task.finished or task.is_acknowledged(Kind.PULL_REQUEST_MERGED, pull)
     return None if has_landed or is_over else pull
 
 
 def checks_on_head(task: TaskFacts) -> list[EvidenceRow]:
-    """The latest result of each check that is not running again, by its name."""
+    """Return the latest result of each check on GitHub that is not running again, by name."""
     if not (pull := task.pull_request):
         return []
     runs: dict[str, list[EvidenceRow]] = {}
@@ -68,13 +68,15 @@ def checks_on_head(task: TaskFacts) -> list[EvidenceRow]:
 
 
 def failed_checks(task: TaskFacts) -> list[EvidenceRow]:
-    """The checks that failed on GitHub, until they pass, are retracted or have a newer commit."""
+    """Return the checks that failed on GitHub, until they pass, are retracted or are outdated."""
     pull = task.pull_request
     if not pull or pull.state != PullState.OPEN or task.finished or task.status == TODO:
         return []
     has_gone_on = task.status == REVIEW and not same_commit(task.commit, pull.head)
-    # One that was skipped or cancelled has not failed, but the verdict would wait for it for ever.
-    needed = {one.on_github for one in current_config().checks if not (one.run or one.paths)}
+    # A skipped or cancelled check has not failed, but the verdict would wait for it for ever.
+    needed = {
+        check.on_github for check in current_config().checks if not (check.run or check.paths)
+    }
     return [
         row
         for row in ([] if has_gone_on else checks_on_head(task))

@@ -27,10 +27,6 @@ from tasks.workspace.config import Config, ProviderTarget
 _WORTH_A_WAKE = (WaitState.RESOLVED, WaitState.STALE, WaitState.NOTIFICATION_FAILED)
 
 
-# MERGED
-# Which wakes the open waits call for, and the signature that keeps each from repeating.
-
-
 class WakeKind(models.TextChoices):
     REVIEW_WAIT = "review_wait_wake"
     COMPLETION_HANDBACK = "completion_handback_wake"
@@ -42,30 +38,6 @@ class Wake(NamedTuple):
     signature: str
     action: Action
     covers: list[Wait]
-
-
-def wakes(task: TaskFacts, waits: list[Wait]) -> Iterator[Wake]:
-    """A signature holds states and ids, never an age, so time alone repeats nothing."""
-    covered = {
-        review.id: (wait, review)
-        for wait in waits
-        if (review := wait.review_wait) and (review.stale or review.state in _WORTH_A_WAKE)
-    }
-    if covered and not task.finished:
-        covers, reviews = zip(*covered.values(), strict=True)
-        action = min(reviews, key=lambda review: not review.blocking).action
-        behind = [(row.id, str(row.state), row.request_id, row.review_id) for row in reviews]
-        # Dropping the last open domain changes no resolved wait, but does change what comes next.
-        digest = signature(WakeKind.REVIEW_WAIT, action == Action.RUN_MERGE_READY, *sorted(behind))
-        yield Wake(WakeKind.REVIEW_WAIT, COORDINATOR, digest, action, list(covers))
-    for wait in waits:
-        if wait.stale and wait.kind in (Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT):
-            digest = signature(WakeKind.COMPLETION_HANDBACK, task.id, wait.source_id)
-            yield Wake(WakeKind.COMPLETION_HANDBACK, wait.owner, digest, wait.action, [wait])
-
-
-# MERGED
-# What the waits have to say, and to whom. Ticks send these, and inboxes show them.
 
 
 class Message(Struct):
@@ -85,7 +57,7 @@ class Message(Struct):
 
     @property
     def push(self) -> bool:
-        """Whether a tick sends it."""
+        """Return whether a tick sends the message."""
         return not self.outgoing or self.outgoing.push
 
     def target(self, config: Config) -> ProviderTarget | None:
@@ -97,12 +69,12 @@ class Message(Struct):
 
     @property
     def domain(self) -> str:
-        """Wakes are the coordinator's business, whomever they go to."""
+        """Return the domain to record. Wakes are the coordinator's, whomever they go to."""
         return COORDINATOR if self.purpose == Purpose.WAKE else self.to
 
     @property
     def label(self) -> str:
-        """Put in a notification's reason, this ties the notification to the message."""
+        """Return the text that, in a notification's reason, ties it to this message."""
         name = "review_signature" if self.purpose == Purpose.REVIEW_COMPLETE else "signature"
         return f"{self.kind} {name}={self.signature}"
 
@@ -122,26 +94,49 @@ class Message(Struct):
         )
 
 
+def all_messages(task: TaskFacts, waits: list[Wait]) -> list[Message]:
+    """Return the waits' messages, and then their wakes."""
+    return [*messages(task, waits), *(wake_message(task, wake) for wake in wakes(task, waits))]
+
+
 def messages(task: TaskFacts, waits: list[Wait]) -> Iterator[Message]:
-    """What still matters, whether or not it has been delivered in some way."""
+    """Yield the waits' messages that still matter, whether or not they have been delivered."""
     for wait in waits:
-        for one in wait.messages:
+        for outgoing in wait.messages:
             yield Message(
-                one.kind,
+                outgoing.kind,
                 task,
-                one.to,
-                one.purpose,
-                one.signature,
+                outgoing.to,
+                outgoing.purpose,
+                outgoing.signature,
                 wait.action,
                 wait,
-                one.handoff_id,
-                one,
+                outgoing.handoff_id,
+                outgoing,
             )
 
 
-def all_messages(task: TaskFacts, waits: list[Wait]) -> list[Message]:
-    """With the wakes."""
-    return [*messages(task, waits), *(wake_message(task, one) for one in wakes(task, waits))]
+def wakes(task: TaskFacts, waits: list[Wait]) -> Iterator[Wake]:
+    """Yield the reminders that the open waits call for.
+
+    A wake's signature holds states and ids, never an age, so time alone repeats nothing.
+    """
+    covered = {
+        review.id: (wait, review)
+        for wait in waits
+        if (review := wait.review_wait) and (review.stale or review.state in _WORTH_A_WAKE)
+    }
+    if covered and not task.finished:
+        covers, reviews = zip(*covered.values(), strict=True)
+        action = min(reviews, key=lambda review: not review.blocking).action
+        behind = [(row.id, str(row.state), row.request_id, row.review_id) for row in reviews]
+        # Dropping the last open domain changes no resolved wait, but does change what comes next.
+        digest = signature(WakeKind.REVIEW_WAIT, action == Action.RUN_MERGE_READY, *sorted(behind))
+        yield Wake(WakeKind.REVIEW_WAIT, COORDINATOR, digest, action, list(covers))
+    for wait in waits:
+        if wait.stale and wait.kind in (Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT):
+            digest = signature(WakeKind.COMPLETION_HANDBACK, task.id, wait.source_id)
+            yield Wake(WakeKind.COMPLETION_HANDBACK, wait.owner, digest, wait.action, [wait])
 
 
 def wake_message(task: TaskFacts, wake: Wake) -> Message:

@@ -26,27 +26,18 @@ from tasks.models import Task
 from tasks.models.task import IMPORTED
 from tasks.store.connection import snapshot
 
-FOLD_ABOVE = 10
-KEPT = 3
-
-
-# MERGED
-# The coordinator's plan and the notification audit: two views of the same waits.
-
-
-def open_waits(tasks: list[TaskFacts], context: RuleContext, task_id: str = "") -> list[Wait]:
-    found = [wait for task in tasks for wait in waits_of(task, context) if wait.open]
-    return [*found, *neglected(task_id, tasks, context)]
+_FOLD_ABOVE = 10
+_LEAST_SHOWN = 3
 
 
 @snapshot()
 def coordinator_plan(
     task_id: str = "", *, limit: int = DEFAULT_LIMIT, kind: Kind | None = None
 ) -> Plan:
-    """What needs someone, most urgent first. With a `kind`, nothing is folded."""
+    """Return the open waits, most urgent first. With a `kind`, nothing is folded."""
     context, tasks = RuleContext.read(), load(waiting_tasks(task_id))
     found = open_waits(tasks, context, task_id)
-    shown, folded = in_order([row for row in found if kind in (None, row.kind)], tasks)
+    shown, folded = _shown_and_folded([row for row in found if kind in (None, row.kind)], tasks)
     if kind:
         shown, folded = sorted([*shown, *folded], key=urgency), []
     ordered = [*shown, *folded]
@@ -55,8 +46,8 @@ def coordinator_plan(
         for at, row in enumerate(ordered[: limit or None])
     ]
     folds = [
-        Fold(one, count, suggest("coordinator", "plan", kind=one))
-        for one, count in Counter(row.kind for row in folded).items()
+        Fold(folded_kind, count, suggest("coordinator", "plan", kind=folded_kind))
+        for folded_kind, count in Counter(row.kind for row in folded).items()
     ]
     return Plan(items, len(ordered), len(items) < len(ordered), folds)
 
@@ -69,7 +60,7 @@ def audit_notifications(
     last_finished: int | None = None,
     limit: int = DEFAULT_LIMIT,
 ) -> Listing[AuditRow]:
-    """What delivery still needs or, with `everything`, settled rows too.
+    """Return the waits that delivery can still help or, with `everything`, settled ones too.
 
     `last_finished` keeps `everything` to that many of the most recently finished tasks.
     """
@@ -83,11 +74,76 @@ def audit_notifications(
     context, tasks = RuleContext.read(), load(scope)
     pairs = [pair for task in tasks for pair in _with_wakes(task, context)]
     last_wakes = {id(wait): wake for wait, wake in pairs}
-    found = [*(wait for wait, _wake in pairs), *neglected(task_id, tasks, context)]
-    shown, folded = in_order([one for one in found if everything or _is_actionable(one)], tasks)
+    found = [*(wait for wait, _wake in pairs), *_surveyed_waits(task_id, tasks, context)]
+    wanted = [wait for wait in found if everything or _is_actionable(wait)]
+    shown, folded = _shown_and_folded(wanted, tasks)
     ordered = [*shown, *folded]
-    rows = [_audit_row(one, last_wakes.get(id(one)), context) for one in ordered[: limit or None]]
+    rows = [
+        _audit_row(wait, last_wakes.get(id(wait)), context) for wait in ordered[: limit or None]
+    ]
     return listing(rows, total=len(ordered))
+
+
+def stuck_among(task_ids: Collection[str]) -> set[str]:
+    """Return the tasks that have a failed or stale wait, without reading the whole plan."""
+    found = open_waits(load(Task.objects.filter(id__in=task_ids)), RuleContext.read())
+    return {wait.task_id for wait in found if wait.task_id and (wait.failed or wait.stale)}
+
+
+def open_waits(tasks: list[TaskFacts], context: RuleContext, task_id: str = "") -> list[Wait]:
+    found = [wait for task in tasks for wait in waits_of(task, context) if wait.open]
+    return [*found, *_surveyed_waits(task_id, tasks, context)]
+
+
+def _surveyed_waits(task_id: str, tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield the waits that are found by looking over many tasks at once, such as stale claims.
+
+    With a `task_id`, the waits that are about no task are left out.
+    """
+    for kind in WAITS.values():
+        if kind.survey and (kind.among or not task_id):
+            yield from (wait for wait in kind.survey(tasks, context) if wait.task_id or not task_id)
+
+
+def urgency(wait: Wait) -> tuple[int, datetime | float]:
+    """Return the key that sorts the plan.
+
+    Questions and prompts come first, then failed waits, stale ones, fresh ones, and those that only
+    need patience. Within each group the oldest comes first.
+    """
+    if not wait.open:
+        return 6, -wait.since.timestamp()
+    if wait.kind in (Kind.QUESTION, Kind.AGENT_WAITING):
+        return 0, wait.since
+    if wait.failed:
+        return 1, wait.since
+    if wait.stale:
+        return (3 if wait.kind == Kind.MEMORY_REVIEW else 2), wait.since
+    needs_patience = wait.action in (Action.AWAIT_REVIEW, Action.ACKNOWLEDGE_WAIT)
+    needs_patience |= wait.kind == Kind.ISSUE_NOT_READY
+    return (5 if needs_patience else 4), wait.since
+
+
+def _shown_and_folded(found: list[Wait], tasks: list[TaskFacts]) -> tuple[list[Wait], list[Wait]]:
+    """Sort the waits into those that are shown, and those that are folded so as to bury nothing.
+
+    Of a kind with very many waits, the newest few are shown. So are those that no import caused,
+    unless there are very many of them too.
+    """
+    reasons = {task.id: task.moves[-1].reason for task in tasks if task.moves}
+    imported = {task_id for task_id, reason in reasons.items() if reason.startswith(IMPORTED)}
+    by_kind, folded = defaultdict(list), []
+    for wait in found:
+        by_kind[wait.kind].append(wait)
+    for kind, waits in by_kind.items():
+        if WAITS[kind].folds and len(waits) > _FOLD_ABOVE:
+            waits.sort(key=lambda wait: (wait.task_id in imported, -wait.since.timestamp()))
+            own = sum(wait.task_id not in imported for wait in waits)
+            kept = max(own, _LEAST_SHOWN) if own <= _FOLD_ABOVE else _LEAST_SHOWN
+            folded += waits[kept:]
+    left_out = set(map(id, folded))
+    shown = [wait for wait in found if id(wait) not in left_out]
+    return sorted(shown, key=urgency), sorted(folded, key=urgency)
 
 
 def _is_actionable(wait: Wait) -> bool:
@@ -97,6 +153,7 @@ def _is_actionable(wait: Wait) -> bool:
 def _with_wakes(
     task: TaskFacts, context: RuleContext
 ) -> Iterator[tuple[Wait, NotificationRow | None]]:
+    """Pair each of the task's waits with the notification that tells how its wake went."""
     found = waits_of(task, context)
     outcomes: dict[int, NotificationRow | None] = {}
     for wake in wakes(task, found):
@@ -106,7 +163,7 @@ def _with_wakes(
 
 
 def _plan_item(wait: Wait, context: RuleContext, *, folded: bool = False) -> PlanItem:
-    on_a_person = any(context.config.same(wait.owner, one) for one in (COORDINATOR, OPERATOR))
+    on_a_person = any(context.config.same(wait.owner, role) for role in (COORDINATOR, OPERATOR))
     return PlanItem(
         kind=wait.kind,
         task_id=wait.task_id,
@@ -166,67 +223,4 @@ def _audit_row(wait: Wait, wake: NotificationRow | None, context: RuleContext) -
         track=wait.track,
         has_proof=wait.has_proof,
         failure=wait.failure,
-    )
-
-
-# MERGED
-# Parts of the plan, for pages that are about a few tasks and should not pay for the whole.
-
-
-def stuck_among(task_ids: Collection[str]) -> set[str]:
-    """Those of the tasks that have a failed or stale wait."""
-    found = open_waits(load(Task.objects.filter(id__in=task_ids)), RuleContext.read())
-    return {one.task_id for one in found if one.task_id and (one.failed or one.stale)}
-
-
-# MERGED
-# The waits that are found by looking over many tasks at once, such as stale claims.
-
-
-def neglected(task_id: str, facts: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
-    """With a `task_id`, the rows that are about no task are left out."""
-    for wait in WAITS.values():
-        if wait.survey and (wait.among or not task_id):
-            yield from (row for row in wait.survey(facts, context) if row.task_id or not task_id)
-
-
-# MERGED
-# The order of the plan: what is most urgent, and what is folded so that it buries nothing.
-
-
-def urgency(wait: Wait) -> tuple[int, datetime | float]:
-    """Questions and prompts, failed, stale, fresh, and what needs patience. The oldest first."""
-    if not wait.open:
-        return 6, -wait.since.timestamp()
-    if wait.kind in (Kind.QUESTION, Kind.AGENT_WAITING):
-        return 0, wait.since
-    if wait.failed:
-        return 1, wait.since
-    if wait.stale:
-        return (3 if wait.kind == Kind.MEMORY_REVIEW else 2), wait.since
-    needs_patience = wait.action in (Action.AWAIT_REVIEW, Action.ACKNOWLEDGE_WAIT)
-    needs_patience |= wait.kind == Kind.ISSUE_NOT_READY
-    return (5 if needs_patience else 4), wait.since
-
-
-def in_order(found: list[Wait], tasks: list[TaskFacts]) -> tuple[list[Wait], list[Wait]]:
-    """The rows that are shown, and those that are folded.
-
-    Of a kind with very many rows the newest few are shown. So are those that work here led to,
-    unless there are very many of them too.
-    """
-    reasons = {task.id: task.moves[-1].reason for task in tasks if task.moves}
-    imported = {task_id for task_id, reason in reasons.items() if reason.startswith(IMPORTED)}
-    by_kind, folded = defaultdict(list), []
-    for row in found:
-        by_kind[row.kind].append(row)
-    for kind, rows in by_kind.items():
-        if WAITS[kind].folds and len(rows) > FOLD_ABOVE:
-            rows.sort(key=lambda row: (row.task_id in imported, -row.since.timestamp()))
-            own = sum(row.task_id not in imported for row in rows)
-            kept = max(own, KEPT) if own <= FOLD_ABOVE else KEPT
-            folded += rows[kept:]
-    left_out = set(map(id, folded))
-    return sorted((row for row in found if id(row) not in left_out), key=urgency), sorted(
-        folded, key=urgency
     )

@@ -38,10 +38,6 @@ from tasks.workspace.current import current_config
 _SIGNED = re.compile(r"(review_)?signature=([\w-]{1,64})", re.ASCII)
 
 
-# MERGED
-# Recording what was seen to happen to a notification.
-
-
 def record_notification(
     actor: Actor,
     task_id: str,
@@ -54,7 +50,7 @@ def record_notification(
     handoff_id: int | None = None,
     signature: str = "",
 ) -> NotificationRow:
-    check_failure_reason(state, reason)
+    _check_failure_reason(state, reason)
     notification = Notification(
         domain=role_name(domain, "domain"),
         state=state,
@@ -80,13 +76,13 @@ def record_notification(
 
 
 def open_handback(task: Task, to: str) -> int | None:
-    """The id of the latest handback that `to` has yet to get."""
+    """Return the id of the latest handback that `to` has yet to get."""
     rows = reversed(handbacks(facts_of(task), RuleContext.read()))
     return next((row.id for row in rows if row.open and current_config().same(row.to, to)), None)
 
 
 def _why_it_settles_less(row: Notification) -> str:
-    """What whoever records this probably meant it to settle, and it does not."""
+    """Return a warning if the notification does not settle what it was probably meant to."""
     task = row.task
     if row.purpose == Purpose.REVIEW_COMPLETE:
         current = review_signature(task.id, task.commit, standing_of(task))
@@ -110,7 +106,7 @@ def _why_it_settles_less(row: Notification) -> str:
     return ""
 
 
-def check_failure_reason(state: State, reason: str) -> None:
+def _check_failure_reason(state: State, reason: str) -> None:
     if state.is_failure and not reason.strip():
         raise Refusal("reason_required", f"The state {state} needs --reason, to say what failed.")
 
@@ -149,26 +145,25 @@ def classify(notification: Notification) -> None:
 
 
 def _adopt_signature(notification: Notification, signature: str) -> bool:
-    """Tie it to the message with that signature, if Fairway made one for the same reader."""
+    """Tie the notification to the message with this signature, if its reader has such a one."""
     task, same = notification.task, current_config().same
     facts = facts_of(task)
     known = [
         (row.signature, row.domain, row.purpose, row.handoff_id) for row in facts.notifications
     ]
     known += [
-        (one.signature, one.domain, one.purpose, one.handoff_id)
-        for one in all_messages(facts, waits_of(facts, RuleContext.read()))
+        (message.signature, message.domain, message.purpose, message.handoff_id)
+        for message in all_messages(facts, waits_of(facts, RuleContext.read()))
     ]
-    for its_signature, domain, purpose, handoff_id in known:
-        if its_signature == signature and same(domain, notification.domain):
+    for known_signature, domain, purpose, handoff_id in known:
+        if known_signature == signature and same(domain, notification.domain):
             notification.signature, notification.purpose = signature, purpose
             notification.handoff_id = handoff_id
             return True
     return False
 
 
-# MERGED
-# Opening and closing waits: handbacks, live-window phases and generic waits.
+# Opening and closing handbacks, live windows and generic waits.
 
 
 def record_handback(
@@ -187,7 +182,7 @@ def record_handback(
 ) -> HandbackRow:
     to = role_name(to)
     require(next_action, "The next action")
-    check_failure_reason(state, reason)
+    _check_failure_reason(state, reason)
     with write(actor) as writer:
         task = get_task(task_id)
         handoff = Handoff(task=task, to=to, purpose=Purpose.HANDBACK, payload=next_action)
@@ -229,9 +224,9 @@ def supersede_handback(
     with write(actor) as writer:
         task = get_task(task_id)
         hint = suggest("task-detail", task.id)
-        for one in filter(None, [handoff_id, replacement_handoff_id]):
-            if _handback(task, one).superseded:
-                raise Refusal("already_superseded", f"Handback {one} is superseded.", hint)
+        for given_id in filter(None, [handoff_id, replacement_handoff_id]):
+            if _handback(task, given_id).superseded:
+                raise Refusal("already_superseded", f"Handback {given_id} is superseded.", hint)
         if replacement_handoff_id == handoff_id:
             raise Refusal("invalid_replacement", "A handback cannot replace itself.", hint)
         if not (replacement_handoff_id or is_finished(task) or task.status == BLOCKED):
@@ -312,7 +307,7 @@ def add_wait(
 def acknowledge_wait(
     actor: Actor, wait_id: int, *, reason: str = "", task_id: str = ""
 ) -> GenericWait:
-    """Acknowledging a wait a second time changes nothing.
+    """End a wait. Acknowledging a wait a second time changes nothing.
 
     The id of an `orphaned` wait is that of a cancellation. Without `task_id`, all that it orphaned
     go on.
@@ -346,14 +341,14 @@ def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) 
     if not found:
         message = f"There is no open wait {wait_id} that `wait ack` can end."
         raise Refusal("fact_not_found", message, suggest("coordinator", "plan", task=task_id))
-    for its_task, row in found:
-        if row.kind == Kind.UNMERGED and is_own_work(writer.actor, get_task(its_task)):
-            message = f"Whoever worked on {its_task} cannot decide to leave it unmerged."
+    for waiting_id, row in found:
+        if row.kind == Kind.UNMERGED and is_own_work(writer.actor, get_task(waiting_id)):
+            message = f"Whoever worked on {waiting_id} cannot decide to leave it unmerged."
             raise Refusal("own_override", message)
         if row.kind == Kind.REVERTED:
-            accept_revert(writer, get_task(its_task), reason)
+            accept_revert(writer, get_task(waiting_id), reason)
         ack = Checkpoint(
-            task_id=its_task,
+            task_id=waiting_id,
             kind=CheckpointKind.WAIT_ACK,
             state=CheckpointState.DONE,
             label=row.kind,
@@ -363,7 +358,7 @@ def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) 
         writer.append(ack)
     return GenericWait(
         id=wait_id,
-        task_id=its_task,
+        task_id=waiting_id,
         actor=ack.actor,
         created_at=row.since,
         on=row.text,

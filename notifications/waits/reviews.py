@@ -31,7 +31,10 @@ class _Domain:
         self.rows: list[FactRow] = [*self.requests, *self.notifications, *self.reviews]
 
     def latest_request(self, entries: list[FactRow]) -> FactRow | None:
-        """A request or a return to `review`. The first entry only continues an open request."""
+        """Return the latest request for review, or entry into the status `review`.
+
+        The first entry does not count if it only continues an open request.
+        """
         before = [row for row in self.rows if entries and row.id < entries[0].id]
         if before and not any(isinstance(row, ReviewRow) for row in before):
             entries = entries[1:]
@@ -56,7 +59,7 @@ def has_moved_on(task: TaskFacts, approval: ReviewRow) -> bool:
 
 
 def review_waits(task: TaskFacts, context: RuleContext) -> list[ReviewWait]:
-    """One wait per required domain, once the task is under review."""
+    """Return one wait for each required domain, once the task is under review."""
     if not task.has_facts:
         return []
     reviews = standing(task, context.config)
@@ -68,7 +71,9 @@ def review_waits(task: TaskFacts, context: RuleContext) -> list[ReviewWait]:
         return []
     opening = min(rows, key=lambda row: row.id)
     can_merge = task.status == REVIEW and all(map(approves, reviews.values()))
-    return [_wait(task, one, reviews[one.name], opening, can_merge, context) for one in domains]
+    return [
+        _wait(task, domain, reviews[domain.name], opening, can_merge, context) for domain in domains
+    ]
 
 
 def _wait(
@@ -192,7 +197,7 @@ def _remedy(
 
 
 def _unknown_domain(config: Config, task: TaskFacts, domain: str) -> Remedy:
-    others = [one for one in task.review_domains if not config.same(one, domain)]
+    others = [name for name in task.review_domains if not config.same(name, domain)]
     kept = ",".join(others or [config.fairway.default_review_domain])
     drop = suggest("update", task.id, review_domains=kept, reason=Placeholder.WHY)
     # A config that names one role no longer has the default ones.

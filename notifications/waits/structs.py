@@ -12,9 +12,6 @@ from tasks.core.suggestions import Suggestion
 from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import Purpose
 
-# MERGED
-# The next actions that a wait can ask for.
-
 
 class Action(models.TextChoices):
     DELIVER_NOTIFICATION = "deliver_notification", "Tell them"
@@ -46,15 +43,11 @@ class Action(models.TextChoices):
     NONE = "none", "Nothing to do"
 
 
-# MERGED
-# Notifications and waits as commands, pages and MCP show them.
-
-
 NO_TARGET = f"action={Action.MAPPING_REQUIRED}"
 
 
 def cause_in(reason: str) -> str:
-    """A notification's reason, without the signature that Fairway's own rows end with."""
+    """Return a notification's reason, without the signature that Fairway's own rows end with."""
     return re.sub(r" \w+ (review_)?signature=[0-9a-f]{12}$", "", reason)
 
 
@@ -75,7 +68,7 @@ class NotificationRow(FactRow):
 
     @property
     def had_no_target(self) -> bool:
-        """Nothing was tried, since there was nowhere to send it."""
+        """Return whether nothing was tried, since there was nowhere to send the message."""
         return self.state.is_failure and self.cause == NO_TARGET
 
 
@@ -212,8 +205,7 @@ class GenericWait(FactRow):
     command: str
 
 
-# MERGED
-# The plan and the audit as commands, pages and MCP show them.
+# The plan and the audit.
 
 
 class Kind(models.TextChoices):

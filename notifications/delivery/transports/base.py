@@ -10,7 +10,7 @@ LONGEST_RETRY = timedelta(days=1)
 
 
 class TransportError(Exception):
-    """Its text is a fixed phrase, fit to store: never a URL, a token or a response."""
+    """A failed delivery. Its text is a fixed phrase to store: never a URL, token or response."""
 
     def __init__(self, *args: object, retry_at: datetime | None = None) -> None:
         super().__init__(*args)
@@ -18,7 +18,7 @@ class TransportError(Exception):
 
 
 def variable(name: str, setting: str) -> str:
-    """The value of the environment variable that a notifier's `setting` names."""
+    """Return the value of the environment variable that a notifier's `setting` names."""
     if value := os.environ.get(name, "").strip():
         return value
     raise TransportError(f"{setting}_unset")

@@ -34,7 +34,7 @@ class Reply(NamedTuple):
 
     @property
     def retry_at(self) -> datetime | None:
-        """The header has a number of seconds, or a date."""
+        """Return the time in Retry-After, which holds a number of seconds or a date."""
         retry_after, now = self.headers.get("Retry-After", "").strip(), times.now()
         try:
             if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
@@ -47,7 +47,7 @@ class Reply(NamedTuple):
 
 
 def post(request: Request, seconds: float, *, read_up_to: int = 0) -> Reply:
-    """The reply's body is not read, unless it is given a limit in bytes."""
+    """Send the request. The reply's body is read only if `read_up_to` gives a limit in bytes."""
     # Not asyncio.run(), which would wait past the deadline for a hung name look-up.
     with closing(asyncio.new_event_loop()) as loop:
         try:
@@ -83,12 +83,12 @@ async def _post(request: Request, seconds: float, limit: int) -> Reply:
 
 
 def _transport(url: httpx.URL) -> tuple[str, httpx.AsyncHTTPTransport]:
-    """The name of the proxy variable that applies, if one does, and the way there.
+    """Return the name of the proxy variable that applies, if any, and the transport to use.
 
     httpx would refuse to start over any variable that it cannot read, even one that does not apply.
     """
     proxies = getproxies()
-    kind = next((one for one in (url.scheme, "all") if one in proxies), "")
+    kind = next((scheme for scheme in (url.scheme, "all") if scheme in proxies), "")
     if not kind or proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
         return "", httpx.AsyncHTTPTransport(verify=_certificates())
     address = proxies[kind] if "://" in proxies[kind] else f"http://{proxies[kind]}"

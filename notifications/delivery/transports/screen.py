@@ -27,7 +27,7 @@ class Screen(NamedTuple):
 
     @property
     def mark(self) -> str | None:
-        """What starts the input, if it is empty and nothing else is going on. Otherwise None.
+        """Return what starts the input, if it is empty and nothing else is going on, or None.
 
         A program that draws no input, and only reads lines, has the mark "".
         """
@@ -37,22 +37,22 @@ class Screen(NamedTuple):
         if not re.fullmatch(_MARK, _squeezed(line)):
             draws_inputs = any(map(_starts_input, above))
             return None if line or draws_inputs or _asks(self.before) else ""
-        boxed = list(takewhile(lambda one: not re.match(_RULE, one), reversed(above)))
+        boxed = list(takewhile(lambda text: not re.match(_RULE, text), reversed(above)))
         # A draft's further lines are indented, and one of them may well start with `>`.
-        in_a_draft = any(_indent(one) < _indent(line) for one in boxed if _starts_input(one))
+        in_a_draft = any(_indent(text) < _indent(line) for text in boxed if _starts_input(text))
         # A dialog on a plain terminal has its question right above the same kind of mark.
         return (
             None if in_a_draft or _asks([*takewhile(str.strip, boxed)][::-1]) else _squeezed(line)
         )
 
     def holds(self, text: str) -> bool:
-        """Whether the input holds all of `text`, as an earlier attempt may have left it."""
+        """Return whether the input holds all of `text`, as an earlier attempt may have left it."""
         return any(
             re.fullmatch(_MARK + re.escape(_squeezed(text)), typed) for typed in self._inputs()
         )
 
     def took(self, text: str, earlier: "Screen") -> bool:
-        """Whether `text`, and nothing else, has come into the input that was empty earlier."""
+        """Return whether `text`, and nothing else, has come into the input that was empty."""
         mark, wanted = earlier.mark, _squeezed(text)
         if mark is None:
             return False
@@ -62,21 +62,23 @@ class Screen(NamedTuple):
             return echoed and self != earlier and self._nothing_else() and not _asks(self.before)
         inputs = self._inputs() or [""]
         # The mark may have scrolled out of a small input, with the start of the text.
-        typed = next((one for one in inputs if one.startswith(mark)), inputs[-1]).removeprefix(mark)
+        typed = next((held for held in inputs if held.startswith(mark)), inputs[-1]).removeprefix(
+            mark
+        )
         is_its_end = len(typed) >= _ENOUGH_OF_ITS_END and wanted.endswith(typed)
         return typed == wanted or is_its_end or re.fullmatch(_FOLDED, typed) is not None
 
     def _inputs(self) -> list[str]:
-        """What the input would hold, for each line that it might begin on. Shortest first."""
+        """Return what the input would hold for each line that it may begin on, shortest first."""
         if not self.before[-1] or not self._nothing_else():
             return []
         upward = takewhile(lambda line: not re.match(_RULE, line), reversed(self.before))
         return list(accumulate(map(_squeezed, upward), lambda typed, line: line + typed))
 
     def _nothing_else(self) -> bool:
-        """No text follows the cursor in the input, and the agent is not at work.
+        """Return whether no text follows the cursor in the input, and the agent is not at work.
 
-        One that is at work may open a dialog at any moment, such as just before the Enter.
+        An agent at work may open a dialog at any moment, such as just before the Enter.
         """
         rest, *below = self.after
         end = next((n for n, line in enumerate(below) if re.match(_RULE, line)), None)
@@ -89,7 +91,7 @@ class Screen(NamedTuple):
 
 
 def read_screen(captured: str, column: int, row: int, *, cursor_shown: bool) -> Screen:
-    """`captured` has the escape sequences of its styles."""
+    """Split a captured pane at its cursor. `captured` has the escape sequences of its styles."""
     lines = list(Text.from_ansi(captured).split("\n", allow_blank=True))
     lines += [Text()] * (row + 1 - len(lines))
     place = row, len(set_cell_size(lines[row].plain, column))
@@ -109,7 +111,7 @@ def read_screen(captured: str, column: int, row: int, *, cursor_shown: bool) -> 
 
 
 def _asks(lines: list[str]) -> bool:
-    """Whether the last of these lines look like a question or a menu."""
+    """Return whether the last of these lines look like a question or a menu."""
     return bool(re.search(_QUESTION, "\n".join([line for line in lines if line.strip()][-6:])))
 
 
@@ -122,7 +124,10 @@ def _indent(line: str) -> int:
 
 
 def _without_hint(line: Text, start: int) -> str:
-    """An empty input shows a hint in faint text, whose first letter a drawn cursor may cover."""
+    """Return the line from `start` on, without the faint hint that an empty input shows.
+
+    A drawn cursor may cover the hint's first letter.
+    """
     letters = list(line.plain)
     for span in line.spans:
         if isinstance(span.style, Style) and _is_faint(span.style):
@@ -138,5 +143,5 @@ def _is_faint(style: Style) -> bool:
 
 
 def _squeezed(text: str) -> str:
-    """Without what a program adds as it wraps or scrolls a text, and draws a box around it."""
+    """Return the text without what a program adds to wrap it, scroll it or draw a box around it."""
     return re.sub(r"[\s│┃▌↑]", "", text)

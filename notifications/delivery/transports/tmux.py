@@ -40,9 +40,10 @@ _socket: ContextVar[str] = ContextVar("socket", default="")
 def deliver(
     target: str, text: str, recorded: Pane | None = None, *, spared: Sequence[Pane] = ()
 ) -> None:
-    """`recorded` is given if the target is a session's pane, which only its own server has.
+    """Type `text` into the pane `target`, and submit it.
 
-    Nothing is typed into a pane that is `spared`, whatever its screen shows.
+    `recorded` is given if the target is a session's pane, which only its own server has. Nothing is
+    typed into a pane that is `spared`, whatever its screen shows.
     """
     chosen = _socket.set(recorded.socket if recorded else "")
     try:
@@ -55,7 +56,7 @@ def deliver(
 
 
 def shows_folder(pane: Pane, folder: Path) -> bool:
-    """Whether the program in the pane runs there, or below."""
+    """Return whether the program in the pane runs in this folder, or below it."""
     asked = ("-S", pane.socket, "display-message", "-p", "-t", pane.id, "#{pane_current_path}")
     try:
         return Path(_run("tmux", "-u", *asked).rstrip("\n")).is_relative_to(folder)
@@ -67,22 +68,26 @@ def _deliver(target: str, text: str, spared: Sequence[Pane]) -> None:
     pane = find_pane(target)
     server = _tmux("display-message", "-p", "-t", pane, "#{pid} #{socket_path}").rstrip("\n")
     pid, socket = server.split(" ", 1)
-    if any((one.id, one.server_pid) == (pane, pid) for one in spared):
+    if any((other.id, other.server_pid) == (pane, pid) for other in spared):
         raise TransportError(BUSY)
     # Two ticks that both saw an empty input would both paste into it.
     with locked(Path(socket).parent) if Path(socket).exists() else nullcontext():
-        empty = _once(pane, IDLE_SECONDS, lambda now: now.mark is not None or now.holds(text))
+        empty = _wait_for_screen(
+            pane, IDLE_SECONDS, lambda screen: screen.mark is not None or screen.holds(text)
+        )
         if not empty.holds(text):
             _paste(pane, text, "-p")
             time.sleep(SETTLE_SECONDS)
         find_pane(pane)
-        _once(pane, ECHO_SECONDS, lambda now: now.holds(text) or now.took(text, empty))
+        _wait_for_screen(
+            pane, ECHO_SECONDS, lambda screen: screen.holds(text) or screen.took(text, empty)
+        )
         # Not send-keys, which would press it in every pane of a synchronized window.
         _paste(pane, "\r")
 
 
 def find_pane(target: str) -> str:
-    """The id of the pane, if a prompt may be pasted there."""
+    """Return the id of the pane. Raise TransportError if no prompt may be pasted there."""
     target = _exact(target)
     # display-message falls back to some other pane when it cannot find one. send-keys does not.
     state = "#{pane_id} #{pane_dead}#{pane_input_off} #{pane_pid} #{pane_current_command}"
@@ -96,7 +101,7 @@ def find_pane(target: str) -> str:
 
 
 def _exact(target: str) -> str:
-    """tmux takes `agents` for `agents-old`, as a session or a window, unless `=` comes first."""
+    """Return the target with `=` before its names, or tmux would take `agents` for `agents-old`."""
     if target[0] in "@%":
         return target
     session, _, window = target.partition(":")
@@ -106,7 +111,7 @@ def _exact(target: str) -> str:
 
 
 def _relays_to_a_shell(pid: str) -> bool:
-    """Whether a shell reads the keys. One that the agent itself started does not count."""
+    """Return whether a shell reads the keys. A shell that the agent started does not count."""
     listed = _run("ps", "-A", "-o", "ppid=", "-o", "pid=", "-o", "tpgid=", "-o", "comm=")
     children = defaultdict(list)
     for line in listed.splitlines():
@@ -125,8 +130,8 @@ def _name(program: str) -> str:
     return Path(program).name.lstrip("-")
 
 
-def _once(pane: str, seconds: float, holds: "Callable[[Screen], bool]") -> "Screen":
-    """The pane's screen, as soon as a condition holds for it."""
+def _wait_for_screen(pane: str, seconds: float, holds: "Callable[[Screen], bool]") -> "Screen":
+    """Return the pane's screen, as soon as a condition holds for it."""
     from notifications.delivery.transports.screen import read_screen  # rich is slow to import.
 
     deadline = time.monotonic() + seconds

@@ -32,17 +32,16 @@ _REMOTE = re.compile(
 _THIS_MACHINE = ("127.0.0.1", "localhost", "::1")
 
 
-# MERGED
-# Which pull request is each task's, and which of them have changed since they were last read.
-
-
 def follow_pull_requests(api: Api, settings: GitHub, digests: dict[str, str]) -> Iterator[Synced]:
-    """Each batch is recorded as it comes, so a sync that fails halfway leaves less for the next."""
+    """Read the pull requests that have changed, record them, and yield what that did.
+
+    Each batch is recorded as it comes, so a sync that fails halfway leaves less for the next.
+    """
     repo = repository_of(settings)
     followed = unfinished().exclude(branch__in=["", current_config().fairway.main_branch])
     tasks = list(followed.order_by(ID_ORDER).only("branch", "claimed_at", "created_at"))
     known = latest_pull_requests(PullRequest.objects.filter(task__in=followed))
-    stored = {one.task_id: one for one in known}
+    stored = {pull.task_id: pull for pull in known}
     for task_id in digests.keys() - stored.keys():
         del digests[task_id]
     listed = queries.short_answers(api, repo, sorted({task.branch for task in tasks}))
@@ -50,27 +49,33 @@ def follow_pull_requests(api: Api, settings: GitHub, digests: dict[str, str]) ->
     due, short = defaultdict(list), {}
     for task in tasks:
         last = stored.get(task.id)
-        if node := _its_own(task, listed[task.branch], last):
+        if node := _own_pull_request(task, listed[task.branch], last):
             short[node["id"]] = node
             if _may_hide_news(node, last) or digests.get(task.id) != _digest(node, last, settings):
                 due[node["id"]].append(task.id)
 
     for nodes in queries.whole_pulls(api, list(due)):
-        authors = {author_of(one) for node in nodes for one in node["comments"]} - {""}
+        authors = {author_of(comment) for node in nodes for comment in node["comments"]} - {""}
         writers = queries.writers_among(api, repo, authors)
         pulls = {node["id"]: pull_from(node, writers) for node in nodes}
         with write(Outsider(Service.GITHUB)) as writer:
             pairs = [(key, task_id) for key in pulls for task_id in due[key]]
-            news = [
-                one for key, its in pairs for one in record_pull(writer, its, pulls[key], settings)
-            ]
-            read = {its: _digest(short[key], pull_request_of(its), settings) for key, its in pairs}
+            news: list[Synced] = []
+            for key, task_id in pairs:
+                news += record_pull(writer, task_id, pulls[key], settings)
+            read = {
+                task_id: _digest(short[key], pull_request_of(task_id), settings)
+                for key, task_id in pairs
+            }
         digests |= read
         yield from news
 
 
-def _its_own(task: Task, nodes: list[Node], last: PullRequest | None) -> Node | None:
-    """An open one, or else the newest. One that ended before the task began was another task's."""
+def _own_pull_request(task: Task, nodes: list[Node], last: PullRequest | None) -> Node | None:
+    """Return the task's open pull request, or else its newest.
+
+    A pull request that ended before the task began was another task's.
+    """
     began = task.claimed_at or task.created_at
     own = [
         node
@@ -94,7 +99,7 @@ def _may_hide_news(node: Node, last: PullRequest | None) -> bool:
     if not last or last.state != PullState.OPEN:
         return False
     counts = node["statusCheckRollup"]["contexts"].values() if node["statusCheckRollup"] else []
-    states = {one["state"] for some in counts for one in some or () if one["count"]}
+    states = {row["state"] for rows in counts for row in rows or () if row["count"]}
     facts = list(filter(None, last.recorded.values()))
     return Finding.objects.filter(id__in=facts).exists() or (
         len(states) > 1 and not states <= _SETTLED
@@ -102,11 +107,10 @@ def _may_hide_news(node: Node, last: PullRequest | None) -> bool:
 
 
 def _digest(node: Node, last: PullRequest | None, settings: GitHub) -> str:
-    """It changes too if the store was put back to a backup."""
+    """Return a digest of the short answer, which changes too if a backup is restored."""
     return signature(node, last and (last.id, last.created_at.timestamp()), settings)
 
 
-# MERGED
 # Which repository on GitHub this is, and whether its token may be sent to the API's host.
 
 
@@ -122,7 +126,7 @@ def repository_of(settings: GitHub) -> str:
 
 
 def _origin() -> tuple[str, str]:
-    """Return its host and its path, after any `insteadOf`. Both are empty for a folder."""
+    """Return origin's host and path, after any `insteadOf`. Both are empty for a folder."""
     try:
         found = _REMOTE.fullmatch(git.git("remote", "get-url", "origin").strip())
     except GitError:

@@ -26,25 +26,23 @@ _SHORT = f"""{{ nodes {{
   }} }}
 }} {MORE} }}"""
 _OF_BRANCH = "pullRequests(headRefName: $%s, orderBy: {field: CREATED_AT, direction: DESC}, %s)"
-_SAID = "id body createdAt author { login }"
+_REMARK = "id body createdAt author { login }"
 _CHECK = """__typename
   ... on StatusContext { context state targetUrl }
   ... on CheckRun {
     name conclusion startedAt url checkSuite { workflowRun { event workflow { name } } }
   }"""
+_REVIEW = f"{_REMARK} state submittedAt authorCanPushToRepository commit {{ oid }}"
 _LINE_COMMENT = (
-    f"{_SAID} state originalCommit {{ oid }} pullRequestReview {{ id authorCanPushToRepository }}"
+    f"{_REMARK} state originalCommit {{ oid }} pullRequestReview {{ id authorCanPushToRepository }}"
 )
 _THREAD = f"""id path originalLine diffSide isResolved
   comments(first: 10) {{ nodes {{ {_LINE_COMMENT} }} {MORE} }}"""
 # By the type that has each connection, and its name.
 _NESTED = {
-    (
-        "PullRequest",
-        "reviews",
-    ): f"{_SAID} state submittedAt authorCanPushToRepository commit {{ oid }}",
+    ("PullRequest", "reviews"): _REVIEW,
     ("PullRequest", "reviewThreads"): _THREAD,
-    ("PullRequest", "comments"): _SAID,
+    ("PullRequest", "comments"): _REMARK,
     ("StatusCheckRollup", "contexts"): _CHECK,
     ("PullRequestReviewThread", "comments"): _LINE_COMMENT,
 }
@@ -65,10 +63,6 @@ _RAN_ON = {
     "pull_request_target": RanOn.BASE,
 }
 _VERDICTS = {"APPROVED": Verdict.APPROVE, "CHANGES_REQUESTED": Verdict.CHANGES}
-
-
-# MERGED
-# A pull request as GitHub has it now. What people without write access said is left out.
 
 
 class CheckRun(Struct):
@@ -119,12 +113,8 @@ class Pull(Struct):
     comments: list[Remark]
 
 
-# MERGED
-# The questions that Fairway asks GitHub.
-
-
 def short_answers(api: Api, repo: str, branches: Sequence[str]) -> dict[str, list[Node]]:
-    """Each branch's pull requests, newest first. A fork may have a branch of the same name."""
+    """Return each branch's pull requests, newest first, without those of a fork's branch."""
 
     def ask(batch: Sequence[str]) -> dict[str, Node]:
         named = {f"b{n}": branch for n, branch in enumerate(batch)}
@@ -156,7 +146,7 @@ def whole_pulls(api: Api, ids: Sequence[str]) -> Iterator[list[Node]]:
 
 
 def writers_among(api: Api, repo: str, logins: Collection[str]) -> set[str]:
-    """A review says whether its author may push, and a comment does not."""
+    """Return those of the logins who may push. A review says so itself, and a comment does not."""
     named = {f"u{n}": login for n, login in enumerate(sorted(logins))}
     fields = [
         f"{key}: collaborators(login: ${key}, first: 1) {{ edges {{ permission }} }}"
@@ -206,7 +196,7 @@ def _page(kind: str, name: str, size: int, after: str = "") -> str:
 
 
 def _completed(api: Api, pull: Node) -> Node:
-    """With each connection as the list of all its nodes."""
+    """Return the pull request with each connection as the list of all its nodes."""
 
     def complete(kind: str, node: Node, name: str) -> None:
         field = _page(kind, name, 100, ", after: $after")
@@ -226,30 +216,29 @@ def _completed(api: Api, pull: Node) -> Node:
     return pull
 
 
-# MERGED
-# GitHub's answer about a pull request, in Fairway's terms.
+# GitHub's answer in Fairway's terms. What people without write access said is left out.
 
 
 def author_of(node: Node) -> str:
-    """Empty if the account is gone."""
+    """Return the author's login, or nothing if the account is gone."""
     return one_line(node["author"]["login"]) if node["author"] else ""
 
 
 def pull_from(node: Node, writers: Collection[str]) -> Pull:
-    """`writers` are those among the authors of its plain comments who may push."""
+    """Return GitHub's answer as a Pull. `writers` are the commenters who may push."""
     rollup = node["statusCheckRollup"]
     is_of_head = rollup and _commit(rollup, "commit") == node["headRefOid"]
     reviews: list[Node] = [
-        _remark(one)
+        _remark(review)
         | {
-            "at": one["submittedAt"] or one["createdAt"],
-            "verdict": _VERDICTS.get(one["state"]),
-            "is_dismissed": one["state"] == "DISMISSED",
-            "commit": _commit(one, "commit"),
+            "at": review["submittedAt"] or review["createdAt"],
+            "verdict": _VERDICTS.get(review["state"]),
+            "is_dismissed": review["state"] == "DISMISSED",
+            "commit": _commit(review, "commit"),
         }
-        for one in node["reviews"]
+        for review in node["reviews"]
         # A pending review is a draft, which the token's own user can see.
-        if one["authorCanPushToRepository"] and one["state"] != "PENDING"
+        if review["authorCanPushToRepository"] and review["state"] != "PENDING"
     ]
     fields = {
         "number": node["number"],
@@ -260,11 +249,11 @@ def pull_from(node: Node, writers: Collection[str]) -> Pull:
         "base": node["baseRefName"],
         "merge_commit": _commit(node, "mergeCommit") if node["state"] == "MERGED" else "",
         "checks": _checks(rollup["contexts"]) if is_of_head else [],
-        "reviews": sorted(reviews, key=lambda one: one["at"]),
+        "reviews": sorted(reviews, key=lambda review: review["at"]),
         "line_comments": [
-            one for thread in node["reviewThreads"] for one in _line_comments(thread)
+            item for thread in node["reviewThreads"] for item in _line_comments(thread)
         ],
-        "comments": [_remark(one) for one in node["comments"] if author_of(one) in writers],
+        "comments": [_remark(item) for item in node["comments"] if author_of(item) in writers],
     }
     return convert(fields, Pull)
 
@@ -283,10 +272,10 @@ def _commit(node: Node, name: str) -> str:
 
 
 def _line_comments(thread: Node) -> Iterator[Node]:
-    for one in thread["comments"]:
-        review = one["pullRequestReview"]
-        if review and review["authorCanPushToRepository"] and one["state"] != "PENDING":
-            yield _remark(one) | {
+    for comment in thread["comments"]:
+        review = comment["pullRequestReview"]
+        if review and review["authorCanPushToRepository"] and comment["state"] != "PENDING":
+            yield _remark(comment) | {
                 "review": review["id"],
                 "commit": _commit(thread["comments"][0], "originalCommit"),
                 "path": thread["path"],
@@ -296,20 +285,23 @@ def _line_comments(thread: Node) -> Iterator[Node]:
 
 
 def _checks(contexts: list[Node]) -> list[Node]:
-    """A later run of a job replaces an earlier one, unless it was skipped or cancelled.
+    """Return one result for each check's name.
 
-    A job of another workflow replaces none.
+    A later run of a job replaces an earlier one, unless it was skipped or cancelled. A job of
+    another workflow replaces none.
     """
     runs: dict[tuple[str, str], Node] = {}
     failed = {}
-    # One that has not started is the latest.
-    for one in sorted(contexts, key=lambda one: one.get("startedAt") or "~"):
-        if one["__typename"] == "CheckRun":
-            job, name = repr(one["checkSuite"]["workflowRun"]), one["name"]
-            word, url = one["conclusion"], one["url"]
-            ran_on = str(_RAN_ON.get((one["checkSuite"]["workflowRun"] or {}).get("event", ""), ""))
+    # A check that has not started is the latest.
+    for node in sorted(contexts, key=lambda node: node.get("startedAt") or "~"):
+        if node["__typename"] == "CheckRun":
+            job, name = repr(node["checkSuite"]["workflowRun"]), node["name"]
+            word, url = node["conclusion"], node["url"]
+            ran_on = str(
+                _RAN_ON.get((node["checkSuite"]["workflowRun"] or {}).get("event", ""), "")
+            )
         else:
-            job, name, word, url = "status", one["context"], one["state"], one["targetUrl"]
+            job, name, word, url = "status", node["context"], node["state"], node["targetUrl"]
             ran_on = ""
         name, result = one_line(name)[:500], _RESULTS.get(word)
         before = runs.get((name, job))
@@ -328,7 +320,7 @@ def _checks(contexts: list[Node]) -> list[Node]:
         runs.values(),
         key=lambda run: (-_WORST_FIRST.index(run["result"]), run["ran_on"] != RanOn.BASE),
     )
-    worst = {one["name"]: one for one in best_first}
+    worst = {run["name"]: run for run in best_first}
     passed = {run["name"]: run for run in best_first if run["result"] == Result.PASS}
     return [
         {"name": name, "run": worst[name], "failed": failed.get(name), "passed": passed.get(name)}

@@ -26,10 +26,6 @@ _QUIET = timedelta(minutes=5)
 _LONGEST_JOB = timedelta(hours=6)
 
 
-# MERGED
-# Turning what is new on a pull request into evidence, reviews, findings and a message.
-
-
 def record_pull(writer: Writer, task_id: str, pull: Pull, settings: GitHub) -> Iterator[Synced]:
     if is_finished(task := get_task(task_id)):
         return
@@ -37,7 +33,7 @@ def record_pull(writer: Writer, task_id: str, pull: Pull, settings: GitHub) -> I
     recorder = _Recorder(writer, task, pull, settings, dict(last.recorded) if last else {})
     recorder.record()
     running = [check.name for check in pull.checks if not check.run.result]
-    now = {
+    fields = {
         "number": pull.number,
         "url": pull.url,
         "state": pull.state,
@@ -49,8 +45,8 @@ def record_pull(writer: Writer, task_id: str, pull: Pull, settings: GitHub) -> I
         "recorded": recorder.recorded,
         "unresolved": recorder.unresolved(),
     }
-    if recorder.news or not last or any(getattr(last, name) != now[name] for name in now):
-        writer.append(PullRequest(task=task, **now))
+    if recorder.news or not last or any(getattr(last, name) != fields[name] for name in fields):
+        writer.append(PullRequest(task=task, **fields))
         detail = "; ".join([f"#{pull.number} is {pull.state}", *recorder.news[:5]])
         yield Synced(task.id, "pull_request", detail)
 
@@ -87,8 +83,8 @@ class _Recorder:
         self._checks()
 
     def unresolved(self) -> list[int]:
-        comments = (one for one in self._pull.line_comments if not one.is_resolved)
-        return sorted(filter(None, (self.recorded[one.id] for one in comments)))
+        comments = (comment for comment in self._pull.line_comments if not comment.is_resolved)
+        return sorted(filter(None, (self.recorded[comment.id] for comment in comments)))
 
     def _checks(self) -> None:
         pull = self._pull
@@ -138,9 +134,9 @@ class _Recorder:
             self._tell(review, "wrote")
 
     def _dismiss(self, review: PullReview) -> None:
-        """With its author's earlier reviews, which it had replaced even if no sync saw it."""
+        """Dismiss the review, and the earlier ones of its author that it had replaced."""
         so_far = self._pull.reviews[: self._pull.reviews.index(review) + 1]
-        ids = [self.recorded.get(one.id) or 0 for one in so_far if one.author == review.author]
+        ids = [self.recorded.get(item.id) or 0 for item in so_far if item.author == review.author]
         standing = Review.objects.filter(id__in=ids, dismissal=None).order_by("id")
         for fact in standing:
             self._writer.append(Dismissal(task=self._task, review=fact))
@@ -148,20 +144,23 @@ class _Recorder:
             self.news.append(f"the review by {review.author} was dismissed")
 
     def _is_overruled(self, review: PullReview, domain: str) -> bool:
-        """As on GitHub, a request for changes stands until its own author approves."""
-        opinions = (one for one in self._pull.reviews if one.verdict or one.is_dismissed)
-        latest = {one.author.lower(): one for one in opinions}
+        """Return whether an approval is outdated, or another's request for changes stands.
+
+        As on GitHub, a request for changes stands until its own author approves.
+        """
+        opinions = (item for item in self._pull.reviews if item.verdict or item.is_dismissed)
+        latest = {item.author.lower(): item for item in opinions}
         is_opposed = any(
-            one.verdict == Verdict.CHANGES and current_config().same(domain, self._domains[login])
-            for login, one in latest.items()
+            item.verdict == Verdict.CHANGES and current_config().same(domain, self._domains[login])
+            for login, item in latest.items()
             if login in self._domains
         )
         return review.verdict == Verdict.APPROVE and (is_opposed or review not in latest.values())
 
     def _is_outdated(self, review: PullReview, domain: str) -> bool:
-        """Facts count in the order of their ids, so it would replace one given here since."""
+        """Return whether the domain has reviewed here since, which this review would replace."""
         own = Review.objects.filter(task=self._task, domain__iexact=domain)
-        own = own.exclude(id__in=[one for one in self.recorded.values() if one])
+        own = own.exclude(id__in=[fact_id for fact_id in self.recorded.values() if fact_id])
         return own.filter(created_at__gt=review.at).exists()
 
     def _verdict(self, review: PullReview, verdict: Verdict, domain: str) -> None:
@@ -209,12 +208,11 @@ def _quoted(remark: Remark, verb: str) -> str:
     return quotation(lead, remark.text) or f"{lead}."
 
 
-# MERGED
-# Which required checks GitHub is not going to report for a pull request's commit.
-
-
 def unreported_checks(task_id: str, number: int, head: str, running: Collection[str]) -> list[str]:
-    """Return their names on GitHub, once no other check has ended for long enough."""
+    """Return the required checks that GitHub is not going to report for this commit.
+
+    A check counts as unreported once no other check has ended for long enough.
+    """
     awaited = {check.github for check in current_config().checks if check.github} - {*running}
     if not awaited:
         return []

@@ -20,13 +20,16 @@ from tasks.workspace.config import Linear
 
 
 def follow_issues(api: Api, settings: Linear, digests: dict[str, str]) -> Iterator[Synced]:
-    """Nothing is recorded until all is read, so no task is ever ready for lack of its blocker."""
+    """Read the issues that have changed, record them, and yield what that did.
+
+    Nothing is recorded until all is read, so no task is ever ready for lack of its blocker.
+    """
     names = dict(latest_versions().values_list("linear_id", "identifier"))
     linked, guessed = _named_here()
     known = {key for key, identifier in names.items() if identifier in linked | guessed}
     unknown = (linked | guessed) - {*names.values()}
-    short = {one["id"]: one for one in queries.short_answers(api, settings, known, unknown)}
-    found = {names.get(key, one["identifier"]) for key, one in short.items()}
+    short = {node["id"]: node for node in queries.short_answers(api, settings, known, unknown)}
+    found = {names.get(key, node["identifier"]) for key, node in short.items()}
     if missing := sorted(linked - found):
         warn(f"Linear shows this token no issue {some_files(missing)}.")
 
@@ -42,17 +45,20 @@ def follow_issues(api: Api, settings: Linear, digests: dict[str, str]) -> Iterat
 
 
 def _named_here() -> tuple[set[str], set[str]]:
-    """The issues that unfinished work is linked to, and those that its branches may be naming."""
+    """Return the issues that unfinished work is linked to, and those that its branches may name."""
     lanes = active_lanes()
     references = unfinished().exclude(external_ref="").values_list("external_ref", flat=True)
     linked = {*map(issue_in, references), *(lane.issue for lane in lanes)} - {""}
     branches = {git.current_branch(): list[str]()}  # `session start` is about to give it a lane.
     branches |= {lane.branch: [task.id for task in lane.tasks] for lane in lanes}
-    return linked, {one for pair in branches.items() for one in issues_in_branch(*pair)}
+    return linked, {name for pair in branches.items() for name in issues_in_branch(*pair)}
 
 
 def _digests(short: dict[str, Node], settings: Linear) -> dict[str, str]:
-    """One changes too if the store was put back to a backup, or another task names the issue."""
+    """Return a digest of each issue's short answer, and of what the store has about the issue.
+
+    So a digest changes too if the store was put back to a backup, or another task names the issue.
+    """
     stored = IssueVersion.objects.values_list("linear_id", "identifier").annotate(Max("id"))
     links = dict(IssueLink.objects.values_list("task").annotate(Max("id")))
     here: dict[str, list[object]] = {}
@@ -60,19 +66,19 @@ def _digests(short: dict[str, Node], settings: Linear) -> dict[str, str]:
     for task_id, reference in tasks.values_list("id", "external_ref"):
         here.setdefault(issue_in(reference), []).append((task_id, links.get(task_id)))
     ours = {key: (last, here.get(identifier)) for key, identifier, last in stored}
-    return {key: signature(one, ours.get(key), settings) for key, one in short.items()}
+    return {key: signature(node, ours.get(key), settings) for key, node in short.items()}
 
 
 def _with_what_they_need(
     api: Api, settings: Linear, ids: set[str], names: dict[str, str]
 ) -> list[Issue]:
-    """With the open parents and blockers of those that are tasks, and so on."""
+    """Read these issues and, for those that are tasks, their open parents and blockers in turn."""
     issues: dict[str, Issue] = {}
     asked = set[str]()
     while ids:
         asked |= ids
         for node in queries.whole_issues(api, ids):
             issues[node["id"]] = queries.issue_from(node, names)
-        needed = {one.id for one in needed_by(list(issues.values()), settings)}
+        needed = {ref.id for ref in needed_by(list(issues.values()), settings)}
         ids = needed - asked
     return list(issues.values())

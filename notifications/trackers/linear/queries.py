@@ -47,7 +47,7 @@ _NAMES = """query($teams: [String!], $label: String) {
 def short_answers(
     api: Api, settings: Linear, ids: Collection[str], identifiers: Collection[str]
 ) -> list[Node]:
-    """Of these issues and of the open ones with the label, enough to tell that one has changed."""
+    """Ask just enough to tell what changed, of these issues and the open ones with the label."""
     numbers = defaultdict(list)
     for identifier in sorted(identifiers):
         team, _, number = identifier.partition("-")
@@ -74,7 +74,7 @@ def whole_issues(api: Api, ids: Collection[str]) -> list[Node]:
 
 
 def check_names(api: Api, settings: Linear) -> None:
-    """A misspelt team or label is no error to Linear. It only matches nothing."""
+    """Warn of a team or label that Linear lacks. To Linear, a misspelt name is no error."""
     teams = [team.upper() for team in settings.teams]
     found = api.ask(_NAMES, teams=teams, label=settings.label)
     for team in sorted({*teams} - {node["key"] for node in found["teams"]["nodes"]}):
@@ -84,45 +84,50 @@ def check_names(api: Api, settings: Linear) -> None:
 
 
 def issue_from(node: Node, first_names: Mapping[str, str]) -> Issue:
-    """`first_names` has, by Linear's id, the identifier that Fairway knows an issue by."""
+    """Return Linear's answer as an Issue.
 
-    def ref(one: Node) -> Node:
-        kind = one["state"]["type"]
+    `first_names` has, by Linear's id, the identifier that Fairway knows an issue by.
+    """
+
+    def ref(issue: Node) -> Node:
+        kind = issue["state"]["type"]
         # Linear archives finished issues by itself, which changes nothing about them.
-        is_shelved = one["archivedAt"] and kind not in ("completed", *_CANCELLED)
-        gone = "deleted" if one["trashed"] else "archived" if is_shelved else ""
+        is_shelved = issue["archivedAt"] and kind not in ("completed", *_CANCELLED)
+        gone = "deleted" if issue["trashed"] else "archived" if is_shelved else ""
         return {
-            "id": one["id"],
-            "identifier": first_names.get(one["id"], one["identifier"]),
-            "title": one_line(one["title"]),
-            "state": gone or one_line(one["state"]["name"]),
+            "id": issue["id"],
+            "identifier": first_names.get(issue["id"], issue["identifier"]),
+            "title": one_line(issue["title"]),
+            "state": gone or one_line(issue["state"]["name"]),
             "is_done": kind == "completed",
             "is_cancelled": kind in _CANCELLED or bool(gone),
         }
 
-    def refs(some: list[Node]) -> list[Node]:
-        return sorted(map(ref, some), key=lambda one: (len(one["identifier"]), one["identifier"]))
+    def refs(issues: list[Node]) -> list[Node]:
+        return sorted(
+            map(ref, issues), key=lambda issue: (len(issue["identifier"]), issue["identifier"])
+        )
 
-    # One with no user came in through an integration, from somebody outside the workspace.
-    by_people = (one for one in node["comments"] if one["user"] and not one["user"]["app"])
-    newest = sorted(by_people, key=lambda one: (one["createdAt"], one["id"]), reverse=True)
+    # A comment with no user came through an integration, from outside the workspace.
+    by_people = (item for item in node["comments"] if item["user"] and not item["user"]["app"])
+    newest = sorted(by_people, key=lambda item: (item["createdAt"], item["id"]), reverse=True)
     comments = [
         {
-            "id": one["id"],
-            "author": one_line(one["user"]["displayName"]),
-            "created_at": one["createdAt"],
-            "text": one["body"],
+            "id": item["id"],
+            "author": one_line(item["user"]["displayName"]),
+            "created_at": item["createdAt"],
+            "text": item["body"],
         }
-        for one in newest[:COMMENTS]
+        for item in newest[:COMMENTS]
     ]
-    blockers = [one["issue"] for one in node["inverseRelations"] if one["type"] == "blocks"]
+    blockers = [link["issue"] for link in node["inverseRelations"] if link["type"] == "blocks"]
     fields = {
         "url": web_address(node["url"]),
         "team": node["team"]["key"],
         "state_type": node["state"]["type"],
         "description": node["description"] or "",
         "priority": int(node["priority"]) - 1 if 1 <= node["priority"] <= 4 else _NO_PRIORITY,
-        "labels": sorted(one["name"] for one in node["labels"]),
+        "labels": sorted(label["name"] for label in node["labels"]),
         "parent": node["parent"] and ref(node["parent"]),
         "blockers": refs(blockers),
         "children": refs(node["children"]),

@@ -32,32 +32,10 @@ from tasks.workspace.config import BLOCKED, DONE, IN_PROGRESS, TODO, Linear
 from tasks.workspace.current import current_config
 
 # The role of a task that is not for agents, so that `next` hands it to none.
-KEPT_THERE = Service.LINEAR.value
+_KEPT_FROM_AGENTS = Service.LINEAR.value
 _WHOSE = "This task is {} in Linear. Its title and what is quoted were written there."
 _REASON = "It changed in Linear."
-_LONGEST = 200_000
-
-
-# MERGED
-# What a new version of an issue does here: to its task, and for whoever holds that.
-
-
-def is_for_agents(issue: Issue, settings: Linear) -> bool:
-    is_labelled = settings.label.lower() in map(str.lower, issue.labels)
-    return is_labelled and issue.team.lower() in map(str.lower, settings.teams) and issue.is_open
-
-
-def needed_by(issues: list[Issue], settings: Linear) -> list[IssueRef]:
-    """Those that are for agents and, as far as `issues` shows, their open parents and blockers."""
-    by_id = {issue.id: issue for issue in issues}
-    needed: list[IssueRef] = [issue for issue in issues if is_for_agents(issue, settings)]
-    seen = {one.id for one in needed}
-    for ref in needed:  # It grows as it goes.
-        for other in _links(by_id[ref.id]) if ref.id in by_id else ():
-            if other.is_open and other.id not in seen:
-                seen.add(other.id)
-                needed.append(other)
-    return needed
+_LONGEST_MESSAGE = 200_000
 
 
 def record_issues(issues: list[Issue], settings: Linear) -> list[Synced]:
@@ -66,8 +44,8 @@ def record_issues(issues: list[Issue], settings: Linear) -> list[Synced]:
         tasks = defaultdict[str, list[Task]](list)
         for task in Task.objects.exclude(external_ref="").order_by("key"):
             tasks[issue_in(task.external_ref)].append(task)
-        needed, new = {one.id for one in needed_by(issues, settings)}, set()
-        # One whose task has lost its reference was unlinked on purpose.
+        needed, new = {ref.id for ref in needed_by(issues, settings)}, set()
+        # An issue whose task has lost its reference was unlinked on purpose.
         once_linked = {*IssueLink.objects.values_list("version__linear_id", flat=True).distinct()}
         for issue in issues:
             if issue.id in needed and issue.id not in once_linked and not tasks[issue.identifier]:
@@ -78,20 +56,41 @@ def record_issues(issues: list[Issue], settings: Linear) -> list[Synced]:
         return [
             change
             for issue in issues
-            for version in [_version(writer, issue)]
+            for version in [_record_version(writer, issue)]
             for task in tasks[issue.identifier]
             if not is_finished(task)
-            for change in _follow(writer, task, version, settings, ids, is_new=task.id in new)
+            for change in _update_task(writer, task, version, settings, ids, is_new=task.id in new)
         ]
 
 
-def _links(issue: Issue) -> list[IssueRef]:
+def needed_by(issues: list[Issue], settings: Linear) -> list[IssueRef]:
+    """Return the issues that are for agents, and the open parents and blockers that they show."""
+    by_id = {issue.id: issue for issue in issues}
+    needed: list[IssueRef] = [issue for issue in issues if _is_for_agents(issue, settings)]
+    seen = {ref.id for ref in needed}
+    for ref in needed:  # It grows as it goes.
+        for other in _parent_and_blockers(by_id[ref.id]) if ref.id in by_id else ():
+            if other.is_open and other.id not in seen:
+                seen.add(other.id)
+                needed.append(other)
+    return needed
+
+
+def _is_for_agents(issue: Issue, settings: Linear) -> bool:
+    is_labelled = settings.label.lower() in map(str.lower, issue.labels)
+    return is_labelled and issue.team.lower() in map(str.lower, settings.teams) and issue.is_open
+
+
+def _parent_and_blockers(issue: Issue) -> list[IssueRef]:
     return [*filter(None, [issue.parent]), *issue.blockers]
 
 
 def _task_for(writer: Writer, issue: Issue, settings: Linear) -> tuple[Task, bool]:
-    """And whether it is new. One that was imported from Linear's CSV has its id and title."""
-    given = _given(issue, settings, {})
+    """Find or create the issue's task, and return it with whether it is new.
+
+    A task that was imported from Linear's CSV has the issue's id and title.
+    """
+    given = _fields_from(issue, settings, {})
     same = Task.objects.filter(
         key=sort_key(issue.identifier), title=given["title"], external_ref=""
     )
@@ -103,23 +102,23 @@ def _task_for(writer: Writer, issue: Issue, settings: Linear) -> tuple[Task, boo
     return create(writer, name_for(issue.identifier), definition), True
 
 
-def _given(issue: Issue, settings: Linear, ids: dict[str, str]) -> dict[str, Any]:
-    """A task's fields as Linear would have them. `ids` has each issue's task."""
-    labels = [one[:TAG_LIMIT] for one in issue.labels if one.lower() != settings.label.lower()]
+def _fields_from(issue: Issue, settings: Linear, ids: dict[str, str]) -> dict[str, Any]:
+    """Return a task's fields as Linear would have them. `ids` has each issue's task."""
+    labels = [name[:TAG_LIMIT] for name in issue.labels if name.lower() != settings.label.lower()]
     fields = {
         "title": issue.title[:TITLE_LIMIT] or issue.identifier,
         "notes": f"{_WHOSE.format(issue.identifier)}\n\n{issue.quoted}".strip(),
         "kind": "bug" if "bug" in map(str.lower, labels) else "task",
         "priority": issue.priority,
         "tags": list(dict.fromkeys(labels)),
-        "role": "" if is_for_agents(issue, settings) else KEPT_THERE,
+        "role": "" if _is_for_agents(issue, settings) else _KEPT_FROM_AGENTS,
         "parent": ids.get(issue.parent.identifier) if issue.parent else None,
-        "dependencies": [ids[one.identifier] for one in issue.blockers if one.identifier in ids],
+        "dependencies": [ids[ref.identifier] for ref in issue.blockers if ref.identifier in ids],
     }
     return cast(dict[str, Any], cleaned(fields, issue.identifier))
 
 
-def _version(writer: Writer, issue: Issue) -> IssueVersion:
+def _record_version(writer: Writer, issue: Issue) -> IssueVersion:
     last, content = latest_version(issue.identifier), cleaned(to_builtins(issue), issue.identifier)
     if last and last.content == content:
         return last
@@ -128,7 +127,7 @@ def _version(writer: Writer, issue: Issue) -> IssueVersion:
     )
 
 
-def _follow(
+def _update_task(
     writer: Writer,
     task: Task,
     version: IssueVersion,
@@ -138,8 +137,8 @@ def _follow(
     is_new: bool,
 ) -> Iterator[Synced]:
     issue = issue_of(version)
-    given, is_held_back = _given(issue, settings, ids), False
-    if is_for_agents(issue, settings):
+    given, is_held_back = _fields_from(issue, settings, ids), False
+    if _is_for_agents(issue, settings):
         is_held_back = _is_held_back(task, issue)
         if not is_held_back:
             _end_block_of_import(writer, task)
@@ -147,15 +146,15 @@ def _follow(
     last = links.order_by("id").last()
     is_imported = last.is_imported if last else is_new
     if not is_imported:  # It is described here, and only stops being handed out.
-        given = {"role": KEPT_THERE if issue.is_cancelled else ""}
+        given = {"role": _KEPT_FROM_AGENTS if issue.is_cancelled else ""}
     if is_held_back:
-        given["role"] = KEPT_THERE
+        given["role"] = _KEPT_FROM_AGENTS
     if last and (last.version_id, last.given) == (version.id, given):
         return
     unlinked: dict[str, Any] = (
         given | {"role": task.role, "parent": None, "dependencies": []} if is_new else {"role": ""}
     )
-    kept = _merge(writer, task, last.given if last else unlinked, given)
+    kept = _apply_changes(writer, task, last.given if last else unlinked, given)
     writer.append(
         IssueLink(
             task=task,
@@ -168,7 +167,7 @@ def _follow(
         )
     )
     is_under_way = task.status != TODO or bool(task.owner)
-    if is_under_way and last and (text := what_changed(issue_of(last.version), issue)):
+    if is_under_way and last and (text := _news_for_holder(issue_of(last.version), issue)):
         writer.append(Handoff(task=task, to=task.owner or COORDINATOR, payload=text))
     if is_new:
         yield Synced(task.id, "added", f"from Linear: {task.title}")
@@ -197,14 +196,16 @@ def _end_block_of_import(writer: Writer, task: Task) -> None:
         writer.save(task)
 
 
-def _merge(writer: Writer, task: Task, old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """Make Linear's changes to the task. Returns the fields where an edit made here won."""
+def _apply_changes(
+    writer: Writer, task: Task, old: dict[str, Any], new: dict[str, Any]
+) -> list[str]:
+    """Make Linear's changes to the task, and return the fields where an edit made here won."""
     row, kept = task_row(task), []
     for name in (name for name in new if new[name] != old[name]):
         here, value = getattr(row, name), new[name]
         if isinstance(here, list):
-            gone, added = {*old[name]} - {*value}, [one for one in value if one not in old[name]]
-            value = list(dict.fromkeys(one for one in (*here, *added) if one not in gone))
+            gone, added = {*old[name]} - {*value}, [item for item in value if item not in old[name]]
+            value = list(dict.fromkeys(item for item in (*here, *added) if item not in gone))
         elif name == "notes" and here.startswith(f"{old[name]}\n"):
             # Otherwise a note that was appended here would freeze what Linear asks for.
             value += here.removeprefix(old[name])
@@ -221,7 +222,10 @@ def _merge(writer: Writer, task: Task, old: dict[str, Any], new: dict[str, Any])
 
 
 def _close(writer: Writer, task: Task) -> bool:
-    """As an import would, past every gate. It is not work of an agent's that needs proof."""
+    """Close an untouched task past every gate, as an import would, and return whether it closed.
+
+    No agent worked on the task, so there is nothing to prove.
+    """
     is_untouched = not StatusChange.objects.filter(task=task).exclude(old="").exists()
     if (
         not is_untouched
@@ -235,15 +239,14 @@ def _close(writer: Writer, task: Task) -> bool:
     return True
 
 
-# MERGED
-# What the holder of a task is told when its issue changes.
+def _news_for_holder(old: Issue, new: Issue) -> str:
+    """Return what to tell a task's holder when its issue changes.
 
-
-def what_changed(old: Issue, new: Issue) -> str:
-    """Empty for what is no news to it, such as the state that its own branch brought about."""
-    name, said = new.identifier, {one.id: one.text for one in old.comments}
+    Some changes are no news, such as the state that the holder's own branch brought about.
+    """
+    name, said = new.identifier, {comment.id: comment.text for comment in old.comments}
     since = old.comments[0].created_at if old.comments else None
-    blockers = {one.id for one in old.blockers}
+    blockers = {blocker.id for blocker in old.blockers}
     lines = unified_diff(
         old.description.splitlines(), new.description.splitlines(), n=1, lineterm=""
     )
@@ -253,15 +256,15 @@ def what_changed(old: Issue, new: Issue) -> str:
         quotation(f"{name} has a new title", new.title) if new.title != old.title else "",
         quotation(f"These lines of the description of {name} changed", "\n".join([*lines][2:])),
         *(
-            quotation(f"{name} is now blocked by {one.identifier}", one.title)
-            for one in new.blockers
-            if one.is_open and one.id not in blockers
+            quotation(f"{name} is now blocked by {blocker.identifier}", blocker.title)
+            for blocker in new.blockers
+            if blocker.is_open and blocker.id not in blockers
         ),
         # An older comment comes back into view when a later one is deleted.
         *(
-            one.quoted
-            for one in new.comments
-            if said.get(one.id) != one.text and (not since or one.created_at >= since)
+            comment.quoted
+            for comment in new.comments
+            if said.get(comment.id) != comment.text and (not since or comment.created_at >= since)
         ),
     ]
-    return "\n\n".join(filter(None, parts))[:_LONGEST]
+    return "\n\n".join(filter(None, parts))[:_LONGEST_MESSAGE]

@@ -1,78 +1,85 @@
-"""Every kind of wait. Each is one module, and this table is the only place that lists them."""
+"""The table of every kind of wait. The rules are in the modules beside it, by subject."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.backlog import (
-    BLOCKED_KIND,
-    ORPHANED_KIND,
-    OVERDUE_KIND,
-    STALE_CLAIM_KIND,
-    UNATTENDED_KIND,
+from notifications.waits.kinds import (
+    backlog,
+    checkpoints,
+    landings,
+    merges,
+    messages,
+    questions,
+    reviews,
+    trackers,
 )
-from notifications.waits.kinds.checkpoints import (
-    CLOSEOUT_KIND,
-    GENERIC_KIND,
-    MEMORY_REVIEW_KIND,
-    STALE_CHECKPOINT_KIND,
-)
-from notifications.waits.kinds.landings import LANDED_OPEN_KIND, REVERTED_KIND, UNMERGED_KIND
-from notifications.waits.kinds.merges import (
-    AWAITING_MERGE_KIND,
-    CONFLICT_KIND,
-    QUEUE_FAILED_KIND,
-    REVIEW_COMPLETE_KIND,
-    UNMET_GATES_KIND,
-)
-from notifications.waits.kinds.messages import COMPLETION_HANDBACK_KIND, HANDOFF_KIND, wait_over
-from notifications.waits.kinds.questions import AGENT_WAITING_KIND, QUESTION_KIND
-from notifications.waits.kinds.reviews import REVIEW_WAIT_KIND
-from notifications.waits.kinds.trackers import (
-    ISSUE_CANCELLED_KIND,
-    ISSUE_NOT_READY_KIND,
-    PULL_REQUEST_CLOSED_KIND,
-    PULL_REQUEST_FAILED_KIND,
-    PULL_REQUEST_MERGED_KIND,
-    TRACKER_FAILED_KIND,
-)
-from notifications.waits.structs import Wait
+from notifications.waits.structs import Kind, Wait
+from tasks.models import Event, FieldChange, StatusChange
+from tasks.workspace.config import TODO
+
+
+def _has_begun(_context: RuleContext) -> Q:
+    """Match the tasks with any fact beyond their definition. Most open tasks have none."""
+    facts = Event.objects.filter(task=OuterRef("id")).exclude(kind=FieldChange.event_kind)
+    return Q(Exists(facts.exclude(kind=StatusChange.event_kind, subject=TODO)))
+
+
+class WaitKind(NamedTuple):
+    # Its waits come from a pure function of one task's facts, or else from a survey of all the
+    # tasks together, which may make a fixed number of queries.
+    rule: Callable[[TaskFacts, RuleContext], Iterable[Wait]] | None = None
+    survey: Callable[[list[TaskFacts], RuleContext], Iterable[Wait]] | None = None
+    # The unfinished tasks that can have one. None for a wait that is about no task.
+    among: Callable[[RuleContext], Q] | None = _has_begun
+    outlasts: Callable[[], QuerySet[Any, Any]] | None = None  # the ids of finished tasks with one
+    folds: bool = False  # An imported backlog can have hundreds.
+    ends_with_ack: bool = False  # `wait ack` takes the id of its row.
 
 
 def waits_of(task: TaskFacts, context: RuleContext) -> list[Wait]:
     """Return the task's waits, open and settled, of every kind that rests on its own facts."""
-    return [row for rule in _RULES for row in rule(task, context)]
+    return [wait for rule in _RULES for wait in rule(task, context)]
 
 
 WAITS = {
-    wait.kind: wait
-    for wait in (
-        REVIEW_WAIT_KIND,
-        REVIEW_COMPLETE_KIND,
-        COMPLETION_HANDBACK_KIND,
-        HANDOFF_KIND,
-        CLOSEOUT_KIND,
-        GENERIC_KIND,
-        QUESTION_KIND,
-        BLOCKED_KIND,
-        AWAITING_MERGE_KIND,
-        UNMET_GATES_KIND,
-        CONFLICT_KIND,
-        QUEUE_FAILED_KIND,
-        UNMERGED_KIND,
-        LANDED_OPEN_KIND,
-        REVERTED_KIND,
-        UNATTENDED_KIND,
-        ORPHANED_KIND,
-        OVERDUE_KIND,
-        STALE_CLAIM_KIND,
-        MEMORY_REVIEW_KIND,
-        STALE_CHECKPOINT_KIND,
-        wait_over(waits_of),
-        AGENT_WAITING_KIND,
-        PULL_REQUEST_FAILED_KIND,
-        PULL_REQUEST_CLOSED_KIND,
-        PULL_REQUEST_MERGED_KIND,
-        ISSUE_CANCELLED_KIND,
-        ISSUE_NOT_READY_KIND,
-        TRACKER_FAILED_KIND,
-    )
+    Kind.REVIEW_WAIT: WaitKind(reviews.review_wait),
+    Kind.REVIEW_COMPLETE: WaitKind(merges.review_complete),
+    Kind.COMPLETION_HANDBACK: WaitKind(
+        messages.completion_handback, outlasts=messages.undelivered_handbacks
+    ),
+    Kind.HANDOFF: WaitKind(messages.plain_handoff),
+    Kind.CLOSEOUT: WaitKind(checkpoints.closeout, outlasts=checkpoints.not_handed_back),
+    Kind.WAIT: WaitKind(checkpoints.generic_wait),
+    Kind.QUESTION: WaitKind(questions.asked_question),
+    Kind.BLOCKED: WaitKind(backlog.blocked, folds=True),
+    Kind.AWAITING_MERGE: WaitKind(merges.awaiting_merge),
+    Kind.UNMET_GATES: WaitKind(merges.unmet_gates),
+    Kind.CONFLICT: WaitKind(merges.conflict),
+    Kind.QUEUE_FAILED: WaitKind(merges.queue_failed),
+    Kind.UNMERGED: WaitKind(landings.unmerged, outlasts=landings.left_unmerged, ends_with_ack=True),
+    Kind.LANDED_OPEN: WaitKind(landings.landed_open),
+    Kind.REVERTED: WaitKind(
+        landings.reverted, outlasts=landings.undecided_reverts, ends_with_ack=True
+    ),
+    Kind.UNATTENDED: WaitKind(backlog.unattended, folds=True),
+    Kind.ORPHANED: WaitKind(
+        backlog.orphaned, among=backlog.may_be_orphans, folds=True, ends_with_ack=True
+    ),
+    Kind.OVERDUE: WaitKind(backlog.overdue, among=backlog.may_be_overdue, folds=True),
+    Kind.STALE_CLAIM: WaitKind(survey=backlog.stale_claim, folds=True),
+    Kind.MEMORY_REVIEW: WaitKind(survey=checkpoints.memory_review, among=None),
+    Kind.STALE_CHECKPOINT: WaitKind(survey=checkpoints.stale_checkpoint),
+    Kind.FAILED_DELIVERY: WaitKind(survey=partial(messages.failed_delivery, waits_of)),
+    Kind.AGENT_WAITING: WaitKind(survey=questions.agent_waiting),
+    Kind.PULL_REQUEST_FAILED: WaitKind(trackers.pull_request_failed),
+    Kind.PULL_REQUEST_CLOSED: WaitKind(trackers.pull_request_closed, ends_with_ack=True),
+    Kind.PULL_REQUEST_MERGED: WaitKind(trackers.pull_request_merged, ends_with_ack=True),
+    Kind.ISSUE_CANCELLED: WaitKind(trackers.issue_cancelled, folds=True, ends_with_ack=True),
+    Kind.ISSUE_NOT_READY: WaitKind(trackers.issue_not_ready, folds=True),
+    Kind.TRACKER_FAILED: WaitKind(survey=trackers.tracker_failed, among=None),
 }
-_RULES = [wait.rule for wait in WAITS.values() if wait.rule]
+_RULES = [kind.rule for kind in WAITS.values() if kind.rule]

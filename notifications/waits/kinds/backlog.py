@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits
-from notifications.waits.kinds.base import WaitKind, has_begun, move_to, open_row
+from notifications.waits.kinds.base import move_to, new_wait
 from notifications.waits.merging import is_approved, is_sent_back
 from notifications.waits.structs import Action, Kind, Stage, Wait
 from tasks.core.errors import suggest
@@ -17,31 +17,27 @@ from tasks.models import Dependency
 from tasks.records.holders import Absence, claims_on
 from tasks.workspace.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
 
-_TEXTS = {
+_ABSENCE_TEXTS = {
     Absence.SILENT: "No fact or heartbeat from {}.",
     Absence.SESSION_ENDED: "The session of {} has ended.",
     Absence.WORKTREE_GONE: "The worktree of {} is gone.",
 }
 
 
-# MERGED
-# A task is blocked, and no question, wait, dependency or date says until when.
-
-
-def _blocked_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def blocked(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the task is blocked, and no question, wait, dependency or date says why."""
     if task.status != BLOCKED or task.finished or _is_explained(task, context):
         return
     move = task.moves[-1]
-    came_from = next((one.old for one in reversed(task.moves) if one.old != BLOCKED), "")
+    came_from = next((row.old for row in reversed(task.moves) if row.old != BLOCKED), "")
     back = REVIEW if came_from == REVIEW and task.review_domains and task.owner else IN_PROGRESS
     unblock = move_to(task, context, "Unblock it", back if task.owner else TODO)
     defer = Suggestion("Put it off", suggest("update", task.id, defer_until=Placeholder.WHEN))
     text = move.reason or "No reason was given."
-    if answered := [
-        one.id for one in task.questions if (one.answer_id or 0) > move.id and one.is_answered
-    ]:
-        text += f" (Question {answered[-1]} has been answered since.)"
-    yield open_row(Kind.BLOCKED, task, context, move, text, Action.UNBLOCK, [unblock, defer])
+    answered = [row for row in task.questions if row.is_answered and (row.answer_id or 0) > move.id]
+    if answered:
+        text += f" (Question {answered[-1].id} has been answered since.)"
+    yield new_wait(Kind.BLOCKED, task, context, move, text, Action.UNBLOCK, [unblock, defer])
 
 
 def _is_explained(task: TaskFacts, context: RuleContext) -> bool:
@@ -52,14 +48,8 @@ def _is_explained(task: TaskFacts, context: RuleContext) -> bool:
     )
 
 
-BLOCKED_KIND = WaitKind(Kind.BLOCKED, has_begun, _blocked_rows, folds=True)
-
-
-# MERGED
-# A task is in review with nobody to review it, or is started with nobody holding it.
-
-
-def _unattended_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def unattended(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the task is in review with no reviewer, or is started with no holder."""
     if task.finished or task.status in (TODO, BLOCKED):
         return
     if task.status == REVIEW and not (task.review_domains or is_approved(task, context)):
@@ -77,17 +67,11 @@ def _unattended_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         command = move_to(task, context, "Put it back in the queue", TODO)
     else:
         return
-    yield open_row(Kind.UNATTENDED, task, context, task.moves[-1], text, Action.ASSIGN, [command])
+    yield new_wait(Kind.UNATTENDED, task, context, task.moves[-1], text, Action.ASSIGN, [command])
 
 
-UNATTENDED_KIND = WaitKind(Kind.UNATTENDED, has_begun, _unattended_rows, folds=True)
-
-
-# MERGED
-# A dependency or an ancestor of an unstarted task was cancelled.
-
-
-def _orphaned_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def orphaned(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if a dependency or an ancestor of an unstarted task was cancelled."""
     if task.finished or not (cancellation := task.cancellation):
         return
     gone = cancellation.task_id
@@ -97,30 +81,22 @@ def _orphaned_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     ]
     why = f": {cancellation.reason}" if cancellation.reason else "."
     text = f"It rests on {gone}, which was cancelled{why}"
-    yield open_row(Kind.ORPHANED, task, context, cancellation, text, Action.RELINK, commands)
+    yield new_wait(Kind.ORPHANED, task, context, cancellation, text, Action.RELINK, commands)
 
 
-def _may_be_orphans(_context: RuleContext) -> Q:
+def may_be_orphans(_context: RuleContext) -> Q:
     cancelled = Dependency.objects.filter(task=OuterRef("id"), depends_on__status=CANCELLED)
     # Loading a task walks its whole line of ancestors. This only has to miss none.
     suspects = Q(parent__status=CANCELLED) | Q(parent__parent__isnull=False)
     return Q(status=TODO) & (Q(Exists(cancelled)) | suspects)
 
 
-ORPHANED_KIND = WaitKind(
-    Kind.ORPHANED, _may_be_orphans, _orphaned_rows, folds=True, ends_with_ack=True
-)
-
-
-# MERGED
-# An unfinished task is past its due date.
-
-
-def _overdue_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def overdue(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if an unfinished task is past its due date."""
     if task.finished or not task.due or not context.is_past(task.due):
         return
     when = f"{task.due.astimezone():%Y-%m-%d at %H:%M}"
-    yield open_row(
+    yield new_wait(
         Kind.OVERDUE,
         task,
         context,
@@ -134,19 +110,15 @@ def _overdue_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     )
 
 
-OVERDUE_KIND = WaitKind(
-    Kind.OVERDUE, lambda context: Q(due__lt=context.now), _overdue_rows, folds=True
-)
+def may_be_overdue(context: RuleContext) -> Q:
+    return Q(due__lt=context.now)
 
 
-# MERGED
-# The holder of a started task is silent, or its session or worktree is gone.
-
-
-def _stale_claim_rows(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+def stale_claim(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each started task whose holder is silent, or has no session or worktree."""
     at_work = {task.id: task for task in tasks if _is_up_to_its_holder(task, context)}
     for claim in claims_on(at_work, context.now):
-        # One who has waited for a review was silent for good reason, and that wait turns stale.
+        # A holder who waited for a review was silent for good reason, and that wait turns stale.
         is_excused = claim.absence == Absence.SILENT and at_work[claim.task_id].status == REVIEW
         if not claim.absence or is_excused:
             continue
@@ -157,7 +129,7 @@ def _stale_claim_rows(tasks: list[TaskFacts], context: RuleContext) -> Iterator[
             title=claim.title,
             owner=claim.owner,
             state=Stage.STALE,
-            text=_TEXTS[claim.absence].format(claim.owner),
+            text=_ABSENCE_TEXTS[claim.absence].format(claim.owner),
             action=Action.TAKE_OVER_CLAIM,
             command=release.command,
             commands=[release],
@@ -171,6 +143,3 @@ def _is_up_to_its_holder(task: TaskFacts, context: RuleContext) -> bool:
     if not task.owner or task.finished or task.status in (TODO, BLOCKED):
         return False
     return task.status != REVIEW or is_sent_back(task, context)
-
-
-STALE_CLAIM_KIND = WaitKind(Kind.STALE_CLAIM, has_begun, survey=_stale_claim_rows, folds=True)

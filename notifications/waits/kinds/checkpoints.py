@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from notifications.waits.facts import CLOSEOUT_PHASES, RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits, live_window
-from notifications.waits.kinds.base import WaitKind, has_begun, open_row
+from notifications.waits.kinds.base import new_wait
 from notifications.waits.structs import Action, Kind, Stage, Wait
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR
@@ -19,14 +19,12 @@ from tasks.records.facts import checkpoint_status
 from tasks.records.memory import review_command, stale_memories
 from tasks.store.connection import among
 
-# MERGED
-# A live window has reached its last phases, and has not been handed back.
 
-
-def _closeout_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def closeout(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if a live window is in its last phases, and has not been handed back."""
     window = live_window(task, context)
     if window and window.waiting:
-        yield open_row(
+        yield new_wait(
             Kind.CLOSEOUT,
             task,
             context,
@@ -41,7 +39,7 @@ def _closeout_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         )
 
 
-def _not_handed_back() -> QuerySet[Any, Any]:
+def not_handed_back() -> QuerySet[Any, Any]:
     since = {"task": OuterRef("task"), "id__gt": OuterRef("id")}
     return Checkpoint.objects.filter(
         ~Exists(Checkpoint.objects.filter(kind=CheckpointKind.LIVE_WINDOW, **since)),
@@ -51,17 +49,11 @@ def _not_handed_back() -> QuerySet[Any, Any]:
     ).values_list("task", flat=True)
 
 
-CLOSEOUT_KIND = WaitKind(Kind.CLOSEOUT, has_begun, _closeout_rows, outlasts=_not_handed_back)
-
-
-# MERGED
-# A task waits for whatever `wait add` named.
-
-
-def _generic_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def generic_wait(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield each wait that `wait add` recorded, open or settled."""
     for wait in generic_waits(task, context):
         settled = State.ACKNOWLEDGED if wait.acknowledged_at else Stage.TERMINAL
-        yield open_row(
+        yield new_wait(
             Kind.WAIT,
             task,
             context,
@@ -77,22 +69,15 @@ def _generic_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         )
 
 
-GENERIC_KIND = WaitKind(Kind.WAIT, has_begun, _generic_rows)
-
-
-# MERGED
-# A task's latest checkpoint is open, and past its time.
-
-
-def _stale_checkpoint_rows(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+def stale_checkpoint(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each task whose latest checkpoint is open and past its time."""
     by_id = {task.id: task for task in tasks if not task.finished}
     if not by_id:  # Even with no task to find, the query is slow to build.
         return
-    for row in checkpoint_status(
-        Task.objects.filter(id__in=among(by_id)), context.now, only_stale=True
-    ):
+    unfinished = Task.objects.filter(id__in=among(by_id))
+    for row in checkpoint_status(unfinished, context.now, only_stale=True):
         record = suggest("checkpoint", "record", row.task_id, summary=Placeholder.PROGRESS)
-        yield open_row(
+        yield new_wait(
             Kind.STALE_CHECKPOINT,
             by_id[row.task_id],
             context,
@@ -105,14 +90,8 @@ def _stale_checkpoint_rows(tasks: list[TaskFacts], context: RuleContext) -> Iter
         )
 
 
-STALE_CHECKPOINT_KIND = WaitKind(Kind.STALE_CHECKPOINT, has_begun, survey=_stale_checkpoint_rows)
-
-
-# MERGED
-# A track's memory is past its review date.
-
-
-def _memory_review_rows(_tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+def memory_review(_tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each track whose memory is past its review date."""
     for memory in stale_memories(context.now):
         reviewed = Suggestion("Once it is reviewed", review_command(memory.track))
         yield Wait(
@@ -130,6 +109,3 @@ def _memory_review_rows(_tasks: list[TaskFacts], context: RuleContext) -> Iterat
             due_at=memory.review_by,
             stale=True,
         )
-
-
-MEMORY_REVIEW_KIND = WaitKind(Kind.MEMORY_REVIEW, None, survey=_memory_review_rows)

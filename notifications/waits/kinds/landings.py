@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, message_to, move_to, open_row
+from notifications.waits.kinds.base import message_to, move_to, new_wait
 from notifications.waits.kinds.merges import merge_command, merge_suggestion, to_meet
 from notifications.waits.merging import current_landing, merge_state
 from notifications.waits.reviews import standing
@@ -22,11 +22,9 @@ from tasks.records.reviews import approves
 from tasks.verdict.results import GateResult
 from tasks.workspace.config import CANCELLED, DONE, IN_PROGRESS
 
-# MERGED
-# A task was closed as done, with commits that have not reached the main branch.
 
-
-def _unmerged_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def unmerged(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the task was closed as done, and its commits are not on the main branch."""
     found = merge_state(task, Merging.UNMERGED)
     if not found or task.moves[-1].id > found.id or task.is_acknowledged(Kind.UNMERGED, found):
         return
@@ -34,7 +32,7 @@ def _unmerged_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     leave = suggest("wait", "ack", found.id, reason=Placeholder.WHY)
     commands = [*_ways_to_land(task, context, found.commit), Suggestion("Leave it unmerged", leave)]
     text = f"{found.actor} closed it, and its commit {commit} is not on {main}."
-    yield open_row(
+    yield new_wait(
         Kind.UNMERGED, task, context, found, text, Action.MERGE, commands, commit=found.commit
     )
 
@@ -53,7 +51,7 @@ def _ways_to_land(task: TaskFacts, context: RuleContext, commit: str) -> list[Su
     ]
 
 
-def _unacknowledged() -> QuerySet[Any, Any]:
+def left_unmerged() -> QuerySet[Any, Any]:
     acks = Checkpoint.objects.filter(
         task=OuterRef("task"),
         kind=CheckpointKind.WAIT_ACK,
@@ -63,16 +61,8 @@ def _unacknowledged() -> QuerySet[Any, Any]:
     return unmerged_closes().filter(~Exists(acks)).values_list("task", flat=True)
 
 
-UNMERGED_KIND = WaitKind(
-    Kind.UNMERGED, has_begun, _unmerged_rows, outlasts=_unacknowledged, ends_with_ack=True
-)
-
-
-# MERGED
-# A task's change is on the main branch, or is said to be, and the task is not closed.
-
-
-def _landed_open_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def landed_open(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if an unfinished task's change is on the main branch, or is said to be."""
     if task.finished or not (landing := current_landing(task, context)):
         return
     seen = merge_state(task, Merging.LANDED)
@@ -80,13 +70,13 @@ def _landed_open_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     verb = "is said to be in" if landing.how == How.REPORTED else "landed in"
     text = f"It {verb} {landing.commit[:12]}."
     if doubts:
-        worst_first = sorted(doubts, key=lambda check: -check.outcome.rank)
+        worst_first = sorted(doubts, key=lambda gate: -gate.outcome.rank)
         lead = "In doubt" if all(gate.ok for gate in doubts) else "Unmet"
-        text += f" {lead}: {'; '.join(f'{one.name} ({one.detail})' for one in worst_first)}."
+        text += f" {lead}: {'; '.join(f'{gate.name} ({gate.detail})' for gate in worst_first)}."
     commands = [move_to(task, context, "Close it", DONE)]
-    if unmet := [check for check in doubts if not check.ok]:
-        commands = _to_meet(task, unmet, overridable=bool(seen and seen.overridable))
-    yield open_row(
+    if unmet := [gate for gate in doubts if not gate.ok]:
+        commands = _ways_to_close(task, unmet, overridable=bool(seen and seen.overridable))
+    yield new_wait(
         Kind.LANDED_OPEN,
         task,
         context,
@@ -98,8 +88,10 @@ def _landed_open_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     )
 
 
-def _to_meet(task: TaskFacts, unmet: list[GateResult], *, overridable: bool) -> list[Suggestion]:
-    """Only `sync` closes the task, so each fix ends with that."""
+def _ways_to_close(
+    task: TaskFacts, unmet: list[GateResult], *, overridable: bool
+) -> list[Suggestion]:
+    """Return the fixes for these gates. Each ends with `sync`, since only that closes the task."""
     commands = [
         Suggestion(fix.label, ShellCommand(fix.to_paste, suggest("sync"))) for fix in to_meet(unmet)
     ]
@@ -112,14 +104,8 @@ def _to_meet(task: TaskFacts, unmet: list[GateResult], *, overridable: bool) -> 
     ]
 
 
-LANDED_OPEN_KIND = WaitKind(Kind.LANDED_OPEN, has_begun, _landed_open_rows)
-
-
-# MERGED
-# A task's change has left the main branch again. Those who build on it are told.
-
-
-def _reverted_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def reverted(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the task's change was reverted, and news if a dependency's was."""
     revert = task.revert
     if revert and revert.state == Reverted.REVERTED and task.status != CANCELLED:
         accept = suggest("wait", "ack", revert.id, reason=Placeholder.WHY)
@@ -128,7 +114,7 @@ def _reverted_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
             Suggestion("Accept that it is gone", accept),
         ]
         text = f"Its change was {revert.words}."
-        yield open_row(
+        yield new_wait(
             Kind.REVERTED,
             task,
             context,
@@ -143,14 +129,14 @@ def _reverted_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
 
 
 def _news_for_the_holder(task: TaskFacts, context: RuleContext, revert: RevertRow) -> Wait:
-    """The holder has nothing to decide, so this is a message and no row of the plan."""
+    """Return a settled wait that only carries a message, since the holder has nothing to decide."""
     text = (
         f"It builds on {revert.task_id}, whose change was {revert.words}. "
         "It cannot be merged until that change is back, or the coordinator accepts that it is gone."
     )
     about, look = (revert.id, task.seat), suggest("task-detail", revert.task_id)
-    said = message_to(MessageKind.REVERTED, task, task.owner, about, text, command=look)
-    return open_row(
+    message = message_to(MessageKind.REVERTED, task, task.owner, about, text, command=look)
+    return new_wait(
         Kind.REVERTED,
         task,
         context,
@@ -158,16 +144,11 @@ def _news_for_the_holder(task: TaskFacts, context: RuleContext, revert: RevertRo
         text,
         Action.NONE,
         [],
-        says=said,
+        says=message,
         open=False,
         due_at=None,
     )
 
 
-def _undecided() -> QuerySet[Any, Any]:
+def undecided_reverts() -> QuerySet[Any, Any]:
     return open_reverts().values_list("task", flat=True)
-
-
-REVERTED_KIND = WaitKind(
-    Kind.REVERTED, has_begun, _reverted_rows, outlasts=_undecided, ends_with_ack=True
-)

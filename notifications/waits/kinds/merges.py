@@ -6,7 +6,7 @@ from msgspec import structs
 
 from notifications.waits.contact import Contact
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, message_to, move_to, open_row
+from notifications.waits.kinds.base import message_to, move_to, new_wait
 from notifications.waits.kinds.messages import awaiting_contact
 from notifications.waits.merging import (
     current_landing,
@@ -37,76 +37,12 @@ from tasks.records.reviews import Standing, approves, ask_for_review, review_sig
 from tasks.verdict.results import GateResult
 from tasks.workspace.config import DONE
 
-# MERGED
-# The commands that the plan suggests for getting a change onto the main branch.
-
-
-def fetch_suggestion(label: str = "Fetch the merge") -> Suggestion:
-    return Suggestion(label, ShellCommand(["git", "fetch", "origin"], suggest("sync")))
-
-
-def merge_command(task: TaskFacts, context: RuleContext, source: str) -> str:
-    merge = git_on(
-        context.config.fairway.main_branch, task.checkouts(), "merge", "--no-edit", source
-    )
-    return ShellCommand(merge, suggest("sync"))
-
-
-def merge_suggestion(task: TaskFacts, context: RuleContext, source: str) -> Suggestion:
-    """`source` is the branch or commit to merge. With none, all that is left is to close it."""
-    if not (source and task.checkouts() and context.config.gates.git):
-        return move_to(task, context, "Close it", DONE)
-    command = ShellCommand(suggest("merge-ready", task.id), merge_command(task, context, source))
-    return Suggestion("Merge it, if it is ready", command)
-
-
-def to_meet(unmet: list[GateResult]) -> list[Suggestion]:
-    """Return the commands that mend these gates, each of them once."""
-    fixes = {gate.command: gate for gate in unmet if gate.command and not gate.looks}
-    return [
-        structs.replace(gate.suggestion, label=gate.suggestion.label or f"For its {gate.name}")
-        for gate in fixes.values()
-    ]
-
-
-def merge_of_approved(task: TaskFacts, context: RuleContext) -> Suggestion:
-    if unfetched_merge(task, context):
-        return fetch_suggestion()
-    if (pull := task.pull_request) and pull.state == PullState.OPEN:
-        return fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")
-    source, config = "" if task.no_change else task.branch or task.commit[:12], context.config
-    if source and task.checkouts() and config.gates.git and any(c.run for c in config.checks):
-        # A plain merge could break main, if another task has landed since this one was checked.
-        land = git_on(
-            config.fairway.main_branch, task.checkouts(), "merge", "--ff-only", PASSED_REF
-        )
-        command = ShellCommand(suggest("queue", "test", task.id), land, suggest("sync"))
-        return Suggestion("Test it on main, and merge it if it passes", command)
-    return merge_suggestion(task, context, source)
-
-
-# MERGED
-# Every domain has approved, and the coordinator has yet to be told.
-
-
-def _all_approvals(task: TaskFacts, context: RuleContext) -> Standing:
-    """Empty unless the task is unfinished, is not reverted, and every domain approves."""
-    is_over = task.finished or task.is_reverted
-    reviews = standing(task, context.config) if task.reviews and not is_over else {}
-    stand = (r and approves(r) and not has_moved_on(task, r) for r in reviews.values())
-    return reviews if all(stand) else {}
-
-
-def _approvals_text(reviews: Standing) -> str:
-    names = [
-        f"{domain} (“{review.reason}”)" if review and review.reason else domain
-        for domain, review in reviews.items()
-    ]
-    return f"Approved by {', '.join(names)}."
-
 
 def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
-    """Open until the coordinator has been told of exactly this commit and these reviews."""
+    """Yield a wait once every domain has approved.
+
+    The wait is open until the coordinator has been told of exactly this commit and these reviews.
+    """
     if not (reviews := _all_approvals(task, context)) or current_landing(task, context):
         return
     signature = review_signature(task.id, task.commit, reviews)
@@ -127,7 +63,7 @@ def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         signature=signature,
     )
     # A wake covers it, so a tick does not send it.
-    said = OutgoingMessage(
+    message = OutgoingMessage(
         MessageKind.REVIEW_COMPLETE,
         COORDINATOR,
         signature,
@@ -136,6 +72,8 @@ def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         Purpose.REVIEW_COMPLETE,
         push=False,
     )
+    steps = to_meet(unmet_without_a_wait(task)) if obstacle else [_merge_of_approved(task, context)]
+    later = Suggestion("As the coordinator, leave it for later", noted)
     yield awaiting_contact(
         task,
         context,
@@ -146,61 +84,59 @@ def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         began=last.created_at,
         text=text,
         action=Action.RUN_MERGE_READY,
-        commands=[
-            to_look(check),
-            *(
-                to_meet(unmet_without_a_wait(task))
-                if obstacle
-                else [merge_of_approved(task, context)]
-            ),
-            Suggestion("As the coordinator, leave it for later", noted),
-        ],
+        commands=[to_look(check), *steps, later],
         commit=task.commit,
         approved_domains=tuple(reviews),
         review_signature=signature,
-        messages=[] if contact.proof else [said],
+        messages=[] if contact.proof else [message],
     )
 
 
-REVIEW_COMPLETE_KIND = WaitKind(Kind.REVIEW_COMPLETE, has_begun, review_complete)
+def _all_approvals(task: TaskFacts, context: RuleContext) -> Standing:
+    """Return the approvals if every domain approves, and the task is not finished or reverted."""
+    is_over = task.finished or task.is_reverted
+    reviews = standing(task, context.config) if task.reviews and not is_over else {}
+    stand = (r and approves(r) and not has_moved_on(task, r) for r in reviews.values())
+    return reviews if all(stand) else {}
 
 
-# MERGED
-# The coordinator knows that every domain has approved, and the change has not landed.
+def _approvals_text(reviews: Standing) -> str:
+    names = [
+        f"{domain} (“{review.reason}”)" if review and review.reason else domain
+        for domain, review in reviews.items()
+    ]
+    return f"Approved by {', '.join(names)}."
 
 
-def _awaiting_merge_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def awaiting_merge(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the coordinator knows of every approval, and the change has not landed."""
     if not is_approved(task, context) or current_landing(task, context):
         return
     if task.unmet_gates or unfetched_merge(task, context):
         return  # Another wait says why it is not to be merged.
     source: FactRow | None = task.verdict
     text = f"It needs no review. {merge_warnings(task)}".rstrip()
-    for signal in review_complete(task, context):
-        source = None if signal.open else next(r for r in task.reviews if r.id == signal.source_id)
-        text = signal.text
+    for complete in review_complete(task, context):
+        source = (
+            None if complete.open else next(r for r in task.reviews if r.id == complete.source_id)
+        )
+        text = complete.text
     if source:
-        yield open_row(
+        yield new_wait(
             Kind.AWAITING_MERGE,
             task,
             context,
             source,
             text,
             Action.MERGE,
-            [merge_of_approved(task, context)],
+            [_merge_of_approved(task, context)],
             commit=task.commit,
             has_proof=True if task.review_domains else None,
         )
 
 
-AWAITING_MERGE_KIND = WaitKind(Kind.AWAITING_MERGE, has_begun, _awaiting_merge_rows)
-
-
-# MERGED
-# A task's verdict refuses the merge, for a reason that no review will end.
-
-
-def _unmet_gates_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def unmet_gates(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the verdict refuses the merge, for a reason that no review will end."""
     if not task.verdict:
         return
     unmet = unmet_without_a_wait(task)
@@ -210,14 +146,14 @@ def _unmet_gates_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         return
     text = merge_obstacle(unmet)
     commands = [*to_meet(unmet), to_look(suggest("merge-ready", task.id))]
-    said, action = None, Action.MEET_GATES
+    message, action = None, Action.MEET_GATES
     if task.owner and any(gate.sends_back for gate in unmet):
         about, then = (task.verdict.id, task.seat), suggest("next", as_=task.owner)
-        said = message_to(MessageKind.UNMET_GATES, task, task.owner, about, text, command=then)
+        message = message_to(MessageKind.UNMET_GATES, task, task.owner, about, text, command=then)
         action = Action.MEND
-    elif any(signal.open for signal in review_complete(task, context)):
+    elif any(complete.open for complete in review_complete(task, context)):
         return  # That row tells the coordinator the same, and this one then takes its place.
-    yield open_row(
+    yield new_wait(
         Kind.UNMET_GATES,
         task,
         context,
@@ -225,7 +161,7 @@ def _unmet_gates_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         text,
         action,
         commands,
-        says=said,
+        says=message,
         commit=task.verdict.commit,
     )
 
@@ -240,14 +176,8 @@ def _is_unreported_check(gate: GateResult, task: TaskFacts) -> bool:
     return is_unknown and gate.command != suggest("sync")
 
 
-UNMET_GATES_KIND = WaitKind(Kind.UNMET_GATES, has_begun, _unmet_gates_rows)
-
-
-# MERGED
-# `sync` found that a task in review no longer merges into the main branch.
-
-
-def _conflict_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def conflict(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if `sync` found that the task no longer merges into the main branch."""
     if task.finished or not (found := merge_state(task, Merging.CONFLICT)):
         return
     owner = task.owner or COORDINATOR
@@ -259,22 +189,16 @@ def _conflict_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         Suggestion("Once that is committed", again),
     ]
     advice = f"{text} Merge that, resolve the files, commit, and ask for review again."
-    said = message_to(
+    message = message_to(
         MessageKind.CONFLICT, task, owner, (found.id, task.seat), advice, command=merge
     )
-    yield open_row(
-        Kind.CONFLICT, task, context, found, text, Action.RESOLVE_CONFLICT, commands, says=said
+    yield new_wait(
+        Kind.CONFLICT, task, context, found, text, Action.RESOLVE_CONFLICT, commands, says=message
     )
 
 
-CONFLICT_KIND = WaitKind(Kind.CONFLICT, has_begun, _conflict_rows)
-
-
-# MERGED
-# The merge queue left a task out, because it fails or conflicts once it is merged.
-
-
-def _queue_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def queue_failed(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the queue left the task out, because it fails or conflicts once merged."""
     # A conflict with main has a wait of its own.
     if not (found := queue_failure(task)) or merge_state(task, Merging.CONFLICT):
         return
@@ -282,10 +206,10 @@ def _queue_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
     # It is said once for a commit, however often the queue runs.
     about = (found.commit, found.state, task.seat)
-    said = message_to(
+    message = message_to(
         MessageKind.QUEUE_FAILED, task, owner, about, text, command=suggest("next", as_=owner)
     )
-    yield open_row(
+    yield new_wait(
         Kind.QUEUE_FAILED,
         task,
         context,
@@ -296,8 +220,51 @@ def _queue_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
             Suggestion("Once that is mended and committed", again),
             Suggestion("If the change is not at fault", suggest("queue", "test")),
         ],
-        says=said,
+        says=message,
     )
 
 
-QUEUE_FAILED_KIND = WaitKind(Kind.QUEUE_FAILED, has_begun, _queue_failed_rows)
+# The commands that these waits suggest.
+
+
+def fetch_suggestion(label: str = "Fetch the merge") -> Suggestion:
+    return Suggestion(label, ShellCommand(["git", "fetch", "origin"], suggest("sync")))
+
+
+def merge_command(task: TaskFacts, context: RuleContext, source: str) -> str:
+    main = context.config.fairway.main_branch
+    merge = git_on(main, task.checkouts(), "merge", "--no-edit", source)
+    return ShellCommand(merge, suggest("sync"))
+
+
+def merge_suggestion(task: TaskFacts, context: RuleContext, source: str) -> Suggestion:
+    """Suggest merging `source`, a branch or a commit. With nothing to merge, suggest closing."""
+    if not (source and task.checkouts() and context.config.gates.git):
+        return move_to(task, context, "Close it", DONE)
+    command = ShellCommand(suggest("merge-ready", task.id), merge_command(task, context, source))
+    return Suggestion("Merge it, if it is ready", command)
+
+
+def to_meet(unmet: list[GateResult]) -> list[Suggestion]:
+    """Return the commands that mend these gates, each of them once."""
+    fixes = {gate.command: gate for gate in unmet if gate.command and not gate.looks}
+    return [
+        structs.replace(gate.suggestion, label=gate.suggestion.label or f"For its {gate.name}")
+        for gate in fixes.values()
+    ]
+
+
+def _merge_of_approved(task: TaskFacts, context: RuleContext) -> Suggestion:
+    if unfetched_merge(task, context):
+        return fetch_suggestion()
+    if (pull := task.pull_request) and pull.state == PullState.OPEN:
+        return fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")
+    source, config = "" if task.no_change else task.branch or task.commit[:12], context.config
+    if source and task.checkouts() and config.gates.git and any(c.run for c in config.checks):
+        # A plain merge could break main, if another task has landed since this one was checked.
+        land = git_on(
+            config.fairway.main_branch, task.checkouts(), "merge", "--ff-only", PASSED_REF
+        )
+        command = ShellCommand(suggest("queue", "test", task.id), land, suggest("sync"))
+        return Suggestion("Test it on main, and merge it if it passes", command)
+    return merge_suggestion(task, context, source)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
@@ -18,7 +17,7 @@ from notifications.waits.contact import (
 )
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import handbacks
-from notifications.waits.kinds.base import WaitKind, has_begun, message_to, open_row
+from notifications.waits.kinds.base import message_to, new_wait
 from notifications.waits.messages import Message, all_messages
 from notifications.waits.structs import (
     Action,
@@ -33,86 +32,30 @@ from tasks.core.suggestions import Suggestion, first_command
 from tasks.models.deliveries import DELIVERED, Handback, Notification, State
 from tasks.models.facts import Purpose
 
-WaitsOf = Callable[[TaskFacts, RuleContext], list[Wait]]
 
-
-# MERGED
-# What the waits that end with a delivery share.
-
-
-def awaiting_contact(
-    task: TaskFacts,
-    context: RuleContext,
-    contact: Contact,
-    *,
-    owner: str,
-    began: datetime,
-    action: Action,
-    commands: list[Suggestion],
-    **details: Any,
-) -> Wait:
-    """A wait that is over once its owner has been reached, or its task has finished."""
-    is_open = not contact.proof and not task.finished
-    due = context.due(began) if is_open else None
-    shown = contact.standing(contact.proof)
-    state: State | Stage = State.HANDOFF_RECORDED if "handoff_id" in details else Stage.UNSENT
-    if not contact.proof and task.finished:
-        state = Stage.TERMINAL
-    elif context.is_past(due) and not contact.failed:
-        state = Stage.STALE
-    elif shown and shown.state != State.INTENT:
-        state = shown.state
-    provider, target = address(context.config, owner, shown)
-    commands = commands if is_open else []
-    return Wait(
-        task_id=task.id,
-        title=task.title,
-        owner=owner,
-        open=is_open,
-        state=state,
-        action=action if is_open else Action.NONE,
-        command=first_command(commands),
-        commands=commands,
-        since=began,
-        due_at=due,
-        stale=context.is_past(due),
-        failed=is_open and contact.failed,
-        failure=contact.failure if is_open else "",
-        untold=is_open,
-        has_proof=contact.proof is not None,
-        provider=provider,
-        target=target,
-        notification_id=contact.latest.id if contact.latest else None,
-        **details,
-    )
-
-
-# MERGED
-# A plain handoff, or a notification about nothing else, has no proof of delivery.
-
-
-def _handoff_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
-    loose = [
+def plain_handoff(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each plain handoff, and for notifications that are about nothing else."""
+    unlinked = [
         row
         for row in task.notifications
         if row.purpose == Purpose.PLAIN and not row.handoff_id and not row.signature
     ]
-    handoffs = list(_handoffs(task, context, loose))
+    handoffs = list(_handoff_waits(task, context, unlinked))
     yield from handoffs
-    if loose:
+    if unlinked:
         explained = {context.config.canonical(row.owner) for row in handoffs if not row.has_proof}
-        yield from _attempts(task, context, loose, explained)
+        yield from _attempt_waits(task, context, unlinked, explained)
 
 
-def _handoffs(
-    task: TaskFacts, context: RuleContext, loose: list[NotificationRow]
+def _handoff_waits(
+    task: TaskFacts, context: RuleContext, unlinked: list[NotificationRow]
 ) -> Iterator[Wait]:
     config = context.config
     for handoff in task.handoffs:
         if handoff.purpose != Purpose.PLAIN:
             continue
         linked = [row for row in task.notifications if row.handoff_id == handoff.id]
-        later = [r for r in loose if r.id > handoff.id and config.same(r.domain, handoff.to)]
+        later = [r for r in unlinked if r.id > handoff.id and config.same(r.domain, handoff.to)]
         contact = Contact(sorted(linked + later, key=lambda row: row.id))
         remedy = delivery_remedy(
             target_of(config, task, handoff.to, Purpose.PLAIN),
@@ -120,7 +63,7 @@ def _handoffs(
             once_told(task.id, handoff.to, handoff_id=handoff.id),
             task.id,
         )
-        said = message_to(
+        message = message_to(
             MessageKind.HANDOFF,
             task,
             handoff.to,
@@ -142,17 +85,17 @@ def _handoffs(
             commands=with_inbox(config, handoff.to, remedy.commands),
             config="" if contact.proof else remedy.config,
             handoff_id=handoff.id,
-            messages=[] if task.finished else [said],
+            messages=[] if task.finished else [message],
         )
 
 
-def _attempts(
-    task: TaskFacts, context: RuleContext, loose: list[NotificationRow], explained: set[str]
+def _attempt_waits(
+    task: TaskFacts, context: RuleContext, unlinked: list[NotificationRow], explained: set[str]
 ) -> Iterator[Wait]:
-    """The last attempt to reach each role, unless an open handoff to it explains that."""
+    """Yield a wait for the last attempt to reach each role, unless an open handoff explains it."""
     config = context.config
     runs: dict[str, list[NotificationRow]] = {}
-    for row in loose:
+    for row in unlinked:
         run = runs.setdefault(config.canonical(row.domain), [])
         if row.state.is_attempt and run and run[-1].state.proves_contact:
             run.clear()  # That message arrived, so this one is another.
@@ -180,14 +123,8 @@ def _attempts(
             )
 
 
-HANDOFF_KIND = WaitKind(Kind.HANDOFF, has_begun, _handoff_rows)
-
-
-# MERGED
-# A handback is undelivered. `waits/handbacks.py` works out where each one stands.
-
-
-def _completion_handback_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def completion_handback(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each handback. `waits/handbacks.py` works out where each one stands."""
     for row in handbacks(task, context):
         state: State | Stage = row.state
         if row.superseded:
@@ -196,7 +133,7 @@ def _completion_handback_rows(task: TaskFacts, context: RuleContext) -> Iterator
             state = Stage.STALE
         elif not row.open and row.delivery != Delivery.DELIVERED:
             state = Stage.TERMINAL
-        said = message_to(
+        message = message_to(
             MessageKind.COMPLETION_HANDBACK,
             task,
             row.to,
@@ -231,43 +168,31 @@ def _completion_handback_rows(task: TaskFacts, context: RuleContext) -> Iterator
             target=row.target,
             handoff_id=row.id,
             notification_id=row.notification_id,
-            messages=[said] if row.open or not (task.finished or row.superseded) else [],
+            messages=[message] if row.open or not (task.finished or row.superseded) else [],
         )
 
 
-def _undelivered() -> QuerySet[Any, Any]:
+def undelivered_handbacks() -> QuerySet[Any, Any]:
     delivered = Notification.objects.filter(handoff=OuterRef("pk"), state__in=DELIVERED)
     found = Handback.objects.filter(~Exists(delivered), cross_role=True, supersession=None)
     return found.values_list("handoff__task", flat=True)
 
 
-COMPLETION_HANDBACK_KIND = WaitKind(
-    Kind.COMPLETION_HANDBACK, has_begun, _completion_handback_rows, outlasts=_undelivered
-)
-
-
-# MERGED
-# A message that still matters did not arrive, and its own wait does not show that.
-
-
-def wait_over(waits_of: WaitsOf) -> WaitKind:
-    """Return this kind of wait, which looks at the messages of the waits that `waits_of` gives."""
-    return WaitKind(
-        Kind.FAILED_DELIVERY, has_begun, survey=partial(_failed_delivery_rows, waits_of)
-    )
-
-
-def _failed_delivery_rows(
-    waits_of: WaitsOf, tasks: list[TaskFacts], context: RuleContext
+def failed_delivery(
+    waits_of: Callable[[TaskFacts, RuleContext], list[Wait]],
+    tasks: list[TaskFacts],
+    context: RuleContext,
 ) -> Iterator[Wait]:
+    """Yield a wait for each message that did not arrive, unless its own wait shows the failure."""
     for task in tasks:
         if any(row.state.is_failure for row in task.notifications):
             for message in all_messages(task, waits_of(task, context)):
                 if failure := _hidden_failure(message, context):
-                    yield _row(message, failure, context)
+                    yield _failure_wait(message, failure, context)
 
 
 def _hidden_failure(message: Message, context: RuleContext) -> NotificationRow | None:
+    """Return the message's last attempt, if that failed and no other wait shows it."""
     config, rows = context.config, message.task.notifications
     contact = Contact(row for row in rows if _is_about(row, message, context))
     last = contact.attempt
@@ -297,7 +222,7 @@ def _is_about(row: NotificationRow, message: Message, context: RuleContext) -> b
     )
 
 
-def _row(message: Message, failure: NotificationRow, context: RuleContext) -> Wait:
+def _failure_wait(message: Message, failure: NotificationRow, context: RuleContext) -> Wait:
     task = message.task
     proof = once_told(task.id, message.domain, signature=message.signature)
     # A tick never sends again what has arrived once.
@@ -305,7 +230,7 @@ def _row(message: Message, failure: NotificationRow, context: RuleContext) -> Wa
     remedy = delivery_remedy(
         message.target(context.config) if will_retry else None, failure, proof, task.id
     )
-    return open_row(
+    return new_wait(
         Kind.FAILED_DELIVERY,
         task,
         context,
@@ -324,4 +249,51 @@ def _row(message: Message, failure: NotificationRow, context: RuleContext) -> Wa
         provider=failure.provider,
         target=failure.target,
         notification_id=failure.id,
+    )
+
+
+def awaiting_contact(
+    task: TaskFacts,
+    context: RuleContext,
+    contact: Contact,
+    *,
+    owner: str,
+    began: datetime,
+    action: Action,
+    commands: list[Suggestion],
+    **details: Any,
+) -> Wait:
+    """Return a wait that is over once its owner has been reached, or its task has finished."""
+    is_open = not contact.proof and not task.finished
+    due = context.due(began) if is_open else None
+    shown = contact.standing(contact.proof)
+    state: State | Stage = State.HANDOFF_RECORDED if "handoff_id" in details else Stage.UNSENT
+    if not contact.proof and task.finished:
+        state = Stage.TERMINAL
+    elif context.is_past(due) and not contact.failed:
+        state = Stage.STALE
+    elif shown and shown.state != State.INTENT:
+        state = shown.state
+    provider, target = address(context.config, owner, shown)
+    commands = commands if is_open else []
+    return Wait(
+        task_id=task.id,
+        title=task.title,
+        owner=owner,
+        open=is_open,
+        state=state,
+        action=action if is_open else Action.NONE,
+        command=first_command(commands),
+        commands=commands,
+        since=began,
+        due_at=due,
+        stale=context.is_past(due),
+        failed=is_open and contact.failed,
+        failure=contact.failure if is_open else "",
+        untold=is_open,
+        has_proof=contact.proof is not None,
+        provider=provider,
+        target=target,
+        notification_id=contact.latest.id if contact.latest else None,
+        **details,
     )

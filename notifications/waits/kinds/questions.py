@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, message_to, move_to, open_row
+from notifications.waits.kinds.base import message_to, move_to, new_wait
 from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR, OPERATOR
@@ -16,12 +16,37 @@ from tasks.records.sessions import waiting_sessions
 from tasks.workspace.actors import Pane
 from tasks.workspace.config import BLOCKED, IN_PROGRESS
 
-# MERGED
-# A question is open until it is answered or withdrawn, whoever has read it.
+
+def asked_question(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each question. It stays open until answered or withdrawn, even if read."""
+    for question in task.questions:
+        if question.answer_id or task.finished:
+            yield _settled_question(task, context, question)
+            continue
+        options = "".join(f"\n- {option}" for option in question.options)
+        reply = suggest("answer", question.id, Placeholder.ANSWER, as_=question.to)
+        message = message_to(
+            MessageKind.QUESTION,
+            task,
+            question.to,
+            question.id,
+            question.text + options,
+            command=reply,
+        )
+        yield new_wait(
+            Kind.QUESTION,
+            task,
+            context,
+            question,
+            question.text,
+            Action.ANSWER_QUESTION,
+            _answer_commands(question),
+            says=message,
+        )
 
 
-def answers_to(question: QuestionRow) -> list[Suggestion]:
-    """A command for each option, and one for any other answer."""
+def _answer_commands(question: QuestionRow) -> list[Suggestion]:
+    """Return a command for each option, and one for any other answer."""
 
     def command(text: str) -> str:
         # A leading @ would be read as a file, and a leading dash as an option.
@@ -33,36 +58,9 @@ def answers_to(question: QuestionRow) -> list[Suggestion]:
     return [*chosen, Suggestion(label, command(Placeholder.ANSWER))]
 
 
-def _question_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
-    for question in task.questions:
-        if question.answer_id or task.finished:
-            yield _settled(task, context, question)
-            continue
-        options = "".join(f"\n- {option}" for option in question.options)
-        reply = suggest("answer", question.id, Placeholder.ANSWER, as_=question.to)
-        said = message_to(
-            MessageKind.QUESTION,
-            task,
-            question.to,
-            question.id,
-            question.text + options,
-            command=reply,
-        )
-        yield open_row(
-            Kind.QUESTION,
-            task,
-            context,
-            question,
-            question.text,
-            Action.ANSWER_QUESTION,
-            answers_to(question),
-            says=said,
-        )
-
-
-def _settled(task: TaskFacts, context: RuleContext, question: QuestionRow) -> Wait:
+def _settled_question(task: TaskFacts, context: RuleContext, question: QuestionRow) -> Wait:
     state = Stage.WITHDRAWN if question.withdrawn else Stage.TERMINAL
-    return open_row(
+    return new_wait(
         Kind.QUESTION,
         task,
         context,
@@ -74,14 +72,14 @@ def _settled(task: TaskFacts, context: RuleContext, question: QuestionRow) -> Wa
         open=False,
         state=Stage.ANSWERED if question.is_answered else state,
         due_at=None,
-        messages=list(_answers(task, context, question)),
+        messages=list(_answer_messages(task, context, question)),
     )
 
 
-def _answers(
+def _answer_messages(
     task: TaskFacts, context: RuleContext, question: QuestionRow
 ) -> Iterator[OutgoingMessage]:
-    """The holder hears the answer, and so does whoever asked."""
+    """Yield the answer as a message to the holder, and to whoever asked."""
     if task.finished or not question.is_answered:
         return
     canonical = context.config.canonical
@@ -115,20 +113,14 @@ def _answers(
         )
 
 
-QUESTION_KIND = WaitKind(Kind.QUESTION, has_begun, _question_rows)
-
-
-# MERGED
-# An agent's client is asking a person for permission.
-
-
-def _agent_waiting_rows(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+def agent_waiting(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each agent whose client is asking a person for permission."""
     for session in waiting_sessions():
         own = by_holder(context.config, [session])
         held = [
             task for task in tasks if not task.finished and session_of(context.config, own, task)
         ]
-        task = min(held, key=lambda one: one.status != IN_PROGRESS, default=None)
+        task = min(held, key=lambda task: task.status != IN_PROGRESS, default=None)
         since = Dates(context.now).written(session.activity_since or session.last_seen_at)
         gone = Suggestion("If that agent has gone", suggest("session", "end", session.id))
         is_stale = context.is_past(context.due(since))
@@ -159,6 +151,3 @@ def _to_its_pane(session: Session) -> list[Suggestion]:
     # tmux refuses to attach from inside itself, unless that variable is empty.
     command = ShellCommand(["env", "TMUX=", "tmux", "-S", pane.socket, "attach", "-t", pane.id])
     return [Suggestion("Go to its pane", command, looks=True)]
-
-
-AGENT_WAITING_KIND = WaitKind(Kind.AGENT_WAITING, has_begun, survey=_agent_waiting_rows)

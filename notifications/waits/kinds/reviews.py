@@ -1,9 +1,9 @@
-"""A required domain has not approved. `waits/reviews.py` works out where each review stands."""
+"""Waits for a review. `waits/reviews.py` works out where each review stands."""
 
 from collections.abc import Iterator
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, message_to, was_told
+from notifications.waits.kinds.base import message_to, was_told
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import (
     Action,
@@ -19,13 +19,14 @@ from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 
 
-def _rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def review_wait(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each required domain. It is open until that domain approves."""
     for wait in review_waits(task, context):
-        said = list(_review_messages(task, wait))
+        messages = list(_review_messages(task, wait))
         failed = wait.state == WaitState.NOTIFICATION_FAILED
         has_proof = not wait.notification_blocked
         if wait.action == Action.ADDRESS_REVIEW:
-            has_proof = was_told(task, said[0])
+            has_proof = was_told(task, messages[0])
         yield Wait(
             kind=Kind.REVIEW_WAIT,
             task_id=task.id,
@@ -52,7 +53,7 @@ def _rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
             handoff_id=wait.handoff_id,
             notification_id=wait.notification_id,
             review_wait=wait,
-            messages=said,
+            messages=messages,
         )
 
 
@@ -87,11 +88,8 @@ def _review_messages(task: TaskFacts, wait: ReviewWait) -> Iterator[OutgoingMess
             push=wait.notification_blocked,
         )
     elif task.owner and not task.finished and wait.state == WaitState.RESOLVED:
-        review = next(one for one in task.reviews if one.id == wait.review_id)
+        review = next(row for row in task.reviews if row.id == wait.review_id)
         text = f"{wait.domain} approved it. {review.reason}".strip()
         yield message_to(
             MessageKind.APPROVAL, task, task.owner, to_each_holder, text, since=review.created_at
         )
-
-
-REVIEW_WAIT_KIND = WaitKind(Kind.REVIEW_WAIT, has_begun, _rows)

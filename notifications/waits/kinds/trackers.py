@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import WaitKind, has_begun, message_to, move_to, open_row
+from notifications.waits.kinds.base import message_to, move_to, new_wait
 from notifications.waits.kinds.merges import fetch_suggestion
 from notifications.waits.merging import current_landing, failed_checks, unfetched_merge
 from notifications.waits.structs import Action, Kind, MessageKind, Stage, Wait
@@ -17,11 +17,9 @@ from tasks.records.facts import is_required_of_github, retraction_command
 from tasks.records.trackers import configured_services, standing_failure
 from tasks.workspace.config import CANCELLED, TODO
 
-# MERGED
-# A check failed on a task's pull request.
 
-
-def _pull_request_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def pull_request_failed(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if a check failed on the task's pull request."""
     if not (task.pull_request and (failed := failed_checks(task))):
         return
     owner, names = task.owner or COORDINATOR, some_files([row.command_text for row in failed])
@@ -33,7 +31,7 @@ def _pull_request_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator
         label = f"For the coordinator, if evidence {optional.id} does not matter"
         commands.append(Suggestion(label, retraction_command(optional)))
     about = ([row.id for row in failed], task.seat)
-    said = message_to(
+    message = message_to(
         MessageKind.PULL_REQUEST_FAILED,
         task,
         owner,
@@ -41,7 +39,7 @@ def _pull_request_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator
         text,
         command=suggest("next", as_=owner),
     )
-    yield open_row(
+    yield new_wait(
         Kind.PULL_REQUEST_FAILED,
         task,
         context,
@@ -49,18 +47,12 @@ def _pull_request_failed_rows(task: TaskFacts, context: RuleContext) -> Iterator
         text,
         Action.MEND,
         commands,
-        says=said,
+        says=message,
     )
 
 
-PULL_REQUEST_FAILED_KIND = WaitKind(Kind.PULL_REQUEST_FAILED, has_begun, _pull_request_failed_rows)
-
-
-# MERGED
-# A task's pull request was closed, and not merged.
-
-
-def _pull_request_closed_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def pull_request_closed(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the task's pull request was closed, and not merged."""
     pull, kind = task.pull_request, Kind.PULL_REQUEST_CLOSED
     if not pull or pull.state != PullState.CLOSED or task.finished:
         return
@@ -70,19 +62,11 @@ def _pull_request_closed_rows(task: TaskFacts, context: RuleContext) -> Iterator
             move_to(task, context, "Cancel the task", CANCELLED),
         ]
         text = f"Its pull request was closed, and not merged: {pull.url}"
-        yield open_row(kind, task, context, pull, text, Action.RELINK, commands)
+        yield new_wait(kind, task, context, pull, text, Action.RELINK, commands)
 
 
-PULL_REQUEST_CLOSED_KIND = WaitKind(
-    Kind.PULL_REQUEST_CLOSED, has_begun, _pull_request_closed_rows, ends_with_ack=True
-)
-
-
-# MERGED
-# A task's pull request was merged into the main branch, and this clone does not show it yet.
-
-
-def _pull_request_merged_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def pull_request_merged(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the pull request was merged into main, and this clone lacks the merge."""
     if pull := unfetched_merge(task, context):
         commands = [
             fetch_suggestion(),
@@ -91,19 +75,11 @@ def _pull_request_merged_rows(task: TaskFacts, context: RuleContext) -> Iterator
         text = (
             f"It was merged as {pull.merge_commit[:12]}, which {pull.base} lacks here: {pull.url}"
         )
-        yield open_row(Kind.PULL_REQUEST_MERGED, task, context, pull, text, Action.FETCH, commands)
+        yield new_wait(Kind.PULL_REQUEST_MERGED, task, context, pull, text, Action.FETCH, commands)
 
 
-PULL_REQUEST_MERGED_KIND = WaitKind(
-    Kind.PULL_REQUEST_MERGED, has_begun, _pull_request_merged_rows, ends_with_ack=True
-)
-
-
-# MERGED
-# An unfinished task's issue was cancelled, deleted or archived in Linear.
-
-
-def _issue_cancelled_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def issue_cancelled(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if an unfinished task's issue was cancelled, deleted or archived in Linear."""
     since = list(takewhile(lambda link: link.is_cancelled, reversed(task.issue_links)))
     if not since or task.finished or task.is_acknowledged(Kind.ISSUE_CANCELLED, since[-1]):
         return
@@ -115,19 +91,11 @@ def _issue_cancelled_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wai
         Suggestion("Go on with it", go_on),
     ]
     text = f"Its issue {first.identifier} is {since[0].state} in Linear."
-    yield open_row(Kind.ISSUE_CANCELLED, task, context, first, text, Action.RELINK, commands)
+    yield new_wait(Kind.ISSUE_CANCELLED, task, context, first, text, Action.RELINK, commands)
 
 
-ISSUE_CANCELLED_KIND = WaitKind(
-    Kind.ISSUE_CANCELLED, has_begun, _issue_cancelled_rows, folds=True, ends_with_ack=True
-)
-
-
-# MERGED
-# A task is kept from agents while its issue is in triage, in the backlog or started in Linear.
-
-
-def _issue_not_ready_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+def issue_not_ready(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the task is kept from agents: its issue is in triage, backlog or started."""
     since = list(takewhile(lambda link: link.is_held_back, reversed(task.issue_links)))
     if not since or task.status != TODO or task.role != Service.LINEAR:
         return
@@ -136,19 +104,13 @@ def _issue_not_ready_rows(task: TaskFacts, context: RuleContext) -> Iterator[Wai
         "No agent gets it until that is in a state such as Todo."
     )
     anyway = Suggestion("Hand it out anyway", suggest("update", task.id, "--role", ""))
-    yield open_row(
+    yield new_wait(
         Kind.ISSUE_NOT_READY, task, context, since[-1], text, Action.NONE, [anyway], due_at=None
     )
 
 
-ISSUE_NOT_READY_KIND = WaitKind(Kind.ISSUE_NOT_READY, has_begun, _issue_not_ready_rows, folds=True)
-
-
-# MERGED
-# Linear or GitHub could not be read for some time.
-
-
-def _tracker_failed_rows(_tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+def tracker_failed(_tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each tracker that could not be read for some time."""
     for service in configured_services():
         if state := standing_failure(service):
             again = Suggestion("Once that is mended", suggest("sync"))
@@ -168,6 +130,3 @@ def _tracker_failed_rows(_tasks: list[TaskFacts], context: RuleContext) -> Itera
                 due_at=context.due(state.created_at),
                 stale=is_stale,
             )
-
-
-TRACKER_FAILED_KIND = WaitKind(Kind.TRACKER_FAILED, None, survey=_tracker_failed_rows)
