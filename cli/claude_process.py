@@ -1,4 +1,4 @@
-"""Which conversation a process of Claude Code is in now. Its hooks tell its MCP server.
+"""Which conversation a process of Claude Code is in now, as its hooks tell its MCP server.
 
 The server's own variable is out of date after `/clear`, and wrong from the start after
 `--continue`. A call of a tool does not name its conversation.
@@ -13,32 +13,32 @@ from tasks.workspace.current import current_workspace
 
 
 def note_conversation(conversation_id: str) -> None:
-    """Have a hook say that its client has begun or resumed this conversation."""
-    if note := _own_note():
+    """Record that the hook's client has begun or resumed this conversation."""
+    if note := _own_note_file():
         write_file(note, conversation_id)
 
 
 def forget_conversation(conversation_id: str) -> None:
-    """Have a hook say that this conversation is over. The next may have begun already."""
-    if (note := _own_note()) and _read(note) == conversation_id:
+    """Record that this conversation is over, unless the client has begun another."""
+    if (note := _own_note_file()) and _read_note(note) == conversation_id:
         note.unlink(missing_ok=True)
 
 
 def conversation_of_parent() -> str:
     """Return the id that the hooks of this process's parent last gave, or nothing."""
-    return _read(_note(os.getppid()))
+    return _read_note(_note_file(os.getppid()))
 
 
-def _own_note() -> Path | None:
+def _own_note_file() -> Path | None:
     process = os.environ.get("CLAUDE_PID", "")
-    return _note(int(process)) if process.isdecimal() else None
+    return _note_file(int(process)) if process.isdecimal() else None
 
 
-def _note(process: int) -> Path:
+def _note_file(process: int) -> Path:
     return current_workspace().safe_folder / "conversations" / str(process)
 
 
-def _read(note: Path) -> str:
+def _read_note(note: Path) -> str:
     with suppress(OSError, UnicodeDecodeError):
         return note.read_text()
     return ""

@@ -20,9 +20,6 @@ from tasks.store.keeping import is_news
 from tasks.store.opening import reopen
 from tasks.workspace.current import current_workspace
 
-# MERGED
-# What every command has: an example, a JSON schema name, a text form and an open store.
-
 
 class Command(click.Command):
     """A command whose function returns a struct, which is then printed as JSON or as `text`.
@@ -110,7 +107,7 @@ class Group(click.Group):
 
 
 def command(name: str, **settings: Any) -> Callable[[Callable[..., Any]], Command]:
-    """A top-level command. For one in a group, use the group's own `command`."""
+    """Declare a top-level command. A command in a group uses the group's own `command`."""
     return click.command(name, cls=Command, **settings)
 
 
@@ -124,10 +121,6 @@ def open_store() -> None:
     follow_move()
 
 
-# MERGED
-# Recording the verdict after every command that can have changed it, for the plan to read.
-
-
 @contextmanager
 def recording_verdicts() -> Iterator[None]:
     """Record the verdicts that the block's writes may have changed, also if it is then refused."""
@@ -135,13 +128,13 @@ def recording_verdicts() -> Iterator[None]:
         try:
             yield
         except Refusal:
-            _record(writes)
+            _record_affected_verdicts(writes)
             raise
-        _record(writes)
+        _record_affected_verdicts(writes)
 
 
-def _record(writes: list[Written]) -> None:
-    """The command has done its work, so a failure here is only a warning."""
+def _record_affected_verdicts(writes: list[Written]) -> None:
+    """Record the verdicts. The command has done its work, so a failure is only a warning."""
     if not writes:
         return
     from tasks.verdict.recorded import affected_tasks  # Most commands get no further than this.

@@ -43,8 +43,40 @@ class Contract(Struct):
     json_schema: Json
 
 
+def contracts(name: str = "") -> list[Contract]:
+    """Return every contract, or only that of a schema such as `task` or `fairway.task.v1`."""
+    found = outputs()
+    if name:
+        full = name.lower() if "." in name else f"fairway.{name.lower()}.v1"
+        if full not in found:
+            nearest = get_close_matches(full, found, n=1, cutoff=0)[0]
+            message = f"There is no schema {name}. The nearest is {nearest}."
+            raise Refusal("schema_not_found", message, suggest("contract", "agent-output"))
+        found = {full: found[full]}
+    return [_contract(schema, *output) for schema, output in found.items()]
+
+
+def _contract(schema: str, output: Any, commands: list[str]) -> Contract:
+    whole = json_schema(schema, output)
+    enums: dict[str, list[str | int]] = {}
+    for path, node in shapes(whole):
+        if "enum" in node:
+            enums.setdefault(path, []).extend(value for value in node["enum"] if value is not None)
+    return Contract(
+        schema=schema,
+        commands=commands,
+        required_fields=whole["required"],
+        item_fields=dict(shapes(whole)).get("items[]", {}).get("required", []),
+        enums=enums,
+        compatibility=COMPATIBILITY,
+        privacy_exclusions=PRIVACY_EXCLUSIONS,
+        authority_limits=AUTHORITY_LIMITS,
+        json_schema=whole,
+    )
+
+
 def outputs() -> dict[str, tuple[Any, list[str]]]:
-    """By schema name, the output's type and the commands that print it. Any may print an error."""
+    """Return each schema's type and the commands that print it, by the schema's name."""
     types: dict[str, Any] = {ERROR_SCHEMA: ErrorOutput}
     commands = defaultdict(list, {ERROR_SCHEMA: ["*"]})
     for name, command in all_commands():
@@ -56,19 +88,6 @@ def outputs() -> dict[str, tuple[Any, list[str]]]:
                 raise TypeError(f"`{name}` gives {command.schema} a second type")
             commands[command.schema].append(name)
     return {schema: (types[schema], commands[schema]) for schema in sorted(types)}
-
-
-def contracts(name: str = "") -> list[Contract]:
-    """All of them, or the one named `task` or `fairway.task.v1`."""
-    found = outputs()
-    if name:
-        full = name.lower() if "." in name else f"fairway.{name.lower()}.v1"
-        if full not in found:
-            nearest = get_close_matches(full, found, n=1, cutoff=0)[0]
-            message = f"There is no schema {name}. The nearest is {nearest}."
-            raise Refusal("schema_not_found", message, suggest("contract", "agent-output"))
-        found = {full: found[full]}
-    return [_contract(schema, *output) for schema, output in found.items()]
 
 
 def json_schema(schema: str, output: Any) -> Json:
@@ -93,7 +112,7 @@ def json_schema(schema: str, output: Any) -> Json:
 
 
 def shapes(whole: Json) -> Iterator[tuple[str, Json]]:
-    """Each form that a field can take, by its path: `items[].id`, or `counts.*` in a map."""
+    """Yield each form that a field can take, with its path: `items[].id`, or `counts.*`."""
 
     def below(path: str, node: Json) -> Iterator[tuple[str, Json]]:
         if "$ref" in node:
@@ -108,22 +127,3 @@ def shapes(whole: Json) -> Iterator[tuple[str, Json]]:
                 yield from below(path + suffix, node[key])
 
     return below("", whole)
-
-
-def _contract(schema: str, output: Any, commands: list[str]) -> Contract:
-    whole = json_schema(schema, output)
-    enums: dict[str, list[str | int]] = {}
-    for path, node in shapes(whole):
-        if "enum" in node:
-            enums.setdefault(path, []).extend(one for one in node["enum"] if one is not None)
-    return Contract(
-        schema=schema,
-        commands=commands,
-        required_fields=whole["required"],
-        item_fields=dict(shapes(whole)).get("items[]", {}).get("required", []),
-        enums=enums,
-        compatibility=COMPATIBILITY,
-        privacy_exclusions=PRIVACY_EXCLUSIONS,
-        authority_limits=AUTHORITY_LIMITS,
-        json_schema=whole,
-    )

@@ -56,20 +56,20 @@ def examine(workspace: Workspace) -> Iterator[Check]:
     else:
         yield _advised("config", f"{workspace.config_path}{unused}", advice)
     try:
-        yield from _store(workspace)
+        yield from _check_store(workspace)
     except (Refusal, Error) as error:
         failure = error if isinstance(error, Refusal) else store_failure(error)
         fix = suggest("db", "check") if failure.hint == suggest("doctor") else failure.hint
         yield Check("store", False, failure.message, fix)
-    yield _git(workspace, config)
-    yield from _clients(workspace)
-    yield from _targets(config)
-    yield from _notifiers(config)
-    yield from (_tracker(config, service) for service in configured_services())
+    yield _check_git(workspace, config)
+    yield from _check_clients(workspace)
+    yield from _check_targets(config)
+    yield from _check_notifiers(config)
+    yield from (_check_tracker(config, service) for service in configured_services())
 
 
 def _advised(name: str, detail: str, advice: dict[str, str]) -> Check:
-    """A check that holds. Each piece of advice comes with its command, if there is one."""
+    """Return a check that holds, and warns if there is advice, which maps a text to its fix."""
     fix = next(filter(None, advice.values()), "")
     outcome = Outcome.WARN if advice else Outcome.PASS
     return Check(name, True, ". ".join([detail, *advice]), fix, outcome)
@@ -88,7 +88,7 @@ def _config_advice(workspace: Workspace, config: Config) -> Iterator[tuple[str, 
         yield f"It has no checks, so no change can be done. {advice}", ""
 
 
-def _store(workspace: Workspace) -> Iterator[Check]:
+def _check_store(workspace: Workspace) -> Iterator[Check]:
     connect(workspace)
     report = check_store()
     yield from (check for check in report.checks if not check.ok)
@@ -121,7 +121,7 @@ def _sqlite_risks(workspace: Workspace, store: Path) -> Iterator[tuple[str, str]
         )
 
 
-def _git(workspace: Workspace, config: Config) -> Check:
+def _check_git(workspace: Workspace, config: Config) -> Check:
     try:
         version = git.git("version", cwd=workspace.worktree).strip()
         heads = git.git(
@@ -144,8 +144,8 @@ def _git(workspace: Workspace, config: Config) -> Check:
     return Check("git", True, version)
 
 
-def _clients(workspace: Workspace) -> Iterator[Check]:
-    """Whether a client trusts the hooks is in its own settings, outside the repository."""
+def _check_clients(workspace: Workspace) -> Iterator[Check]:
+    """Check each client's settings. Its trust in the hooks is kept elsewhere, so is not seen."""
     root = checkout_of(workspace)
     for name in clients_set_up_in(root):
         try:
@@ -178,7 +178,7 @@ def _client_advice(workspace: Workspace, client: str, names: list[str]) -> Itera
         yield "disableAllHooks turns its hooks off"
 
 
-def _targets(config: Config) -> Iterator[Check]:
+def _check_targets(config: Config) -> Iterator[Check]:
     for target in config.provider_targets:
         name = f"target {target.domain}"
         if target.type == TargetType.TMUX:
@@ -193,7 +193,7 @@ def _targets(config: Config) -> Iterator[Check]:
             yield Check(name, not cause, cause or f"goes through {notifier.name}", cause and fix)
 
 
-def _notifiers(config: Config) -> Iterator[Check]:
+def _check_notifiers(config: Config) -> Iterator[Check]:
     for notifier in config.external_notifiers:
         if notifier.mode == NotifierMode.SEND:
             names = filter(None, [notifier.target_env, notifier.token_env, notifier.secret_env])
@@ -203,8 +203,8 @@ def _notifiers(config: Config) -> Iterator[Check]:
             yield Check(f"notifier {notifier.name}", not unset, detail, fix)
 
 
-def _tracker(config: Config, service: Service) -> Check:
-    """It does not use the network, and tells how the last sync in this clone went."""
+def _check_tracker(config: Config, service: Service) -> Check:
+    """Report how the last sync in this clone went, without using the network."""
     variable, memo = getattr(config, service).token_env, load_memo(service)
     github = config.github if service == Service.GITHUB else None
     try:

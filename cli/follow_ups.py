@@ -10,12 +10,12 @@ _OPTIONS = "fairway.follow_up_options"
 
 
 def use_folder(context: click.Context, folder: str) -> None:
-    """From now on, suggestions name this folder. An empty one is not named."""
+    """Make later suggestions name this folder with `-C`, unless it is empty."""
     context.meta[_FOLDER] = folder
 
 
 def use_options(context: click.Context, options: list[str]) -> None:
-    """From now on, suggestions repeat these, which choose the config and the store."""
+    """Make later suggestions repeat these options, which choose the config and the store."""
     context.meta[_OPTIONS] = options
 
 
@@ -32,12 +32,12 @@ def for_caller(said: object) -> str:
 
 
 def follow_up(*words: object, **options: object) -> str:
-    """`suggest`, for text that is printed to the caller and never stored."""
+    """Return a suggested command as text for the caller. Such text is never stored."""
     return for_caller(suggest(*words, **options))
 
 
 def reword_for_caller(refusal: Refusal) -> None:
-    """Apply `for_caller` to its hint, and to the commands that its message lists."""
+    """Apply `for_caller` to a refusal's hint, and to the commands that its message lists."""
     if refusal.listed:
         refusal.message = refusal.cause + "".join(map(for_caller, refusal.listed))
     refusal.shown = for_caller(refusal.shown)

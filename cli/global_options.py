@@ -22,7 +22,7 @@ _CALLERS_HOME = "fairway.callers_home"
 
 def global_options(*, hidden: bool = True) -> list[click.Parameter]:
     def option(*names: str, help: str, **settings: object) -> click.Option:
-        settings = {"callback": _remember, **settings}
+        settings = {"callback": remember, **settings}
         return click.Option(names, help=help, hidden=hidden, expose_value=False, **settings)  # type: ignore[arg-type]
 
     return [
@@ -46,6 +46,17 @@ def global_options(*, hidden: bool = True) -> list[click.Parameter]:
     ]
 
 
+def remember(context: click.Context, option: click.Parameter, value: object) -> object:
+    """Keep an option's value for `given`. All contexts share `meta`, so the last value wins."""
+    if value:
+        context.meta[f"fairway.{option.name}"] = value
+    return value
+
+
+def given(name: str) -> str:
+    return str(click.get_current_context().meta.get(f"fairway.{name}", ""))
+
+
 def wants_json() -> bool:
     return bool(given("json")) or given("format") == "json"
 
@@ -60,14 +71,14 @@ def actor() -> Actor:
     )
 
 
-def called_at() -> datetime | None:
-    """When this command line began to run, which is before Django was loaded."""
-    return click.get_current_context().find_object(datetime)
-
-
 def _role_of_this_worktree() -> str:
     record = record_of(current_workspace().worktree)
     return record.role if record else ""
+
+
+def called_at() -> datetime | None:
+    """Return when this command line began to run, which is before Django was loaded."""
+    return click.get_current_context().find_object(datetime)
 
 
 def chosen_workspace(*, must_exist: bool = True) -> Workspace:
@@ -77,17 +88,6 @@ def chosen_workspace(*, must_exist: bool = True) -> Workspace:
     options += ["--db", describe(workspace.db)] if given("db") else []
     use_options(click.get_current_context(), options)
     return workspace
-
-
-def given(name: str) -> str:
-    return str(click.get_current_context().meta.get(f"fairway.{name}", ""))
-
-
-def _remember(context: click.Context, option: click.Parameter, value: object) -> object:
-    # `meta` is shared by the whole chain of contexts, so the last value given wins.
-    if value:
-        context.meta[f"fairway.{option.name}"] = value
-    return value
 
 
 def _change_folder(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
@@ -102,7 +102,7 @@ def _change_folder(context: click.Context, _option: click.Parameter, folder: Pat
 
 
 def changed_folder() -> bool:
-    """Whether `-C` was given, so that the current folder may not be the caller's."""
+    """Return whether `-C` was given, so that the current folder may not be the caller's."""
     return _CALLERS_HOME in click.get_current_context().meta
 
 
@@ -116,13 +116,13 @@ def home_from(folder: str) -> Path | None:
 
 
 def format_option(*formats: str) -> click.Option:
-    """`--format`, whose `json` means `--json`. The first format is the default."""
+    """Declare `--format`, whose `json` means `--json`. The first format is the default."""
     return click.Option(
         ["--format"],
         type=click.Choice([*formats, "json"], case_sensitive=False),
         default=formats[0],
         expose_value=False,
-        callback=_remember,
+        callback=remember,
         help="How to print the result.",
     )
 

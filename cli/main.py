@@ -48,7 +48,7 @@ COMMANDS = {
         "notify": "notify:notify",
         "wait": "waits:wait",
         "live-window": "waits:live_window",
-        "packet": "context:packet",
+        "packet": "packet:packet",
         "recipe": "recipes:recipe",
         "memory": "memory:memory_",
         "regression-pack": "recipes:regression_pack",
@@ -61,13 +61,13 @@ COMMANDS = {
         "release": "status:release_",
         "check": "checks:check",
         "run": "checks:run",
-        "scope": "checks:scope",
+        "scope": "lanes:scope",
         "record": "record:record",
-        "checkpoint": "waits:checkpoint",
-        "route": "merging:route",
+        "checkpoint": "record:checkpoint",
+        "route": "status:route",
         "set-status": "status:set_status",
         "lane": "lanes:lane",
-        "pack": "context:pack",
+        "pack": "pack:pack",
         "mcp": "serve:mcp",
         "hook": "hook:hook",
         "agent-guide": "guides:agent_guide",
@@ -75,13 +75,13 @@ COMMANDS = {
     },
     "More for operators": {
         "init": "setup:init",
-        "worktree": "lanes:worktree",
+        "worktree": "worktree:worktree",
         "demo": "demo:demo",
         "dashboard": "serve:dashboard",
         "report": "reports:report",
         "import": "import_:import_",
         "db": "db:db",
-        "config": "setup:config",
+        "config": "config:config",
         "doctor": "setup:doctor",
     },
 }
@@ -112,7 +112,7 @@ class Root(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """A newcomer meets the first commands before the options."""
+        """List the commands before the options, since a newcomer needs them first."""
         self.format_commands(ctx, formatter)
         click.Command.format_options(self, ctx, formatter)
 
@@ -121,7 +121,11 @@ class Root(click.Group):
             commands = {n: self.get_command(ctx, n) for n in names}
             with formatter.section(users):
                 formatter.write_dl(
-                    [(name, one.get_short_help_str(60)) for name, one in commands.items() if one]
+                    [
+                        (name, command.get_short_help_str(60))
+                        for name, command in commands.items()
+                        if command
+                    ]
                 )
 
 
@@ -148,7 +152,7 @@ def run(args: Sequence[str]) -> int:
 
 
 def explained(work: Callable[[], int], *, as_json: bool) -> int:
-    """The exit status of `work`, whose warnings and errors are printed."""
+    """Run `work`, print its warnings and errors, and return its exit status."""
     try:
         with warnings_on_stderr():
             return work()
@@ -175,13 +179,13 @@ def explained(work: Callable[[], int], *, as_json: bool) -> int:
 
 
 def _wants_json(args: Sequence[str]) -> bool:
-    """Read from the raw words, because an error may come before click has parsed them."""
+    """Look for `--json` in the raw words, since an error may come before click parses them."""
     words = [word.lower() for word in takewhile(lambda word: word != "--", args)]
     return "--json" in words or "--format=json" in words or ("--format", "json") in pairwise(words)
 
 
 def all_commands() -> Iterator[tuple[str, click.Command]]:
-    """Every group and command by its full name, in the order of the help."""
+    """Yield every group and command with its full name, in the order of the help."""
 
     def below(group: click.Group, prefix: str) -> Iterator[tuple[str, click.Command]]:
         context = click.Context(group)

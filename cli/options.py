@@ -1,4 +1,4 @@
-"""Kinds of input, and the options that several commands share."""
+"""Kinds of input, the options that several commands share, and `--output` for Markdown."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 import click
 
+from cli.global_options import given, remember
 from recipes.models.packs import Level
 from tasks.core.files import read_file, read_stream, typed_path, write_file
 from tasks.core.structs import DEFAULT_LIMIT
@@ -20,34 +21,6 @@ from tasks.store.destinations import destination, output_limit, refuse_unrelated
 Function = TypeVar("Function", bound=Callable[..., Any])
 FACT_ID = click.IntRange(1, 2**63 - 1)
 FACT_ID.name = "number"
-task_argument = click.argument("task_id", metavar="ID")
-task_option = click.option("--task", "task_id", default="", metavar="ID", help="Only this task.")
-limit_option = click.option(
-    "--limit",
-    type=click.IntRange(0, 2**31),
-    metavar="N",
-    default=DEFAULT_LIMIT,
-    show_default=True,
-    help="Rows to show; 0 for all.",
-)
-listen_option = click.option(
-    "--listen",
-    metavar="HOST:PORT",
-    help="Where to listen; port 0 takes a free one (default: the config's, or 127.0.0.1:7878).",
-)
-solo_option = click.option(
-    "--solo", is_flag=True, help="In a new config, let whoever worked on a task approve it."
-)
-_OUTPUT, _FORCE = "fairway.output", "fairway.force"
-# How every document starts, in this release and in earlier ones.
-_START = (
-    rb"<!-- ade:pack |# Regression Pack: "
-    rb"|# (Bugfix|Context|Critical Flow|Recipe|Track Memory) Packet: "
-)
-
-
-# MERGED
-# Kinds of input, and the options that several commands share.
 
 
 class Parsed(click.ParamType[Any]):
@@ -87,34 +60,58 @@ DURATION = Parsed("duration", parse_duration)
 
 
 def choice(values: Iterable[Enum]) -> click.Choice[Enum]:
-    """One of an enum's values, in any letter case and with dashes or underscores."""
+    """Accept any of an enum's values, in any letter case and with dashes or underscores."""
 
     class ByValue(click.Choice[Enum]):
         def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
             typed = str(choice).lower().replace("-", "_")
-            known = (str(one) for one in self.choices if str(one).replace("-", "_") == typed)
+            known = (str(value) for value in self.choices if str(value).replace("-", "_") == typed)
             return next(known, typed)
 
     return ByValue(list(values))
 
 
 def names_option(*flags: str, help: str, metavar: str = "NAMES") -> Callable[[Function], Function]:
-    """A list of names, given with commas or by repetition."""
+    """Declare a list of names, given with commas or by repetition."""
 
-    def split(_context: click.Context, _option: click.Parameter, given: list[str]) -> list[str]:
-        return [name.strip() for value in given for name in value.split(",") if name.strip()]
+    def split(_context: click.Context, _option: click.Parameter, typed: list[str]) -> list[str]:
+        return [name.strip() for value in typed for name in value.split(",") if name.strip()]
 
     return click.option(*flags, multiple=True, metavar=metavar, callback=split, help=help)
 
 
 def text_option(*flags: str, help: str, required: bool = False) -> Callable[[Function], Function]:
-    """Long text, which is empty when it is left out."""
+    """Declare long text, which is empty when it is left out."""
     settings: dict[str, Any] = {"required": True} if required else {"default": ""}
     return click.option(*flags, type=LONG_TEXT, help=help, **settings)
 
 
+def texts_option(*flags: str, help: str, required: bool = False) -> Callable[[Function], Function]:
+    """Declare a list of sentences, given by repetition."""
+    return click.option(
+        *flags,
+        multiple=True,
+        type=LONG_TEXT,
+        required=required,
+        callback=lambda _context, _option, texts: list(texts),
+        help=f"{help} Repeats.",
+    )
+
+
+def paths_option(*flags: str, help: str, required: bool = False) -> Callable[[Function], Function]:
+    """Declare a repeated path or system. A leading `@`, as in `@scope/app`, reads no file."""
+    return click.option(
+        *flags,
+        multiple=True,
+        required=required,
+        metavar="PATH",
+        callback=lambda _context, _option, paths: [check_text(path, flags[0]) for path in paths],
+        help=f"{help} Repeats.",
+    )
+
+
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
-    """Several options as one decorator, shown in the order given."""
+    """Join several options into one decorator, which shows them in the order given."""
 
     def decorate(function: Function) -> Function:
         for decorator in reversed(decorators):
@@ -124,8 +121,43 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function
     return decorate
 
 
+task_argument = click.argument("task_id", metavar="ID")
+task_option = click.option("--task", "task_id", default="", metavar="ID", help="Only this task.")
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(0, 2**31),
+    metavar="N",
+    default=DEFAULT_LIMIT,
+    show_default=True,
+    help="Rows to show; 0 for all.",
+)
+listen_option = click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    help="Where to listen; port 0 takes a free one (default: the config's, or 127.0.0.1:7878).",
+)
+solo_option = click.option(
+    "--solo", is_flag=True, help="In a new config, let whoever worked on a task approve it."
+)
+timeout_option = click.option(
+    "--timeout", type=DURATION, help="With --wait: give up after this long."
+)
+level_option = click.option(
+    "--level",
+    type=choice(Level),
+    default="standard",
+    show_default=True,
+    help="Up to 800, 2,800 or 8,000 tokens a pack.",
+)
+
+
+def force_option(function: Function, **settings: Any) -> Function:
+    help = "Replace a file that is not an earlier output."
+    return click.option("--force", is_flag=True, help=help, **settings)(function)
+
+
 def how_long(wait: bool, timeout: timedelta | None) -> timedelta | None:
-    """What --wait and --timeout say together. None is for not waiting."""
+    """Return how long --wait and --timeout say to wait, or None for not at all."""
     if timeout is not None and not wait:
         raise click.UsageError("--timeout goes with --wait.")
     return timedelta.max if wait and timeout is None else timeout
@@ -136,31 +168,11 @@ def check_interval(every: timedelta) -> None:
         raise click.UsageError("--every must be longer than zero.")
 
 
-timeout_option = click.option(
-    "--timeout", type=DURATION, help="With --wait: give up after this long."
+# How every document starts, in this release and in earlier ones.
+_DOCUMENT_START = (
+    rb"<!-- ade:pack |# Regression Pack: "
+    rb"|# (Bugfix|Context|Critical Flow|Recipe|Track Memory) Packet: "
 )
-
-
-def force_option(function: Function, **settings: Any) -> Function:
-    help = "Replace a file that is not an earlier output."
-    return click.option("--force", is_flag=True, help=help, **settings)(function)
-
-
-# MERGED
-# The option that packs and session stacks share.
-
-
-level_option = click.option(
-    "--level",
-    type=choice(Level),
-    default="standard",
-    show_default=True,
-    help="Up to 800, 2,800 or 8,000 tokens a pack.",
-)
-
-
-# MERGED
-# What the commands that render Markdown share: `--output PATH`, and options for their lists.
 
 
 class Document(Protocol):
@@ -170,57 +182,28 @@ class Document(Protocol):
 AnyDocument = TypeVar("AnyDocument", bound=Document)
 
 
-def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
-    context.meta[f"fairway.{option.name}"] = value
-
-
 def output_option(function: Function) -> Function:
     return click.option(
         "--output",
         type=click.Path(dir_okay=False, readable=False, path_type=Path),
         metavar="PATH",
         expose_value=False,
-        callback=_remember,
+        callback=remember,
         help="Write the Markdown to this file.",
-    )(force_option(function, expose_value=False, callback=_remember))
+    )(force_option(function, expose_value=False, callback=remember))
 
 
 def saved(document: AnyDocument) -> AnyDocument:
-    """`document`, once its text is in the file that `--output` names, if it names one."""
-    options = click.get_current_context().meta
-    if path := options[_OUTPUT]:
-        target = destination(path)
-        if not options[_FORCE]:
-            refuse_unrelated(path, "pack or packet", partial(starts_like, _START))
+    """Write the document to the file that `--output` names, if any, and return it."""
+    if given("output"):
+        target = destination(path := Path(given("output")))
+        if not given("force"):
+            refuse_unrelated(path, "pack or packet", partial(starts_like, _DOCUMENT_START))
         write_file(target, document.text, output_limit(target))
     return document
 
 
 def document_text(document: Document) -> str:
-    """The text form of a command that has `output_option` and returns `saved(…)`."""
-    path = click.get_current_context().meta[_OUTPUT]
+    """Return the text form of a command that has `output_option` and returns `saved(…)`."""
+    path = given("output")
     return f"Wrote {path}." if path else document.text
-
-
-def texts_option(*flags: str, help: str, required: bool = False) -> Callable[[Function], Function]:
-    """A list of sentences, given by repetition."""
-    return click.option(
-        *flags,
-        multiple=True,
-        type=LONG_TEXT,
-        required=required,
-        callback=lambda _context, _option, given: list(given),
-        help=f"{help} Repeats.",
-    )
-
-
-def paths_option(*flags: str, help: str, required: bool = False) -> Callable[[Function], Function]:
-    """A list of paths or systems, given by repetition. One such as `@scope/app` is not a file."""
-    return click.option(
-        *flags,
-        multiple=True,
-        required=required,
-        metavar="PATH",
-        callback=lambda _context, _option, given: [check_text(one, flags[0]) for one in given],
-        help=f"{help} Repeats.",
-    )

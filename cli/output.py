@@ -38,7 +38,7 @@ class ErrorOutput(Struct):
 
 
 class Table(NamedTuple):
-    """Long cells are cut, except in the last column, which may hold a command to paste."""
+    """Columns and rows. Long cells are cut, except the last, which may be a command to paste."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -55,7 +55,7 @@ Text = Block | list[Block]
 
 
 def table_of(*fields: str, empty: str) -> Callable[[Listing[Any]], list[Block]]:
-    """The text form of a list: these fields of its items, and how many rows were left out."""
+    """Return a list's text form: these fields of its items, and how many rows were left out."""
 
     def text(listing: Listing[Any]) -> list[Block]:
         return [table(listing.items, *fields), *left_out(listing)] if listing.items else [empty]
@@ -104,7 +104,7 @@ def print_error(refusal: Refusal, *, as_json: bool) -> None:
     if as_json:
         print_json(ERROR_SCHEMA, ErrorOutput(refusal.code, message, hint))
     else:
-        _aside("error", "red", message + (f"\n  {hint}" if hint not in message else ""))
+        _print_on_stderr("error", "red", message + (f"\n  {hint}" if hint not in message else ""))
 
 
 @contextmanager
@@ -118,7 +118,7 @@ def warnings_on_stderr() -> Iterator[None]:
 
 
 class _WarningHandler(logging.Handler):
-    """Says each thing once, however many fields or ticks give cause to."""
+    """Prints each warning once, however many fields or ticks give cause to."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -127,10 +127,10 @@ class _WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._said:
             self._said.add(message)
-            _aside("warning", "yellow", message)
+            _print_on_stderr("warning", "yellow", message)
 
 
-def _aside(label: str, colour: str, message: str) -> None:
+def _print_on_stderr(label: str, colour: str, message: str) -> None:
     styled = f"{label}:" if os.environ.get("NO_COLOR") else click.style(f"{label}:", fg=colour)
     click.echo(f"{styled} {printable(message)}", err=True)
 

@@ -66,7 +66,7 @@ def _host_and_port(listen: str) -> tuple[str, int]:
 def _listen(host: str, port: int) -> socket.socket:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda one: one[0])  # IPv4 first
+        family, *_, address = min(found, key=lambda entry: entry[0])  # IPv4 first
         _require_token_beyond_loopback(str(address[0]))
         listener = socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:

@@ -19,10 +19,6 @@ NO_TASKS = "No tasks to show. See them all with `fairway list --status all`, or 
 _task_table = table_of("id", "status", "priority", "role", "owner", "title", empty=NO_TASKS)
 
 
-# MERGED
-# Lists of tasks.
-
-
 def _list_text(tasks: Listing[TaskRow]) -> Text:
     if chosen_format() != "csv":
         return _task_table(tasks)
@@ -87,10 +83,6 @@ def _tree_text(tree: Listing[TreeRow]) -> list[Block]:
 def tree(task_id: str, limit: int) -> Listing[TreeRow]:
     """Show tasks under their parents."""
     return backlog.tree(task_id, limit=limit)
-
-
-# MERGED
-# Full-text search.
 
 
 @command(

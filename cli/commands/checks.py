@@ -1,30 +1,19 @@
-"""Proving a change: its checks, its scope, and any other command as observed evidence."""
+"""Proving a change: its required checks, and any other command as observed evidence."""
 
 from pathlib import Path
 from textwrap import indent
 
 import click
 
-from cli.command import Group, command
-from cli.follow_ups import for_caller
+from cli.command import command
 from cli.global_options import actor, wants_json
 from cli.options import force_option, task_argument
 from cli.output import checklist
 from tasks.actions.check import CheckReport, check_task
 from tasks.actions.observe import ObservedRun, observe
 from tasks.core.child import STDERR, STDOUT
-from tasks.core.structs import DEFAULT_LIMIT
-from tasks.core.text import one_line
 from tasks.models.facts import Result
-from tasks.records.backlog import get_task
 from tasks.records.checks import CheckRun
-from tasks.work.scope import ScopeCheck, scope_check
-
-scope = Group("scope", "Hold a task's changes against its boundary.")
-
-
-# MERGED
-# Running a task's required checks.
 
 
 def _run_text(run: CheckRun, commit: str) -> str:
@@ -62,10 +51,6 @@ def check(task_id: str, again: bool, scratch: bool) -> CheckReport:
     task that this worktree holds. It exits 1 unless all pass.
     """
     return check_task(actor(), task_id, again=again, scratch=scratch)
-
-
-# MERGED
-# Running a command as observed evidence.
 
 
 @command(
@@ -108,49 +93,3 @@ def run(
         said = f"Recorded observed evidence {row.id} on {row.task_id}: {row.result}{at}{tree}."
         click.echo(said, err=True)
     return row
-
-
-# MERGED
-# Checking a task's changes against its boundary.
-
-
-def _scope_text(check: ScopeCheck) -> str:
-    verdict = "crossed its boundary" if not check.ok else "touched nothing forbidden"
-    where = f"on {check.branch}" if check.branch else "in this worktree (it has no branch)"
-    lines = [f"{check.task_id} {verdict}. Files changed {where}: {len(check.files)}."]
-    if not check.branch:
-        lines.append(f"What is already committed to {check.base} was not checked.")
-    if not check.worktree:
-        lines.append("The branch is not checked out, so only commits were checked.")
-    if check.packet_ids:
-        lines.append(f"Recorded packets in force: {', '.join(map(str, check.packet_ids))}.")
-    for heading, paths in {
-        "Violations (must not touch; undo these)": check.violations,
-        "Drift (outside the paths that it owns)": check.drift,
-        "Unchecked (entries that match no file)": check.unchecked,
-    }.items():
-        if paths:
-            lines += ["", f"{heading}:", *(f"  {one_line(path)}" for path in paths[:DEFAULT_LIMIT])]
-        if len(paths) > DEFAULT_LIMIT:
-            lines.append(f"  {len(paths) - DEFAULT_LIMIT} more not shown. --json shows all.")
-    if check.follow_up_command:
-        filing = for_caller(check.follow_up_command)
-        lines += ["", "To file the drift as a task of its own:", f"  {filing}"]
-    return "\n".join(lines)
-
-
-@scope.command(
-    "check",
-    schema="scope-check",
-    text=_scope_text,
-    exit_status=lambda check: not check.ok,
-    example="fairway scope check T-1",
-)
-@task_argument
-def check_scope(task_id: str) -> ScopeCheck:
-    """List changed files that are forbidden, or not the task's own.
-
-    Committed, staged, unstaged and untracked changes since the merge base all count. It exits 1 if
-    a file in must_not_touch changed.
-    """
-    return scope_check(get_task(task_id))

@@ -1,7 +1,9 @@
 """The coordinator's plan, its audit and its review waits, and delivering them."""
 
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
+from textwrap import indent
 from typing import Any
 
 import click
@@ -12,8 +14,7 @@ from cli.follow_ups import for_caller
 from cli.global_options import actor, wants_json
 from cli.options import DURATION, check_interval, choice, limit_option, task_option
 from cli.output import Block, Table, left_out
-from cli.plan_text import WAKE_OUTPUT, folds_text, row_text, send_option, waits_table
-from notifications.delivery import tick
+from cli.plan_text import folds_text, row_text, waits_table
 from notifications.delivery.tick import Outcome, WakeItem, send_everything, wake
 from notifications.waits.contact import explained
 from notifications.waits.detail import list_review_waits
@@ -28,8 +29,33 @@ audit = Group("audit", "Trace what became of each notification.")
 review_waits = Group("review-waits", "See who owes a review, and whether they know.")
 
 
-# MERGED
-# The coordinator's plan, and delivering it.
+_send_option = click.option("--send", is_flag=True, help="Deliver, and record what happened.")
+
+
+def _wake_text(item: WakeItem) -> str:
+    why = f" ({item.reason})" if item.reason else ""
+    head = f"{item.task_id} {item.kind} to {item.to}: {item.outcome}{why}"
+    if item.outcome not in (Outcome.DRY_RUN, Outcome.SENT):
+        return head
+    where = f"at {item.target}" if item.target else "yourself, since it has no target"
+    return (
+        f"{head}, action={item.action}\n{indent(item.prompt, '  | ', lambda _line: True)}\n"
+        f"  If you deliver this {where}, record it:\n  {for_caller(item.command)}"
+    )
+
+
+def _wakes_text(wakes: Listing[WakeItem]) -> str:
+    lines = [_wake_text(item) for item in wakes.items if item.outcome != Outcome.SUPPRESSED]
+    reasons = Counter(item.reason for item in wakes.items if item.outcome == Outcome.SUPPRESSED)
+    lines += [f"{count} suppressed: {reason}" for reason, count in reasons.items()]
+    return "\n".join(lines) or "Nothing to send."
+
+
+_WAKE_OUTPUT: dict[str, Any] = {
+    "schema": "wakes",
+    "text": _wakes_text,
+    "exit_status": lambda wakes: any(i.outcome == Outcome.NOTIFICATION_FAILED for i in wakes.items),
+}
 
 
 def _plan_text(plan: Plan) -> list[Block]:
@@ -51,7 +77,7 @@ def plan(task_id: str, limit: int, kind: Kind | None = None) -> Plan:
     return coordinator_plan(task_id, limit=limit, kind=kind)
 
 
-@coordinator.command("tick", example="fairway coordinator tick --send --every 30s", **WAKE_OUTPUT)
+@coordinator.command("tick", example="fairway coordinator tick --send --every 30s", **_WAKE_OUTPUT)
 @task_option
 @click.option(
     "--completion-handback-wake",
@@ -59,7 +85,7 @@ def plan(task_id: str, limit: int, kind: Kind | None = None) -> Plan:
     is_flag=True,
     help="Only wake the next owners of stale handbacks and closeouts.",
 )
-@send_option
+@_send_option
 @click.option("--every", type=DURATION, help="Repeat until interrupted.")
 @limit_option
 def tick_(
@@ -77,7 +103,7 @@ def tick_(
     from tasks.actions.sync import sync_if_possible
 
     # It prints for itself, because it has two kinds of result and may repeat.
-    def once(*, only_news: bool = False) -> int:
+    def one_round(*, only_news: bool = False) -> int:
         read_trackers(for_a_tick=True)
         sync_if_possible(actor())
         if handbacks:
@@ -90,16 +116,12 @@ def tick_(
         return 0 if only_news and quiet else tick_.show(sent)
 
     if every is None:
-        raise Exit(once())
+        raise Exit(one_round())
     check_interval(every)
     with suppress(KeyboardInterrupt):
-        once()  # If the first round fails, the command is wrong. Later failures may pass.
-        repeat(lambda: once(only_news=not wants_json()), every)
+        one_round()  # If the first round fails, the command is wrong. Later failures may pass.
+        repeat(lambda: one_round(only_news=not wants_json()), every)
     raise Exit(0)
-
-
-# MERGED
-# The notification audit.
 
 
 def _wake_failure(row: AuditRow) -> str:
@@ -125,7 +147,7 @@ def _audit_text(audited: Listing[AuditRow]) -> list[Block]:
         [
             *(row.task_id, row.source, row.to, row.state, row.has_proof, row.since, row.wake_state),
             *(explained(row.failure or _wake_failure(row)), row.next_action),
-            next((for_caller(one) for one in row.commands if not one.looks), ""),
+            next((for_caller(command) for command in row.commands if not command.looks), ""),
         ]
         for row in audited.items
     ]
@@ -144,10 +166,6 @@ def _audit_text(audited: Listing[AuditRow]) -> list[Block]:
 def notifications(task_id: str, everything: bool, limit: int) -> Listing[AuditRow]:
     """List the waits whose delivery needs attention."""
     return audit_notifications(task_id, everything=everything, limit=limit)
-
-
-# MERGED
-# Review waits.
 
 
 def _review_waits_text(waits: Listing[ReviewWait]) -> list[Block]:
@@ -171,12 +189,12 @@ def list_(task_id: str, **options: Any) -> Listing[ReviewWait]:
     return list_review_waits(task_id, **options)
 
 
-@review_waits.command("wake", example="fairway review-waits wake --task T-1 --send", **WAKE_OUTPUT)
+@review_waits.command("wake", example="fairway review-waits wake --task T-1 --send", **_WAKE_OUTPUT)
 @task_option
-@send_option
+@_send_option
 def wake_(task_id: str, send: bool) -> Listing[WakeItem]:
     """Tell the coordinator of resolved, stale and failed waits.
 
     Without --send, it only shows the prompts.
     """
-    return tick.wake(actor(), [WakeKind.REVIEW_WAIT], task_id, send=send)
+    return wake(actor(), [WakeKind.REVIEW_WAIT], task_id, send=send)

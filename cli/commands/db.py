@@ -24,11 +24,11 @@ from tasks.workspace.current import current_workspace
 
 db = Group("db", "Export, restore, back up, move, upgrade and check the store.")
 
-path_argument = click.argument("path", type=click.Path(path_type=Path, readable=False))
+_path_argument = click.argument("path", type=click.Path(path_type=Path, readable=False))
 
 
-def _open_as_it_is() -> None:
-    """Unlike other commands, these do not upgrade the store before they look at it."""
+def _open_without_upgrade() -> None:
+    """Open the store without upgrading it, which every other command does first."""
     connect(workspace := chosen_workspace())
     needs_upgrade()
     keep(workspace)
@@ -41,14 +41,14 @@ def _open_as_it_is() -> None:
     store=False,
     example="fairway db export fairway.jsonl",
 )
-@path_argument
+@_path_argument
 @force_option
 def export_(path: Path, force: bool) -> Transfer:
     """Write the whole store as JSON Lines.
 
     It is one snapshot, and `db restore` loads it on either engine, in this or any later release.
     """
-    _open_as_it_is()
+    _open_without_upgrade()
     return export(path, force=force)
 
 
@@ -59,7 +59,7 @@ def export_(path: Path, force: bool) -> Transfer:
     store=False,
     example="fairway db restore fairway.jsonl --db postgresql://fairway@db.example.com/fairway",
 )
-@path_argument
+@_path_argument
 def restore_(path: Path) -> Transfer:
     """Load an export into an empty or new store."""
     connect(workspace := chosen_workspace())
@@ -75,11 +75,11 @@ def restore_(path: Path) -> Transfer:
     store=False,
     example="fairway db backup .fairway/backups/monday.db",
 )
-@path_argument
+@_path_argument
 @force_option
 def backup_(path: Path, force: bool) -> Backup:
     """Copy a SQLite store, even while it is being written."""
-    _open_as_it_is()
+    _open_without_upgrade()
     done = backup(path, force=force)
     if is_in_a_checkout(path.resolve().parent):
         warn(f"`git clean` can delete it there, and not in {backups_folder(current_workspace())}.")
@@ -98,7 +98,7 @@ def _recovered_text(done: Recovered) -> str:
     store=False,
     example="fairway db recover .fairway/backups/monday.db",
 )
-@path_argument
+@_path_argument
 def recover_(path: Path) -> Recovered:
     """Go back to a backup of a SQLite store.
 
@@ -120,7 +120,7 @@ def move_() -> Moved:
 
     The store and its backups go into git's own folder, and links to them stay in .fairway/.
     """
-    _open_as_it_is()
+    _open_without_upgrade()
     return move(current_workspace())
 
 
@@ -139,7 +139,7 @@ def migrate_() -> Migrated:
 
     It also puts back any append-only trigger that is missing.
     """
-    _open_as_it_is()
+    _open_without_upgrade()
     return migrate()
 
 

@@ -92,7 +92,7 @@ def demo(folder: Path | None, tasks: int | None, no_serve: bool, listen: str) ->
 
 @contextmanager
 def _own_workspace() -> Iterator[None]:
-    """Sample data must never reach the store that the environment names."""
+    """Hide the variables that name a store, which sample data must never reach."""
     names = ("FAIRWAY_DATABASE_URL", "FAIRWAY_CONFIG", "FAIRWAY_SESSION")
     hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
     if hidden:

@@ -29,7 +29,7 @@ _FIELDS = (
     "source_paths", "target_paths", "must_not_touch", "checks", "external_ref", "defer_until",
     "due", "created_at", "updated_at",
 )  # fmt: skip
-_LISTED = [fact.event_kind for fact in (Closure, Finding, Override)]  # Each has its own section.
+_WITH_OWN_SECTION = [fact.event_kind for fact in (Closure, Finding, Override)]
 
 
 def _text(detail: TaskDetail) -> list[Block]:
@@ -60,9 +60,9 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
 
     if detail.closure and detail.closure.warnings:
         yield checklist("\nClosed with", detail.closure.warnings)
-    yield from _asked(detail.task.id)
+    yield from _acceptance_and_notes(detail.task.id)
     if detail.questions:
-        yield "\nQuestions\n" + indent("\n".join(map(_question, detail.questions)), "  ")
+        yield "\nQuestions\n" + indent("\n".join(map(_question_text, detail.questions)), "  ")
     if detail.review_waits:
         yield "\nReview waits"
         yield waits_table(detail.review_waits, "domain", "state", "action")
@@ -82,7 +82,7 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         yield "\nEvidence"
         yield Table(
             ["id", "created", "result", "proof", "commit", "command"],
-            [*map(_cells, detail.evidence)],
+            [*map(_evidence_cells, detail.evidence)],
         )
     yield from section(
         "Handbacks",
@@ -111,15 +111,15 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         "reason",
     )
     yield from section("Checkpoints", detail.checkpoints, "id", "created_at", "state", "summary")
-    others = [one for one in detail.other_facts if one.kind not in _LISTED]
+    others = [fact for fact in detail.other_facts if fact.kind not in _WITH_OWN_SECTION]
     yield from section("Other facts", others, "id", "created_at", "actor", "text")
     yield from section(
         "History", detail.history, "created_at", "actor", "field", "old", "new", "reason"
     )
 
 
-def _asked(task_id: str) -> Iterator[str]:
-    """Yield the acceptance and the notes. All users' text is indented, so forges no title."""
+def _acceptance_and_notes(task_id: str) -> Iterator[str]:
+    """Yield the acceptance and the notes, indented so that they cannot forge a title."""
     asked = asked_of(get_task(task_id))
     if asked.acceptance:
         yield "\nAcceptance\n" + "\n".join(f"  - {cell(line)}" for line in asked.acceptance)
@@ -132,10 +132,10 @@ def _asked(task_id: str) -> Iterator[str]:
         yield f"\nNotes added by {passage.actor}, a contributor\n" + indent(passage.text, "  ")
 
 
-def _question(row: QuestionRow) -> str:
+def _question_text(row: QuestionRow) -> str:
     lines = [
         f"{row.id}, from {row.actor} to {row.to}: {row.text}",
-        *(f"- {one}" for one in row.options),
+        *(f"- {option}" for option in row.options),
     ]
     if row.answer_id:
         verb = "withdrew it" if row.withdrawn else "answered"
@@ -145,7 +145,7 @@ def _question(row: QuestionRow) -> str:
     return "\n".join(lines).replace("\n", "\n  ")
 
 
-def _cells(row: EvidenceRow) -> list[object]:
+def _evidence_cells(row: EvidenceRow) -> list[object]:
     proof = "retracted" if row.retracted else row.proof
     marks = {"dirty": row.dirty, "elsewhere": row.elsewhere}
     commit = " ".join([row.commit[:12], *(mark for mark in marks if marks[mark])])

@@ -24,9 +24,12 @@ from tasks.core.times import parse_deadline, parse_time
 from tasks.models.task import LOWEST_PRIORITY
 from tasks.records.backlog import TaskRow, get_task, task_row
 
+_BEFORE = "fairway.before"
+
+
 _paths: dict[str, Any] = {"multiple": True, "metavar": "PATTERN"}
 
-definition_options = together(
+_definition_options = together(
     click.option("--title", help="What is to be done, in up to 500 characters."),
     click.option("--kind", help="Such as task, bug or epic (default: task)."),
     click.option(
@@ -73,7 +76,7 @@ definition_options = together(
 )
 
 
-def _named(values: dict[str, Any]) -> Definition:
+def _typed_fields(values: dict[str, Any]) -> Definition:
     source = click.get_current_context().get_parameter_source
     given = {name: values[name] for name in values if source(name) == ParameterSource.COMMANDLINE}
     return cast(Definition, given)
@@ -86,7 +89,7 @@ def _named(values: dict[str, Any]) -> Definition:
     example='fairway add --title "Rate-limit sign-in" --role builder --target-paths "src/auth/**"',
 )
 @click.argument("task_id", metavar="[ID]", required=False)
-@definition_options
+@_definition_options
 def add(task_id: str | None, **values: Any) -> TaskRow:
     """Add a task.
 
@@ -94,23 +97,20 @@ def add(task_id: str | None, **values: Any) -> TaskRow:
     """
     if values["title"] is None:
         raise click.UsageError("Missing option '--title'.")
-    return add_task(actor(), _named(values), task_id=task_id)
-
-
-_BEFORE = "fairway.before"
+    return add_task(actor(), _typed_fields(values), task_id=task_id)
 
 
 def _updated_text(task: TaskRow) -> str:
     before = click.get_current_context().meta[_BEFORE]
     lines = [
-        f"  {name}: {_brief(getattr(before, name))} -> {_brief(getattr(task, name))}"
+        f"  {name}: {_short_value(getattr(before, name))} -> {_short_value(getattr(task, name))}"
         for name in Definition.__annotations__
         if getattr(before, name) != getattr(task, name)
     ]
     return "\n".join([f"Updated {task.id}: {task.title}", *(lines or ["  Nothing was different."])])
 
 
-def _brief(value: object) -> str:
+def _short_value(value: object) -> str:
     return excerpt(cell(value), CELL_WIDTH)
 
 
@@ -134,7 +134,7 @@ def _pop_items(values: dict[str, Any], verb: str) -> Definition:
     example='fairway update T-1 --priority 1 --append-notes "The limit is per account."',
 )
 @task_argument
-@definition_options
+@_definition_options
 @_items_option("add", "dependencies", "depends-on", "dependency")
 @_items_option("remove", "dependencies", "depends-on", "dependency")
 @_items_option("add", "tags", "tag")
@@ -147,7 +147,7 @@ def update(task_id: str, append_notes: str, reason: str, **values: Any) -> TaskR
     A list replaces the old one, and '' clears a field. History keeps every old value.
     """
     added, removed = _pop_items(values, "add"), _pop_items(values, "remove")
-    definition = _named(values)
+    definition = _typed_fields(values)
     if not (definition or append_notes or added or removed):
         raise click.UsageError("Name at least one field to change.")
     click.get_current_context().meta[_BEFORE] = task_row(get_task(task_id))

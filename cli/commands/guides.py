@@ -13,10 +13,6 @@ from tasks.core.structs import Listing, listing
 contract = Group("contract", "Describe the JSON output.")
 
 
-# MERGED
-# Instructions for agents.
-
-
 class AgentGuide(Struct):
     text: str
 
@@ -33,26 +29,22 @@ def agent_guide() -> AgentGuide:
     return AgentGuide(render_to_string("agent-guide.md", using="text").strip() + "\n")
 
 
-# MERGED
-# The contract of the JSON output.
-
-
-def _text(found: Listing[Contract]) -> list[Block]:
+def _contracts_text(found: Listing[Contract]) -> list[Block]:
     if len(found.items) > 1:
         more = "\n--schema NAME shows one. --json adds each one's JSON Schema."
         return [table(found.items, "schema", "commands"), more]
-    one = found.items[0]
+    shown = found.items[0]
     sections = {
-        "Commands": one.commands,
-        "Required fields": [", ".join(one.required_fields)],
-        "Fields of each item": [", ".join(one.item_fields)],
-        "Enums": [f"{path}: {', '.join(map(str, values))}" for path, values in one.enums.items()],
-        "Compatibility": one.compatibility,
-        "Privacy exclusions": one.privacy_exclusions,
-        "Authority limits": one.authority_limits,
+        "Commands": shown.commands,
+        "Required fields": [", ".join(shown.required_fields)],
+        "Fields of each item": [", ".join(shown.item_fields)],
+        "Enums": [f"{path}: {', '.join(map(str, values))}" for path, values in shown.enums.items()],
+        "Compatibility": shown.compatibility,
+        "Privacy exclusions": shown.privacy_exclusions,
+        "Authority limits": shown.authority_limits,
     }
     return [
-        one.schema,
+        shown.schema,
         *("\n  ".join([f"\n{title}", *lines]) for title, lines in sections.items() if any(lines)),
     ]
 
@@ -60,7 +52,7 @@ def _text(found: Listing[Contract]) -> list[Block]:
 @contract.command(
     "agent-output",
     schema="agent-output-contracts",
-    text=_text,
+    text=_contracts_text,
     store=False,
     params=[format_option("text")],
     example="fairway contract agent-output --schema ready-queue --format json",

@@ -43,7 +43,7 @@ def _text(result: Imported) -> Block:
     )
 
 
-def _encoding(name: str) -> str:
+def _parse_encoding(name: str) -> str:
     try:
         io.TextIOWrapper(io.BytesIO(), name)
     except LookupError:
@@ -51,7 +51,7 @@ def _encoding(name: str) -> str:
     return name
 
 
-def _prefix(text: str) -> str:
+def _parse_prefix(text: str) -> str:
     if not is_name(text) or len(text) > LONGEST_PREFIX or has_credential(text):
         raise ValueError(
             f"use up to {LONGEST_PREFIX} letters, digits, dots, dashes and underscores"
@@ -59,7 +59,7 @@ def _prefix(text: str) -> str:
     return text.rstrip("-")
 
 
-def _column(text: str) -> tuple[str, str]:
+def _parse_column(text: str) -> tuple[str, str]:
     name, _, column = text.partition("=")
     refuse_placeholders([column])
     if not column.strip():
@@ -69,15 +69,15 @@ def _column(text: str) -> tuple[str, str]:
     return field_named(name), column
 
 
-def _status(text: str) -> tuple[str, str]:
+def _parse_status(text: str) -> tuple[str, str]:
     word, _, state = text.rpartition("=")
     if not word.strip():
         raise ValueError("give a word and the state that it means, such as Shipped=done")
     return word, state
 
 
-def _typed(context: click.Context) -> dict[str, list[str]]:
-    """The words of each option that was given, for a suggested command to repeat."""
+def _typed_options(context: click.Context) -> dict[str, list[str]]:
+    """Return the words of each option that was given, for a suggested command to repeat."""
     typed = {}
     for option in context.command.params:
         name, flag = option.name or "", option.opts[0]
@@ -120,28 +120,28 @@ def _progress() -> Iterator[Progress]:
 @click.option("--include-ephemeral", is_flag=True, help="Import beads' ephemeral issues too.")
 @click.option(
     "--encoding",
-    type=Parsed("name", _encoding),
+    type=Parsed("name", _parse_encoding),
     default=DEFAULT_ENCODING,
     help="If it is not UTF-8.",
 )
 @click.option("--date-order", type=choice(DateOrder), help="How to read a date such as 01/02/2026.")
 @click.option(
     "--prefix",
-    type=Parsed("name", _prefix),
+    type=Parsed("name", _parse_prefix),
     help="Put this before a plan's ids, to keep them apart from another plan's.",
 )
 @click.option("--in-order", is_flag=True, help="Make a plan's items wait for those before them.")
 @click.option(
     "--column",
     "columns",
-    type=Parsed("field=column", _column),
+    type=Parsed("field=column", _parse_column),
     multiple=True,
     help="The spreadsheet's column for a field, such as title=Name. Repeat it for more.",
 )
 @click.option(
     "--status",
     "statuses",
-    type=Parsed("word=state", _status),
+    type=Parsed("word=state", _parse_status),
     multiple=True,
     help="What a status means, such as Shipped=done. Repeat it for more.",
 )
@@ -161,7 +161,7 @@ def import_(path: Path, encoding: str, include_ephemeral: bool, **options: Any) 
         in_order=options.pop("in_order"),
         columns=options.pop("columns"),
         statuses=options.pop("statuses"),
-        typed=_typed(context),
+        typed=_typed_options(context),
     )
     # Nearly all that an import makes lives until its end, so looking for garbage only takes time.
     gc.disable()

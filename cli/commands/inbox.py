@@ -18,11 +18,8 @@ from tasks.core.structs import Listing
 from tasks.core.suggestions import to_look
 from tasks.records.questions import QuestionRow
 
-# MERGED
-# A role's inbox.
 
-
-def _text(inbox: Listing[InboxItem]) -> list[Block]:
+def _inbox_text(inbox: Listing[InboxItem]) -> list[Block]:
     items = [
         f"{item.kind} on {item.task_id}: {cell(item.title)} ({cell(item.since)})\n"
         f"{indent(item.text, '  | ', lambda _line: True)}\n"
@@ -33,7 +30,10 @@ def _text(inbox: Listing[InboxItem]) -> list[Block]:
 
 
 @command(
-    "inbox", schema="inbox", text=_text, example="fairway inbox --as reviewer --wait --timeout 10m"
+    "inbox",
+    schema="inbox",
+    text=_inbox_text,
+    example="fairway inbox --as reviewer --wait --timeout 10m",
 )
 @click.option("--wait", is_flag=True, help="Block until there is something.")
 @timeout_option
@@ -48,10 +48,6 @@ def inbox(
     """
     with open_inbox(actor(), peek=peek, wait=how_long(wait, timeout), limit=limit) as items:
         yield items
-
-
-# MERGED
-# Asking and answering.
 
 
 def _asked_text(row: QuestionRow) -> str:

@@ -1,37 +1,27 @@
-"""Lanes, the conflicts between them, and their worktrees."""
+"""What is changing on each branch: lanes, their conflicts, and a task's scope."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from cli.command import Group, command
-from cli.follow_ups import follow_up
+from cli.follow_ups import follow_up, for_caller
 from cli.global_options import actor
-from cli.options import LONG_TEXT, limit_option
-from cli.output import Block, Table, left_out, table, table_of
+from cli.options import LONG_TEXT, limit_option, task_argument
+from cli.output import Block, Table, left_out, table
 from tasks.actions.lanes import set_lane
-from tasks.actions.worktrees.managing import (
-    Pruned,
-    WorktreeRow,
-    add_worktree,
-    list_worktrees,
-    prune_worktrees,
-)
-from tasks.core.errors import ShellCommand, suggest
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.core.text import one_line
 from tasks.git.changes import some_files
+from tasks.records.backlog import get_task
 from tasks.records.lanes import LaneRow, active_lanes, all_lanes, named_or_current_lane
 from tasks.work.conflicts import Conflicts, LaneStatus, conflict_report, lane_status
-from tasks.workspace.current import current_workspace
+from tasks.work.scope import ScopeCheck, scope_check
 
 lane = Group("lane", "Manage the branches that agents work on.")
-worktree = Group("worktree", "Make, list and remove agents' worktrees.")
 
 
-# MERGED
-# Lanes: the branches that agents work on.
+scope = Group("scope", "Hold a task's changes against its boundary.")
 
 
 def _headline(row: LaneRow) -> str:
@@ -88,7 +78,8 @@ def _status_text(status: LaneStatus) -> list[Block]:
     if status.branch:
         blocks.append(status.problem or f"Worktree: {status.worktree or 'none'}")
     blocks += [
-        f"Conflicts with {one.lanes[1]}: {some_files(one.files)}" for one in status.conflicts
+        f"Conflicts with {conflict.lanes[1]}: {some_files(conflict.files)}"
+        for conflict in status.conflicts
     ]
     blocks += [
         f"Lane {other.lane} could not be checked for conflicts: {other.reason}"
@@ -110,13 +101,9 @@ def status(lane_id: str) -> LaneStatus:
     return lane_status(named_or_current_lane(lane_id))
 
 
-# MERGED
-# Predicted merge conflicts.
-
-
-def _text(found: Conflicts) -> list[Block]:
+def _conflicts_text(found: Conflicts) -> list[Block]:
     unchecked: list[Block] = [
-        f"Lane {one.lane} could not be checked: {one.reason}" for one in found.unchecked
+        f"Lane {other.lane} could not be checked: {other.reason}" for other in found.unchecked
     ]
     if not found.items:
         others = "No other active lane" if unchecked else "No active lane"
@@ -131,7 +118,7 @@ def _text(found: Conflicts) -> list[Block]:
     ]
 
 
-@command("conflicts", schema="conflict-list", text=_text, example="fairway conflicts")
+@command("conflicts", schema="conflict-list", text=_conflicts_text, example="fairway conflicts")
 @limit_option
 def conflicts(limit: int) -> Conflicts:
     """Predict which lanes conflict, with main or each other.
@@ -141,81 +128,43 @@ def conflicts(limit: int) -> Conflicts:
     return conflict_report(limit)
 
 
-# MERGED
-# Worktrees for agents.
+def _scope_text(check: ScopeCheck) -> str:
+    verdict = "crossed its boundary" if not check.ok else "touched nothing forbidden"
+    where = f"on {check.branch}" if check.branch else "in this worktree (it has no branch)"
+    lines = [f"{check.task_id} {verdict}. Files changed {where}: {len(check.files)}."]
+    if not check.branch:
+        lines.append(f"What is already committed to {check.base} was not checked.")
+    if not check.worktree:
+        lines.append("The branch is not checked out, so only commits were checked.")
+    if check.packet_ids:
+        lines.append(f"Recorded packets in force: {', '.join(map(str, check.packet_ids))}.")
+    for heading, paths in {
+        "Violations (must not touch; undo these)": check.violations,
+        "Drift (outside the paths that it owns)": check.drift,
+        "Unchecked (entries that match no file)": check.unchecked,
+    }.items():
+        if paths:
+            lines += ["", f"{heading}:", *(f"  {one_line(path)}" for path in paths[:DEFAULT_LIMIT])]
+        if len(paths) > DEFAULT_LIMIT:
+            lines.append(f"  {len(paths) - DEFAULT_LIMIT} more not shown. --json shows all.")
+    if check.follow_up_command:
+        filing = for_caller(check.follow_up_command)
+        lines += ["", "To file the drift as a task of its own:", f"  {filing}"]
+    return "\n".join(lines)
 
 
-def _added_text(row: WorktreeRow) -> str:
-    from cli.setup.clients import CLIENTS, clients_set_up_in
-
-    made, clients = f"Made {row.path} for {row.role}.", clients_set_up_in(Path(row.path))
-    if missing := {*clients_set_up_in(current_workspace().root)} - {*clients}:
-        titles = " and ".join(CLIENTS[one].title for one in sorted(missing))
-        made += f" It lacks the settings of {titles}, until they are committed and merged there."
-    if not clients:
-        return f"{made} Start its agent there, or run:\n  {suggest('next', folder=row.path)}"
-    starts = (f"  {ShellCommand(['cd', row.path], CLIENTS[one].start)}" for one in clients)
-    return "\n".join([f"{made} To start its agent:", *starts])
-
-
-@worktree.command(
-    "add",
-    schema="worktree",
-    text=_added_text,
-    example="fairway worktree add api --role builder",
+@scope.command(
+    "check",
+    schema="scope-check",
+    text=_scope_text,
+    exit_status=lambda check: not check.ok,
+    example="fairway scope check T-1",
 )
-@click.argument("name")
-@click.option("--role", required=True, help="Who acts there, unless --as says otherwise.")
-def add(name: str, role: str) -> WorktreeRow:
-    """Make a worktree for an agent, and run its set-up.
+@task_argument
+def check_scope(task_id: str) -> ScopeCheck:
+    """List changed files that are forbidden, or not the task's own.
 
-    [worktrees] in the config says where, which files to copy, and what to run.
+    Committed, staged, unstaged and untracked changes since the merge base all count. It exits 1 if
+    a file in must_not_touch changed.
     """
-    return add_worktree(name, role)
-
-
-@worktree.command(
-    "list",
-    schema="worktree-list",
-    text=table_of("name", "role", "branch", "task_ids", "set_up", "path", empty="No worktrees."),
-    example="fairway worktree list",
-)
-def list_worktrees_() -> Listing[WorktreeRow]:
-    """List the repository's worktrees, each with its tasks."""
-    return list_worktrees()
-
-
-def _pruned_text(pruned: Listing[Pruned]) -> list[Block]:
-    removed = "Would remove" if click.get_current_context().params["dry_run"] else "Removed"
-    lines: list[Block] = []
-    for one in pruned.items:
-        lines.append(f"{removed if one.removed else 'Kept'} {one.path}. {one.reason}".rstrip())
-        if one.ignored_files:
-            lines.append(f"  New or edited files: {_top_folders(one.ignored_files)}")
-    return lines or ["Fairway has made no worktree here."]
-
-
-def _top_folders(paths: list[str]) -> str:
-    """Thousands of them are often in one folder, and must not hide the one that matters."""
-    groups: dict[str, list[str]] = {}
-    for path in paths:
-        groups.setdefault(path.split("/")[0], []).append(path)
-    return ", ".join(
-        some_files(files) if len(files) <= 3 else f"{len(files)} in {top}/"
-        for top, files in groups.items()
-    )
-
-
-@worktree.command(
-    "prune", schema="worktree-prune", text=_pruned_text, example="fairway worktree prune --dry-run"
-)
-@click.option(
-    "--force", is_flag=True, help="Also delete new or edited files that git does not show."
-)
-@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
-def prune(force: bool, dry_run: bool) -> Listing[Pruned]:
-    """Remove the worktrees that Fairway made, once their work has landed.
-
-    It never removes one with uncommitted or unlanded work, or a live session. Branches stay.
-    """
-    return prune_worktrees(force=force, dry_run=dry_run)
+    return scope_check(get_task(task_id))

@@ -93,7 +93,7 @@ def review_(
     if len(verdicts) > 1 or (not verdicts and (message or at or commit)):
         raise click.UsageError("Give one of --approve, --changes and --reject.")
     if verdicts:
-        comments = [Comment(*one) for one in at]
+        comments = [Comment(*comment) for comment in at]
         with cached(), recording_verdicts():  # The reply and the record share git's answers.
             reviewed = review(
                 actor(),

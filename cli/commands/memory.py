@@ -46,9 +46,9 @@ _STATES = {state.value: state for state in MemoryState} | {
     "supersede": MemoryState.SUPERSEDED,
 }
 
-_track = click.option("--track", required=True, metavar="ID")
-_any_track = click.option("--track", default="", metavar="ID", help="Only this track.")
-_lists = together(
+_track_option = click.option("--track", required=True, metavar="ID")
+_track_filter = click.option("--track", default="", metavar="ID", help="Only this track.")
+_list_options = together(
     texts_option("--decision", "decisions", help="What was decided."),
     texts_option("--blocker", "blockers", help="What is in the way."),
     texts_option("--open-question", "open_questions", help="What is not decided."),
@@ -79,14 +79,14 @@ def _saved_text(row: MemoryRow) -> str:
     example="fairway memory update --track auth --owner coordinator --review-by 14d \\\n"
     '  --current-objective "Ship rate limits" --next-action "Load-test the limiter"',
 )
-@_track
+@_track_option
 @click.option("--title", type=LONG_TEXT)
 @click.option("--purpose", type=LONG_TEXT, help="Why the track exists.")
 @click.option("--owner", metavar="ROLE", help="Who answers for this memory.")
 @click.option("--review-by", type=TIME, help="When it turns stale.")
 @click.option("--current-objective", type=LONG_TEXT, help="What the track is after now.")
 @click.option("--active-scope", type=LONG_TEXT, help="What is being worked on now.")
-@_lists
+@_list_options
 def update(track: str, reason: str, **options: Any) -> MemoryRow:
     """Start a track's memory, or set the fields named.
 
@@ -105,8 +105,8 @@ def update(track: str, reason: str, **options: Any) -> MemoryRow:
     text=_saved_text,
     example='fairway memory append --track auth --decision "Limit by account, not by address"',
 )
-@_track
-@_lists
+@_track_option
+@_list_options
 def append(track: str, **options: Any) -> MemoryRow:
     """Add to a memory's lists. Appends made at the same time all hold."""
     return append_memory(actor(), track, **options)
@@ -139,7 +139,7 @@ def _show_text(found: Listing[MemoryRow]) -> list[Block]:
 @memory_.command(
     "show", schema="memory-list", text=_show_text, example="fairway memory show --track auth"
 )
-@_any_track
+@_track_filter
 @limit_option
 def show(track: str, limit: int) -> Listing[MemoryRow]:
     """List every track's memory, or show one in full."""
@@ -152,7 +152,7 @@ def show(track: str, limit: int) -> Listing[MemoryRow]:
     text=document_text,
     example="fairway memory packet --track auth",
 )
-@_track
+@_track_option
 @output_option
 def packet(track: str) -> MemoryPacket:
     """Render a memory with its track's tasks, sessions and checkpoints."""
@@ -178,7 +178,7 @@ def stale(older_than: timedelta | None, limit: int) -> Listing[MemoryRow]:
     text=table_of("track", "kind", "detail", "command", empty="No findings."),
     example="fairway memory reconcile",
 )
-@_any_track
+@_track_filter
 @limit_option
 def reconcile(track: str, limit: int) -> Listing[Finding]:
     """Find memory that has fallen behind its track. It changes nothing."""
@@ -200,7 +200,7 @@ def _disposed_text(row: MemoryRow) -> str:
     example='fairway memory disposition --track auth --state promote --reason "It is settled" \\\n'
     "  --promotion-target docs/auth.md --canonical-commit HEAD",
 )
-@_track
+@_track_option
 @click.option("--state", type=click.Choice(list(_STATES), case_sensitive=False), required=True)
 @text_option("--reason", required=True, help="Why, for the history.")
 @click.option(
@@ -234,7 +234,7 @@ def _words(value: str | list[str | int]) -> str:
     text=_history_text,
     example="fairway memory history --track auth",
 )
-@_track
+@_track_option
 @limit_option
 def history(track: str, limit: int) -> Listing[RevisionRow]:
     """List the latest revisions, with who made them and why."""

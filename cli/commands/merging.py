@@ -1,4 +1,4 @@
-"""A change's way to the main branch: its reviews, its verdict, the queue and `sync`."""
+"""A change's way to the main branch: its verdict, the queue and `sync`."""
 
 import click
 
@@ -8,51 +8,14 @@ from cli.global_options import actor
 from cli.options import task_argument
 from cli.output import Block, checklist, table, table_of
 from notifications.trackers.sync import Reading, read_trackers
-from tasks.actions.status import send_for_review
-from tasks.actions.sync import sync, sync_if_possible
-from tasks.actions.worktrees.submodules import warn_of_submodules_left_behind
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.structs import Listing, Outcome
 from tasks.core.text import counted, one_line
-from tasks.records.facts import RoutedReview
 from tasks.records.landings import Synced
 from tasks.store.transaction import record_loosened_rules
 from tasks.verdict.queue import Queue, QueueTest, queue
 from tasks.verdict.results import TaskVerdict
 from tasks.verdict.table import merge_ready
-from tasks.workspace.config import REVIEW
-
-route = Group("route", "Ask for reviews.")
-
-
-# MERGED
-# Asking for reviews, and checking that a task can be merged.
-
-
-def _routed_text(routed: RoutedReview) -> str:
-    at = f" at {routed.commit[:12]}" if routed.commit else ""
-    stands = "is in review" if routed.status == REVIEW else f"stays {routed.status}"
-    if not routed.requests:
-        reviews = "Every approval still stands" if routed.review_domains else "It needs no review"
-        return f"{routed.id} {stands}{at}. {reviews}."
-    return (
-        f"{routed.id} {stands}{at}. Requested: {', '.join(r.to for r in routed.requests)}.\n"
-        f"A request is not a delivery. Follow it with: "
-        + follow_up("review-waits", "list", task=routed.id)
-    )
-
-
-@route.command(
-    "review", schema="review-route", text=_routed_text, example="fairway route review T-1"
-)
-@task_argument
-@click.option("--no-change", is_flag=True, help="It is meant to change no file, as research is.")
-def review(task_id: str, no_change: bool) -> RoutedReview:
-    """Move a task to review, and ask each required domain.
-
-    The head of its branch becomes the commit under review.
-    """
-    return send_for_review(actor(), task_id, no_change=no_change)
 
 
 def _readiness_text(result: TaskVerdict) -> str:
@@ -78,10 +41,6 @@ def merge_ready_(task_id: str) -> TaskVerdict:
     return merge_ready(task_id)
 
 
-# MERGED
-# The merge queue.
-
-
 class _ListsByDefault(Group):
     """`fairway queue` alone means `fairway queue list`."""
 
@@ -105,9 +64,9 @@ def _queue_text(result: Queue) -> list[Block]:
     return [
         table(result.items, "task_id", "state", "title", "reason"),
         *(
-            f"warn  {one.task_id}: {one_line(text)}"
-            for one in result.items
-            for text in one.warnings
+            f"warn  {item.task_id}: {one_line(text)}"
+            for item in result.items
+            for text in item.warnings
         ),
         *filter(None, [result.main_failure]),
         *_to_land(result.command),
@@ -142,7 +101,7 @@ def _test_text(result: QueueTest) -> list[Block]:
 
 
 def _has_failed(result: QueueTest) -> bool:
-    """It also fails if tasks wait and none can be landed, so `queue test && git merge` is safe."""
+    """Return whether a test failed or nothing can land, so `queue test && git merge` is safe."""
     is_stuck = (result.held or result.passed) and not result.command
     return bool(result.failed or result.main_failure or is_stuck)
 
@@ -168,10 +127,6 @@ def test(task_ids: list[str], squash: bool) -> QueueTest:
     return run_queue(actor(), task_ids, squash=squash)
 
 
-# MERGED
-# Recording what has happened in git, Linear and GitHub.
-
-
 class SyncResult(Listing[Synced]):
     trackers: list[Reading]
 
@@ -188,6 +143,10 @@ def sync_() -> SyncResult:
     It closes each landed task whose verdict holds, and records every other verdict. It fetches
     only with [sync] fetch = true. A tracker that cannot be read is a warning.
     """
+    # `merge-ready` and `queue` need none of what these load.
+    from tasks.actions.sync import sync, sync_if_possible
+    from tasks.actions.worktrees.submodules import warn_of_submodules_left_behind
+
     record_loosened_rules(actor())
     news, readings = read_trackers()
     # Linear is of use in a workspace with no repository too.

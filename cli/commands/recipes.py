@@ -36,26 +36,26 @@ from recipes.regression import CATALOG, CatalogReport, RegressionPack, ShownPack
 from tasks.core.structs import Listing, listing
 
 recipe = Group("recipe", "Reuse what worked on a finished task.")
-_PATH = click.Path(readable=False, path_type=Path)
 regression_pack = Group("regression-pack", "Read the catalog of regression packs.")
+
+
+_PATH = click.Path(readable=False, path_type=Path)
+
+
 catalog_option = click.option(
     "--catalog",
-    type=click.Path(readable=False, path_type=Path),
+    type=_PATH,
     metavar="PATH",
     help=f"The catalog of regression packs (default: {CATALOG}).",
 )
 
 
-# MERGED
-# Recipes: finished tasks, made reusable.
-
-
 @recipe.command(
     "extract",
     schema="task-recipe",
-    text=lambda one: (
-        f"Stored recipe {one.name}, and wrote {one.path}.\nUse it with: "
-        + for_caller(render_command(one, one.name))
+    text=lambda row: (
+        f"Stored recipe {row.name}, and wrote {row.path}.\nUse it with: "
+        + for_caller(render_command(row, row.name))
     ),
     example='fairway recipe extract --task T-1 --name upgrade --objective "Upgrade {{package}}"',
 )
@@ -114,8 +114,8 @@ def _list_text(found: Listing[ListedRecipe]) -> list[Block]:
     if not found.items:
         return ["No recipes. Make one with: fairway recipe extract --task ID --name NAME"]
     rows = [
-        [one.name, one.standing, one.source_task_id, one.fields, one.refusal or one.title]
-        for one in found.items
+        [row.name, row.standing, row.source_task_id, row.fields, row.refusal or row.title]
+        for row in found.items
     ]
     return [Table(["name", "standing", "source", "fields", "title"], rows), *left_out(found)]
 
@@ -126,10 +126,6 @@ def _list_text(found: Listing[ListedRecipe]) -> list[Block]:
 def list_recipes(folder: Path | None, limit: int) -> Listing[ListedRecipe]:
     """List the library and the recipe files, and mark those that differ."""
     return listing(recipes_and_files(folder), limit)
-
-
-# MERGED
-# Reading the catalog of regression packs.
 
 
 @regression_pack.command(

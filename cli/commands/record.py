@@ -1,4 +1,7 @@
-"""Recording facts."""
+"""Recording facts, and reading checkpoints.
+
+Evidence and checkpoints are recorded all day, so the rarer facts import their own actions.
+"""
 
 from typing import Any
 
@@ -6,17 +9,45 @@ import click
 
 from cli.command import Group
 from cli.global_options import actor
-from cli.options import FACT_ID, choice, task_argument, text_option, together
-from notifications.waits.recording import record_handback, record_notification, supersede_handback
+from cli.options import (
+    FACT_ID,
+    TIME,
+    choice,
+    limit_option,
+    task_argument,
+    task_option,
+    text_option,
+    together,
+)
+from cli.output import table_of
 from notifications.waits.structs import HandbackRow, NotificationRow
-from tasks.actions.landing import record_landed
-from tasks.actions.record import record_evidence, record_handoff, record_review, retract_evidence
+from tasks.actions.record import (
+    record_checkpoint,
+    record_evidence,
+    record_handoff,
+    record_review,
+    retract_evidence,
+)
+from tasks.core import times
+from tasks.core.structs import Listing, listing
 from tasks.models.deliveries import CompletionState, State
-from tasks.models.facts import Result, Verdict
-from tasks.records.facts import EvidenceRow, HandoffRow, RetractionRow, ReviewRow
+from tasks.models.facts import CheckpointState, Result, Verdict
+from tasks.records.backlog import in_scope
+from tasks.records.facts import (
+    CheckpointRow,
+    CheckpointStatus,
+    EvidenceRow,
+    HandoffRow,
+    RetractionRow,
+    ReviewRow,
+    checkpoint_status,
+)
 from tasks.records.landings import LandingRow
 
 record = Group("record", "Record a fact, which can never be changed.")
+
+
+checkpoint = Group("checkpoint", "Record and read progress.")
 
 
 @record.command(
@@ -102,6 +133,8 @@ def landed(task_id: str, commit: str) -> LandingRow:
 
     That is one whose merge was resolved by hand. It closes nothing by itself.
     """
+    from tasks.actions.landing import record_landed
+
     return record_landed(actor(), task_id, commit=commit)
 
 
@@ -128,6 +161,8 @@ _delivery_options = together(
 )
 def notification(task_id: str, **options: Any) -> NotificationRow:
     """Record what you saw happen when someone was told."""
+    from notifications.waits.recording import record_notification
+
     return record_notification(actor(), task_id, **options)
 
 
@@ -157,6 +192,8 @@ def completion_handback(task_id: str, **options: Any) -> HandbackRow:
 
     The task cannot close until the handback is delivered, or its failure is recorded.
     """
+    from notifications.waits.recording import record_handback
+
     return record_handback(actor(), task_id, **options)
 
 
@@ -179,4 +216,54 @@ def completion_handback_supersede(task_id: str, **options: Any) -> HandbackRow:
 
     It needs a replacement, unless the task is blocked or finished.
     """
+    from notifications.waits.recording import supersede_handback
+
     return supersede_handback(actor(), task_id, **options)
+
+
+@checkpoint.command(
+    "record",
+    schema="checkpoint",
+    text=lambda row: f"Recorded checkpoint {row.id} on {row.task_id}.",
+    example='fairway checkpoint record T-1 --summary "Limiter done" --target-close-by 4h',
+)
+@task_argument
+@text_option("--summary", required=True, help="Where the work stands.")
+@click.option("--state", type=choice(CheckpointState), default="active", show_default=True)
+@click.option("--owner", default="", help="Who answers for it (default: the task's owner).")
+@click.option("--target-close-by", type=TIME, help="When it turns stale.")
+@click.option("--artifact", default="", metavar="PATH", help="A file that shows more.")
+def record_checkpoint_(task_id: str, **options: Any) -> CheckpointRow:
+    """Record where a task stands."""
+    return record_checkpoint(actor(), task_id, **options)
+
+
+_checkpoint_table = table_of(
+    "task_id",
+    "state",
+    "owner",
+    "created_at",
+    "stale",
+    "summary",
+    empty="No checkpoints to show.",
+)
+
+
+@checkpoint.command(
+    "status", schema="checkpoint-list", text=_checkpoint_table, example="fairway checkpoint status"
+)
+@task_option
+@limit_option
+def checkpoint_status_(task_id: str, limit: int) -> Listing[CheckpointStatus]:
+    """Show the latest checkpoint of each unfinished task."""
+    return listing(checkpoint_status(in_scope(task_id), times.now()), limit)
+
+
+@checkpoint.command(
+    "stale", schema="checkpoint-list", text=_checkpoint_table, example="fairway checkpoint stale"
+)
+@task_option
+@limit_option
+def stale_checkpoints(task_id: str, limit: int) -> Listing[CheckpointStatus]:
+    """Show open checkpoints that are past their target, or too old."""
+    return listing(checkpoint_status(in_scope(task_id), times.now(), only_stale=True), limit)

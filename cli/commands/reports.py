@@ -29,34 +29,30 @@ from tasks.core.times import now, short_duration
 _TITLE, _REASON = 50, 140
 
 
-# MERGED
-# What happened while the reader was away.
-
-
-def _named(task_id: str | None, title: str) -> str:
+def _task_label(task_id: str | None, title: str) -> str:
     return f"  {task_id or 'Memory'} {cut(cell(title), _TITLE)}"
 
 
-def _waits(heading: str, waits: Listing[PlanItem], *, with_commands: bool) -> Iterator[str]:
+def _wait_lines(heading: str, waits: Listing[PlanItem], *, with_commands: bool) -> Iterator[str]:
     if waits.items:
         yield f"\n{heading}"
     for item in waits.items:
         whose = "" if with_commands and item.kind != Kind.QUESTION else f" on {item.owner}"
         label = f"{item.kind.label}{whose}, {short_duration(now() - item.since)}"
         why = why_text(item) if item.kind == Kind.QUESTION else cut(why_text(item), _REASON)
-        yield f"{_named(item.task_id, item.title)}: {label}. {why}"
-        acting = [one for one in item.commands if not one.looks and with_commands]
-        for one in acting if item.kind == Kind.QUESTION else acting[:1]:
-            yield f"    {for_caller(one)}"
+        yield f"{_task_label(item.task_id, item.title)}: {label}. {why}"
+        acting = [offer for offer in item.commands if not offer.looks and with_commands]
+        for suggested in acting if item.kind == Kind.QUESTION else acting[:1]:
+            yield f"    {for_caller(suggested)}"
     if waits.truncated:
         left = waits.total - len(waits.items)
         yield f"  and {left} more, in: {follow_up('coordinator', 'plan')}"
 
 
-def _section(heading: str, section: Section) -> Iterator[str]:
+def _section_lines(heading: str, section: Section) -> Iterator[str]:
     yield f"\n{heading}"
-    for one in section.items:
-        yield f"{_named(one.task_id, one.title)}: {cut(cell(one.text), _REASON)}"
+    for item in section.items:
+        yield f"{_task_label(item.task_id, item.title)}: {cut(cell(item.text), _REASON)}"
     if section.truncated:
         left = section.total - len(section.items)
         named = [*section.more, "…"] if left > len(section.more) else section.more
@@ -65,7 +61,7 @@ def _section(heading: str, section: Section) -> Iterator[str]:
 
 def _catch_up_text(summary: CatchUp) -> list[Block]:
     lines = [f"Since {summary.since.astimezone():%a %d %b, %H:%M} ({cell(summary.since)})"]
-    lines += _waits("For you to decide", summary.decisions, with_commands=True)
+    lines += _wait_lines("For you to decide", summary.decisions, with_commands=True)
     if not summary.decisions.total:
         lines.append(f"\nNo decision waits for {summary.reader}.")
     lines += [f"  {line}" for line in folds_text(summary.folds)]
@@ -74,9 +70,9 @@ def _catch_up_text(summary: CatchUp) -> list[Block]:
     for rule in summary.loosened:
         where = f"main at {rule.commit[:12]}" if rule.commit else "in the file"
         lines.append(f"  {cell(rule.text)} ({where})")
-    lines += _waits("Stuck", summary.stuck, with_commands=False)
+    lines += _wait_lines("Stuck", summary.stuck, with_commands=False)
     for heading, section in summary.sections.items():
-        lines += _section(heading, section)
+        lines += _section_lines(heading, section)
     return ["\n".join(lines)]
 
 
@@ -103,10 +99,6 @@ def catch_up_(since: datetime, limit: int) -> CatchUp:
     landed.
     """
     return catch_up(since, actor().named_role, limit=limit)
-
-
-# MERGED
-# The figures of a period.
 
 
 def _report_text(report: Report) -> list[Block]:

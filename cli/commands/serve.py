@@ -21,9 +21,6 @@ from fairway_site.warm.protocol import address
 from tasks.core.errors import Refusal
 from tasks.workspace.current import current_config, current_workspace
 
-# MERGED
-# Running all that should be running.
-
 
 class Up(Struct):
     url: str
@@ -46,7 +43,7 @@ def up(listen: str | None, every: timedelta) -> Iterator[Up]:
     a warm server makes most commands several times faster. A part that dies is started again.
     """
     check_interval(every)
-    workspace, lock = current_workspace(), _be_the_only_one()
+    workspace, lock = current_workspace(), _lock_out_others()
     listen = listen or workspace.config.dashboard.listen
     listening = Listening.at(listen)
     os.ftruncate(lock, 0)
@@ -71,8 +68,8 @@ def up(listen: str | None, every: timedelta) -> Iterator[Up]:
     os.execv(supervisor[0], supervisor)
 
 
-def _be_the_only_one() -> int:
-    """The lock lasts as long as this process, whatever program that runs."""
+def _lock_out_others() -> int:
+    """Take the lock of `up`. It lasts as long as this process, whatever program that runs."""
     file = current_workspace().safe_folder / "state.db-up"
     lock = os.open(file, os.O_RDWR | os.O_CREAT, 0o666)
     try:
@@ -81,10 +78,6 @@ def _be_the_only_one() -> int:
         os.close(lock)
         raise Refusal("already_up", f"Fairway is up already, {file.read_text()}.") from None
     return lock
-
-
-# MERGED
-# Serving the dashboard.
 
 
 class Serving(Struct):
@@ -110,10 +103,6 @@ def dashboard(listen: str | None, open_browser: bool) -> Iterator[Serving]:
     server = DashboardServer(listen or current_config().dashboard.listen)
     yield Serving(server.url)
     server.serve_until_interrupted(open_browser=open_browser)
-
-
-# MERGED
-# The MCP server's command.
 
 
 @command("mcp", schema="error", text=str, example="fairway mcp --as builder --allow-writes")

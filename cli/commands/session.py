@@ -18,7 +18,7 @@ from tasks.workspace.actors import current_pane
 
 session = Group("session", "Register agents, and give them their context.")
 
-session_options = together(
+_session_options = together(
     click.option("--role", required=True, help="The agent's role."),
     click.option("--lane", default="", help="The lane that it works in."),
     click.option("--provider", default="", help="What runs it, such as claude or codex."),
@@ -36,7 +36,7 @@ def _text(row: SessionRow) -> str:
     text=lambda stack: stack.text,
     example="fairway session start --role builder --provider claude",
 )
-@session_options
+@_session_options
 @click.option("--id", "session_id", default="", help="Default: a new id.")
 @level_option
 @click.option(
@@ -78,7 +78,7 @@ def context(session_id: str) -> Stack:
     text=_text,
     example="fairway session upsert --role builder --id builder-1 --provider codex",
 )
-@session_options
+@_session_options
 @click.option("--id", "session_id", default="", help="Default: the role's one in this worktree.")
 def upsert(**options: Any) -> SessionRow:
     """Register an agent, or send its heartbeat."""

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import click
 from msgspec import Struct
 
-from cli.command import Group, command
-from cli.doctor import examine
+from cli.command import command
 from cli.follow_ups import follow_up
 from cli.global_options import chosen_workspace
 from cli.options import names_option, solo_option
@@ -21,17 +20,9 @@ from cli.setup.repository import (
     set_up,
     to_copy,
 )
-from tasks.actions.init import ConfigUpgrade, Initialised, upgrade_config
-from tasks.core.errors import Refusal
-from tasks.core.patterns import check_entries
+from tasks.actions.init import Initialised
 from tasks.core.structs import Check, Outcome
 from tasks.workspace.current import current_workspace
-
-config = Group("config", "Check or upgrade the config file.")
-
-
-# MERGED
-# Making a repository ready, in one command.
 
 
 def _setup_text(result: SetUp) -> str:
@@ -105,10 +96,6 @@ def setup(clients: list[str], dry_run: bool, remove: bool, solo: bool) -> SetUp:
     return set_up(workspace, clients, dry_run=dry_run, remove=remove, solo=solo)
 
 
-# MERGED
-# Creating a workspace.
-
-
 def _init_text(result: Initialised) -> str:
     lead = "Created the workspace" if result.created else "Nothing to do for the workspace"
     workspace = current_workspace()
@@ -140,86 +127,6 @@ def init(name: str, roles: list[str], solo: bool) -> Initialised:
     return create_workspace(chosen_workspace(must_exist=False), name=name, roles=roles, solo=solo)
 
 
-# MERGED
-# Checking the config file, and upgrading an older one.
-
-
-class ConfigReport(Struct):
-    path: str
-    ok: bool
-    errors: list[str]
-    warnings: list[str]
-    command: str = ""  # the next step, if the file and the main branch's rules are not one
-
-
-def _config_text(report: ConfigReport) -> str:
-    lines = [f"error: {line}" for line in report.errors]
-    lines += [f"warning: {line}" for line in report.warnings]
-    lines += [f"  {report.command}"] if report.command else []
-    return "\n".join([*lines, f"{report.path} is {'valid' if report.ok else 'not valid'}."])
-
-
-@config.command(
-    "validate",
-    schema="config-validation",
-    text=_config_text,
-    exit_status=lambda report: not report.ok,
-    store=False,
-    example="fairway config validate",
-)
-def validate() -> ConfigReport:
-    """Report wrong values, unknown keys, and rules that are not committed."""
-    workspace = chosen_workspace()
-    report = ConfigReport(str(workspace.config_path), False, [], [])
-    try:
-        if written := workspace.config_place.written():
-            settings, unknown = written.valid()
-            check_entries(entry for check in settings.checks for entry in check.paths)
-            report.warnings += [f"{key} is not a known key." for key in unknown]
-    except Refusal as refusal:
-        report.errors.append(refusal.message)
-        return report
-    try:
-        uncommitted = workspace.uncommitted_rules
-    except Refusal as refusal:  # The main branch's config is not valid.
-        report.errors.append(refusal.message)
-        report.command = refusal.hint
-        return report
-    if uncommitted:
-        report.warnings.append(f"{uncommitted.detail[0].upper()}{uncommitted.detail[1:]}.")
-        report.command = uncommitted.command
-    report.ok = True
-    return report
-
-
-def _upgrade_text(result: ConfigUpgrade) -> str:
-    if not result.changed:
-        return f"{result.path} is up to date."
-    lines = [f"Rewrote {result.path}.", f"  removed: {', '.join(result.removed)}"]
-    lines += [f"  added: {line}" for line in result.added]
-    lines.append("If the config is in git, commit it on the main branch.")
-    return "\n".join([*lines, f"  {result.command}"] if result.command else lines)
-
-
-@config.command(
-    "upgrade",
-    schema="config-upgrade",
-    text=_upgrade_text,
-    store=False,
-    example="fairway config upgrade",
-)
-def upgrade() -> ConfigUpgrade:
-    """Rewrite an older config in today's keys.
-
-    It keeps your comments, and what the config means. An older config works without this.
-    """
-    return upgrade_config(chosen_workspace())
-
-
-# MERGED
-# Checking the whole set-up.
-
-
 class Diagnosis(Struct):
     ok: bool
     checks: list[Check]
@@ -243,5 +150,7 @@ def _doctor_text(found: Diagnosis) -> str:
 )
 def doctor() -> Diagnosis:
     """Check the config, store, git, targets and notifiers."""
+    from cli.doctor import examine  # It loads every transport and tracker.
+
     checks = list(examine(chosen_workspace()))
     return Diagnosis(all(check.ok for check in checks), checks)

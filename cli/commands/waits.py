@@ -1,4 +1,4 @@
-"""Checkpoints, live windows, and waiting for anything else."""
+"""Waiting for anything besides a review, and live windows."""
 
 from typing import Any
 
@@ -12,29 +12,10 @@ from cli.output import table_of
 from notifications.waits.detail import list_generic_waits, list_live_windows
 from notifications.waits.recording import acknowledge_wait, add_wait, record_phase
 from notifications.waits.structs import GenericWait, LiveWindow, Phase
-from tasks.actions.record import record_checkpoint
-from tasks.core import times
-from tasks.core.structs import Listing, listing
-from tasks.models.facts import CheckpointState
-from tasks.records.backlog import in_scope
-from tasks.records.facts import CheckpointRow, CheckpointStatus, checkpoint_status
+from tasks.core.structs import Listing
 
 wait = Group("wait", "Wait for CI, a person or anything else.")
 live_window = Group("live-window", "Follow an approval-gated run through its phases.")
-checkpoint = Group("checkpoint", "Record and read progress.")
-_table = table_of(
-    "task_id",
-    "state",
-    "owner",
-    "created_at",
-    "stale",
-    "summary",
-    empty="No checkpoints to show.",
-)
-
-
-# MERGED
-# Waiting for anything else, and live windows.
 
 
 def _added_text(row: GenericWait) -> str:
@@ -118,44 +99,3 @@ def record_live_window(task_id: str, **options: Any) -> LiveWindow:
 def live_window_status(task_id: str, limit: int) -> Listing[LiveWindow]:
     """Show the latest phase of each live window."""
     return list_live_windows(task_id, limit=limit)
-
-
-# MERGED
-# Checkpoints: where a task stands, in its owner's words.
-
-
-@checkpoint.command(
-    "record",
-    schema="checkpoint",
-    text=lambda row: f"Recorded checkpoint {row.id} on {row.task_id}.",
-    example='fairway checkpoint record T-1 --summary "Limiter done" --target-close-by 4h',
-)
-@task_argument
-@text_option("--summary", required=True, help="Where the work stands.")
-@click.option("--state", type=choice(CheckpointState), default="active", show_default=True)
-@click.option("--owner", default="", help="Who answers for it (default: the task's owner).")
-@click.option("--target-close-by", type=TIME, help="When it turns stale.")
-@click.option("--artifact", default="", metavar="PATH", help="A file that shows more.")
-def record(task_id: str, **options: Any) -> CheckpointRow:
-    """Record where a task stands."""
-    return record_checkpoint(actor(), task_id, **options)
-
-
-@checkpoint.command(
-    "status", schema="checkpoint-list", text=_table, example="fairway checkpoint status"
-)
-@task_option
-@limit_option
-def status(task_id: str, limit: int) -> Listing[CheckpointStatus]:
-    """Show the latest checkpoint of each unfinished task."""
-    return listing(checkpoint_status(in_scope(task_id), times.now()), limit)
-
-
-@checkpoint.command(
-    "stale", schema="checkpoint-list", text=_table, example="fairway checkpoint stale"
-)
-@task_option
-@limit_option
-def stale(task_id: str, limit: int) -> Listing[CheckpointStatus]:
-    """Show open checkpoints that are past their target, or too old."""
-    return listing(checkpoint_status(in_scope(task_id), times.now(), only_stale=True), limit)

@@ -75,7 +75,7 @@ def _task(number: int, finished: int, now: datetime, chance: Random) -> Task:
 
 
 def _facts(task: Task, handbacks: list[Handback], chance: Random) -> Iterator[Fact]:
-    """The task's facts, spread over its life."""
+    """Yield the task's facts, spread over its life."""
     facts = list(_life(task, chance))
     step = (task.updated_at - task.created_at) / max(len(facts) - 1, 1)
     for index, fact in enumerate(facts):

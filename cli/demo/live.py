@@ -27,10 +27,6 @@ _NEW_WORK = [
 BUILDER = "builder"
 
 
-# MERGED
-# Keeps the demo moving while it is served, from a process of its own.
-
-
 @contextmanager
 def playing(lead: Agent) -> Iterator[None]:
     connections.close_all()  # A connection must not cross a fork.
@@ -52,23 +48,15 @@ def _play(lead: Agent, parent: int) -> None:
 
 
 def _steps(lead: Agent, chance: Random) -> Storyline:
-    builder = hire(lead)
+    builder = Agent(BUILDER, Path(lead(f"worktree add {BUILDER} --role {BUILDER}")["path"]))
     for title in itertools.cycle(_NEW_WORK):
         # A visitor may take the task or change the repository. Then the player goes on.
         with suppress(Refusal):
-            yield from one_task(lead, builder, title, chance)
+            yield from _play_task(lead, builder, title, chance)
         yield HOUR
 
 
-# MERGED
-# What the demo plays out while it is served: a builder and a reviewer going round the loop.
-
-
-def hire(lead: Agent) -> Agent:
-    return Agent(BUILDER, Path(lead(f"worktree add {BUILDER} --role {BUILDER}")["path"]))
-
-
-def one_task(lead: Agent, builder: Agent, title: str, chance: Random) -> Storyline:
+def _play_task(lead: Agent, builder: Agent, title: str, chance: Random) -> Storyline:
     lead(f"add --role {BUILDER} --priority 1 --acceptance 'The suite passes' --title", title)
     yield MINUTE
     if not (task := builder("next")["task_id"]):

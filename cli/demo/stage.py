@@ -47,7 +47,7 @@ class Agent:
         self.git("commit", "--allow-empty", "--message", message)
 
     def branch_off(self, role: str, branch: str) -> "Agent":
-        """Another agent, in a new worktree."""
+        """Return another agent, in a new worktree."""
         folder = self.folder / ".worktrees" / branch.replace("/", "-")
         self.git("worktree", "add", "-b", branch, str(folder))
         return Agent(role, folder)

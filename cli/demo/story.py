@@ -51,21 +51,71 @@ _FINDINGS = [
 ]
 
 
-# MERGED
-# The sample project's last weeks, which end with a wait of every kind.
-
-
 def tell_story(lead: Agent) -> None:
     now, chance = times.now(), Random(7)
     with times.pretend(now - 34 * DAY):
         create_project(lead)
     history = [
-        (now - (32 - number * 0.97) * DAY, chore(lead, title, area, chance))
+        (now - (32 - number * 0.97) * DAY, _chore(lead, title, area, chance))
         for number, (title, area) in enumerate(CHORES)
     ]
     act_out([*history, *((now - ago, line(lead)) for line, ago in (_STORYLINES | NIGHT).items())])
     lead("queue test", may_fail=True)
     lead("pack refresh")
+
+
+def _chore(lead: Agent, title: str, area: str, chance: Random) -> Storyline:
+    """Act out ordinary work, from a new task to its close. The demo's history is made of it."""
+    role = _ROLES.get(area, "backend")
+    reviewer = Agent("security" if area == "auth" else "reviewer", lead.folder)
+    kind = "bug" if title.startswith("Fix") else "task"
+    task = lead(
+        f"add --kind {kind} --role {role} --tag {area} --target-paths shop/features/ "
+        f"--review-domains {reviewer.role} --priority {chance.choice([1, 2, 2, 3])}",
+        *("--title", title, "--acceptance", "A test covers it", "--acceptance", "The suite passes"),
+    )["id"]
+    yield chance.uniform(1, 40) * HOUR
+    worker = lead.branch_off(role, branch := f"{area}/{task.lower()}")
+    worker(f"claim {task}")
+    yield chance.uniform(1, 14) * HOUR
+    module = f"shop/features/{area}_{task.lower().replace('-', '')}.py"
+    if chance.random() < 0.3:
+        worker.commit(f"Begin to {title[0].lower()}{title[1:]}", {module: "ENABLED = Ture\n"})
+        worker(f"check {task}", may_fail=True)
+        yield chance.uniform(20, 90) * MINUTE
+    code = f'"""{title}."""\n\nENABLED = True\n'
+
+    for verdict in ["changes"] * (chance.random() < 0.25) + ["approve"]:
+        worker.commit(title, {module: code})
+        code += "LIMIT = 100\n"
+        worker(f"check {task}")
+        worker(f"route review {task}")
+        tell = f"record notification {task} --domain {reviewer.role} --provider codex --state"
+        yield chance.uniform(2, 30) * MINUTE
+        if chance.random() < 0.15:
+            lead(f"{tell} notification_failed --reason 'The thread had ended.'")
+            yield chance.uniform(1, 3) * HOUR
+        lead(f"{tell} thread_steered")
+        yield chance.uniform(0.3, 16 if area == "auth" else 6) * HOUR
+        reason = chance.choice(_FINDINGS) if verdict == "changes" else "Does what it says."
+        reviewer(
+            f"record review {task} --reviewer {reviewer.role} --verdict {verdict} --reason", reason
+        )
+        yield chance.uniform(10, 90) * MINUTE
+
+    handback = worker(
+        f"record completion-handback {task} --to coordinator --completion-state merge-ready "
+        "--next-action 'Merge it, and close the task.'"
+    )["handoff_id"]
+    yield chance.uniform(5, 60) * MINUTE
+    lead(
+        f"record notification {task} --domain coordinator --state thread_steered "
+        f"--handoff-id {handback}"
+    )
+    lead.git("merge", "--no-ff", "--message", f"{title} ({task})", branch)
+    lead.git("worktree", "remove", str(worker.folder))
+    lead.git("branch", "--delete", branch)
+    lead("sync")
 
 
 def _plan_the_work(lead: Agent) -> Storyline:
@@ -309,60 +359,3 @@ _STORYLINES: dict[Callable[[Agent], Storyline], timedelta] = {
     _closeout_and_wait: 3 * HOUR,
     pricing.three_changes: 2 * HOUR,
 }
-
-
-# MERGED
-# Ordinary work, from a new task to its close: the demo's history.
-
-
-def chore(lead: Agent, title: str, area: str, chance: Random) -> Storyline:
-    role = _ROLES.get(area, "backend")
-    reviewer = Agent("security" if area == "auth" else "reviewer", lead.folder)
-    kind = "bug" if title.startswith("Fix") else "task"
-    task = lead(
-        f"add --kind {kind} --role {role} --tag {area} --target-paths shop/features/ "
-        f"--review-domains {reviewer.role} --priority {chance.choice([1, 2, 2, 3])}",
-        *("--title", title, "--acceptance", "A test covers it", "--acceptance", "The suite passes"),
-    )["id"]
-    yield chance.uniform(1, 40) * HOUR
-    worker = lead.branch_off(role, branch := f"{area}/{task.lower()}")
-    worker(f"claim {task}")
-    yield chance.uniform(1, 14) * HOUR
-    module = f"shop/features/{area}_{task.lower().replace('-', '')}.py"
-    if chance.random() < 0.3:
-        worker.commit(f"Begin to {title[0].lower()}{title[1:]}", {module: "ENABLED = Ture\n"})
-        worker(f"check {task}", may_fail=True)
-        yield chance.uniform(20, 90) * MINUTE
-    code = f'"""{title}."""\n\nENABLED = True\n'
-
-    for verdict in ["changes"] * (chance.random() < 0.25) + ["approve"]:
-        worker.commit(title, {module: code})
-        code += "LIMIT = 100\n"
-        worker(f"check {task}")
-        worker(f"route review {task}")
-        tell = f"record notification {task} --domain {reviewer.role} --provider codex --state"
-        yield chance.uniform(2, 30) * MINUTE
-        if chance.random() < 0.15:
-            lead(f"{tell} notification_failed --reason 'The thread had ended.'")
-            yield chance.uniform(1, 3) * HOUR
-        lead(f"{tell} thread_steered")
-        yield chance.uniform(0.3, 16 if area == "auth" else 6) * HOUR
-        reason = chance.choice(_FINDINGS) if verdict == "changes" else "Does what it says."
-        reviewer(
-            f"record review {task} --reviewer {reviewer.role} --verdict {verdict} --reason", reason
-        )
-        yield chance.uniform(10, 90) * MINUTE
-
-    handback = worker(
-        f"record completion-handback {task} --to coordinator --completion-state merge-ready "
-        "--next-action 'Merge it, and close the task.'"
-    )["handoff_id"]
-    yield chance.uniform(5, 60) * MINUTE
-    lead(
-        f"record notification {task} --domain coordinator --state thread_steered "
-        f"--handoff-id {handback}"
-    )
-    lead.git("merge", "--no-ff", "--message", f"{title} ({task})", branch)
-    lead.git("worktree", "remove", str(worker.folder))
-    lead.git("branch", "--delete", branch)
-    lead("sync")

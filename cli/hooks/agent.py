@@ -32,25 +32,21 @@ from tasks.workspace.current import current_workspace
 
 HEARTBEAT = timedelta(minutes=1)
 # Facts that have something to say at once. What only time brings is found at the next heartbeat.
-_TELLING = [
+_NEWS_KINDS = [
     fact.event_kind
     for fact in (Handoff, Review, Question, Answer, MergeState, QueueResult, PullRequest)
 ]
 
 
-# MERGED
-# The agent that an event comes from: its session, its heartbeat and its unread messages.
-
-
 class Agent:
     def __init__(self, client: str, event: HookEvent, actor: Actor) -> None:
-        """An agent that was given no role takes the one in its last `fairway next --as ROLE`."""
+        """Find the agent's session. With no role given, use that of its last `next --as ROLE`."""
         actor = actor._replace(conversation=current_conversation(**{client: event.session_id}))
         prefix = f"{client}-{signature(event.session_id)[:8]}"
         known = Session.objects.filter(id__startswith=actor.session or prefix)
-        sessions = {one.id: one for one in known.order_by("last_seen_at")}
+        sessions = {session.id: session for session in known.order_by("last_seen_at")}
         if not (actor.named_role or actor.session):
-            roles = [one.role for one in sessions.values() if one.role != OPERATOR]
+            roles = [session.role for session in sessions.values() if session.role != OPERATOR]
             role = role_name(event.role_taken) if event.role_taken else "".join(roles[-1:])
             actor = actor._replace(named_role=role)
         self.client, self.event, self.actor = client, event, actor
@@ -63,7 +59,7 @@ class Agent:
                     end_session(actor, earlier.id)
 
     def report(self, activity: Activity) -> bool:
-        """It writes only if the activity is new, or a heartbeat is due. Returns whether it did."""
+        """Record the activity if it is new or a heartbeat is due, and return whether it was."""
         known, subagent = self.session, self.event.agent_id or ""
         another_is_waiting = (
             known and known.activity == Activity.WAITING and known.asker != subagent
@@ -73,21 +69,20 @@ class Agent:
         is_recent = known and abs(times.now() - known.last_seen_at) < HEARTBEAT
         if known and is_recent and known.activity == activity:
             return False
-        pane = None if known and known.pane and not known.ended_at else own_pane()
+        pane = None if known and known.pane and not known.ended_at else _own_pane()
         report_activity(
             self.actor, self.session_id, activity, provider=self.client, pane=pane, asker=subagent
         )
         return True
 
 
-def own_pane() -> Pane | None:
-    """A client's shared daemon has the variables of whichever pane started it first."""
+def _own_pane() -> Pane | None:
+    """Return the agent's tmux pane, if that pane shows this worktree.
+
+    A client's shared daemon has the variables of whichever pane started it first.
+    """
     pane = current_pane()
     return pane if pane and shows_folder(pane, current_workspace().worktree) else None
-
-
-# MERGED
-# The inbox items that a hook puts into an agent's context.
 
 
 class Mail(NamedTuple):
@@ -96,11 +91,14 @@ class Mail(NamedTuple):
 
 
 def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
-    """As many as fit. With `since`, it looks only at tasks that have had news after that event."""
+    """Return as many unread messages as fit in `room` characters.
+
+    With `since`, only tasks that have had news after that event are read.
+    """
     if since is None:
         tasks = waiting_tasks()
     else:
-        news = Event.objects.filter(id__gt=since, kind__in=_TELLING)
+        news = Event.objects.filter(id__gt=since, kind__in=_NEWS_KINDS)
         if not (ids := set(news.values_list("task", flat=True))):
             return Mail("", [])
         tasks = Task.objects.filter(id__in=ids)

@@ -10,7 +10,6 @@ from notifications.delivery.inbox import record_shown
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.merging import is_sent_back
 from recipes.context.brief import builder_brief, next_command, note_briefed, submit_command
-from recipes.context.packs.refresh import start_session
 from recipes.context.packs.stored import session_stack
 from recipes.loop.next import is_free, own_tasks
 from recipes.models.packs import SessionStack
@@ -29,18 +28,58 @@ UNSUBMITTED = 5  # tasks that one answer names
 BRIEF_LIMIT = 6_000
 
 
-# MERGED
-# What Fairway does at each event. An answer counts as delivered only once it has been written.
-
-
 def _session_start(agent: Agent) -> Iterator[str]:
     if agent.client == "claude":
         note_conversation(agent.event.session_id)
-    text, briefed = opening(agent)
+    text, briefed = _opening_text(agent)
     agent.report(Activity.IDLE if not agent.session or agent.session.ended_at else Activity.WORKING)
     yield with_context(agent.event, text)
     if briefed:
         note_briefed(agent.actor, briefed.id)
+
+
+def _opening_text(agent: Agent) -> tuple[str, TaskFacts | None]:
+    """Return a new session's text, and the task whose whole brief is in it. Claim nothing."""
+    actor, task = agent.actor, _task_at_hand(agent)
+    if not SessionStack.objects.filter(session=agent.session_id).exists():
+        from recipes.context.packs.refresh import start_session  # No other event renders packs.
+
+        start_session(
+            actor,
+            role=actor.role,
+            session_id=agent.session_id,
+            provider=agent.client,
+            task_id=task.id if task else "",
+        )
+    start = brief = f"Fairway hands out the tasks here. To get yours, run: {next_command(actor)}"
+    if task:
+        take_up(actor, task.id)
+        brief = builder_brief(actor, task, checkouts().get(task.branch), set())
+        if not is_free(task, RuleContext.read()):
+            brief = f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
+        elif is_sent_back(task, RuleContext.read()):
+            brief = f"{task.id} was sent back, so first run: {next_command(actor)}\n\n{brief}"
+        start = _cut_to_fit(brief, BRIEF_LIMIT, as_reader(actor, "packet", "context", task.id))
+    rest = suggest("session", "context", agent.session_id)
+    stack = _cut_to_fit(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
+    return f"{start}\n\n{stack}", task if start == brief else None
+
+
+def _task_at_hand(agent: Agent) -> TaskFacts | None:
+    branch, context = git.current_branch(), RuleContext.read()
+    at_work = [
+        task
+        for task in own_tasks(agent.actor)
+        if task.status in (IN_PROGRESS, BLOCKED) or is_sent_back(task, context)
+    ]
+    return min(at_work, key=lambda task: task.branch != branch, default=None)
+
+
+def _cut_to_fit(text: str, room: int, command: str) -> str:
+    if len(text) <= room:
+        return text
+    ending = f"\n\n[This is cut short. For all of it, run: {command}]"
+    return text[: room - len(ending)] + ending
 
 
 def _before_an_edit(agent: Agent) -> Iterator[str]:
@@ -49,7 +88,7 @@ def _before_an_edit(agent: Agent) -> Iterator[str]:
         yield denial(agent.event, reason)
 
 
-def _moving(agent: Agent) -> Iterator[str]:
+def _working(agent: Agent) -> Iterator[str]:
     sent_heartbeat = agent.report(Activity.WORKING)
     if agent.event.agent_id:
         return
@@ -66,7 +105,7 @@ def _asking_permission(agent: Agent) -> Iterator[str]:
 
 
 def _interrupted(agent: Agent) -> Iterator[str]:
-    """Its person pressed Escape, which also takes away a prompt. Only Codex reports that."""
+    """Record that Escape was pressed, which also takes away a prompt. Only Codex reports it."""
     agent.report(Activity.IDLE)
     yield from ()
 
@@ -78,7 +117,7 @@ def _stop(agent: Agent) -> Iterator[str]:
         return
     actor, context = agent.actor, RuleContext.read()
     free = [task.id for task in own_tasks(actor) if is_free(task, context)]
-    heads = {one: head for one in free if (head := unsubmitted_head(get_task(one)))}
+    heads = {task_id: head for task_id in free if (head := unsubmitted_head(get_task(task_id)))}
     told = agent.session.sent_back_for if agent.session else ""
     untold = [task_id for task_id, head in heads.items() if head not in told]
     reasons = [
@@ -86,7 +125,7 @@ def _stop(agent: Agent) -> Iterator[str]:
         + submit_command(actor, task_id)
         for task_id in untold[:UNSUBMITTED]
     ]
-    text, messages = mail_for(agent, CONTEXT_LIMIT - sum(len(one) + 2 for one in reasons))
+    text, messages = mail_for(agent, CONTEXT_LIMIT - sum(len(reason) + 2 for reason in reasons))
     agent.report(Activity.WORKING if reasons or messages else Activity.IDLE)
     if reasons or messages:
         yield send_back("\n\n".join([text, *reasons]).strip())
@@ -104,58 +143,12 @@ def _session_end(agent: Agent) -> Iterator[str]:
 
 ANSWERS: dict[str, Callable[[Agent], Iterator[str]]] = {
     "SessionStart": _session_start,
-    "UserPromptSubmit": _moving,
+    "UserPromptSubmit": _working,
     "PreToolUse": _before_an_edit,
-    "PostToolUse": _moving,
-    "PostToolUseFailure": _moving,
+    "PostToolUse": _working,
+    "PostToolUseFailure": _working,
     "PermissionRequest": _asking_permission,
     "Interrupt": _interrupted,
     "Stop": _stop,
     "SessionEnd": _session_end,
 }
-
-
-# MERGED
-# What an agent is given when its session starts.
-
-
-def opening(agent: Agent) -> tuple[str, TaskFacts | None]:
-    """The text, and the task whose whole brief it holds. It claims nothing."""
-    actor, task = agent.actor, _task_at_hand(agent)
-    if not SessionStack.objects.filter(session=agent.session_id).exists():
-        start_session(
-            actor,
-            role=actor.role,
-            session_id=agent.session_id,
-            provider=agent.client,
-            task_id=task.id if task else "",
-        )
-    start = brief = f"Fairway hands out the tasks here. To get yours, run: {next_command(actor)}"
-    if task:
-        take_up(actor, task.id)
-        brief = builder_brief(actor, task, checkouts().get(task.branch), set())
-        if not is_free(task, RuleContext.read()):
-            brief = f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
-        elif is_sent_back(task, RuleContext.read()):
-            brief = f"{task.id} was sent back, so first run: {next_command(actor)}\n\n{brief}"
-        start = _cut(brief, BRIEF_LIMIT, as_reader(actor, "packet", "context", task.id))
-    rest = suggest("session", "context", agent.session_id)
-    stack = _cut(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
-    return f"{start}\n\n{stack}", task if start == brief else None
-
-
-def _task_at_hand(agent: Agent) -> TaskFacts | None:
-    branch, context = git.current_branch(), RuleContext.read()
-    at_work = [
-        task
-        for task in own_tasks(agent.actor)
-        if task.status in (IN_PROGRESS, BLOCKED) or is_sent_back(task, context)
-    ]
-    return min(at_work, key=lambda task: task.branch != branch, default=None)
-
-
-def _cut(text: str, room: int, command: str) -> str:
-    if len(text) <= room:
-        return text
-    ending = f"\n\n[This is cut short. For all of it, run: {command}]"
-    return text[: room - len(ending)] + ending

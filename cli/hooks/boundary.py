@@ -45,11 +45,11 @@ def _forbidden(actor: Actor, file: Path) -> Iterator[str]:
     ]
     for task in tasks:
         if any(matching(limit.must_not_touch, [path]) for limit in boundaries(task)):
-            yield f"{task.id} must not touch {path}, {_STOPPED} {_ask(actor, task)}"
+            yield f"{task.id} must not touch {path}, {_STOPPED} {_advice_to_ask(actor, task)}"
     if path == _CONFIG and tasks and _own_checkouts(actor) and not any(map(_owns_config, tasks)):
         yield (
             f"{path} has the rules that judge {tasks[0].id}, and is not among its target paths, "
-            f"{_STOPPED} {_ask(actor, tasks[0])}"
+            f"{_STOPPED} {_advice_to_ask(actor, tasks[0])}"
         )
 
 
@@ -100,6 +100,6 @@ def _owns_config(task: Task) -> bool:
     return any(matching(limit.owned, [_CONFIG]) for limit in boundaries(task))
 
 
-def _ask(actor: Actor, task: Task) -> str:
+def _advice_to_ask(actor: Actor, task: Task) -> str:
     ask = as_reader(actor, "ask", task.id, Placeholder.QUESTION)
     return f"Do not change the file in another way. If the task needs it, run: {ask}"

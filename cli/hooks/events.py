@@ -18,7 +18,7 @@ _PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (
 
 
 class HookEvent(Struct):
-    """Prompts, transcripts and tools' output are not even decoded."""
+    """An event of a client. Prompts, transcripts and tools' output are not even decoded."""
 
     # Other clients read Claude Code's settings too, and their events may lack any of these.
     hook_event_name: str = ""
@@ -46,17 +46,17 @@ class HookEvent(Struct):
 
 
 def with_context(event: HookEvent, text: str) -> str:
-    return _specific(event, additionalContext=text)
+    return _hook_output(event, additionalContext=text)
 
 
 def denial(event: HookEvent, reason: str) -> str:
-    return _specific(event, permissionDecision="deny", permissionDecisionReason=reason)
+    return _hook_output(event, permissionDecision="deny", permissionDecisionReason=reason)
 
 
 def send_back(reason: str) -> str:
     return json.encode({"decision": "block", "reason": reason}).decode()
 
 
-def _specific(event: HookEvent, **fields: str) -> str:
+def _hook_output(event: HookEvent, **fields: str) -> str:
     answer = {"hookSpecificOutput": {"hookEventName": event.hook_event_name, **fields}}
     return json.encode(answer).decode()

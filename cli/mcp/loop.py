@@ -8,7 +8,7 @@ from msgspec import structs
 
 from cli.command import recording_verdicts
 from cli.mcp.records import FactId
-from cli.mcp.tools import LIMIT, Arguments, Call, OneTask, json_reply, text_reply, tool
+from cli.mcp.tools import REPLY_LIMIT, Arguments, Call, OneTask, json_reply, text_reply, tool
 from notifications.delivery.inbox import ask_and_hear
 from recipes.context.brief import submitted_text
 from recipes.loop.next import next_step
@@ -39,7 +39,7 @@ def fairway_next(call: Call, given: Next) -> str:
         next_step(call.actor, wait=wait, here=given.here, may_run=call.may_run)
     )
     # Its text has all that its lists have.
-    text = text_reply(step.text, suggest("task-detail", step.task_id), room=LIMIT * 4 // 5)
+    text = text_reply(step.text, suggest("task-detail", step.task_id), room=REPLY_LIMIT * 4 // 5)
     return json_reply("next", structs.replace(step, text=text, items=[], findings=[]))
 
 
@@ -120,7 +120,7 @@ def fairway_answer(call: Call, given: Answer) -> str:
 
 
 class Add(Arguments):
-    """It has no `checks`: those are commands, which this server must not be handed."""
+    """A new task. It has no `checks`: those are commands, which this server must not be handed."""
 
     title: str
     notes: str = ""

@@ -1,4 +1,4 @@
-"""Serving the tools over standard input and output."""
+"""Serving the tools over standard input and output: the list, each call, and their schemas."""
 
 import asyncio
 import sys
@@ -21,8 +21,8 @@ from msgspec import Struct, ValidationError, convert, json, structs
 from cli import __version__
 from cli.claude_process import conversation_of_parent
 from cli.command import recording_verdicts
-from cli.mcp import loop  # noqa: F401  (It adds its tools to TOOLS.)
-from cli.mcp.tools import TOOLS, Call, Tool
+from cli.mcp import loop, tools
+from cli.mcp.tools import Call, Tool
 from tasks.core.errors import Refusal, io_failure, logger, warn
 from tasks.core.privacy import mask
 from tasks.core.suggestions import refuse_placeholders
@@ -31,6 +31,24 @@ from tasks.store.connection import let_go, store_failure
 from tasks.store.opening import reopen
 from tasks.workspace.actors import Actor, current_conversation
 
+TOOLS = [
+    tools.ade_get_pack,
+    tools.fairway_ready,
+    tools.fairway_task,
+    tools.fairway_search,
+    tools.fairway_plan,
+    tools.fairway_packet,
+    tools.fairway_claim,
+    tools.fairway_record,
+    tools.fairway_set_status,
+    tools.fairway_inbox,
+    loop.fairway_next,
+    loop.fairway_submit,
+    loop.fairway_review,
+    loop.fairway_ask,
+    loop.fairway_answer,
+    loop.fairway_add,
+]
 MESSAGE_LIMIT = 8 * MIB
 WARNINGS_LIMIT = 1500
 ERROR_LIMIT = 14_000
@@ -39,12 +57,8 @@ _READS = types.ToolAnnotations(read_only_hint=True)
 _WRITES = types.ToolAnnotations(destructive_hint=False, open_world_hint=False)
 
 
-# MERGED
-# Serving the tools over standard input and output.
-
-
 class _Requests(AsyncFile[str]):
-    """Standard input, which ends at a message that is too long. That one may have no end."""
+    """Standard input, which ends at a message that is too long, since that may never end."""
 
     def __init__(self) -> None:
         super().__init__(sys.stdin)
@@ -56,8 +70,8 @@ class _Requests(AsyncFile[str]):
         return "" if self.was_too_long else line.decode(errors="replace")
 
 
-class _Wire(AsyncFile[str]):
-    """Standard output, which does what a call left for after its reply."""
+class _Replies(AsyncFile[str]):
+    """Standard output, which also does the work that a call left for after its reply."""
 
     def __init__(self, worker: ThreadPoolExecutor) -> None:
         super().__init__(sys.stdout)
@@ -85,9 +99,9 @@ def serve(actor: Actor, *, allow_writes: bool, allow_checks: bool) -> None:
 async def _serve(
     actor: Actor, allow_writes: bool, allow_checks: bool, worker: ThreadPoolExecutor
 ) -> None:
-    tools = {tool.name: tool for tool in TOOLS if allow_writes or not tool.writes}
-    listed = types.ListToolsResult(tools=[definition(tool) for tool in tools.values()])
-    requests, wire = _Requests(), _Wire(worker)
+    offered = {tool.name: tool for tool in TOOLS if allow_writes or not tool.writes}
+    listed = types.ListToolsResult(tools=[definition(tool) for tool in offered.values()])
+    requests, replies = _Requests(), _Replies(worker)
 
     async def on_list(_context: object, _params: object) -> types.ListToolsResult:
         return listed
@@ -95,17 +109,17 @@ async def _serve(
     async def on_call(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        if params.name not in tools:
+        if params.name not in offered:
             hint = "" if allow_writes else "Tools that write need `fairway mcp --allow-writes`."
-            return tool_error(Refusal("unknown_tool", f"There is no tool {params.name}.", hint))
+            return _tool_error(Refusal("unknown_tool", f"There is no tool {params.name}.", hint))
         call = Call(actor._replace(conversation=_conversation(params)), ExitStack(), allow_checks)
-        job = worker.submit(call_tool, tools[params.name], call, params.arguments or {})
+        job = worker.submit(_call_tool, offered[params.name], call, params.arguments or {})
         result = await asyncio.wrap_future(job)
-        wire.once_sent[context.request_id] = call.once_sent
+        replies.once_sent[context.request_id] = call.once_sent
         return result
 
     server = Server("fairway", version=__version__, on_list_tools=on_list, on_call_tool=on_call)
-    async with stdio_server(requests, wire) as (incoming, outgoing):
+    async with stdio_server(requests, replies) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
     if requests.was_too_long:
         raise too_large("A message", MESSAGE_LIMIT)
@@ -131,23 +145,19 @@ def _send(line: str, after: ExitStack) -> None:
     let_go()
 
 
-# MERGED
-# One call of a tool: its arguments checked, and its refusal or warnings put in the reply.
-
-
-def call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallToolResult:
+def _call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallToolResult:
     warnings = BufferingHandler(capacity=10_000)
     logger.addHandler(warnings)
     try:
         reopen()  # It refuses a store that a newer release has upgraded meanwhile.
         with recording_verdicts():
-            texts = [tool.run(call, _checked(tool, arguments))]
+            texts = [tool.run(call, _checked_arguments(tool, arguments))]
     except Refusal as refusal:
-        return tool_error(refusal)
+        return _tool_error(refusal)
     except DatabaseError as error:
-        return tool_error(store_failure(error))
+        return _tool_error(store_failure(error))
     except OSError as error:
-        return tool_error(io_failure(error))
+        return _tool_error(io_failure(error))
     finally:
         logger.removeHandler(warnings)
         let_go()
@@ -156,13 +166,13 @@ def call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallTo
     return types.CallToolResult(content=[types.TextContent(text=text) for text in texts])
 
 
-def tool_error(refusal: Refusal) -> types.CallToolResult:
+def _tool_error(refusal: Refusal) -> types.CallToolResult:
     lines = (mask(text)[:ERROR_LIMIT] for text in (refusal.message, str(refusal.shown)) if text)
     text = f"{refusal.code}: " + "\n".join(lines)
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
 
 
-def _checked(tool: Tool, arguments: dict[str, Any]) -> Any:
+def _checked_arguments(tool: Tool, arguments: dict[str, Any]) -> Any:
     given = {name: value for name, value in arguments.items() if value is not None}
     for name, value in given.items():
         items = value if isinstance(value, list) else [value]
@@ -173,12 +183,8 @@ def _checked(tool: Tool, arguments: dict[str, Any]) -> Any:
         raise Refusal("usage", f"{error}.") from None
 
 
-# MERGED
-# What a client is told about a tool, generated from the structs of its arguments.
-
-
 def definition(tool: Tool) -> types.Tool:
-    kinds = map(_kind, tool.arguments) if len(tool.arguments) > 1 else []
+    kinds = map(_kind_line, tool.arguments) if len(tool.arguments) > 1 else []
     return types.Tool(
         name=tool.name,
         description="\n".join([tool.description, *kinds]),
@@ -187,20 +193,22 @@ def definition(tool: Tool) -> types.Tool:
     )
 
 
-def _kind(struct: type[Struct]) -> str:
-    fields = [one.name if one.required else f"{one.name}?" for one in structs.fields(struct)[1:]]
+def _kind_line(struct: type[Struct]) -> str:
+    fields = [
+        field.name if field.required else f"{field.name}?" for field in structs.fields(struct)[1:]
+    ]
     return f"{struct.__struct_config__.tag}: {', '.join(fields)}"
 
 
 def _flat_schema(alternatives: Sequence[type[Struct]]) -> dict[str, Any]:
-    """One object with no reference or union, which is all that some clients accept."""
+    """Return one object schema with no reference or union, which is all some clients accept."""
     _, components = json.schema_components(alternatives, ref_template="{name}")
     schemas = [components[struct.__name__] for struct in alternatives]
     properties: dict[str, dict[str, Any]] = {}
     for name, described in (pair for schema in schemas for pair in schema["properties"].items()):
         # A union is `X | None` here, which a client says by leaving the field out.
         plain = next(
-            one for one in described.get("anyOf", [described]) if one.get("type") != "null"
+            choice for choice in described.get("anyOf", [described]) if choice.get("type") != "null"
         )
         plain = components[plain["$ref"]] if "$ref" in plain else plain
         known = properties.setdefault(name, {"type": plain.get("type", "string")})
@@ -210,7 +218,9 @@ def _flat_schema(alternatives: Sequence[type[Struct]]) -> dict[str, Any]:
             known["enum"] = list(dict.fromkeys([*known.get("enum", []), *plain["enum"]]))
         if described.get("default") and len(schemas) == 1:
             known["default"] = described["default"]
-    required = [name for name in properties if all(name in one["required"] for one in schemas)]
+    required = [
+        name for name in properties if all(name in schema["required"] for schema in schemas)
+    ]
     flat: dict[str, Any] = {"type": "object", "properties": properties}
     if required:
         flat["required"] = required

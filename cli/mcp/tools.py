@@ -1,4 +1,4 @@
-"""The tools: each one's arguments, description, and the selector or service that it calls."""
+"""What a tool is, the tools outside the agent's loop, and replies that fit its context."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -24,14 +24,10 @@ from tasks.workspace.actors import Actor
 Limit = Annotated[int, Meta(ge=0, le=1000)]
 DEFAULT_ROWS = 20
 # Under 30,000 characters with the warnings that may follow.
-LIMIT = 28_000
+REPLY_LIMIT = 28_000
 FEWEST_ITEMS = 10
 # Ever harder cuts: the characters of any one text, and the items of any one list.
 _CUTS = ((8000, 1000), (2000, 200), (1000, 50), (400, 30), (200, 15), (100, FEWEST_ITEMS), (80, 1))
-
-
-# MERGED
-# The tools: each one's arguments, description, and the selector or service that it calls.
 
 
 class Call(NamedTuple):
@@ -48,17 +44,13 @@ class Tool(NamedTuple):
     writes: bool
 
 
-TOOLS: list[Tool] = []
-Run = Callable[[Call, Any], str]
-
-
-def tool(*arguments: type[Struct], writes: bool = False) -> Callable[[Run], Run]:
-    def register(run: Run) -> Run:
-        description = " ".join(str(run.__doc__).split())
-        TOOLS.append(Tool(run.__name__, description, arguments, run, writes))
-        return run
-
-    return register
+def tool(
+    *arguments: type[Struct], writes: bool = False
+) -> Callable[[Callable[[Call, Any], str]], Tool]:
+    """Make a tool of a function, whose docstring describes it. `TOOLS` in server.py lists all."""
+    return lambda run: Tool(
+        run.__name__, " ".join(str(run.__doc__).split()), arguments, run, writes
+    )
 
 
 class Arguments(Struct, forbid_unknown_fields=True):
@@ -97,9 +89,9 @@ class GetTask(OneTask):
 
 
 @tool(GetTask)
-def fairway_task(_call: Call, given: OneTask) -> str:
+def fairway_task(_call: Call, given: GetTask) -> str:
     """Get a task's facts or, with `verdict`, what it must meet to merge."""
-    if isinstance(given, GetTask) and given.verdict:
+    if given.verdict:
         return json_reply("merge-ready", merge_ready(given.id))
     return json_reply("task-detail", task_detail(given.id))
 
@@ -187,16 +179,12 @@ def _options(given: Struct) -> dict[str, Any]:
     return {name: value for name, value in structs.asdict(given).items() if name != "id"}
 
 
-# MERGED
-# Replies that fit an agent's context, and say so when they were cut.
-
-
 def json_reply(schema: str, result: Struct) -> str:
-    """What the CLI prints with --json. If it is cut, it is still JSON, and has the key `cut`."""
+    """Return what the CLI prints with --json. A long reply is shortened, and has the key `cut`."""
     whole = {"schema": f"fairway.{schema}.v1", **to_builtins(result, enc_hook=str)}
     text = json.encode(whole).decode()
     for characters, items in _CUTS:
-        if len(text) <= LIMIT:
+        if len(text) <= REPLY_LIMIT:
             break
         # A listing has its best first, and a task's facts their newest last.
         cut = {
@@ -213,7 +201,7 @@ def json_reply(schema: str, result: Struct) -> str:
     return text
 
 
-def text_reply(text: str, command: str, *, room: int = LIMIT) -> str:
+def text_reply(text: str, command: str, *, room: int = REPLY_LIMIT) -> str:
     if len(text) <= room:
         return text
     return f"{text[: room - 200]}…\n\n[This reply was cut to fit. `{command}` gives all of it.]\n"

@@ -20,13 +20,9 @@ _SCRIPT_CALL = re.compile(r"npm (?:run(?:-script)? +(\S+)|(test))")
 _DIVERTS_REPORT = re.compile(
     r"--junit-?xml|--test-reporter|--outputFile|PYTEST_ADDOPTS|NODE_OPTIONS|\b(cd|docker|podman) "
 )
-_NAMES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make tries them
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make tries them
 _RULE = re.compile(r"(?P<targets>[^\t#:=][^#:=]*)::?(?P<needs>[^#;=]*)(?:;(?P<recipe>.*)|#.*)?")
 _ABOUT_TESTS = re.compile("test|check|spec|unit")
-
-
-# MERGED
-# Guessing a project's first check from its files: the command, its report and its tests.
 
 
 class _Runner(NamedTuple):
@@ -76,9 +72,20 @@ class _Package(NamedTuple):
     dependencies: set[str]
 
 
+class _Rule(NamedTuple):
+    needs: list[str]
+    recipe: list[str]
+
+
+class _TestTarget(NamedTuple):
+    command: str
+    lines: list[str]  # the recipes of `test` and of all that it needs
+    own_lines: list[str]  # only those of targets that are named for tests
+
+
 def likely_check(root: Path) -> RequiredCheck | None:
     """Return a check that runs the project's tests, if its files show how."""
-    package = _package(root)
+    package = _read_package(root)
     if check := _with_make(root, package) or _with_npm(package):
         return check
     others = [
@@ -99,7 +106,7 @@ def likely_check(root: Path) -> RequiredCheck | None:
 
 def likely_worktree_setup(root: Path) -> str:
     """Return the command that installs the packages without which a new worktree runs no test."""
-    package = _package(root)
+    package = _read_package(root)
     if not (package.dependencies and _with_npm(package)):
         return ""
     installers = {
@@ -112,7 +119,7 @@ def likely_worktree_setup(root: Path) -> str:
 
 
 def _with_make(root: Path, package: _Package) -> RequiredCheck | None:
-    if not (target := read_test_target(root)):
+    if not (target := _read_test_target(root)):
         return None
     commands = list(_commands(target.lines, package.scripts))
     # A target with no recipe of its own may only build.
@@ -165,7 +172,7 @@ def _commands(lines: Iterable[str], scripts: dict[str, str]) -> Iterator[str]:
     for command in (command for line in lines for command in _split(line)):
         if call := _SCRIPT_CALL.match(command):
             name, more = call[1] or call[2], command[call.end() :]
-            yield from _commands([scripts.get(name, "") + more], _without(scripts, name))
+            yield from _commands([scripts.get(name, "") + more], _without_script(scripts, name))
         elif command and not _RUNS_NO_TEST.match(command):
             yield command
 
@@ -175,7 +182,7 @@ def _dashes(name: str, scripts: dict[str, str]) -> str:
     last = _split(scripts.get(name, ""))[-1]
     if not (call := _SCRIPT_CALL.match(last)):
         return "" if _RUNS_NO_TEST.match(last) else "--"
-    inner = _dashes(call[1] or call[2], _without(scripts, name))
+    inner = _dashes(call[1] or call[2], _without_script(scripts, name))
     return inner and (inner if "--" in last.split() else f"-- {inner}")
 
 
@@ -183,13 +190,13 @@ def _split(line: str) -> list[str]:
     return [command.strip() for command in re.split(r"&&|[;|]", line)]
 
 
-def _without(scripts: dict[str, str], name: str) -> dict[str, str]:
-    """Leave a script out, so that one which calls itself ends."""
+def _without_script(scripts: dict[str, str], name: str) -> dict[str, str]:
+    """Leave a script out, so that a script that calls itself ends."""
     return {key: script for key, script in scripts.items() if key != name}
 
 
-def _package(root: Path) -> _Package:
-    """Read `package.json`. One that npm could not use has nothing."""
+def _read_package(root: Path) -> _Package:
+    """Read `package.json`. A file that npm could not use counts as empty."""
     try:
         fields = json.loads((root / "package.json").read_bytes())
         scripts = {name: str(script) for name, script in fields.get("scripts", {}).items()}
@@ -213,24 +220,10 @@ def _python_path(root: Path) -> str:
     return f'PYTHONPATH="{next(holds_packages, "$PWD")}${{PYTHONPATH:+:$PYTHONPATH}}"'
 
 
-# MERGED
-# What `make test` would run, read from the Makefile's text. Asking make could run its commands.
-
-
-class _Rule(NamedTuple):
-    needs: list[str]
-    recipe: list[str]
-
-
-class TestTarget(NamedTuple):
-    command: str
-    lines: list[str]  # the recipes of `test` and of all that it needs
-    own_lines: list[str]  # only those of targets that are named for tests
-
-
-def read_test_target(root: Path) -> TestTarget | None:
-    file = next((root / name for name in _NAMES if (root / name).is_file()), None)
-    rules = _rules(file.read_text(errors="replace")) if file else {}
+def _read_test_target(root: Path) -> _TestTarget | None:
+    """Return what `make test` would run, from the Makefile's text. Make could run commands."""
+    file = next((root / name for name in _MAKEFILES if (root / name).is_file()), None)
+    rules = _make_rules(file.read_text(errors="replace")) if file else {}
     if "test" not in rules:
         return None
     reached = ["test"]
@@ -241,14 +234,14 @@ def read_test_target(root: Path) -> TestTarget | None:
     phony = rules[".PHONY"].needs if ".PHONY" in rules else []
     # Make takes a target for up to date if a file or a folder has its name.
     is_shadowed = any((root / target).exists() and target not in phony for target in own)
-    return TestTarget(
+    return _TestTarget(
         "make -B test" if is_shadowed else "make test",
         [line for target in reached for line in rules[target].recipe],
         [line for target in own for line in rules[target].recipe],
     )
 
 
-def _rules(text: str) -> dict[str, _Rule]:
+def _make_rules(text: str) -> dict[str, _Rule]:
     rules: dict[str, _Rule] = {}
     current: list[_Rule] = []
     for line in text.replace("\\\n", " ").splitlines():

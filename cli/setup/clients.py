@@ -50,18 +50,20 @@ class Client(NamedTuple):
 def _claude_files(workspace: Workspace) -> dict[str, Rewrite]:
     def settings(wanted: bool, table: Table) -> None:
         events = _EVENTS | {"PostToolUseFailure": 30}
-        _hooks("claude", events, "Edit|Write|MultiEdit|NotebookEdit", wanted, table)
-        _paths(["sandbox", "filesystem", "allowWrite"], store_folders(workspace), wanted, table)
+        _edit_hooks("claude", events, "Edit|Write|MultiEdit|NotebookEdit", wanted, table)
+        _edit_paths(
+            ["sandbox", "filesystem", "allowWrite"], store_folders(workspace), wanted, table
+        )
 
     def guide(text: str, wanted: bool) -> str:
-        """Claude Code reads CLAUDE.md, which may be AGENTS.md already, or import it."""
+        """Import AGENTS.md into CLAUDE.md, which Claude Code reads, unless it does so already."""
         is_there = re.search(r"(?m)^@(\./)?AGENTS\.md", text) and not has_section(text)
         return text if is_there else with_section(text, "@AGENTS.md" if wanted else "")
 
     return {
         ".claude/settings.json": lambda text, wanted: edit_json(text, partial(settings, wanted)),
         ".mcp.json": lambda text, wanted: edit_json(
-            text, partial(_server, "mcpServers", _SERVER, wanted)
+            text, partial(_edit_server, "mcpServers", _SERVER, wanted)
         ),
         "CLAUDE.md": guide,
     }
@@ -69,17 +71,19 @@ def _claude_files(workspace: Workspace) -> dict[str, Rewrite]:
 
 def _codex_files(workspace: Workspace) -> dict[str, Rewrite]:
     def config(wanted: bool, table: Table) -> None:
-        _server("mcp_servers", _CODEX_SERVER, wanted, table)
+        _edit_server("mcp_servers", _CODEX_SERVER, wanted, table)
         keys, needed = ["sandbox_workspace_write", "writable_roots"], commit_folders(workspace)
-        _paths(keys, [*store_folders(workspace), *needed], wanted, table)
+        _edit_paths(keys, [*store_folders(workspace), *needed], wanted, table)
         # A repository can change how it keeps refs, and the sandbox fails to start on a file.
         git_dir = workspace.git_dir
         of_any_format = [git_dir / name for name in (*_REF_FILES, *_REFTABLE) if git_dir]
-        _paths(keys, [folder for folder in of_any_format if folder not in needed], False, table)
+        _edit_paths(
+            keys, [folder for folder in of_any_format if folder not in needed], False, table
+        )
 
     def hooks(text: str, wanted: bool) -> str:
         events = _EVENTS | {"Interrupt": 3}
-        return edit_json(text, partial(_hooks, "codex", events, "apply_patch", wanted))
+        return edit_json(text, partial(_edit_hooks, "codex", events, "apply_patch", wanted))
 
     return {
         ".codex/hooks.json": hooks,
@@ -116,7 +120,7 @@ def clients_set_up_in(folder: Path) -> list[str]:
 
 
 def store_folders(workspace: Workspace) -> list[Path]:
-    """Where commands write, outside an agent's own worktree."""
+    """Return the folders where commands write, outside an agent's own worktree."""
     location = store_location(workspace)
     store = [] if is_postgres(location) else [Path(location).parent]
     packs = workspace.path(workspace.config.packs.dir)
@@ -131,8 +135,10 @@ def commit_folders(workspace: Workspace) -> list[Path]:
     return [git_dir / name for name in ("objects", *refs)]
 
 
-def _hooks(client: str, events: dict[str, int], edits: str, wanted: bool, table: Table) -> None:
-    """A hook that runs Fairway already is left as its owner has changed it."""
+def _edit_hooks(
+    client: str, events: dict[str, int], edits: str, wanted: bool, table: Table
+) -> None:
+    """Add or remove Fairway's hooks. An existing hook keeps its owner's changes."""
     call = f"fairway hook {client}"
     # Teammates without Fairway get these hooks too, and some clients deny a tool whose hook fails.
     command = f"command -v fairway >/dev/null && {call}; exit 0"
@@ -141,9 +147,11 @@ def _hooks(client: str, events: dict[str, int], edits: str, wanted: bool, table:
         return isinstance(hook, dict) and call in str(hook.get("command"))
 
     def update(event: str, groups: list[Any]) -> list[Any]:
-        if not all(isinstance(one, dict) and isinstance(one.get("hooks"), list) for one in groups):
+        if not all(
+            isinstance(group, dict) and isinstance(group.get("hooks"), list) for group in groups
+        ):
             raise ValueError(f"each entry under {event} needs a list of hooks")
-        ours = [one for one in groups if any(map(is_ours, one["hooks"]))]
+        ours = [group for group in groups if any(map(is_ours, group["hooks"]))]
         if wanted:
             for hook in (hook for group in ours for hook in group["hooks"] if is_ours(hook)):
                 if hook["command"] == call:  # as an earlier release wrote it
@@ -162,20 +170,20 @@ def _hooks(client: str, events: dict[str, int], edits: str, wanted: bool, table:
         change(table, ["hooks", event], list, partial(update, event))
 
 
-def _server(key: str, server: dict[str, Any], wanted: bool, table: Table) -> None:
+def _edit_server(key: str, server: dict[str, Any], wanted: bool, table: Table) -> None:
     change(table, [key, "fairway"], dict, lambda own: (own or server) if wanted else {})
 
 
-def _paths(keys: list[str], folders: list[Path], wanted: bool, table: Table) -> None:
+def _edit_paths(keys: list[str], folders: list[Path], wanted: bool, table: Table) -> None:
     """Add or remove this clone's folders. Another's stay, since a client skips missing ones."""
     own = list(map(str, folders))
 
     def update(listed: list[Any]) -> list[Any]:
-        for one in own:  # In place, which keeps a list's layout and comments.
-            if wanted and one not in listed:
-                listed.append(one)
-            elif not wanted and one in listed:
-                listed.remove(one)
+        for folder in own:  # In place, which keeps a list's layout and comments.
+            if wanted and folder not in listed:
+                listed.append(folder)
+            elif not wanted and folder in listed:
+                listed.remove(folder)
         return listed
 
     change(table, keys, list, update)

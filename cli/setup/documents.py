@@ -15,8 +15,13 @@ _START, _END = "<!-- fairway:start -->", "<!-- fairway:end -->"
 
 
 def edit_json(text: str, edit: Edit) -> str:
-    """Raises ValueError if it cannot be read whole. Text that needs no change is not rewritten."""
-    before, document = (json.loads(text.strip() or "{}", object_pairs_hook=_once) for _ in range(2))
+    """Return the edited JSON, or the same text if the edit changes nothing.
+
+    Raise ValueError if the text cannot be read whole.
+    """
+    before, document = (
+        json.loads(text.strip() or "{}", object_pairs_hook=_unique_keys) for _ in range(2)
+    )
     if not isinstance(document, dict):
         raise ValueError("it is not a JSON object")
     edit(document)
@@ -34,19 +39,22 @@ def edit_toml(text: str, edit: Edit) -> str:
     edit(document)
     edited = tomlkit.dumps(document).strip("\n")
     # A table that is put after a dotted key would swallow the keys below it.
-    if _plain(tomllib.loads(edited)) != _plain(wanted):
+    if _without_empty(tomllib.loads(edited)) != _without_empty(wanted):
         raise ValueError("other settings would move. Write its dotted keys as [tables]")
     return f"{edited}\n" if edited.strip() else ""
 
 
-def _plain(table: dict[str, Any]) -> dict[str, Any]:
-    """Without its empty tables, which TOML may or may not spell out."""
-    found = {key: _plain(one) if isinstance(one, dict) else one for key, one in table.items()}
-    return {key: one for key, one in found.items() if one != {}}
+def _without_empty(table: dict[str, Any]) -> dict[str, Any]:
+    """Return a table without its empty tables, which TOML may or may not spell out."""
+    found = {
+        key: _without_empty(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+    }
+    return {key: value for key, value in found.items() if value != {}}
 
 
 def with_section(text: str, section: str) -> str:
-    """An empty section takes the marked one out."""
+    """Return the text with Fairway's marked section set. An empty section removes it."""
     marked = f"{_START}\n{section.strip()}\n{_END}\n" if section else ""
     if _START not in text and _END not in text:
         if text and marked:
@@ -81,8 +89,8 @@ def change(table: Table, keys: list[str], kind: type, update: Callable[[Any], An
         del table[key]
 
 
-def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Writing the file again would lose one of two values."""
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Refuse a repeated key, since writing the file again would lose one of its values."""
     names = [name for name, _value in pairs]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise ValueError(f"it has the key {twice!r} twice")

@@ -22,7 +22,7 @@ class Originals(Struct):
 
 
 def load_originals(workspace: Workspace) -> Originals:
-    """Return an empty record if `setup` ran in another clone, or in a release that kept none."""
+    """Return the record, which is empty if `setup` ran in another clone or kept none."""
     with suppress(OSError, DecodeError):
         return json.decode((workspace.safe_folder / _RECORD).read_bytes(), type=Originals)
     return Originals()

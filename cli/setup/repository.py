@@ -34,10 +34,6 @@ from tasks.workspace.current import CONFIG, HOME, Workspace, activate
 _BOM = "\ufeff"
 
 
-# MERGED
-# `fairway setup`: the workspace, a first check, the guide and each client's settings.
-
-
 class FileChange(Struct):
     path: str  # from the checkout's root
     change: str  # created, changed, deleted or unchanged
@@ -52,6 +48,20 @@ class SetUp(Struct):
     files: list[FileChange]
     check: str  # the command that is proposed, if the config had no check
     trust: list[str]  # what a person must still do, in each client
+
+
+class Rewritten(NamedTuple):
+    name: str
+    path: Path  # with its links followed
+    before: str | None  # None where there is no file
+    text: str | None
+    is_first: bool  # whether `setup` has yet to be run for it
+
+    @property
+    def change(self) -> Literal["created", "changed", "deleted", "unchanged"]:
+        if self.text == self.before:
+            return "unchanged"
+        return "deleted" if self.text is None else "created" if self.before is None else "changed"
 
 
 def create_workspace(
@@ -88,32 +98,16 @@ def set_up(
         clients=clients,
         files=[FileChange(file.name, file.change) for file in planned],
         check=check.run if check else "",
-        trust=[f"In {CLIENTS[one].title}, {CLIENTS[one].trust}." for one in clients if not remove],
+        trust=[
+            f"In {CLIENTS[name].title}, {CLIENTS[name].trust}." for name in clients if not remove
+        ],
     )
-
-
-# MERGED
-# What `setup` would change in the repository's files. Every file is read before any is written.
-
-
-class Rewritten(NamedTuple):
-    name: str
-    path: Path  # with its links followed
-    before: str | None  # None where there is no file
-    text: str | None
-    is_first: bool  # whether `setup` has yet to be run for it
-
-    @property
-    def change(self) -> Literal["created", "changed", "deleted", "unchanged"]:
-        if self.text == self.before:
-            return "unchanged"
-        return "deleted" if self.text is None else "created" if self.before is None else "changed"
 
 
 def _add(workspace: Workspace, planned: list[Rewritten], solo: bool) -> None:
     originals = load_originals(workspace)
     if planned[0].is_first:  # The guide comes first, and goes last.
-        folders = folders_up_to(workspace.root, _folders(workspace))
+        folders = folders_up_to(workspace.root, _folders_made(workspace))
         originals.folders = [name for name, folder in folders.items() if folder.exists()]
         originals.exclude = read_exclude(workspace)
     for file in (file for file in planned if file.is_first):
@@ -122,7 +116,7 @@ def _add(workspace: Workspace, planned: list[Rewritten], solo: bool) -> None:
             originals.files[file.name] = file.before
     create_workspace(workspace, solo=solo)
     save_originals(workspace, originals)
-    for folder in _opened(workspace):  # A sandbox opens only folders that are there.
+    for folder in _writable_folders(workspace):  # A sandbox opens only folders that are there.
         if folder.is_relative_to(workspace.root):
             folder.mkdir(parents=True, exist_ok=True)
     for file in planned:
@@ -137,15 +131,15 @@ def _remove(workspace: Workspace, planned: list[Rewritten]) -> None:
     remove_new_folders(root.resolve(), emptied, originals)
     if not (planned[0].is_first or clients_set_up_in(root)):
         restore_exclude(workspace, originals)
-        remove_new_folders(workspace.root, _folders(workspace), originals)
+        remove_new_folders(workspace.root, _folders_made(workspace), originals)
         forget_originals(workspace)
 
 
-def _opened(workspace: Workspace) -> list[Path]:
+def _writable_folders(workspace: Workspace) -> list[Path]:
     return [*store_folders(workspace), *commit_folders(workspace)]
 
 
-def _folders(workspace: Workspace) -> list[Path]:
+def _folders_made(workspace: Workspace) -> list[Path]:
     """Return each folder that `setup` makes if it is missing."""
     settings = [(workspace.root / client.hooks_file).parent for client in CLIENTS.values()]
     git_dir = workspace.git_dir
@@ -163,17 +157,18 @@ def _write(file: Rewritten) -> None:
 
 
 def checkout_of(workspace: Workspace) -> Path:
-    """A bare repository has no files but its worktrees'."""
+    """Return the checkout to set up: the main one or, in a bare repository, this worktree."""
     return workspace.worktree if workspace.root == workspace.git_dir else workspace.root
 
 
 def rewrites(workspace: Workspace, clients: list[str], *, wanted: bool) -> list[Rewritten]:
+    """Return what `setup` would change. Every file is read here, before any is written."""
     root, guide = checkout_of(workspace).resolve(), render_to_string("agent-guide.md", using="text")
     if root == workspace.git_dir:
         message = "A bare repository has no files to set up. Run this in one of its worktrees."
         raise Refusal("bare_repository", message, "git worktree list")
-    set_up, originals = clients_set_up_in(root), load_originals(workspace).files
-    keeps_guide = wanted or bool({*set_up} - {*clients})
+    present, originals = clients_set_up_in(root), load_originals(workspace).files
+    keeps_guide = wanted or bool({*present} - {*clients})
     files: list[tuple[str, Rewrite, str]] = [
         ("AGENTS.md", lambda text, is_wanted: with_section(text, guide if is_wanted else ""), "")
     ]
@@ -190,7 +185,7 @@ def rewrites(workspace: Workspace, clients: list[str], *, wanted: bool) -> list[
         text = _rewritten(path, before, rewrite, is_wanted)
         if not is_wanted and _is_unedited(path, before, originals.get(name), rewrite):
             text = originals[name]
-        is_first = client not in set_up if client else not has_section(before or "")
+        is_first = client not in present if client else not has_section(before or "")
         planned[path] = Rewritten(name, path, before, text, is_first)
     return list(planned.values())
 
@@ -203,7 +198,7 @@ def ignored_among(workspace: Workspace, names: list[str]) -> list[str]:
 
 
 def to_copy(workspace: Workspace, ignored: list[str]) -> str:
-    """The advice for ignored files that a new worktree would lack, if there are any."""
+    """Return the advice for ignored files that a new worktree would lack, if there are any."""
     copied = workspace.config.worktrees.copy
     lacking = [name for name in ignored if not any(map(Path(name).is_relative_to, copied))]
     advice = f"Git ignores {', '.join(lacking)}. For worktrees to get them, list them under"
@@ -218,9 +213,9 @@ def _is_unedited(path: Path, now: str | None, original: str | None, rewrite: Rew
     def without(text: str | None) -> str | None:
         return _rewritten(path, text, rewrite, False)
 
-    set_up = _rewritten(path, original, rewrite, True)
+    added = _rewritten(path, original, rewrite, True)
     # Another release may have written other hooks, or another guide.
-    return set_up == now or (without(original) == original and without(set_up) == without(now))
+    return added == now or (without(original) == original and without(added) == without(now))
 
 
 def _rewritten(path: Path, saved: str | None, rewrite: Rewrite, wanted: bool) -> str | None:
@@ -239,10 +234,6 @@ def _rewritten(path: Path, saved: str | None, rewrite: Rewrite, wanted: bool) ->
         return None
     text = after.replace("\n", "\r\n") if "\r\n" in old else after
     return _BOM + text if old.startswith(_BOM) else text
-
-
-# MERGED
-# What `init` and `setup` both say about the config.
 
 
 def about_the_config(workspace: Workspace, *, is_new: bool) -> Iterator[str]:

@@ -39,7 +39,7 @@ def main() -> None:
 
 
 def _end_when_the_input_closes() -> None:
-    """The kernel then sends SIGTERM, in place of its usual SIGIO."""
+    """Have the kernel send SIGTERM, in place of SIGIO, when standard input closes."""
     fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGTERM)
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)

@@ -26,20 +26,9 @@ from tasks.workspace.current import current_config, current_workspace
 DAILY_BACKUPS = 7
 
 
-# MERGED
-# What `up` does at intervals: a sync, sending what is undelivered, and the day's backup.
+class _QueueTester:
+    """`[queue] auto_test`: runs `queue test` in its own process whenever the queue changes."""
 
-
-def make_rounds(every: timedelta) -> NoReturn:
-    tester = QueueTester()
-    repeat(lambda: _round(tester), every, at_once=True)
-
-
-# MERGED
-# `[queue] auto_test`: running `queue test` in a process of its own, whenever the queue changes.
-
-
-class QueueTester:
     def __init__(self) -> None:
         self._process: Tethered | None = None
         self._looked_at: object = None
@@ -58,7 +47,7 @@ class QueueTester:
         self._looked_at, found = now, queue()
         lineup = (
             main,
-            [(one.task_id, one.commit) for one in found.items if one.state != Queued.HELD],
+            [(item.task_id, item.commit) for item in found.items if item.state != Queued.HELD],
         )
         if lineup != self._tested and found.has_untested:
             self._tested = lineup  # If main itself fails, they all stay untested.
@@ -66,11 +55,16 @@ class QueueTester:
             self._process = Tethered(command, stdout=STDERR)
 
 
-def _round(tester: QueueTester) -> None:
+def make_rounds(every: timedelta) -> NoReturn:
+    tester = _QueueTester()
+    repeat(lambda: _round(tester), every, at_once=True)
+
+
+def _round(tester: _QueueTester) -> None:
     record_loosened_rules(Actor())
     news, _readings = read_trackers(for_a_tick=True)
-    for one in (*news, *sync_if_possible(Actor())):
-        _say(f"{one.task_id} {one.change}: {one.detail}")
+    for change in (*news, *sync_if_possible(Actor())):
+        _say(f"{change.task_id} {change.change}: {change.detail}")
     # A coordinator with no target reads the plan, where each wait shows without a wake.
     for item in send_everything(Actor(), only_to_targets=True).items:
         if item.outcome != Outcome.SUPPRESSED:
@@ -84,7 +78,7 @@ def _back_up_once_a_day() -> None:
     if not any(folder.glob(f"{name}.*")):
         _say(f"Backed up to {back_up(name)}")
         dated = folder.glob("daily-????-??-??.*")
-        backups = sorted(one for one in dated if one.suffix in (".db", ".jsonl"))
+        backups = sorted(file for file in dated if file.suffix in (".db", ".jsonl"))
         for old in backups[:-DAILY_BACKUPS]:
             old.unlink()
 

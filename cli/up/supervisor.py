@@ -20,7 +20,7 @@ LONGEST_PAUSE_SECONDS = 30
 
 
 def python_running(module: str, *args: str) -> list[str]:
-    """A command that runs a module of this installation, whatever the folder or PYTHONPATH has."""
+    """Return a command that runs a module of this installation, whatever PYTHONPATH has."""
     start = f"import sys; sys.path.insert(0, {ROOT!r}); from {module} import main; main()"
     return [sys.executable, "-P", "-c", start, *args]
 
@@ -78,7 +78,7 @@ def main() -> None:
 
 
 def _first_gone(folders: dict[str, int | None]) -> str | None:
-    """A new folder of the same name does not count, since a part may have made it."""
+    """Return a folder that is gone or replaced. A part may have made a new one of that name."""
     return next((name for name, inode in folders.items() if _inode(name) != inode), None)
 
 

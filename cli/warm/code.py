@@ -9,7 +9,7 @@ _PACKAGES = ("cli", "fairway_site", "notifications", "recipes", "tasks", "templa
 
 
 class InstalledCode:
-    """As it was when this was made. An installer changes the folder of the libraries."""
+    """The change times of Fairway's files, and of the folder that an installer changes."""
 
     def __init__(self) -> None:
         self._paths = [sysconfig.get_path("purelib")]

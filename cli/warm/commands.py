@@ -9,7 +9,7 @@ WARM = frozenset(
     | {"ask", "answer", "inbox", "wait", "live-window", "session", "memory", "packet", "hook"}
     | {"catch-up", "audit", "coordinator", "review-waits", "report", "conflicts", "agent-guide"}
 )
-_LASTS = {"--wait", "--send", "tick"}
+_LONG_RUNNING = {"--wait", "--send", "tick"}
 # Such a path leads somewhere else in another process, as a shell's `<(…)` does.
 _OWN_TO_THE_CALLER = re.compile("/dev/(?:fd|tty)|/proc/")
 _TAKE_A_VALUE = {"--as", "--session", "-C", "--config", "--db"}
@@ -22,5 +22,5 @@ def runs_warm(args: list[str]) -> bool:
             next(words, None)
         elif not word.startswith("-"):
             is_own = any(map(_OWN_TO_THE_CALLER.search, args))
-            return word in WARM and not (_LASTS & {*args} or is_own)
+            return word in WARM and not (_LONG_RUNNING & {*args} or is_own)
     return False

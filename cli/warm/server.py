@@ -34,7 +34,16 @@ from tasks.workspace.current import CONFIG, HOME, deactivate, is_postgres
 RETRY_SECONDS = 2
 PATIENCE_SECONDS = 5
 _LIMITS = {value for name, value in vars(resource).items() if name.startswith("RLIMIT_")}
-_LOADED_LATE = ["cli.hooks.answers", "tasks.work.rounds", "difflib", "pathspec", "re2"]
+_LOADED_LATE = [
+    "cli.hooks.answers",
+    "recipes.context.packs.refresh",
+    "tasks.actions.landing",
+    "tasks.actions.sync",
+    "tasks.work.rounds",
+    "difflib",
+    "pathspec",
+    "re2",
+]
 _FOR_POSTGRES = ["dj_database_url", "django.db.backends.postgresql.base", "tasks.store.postgres"]
 # Running them fills the caches of Django's fields and lookups, of templates and of patterns.
 _REHEARSAL = [
@@ -57,18 +66,17 @@ _REHEARSAL = [
 ]
 
 
-# MERGED
-# Listening, with a forked process always ready for the next call.
-
-
 def serve(code: InstalledCode) -> NoReturn:
-    """One server serves all of a user's workspaces, so another `up` may be running it."""
+    """Listen, and fork for each call.
+
+    One server serves all of a user's workspaces, so this waits while another `up` runs one.
+    """
     listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     while not _bind(listener):
         time.sleep(RETRY_SECONDS)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that its scratch folder goes
     for_postgres = is_postgres(os.environ.get("FAIRWAY_DATABASE_URL", ""))
-    with everything_loaded(for_postgres=for_postgres) as stage:
+    with _everything_loaded(for_postgres=for_postgres) as stage:
         gc.collect()
         gc.freeze()
         listener.listen(64)
@@ -77,7 +85,7 @@ def serve(code: InstalledCode) -> NoReturn:
             ours, theirs = socket.socketpair()
             if not os.fork():
                 ours.close()
-                serve_one(listener, theirs, code, stage)
+                _serve_one_call(listener, theirs, code, stage)
             theirs.close()
             with ours:
                 ours.recv(1)  # The worker closes its end once it has a caller.
@@ -93,13 +101,10 @@ def _bind(listener: socket.socket) -> bool:
     return True
 
 
-# MERGED
-# A forked process that takes one call, and becomes what a cold process would have been.
-
-
-def serve_one(
+def _serve_one_call(
     listener: socket.socket, server: socket.socket, code: InstalledCode, stage: Path
 ) -> NoReturn:
+    """Take one call in a forked process, which becomes what a cold process would have been."""
     try:
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, signal.SIG_DFL)
@@ -117,20 +122,24 @@ def serve_one(
 
 
 def _next_caller(listener: socket.socket, server: socket.socket, stage: Path) -> socket.socket:
-    """A fork copies each page that it first writes to, which is a fifth of a call's time.
+    """Wait for a caller, and rehearse meanwhile.
 
-    So it has those copied while nobody is waiting, and the call before has had time to end.
+    A fork copies each page that it first writes to, which is a fifth of a call's time. Rehearsing
+    copies those pages while nobody is waiting, once the call before has had time to end.
     """
     for pause, line in ((0.05, "task-detail T-1"), (0, "ready")):
         if not select.select([listener, server], [], [], pause)[0]:
-            rehearse(stage, line)
+            _rehearse(stage, line)
     if server in select.select([listener, server], [], [])[0]:
         raise ConnectionAbortedError  # The server has ended.
     return listener.accept()[0]
 
 
 def _take_call(caller: socket.socket, code: InstalledCode) -> list[str]:
-    """Raises if the call is not for this server, or its caller has stopped waiting."""
+    """Take on the caller's streams, folder and environment, and return its arguments.
+
+    Raise if the call is not for this server, or its caller has stopped waiting.
+    """
     pid = peer_of(caller)
     caller.settimeout(PATIENCE_SECONDS)
     theirs, args, environment, umask = marshal.loads(caller.recv(LONGEST_REQUEST))
@@ -162,8 +171,10 @@ def _take_call(caller: socket.socket, code: InstalledCode) -> list[str]:
 def _run(args: list[str]) -> int:
     sys.stdin = io.TextIOWrapper(io.BufferedReader(io.FileIO(0, "r", closefd=False)))
     sys.stdout, sys.stderr = (
-        io.TextIOWrapper(io.BufferedWriter(io.FileIO(one, "w", closefd=False)), line_buffering=True)
-        for one in (1, 2)
+        io.TextIOWrapper(
+            io.BufferedWriter(io.FileIO(number, "w", closefd=False)), line_buffering=True
+        )
+        for number in (1, 2)
     )
     use_utf8()
     try:
@@ -181,13 +192,9 @@ def _run(args: list[str]) -> int:
             sys.stderr.flush()
 
 
-# MERGED
-# Doing beforehand all that a command would otherwise do for the first time.
-
-
 @contextmanager
-def everything_loaded(*, for_postgres: bool) -> Iterator[Path]:
-    """Yields a scratch workspace, for `rehearse`."""
+def _everything_loaded(*, for_postgres: bool) -> Iterator[Path]:
+    """Do all that a command does only the first time, and yield a scratch workspace."""
     for name in WARM:
         fairway.get_command(click.Context(fairway), name)
     for module in [*_LOADED_LATE, *(_FOR_POSTGRES if for_postgres else ())]:
@@ -197,12 +204,12 @@ def everything_loaded(*, for_postgres: bool) -> Iterator[Path]:
         del os.environ[name]
     with scratch_folder() as stage:
         for line in _REHEARSAL:
-            rehearse(stage, line)
+            _rehearse(stage, line)
         yield stage
 
 
-def rehearse(stage: Path, line: str) -> None:
-    """Afterwards the process holds no store, config or workspace."""
+def _rehearse(stage: Path, line: str) -> None:
+    """Run a command in the scratch workspace, and then let go of its store and config."""
     with chdir(stage), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         run(["--config", str(stage / HOME / CONFIG), *line.split()])
     connections.close_all()

@@ -73,7 +73,7 @@ def _spaced(lines: list[str]) -> list[str]:
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         text = line.lstrip()
         indent, after_gap = len(line) - len(text), not done[-1]
-        around = [one for one in items if one[0] + 2 <= indent][:DEEPEST]
+        around = [item for item in items if item[0] + 2 <= indent][:DEEPEST]
         item = None if _RULE.fullmatch(line) else _ITEM.match(text)
         is_code = indent >= 4 and not items and (after_gap or done[-1].startswith("    "))
         if not text or (is_code and not text.startswith(STX)):

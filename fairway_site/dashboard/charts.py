@@ -50,34 +50,34 @@ def columns(
 
     A run shows the sum of its days or, if the values are `levels`, its last day.
     """
-    run = ceil(len(days) / MOST_COLUMNS)
-    runs = [days[start : start + run] for start in range(0, len(days), run)]
+    length = ceil(len(days) / MOST_COLUMNS)
+    runs = [days[start : start + length] for start in range(0, len(days), length)]
     totals = [
-        one[-1][1] if levels else [sum(each) for each in zip(*(v for _, v in one), strict=True)]
-        for one in runs
+        run[-1][1] if levels else [sum(each) for each in zip(*(v for _, v in run), strict=True)]
+        for run in runs
     ]
     top, step = _round_top(max(map(sum, totals))), 100 / len(runs)
     every = ceil(len(runs) / LABELS)
     bars = []
-    for index, (one, values) in enumerate(zip(runs, totals, strict=True)):
-        first, last = one[0][0], one[-1][0]
+    for index, (run, values) in enumerate(zip(runs, totals, strict=True)):
+        first, last = run[0][0], run[-1][0]
         span = str(first) if first == last else f"{first} to {last}"
         bars.append(
             Bar(
-                label=f"{first.day} {first:%b}" if run < 7 else f"{first:%b %Y}",
+                label=f"{first.day} {first:%b}" if length < 7 else f"{first:%b %Y}",
                 summary=f"{span}: {_summary(series, values)}",
                 parts=_stack(series, values, top),
                 position=_percent((index + 0.15) * step),
                 middle=_percent((index + 0.5) * step) if index % every == every // 2 else "",
             )
         )
-    each = f"is the last of {run} days" if levels else f"sums {run} days"
+    each = f"is the last of {length} days" if levels else f"sums {length} days"
     return Chart(
         series,
         bars if any(map(any, totals)) else [],
         _percent(step * 0.7),
         [top, top // 2, 0],
-        f"Each bar {each}." if run > 1 else "",
+        f"Each bar {each}." if length > 1 else "",
     )
 
 
@@ -104,7 +104,7 @@ def span_rows(rows: Sequence[tuple[str, float, float]]) -> Chart:
 
 def colour(name: str, series: Sequence[str]) -> str:
     """The stylesheet's name for it. A project's own states get the spare colours in turn."""
-    own = [one for one in series if one not in _COLOURED]
+    own = [name for name in series if name not in _COLOURED]
     return f"spare {own.index(name) % _SPARE_COLOURS + 1}" if name in own else name
 
 

@@ -30,7 +30,7 @@ def select(request: HttpRequest, name: str, values: Iterable[str]) -> Select:
 
 def task_selects(request: HttpRequest, among: QuerySet[Task]) -> list[Select]:
     selects = [select(request, name, values) for name, values in facets(among).items()]
-    return [one for one in selects if one.options]
+    return [select for select in selects if select.options]
 
 
 def filtered_tasks(request: HttpRequest, status: list[str]) -> QuerySet[Task]:

@@ -43,7 +43,7 @@ def picture(task: Card, around: Neighbourhood) -> Picture | None:
         # Whole rows, so that the gaps between rows are free across all the columns.
         top = (tallest - len(cards)) // 2 * ROW_HEIGHT + _ROW_GAP
         is_left = index < len(around.needs)
-        nearer = ",".join(one.id for one in columns[index + (1 if is_left else -1)].items)
+        nearer = ",".join(item.id for item in columns[index + (1 if is_left else -1)].items)
         query = f"{'needed_by' if is_left else 'needs'}={nearer}"
         boxes += [
             Box(

@@ -45,7 +45,8 @@ register.filter(visible)
 register.filter(same_commit)
 register.filter(some_files)
 
-_STATUS_ICONS = {one: one for one in (TODO, IN_PROGRESS, REVIEW, BLOCKED, CANCELLED)} | {DONE: "ok"}
+_STATUS_ICONS = {name: name for name in (TODO, IN_PROGRESS, REVIEW, BLOCKED, CANCELLED)}
+_STATUS_ICONS[DONE] = "ok"
 
 
 @register.simple_tag
@@ -109,15 +110,15 @@ def panel(path: str, query: str = "") -> SafeString:
 @register.simple_tag
 def remedy(row: PlanItem) -> SafeString:
     """The commands of any row that has them, and the lines that would mend it in the config."""
-    parts = [suggestion(one) for one in row.commands]
+    parts = [suggestion(suggested) for suggested in row.commands]
     if row.config:
         parts.append(_command(row.config, "Or, in the config"))
     return SafeString(f'<div class="commands">{"".join(parts)}</div>')
 
 
 @register.simple_tag
-def suggestion(one: Suggestion) -> SafeString:
-    return _command(one.to_paste, one.label, looks=one.looks)
+def suggestion(suggested: Suggestion) -> SafeString:
+    return _command(suggested.to_paste, suggested.label, looks=suggested.looks)
 
 
 @register.simple_tag
@@ -214,7 +215,7 @@ def left_out(some: Listing[Any]) -> int:
 def numbers(page: Page[Any]) -> list[int | None]:
     """Those of the pages that a pager links to, with None where it skips some."""
     near = page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1)
-    return [one if isinstance(one, int) else None for one in near]
+    return [number if isinstance(number, int) else None for number in near]
 
 
 @register.filter

@@ -59,5 +59,7 @@ class WaitNews:
 def _states(wait: ReviewWait) -> list[WaitState]:
     """A wait can be stale whatever its state."""
     return [
-        one for one in ANNOUNCED if one == wait.state or (one == WaitState.STALE and wait.stale)
+        state
+        for state in ANNOUNCED
+        if state == wait.state or (state == WaitState.STALE and wait.stale)
     ]

@@ -83,7 +83,7 @@ class LogWatcher:
                 while frames := frames_after(position):
                     self._publish(frames)
                     position = frames[-1].id
-                    self._changed.update(one.task_id for one in frames if one.task_id)
+                    self._changed.update(frame.task_id for frame in frames if frame.task_id)
             self._last = latest_event()
 
     def _read_waits(self) -> None:

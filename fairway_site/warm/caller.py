@@ -43,7 +43,7 @@ def _offer(connection: _socket.socket, name: bytes, args: list[str]) -> int | No
         connection.send(request)
         if not (worker := connection.recv(32)):
             return None
-        numbers = b"".join(one.to_bytes(4, sys.byteorder) for one in (*opened, 0, 1, 2))
+        numbers = b"".join(number.to_bytes(4, sys.byteorder) for number in (*opened, 0, 1, 2))
         connection.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)])
         return int(worker)
     except OSError:

@@ -46,8 +46,7 @@ def _forms(parameter):
 
 
 def _tools():
-    from cli.mcp.server import definition
-    from cli.mcp.tools import TOOLS
+    from cli.mcp.server import TOOLS, definition
 
     for tool in TOOLS:
         start, schema = f"tool {tool.name}", definition(tool).input_schema

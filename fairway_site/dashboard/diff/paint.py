@@ -47,7 +47,7 @@ def painted(text: str, syntax: Sequence[Stretch], words: Sequence[Stretch]) -> s
         return "".join(_spans(text, syntax, 0, len(text)))
     edges = [0, *(edge for start, end, _ in words for edge in (start, end)), len(text)]
     parts = ("".join(_spans(text, syntax, start, end)) for start, end in pairwise(edges))
-    return "".join(f"<mark>{one}</mark>" if n % 2 else one for n, one in enumerate(parts))
+    return "".join(f"<mark>{part}</mark>" if n % 2 else part for n, part in enumerate(parts))
 
 
 def syntax_of(path: str, lines: Sequence[str], *, up_to: int) -> list[list[Stretch]]:

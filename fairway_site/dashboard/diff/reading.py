@@ -55,7 +55,7 @@ def reading_of(request: HttpRequest, task_id: str, *, anew: bool = True) -> Read
         raise Refusal("diff_not_found", message)
     task, commit = named_task(task_id), request.GET.get("commit", "")
     rounds, asked = rounds_of(task), request.GET.get("since", "")
-    since = next((one for one in rounds if str(one.number) == asked), None)
+    since = next((round_ for round_ in rounds if str(round_.number) == asked), None)
     if asked and not since:
         raise Refusal("round_not_found", f"{task.id} has no round {asked[:20]}.")
     if anew or not (change := cache.get(_key(task, commit))):

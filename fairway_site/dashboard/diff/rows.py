@@ -85,7 +85,7 @@ def rows_of(
     cells = _cells(file, lines, shown, anchors)
     rows: list[Row | Gap] = []
     for is_shown, run in _runs(window, cells):
-        rows += _paired([cells[one] for one in run], split) if is_shown else [_gap(lines, run)]
+        rows += _paired([cells[place] for place in run], split) if is_shown else [_gap(lines, run)]
     return rows
 
 
@@ -116,17 +116,17 @@ def _cells(
     words: dict[int, list[Stretch]] = {}
     for _is_context, run in groupby(shown, lambda place: lines[place].mark == " "):
         places = list(run)
-        removed, added = ([one for one in places if lines[one].mark == mark] for mark in "-+")
+        removed, added = ([place for place in places if lines[place].mark == mark] for mark in "-+")
         for old, new in zip(removed, added, strict=False):
             words[old], words[new] = changed_words(lines[old].text, lines[new].text)
     return {
-        one: Cell(
-            line=lines[one],
-            html=painted(lines[one].text, syntax[one], words.get(one, ())),
-            anchor=anchors[one],
-            is_own=file.is_deleted or lines[one].mark != "-",
+        place: Cell(
+            line=lines[place],
+            html=painted(lines[place].text, syntax[place], words.get(place, ())),
+            anchor=anchors[place],
+            is_own=file.is_deleted or lines[place].mark != "-",
         )
-        for one in shown
+        for place in shown
     }
 
 
@@ -143,11 +143,14 @@ def _paired(cells: list[Cell], split: bool) -> Iterator[Row | Gap]:
                 before = cell
             continue
         before = None
-        removed, added = ([one for one in group if one.line.mark == mark] for mark in "-+")
+        removed, added = ([cell for cell in group if cell.line.mark == mark] for mark in "-+")
         if split:
             yield from (Row(*pair) for pair in zip_longest(removed, added))
         else:
-            yield from (*(Row(one, None) for one in removed), *(Row(None, one) for one in added))
+            yield from (
+                *(Row(cell, None) for cell in removed),
+                *(Row(None, cell) for cell in added),
+            )
 
 
 def _gap(lines: Sequence[Line], run: list[int]) -> Gap:

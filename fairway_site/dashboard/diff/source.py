@@ -40,7 +40,9 @@ def source_of(span: Span, file: FileDiff) -> Source:
         f"Part of {hidden:,} changed line{pluralize(hidden)} is hidden.": hidden,
         "Credentials are masked.": masked != raw,
         f"Lines are cut after {LINE_LENGTH:,} characters.": max(map(len, raw)) > LINE_LENGTH,
-        "Bytes that are not UTF-8 all look alike here.": any("\ufffd" in one for one, _ in changed),
+        "Bytes that are not UTF-8 all look alike here.": any(
+            "\ufffd" in text for text, _ in changed
+        ),
         "The file is large, so the lines around its changes cannot be expanded.": not is_whole,
     }
     cut = (text if len(text) <= LINE_LENGTH else f"{text[:LINE_LENGTH]} [cut]" for text in masked)

@@ -65,18 +65,18 @@ def anchor_of(path: str) -> str:
 def tree_order(path: str) -> list[tuple[bool, str]]:
     """A folder's own files come after its folders."""
     *folders, name = path.split("/")
-    return [*((False, one) for one in folders), (True, name)]
+    return [*((False, folder) for folder in folders), (True, name)]
 
 
 def tree_of(files: Sequence[ListedFile], above: str = "", depth: int = 0) -> Iterator[Branch]:
     """`files` are in tree order. Folders that hold nothing but one folder share a row."""
     indent = min(depth, DEEPEST)
-    for folder, group in groupby(files, lambda one: _first_folder(one.name[len(above) :])):
+    for folder, group in groupby(files, lambda file: _first_folder(file.name[len(above) :])):
         members = list(group)
         if not folder:
-            yield from (Branch(indent, one.name[len(above) :], one) for one in members)
+            yield from (Branch(indent, file.name[len(above) :], file) for file in members)
             continue
-        shared = commonpath([dirname(one.name) for one in members]) + "/"
+        shared = commonpath([dirname(file.name) for file in members]) + "/"
         yield Branch(indent, shared[len(above) : -1], None)
         yield from tree_of(members, shared, depth + 1)
 

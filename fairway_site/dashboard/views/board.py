@@ -29,7 +29,9 @@ def board(request: HttpRequest) -> Context:
     states = current_config().states
     counts = Counter(card.status for card in cards)
     # A terminal state has a column only while something is in it.
-    statuses = [one for one in states.allowed if counts[one] or one not in states.terminal]
+    statuses = [
+        status for status in states.allowed if counts[status] or status not in states.terminal
+    ]
     statuses += sorted(counts.keys() - statuses)
     lanes: defaultdict[str, defaultdict[str, list[Card]]] = defaultdict(lambda: defaultdict(list))
     for card in cards:

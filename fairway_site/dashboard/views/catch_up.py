@@ -49,5 +49,5 @@ def _cookie() -> str:
 def _visits(request: HttpRequest) -> list[datetime]:
     with suppress(ValueError, OverflowError, OSError):
         stamps = request.COOKIES.get(_cookie(), "").split("_")
-        return [min(datetime.fromtimestamp(float(one), UTC), times.now()) for one in stamps]
+        return [min(datetime.fromtimestamp(float(stamp), UTC), times.now()) for stamp in stamps]
     return []

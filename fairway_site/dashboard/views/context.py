@@ -29,13 +29,13 @@ from tasks.work import conflicts as prediction
 
 @page("context.html")
 def context(request: HttpRequest) -> Context:
-    live = [one for one in sessions(limit=PAGE_SIZE).items if one.status == "active"]
+    live = [session for session in sessions(limit=PAGE_SIZE).items if session.status == "active"]
     briefed = set(
-        SessionStack.objects.filter(session__in=[one.id for one in live]).values_list(
+        SessionStack.objects.filter(session__in=[session.id for session in live]).values_list(
             "session", flat=True
         )
     )
-    shared = _tree(request) | {"sessions": [one for one in live if one.id in briefed]}
+    shared = _tree(request) | {"sessions": [session for session in live if session.id in briefed]}
     try:
         return shared | {"pack": _stored(request), "levels": list(Level)}
     except Refusal as refusal:

@@ -41,7 +41,7 @@ def _diff(request: HttpRequest, task_id: str) -> Context:
     files = [ListedFile(file, verdicts.get(file.path, "inside")) for file in found]
     only = request.GET.get("only", "")
     matches = [
-        one for one in files if wanted.lower() in one.name.lower() and only in ("", one.verdict)
+        file for file in files if wanted.lower() in file.name.lower() and only in ("", file.verdict)
     ]
     shown = paged(request, matches, FILES_PER_PAGE)
     earlier = reading.rounds[: reading.round.number - 1] if reading.round else reading.rounds
@@ -83,7 +83,9 @@ def _news(reading: Reading) -> Context:
     head = work.changes.head if work and not landing else ""
     # Each domain's last word, up to the round that is shown.
     later = reading.rounds[reading.round.number :] if reading.round else []
-    said = {one.domain: one for one in reading.reviews if not round_with(one.commit, later)}
+    said = {
+        review.domain: review for review in reading.reviews if not round_with(review.commit, later)
+    }
     # A commit that was never submitted may come before the latest round, or after it.
     is_behind = latest and latest != reading.round and (reading.round or commit != head)
     return {
@@ -93,10 +95,12 @@ def _news(reading: Reading) -> Context:
         "newer_head": head if head != commit and not round_with(head, reading.rounds) else "",
         "landing": landing,
         "threads": reading.threads(),
-        "verdicts_given": [(one, round_with(one.commit, reading.rounds)) for one in said.values()],
+        "verdicts_given": [
+            (review, round_with(review.commit, reading.rounds)) for review in said.values()
+        ],
     }
 
 
 def _last_read(reviews: list[ReviewRow], earlier: list[Round]) -> dict[str, Round]:
     """By domain, the latest of the earlier rounds that it has reviewed."""
-    return {review.domain: one for review in reviews for one in earlier if one.has(review)}
+    return {review.domain: round_ for review in reviews for round_ in earlier if round_.has(review)}

@@ -26,10 +26,10 @@ def file(request: HttpRequest, task_id: str) -> Context:
     numbers = {line.old if changed.is_deleted else line.new for line in lines} - {None}
     last = max(filter(None, numbers), default=0)
     threads: dict[int, list[Thread]] = {}
-    for one in reading.threads():
-        if one.place.path == changed.path:
-            line = min(one.place.line, last) if one.place.outdated else one.place.line
-            threads.setdefault(line if line in numbers else -1, []).append(one)
+    for thread in reading.threads():
+        if thread.place.path == changed.path:
+            line = min(thread.place.line, last) if thread.place.outdated else thread.place.line
+            threads.setdefault(line if line in numbers else -1, []).append(thread)
     window = _range(request, "lines", len(lines))
     rows = rows_of(
         changed,
@@ -61,10 +61,10 @@ def _has_its_lines_in(whole: Span, file: FileDiff) -> bool:
 def _named_file(request: HttpRequest, span: Span) -> FileDiff:
     """`from` is the other end of a rename."""
     path, old_path = request.GET.get("path", ""), request.GET.get("from", "")
-    paths = [one for one in (path, old_path) if not {"", ".", ".."} & {*one.split("/")}]
-    for one in changed_files(span, *paths) if paths else ():
-        if one.path == path:
-            return one
+    paths = [name for name in (path, old_path) if not {"", ".", ".."} & {*name.split("/")}]
+    for changed in changed_files(span, *paths) if paths else ():
+        if changed.path == path:
+            return changed
     raise Refusal("file_not_found", "That file is not part of this change.")
 
 

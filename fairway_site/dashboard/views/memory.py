@@ -15,9 +15,11 @@ SOURCES = 50
 @page("memory.html")
 def memory(request: HttpRequest) -> Context:
     chosen, tracks = request.GET.get("track", ""), overviews(times.now())
-    wanted = [one for one in tracks if chosen.lower() in ("", one.memory.id.lower())]
-    shown = paged(request, sorted(wanted, key=lambda one: not one.findings), TRACKS_PER_PAGE)
-    cited = Event.objects.filter(id__in=[id_ for one in shown for _, id_ in _sources(one.memory)])
+    wanted = [track for track in tracks if chosen.lower() in ("", track.memory.id.lower())]
+    shown = paged(request, sorted(wanted, key=lambda track: not track.findings), TRACKS_PER_PAGE)
+    cited = Event.objects.filter(
+        id__in=[id_ for track in shown for _, id_ in _sources(track.memory)]
+    )
     task_of = dict(cited.values_list("id", "task"))
     return {
         "page": shown,

@@ -27,9 +27,11 @@ def overview(request: HttpRequest) -> Context:
     counts = Counter(tile for item in plan.items for tile in _tiles(item))
     show, kind = request.GET.get("show", ""), request.GET.get("kind", "")
     if show or kind:
-        items = [one for one in plan.items if kind in ("", one.kind) and show in ("", *_tiles(one))]
+        items = [
+            item for item in plan.items if kind in ("", item.kind) and show in ("", *_tiles(item))
+        ]
     else:
-        items = sorted((one for one in plan.items if not one.folded), key=_is_for_agents)
+        items = sorted((item for item in plan.items if not item.folded), key=_is_for_agents)
     shown = paged(request, items)
     synced = last_sync()
     is_behind = not synced or times.now() - synced > SYNC_IS_OLD

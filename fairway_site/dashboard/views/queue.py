@@ -10,7 +10,9 @@ from tasks.verdict.queue import QueueItem, approved_tasks, queue
 
 @page("queue.html")
 def queue_page(request: HttpRequest) -> Context:
-    items = [QueueItem(one.id, one.title, one.commit, Queued.UNTESTED) for one in approved_tasks()]
+    items = [
+        QueueItem(task.id, task.title, task.commit, Queued.UNTESTED) for task in approved_tasks()
+    ]
     return {"page": paged(request, items)}
 
 

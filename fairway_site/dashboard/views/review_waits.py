@@ -23,7 +23,7 @@ def review_waits(request: HttpRequest) -> Context:
         "page": paged(request, [wait for wait in waits if state in ("", *_tabs(wait))]),
         "selects": [domain],
         "total": len(waits),
-        "states": [(one, counts[one]) for one in WaitState if one != WaitState.CANCELLED],
+        "states": [(state, counts[state]) for state in WaitState if state != WaitState.CANCELLED],
         "chosen_state": state,
     }
 

@@ -69,12 +69,14 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "causes": causes_of(task.id, reason) if task.status in (TODO, BLOCKED) else [],
         "has_checks": any(check.run for check in checks),
         "github_checks": checks_on_head(facts),
-        "open_findings": sum(one.open and not one.review_id for one in detail.findings),
+        "open_findings": sum(finding.open and not finding.review_id for finding in detail.findings),
         "evidence": listing(evidence[::-1], LATEST),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
         "other_waits": listing(others, LATEST),
-        "questions": [(one, asking.get(one.id)) for one in reversed(detail.questions)],
+        "questions": [
+            (question, asking.get(question.id)) for question in reversed(detail.questions)
+        ],
         "is_asking": bool(asking),
         "run_command": lambda: _run_command(task),
         "boundary": {
@@ -135,7 +137,7 @@ def _first_card(
     task: Task, detail: TaskDetail, judged: TaskVerdict | None, waits: list[Wait]
 ) -> Context:
     config, finished = current_config(), is_finished(task)
-    passes = [one for one in (judged.checks if judged else ()) if one.outcome == Outcome.PASS]
+    passes = [check for check in (judged.checks if judged else ()) if check.outcome == Outcome.PASS]
     reviews = {review.id: review for review in detail.reviews}
     has_commits = task.commit or detail.landed or (task.branch and not finished)
     return {
@@ -148,7 +150,7 @@ def _first_card(
         "verdict": judged,
         "closure": detail.closure,
         "verdict_waits": [wait for wait in waits if wait.kind in _OF_THE_VERDICT],
-        "passes": [one for one in passes if one.name not in _NEVER_FOLDED],
+        "passes": [check for check in passes if check.name not in _NEVER_FOLDED],
         "summary": rounds_of(task)[-1].summary if task.commit else "",
         "has_diff": has_commits and config.dashboard.show_diffs,
         "reviews": [(wait, reviews.get(wait.review_id or 0)) for wait in detail.review_waits],

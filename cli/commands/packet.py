@@ -1,4 +1,4 @@
-"""Packets and packs: bounded context for an agent or a reviewer."""
+"""Packets: bounded instructions for an agent or a reviewer."""
 
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,7 @@ from cli.command import Group
 from cli.commands.recipes import catalog_option
 from cli.global_options import actor
 from cli.options import (
-    choice,
     document_text,
-    level_option,
-    limit_option,
     output_option,
     paths_option,
     saved,
@@ -21,8 +18,6 @@ from cli.options import (
     texts_option,
     together,
 )
-from cli.output import table_of
-from notifications.trackers.sync import refresh_issues
 from recipes.context.packets import (
     BugfixPacket,
     BugfixRequest,
@@ -34,15 +29,10 @@ from recipes.context.packets import (
     context_packet,
     critical_flow_packet,
 )
-from recipes.context.packs.refresh import refresh_packs, show_pack
-from recipes.context.packs.stored import PackRow, PackText, RefreshedPack
-from recipes.context.packs.tree import against_git, pack_tree
 from recipes.context.record_packet import record_packet, warn_if_unchecked
-from recipes.models.packs import Level, PackType
-from tasks.core.structs import Listing, listing
 
 packet = Group("packet", "Render bounded instructions for one task.")
-_pack_options = together(
+_regression_options = together(
     click.option(
         "--workflow-regression-pack",
         "--workflow-pack",
@@ -56,12 +46,6 @@ _pack_options = together(
     click.option("--record", is_flag=True, help="Have `scope check` and `merge-ready` enforce it."),
 )
 _residual_risk = texts_option("--residual-risk", "residual_risks", help="What may still go wrong.")
-pack = Group("pack", "Render the context that agents work from.")
-_id_argument = click.argument("pack_id", metavar="[ID]", default="")
-
-
-# MERGED
-# Packets: bounded instructions for an agent or a reviewer.
 
 
 def _enforce(result: ContextPacket | BugfixPacket, *, record: bool, **boundary: Any) -> None:
@@ -103,7 +87,7 @@ def _enforce(result: ContextPacket | BugfixPacket, *, record: bool, **boundary: 
     default=True,
     help="Whether the work must end in a handoff (default: true).",
 )
-@_pack_options
+@_regression_options
 @output_option
 def context(task_id: str, catalog: Path | None, record: bool, **options: Any) -> ContextPacket:
     """Render what an agent is to do, and where it must stop.
@@ -134,7 +118,7 @@ def context(task_id: str, catalog: Path | None, record: bool, **options: Any) ->
 @texts_option("--scope-drift", help="What was changed beyond the fix.")
 @_residual_risk
 @texts_option("--follow-up", "follow_ups", help="A follow-up or blocker.")
-@_pack_options
+@_regression_options
 @output_option
 def bugfix(task_id: str, catalog: Path | None, record: bool, **options: Any) -> BugfixPacket:
     """Render what the reviewer of a bug fix needs."""
@@ -169,55 +153,3 @@ def bugfix(task_id: str, catalog: Path | None, record: bool, **options: Any) -> 
 def critical_flow(task_id: str, **options: Any) -> CriticalFlowPacket:
     """Render what the reviewer of an approval-gated flow needs."""
     return saved(critical_flow_packet(task_id, CriticalFlowRequest(**options)))
-
-
-# MERGED
-# Context packs.
-
-
-@pack.command(
-    "show", schema="pack", text=document_text, example="fairway pack show lane auth --level deep"
-)
-@click.argument("type_", metavar="TYPE", type=choice(PackType))
-@_id_argument
-@level_option
-@output_option
-def show(type_: PackType, pack_id: str, level: Level) -> PackText:
-    """Refresh a pack, and print it.
-
-    TYPE is lane or conflict (ID: a lane), feature (a task), mission (a track) or project. With no
-    ID, it is that of the current branch's lane.
-    """
-    return saved(show_pack(actor(), type_, pack_id, level))
-
-
-@pack.command(
-    "refresh",
-    schema="pack-refresh",
-    text=table_of(
-        "type", "id", "version", "changed", "path", empty="Open work needs no such pack."
-    ),
-    example="fairway pack refresh lane",
-)
-@click.argument("type_", metavar="[TYPE]", type=choice(PackType), required=False)
-@_id_argument
-def refresh(type_: PackType | None, pack_id: str) -> Listing[RefreshedPack]:
-    """Refresh one pack, those of a type, or all of open work.
-
-    A new version is stored only if the text changed. With [linear], it reads that first.
-    """
-    refresh_issues()
-    return listing(refresh_packs(actor(), type_, pack_id))
-
-
-@pack.command(
-    "list",
-    schema="pack-list",
-    text=table_of("type", "id", "version", "freshness", "reason", "intent", empty=""),
-    example="fairway pack list",
-)
-@limit_option
-def list_(limit: int) -> Listing[PackRow]:
-    """List packs, and whether each is fresh, stale or missing."""
-    tree = pack_tree(limit)
-    return listing(against_git(tree.items), total=tree.total)
