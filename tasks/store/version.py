@@ -9,7 +9,6 @@ from pathlib import Path
 
 from django.apps import apps
 from django.db import connection
-from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from tasks.core.errors import Refusal, suggest
@@ -80,6 +79,8 @@ def _refuse_unknown(applied: set[Migration]) -> None:
 
 def models_at(migrations: Iterable[Migration]) -> dict[str, type[Model]]:
     """Return the models that these migrations make, by label and in the order of their labels."""
+    from django.db.migrations.loader import MigrationLoader  # Every command loads this module.
+
     state = MigrationLoader(None).project_state(sorted(migrations))
     models = state.apps.get_models(include_auto_created=True)
     return dict(sorted((model._meta.label_lower, model) for model in models))
