@@ -1,1 +1,1 @@
-"""The writes."""
+"""The actions: everything that changes the store, a branch or a worktree."""

@@ -10,8 +10,8 @@ from pathlib import Path
 from msgspec import DecodeError, Struct, json, structs
 
 from tasks import git
-from tasks.actions.junit import REPORTER_VARIABLES, Report, read_report, stamps
-from tasks.actions.logged_runs import new_log, run_check
+from tasks.actions.junit import REPORTER_VARIABLES, Report, read_report, report_stamps
+from tasks.actions.logged_runs import new_log, run_logged
 from tasks.actions.worktrees.folders import one_at_a_time
 from tasks.actions.worktrees.own_files import producing
 from tasks.actions.worktrees.setting_up import SetUpFailed, set_up, tear_down
@@ -35,10 +35,6 @@ REPORTS_KEPT = 200
 _PLAIN_CHECKOUT = ("-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false")
 
 
-# MERGED
-# Running one check in a folder, and on a commit that no worktree has.
-
-
 class Run(Struct):
     result: Result
     status: int
@@ -51,11 +47,15 @@ class Run(Struct):
 
 
 def run_in(folder: Path, check: RequiredCheck, label: str) -> Run:
-    log, before = new_log(f"{label}-{check.name}"), check.junit and stamps(folder, check.junit)
+    """Run the check in the folder, and read its report. `label` begins the log's name."""
+    log, before = (
+        new_log(f"{label}-{check.name}"),
+        check.junit and report_stamps(folder, check.junit),
+    )
     let_go()
     started = time.monotonic()
     variables = variables_of(folder) | (REPORTER_VARIABLES if check.junit else {})
-    ending = run_check(check.run, folder, log, check.timeout, variables)
+    ending = run_logged(check.run, folder, log, check.timeout, variables)
     seconds = round(time.monotonic() - started, 3)
     report = read_report(folder, check.junit, before or {}) if check.junit else None
     cause = ": the shell could not start a program" if ending.status in (126, 127) else ""
@@ -72,22 +72,29 @@ def run_in(folder: Path, check: RequiredCheck, label: str) -> Run:
     )
 
 
+def run_to_its_end(folder: Path, check: RequiredCheck, label: str) -> Run:
+    """Run the check as one step of many, so that an interrupt stops them all."""
+    if (run := run_in(folder, check, label)).interrupted:
+        raise KeyboardInterrupt
+    return run
+
+
 @contextmanager
 def place_to_check(commit: str, worktree: Path | None) -> Iterator[Path]:
     """Yield `worktree` if that holds exactly the commit, and otherwise a scratch one."""
-    if worktree and can_check_in(worktree, commit):
+    if worktree and (not commit or (head_of(worktree) == commit and not _hides_files(worktree))):
         # Two runs in one folder would get in each other's way.
         with locked(worktree), producing(worktree, by_a_check=True):
             yield worktree
     else:
-        with prepared(commit) as folder:
+        with scratch_worktree(commit) as folder:
             yield folder
 
 
 @contextmanager
-def prepared(commit: str) -> Iterator[Path]:
-    """A new scratch worktree, set up as any other. Nothing is left in it from another commit."""
-    with scratch_checkout(commit) as folder:
+def scratch_worktree(commit: str) -> Iterator[Path]:
+    """Yield a new worktree at the commit, set up as any other, and then remove it."""
+    with _scratch_checkout(commit) as folder:
         with one_at_a_time():
             save_record(folder, Record("", free_port_offset(), is_scratch=True))
         with without_hooks():
@@ -101,63 +108,18 @@ def prepared(commit: str) -> Iterator[Path]:
             tear_down(folder)
 
 
-def run_to_its_end(folder: Path, check: RequiredCheck, label: str) -> Run:
-    """For a run that is one step of many."""
-    if (run := run_in(folder, check, label)).interrupted:
-        raise KeyboardInterrupt
-    return run
-
-
-def keep(check: RequiredCheck, tree: str, run: Run) -> None:
-    """In a file, since a later comparison needs every test's name, and the store does not."""
-    file = _file(check, tree)
-    with suppress(OSError, Refusal):
-        write_file(file, json.encode(structs.replace(run, tail="")).decode())
-        for old in sorted(file.parent.glob("*.json"), key=os.path.getmtime)[:-REPORTS_KEPT]:
-            old.unlink()
-
-
-def kept(check: RequiredCheck, tree: str) -> Run | None:
-    with suppress(OSError, DecodeError):
-        return json.decode(_file(check, tree).read_bytes(), type=Run)
-    return None
-
-
-def _file(check: RequiredCheck, tree: str) -> Path:
-    return (
-        current_workspace().safe_folder
-        / "reports"
-        / f"{signature(check.run, check.junit)}-{tree}.json"
-    )
-
-
-# MERGED
-# Where checks run: a folder that holds exactly the commit that is judged.
-
-
-def can_check_in(worktree: Path, commit: str) -> bool:
-    """Return whether the worktree is at the commit, and git would see any change to it."""
-    return not commit or (head_of(worktree) == commit and not _hides_files(worktree))
-
-
 @contextmanager
-def scratch_checkout(commit: str) -> Iterator[Path]:
+def _scratch_checkout(commit: str) -> Iterator[Path]:
     with scratch_folder() as scratch:
         for left in worktrees():
             if is_scratch(left.parent) and not left.exists():
-                _remove(left)
-        git.git(
-            *_PLAIN_CHECKOUT,
-            "worktree",
-            "add",
-            "--detach",
-            str(folder := scratch / "check"),
-            commit,
-        )
+                _remove_worktree(left)
+        folder = scratch / "check"
+        git.git(*_PLAIN_CHECKOUT, "worktree", "add", "--detach", str(folder), commit)
         try:
             yield folder
         finally:
-            _remove(folder)
+            _remove_worktree(folder)
 
 
 def refuse_dirty(worktree: Path) -> None:
@@ -170,7 +132,7 @@ def refuse_dirty(worktree: Path) -> None:
 
 
 def is_as_committed(folder: Path, commit: str) -> bool:
-    """New files are a check's products. A changed file is no longer the commit's."""
+    """Return whether the folder is at the commit, with no tracked file changed."""
     with suppress(GitError):
         return not commit or (
             head_of(folder) == commit and not uncommitted(folder, untracked=False)
@@ -179,7 +141,7 @@ def is_as_committed(folder: Path, commit: str) -> bool:
 
 
 def _hides_files(worktree: Path) -> bool:
-    """Whether git was told to look away from some, so that it would call a changed tree clean."""
+    """Return whether git was told to overlook some files, and so could miss a change."""
     listed = (
         git.git("ls-files", "-v", "-z", cwd=folder) for folder in checkouts_in(worktree).values()
     )
@@ -190,6 +152,29 @@ def _hides_files(worktree: Path) -> bool:
     return hides
 
 
-def _remove(folder: Path) -> None:
+def _remove_worktree(folder: Path) -> None:
     with suppress(GitError):  # The next run tries again.
         git.git("worktree", "remove", "--force", "--force", str(folder))
+
+
+def save_run(check: RequiredCheck, tree: str, run: Run) -> None:
+    """Save the run in a file: a comparison needs every test's name, and the store has none."""
+    file = _run_file(check, tree)
+    with suppress(OSError, Refusal):
+        write_file(file, json.encode(structs.replace(run, tail="")).decode())
+        for old in sorted(file.parent.glob("*.json"), key=os.path.getmtime)[:-REPORTS_KEPT]:
+            old.unlink()
+
+
+def saved_run(check: RequiredCheck, tree: str) -> Run | None:
+    with suppress(OSError, DecodeError):
+        return json.decode(_run_file(check, tree).read_bytes(), type=Run)
+    return None
+
+
+def _run_file(check: RequiredCheck, tree: str) -> Path:
+    return (
+        current_workspace().safe_folder
+        / "reports"
+        / f"{signature(check.run, check.junit)}-{tree}.json"
+    )

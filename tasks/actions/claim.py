@@ -28,9 +28,6 @@ from tasks.workspace.actors import Actor, as_reader
 from tasks.workspace.config import IN_PROGRESS, TODO
 from tasks.workspace.current import current_config, current_workspace
 
-# MERGED
-# Taking a task, and giving it back.
-
 
 def claim(
     actor: Actor,
@@ -60,13 +57,13 @@ def claim(
 
     task = get_task(task_id) if task_id else _next_ready(actor)
     refuse_a_stale_branch(actor, task, branch)
-    start = look_before_claim(task, branch)
-    keeps = take_over and not fresh and start.has_only_the_old_branch()
+    start = _inspect_start(task, branch)
+    keeps_branch = take_over and not fresh and start.has_only_the_old_branch()
 
     with write(actor) as writer:
         task = get_task(task_id) if task_id else _next_ready(actor)
         if not start.is_of(task):  # Another agent was quicker.
-            start, keeps = start._replace(left=Inheritance()), False
+            start, keeps_branch = start._replace(inherited=Inheritance()), False
         owner = actor.named_role or task.role or actor.role
         if is_finished(task):
             hint = suggest("set-status", task.id, TODO, reopen=True)
@@ -86,20 +83,34 @@ def claim(
             raise Refusal("task_not_ready", message, suggest("release", task.id))
         elif task.owner and not take_over:
             hint = _take_over_command(actor, task.id)
-            raise Refusal("already_claimed", f"{task.id} is held by {_holder(task)}.", hint)
+            raise Refusal(
+                "already_claimed", f"{task.id} is held by {_describe_holder(task)}.", hint
+            )
 
         task.claimed_at, task.caller = writer.now, caller
         writer.save(task)
         values = {"owner": owner, "seat": actor.seat}
-        if not keeps:
+        if not keeps_branch:
             values |= _branch_and_lane(writer, task, branch, lane, fresh=fresh)
         writer.append(start.holding(task, owner, values.get("branch", task.branch)))
         edit(writer, task, values, reason=reason)
         claimed = task_row(task)
-    start.tell(claimed.id, take_over=take_over, keeps=keeps)
+    start.warn_claimer(claimed.id, take_over=take_over, keeps_branch=keeps_branch)
     if not overlaps and (clash := Overlaps().first_of(claimed.id, claimed.target_paths)):
         warn(f"{claimed.id} {clash}.")
     return claimed
+
+
+def release(actor: Actor, task_id: str, *, reason: str = "") -> TaskRow:
+    """Put a task back to `todo`. Anyone may, and an agent is warned if the task was not its own."""
+    with write(actor) as writer:
+        task = get_task(task_id)
+        holder = _describe_holder(task)
+        is_held_by_another = task.owner and not holds(actor, task)
+        move(writer, task, TODO, reason=reason)
+        if is_held_by_another and actor.named_role:
+            warn(f"{task.id} was held by {holder}, who has not been told.")
+        return task_row(task)
 
 
 def take_up(actor: Actor, task_id: str) -> None:
@@ -138,18 +149,6 @@ def _branch_and_lane(
     return values
 
 
-def release(actor: Actor, task_id: str, *, reason: str = "") -> TaskRow:
-    """Anyone may, so that a coordinator can free a task. An agent is told if it was not its own."""
-    with write(actor) as writer:
-        task = get_task(task_id)
-        holder = _holder(task)
-        anothers = task.owner and not holds(actor, task)
-        move(writer, task, TODO, reason=reason)
-        if anothers and actor.named_role:
-            warn(f"{task.id} was held by {holder}, who has not been told.")
-        return task_row(task)
-
-
 def _next_ready(actor: Actor) -> Task:
     if task := ready_tasks(actor.role).order_by(*QUEUE_ORDER).first():
         return task
@@ -169,12 +168,8 @@ def _take_over_command(actor: Actor, task_id: str) -> ShellCommand:
     return as_reader(actor, "claim", task_id, take_over=True, reason=Placeholder.WHY)
 
 
-def _holder(task: Task) -> str:
+def _describe_holder(task: Task) -> str:
     return f"{task.owner} ({task.seat})" if task.seat else task.owner
-
-
-# MERGED
-# What git has to say when a task is claimed: where its work begins, and what it inherits.
 
 
 class Inheritance(NamedTuple):
@@ -183,22 +178,24 @@ class Inheritance(NamedTuple):
     holding: Holding | None = None
     branch: str = ""
     committed: bool = True  # It is taken to have, unless git shows that it has not.
-    words: str = ""  # empty if it left no branch to go on with
+    description: str = ""  # empty if it left no branch to go on with
 
 
-class Start(NamedTuple):
+class StartingPoint(NamedTuple):
+    """What git shows when a task is claimed: where its work begins, and what it inherits."""
+
     task_id: str
     branch: str  # the claimer's; empty on the main branch
     head: str
     fork: str  # where that leaves the main branch, or another task's
-    left: Inheritance
+    inherited: Inheritance
 
     def is_of(self, task: Task) -> bool:
-        return task.id == self.task_id and latest_holding(task) == self.left.holding
+        return task.id == self.task_id and latest_holding(task) == self.inherited.holding
 
     def has_only_the_old_branch(self) -> bool:
-        """Whether the last holder left a branch, and the claimer's has no work of its own."""
-        if not self.left.words or self.left.branch == self.branch:
+        """Return whether the last holder left a branch, and the claimer's has no work."""
+        if not self.inherited.description or self.inherited.branch == self.branch:
             return False
         is_free = self.branch and not Task.objects.filter(branch=self.branch).exists()
         worktree = current_workspace().worktree
@@ -213,15 +210,16 @@ class Start(NamedTuple):
             commit=self._begins_at(task, branch),
             clone=workspace.clone,
             worktree=workspace.worktree_name,
-            clears=None if self.left.committed else self.left.holding,
+            clears=None if self.inherited.committed else self.inherited.holding,
         )
 
-    def tell(self, task_id: str, *, take_over: bool, keeps: bool) -> None:
-        if keeps:
-            go_on = ShellCommand(["git", "merge", self.left.branch])
-            warn(f"{self.left.words} The task keeps that branch. To go on from it here: {go_on}")
-        elif self.left.words and (take_over or self.left.committed):
-            warn(self.left.words)
+    def warn_claimer(self, task_id: str, *, take_over: bool, keeps_branch: bool) -> None:
+        if keeps_branch:
+            go_on = ShellCommand(["git", "merge", self.inherited.branch])
+            kept = f"The task keeps that branch. To go on from it here: {go_on}"
+            warn(f"{self.inherited.description} {kept}")
+        elif self.inherited.description and (take_over or self.inherited.committed):
+            warn(self.inherited.description)
         needed = Dependency.objects.filter(task=task_id).values("depends_on")
         landings = standing_landings().filter(task__in=needed).order_by("id")
         main = current_config().fairway.main_branch
@@ -230,16 +228,19 @@ class Start(NamedTuple):
                 warn(f"This worktree lacks {commit[:12]}, in which {other} landed. Merge {main}.")
 
     def _begins_at(self, task: Task, branch: str) -> str:
-        """Commits that are here already are the task's, unless another task has this branch."""
-        if branch and branch == self.left.branch:
-            return self.left.holding.commit if self.left.holding else ""
+        """Return the commit after which the task's work begins.
+
+        Commits that are here already are the task's, unless another task has this branch.
+        """
+        if branch and branch == self.inherited.branch:
+            return self.inherited.holding.commit if self.inherited.holding else ""
         if branch != self.branch:
             return ""
         return self.head if not branch or is_anothers(task, branch) else self.fork or self.head
 
 
 @git.cached()
-def look_before_claim(task: Task, branch: str) -> Start:
+def _inspect_start(task: Task, branch: str) -> StartingPoint:
     head = fork = git.resolve("HEAD")
     if branch and head:
         others = unfinished().exclude(id=task.id).exclude(branch__in=["", branch])
@@ -247,7 +248,7 @@ def look_before_claim(task: Task, branch: str) -> Start:
         heads = [commit for name, commit in git.branch_heads().items() if name in names]
         with suppress(GitError):
             fork = git.merge_base(head, *(side.commit for side in main_branch().sides), *heads)
-    return Start(task.id, branch, head, fork, _inheritance(task))
+    return StartingPoint(task.id, branch, head, fork, _inheritance(task))
 
 
 def _inheritance(task: Task) -> Inheritance:
@@ -261,10 +262,10 @@ def _inheritance(task: Task) -> Inheritance:
     if not work:
         return Inheritance(holding, committed=bool(task.commit))
     committed = bool(task.commit) or work.changes.head != work.changes.merge_base
-    return Inheritance(holding, work.branch, committed, _words(work))
+    return Inheritance(holding, work.branch, committed, _describe_left_work(work))
 
 
-def _words(work: Work) -> str:
+def _describe_left_work(work: Work) -> str:
     changes = work.changes
     if not work.branch or not changes.head or work.landing:
         return ""

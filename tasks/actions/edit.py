@@ -29,11 +29,9 @@ TAG_LIMIT = 100
 SEQUENCE_LIMIT = 2**31 - 1
 
 
-# MERGED
-# The fields that define a task, and the values that they accept.
-
-
 class Definition(TypedDict, total=False):
+    """The fields that define a task."""
+
     title: str
     kind: str
     priority: int
@@ -59,10 +57,6 @@ class Definition(TypedDict, total=False):
     due: datetime | None
 
 
-# MERGED
-# Adding tasks and changing their definitions.
-
-
 def add_task(actor: Actor, definition: Definition, *, task_id: str | None = None) -> TaskRow:
     require(definition.get("title", ""), "The title")
     definition = checked(definition)
@@ -76,7 +70,7 @@ def create(writer: Writer, task_id: str, definition: Definition) -> Task:
         message = f"There is already a task {taken.id}."
         raise Refusal("task_exists", message, suggest("show", taken.id))
     task = Task(id=task_id, key=sort_key(task_id), created_at=writer.now)
-    _store(writer, task, _resolved(writer, task, definition))
+    _save(writer, task, _resolved(writer, task, definition))
     writer.append(StatusChange(task=task, new=task.status))
     return task
 
@@ -91,12 +85,15 @@ def update_task(
     added: Definition | None = None,
     removed: Definition | None = None,
 ) -> TaskRow:
-    """`added` and `removed` change a list as it is at the write, which keeps others' changes."""
+    """Change a task's definition.
+
+    `added` and `removed` change a list as it is at the write, which keeps others' changes.
+    """
     definition, added = checked(definition), checked(added or {})
     hiding = hiding_fields(actor, get_task(task_id), definition)
     with write(actor) as writer:
         task = get_task(task_id)
-        definition = _with_items(task, definition, added, removed or {})
+        definition = _with_list_changes(task, definition, added, removed or {})
         guard_edit(actor, task, definition, hiding)
         if "review_domains" in definition and not reason.strip():
             _refuse_dropped_waits(task, definition["review_domains"])
@@ -106,7 +103,7 @@ def update_task(
             note = writer.append(
                 FieldChange(task=task, field=APPEND_NOTES, new=append_notes, reason=reason)
             )
-            _store(writer, task, {"notes": "\n\n".join(filter(None, [task.notes, note.new]))})
+            _save(writer, task, {"notes": "\n\n".join(filter(None, [task.notes, note.new]))})
         return task_row(task)
 
 
@@ -134,7 +131,7 @@ def edit(
     if "commit" in changed:
         task.fork = ""
     if changed:
-        _store(writer, task, changed)
+        _save(writer, task, changed)
 
 
 def next_task_id() -> str:
@@ -145,87 +142,16 @@ def next_task_id() -> str:
     return f"{prefix}{int(re.findall('[0-9]+', highest[len(prefix) :])[0]) + 1}"
 
 
-def _with_items(task: Task, values: Any, added: Any, removed: Any) -> Definition:
-    definition = dict(values)
-    for name in {*added, *removed}:
-        gone = {item.lower() for item in removed.get(name, [])}
-        items = [*definition.get(name, value_of(task, name)), *added.get(name, [])]
-        if missing := gone - {item.lower() for item in items}:
-            warn(f"{min(missing)} was not among the {name} of {task.id}.")
-        definition[name] = [item for item in dict.fromkeys(items) if item.lower() not in gone]
-    return cast(Definition, definition)
-
-
-def _resolved(writer: Writer, task: Task, definition: Definition) -> dict[str, Any]:
-    """The definition with the tasks and the lane that it names, as the store spells them."""
-
-    def other(task_id: str) -> str:
-        if task_id.lower() == task.id.lower():
-            raise Refusal("dependency_loop", f"{task.id} cannot wait on itself.")
-        return get_task(task_id).id
-
-    values: dict[str, Any] = dict(definition)
-    if "parent" in values:
-        values["parent"] = other(values["parent"]) if values["parent"] else None
-    if "dependencies" in values:
-        values["dependencies"] = list(dict.fromkeys(map(other, values["dependencies"])))
-    if lane := values.get("lane"):
-        values["lane"] = join_lane(writer, lane, values.get("branch", task.branch))
-    elif "lane" not in values and task.lane and values.get("branch", "") not in ("", task.branch):
-        values["lane"] = rebind_lane(writer, task, values["branch"])
-    return values
-
-
-def _store(writer: Writer, task: Task, values: dict[str, Any]) -> None:
-    # Nothing can wait for a task that is new and has no parent.
-    may_loop = values.get("parent") or (values.get("dependencies") and not task._state.adding)
-    for name in values.keys() - {"dependencies", "tags"}:
-        setattr(task, "parent_id" if name == "parent" else name, values[name])
-    if (
-        {"due", "defer_until"} & {*values}
-        and task.due
-        and task.defer_until
-        and task.due < task.defer_until
-    ):
-        warn(f"{task.id} is due before its deferral ends, so it will be overdue and not ready.")
-    task.updated_at = writer.now
-    writer.save(task)
-    if "dependencies" in values:
-        Dependency.objects.filter(task=task).delete()
-        Dependency.objects.bulk_create(
-            Dependency(task=task, depends_on_id=other) for other in values["dependencies"]
-        )
-    if "tags" in values:
-        Tag.objects.filter(task=task).delete()
-        Tag.objects.bulk_create(Tag(task=task, name=name) for name in values["tags"])
-    if may_loop:
-        check_shape(task.id)
-
-
-def _refuse_dropped_waits(task: Task, domains: list[str]) -> None:
-    config = current_config()
-    kept = set(map(config.canonical, domains))
-    awaited = awaited_domains(task) if was_review_asked(task) and not is_finished(task) else []
-    dropped = [domain for domain in awaited if config.canonical(domain) not in kept]
-    if dropped:
-        raise Refusal(
-            "reason_required",
-            f"{task.id} still waits for a review by {', '.join(dropped)}. "
-            "Dropping that domain needs --reason.",
-            suggest(
-                "update", task.id, "--review-domains", ",".join(domains), reason=Placeholder.WHY
-            ),
-        )
-
-
 def checked(definition: Definition) -> Definition:
-    """The definition as it is stored. It may ask git, so call it before the write."""
-    return cast(Definition, {name: _checked(name, value) for name, value in definition.items()})
+    """Return the definition as it is stored. It may ask git, so call it before the write."""
+    return cast(
+        Definition, {name: _checked_value(name, value) for name, value in definition.items()}
+    )
 
 
-def _checked(field: str, value: Any) -> Any:
+def _checked_value(field: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return list(dict.fromkeys(_checked(field, item) for item in value if item.strip()))
+        return list(dict.fromkeys(_checked_value(field, item) for item in value if item.strip()))
     match field:
         case "title" if len(value) > TITLE_LIMIT:
             raise Refusal(
@@ -255,3 +181,72 @@ def _checked(field: str, value: Any) -> Any:
         case "commit":
             value = commit_name(value)
     return cleaned(value, field)
+
+
+def _with_list_changes(task: Task, values: Any, added: Any, removed: Any) -> Definition:
+    definition = dict(values)
+    for name in {*added, *removed}:
+        gone = {item.lower() for item in removed.get(name, [])}
+        items = [*definition.get(name, value_of(task, name)), *added.get(name, [])]
+        if missing := gone - {item.lower() for item in items}:
+            warn(f"{min(missing)} was not among the {name} of {task.id}.")
+        definition[name] = [item for item in dict.fromkeys(items) if item.lower() not in gone]
+    return cast(Definition, definition)
+
+
+def _resolved(writer: Writer, task: Task, definition: Definition) -> dict[str, Any]:
+    """Return the definition with the tasks and the lane that it names, as the store spells them."""
+
+    def other(task_id: str) -> str:
+        if task_id.lower() == task.id.lower():
+            raise Refusal("dependency_loop", f"{task.id} cannot wait on itself.")
+        return get_task(task_id).id
+
+    values: dict[str, Any] = dict(definition)
+    if "parent" in values:
+        values["parent"] = other(values["parent"]) if values["parent"] else None
+    if "dependencies" in values:
+        values["dependencies"] = list(dict.fromkeys(map(other, values["dependencies"])))
+    if lane := values.get("lane"):
+        values["lane"] = join_lane(writer, lane, values.get("branch", task.branch))
+    elif "lane" not in values and task.lane and values.get("branch", "") not in ("", task.branch):
+        values["lane"] = rebind_lane(writer, task, values["branch"])
+    return values
+
+
+def _save(writer: Writer, task: Task, values: dict[str, Any]) -> None:
+    # Nothing can wait for a task that is new and has no parent.
+    may_loop = values.get("parent") or (values.get("dependencies") and not task._state.adding)
+    for name in values.keys() - {"dependencies", "tags"}:
+        setattr(task, "parent_id" if name == "parent" else name, values[name])
+    sets_a_date = "due" in values or "defer_until" in values
+    if sets_a_date and task.due and task.defer_until and task.due < task.defer_until:
+        warn(f"{task.id} is due before its deferral ends, so it will be overdue and not ready.")
+    task.updated_at = writer.now
+    writer.save(task)
+    if "dependencies" in values:
+        Dependency.objects.filter(task=task).delete()
+        Dependency.objects.bulk_create(
+            Dependency(task=task, depends_on_id=other) for other in values["dependencies"]
+        )
+    if "tags" in values:
+        Tag.objects.filter(task=task).delete()
+        Tag.objects.bulk_create(Tag(task=task, name=name) for name in values["tags"])
+    if may_loop:
+        check_shape(task.id)
+
+
+def _refuse_dropped_waits(task: Task, domains: list[str]) -> None:
+    config = current_config()
+    kept = set(map(config.canonical, domains))
+    awaited = awaited_domains(task) if was_review_asked(task) and not is_finished(task) else []
+    dropped = [domain for domain in awaited if config.canonical(domain) not in kept]
+    if dropped:
+        raise Refusal(
+            "reason_required",
+            f"{task.id} still waits for a review by {', '.join(dropped)}. "
+            "Dropping that domain needs --reason.",
+            suggest(
+                "update", task.id, "--review-domains", ",".join(domains), reason=Placeholder.WHY
+            ),
+        )

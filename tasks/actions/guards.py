@@ -25,7 +25,7 @@ from tasks.workspace.worktree_record import record_of
 
 @git.cached()
 def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[str]:
-    """Those of a holder's new POINTERS that would leave commits out of the verdict. It asks git."""
+    """Ask git which of a contributor's new POINTERS would leave commits out of the verdict."""
     before = _pointers(task)
     changed = {name for name in POINTERS if values.get(name, before[name]) != before[name]}
     if not changed or not contributors_of(task).include(actor):
@@ -34,9 +34,8 @@ def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[st
         # By the branch that is stored, since rebinding is the way out when following is unsure.
         work = find_work(task, follow=False)
     except GitError:
-        return (
-            changed & {"branch", "commit"} if task.commit and not _renames(task, values) else set()
-        )
+        is_hidden = task.commit and not _only_renames_branch(task, values)
+        return changed & {"branch", "commit"} if is_hidden else set()
     if not work or not work.changed:
         return set()
     head, fork = work.changes.head, work.changes.merge_base
@@ -45,7 +44,9 @@ def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[st
         "commit": lambda new: not git.contains(new and git.resolve(new), head),
         "lane": lambda new: base_of(new) != before["base"],
         # What another task holds is judged there, and this one waits for it to land.
-        "base": lambda new: not (is_anothers(task, new) or git.contains(fork, _fork(head, new))),
+        "base": lambda new: (
+            not (is_anothers(task, new) or git.contains(fork, _fork_point(head, new)))
+        ),
     }
     return {name for name in changed if hides[name](values[name])}
 
@@ -53,6 +54,7 @@ def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[st
 def guard_edit(
     actor: Actor, task: Task, values: Mapping[str, Any], hiding: Collection[str] = ()
 ) -> None:
+    """Refuse a contributor's edit that loosens the task's terms, or hides its commits."""
     config, before = current_config(), _pointers(task) if hiding else {}
     found = [
         Loosening(name, before[name] if name in hiding else getattr(task, name), new)
@@ -62,9 +64,9 @@ def guard_edit(
     guard_loosenings(actor, task, found)
 
 
-def guard_loosenings(actor: Actor, task: Task, found: Iterable[Loosening]) -> None:
+def guard_loosenings(actor: Actor, task: Task, loosenings: Iterable[Loosening]) -> None:
     """Refuse these changes to a contributor."""
-    if (changes := "; ".join(map(str, found))) and contributors_of(task).include(actor):
+    if (changes := "; ".join(map(str, loosenings))) and contributors_of(task).include(actor):
         raise Refusal(
             "contract_loosened",
             f"A contributor to {task.id} cannot loosen its contract: {changes}. "
@@ -96,7 +98,7 @@ def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None
 
 
 def is_coordinator(actor: Actor) -> bool:
-    """Return whether it acts as `operator` or `coordinator`, outside every agent's worktree.
+    """Return whether the actor is `operator` or `coordinator`, outside every agent's worktree.
 
     A conversation that holds a task under an agent's role is that agent, under any role.
     """
@@ -122,7 +124,7 @@ def _is_at_work(conversation: str) -> bool:
 
 
 def may_close_by_hand(actor: Actor, task: Task) -> bool:
-    """Return whether it is the coordinator, in no conversation that contributed to the task."""
+    """Return whether the actor is the coordinator, in no contributor's conversation."""
     return is_coordinator(actor) and actor.conversation not in contributors_of(task).conversations
 
 
@@ -130,9 +132,8 @@ def is_own_work(actor: Actor, task: Task) -> bool:
     """Return whether this is an agent that worked on the task, and so may not excuse it."""
     contributors = contributors_of(task)
     if actor.role == OPERATOR and not actor.session and not actor.worktree:
-        return (
-            actor.conversation in contributors.conversations
-        )  # A person may excuse their own work.
+        # A person may excuse their own work.
+        return actor.conversation in contributors.conversations
     # Whoever works on a task without claiming it is in a worktree too.
     return contributors.include(actor) or bool(actor.worktree and not contributors.roles)
 
@@ -157,12 +158,12 @@ def _pointers(task: Task) -> dict[str, str]:
     return own | {"base": base_of(task.lane)}
 
 
-def _renames(task: Task, values: Mapping[str, Any]) -> bool:
-    """Whether the new branch has the commit that was sent for review."""
+def _only_renames_branch(task: Task, values: Mapping[str, Any]) -> bool:
+    """Return whether the new branch has the commit that was sent for review."""
     return git.contains(git.branch_head(values.get("branch", "")), git.resolve(task.commit))
 
 
-def _fork(head: str, base: str) -> str:
+def _fork_point(head: str, base: str) -> str:
     try:
         return git.merge_base(head, find_base(base).commit)
     except GitError:  # A base that is yet to be made could be anywhere.

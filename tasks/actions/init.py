@@ -35,10 +35,6 @@ _TEMPLATE_COMMENTS = {
 }
 
 
-# MERGED
-# `fairway init`: the config, the store, and the ignore files that keep git clean.
-
-
 class Initialised(Struct):
     name: str
     root: str
@@ -46,6 +42,14 @@ class Initialised(Struct):
     store: str
     created: bool
     new_config: bool = False  # whether it wrote one from the template
+
+
+class ConfigUpgrade(Struct):
+    path: str
+    changed: bool
+    removed: list[str]  # keys
+    added: list[str]  # lines
+    command: str  # the next step towards committing it, if the main branch has a config
 
 
 def initialise(
@@ -163,20 +167,11 @@ def _toml_string(text: str) -> str:
     return json.encode(text).decode().replace("\x7f", r"\u007f")
 
 
-# MERGED
-# `fairway config upgrade`: rewriting an older config file in today's keys.
-
-
-class ConfigUpgrade(Struct):
-    path: str
-    changed: bool
-    removed: list[str]  # keys
-    added: list[str]  # lines
-    command: str  # the next step towards committing it, if the main branch has a config
+# `fairway config upgrade`
 
 
 def upgrade_config(workspace: Workspace) -> ConfigUpgrade:
-    """Leave the file as it is if it has no older key."""
+    """Rewrite the config file in today's keys. A file with no older key is left as it is."""
     place = workspace.config_place
     if not (place.path.exists() and (written := place.written())):
         raise Refusal("no_workspace", f"{place.path} is missing.", suggest("init"))
@@ -204,7 +199,10 @@ def upgrade_config(workspace: Workspace) -> ConfigUpgrade:
 
 
 def _rewritten(text: str, removed: list[str], review: str) -> str:
-    """tomlkit drops a key's comment with the key. So it marks each, and those lines are edited."""
+    """Return the config without the `removed` keys, and with `review` in their place.
+
+    tomlkit drops a key's comment with the key. So each is marked, and those lines are edited.
+    """
     document, mark = tomlkit.parse(text), "fairway-older-key"
     gates = next(table for name, table in document.items() if name.lower() == "gates")
     keys = [key for key in gates if key.lower() in removed]

@@ -20,7 +20,7 @@ LARGEST = 64 * 1024 * 1024  # bytes
 MOST_TAGS = 2_000_000
 NAME_LENGTH = 300
 # What pytest calls its one suite, and node the class of every test.
-_SAY_NOTHING = ("", "pytest", "test")
+_MEANINGLESS_NAMES = ("", "pytest", "test")
 
 _FAILURES = {"failure", "error"}
 _RETRIES = {"flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun"}
@@ -49,7 +49,7 @@ class Report(Struct):
 
     @property
     def fails(self) -> bool:
-        """Whether it fails its check, whatever the exit status was."""
+        """Return whether the report fails its check, whatever the exit status was."""
         return bool(self.failed) or self.is_empty
 
     @property
@@ -76,14 +76,15 @@ class _Suite(Struct):
     shows_failure: bool = False  # in a test at any depth
 
 
-def stamps(folder: Path, pattern: str) -> Stamps:
-    """Taken before a run, they tell its report from one that an earlier run left."""
+def report_stamps(folder: Path, pattern: str) -> Stamps:
+    """Return each report's inode and time, which tell a new report from an earlier run's."""
     files = (file for file in folder.glob(pattern) if file.is_file())
     return {file: (file.stat().st_ino, file.stat().st_ctime_ns) for file in files}
 
 
 def read_report(folder: Path, pattern: str, before: Stamps) -> Report:
-    now = stamps(folder, pattern)
+    """Read the files that were written since `before`, and delete those that git would show."""
+    now = report_stamps(folder, pattern)
     written = sorted(file for file in now if now[file] != before.get(file))
     report = Report()
     try:
@@ -104,9 +105,11 @@ def read_report(folder: Path, pattern: str, before: Stamps) -> Report:
     finally:
         # In Fairway's own folder, even an ignored one goes. `worktree prune` would stop at it.
         if pattern.startswith(f"{HOME}/"):
-            _clear(folder, written)
+            _delete_untracked(folder, written)
         else:
-            _clear(folder, [file for file in written if file not in before], "--exclude-standard")
+            _delete_untracked(
+                folder, [file for file in written if file not in before], "--exclude-standard"
+            )
 
 
 def _count_tags(file: Path) -> int:
@@ -189,7 +192,7 @@ class _Reader:
 
     def _name(self, classname: str, name: str) -> str:
         places = dict.fromkeys([*(suite.name for suite in self._suites), classname])
-        whole = "::".join([*(place for place in places if place not in _SAY_NOTHING), name])
+        whole = "::".join([*(place for place in places if place not in _MEANINGLESS_NAMES), name])
         # A name may hold the worktree's path, which differs from run to run.
         plain = one_line(whole.replace(f"{self._folder}/", ""))[: 10 * NAME_LENGTH]
         return mask(plain)[:NAME_LENGTH]
@@ -199,7 +202,7 @@ def _total(suite: Element, key: str) -> int | None:
     return int(text) if (text := suite.get(key, "")).isdecimal() else None
 
 
-def _clear(folder: Path, files: list[Path], *options: str) -> None:
+def _delete_untracked(folder: Path, files: list[Path], *options: str) -> None:
     """Delete those of the files that git lists as untracked, since they make a worktree dirty."""
     with suppress(GitError, OSError):
         names = [str(file.relative_to(folder)) for file in files]

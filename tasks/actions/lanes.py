@@ -52,43 +52,42 @@ def set_lane(
         if not lane:
             free = not lane_of(here)
             lane = Lane(id=lane_id, branch=here if free else "", created_at=writer.now)
-        for field, value in {
-            "branch": branch,
-            "base": base,
-            "intent": intent,
-            "issue": issue,
-        }.items():
+        values = {"branch": branch, "base": base, "intent": intent, "issue": issue}
+        for field, value in values.items():
             if value is not None:
                 setattr(lane, field, value)
         if feature is not None:
             lane.feature = get_task(feature) if feature else None
-        _store(writer, lane)
+        _save(writer, lane)
         return get_lane(lane.id)
 
 
 def join_lane(writer: Writer, lane_id: str, branch: str) -> str:
-    """The id of the lane named, or else of the branch's. It is created if there is none."""
+    """Return the id of the named lane, or else of the branch's. A missing lane is created."""
     lane = (Lane.objects.filter(id__iexact=lane_id) if lane_id else lane_of(branch)).first()
     if lane and (lane.branch or not branch):
         return lane.id
     lane = lane or Lane(id=lane_id or _free_id(branch), created_at=writer.now)
     lane.branch = branch
-    _store(writer, lane)
+    _save(writer, lane)
     return lane.id
 
 
 def rebind_lane(writer: Writer, task: Task, branch: str) -> str:
-    """The lane of a task whose work has moved. Its own goes along, unless others stay in it."""
+    """Return the lane of a task whose work has moved to `branch`.
+
+    The task's lane goes along, unless other tasks stay in it.
+    """
     lane = Lane.objects.filter(id__iexact=task.lane, branch=task.branch).first()
     staying = unfinished().filter(lane__iexact=task.lane).exclude(id=task.id)
     if not lane or lane_of(branch) or staying.exists():
         return join_lane(writer, "", branch)
     lane.branch = branch
-    _store(writer, lane)
+    _save(writer, lane)
     return lane.id
 
 
-def _store(writer: Writer, lane: Lane) -> None:
+def _save(writer: Writer, lane: Lane) -> None:
     lane.updated_at = writer.now
     writer.save(lane)
     writer.log("lane.updated", subject=lane.id)

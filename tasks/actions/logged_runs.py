@@ -31,34 +31,7 @@ class Ending(NamedTuple):
     tail: str
 
 
-class _Log:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._size = 0
-        self._end: deque[bytes] = deque()  # the latest output, also what is already in the file
-        self._end_size = 0
-
-    def add(self, data: bytes) -> None:
-        with suppress(OSError):  # A full disk costs the log, and not the result.
-            self._file.write(data[: max(0, LOG_BYTES - self._size)])
-        self._size += len(data)
-        self._end.append(data)
-        self._end_size += len(data)
-        while self._end_size - len(self._end[0]) >= LOG_BYTES:
-            self._end_size -= len(self._end.popleft())
-
-    def finish(self) -> str:
-        """Returns the last lines."""
-        end = b"".join(self._end)[-LOG_BYTES:]
-        if (unwritten := self._size - LOG_BYTES) > 0:
-            gap = f"\n[{unwritten - len(end):,} bytes are left out here.]\n"
-            with suppress(OSError):
-                self._file.write(gap.encode() + end if unwritten > len(end) else end[-unwritten:])
-        lines = mask(end[-MIB // 8 :].decode(errors="replace")).splitlines()[-TAIL_LINES:]
-        return "\n".join(line[:LINE_LENGTH] for line in lines)
-
-
-def run_check(
+def run_logged(
     command: str,
     folder: Path,
     log_path: Path,
@@ -79,7 +52,7 @@ def run_check(
 
 
 def new_log(name: str) -> Path:
-    """Create one more log, which is private. Those that are two weeks old are deleted."""
+    """Create a private log, and delete the logs that are two weeks old."""
     folder, now = current_workspace().safe_folder / LOGS, times.now()
     keep_private(folder)
     for old in folder.glob("*.log"):
@@ -88,3 +61,32 @@ def new_log(name: str) -> Path:
                 old.unlink()
     create_file(log := folder / f"{name}-{now:%Y%m%dT%H%M%S.%f}.log", PRIVATE)
     return log
+
+
+class _Log:
+    """Writes the start and the end of a command's output to a file."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._size = 0
+        self._end: deque[bytes] = deque()  # the latest output, also what is already in the file
+        self._end_size = 0
+
+    def add(self, data: bytes) -> None:
+        with suppress(OSError):  # A full disk costs the log, and not the result.
+            self._file.write(data[: max(0, LOG_BYTES - self._size)])
+        self._size += len(data)
+        self._end.append(data)
+        self._end_size += len(data)
+        while self._end_size - len(self._end[0]) >= LOG_BYTES:
+            self._end_size -= len(self._end.popleft())
+
+    def finish(self) -> str:
+        """Write the end of the output, and return its last lines."""
+        end = b"".join(self._end)[-LOG_BYTES:]
+        if (unwritten := self._size - LOG_BYTES) > 0:
+            gap = f"\n[{unwritten - len(end):,} bytes are left out here.]\n"
+            with suppress(OSError):
+                self._file.write(gap.encode() + end if unwritten > len(end) else end[-unwritten:])
+        lines = mask(end[-MIB // 8 :].decode(errors="replace")).splitlines()[-TAIL_LINES:]
+        return "\n".join(line[:LINE_LENGTH] for line in lines)

@@ -88,7 +88,7 @@ def dispose_memory(
 
 
 def _promotion(memory: Memory, target: str, commit: str) -> dict[str, str]:
-    """The document, and the commit that is seen to hold it."""
+    """Return the document, and the commit that is seen to hold it."""
     target = posixpath.normpath(target) if target else memory.promotion_target
     if target.split("/")[0] in ("", ".", ".."):
         raise _invalid(

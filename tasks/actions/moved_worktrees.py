@@ -13,7 +13,10 @@ from tasks.workspace.current import current_workspace
 
 
 def follow_move() -> None:
-    """A seat is a path. Git's name for a worktree stays, so each name's last path is kept."""
+    """Move this worktree's claims and sessions to its new path, if it has one.
+
+    A seat is a path. Git's name for a worktree stays, so each name's last path is kept.
+    """
     workspace = current_workspace()
     if not workspace.git_dir:
         return
@@ -25,7 +28,7 @@ def follow_move() -> None:
         return
     # If the old folder is still a checkout, then this is a copy of it, and takes nothing.
     if before and not Path(before, ".git").exists():
-        _rebind(worktree_seat(Path(before)))
+        _move_seat(worktree_seat(Path(before)))
     with suppress(Refusal, UnicodeError):
         write_file(file, here)
 
@@ -39,7 +42,8 @@ def _advise_repair(folder: Path) -> None:
         )
 
 
-def _rebind(old: str) -> None:
+def _move_seat(old: str) -> None:
+    # Every command loads this module, and hardly any gets here.
     from tasks.actions.edit import edit
     from tasks.models import Session
     from tasks.records.backlog import unfinished

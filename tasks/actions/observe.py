@@ -106,7 +106,10 @@ def _is_an_artifact(path: Path) -> bool:
 
 @contextmanager
 def recording(task: Task, command: str, result: Result, status: int) -> Iterator[None]:
-    """The command may have taken an hour, so its result must not vanish with the error."""
+    """Reopen the store to record a run, and put the run's result into any refusal.
+
+    The command may have taken an hour, so its result must not vanish with the error.
+    """
     try:
         reopen(patience=RESTART_SECONDS)
         if get_task(task.id).created_at != task.created_at:
@@ -123,7 +126,7 @@ def recording(task: Task, command: str, result: Result, status: int) -> Iterator
 
 
 def _is_elsewhere(task: Task, commit: str) -> bool:
-    """Whether this checkout is some other than that of the task's work."""
+    """Return whether the task's work is in another checkout than this, and warn if so."""
     here, holding = git.current_branch(), latest_holding(task)
     try:
         work = find_work(task)
@@ -146,7 +149,7 @@ def _is_elsewhere(task: Task, commit: str) -> bool:
 
 
 def _is_dirty(artifact: Path | None, *, untracked: bool) -> bool | None:
-    """None if git cannot tell."""
+    """Return whether any file but the artifact is uncommitted, or None if git cannot tell."""
     worktree = current_workspace().worktree
     try:
         files = uncommitted(worktree, untracked=untracked)

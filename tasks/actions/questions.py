@@ -21,12 +21,11 @@ OPTION_LENGTH = 500  # Each is shown whole, in a command.
 def ask(
     actor: Actor, task_id: str, text: str, *, to: str = COORDINATOR, options: Sequence[str] = ()
 ) -> QuestionRow:
-    """To ask again what is still open adds nothing, so an agent whose wait ran out can do that."""
+    """Record a question. The same open question is not added twice, so an agent can ask again."""
     to, text = role_name(to), cleaned(require(text, "The question"), "the question")
-    options = [
-        *dict.fromkeys(cleaned(one_line(require(one, "An option")), "an option") for one in options)
-    ]
-    if len(options) > OPTIONS_LIMIT or any(len(one) > OPTION_LENGTH for one in options):
+    lines = (one_line(require(option, "An option")) for option in options)
+    options = list(dict.fromkeys(cleaned(line, "an option") for line in lines))
+    if len(options) > OPTIONS_LIMIT or any(len(option) > OPTION_LENGTH for option in options):
         limits = f"{OPTIONS_LIMIT} options, of {OPTION_LENGTH} characters each"
         raise Refusal("limit_exceeded", f"A question can have up to {limits}.")
     with write(actor) as writer:
@@ -37,13 +36,12 @@ def ask(
         for row in questions_of([task.id]):
             if (row.text, row.to, row.options, row.answer_id) == (text, to, options, None):
                 return row
-        return get_question(
-            writer.append(Question(task=task, to=to, text=text, options=options)).id
-        )
+        question = writer.append(Question(task=task, to=to, text=text, options=options))
+        return get_question(question.id)
 
 
 def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False) -> QuestionRow:
-    """With `withdraw`, `text` may say why."""
+    """Answer a question or, with `withdraw`, withdraw it. Then `text` may say why."""
     if not withdraw:
         require(text, "The answer")
     with write(actor) as writer:
@@ -57,20 +55,15 @@ def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False)
                 f"Question {question.id} was {what} by {question.answered_by}.",
                 suggest("task-detail", question.task_id),
             )
-        if not withdraw and _is_the_askers(actor, question):
+        if not withdraw and _answers_itself(actor, question):
             raise Refusal(
                 "own_question",
                 f"{question.actor} asked question {question.id}, so {question.to} must answer it. "
                 "If it needs no answer any more, withdraw it.",
                 suggest("answer", question.id, withdraw=True, as_=actor.named_role),
             )
-        involved = (
-            question.actor,
-            question.to,
-            get_task(question.task_id).owner,
-            COORDINATOR,
-            OPERATOR,
-        )
+        holder = get_task(question.task_id).owner
+        involved = (question.actor, question.to, holder, COORDINATOR, OPERATOR)
         if withdraw and not any(same(actor.role, role) for role in involved):
             message = f"{question.actor} asked it, so {actor.role} cannot withdraw it."
             raise Refusal("not_yours", message)
@@ -80,8 +73,8 @@ def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False)
         return get_question(question.id)
 
 
-def _is_the_askers(actor: Actor, question: QuestionRow) -> bool:
-    """Whether an agent would answer what it asked of another, with its role's name or without."""
+def _answers_itself(actor: Actor, question: QuestionRow) -> bool:
+    """Return whether an agent would answer what it asked of another, under any name."""
     same = current_config().same
     if same(question.actor, question.to):
         return False

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from tasks import git
-from tasks.actions.check_runs import is_as_committed, prepared, run_to_its_end
+from tasks.actions.check_runs import is_as_committed, run_to_its_end, scratch_worktree
 from tasks.actions.logged_runs import new_log
-from tasks.actions.queue_ref import withdraw_lapsed_pass
+from tasks.actions.sync import withdraw_lapsed_pass
 from tasks.actions.worktrees.setting_up import SetUpFailed
 from tasks.actions.worktrees.submodules import SubmoduleFailed
 from tasks.core.errors import Refusal, suggest, warn
@@ -33,11 +33,21 @@ from tasks.workspace.current import current_config, current_workspace
 FAILED_REFS = "refs/fairway/failed/"
 
 
-# MERGED
-# `fairway queue test`. It makes commits and refs of its own, and moves no branch.
+class Link(NamedTuple):
+    """A candidate, merged onto those before it as a commit that is on no branch."""
+
+    candidate: Candidate
+    commit: str  # with all that came before it
+    tree: str
+
+
+class Failure(NamedTuple):
+    what: str
+    log: str
 
 
 def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = False) -> QueueTest:
+    """Test the approved tasks together on top of main, and record which of them pass."""
     with _one_run_at_a_time():
         fetch_if_asked()
         main = main_branch()
@@ -46,21 +56,28 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
                 f"{main.name} and {main.diverged.name} have diverged. Bring them together first."
             )
             raise Refusal("main_diverged", message)
-        chosen = _chosen(line_up(), task_ids)
-        free = [one for one in chosen if not one.obstacle]
+        chosen = _named_with_needs(line_up(), task_ids)
+        free = [candidate for candidate in chosen if not candidate.obstacle]
         config = current_config()
-        can_run = any(one.checks for one in free) or any(check.run for check in config.checks)
+        can_run = any(candidate.checks for candidate in free) or any(
+            check.run for check in config.checks
+        )
         if free and not can_run and config.gates.checks != ChecksPolicy.NONE:
             path = current_workspace().config_path
             message = f"No check can be run here. Commit [[checks]] with a `run` in {path}."
             raise Refusal("no_checks", message)
         tester = Tester(main, free, squash=squash)
         tester.test()
-        left_out = [*(one.obstacle for one in chosen if one.obstacle), *tester.left_out]
-        failed = [one for one in left_out if one.state != Queued.HELD and not tester.main_failure]
+        left_out = [
+            *(candidate.obstacle for candidate in chosen if candidate.obstacle),
+            *tester.left_out,
+        ]
+        failed = [
+            item for item in left_out if item.state != Queued.HELD and not tester.main_failure
+        ]
         commit = tester.passed[-1].commit if tester.passed else ""
         if free or failed:
-            _record(actor, tester, commit, failed, {one.task.id: one.head for one in chosen})
+            _record_run(actor, tester, commit, failed, {item.task.id: item.head for item in chosen})
         _keep_commits(commit)  # A ref that came before its run would be withdrawn.
     standing = withdraw_lapsed_pass()
     for link in tester.passed:
@@ -74,7 +91,7 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
         commit=commit,
         passed=[link.candidate.task.id for link in tester.passed],
         failed=failed,
-        held=[one for one in left_out if one.state == Queued.HELD],
+        held=[candidate for candidate in left_out if candidate.state == Queued.HELD],
         command=landing_command() if stands else "",
         runs=tester.runs,
         main_failure=tester.main_failure,
@@ -93,51 +110,23 @@ def _one_run_at_a_time() -> Iterator[None]:
         yield
 
 
-def _chosen(candidates: list[Candidate], task_ids: Sequence[str]) -> list[Candidate]:
-    """Those that are named, with the approved tasks that they cannot land without."""
-    wanted = {get_task(one).id for one in task_ids}
-    if task_id := min(wanted - {one.task.id for one in candidates}, default=""):
+def _named_with_needs(candidates: list[Candidate], task_ids: Sequence[str]) -> list[Candidate]:
+    """Return the named candidates, or all, with those that they cannot land without."""
+    wanted = {get_task(task_id).id for task_id in task_ids}
+    if task_id := min(wanted - {candidate.task.id for candidate in candidates}, default=""):
         message = f"{task_id} is not in the queue, which has approved changes that have not landed."
         raise Refusal("not_queued", message, suggest("merge-ready", task_id))
-    for one in reversed(candidates):  # Each comes after those that it needs.
-        if one.task.id in wanted:
-            wanted.update(one.needs)
-    return [one for one in candidates if not wanted or one.task.id in wanted]
-
-
-def _keep_commits(commit: str) -> None:
-    """A failed one is kept for its holder to look at, for as long as that task is open."""
-    results = QueueResult.objects.filter(state=Queued.FAILED, task__in=unfinished()).order_by("id")
-    failed = dict(results.values_list("task", "tested"))
-    wanted = {FAILED_REFS + one: one for one in failed.values() if git.resolve(one)}
-    refs = git.git("for-each-ref", "--format=%(refname)", FAILED_REFS).split()
-    steps = [f"delete {ref}" for ref in refs if ref not in wanted]
-    steps += [f"update {ref} {one}" for ref, one in (wanted | {PASSED_REF: commit}).items() if one]
-    with without_hooks():
-        git.git("update-ref", "--stdin", stdin="".join(f"{step}\n" for step in steps))
-
-
-# MERGED
-# Merging candidates one after another, as commits that are on no branch.
-
-
-class Link(NamedTuple):
-    candidate: Candidate
-    commit: str  # with all that came before it
-    tree: str
-
-
-# MERGED
-# Finding the most of the queue that passes together, in few runs of the checks.
-
-
-class Failure(NamedTuple):
-    what: str
-    log: str
+    for candidate in reversed(candidates):  # Each comes after those that it needs.
+        if candidate.task.id in wanted:
+            wanted.update(candidate.needs)
+    return [candidate for candidate in candidates if not wanted or candidate.task.id in wanted]
 
 
 class Tester:
-    """`passed` and `left_out` are its result, unless there is a `main_failure`."""
+    """Finds the most of the queue that passes together, in few runs of the checks.
+
+    `passed` and `left_out` are its result, unless there is a `main_failure`.
+    """
 
     def __init__(self, main: Base, candidates: list[Candidate], *, squash: bool) -> None:
         self.main, self._candidates, self._squash = main, candidates, squash
@@ -147,7 +136,7 @@ class Tester:
         self.main_failure = ""
         self._results: dict[tuple[str, tuple[str, ...]], Failure | None] = {}
         # The same on every commit, so that a check that fails on main is not blamed on a task.
-        needed = {check for one in candidates for check in one.checks}
+        needed = {check for candidate in candidates for check in candidate.checks}
         self._shared = [check for check in current_config().checks if check in needed]
 
     @property
@@ -157,8 +146,12 @@ class Tester:
     def test(self) -> None:
         failed: list[QueueItem] = []
         while True:
-            rest = [one for one in self._candidates if one.task.id not in self.failed_as]
-            links, unmerged = chain_of(self.main, rest, squash=self._squash)
+            rest = [
+                candidate
+                for candidate in self._candidates
+                if candidate.task.id not in self.failed_as
+            ]
+            links, unmerged = _merge_in_order(self.main, rest, squash=self._squash)
             if not links or not self._failure(links):
                 self.passed, self.left_out = links, [*failed, *unmerged]
                 return
@@ -178,7 +171,7 @@ class Tester:
         return list(by_command.values())
 
     def _shortest_that_fails(self, links: list[Link]) -> int:
-        """All of them fail. It starts after the most that are known to pass."""
+        """Return how many of the first links it takes to fail, given that all together do."""
         counts = range(len(links))
         known = [n for n in counts if self._results.get(self._key(links[:n]), True) is None]
         start = max(known, default=0) + 1
@@ -204,46 +197,9 @@ class Tester:
         return self._results[key]
 
 
-def _record(
-    actor: Actor, tester: Tester, commit: str, failed: list[QueueItem], heads: dict[str, str]
-) -> None:
-    commands = [check.run for check in tester.checks_for(tester.passed)]
-    results = [
-        QueueResult(
-            task=one.candidate.task,
-            state=Queued.PASSED,
-            commit=one.candidate.head,
-            tested=one.commit,
-            commands=commands,
-        )
-        for one in tester.passed
-    ]
-    results += [
-        QueueResult(
-            task_id=one.task_id,
-            state=one.state,
-            commit=one.commit,
-            tested=tester.failed_as.get(one.task_id, ""),
-            others={other: heads[other] for other in one.tasks},
-            reason=one.reason,
-            files=one.files,
-            log=one.log,
-        )
-        for one in failed
-    ]
-    reopen(patience=30)
-    with write(actor) as writer:
-        run = writer.append(
-            QueueRun(main=tester.main.commit, commit=commit, main_failure=tester.main_failure)
-        )
-        for result in results:
-            result.run = run
-            writer.append(result)
-
-
 def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
     try:
-        with prepared(commit) as folder:
+        with scratch_worktree(commit) as folder:
             for check in checks:
                 if (run := run_to_its_end(folder, check, "queue")).result != Result.PASS:
                     return Failure(f"the check {check.name} fails. {run.notes}", run.log)
@@ -257,31 +213,33 @@ def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
     return None
 
 
-def chain_of(
+def _merge_in_order(
     main: Base, candidates: Sequence[Candidate], *, squash: bool
 ) -> tuple[list[Link], list[QueueItem]]:
-    """Those that merge, and those that conflict or need one that is not there."""
+    """Return the candidates that merge, and those that conflict or need one that is left out."""
     links: list[Link] = []
     left_out: list[QueueItem] = []
     # Squashes take their trees from true merges, which know what a stacked branch has in common.
     merged = tip = main.commit
     committer = _missing_identity() if candidates else {}
-    for one in candidates:
+    for candidate in candidates:
         ahead = {link.candidate.task.id: link.candidate for link in links}
-        if missing := [other for other in one.needs if other not in ahead]:
-            left_out.append(one.waiting_for(missing))
+        if missing := [other for other in candidate.needs if other not in ahead]:
+            left_out.append(candidate.waiting_for(missing))
             continue
-        [merge] = Trials(None).merge([(merged, one.head)])
+        [merge] = Trials(None).merge([(merged, candidate.head)])
         if not merge.clean:
             others = [key for key, other in ahead.items() if _touches(other, main, merge.files)]
             reason = (
                 f"it conflicts with {some_files(others) or main.name} in {some_files(merge.files)}"
             )
-            left_out.append(one.item(Queued.CONFLICT, reason, tasks=others, files=merge.files))
+            left_out.append(
+                candidate.item(Queued.CONFLICT, reason, tasks=others, files=merge.files)
+            )
             continue
-        merged = _commit(one, merge.tree, [merged, one.head], committer)
-        tip = _commit(one, merge.tree, [tip], committer) if squash else merged
-        links.append(Link(one, tip, merge.tree))
+        merged = _make_commit(candidate, merge.tree, [merged, candidate.head], committer)
+        tip = _make_commit(candidate, merge.tree, [tip], committer) if squash else merged
+        links.append(Link(candidate, tip, merge.tree))
     return links, left_out
 
 
@@ -290,22 +248,79 @@ def _touches(other: Candidate, main: Base, files: list[str]) -> bool:
     return bool({*commit_changes(fork, other.head, "").paths} & {*files})
 
 
-def _commit(one: Candidate, tree: str, parents: list[str], committer: dict[str, str]) -> str:
-    """A squash is by the author of the task's last commit, whose work it is."""
+def _make_commit(
+    candidate: Candidate, tree: str, parents: list[str], committer: dict[str, str]
+) -> str:
+    """Commit the tree. A squash is by the author of the task's last commit."""
     settings = dict(committer)
     if len(parents) == 1:
-        author = git.git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae", one.head)
+        author = git.git(
+            "rev-list", "-1", "--no-commit-header", "--format=%an%n%ae", candidate.head
+        )
         settings |= zip(("author.name", "author.email"), author.split("\n"), strict=False)
     options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
-    message = f"{printable(excerpt(one.task.title))}\n\n{TRAILER}: {one.task.id}\n"
+    message = f"{printable(excerpt(candidate.task.title))}\n\n{TRAILER}: {candidate.task.id}\n"
     lineage = [word for parent in parents for word in ("-p", parent)]
     return git.git(*options, "commit-tree", tree, *lineage, stdin=message).strip()
 
 
 def _missing_identity() -> dict[str, str]:
-    """Git makes no commit without a name and an address, so these stand in for any it lacks."""
+    """Return a stand-in for the name or address that git lacks, and needs for a commit."""
     return {
         key: value
         for key, value in {"user.name": "Fairway", "user.email": "fairway@localhost"}.items()
         if not git.git("config", "--get", key, ok=(0, 1)).strip()
     }
+
+
+def _record_run(
+    actor: Actor, tester: Tester, commit: str, failed: list[QueueItem], heads: dict[str, str]
+) -> None:
+    commands = [check.run for check in tester.checks_for(tester.passed)]
+    results = [
+        QueueResult(
+            task=link.candidate.task,
+            state=Queued.PASSED,
+            commit=link.candidate.head,
+            tested=link.commit,
+            commands=commands,
+        )
+        for link in tester.passed
+    ]
+    results += [
+        QueueResult(
+            task_id=item.task_id,
+            state=item.state,
+            commit=item.commit,
+            tested=tester.failed_as.get(item.task_id, ""),
+            others={other: heads[other] for other in item.tasks},
+            reason=item.reason,
+            files=item.files,
+            log=item.log,
+        )
+        for item in failed
+    ]
+    reopen(patience=30)
+    with write(actor) as writer:
+        run = writer.append(
+            QueueRun(main=tester.main.commit, commit=commit, main_failure=tester.main_failure)
+        )
+        for result in results:
+            result.run = run
+            writer.append(result)
+
+
+def _keep_commits(commit: str) -> None:
+    """Point refs at the commit that passed, and at each open task's failed commit."""
+    results = QueueResult.objects.filter(state=Queued.FAILED, task__in=unfinished()).order_by("id")
+    failed = dict(results.values_list("task", "tested"))
+    wanted = {FAILED_REFS + tested: tested for tested in failed.values() if git.resolve(tested)}
+    refs = git.git("for-each-ref", "--format=%(refname)", FAILED_REFS).split()
+    steps = [f"delete {ref}" for ref in refs if ref not in wanted]
+    steps += [
+        f"update {ref} {tested}"
+        for ref, tested in (wanted | {PASSED_REF: commit}).items()
+        if tested
+    ]
+    with without_hooks():
+        git.git("update-ref", "--stdin", stdin="".join(f"{step}\n" for step in steps))

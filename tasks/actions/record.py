@@ -48,7 +48,7 @@ def record_evidence(
     dirty: bool | None = None,
     elsewhere: bool = False,
 ) -> EvidenceRow:
-    """`observed` and the arguments after it are for a command that Fairway ran itself."""
+    """Record a command's result. From `observed` on, the arguments are for one that Fairway ran."""
     if artifact_type == SUPERSEDE_MARKER:
         hint = suggest("record", "completion-handback-supersede", help=True)
         raise Refusal(
@@ -100,24 +100,24 @@ def retract_evidence(actor: Actor, task_id: str, *, evidence_id: int, reason: st
 def record_handoff(
     actor: Actor, task_id: str, *, to: str, payload: str, lift_boundary: bool = False
 ) -> HandoffRow:
-    """A handoff to a required domain is a review request, unless that domain has approved."""
+    """Record a handoff. To a required domain that has not approved, it is a review request."""
     handoff = Handoff(
         to=role_name(to), payload=require(payload, "The payload"), lifts_boundary=lift_boundary
     )
     with write(actor) as writer:
         handoff.task = task = get_task(task_id)
-        own = actor.named_role not in ("", COORDINATOR) and current_config().same(
-            actor.role, task.owner
-        )
-        if lift_boundary and own:
+        is_agent = actor.named_role not in ("", COORDINATOR)
+        if lift_boundary and is_agent and current_config().same(actor.role, task.owner):
             ask = suggest("ask", task.id, "Will you lift its boundary?", as_=actor.named_role)
             raise Refusal("own_boundary", f"{task.owner} cannot lift its own boundary.", ask)
         if lift_boundary:
             from tasks.work.scope import boundaries  # It is slow to import.
 
-            forbidden = [entry for one in boundaries(task)[1:] for entry in one.must_not_touch]
+            forbidden = [
+                entry for boundary in boundaries(task)[1:] for entry in boundary.must_not_touch
+            ]
             guard_loosenings(actor, task, [Loosening(PACKETS, forbidden, [])] if forbidden else [])
-        awaited = (domain for domain, one in standing_of(task).items() if not approves(one))
+        awaited = (domain for domain, review in standing_of(task).items() if not approves(review))
         if any(current_config().same(to, domain) for domain in awaited):
             handoff.purpose = Purpose.REVIEW_REQUEST
         if is_finished(task):
@@ -140,9 +140,8 @@ def record_review(
     domain = role_name(domain, "review domain") if domain else reviewer
     commit = commit_name(commit)
     if not commit and not (task := get_task(task_id)).commit:
-        commit = inspect_git(
-            task
-        ).head  # An approval is of a change, also one that nobody has routed.
+        # An approval is of a change, also one that nobody has routed.
+        commit = inspect_git(task).head
     with write(actor) as writer:
         task = get_task(task_id)
         if verdict == Verdict.APPROVE:

@@ -23,7 +23,7 @@ from tasks.workspace.actors import Actor
 from tasks.workspace.current import current_workspace
 
 # These say nothing about the task: git could not be asked, or its work is in another clone.
-_NOT_ITS_PROBLEM = ("git_failed", "io_error", "other_clone", "partial_clone")
+_NOT_THE_TASKS_FAULT = ("git_failed", "io_error", "other_clone", "partial_clone")
 
 
 def is_only_under_way(task: Task) -> bool:
@@ -51,8 +51,8 @@ def may_have_news(task: Task, seen: GitSnapshot) -> bool:
 def record_git_state(
     writer: Writer, task: Task, seen: GitSnapshot, *, closing: bool = False
 ) -> tuple[bool, Landing | None]:
-    """Return whether the task followed its work, and the landing that was recorded."""
-    followed = follow(writer, task, seen)
+    """Record a move and a landing. Return whether the work moved, and the new landing."""
+    followed = follow_work(writer, task, seen)
     if landing := _new_landing(task, seen, closing=closing):
         writer.append(landing)
         carry_approvals(writer, task, seen)
@@ -81,7 +81,8 @@ def record_verdict(writer: Writer, task: Task, seen: GitSnapshot) -> MergeState 
     return state
 
 
-def follow(writer: Writer, task: Task, seen: GitSnapshot) -> bool:
+def follow_work(writer: Writer, task: Task, seen: GitSnapshot) -> bool:
+    """Point the task at the branch that its work has moved to, and return whether it had moved."""
     if not (seen.work and _has_moved(task, seen)):
         return False
     branch = seen.work.branch
@@ -92,6 +93,7 @@ def follow(writer: Writer, task: Task, seen: GitSnapshot) -> bool:
 
 
 def carry_approvals(writer: Writer, task: Task, seen: GitSnapshot) -> None:
+    """Record that the approvals of the same change hold for the task's new head."""
     carried = Carry.objects.filter(task=task, commit=seen.head).values("review")
     approvals = Review.objects.filter(task=task, verdict=Verdict.APPROVE).exclude(id__in=carried)
     for review in approvals.filter(commit__in=seen.same_change).order_by("id"):
@@ -105,7 +107,7 @@ def _has_a_verdict(task: Task, seen: GitSnapshot) -> bool:
     if seen.problem:
         holding = latest_holding(task)
         is_elsewhere = holding and holding.clone not in ("", current_workspace().clone)
-        if is_elsewhere or seen.problem.code in _NOT_ITS_PROBLEM:
+        if is_elsewhere or seen.problem.code in _NOT_THE_TASKS_FAULT:
             return False
     has_landed = seen.landing and latest_landing(task)
     return bool(has_landed) or _is_handed_in(task)

@@ -39,12 +39,12 @@ def give_verdict(
     if len(comments) > FINDINGS_LIMIT:
         raise Refusal("limit_exceeded", f"A review can have up to {FINDINGS_LIMIT} findings.")
     with git.cached():
-        commit = _commit_read(task, commit)
+        commit = _reviewed_commit(task, commit)
         findings = [_finding(task, commit, comment) for comment in comments]
-    places = ", ".join(f"{one.path}:{one.line}" for one in findings[:5])
+    places = ", ".join(f"{finding.path}:{finding.line}" for finding in findings[:5])
     reason = message or (places and f"See the comments at {places}.")
     if verdict == Verdict.APPROVE:  # It closes them at once, so no brief would show them.
-        said = (f"{one.path}:{one.line}: {one.text}" for one in findings)
+        said = (f"{finding.path}:{finding.line}: {finding.text}" for finding in findings)
         reason = "\n".join([message, *said]).strip()
     domain = domain or own_domain(actor, task)
     return record_review(
@@ -59,7 +59,7 @@ def give_verdict(
 
 
 def own_domain(actor: Actor, task: Task, *, must_be_sure: bool = True) -> str:
-    """A role reviews in its own name. A person reviews for the domain that is awaited."""
+    """Return the actor's domain: its role or, for a person, the domain that is awaited."""
     awaited = awaited_domains(task) or task.review_domains
     if actor.role != OPERATOR or not awaited:
         return actor.role
@@ -69,7 +69,7 @@ def own_domain(actor: Actor, task: Task, *, must_be_sure: bool = True) -> str:
     return awaited[0]
 
 
-def _commit_read(task: Task, typed: str) -> str:
+def _reviewed_commit(task: Task, typed: str) -> str:
     if not typed:
         return git.resolve(task.commit) or task.commit if task.commit else ""
     if not (commit := git.resolve(git.check_ref(typed, "commit"))):
@@ -91,8 +91,10 @@ def _finding(task: Task, commit: str, comment: Comment) -> Finding:
         raise Refusal("invalid_place", message)
     path, line = posixpath.normpath(place[1]), int(place[2])
     # A file that the change deletes has its lines where the change began.
-    lengths = (_length(one, path) for one in (commit, task.fork) if one and git.resolve(one))
-    length = next((one for one in lengths if one is not None), None)
+    lengths = (
+        _line_count(side, path) for side in (commit, task.fork) if side and git.resolve(side)
+    )
+    length = next((count for count in lengths if count is not None), None)
     if length is None or line > max(length, 1):
         cause = "is not a file" if length is None else f"has {length} lines, so none is {line}"
         raise Refusal(
@@ -102,7 +104,7 @@ def _finding(task: Task, commit: str, comment: Comment) -> Finding:
     return Finding(commit=commit, path=path, line=line, text=require(comment.text, "A finding"))
 
 
-def _length(commit: str, path: str) -> int | None:
+def _line_count(commit: str, path: str) -> int | None:
     if path.partition("/")[0] in ("", ".."):
         return None
     kind = git.git("ls-tree", "--full-tree", "--format=%(objecttype)", commit, "--", path).strip()

@@ -25,7 +25,10 @@ def upsert_session(
     provider: str = "",
     task_id: str = "",
 ) -> SessionRow:
-    """With no id, it is the actor's session, or else the role's open one in this worktree."""
+    """Register or update a session.
+
+    With no id, that is the actor's session, or else the role's open one in this worktree.
+    """
     role = role_name(role)
     with write(actor) as writer:
         here = Session.objects.filter(role=role, seat=worktree_seat(), ended_at=None)
@@ -68,7 +71,7 @@ def report_activity(
     pane: Pane | None,
     asker: str = "",
 ) -> None:
-    """A heartbeat that says what the agent is doing."""
+    """Record a heartbeat that says what the agent is doing."""
     with write(actor) as writer:
         parent = Session.objects.filter(id=session_id).first() if asker else None
         session = touch_session(
@@ -91,7 +94,7 @@ def note_sent_back(actor: Actor, session_id: str, commits: str) -> None:
 
 
 def give_pane(writer: Writer, session: Session, pane: Pane) -> None:
-    """A pane shows one agent, so an earlier session there has it no more."""
+    """Give the pane to the session, and take it from any earlier one."""
     Session.objects.filter(pane=pane.id, pane_server=pane.server).update(pane="", pane_server="")
     session.pane, session.pane_server = pane
     writer.save(session)

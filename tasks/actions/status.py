@@ -11,7 +11,7 @@ from tasks.actions.edit import edit
 from tasks.actions.guards import guard_edit, guard_override, hiding_fields, may_close_by_hand
 from tasks.actions.record_verdict import (
     carry_approvals,
-    follow,
+    follow_work,
     record_git_state,
     record_revert,
     record_verdict,
@@ -55,11 +55,7 @@ from tasks.workspace.actors import Actor, as_reader
 from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
 from tasks.workspace.current import current_config
 
-_REASON = "Its change was reverted."
-
-
-# MERGED
-# Moving a task from one state to another: into review, and past its transitions and gates.
+_REVERT_REASON = "Its change was reverted."
 
 
 def set_status(
@@ -100,6 +96,77 @@ def set_status(
         return task_row(task)
 
 
+def move(
+    writer: Writer,
+    task: Task,
+    status: str,
+    *,
+    reason: str = "",
+    reopen: bool = False,
+    seen: GitSnapshot | None = None,
+    override: bool = False,
+) -> None:
+    """Change a task's status, which nothing else does.
+
+    A move to the same status records nothing, except a new reason for being blocked.
+    """
+    if status not in current_config().states.terminal and (reopen or status == TODO):
+        status = _restart_if_reverted(writer, task, status)
+    if status == task.status and not (status == BLOCKED and reason):
+        return
+    _check_move(task, status, reason, reopen)
+    closing, facts = status in current_config().states.terminal, []
+    if _finishes(status):
+        excuse = reason if override else ""
+        facts = _closing_facts(writer.actor, task, status, seen or unasked(), excuse)
+    elif closing:
+        _refuse_pending_handbacks(task, status)
+    for fact in (StatusChange(task=task, old=task.status, new=status, reason=reason), *facts):
+        writer.append(fact)
+    task.status, task.updated_at = status, writer.now
+    task.closed_at = writer.now if closing else None
+    if status == TODO:
+        task.claimed_at, task.caller = None, ""
+    writer.save(task)
+    if status == TODO:
+        edit(writer, task, {"owner": "", "seat": ""}, reason=reason)
+    if task.closed_commit and not closing:
+        edit(writer, task, {"closed_commit": ""})
+
+
+def _check_move(task: Task, status: str, reason: str, reopen: bool) -> None:
+    config = current_config()
+    if is_finished(task) and not reopen:
+        raise Refusal(
+            "task_finished",
+            f"{task.id} is {task.status}. Leaving a terminal state needs --reopen.",
+            suggest("set-status", task.id, status, reopen=True, reason=reason),
+        )
+    if status != task.status and not config.states.permits(task.status, status):
+        others = [
+            state for state in config.states.allowed if config.states.permits(task.status, state)
+        ]
+        raise Refusal(
+            "invalid_transition",
+            f"[states] transitions does not let {task.id} go from {task.status} to {status}. "
+            f"It can go to: {', '.join(others) or 'nothing'}.",
+            suggest("set-status", task.id, others[0]) if others else "",
+        )
+    if status == BLOCKED and config.gates.require_blocked_reason and not reason.strip():
+        raise Refusal(
+            "reason_required",
+            f"Blocking {task.id} needs --reason.",
+            suggest("set-status", task.id, BLOCKED, reason=Placeholder.WHY, reopen=reopen),
+        )
+
+
+def _finishes(status: str) -> bool:
+    return status != CANCELLED and status in current_config().states.terminal
+
+
+# Into review
+
+
 def send_for_review(
     actor: Actor,
     task_id: str,
@@ -131,7 +198,7 @@ def send_for_review(
     with write(actor) as writer:
         task = get_task(task_id)
         asked = [] if asks_again or not _was_asked_by_hand(task) else task.review_domains
-        follow(writer, task, seen)
+        follow_work(writer, task, seen)
         carry_approvals(writer, task, seen)
         domains = needed_domains(task, seen.changes, reviews_of([task.id]))
         edit(writer, task, {"review_domains": domains, "commit": commit or task.commit})
@@ -155,109 +222,6 @@ def send_for_review(
     return RoutedReview(task.id, task.id, task.status, task.commit, domains, shown)
 
 
-def move(
-    writer: Writer,
-    task: Task,
-    status: str,
-    *,
-    reason: str = "",
-    reopen: bool = False,
-    seen: GitSnapshot | None = None,
-    override: bool = False,
-) -> None:
-    """The one place where a status changes. To stay changes nothing, but why it is blocked."""
-    if status not in current_config().states.terminal and (reopen or status == TODO):
-        status = restart_if_reverted(writer, task, status)
-    if status == task.status and not (status == BLOCKED and reason):
-        return
-    _check_move(task, status, reason, reopen)
-    closing, facts = status in current_config().states.terminal, []
-    if _finishes(status):
-        excuse = reason if override else ""
-        facts = check_closing(writer.actor, task, status, seen or unasked(), excuse)
-    elif closing:
-        refuse_pending_handbacks(task, status)
-    for fact in (StatusChange(task=task, old=task.status, new=status, reason=reason), *facts):
-        writer.append(fact)
-    task.status, task.updated_at = status, writer.now
-    task.closed_at = writer.now if closing else None
-    if status == TODO:
-        task.claimed_at, task.caller = None, ""
-    writer.save(task)
-    if status == TODO:
-        edit(writer, task, {"owner": "", "seat": ""}, reason=reason)
-    if task.closed_commit and not closing:
-        edit(writer, task, {"closed_commit": ""})
-
-
-def _notice_a_revert(actor: Actor, task: Task) -> bool:
-    """Record a revert that no `sync` has seen, and return whether the task's change is gone."""
-    news = RevertNews()
-    with suppress(GitError):
-        news = revert_news(task)
-    if news.revert:
-        keep_commits(news.revert)
-        with write(actor) as writer:
-            record_revert(writer, task, news)
-    return Task.objects.filter(was_reverted(), id=task.id).exists()
-
-
-def _check_move(task: Task, status: str, reason: str, reopen: bool) -> None:
-    config = current_config()
-    if is_finished(task) and not reopen:
-        raise Refusal(
-            "task_finished",
-            f"{task.id} is {task.status}. Leaving a terminal state needs --reopen.",
-            suggest("set-status", task.id, status, reopen=True, reason=reason),
-        )
-    if status != task.status and not config.states.permits(task.status, status):
-        others = [one for one in config.states.allowed if config.states.permits(task.status, one)]
-        raise Refusal(
-            "invalid_transition",
-            f"[states] transitions does not let {task.id} go from {task.status} to {status}. "
-            f"It can go to: {', '.join(others) or 'nothing'}.",
-            suggest("set-status", task.id, others[0]) if others else "",
-        )
-    if status == BLOCKED and config.gates.require_blocked_reason and not reason.strip():
-        raise Refusal(
-            "reason_required",
-            f"Blocking {task.id} needs --reason.",
-            suggest("set-status", task.id, BLOCKED, reason=Placeholder.WHY, reopen=reopen),
-        )
-
-
-def _finishes(status: str) -> bool:
-    return status != CANCELLED and status in current_config().states.terminal
-
-
-def _check_override(actor: Actor, task: Task, status: str, reason: str) -> None:
-    if not _finishes(status):
-        raise Refusal("usage", f"--override is for finishing a task, and not for {status}.")
-    if not reason.strip():
-        raise Refusal("reason_required", "An override needs --reason, which stays on the task.")
-    guard_override(actor, task)
-
-
-def _request_text(task: Task, submission: Submission | None) -> str:
-    text = f"Review {task.id}" + (f" at {task.commit[:12]}." if task.commit else ".")
-    if task.no_change:
-        text += " It is meant to change no file."
-    return f"{text}\n\n{submission.summary}".rstrip() if submission else text
-
-
-def _was_asked_by_hand(task: Task) -> bool:
-    events = Event.objects.filter(task=task)
-    has_history = Q(kind=Review.event_kind) | Q(kind=StatusChange.event_kind, subject=REVIEW)
-    messages = events.filter(kind__in=[Handoff.event_kind, NOTIFIED])
-    return messages.exists() and not events.filter(has_history).exists()
-
-
-def _branch_head(task: Task) -> str:
-    if head := git.resolve(f"refs/heads/{task.branch}"):
-        return head
-    raise missing_branch(task.branch, task.id)
-
-
 def _inspect_for_review(task: Task, commit: str) -> GitSnapshot:
     if not task.branch:  # What it sends is the current commit, unless its work is on a branch now.
         with suppress(GitError):
@@ -272,22 +236,51 @@ def _inspect_for_review(task: Task, commit: str) -> GitSnapshot:
     return seen
 
 
-# MERGED
-# The three ways to finish a task: with its proof, by hand, or by an override.
+def _branch_head(task: Task) -> str:
+    if head := git.resolve(f"refs/heads/{task.branch}"):
+        return head
+    raise missing_branch(task.branch, task.id)
 
 
-def check_closing(
+def _was_asked_by_hand(task: Task) -> bool:
+    events = Event.objects.filter(task=task)
+    has_history = Q(kind=Review.event_kind) | Q(kind=StatusChange.event_kind, subject=REVIEW)
+    messages = events.filter(kind__in=[Handoff.event_kind, NOTIFIED])
+    return messages.exists() and not events.filter(has_history).exists()
+
+
+def _request_text(task: Task, submission: Submission | None) -> str:
+    text = f"Review {task.id}" + (f" at {task.commit[:12]}." if task.commit else ".")
+    if task.no_change:
+        text += " It is meant to change no file."
+    return f"{text}\n\n{submission.summary}".rstrip() if submission else text
+
+
+# The three ways to finish a task: with its proof, by hand, or by an override
+
+
+def _check_override(actor: Actor, task: Task, status: str, reason: str) -> None:
+    if not _finishes(status):
+        raise Refusal("usage", f"--override is for finishing a task, and not for {status}.")
+    if not reason.strip():
+        raise Refusal("reason_required", "An override needs --reason, which stays on the task.")
+    guard_override(actor, task)
+
+
+def _closing_facts(
     actor: Actor, task: Task, status: str, seen: GitSnapshot, override: str
 ) -> list[Fact]:
     """Refuse unless the task may be finished, and return the facts that say how it was.
 
-    `override` is the reason for one.
+    `override` is the reason for overriding the verdict, or empty.
     """
     snapshot = load_snapshot(task, seen, closer=actor)
     verdict = judge(snapshot)
     by_hand = not (verdict.ready or override) and _needs_no_proof(actor, snapshot, verdict)
     is_excused = by_hand or bool(override)
-    _refuse(task, status, [r for r in verdict.unmet if not (is_excused and r.waivable)])
+    _refuse_unmet(
+        task, status, [gate for gate in verdict.unmet if not (is_excused and gate.waivable)]
+    )
 
     facts: list[Fact] = []
     # Nothing can be mended once the task is closed, so no command is kept.
@@ -313,11 +306,13 @@ def check_closing(
     return facts
 
 
-def refuse_pending_handbacks(task: Task, status: str) -> None:
-    """Refuse to cancel a task that has one. No other gate guards that."""
+def _refuse_pending_handbacks(task: Task, status: str) -> None:
+    """Refuse to cancel a task that has a pending handback. No other gate guards a cancel."""
     snapshot = Snapshot(task, current_config(), GitSnapshot())
     snapshot.pending_handbacks = pending_handbacks(task)
-    _refuse(task, status, [r for r in gate_results("handbacks", snapshot) if not r.ok])
+    _refuse_unmet(
+        task, status, [gate for gate in gate_results("handbacks", snapshot) if not gate.ok]
+    )
 
 
 def _needs_no_proof(actor: Actor, snapshot: Snapshot, verdict: TaskVerdict) -> bool:
@@ -339,7 +334,7 @@ def _unmerged_commit(snapshot: Snapshot) -> str:
     return task.commit if has_lost_its_branch and task.commit != task.fork else ""
 
 
-def _refuse(task: Task, status: str, unmet: list[GateResult]) -> None:
+def _refuse_unmet(task: Task, status: str, unmet: list[GateResult]) -> None:
     if not unmet:
         return
     message, listed = f"{task.id} cannot be {status}:", list[object]()
@@ -347,17 +342,30 @@ def _refuse(task: Task, status: str, unmet: list[GateResult]) -> None:
         message += f" {unmet[0].detail.rstrip('.')}."
     else:
         # Several gates may fail for one cause, such as a branch that is gone.
-        for detail, fix in dict.fromkeys((r.detail.rstrip("."), r.suggestion) for r in unmet):
+        for detail, fix in dict.fromkeys(
+            (gate.detail.rstrip("."), gate.suggestion) for gate in unmet
+        ):
             listed += [f"\n- {detail}.", *(["\n  ", fix] if fix.command else [])]
     first = next((result for result in unmet if result.command), unmet[0])
     raise Refusal("gates_unmet", message, first.command, shown=first.suggestion, listed=listed)
 
 
-# MERGED
-# Starting a reverted task again. Merging its old branch would bring nothing back.
+# Starting a reverted task again, since merging its old branch would bring nothing back
 
 
-def restart_if_reverted(writer: Writer, task: Task, status: str) -> str:
+def _notice_a_revert(actor: Actor, task: Task) -> bool:
+    """Record a revert that no `sync` has seen, and return whether the task's change is gone."""
+    news = RevertNews()
+    with suppress(GitError):
+        news = revert_news(task)
+    if news.revert:
+        keep_commits(news.revert)
+        with write(actor) as writer:
+            record_revert(writer, task, news)
+    return Task.objects.filter(was_reverted(), id=task.id).exists()
+
+
+def _restart_if_reverted(writer: Writer, task: Task, status: str) -> str:
     """Part a reverted task from its old work and its holder. Return its next status."""
     if not ((revert := latest_revert(task)) and revert.is_gone):
         return status
@@ -366,7 +374,7 @@ def restart_if_reverted(writer: Writer, task: Task, status: str) -> str:
     if Lane.objects.filter(id__iexact=task.lane).exclude(branch="").exists():
         values["lane"] = ""
     task.no_change = False
-    edit(writer, task, values, reason=_REASON)
+    edit(writer, task, values, reason=_REVERT_REASON)
     if status == TODO or not current_config().states.permits(task.status, TODO):
         return status
     warn(f"{task.id} was reverted, so it goes back to {TODO}, to start on a new branch.")
@@ -379,7 +387,7 @@ def refuse_a_stale_branch(actor: Actor, task: Task, branch: str) -> None:
     if not (branch and revert and revert.state == Reverted.REOPENED) or task.branch:
         return
     main, head = main_branch(), git.resolve("HEAD")
-    left = FieldChange.objects.filter(task=task, field="branch", reason=_REASON)
+    left = FieldChange.objects.filter(task=task, field="branch", reason=_REVERT_REASON)
     is_behind = main.has(revert.commit) and not git.contains(head, revert.commit)
     if is_behind or branch in left.values_list("old", flat=True):
         names = (f"{branch}-{number}" for number in count(2))

@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 from msgspec import Struct, structs
 
 from tasks import git
-from tasks.actions.check import find_target, run_checks, task_meant, update_submodules_of
+from tasks.actions.check import find_target, named_or_current_task, run_checks, update_submodules_of
 from tasks.actions.status import send_for_review
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_process import GitError, without_hooks
@@ -52,23 +52,25 @@ def submit(
 
     Without `may_run`, the required checks must have passed on this tree before.
     """
-    task = task_meant(actor, task_id)
+    task = named_or_current_task(actor, task_id)
     if is_finished(task) or task.status == TODO:
         hint = suggest("next", as_=actor.named_role)
         raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)
     task.no_change = no_change
 
+    # Look at the work, and run its checks.
     with nullcontext() if may_run else without_hooks():
         update_submodules_of(task)
     with git.cached():
         seen = inspect_git(task)
         heads_before = git.branch_heads() if seen.work else {}
-        unsaved = _unsaved(task, seen)
-        has_something = seen.work.changed if seen.work else not current_config().gates.git
-        is_to_check = may_run and not unsaved and has_something and all_checks(task)
-        target = is_to_check and find_target(task, leave_to_github=True)
+        unsaved = _describe_unsaved(task, seen)
+        has_changes = seen.work.changed if seen.work else not current_config().gates.git
+        needs_checks = may_run and not unsaved and has_changes and all_checks(task)
+        target = needs_checks and find_target(task, leave_to_github=True)
     runs = run_checks(actor, target).checks if target else []
 
+    # Judge it by the gates that its builder can meet.
     snapshot = load_snapshot(task, seen)
     snapshot.stage, snapshot.summary, snapshot.unsaved = Stage.SUBMIT, summary, unsaved
     judged = judge(snapshot)
@@ -77,6 +79,7 @@ def submit(
         problems = _for_the_builder(judged.unmet, runs, may_run=may_run)
         return Submitted(task.id, False, seen.head, problems, warnings, runs, [])
 
+    # Send the commit that was checked, and no later one.
     heads = git.branch_heads() if seen.work else {}
     if seen.work and seen.work.branch and heads.get(seen.work.branch) != seen.head:
         message = f"{task.id} got another commit while it was being checked. Submit it again."
@@ -88,22 +91,13 @@ def submit(
         submission=Submission(summary=summary),
         seen=seen if task.branch else None,
     )
-    if heads == heads_before and _still_holds(seen):
+    if heads == heads_before and _nothing_moved(seen):
         note_judged(task.id)
     asked = [request.to for request in routed.requests]
     return Submitted(task.id, True, routed.commit, [], warnings, runs, asked, routed.review_domains)
 
 
-def _still_holds(seen: GitSnapshot) -> bool:
-    """Return whether main stayed where it was while the checks ran, and they left no file."""
-    with suppress(GitError):
-        if seen.work and [side for side, _merge in seen.merges] == main_branch().sides:
-            worktree = seen.work.changes.worktree
-            return not (worktree and uncommitted(worktree))
-    return False
-
-
-def _unsaved(task: Task, seen: GitSnapshot) -> str:
+def _describe_unsaved(task: Task, seen: GitSnapshot) -> str:
     """Describe uncommitted files in the task's worktree, or an unfinished merge or rebase."""
     workspace = current_workspace()
     branch = seen.work.branch if seen.work else task.branch
@@ -137,6 +131,18 @@ def _for_the_builder(
     return problems
 
 
+def _nothing_moved(seen: GitSnapshot) -> bool:
+    """Return whether main stayed where it was while the checks ran, and they left no file."""
+    with suppress(GitError):
+        if seen.work and [side for side, _merge in seen.merges] == main_branch().sides:
+            worktree = seen.work.changes.worktree
+            return not (worktree and uncommitted(worktree))
+    return False
+
+
+# What `next` and the hooks ask about a submission
+
+
 @git.cached()
 def left_to_submit(task: Task) -> list[GateResult]:
     """Return the gates for which a task that was handed in needs its holder again."""
@@ -151,7 +157,7 @@ def left_to_submit(task: Task) -> list[GateResult]:
 
 @git.cached()
 def unsubmitted_head(task: Task) -> str:
-    """The head of its work, if that changes something and is not what was submitted."""
+    """Return the head of the task's work, if that has a change that was not submitted."""
     if task.commit and git.branch_head(task.branch) == task.commit:
         return ""
     seen = inspect_git(task)

@@ -10,7 +10,6 @@ from msgspec import DecodeError, json
 
 from tasks import git
 from tasks.actions.edit import edit
-from tasks.actions.queue_ref import withdraw_lapsed_pass
 from tasks.actions.record_verdict import (
     is_only_under_way,
     may_have_news,
@@ -22,11 +21,12 @@ from tasks.actions.status import move
 from tasks.actions.worktrees.folders import narrow_folders
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import write_file
-from tasks.core.git_process import GitError
+from tasks.core.git_process import GitError, without_hooks
 from tasks.core.text import a_few
 from tasks.git.branches import fetch_if_asked, main_branch
 from tasks.git.checkouts import ask_worktrees, checkouts, record_worktrees
 from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Revert, Task
+from tasks.models.landing import PASSED_REF
 from tasks.models.proof import How, Merging
 from tasks.records.backlog import get_task, is_finished, is_open
 from tasks.records.landings import LOOKED, SYNCED, Look, Synced, last_look, unmerged_closes
@@ -34,6 +34,7 @@ from tasks.records.reviews import approves, standing_of
 from tasks.store.connection import among, last_event_id
 from tasks.store.transaction import Writer, write
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.queue import queue
 from tasks.verdict.recorded import is_handed_in, last_merge_state
 from tasks.verdict.results import stored_results
 from tasks.verdict.snapshot import load_snapshot
@@ -46,15 +47,18 @@ from tasks.workspace.current import current_config, current_workspace
 
 
 def sync(actor: Actor) -> list[Synced]:
-    """Raises GitError without a repository or a main branch."""
+    """Record what git shows of every task, and return the news.
+
+    Raises GitError without a repository or a main branch.
+    """
     narrow_folders()
     fetch_if_asked()
     record_worktrees()
     file, done = current_workspace().safe_folder / SYNCED, []
-    before = now = _digests_in(file)
+    before = now = _saved_digests(file)
     with git.cached():
         while True:  # Closing a task may be all that its parent was waiting for.
-            news, now = _round(actor, now)
+            news, now = _sync_changed_tasks(actor, now)
             done += (news := news or _look_for_reverts(actor))
             if not news:
                 break
@@ -65,6 +69,16 @@ def sync(actor: Actor) -> list[Synced]:
     with suppress(OSError):
         file.touch()
     return done
+
+
+def sync_if_possible(actor: Actor) -> list[Synced]:
+    """Sync, but return no news if git fails, for a caller that has messages to send anyway."""
+    try:
+        return sync(actor)
+    except GitError as error:
+        if error.code not in ("no_git", "base_missing"):
+            warn(f"Nothing was synced. {error.message}")
+        return []
 
 
 def record_verdicts(actor: Actor, task_ids: Iterable[str]) -> None:
@@ -80,36 +94,87 @@ def record_verdicts(actor: Actor, task_ids: Iterable[str]) -> None:
         withdraw_lapsed_pass()
 
 
-def sync_if_possible(actor: Actor) -> list[Synced]:
-    """For a caller that has messages to send all the same."""
-    try:
-        return sync(actor)
-    except GitError as error:
-        if error.code not in ("no_git", "base_missing"):
-            warn(f"Nothing was synced. {error.message}")
-        return []
+def withdraw_lapsed_pass() -> str:
+    """Delete the queue's ref if merging it would land what the verdict no longer allows.
+
+    Return its commit if that may still be merged, and otherwise "".
+    """
+    with git.cached():
+        commit = current_workspace().git_dir and git.resolve(PASSED_REF)
+        if not commit or main_branch().has(commit):
+            return ""
+        if queue().commit == commit:
+            return commit
+    with without_hooks():  # It stays if a run of the queue has just replaced it.
+        git.git("update-ref", "-d", PASSED_REF, commit, ok=(0, 1))
+    return ""
 
 
-def _digests_in(file: Path) -> dict[str, str]:
-    with suppress(OSError, DecodeError):
-        return json.decode(file.read_bytes(), type=dict[str, str])
-    return {}
-
-
-def _round(actor: Actor, before: dict[str, str]) -> tuple[list[Synced], dict[str, str]]:
+def _sync_changed_tasks(
+    actor: Actor, before: dict[str, str]
+) -> tuple[list[Synced], dict[str, str]]:
     """Look at each task whose digest has changed. Return the news, and the digests that hold."""
     digests, news = _digests(), []
     for task_id in [task_id for task_id in digests if digests[task_id] != before.get(task_id)]:
         if is_only_under_way(task := get_task(task_id)):
             continue
         if may_have_news(task, seen := inspect_git(task)):
-            news += (recorded := list(_record(actor, task_id, seen)))
+            news += (recorded := _record_task(actor, task_id, seen))
             if recorded:
                 del digests[task_id]
         if seen.problem and seen.problem.code not in ("other_clone", "branch_missing"):
             warn(f"{seen.problem.message} {seen.problem.hint}".rstrip())
             digests.pop(task_id, None)
     return news, digests
+
+
+def _record_task(actor: Actor, task_id: str, seen: GitSnapshot) -> list[Synced]:
+    news = []
+    with write(actor) as writer:
+        task = get_task(task_id)
+        if not seen.is_of(task):
+            return []
+        old, (followed, landing) = task.branch, record_git_state(writer, task, seen)
+        if followed:
+            news.append(Synced(task.id, "followed", f"from {old or 'main'} to {task.branch}"))
+        if landing:
+            how = How(landing.how).label
+            news.append(Synced(task.id, "landed", f"in {landing.commit[:12]}, by {how}"))
+        news += _record_revert(writer, task, seen.reverts)
+        if _can_close(task, seen):
+            move(writer, task, DONE, reason="It has landed.", seen=seen)
+            edit(writer, task, {"closed_commit": seen.landing and seen.landing.commit})
+            news.append(Synced(task.id, "closed", "its verdict holds"))
+        was = last_merge_state(task)
+        if state := record_verdict(writer, task, seen):
+            news += _verdict_news(task, was, state)
+    return news
+
+
+def _can_close(task: Task, seen: GitSnapshot) -> bool:
+    states, landing = current_config().states, seen.landing
+    if not landing or landing.how == How.REPORTED or is_finished(task):
+        return False
+    if DONE not in states.terminal or not states.permits(task.status, DONE):
+        return False
+    if landing.how == How.DIRECT and not task.commit:
+        return False
+    snapshot = load_snapshot(task, seen, closer=Actor())
+    return not snapshot.is_reopened and judge(snapshot).ready
+
+
+def _verdict_news(task: Task, was: MergeState | None, state: MergeState) -> Iterator[Synced]:
+    had_conflict = was and was.state == Merging.CONFLICT
+    if state.state == Merging.CONFLICT:
+        if not (was and had_conflict and was.files == state.files):
+            yield Synced(task.id, "conflict", f"with {state.base}: {a_few(state.files)}")
+    elif state.state == Merging.CLEAN:
+        if was and had_conflict:
+            yield Synced(task.id, "clean", f"it no longer conflicts with {was.base}")
+        approvals = standing_of(task).values()
+        if approvals and all(map(approves, approvals)) and was and was.commit != state.commit:
+            moved = (result for result in stored_results(state.checks) if result.name == "head")
+            yield from (Synced(task.id, "moved", result.detail) for result in moved)
 
 
 def _look_for_reverts(actor: Actor) -> list[Synced]:
@@ -137,16 +202,22 @@ def _record_revert(writer: Writer, task: Task, found: RevertNews) -> Iterator[Sy
         yield Synced(task.id, "restored", "its reverted change is back")
 
 
+# Telling which tasks may have changed since the last sync
+
+
+def _saved_digests(file: Path) -> dict[str, str]:
+    with suppress(OSError, DecodeError):
+        return json.decode(file.read_bytes(), type=dict[str, str])
+    return {}
+
+
 def _digests() -> dict[str, str]:
     """Return a digest of all that each task's verdict depends on.
 
     It takes a fixed number of queries and git processes, however many tasks there are.
     """
-    main, heads, rules = (
-        main_branch(),
-        git.branch_heads(),
-        _digest(current_config(), current_workspace().uncommitted_rules),
-    )
+    main, heads = main_branch(), git.branch_heads()
+    rules = _digest(current_config(), current_workspace().uncommitted_rules)
     last_revert = Revert.objects.aggregate(last=Max("id"))["last"]
     claimed = Exists(Holding.objects.filter(task=OuterRef("id")))
     landed = Exists(Landing.objects.filter(task=OuterRef("id")))
@@ -197,52 +268,3 @@ def _facts_of_verdicts(task_ids: list[str]) -> tuple[dict[str, object], set[str]
 
 def _digest(*parts: object) -> str:
     return sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-def _record(actor: Actor, task_id: str, seen: GitSnapshot) -> Iterator[Synced]:
-    news = []
-    with write(actor) as writer:
-        task = get_task(task_id)
-        if not seen.is_of(task):
-            return
-        old, (followed, landing) = task.branch, record_git_state(writer, task, seen)
-        if followed:
-            news.append(Synced(task.id, "followed", f"from {old or 'main'} to {task.branch}"))
-        if landing:
-            how = How(landing.how).label
-            news.append(Synced(task.id, "landed", f"in {landing.commit[:12]}, by {how}"))
-        news += _record_revert(writer, task, seen.reverts)
-        if _can_close(task, seen):
-            move(writer, task, DONE, reason="It has landed.", seen=seen)
-            edit(writer, task, {"closed_commit": seen.landing and seen.landing.commit})
-            news.append(Synced(task.id, "closed", "its verdict holds"))
-        was = last_merge_state(task)
-        if state := record_verdict(writer, task, seen):
-            news += _news_in(task, was, state)
-    yield from news
-
-
-def _news_in(task: Task, was: MergeState | None, state: MergeState) -> Iterator[Synced]:
-    had_conflict = was and was.state == Merging.CONFLICT
-    if state.state == Merging.CONFLICT:
-        if not (was and had_conflict and was.files == state.files):
-            yield Synced(task.id, "conflict", f"with {state.base}: {a_few(state.files)}")
-    elif state.state == Merging.CLEAN:
-        if was and had_conflict:
-            yield Synced(task.id, "clean", f"it no longer conflicts with {was.base}")
-        approvals = standing_of(task).values()
-        if approvals and all(map(approves, approvals)) and was and was.commit != state.commit:
-            moved = (result for result in stored_results(state.checks) if result.name == "head")
-            yield from (Synced(task.id, "moved", result.detail) for result in moved)
-
-
-def _can_close(task: Task, seen: GitSnapshot) -> bool:
-    states, landing = current_config().states, seen.landing
-    if not landing or landing.how == How.REPORTED or is_finished(task):
-        return False
-    if DONE not in states.terminal or not states.permits(task.status, DONE):
-        return False
-    if landing.how == How.DIRECT and not task.commit:
-        return False
-    snapshot = load_snapshot(task, seen, closer=Actor())
-    return not snapshot.is_reopened and judge(snapshot).ready

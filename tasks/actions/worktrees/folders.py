@@ -13,9 +13,6 @@ from tasks.git.checkouts import worktree_path, worktrees_root
 from tasks.workspace.current import current_workspace
 from tasks.workspace.worktree_record import record_of
 
-# MERGED
-# The folders of worktrees, and the files copied there. None is more open than its source.
-
 
 def make_folder(folder: Path) -> None:
     """Get the place of a new worktree ready, before git puts a file in it."""
@@ -54,7 +51,10 @@ def copy_into(worktree: Path, path: Path) -> None:
 
 
 def _copy(source: Path, target: Path) -> None:
-    """`shutil.copy2` leaves a file open until it is whole, and gives it another group."""
+    """Copy privately, and then give the copy its source's mode and group.
+
+    `shutil.copy2` leaves a file open until it is whole, and gives it another group.
+    """
     if source.is_dir():
         create_folder(target, PRIVATE)
         for child in source.iterdir():
@@ -74,31 +74,30 @@ def _limit(folder: Path) -> Limit | None:
     return limit_for(folder, current_workspace().folders)
 
 
-# MERGED
 # Taking turns among the processes of one machine. A lock ends with its process.
 
 
 def one_at_a_time() -> AbstractContextManager[None]:
-    """Git can fail to read a worktree that another process is half-way through making."""
-    return locked(_folder())
+    """Lock out other processes, since git can fail to read a worktree that is half made."""
+    return locked(_locks_folder())
 
 
 @contextmanager
 def reserving(task_id: str) -> Iterator[None]:
-    """Says that this process is getting a task's worktree ready. Take it inside `one_at_a_time`."""
-    (mark := _folder() / task_id).mkdir(exist_ok=True)
+    """Mark that this process is getting a task's worktree ready. Call it `one_at_a_time`."""
+    (mark := _locks_folder() / task_id).mkdir(exist_ok=True)
     with locked(mark):
         yield
 
 
 def reserved() -> set[str]:
-    """The tasks that other processes are about to claim. Ask inside `one_at_a_time`."""
-    for mark in _folder().iterdir():
+    """Return the tasks that other processes are about to claim. Call it `one_at_a_time`."""
+    for mark in _locks_folder().iterdir():
         with suppress(BlockingIOError), locked(mark, wait=False):
             mark.rmdir()
-    return {mark.name for mark in _folder().iterdir()}
+    return {mark.name for mark in _locks_folder().iterdir()}
 
 
-def _folder() -> Path:
+def _locks_folder() -> Path:
     (folder := current_workspace().safe_folder / "starting").mkdir(parents=True, exist_ok=True)
     return folder

@@ -35,42 +35,35 @@ NOT_SWITCHED = "worktree_busy"
 _BEING_MADE = "Fairway is making it"
 
 
-# MERGED
-# Giving a task a branch, and a worktree that has it checked out.
-
-
 def place_to_start(actor: Actor, task: Task) -> Path:
-    """Goes on from the branch that the task has, or else cuts one. Call it `one_at_a_time`."""
+    """Return a worktree on the task's branch, or on a new branch. Call it `one_at_a_time`."""
     discard_half_made()
     heads, folders = git.branch_heads(), checkouts()
     lanes = Lane.objects.filter(id__iexact=task.lane).values_list("branch", flat=True)
-    own = task.branch or lanes.first() or ""
-    if own == current_config().fairway.main_branch:
-        own = ""
-    start = heads.get(own) or find_base(base_of(task.lane)).commit
-    wanted = git.check_ref(own or _branch_name(task), "branch")
+    own_branch = task.branch or lanes.first() or ""
+    if own_branch == current_config().fairway.main_branch:
+        own_branch = ""
+    start = heads.get(own_branch) or find_base(base_of(task.lane)).commit
+    wanted = git.check_ref(own_branch or _branch_name(task), "branch")
     # A reverted task's first branch may be gone here, and still be on the remote.
     restarts = Revert.objects.filter(task=task, state=Reverted.REOPENED).count()
-    first = 1 if own else 1 + restarts
+    first = 1 if own_branch else 1 + restarts
     for number in count(first):
         name = wanted if number == 1 else f"{wanted}-{number}"
         folder = folders.get(name)
         # A `next` that was stopped half-way leaves a branch with nothing on it.
-        is_left = _is_unused(name, heads.get(name, ""), start) and not is_anothers(task, name)
-        is_behind = is_left and name != own and heads[name] != start
-        if folder and _can_take(actor, task, folder, name == own or is_left):
+        is_leftover = _is_unused(name, heads.get(name, ""), start) and not is_anothers(task, name)
+        is_behind = is_leftover and name != own_branch and heads[name] != start
+        if folder and _can_take(actor, task, folder, name == own_branch or is_leftover):
             if is_behind and not work_at_risk(folder):
                 switch(folder, start, "--no-track", "--force-create", name, start)
             return folder
-        if name in heads and not folder and (name == own or is_left):
+        if name in heads and not folder and (name == own_branch or is_leftover):
             if is_behind:
                 git.git("update-ref", f"refs/heads/{name}", start, heads[name])
             return _check_out(actor, task, name)
-        if (
-            name not in heads
-            and not _clashes(name, heads)
-            and (name == own or not is_anothers(task, name))
-        ):
+        is_free = name not in heads and not _clashes(name, heads)
+        if is_free and (name == own_branch or not is_anothers(task, name)):
             if number > first:
                 warn(f"The branch {wanted} is taken, so {task.id} gets {name}.")
             return _check_out(actor, task, name, start)
@@ -78,7 +71,7 @@ def place_to_start(actor: Actor, task: Task) -> Path:
 
 
 def place_to_resume(actor: Actor, task: Task) -> Path | None:
-    """None if the task has no branch here. Call it `one_at_a_time`."""
+    """Return a worktree on the task's branch, if it has one here. Call it `one_at_a_time`."""
     if not task.branch or task.branch not in git.branch_heads():
         return None
     discard_half_made()
@@ -86,13 +79,13 @@ def place_to_resume(actor: Actor, task: Task) -> Path | None:
 
 
 def _check_out(actor: Actor, task: Task, branch: str, start: str = "") -> Path:
-    """With a `start`, the branch is new."""
+    """Switch this linked worktree to the branch, or else make one. A `start` cuts the branch."""
     workspace = current_workspace()
     if workspace.worktree_name:
         narrow_folders()
         _switch(actor, task, workspace.worktree, branch, start)
         return workspace.worktree
-    folder = free_folder(task.id.lower())
+    folder = _free_folder(task.id.lower())
     make_worktree(folder, branch, start, actor.named_role, task_id=task.id, caller=_caller(actor))
     return folder
 
@@ -133,7 +126,10 @@ def _is_unused(branch: str, head: str, start: str) -> bool:
 
 
 def _can_take(actor: Actor, task: Task, folder: Path, is_its_branch: bool) -> bool:
-    """The reader's own worktree, or one that `next` made for this task and nobody works in."""
+    """Return whether the actor may work on the task in the folder, and record that it does.
+
+    That is the actor's own worktree, or one that `next` made for this task.
+    """
     workspace, record = current_workspace(), record_of(folder)
     if not is_its_branch or folder == workspace.worktree.resolve():
         return is_its_branch
@@ -163,24 +159,26 @@ def _branch_name(task: Task) -> str:
 
 
 def _clashes(name: str, heads: dict[str, str]) -> bool:
-    """Git keeps `a/b` in a folder `a`, and some disks ignore letter case."""
+    """Return whether another branch has the name in any letter case, or as its folder."""
     return any(f"{other}/".lower().startswith(f"{name}/".lower()) for other in heads)
 
 
-# MERGED
-# Making a worktree whole, or not at all.
-
-
-def free_folder(name: str) -> Path:
+def _free_folder(name: str) -> Path:
     root, known = worktrees_root(), git.worktrees()
     folders = (root / (name if number == 1 else f"{name}-{number}") for number in count(1))
     return next(folder for folder in folders if not folder.exists() and folder not in known)
 
 
+# Making a worktree whole, or not at all
+
+
 def make_worktree(
     folder: Path, branch: str, start: str, role: str, *, task_id: str = "", caller: str = ""
 ) -> None:
-    """With a `start`, the branch is new, or there is none. Call it `one_at_a_time`."""
+    """Add and record a worktree. Call it `one_at_a_time`.
+
+    With a `start`, the branch is cut there. With no branch, the head is detached there.
+    """
     refuse_unignored_copies(start or git.branch_head(branch))
     make_folder(folder)
     reason, checkout = _BEING_MADE, [branch] if branch else ["--detach", start]
@@ -211,7 +209,7 @@ def half_made() -> list[Path]:
 
 
 def discard_half_made() -> None:
-    """Remove those worktrees, and a branch that was cut for one. Nobody was ever sent there."""
+    """Remove the half-made worktrees, where nobody was ever sent, and the branches cut for them."""
     for folder, reason in git.worktree_locks().items():
         if reason.startswith(_BEING_MADE):
             shutil.rmtree(folder, ignore_errors=True)  # Git refuses one that it cannot read.

@@ -53,7 +53,7 @@ class Pruned(Struct):
 
 
 def add_worktree(name: str, role: str) -> WorktreeRow:
-    """It starts on no branch, at the head of the main one. `next` gives it each task's branch."""
+    """Add a worktree on no branch, at main's head. `next` gives it each task's branch."""
     folder, role = worktrees_root() / check_name(name, "worktree name"), role_name(role)
     with one_at_a_time():
         discard_half_made()
@@ -76,7 +76,7 @@ def list_worktrees() -> Listing[WorktreeRow]:
 
 
 def prune_worktrees(*, force: bool = False, dry_run: bool = False) -> Listing[Pruned]:
-    """Only those that Fairway made. Their branches stay."""
+    """Remove the worktrees that Fairway made and nobody needs. Their branches stay."""
     with one_at_a_time():
         starting, stopped = reserved(), [str(folder) for folder in half_made()]
         if not dry_run:

@@ -32,33 +32,14 @@ Stamp = tuple[int, int]
 
 @cached()
 def own_files(worktree: Path, inside: str = "") -> list[str]:
-    """Return all of them, or those of the submodule whose paths start with `inside`."""
+    """Return a worktree's own files, or those of the submodule whose paths start with `inside`."""
     top, found = worktree / inside, _not_produced(worktree, _ignored(worktree, inside))
     for prefix, folder in checkouts_in(top).items():
-        found += [inside + prefix + path for path in hidden_edits(folder)]
+        found += [inside + prefix + path for path in _hidden_edits(folder)]
     for submodule in all_submodules(top):
         if not (submodule.folder / ".git").exists():  # Git never looks into such a folder.
             found += [str(file.relative_to(worktree)) for file in submodule.folder.glob("*")]
     return sorted(path for path in found if not _main_checkout_has(worktree, path))
-
-
-def hidden_edits(folder: Path) -> list[str]:
-    """Return the edited files that are marked `--skip-worktree` or `--assume-unchanged`."""
-    edited = []
-    for entry in git("ls-files", "-v", "--stage", "-z", cwd=folder).split("\0")[:-1]:
-        facts, _, path = entry.partition("\t")
-        tag, mode, blob, _stage = facts.split()
-        if not (tag.islower() or tag == "S") or mode == GITLINK:
-            continue
-        if (file := folder / path).is_symlink():
-            now = git("hash-object", "--stdin", stdin=str(file.readlink()), cwd=folder)
-        elif file.is_file():
-            now = git("hash-object", "--", path, cwd=folder)
-        else:
-            continue
-        if now.strip() != blob:
-            edited.append(path)
-    return edited
 
 
 @contextmanager
@@ -113,6 +94,25 @@ def _save(worktree: Path, contents: dict[str, bytes]) -> None:
         (saved / path).parent.mkdir(parents=True, exist_ok=True)
         (saved / path).write_bytes(content)
     warn(f"The set-up replaced {some_files(list(contents))}. What was there is in {saved}.")
+
+
+def _hidden_edits(folder: Path) -> list[str]:
+    """Return the edited files that are marked `--skip-worktree` or `--assume-unchanged`."""
+    edited = []
+    for entry in git("ls-files", "-v", "--stage", "-z", cwd=folder).split("\0")[:-1]:
+        facts, _, path = entry.partition("\t")
+        tag, mode, blob, _stage = facts.split()
+        if not (tag.islower() or tag == "S") or mode == GITLINK:
+            continue
+        if (file := folder / path).is_symlink():
+            now = git("hash-object", "--stdin", stdin=str(file.readlink()), cwd=folder)
+        elif file.is_file():
+            now = git("hash-object", "--", path, cwd=folder)
+        else:
+            continue
+        if now.strip() != blob:
+            edited.append(path)
+    return edited
 
 
 def _ignored(worktree: Path, inside: str = "") -> dict[str, Stamp]:

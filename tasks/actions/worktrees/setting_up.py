@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from textwrap import indent
 
 from tasks import git
-from tasks.actions.logged_runs import new_log, run_check
+from tasks.actions.logged_runs import new_log, run_logged
 from tasks.actions.worktrees.folders import copy_into
 from tasks.actions.worktrees.own_files import producing, saving_own_files
 from tasks.actions.worktrees.submodules import update_submodules
@@ -49,7 +49,7 @@ def set_up(folder: Path, *, may_run: bool = True) -> None:
         record, command = record_of(folder), current_config().worktrees.setup
         if not record or (record.is_set_up and operation_in(folder)):
             return
-        inputs = "" if record.is_scratch else _inputs(folder)
+        inputs = "" if record.is_scratch else _digest_of_inputs(folder)
         if record.is_set_up and record.set_up_with == inputs:
             return
         if not record.is_scratch:
@@ -57,13 +57,15 @@ def set_up(folder: Path, *, may_run: bool = True) -> None:
         record.is_set_up = False
         save_record(folder, record)
         with producing(folder):
-            _copy(folder)
+            _copy_named_files(folder)
             if command and not may_run:
                 warn(f"Without --allow-checks no set-up is run. In {folder}, run: {command}")
                 return
             if command:
                 with nullcontext() if record.is_scratch else saving_own_files(folder):
-                    _run("set-up", command, folder, " The same command tries the set-up again.")
+                    _run_step(
+                        "set-up", command, folder, " The same command tries the set-up again."
+                    )
         record.is_set_up, record.set_up_with = True, inputs
         save_record(folder, record)
 
@@ -72,7 +74,7 @@ def tear_down(folder: Path) -> None:
     """Run the tear-down. A failure only warns, so that a dry run can say what will be removed."""
     try:
         if command := current_config().worktrees.teardown:
-            _run("tear-down", command, folder)
+            _run_step("tear-down", command, folder)
     except SetUpFailed as failure:
         if failure.interrupted:
             raise KeyboardInterrupt from None
@@ -99,7 +101,7 @@ def refuse_unignored_copies(commit: str) -> None:
 
 
 def _unignored(checkout: Path, commit: str, paths: list[str]) -> list[str]:
-    """Judge by the commit's own .gitignore files, since a worktree gets no uncommitted one."""
+    """Return the untracked paths that the commit's own .gitignore files do not ignore."""
     listed = git.git("ls-files", "-z", "--others", "--", *paths, cwd=checkout).split("\0")[:-1]
     if not listed:
         return []
@@ -117,7 +119,7 @@ def _unignored(checkout: Path, commit: str, paths: list[str]) -> list[str]:
     return [path for path in listed if f"./{path}" not in ignored and path not in tracked]
 
 
-def _inputs(folder: Path) -> str:
+def _digest_of_inputs(folder: Path) -> str:
     """Return a digest of all that the set-up depends on."""
     settings, files = current_config().worktrees, {}
     for prefix, checkout in checkouts_in(folder).items() if settings.setup else ():
@@ -135,7 +137,7 @@ def _sources(entry: str) -> list[Path]:
     return [source for source in found if not source.is_relative_to(worktrees_root())]
 
 
-def _copy(folder: Path) -> None:
+def _copy_named_files(folder: Path) -> None:
     """Copy what `copy` names. Nothing that is there is replaced."""
     for entry in current_config().worktrees.copy:
         if not (sources := _sources(entry)):
@@ -145,11 +147,11 @@ def _copy(folder: Path) -> None:
                 copy_into(folder, path)
 
 
-def _run(step: str, command: str, folder: Path, advice: str = "") -> None:
+def _run_step(step: str, command: str, folder: Path, advice: str = "") -> None:
     log = new_log(f"{step.replace('-', '')}-{folder.name}")
     timeout = current_config().worktrees.setup_timeout
     let_go()
-    ending = run_check(command, folder, log, timeout, variables_of(folder))
+    ending = run_logged(command, folder, log, timeout, variables_of(folder))
     if ending.status or ending.interrupted:
         cause = f"ended with status {ending.status}"
         if ending.timed_out or ending.interrupted:

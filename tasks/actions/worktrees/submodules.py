@@ -114,8 +114,10 @@ def switch(worktree: Path, commit: str, *words: str) -> None:
 def unpushed_submodules(worktree: Path) -> list[str]:
     """Return the names of the submodules in which commits were made here, and not pushed."""
     modules = own_git_dir(worktree) / "modules"
-    found = {str(path.relative_to(modules)): path for path in _nested(own_git_dir(worktree))}
-    found |= _embedded(worktree)
+    found = {
+        str(path.relative_to(modules)): path for path in _nested_repositories(own_git_dir(worktree))
+    }
+    found |= _embedded_repositories(worktree)
     # A tag does not say whether it was pushed, so it counts on neither side.
     only_here = ("--exclude=refs/tags/*", "--all", "--not", "--remotes", f"--glob={_RECEIVED}")
     return [
@@ -131,9 +133,9 @@ def rescue_submodules(worktree: Path) -> None:
     rescued = Path(tempfile.mkdtemp(prefix=f"{worktree.name}-", dir=rescued_folder()))
     if (modules := own_git_dir(worktree) / "modules").exists():
         shutil.copytree(modules, rescued / "modules", symlinks=True)
-    for place, repository in _embedded(worktree).items():
+    for place, repository in _embedded_repositories(worktree).items():
         shutil.copytree(repository, rescued / "modules" / place, symlinks=True, dirs_exist_ok=True)
-    for repository in _nested(rescued):
+    for repository in _nested_repositories(rescued):
         git_in(repository, "config", "--unset", "core.worktree", ok=(0, 5))
     warn(f"The unpushed commits of the submodules of {worktree} are kept in {rescued}.")
 
@@ -227,7 +229,7 @@ def _switch(folder: Path, *words: str) -> None:
 
 
 def _clear_removed(worktree: Path, parent: Path, within: Submodule | None) -> None:
-    """Git leaves the folder of a submodule that a commit removed, and `git add` would add it."""
+    """Delete the folder that git leaves of a removed submodule, which `git add` would add."""
     in_use = {submodule.folder.resolve() for submodule in submodules_of(parent, within)}
     for repository in repositories_in(own_git_dir(parent)):
         named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
@@ -255,13 +257,13 @@ def _clear(worktree: Path, folder: Path) -> None:
     shutil.rmtree(folder)
 
 
-def _nested(git_dir: Path) -> Iterator[Path]:
+def _nested_repositories(git_dir: Path) -> Iterator[Path]:
     for repository in repositories_in(git_dir):
         yield repository
-        yield from _nested(repository)
+        yield from _nested_repositories(repository)
 
 
-def _embedded(worktree: Path) -> dict[str, Path]:
+def _embedded_repositories(worktree: Path) -> dict[str, Path]:
     """Return the repositories that are in their submodule's own folder, by their place."""
     return {
         submodule.place.removeprefix("modules/") or submodule.top_path: submodule.folder / ".git"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tasks.actions.check import tests_kept as judge_kept
 from tasks.actions.check_runs import Run
+from tasks.actions.comparison import tests_kept as judge_kept
 from tasks.actions.junit import read_report
 from tasks.models.facts import Result
 from tasks.records.checks import runs_of
