@@ -26,29 +26,23 @@ _FIELD = re.compile(r"^(\s*+[A-Za-z]++_\w++\s*+)(?=:)")
 _HTML = re.compile(r"(?i)<(?=[!?]|/?(?:h[1-6]|script|style|pre|textarea)\b)")
 
 
-# MERGED
-# Users' text in rendered Markdown, where it may forge no heading, header field, fence or comment.
-#
-# Agents read these documents raw, so only what could pass for structure is escaped.
-
-
 def inline(text: str) -> str:
-    """`text` on one line: for a heading, a header field's value or part of a sentence."""
+    """Return `text` on one line: for a heading, a header field's value or part of a sentence."""
     return block(one_line(text))
 
 
 def block(text: str) -> str:
-    """`text` as paragraphs. Its lists, links and emphasis still work."""
+    """Return `text` as paragraphs. Its lists, links and emphasis still work."""
     return "\n".join(map(_plain, text.strip().splitlines()))
 
 
 def bullet(text: str) -> str:
-    """`text` as one list item, with its further lines indented."""
+    """Return `text` as one list item, with its further lines indented."""
     return f"- {hanging(text)}"
 
 
 def hanging(text: str) -> str:
-    """`text` as the rest of a list item."""
+    """Return `text` as the rest of a list item."""
     return re.sub(r"\n(?=.)", "\n  ", block(text))
 
 
@@ -57,12 +51,12 @@ def bullets(texts: Iterable[str]) -> str:
 
 
 def quoted(text: str) -> str:
-    """`text` as somebody's words, which no reader can take for Fairway's own."""
+    """Return `text` as somebody's words, which no reader can take for Fairway's own."""
     return "\n".join(f"> {line}".rstrip() for line in block(text).splitlines())
 
 
 def added(additions: Iterable[Addition], length: int = 2000) -> str:
-    """What contributors added, to follow a task's own text. No text can forge the heading."""
+    """Return what contributors added to a task, under headings that no text can forge."""
     sections = []
     for (field, actor), run in groupby(additions, key=attrgetter("field", "actor")):
         texts = [addition.text for addition in run]
@@ -73,7 +67,7 @@ def added(additions: Iterable[Addition], length: int = 2000) -> str:
 
 
 def code(text: str) -> str:
-    """A path or a short command as a code span, on one line."""
+    """Return a path or a short command as a code span, on one line."""
     text = _no_comment(" ".join(text.strip().splitlines()))
     ticks = _ticks(text, at_least=1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
@@ -84,7 +78,7 @@ def code_bullets(texts: Iterable[str]) -> str:
 
 
 def code_block(text: str, language: str = "") -> str:
-    """`text` in a fence that it cannot close. A line that looks like structure gets an indent."""
+    """Return `text` in a fence that it cannot close, with lines like structure indented."""
     lines = [
         f" {line}" if line.startswith(("#", "```", "~~~")) or _FIELD.match(line) else line
         for line in _no_comment(text).splitlines()
@@ -94,16 +88,33 @@ def code_block(text: str, language: str = "") -> str:
 
 
 def utc(moment: datetime) -> str:
-    """A time that reads the same whenever and wherever it is rendered."""
+    """Return a time that reads the same whenever and wherever it is rendered."""
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def excerpt(text: str, length: int = 600) -> str:
-    """The start and the end, where the latest of a long log is."""
+    """Return the start of a long text, and its end, where the latest of a log is."""
     if len(text) <= length:
         return text
     half = length // 2
     return f"{text[:half]} [… {len(text) - 2 * half} characters left out …] {text[-half:]}"
+
+
+def render(template: str, **context: Any) -> str:
+    """Render a template of `templates/text/packets`, without the blank lines that tags leave."""
+    text = render_to_string(f"packets/{template}.md", context, using="text")
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^(\w+:) $", r"\1", text)).strip() + "\n"
+
+
+def masked(value: Any, field: str) -> Any:
+    """Return unstored text, or a list of it, without credentials or empty items."""
+    if isinstance(value, list | tuple):
+        return list(dict.fromkeys(masked(item, field) for item in value if item.strip()))
+    if not isinstance(value, str):
+        return value
+    if (safe := mask(value)) != value:
+        warn(f"A credential in {field} was masked.")
+    return safe
 
 
 def _plain(line: str) -> str:
@@ -120,24 +131,3 @@ def _no_comment(text: str) -> str:
 
 def _ticks(text: str, *, at_least: int) -> str:
     return "`" * max(at_least, max(map(len, re.findall("`+", text)), default=0) + 1)
-
-
-# MERGED
-# What packets, recipes and regression packs share on their way to Markdown.
-
-
-def render(template: str, **context: Any) -> str:
-    """A template of `templates/text/packets`, without the blank lines that its tags leave."""
-    text = render_to_string(f"packets/{template}.md", context, using="text")
-    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^(\w+:) $", r"\1", text)).strip() + "\n"
-
-
-def masked(value: Any, field: str) -> Any:
-    """Text that was never stored, or a list of it, without credentials or empty items."""
-    if isinstance(value, list | tuple):
-        return list(dict.fromkeys(masked(item, field) for item in value if item.strip()))
-    if not isinstance(value, str):
-        return value
-    if (safe := mask(value)) != value:
-        warn(f"A credential in {field} was masked.")
-    return safe

@@ -22,10 +22,6 @@ _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 _NOTHING = ("", "~", "null")
 
 
-# MERGED
-# Regression packs as commands and packets show them.
-
-
 class RegressionPack(Struct):
     id: Name
     title: str = ""
@@ -41,7 +37,7 @@ class RegressionPack(Struct):
 
     @property
     def blocks(self) -> str:
-        """`blocking` in words."""
+        """Return `blocking` in words."""
         if isinstance(self.blocking, bool):
             return "yes" if self.blocking else "no"
         where = [environment for environment, blocks in self.blocking.items() if blocks]
@@ -61,18 +57,14 @@ class CatalogReport(Struct):
     warnings: list[str]
 
 
-# MERGED
-# The catalog of regression packs, and what makes one valid.
-
-
 _LISTS = {f.name for f in msgspec.structs.fields(RegressionPack) if f.type == list[str]}
 
 
 def packs(catalog: Path | None = None) -> list[RegressionPack]:
-    """Every pack of a catalog that has no error. A workspace need not have a catalog."""
+    """Return every pack, or refuse a catalog with an error. A workspace need not have one."""
     if not catalog and not current_workspace().path(CATALOG).exists():
         return []
-    found, report = _read(catalog)
+    found, report = _read_catalog(catalog)
     if not report.ok:
         hint = suggest("regression-pack", "validate", catalog=catalog)
         raise Refusal("invalid_catalog", report.errors[0], hint)
@@ -88,14 +80,14 @@ def get_pack(pack_id: str, catalog: Path | None = None) -> RegressionPack:
 
 
 def validate(catalog: Path | None = None) -> CatalogReport:
-    return _read(catalog)[1]
+    return _read_catalog(catalog)[1]
 
 
-def _read(catalog: Path | None) -> tuple[list[RegressionPack], CatalogReport]:
+def _read_catalog(catalog: Path | None) -> tuple[list[RegressionPack], CatalogReport]:
     path = catalog or current_workspace().path(CATALOG)
     found, errors, warnings = [], [], []
     try:
-        version, entries = read_catalog(path)
+        version, entries = _load_yaml(path)
     except Refusal as refusal:
         return [], CatalogReport(str(path), False, "", 0, [mask(refusal.message)], [])
     for number, entry in enumerate(entries, 1):
@@ -105,7 +97,7 @@ def _read(catalog: Path | None) -> tuple[list[RegressionPack], CatalogReport]:
             errors.append(f"{path}, pack {number}: {cause_of(error)}.")
         else:
             found.append(pack)
-            warnings += [f"{pack.id}: {doubt}." for doubt in _doubts(pack, entry)]
+            warnings += [f"{pack.id}: {warning}." for warning in _warnings(pack, entry)]
     uses = Counter(pack.id.lower() for pack in found)
     errors += [
         f"{path}: {count} packs have the id {id_}." for id_, count in uses.items() if count > 1
@@ -116,7 +108,7 @@ def _read(catalog: Path | None) -> tuple[list[RegressionPack], CatalogReport]:
 def _pack(entry: Any) -> RegressionPack:
     if not isinstance(entry, dict):
         raise ValueError("a pack is a map with an `id` and `required_proof`")
-    values = {name: _value(name, value) for name, value in given(entry).items()}
+    values = {name: _value(name, value) for name, value in _given_keys(entry).items()}
     pack = msgspec.convert(values, RegressionPack)
     if not pack.required_proof:
         raise ValueError(f"{pack.id} has no `required_proof`")
@@ -137,20 +129,18 @@ def _truth(word: Any) -> Any:
     return _TRUTH.get(word.lower(), word) if isinstance(word, str) else word
 
 
-def _doubts(pack: RegressionPack, entry: dict[str, Any]) -> Iterator[str]:
+def _warnings(pack: RegressionPack, entry: dict[str, Any]) -> Iterator[str]:
     yield from (f"it has no `{name}`" for name in ("title", "owner") if not getattr(pack, name))
-    unknown = given(entry).keys() - set(pack.__struct_fields__)
+    unknown = _given_keys(entry).keys() - set(pack.__struct_fields__)
     yield from (f"`{key}` is not a known key" for key in sorted(unknown))
     if isinstance(pack.blocking, dict):
         for environment in sorted(pack.blocking.keys() - set(pack.target_environments)):
             yield f"`blocking` names {environment}, which is not in `target_environments`"
 
 
-# MERGED
-# Reading the catalog's YAML as text, lists and maps, with credentials masked.
-
-
 class _CatalogLoader(Loader):
+    """Reads YAML as text, lists and maps, with credentials masked."""
+
     too_much = "it is over the limit of 1 MiB once its aliases are written out"
 
     def scalar(self, text: str, is_plain: bool) -> Any:
@@ -162,7 +152,7 @@ class _CatalogLoader(Loader):
         return super().mapping(keys, values)
 
 
-def read_catalog(path: Path) -> tuple[str, list[Any]]:
+def _load_yaml(path: Path) -> tuple[str, list[Any]]:
     """Return the catalog's version, and its packs as they are written."""
     try:
         raw = _CatalogLoader(read_file(path), TEXT_LIMIT).document()
@@ -170,15 +160,15 @@ def read_catalog(path: Path) -> tuple[str, list[Any]]:
         raise _invalid(f"{path}, line {error.line + 1}: {error.problem}.") from None
     except RecursionError as error:
         raise _invalid(f"{path}: {error}.") from None
-    top = given(raw) if isinstance(raw, dict) else {}
+    top = _given_keys(raw) if isinstance(raw, dict) else {}
     version, entries = top.get("version", ""), top.get("packs")
     if not isinstance(entries, list) or not isinstance(version, str):
         raise _invalid(f"{path}: a catalog has a `version` and a list of `packs`.")
     return version, entries
 
 
-def given(mapping: dict[str, Any]) -> dict[str, Any]:
-    """The keys that have a value, however their letters and dashes are typed."""
+def _given_keys(mapping: dict[str, Any]) -> dict[str, Any]:
+    """Return the keys that have a value, however their letters and dashes are typed."""
     return {_field(key): value for key, value in mapping.items() if value not in _NOTHING}
 
 

@@ -28,8 +28,9 @@ from recipes.context.packets import (
     bugfix_packet,
     context_packet,
     critical_flow_packet,
+    record_packet,
+    warn_if_unchecked,
 )
-from recipes.context.record_packet import record_packet, warn_if_unchecked
 
 packet = Group("packet", "Render bounded instructions for one task.")
 _regression_options = together(

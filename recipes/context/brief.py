@@ -1,4 +1,4 @@
-"""What a builder is told: the brief of a task, where it stands, and what must change."""
+"""What a builder is told: a task's brief, where it stands, what must change, and what was sent."""
 
 import re
 from pathlib import Path
@@ -42,10 +42,6 @@ FILES = 8
 _APPLY_AGAIN = ("cherry-pick", "-x", "--mainline", "1")  # The last is for a merge.
 
 
-# MERGED
-# What a builder is told: the brief of a task, where it stands, and what must change.
-
-
 class Foundation(NamedTuple):
     """A task that this one depends on, or one of its parts."""
 
@@ -54,21 +50,9 @@ class Foundation(NamedTuple):
     files: str
 
 
-def has_its_brief(task_id: str) -> bool:
-    """Whether its holder has been given it since the task was last claimed."""
-    kinds = (BRIEFED, Holding.event_kind)
-    last = Event.objects.filter(task=task_id, kind__in=kinds).order_by("id").last()
-    return last is not None and last.kind == BRIEFED
-
-
-def note_briefed(actor: Actor, task_id: str) -> None:
-    with write(actor) as writer:
-        writer.log(BRIEFED, task_id=task_id)
-
-
 @git.cached()
 def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int]) -> str:
-    """`left_out` has the ids of questions whose answers are shown beside it."""
+    """Return a task's brief, without the questions in `left_out`, which are shown beside it."""
     task = get_task(facts.id)
     limits = boundaries(task)
     revert = facts.revert if facts.revert and facts.revert.state == Reverted.REOPENED else None
@@ -77,18 +61,24 @@ def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out:
         "start",
         task=task,
         asked=asked_of(task),
-        place=place_text(task, folder),
-        owned=next((one.owned for one in reversed(limits) if one.owned), []),
-        forbidden=list(dict.fromkeys(entry for one in limits for entry in one.must_not_touch)),
+        place=_place_text(task, folder),
+        owned=next((boundary.owned for boundary in reversed(limits) if boundary.owned), []),
+        forbidden=list(
+            dict.fromkeys(entry for boundary in limits for entry in boundary.must_not_touch)
+        ),
         checks=all_checks(task),
-        packs=[as_reader(actor, "regression-pack", "show", one) for one in recorded_packs(task)],
+        packs=[as_reader(actor, "regression-pack", "show", pack) for pack in recorded_packs(task)],
         parent=task.parent,
         parent_asked=task.parent and asked_of(task.parent),
         knows_parent=task.parent
         and siblings.filter(seat__in=actor.seats).exclude(task=task).exists(),
         has_parts=task.children.exists(),
         foundations=_foundations(task),
-        questions=[one for one in facts.questions if one.is_answered and one.id not in left_out],
+        questions=[
+            question
+            for question in facts.questions
+            if question.is_answered and question.id not in left_out
+        ],
         progress=[] if _is_untouched(task) else _progress(task),
         revert=revert,
         reopening=revert and next((move for move in facts.moves if move.id > revert.id), None),
@@ -106,7 +96,7 @@ def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
         "continue",
         task=task,
         asked=asked_of(task),
-        place=place_text(task, folder),
+        place=_place_text(task, folder),
         progress=_progress(task) or ["Nothing has been changed yet."],
         packet=as_reader(actor, "packet", "context", task.id),
         submit=submit_command(actor, task.id),
@@ -121,13 +111,16 @@ def what_must_change(
     obstacle: str,
     unmet: list[str],
 ) -> str:
-    """`conflict` names the branch that it conflicts with. `obstacle` is why it has no folder."""
+    """Return why a task is back with its builder.
+
+    `conflict` names the branch that the task conflicts with. `obstacle` is why it has no folder.
+    """
     task = get_task(facts.id)
     return render(
         "revise",
         task=task,
         asked=asked_of(task),
-        place=obstacle or place_text(task, folder),
+        place=obstacle or _place_text(task, folder),
         objections=objections(task).values(),
         findings=open_findings(facts),
         conflict=facts.merge_states[-1] if conflict else None,
@@ -142,6 +135,30 @@ def what_must_change(
     )
 
 
+def submitted_text(actor: Actor, result: Submitted) -> str:
+    # One cause, such as a branch that has moved, may keep several checks from being made.
+    said = {_cause(check) for check in result.problems}
+    warnings = [
+        _gate_line("Warning, ", gate) for gate in result.warnings if _cause(gate) not in said
+    ]
+    if not result.ok:
+        problems = [_gate_line("", check) for check in result.problems]
+        lines = [f"{result.task_id} was not submitted.", *problems]
+        for run in result.checks:
+            if run.result != Result.PASS:
+                lines += [f"{run.name}: {run.notes} Its log is {run.log}", indent(run.tail, "  | ")]
+        return "\n".join(
+            filter(None, [*lines, *warnings, "Mend that, commit, and run the same command again."])
+        )
+    at = f" at {result.commit[:12]}" if result.commit else ""
+    passed = f" Passed: {', '.join(run.name for run in result.checks)}." if result.checks else ""
+    asked = "Every approval still stands." if result.review_domains else "It needs no review."
+    if result.requested:
+        asked = f"It waits for {', '.join(result.requested)}."
+    done = f"{result.task_id} is submitted{at}.{passed} {asked}"
+    return "\n".join([done, *warnings, f"Next: {next_command(actor, wait=True)}"])
+
+
 def changed_acceptance(facts: TaskFacts) -> Difference | None:
     """Return the lines that made an approval lapse, until the task is submitted again."""
     has_lapsed = any(review.lapsed for review in facts.reviews)
@@ -149,13 +166,43 @@ def changed_acceptance(facts: TaskFacts) -> Difference | None:
 
 
 def open_findings(facts: TaskFacts, revision: str = "") -> list[FindingRow]:
-    """Each at its line in `revision`, which by default is the head of the task's branch."""
+    """Return the open findings, at their lines in `revision` or else in the task's branch."""
     may_have = facts.reviews or facts.pull_request
-    found = [one for one in findings_of(facts.id, facts.reviews) if one.open] if may_have else []
+    found = (
+        [finding for finding in findings_of(facts.id, facts.reviews) if finding.open]
+        if may_have
+        else []
+    )
     return follow(found, revision or f"refs/heads/{facts.branch}", facts.commit)
 
 
-def place_text(task: Task, folder: Path | None) -> str:
+def has_its_brief(task_id: str) -> bool:
+    """Return whether the task's holder has had its brief since the last claim."""
+    kinds = (BRIEFED, Holding.event_kind)
+    last = Event.objects.filter(task=task_id, kind__in=kinds).order_by("id").last()
+    return last is not None and last.kind == BRIEFED
+
+
+def note_briefed(actor: Actor, task_id: str) -> None:
+    with write(actor) as writer:
+        writer.log(BRIEFED, task_id=task_id)
+
+
+def next_command(actor: Actor, *, wait: bool = False) -> str:
+    # Some clients move a command to the background after two minutes.
+    return as_reader(actor, "next", wait=wait, timeout="90s" if wait else "")
+
+
+def submit_command(actor: Actor, task_id: str) -> str:
+    return as_reader(actor, "submit", task_id, summary=Placeholder.SUMMARY)
+
+
+def render(template: str, **context: Any) -> str:
+    text = render_to_string(f"briefs/{template}.md", context, using="text")
+    return mask(re.sub(r"\n{3,}", "\n\n", text).strip())
+
+
+def _place_text(task: Task, folder: Path | None) -> str:
     if not folder or not task.branch:
         return ""
     is_here = folder == current_workspace().worktree.resolve()
@@ -169,22 +216,20 @@ def _foundations(task: Task) -> list[Foundation]:
     for other in earlier.exclude(was_reverted()).order_by("key")[:DEPENDENCIES]:
         landing = latest_landing(other)
         summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
+        summary = summaries.values_list("summary", flat=True).first() or ""
         paths = landed_changes(landing).paths if landing else []
-        files = a_few(paths, FILES)
-        found.append(
-            Foundation(other, summaries.values_list("summary", flat=True).first() or "", files)
-        )
+        found.append(Foundation(other, summary, a_few(paths, FILES)))
     return found
 
 
 def _is_untouched(task: Task) -> bool:
-    """Whether it is on its first claim, and its branch is where that began."""
+    """Return whether the task is on its first claim, and its branch is where that began."""
     claims = list(Holding.objects.filter(task=task).values_list("commit", flat=True)[:2])
     return claims == [git.branch_head(task.branch)]
 
 
 def _progress(task: Task) -> list[str]:
-    """What has been done on it so far, by anybody."""
+    """Describe what has been done on the task so far, by anybody."""
     lines = []
     try:
         changes = work.changes if (work := find_work(task)) else None
@@ -204,51 +249,7 @@ def _progress(task: Task) -> list[str]:
     return [*lines, *(f"Last checkpoint: {row.summary}" for row in noted)]
 
 
-# MERGED
-# Rendering a brief, with commands that act as its reader.
-
-
-def next_command(actor: Actor, *, wait: bool = False) -> str:
-    # Some clients move a command to the background after two minutes.
-    return as_reader(actor, "next", wait=wait, timeout="90s" if wait else "")
-
-
-def submit_command(actor: Actor, task_id: str) -> str:
-    return as_reader(actor, "submit", task_id, summary=Placeholder.SUMMARY)
-
-
-def render(template: str, **context: Any) -> str:
-    text = render_to_string(f"briefs/{template}.md", context, using="text")
-    return mask(re.sub(r"\n{3,}", "\n\n", text).strip())
-
-
-# MERGED
-# What `submit` prints.
-
-
-def submitted_text(actor: Actor, result: Submitted) -> str:
-    # One cause, such as a branch that has moved, may keep several checks from being made.
-    said = {_cause(check) for check in result.problems}
-    warnings = [_line("Warning, ", one) for one in result.warnings if _cause(one) not in said]
-    if not result.ok:
-        problems = [_line("", check) for check in result.problems]
-        lines = [f"{result.task_id} was not submitted.", *problems]
-        for run in result.checks:
-            if run.result != Result.PASS:
-                lines += [f"{run.name}: {run.notes} Its log is {run.log}", indent(run.tail, "  | ")]
-        return "\n".join(
-            filter(None, [*lines, *warnings, "Mend that, commit, and run the same command again."])
-        )
-    at = f" at {result.commit[:12]}" if result.commit else ""
-    passed = f" Passed: {', '.join(run.name for run in result.checks)}." if result.checks else ""
-    asked = "Every approval still stands." if result.review_domains else "It needs no review."
-    if result.requested:
-        asked = f"It waits for {', '.join(result.requested)}."
-    done = f"{result.task_id} is submitted{at}.{passed} {asked}"
-    return "\n".join([done, *warnings, f"Next: {next_command(actor, wait=True)}"])
-
-
-def _line(prefix: str, check: Check) -> str:
+def _gate_line(prefix: str, check: Check) -> str:
     fix = f"\n  {check.suggestion}" if check.command else ""
     return f"- {prefix}{check.name}: {_cause(check)}.{fix}"
 

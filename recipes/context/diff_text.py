@@ -14,7 +14,10 @@ _LONGEST = 5000  # lines of one file's diff
 
 
 def diff_text(span: Span, whole: Span) -> str:
-    """`whole` is what the command for the rest shows, since `span` may be in no commit."""
+    """Return the diff of `span`, and a command for the files that do not fit.
+
+    That command shows `whole`, since `span` may be in no commit.
+    """
     parts, left_out, room = list[str](), [], BUDGET
     # The shortest first, so that one long file does not crowd out all the others.
     for file in sorted(changed_files(span), key=lambda file: file.size):
@@ -32,9 +35,8 @@ def diff_text(span: Span, whole: Span) -> str:
         parts.append(f"{_heading(file)}\n{body}" if kept else _heading(file))
         room -= len(parts[-1])
     parts.sort()
-    return (
-        "\n\n".join([*parts, _rest(left_out, whole)] if left_out else parts) or "No file differs."
-    )
+    parts += [_rest(left_out, whole)] if left_out else []
+    return "\n\n".join(parts) or "No file differs."
 
 
 def _heading(file: FileDiff) -> str:

@@ -15,8 +15,8 @@ from recipes.library.recipe import (
     RenderedRecipe,
     filled,
     needed_fields,
+    refuse_private_text,
     render_command,
-    scan,
 )
 from recipes.markdown import masked, render
 from recipes.regression import RegressionPack, get_pack
@@ -35,6 +35,7 @@ from tasks.models import (
     Dependency,
     Evidence,
     Handoff,
+    RecordedPacket,
     Review,
     Session,
     StatusChange,
@@ -62,18 +63,16 @@ from tasks.records.questions import QuestionRow, standing_questions
 from tasks.records.reviews import standing_of
 from tasks.records.sessions import SessionRow, session_row
 from tasks.store.connection import snapshot
+from tasks.store.transaction import write
 from tasks.verdict.git_snapshot import inspect_git
 from tasks.verdict.results import TaskVerdict
 from tasks.verdict.table import verdict
 from tasks.work.scope import boundaries
+from tasks.workspace.actors import Actor
 from tasks.workspace.config import TODO
 from tasks.workspace.current import current_workspace
 
 SHOWN_EVIDENCE = 8
-
-
-# MERGED
-# Packets as commands and MCP show them. Each one's `text` is its Markdown.
 
 
 class PacketCheck(Struct):
@@ -201,11 +200,220 @@ class MemoryPacket(Struct):
     text: str = ""
 
 
-# MERGED
-# Where a task stands, as every packet about it says.
+def context_packet(
+    task_id: str, request: ContextRequest | None = None, *, catalog: Path | None = None
+) -> ContextPacket:
+    """Return what an agent is to do on a task, and where it must stop.
+
+    With no request, the packet is made of the task and of what earlier packets recorded.
+    """
+    values = _checked_values(request or ContextRequest())
+    check_entries([*values["owned"], *values["must_not_touch"]])
+    task = get_task(task_id)
+    if values["owned"] and task.target_paths:
+        _check_narrows(task, values["owned"])
+    with snapshot():
+        limits = boundaries(task)
+        packs = _packs_to_prove(task, values["regression_pack"], catalog)
+        packet = ContextPacket(
+            **values, task_id=task.id, task_state=_task_state(task), regression_packs=packs
+        )
+    packet.goal = packet.goal.strip() or task.title
+    packet.owner = packet.owner.strip() or task.owner or task.role
+    packet.track = check_name(packet.track, "track") if packet.track else task.track
+    packet.regression_pack = packs[0].id if packs else ""
+    asked = asked_of(task)
+    besides = [line for line in dict.fromkeys(packet.acceptance) if line not in task.acceptance]
+    packet.acceptance = [*task.acceptance, *besides]
+    packet.owned = packet.owned or next(
+        (boundary.owned for boundary in reversed(limits) if boundary.owned), []
+    )
+    forbidden = [entry for boundary in limits for entry in boundary.must_not_touch]
+    packet.must_not_touch = list(dict.fromkeys([*forbidden, *packet.must_not_touch]))
+    packet.text = render(
+        "context", packet=packet, task=task, asked=asked, acceptance=[*asked.acceptance, *besides]
+    )
+    return packet
 
 
-def task_state(task: Task) -> TaskState:
+def _check_narrows(task: Task, owned: list[str]) -> None:
+    files = _project_files()
+    strays = outside(task.target_paths, matching(owned, files))
+    for entry in owned:
+        if found := matching([entry], strays):
+            widened = [f"--target-paths={path}" for path in [*task.target_paths, entry]]
+            raise Refusal(
+                "packet_widens_scope",
+                f"A packet only narrows, and --owned {entry} matches files outside the target "
+                f"paths of {task.id}: {some_files(found)}. Widen the task first.",
+                suggest("update", task.id, *widened),
+            )
+    # A file that is yet to be written cannot be told from a system's name such as `aws/queue`.
+    paths = [entry for entry in unmatched(owned, files) if re.fullmatch(r"[^!\s]+/\S*", entry)]
+    for entry in outside(task.target_paths, paths):
+        warn(f"--owned {entry} matches no file, and is outside the target paths of {task.id}.")
+
+
+def _project_files() -> list[str]:
+    try:
+        return repository_files()
+    except GitError as error:
+        if error.code != "no_git":
+            raise
+    root = current_workspace().worktree
+    return sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
+
+
+def record_packet(
+    actor: Actor, task_id: str, *, owned: Sequence[str], must_not_touch: Sequence[str], pack: str
+) -> int:
+    """Record what a packet asks for, so that `scope check` and `merge-ready` enforce it."""
+    packet = RecordedPacket(
+        owned=[entry for entry in owned if entry.strip()],
+        must_not_touch=[entry for entry in must_not_touch if entry.strip()],
+        regression_pack=pack,
+    )
+    with write(actor) as writer:
+        packet.task = get_task(task_id)
+        return writer.append(packet).id
+
+
+def warn_if_unchecked(
+    task_id: str, *, owned: Sequence[str], must_not_touch: Sequence[str], pack: str
+) -> None:
+    """Say so if a packet asks for more than the task and its recorded packets already do."""
+    task = get_task(task_id)
+    limits = boundaries(task)
+    forbidden = {entry for boundary in limits for entry in boundary.must_not_touch}
+    unchecked = []
+    if set(must_not_touch) - forbidden or (
+        owned and all(boundary.owned != owned for boundary in limits)
+    ):
+        unchecked.append("boundary")
+    if pack and pack not in recorded_packs(task):
+        unchecked.append("regression pack")
+    if unchecked:
+        warn(f"Nothing will check this packet's {' or '.join(unchecked)}. Add --record for that.")
+
+
+@snapshot()
+def bugfix_packet(
+    task_id: str, request: BugfixRequest, *, catalog: Path | None = None
+) -> BugfixPacket:
+    task = get_task(task_id)
+    packs = _packs_to_prove(task, request.regression_pack, catalog)
+    packet = BugfixPacket(
+        **_checked_values(request),
+        task_id=task.id,
+        task_state=_task_state(task),
+        regression_packs=packs,
+    )
+    packet.regression_pack = packs[0].id if packs else ""
+    packet.text = render("bugfix", packet=packet, task=task)
+    return packet
+
+
+@snapshot()
+def critical_flow_packet(task_id: str, request: CriticalFlowRequest) -> CriticalFlowPacket:
+    """Return a reviewer's packet about a flow that waits for an approval."""
+    task = get_task(task_id)
+    packet = CriticalFlowPacket(
+        **_checked_values(request), task_id=task.id, task_state=_task_state(task)
+    )
+    packet.text = render("critical_flow", packet=packet, task=task)
+    return packet
+
+
+@snapshot()
+def memory_packet(track: str) -> MemoryPacket:
+    """Return what an agent needs to resume a track."""
+    memory = memories(track)[0]
+    tasks = tasks_of(track)
+    current = tasks & unfinished()
+    started_first = Case(When(status=TODO, then=1), default=0)
+    shown = rows(TrackTask, current.order_by(started_first, *QUEUE_ORDER)[:DEFAULT_LIMIT])
+    # An agent often starts its session first, and then claims a task into the same lane.
+    in_lane = Q(task=None, lane_name__in=current.exclude(lane="").values_list(Lower("lane")))
+    sessions = Session.objects.alias(lane_name=Lower("lane")).filter(
+        Q(task__in=tasks) | in_lane, ended_at=None
+    )
+    checkpoints = Checkpoint.objects.filter(
+        task__in=[task.id for task in shown], kind=CheckpointKind.PROGRESS
+    )
+    packet = MemoryPacket(
+        track=memory.id,
+        memory=memory,
+        findings=reconcile(times.now(), track),
+        tasks=shown,
+        tasks_left_out=(count := current.count()) - len(shown),
+        finished_tasks=tasks.count() - count,
+        sessions=list(map(session_row, sessions.order_by("-last_seen_at", "id")[:DEFAULT_LIMIT])),
+        checkpoints=latest_checkpoints(checkpoints),
+        source_facts=list(_cited_facts(memory)),
+    )
+    packet.text = render("memory", packet=packet, memory=memory)
+    return packet
+
+
+def _cited_facts(memory: MemoryRow) -> Iterator[CitedFact]:
+    for point in checkpoint_rows(Checkpoint.objects.filter(id__in=memory.source_checkpoint_ids)):
+        yield CitedFact(point.id, "checkpoint", point.task_id, point.summary)
+    for row in evidence_rows(Evidence.objects.filter(id__in=memory.source_evidence_ids)):
+        result = f"retracted {row.result}" if row.retracted else row.result
+        yield CitedFact(row.id, "evidence", row.task_id, f"{result} of {row.command_text}")
+    for review in review_rows(Review.objects.filter(id__in=memory.source_review_ids)):
+        said = f"{review.verdict} in {review.domain}. {review.reason}"
+        yield CitedFact(review.id, "review", review.task_id, said.strip())
+
+
+def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str] = ()) -> RenderedRecipe:
+    """Return a recipe, filled in for a task. `assignments` are `name=value`, as typed."""
+    body, task, fields = find_recipe(recipe), get_task(task_id), _parse_fields(assignments)
+    needed = needed_fields(body)
+    if missing := [name for name in needed if name not in fields]:
+        raise Refusal(
+            "missing_fields",
+            f"Recipe {body.name} needs a --field for: {', '.join(missing)}.",
+            render_command(body, recipe, task.id),
+        )
+    if unused := [name for name in fields if name not in needed]:
+        warn(f"Recipe {body.name} has no field {', '.join(unused)}.")
+    parts = filled(body, fields | {"task_id": task.id, "task_title": task.title})
+    packet = RenderedRecipe(
+        **structs.asdict(body) | parts,
+        task_id=task.id,
+        task_title=task.title,
+        acceptance=task.acceptance,
+        target_paths=task.target_paths,
+        must_not_touch=task.must_not_touch,
+        fields=fields,
+    )
+    packet.text = render("recipe", packet=packet, asked=asked_of(task))
+    # Harmless pieces can add up to a secret.
+    refuse_private_text(
+        to_builtins(packet, enc_hook=str), f"Recipe {body.name}, filled in for {task.id}"
+    )
+    return packet
+
+
+def _parse_fields(assignments: Sequence[str]) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for number, assignment in enumerate(assignments, 1):
+        name, equals, value = check_text(assignment, "--field").partition("=")
+        name = name.strip()
+        refuse_private(name, f"The name of --field number {number}")
+        if not equals or not is_name(name):
+            raise Refusal("invalid_field", f"--field number {number} is not name=value.")
+        refuse_private(assignment, f"--field {name}")
+        if name in BUILT_IN or fields.setdefault(name, value) != value:
+            raise Refusal("invalid_field", f"--field {name} already has a value.")
+    return fields
+
+
+# What several packets share
+
+
+def _task_state(task: Task) -> TaskState:
     checkpoints = Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS)
     handoffs = Handoff.objects.filter(task=task, purpose__in=[Purpose.PLAIN, Purpose.HANDBACK])
     reasons = StatusChange.objects.filter(task=task).values_list("reason", flat=True)
@@ -231,7 +439,8 @@ def task_state(task: Task) -> TaskState:
         reviews=[review for review in standing.values() if review],
         missing_reviews=[domain for domain, review in standing.items() if not review],
         required_checks=[
-            PacketCheck(one.name, mask(one.shown), list(one.paths)) for one in all_checks(task)
+            PacketCheck(check.name, mask(check.shown), list(check.paths))
+            for check in all_checks(task)
         ],
         verdict=None
         if task.status == TODO or is_finished(task)
@@ -240,12 +449,8 @@ def task_state(task: Task) -> TaskState:
     )
 
 
-# MERGED
-# Checking what is typed for a packet.
-
-
-def typed(request: Struct) -> dict[str, Any]:
-    """The request's values, fit to show. One that has no default must say something."""
+def _checked_values(request: Struct) -> dict[str, Any]:
+    """Return the request's values, masked. A field that has no default cannot be empty."""
     values = {}
     for field in structs.fields(request):
         value = values[field.name] = masked(getattr(request, field.name), field.name)
@@ -254,8 +459,8 @@ def typed(request: Struct) -> dict[str, Any]:
     return values
 
 
-def packs_to_prove(task: Task, named: str, catalog: Path | None) -> list[RegressionPack]:
-    """The pack that is named, and then those of earlier packets, which `merge-ready` asks for."""
+def _packs_to_prove(task: Task, named: str, catalog: Path | None) -> list[RegressionPack]:
+    """Return the named pack, and then those of earlier packets, which `merge-ready` asks for."""
     found = [get_pack(named, catalog)] if named else []
     for pack_id in reversed(recorded_packs(task)):
         if pack_id.lower() != named.lower():
@@ -265,183 +470,3 @@ def packs_to_prove(task: Task, named: str, catalog: Path | None) -> list[Regress
                 warn(f"The proof that {pack_id} requires is left out. {refusal.message}")
                 found.append(RegressionPack(pack_id))
     return found
-
-
-# MERGED
-# The context packet: what an agent is to do on a task, and where it must stop.
-
-
-def context_packet(
-    task_id: str, request: ContextRequest | None = None, *, catalog: Path | None = None
-) -> ContextPacket:
-    """With no request, the packet is made of the task and of what earlier packets recorded."""
-    values = typed(request or ContextRequest())
-    check_entries([*values["owned"], *values["must_not_touch"]])
-    task = get_task(task_id)
-    if values["owned"] and task.target_paths:
-        _check_narrows(task, values["owned"])
-    with snapshot():
-        limits = boundaries(task)
-        packs = packs_to_prove(task, values["regression_pack"], catalog)
-        packet = ContextPacket(
-            **values, task_id=task.id, task_state=task_state(task), regression_packs=packs
-        )
-    packet.goal = packet.goal.strip() or task.title
-    packet.owner = packet.owner.strip() or task.owner or task.role
-    packet.track = check_name(packet.track, "track") if packet.track else task.track
-    packet.regression_pack = packs[0].id if packs else ""
-    asked = asked_of(task)
-    besides = [line for line in dict.fromkeys(packet.acceptance) if line not in task.acceptance]
-    packet.acceptance = [*task.acceptance, *besides]
-    packet.owned = packet.owned or next((one.owned for one in reversed(limits) if one.owned), [])
-    forbidden = [entry for one in limits for entry in one.must_not_touch]
-    packet.must_not_touch = list(dict.fromkeys([*forbidden, *packet.must_not_touch]))
-    packet.text = render(
-        "context", packet=packet, task=task, asked=asked, acceptance=[*asked.acceptance, *besides]
-    )
-    return packet
-
-
-def _check_narrows(task: Task, owned: list[str]) -> None:
-    files = _files()
-    strays = outside(task.target_paths, matching(owned, files))
-    for entry in owned:
-        if found := matching([entry], strays):
-            widened = [f"--target-paths={path}" for path in [*task.target_paths, entry]]
-            raise Refusal(
-                "packet_widens_scope",
-                f"A packet only narrows, and --owned {entry} matches files outside the target "
-                f"paths of {task.id}: {some_files(found)}. Widen the task first.",
-                suggest("update", task.id, *widened),
-            )
-    # A file that is yet to be written cannot be told from a system's name such as `aws/queue`.
-    paths = [one for one in unmatched(owned, files) if re.fullmatch(r"[^!\s]+/\S*", one)]
-    for entry in outside(task.target_paths, paths):
-        warn(f"--owned {entry} matches no file, and is outside the target paths of {task.id}.")
-
-
-def _files() -> list[str]:
-    try:
-        return repository_files()
-    except GitError as error:
-        if error.code != "no_git":
-            raise
-    root = current_workspace().worktree
-    return sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
-
-
-# MERGED
-# Packets for reviewers: of a bug fix, and of a flow that waits for an approval.
-
-
-@snapshot()
-def bugfix_packet(
-    task_id: str, request: BugfixRequest, *, catalog: Path | None = None
-) -> BugfixPacket:
-    task = get_task(task_id)
-    packs = packs_to_prove(task, request.regression_pack, catalog)
-    packet = BugfixPacket(
-        **typed(request), task_id=task.id, task_state=task_state(task), regression_packs=packs
-    )
-    packet.regression_pack = packs[0].id if packs else ""
-    packet.text = render("bugfix", packet=packet, task=task)
-    return packet
-
-
-@snapshot()
-def critical_flow_packet(task_id: str, request: CriticalFlowRequest) -> CriticalFlowPacket:
-    task = get_task(task_id)
-    packet = CriticalFlowPacket(**typed(request), task_id=task.id, task_state=task_state(task))
-    packet.text = render("critical_flow", packet=packet, task=task)
-    return packet
-
-
-# MERGED
-# The memory packet: what an agent needs to resume a track.
-
-
-@snapshot()
-def memory_packet(track: str) -> MemoryPacket:
-    memory = memories(track)[0]
-    tasks = tasks_of(track)
-    current = tasks & unfinished()
-    started_first = Case(When(status=TODO, then=1), default=0)
-    shown = rows(TrackTask, current.order_by(started_first, *QUEUE_ORDER)[:DEFAULT_LIMIT])
-    # An agent often starts its session first, and then claims a task into the same lane.
-    in_lane = Q(task=None, lane_name__in=current.exclude(lane="").values_list(Lower("lane")))
-    sessions = Session.objects.alias(lane_name=Lower("lane")).filter(
-        Q(task__in=tasks) | in_lane, ended_at=None
-    )
-    checkpoints = Checkpoint.objects.filter(
-        task__in=[task.id for task in shown], kind=CheckpointKind.PROGRESS
-    )
-    packet = MemoryPacket(
-        track=memory.id,
-        memory=memory,
-        findings=reconcile(times.now(), track),
-        tasks=shown,
-        tasks_left_out=(count := current.count()) - len(shown),
-        finished_tasks=tasks.count() - count,
-        sessions=list(map(session_row, sessions.order_by("-last_seen_at", "id")[:DEFAULT_LIMIT])),
-        checkpoints=latest_checkpoints(checkpoints),
-        source_facts=list(_cited(memory)),
-    )
-    packet.text = render("memory", packet=packet, memory=memory)
-    return packet
-
-
-def _cited(memory: MemoryRow) -> Iterator[CitedFact]:
-    for point in checkpoint_rows(Checkpoint.objects.filter(id__in=memory.source_checkpoint_ids)):
-        yield CitedFact(point.id, "checkpoint", point.task_id, point.summary)
-    for row in evidence_rows(Evidence.objects.filter(id__in=memory.source_evidence_ids)):
-        result = f"retracted {row.result}" if row.retracted else row.result
-        yield CitedFact(row.id, "evidence", row.task_id, f"{result} of {row.command_text}")
-    for review in review_rows(Review.objects.filter(id__in=memory.source_review_ids)):
-        said = f"{review.verdict} in {review.domain}. {review.reason}"
-        yield CitedFact(review.id, "review", review.task_id, said.strip())
-
-
-# MERGED
-# A recipe as the packet for a task.
-
-
-def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str] = ()) -> RenderedRecipe:
-    """`assignments` are `name=value`, as they were typed."""
-    body, task, fields = find_recipe(recipe), get_task(task_id), _fields(assignments)
-    needed = needed_fields(body)
-    if missing := [name for name in needed if name not in fields]:
-        raise Refusal(
-            "missing_fields",
-            f"Recipe {body.name} needs a --field for: {', '.join(missing)}.",
-            render_command(body, recipe, task.id),
-        )
-    if unused := [name for name in fields if name not in needed]:
-        warn(f"Recipe {body.name} has no field {', '.join(unused)}.")
-    parts = filled(body, fields | {"task_id": task.id, "task_title": task.title})
-    packet = RenderedRecipe(
-        **structs.asdict(body) | parts,
-        task_id=task.id,
-        task_title=task.title,
-        acceptance=task.acceptance,
-        target_paths=task.target_paths,
-        must_not_touch=task.must_not_touch,
-        fields=fields,
-    )
-    packet.text = render("recipe", packet=packet, asked=asked_of(task))
-    # Harmless pieces can add up to a secret.
-    scan(to_builtins(packet, enc_hook=str), f"Recipe {body.name}, filled in for {task.id}")
-    return packet
-
-
-def _fields(assignments: Sequence[str]) -> dict[str, str]:
-    fields: dict[str, str] = {}
-    for number, assignment in enumerate(assignments, 1):
-        name, equals, value = check_text(assignment, "--field").partition("=")
-        name = name.strip()
-        refuse_private(name, f"The name of --field number {number}")
-        if not equals or not is_name(name):
-            raise Refusal("invalid_field", f"--field number {number} is not name=value.")
-        refuse_private(assignment, f"--field {name}")
-        if name in BUILT_IN or fields.setdefault(name, value) != value:
-            raise Refusal("invalid_field", f"--field {name} already has a value.")
-    return fields

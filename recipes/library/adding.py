@@ -45,7 +45,7 @@ def extract_recipe(
     force: bool = False,
     **parts: Any,
 ) -> ExtractedRecipe:
-    """`parts` are fields of the recipe. Each that is not empty replaces what the task gives."""
+    """Store and write the recipe of a finished task. `parts` replace what the task gives."""
     if output:
         destination(output)
         if not force:

@@ -38,13 +38,13 @@ def stored_recipe(name: str) -> Recipe | None:
 
 
 def located(path: Path) -> Path:
-    """A path as typed. `.fairway/…` is the shared folder, in a worktree that has no such file."""
+    """Return the path as typed or, if a worktree lacks that `.fairway/…`, the shared one."""
     shared = current_workspace().path(str(path))
     return shared if not path.exists() and shared.exists() else path
 
 
 def find_recipe(name_or_path: str) -> RecipeBody:
-    """The library's recipe of this name, or else the file at this path or of this name."""
+    """Return the library's recipe of this name, or else the file at this path or of this name."""
     if stored := stored_recipe(name_or_path):
         return from_store(stored)
     for path in (located(Path(name_or_path)), default_path(name_or_path)):
@@ -56,7 +56,7 @@ def find_recipe(name_or_path: str) -> RecipeBody:
 
 
 def recipes_and_files(folder: Path | None = None) -> list[ListedRecipe]:
-    """The library, each recipe compared with its file, and then the other files in `folder`."""
+    """Return the library's recipes, each compared with its file, and then the other files."""
     if folder and not located(folder).is_dir():
         raise Refusal("unreadable_file", f"There is no folder {folder}.")
     paths = (located(folder) if folder else current_workspace().path(FOLDER)).glob("*.json")
@@ -107,7 +107,10 @@ def _listed(summary: RecipeSummary, standing: Standing, path: Path | None) -> Li
 
 
 def _link_sources(recipes: Sequence[tuple[RecipeSummary, RecipeBody | None]]) -> None:
-    """Another workspace has a T-2 too. Here it is the source only if it has the cited facts."""
+    """Mark the recipes whose source task is in this workspace.
+
+    Another workspace has a T-2 too, so the task must also have the cited facts.
+    """
     sources = Task.objects.filter(id__in={summary.source_task_id for summary, _body in recipes})
     kinds = {Evidence.event_kind: "evidence", Review.event_kind: "review"}
     events = Event.objects.filter(task__in=sources, kind__in=kinds)

@@ -36,10 +36,6 @@ _FILLED = (
 )
 
 
-# MERGED
-# A recipe as its file holds it, and as commands and pages show it.
-
-
 class Privacy(Struct):
     raw_prompts_included: bool = False
     transcripts_included: bool = False
@@ -119,11 +115,10 @@ class RenderedRecipe(RecipeBody, kw_only=True):
     text: str = ""
 
 
-# MERGED
-# Reading a recipe, from a file or from the store. Every read fails closed.
-
-
 _OWN_KEYS = {"schema", *RenderedRecipe.__struct_fields__}
+
+
+# Reading a recipe. Whatever may be private is refused.
 
 
 def from_file(path: Path) -> RecipeBody:
@@ -147,8 +142,8 @@ def file_text(body: RecipeBody) -> str:
 
 
 def checked(raw: dict[str, Any], origin: str) -> RecipeBody:
-    """The recipe, if it is safe to show. A refusal names the field, and quotes nothing."""
-    scan(raw, origin)
+    """Return the recipe, if it is safe to show. A refusal names the field, and quotes nothing."""
+    refuse_private_text(raw, origin)
     known = {key: value for key, value in raw.items() if key in _OWN_KEYS}
     try:
         body = msgspec.convert(cleaned(known, origin), RecipeBody)
@@ -161,13 +156,13 @@ def checked(raw: dict[str, Any], origin: str) -> RecipeBody:
     return body
 
 
-def scan(raw: dict[str, Any], origin: str) -> None:
+def refuse_private_text(raw: dict[str, Any], origin: str) -> None:
     for name, text in _strings(raw):
         refuse_private(check_text(text, f"{origin}: {name}"), f"{origin}: {name}")
 
 
 def _strings(raw: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Every key and string at any depth, with the name of the field that it is in."""
+    """Yield every key and string at any depth, with the name of the field that it is in."""
     pending = [(key if key in _OWN_KEYS else "an unknown key", {key: raw[key]}) for key in raw]
     value: Any
     for name, value in pending:
@@ -191,12 +186,11 @@ def _invalid(origin: str, cause: str) -> Refusal:
     return Refusal("invalid_recipe", f"{origin} is refused: {cause}.")
 
 
-# MERGED
-# A recipe's `{{fields}}`, which are filled by plain substitution in one pass.
+# `{{fields}}`, which are filled by plain substitution in one pass
 
 
 def needed_fields(body: RecipeBody) -> list[str]:
-    return [name for name in dict.fromkeys(_uses(body)) if name not in BUILT_IN]
+    return [name for name in dict.fromkeys(_field_uses(body)) if name not in BUILT_IN]
 
 
 def render_command(body: RecipeBody, recipe: str, task_id: str = "TASK") -> str:
@@ -205,8 +199,8 @@ def render_command(body: RecipeBody, recipe: str, task_id: str = "TASK") -> str:
 
 
 def filled(body: RecipeBody, values: Mapping[str, str]) -> dict[str, Any]:
-    """The parts of the recipe that may have fields, with `values` in their place."""
-    if sum(len(values[name]) for name in _uses(body)) > TEXT_LIMIT:
+    """Return the parts of the recipe that may have fields, with `values` in their place."""
+    if sum(len(values[name]) for name in _field_uses(body)) > TEXT_LIMIT:
         raise Refusal("limit_exceeded", "The filled-in values are over the limit of 1 MiB.")
 
     def fill(part: str | list[str]) -> Any:
@@ -217,6 +211,8 @@ def filled(body: RecipeBody, values: Mapping[str, str]) -> dict[str, Any]:
     return {name: fill(getattr(body, name)) for name in _FILLED}
 
 
-def _uses(body: RecipeBody) -> list[str]:
+def _field_uses(body: RecipeBody) -> list[str]:
     parts = [getattr(body, name) for name in _FILLED]
-    return _FIELD.findall("\n".join(p if isinstance(p, str) else "\n".join(p) for p in parts))
+    return _FIELD.findall(
+        "\n".join(part if isinstance(part, str) else "\n".join(part) for part in parts)
+    )

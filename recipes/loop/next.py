@@ -1,4 +1,7 @@
-"""`fairway next`: the one thing that an agent should do now."""
+"""`fairway next`: the one thing that an agent should do now.
+
+In order: read a message, revise what was sent back, continue a task, review one, or start one.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -7,18 +10,16 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
 from msgspec import Struct
 
 from notifications.delivery.inbox import InboxItem, inbox_item, record_shown, unread
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits
-from notifications.waits.kinds import waits_of
 from notifications.waits.ledger import facts_of, load, waiting_tasks
-from notifications.waits.merging import is_approved, is_sent_back, merge_obstacle, merge_state
+from notifications.waits.merging import is_sent_back, merge_state
 from notifications.waits.messages import Message
 from notifications.waits.reviews import review_waits
-from notifications.waits.structs import Action, Kind, MessageKind
+from notifications.waits.structs import Action, MessageKind
 from recipes.context.brief import (
     builder_brief,
     changed_acceptance,
@@ -30,8 +31,8 @@ from recipes.context.brief import (
     what_must_change,
     where_it_stands,
 )
+from recipes.loop.idle import idle_text
 from recipes.loop.review import review_brief
-from recipes.markdown import excerpt, inline
 from tasks import git
 from tasks.actions.claim import claim, take_up
 from tasks.actions.guards import may_approve
@@ -40,20 +41,19 @@ from tasks.actions.worktrees.folders import one_at_a_time, reserved, reserving
 from tasks.actions.worktrees.making import NOT_SWITCHED, place_to_resume, place_to_start
 from tasks.actions.worktrees.setting_up import set_up
 from tasks.core import times
-from tasks.core.errors import Refusal, suggest
+from tasks.core.errors import Refusal
 from tasks.core.git_process import without_hooks
-from tasks.core.text import status_words
 from tasks.git.checkouts import checkouts
 from tasks.models import Task
 from tasks.models.proof import Merging
-from tasks.records.backlog import QUEUE_ORDER, get_task, is_role, unfinished
+from tasks.records.backlog import get_task
 from tasks.records.holders import holds, tasks_held_by
-from tasks.records.readiness import obstacle_of, ready_tasks
+from tasks.records.readiness import ready_tasks
 from tasks.records.reviews import FindingRow
 from tasks.store.opening import wait_for
 from tasks.work.overlaps import Overlap, Overlaps, queue
 from tasks.workspace.actors import Actor
-from tasks.workspace.config import BLOCKED, REVIEW, TODO
+from tasks.workspace.config import BLOCKED, REVIEW
 from tasks.workspace.current import current_config, current_workspace, working_in
 from tasks.workspace.worktree_record import record_of
 
@@ -75,16 +75,6 @@ SENT_BACK = (
     MessageKind.UNMET_GATES,
     MessageKind.PULL_REQUEST_FAILED,
 )
-_SHOWN = 5
-# By the kind of an open wait on a task, what that task waits for.
-_AWAITED = {
-    Kind.QUESTION: "an answer from {}",
-    Kind.REVIEW_WAIT: "a review by {}",
-    Kind.REVIEW_COMPLETE: "the {} to merge it",
-    Kind.AWAITING_MERGE: "the {} to merge it",
-    Kind.LANDED_OPEN: "the {} to close it",
-    Kind.WAIT: "what `wait add` named",
-}
 
 
 class NextKind(StrEnum):
@@ -96,20 +86,6 @@ class NextKind(StrEnum):
     IDLE = "idle"
 
 
-# MERGED
-# `fairway next`: the one thing that an agent should do now.
-
-
-class _Step(NamedTuple):
-    kind: NextKind
-    text: str
-    task: TaskFacts | None = None
-    folder: Path | None = None
-    told: tuple[Message, ...] = ()  # what its text says in its own words
-    quoted: tuple[Message, ...] = ()  # what is shown above its text
-    briefs: bool = False
-
-
 class Next(Struct):
     kind: NextKind
     task_id: str | None
@@ -117,6 +93,16 @@ class Next(Struct):
     text: str
     items: list[InboxItem]  # the inbox items that it delivers
     findings: list[FindingRow]  # for `revise`
+
+
+class _Step(NamedTuple):
+    kind: NextKind
+    text: str
+    task: TaskFacts | None = None
+    folder: Path | None = None
+    covered: tuple[Message, ...] = ()  # messages that its text gives in its own words
+    quoted: tuple[Message, ...] = ()  # messages that are shown above its text
+    is_brief: bool = False
 
 
 @contextmanager
@@ -128,9 +114,9 @@ def next_step(
     may_run: bool = True,
     called_at: datetime | None = None,
 ) -> Iterator[Next]:
-    """What it gives counts as delivered only if the block ends well.
+    """Yield the actor's next step, which counts as delivered only if the block ends well.
 
-    Without `may_run`, it runs none of the project's programs.
+    Without `may_run`, none of the project's programs is run.
     """
     here = here or not current_workspace().git_dir
     called_at, turns = called_at or times.now(), list[_Turn]()
@@ -146,21 +132,19 @@ def next_step(
     step = found[0] if found else turn.idle()
     if step.task and step.folder and step.kind != NextKind.REVIEW:
         take_up(actor, step.task.id)
-    quoted = [
-        *[one for one in turn.inbox if one.kind == MessageKind.APPROVAL][:MESSAGES],
-        *step.quoted,
-    ]
-    above = render("messages", items=[inbox_item(one) for one in quoted]) if quoted else ""
+    approvals = [message for message in turn.inbox if message.kind == MessageKind.APPROVAL]
+    quoted = [*approvals[:MESSAGES], *step.quoted]
+    above = render("messages", items=[inbox_item(message) for message in quoted]) if quoted else ""
     yield Next(
         kind=step.kind,
         task_id=step.task.id if step.task else None,
         worktree=str(step.folder) if step.folder else None,
         text=f"{above}\n\n{step.text}".strip(),
-        items=[inbox_item(one) for one in (*quoted, *step.told)],
+        items=[inbox_item(message) for message in (*quoted, *step.covered)],
         findings=open_findings(step.task) if step.task and step.kind == NextKind.REVISE else [],
     )
-    record_shown(actor, [*quoted, *step.told])
-    if step.task and step.briefs:
+    record_shown(actor, [*quoted, *step.covered])
+    if step.task and step.is_brief:
         note_briefed(actor, step.task.id)
 
 
@@ -168,7 +152,8 @@ class _Turn:
     """One look at the store, and the first thing in it that is the actor's to do."""
 
     def __init__(self, actor: Actor, here: bool, may_run: bool, called_at: datetime) -> None:
-        self.actor, self.here, self.may_run, self.context = actor, here, may_run, RuleContext.read()
+        self.actor, self.here, self.may_run = actor, here, may_run
+        self.context = RuleContext.read()
         self.tasks = load(waiting_tasks())
         self.inbox = unread(actor, actor.role, self.tasks)
         self.mine = [task for task in self.tasks if self._is_mine(task, called_at)]
@@ -185,16 +170,15 @@ class _Turn:
         return _Step(NextKind.IDLE, text)
 
     def _message(self) -> _Step | None:
-        if not (
-            quoted := tuple(one for one in self.inbox if one.kind in _FOR_THE_AGENT)[:MESSAGES]
-        ):
+        messages = [message for message in self.inbox if message.kind in _FOR_THE_AGENT]
+        if not (quoted := tuple(messages[:MESSAGES])):
             return None
-        about = [task for task in self.mine if task.id in {one.task.id for one in quoted}]
-        answers = {one.wait.source_id or 0 for one in quoted}
-        asks_something = any(one.kind == MessageKind.QUESTION for one in quoted)
-        freed = None if asks_something else self._revise(about) or self._continue(about, answers)
-        rest = _Step(NextKind.MESSAGE, f"Then: {next_command(self.actor)}", quoted[0].task)
-        return (freed or rest)._replace(kind=NextKind.MESSAGE, quoted=quoted)
+        about = [task for task in self.mine if task.id in {message.task.id for message in quoted}]
+        answers = {message.wait.source_id or 0 for message in quoted}
+        asks_something = any(message.kind == MessageKind.QUESTION for message in quoted)
+        resumed = None if asks_something else self._revise(about) or self._continue(about, answers)
+        fallback = _Step(NextKind.MESSAGE, f"Then: {next_command(self.actor)}", quoted[0].task)
+        return (resumed or fallback)._replace(kind=NextKind.MESSAGE, quoted=quoted)
 
     def _revise(self, among: list[TaskFacts] | None = None) -> _Step | None:
         for task in self.mine if among is None else among:
@@ -223,14 +207,10 @@ class _Turn:
             if obstacle:
                 return _Step(NextKind.CONTINUE, obstacle, task)
             if has_its_brief(task.id):
-                return _Step(
-                    NextKind.CONTINUE,
-                    where_it_stands(self.actor, task, folder),
-                    task,
-                    folder,
-                )
+                text = where_it_stands(self.actor, task, folder)
+                return _Step(NextKind.CONTINUE, text, task, folder)
             text = builder_brief(self.actor, task, folder, shown or set())
-            return _Step(NextKind.CONTINUE, text, task, folder, briefs=True)
+            return _Step(NextKind.CONTINUE, text, task, folder, is_brief=True)
         return None
 
     def _review(self) -> _Step | None:
@@ -246,40 +226,86 @@ class _Turn:
             and config.same(wait.domain, role)
         ]
         # Those that nobody has read come first, so that two reviewers take two tasks.
-        in_turn = (task for *_, task in sorted(awaited, key=lambda one: one[:2]))
-        others = (
+        in_turn = (task for *_, task in sorted(awaited, key=lambda row: row[:2]))
+        reviewable = (
             task for task in in_turn if may_approve(self.actor, get_task(task.id), role, role)
         )
-        if not (task := next(others, None)):
+        if not (task := next(reviewable, None)):
             return None
         text = review_brief(self.actor, task).text
-        folder = checkouts().get(task.branch)
-        return _Step(
-            NextKind.REVIEW, text, task, folder, self._unread(task, MessageKind.REVIEW_REQUEST)
-        )
+        requests = self._unread(task, MessageKind.REVIEW_REQUEST)
+        return _Step(NextKind.REVIEW, text, task, checkouts().get(task.branch), requests)
 
     def _start(self) -> _Step | None:
         try:
-            started = start_next(self.actor, here=self.here, may_run=self.may_run)
+            started = self._claim_next()
         except Refusal as refusal:
             # An agent that stopped halfway to ask something must be able to wait for the answer.
             if refusal.code != NOT_SWITCHED or not self.mine:
                 raise
-            self.not_switched = refusal.message
+            self.not_switched, self.passed_over = refusal.message, {}
             return None
-        self.passed_over = started.passed_over
-        if not started.task_id:
+        if not started:
             return None
-        task = facts_of(get_task(started.task_id))
-        folder = started.folder or current_workspace().worktree
+        task_id, folder = started
+        task, folder = facts_of(get_task(task_id)), folder or current_workspace().worktree
         # Its brief has the answers and the requested changes that are waiting for its holder.
         said = (MessageKind.ANSWER, MessageKind.CHANGES_REQUESTED)
-        told = tuple(one for one in unread(self.actor, task.owner, [task]) if one.kind in said)
+        inbox = unread(self.actor, task.owner, [task])
+        covered = tuple(message for message in inbox if message.kind in said)
         text = builder_brief(self.actor, task, folder, set())
-        return _Step(NextKind.START, text, task, folder, told, briefs=True)
+        return _Step(NextKind.START, text, task, folder, covered, is_brief=True)
+
+    def _claim_next(self) -> tuple[str, Path | None] | None:
+        """Give the best ready task a worktree, claim it, and return its id and that folder.
+
+        The claim comes last, so a set-up that fails or is killed leaves none.
+        """
+        overtaken: set[str] = set()
+        while True:
+            with ExitStack() as stack:
+                with one_at_a_time():
+                    overlaps = Overlaps()
+                    if not (task := self._choose(overlaps, overtaken)):
+                        return None
+                    stack.enter_context(reserving(task.id))
+                    with nullcontext() if self.may_run else without_hooks():
+                        folder = None if self.here else place_to_start(self.actor, task)
+                if folder:
+                    set_up(folder, may_run=self.may_run)
+                try:
+                    self._claim(task, folder, overlaps)
+                    return task.id, folder
+                except Refusal as refusal:
+                    if refusal.code not in _OVERTAKEN:
+                        raise
+                    overtaken.add(task.id)
+
+    def _choose(self, overlaps: Overlaps, skipped: set[str]) -> Task | None:
+        """Return the first ready task that shares no file with other work."""
+        config, starting = current_config(), reserved()
+        being_started = Task.objects.filter(id__in=starting)
+        for task_id, paths in being_started.values_list("id", "target_paths"):
+            overlaps.add(task_id, paths)
+        self.passed_over = {}
+        with git.cached():
+            ready = ready_tasks(self.actor.role).exclude(id__in=starting | skipped)
+            if config.same(self.actor.role, config.fairway.default_review_domain):
+                # If the usual reviewer took a task that is for anybody, nobody could review it.
+                ready = ready.exclude(role="")
+            for task in queue(ready):
+                if not (overlap := overlaps.first_of(task.id, task.target_paths)):
+                    return get_task(task.id)
+                self.passed_over[task.id] = overlap
+        return None
+
+    def _claim(self, task: Task, folder: Path | None, overlaps: Overlaps) -> None:
+        with one_at_a_time(), working_in(folder) if folder else nullcontext():
+            record = None if self.actor.session else record_of(current_workspace().worktree)
+            claim(self.actor, task.id, caller=record.caller if record else "", overlaps=overlaps)
 
     def _resume(self, task: TaskFacts) -> tuple[Path | None, str]:
-        """Its folder, or else why this worktree could not be switched to it."""
+        """Return the task's folder, or else why this worktree could not be switched to it."""
         if self.here:
             return checkouts().get(task.branch) or current_workspace().worktree, ""
         try:
@@ -294,7 +320,8 @@ class _Turn:
         return folder or current_workspace().worktree, ""
 
     def _unread(self, task: TaskFacts, *kinds: MessageKind) -> tuple[Message, ...]:
-        return tuple(one for one in self.inbox if one.task.id == task.id and one.kind in kinds)
+        about = (message for message in self.inbox if message.task.id == task.id)
+        return tuple(message for message in about if message.kind in kinds)
 
     def _is_mine(self, task: TaskFacts, called_at: datetime) -> bool:
         actor = self.actor
@@ -310,84 +337,13 @@ class _Turn:
             REVIEW not in config.states.allowed and review_waits(task, self.context)
         )
         # Two worktrees that were made from one checkout may each have an agent.
-        is_next_door = (
+        is_a_neighbours = (
             bool(self.actor.worktree)
             and task.seat != self.actor.seat
             and bool(task.caller)
             and task.caller != self.actor.seat
         )
-        return is_free(task, self.context) and not is_sent and not is_next_door
-
-
-# MERGED
-# Taking the best ready task that shares no file with other work, and giving it a worktree.
-
-
-class Started(NamedTuple):
-    task_id: str  # empty if there was none to start
-    folder: Path | None
-    passed_over: dict[str, Overlap]
-
-
-def ready_for(actor: Actor) -> QuerySet[Task]:
-    """The usual reviewer takes no task that is for anybody, since nobody could then review it."""
-    config, tasks = current_config(), ready_tasks(actor.role)
-    return (
-        tasks.exclude(role="")
-        if config.same(actor.role, config.fairway.default_review_domain)
-        else tasks
-    )
-
-
-def start_next(actor: Actor, *, here: bool, may_run: bool) -> Started:
-    """The claim comes last, so a set-up that fails or is killed leaves none."""
-    overtaken: set[str] = set()
-    while True:
-        with ExitStack() as stack:
-            with one_at_a_time():
-                overlaps, passed_over = Overlaps(), dict[str, Overlap]()
-                if not (task := _choose(actor, overlaps, overtaken, passed_over)):
-                    return Started("", None, passed_over)
-                stack.enter_context(reserving(task.id))
-                folder = None if here else _place(actor, task, may_run)
-            if folder:
-                set_up(folder, may_run=may_run)
-            try:
-                _claim(actor, task, folder, overlaps)
-                return Started(task.id, folder, passed_over)
-            except Refusal as refusal:
-                if refusal.code not in _OVERTAKEN:
-                    raise
-                overtaken.add(task.id)
-
-
-def _choose(
-    actor: Actor, overlaps: Overlaps, skipped: set[str], passed_over: dict[str, Overlap]
-) -> Task | None:
-    starting = reserved()
-    for task_id, entries in Task.objects.filter(id__in=starting).values_list("id", "target_paths"):
-        overlaps.add(task_id, entries)
-    with git.cached():
-        for one in queue(ready_for(actor).exclude(id__in=starting | skipped)):
-            if not (overlap := overlaps.first_of(one.id, one.target_paths)):
-                return get_task(one.id)
-            passed_over[one.id] = overlap
-    return None
-
-
-def _place(actor: Actor, task: Task, may_run: bool) -> Path:
-    with nullcontext() if may_run else without_hooks():
-        return place_to_start(actor, task)
-
-
-def _claim(actor: Actor, task: Task, folder: Path | None, overlaps: Overlaps) -> None:
-    with one_at_a_time(), working_in(folder) if folder else nullcontext():
-        record = None if actor.session else record_of(current_workspace().worktree)
-        claim(actor, task.id, caller=record.caller if record else "", overlaps=overlaps)
-
-
-# MERGED
-# Which tasks are an agent's own, and which of those it can work on.
+        return is_free(task, self.context) and not is_sent and not is_a_neighbours
 
 
 def own_tasks(actor: Actor) -> list[TaskFacts]:
@@ -397,60 +353,9 @@ def own_tasks(actor: Actor) -> list[TaskFacts]:
 
 
 def is_free(task: TaskFacts, context: RuleContext) -> bool:
-    """Whether nothing keeps its holder from working on it."""
+    """Return whether nothing keeps the task's holder from working on it."""
     same = context.config.same
-    asking = (one for one in task.questions if not one.answer_id and not same(one.to, task.owner))
-    return (
-        task.status != BLOCKED
-        and not any(asking)
-        and not any(wait.open for wait in generic_waits(task, context))
-    )
-
-
-# MERGED
-# What an agent with nothing to do is waiting for.
-
-
-def idle_text(
-    actor: Actor, mine: list[TaskFacts], passed_over: dict[str, Overlap], not_switched: str
-) -> str:
-    reasons = [_what_it_waits_for(task) for task in mine[:_SHOWN]]
-    reasons += [
-        f"{task_id} is ready, but {inline(str(overlap))}."
-        for task_id, overlap in [*passed_over.items()][:_SHOWN]
-    ]
-    reasons += [inline(not_switched)] if not_switched else _not_ready(actor)
-    lines = [f"Nothing to do now for {actor.role}.", *(f"- {reason}" for reason in reasons)]
-    other = not actor.named_role and ready_tasks().exclude(role="").order_by(*QUEUE_ORDER).first()
-    if other:
-        lines.append(f"{other.id} is ready for {other.role}: {suggest('next', as_=other.role)}")
-    elif reasons or _may_be_asked_to_review(actor):
-        lines.append(f"To wait for work: {next_command(actor, wait=True)}")
-    else:
-        lines.append("No task is left for you, so you can stop.")
-    return "\n".join(lines)
-
-
-def _may_be_asked_to_review(actor: Actor) -> bool:
-    config, named = current_config(), list(unfinished().values_list("review_domains", flat=True))
-    usual = [config.fairway.default_review_domain, *(one.reviewer for one in config.review_routes)]
-    return any(config.same(actor.role, name) for names in named for name in (*names, *usual))
-
-
-def _what_it_waits_for(task: TaskFacts) -> str:
-    waits = [row for row in waits_of(task, RuleContext.read()) if row.open and row.kind in _AWAITED]
-    if task.unmet_gates and is_approved(task, RuleContext.read()):
-        return f"{task.id} waits for the coordinator. {inline(merge_obstacle(task.unmet_gates))}"
-    others = (row for row in waits if row.action != Action.ADDRESS_REVIEW)
-    if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in others):
-        return f"{task.id} waits for {' and '.join(awaited)}."
-    why = f": {inline(excerpt(task.moves[-1].reason, 200))}" if task.status == BLOCKED else "."
-    return f"{task.id} is {status_words(task.status)}{why}"
-
-
-def _not_ready(actor: Actor) -> Iterator[str]:
-    tasks = unfinished().filter(status=TODO).filter(is_role("role", actor.role) | Q(role=""))
-    leaves = tasks.exclude(id__in=unfinished().exclude(parent=None).values("parent"))
-    for task in leaves.order_by(*QUEUE_ORDER)[:3]:
-        if obstacle := obstacle_of(task):
-            yield f"{task.id} is not ready: {obstacle.cause}."
+    askees = (question.to for question in task.questions if not question.answer_id)
+    if task.status == BLOCKED or any(not same(role, task.owner) for role in askees):
+        return False
+    return not any(wait.open for wait in generic_waits(task, context))

@@ -35,10 +35,6 @@ from tasks.workspace.current import current_config
 _WORTH_SAYING = ("checks", "tests_kept", "fails_before", "scope", "clean_merge", "regression_pack")
 
 
-# MERGED
-# What `next` and `review` return. Each one's `text` is what the command prints.
-
-
 class Reviewed(Struct):
     task_id: str
     commit: str  # the one that is shown, or that was judged
@@ -49,19 +45,17 @@ class Reviewed(Struct):
     readiness: TaskVerdict | None = None  # in a brief
 
 
-# MERGED
-# `fairway review`: the brief that a reviewer reads, and the verdict that it gives.
-
-
 @contextmanager
 def reading(
     actor: Actor, task_id: str, *, domain: str = "", whole: bool = False
 ) -> Iterator[Reviewed]:
-    """The request for this review counts as delivered if the block ends well."""
+    """Yield the reviewer's brief. The request counts as delivered if the block ends well."""
     facts = facts_of(get_task(task_id))
     yield review_brief(actor, facts, domain=domain, whole=whole)
     messages = unread(actor, actor.role, [facts])
-    record_shown(actor, [one for one in messages if one.kind == MessageKind.REVIEW_REQUEST])
+    record_shown(
+        actor, [message for message in messages if message.kind == MessageKind.REVIEW_REQUEST]
+    )
 
 
 @git.cached()
@@ -74,14 +68,14 @@ def review_brief(
     newer = seen.head if seen.head and not git.same_commit(seen.head, commit) else ""
     # The gates are of the commit that is shown.
     readiness = verdict(task, inspect_git(task, commit) if newer else seen)
-    mine = domain or own_domain(actor, task, must_be_sure=False)
-    earlier = [one for one in facts.reviews if same(one.domain, mine)]
+    reviewed_for = domain or own_domain(actor, task, must_be_sure=False)
+    earlier = [review for review in facts.reviews if same(review.domain, reviewed_for)]
     # Other acceptance puts the whole change in question, and not only what is new in it.
     has_lapsed = bool(earlier and earlier[-1].lapsed)
     since = earlier[-1].commit if earlier and not whole and not has_lapsed else ""
     findings = open_findings(facts, commit)
-    change = _change(actor, task, seen, commit, since)
-    checks = [one for one in readiness.checks if one.name != "reviews"]
+    change = _diff_context(actor, task, seen, commit, since)
+    checks = [gate for gate in readiness.checks if gate.name != "reviews"]
     text = render(
         "review",
         task=task,
@@ -89,21 +83,67 @@ def review_brief(
         acceptance_change=has_lapsed and acceptance_since(task, earlier[-1].id),
         commit=commit,
         newer=newer,
-        questions=[one for one in facts.questions if not one.withdrawn][-5:],
-        said=_said(facts, mine, earlier[-1].id if earlier and not whole else 0),
+        questions=[question for question in facts.questions if not question.withdrawn][-5:],
+        said=_request_texts(facts, reviewed_for, earlier[-1].id if earlier and not whole else 0),
         doubts=sorted(
-            (one for one in checks if one.outcome != Outcome.PASS),
-            key=lambda one: -one.outcome.rank,
+            (gate for gate in checks if gate.outcome != Outcome.PASS),
+            key=lambda gate: -gate.outcome.rank,
         ),
-        passes=[one for one in checks if one.outcome == Outcome.PASS and one.name in _WORTH_SAYING],
+        passes=[
+            gate for gate in checks if gate.outcome == Outcome.PASS and gate.name in _WORTH_SAYING
+        ],
         objections=objections(task).values(),
         findings=findings,
-        commands=_commands(actor, task, commit, mine)
+        commands=_verdict_commands(actor, task, commit, reviewed_for)
         if not facts.finished and (task.commit or task.review_domains)
         else [],
         **change,
     )
     return Reviewed(task.id, commit, text, findings, since=change["since"], readiness=readiness)
+
+
+def _diff_context(
+    actor: Actor, task: Task, seen: GitSnapshot, commit: str, since: str
+) -> dict[str, Any]:
+    try:
+        if not (whole := whole_change(task, seen.work, commit)):
+            cause = "It has no branch, and no commit of its own."
+            cause = seen.problem.message if seen.problem else cause
+            return {"since": "", "notes": [f"Fairway cannot show it. {cause}"], "diff": ""}
+        if since:
+            with change_since(since, whole) as span:
+                if span:
+                    command = as_reader(actor, "review", task.id, all=True)
+                    notes = [f"For the whole change: {command}"]
+                    if span.has_conflicts:
+                        notes += [
+                            "It had conflicts with main. Their markers show as removed lines."
+                        ]
+                    return {"since": since, "notes": notes, "diff": diff_text(span, whole)}
+        gone = f"Git no longer has {since[:12]}, which you reviewed, so this is all of it."
+        return {"since": "", "notes": [gone] if since else [], "diff": diff_text(whole, whole)}
+    except GitError as error:
+        return {"since": "", "notes": [f"Fairway cannot show it. {error.message}"], "diff": ""}
+
+
+def _request_texts(facts: TaskFacts, domain: str, after: int) -> str:
+    """Return the domain's requests after the fact `after`, or else anybody's, as one text."""
+    same = current_config().same
+    requests = [row for row in facts.handoffs if row.purpose == Purpose.REVIEW_REQUEST]
+    own = [row for row in requests if same(row.to, domain)] or requests
+    said = (row.payload for row in own if row.id > after)
+    return "\n\n".join(dict.fromkeys(said))
+
+
+def _verdict_commands(actor: Actor, task: Task, commit: str, domain: str) -> list[str]:
+    pinned = {"commit": commit[:12], "domain": "" if domain == actor.role else domain}
+    if not may_approve(actor, task, actor.role, domain):
+        return []
+    comment = ("-m", Placeholder.WHY, "--at", Placeholder.LINE, Placeholder.MESSAGE)
+    return [
+        as_reader(actor, "review", task.id, "--approve", **pinned),
+        as_reader(actor, "review", task.id, "--changes", *comment, **pinned),
+    ]
 
 
 def review(
@@ -137,53 +177,3 @@ def _after_approval(task: Task, approval: ReviewRow) -> str:
     if unmet := verdict(task, inspect_git(task)).unmet:
         return f"It cannot be merged yet: {'; '.join(gate.detail for gate in unmet)}."
     return f"The coordinator {'closes' if task.no_change else 'merges'} it."
-
-
-def _change(actor: Actor, task: Task, seen: GitSnapshot, commit: str, since: str) -> dict[str, Any]:
-    try:
-        if not (whole := whole_change(task, seen.work, commit)):
-            cause = (
-                seen.problem.message
-                if seen.problem
-                else "It has no branch, and no commit of its own."
-            )
-            return {"since": "", "notes": [f"Fairway cannot show it. {cause}"], "diff": ""}
-        if since:
-            with change_since(since, whole) as span:
-                if span:
-                    notes = [
-                        f"For the whole change: {as_reader(actor, 'review', task.id, all=True)}"
-                    ]
-                    if span.has_conflicts:
-                        notes.append(
-                            "It had conflicts with main. Their markers show as removed lines."
-                        )
-                    return {"since": since, "notes": notes, "diff": diff_text(span, whole)}
-        notes = (
-            [f"Git no longer has {since[:12]}, which you reviewed, so this is all of it."]
-            if since
-            else []
-        )
-        return {"since": "", "notes": notes, "diff": diff_text(whole, whole)}
-    except GitError as error:
-        return {"since": "", "notes": [f"Fairway cannot show it. {error.message}"], "diff": ""}
-
-
-def _said(facts: TaskFacts, domain: str, after: int) -> str:
-    """The domain's requests after the fact `after`, or else anybody's. Each holds a summary."""
-    same = current_config().same
-    requests = [row for row in facts.handoffs if row.purpose == Purpose.REVIEW_REQUEST]
-    own = [row for row in requests if same(row.to, domain)] or requests
-    said = (row.payload for row in own if row.id > after)
-    return "\n\n".join(dict.fromkeys(said))
-
-
-def _commands(actor: Actor, task: Task, commit: str, domain: str) -> list[str]:
-    pinned = {"commit": commit[:12], "domain": "" if domain == actor.role else domain}
-    if not may_approve(actor, task, actor.role, domain):
-        return []
-    comment = ("-m", Placeholder.WHY, "--at", Placeholder.LINE, Placeholder.MESSAGE)
-    return [
-        as_reader(actor, "review", task.id, "--approve", **pinned),
-        as_reader(actor, "review", task.id, "--changes", *comment, **pinned),
-    ]

@@ -32,13 +32,13 @@ class Clash(NamedTuple):
 
 
 def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
-    """Raises GitError if the lane's branch cannot be compared."""
+    """Draft a lane's conflict pack. Raises GitError if its branch cannot be compared."""
     changes, main = lane_changes(lane), current_config().fairway.main_branch
     overview = overview or Overview(lane)
     lanes = overview.lanes
     conflicts, unchecked = overview.prediction
-    own = [seen for one in conflicts if (seen := one.seen_from(lane.id))]
-    clashes = [_clash(lane, one, lanes) for one in own]
+    own = [seen for conflict in conflicts if (seen := conflict.seen_from(lane.id))]
+    clashes = [_clash(lane, conflict, lanes) for conflict in own]
     if own:
         clashes[:CLASHES_IN_DETAIL] = _in_detail(changes.head, own, clashes[:CLASHES_IN_DETAIL])
     own_commits = []
@@ -60,8 +60,8 @@ def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
         "history": ShellCommand(["git", "log", f"{main}...{lane.branch}"]),
     }
     involved = [lane, *(clash.other for clash in clashes if clash.other)]
-    topics = [ANY_LANE, *(topic("task", task.id) for one in involved for task in one.tasks)]
-    branches = [main, lane.branch, *(one.branch for one in lanes.values())]
+    topics = [ANY_LANE, *(topic("task", task.id) for side in involved for task in side.tasks)]
+    branches = [main, lane.branch, *(other.branch for other in lanes.values())]
     branches += sorted({other.base for other in lanes.values()} - {*branches})
     return Draft(PackType.CONFLICT, lane.id, intent, context, more, topics, branches)
 
@@ -73,20 +73,24 @@ def _clash(lane: LaneRow, conflict: Conflict, lanes: dict[str, LaneRow]) -> Clas
         name=conflict.lanes[1] if conflict.with_main else f"lane {conflict.lanes[1]}",
         summary=some_files(conflict.files),
         files=[(path, None) for path in conflict.files],
-        we_go_first=other is not None and _turn(lane) < _turn(other),
+        we_go_first=other is not None and _merge_order(lane) < _merge_order(other),
         their_commits=[],
     )
 
 
 def _in_detail(head: str, own: list[Conflict], clashes: list[Clash]) -> list[Clash]:
-    """`clashes`, with the hunks and the commits that git has to be asked for."""
+    """Return `clashes`, with the hunks and the commits that git has to be asked for."""
     theirs = [
-        resolve_base(one.branches[1]) if one.with_main else branch_head(one.branches[1])
-        for one in own[: len(clashes)]
+        resolve_base(conflict.branches[1])
+        if conflict.with_main
+        else branch_head(conflict.branches[1])
+        for conflict in own[: len(clashes)]
     ]
     found, unread = [], FILES_WITH_HUNKS
     with trials() as trial:
-        for clash, merge in zip(clashes, trial.merge([(head, one) for one in theirs]), strict=True):
+        for clash, merge in zip(
+            clashes, trial.merge([(head, commit) for commit in theirs]), strict=True
+        ):
             files = [
                 (path, trial.hunks(merge, path) if number < unread else None)
                 for number, (path, _) in enumerate(clash.files)
@@ -97,7 +101,7 @@ def _in_detail(head: str, own: list[Conflict], clashes: list[Clash]) -> list[Cla
     return found
 
 
-def _turn(lane: LaneRow) -> tuple[Any, ...]:
-    """Both lanes must be told the same order: one that is in review first, and else the older."""
+def _merge_order(lane: LaneRow) -> tuple[Any, ...]:
+    """Return a key that both lanes sort alike: a lane in review first, and else the older."""
     in_review = any(task.status == REVIEW for task in lane.tasks)
     return not in_review, lane.created_at, sort_key(lane.id)

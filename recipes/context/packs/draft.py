@@ -39,11 +39,9 @@ CUT_ORDER = (
 CUT_LAST = ("boundaries", "criteria")
 
 
-# MERGED
-# A pack as rendered from its template, before it is cut to size.
-
-
 class Draft(NamedTuple):
+    """A pack's values for its template, before it is rendered and cut to size."""
+
     type: PackType
     id: str
     intent: str  # in a sentence
@@ -57,7 +55,7 @@ class Draft(NamedTuple):
         return one_line(_safe(self.intent))[:PREVIEW_LENGTH]
 
     def levels(self) -> dict[str, list[str]]:
-        """Each level's sections."""
+        """Return each level's sections."""
         text = render_to_string(f"packs/{self.type}.md", self.context, using="text")
         # The template's filters keep users' text from forging a marker.
         _, *pieces = re.split("(?m)^<!-- section: ([a-z-]+) -->$", text)
@@ -66,11 +64,40 @@ class Draft(NamedTuple):
         return {level.value: fit(sections, level, more) for level in Level}
 
 
+class Overview:
+    """What the packs of all active lanes, or of one lane, share. Each part is read on first use."""
+
+    def __init__(self, lane: LaneRow | None = None) -> None:
+        self._lane = lane
+        self.seen_event = last_event_id()  # Nothing in it is older than this event.
+
+    @cached_property
+    def lanes(self) -> dict[str, LaneRow]:
+        return {lane.id: lane for lane in active_lanes()}
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        """Return the predicted conflicts. Raises GitError without a repository."""
+        return predict(self._lane)
+
+    @cached_property
+    def waits(self) -> defaultdict[str | None, list[Wait]]:
+        """Return each task's rows of the plan, most urgent first."""
+        lanes = [self._lane] if self._lane else self.lanes.values()
+        ids = [task.id for lane in lanes for task in lane.tasks if not task.finished]
+        with snapshot():
+            found = open_waits(load(Task.objects.filter(id__in=among(ids))), RuleContext.read())
+        by_task = defaultdict[str | None, list[Wait]](list)
+        for row in sorted(found, key=urgency):
+            by_task[row.task_id].append(row)
+        return by_task
+
+
 def timeline(tasks: QuerySet[Task]) -> list[str]:
-    """The latest events of `tasks`, newest first. Those alike but for their subject are a line."""
-    told = Event.objects.filter(task__in=tasks).exclude(kind="task.updated", subject="seat")
+    """Describe the tasks' latest events, newest first, with similar ones on one line."""
+    shown = Event.objects.filter(task__in=tasks).exclude(kind="task.updated", subject="seat")
     lines = []
-    for words, events in groupby(told.order_by("-id")[:HISTORY_LIMIT], _event_words):
+    for words, events in groupby(shown.order_by("-id")[:HISTORY_LIMIT], _event_words):
         subjects = ", ".join(dict.fromkeys(event.subject for event in events if event.subject))
         lines.append(f"{words} ({subjects})" if subjects else words)
     return lines
@@ -85,12 +112,8 @@ def _safe(text: str) -> str:
     return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", mask(text)).strip()
 
 
-# MERGED
-# Fitting a pack's sections into each level's budget.
-
-
 def fit(sections: Mapping[str, str], level: Level, more: Mapping[str, str]) -> list[str]:
-    """The level's sections, each under its marker. `more` says where to get all of each."""
+    """Return the level's sections, cut to its budget. `more` says where to get all of each."""
     budget = TOKENS[level] * CHARACTERS_A_TOKEN - HEADER_ROOM
     names = [name for name in sections if level == Level.DEEP or name not in DEEP_ONLY]
     fitted = {name: sections[name] for name in (["intent"] if level == Level.LITE else names)}
@@ -110,7 +133,7 @@ def _marked(sections: Mapping[str, str]) -> list[str]:
 
 
 def _cut(text: str, size: int, more: str) -> str:
-    """The first lines of `text` and a note on the rest, in `size` characters if the note fits."""
+    """Return the first lines of `text` and a note on the rest, in `size` characters if possible."""
     lines = text.split("\n")
 
     def note(count: int) -> str:
@@ -132,36 +155,3 @@ def _cut(text: str, size: int, more: str) -> str:
         kept.append(lines[len(kept)][: room - len(fence) - 1] + "…")
     shown = "\n".join(kept).rstrip() + fence
     return f"{shown}\n\n{note_text}".lstrip()
-
-
-# MERGED
-# What the packs of several lanes all need. It is read once, and only if a pack asks for it.
-
-
-class Overview:
-    """Of every active lane or, given a lane, of what concerns that one."""
-
-    def __init__(self, lane: LaneRow | None = None) -> None:
-        self._lane = lane
-        self.seen_event = last_event_id()  # Nothing in it is older than this event.
-
-    @cached_property
-    def lanes(self) -> dict[str, LaneRow]:
-        return {one.id: one for one in active_lanes()}
-
-    @cached_property
-    def prediction(self) -> Prediction:
-        """Raises GitError without a repository."""
-        return predict(self._lane)
-
-    @cached_property
-    def waits(self) -> defaultdict[str | None, list[Wait]]:
-        """By task, its rows of the plan, most urgent first."""
-        lanes = [self._lane] if self._lane else self.lanes.values()
-        ids = [task.id for lane in lanes for task in lane.tasks if not task.finished]
-        with snapshot():
-            found = open_waits(load(Task.objects.filter(id__in=among(ids))), RuleContext.read())
-        by_task = defaultdict[str | None, list[Wait]](list)
-        for row in sorted(found, key=urgency):
-            by_task[row.task_id].append(row)
-        return by_task

@@ -59,7 +59,10 @@ def lane_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     except GitError as error:
         context["problem"] = error.message
     context["limits"] = [
-        (task, one) for task in tasks for one in boundaries(task) if one.owned or one.must_not_touch
+        (task, boundary)
+        for task in tasks
+        for boundary in boundaries(task)
+        if boundary.owned or boundary.must_not_touch
     ]
     waits = (overview or Overview(lane)).waits
     context["steps"] = [
@@ -102,7 +105,7 @@ def _file_line(file: ChangedFile) -> str:
 
 
 def _annotations(tasks: list[Task]) -> list[str]:
-    """What was said about the tasks, newest first."""
+    """Return what was said about the tasks, newest first."""
     found = {}
     for review in Review.objects.filter(task__in=tasks):
         said = f"{review.verdict}. {review.reason}"
@@ -122,12 +125,12 @@ def _annotations(tasks: list[Task]) -> list[str]:
 
 
 def _steps(task: Task, changes: Changes | None, waits: list[Wait]) -> Iterator[NextStep]:
-    """What stands between a task and its merge, worst first."""
+    """Yield what stands between a task and its merge, worst first."""
     if task.status == TODO:
         yield NextStep(task.id, "Claim it.", suggest("claim", task.id))
     if changes:
         yield from _scope_steps(task, changes)
-    for wait in (one for one in waits if one.kind != Kind.BLOCKED):  # That is said below.
+    for wait in (wait for wait in waits if wait.kind != Kind.BLOCKED):  # That is said below.
         said = f"{wait.kind.label}, waiting on {wait.owner} ({wait.state.label}). {wait.text}"
         yield NextStep(task.id, said, wait.command if wait.action in _OWN_ACTIONS else "")
     # A delivered handoff is no wait any more, but the agent that read it may be gone.

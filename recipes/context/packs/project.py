@@ -34,23 +34,31 @@ from tasks.workspace.current import HOME, current_config, current_workspace
 _CONVENTIONS = re.compile("(?i)agents|claude|contributing|convention|style|rules")
 
 
-# MERGED
-# The project pack: the repository's own documents, and the work in hand.
-
-
 class Document(NamedTuple):
     name: str
     text: str
 
 
+class Sibling(NamedTuple):
+    lane: LaneRow
+    overlaps: list[tuple[str, str]]  # another lane, and the files that both changed
+
+
 def project_draft() -> Draft:
+    """Draft the project pack: the repository's own documents, and the work in hand."""
     workspace, main = current_workspace(), current_config().fairway.main_branch
     head = git.branch_head(main)
     documents = _documents(head)
-    readmes = [one for one in documents if PurePath(one.name).stem.lower() == "readme"]
-    conventions = [one for one in documents if _CONVENTIONS.search(PurePath(one.name).name)]
+    readmes = [
+        document for document in documents if PurePath(document.name).stem.lower() == "readme"
+    ]
+    conventions = [
+        document for document in documents if _CONVENTIONS.search(PurePath(document.name).name)
+    ]
     # A README comes last, and so is cut first: it says least about the architecture.
-    architecture = [one for one in documents if one not in readmes + conventions] + readmes
+    architecture = [
+        document for document in documents if document not in readmes + conventions
+    ] + readmes
     summary = _first_paragraph(readmes[0].text) if readmes else ""
     context = {
         "name": workspace.name,
@@ -63,9 +71,9 @@ def project_draft() -> Draft:
         "commits": commits(head, limit=HISTORY_LIMIT) if head else [],
     }
     more = {
-        "": _cat(readmes),
-        "architecture": _cat(architecture),
-        "conventions": _cat(conventions),
+        "": _cat_command(readmes),
+        "architecture": _cat_command(architecture),
+        "conventions": _cat_command(conventions),
         "active-work": suggest("list"),
         "history": ShellCommand(["git", "log", main]),
     }
@@ -74,18 +82,18 @@ def project_draft() -> Draft:
 
 
 def _documents(head: str) -> list[Document]:
-    """Each text once, because CLAUDE.md is often a link to AGENTS.md."""
+    """Return each document's text once, because CLAUDE.md is often a link to AGENTS.md."""
     names: dict[str, str] = {}
     for name in current_config().packs.project_files:
         try:
-            names.setdefault(mask(_read(name, head)).strip(), name)
+            names.setdefault(mask(_project_file_text(name, head)).strip(), name)
         except Refusal as error:
             warn(f"{error.message} The project pack leaves it out.")
     return [Document(name, text) for text, name in names.items() if text]
 
 
-def _read(name: str, head: str) -> str:
-    """A file of the main checkout or, in a bare repository, of `head`. Empty if there is none."""
+def _project_file_text(name: str, head: str) -> str:
+    """Return a file of the main checkout or, in a bare repository, of `head`, or else ""."""
     workspace = current_workspace()
     if workspace.home.name != HOME:
         if (blob := git.file_text(head, name) if head else "") is None:
@@ -101,22 +109,19 @@ def _read(name: str, head: str) -> str:
 
 
 def _first_paragraph(text: str) -> str:
-    """The first prose in a README, past its front matter, headings, badges and HTML."""
+    """Return the first prose in a README, past its front matter, headings, badges and HTML."""
     text = "\n".join(text.splitlines())
     text = re.sub(r"(?m)\A---\n(?:.*\n)*?---$|^#.*|^.+\n[=-]{3,}$", "", text)
     paragraphs = map(one_line, re.split(r"\n\s*\n", text))
-    return next((one for one in paragraphs if re.match(r"[>*_ ]*`?\w", one)), "")
+    return next((paragraph for paragraph in paragraphs if re.match(r"[>*_ ]*`?\w", paragraph)), "")
 
 
-def _cat(documents: list[Document]) -> str:
+def _cat_command(documents: list[Document]) -> str:
     return ShellCommand(["cat", *(document.name for document in documents)])
 
 
-# MERGED
-# The mission pack: a track's memory and its open tasks.
-
-
 def mission_draft(track: str) -> Draft:
+    """Draft the mission pack: a track's memory and its open tasks."""
     memory, tasks = memory_of(track), tasks_of(track)
     spelled = memory.id if memory else tasks.order_by("key").values_list("track", flat=True).first()
     if not spelled:
@@ -140,26 +145,22 @@ def mission_draft(track: str) -> Draft:
     return Draft(PackType.MISSION, track, intent or f"Track {track}", context, more, topics)
 
 
-# MERGED
-# The feature pack: what several lanes are working towards, and where they meet.
-
-
-class Sibling(NamedTuple):
-    lane: LaneRow
-    overlaps: list[tuple[str, str]]  # another lane, and the files that both changed
-
-
 def feature_draft(name: str) -> Draft:
-    """Of a task, or else of an issue in Linear that no task stands for."""
+    """Draft the feature pack: what several lanes are working towards, and where they meet.
+
+    The feature is a task, or else an issue in Linear that no task stands for.
+    """
     version = latest_version(issue_in(name.lower().removesuffix(SUFFIX)))
     if not version or Task.objects.filter(key=sort_key(name)).exists():
         task = get_task(name)
-        return _draft(task.id, task.title, task, latest_version(issue_in(task.external_ref)))
-    return _draft(name_for(version.identifier), issue_of(version).title, None, version)
+        return _feature_draft(
+            task.id, task.title, task, latest_version(issue_in(task.external_ref))
+        )
+    return _feature_draft(name_for(version.identifier), issue_of(version).title, None, version)
 
 
 def features_of(lane: LaneRow) -> list[str]:
-    """The ids of a lane's feature packs: its issue's, and that of the task that it is a part of."""
+    """Return the ids of a lane's feature packs: of its issue, and of the task it is part of."""
     features = [lane.feature] if lane.feature else []
     if not latest_version(lane.issue):
         return features
@@ -167,10 +168,10 @@ def features_of(lane: LaneRow) -> list[str]:
     return features if lane.issue in map(issue_in, covered) else [name_for(lane.issue), *features]
 
 
-def _draft(name: str, title: str, task: Task | None, version: IssueVersion | None) -> Draft:
+def _feature_draft(name: str, title: str, task: Task | None, version: IssueVersion | None) -> Draft:
     issue = issue_of(version) if version else None
     own, parts = ([task.id], _with_descendants(task.id)) if task else ([], set())
-    issues = [one.identifier for one in (issue, *issue.children)] if issue else []
+    issues = [member.identifier for member in (issue, *issue.children)] if issue else []
     lanes = [
         lane
         for lane in all_lanes()
@@ -208,7 +209,7 @@ def _draft(name: str, title: str, task: Task | None, version: IssueVersion | Non
         more["sub-issues"] = more["comments"] = issue.url
         if not task:
             more[""] = issue.url
-    topics = [ANY_LANE, *(topic("task", one) for one in ids)]
+    topics = [ANY_LANE, *(topic("task", task_id) for task_id in ids)]
     topics += [topic("lane", lane.id) for lane in lanes]
     if identifier := issue_in(task.external_ref) if task else issues[0]:
         topics.append(topic("issue", identifier))

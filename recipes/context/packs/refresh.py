@@ -37,20 +37,17 @@ from tasks.store.destinations import output_limit
 from tasks.store.transaction import write
 from tasks.workspace.actors import Actor, Pane, role_name
 
-# MERGED
-# Refreshing packs: a new version when the body changed, and its file.
-
 
 def show_pack(actor: Actor, type_: PackType, pack_id: str, level: Level) -> PackText:
-    """With no id, it is the pack of the current branch's lane, or of that lane's feature."""
-    return pack_text(refresh(actor, type_, pack_id)[0], level)
+    """Refresh and return a pack: with no id, that of this branch's lane or of its feature."""
+    return pack_text(_refresh(actor, type_, pack_id)[0], level)
 
 
 @cached()
 def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[RefreshedPack]:
-    """One pack, or with no id all that open work calls for, of one type or of every type."""
+    """Refresh one pack or, with no id, all of a type (or of any) that open work calls for."""
     if type_ and pack_id:
-        return [_refreshed(*refresh(actor, type_, pack_id))]
+        return [_refreshed(*_refresh(actor, type_, pack_id))]
     overview, keys = Overview(), current_packs()
     if type_ in (None, PackType.CONFLICT):
         with suppress(GitError):
@@ -60,17 +57,17 @@ def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[Re
     done = []
     for kind, name in dict.fromkeys(key for key in keys if type_ in (None, key[0])):
         try:
-            done.append(_refreshed(*refresh(actor, kind, name, overview)))
+            done.append(_refreshed(*_refresh(actor, kind, name, overview)))
         except GitError as error:
             warn(f"The {kind} pack of {name} was not refreshed. {error.message}")
     return done
 
 
 @cached()
-def refresh(
+def _refresh(
     actor: Actor, type_: PackType, pack_id: str, overview: Overview | None = None
 ) -> tuple[PackVersion, bool]:
-    """The pack's latest version, and whether it is new."""
+    """Render and store a pack. Return its latest version, and whether that is new."""
     # Read first, so that whatever changes during the rendering leaves the pack stale.
     seen_event, heads = overview.seen_event if overview else last_event_id(), branch_heads()
     draft = draft_of(type_, pack_id, overview)
@@ -99,7 +96,7 @@ def refresh(
 
 
 def _write_file(version: PackVersion) -> None:
-    """The store holds the pack, so a folder that cannot be written is only a warning."""
+    """Write the pack's file. The store holds the pack, so a failure is only a warning."""
     path = pack_path(version.pack.type, version.pack.name)
     text = pack_text(version, Level.DEEP).text
     with suppress(OSError):
@@ -121,8 +118,7 @@ def _refreshed(version: PackVersion, changed: bool) -> RefreshedPack:
     return RefreshedPack(PackType(pack.type), pack.name, version.version, changed, path)
 
 
-# MERGED
-# Starting a session: its stack of packs, in priority order, kept as it was given.
+# A session's stack of packs, which is kept as it was given
 
 
 def start_session(
@@ -136,7 +132,10 @@ def start_session(
     level: Level = Level.STANDARD,
     pane: Pane | None = None,
 ) -> Stack:
-    """With no id it is the actor's session, unless that has had its stack, and else a new one."""
+    """Start a session, and return its stack of packs.
+
+    With no id it is the actor's session, unless that has had its stack, and else a new one.
+    """
     role, branch = role_name(role), working_branch()
     if lane:
         check_name(lane, "lane")
@@ -158,8 +157,11 @@ def start_session(
             give_pane(writer, session, pane)
 
     with cached():
-        versions = [refresh(actor, *key)[0] for key in layers_of(session.lane)]
-    refs = [PackRef(PackType(one.pack.type), one.pack.name, one.version) for one in versions]
+        versions = [_refresh(actor, *key)[0] for key in layers_of(session.lane)]
+    refs = [
+        PackRef(PackType(version.pack.type), version.pack.name, version.version)
+        for version in versions
+    ]
     parts: list[str] = [render_to_string("packs/stack.md", {"session": session}, using="text")]
     for version in versions:
         parts += ["\n", *pack_parts(version, level)]

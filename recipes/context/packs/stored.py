@@ -24,10 +24,6 @@ ANY_LANE = "lanes"
 _LANE_UPDATED = "lane.updated"
 
 
-# MERGED
-# Packs and stacks as commands, pages and MCP show them.
-
-
 class PackRef(Struct):
     type: PackType
     id: str  # the lane, the feature's task, `project`, or the mission's track
@@ -62,10 +58,6 @@ class Stack(Struct):
     text: str
 
 
-# MERGED
-# Packs and stacks as they were last stored. Nothing here writes or asks git.
-
-
 def packs_folder() -> Path:
     return current_workspace().path(current_config().packs.dir)
 
@@ -84,7 +76,7 @@ def latest_version(pack: Pack) -> PackVersion:
 
 
 def stored_pack(type_: PackType, pack_id: str, level: Level = Level.STANDARD) -> PackText:
-    """The latest stored version. Raises a Refusal if there is none."""
+    """Return the latest stored version, or refuse if there is none."""
     if pack := find_pack(type_, pack_id):
         return pack_text(latest_version(pack), level)
     hint = suggest("pack", "refresh", type_, pack_id)
@@ -105,7 +97,7 @@ def pack_text(version: PackVersion, level: Level) -> PackText:
 
 
 def pack_parts(version: PackVersion, level: Level) -> list[str]:
-    """The header, and then each section."""
+    """Return the header, and then each section."""
     generated = f"{version.created_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     fields = f"type={version.pack.type} id={version.pack.name} generated={generated}"
     return [f"<!-- ade:pack {fields} version={version.version} -->\n", *version.sections[level]]
@@ -121,7 +113,7 @@ def session_stack(session_id: str) -> Stack:
 
 
 def newer_versions(stack: Stack) -> list[PackRef]:
-    """The latest version of each pack that has been refreshed since the stack was made."""
+    """Return the latest version of each pack that has been refreshed since the stack was made."""
     return [
         PackRef(ref.type, ref.id, pack.version)
         for ref in stack.packs
@@ -129,21 +121,20 @@ def newer_versions(stack: Stack) -> list[PackRef]:
     ]
 
 
-# MERGED
-# Whether what a pack was rendered from has changed since.
+# Whether what a pack was rendered from has changed since
 
 
 def topic(kind: str, name: str) -> str:
-    """`kind` is `task`, `lane`, `track` or `issue`. A task's topic covers its children."""
+    """Return the topic of a `task`, `lane`, `track` or `issue`. A task's covers its children."""
     return f"{kind}:{name if kind == 'task' else name.lower()}"
 
 
 def with_newer_facts(packs: Sequence[Pack]) -> list[Pack]:
-    """Those of `packs` that have not seen a fact on one of their topics. Three queries."""
+    """Return the packs that have not seen a fact on one of their topics, in three queries."""
     if not packs:
         return []
     latest = _latest_events(packs)
-    return [pack for pack in packs if any(latest[one] > pack.seen_event for one in pack.topics)]
+    return [pack for pack in packs if any(latest[name] > pack.seen_event for name in pack.topics)]
 
 
 def moved_branches(seen: Mapping[str, str], heads: Mapping[str, str]) -> list[str]:
@@ -154,19 +145,15 @@ def _latest_events(packs: Sequence[Pack]) -> defaultdict[str, int]:
     latest: defaultdict[str, int] = defaultdict(int)
 
     def note(event_id: int | None, *topics: str) -> None:
-        for one in topics:
-            latest[one] = max(latest[one], event_id or 0)
+        for name in topics:
+            latest[name] = max(latest[name], event_id or 0)
 
     newer = Event.objects.filter(id__gt=min(pack.seen_event for pack in packs)).order_by("-id")
     facts = newer.exclude(kind__startswith="pack.").exclude(kind__startswith="session.")
     note(facts.values_list("id", flat=True).first(), EVERYTHING)
 
-    named = {
-        one.removeprefix("task:")
-        for pack in packs
-        for one in pack.topics
-        if one.startswith("task:")
-    }
+    topics = {name for pack in packs for name in pack.topics}
+    named = {name.removeprefix("task:") for name in topics if name.startswith("task:")}
     tasks = Task.objects.filter(Q(closed_at=None) | Q(id__in=named)).annotate(
         last=Subquery(newer.filter(task=OuterRef("id")).values("id")[:1])
     )

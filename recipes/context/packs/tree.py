@@ -34,12 +34,8 @@ from tasks.work.conflicts import predict
 Key = tuple[PackType, str]
 
 
-# MERGED
-# The tree of packs: those that open work calls for, and all that are stored.
-
-
 def current_packs() -> list[Key]:
-    """What open work calls for. Only git can tell which lanes call for a conflict pack."""
+    """Return the packs that open work calls for. Only git can tell of new conflict packs."""
     lanes = active_lanes()
     stored = Pack.objects.filter(type=PackType.CONFLICT).values_list("name", flat=True)
     had_conflict = set(stored.filter(name__in=[lane.id for lane in lanes]))
@@ -59,7 +55,7 @@ def current_packs() -> list[Key]:
 
 @snapshot()
 def pack_tree(limit: int = 0, *, finished: bool = True) -> Listing[PackRow]:
-    """Packs of open work by type, then the `finished` ones, newest first. It does not ask git."""
+    """List the packs of open work by type, then the `finished` ones, without asking git."""
     stored = {
         (PackType(pack.type), pack.name.lower()): pack
         for pack in Pack.objects.order_by("-generated_at", "-id")
@@ -73,7 +69,7 @@ def pack_tree(limit: int = 0, *, finished: bool = True) -> Listing[PackRow]:
 
 @cached()
 def against_git(rows: Sequence[PackRow]) -> list[PackRow]:
-    """`rows`, in which a pack stays fresh only if rendering it again gives the same text."""
+    """Return `rows`, in which a pack stays fresh only if rendering it again gives the same text."""
     heads, overview = branch_heads(), Overview()
 
     def differs(row: PackRow) -> str:
@@ -113,12 +109,8 @@ def _row(type_: PackType, name: str, pack: Pack | None, stale: bool) -> PackRow:
     )
 
 
-# MERGED
-# Rendering packs from the store and git as they are now. Nothing here stores one.
-
-
 def draft_of(type_: PackType, pack_id: str, overview: Overview | None = None) -> Draft:
-    """A caller that renders many packs gives them all one `overview`."""
+    """Render a pack, and store nothing. Many packs can share one `overview`."""
     match type_:
         case PackType.LANE | PackType.CONFLICT:
             draft = lane_draft if type_ == PackType.LANE else conflict_draft
@@ -141,13 +133,13 @@ def draft_of(type_: PackType, pack_id: str, overview: Overview | None = None) ->
 
 
 def text_now(type_: PackType, pack_id: str, level: Level) -> str:
-    """What a refresh would store, under a header that has no version."""
+    """Return what a refresh would store, under a header that has no version."""
     draft = draft_of(type_, pack_id)
     return "".join([f"<!-- ade:pack type={type_} id={draft.id} -->\n", *draft.levels()[level]])
 
 
 def layers_of(lane_id: str) -> list[tuple[PackType, str]]:
-    """The packs of a session's stack, in priority order."""
+    """Return the packs of a session's stack, in priority order."""
     layers = [(PackType.PROJECT, PROJECT)]
     if not lane_id:
         return layers

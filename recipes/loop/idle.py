@@ -1,0 +1,82 @@
+"""What `next` tells an agent that has nothing to do."""
+
+from collections.abc import Iterator
+
+from django.db.models import Q
+
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.kinds import waits_of
+from notifications.waits.merging import is_approved, merge_obstacle
+from notifications.waits.structs import Action, Kind
+from recipes.context.brief import (
+    next_command,
+)
+from recipes.markdown import excerpt, inline
+from tasks.core.errors import suggest
+from tasks.core.text import status_words
+from tasks.records.backlog import QUEUE_ORDER, is_role, unfinished
+from tasks.records.readiness import obstacle_of, ready_tasks
+from tasks.work.overlaps import Overlap
+from tasks.workspace.actors import Actor
+from tasks.workspace.config import BLOCKED, TODO
+from tasks.workspace.current import current_config
+
+_SHOWN = 5
+# By the kind of an open wait on a task, what that task waits for.
+_AWAITED = {
+    Kind.QUESTION: "an answer from {}",
+    Kind.REVIEW_WAIT: "a review by {}",
+    Kind.REVIEW_COMPLETE: "the {} to merge it",
+    Kind.AWAITING_MERGE: "the {} to merge it",
+    Kind.LANDED_OPEN: "the {} to close it",
+    Kind.WAIT: "what `wait add` named",
+}
+
+
+def idle_text(
+    actor: Actor, mine: list[TaskFacts], passed_over: dict[str, Overlap], not_switched: str
+) -> str:
+    """Return what the actor's tasks wait for, why no other can start, and whether to wait."""
+    reasons = [_what_it_waits_for(task) for task in mine[:_SHOWN]]
+    reasons += [
+        f"{task_id} is ready, but {inline(str(overlap))}."
+        for task_id, overlap in [*passed_over.items()][:_SHOWN]
+    ]
+    reasons += [inline(not_switched)] if not_switched else _not_ready(actor)
+    lines = [f"Nothing to do now for {actor.role}.", *(f"- {reason}" for reason in reasons)]
+    other = not actor.named_role and ready_tasks().exclude(role="").order_by(*QUEUE_ORDER).first()
+    if other:
+        lines.append(f"{other.id} is ready for {other.role}: {suggest('next', as_=other.role)}")
+    elif reasons or _may_be_asked_to_review(actor):
+        lines.append(f"To wait for work: {next_command(actor, wait=True)}")
+    else:
+        lines.append("No task is left for you, so you can stop.")
+    return "\n".join(lines)
+
+
+def _what_it_waits_for(task: TaskFacts) -> str:
+    waits = [row for row in waits_of(task, RuleContext.read()) if row.open and row.kind in _AWAITED]
+    if task.unmet_gates and is_approved(task, RuleContext.read()):
+        return f"{task.id} waits for the coordinator. {inline(merge_obstacle(task.unmet_gates))}"
+    others = (row for row in waits if row.action != Action.ADDRESS_REVIEW)
+    if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in others):
+        return f"{task.id} waits for {' and '.join(awaited)}."
+    why = f": {inline(excerpt(task.moves[-1].reason, 200))}" if task.status == BLOCKED else "."
+    return f"{task.id} is {status_words(task.status)}{why}"
+
+
+def _not_ready(actor: Actor) -> Iterator[str]:
+    tasks = unfinished().filter(status=TODO).filter(is_role("role", actor.role) | Q(role=""))
+    leaves = tasks.exclude(id__in=unfinished().exclude(parent=None).values("parent"))
+    for task in leaves.order_by(*QUEUE_ORDER)[:3]:
+        if obstacle := obstacle_of(task):
+            yield f"{task.id} is not ready: {obstacle.cause}."
+
+
+def _may_be_asked_to_review(actor: Actor) -> bool:
+    config, named = current_config(), list(unfinished().values_list("review_domains", flat=True))
+    usual = [
+        config.fairway.default_review_domain,
+        *(route.reviewer for route in config.review_routes),
+    ]
+    return any(config.same(actor.role, name) for names in named for name in (*names, *usual))
