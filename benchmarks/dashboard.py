@@ -145,7 +145,7 @@ def _adder(project: Path) -> Callable[[], float]:
     os.environ["DJANGO_SETTINGS_MODULE"] = "fairway_site.settings"
     django.setup()
     from tasks.actions.edit import add_task
-    from tasks.store.connection import connect, let_go
+    from tasks.store.connection import connect, release_connection
     from tasks.workspace.actors import Actor
     from tasks.workspace.current import find_workspace
 
@@ -154,7 +154,7 @@ def _adder(project: Path) -> Callable[[], float]:
     def add() -> float:
         add_task(Actor(), {"title": "Streamed"})
         committed = time.perf_counter()
-        let_go()  # As a command does when it ends.
+        release_connection()  # As a command does when it ends.
         return committed
 
     return add

@@ -15,8 +15,8 @@ from cli.output import Text, print_json, print_text
 from tasks.actions.moved_worktrees import follow_move
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.suggestions import refuse_placeholders
-from tasks.store.connection import Written, connect, let_go, noting_writes
-from tasks.store.keeping import is_news
+from tasks.store.connection import Written, connect, noting_writes, release_connection
+from tasks.store.keeping import needs_key_warning
 from tasks.store.opening import reopen
 from tasks.workspace.current import current_workspace
 
@@ -74,7 +74,7 @@ class Command(click.Command):
             gc.enable()
         if self.store:
             open_store()
-        ctx.call_on_close(let_go)
+        ctx.call_on_close(release_connection)
         with recording_verdicts():
             result = super().invoke(ctx)
             if isgenerator(result):
@@ -115,7 +115,7 @@ def open_store() -> None:
     """Connect to the workspace's store, and upgrade it if an older release wrote it."""
     connect(chosen_workspace())
     workspace = current_workspace()
-    if (unknown := workspace.config_file.unknown_keys) and is_news(workspace, unknown):
+    if (unknown := workspace.config_file.unknown_keys) and needs_key_warning(workspace, unknown):
         warn(f"The config has keys that are not used: {', '.join(unknown)}.")
     reopen()
     follow_move()

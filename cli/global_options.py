@@ -12,7 +12,7 @@ from tasks.core.errors import Refusal
 from tasks.core.files import current_folder
 from tasks.core.names import check_name
 from tasks.store.keeping import relink
-from tasks.store.location import describe
+from tasks.store.location import printable_location
 from tasks.workspace.actors import Actor, current_conversation, role_name
 from tasks.workspace.current import Workspace, current_workspace, find_workspace
 from tasks.workspace.worktree_record import record_of
@@ -85,7 +85,7 @@ def chosen_workspace(*, must_exist: bool = True) -> Workspace:
     workspace = find_workspace(config=given("config"), db=given("db"), must_exist=must_exist)
     relink(workspace)
     options = ["--config", str(workspace.config_path)] if given("config") else []
-    options += ["--db", describe(workspace.db)] if given("db") else []
+    options += ["--db", printable_location(workspace.db)] if given("db") else []
     use_options(click.get_current_context(), options)
     return workspace
 

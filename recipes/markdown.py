@@ -100,7 +100,7 @@ def excerpt(text: str, length: int = 600) -> str:
     return f"{text[:half]} [… {len(text) - 2 * half} characters left out …] {text[-half:]}"
 
 
-def render(template: str, **context: Any) -> str:
+def render_packet(template: str, **context: Any) -> str:
     """Render a template of `templates/text/packets`, without the blank lines that tags leave."""
     text = render_to_string(f"packets/{template}.md", context, using="text")
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?m)^(\w+:) $", r"\1", text)).strip() + "\n"

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from recipes.markdown import masked
-from tasks.core.errors import Refusal, cause_of, suggest
+from tasks.core.errors import Refusal, suggest, validation_cause
 from tasks.core.files import read_file
 from tasks.core.privacy import mask
 from tasks.core.text import TEXT_LIMIT, check_text
@@ -94,7 +94,7 @@ def _read_catalog(catalog: Path | None) -> tuple[list[RegressionPack], CatalogRe
         try:
             pack = _pack(entry)
         except (ValueError, msgspec.ValidationError) as error:
-            errors.append(f"{path}, pack {number}: {cause_of(error)}.")
+            errors.append(f"{path}, pack {number}: {validation_cause(error)}.")
         else:
             found.append(pack)
             warnings += [f"{pack.id}: {warning}." for warning in _warnings(pack, entry)]

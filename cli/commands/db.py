@@ -15,7 +15,7 @@ from tasks.store.backup import Backup, backup
 from tasks.store.check import StoreReport, check_store
 from tasks.store.connection import connect
 from tasks.store.export import Transfer, export
-from tasks.store.keeping import backups_folder, keep
+from tasks.store.keeping import backups_folder, protect_workspace
 from tasks.store.moving import Moved, Recovered, move, recover
 from tasks.store.restore import restore
 from tasks.store.upgrade import Migrated, migrate
@@ -31,7 +31,7 @@ def _open_without_upgrade() -> None:
     """Open the store without upgrading it, which every other command does first."""
     connect(workspace := chosen_workspace())
     needs_upgrade()
-    keep(workspace)
+    protect_workspace(workspace)
 
 
 @db.command(
@@ -64,7 +64,7 @@ def restore_(path: Path) -> Transfer:
     """Load an export into an empty or new store."""
     connect(workspace := chosen_workspace())
     restored = restore(path)
-    keep(workspace)
+    protect_workspace(workspace)
     return restored
 
 

@@ -11,8 +11,7 @@ from cli.options import LONG_TEXT, limit_option, task_argument
 from cli.output import Block, Table, left_out, table
 from tasks.actions.lanes import set_lane
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
-from tasks.core.text import one_line
-from tasks.git.changes import some_files
+from tasks.core.text import a_few, one_line
 from tasks.records.backlog import get_task
 from tasks.records.lanes import LaneRow, active_lanes, all_lanes, named_or_current_lane
 from tasks.work.conflicts import Conflicts, LaneStatus, conflict_report, lane_status
@@ -78,7 +77,7 @@ def _status_text(status: LaneStatus) -> list[Block]:
     if status.branch:
         blocks.append(status.problem or f"Worktree: {status.worktree or 'none'}")
     blocks += [
-        f"Conflicts with {conflict.lanes[1]}: {some_files(conflict.files)}"
+        f"Conflicts with {conflict.lanes[1]}: {a_few(conflict.files)}"
         for conflict in status.conflicts
     ]
     blocks += [
@@ -108,7 +107,7 @@ def _conflicts_text(found: Conflicts) -> list[Block]:
     if not found.items:
         others = "No other active lane" if unchecked else "No active lane"
         return [*unchecked, f"{others} conflicts with the main branch or with another lane."]
-    rows = [[*conflict.lanes, some_files(conflict.files)] for conflict in found.items]
+    rows = [[*conflict.lanes, a_few(conflict.files)] for conflict in found.items]
     both_sides = follow_up("pack", "show", "conflict", found.items[0].lanes[0])
     return [
         Table(["lane", "conflicts with", "files"], rows),

@@ -10,7 +10,7 @@ from cli.global_options import actor, called_at
 from cli.options import how_long, task_argument, text_option, timeout_option
 from recipes.context.brief import submitted_text
 from recipes.loop.next import Next, next_step
-from recipes.loop.review import Reviewed, reading, review
+from recipes.loop.review import Reviewed, reading_brief, review
 from tasks.actions.submit import Submitted, submit
 from tasks.git import cached
 from tasks.models.facts import Verdict
@@ -106,5 +106,5 @@ def review_(
             )
         yield reviewed
     else:
-        with reading(actor(), task_id, domain=domain, whole=whole) as brief:
+        with reading_brief(actor(), task_id, domain=domain, whole=whole) as brief:
             yield brief

@@ -31,7 +31,7 @@ from recipes.library.recipe import (
     RenderedRecipe,
     render_command,
 )
-from recipes.markdown import render
+from recipes.markdown import render_packet
 from recipes.regression import CATALOG, CatalogReport, RegressionPack, ShownPack, get_pack, packs
 from tasks.core.structs import Listing, listing
 
@@ -153,7 +153,9 @@ def list_packs(catalog: Path | None, limit: int) -> Listing[RegressionPack]:
 def show(pack_id: str, catalog: Path | None) -> ShownPack:
     """Show a pack, with the proof that it requires."""
     pack = get_pack(pack_id, catalog)
-    return saved(ShownPack(**structs.asdict(pack), text=render("regression_pack", pack=pack)))
+    return saved(
+        ShownPack(**structs.asdict(pack), text=render_packet("regression_pack", pack=pack))
+    )
 
 
 def _report_text(report: CatalogReport) -> str:

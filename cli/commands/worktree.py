@@ -15,7 +15,7 @@ from tasks.actions.worktrees.managing import (
 )
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.structs import Listing
-from tasks.git.changes import some_files
+from tasks.core.text import a_few
 from tasks.workspace.current import current_workspace
 
 worktree = Group("worktree", "Make, list and remove agents' worktrees.")
@@ -79,7 +79,7 @@ def _top_folders(paths: list[str]) -> str:
     for path in paths:
         groups.setdefault(path.split("/")[0], []).append(path)
     return ", ".join(
-        some_files(files) if len(files) <= 3 else f"{len(files)} in {top}/"
+        a_few(files) if len(files) <= 3 else f"{len(files)} in {top}/"
         for top, files in groups.items()
     )
 

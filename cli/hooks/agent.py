@@ -6,9 +6,9 @@ from typing import NamedTuple
 from cli.hooks.events import HookEvent
 from notifications.delivery.inbox import inbox_item, unread
 from notifications.delivery.transports.tmux import shows_folder
-from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.messages import Message
-from recipes.context.brief import next_command, render
+from recipes.context.brief import next_command, render_brief
 from recipes.loop.next import SENT_BACK
 from tasks.actions.sessions import end_session, report_activity
 from tasks.core import times
@@ -103,9 +103,9 @@ def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
             return Mail("", [])
         tasks = Task.objects.filter(id__in=ids)
     mail = Mail("", [])
-    for message in unread(agent.actor, agent.actor.role, load(tasks)):
+    for message in unread(agent.actor, agent.actor.role, load_facts(tasks)):
         text = f"{mail.text or 'New in your Fairway inbox:'}\n\n"
-        text += render("messages", items=[inbox_item(message)])
+        text += render_brief("messages", items=[inbox_item(message)])
         if message.kind in SENT_BACK:
             text += f"\nFor all that must change, run: {next_command(agent.actor)}"
         if len(text) > room:

@@ -11,7 +11,7 @@ from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.merging import is_sent_back
 from recipes.context.brief import builder_brief, next_command, note_briefed, submit_command
 from recipes.context.packs.stored import session_stack
-from recipes.loop.next import is_free, own_tasks
+from recipes.loop.next import can_be_worked_on, own_tasks
 from recipes.models.packs import SessionStack
 from tasks import git
 from tasks.actions.claim import take_up
@@ -21,7 +21,7 @@ from tasks.core.errors import suggest
 from tasks.git.checkouts import checkouts
 from tasks.models.agents import Activity
 from tasks.records.backlog import get_task
-from tasks.workspace.actors import as_reader
+from tasks.workspace.actors import suggest_as
 from tasks.workspace.config import BLOCKED, IN_PROGRESS
 
 UNSUBMITTED = 5  # tasks that one answer names
@@ -55,11 +55,11 @@ def _opening_text(agent: Agent) -> tuple[str, TaskFacts | None]:
     if task:
         take_up(actor, task.id)
         brief = builder_brief(actor, task, checkouts().get(task.branch), set())
-        if not is_free(task, RuleContext.read()):
+        if not can_be_worked_on(task, RuleContext.read()):
             brief = f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
         elif is_sent_back(task, RuleContext.read()):
             brief = f"{task.id} was sent back, so first run: {next_command(actor)}\n\n{brief}"
-        start = _cut_to_fit(brief, BRIEF_LIMIT, as_reader(actor, "packet", "context", task.id))
+        start = _cut_to_fit(brief, BRIEF_LIMIT, suggest_as(actor, "packet", "context", task.id))
     rest = suggest("session", "context", agent.session_id)
     stack = _cut_to_fit(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
     return f"{start}\n\n{stack}", task if start == brief else None
@@ -116,7 +116,7 @@ def _stop(agent: Agent) -> Iterator[str]:
         agent.report(Activity.IDLE)
         return
     actor, context = agent.actor, RuleContext.read()
-    free = [task.id for task in own_tasks(actor) if is_free(task, context)]
+    free = [task.id for task in own_tasks(actor) if can_be_worked_on(task, context)]
     heads = {task_id: head for task_id in free if (head := unsubmitted_head(get_task(task_id)))}
     told = agent.session.sent_back_for if agent.session else ""
     untold = [task_id for task_id, head in heads.items() if head not in told]

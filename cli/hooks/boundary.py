@@ -12,7 +12,7 @@ from tasks.models import Task
 from tasks.records.backlog import unfinished
 from tasks.records.holders import tasks_held_by
 from tasks.work.scope import boundaries
-from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.config import IN_PROGRESS
 from tasks.workspace.current import CONFIG, HOME, current_workspace
 
@@ -101,5 +101,5 @@ def _owns_config(task: Task) -> bool:
 
 
 def _advice_to_ask(actor: Actor, task: Task) -> str:
-    ask = as_reader(actor, "ask", task.id, Placeholder.QUESTION)
+    ask = suggest_as(actor, "ask", task.id, Placeholder.QUESTION)
     return f"Do not change the file in another way. If the task needs it, run: {ask}"

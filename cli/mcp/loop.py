@@ -12,7 +12,7 @@ from cli.mcp.tools import REPLY_LIMIT, Arguments, Call, OneTask, json_reply, tex
 from notifications.delivery.inbox import ask_and_hear
 from recipes.context.brief import submitted_text
 from recipes.loop.next import next_step
-from recipes.loop.review import reading, review
+from recipes.loop.review import reading_brief, review
 from tasks.actions.edit import Definition, add_task
 from tasks.actions.questions import answer
 from tasks.actions.submit import submit
@@ -79,7 +79,7 @@ def fairway_review(call: Call, given: Review) -> str:
             return review(call.actor, given.id, given.verdict, comments=comments, **options).text
     if given.message or given.at or given.commit:
         raise Refusal("usage", "message, at and commit go with a verdict.")
-    brief = reading(call.actor, given.id, domain=given.domain, whole=given.all)
+    brief = reading_brief(call.actor, given.id, domain=given.domain, whole=given.all)
     return text_reply(call.once_sent.enter_context(brief).text, suggest("review", given.id))
 
 

@@ -27,7 +27,7 @@ from tasks.core.errors import Refusal, io_failure, logger, warn
 from tasks.core.privacy import mask
 from tasks.core.suggestions import refuse_placeholders
 from tasks.core.text import MIB, check_text, too_large
-from tasks.store.connection import let_go, store_failure
+from tasks.store.connection import release_connection, store_failure
 from tasks.store.opening import reopen
 from tasks.workspace.actors import Actor, current_conversation
 
@@ -142,7 +142,7 @@ def _send(line: str, after: ExitStack) -> None:
         warn(store_failure(error).message)
     except Refusal as refusal:
         warn(refusal.message)
-    let_go()
+    release_connection()
 
 
 def _call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallToolResult:
@@ -160,7 +160,7 @@ def _call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallT
         return _tool_error(io_failure(error))
     finally:
         logger.removeHandler(warnings)
-        let_go()
+        release_connection()
     if said := dict.fromkeys(f"warning: {record.getMessage()}" for record in warnings.buffer):
         texts.append("\n".join(said)[:WARNINGS_LIMIT])
     return types.CallToolResult(content=[types.TextContent(text=text) for text in texts])

@@ -21,8 +21,8 @@ from tasks.core.errors import suggest
 from tasks.core.privacy import mask
 from tasks.core.structs import Check, Listing
 from tasks.core.suggestions import ONLY_TO_LOOK, Placeholder, Suggestion
+from tasks.core.text import a_few
 from tasks.git import same_commit
-from tasks.git.changes import some_files
 from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 
 EXCERPT = 600
@@ -43,7 +43,7 @@ register.filter(charts.colour)
 register.filter(row_html)
 register.filter(visible)
 register.filter(same_commit)
-register.filter(some_files)
+register.filter(a_few)
 
 _STATUS_ICONS = {name: name for name in (TODO, IN_PROGRESS, REVIEW, BLOCKED, CANCELLED)}
 _STATUS_ICONS[DONE] = "ok"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from tasks.store.connection import let_go
+from tasks.store.connection import release_connection
 
 Result = TypeVar("Result")
 
@@ -21,7 +21,7 @@ async def read(work: Callable[[], Result], *, asks_git: bool = False) -> Result:
         try:
             return work()
         finally:
-            let_go()
+            release_connection()
 
     return await asyncio.get_running_loop().run_in_executor(
         _askers if asks_git else _readers, then_let_go

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from notifications.waits.facts import RuleContext
-from notifications.waits.ledger import load
+from notifications.waits.ledger import load_facts
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import ReviewWait, WaitState
 from tasks.models import Task
@@ -36,7 +36,7 @@ class WaitNews:
         elif not changed:
             return []
         news = []
-        for task in load(Task.objects.filter(id__in=among(changed))):
+        for task in load_facts(Task.objects.filter(id__in=among(changed))):
             before = self._waits.pop(task.id, [])
             waits = review_waits(task, context)
             known = {(state, wait.id) for wait in before for state in _states(wait)}

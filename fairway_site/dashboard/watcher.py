@@ -11,7 +11,7 @@ from msgspec import json
 from fairway_site.dashboard.wait_news import WaitNews
 from tasks.core.errors import Refusal
 from tasks.records.activity import events_after, latest_event
-from tasks.store.connection import let_go, snapshot, watch
+from tasks.store.connection import release_connection, snapshot, watch
 
 BATCH = 500
 CLOCK_SECONDS = 1
@@ -64,7 +64,7 @@ class LogWatcher:
                     self._read_log()
                     while True:
                         self._read_waits()
-                        let_go()
+                        release_connection()
                         changed = changes.wait(CLOCK_SECONDS)
                         if self._heartbeat() or changed:
                             self._read_log()

@@ -9,7 +9,7 @@ from msgspec import Struct
 from notifications.waits.contact import is_for_holder
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import waits_of
-from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.messages import Message, messages
 from notifications.waits.structs import MessageKind
 from tasks.actions.questions import ask
@@ -59,7 +59,7 @@ def open_inbox(
 
     @snapshot()
     def look() -> list[Message]:
-        return unread(actor, actor.named_role or COORDINATOR, load(waiting_tasks()))
+        return unread(actor, actor.named_role or COORDINATOR, load_facts(waiting_tasks()))
 
     found = look() if wait is None else wait_for(look, wait, _LOOK_AGAIN_SECONDS)
     shown = found[: limit or None]
@@ -185,7 +185,7 @@ def ask_and_hear(
 
 def _unread_answers(actor: Actor, task_id: str) -> dict[int, Message]:
     """Return the actor's unread answers, by the id of the question."""
-    found = unread(actor, actor.role, load(waiting_tasks(task_id)))
+    found = unread(actor, actor.role, load_facts(waiting_tasks(task_id)))
     answers = (message for message in found if message.kind == MessageKind.ANSWER)
     return {answer.wait.source_id or 0: answer for answer in answers}
 

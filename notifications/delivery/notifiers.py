@@ -18,7 +18,7 @@ from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.models import Event
 from tasks.models.deliveries import Notification, State
 from tasks.records.backlog import get_task
-from tasks.records.facts import SLACK
+from tasks.records.facts import CLOCK_SKEW
 from tasks.records.reviews import signature
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Actor, role_name
@@ -149,14 +149,14 @@ def over_rate(writer: Writer, notifier: Notifier) -> str:
         notifier=notifier.name,
         state=State.SENT,
         created_at__gt=writer.now - timedelta(minutes=1),
-        created_at__lte=writer.now + SLACK,
+        created_at__lte=writer.now + CLOCK_SKEW,
     )
     return "rate_limited" if 0 < notifier.rate_limit_per_minute <= recent.count() else ""
 
 
 def is_told_to_wait(writer: Writer, notifier: Notifier) -> bool:
     """Return whether the receiver's Retry-After still holds. It holds for all of its messages."""
-    lately = (writer.now - LONGEST_RETRY, writer.now + SLACK)
+    lately = (writer.now - LONGEST_RETRY, writer.now + CLOCK_SKEW)
     asked = Notification.objects.filter(notifier=notifier.name, created_at__range=lately)
     return asked.filter(retry_at__gt=writer.now).exists()
 

@@ -15,7 +15,7 @@ from notifications.delivery.transports.base import BUSY, TransportError
 from notifications.waits.contact import Contact, PaneTarget
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import waits_of
-from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.messages import Message, WakeKind, messages, wake_message, wakes
 from notifications.waits.structs import NO_TARGET, Action, MessageKind, NotificationRow
 from tasks.core.structs import Listing, listing, rows
@@ -63,7 +63,7 @@ class _Result(NamedTuple):
 def wake(
     actor: Actor, kinds: Collection[WakeKind], task_id: str = "", *, send: bool
 ) -> Listing[WakeItem]:
-    found = _wakes(load(waiting_tasks(task_id)), kinds)
+    found = _wakes(load_facts(waiting_tasks(task_id)), kinds)
     return listing([_handle(actor, message, send=send, eager=bool(task_id)) for message in found])
 
 
@@ -74,10 +74,10 @@ def send_everything(
 
     A role with no target is left to its inbox. Its wakes fail, unless `only_to_targets` skips them.
     """
-    tasks, eager = load(waiting_tasks(task_id)), bool(task_id)
+    tasks, eager = load_facts(waiting_tasks(task_id)), bool(task_id)
     items = [_handle(actor, message, send=True, eager=eager) for message in _undelivered(tasks)]
     if any(item.outcome != Outcome.SUPPRESSED for item in items):
-        tasks = load(waiting_tasks(task_id))  # What was just delivered needs no wake.
+        tasks = load_facts(waiting_tasks(task_id))  # What was just delivered needs no wake.
     config = current_config()
     for message in _wakes(tasks, WakeKind):
         if message.target(config) or not only_to_targets:

@@ -30,7 +30,7 @@ from tasks.models import (
 from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.landing import Queued
-from tasks.models.proof import How, Reverted
+from tasks.models.proof import LandingMethod, Reverted
 from tasks.records.backlog import unfinished
 from tasks.records.facts import standing_evidence
 from tasks.records.landings import standing_landings
@@ -147,7 +147,9 @@ def _landed(since: datetime) -> list[Happening]:
     def words(how: str, commit: str, status: str, closed_with: list[dict[str, Any]] | None) -> str:
         warned = dict.fromkeys(g["name"] for g in closed_with or () if g["outcome"] != Outcome.OFF)
         doubt = f", with warnings: {', '.join(warned)}" if warned else ""
-        return f"in {commit[:12]}, by {How(how).label}. It is {status_words(status)}{doubt}."
+        return (
+            f"in {commit[:12]}, by {LandingMethod(how).label}. It is {status_words(status)}{doubt}."
+        )
 
     closures = Closure.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id")).order_by("-id")
     landings = standing_landings().annotate(closed_with=Subquery(closures.values("warnings")[:1]))

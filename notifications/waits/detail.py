@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits, handbacks, live_window
-from notifications.waits.ledger import facts_of, load, waiting_tasks
+from notifications.waits.ledger import facts_of, load_facts, waiting_tasks
 from notifications.waits.plan import open_waits, urgency
 from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import (
@@ -75,9 +75,11 @@ def task_detail(task_id: str) -> TaskDetail:
     """Return everything about one task. Git is asked only to follow findings to their lines."""
     detail = detail_with_facts(task_id)[0]
     if detail.findings:
-        from tasks.work.rounds import follow  # Most tasks have none, and it is slow to load.
+        from tasks.work.rounds import (
+            follow_findings,  # Most tasks have none, and it is slow to load.
+        )
 
-        follow(detail.findings, f"refs/heads/{detail.task.branch}", detail.task.commit)
+        follow_findings(detail.findings, f"refs/heads/{detail.task.branch}", detail.task.commit)
     return detail
 
 
@@ -124,7 +126,7 @@ def list_review_waits(
     context = RuleContext.read()
     waits = [
         wait
-        for task in load(in_scope(task_id))
+        for task in load_facts(in_scope(task_id))
         for wait in review_waits(task, context)
         if (wait.blocking or not blocking) and (wait.stale or not stale)
     ]
@@ -135,7 +137,7 @@ def list_review_waits(
 
 def list_live_windows(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[LiveWindow]:
     context = RuleContext.read()
-    windows = (live_window(task, context) for task in load(waiting_tasks(task_id)))
+    windows = (live_window(task, context) for task in load_facts(waiting_tasks(task_id)))
     return listing([window for window in windows if window], limit)
 
 
@@ -143,7 +145,9 @@ def list_generic_waits(
     task_id: str = "", *, closed: bool = False, limit: int = DEFAULT_LIMIT
 ) -> Listing[GenericWait]:
     context = RuleContext.read()
-    waits = [wait for task in load(in_scope(task_id)) for wait in generic_waits(task, context)]
+    waits = [
+        wait for task in load_facts(in_scope(task_id)) for wait in generic_waits(task, context)
+    ]
     shown = [wait for wait in waits if wait.open or closed]
     return listing(sorted(shown, key=lambda wait: wait.deadline), limit)
 

@@ -36,7 +36,7 @@ from tasks.models.facts import CheckpointKind
 from tasks.models.landing import Queued
 from tasks.models.proof import Merging
 from tasks.records.backlog import ID_ORDER, HistoryRow, has_event
-from tasks.records.facts import TOLD, CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
+from tasks.records.facts import SENTENCE_FACTS, CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
 from tasks.records.landings import LandingRow, RevertRow
 from tasks.records.questions import QuestionRow
 from tasks.records.readiness import (
@@ -252,7 +252,7 @@ def _annotated(tasks: QuerySet[Task], obstacle: Expression) -> QuerySet[Task]:
         reverted=Case(When(Q(closed_at=None) & ~Q(owner=""), then=reverted_dependency())),
         has_rare=has_event(_RARE),
         is_tracked=has_event(_TRACKED),
-        has_other_facts=has_event(TOLD),
+        has_other_facts=has_event(SENTENCE_FACTS),
     )
 
 

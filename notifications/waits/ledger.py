@@ -39,7 +39,7 @@ from tasks.models.deliveries import Notification
 from tasks.models.facts import CheckpointKind, Purpose
 from tasks.models.proof import Reverted
 from tasks.models.trackers import Service
-from tasks.records.backlog import is_finished, only, status_changes, unfinished
+from tasks.records.backlog import is_finished, just_this_task, status_changes, unfinished
 from tasks.records.facts import Dates, HandoffRow, evidence_rows, reviews_of
 from tasks.records.holders import panes_of
 from tasks.records.landings import LandingRow, RevertRow
@@ -86,7 +86,7 @@ _queue_results = prepared_rows(QueueFact, lambda ids: QueueResult.objects.filter
 def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Task]:
     """Return the one task that is named, or else all that can have some kind of wait."""
     if task_id:
-        return only(task_id)
+        return just_this_task(task_id)
     context = RuleContext.read()
     conditions = dict.fromkeys(kind.among for kind in WAITS.values() if kind.among)
     first, *rest = (kind.outlasts() for kind in WAITS.values() if kind.outlasts)
@@ -96,7 +96,7 @@ def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Ta
 
 
 @snapshot()
-def load(tasks: QuerySet[Task]) -> list[TaskFacts]:
+def load_facts(tasks: QuerySet[Task]) -> list[TaskFacts]:
     return _with_facts(summaries_of(tasks))
 
 

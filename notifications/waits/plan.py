@@ -7,7 +7,7 @@ from datetime import datetime
 from notifications.waits.contact import Contact
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import WAITS, waits_of
-from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.messages import wakes
 from notifications.waits.structs import (
     Action,
@@ -35,7 +35,7 @@ def coordinator_plan(
     task_id: str = "", *, limit: int = DEFAULT_LIMIT, kind: Kind | None = None
 ) -> Plan:
     """Return the open waits, most urgent first. With a `kind`, nothing is folded."""
-    context, tasks = RuleContext.read(), load(waiting_tasks(task_id))
+    context, tasks = RuleContext.read(), load_facts(waiting_tasks(task_id))
     found = open_waits(tasks, context, task_id)
     shown, folded = _shown_and_folded([row for row in found if kind in (None, row.kind)], tasks)
     if kind:
@@ -71,7 +71,7 @@ def audit_notifications(
     else:
         finished = Task.objects.filter(closed_at__isnull=False).order_by("-closed_at")
         scope = waiting_tasks(also=finished.values_list("id", flat=True)[:last_finished])
-    context, tasks = RuleContext.read(), load(scope)
+    context, tasks = RuleContext.read(), load_facts(scope)
     pairs = [pair for task in tasks for pair in _with_wakes(task, context)]
     last_wakes = {id(wait): wake for wait, wake in pairs}
     found = [*(wait for wait, _wake in pairs), *_surveyed_waits(task_id, tasks, context)]
@@ -86,7 +86,7 @@ def audit_notifications(
 
 def stuck_among(task_ids: Collection[str]) -> set[str]:
     """Return the tasks that have a failed or stale wait, without reading the whole plan."""
-    found = open_waits(load(Task.objects.filter(id__in=task_ids)), RuleContext.read())
+    found = open_waits(load_facts(Task.objects.filter(id__in=task_ids)), RuleContext.read())
     return {wait.task_id for wait in found if wait.task_id and (wait.failed or wait.stale)}
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from notifications.waits.facts import CLOSEOUT_PHASES, RuleContext
 from notifications.waits.handbacks import generic_waits, handbacks, live_window
 from notifications.waits.kinds import WAITS, waits_of
-from notifications.waits.ledger import facts_of, load, waiting_tasks
+from notifications.waits.ledger import facts_of, load_facts, waiting_tasks
 from notifications.waits.messages import all_messages
 from notifications.waits.structs import (
     GenericWait,
@@ -334,7 +334,7 @@ def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) 
     context = RuleContext.read()
     found = [
         (task.id, row)
-        for task in load(waiting_tasks(task_id))
+        for task in load_facts(waiting_tasks(task_id))
         for row in waits_of(task, context)
         if row.source_id == wait_id and row.open and WAITS[row.kind].ends_with_ack
     ]

@@ -17,7 +17,7 @@ from tasks.core.privacy import mask
 from tasks.core.structs import Check
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few, counted, one_line
-from tasks.git.changes import count_commits, some_files
+from tasks.git.changes import count_commits
 from tasks.git.checkouts import checkouts, git_on
 from tasks.git.unsaved import operation_in
 from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
@@ -32,9 +32,9 @@ from tasks.records.landings import landed_changes, latest_landing, was_reverted
 from tasks.records.reviews import FindingRow, findings_of, objections
 from tasks.store.transaction import write
 from tasks.work.commits import find_work
-from tasks.work.rounds import follow
+from tasks.work.rounds import follow_findings
 from tasks.work.scope import boundaries
-from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.current import current_config, current_workspace
 
 DEPENDENCIES = 8
@@ -57,7 +57,7 @@ def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out:
     limits = boundaries(task)
     revert = facts.revert if facts.revert and facts.revert.state == Reverted.REOPENED else None
     siblings = Event.objects.filter(kind=BRIEFED, task__parent=task.parent_id or "")
-    return render(
+    return render_brief(
         "start",
         task=task,
         asked=asked_of(task),
@@ -67,7 +67,7 @@ def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out:
             dict.fromkeys(entry for boundary in limits for entry in boundary.must_not_touch)
         ),
         checks=all_checks(task),
-        packs=[as_reader(actor, "regression-pack", "show", pack) for pack in recorded_packs(task)],
+        packs=[suggest_as(actor, "regression-pack", "show", pack) for pack in recorded_packs(task)],
         parent=task.parent,
         parent_asked=task.parent and asked_of(task.parent),
         knows_parent=task.parent
@@ -92,13 +92,13 @@ def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out:
 @git.cached()
 def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
     task = get_task(facts.id)
-    return render(
+    return render_brief(
         "continue",
         task=task,
         asked=asked_of(task),
         place=_place_text(task, folder),
         progress=_progress(task) or ["Nothing has been changed yet."],
-        packet=as_reader(actor, "packet", "context", task.id),
+        packet=suggest_as(actor, "packet", "context", task.id),
         submit=submit_command(actor, task.id),
     )
 
@@ -116,7 +116,7 @@ def what_must_change(
     `conflict` names the branch that the task conflicts with. `obstacle` is why it has no folder.
     """
     task = get_task(facts.id)
-    return render(
+    return render_brief(
         "revise",
         task=task,
         asked=asked_of(task),
@@ -173,7 +173,7 @@ def open_findings(facts: TaskFacts, revision: str = "") -> list[FindingRow]:
         if may_have
         else []
     )
-    return follow(found, revision or f"refs/heads/{facts.branch}", facts.commit)
+    return follow_findings(found, revision or f"refs/heads/{facts.branch}", facts.commit)
 
 
 def has_its_brief(task_id: str) -> bool:
@@ -190,14 +190,14 @@ def note_briefed(actor: Actor, task_id: str) -> None:
 
 def next_command(actor: Actor, *, wait: bool = False) -> str:
     # Some clients move a command to the background after two minutes.
-    return as_reader(actor, "next", wait=wait, timeout="90s" if wait else "")
+    return suggest_as(actor, "next", wait=wait, timeout="90s" if wait else "")
 
 
 def submit_command(actor: Actor, task_id: str) -> str:
-    return as_reader(actor, "submit", task_id, summary=Placeholder.SUMMARY)
+    return suggest_as(actor, "submit", task_id, summary=Placeholder.SUMMARY)
 
 
-def render(template: str, **context: Any) -> str:
+def render_brief(template: str, **context: Any) -> str:
     text = render_to_string(f"briefs/{template}.md", context, using="text")
     return mask(re.sub(r"\n{3,}", "\n\n", text).strip())
 
@@ -240,9 +240,9 @@ def _progress(task: Task) -> list[str]:
         paths = [
             file.path for file in changes.files if file.added is not None or not file.uncommitted
         ]
-        lines.append(f"Committed, in {commits}: {some_files(paths)}")
+        lines.append(f"Committed, in {commits}: {a_few(paths)}")
     if changes and (paths := [file.path for file in changes.files if file.uncommitted]):
-        lines.append(f"Not committed: {some_files(paths)}")
+        lines.append(f"Not committed: {a_few(paths)}")
     failing = [row for row in latest_results(counted_evidence(task)) if row.failed]
     lines += [f"Failed when last run: {row.command_text}" for row in failing[:3]]
     noted = latest_checkpoints(Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS))

@@ -18,7 +18,7 @@ from recipes.library.recipe import (
     refuse_private_text,
     render_command,
 )
-from recipes.markdown import masked, render
+from recipes.markdown import masked, render_packet
 from recipes.regression import RegressionPack, get_pack
 from tasks.core import times
 from tasks.core.errors import Refusal, suggest, warn
@@ -27,9 +27,8 @@ from tasks.core.names import check_name, is_name
 from tasks.core.patterns import check_entries, matching, outside, unmatched
 from tasks.core.privacy import mask, refuse_private
 from tasks.core.structs import DEFAULT_LIMIT, rows
-from tasks.core.text import check_text
+from tasks.core.text import a_few, check_text
 from tasks.git import repository_files
-from tasks.git.changes import some_files
 from tasks.models import (
     Checkpoint,
     Dependency,
@@ -230,7 +229,7 @@ def context_packet(
     )
     forbidden = [entry for boundary in limits for entry in boundary.must_not_touch]
     packet.must_not_touch = list(dict.fromkeys([*forbidden, *packet.must_not_touch]))
-    packet.text = render(
+    packet.text = render_packet(
         "context", packet=packet, task=task, asked=asked, acceptance=[*asked.acceptance, *besides]
     )
     return packet
@@ -245,7 +244,7 @@ def _check_narrows(task: Task, owned: list[str]) -> None:
             raise Refusal(
                 "packet_widens_scope",
                 f"A packet only narrows, and --owned {entry} matches files outside the target "
-                f"paths of {task.id}: {some_files(found)}. Widen the task first.",
+                f"paths of {task.id}: {a_few(found)}. Widen the task first.",
                 suggest("update", task.id, *widened),
             )
     # A file that is yet to be written cannot be told from a system's name such as `aws/queue`.
@@ -309,7 +308,7 @@ def bugfix_packet(
         regression_packs=packs,
     )
     packet.regression_pack = packs[0].id if packs else ""
-    packet.text = render("bugfix", packet=packet, task=task)
+    packet.text = render_packet("bugfix", packet=packet, task=task)
     return packet
 
 
@@ -320,7 +319,7 @@ def critical_flow_packet(task_id: str, request: CriticalFlowRequest) -> Critical
     packet = CriticalFlowPacket(
         **_checked_values(request), task_id=task.id, task_state=_task_state(task)
     )
-    packet.text = render("critical_flow", packet=packet, task=task)
+    packet.text = render_packet("critical_flow", packet=packet, task=task)
     return packet
 
 
@@ -351,7 +350,7 @@ def memory_packet(track: str) -> MemoryPacket:
         checkpoints=latest_checkpoints(checkpoints),
         source_facts=list(_cited_facts(memory)),
     )
-    packet.text = render("memory", packet=packet, memory=memory)
+    packet.text = render_packet("memory", packet=packet, memory=memory)
     return packet
 
 
@@ -388,7 +387,7 @@ def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str] = ()) ->
         must_not_touch=task.must_not_touch,
         fields=fields,
     )
-    packet.text = render("recipe", packet=packet, asked=asked_of(task))
+    packet.text = render_packet("recipe", packet=packet, asked=asked_of(task))
     # Harmless pieces can add up to a secret.
     refuse_private_text(
         to_builtins(packet, enc_hook=str), f"Recipe {body.name}, filled in for {task.id}"

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from recipes.models.recipe import Recipe
-from tasks.core.errors import Refusal, cause_of, suggest
+from tasks.core.errors import Refusal, suggest, validation_cause
 from tasks.core.files import read_file
 from tasks.core.names import NAME_PATTERN
 from tasks.core.privacy import refuse_private
@@ -148,7 +148,7 @@ def checked(raw: dict[str, Any], origin: str) -> RecipeBody:
     try:
         body = msgspec.convert(cleaned(known, origin), RecipeBody)
     except msgspec.ValidationError as error:
-        raise _invalid(origin, cause_of(error)) from None
+        raise _invalid(origin, validation_cause(error)) from None
     if not body.source_facts:
         raise _invalid(origin, "it has no `source_facts`")
     if any(value for key, value in raw.get("privacy", {}).items() if key.endswith("_included")):

@@ -15,7 +15,7 @@ from msgspec import Struct
 from notifications.delivery.inbox import InboxItem, inbox_item, record_shown, unread
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits
-from notifications.waits.ledger import facts_of, load, waiting_tasks
+from notifications.waits.ledger import facts_of, load_facts, waiting_tasks
 from notifications.waits.merging import is_sent_back, merge_state
 from notifications.waits.messages import Message
 from notifications.waits.reviews import review_waits
@@ -27,7 +27,7 @@ from recipes.context.brief import (
     next_command,
     note_briefed,
     open_findings,
-    render,
+    render_brief,
     what_must_change,
     where_it_stands,
 )
@@ -51,7 +51,7 @@ from tasks.records.holders import holds, tasks_held_by
 from tasks.records.readiness import ready_tasks
 from tasks.records.reviews import FindingRow
 from tasks.store.opening import wait_for
-from tasks.work.overlaps import Overlap, Overlaps, queue
+from tasks.work.overlaps import Overlap, Overlaps, in_handout_order
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import BLOCKED, REVIEW
 from tasks.workspace.current import current_config, current_workspace, working_in
@@ -134,7 +134,11 @@ def next_step(
         take_up(actor, step.task.id)
     approvals = [message for message in turn.inbox if message.kind == MessageKind.APPROVAL]
     quoted = [*approvals[:MESSAGES], *step.quoted]
-    above = render("messages", items=[inbox_item(message) for message in quoted]) if quoted else ""
+    above = (
+        render_brief("messages", items=[inbox_item(message) for message in quoted])
+        if quoted
+        else ""
+    )
     yield Next(
         kind=step.kind,
         task_id=step.task.id if step.task else None,
@@ -154,7 +158,7 @@ class _Turn:
     def __init__(self, actor: Actor, here: bool, may_run: bool, called_at: datetime) -> None:
         self.actor, self.here, self.may_run = actor, here, may_run
         self.context = RuleContext.read()
-        self.tasks = load(waiting_tasks())
+        self.tasks = load_facts(waiting_tasks())
         self.inbox = unread(actor, actor.role, self.tasks)
         self.mine = [task for task in self.tasks if self._is_mine(task, called_at)]
         self.passed_over: dict[str, Overlap] = {}
@@ -182,7 +186,7 @@ class _Turn:
 
     def _revise(self, among: list[TaskFacts] | None = None) -> _Step | None:
         for task in self.mine if among is None else among:
-            if not is_free(task, self.context):
+            if not can_be_worked_on(task, self.context):
                 continue
             conflict = merge_state(task, Merging.CONFLICT)
             sent_back = is_sent_back(task, self.context)
@@ -293,7 +297,7 @@ class _Turn:
             if config.same(self.actor.role, config.fairway.default_review_domain):
                 # If the usual reviewer took a task that is for anybody, nobody could review it.
                 ready = ready.exclude(role="")
-            for task in queue(ready):
+            for task in in_handout_order(ready):
                 if not (overlap := overlaps.first_of(task.id, task.target_paths)):
                     return get_task(task.id)
                 self.passed_over[task.id] = overlap
@@ -343,16 +347,16 @@ class _Turn:
             and bool(task.caller)
             and task.caller != self.actor.seat
         )
-        return is_free(task, self.context) and not is_sent and not is_a_neighbours
+        return can_be_worked_on(task, self.context) and not is_sent and not is_a_neighbours
 
 
 def own_tasks(actor: Actor) -> list[TaskFacts]:
     """Return the facts of each task that the actor holds."""
     ids = [task.id for task in tasks_held_by(actor)]
-    return load(Task.objects.filter(id__in=ids)) if ids else []
+    return load_facts(Task.objects.filter(id__in=ids)) if ids else []
 
 
-def is_free(task: TaskFacts, context: RuleContext) -> bool:
+def can_be_worked_on(task: TaskFacts, context: RuleContext) -> bool:
     """Return whether nothing keeps the task's holder from working on it."""
     same = context.config.same
     askees = (question.to for question in task.questions if not question.answer_id)

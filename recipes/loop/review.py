@@ -10,7 +10,7 @@ from notifications.delivery.inbox import record_shown, unread
 from notifications.waits.facts import TaskFacts
 from notifications.waits.ledger import facts_of
 from notifications.waits.structs import MessageKind
-from recipes.context.brief import next_command, open_findings, render
+from recipes.context.brief import next_command, open_findings, render_brief
 from recipes.context.diff_text import diff_text
 from tasks import git
 from tasks.actions.guards import may_approve
@@ -28,7 +28,7 @@ from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.results import TaskVerdict
 from tasks.verdict.table import verdict
 from tasks.work.rounds import change_since, whole_change
-from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.current import current_config
 
 # The passes that tell a reviewer something. Every check that does not pass is shown.
@@ -46,7 +46,7 @@ class Reviewed(Struct):
 
 
 @contextmanager
-def reading(
+def reading_brief(
     actor: Actor, task_id: str, *, domain: str = "", whole: bool = False
 ) -> Iterator[Reviewed]:
     """Yield the reviewer's brief. The request counts as delivered if the block ends well."""
@@ -76,7 +76,7 @@ def review_brief(
     findings = open_findings(facts, commit)
     change = _diff_context(actor, task, seen, commit, since)
     checks = [gate for gate in readiness.checks if gate.name != "reviews"]
-    text = render(
+    text = render_brief(
         "review",
         task=task,
         asked=asked_of(task),
@@ -113,7 +113,7 @@ def _diff_context(
         if since:
             with change_since(since, whole) as span:
                 if span:
-                    command = as_reader(actor, "review", task.id, all=True)
+                    command = suggest_as(actor, "review", task.id, all=True)
                     notes = [f"For the whole change: {command}"]
                     if span.has_conflicts:
                         notes += [
@@ -141,8 +141,8 @@ def _verdict_commands(actor: Actor, task: Task, commit: str, domain: str) -> lis
         return []
     comment = ("-m", Placeholder.WHY, "--at", Placeholder.LINE, Placeholder.MESSAGE)
     return [
-        as_reader(actor, "review", task.id, "--approve", **pinned),
-        as_reader(actor, "review", task.id, "--changes", *comment, **pinned),
+        suggest_as(actor, "review", task.id, "--approve", **pinned),
+        suggest_as(actor, "review", task.id, "--changes", *comment, **pinned),
     ]
 
 

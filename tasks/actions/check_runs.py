@@ -20,12 +20,13 @@ from tasks.core import times
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import is_scratch, locked, scratch_folder, write_file
 from tasks.core.git_process import GitError, without_hooks
+from tasks.core.text import a_few
 from tasks.git import head_of, worktrees
-from tasks.git.changes import some_files, uncommitted
+from tasks.git.changes import uncommitted
 from tasks.git.submodules import checkouts_in
 from tasks.models.facts import Result
 from tasks.records.reviews import signature
-from tasks.store.connection import let_go
+from tasks.store.connection import release_connection
 from tasks.workspace.config import RequiredCheck
 from tasks.workspace.current import current_workspace
 from tasks.workspace.worktree_record import Record, free_port_offset, save_record, variables_of
@@ -52,7 +53,7 @@ def run_in(folder: Path, check: RequiredCheck, label: str) -> Run:
         new_log(f"{label}-{check.name}"),
         check.junit and report_stamps(folder, check.junit),
     )
-    let_go()
+    release_connection()
     started = time.monotonic()
     variables = variables_of(folder) | (REPORTER_VARIABLES if check.junit else {})
     ending = run_logged(check.run, folder, log, check.timeout, variables)
@@ -127,7 +128,7 @@ def refuse_dirty(worktree: Path) -> None:
         raise Refusal(
             "dirty_tree",
             f"A check proves a commit, and {worktree} has changes that are in none: "
-            f"{some_files(paths)}. Commit them, remove them, or have git ignore them.",
+            f"{a_few(paths)}. Commit them, remove them, or have git ignore them.",
         )
 
 

@@ -11,9 +11,9 @@ from tasks.core.errors import Refusal, ShellCommand, suggest, warn
 from tasks.core.git_process import GitError
 from tasks.core.names import check_name, refuse_credential
 from tasks.core.suggestions import Placeholder
-from tasks.core.text import counted
+from tasks.core.text import a_few, counted
 from tasks.git.branches import main_branch
-from tasks.git.changes import count_commits, some_files, uncommitted
+from tasks.git.changes import count_commits, uncommitted
 from tasks.models import Dependency, Holding, Task
 from tasks.models.event import TAKEN_UP, UNTOUCHED
 from tasks.records.backlog import QUEUE_ORDER, TaskRow, get_task, is_finished, task_row, unfinished
@@ -22,9 +22,9 @@ from tasks.records.landings import standing_landings
 from tasks.records.lanes import working_branch
 from tasks.records.readiness import obstacle_of, ready_tasks
 from tasks.store.transaction import Writer, write
-from tasks.work.commits import Work, find_work, is_anothers
+from tasks.work.commits import Work, find_work, is_another_tasks_branch
 from tasks.work.overlaps import Overlaps
-from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.config import IN_PROGRESS, TODO
 from tasks.workspace.current import current_config, current_workspace
 
@@ -165,7 +165,7 @@ def _check_ready(task: Task) -> None:
 
 
 def _take_over_command(actor: Actor, task_id: str) -> ShellCommand:
-    return as_reader(actor, "claim", task_id, take_over=True, reason=Placeholder.WHY)
+    return suggest_as(actor, "claim", task_id, take_over=True, reason=Placeholder.WHY)
 
 
 def _describe_holder(task: Task) -> str:
@@ -236,7 +236,11 @@ class StartingPoint(NamedTuple):
             return self.inherited.holding.commit if self.inherited.holding else ""
         if branch != self.branch:
             return ""
-        return self.head if not branch or is_anothers(task, branch) else self.fork or self.head
+        return (
+            self.head
+            if not branch or is_another_tasks_branch(task, branch)
+            else self.fork or self.head
+        )
 
 
 @git.cached()
@@ -271,5 +275,5 @@ def _describe_left_work(work: Work) -> str:
         return ""
     commits = counted(count_commits(changes.head, since=changes.merge_base), "commit")
     files = [file.path for file in changes.files if file.uncommitted]
-    left = f", and uncommitted files in {changes.worktree}: {some_files(files)}" if files else ""
+    left = f", and uncommitted files in {changes.worktree}: {a_few(files)}" if files else ""
     return f"The last holder's branch {work.branch} has {commits}, up to {changes.head[:12]}{left}."

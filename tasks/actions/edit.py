@@ -59,13 +59,13 @@ class Definition(TypedDict, total=False):
 
 def add_task(actor: Actor, definition: Definition, *, task_id: str | None = None) -> TaskRow:
     require(definition.get("title", ""), "The title")
-    definition = checked(definition)
+    definition = checked_definition(definition)
     with write(actor) as writer:
         task_id = check_name(next_task_id() if task_id is None else task_id, "task id")
-        return task_row(create(writer, task_id, definition))
+        return task_row(create_task(writer, task_id, definition))
 
 
-def create(writer: Writer, task_id: str, definition: Definition) -> Task:
+def create_task(writer: Writer, task_id: str, definition: Definition) -> Task:
     if taken := Task.objects.filter(key=sort_key(task_id)).first():
         message = f"There is already a task {taken.id}."
         raise Refusal("task_exists", message, suggest("show", taken.id))
@@ -89,7 +89,7 @@ def update_task(
 
     `added` and `removed` change a list as it is at the write, which keeps others' changes.
     """
-    definition, added = checked(definition), checked(added or {})
+    definition, added = checked_definition(definition), checked_definition(added or {})
     hiding = hiding_fields(actor, get_task(task_id), definition)
     with write(actor) as writer:
         task = get_task(task_id)
@@ -142,7 +142,7 @@ def next_task_id() -> str:
     return f"{prefix}{int(re.findall('[0-9]+', highest[len(prefix) :])[0]) + 1}"
 
 
-def checked(definition: Definition) -> Definition:
+def checked_definition(definition: Definition) -> Definition:
     """Return the definition as it is stored. It may ask git, so call it before the write."""
     return cast(
         Definition, {name: _checked_value(name, value) for name, value in definition.items()}

@@ -16,7 +16,7 @@ from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
 from tasks.records.holders import contributors_of
 from tasks.records.lanes import base_of
 from tasks.records.reviews import is_required, review_hint
-from tasks.work.commits import find_work, is_anothers
+from tasks.work.commits import find_work, is_another_tasks_branch
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import ReviewPolicy
 from tasks.workspace.current import current_config, current_workspace
@@ -45,7 +45,7 @@ def hiding_fields(actor: Actor, task: Task, values: Mapping[str, Any]) -> set[st
         "lane": lambda new: base_of(new) != before["base"],
         # What another task holds is judged there, and this one waits for it to land.
         "base": lambda new: (
-            not (is_anothers(task, new) or git.contains(fork, _fork_point(head, new)))
+            not (is_another_tasks_branch(task, new) or git.contains(fork, _fork_point(head, new)))
         ),
     }
     return {name for name in changed if hides[name](values[name])}

@@ -15,13 +15,13 @@ from tasks.core.files import write_file
 from tasks.core.names import check_name
 from tasks.core.text import clean
 from tasks.store.connection import connect
-from tasks.store.keeping import ignore_the_store, keep, lost_store
-from tasks.store.location import describe, store_location
+from tasks.store.keeping import ignore_the_store, lost_store, protect_workspace
+from tasks.store.location import printable_location, store_location
 from tasks.store.upgrade import upgrade
 from tasks.store.version import applied_migrations
 from tasks.workspace.committed import to_commit
 from tasks.workspace.config import Config, RequiredCheck, ReviewPolicy
-from tasks.workspace.config_file import converted, older_keys, settings_in
+from tasks.workspace.config_file import older_keys, settings_in, with_current_keys
 from tasks.workspace.current import HOME, Workspace, activate
 
 # Where a guessed check writes its report, in whichever checkout it runs.
@@ -89,12 +89,12 @@ def initialise(
         write_file(workspace.config_path, text)
     ignore_the_store(workspace)
     _ignore_the_report(workspace)
-    keep(workspace)
+    protect_workspace(workspace)
     return Initialised(
         name=workspace.name,
         root=str(workspace.root),
         config=str(workspace.config_path),
-        store=describe(store_location(workspace)),
+        store=printable_location(store_location(workspace)),
         created=bool(text or migrated),
         new_config=is_new,
     )
@@ -180,7 +180,7 @@ def upgrade_config(workspace: Workspace) -> ConfigUpgrade:
     if not (removed := older_keys(settings)):
         return ConfigUpgrade(str(place.path), False, [], [], "")
     # `git = false` stays unwritten, so that the gates of git apply once there is a repository.
-    wanted = converted(settings, in_repository=True)
+    wanted = with_current_keys(settings, in_repository=True)
     review = "" if "review" in settings["gates"] else wanted["gates"].get("review", "")
     text = _rewritten(written.source.text, removed, review)
     if {"gates": {}} | settings_in(text) != wanted:

@@ -12,8 +12,7 @@ from msgspec import Struct
 from tasks import git
 from tasks.core.git_process import GitError
 from tasks.core.privacy import mask
-from tasks.core.text import one_line
-from tasks.git.changes import some_files
+from tasks.core.text import a_few, one_line
 from tasks.workspace.current import HOME
 
 LARGEST = 64 * 1024 * 1024  # bytes
@@ -57,11 +56,11 @@ class Report(Struct):
         if self.is_empty:
             return "Its report shows no test."
         failed = f"{len(self.failed):,} failed"
-        failed += f" ({some_files(self.failed)})" if self.failed else ""
+        failed += f" ({a_few(self.failed)})" if self.failed else ""
         if self.problem:
             return f"Its {self.problem}." + (f" Tests so far: {failed}." if self.failed else "")
         passed = f"{len(self.passed) - self.todos:,} passed"
-        passed += f" ({some_files(self.retried)} only on a retry)" if self.retried else ""
+        passed += f" ({a_few(self.retried)} only on a retry)" if self.retried else ""
         return f"Tests: {passed}, {failed}, {len(self.skipped) + self.todos:,} skipped."
 
 

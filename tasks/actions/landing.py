@@ -7,13 +7,13 @@ from tasks.core.errors import Refusal, warn
 from tasks.core.structs import row_of
 from tasks.git.branches import main_branch
 from tasks.models import Landing, Task
-from tasks.models.proof import How, Reverted
+from tasks.models.proof import LandingMethod, Reverted
 from tasks.records.backlog import get_task, is_finished
 from tasks.records.holders import latest_holding
 from tasks.records.landings import LandingRow, open_reverts
 from tasks.store.transaction import Writer, write
 from tasks.verdict.git_snapshot import inspect_git
-from tasks.work.landing import is_on_main, reported
+from tasks.work.landing import is_on_main, reported_landing
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import CANCELLED
 
@@ -31,8 +31,8 @@ def record_landed(actor: Actor, task_id: str, *, commit: str) -> LandingRow:
         raise Refusal("not_its_landing", message)
     seen = inspect_git(task)
     landing = seen.landing
-    if not landing or landing.how == How.REPORTED:
-        landing = reported(task, found, seen.head)
+    if not landing or landing.how == LandingMethod.REPORTED:
+        landing = reported_landing(task, found, seen.head)
         warn(
             f"Git does not show the change of {task.id} in that commit. So this closes nothing, "
             "and a contributor cannot close it."

@@ -24,7 +24,7 @@ from tasks.models.facts import Result
 from tasks.records.backlog import get_task
 from tasks.records.facts import EvidenceRow
 from tasks.records.holders import latest_holding
-from tasks.store.connection import let_go, store_failure
+from tasks.store.connection import release_connection, store_failure
 from tasks.store.destinations import destination, refuse_unrelated
 from tasks.store.opening import reopen
 from tasks.work.commits import find_work
@@ -68,7 +68,7 @@ def observe(
         warn("This runs outside the repository, so it is evidence for no commit.")
         commit, dirty, elsewhere = "", None, True
 
-    let_go()
+    release_connection()
     started = time.monotonic()
     status, interrupted = run_as_typed(argv, artifact, output_to)
     seconds = round(time.monotonic() - started, 3)

@@ -16,7 +16,7 @@ from tasks.core.files import locked, write_file
 from tasks.core.git_process import without_hooks
 from tasks.core.text import a_few, excerpt, printable
 from tasks.git.branches import Base, fetch_if_asked, main_branch
-from tasks.git.changes import commit_changes, some_files
+from tasks.git.changes import commit_changes
 from tasks.git.merging import Trials
 from tasks.models import QueueResult, QueueRun
 from tasks.models.facts import Result
@@ -24,7 +24,7 @@ from tasks.models.landing import PASSED_REF, Queued
 from tasks.records.backlog import get_task, unfinished
 from tasks.store.opening import reopen
 from tasks.store.transaction import write
-from tasks.verdict.queue import Candidate, QueueItem, QueueTest, landing_command, line_up
+from tasks.verdict.queue import Candidate, QueueItem, QueueTest, landing_command, queue_candidates
 from tasks.work.landing import TRAILER
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import ChecksPolicy, RequiredCheck
@@ -56,7 +56,7 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
                 f"{main.name} and {main.diverged.name} have diverged. Bring them together first."
             )
             raise Refusal("main_diverged", message)
-        chosen = _named_with_needs(line_up(), task_ids)
+        chosen = _named_with_needs(queue_candidates(), task_ids)
         free = [candidate for candidate in chosen if not candidate.obstacle]
         config = current_config()
         can_run = any(candidate.checks for candidate in free) or any(
@@ -230,9 +230,7 @@ def _merge_in_order(
         [merge] = Trials(None).merge([(merged, candidate.head)])
         if not merge.clean:
             others = [key for key, other in ahead.items() if _touches(other, main, merge.files)]
-            reason = (
-                f"it conflicts with {some_files(others) or main.name} in {some_files(merge.files)}"
-            )
+            reason = f"it conflicts with {a_few(others) or main.name} in {a_few(merge.files)}"
             left_out.append(
                 candidate.item(Queued.CONFLICT, reason, tasks=others, files=merge.files)
             )

@@ -6,7 +6,7 @@ from tasks.actions.lanes import rebind_lane
 from tasks.core.errors import Refusal
 from tasks.models import Carry, Landing, MergeState, Revert, Review, Task
 from tasks.models.facts import Verdict
-from tasks.models.proof import How
+from tasks.models.proof import LandingMethod
 from tasks.records.backlog import is_finished
 from tasks.records.holders import latest_holding
 from tasks.records.landings import latest_landing, latest_revert, own_landings
@@ -147,7 +147,7 @@ def _has_moved(task: Task, seen: GitSnapshot) -> bool:
 def _new_landing(task: Task, seen: GitSnapshot, *, closing: bool = False) -> Landing | None:
     landing = seen.landing
     # Each commit on main itself has landed, but the work is whole only once it is sent for review.
-    if not landing or (landing.how == How.DIRECT and not task.commit and not closing):
+    if not landing or (landing.how == LandingMethod.DIRECT and not task.commit and not closing):
         return None
     known = {(row.commit, row.head, row.how) for row in own_landings(task)}
     return None if (landing.commit, landing.head, landing.how) in known else landing

@@ -8,7 +8,7 @@ from tasks.models import Session
 from tasks.models.agents import Activity
 from tasks.models.event import LEFT
 from tasks.records.backlog import get_task, unfinished
-from tasks.records.holders import by_holder, session_of
+from tasks.records.holders import session_of, sessions_by_holder
 from tasks.records.sessions import SessionRow, get_session, session_row
 from tasks.store.connection import last_event_id
 from tasks.store.transaction import Writer, write
@@ -108,7 +108,7 @@ def end_session(actor: Actor, session_id: str) -> SessionRow:
             writer.save(session)
             writer.log("session.ended", subject=session.id)
             config = current_config()
-            own, held = by_holder(config, [session]), unfinished().exclude(seat="")
+            own, held = sessions_by_holder(config, [session]), unfinished().exclude(seat="")
             for task in held.only("owner", "seat", "caller"):
                 if session_of(config, own, task):
                     writer.log(LEFT, task_id=task.id, subject=session.id)

@@ -20,8 +20,9 @@ from tasks.core.errors import Refusal, ShellCommand, suggest, warn
 from tasks.core.git_process import GitError
 from tasks.core.structs import Outcome, row_of
 from tasks.core.suggestions import Placeholder
+from tasks.core.text import a_few
 from tasks.git.branches import main_branch
-from tasks.git.changes import missing_branch, some_files
+from tasks.git.changes import missing_branch
 from tasks.models import (
     Closure,
     Event,
@@ -51,7 +52,7 @@ from tasks.verdict.snapshot import Snapshot, load_snapshot
 from tasks.verdict.table import gate_results, judge
 from tasks.work.commits import find_work
 from tasks.work.reverts import RevertNews, keep_commits, revert_news
-from tasks.workspace.actors import Actor, as_reader
+from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
 from tasks.workspace.current import current_config
 
@@ -191,9 +192,9 @@ def send_for_review(
     seen = seen or _inspect_for_review(task, commit)
     commit, work = seen.head or (_branch_head(task) if task.branch else task.commit), seen.work
     if work and (paths := [file.path for file in work.changes.files if file.uncommitted]):
-        warn(f"The review leaves out what is not committed: {some_files(paths)}.")
+        warn(f"The review leaves out what is not committed: {a_few(paths)}.")
     if work and no_change and work.changed:
-        warn(f"{task.id} changes {some_files(work.changes.paths)}, so --no-change waives nothing.")
+        warn(f"{task.id} changes {a_few(work.changes.paths)}, so --no-change waives nothing.")
         no_change = False
     with write(actor) as writer:
         task = get_task(task_id)
@@ -397,5 +398,5 @@ def refuse_a_stale_branch(actor: Actor, task: Task, branch: str) -> None:
             "stale_branch",
             f"{task.id} was reverted, and {branch} is from before that. "
             f"Start it on a new branch from {main.name}.",
-            ShellCommand(switch, as_reader(actor, "claim", task.id)),
+            ShellCommand(switch, suggest_as(actor, "claim", task.id)),
         )

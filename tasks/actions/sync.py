@@ -27,7 +27,7 @@ from tasks.git.branches import fetch_if_asked, main_branch
 from tasks.git.checkouts import ask_worktrees, checkouts, record_worktrees
 from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Revert, Task
 from tasks.models.landing import PASSED_REF
-from tasks.models.proof import How, Merging
+from tasks.models.proof import LandingMethod, Merging
 from tasks.records.backlog import get_task, is_finished, is_open
 from tasks.records.landings import LOOKED, SYNCED, Look, Synced, last_look, unmerged_closes
 from tasks.records.reviews import approves, standing_of
@@ -40,7 +40,7 @@ from tasks.verdict.results import stored_results
 from tasks.verdict.snapshot import load_snapshot
 from tasks.verdict.table import judge
 from tasks.work.commits import head_at
-from tasks.work.reverts import RevertNews, keep_commits, revert_news, suspects
+from tasks.work.reverts import RevertNews, keep_commits, possibly_reverted, revert_news
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import CANCELLED, DONE
 from tasks.workspace.current import current_config, current_workspace
@@ -138,7 +138,7 @@ def _record_task(actor: Actor, task_id: str, seen: GitSnapshot) -> list[Synced]:
         if followed:
             news.append(Synced(task.id, "followed", f"from {old or 'main'} to {task.branch}"))
         if landing:
-            how = How(landing.how).label
+            how = LandingMethod(landing.how).label
             news.append(Synced(task.id, "landed", f"in {landing.commit[:12]}, by {how}"))
         news += _record_revert(writer, task, seen.reverts)
         if _can_close(task, seen):
@@ -153,11 +153,11 @@ def _record_task(actor: Actor, task_id: str, seen: GitSnapshot) -> list[Synced]:
 
 def _can_close(task: Task, seen: GitSnapshot) -> bool:
     states, landing = current_config().states, seen.landing
-    if not landing or landing.how == How.REPORTED or is_finished(task):
+    if not landing or landing.how == LandingMethod.REPORTED or is_finished(task):
         return False
     if DONE not in states.terminal or not states.permits(task.status, DONE):
         return False
-    if landing.how == How.DIRECT and not task.commit:
+    if landing.how == LandingMethod.DIRECT and not task.commit:
         return False
     snapshot = load_snapshot(task, seen, closer=Actor())
     return not snapshot.is_reopened and judge(snapshot).ready
@@ -183,7 +183,7 @@ def _look_for_reverts(actor: Actor) -> list[Synced]:
     look = Look(main.tips, Landing.objects.aggregate(last=Max("id"))["last"])
     if look == last_look():
         return []
-    for task in map(get_task, sorted(suspects(main))):
+    for task in map(get_task, sorted(possibly_reverted(main))):
         found = revert_news(task)
         if found.revert:
             keep_commits(found.revert)

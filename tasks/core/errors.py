@@ -36,7 +36,7 @@ def io_failure(error: OSError) -> Refusal:
     return Refusal("io_error", f"{error.strerror or error}{where}.")
 
 
-def cause_of(error: Exception) -> str:
+def validation_cause(error: Exception) -> str:
     """Return the error's text, led by the key if msgspec names one: `roles[0].name: Expected…`."""
     return re.sub(r"(?s)(.*) - at `\$\.(.*)`", r"\2: \1", str(error)).rstrip(".")
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tasks.core.errors import Refusal
-from tasks.core.modes import PRIVATE, Limit, create_file, set_mode
+from tasks.core.modes import PRIVATE, ModeLimit, create_file, set_mode
 from tasks.core.text import TEXT_LIMIT, too_large
 
 _FIRST_READ_BYTES = 65536
@@ -74,13 +74,13 @@ def read_file(path: Path, *, limit: int = TEXT_LIMIT, encoding: str = "utf-8-sig
         raise Refusal("unreadable_file", f"Cannot read {path}: {error.strerror}.") from None
 
 
-def write_file(path: Path, text: str, limit: Limit | None = None) -> None:
+def write_file(path: Path, text: str, limit: ModeLimit | None = None) -> None:
     with replacing(path, limit) as draft:
         draft.write_bytes(text.encode())
 
 
 @contextmanager
-def replacing(path: Path, limit: Limit | None = None) -> Iterator[Path]:
+def replacing(path: Path, limit: ModeLimit | None = None) -> Iterator[Path]:
     """Yield a new file, which takes the place of `path` once it is complete and on disk.
 
     The new file keeps the mode of the file that it replaces, as far as the limit allows.

@@ -10,17 +10,17 @@ from typing import NamedTuple
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 
 
-class Limit(NamedTuple):
+class ModeLimit(NamedTuple):
     """The most that a folder may allow. A file is allowed the same, but for running it."""
 
     mode: int
     group: int = -1  # whom the mode's bits for a group are meant for
 
 
-PRIVATE = Limit(PRIVATE_FOLDER)
+PRIVATE = ModeLimit(PRIVATE_FOLDER)
 
 
-def limit_for(path: Path, sources: Sequence[Path]) -> Limit | None:
+def limit_for(path: Path, sources: Sequence[Path]) -> ModeLimit | None:
     """Return what keeps `path` from those who cannot read every source. None if all can."""
     closed = [*_closed_on_the_way(path, sources)]
     if not closed:
@@ -30,10 +30,10 @@ def limit_for(path: Path, sources: Sequence[Path]) -> Limit | None:
         return PRIVATE
     found = [source.stat() for source in sources if source.exists()]
     may_write = any(source.st_gid == group and source.st_mode & stat.S_IWGRP for source in found)
-    return Limit(stat.S_ISGID | (0o770 if may_write else 0o750), group)
+    return ModeLimit(stat.S_ISGID | (0o770 if may_write else 0o750), group)
 
 
-def create_file(path: Path, limit: Limit | None) -> None:
+def create_file(path: Path, limit: ModeLimit | None) -> None:
     """Create an empty file and its folder, never more open than the limit. What is there stays."""
     create_folder(path.parent, limit)
     with suppress(FileExistsError):
@@ -42,7 +42,7 @@ def create_file(path: Path, limit: Limit | None) -> None:
             set_mode(path, limit.mode & 0o666, limit.group)
 
 
-def create_folder(path: Path, limit: Limit | None) -> None:
+def create_folder(path: Path, limit: ModeLimit | None) -> None:
     """Create a folder, never more open than the limit. An existing folder stays as it is."""
     with suppress(FileExistsError):
         path.mkdir(PRIVATE_FOLDER if limit else 0o777, parents=True)
@@ -50,7 +50,7 @@ def create_folder(path: Path, limit: Limit | None) -> None:
             set_mode(path, limit.mode, limit.group)
 
 
-def narrow(path: Path, limit: Limit | None) -> None:
+def narrow(path: Path, limit: ModeLimit | None) -> None:
     """Take from a file or folder what the limit does not allow, if it is this user's own."""
     with suppress(OSError):
         if limit and (found := path.stat()).st_uid == os.geteuid():
@@ -63,7 +63,9 @@ def keep_private(folder: Path) -> None:
     """Create or close a folder of private files. A group that can write beside it can add some."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     parent = folder.parent.stat()
-    limit = Limit(stat.S_ISGID | 0o770, parent.st_gid) if parent.st_mode & stat.S_IWGRP else PRIVATE
+    limit = (
+        ModeLimit(stat.S_ISGID | 0o770, parent.st_gid) if parent.st_mode & stat.S_IWGRP else PRIVATE
+    )
     create_folder(folder, limit)
     narrow(folder, limit)
 

@@ -12,7 +12,6 @@ from tasks.core.errors import suggest
 from tasks.core.git_process import GitError
 from tasks.core.patterns import from_the_root, matching
 from tasks.core.privacy import mask
-from tasks.core.text import a_few
 from tasks.git import FETCH_ALL_HISTORY, branch_head, cached, git, is_shallow, merge_base, resolve
 from tasks.git.branches import Base, find_base, main_branch
 from tasks.git.checkouts import worktree_of
@@ -25,7 +24,7 @@ from tasks.git.submodules import (
     git_in,
     has_commit,
     nested_checkouts,
-    settings_in,
+    submodule_settings,
     submodules_at,
 )
 from tasks.workspace.current import CONFIG, HOME, current_workspace
@@ -210,10 +209,6 @@ def count_commits(head: str, *, since: str) -> int:
     return int(git("rev-list", "--count", f"{since}..{head}", "--"))
 
 
-def some_files(files: list[str]) -> str:
-    return a_few(files)
-
-
 def _fork_point(head: str, base: Base, landed: Sequence[str]) -> str:
     """Return where the head's own work begins. A stacked branch may also have merged main."""
     tips = base.tips
@@ -268,7 +263,7 @@ def pointer_moves(changes: Changes) -> tuple[PointerMove, ...]:
     old = {file.path: file.blobs[0] if file.modes[0] == GITLINK else "" for file in moved}
     new = {file.path: file.blobs[1] for file in moved}
     worktree = current_workspace().worktree
-    declared = settings_in(worktree, "--blob", f"{changes.head}:.gitmodules")
+    declared = submodule_settings(worktree, "--blob", f"{changes.head}:.gitmodules")
     submodules = described(worktree, new, declared)
     return tuple(
         move for submodule in submodules for move in _moves_of(submodule, old[submodule.path])

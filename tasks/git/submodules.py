@@ -59,7 +59,7 @@ def submodules_of(parent: Path, within: Submodule | None = None) -> list[Submodu
     """Return the submodules in a checkout's index. `within` is that checkout, if a submodule."""
     if not (pointers := _pointers(parent)):
         return []
-    return described(parent, pointers, settings_in(parent, "--file", ".gitmodules"), within)
+    return described(parent, pointers, submodule_settings(parent, "--file", ".gitmodules"), within)
 
 
 def submodules_at(copy: Path, commit: str, within: Submodule) -> list[Submodule]:
@@ -80,7 +80,7 @@ def described(
     parent: Path, pointers: dict[str, str], declared: Settings, within: Submodule | None = None
 ) -> list[Submodule]:
     """Return a submodule for each path and commit. `declared` is what .gitmodules says."""
-    own = settings_in(parent) if parent.is_dir() else {}
+    own = submodule_settings(parent) if parent.is_dir() else {}
     names = {
         settings.get("path"): name
         for name, settings in declared.items()
@@ -162,7 +162,7 @@ def has_commit(repository: Path, commit: str) -> bool:
     return bool(git_in(repository, *verify, ok=(0, 1, 128)))
 
 
-def settings_in(parent: Path, *source: str) -> Settings:
+def submodule_settings(parent: Path, *source: str) -> Settings:
     """Return the submodules' settings in git's config. `source` has git read something else."""
     return _parse_settings(git.git(*_config_query(*source), cwd=parent, ok=(0, 1, 128)))
 

@@ -117,19 +117,19 @@ class History:
             return set()
         rest, *deltas = self.deltas([commit.id, *(other.id for other in earlier)])
         changes = {other.id: delta for other, delta in zip(earlier, deltas, strict=True) if delta}
-        if opposites := {other for other in changes if not total([rest, changes[other]])}:
+        if opposites := {other for other in changes if not net_delta([rest, changes[other]])}:
             return opposites
         undone = set()
         # Newest first, since a later commit may have changed the lines of an earlier one.
         for other, delta in changes.items():
             deciding = {key: count for key, count in delta.items() if count > 0} or delta
             if all(rest.get(key, 0) / count <= -1 for key, count in deciding.items()):
-                rest = total([rest, delta])
+                rest = net_delta([rest, delta])
                 undone.add(other)
         return set() if rest else undone
 
 
-def total(deltas: Iterable[Delta]) -> Delta:
+def net_delta(deltas: Iterable[Delta]) -> Delta:
     """Return what these changes make together."""
     counts = Counter[tuple[str, str]]()
     for delta in deltas:
@@ -167,7 +167,7 @@ def _read_deltas(commits: Sequence[str]) -> dict[str, Delta]:
         return {}
     _, *parts = re.split(r"(?m)^([0-9a-f]{40,64})\n", text)
     return {
-        commit: total(map(_file_delta, re.split(r"(?m)^diff --git ", patch)[1:]))
+        commit: net_delta(map(_file_delta, re.split(r"(?m)^diff --git ", patch)[1:]))
         for commit, patch in zip(parts[::2], parts[1::2], strict=True)
     }
 
@@ -175,7 +175,7 @@ def _read_deltas(commits: Sequence[str]) -> dict[str, Delta]:
 def _file_delta(patch: str) -> Delta:
     header, _, hunks = patch.partition("\n@@")
     path = header.partition("\n")[0]
-    delta = total(
+    delta = net_delta(
         {(path, line[1:]): 1 if line[0] == "+" else -1}
         for line in hunks.split("\n")
         if line.startswith(("+", "-"))

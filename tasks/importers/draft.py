@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, cast
 
-from tasks.actions.edit import TITLE_LIMIT, Definition, checked
+from tasks.actions.edit import TITLE_LIMIT, Definition, checked_definition
 from tasks.core import times
 from tasks.core.errors import Refusal
 from tasks.core.privacy import MASK, mask
@@ -102,7 +102,7 @@ class Draft:
             self._notes.append(f"## {label}\n\n{text}" if "\n" in text else f"**{label}:** {text}")
 
     def _define(self, field: str, value: Any) -> None:
-        self.definition |= checked(cast(Definition, {field: value}))
+        self.definition |= checked_definition(cast(Definition, {field: value}))
         stored = self.definition[field]
         if stored != value and MASK in str(stored):
             self.warnings.append(f"A credential in its {field} was masked.")

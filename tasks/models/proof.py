@@ -45,7 +45,7 @@ class Carry(Fact):
         return f"found that approval {self.review_id} holds for {self.commit[:12]}: the same change"
 
 
-class How(models.TextChoices):
+class LandingMethod(models.TextChoices):
     MERGE = "merge", "a merge"
     FAST_FORWARD = "fast-forward", "a fast-forward"
     REBASE = "rebase", "a rebase"
@@ -61,7 +61,7 @@ class Landing(Fact):
     searched = ()
 
     commit = models.TextField()  # on the main branch
-    how = models.CharField(max_length=16, choices=How)
+    how = models.CharField(max_length=16, choices=LandingMethod)
     head = models.TextField(blank=True)  # the task's own last commit
     tree = models.TextField(blank=True)
     base = models.TextField(blank=True)  # what `files` are measured from
@@ -69,7 +69,7 @@ class Landing(Fact):
     submodules = models.JSONField(default=list)
 
     class Meta:
-        constraints = (one_of("how", How),)
+        constraints = (one_of("how", LandingMethod),)
 
     @property
     def event_subject(self) -> str:
@@ -77,7 +77,7 @@ class Landing(Fact):
 
     @property
     def sentence(self) -> str:
-        return f"recorded that it landed in {self.commit[:12]}, by {How(self.how).label}"
+        return f"recorded that it landed in {self.commit[:12]}, by {LandingMethod(self.how).label}"
 
 
 class Reverted(models.TextChoices):

@@ -153,14 +153,14 @@ def is_finished(task: Task | Closable, config: Config | None = None) -> bool:
     return task.closed_at is not None or task.status in (config or current_config()).states.terminal
 
 
-def only(task_id: str) -> QuerySet[Task]:
+def just_this_task(task_id: str) -> QuerySet[Task]:
     """Return one task as a queryset, for the selectors that work on any set of tasks."""
     return Task.objects.filter(id=get_task(task_id).id)
 
 
 def in_scope(task_id: str = "") -> QuerySet[Task]:
     """Return what `--task` selects: that task whatever its status, or else all unfinished tasks."""
-    return only(task_id) if task_id else unfinished()
+    return just_this_task(task_id) if task_id else unfinished()
 
 
 def check_status(status: str) -> str:
@@ -239,7 +239,7 @@ def filter_tasks(
 @snapshot()
 def tree(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TreeRow]:
     """Return a task and all below it, or the whole hierarchy, each parent before its children."""
-    roots = only(task_id) if task_id else Task.objects.filter(parent=None)
+    roots = just_this_task(task_id) if task_id else Task.objects.filter(parent=None)
     children = defaultdict(list)
     level, depth = roots, 0
     top = found = rows(TreeRow, level.annotate(depth=Value(0)).order_by(*QUEUE_ORDER))
@@ -279,7 +279,7 @@ def facets(tasks: QuerySet[Task]) -> dict[str, set[str]]:
     return values | {"tag": set(tags)}
 
 
-def matching(tasks: QuerySet[Task], query: str) -> QuerySet[Task]:
+def tasks_matching(tasks: QuerySet[Task], query: str) -> QuerySet[Task]:
     """Return those of `tasks` that hold every word of the query, unranked."""
     if not (phrases := _phrases(query)):
         return tasks.none()
@@ -294,7 +294,7 @@ def search(
     """Return the best matches first. A word matches its longer forms, and `a-b` is `a` then `b`."""
     ranked = _ranked_ids(query)
     if within is not None:
-        allowed = set(matching(within, query).values_list("id", flat=True))
+        allowed = set(tasks_matching(within, query).values_list("id", flat=True))
         ranked = [task_id for task_id in ranked if task_id in allowed]
     shown = ranked[offset:][: limit or None]
     found = {task.id: task for task in task_rows(Task.objects.filter(id__in=among(shown)))}

@@ -73,12 +73,16 @@ class Difference(NamedTuple):
         removed, added = (one_line(", ".join(lines)) for lines in self)
         if not (removed and added):
             verb = "removing" if removed else "adding"
-            return f"by {verb} {shown(removed or added)}" if self else "by rearranging the lines"
+            return (
+                f"by {verb} {in_backticks(removed or added)}"
+                if self
+                else "by rearranging the lines"
+            )
         # In a long line, the part that differs must be in what is shown.
         pairs = enumerate(zip_longest(removed, added))
         if (same := next((at for at, (was, now) in pairs if was != now), 0)) > SHOWN // 2:
             removed, added = (f"…{text[same - _LEAD_IN :]}" for text in (removed, added))
-        return f"by replacing {shown(removed)} with {shown(added)}"
+        return f"by replacing {in_backticks(removed)} with {in_backticks(added)}"
 
 
 class Loosening(NamedTuple):
@@ -88,7 +92,7 @@ class Loosening(NamedTuple):
 
     def __str__(self) -> str:
         if self.field in (*POINTERS, "title"):
-            return f"{self.field} from {shown(self.old)} to {shown(self.new)}"
+            return f"{self.field} from {in_backticks(self.old)} to {in_backticks(self.new)}"
         return f"{self.field} {difference(self.old, self.new)}"
 
 
@@ -162,7 +166,7 @@ def contract_warnings(
         if found.field not in failing
     ]
     warnings += [
-        f"{line.actor}, a contributor, added the acceptance line {shown(line.text)}"
+        f"{line.actor}, a contributor, added the acceptance line {in_backticks(line.text)}"
         for line in asked_of(task, contributors).added_acceptance
     ]
     if standing := [review.id for review in _approvals(reviews) if not review.lapsed]:
@@ -208,7 +212,7 @@ def difference(old: Value, new: Value) -> Difference:
     return Difference([*(before - after).elements()], [*(after - before).elements()])
 
 
-def shown(value: Value) -> str:
+def in_backticks(value: Value) -> str:
     text = one_line(value if isinstance(value, str) else ", ".join(value))
     return f"`{text[:SHOWN]}{'…' if text[SHOWN:] else ''}`" if text else "nothing"
 

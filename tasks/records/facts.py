@@ -51,9 +51,11 @@ from tasks.workspace.current import current_config
 
 # A run that GitHub skipped or cancelled says nothing about the commit.
 NO_RESULT = (Result.SKIPPED, Result.BLOCKED)
-TOLD = {fact.event_kind: fact for fact in Fact.__subclasses__() if hasattr(fact, "sentence")}
+SENTENCE_FACTS = {
+    fact.event_kind: fact for fact in Fact.__subclasses__() if hasattr(fact, "sentence")
+}
 # Machines that share a store may differ by this much.
-SLACK = timedelta(hours=1)
+CLOCK_SKEW = timedelta(hours=1)
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -308,11 +310,11 @@ def checkpoint_status(
 
 def other_facts(task_ids: Collection[str]) -> list[OtherFact]:
     """Return the facts that a task's detail tells in a sentence, oldest first. A query a kind."""
-    events = Event.objects.filter(task__in=task_ids, kind__in=TOLD)
+    events = Event.objects.filter(task__in=task_ids, kind__in=SENTENCE_FACTS)
     found = [
         OtherFact(fact.id, fact.task_id, fact.actor, fact.created_at, kind, fact.sentence)
         for kind in set(events.values_list("kind", flat=True))
-        for fact in TOLD[kind]._default_manager.filter(task__in=task_ids)
+        for fact in SENTENCE_FACTS[kind]._default_manager.filter(task__in=task_ids)
     ]
     return sorted(found, key=lambda fact: fact.id)
 
@@ -325,7 +327,7 @@ class Dates:
     """
 
     def __init__(self, now: datetime) -> None:
-        self._latest = now + SLACK
+        self._latest = now + CLOCK_SKEW
 
     def written(self, moment: datetime) -> datetime:
         return moment if moment <= self._latest else self._corrected.get(moment, LONG_AGO)

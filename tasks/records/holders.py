@@ -120,7 +120,7 @@ def panes_of(tasks: Sequence[Claimed]) -> list[Pane | None]:
         return []
     config = current_config()
     in_panes = Session.objects.filter(ended_at=None).exclude(pane="").order_by("started_at")
-    sessions = by_holder(config, in_panes)
+    sessions = sessions_by_holder(config, in_panes)
     found = (session_of(config, sessions, task) for task in tasks)
     return [Pane(session.pane, session.pane_server) if session else None for session in found]
 
@@ -130,7 +130,7 @@ def seats_of(session: Session) -> tuple[str, str]:
     return session_seat(session.id), session.seat
 
 
-def by_holder(config: Config, sessions: Iterable[Session]) -> dict[Holder, Session]:
+def sessions_by_holder(config: Config, sessions: Iterable[Session]) -> dict[Holder, Session]:
     """Index sessions for `session_of`. Of several in one worktree, the last one given counts."""
     return {
         (config.canonical(session.role), seat): session
@@ -146,7 +146,7 @@ def session_of(config: Config, sessions: dict[Holder, Session], task: Claimed) -
     return next(filter(None, found), None)
 
 
-def claims(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
+def claims_in_progress(tasks: QuerySet[Task], now: datetime) -> list[Claim]:
     """Return the claims on those of `tasks` that are in progress."""
     return claims_on(tasks.filter(status=IN_PROGRESS).values_list("id", flat=True), now)
 
@@ -160,7 +160,7 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
         Session.objects.filter(ended_at=None),
         key=lambda session: dates.written(session.last_seen_at),
     )
-    open_sessions, found = by_holder(config, sessions), []
+    open_sessions, found = sessions_by_holder(config, sessions), []
     for row in held:
         session = session_of(config, open_sessions, row)
         since = dates.written(row.claimed_at or row.updated_at)

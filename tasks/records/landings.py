@@ -11,7 +11,7 @@ from tasks.core.errors import suggest
 from tasks.core.structs import FactRow
 from tasks.git.changes import ChangedFile, Changes
 from tasks.models import Landing, MergeState, Revert, Task
-from tasks.models.proof import GONE, How, Merging, Reverted, revert_words
+from tasks.models.proof import GONE, LandingMethod, Merging, Reverted, revert_words
 from tasks.store.prepared import prepared_facts
 from tasks.workspace.config import CANCELLED, TODO, Config
 from tasks.workspace.current import current_workspace
@@ -24,7 +24,7 @@ _reverts = prepared_facts(Revert)
 
 class LandingRow(FactRow):
     commit: str  # on the main branch
-    how: How
+    how: LandingMethod
     head: str  # the task's own last commit
 
 

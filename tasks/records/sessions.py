@@ -16,7 +16,7 @@ from tasks.models import Session, Task
 from tasks.models.agents import Activity
 from tasks.records.backlog import QUEUE_ORDER, Card, unfinished
 from tasks.records.facts import Dates
-from tasks.records.holders import by_holder, claims_on, seats_of, session_of
+from tasks.records.holders import claims_on, seats_of, session_of, sessions_by_holder
 from tasks.workspace.current import current_config
 
 SessionStatus = Literal["active", "stale", "ended"]
@@ -67,7 +67,7 @@ def session_rows(found: Sequence[Session]) -> list[SessionRow]:
     claims = claims_on(held.values_list("id", flat=True), now) if seats else []
 
     def facts(session: Session) -> list[datetime | None]:
-        own = {} if session.ended_at else by_holder(config, [session])
+        own = {} if session.ended_at else sessions_by_holder(config, [session])
         return [claim.last_fact_at for claim in claims if session_of(config, own, claim)]
 
     return [_session_row(session, now, facts(session)) for session in found]
@@ -109,7 +109,7 @@ def roster() -> list[Agent]:
     lately = Q(ended_at=None) | Q(ended_at__gte=times.now() - ENDED_SHOWN_FOR)
     found = list(Session.objects.filter(lately).order_by("last_seen_at"))
     config, held, lanes = current_config(), defaultdict(list), dict[str, str]()
-    holders = by_holder(config, sorted(found, key=lambda session: not session.ended_at))
+    holders = sessions_by_holder(config, sorted(found, key=lambda session: not session.ended_at))
     claimed = unfinished().exclude(seat="").order_by(*QUEUE_ORDER).defer("notes")
     for task in claimed if found else ():
         if session := session_of(config, holders, task):

@@ -126,7 +126,7 @@ def issues_in_branch(branch: str, task_ids: Collection[str]) -> list[str]:
     return [issue for issue in named if issue not in map(str.upper, task_ids)]
 
 
-def name_for(identifier: str) -> str:
+def task_id_for_issue(identifier: str) -> str:
     """Return the id of the issue's feature pack, and of the task that is made from the issue."""
     holder = Task.objects.filter(key=sort_key(identifier)).only("external_ref").first()
     is_taken = holder and issue_in(holder.external_ref) != identifier

@@ -19,7 +19,7 @@ from tasks.core.privacy import mask
 from tasks.core.text import one_line
 from tasks.store import sqlite
 from tasks.store.keeping import lost_store
-from tasks.store.location import database_settings, describe, store_location
+from tasks.store.location import database_settings, printable_location, store_location
 from tasks.workspace.actors import Actor
 from tasks.workspace.current import Workspace, activate, current_workspace, is_postgres, owned_by
 
@@ -83,7 +83,7 @@ def connect(workspace: Workspace, *, read_only: bool = False) -> None:
     connections.settings.update(connections.configure_settings({"default": settings}))
 
 
-def let_go() -> None:
+def release_connection() -> None:
     """Release the connection before a pause, in which the store may be replaced or restarted.
 
     SQLite's connection is closed, and PostgreSQL's is tested when it is next used.
@@ -133,7 +133,7 @@ def store_failure(error: Error) -> Refusal:
     if is_gone and (lost := lost_store(current_workspace())):
         return lost
     why = "" if is_postgres(location) else _folder_trouble(Path(location).parent)
-    message = f"The store at {describe(location)} failed: {cause}.{why}"
+    message = f"The store at {printable_location(location)} failed: {cause}.{why}"
     return Refusal("store_error", message, suggest("doctor"))
 
 

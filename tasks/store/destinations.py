@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tasks.core.errors import Refusal
-from tasks.core.modes import Limit, limit_for
+from tasks.core.modes import ModeLimit, limit_for
 from tasks.core.privacy import mask
 from tasks.store.keeping import backups, database_files
 from tasks.store.location import STORE, store_location
@@ -68,7 +68,7 @@ def starts_like(pattern: bytes, path: Path) -> bool:
     return False
 
 
-def output_limit(path: Path) -> Limit | None:
+def output_limit(path: Path) -> ModeLimit | None:
     """Return the most open mode for a file that describes the repository and the store."""
     workspace = current_workspace()
     store = [] if is_postgres(location := store_location(workspace)) else [Path(location)]

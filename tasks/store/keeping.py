@@ -8,7 +8,7 @@ from pathlib import Path
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.files import locked, write_file
 from tasks.core.modes import keep_private, limit_for, narrow
-from tasks.store.location import STORE, describe, store_location
+from tasks.store.location import STORE, printable_location, store_location
 from tasks.workspace.committed import save_committed
 from tasks.workspace.current import CLONE, Workspace
 
@@ -19,7 +19,7 @@ _WARNED = f"{STORE}-warned"
 _IGNORED = ["*.db", "*.db-*", f"/{BACKUPS}"]  # No closing slash: to git a link is no folder.
 
 
-def keep(workspace: Workspace) -> None:
+def protect_workspace(workspace: Workspace) -> None:
     """Save what git could delete, repair the links, and make older files private.
 
     Errors are ignored, so that a caller who may not write there can still work.
@@ -91,7 +91,7 @@ def relink(workspace: Workspace) -> None:
                 link(workspace, name)
 
 
-def is_news(workspace: Workspace, unused_keys: list[str]) -> bool:
+def needs_key_warning(workspace: Workspace, unused_keys: list[str]) -> bool:
     """Return whether these keys of the config still need a warning, and note them as warned of."""
     with suppress(OSError, Refusal):
         return _write_if_changed(workspace.safe_folder / _WARNED, "\n".join(unused_keys).encode())
@@ -134,7 +134,8 @@ def lost_store(workspace: Workspace) -> Refusal | None:
     was_there = seen.read_text() == workspace.config.fairway.db_path if seen.exists() else copies
     if workspace.db or not was_there:
         return None
-    lost = f"The store at {describe(store_location(workspace))} is lost: it was there, and is gone."
+    where = printable_location(store_location(workspace))
+    lost = f"The store at {where} is lost: it was there, and is gone."
     if newest := max(copies, key=lambda file: file.stat().st_mtime, default=None):
         message = f"{lost} The newest backup is {newest}."
         return Refusal("store_lost", message, suggest("db", "recover", newest))

@@ -15,7 +15,7 @@ from tasks.core.errors import Refusal
 from tasks.core.files import write_file
 from tasks.models import Loosening
 from tasks.store.connection import last_event_id
-from tasks.store.location import STORE, describe, store_location
+from tasks.store.location import STORE, printable_location, store_location
 from tasks.workspace.current import current_workspace, is_postgres
 from tasks.workspace.reading import Reading, parsed
 from tasks.workspace.rules import loosened_rules
@@ -69,4 +69,4 @@ def _rules_file(reading: Reading) -> Path:
     folder, store = reading.place.folder, store_location(current_workspace())
     if not is_postgres(store):
         store = os.path.relpath(Path(store).resolve(), folder)  # The repository may be moved.
-    return folder / f"{STORE}-rules-{zlib.crc32(os.fsencode(describe(store))):08x}"
+    return folder / f"{STORE}-rules-{zlib.crc32(os.fsencode(printable_location(store))):08x}"

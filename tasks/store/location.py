@@ -75,7 +75,7 @@ def _real_store(workspace: Workspace, path: Path) -> Path:
     )
 
 
-def describe(location: str) -> str:
+def printable_location(location: str) -> str:
     """Return the location with no user, password or query, fit to print."""
     if not is_postgres(location):
         return location
@@ -90,7 +90,7 @@ def database_settings(location: str, *, read_only: bool = False) -> dict[str, An
     return {
         "ENGINE": SQLITE,
         "NAME": f"{Path(location).as_uri()}?mode={'ro' if read_only else 'rw'}",
-        "CONN_MAX_AGE": 0,  # so that `let_go()` closes it
+        "CONN_MAX_AGE": 0,  # so that `release_connection()` closes it
         "OPTIONS": {
             "timeout": LOCK_WAIT_SECONDS,
             "factory": partial(FileConnection, Path(location)),

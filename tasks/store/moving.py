@@ -22,10 +22,10 @@ from tasks.store.keeping import (
     backups_folder,
     database_files,
     ignore_the_store,
-    keep,
     link,
+    protect_workspace,
 )
-from tasks.store.location import STORE, describe, store_location
+from tasks.store.location import STORE, printable_location, store_location
 from tasks.workspace.current import HOME, Workspace, is_postgres
 
 IN_USE_SECONDS = 5
@@ -51,7 +51,7 @@ def move(workspace: Workspace) -> Moved:
         raise Refusal(
             "not_movable",
             f"`db move` moves {HOME}/{STORE} at the top of a git repository, and this store is "
-            f"{describe(store_location(workspace))}.",
+            f"{printable_location(store_location(workspace))}.",
         )
     connection.close()
     with (
@@ -69,7 +69,7 @@ def move(workspace: Workspace) -> Moved:
         leftover.unlink(missing_ok=True)
     _move_backups(workspace)
     ignore_the_store(workspace)
-    keep(workspace)
+    protect_workspace(workspace)
     return Moved(str(new), moved=True)
 
 
@@ -112,7 +112,7 @@ def recover(workspace: Workspace, backup: Path) -> Recovered:
                 keep_private(aside.parent.parent)
                 keep_private(aside.parent)
                 shutil.move(file, target)
-    keep(workspace)
+    protect_workspace(workspace)
     return Recovered(location, str(backup), str(aside) if aside.exists() else "")
 
 

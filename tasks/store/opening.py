@@ -9,8 +9,8 @@ from django.db import InterfaceError, OperationalError, connection
 
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import locked
-from tasks.store.connection import let_go, store_failure, watch
-from tasks.store.keeping import is_in_the_checkout, keep
+from tasks.store.connection import release_connection, store_failure, watch
+from tasks.store.keeping import is_in_the_checkout, protect_workspace
 from tasks.store.last_rules import note_first_rules
 from tasks.store.version import needs_upgrade
 from tasks.workspace.current import current_workspace
@@ -26,7 +26,7 @@ def reopen(*, patience: float = 0) -> None:
     """
     deadline = time.monotonic() + patience
     while True:
-        let_go()
+        release_connection()
         try:
             older = _is_older()
             break
@@ -41,7 +41,7 @@ def reopen(*, patience: float = 0) -> None:
     workspace = current_workspace()
     if fault := workspace.reading.fault:
         warn(f"{fault} Until that is corrected, its last settings hold.")
-    keep(workspace)
+    protect_workspace(workspace)
     note_first_rules()
 
 
@@ -69,14 +69,14 @@ def wait_for(find: Callable[[], list[Item]], timeout: timedelta, every: float = 
                 found = []
             if found or (left := deadline - time.monotonic()) <= 0:
                 return found
-            let_go()
+            release_connection()
             watcher.wait(min(left, every))
 
 
 def repeat(work: Callable[[], object], pause: timedelta, *, at_once: bool = False) -> NoReturn:
     """Do `work` after each pause. A failure may pass, so it is only warned of."""
     while True:
-        let_go()
+        release_connection()
         time.sleep(0 if at_once else pause.total_seconds())
         at_once = False
         try:

@@ -17,7 +17,7 @@ from tasks.models import Task
 from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import connect, engine
 from tasks.store.export import EXPORT_SCHEMA, End, Header, Row, Transfer, export, exported_models
-from tasks.store.location import describe, store_location
+from tasks.store.location import printable_location, store_location
 from tasks.store.sqlite import create_store_file
 from tasks.store.transaction import write
 from tasks.store.upgrade import migrate_to, upgrade
@@ -93,10 +93,10 @@ def _restore(reader: _Reader) -> Transfer:
     models = exported_models(reader.migrations)
     with write(Actor()):
         if any(model._default_manager.exists() for model in models.values()):
+            where = printable_location(store_location(current_workspace()))
             raise Refusal(
                 "store_not_empty",
-                f"The store at {describe(store_location(current_workspace()))} is not empty. "
-                "Restore into a new one.",
+                f"The store at {where} is not empty. Restore into a new one.",
                 suggest("db", "restore", reader.path, db="restored.db"),
             )
         _load(reader, models)

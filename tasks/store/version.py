@@ -13,7 +13,7 @@ from django.db.models import Model
 
 from tasks.core.errors import Refusal, suggest
 from tasks.store.keeping import lost_store
-from tasks.store.location import describe, store_location
+from tasks.store.location import printable_location, store_location
 from tasks.workspace.current import current_workspace, is_postgres
 
 Migration = tuple[str, str]
@@ -49,7 +49,7 @@ def needs_upgrade(*, missing_ok: bool = False) -> bool:
     """
     applied, known = applied_migrations(), known_migrations()
     if not applied and not missing_ok:
-        where = describe(store_location(current_workspace()))
+        where = printable_location(store_location(current_workspace()))
         never_made = Refusal("no_store", f"There is no Fairway store at {where}.", suggest("init"))
         raise lost_store(current_workspace()) or never_made
     _refuse_unknown(applied)
@@ -69,7 +69,7 @@ def _applied() -> set[Migration]:
 
 def _refuse_unknown(applied: set[Migration]) -> None:
     if unknown := applied - known_migrations():
-        where = describe(store_location(current_workspace()))
+        where = printable_location(store_location(current_workspace()))
         raise Refusal(
             NEWER_STORE,
             f"The store at {where} was written by a newer Fairway, or by another program: it has "

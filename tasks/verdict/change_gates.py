@@ -11,7 +11,7 @@ from tasks.git.changes import Direction
 from tasks.git.checkouts import git_on, recorded_checkouts
 from tasks.models import QueueResult, Task
 from tasks.models.landing import Queued
-from tasks.models.proof import How, Reverted
+from tasks.models.proof import LandingMethod, Reverted
 from tasks.models.trackers import PullState
 from tasks.records.landings import reopen_reverted
 from tasks.records.reviews import ask_for_review
@@ -191,14 +191,16 @@ def landed(snapshot: Snapshot) -> Iterator[Ruling]:
     if revert and revert.is_gone:
         reopen = reopen_reverted(snapshot.config, task.id, task.status)
         yield unmet(f"it was {revert.words}", reopen, waivable=False)
-    elif landing and landing.how == How.REPORTED:
+    elif landing and landing.how == LandingMethod.REPORTED:
         detail = f"it is said to be in {landing.commit[:12]}, where git does not show this change"
         if snapshot.closer_contributed:
             yield unmet(f"{detail}. So a contributor cannot close it")
         else:
             yield warning(detail, f"git show {landing.commit[:12]}", looks=True)
     elif landing:
-        yield met(f"it reached {main} in {landing.commit[:12]}, by {How(landing.how).label}")
+        yield met(
+            f"it reached {main} in {landing.commit[:12]}, by {LandingMethod(landing.how).label}"
+        )
     elif revert and revert.state == Reverted.REOPENED and (is_closing or snapshot.needs_no_change):
         yield unmet(f"it was reverted, and its new change is not on {main}")
     elif is_closing and not snapshot.needs_no_change:

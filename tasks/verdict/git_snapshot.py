@@ -16,7 +16,7 @@ from tasks.git.diffs import Span, changed_files, patch_of
 from tasks.git.merging import Merge, trials
 from tasks.models import Landing, QueueResult, Review, Task
 from tasks.models.facts import Verdict
-from tasks.models.proof import How
+from tasks.models.proof import LandingMethod
 from tasks.records.backlog import is_finished
 from tasks.records.checks import all_checks
 from tasks.records.holders import latest_holding
@@ -131,7 +131,7 @@ def _inspect_work(snapshot: GitSnapshot, task: Task, work: Work) -> None:
         snapshot.tracked = tuple(tracked_files(work.changes))
     snapshot.check_settings = tuple(_changed_check_settings(work.changes, all_checks(task)))
     sides = []
-    if work.landing and work.landing.how == How.DIRECT:
+    if work.landing and work.landing.how == LandingMethod.DIRECT:
         snapshot.fork = head
     elif not work.landing:
         sides = (main := main_branch()).sides

@@ -86,7 +86,7 @@ class Candidate:
 def queue() -> Queue:
     """Return the queue. Raises GitError without a repository or a main branch."""
     main = main_branch()
-    candidates = line_up()
+    candidates = queue_candidates()
     free = {candidate.task.id: candidate for candidate in candidates if not candidate.obstacle}
     runs = list(QueueRun.objects.filter(main=main.commit).order_by("id"))
     # Each run's ref replaces the one before, so only the passes that it holds can be landed.
@@ -115,7 +115,7 @@ def landing_command() -> str:
 
 
 @git.cached()
-def line_up() -> list[Candidate]:
+def queue_candidates() -> list[Candidate]:
     """Return the approved tasks that have not landed, each after those that it needs."""
     candidates = {}
     for task in approved_tasks():

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from django.db.models import Q
 from msgspec import to_builtins
@@ -27,9 +28,11 @@ from tasks.models.proof import Merging
 from tasks.records.backlog import has_event
 from tasks.store.connection import among
 from tasks.store.prepared import prepared
-from tasks.verdict.git_snapshot import GitSnapshot
 from tasks.verdict.results import GateResult, TaskVerdict, stored_results
 from tasks.workspace.config import REVIEW
+
+if TYPE_CHECKING:  # Every write loads this module, and most need nothing of git.
+    from tasks.verdict.git_snapshot import GitSnapshot
 
 _FILES = 100
 # No gate reads these. A kind that is left out of here only costs a needless look.
@@ -48,7 +51,7 @@ class ClosureRow(FactRow):
         return any(gate.outcome != Outcome.OFF for gate in self.warnings)
 
 
-def merge_state_of(verdict: TaskVerdict, git: GitSnapshot, *, landed: bool = False) -> MergeState:
+def merge_state_of(verdict: TaskVerdict, git: "GitSnapshot", *, landed: bool = False) -> MergeState:
     """Return a verdict as a fact that is not stored yet."""
     state = MergeState(
         task_id=verdict.task_id,

@@ -39,7 +39,7 @@ def find_work(task: Task, *, follow: bool = True) -> Work | None:
     if recorded and is_finished(task) and not unmerged_closes().filter(task=task).exists():
         return Work(task.branch, landed_changes(recorded), recorded)
     recorded = recorded if recorded and is_on_main(recorded.commit) else None
-    holding, branch = latest_holding(task), renamed(task)
+    holding, branch = latest_holding(task), branch_after_rename(task)
     if holding and not recorded and _is_from_before_a_restart(task, holding):
         holding = None
     landed = _landed_work(task, holding, branch, recorded) if branch else None
@@ -165,7 +165,7 @@ def _last_commit(task: Task, holding: Holding) -> str:
     return next((commit for commit in later if git.contains(commit, sent)), sent)
 
 
-def renamed(task: Task) -> str:
+def branch_after_rename(task: Task) -> str:
     """Return the task's branch, under its new name if it has been renamed."""
     if not task.branch or task.branch in git.branch_heads():
         return task.branch
@@ -187,7 +187,7 @@ def _switched_branch(task: Task, holding: Holding | None, branch: str) -> str:
     other = holding and branch_at(holding)
     if not holding or not other or other in (branch, current_config().fairway.main_branch):
         return ""
-    if _has_let_go(task, holding) or is_anothers(task, other):
+    if _has_let_go(task, holding) or is_another_tasks_branch(task, other):
         return ""
     heads, main = git.branch_heads(), main_branch().commit
     old, new = heads.get(branch, "") or (task.commit and git.resolve(task.commit)), heads.get(other)
@@ -235,7 +235,7 @@ def _has_let_go(task: Task, holding: Holding) -> bool:
     return not task.owner or task.closed_at is not None or later.exists() or set_by_another
 
 
-def is_anothers(task: Task, branch: str) -> bool:
+def is_another_tasks_branch(task: Task, branch: str) -> bool:
     return Task.objects.filter(branch=branch).exclude(id=task.id).exists()
 
 

@@ -80,7 +80,7 @@ class LaneStatus(LaneRow):
     unchecked: list[Unchecked] = field(default_factory=list)  # lanes that it may conflict with too
 
 
-def predict(lane: LaneRow | None = None) -> Prediction:
+def predict_conflicts(lane: LaneRow | None = None) -> Prediction:
     """Return all conflicts, or those of one lane, which then comes first in each.
 
     Only commits count. Raises GitError without a repository.
@@ -90,7 +90,7 @@ def predict(lane: LaneRow | None = None) -> Prediction:
 
 
 def conflict_report(limit: int) -> Conflicts:
-    found, unchecked = predict()
+    found, unchecked = predict_conflicts()
     shown = listing(found, limit)
     return Conflicts(shown.items, shown.total, shown.truncated, unchecked)
 
@@ -105,7 +105,7 @@ def lane_status(lane: LaneRow) -> LaneStatus:
         if changes.head:
             status.ahead = count_commits(changes.head, since=changes.merge_base)
             status.behind = count_commits(changes.base_commit, since=changes.head)
-            status.conflicts, status.unchecked = predict(lane)
+            status.conflicts, status.unchecked = predict_conflicts(lane)
     except GitError as error:
         status.problem = error.message
     return status

@@ -15,7 +15,7 @@ from tasks.git.changes import commit_changes
 from tasks.git.diffs import Span, changed_files
 from tasks.git.merging import trials
 from tasks.models import Holding, Landing, Task
-from tasks.models.proof import How
+from tasks.models.proof import LandingMethod
 from tasks.records.lanes import base_of
 from tasks.records.trackers import pull_request_of
 from tasks.workspace.current import current_config
@@ -27,7 +27,7 @@ _LAST_COMMITS = 5
 
 class Arrival(NamedTuple):
     commit: str  # the first on the branch that has the change
-    how: How
+    how: LandingMethod
     base: str  # what the change is measured from
 
 
@@ -38,7 +38,7 @@ def find_landing(
 
     `head` is the head of the task's branch, or empty if the branch is gone.
     """
-    if recorded and recorded.head == head and recorded.how != How.REPORTED:
+    if recorded and recorded.head == head and recorded.how != LandingMethod.REPORTED:
         return recorded
     began = holding.commit if holding else ""
     try:
@@ -54,7 +54,11 @@ def find_landing(
         start for start in (began, task.fork, *_stacked_on(task)) if start and git.resolve(start)
     ]
     for commit in [head] if adds else _last_commits(task, branch, head, main):
-        if recorded and recorded.how != How.REPORTED and git.contains(recorded.head, commit):
+        if (
+            recorded
+            and recorded.how != LandingMethod.REPORTED
+            and git.contains(recorded.head, commit)
+        ):
             return recorded
         found = arrival(commit, main, starts)
         is_its_own = found and not git.contains(began, commit)
@@ -66,7 +70,7 @@ def find_landing(
     since = (last and git.merge_base(last, main.commit)) or (began and git.resolve(began))
     trailed = _with_trailer(task, since, main) or _merged_on_github(task)
     is_news = trailed and not Landing.objects.filter(task=task, commit=trailed).exists()
-    return reported(task, trailed, last) if is_news else None
+    return reported_landing(task, trailed, last) if is_news else None
 
 
 def is_on_main(commit: str) -> bool:
@@ -78,17 +82,17 @@ def landed_directly(task: Task, head: str, began: str) -> Landing | None:
     """Return the landing of work that was committed on main, with no branch."""
     if not is_on_main(head):
         return None
-    landing = _new_landing(task, head, Arrival(head, How.DIRECT, began))
+    landing = _new_landing(task, head, Arrival(head, LandingMethod.DIRECT, began))
     return landing if landing.files else None
 
 
-def reported(task: Task, commit: str, head: str) -> Landing:
+def reported_landing(task: Task, commit: str, head: str) -> Landing:
     """Return the landing that somebody reports: `commit` has the change of `head`, if known."""
     before = git.resolve(f"{commit}^")
     base = head and before and git.merge_base(head, before)
     if not base:
-        return Landing(task=task, commit=commit, how=How.REPORTED)
-    return _new_landing(task, head, Arrival(commit, How.REPORTED, base))
+        return Landing(task=task, commit=commit, how=LandingMethod.REPORTED)
+    return _new_landing(task, head, Arrival(commit, LandingMethod.REPORTED, base))
 
 
 def _adds_to(main: Base, head: str) -> bool:
@@ -111,7 +115,7 @@ def _last_commits(task: Task, branch: str, head: str, main: Base) -> Iterator[st
     # Commits that were made in another clone are in no reflog here, but a merge shows them.
     if head and head not in past_tips(main):
         found = arrival(head, main)
-        yield from [head] if found and found.how == How.MERGE else []
+        yield from [head] if found and found.how == LandingMethod.MERGE else []
 
 
 def _stacked_on(task: Task) -> list[str]:
@@ -175,11 +179,11 @@ def _arrival_by_merge(head: str, main: Base, starts: Sequence[str]) -> Arrival |
     main_line = git.git("rev-list", "--first-parent", "--parents", span).splitlines()
     first = next((row for row in map(str.split, reversed(main_line)) if row[0] in later), None)
     if first and first[1] != head:
-        return Arrival(first[0], How.MERGE, merge_base(head, first[1], *starts))
+        return Arrival(first[0], LandingMethod.MERGE, merge_base(head, first[1], *starts))
     # A fast-forward leaves no trace in the history. The reflogs say where main was before it.
     before = [tip for tip in [*past_tips(main), *starts] if tip not in later]
     base = merge_base(head, *before) if before else resolve(f"{head}^")
-    return Arrival(head, How.FAST_FORWARD, base) if base else None
+    return Arrival(head, LandingMethod.FAST_FORWARD, base) if base else None
 
 
 def _arrival_by_copy(head: str, fork: str, main: Base, starts: Sequence[str]) -> Arrival | None:
@@ -201,7 +205,7 @@ def _arrival_by_copy(head: str, fork: str, main: Base, starts: Sequence[str]) ->
         return None
     base = merge_base(head, fork, *starts)
     is_rebase = _authored(base, head) <= _authored(fork, found)
-    return Arrival(found, How.REBASE if is_rebase else How.SQUASH, base)
+    return Arrival(found, LandingMethod.REBASE if is_rebase else LandingMethod.SQUASH, base)
 
 
 def _authored(fork: str, head: str) -> Counter[str]:

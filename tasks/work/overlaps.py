@@ -99,7 +99,7 @@ class Overlaps:
         return self._matches[entries, source]
 
 
-def queue(ready: QuerySet[Task]) -> list[ReadyTask]:
+def in_handout_order(ready: QuerySet[Task]) -> list[ReadyTask]:
     """Return the tasks by priority, and then by how long a chain of tasks waits behind each."""
     found = [
         ReadyTask(*row) for row in ready.order_by(*QUEUE_ORDER).values_list(*ReadyTask._fields)
@@ -111,7 +111,7 @@ def queue(ready: QuerySet[Task]) -> list[ReadyTask]:
 def ready_in_parallel(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
     """Return the ready tasks that share no path with work under way, or with an earlier one."""
     overlaps, ids = Overlaps(), []
-    for task in queue(ready_tasks(role)):
+    for task in in_handout_order(ready_tasks(role)):
         if not overlaps.first_of(task.id, task.target_paths):
             overlaps.add(task.id, task.target_paths)
             ids.append(task.id)

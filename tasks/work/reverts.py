@@ -9,9 +9,9 @@ from django.db.models import Q
 
 from tasks import git
 from tasks.git.branches import Base, main_branch, past_tips
-from tasks.git.undoing import LOOK_BACK, Commit, History, total
+from tasks.git.undoing import LOOK_BACK, Commit, History, net_delta
 from tasks.models import Landing, Revert, Task
-from tasks.models.proof import How, Reverted
+from tasks.models.proof import LandingMethod, Reverted
 from tasks.records.backlog import is_finished
 from tasks.records.landings import landed_changes, last_look, latest_revert, own_landings
 from tasks.store.connection import among
@@ -57,7 +57,7 @@ def revert_news(task: Task, found: Landing | None = None) -> RevertNews:
     return news
 
 
-def suspects(main: Base) -> set[str]:
+def possibly_reverted(main: Base) -> set[str]:
     """Return the tasks whose landing may have been reverted, or be back, since the last sync."""
     if not Landing.objects.exists():
         return set()
@@ -120,20 +120,22 @@ def _commits_between(old: str, new: str, *options: str) -> list[str]:
 
 def _commits_on_main(landing: Landing) -> list[str]:
     """Return the commits by which the change reached main, oldest first."""
-    if landing.how == How.FAST_FORWARD:
+    if landing.how == LandingMethod.FAST_FORWARD:
         return _commits_between(landing.base, landing.head)
-    if landing.how == How.DIRECT:
+    if landing.how == LandingMethod.DIRECT:
         made = _commits_between(landing.base, landing.head, "--first-parent")
         others = Landing.objects.filter(commit__in=among(made)).exclude(task=landing.task_id)
         taken = set(others.values_list("commit", flat=True))
         return [commit for commit in made if commit not in taken]
-    if landing.how == How.REBASE and (span := as_it_landed(landing)):
+    if landing.how == LandingMethod.REBASE and (span := as_it_landed(landing)):
         return _commits_between(span.old, span.new)
     return [landing.commit]
 
 
 def _commits_on_branch(landing: Landing) -> list[str]:
-    return [] if landing.how == How.DIRECT else _commits_between(landing.base, landing.head)
+    return (
+        [] if landing.how == LandingMethod.DIRECT else _commits_between(landing.base, landing.head)
+    )
 
 
 def _revert_of(landing: Landing, main: Base) -> Revert | None:
@@ -169,16 +171,20 @@ def _revert_of(landing: Landing, main: Base) -> Revert | None:
         commit=last.id,
         reason=last.reason,
         commits=[commit for commit in own if commit in gone],
-        is_partial=bool(total(history.deltas([commit for commit in own if commit not in gone]))),
+        is_partial=bool(
+            net_delta(history.deltas([commit for commit in own if commit not in gone]))
+        ),
     )
 
 
 def _is_a_step_of_other_work(commit: Commit, history: History) -> bool:
     """Return whether a later task has this among other commits, as it may to move some code."""
     near = history.just_after(commit.id, _LONGEST_LANDING)
-    for landing in Landing.objects.filter(commit__in=near).exclude(how=How.DIRECT):
+    for landing in Landing.objects.filter(commit__in=near).exclude(how=LandingMethod.DIRECT):
         steps = (
-            _commits_on_main(landing) if landing.how == How.REBASE else _commits_on_branch(landing)
+            _commits_on_main(landing)
+            if landing.how == LandingMethod.REBASE
+            else _commits_on_branch(landing)
         )
         if commit.id in steps:
             return not all(map(history.undone_by, filter(None, map(history.commits.get, steps))))
@@ -209,7 +215,7 @@ def _arrived_again(landing: Landing, main: Base) -> Landing | None:
         copies = [next((c for c in later if history.repeats(c.id, commit)), None) for commit in own]
         if all(copies):
             moved.commit = min(filter(None, copies), key=lambda commit: commit.age).id
-            moved.how = How.REBASE if len(own) > 1 else How.SQUASH
+            moved.how = LandingMethod.REBASE if len(own) > 1 else LandingMethod.SQUASH
             return moved
     return None
 

@@ -145,7 +145,7 @@ def change_since(earlier: str, whole: Span) -> Iterator[Span | None]:
 
 
 @git.cached()
-def follow(findings: list[FindingRow], *revisions: str) -> list[FindingRow]:
+def follow_findings(findings: list[FindingRow], *revisions: str) -> list[FindingRow]:
     """Move each finding to its line in the first of `revisions` that git has, if git can tell."""
     with suppress(GitError):
         head = next(filter(None, map(git.resolve, filter(None, revisions))), "") if findings else ""

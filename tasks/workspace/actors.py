@@ -76,7 +76,7 @@ class Pane(NamedTuple):
         return self.server.split(" ", 2)
 
 
-def as_reader(actor: Actor, *words: object, **options: object) -> ShellCommand:
+def suggest_as(actor: Actor, *words: object, **options: object) -> ShellCommand:
     """Return a suggested command that acts as `actor` from any folder, with no variable set."""
     return suggest(*words, **options, as_=actor.named_role, session=actor.session)
 

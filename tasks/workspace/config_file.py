@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct, ValidationError, convert, field
 
-from tasks.core.errors import Refusal, cause_of, suggest
+from tasks.core.errors import Refusal, suggest, validation_cause
 from tasks.core.files import read_file
 from tasks.core.privacy import mask
 from tasks.core.text import MIB, TEXT_LIMIT
@@ -56,11 +56,13 @@ def load_config(path: Path) -> ConfigFile:
 def parse_config(source: ConfigText) -> ConfigFile:
     try:
         written = settings_in(source.text)
-        raw = converted(written, in_repository=source.in_repository)
+        raw = with_current_keys(written, in_repository=source.in_repository)
         unknown = list(_unknown_keys(raw, Config, ""))
         config = convert(raw, Config, dec_hook=_duration, strict=False)
     except (ValueError, RecursionError, ValidationError) as error:
-        cause = re.sub(r"`str` matching regex '\^\[A-Za-z0-9\]\[.*", _A_NAME, cause_of(error))
+        cause = re.sub(
+            r"`str` matching regex '\^\[A-Za-z0-9\]\[.*", _A_NAME, validation_cause(error)
+        )
         message = mask(f"{source.name}: {cause}.")
         raise Refusal("invalid_config", message, suggest("config", "validate")) from None
     return ConfigFile(config, unknown)
@@ -72,7 +74,7 @@ def settings_in(text: str) -> dict[str, Any]:
     return settings
 
 
-def converted(settings: dict[str, Any], *, in_repository: bool) -> dict[str, Any]:
+def with_current_keys(settings: dict[str, Any], *, in_repository: bool) -> dict[str, Any]:
     """Return the settings in today's keys. Raises ValidationError for a wrong older value."""
     older = convert(settings, _OlderConfig, strict=False).gates
     gates = {key: item for key, item in settings.get("gates", {}).items() if key not in OLDER_KEYS}

@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from cli.commands.record import record
 from cli.mcp.records import SERVICES
 from notifications.waits.facts import RuleContext
-from notifications.waits.ledger import load, waiting_tasks
+from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.plan import open_waits
 from tasks.models import Task
 from tests.support.cli import FAIRWAY, finish, spawn
@@ -100,7 +100,7 @@ def test_read_tools_give_what_the_cli_gives_and_nothing_can_be_written(fairway, 
 def test_a_delivery_is_recorded_with_the_signature_of_its_message(fairway):
     fairway("add", "A", "--title", "x")
     fairway("ask", "A", "Which?", "--as", "builder")
-    [question] = open_waits(load(waiting_tasks()), RuleContext.read())
+    [question] = open_waits(load_facts(waiting_tasks()), RuleContext.read())
     [message] = question.messages
     told = {"domain": "coordinator", "state": "notification_delivered", "reason": "In person"}
     with agent("--as", "builder", "--allow-writes") as call:

@@ -11,7 +11,7 @@ from notifications.waits.plan import stuck_among
 from tasks.core import times
 from tasks.core.structs import listing
 from tasks.models import Task
-from tasks.records.backlog import Card, board_cards, matching
+from tasks.records.backlog import Card, board_cards, tasks_matching
 from tasks.workspace.current import current_config
 
 FINISHED_DAYS = 7
@@ -25,7 +25,7 @@ def board(request: HttpRequest) -> Context:
     query, by_role = request.GET.get("q", "").strip(), request.GET.get("lanes") == "role"
     tasks = filtered_tasks(request, ["all"])
     since = times.now() - timedelta(days=FINISHED_DAYS)
-    cards = board_cards(matching(tasks, query) if query else tasks, finished_since=since)
+    cards = board_cards(tasks_matching(tasks, query) if query else tasks, finished_since=since)
     states = current_config().states
     counts = Counter(card.status for card in cards)
     # A terminal state has a column only while something is in it.

@@ -12,7 +12,7 @@ from tasks.core import times
 from tasks.core.structs import listing
 from tasks.records.activity import recent_activity
 from tasks.records.backlog import unfinished
-from tasks.records.holders import claims
+from tasks.records.holders import claims_in_progress
 from tasks.records.landings import last_sync
 from tasks.workspace.current import current_workspace
 
@@ -48,7 +48,7 @@ def overview(request: HttpRequest) -> Context:
         "counts": counts,
         "total": plan.total,
         "stuck": counts["failed"] + counts["stale"],
-        "claims": listing(claims(unfinished(), times.now())[::-1], CLAIMS),
+        "claims": listing(claims_in_progress(unfinished(), times.now())[::-1], CLAIMS),
         "activity": recent_activity(ACTIVITY),
     }
 

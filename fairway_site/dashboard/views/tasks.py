@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from fairway_site.dashboard.filters import RELATIONS, filtered_tasks, related_to, task_selects
 from fairway_site.dashboard.page import PAGE_SIZE, Context, page, paged
 from tasks.models import Task
-from tasks.records.backlog import FACETS, QUEUE_ORDER, matching, search, task_rows
+from tasks.records.backlog import FACETS, QUEUE_ORDER, search, task_rows, tasks_matching
 from tasks.workspace.current import current_config
 
 # Each column, and what it sorts by.
@@ -37,12 +37,14 @@ def tasks(request: HttpRequest) -> Context:
             best = search(query, within=chosen, limit=PAGE_SIZE, offset=shown[0])
         rows = best.items
     else:
-        found = matching(chosen, query) if query else chosen
+        found = tasks_matching(chosen, query) if query else chosen
         shown = paged(request, found.order_by(*_order(sort)))
         rows = task_rows(shown.object_list)  # type: ignore[arg-type]
     everywhere = filtered_tasks(request, ["all"])
     is_narrowed = status != "all" and (query or any(map(request.GET.get, [*FACETS, "tag"])))
-    under_all = (matching(everywhere, query) if query else everywhere).count() if is_narrowed else 0
+    under_all = (
+        (tasks_matching(everywhere, query) if query else everywhere).count() if is_narrowed else 0
+    )
     return {
         "others": max(under_all - shown.paginator.count, 0),
         "related": [(RELATIONS[name], ids) for name, ids in related_to(request).items()],

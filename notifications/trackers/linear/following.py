@@ -9,7 +9,7 @@ from notifications.trackers.linear import queries
 from notifications.trackers.linear.recording import needed_by, record_issues
 from tasks import git
 from tasks.core.errors import warn
-from tasks.git.changes import some_files
+from tasks.core.text import a_few
 from tasks.models import IssueLink, IssueVersion, Task
 from tasks.records.backlog import ID_ORDER, unfinished
 from tasks.records.landings import Synced
@@ -31,7 +31,7 @@ def follow_issues(api: Api, settings: Linear, digests: dict[str, str]) -> Iterat
     short = {node["id"]: node for node in queries.short_answers(api, settings, known, unknown)}
     found = {names.get(key, node["identifier"]) for key, node in short.items()}
     if missing := sorted(linked - found):
-        warn(f"Linear shows this token no issue {some_files(missing)}.")
+        warn(f"Linear shows this token no issue {a_few(missing)}.")
 
     before = _digests(short, settings)
     changed = {key for key in short if before[key] != digests.get(key)}

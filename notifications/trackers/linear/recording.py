@@ -8,7 +8,7 @@ from typing import Any, cast
 from django.db import transaction
 from msgspec import to_builtins
 
-from tasks.actions.edit import TAG_LIMIT, TITLE_LIMIT, Definition, create, edit
+from tasks.actions.edit import TAG_LIMIT, TITLE_LIMIT, Definition, create_task, edit
 from tasks.core.errors import Refusal, warn
 from tasks.core.names import COORDINATOR, sort_key
 from tasks.core.text import cleaned
@@ -23,8 +23,8 @@ from tasks.records.trackers import (
     issue_in,
     issue_of,
     latest_version,
-    name_for,
     quotation,
+    task_id_for_issue,
 )
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Outsider
@@ -99,7 +99,7 @@ def _task_for(writer: Writer, issue: Issue, settings: Linear) -> tuple[Task, boo
         edit(writer, task, {"external_ref": reference}, reason=_REASON)
         return task, False
     definition = cast(Definition, given | {"external_ref": reference})
-    return create(writer, name_for(issue.identifier), definition), True
+    return create_task(writer, task_id_for_issue(issue.identifier), definition), True
 
 
 def _fields_from(issue: Issue, settings: Linear, ids: dict[str, str]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from tasks.core.structs import Outcome
 from tasks.core.suggestions import Placeholder, Suggestion, to_look
 from tasks.models import Checkpoint
 from tasks.models.facts import CheckpointKind
-from tasks.models.proof import How, Merging, Reverted
+from tasks.models.proof import LandingMethod, Merging, Reverted
 from tasks.records.landings import RevertRow, open_reverts, reopen_reverted, unmerged_closes
 from tasks.records.reviews import approves
 from tasks.verdict.results import GateResult
@@ -67,7 +67,7 @@ def landed_open(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         return
     seen = merge_state(task, Merging.LANDED)
     doubts = [gate for gate in seen.doubts if gate.outcome != Outcome.OFF] if seen else []
-    verb = "is said to be in" if landing.how == How.REPORTED else "landed in"
+    verb = "is said to be in" if landing.how == LandingMethod.REPORTED else "landed in"
     text = f"It {verb} {landing.commit[:12]}."
     if doubts:
         worst_first = sorted(doubts, key=lambda gate: -gate.outcome.rank)

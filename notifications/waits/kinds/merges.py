@@ -25,8 +25,8 @@ from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR
 from tasks.core.structs import FactRow, Outcome
 from tasks.core.suggestions import Placeholder, Suggestion, to_look
+from tasks.core.text import a_few
 from tasks.git import same_commit
-from tasks.git.changes import some_files
 from tasks.git.checkouts import git_on
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
@@ -181,7 +181,7 @@ def conflict(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     if task.finished or not (found := merge_state(task, Merging.CONFLICT)):
         return
     owner = task.owner or COORDINATOR
-    text = f"It conflicts with {found.base} in {some_files(found.files)}."
+    text = f"It conflicts with {found.base} in {a_few(found.files)}."
     merge = git_on(task.branch, task.checkouts(), "merge", found.base)
     again = ask_for_review(context.config, task.id, owner=task.owner, branch=task.branch)
     commands = [

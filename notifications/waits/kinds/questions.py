@@ -10,7 +10,7 @@ from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.suggestions import Placeholder, Suggestion
 from tasks.models import Session
 from tasks.records.facts import Dates
-from tasks.records.holders import by_holder, session_of
+from tasks.records.holders import session_of, sessions_by_holder
 from tasks.records.questions import QuestionRow
 from tasks.records.sessions import waiting_sessions
 from tasks.workspace.actors import Pane
@@ -116,7 +116,7 @@ def _answer_messages(
 def agent_waiting(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     """Yield a wait for each agent whose client is asking a person for permission."""
     for session in waiting_sessions():
-        own = by_holder(context.config, [session])
+        own = sessions_by_holder(context.config, [session])
         held = [
             task for task in tasks if not task.finished and session_of(context.config, own, task)
         ]

@@ -11,7 +11,7 @@ from notifications.waits.structs import Action, Kind, MessageKind, Stage, Wait
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR
 from tasks.core.suggestions import Placeholder, Suggestion, to_look
-from tasks.git.changes import some_files
+from tasks.core.text import a_few
 from tasks.models.trackers import PullState, Service
 from tasks.records.facts import is_required_of_github, retraction_command
 from tasks.records.trackers import configured_services, standing_failure
@@ -22,7 +22,7 @@ def pull_request_failed(task: TaskFacts, context: RuleContext) -> Iterator[Wait]
     """Yield a wait if a check failed on the task's pull request."""
     if not (task.pull_request and (failed := failed_checks(task))):
         return
-    owner, names = task.owner or COORDINATOR, some_files([row.command_text for row in failed])
+    owner, names = task.owner or COORDINATOR, a_few([row.command_text for row in failed])
     text = f"Not passed ({names}). Mend that, or run it again: {task.pull_request.url}"
     again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
     commands = [Suggestion("Once that is mended and committed", again)]

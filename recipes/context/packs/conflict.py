@@ -7,9 +7,10 @@ from recipes.context.packs.stored import ANY_LANE, topic
 from recipes.models.packs import PackType
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import sort_key
+from tasks.core.text import a_few
 from tasks.git import branch_head
 from tasks.git.branches import main_branch
-from tasks.git.changes import Commit, commits, resolve_base, some_files
+from tasks.git.changes import Commit, commits, resolve_base
 from tasks.git.merging import Hunk, trials
 from tasks.records.lanes import LaneRow
 from tasks.work.conflicts import Conflict, lane_changes
@@ -48,7 +49,7 @@ def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
         "lane": lane,
         "main": main,
         "clashes": clashes,
-        "unchecked": some_files([other.lane for other in unchecked]),
+        "unchecked": a_few([other.lane for other in unchecked]),
         "merge_main": ShellCommand(["git", "merge", main_branch().name]),
         "commits": own_commits,
     }
@@ -71,7 +72,7 @@ def _clash(lane: LaneRow, conflict: Conflict, lanes: dict[str, LaneRow]) -> Clas
     return Clash(
         other=other,
         name=conflict.lanes[1] if conflict.with_main else f"lane {conflict.lanes[1]}",
-        summary=some_files(conflict.files),
+        summary=a_few(conflict.files),
         files=[(path, None) for path in conflict.files],
         we_go_first=other is not None and _merge_order(lane) < _merge_order(other),
         their_commits=[],

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.template.loader import render_to_string
 
 from notifications.waits.facts import RuleContext
-from notifications.waits.ledger import load
+from notifications.waits.ledger import load_facts
 from notifications.waits.plan import open_waits, urgency
 from notifications.waits.structs import Wait
 from recipes.markdown import code, utc
@@ -21,7 +21,7 @@ from tasks.core.text import one_line
 from tasks.models import Event, Task
 from tasks.records.lanes import LaneRow, active_lanes
 from tasks.store.connection import among, last_event_id, snapshot
-from tasks.work.conflicts import Prediction, predict
+from tasks.work.conflicts import Prediction, predict_conflicts
 
 HISTORY_LIMIT = 50
 PREVIEW_LENGTH = 200
@@ -78,7 +78,7 @@ class Overview:
     @cached_property
     def prediction(self) -> Prediction:
         """Return the predicted conflicts. Raises GitError without a repository."""
-        return predict(self._lane)
+        return predict_conflicts(self._lane)
 
     @cached_property
     def waits(self) -> defaultdict[str | None, list[Wait]]:
@@ -86,7 +86,9 @@ class Overview:
         lanes = [self._lane] if self._lane else self.lanes.values()
         ids = [task.id for lane in lanes for task in lane.tasks if not task.finished]
         with snapshot():
-            found = open_waits(load(Task.objects.filter(id__in=among(ids))), RuleContext.read())
+            found = open_waits(
+                load_facts(Task.objects.filter(id__in=among(ids))), RuleContext.read()
+            )
         by_task = defaultdict[str | None, list[Wait]](list)
         for row in sorted(found, key=urgency):
             by_task[row.task_id].append(row)

@@ -13,7 +13,8 @@ from recipes.models.packs import PackType
 from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.git_process import GitError
 from tasks.core.suggestions import Placeholder
-from tasks.git.changes import ChangedFile, Changes, commits, count_commits, some_files
+from tasks.core.text import a_few
+from tasks.git.changes import ChangedFile, Changes, commits, count_commits
 from tasks.models import Checkpoint, Handoff, Review, StatusChange, Task
 from tasks.models.facts import CheckpointKind, Purpose
 from tasks.records.checks import all_checks
@@ -164,6 +165,6 @@ def _scope_steps(task: Task, changes: Changes) -> Iterator[NextStep]:
         yield NextStep(task.id, error.message, check)
         return
     if scope.violations:
-        yield NextStep(task.id, f"Undo forbidden changes: {some_files(scope.violations)}.", check)
+        yield NextStep(task.id, f"Undo forbidden changes: {a_few(scope.violations)}.", check)
     if scope.drift:
-        yield NextStep(task.id, f"Changed outside its paths: {some_files(scope.drift)}.", check)
+        yield NextStep(task.id, f"Changed outside its paths: {a_few(scope.drift)}.", check)

@@ -17,8 +17,8 @@ from tasks.core.files import read_file, read_stream
 from tasks.core.git_process import GitError
 from tasks.core.names import sort_key
 from tasks.core.privacy import mask
-from tasks.core.text import TEXT_LIMIT, one_line, too_large
-from tasks.git.changes import commits, some_files
+from tasks.core.text import TEXT_LIMIT, a_few, one_line, too_large
+from tasks.git.changes import commits
 from tasks.models import IssueVersion, Task
 from tasks.records.backlog import QUEUE_ORDER, get_task, unfinished
 from tasks.records.contract import asked_of
@@ -26,7 +26,7 @@ from tasks.records.lanes import LaneRow, all_lanes
 from tasks.records.memory import history, memory_of, start_command, tasks_of
 from tasks.records.questions import standing_questions
 from tasks.records.readiness import ready_tasks
-from tasks.records.trackers import SUFFIX, issue_in, issue_of, latest_version, name_for
+from tasks.records.trackers import SUFFIX, issue_in, issue_of, latest_version, task_id_for_issue
 from tasks.work.conflicts import lane_changes
 from tasks.workspace.config import TODO
 from tasks.workspace.current import HOME, current_config, current_workspace
@@ -156,7 +156,9 @@ def feature_draft(name: str) -> Draft:
         return _feature_draft(
             task.id, task.title, task, latest_version(issue_in(task.external_ref))
         )
-    return _feature_draft(name_for(version.identifier), issue_of(version).title, None, version)
+    return _feature_draft(
+        task_id_for_issue(version.identifier), issue_of(version).title, None, version
+    )
 
 
 def features_of(lane: LaneRow) -> list[str]:
@@ -165,7 +167,11 @@ def features_of(lane: LaneRow) -> list[str]:
     if not latest_version(lane.issue):
         return features
     covered = Task.objects.filter(id__in=features).values_list("external_ref", flat=True)
-    return features if lane.issue in map(issue_in, covered) else [name_for(lane.issue), *features]
+    return (
+        features
+        if lane.issue in map(issue_in, covered)
+        else [task_id_for_issue(lane.issue), *features]
+    )
 
 
 def _feature_draft(name: str, title: str, task: Task | None, version: IssueVersion | None) -> Draft:
@@ -189,7 +195,7 @@ def _feature_draft(name: str, title: str, task: Task | None, version: IssueVersi
     def overlaps(lane_id: str) -> list[tuple[str, str]]:
         shared = {other: paths[other] & paths.get(lane_id, set()) for other in paths}
         shared.pop(lane_id, None)
-        return [(other, some_files(sorted(files))) for other, files in shared.items() if files]
+        return [(other, a_few(sorted(files))) for other, files in shared.items() if files]
 
     ids = [*own, *(member.id for lane in lanes for member in lane.tasks)]
     context = {

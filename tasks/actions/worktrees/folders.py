@@ -8,7 +8,15 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from tasks.core.files import locked, write_file
-from tasks.core.modes import PRIVATE, Limit, create_file, create_folder, limit_for, narrow, set_mode
+from tasks.core.modes import (
+    PRIVATE,
+    ModeLimit,
+    create_file,
+    create_folder,
+    limit_for,
+    narrow,
+    set_mode,
+)
 from tasks.git.checkouts import worktree_path, worktrees_root
 from tasks.workspace.current import current_workspace
 from tasks.workspace.worktree_record import record_of
@@ -46,7 +54,7 @@ def copy_into(worktree: Path, path: Path) -> None:
     for parent in reversed(path.parents[:-1]):
         (worktree / parent).mkdir(exist_ok=True)
         if not (found := (root / parent).stat()).st_mode & stat.S_IXOTH:
-            narrow(worktree / parent, Limit(stat.S_IMODE(found.st_mode), found.st_gid))
+            narrow(worktree / parent, ModeLimit(stat.S_IMODE(found.st_mode), found.st_gid))
     _copy(root / path, worktree / path)
 
 
@@ -70,7 +78,7 @@ def _copy(source: Path, target: Path) -> None:
     os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
 
 
-def _limit(folder: Path) -> Limit | None:
+def _limit(folder: Path) -> ModeLimit | None:
     return limit_for(folder, current_workspace().folders)
 
 

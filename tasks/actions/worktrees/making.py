@@ -13,8 +13,8 @@ from tasks.actions.worktrees.setting_up import refuse_unignored_copies
 from tasks.actions.worktrees.submodules import clear_removed_submodules, switch
 from tasks.core.errors import Refusal, warn
 from tasks.core.git_process import GitError
+from tasks.core.text import a_few
 from tasks.git.branches import find_base
-from tasks.git.changes import some_files
 from tasks.git.checkouts import checkouts, worktree_of, worktrees_root
 from tasks.git.submodules import GITLINK
 from tasks.git.unsaved import work_at_risk
@@ -23,7 +23,7 @@ from tasks.models.proof import Reverted
 from tasks.records.backlog import unfinished
 from tasks.records.holders import holds
 from tasks.records.lanes import base_of
-from tasks.work.commits import is_anothers
+from tasks.work.commits import is_another_tasks_branch
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import IN_PROGRESS
 from tasks.workspace.current import current_config, current_workspace
@@ -52,7 +52,9 @@ def place_to_start(actor: Actor, task: Task) -> Path:
         name = wanted if number == 1 else f"{wanted}-{number}"
         folder = folders.get(name)
         # A `next` that was stopped half-way leaves a branch with nothing on it.
-        is_leftover = _is_unused(name, heads.get(name, ""), start) and not is_anothers(task, name)
+        is_leftover = _is_unused(name, heads.get(name, ""), start) and not is_another_tasks_branch(
+            task, name
+        )
         is_behind = is_leftover and name != own_branch and heads[name] != start
         if folder and _can_take(actor, task, folder, name == own_branch or is_leftover):
             if is_behind and not work_at_risk(folder):
@@ -63,7 +65,7 @@ def place_to_start(actor: Actor, task: Task) -> Path:
                 git.git("update-ref", f"refs/heads/{name}", start, heads[name])
             return _check_out(actor, task, name)
         is_free = name not in heads and not _clashes(name, heads)
-        if is_free and (name == own_branch or not is_anothers(task, name)):
+        if is_free and (name == own_branch or not is_another_tasks_branch(task, name)):
             if number > first:
                 warn(f"The branch {wanted} is taken, so {task.id} gets {name}.")
             return _check_out(actor, task, name, start)
@@ -115,7 +117,7 @@ def _in_the_way(worktree: Path, commit: str) -> str:
     replaced = dict(zip(fields[1::2], fields[::2], strict=True))
     removed = tuple(f"{path}/" for path in replaced if replaced[path].split()[1] != GITLINK)
     paths = [path for path in own if path in replaced or path.startswith(removed)]
-    return f"has edits that git hides, and would replace: {some_files(paths)}" if paths else ""
+    return f"has edits that git hides, and would replace: {a_few(paths)}" if paths else ""
 
 
 def _is_unused(branch: str, head: str, start: str) -> bool:

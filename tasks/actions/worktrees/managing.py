@@ -20,8 +20,8 @@ from tasks.core.git_folders import own_git_dir
 from tasks.core.git_process import GitError
 from tasks.core.names import check_name
 from tasks.core.structs import Listing, listing
+from tasks.core.text import a_few
 from tasks.git.branches import main_branch
-from tasks.git.changes import some_files
 from tasks.git.checkouts import is_ours, worktrees_root
 from tasks.git.unsaved import unsaved_work
 from tasks.models import Holding, Session
@@ -113,7 +113,7 @@ def _prune(row: WorktreeRow, starting: set[str], *, force: bool, dry_run: bool) 
     status = git.git("status", *options, cwd=path).split("\0")[:-1]
     files = sorted({*own_files(path), *(entry[3:] for entry in status)})
     if (unpushed := unpushed_submodules(path)) and not force:
-        reason = f"It has unpushed commits in the submodule {some_files(unpushed)}."
+        reason = f"It has unpushed commits in the submodule {a_few(unpushed)}."
         return Pruned(row.path, False, f"{reason} Push them, or use --force.", files)
     if files and not force:
         reason = "It has new or edited files that git does not show, which only --force deletes."

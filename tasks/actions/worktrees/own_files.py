@@ -17,8 +17,8 @@ from tasks.core.errors import Refusal, warn
 from tasks.core.files import write_file
 from tasks.core.git_folders import own_git_dir
 from tasks.core.patterns import matching
+from tasks.core.text import a_few
 from tasks.git import cached, git
-from tasks.git.changes import some_files
 from tasks.git.submodules import GITLINK, all_submodules, checkouts_in
 from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.worktree_record import record_of
@@ -93,7 +93,7 @@ def _save(worktree: Path, contents: dict[str, bytes]) -> None:
     for path, content in contents.items():
         (saved / path).parent.mkdir(parents=True, exist_ok=True)
         (saved / path).write_bytes(content)
-    warn(f"The set-up replaced {some_files(list(contents))}. What was there is in {saved}.")
+    warn(f"The set-up replaced {a_few(list(contents))}. What was there is in {saved}.")
 
 
 def _hidden_edits(folder: Path) -> list[str]:

@@ -15,11 +15,11 @@ from tasks.core.files import locked, scratch_folder
 from tasks.core.git_folders import own_git_dir
 from tasks.core.git_process import without_hooks
 from tasks.core.patterns import matching
-from tasks.git.changes import some_files
+from tasks.core.text import a_few
 from tasks.git.checkouts import worktrees_root
 from tasks.git.submodules import checkouts_in
 from tasks.git.unsaved import operation_in
-from tasks.store.connection import let_go
+from tasks.store.connection import release_connection
 from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.worktree_record import record_of, save_record, variables_of
 
@@ -95,7 +95,7 @@ def refuse_unignored_copies(commit: str) -> None:
     if exposed:
         raise Refusal(
             "copy_not_ignored",
-            f"[worktrees] copy names {some_files(exposed)}, which git does not ignore, so an agent "
+            f"[worktrees] copy names {a_few(exposed)}, which git does not ignore, so an agent "
             "could commit it. Add it to .gitignore and commit that, or take it out of `copy`.",
         )
 
@@ -150,7 +150,7 @@ def _copy_named_files(folder: Path) -> None:
 def _run_step(step: str, command: str, folder: Path, advice: str = "") -> None:
     log = new_log(f"{step.replace('-', '')}-{folder.name}")
     timeout = current_config().worktrees.setup_timeout
-    let_go()
+    release_connection()
     ending = run_logged(command, folder, log, timeout, variables_of(folder))
     if ending.status or ending.interrupted:
         cause = f"ended with status {ending.status}"

@@ -14,7 +14,7 @@ from tasks.core.errors import Refusal, ShellCommand, warn
 from tasks.core.files import locked
 from tasks.core.git_folders import own_git_dir
 from tasks.core.git_process import GitError
-from tasks.git.changes import some_files
+from tasks.core.text import a_few
 from tasks.git.checkouts import checkouts
 from tasks.git.submodules import (
     Submodule,
@@ -94,7 +94,7 @@ def warn_of_submodules_left_behind() -> None:
     if paths := [sub.path for sub in submodules_of(folder) if is_left_behind(sub)]:
         update = ["git", "-C", str(folder), "submodule", "update", "--recursive", "--", *paths]
         warn(
-            f"Git left the submodule {some_files(paths)} at its old commit in {folder}, so "
+            f"Git left the submodule {a_few(paths)} at its old commit in {folder}, so "
             f"`git commit -a` there would move it back. Run: {ShellCommand(update)}"
         )
 
@@ -252,7 +252,7 @@ def _clear(worktree: Path, folder: Path) -> None:
         raise Refusal(
             "submodule_in_use",
             f"The submodule in {folder} is no longer wanted, and was kept because of "
-            f"{some_files(at_risk)}. Move those away, or delete the folder.",
+            f"{a_few(at_risk)}. Move those away, or delete the folder.",
         )
     shutil.rmtree(folder)
 

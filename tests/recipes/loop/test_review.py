@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tasks.records.reviews import FindingRow
-from tasks.work.rounds import follow
+from tasks.work.rounds import follow_findings
 from tests.support.paste import paste
 from tests.support.proof import APP
 
@@ -111,7 +111,9 @@ def test_following_agrees_with_the_lines_themselves(repo):
             FindingRow(n, "T", "a", None, 1, "d", "x", True, "file", n, False, old, "file", n)
             for n in range(1, 13)
         ]
-        for row, line in zip(follow(rows, repo.commit({"file": "".join(now)})), lines, strict=True):
+        for row, line in zip(
+            follow_findings(rows, repo.commit({"file": "".join(now)})), lines, strict=True
+        ):
             assert row.outdated == (line not in now)
             assert row.outdated or now[row.line - 1] == line
 

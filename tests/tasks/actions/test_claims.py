@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from tasks.core import times
 from tasks.records.backlog import unfinished
-from tasks.records.holders import claims
+from tasks.records.holders import claims_in_progress
 from tests.support.paste import paste
 
 
@@ -79,7 +79,7 @@ def test_release_clears_the_owner(fairway):
 def test_a_claim_is_stale_without_a_fact_or_heartbeat_from_its_holder(fairway, clock):
     def stale_after(hours):
         clock.shift(timedelta(hours=hours))
-        return claims(unfinished(), times.now())[0].stale
+        return claims_in_progress(unfinished(), times.now())[0].stale
 
     holder = ["--as", "builder", "--session", "a"]
     fairway("add", "--title", "Work")

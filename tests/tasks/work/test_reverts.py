@@ -403,4 +403,4 @@ def test_a_sync_looks_only_at_what_is_new(shop, monkeypatch):
         assert shop.synced() == []
     assert len(queries) < 15
     shop.main.commit({"src/second.py": "edited\n"})
-    assert reverts.suspects(main_branch()) == set()
+    assert reverts.possibly_reverted(main_branch()) == set()

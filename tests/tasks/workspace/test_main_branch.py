@@ -47,8 +47,8 @@ def main(workspace):
 
 @pytest.fixture
 def processes(monkeypatch):
-    started, run = [], subprocess.run
-    monkeypatch.setattr(subprocess, "run", lambda *a, **k: started.append(a) or run(*a, **k))
+    started, run = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or run(*a, **k))
     return started
 
 
