@@ -3,6 +3,9 @@
 import pytest
 
 from tests.support.paste import acting, paste
+from tests.support.proof import shop
+
+__all__ = ["shop"]
 
 
 def plan(shop, *fields):
