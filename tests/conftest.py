@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import sqlite3
+import subprocess
 import sys
 from contextlib import ExitStack, chdir, suppress
 from datetime import UTC, datetime
@@ -246,3 +247,16 @@ def clock():
     """Time stands still at 09:00 UTC on 2 March 2026, until `clock.shift(timedelta(…))`."""
     with time_machine.travel(datetime(2026, 3, 2, 9, tzinfo=UTC).timestamp(), tick=False) as clock:
         yield clock
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    """The command line of each process that is started from here on."""
+    started, start = [], subprocess.Popen.__init__
+
+    def noting(self, words, **options):
+        started.append(words)
+        start(self, words, **options)
+
+    monkeypatch.setattr(subprocess.Popen, "__init__", noting)
+    return started

@@ -177,9 +177,9 @@ def test_a_fetch_that_runs_out_of_time_leaves_nothing(workspace, repo, stray, mo
 
 def test_a_quick_question_that_runs_out_of_time_leaves_nothing(workspace, repo, stray, monkeypatch):
     monkeypatch.setattr(git_process, "TIMEOUT_SECONDS", 1)
-    repo.git("config", "core.fsmonitor", stray.script("wait; :", "setsid"))
-    with pytest.raises(GitError, match="git status took over 1 s"):
-        git.git("status")
+    repo.git("config", "alias.slow", "!" + str(stray.script("wait; :", "setsid")))
+    with pytest.raises(GitError, match="git slow took over 1 s"):
+        git.git("slow")
     assert stray.ends()
 
 

@@ -99,22 +99,16 @@ def test_the_tree_takes_no_more_queries_for_more_packs(fairway, repo, tree):
 
 
 @pytest.mark.slow
-def test_refreshing_lanes_that_share_a_file_takes_git_calls_in_proportion(
-    fairway, repo, monkeypatch
-):
-    calls, run = [], subprocess.run
-
+def test_refreshing_lanes_that_share_a_file_takes_git_calls_in_proportion(fairway, repo, processes):
     def calls_with(lanes):
         for number in lanes:
             start_lane(fairway, repo, f"l{number}", files={"README.md": f"{number}\n"})
-        with monkeypatch.context() as patch:
-            patch.setattr(subprocess, "run", lambda *a, **k: calls.append(a) or run(*a, **k))
-            calls.clear()
-            fairway("pack", "refresh")
-        return len(calls)
+        processes.clear()
+        fairway("pack", "refresh")
+        return len(processes)
 
     few, many = calls_with(range(7)), calls_with(range(7, 14))
-    assert many <= 2 * few
+    assert few < many <= 2 * few
     together = stored_pack(PackType.CONFLICT, "l9", Level.DEEP).text
     assert together.count("- With lane") == 13
     assert fairway("pack", "show", "conflict", "l9", "--level", "deep")["text"] == together

@@ -1,7 +1,5 @@
 """How often the main path starts git, and that what it spares leaves no verdict out of date."""
 
-import subprocess
-
 import pytest
 
 from tasks.models import MergeState
@@ -11,21 +9,13 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def git_commands(shop, monkeypatch):
+def git_commands(shop, processes):
     """Run a command line, and return the name of each git command that it started."""
 
     def run(line, **options):
-        started, start = [], subprocess.Popen
-
-        def noting(words, **more):
-            if words[0] == "git":
-                started.append(words[words.index("-C") + 2])
-            return start(words, **more)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(subprocess, "Popen", noting)
-            shop(line, **options)
-        return started
+        processes.clear()
+        shop(line, **options)
+        return [words[words.index("-C") + 2] for words in processes if words[0] == "git"]
 
     return run
 

@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -233,22 +231,17 @@ def test_a_branch_cut_from_another_tasks_does_not_land_with_it(shop):
     assert shop.synced() == LANDED_AND_CLOSED
 
 
-def test_a_sync_in_which_nothing_has_moved_costs_the_same_for_any_number_of_lanes(
-    shop, monkeypatch
-):
-    calls, run = [], subprocess.run
-
+def test_a_sync_in_which_nothing_has_moved_costs_the_same_for_any_number_of_lanes(shop, processes):
     def cost(lanes):
         for number in lanes:
             shop.start(task=f"T-{number}", branch=f"b{number}").commit({f"src/{number}": ""})
         shop.synced()
         events = Event.objects.count()
-        with monkeypatch.context() as patch, CaptureQueriesContext(connection) as queries:
-            patch.setattr(subprocess, "run", lambda *a, **k: calls.append(a) or run(*a, **k))
-            calls.clear()
+        processes.clear()
+        with CaptureQueriesContext(connection) as queries:
             sync(Actor())
         assert Event.objects.count() == events
-        return len(calls), len(queries)
+        return len(processes), len(queries)
 
     assert cost([1]) == cost(range(2, 7))
 

@@ -45,13 +45,6 @@ def main(workspace):
     return repo
 
 
-@pytest.fixture
-def processes(monkeypatch):
-    started, run = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or run(*a, **k))
-    return started
-
-
 def test_an_uncommitted_edit_does_not_pass_a_failing_check(shop, workspace):
     shop.start().commit({"src/new.py": "BUG\n"})
     shop.builder("check T-1", status=1)
