@@ -48,7 +48,8 @@ def add(task_id: str, **options: Any) -> GenericWait:
 def ack(wait_id: int, reason: str, task_id: str = "") -> GenericWait:
     """Say that a wait is over.
 
-    It also ends the plan's `unmerged`, `orphaned` and `reverted` rows. Their commands give the IDs.
+    It also ends the plan's `unmerged`, `orphaned`, `reverted` and `escalated` rows. Their commands
+    give the IDs.
     """
     return acknowledge_wait(actor(), wait_id, reason=reason, task_id=task_id)
 

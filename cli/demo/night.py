@@ -94,6 +94,15 @@ def _changed_after_its_approval(lead: Agent) -> Storyline:
     lead("sync")
 
 
+def _rejected(lead: Agent) -> Storyline:
+    agent = _start(lead, "backend", "SHIP-20", "Estimate the day of arrival")
+    yield 1 * HOUR
+    _submit(agent, "SHIP-20", {"shop/arrival.py": "DAYS_IN_TRANSIT = 2\n"})
+    Agent("reviewer", lead.folder)(
+        "review SHIP-20 --reject -m 'A fixed guess will mislead. The carrier gives a date.'"
+    )
+
+
 def _loose_ends(lead: Agent) -> Storyline:
     lead("add SHIP-6 --title 'Sign with a courier for same-day delivery' --role ops")
     lead("add SHIP-7 --title 'Offer same-day delivery' --role frontend --dependencies SHIP-6")
@@ -128,6 +137,7 @@ NIGHT: dict[Callable[[Agent], Storyline], timedelta] = {
     _taken_back: 11 * HOUR,
     _approved_and_left: 10 * HOUR,
     _closed_before_its_merge: 9 * HOUR,
+    _rejected: 8 * HOUR,
     _at_a_prompt: 12 * MINUTE,
     _questions: 7 * HOUR,
     _overtaken_by_main: 6 * HOUR,

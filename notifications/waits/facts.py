@@ -36,6 +36,7 @@ from tasks.models.facts import CheckpointKind
 from tasks.models.landing import Queued
 from tasks.models.proof import Merging
 from tasks.records.backlog import ID_ORDER, HistoryRow, has_event
+from tasks.records.escalations import Escalation
 from tasks.records.facts import SENTENCE_FACTS, CheckpointRow, EvidenceRow, HandoffRow, ReviewRow
 from tasks.records.landings import LandingRow, RevertRow
 from tasks.records.questions import QuestionRow
@@ -136,6 +137,7 @@ class TaskFacts(Struct):
     waits_for: str | None = None
     cancellation: HistoryRow | None = None  # of a task that this unstarted one cannot do without
     reverted_dependency: RevertRow | None = None  # of a task that this held one builds on
+    escalation: Escalation | None = None
     has_other_facts: bool = False  # those that are told in a sentence
     pane: Pane | None = None  # its holder's
     checkouts: Callable[[], dict[str, Path]] = dict  # by branch; read when it is first needed

@@ -37,13 +37,16 @@ from tasks.models import (
 )
 from tasks.models.deliveries import Notification
 from tasks.models.facts import CheckpointKind, Purpose
+from tasks.models.landing import Queued
 from tasks.models.proof import Reverted
 from tasks.models.trackers import Service
 from tasks.records.backlog import is_finished, just_this_task, status_changes, unfinished
+from tasks.records.escalations import escalations_of
 from tasks.records.facts import Dates, HandoffRow, evidence_rows, reviews_of
 from tasks.records.holders import panes_of
 from tasks.records.landings import LandingRow, RevertRow
 from tasks.records.questions import questions_of
+from tasks.records.reviews import approves
 from tasks.records.trackers import PullRequestRow, issue_link_rows, latest_pull_requests
 from tasks.store.connection import among, snapshot
 from tasks.store.prepared import prepared_rows
@@ -136,6 +139,7 @@ def _with_facts(summaries: list[TaskSummary]) -> list[TaskFacts]:
     _add_cancellations(by_id, cancelled, dates)
     if reverted := {summary.id: summary.reverted for summary in summaries if summary.reverted}:
         _add_reverted_dependencies(by_id, reverted, dates)
+    _add_escalations(by_id, dates)
     held = [task for task in by_id.values() if task.seat and not task.finished]
     for task, pane in zip(held, panes_of(held), strict=True):
         task.pane = pane
@@ -162,6 +166,17 @@ def _add_facts(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> No
         add(_queue_results(rare), lambda task: task.queue_results)
     for task in by_id.values():
         task.review_entries = [move for move in task.moves if move.new == REVIEW]
+
+
+def _add_escalations(by_id: dict[str, TaskFacts], dates: Dates) -> None:
+    sent_back = [
+        task.id
+        for task in by_id.values()
+        if not all(map(approves, task.reviews))
+        or any(result.state != Queued.PASSED for result in task.queue_results)
+    ]
+    for task_id, found in escalations_of(sent_back).items():
+        by_id[task_id].escalation = found._replace(cause=dates.correct(found.cause))
 
 
 def _add_cancellations(by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates) -> None:

@@ -15,6 +15,7 @@ from recipes.markdown import excerpt, inline
 from tasks.core.errors import suggest
 from tasks.core.text import status_words
 from tasks.records.backlog import QUEUE_ORDER, is_role, unfinished
+from tasks.records.escalations import released_from
 from tasks.records.readiness import obstacle_of, ready_tasks
 from tasks.work.overlaps import Overlap
 from tasks.workspace.actors import Actor
@@ -25,6 +26,7 @@ _SHOWN = 5
 # By the kind of an open wait on a task, what that task waits for.
 _AWAITED = {
     Kind.QUESTION: "an answer from {}",
+    Kind.ESCALATED: "the {} to decide whether it goes on",
     Kind.REVIEW_WAIT: "a review by {}",
     Kind.REVIEW_COMPLETE: "the {} to merge it",
     Kind.AWAITING_MERGE: "the {} to merge it",
@@ -56,7 +58,7 @@ def idle_text(
 
 def _what_it_waits_for(task: TaskFacts) -> str:
     waits = [row for row in waits_of(task, RuleContext.read()) if row.open and row.kind in _AWAITED]
-    if task.unmet_gates and is_approved(task, RuleContext.read()):
+    if task.unmet_gates and not task.escalation and is_approved(task, RuleContext.read()):
         return f"{task.id} waits for the coordinator. {inline(merge_obstacle(task.unmet_gates))}"
     others = (row for row in waits if row.action != Action.ADDRESS_REVIEW)
     if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in others):
@@ -71,6 +73,8 @@ def _not_ready(actor: Actor) -> Iterator[str]:
     for task in leaves.order_by(*QUEUE_ORDER)[:3]:
         if obstacle := obstacle_of(task):
             yield f"{task.id} is not ready: {obstacle.cause}."
+    for task in tasks.filter(id__in=released_from(actor.seats))[:3]:
+        yield f"{task.id} was released for another builder."
 
 
 def _may_be_asked_to_review(actor: Actor) -> bool:

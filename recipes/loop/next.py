@@ -47,6 +47,7 @@ from tasks.git.checkouts import checkouts
 from tasks.models import Task
 from tasks.models.proof import Merging
 from tasks.records.backlog import get_task
+from tasks.records.escalations import released_from
 from tasks.records.holders import holds, tasks_held_by
 from tasks.records.readiness import ready_tasks
 from tasks.records.reviews import FindingRow
@@ -223,6 +224,7 @@ class _Turn:
             (not wait.notification_blocked, wait.since, task)
             for task in self.tasks
             if task.status != BLOCKED and not task.finished and not config.same(task.owner, role)
+            if not task.escalation
             if any(config.same(domain, role) for domain in task.review_domains)
             for wait in review_waits(task, self.context)
             if wait.blocking
@@ -294,6 +296,7 @@ class _Turn:
         self.passed_over = {}
         with git.cached():
             ready = ready_tasks(self.actor.role).exclude(id__in=starting | skipped)
+            ready = ready.exclude(id__in=released_from(self.actor.seats))
             if config.same(self.actor.role, config.fairway.default_review_domain):
                 # If the usual reviewer took a task that is for anybody, nobody could review it.
                 ready = ready.exclude(role="")
@@ -360,6 +363,10 @@ def can_be_worked_on(task: TaskFacts, context: RuleContext) -> bool:
     """Return whether nothing keeps the task's holder from working on it."""
     same = context.config.same
     askees = (question.to for question in task.questions if not question.answer_id)
-    if task.status == BLOCKED or any(not same(role, task.owner) for role in askees):
+    if (
+        task.status == BLOCKED
+        or task.escalation
+        or any(not same(role, task.owner) for role in askees)
+    ):
         return False
     return not any(wait.open for wait in generic_waits(task, context))

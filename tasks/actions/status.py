@@ -8,6 +8,7 @@ from msgspec import structs, to_builtins
 
 from tasks import git
 from tasks.actions.edit import edit
+from tasks.actions.escalations import allow_more_rounds, guard_more_rounds
 from tasks.actions.guards import guard_edit, guard_override, hiding_fields, may_close_by_hand
 from tasks.actions.record_verdict import (
     carry_approvals,
@@ -122,6 +123,8 @@ def move(
         facts = _closing_facts(writer.actor, task, status, seen or unasked(), excuse)
     elif closing:
         _refuse_pending_handbacks(task, status)
+    elif status == TODO:
+        allow_more_rounds(writer, task, "Released to another builder.", not_for=task.seat)
     for fact in (StatusChange(task=task, old=task.status, new=status, reason=reason), *facts):
         writer.append(fact)
     task.status, task.updated_at = status, writer.now
@@ -198,6 +201,8 @@ def send_for_review(
         no_change = False
     with write(actor) as writer:
         task = get_task(task_id)
+        guard_more_rounds(actor, task)
+        allow_more_rounds(writer, task, "Sent for review again.")
         asked = [] if asks_again or not _was_asked_by_hand(task) else task.review_domains
         follow_work(writer, task, seen)
         carry_approvals(writer, task, seen)

@@ -9,6 +9,8 @@ from tasks.models.base import Fact, one_of
 SUPERSEDE_MARKER = "completion-handback-superseded"
 # The label of the checkpoint that lets a task go on without one that was cancelled.
 ORPHANED = "orphaned"
+# The label of the checkpoint that allows a task more rounds.
+ESCALATED = "escalated"
 
 
 class Result(models.TextChoices):

@@ -6,7 +6,9 @@ from datetime import datetime
 from tasks.core.errors import Refusal, suggest
 from tasks.core.structs import FactRow, rows
 from tasks.models import Question
+from tasks.records.backlog import unfinished
 from tasks.store.prepared import prepared_rows
+from tasks.workspace.current import current_config
 
 _ANSWER = {
     "answer_id": "answer__id",
@@ -41,6 +43,13 @@ questions_of = prepared_rows(
 def standing_questions(task_ids: Iterable[str]) -> list[QuestionRow]:
     """Return the questions that are open or answered, which an agent must know."""
     return [row for row in questions_of(task_ids) if not row.withdrawn]
+
+
+def tasks_awaiting_an_answer() -> set[str]:
+    """Return the unfinished tasks with an open question that is not for their holder to answer."""
+    unanswered = Question.objects.filter(answer=None, task__in=unfinished())
+    asked = unanswered.values_list("task", "to", "task__owner")
+    return {task_id for task_id, to, owner in asked if not current_config().same(to, owner)}
 
 
 def get_question(question_id: int) -> QuestionRow:

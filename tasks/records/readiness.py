@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import CharField, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, CharField, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 
@@ -14,6 +14,7 @@ from tasks.models import Task
 from tasks.models.facts import ORPHANED, CheckpointKind
 from tasks.models.proof import Reverted
 from tasks.records.backlog import QUEUE_ORDER, TaskRow, is_role, task_rows, unfinished
+from tasks.records.escalations import escalated_tasks
 from tasks.records.landings import open_reverts
 from tasks.store.connection import among, snapshot
 from tasks.workspace.config import BLOCKED, CANCELLED, TODO
@@ -112,6 +113,9 @@ def _obstacles() -> dict[str, Any]:
         "it is a part of {}, which is blocked": _blocked_ancestor(),
         "it is a part of {}, which was cancelled": cancelled_ancestor(),
         "it depends on {}, which was cancelled": cancelled_dependency(inherited=True),
+        "{} is escalated to the coordinator": Case(
+            When(id__in=among(escalated_tasks()), then="id")
+        ),
     }
 
 

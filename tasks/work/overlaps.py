@@ -19,11 +19,13 @@ from tasks.git.branches import main_branch
 from tasks.models import Dependency, MergeState, Task
 from tasks.models.proof import Merging
 from tasks.records.backlog import ID_ORDER, QUEUE_ORDER, TaskRow, get_task, task_rows, unfinished
+from tasks.records.escalations import escalated_tasks
+from tasks.records.questions import tasks_awaiting_an_answer
 from tasks.records.readiness import ready_tasks
 from tasks.records.relations import stored_links
 from tasks.store.connection import among
 from tasks.work.commits import find_work
-from tasks.workspace.config import TODO
+from tasks.workspace.config import BLOCKED, TODO
 
 Entries = tuple[str, ...]
 
@@ -55,6 +57,9 @@ class Overlaps:
         states = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
         landed = MergeState.objects.filter(~Exists(states), state=Merging.LANDED).values("task")
         tasks = unfinished().exclude(status=TODO).exclude(owner="").exclude(id__in=landed)
+        # A task that waits for a person locks no paths meanwhile.
+        waiting = [*tasks_awaiting_an_answer(), *escalated_tasks()]
+        tasks = tasks.exclude(status=BLOCKED).exclude(id__in=among(waiting))
         found: dict[Entries, list[str]] = {}
         for task_id, entries in tasks.order_by(ID_ORDER).values_list("id", "target_paths"):
             found.setdefault(tuple(entries), []).append(task_id)

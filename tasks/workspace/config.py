@@ -100,6 +100,7 @@ class Dashboard(Struct, frozen=True):
 class Coordinator(Struct, frozen=True):
     notification_ack_timeout: Duration = Duration(hours=24)
     checkpoint_stale_after: Duration = Duration(hours=24)
+    max_rounds: Annotated[int, Meta(ge=1)] = 3
 
 
 class Sessions(Struct, frozen=True):

@@ -10,6 +10,7 @@ from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import (
     backlog,
     checkpoints,
+    escalations,
     landings,
     merges,
     messages,
@@ -42,7 +43,10 @@ class WaitKind(NamedTuple):
 
 def waits_of(task: TaskFacts, context: RuleContext) -> list[Wait]:
     """Return the task's waits, open and settled, of every kind that rests on its own facts."""
-    return [wait for rule in _RULES for wait in rule(task, context)]
+    found = [wait for rule in _RULES for wait in rule(task, context)]
+    if task.escalation:  # No agent is asked for another round until the coordinator allows one.
+        return [wait for wait in found if not escalations.is_another_round(wait)]
+    return found
 
 
 WAITS = {
@@ -56,6 +60,7 @@ WAITS = {
     Kind.WAIT: WaitKind(checkpoints.generic_wait),
     Kind.QUESTION: WaitKind(questions.asked_question),
     Kind.BLOCKED: WaitKind(backlog.blocked, folds=True),
+    Kind.ESCALATED: WaitKind(escalations.escalated, ends_with_ack=True),
     Kind.AWAITING_MERGE: WaitKind(merges.awaiting_merge),
     Kind.UNMET_GATES: WaitKind(merges.unmet_gates),
     Kind.CONFLICT: WaitKind(merges.conflict),

@@ -140,6 +140,6 @@ def stale_claim(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
 
 
 def _is_up_to_its_holder(task: TaskFacts, context: RuleContext) -> bool:
-    if not task.owner or task.finished or task.status in (TODO, BLOCKED):
+    if not task.owner or task.finished or task.escalation or task.status in (TODO, BLOCKED):
         return False
     return task.status != REVIEW or is_sent_back(task, context)

@@ -141,6 +141,8 @@ class Team(RuleBasedStateMachine):
         latest = {review.domain: review.verdict for review in detail.reviews}
         unapproved = {d for d in detail.task.review_domains if latest.get(d) != "approve"}
         shown = {item.domain for item in plan if item.kind == "review_wait"}
+        if any(item.kind == "escalated" for item in plan):
+            unapproved = set()  # That row stands for them.
         assert shown == unapproved if detail.task.status == "review" else shown <= unapproved
 
         delivered = {row.handoff_id for row in detail.notifications if row.state in PROOFS}

@@ -128,6 +128,11 @@ def blocked(shop, _later):
     shop.builder("set-status T-1 blocked --reason 'No key'")
 
 
+def escalated(shop, _later):
+    review_wait(shop, _later)
+    shop("review T-1 --reject -m 'Wrong approach'", role="reviewer")
+
+
 def awaiting_merge(shop, _later):
     shop.approved()
     shop("inbox")
@@ -233,6 +238,7 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
     ("kind", "choice"),
     [
         *(("question", number) for number in (1, 2, 3)),
+        *(("escalated", number) for number in (1, 2)),
         *(("landed_open", number) for number in (1, 2)),
         *((kind, 1) for kind in ("review_complete", "blocked", "unmerged", "orphaned")),
         *((kind, 1) for kind in ("pull_request_closed", "pull_request_merged", "reverted")),

@@ -1,0 +1,45 @@
+"""The wait of a task that goes round in circles. `records/escalations.py` says which do."""
+
+from collections.abc import Iterator
+
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.kinds.base import move_to, new_wait
+from notifications.waits.structs import Action, Kind, Wait
+from tasks.core.errors import suggest
+from tasks.core.suggestions import Suggestion
+from tasks.core.text import counted, excerpt
+from tasks.models.facts import Verdict
+from tasks.records.escalations import Judgement
+from tasks.workspace.config import CANCELLED, TODO
+
+
+def escalated(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait if the task was rejected, or was sent back `max_rounds` times."""
+    if not task.escalation:
+        return
+    cause, rounds = task.escalation
+    headline = f"It was sent back {counted(len(rounds), 'time')}."
+    if cause.verdict == Verdict.REJECT:
+        headline = f"It was rejected by {cause.by}."
+    history = (_round_text(number, objections) for number, objections in enumerate(rounds, 1))
+    more = counted(context.config.coordinator.max_rounds, "more round")
+    commands = [Suggestion(f"Allow {more}", suggest("wait", "ack", cause.id))]
+    if task.status != TODO:
+        commands.append(move_to(task, context, "Release it to another builder", TODO))
+    commands.append(move_to(task, context, "Cancel it", CANCELLED))
+    text = " ".join([headline, *history])
+    yield new_wait(Kind.ESCALATED, task, context, cause, text, Action.DECIDE, commands)
+
+
+def is_another_round(wait: Wait) -> bool:
+    """Return whether the wait asks an agent to review its task, or to revise it."""
+    is_a_review = wait.kind == Kind.REVIEW_WAIT and wait.open
+    return is_a_review or wait.action in (Action.MEND, Action.RESOLVE_CONFLICT)
+
+
+def _round_text(number: int, objections: list[Judgement]) -> str:
+    # The queue repeats its reason at each run.
+    reasons = dict.fromkeys(
+        f"{row.by} (“{excerpt(row.reason)}”)" if row.reason else row.by for row in objections
+    )
+    return f"Round {number}: {', '.join(reasons)}."

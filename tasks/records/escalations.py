@@ -1,0 +1,176 @@
+"""Which tasks are going round in circles, and so wait for the coordinator.
+
+A round is a submitted commit that was sent back, by any number of reviewers or by the queue. Rounds
+belong to the task, whoever held it, and only the coordinator's leave starts the count again.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from django.db.models import QuerySet, Value
+
+from tasks.core.structs import FactRow
+from tasks.git import same_commit
+from tasks.models import Checkpoint, Handoff, QueueResult, Review, Submission, Task
+from tasks.models.facts import ESCALATED, CheckpointKind, Purpose, Verdict
+from tasks.models.landing import Queued
+from tasks.records.backlog import unfinished
+from tasks.records.facts import reviews_of
+from tasks.store.connection import among
+from tasks.workspace.current import current_config
+
+QUEUE = "the queue"  # No domain has a space in its name.
+_QUEUE_VERDICTS: dict[str, Verdict] = {
+    Queued.PASSED: Verdict.APPROVE,
+    Queued.FAILED: Verdict.CHANGES,
+    Queued.CONFLICT: Verdict.CHANGES,
+}
+
+
+class Judgement(FactRow):
+    """What a review domain or the queue said of a commit."""
+
+    by: str
+    verdict: Verdict
+    commit: str
+    reason: str
+
+
+class Request(NamedTuple):
+    """The task was handed in."""
+
+    id: int
+    to: str  # a domain, or empty for everybody
+
+
+class Escalation(NamedTuple):
+    cause: Judgement  # the rejection, or what began the last round that was allowed
+    rounds: list[list[Judgement]]  # all that the task has had, each with its objections
+
+
+def escalated_tasks() -> list[str]:
+    """Return the ids of the escalated tasks."""
+    tasks = unfinished().values("id")
+    objected = Review.objects.filter(task__in=tasks).exclude(verdict=Verdict.APPROVE)
+    left_out = QueueResult.objects.filter(task__in=tasks).exclude(state=Queued.PASSED)
+    suspects = objected.values_list("task", flat=True).union(left_out.values_list("task"))
+    return list(escalations_of(suspects))
+
+
+def escalation_of(task: Task) -> Escalation | None:
+    return escalations_of([task.id]).get(task.id)
+
+
+def escalations_of(task_ids: Iterable[str]) -> dict[str, Escalation]:
+    """Return the escalation of each of these tasks that has one, in a fixed number of queries."""
+    if not (ids := list(task_ids)) or not (judgements := _judgements(ids)):
+        return {}
+    config, judged = current_config(), among(list(judgements))
+    requests = defaultdict(list)
+    submitted = Submission.objects.filter(task__in=judged).values_list("task", "id", Value(""))
+    asked = Handoff.objects.filter(task__in=judged, purpose=Purpose.REVIEW_REQUEST)
+    for task_id, fact_id, to in (*submitted, *asked.values_list("task", "id", "to")):
+        requests[task_id].append(Request(fact_id, config.canonical(to)))
+    allowed = dict(_leaves().filter(task__in=judged).values_list("task", "id"))
+    limit = config.coordinator.max_rounds
+    return {
+        task_id: found
+        for task_id, said in judgements.items()
+        if (found := _escalation(said, requests[task_id], allowed.get(task_id, 0), limit))
+    }
+
+
+def released_from(seats: Collection[str]) -> set[str]:
+    """Return the tasks that the coordinator last took from one of these seats, for another."""
+    last = dict(_leaves().filter(task__in=unfinished()).values_list("task", "target"))
+    return {task_id for task_id, seat in last.items() if seat and seat in seats}
+
+
+def _leaves() -> QuerySet[Checkpoint]:
+    """Return each time that the coordinator allowed more rounds, oldest first."""
+    return Checkpoint.objects.filter(kind=CheckpointKind.WAIT_ACK, label=ESCALATED).order_by("id")
+
+
+def _judgements(task_ids: list[str]) -> dict[str, list[Judgement]]:
+    """Return what was said of each unfinished task that was ever sent back, oldest first."""
+    canonical = current_config().canonical
+    tasks = unfinished().filter(id__in=among(task_ids))
+    domains = {
+        key: {*map(canonical, names)} for key, names in tasks.values_list("id", "review_domains")
+    }
+    said = [
+        Judgement(
+            row.id, row.task_id, row.actor, row.created_at, by, row.verdict, row.commit, row.reason
+        )
+        for row in reviews_of(domains)
+        if not row.dismissed and (by := canonical(row.domain))
+        # A domain that the task does not need only advises, so its changes send nothing back.
+        if row.verdict != Verdict.CHANGES or by in (domains[row.task_id] or {by})
+    ]
+    results = QueueResult.objects.filter(
+        task__in=tasks, state__in=_QUEUE_VERDICTS, run__main_failure=""
+    )
+    said += [
+        Judgement(
+            row.id,
+            row.task_id,
+            row.actor,
+            row.created_at,
+            QUEUE,
+            _QUEUE_VERDICTS[row.state],
+            row.commit,
+            row.reason,
+        )
+        for row in results.defer("others", "commands", "files")
+    ]
+    sent_back = {row.task_id for row in said if row.verdict != Verdict.APPROVE}
+    by_task = defaultdict(list)
+    for row in sorted(said, key=lambda row: row.id):
+        if row.task_id in sent_back:
+            by_task[row.task_id].append(row)
+    return by_task
+
+
+def _escalation(
+    said: list[Judgement], requests: list[Request], allowed_at: int, limit: int
+) -> Escalation | None:
+    """Return the task's escalation, counting from the fact `allowed_at`."""
+    approved_at = {row.by: row.id for row in said if row.verdict == Verdict.APPROVE}
+    rounds = _rounds(said, requests)
+    standing = [
+        row for objections in rounds for row in objections if row.id > approved_at.get(row.by, 0)
+    ]
+    causes = [row for row in standing if row.verdict == Verdict.REJECT and row.id > allowed_at]
+    counted = [objections for objections in rounds if objections[0].id > allowed_at]
+    if len(counted) >= limit and any(row in standing for row in counted[-1]):
+        causes.append(counted[limit - 1][0])
+    return Escalation(min(causes, key=lambda row: row.id), rounds) if causes else None
+
+
+def _rounds(said: list[Judgement], requests: list[Request]) -> list[list[Judgement]]:
+    """Group the objections by commit, without those whose author then passed that very commit.
+
+    A commit that is handed in again as it is, and comes back from the same judge, is a new round.
+    """
+    rounds: list[list[Judgement]] = []
+    for row in said:
+        of_its_commit = [
+            objections for objections in rounds if objections and _same(objections[0], row)
+        ]
+        last = of_its_commit[-1] if of_its_commit else []
+        earlier = [other.id for other in last if other.by == row.by]
+        was_asked_again = earlier and any(
+            earlier[-1] < request.id < row.id and request.to in ("", row.by) for request in requests
+        )
+        if row.verdict == Verdict.APPROVE:
+            last[:] = [other for other in last if other.by != row.by]
+        elif last and not was_asked_again:
+            last.append(row)
+        else:
+            rounds.append([row])
+    return [objections for objections in rounds if objections]
+
+
+def _same(first: Judgement, second: Judgement) -> bool:
+    return first.commit == second.commit or same_commit(first.commit, second.commit)
