@@ -49,7 +49,7 @@ def test_the_third_round_goes_to_the_coordinator_and_the_builder_moves_on(shop, 
 
 def test_a_builder_cannot_give_itself_more_rounds(shop, agent, rejected):
     def refusal(line, role="builder"):
-        return shop(line, at=agent.tree, role=role, status=1)["error"]["code"]
+        return shop(line, at=agent.tree, role=role, status=1)["code"]
 
     assert "T-1 waits for the coordinator to decide" in agent("next")["text"]
     agent.tree.commit({"src/new.py": "again\n"})

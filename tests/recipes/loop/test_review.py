@@ -80,7 +80,7 @@ def test_a_verdict_is_on_what_was_submitted_and_never_a_later_head(shop, agent, 
 
 
 def test_a_finding_follows_its_line_until_that_changes_and_its_domain_approves(shop, agent, review):
-    review("--reject", "--at", "./src/app.py:20", "Why?", "--at", "src/app.py:25-27", "And these")
+    review("--changes", "--at", "./src/app.py:20", "Why?", "--at", "src/app.py:25-27", "And these")
     agent.tree.git("mv", "src/app.py", "src/main.py")
     agent.tree.commit({"src/main.py": "a\nb\n" + FIRST.replace("line 3\n", "")})
     assert findings(shop, "path", "line", "outdated") == [

@@ -183,7 +183,7 @@ def test_with_no_review_an_objection_still_holds_the_task(shop, configure, read)
     configure('[gates]\nreview = "none"')
     shop.start().commit({"src/new.py": "new\n"})
     shop.builder("submit")
-    shop("review T-1 --reject -m No", role="reviewer")
+    shop("review T-1 --changes -m No", role="reviewer")
     assert assert_all_views_agree(shop, read) == {"reviews"}
     assert shop.builder("next")["kind"] == "revise"
 
