@@ -22,6 +22,7 @@ from tasks.models import Task
 from tasks.models.facts import Purpose, Verdict
 from tasks.records.backlog import get_task
 from tasks.records.contract import acceptance_since, asked_of
+from tasks.records.escalations import escalation_of
 from tasks.records.facts import ReviewRow
 from tasks.records.reviews import Comment, FindingRow, awaited_domains, objections
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
@@ -164,6 +165,8 @@ def review(
     lines = [f"{task.id} is sent back to {task.owner or 'the coordinator'}."]
     if given == Verdict.APPROVE:
         lines = [f"{task.id} is approved{at}, for {row.domain}. {_after_approval(task, row)}"]
+    elif escalation_of(task):
+        lines = [f"{task.id} is escalated. The coordinator decides whether it goes on."]
     if actor.named_role:
         lines.append(f"Next: {next_command(actor, wait=True)}")
     return Reviewed(task.id, row.commit, "\n".join(lines), open_findings(facts_of(task)), row)

@@ -33,7 +33,7 @@ def assert_all_views_agree(shop, read, task="T-1"):
 
     waits = detail["review_waits"]
     is_approved = waits and all(wait["state"] in ("resolved", "lapsed") for wait in waits)
-    if is_approved and status not in ("todo", "blocked"):
+    if is_approved and status not in ("todo", "blocked") and "escalated" not in kinds:
         text = " ".join(row["text"] for row in rows if row["kind"] in TELLING)
         for name, gate in unmet.items():
             assert (

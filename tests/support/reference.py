@@ -1,12 +1,11 @@
 """Writes docs/cli.md from the commands' own help. `make docs` runs it."""
 
 import os
+from pathlib import Path
 
 import click
 
-from tests.support.cli import ROOT
-
-PATH = ROOT / "docs" / "cli.md"
+PATH = Path(__file__).resolve().parents[2] / "docs" / "cli.md"
 INTRODUCTION = """\
 # Command reference
 

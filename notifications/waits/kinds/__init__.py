@@ -45,7 +45,7 @@ def waits_of(task: TaskFacts, context: RuleContext) -> list[Wait]:
     """Return the task's waits, open and settled, of every kind that rests on its own facts."""
     found = [wait for rule in _RULES for wait in rule(task, context)]
     if task.escalation:  # No agent is asked for another round until the coordinator allows one.
-        return [wait for wait in found if not escalations.is_another_round(wait)]
+        return [wait for wait in found if not escalations.is_suspended(wait)]
     return found
 
 

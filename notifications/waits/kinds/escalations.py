@@ -31,10 +31,10 @@ def escalated(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     yield new_wait(Kind.ESCALATED, task, context, cause, text, Action.DECIDE, commands)
 
 
-def is_another_round(wait: Wait) -> bool:
-    """Return whether the wait asks an agent to review its task, or to revise it."""
-    is_a_review = wait.kind == Kind.REVIEW_WAIT and wait.open
-    return is_a_review or wait.action in (Action.MEND, Action.RESOLVE_CONFLICT)
+def is_suspended(wait: Wait) -> bool:
+    """Return whether an escalation replaces the wait: one for a review, a revision or the merge."""
+    is_of_reviews = wait.kind in (Kind.REVIEW_WAIT, Kind.REVIEW_COMPLETE) and wait.open
+    return is_of_reviews or wait.action in (Action.MEND, Action.RESOLVE_CONFLICT)
 
 
 def _round_text(number: int, objections: list[Judgement]) -> str:

@@ -18,7 +18,8 @@ def rejected(shop, agent):
     shop("add T-1 --title First --target-paths src/")
     agent("next")
     agent.hand_in({"src/new.py": "new\n"})
-    shop("review T-1 --reject -m 'Wrong approach'", role="reviewer")
+    said = shop("review T-1 --reject -m 'Wrong approach'", role="reviewer")["text"]
+    assert said.startswith("T-1 is escalated.")
     [row] = plan(shop)
     return row
 
@@ -60,6 +61,17 @@ def test_a_builder_cannot_give_itself_more_rounds(shop, agent, rejected):
     assert "T-1 is escalated to the coordinator" in agent("next")["text"]
     [row] = plan(shop)
     assert (row["id"], len(acting(row))) == (rejected["id"], 2)
+
+
+def test_the_queue_can_escalate_an_approved_task(shop, configure):
+    configure("[coordinator]\nmax_rounds = 1")
+    shop.approved()
+    shop.main.commit({"test.sh": "! ls src/new.py\n"})
+    shop("queue test", status=1)
+    [row] = plan(shop)
+    assert "Round 1: the queue (“merged onto main, the check tests fails" in row["text"]
+    assert paste(row["command"]) == 0
+    assert shop.builder("next")["kind"] == "revise"
 
 
 def test_a_release_gives_it_to_another_builder(shop, agent, rejected):
