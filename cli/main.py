@@ -28,6 +28,7 @@ COMMANDS = {
         "ask": "inbox:ask",
         "answer": "inbox:answer",
         "queue": "merging:queue_",
+        "land": "land:land_",
         "catch-up": "reports:catch_up_",
     },
     "Looking things up": {

@@ -8,12 +8,12 @@ from cli.global_options import actor
 from cli.options import task_argument
 from cli.output import Block, checklist, table, table_of
 from notifications.trackers.sync import Reading, read_trackers
-from tasks.core.errors import ShellCommand, suggest
 from tasks.core.structs import Listing, Outcome
 from tasks.core.text import counted, one_line
+from tasks.models.landing import Queued
 from tasks.records.landings import Synced
 from tasks.store.transaction import record_loosened_rules
-from tasks.verdict.queue import Queue, QueueTest, queue
+from tasks.verdict.queue import Queue, QueueItem, QueueTest, queue
 from tasks.verdict.results import TaskVerdict
 from tasks.verdict.table import merge_ready
 
@@ -54,8 +54,17 @@ queue_ = _ListsByDefault("queue", "List approved tasks, and test them together."
 
 
 def _to_land(command: str) -> list[Block]:
-    land = ShellCommand(command, suggest("sync"))
-    return [f"To land what passed:\n  {for_caller(land)}"] if command else []
+    return [f"To land what passed:\n  {for_caller(command)}"] if command else []
+
+
+def flaky_text(names: list[str]) -> list[str]:
+    return [f"Flaky: {one_line(name)} failed, and passed when it was run again." for name in names]
+
+
+def left_text(item: QueueItem) -> str:
+    fate = "is held" if item.state == Queued.HELD else "goes back to its holder"
+    log = f"\n  Its log is {item.log}" if item.log else ""
+    return f"{item.task_id} {fate}: {one_line(item.reason)}.{log}"
 
 
 def _queue_text(result: Queue) -> list[Block]:
@@ -69,6 +78,7 @@ def _queue_text(result: Queue) -> list[Block]:
             for text in item.warnings
         ),
         *filter(None, [result.main_failure]),
+        *flaky_text(result.flaky),
         *_to_land(result.command),
         *([f"To test them together: {follow_up('queue', 'test')}"] if result.has_untested else []),
     ]
@@ -80,8 +90,8 @@ def _queue_text(result: Queue) -> list[Block]:
 def list_() -> Queue:
     """List approved tasks in the order to merge them.
 
-    `fairway queue` alone does this. Dependencies and stacked lanes come first, then priority, then
-    age.
+    `fairway queue` alone does this. Each task comes after those that it needs. Those that have
+    passed come first, and then priority and age decide.
     """
     return queue()
 
@@ -93,15 +103,12 @@ def _test_text(result: QueueTest) -> list[Block]:
     lines: list[Block] = [f"Passed together, in {runs}: {', '.join(result.passed)}."]
     if not result.passed:
         lines = ["Nothing passed." if result.failed else "No task is ready to be tested."]
-    for item in result.failed:
-        log = f"\n  Its log is {item.log}" if item.log else ""
-        lines.append(f"{item.task_id} goes back to its holder: {one_line(item.reason)}.{log}")
-    lines += [f"{item.task_id} is held: {one_line(item.reason)}." for item in result.held]
-    return [*lines, *_to_land(result.command)]
+    lines += map(left_text, [*result.failed, *result.held])
+    return [*lines, *flaky_text(result.flaky), *_to_land(result.command)]
 
 
 def _has_failed(result: QueueTest) -> bool:
-    """Return whether a test failed or nothing can land, so `queue test && git merge` is safe."""
+    """Return whether a test failed or nothing can land."""
     is_stuck = (result.held or result.passed) and not result.command
     return bool(result.failed or result.main_failure or is_stuck)
 
@@ -118,9 +125,9 @@ def _has_failed(result: QueueTest) -> bool:
 def test(task_ids: list[str], squash: bool) -> QueueTest:
     """Merge the queue in a scratch worktree, and run the checks.
 
-    If they fail, it finds the task at fault, sends that back to its holder, and goes on. It then
-    exits 1, as it does if every task is held. It moves no branch, and prints the command that lands
-    what passed. Name tasks to test only those, with any approved tasks that they need.
+    If they fail twice, it finds the task at fault, sends that back to its holder, and goes on. It
+    then exits 1, as it does if every task is held. It moves no branch. What passes frees the tasks
+    that wait for it. Name tasks to test only those, with any approved tasks that they need.
     """
     from tasks.actions.queue import run_queue  # Listing the queue needs none of this.
 

@@ -59,6 +59,7 @@ _DEEDS = {
     "task.claimed": "Claimed for {subject}",
     "task.left": "Its holder's session ended",
     "tests.compared": "Tests compared with its base",
+    "task.stacked": "Stacked on passed work",
     "queue.result": "Queue: {subject}",
     "issue.linked": "Issue read from Linear",
     "pull_request.read": "Pull request: {subject}",

@@ -17,7 +17,7 @@ from notifications.waits.structs import (
     Wait,
 )
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
-from tasks.models import Closure, Finding, Override
+from tasks.models import Closure, Finding, Override, StackBase
 from tasks.records.backlog import HistoryRow, TaskRow, get_task, history, in_scope, task_row
 from tasks.records.contract import EDITS, Addition, asked_of
 from tasks.records.facts import (
@@ -34,6 +34,7 @@ from tasks.records.facts import (
 from tasks.records.landings import LandingRow, RevertRow
 from tasks.records.questions import QuestionRow
 from tasks.records.reviews import FindingRow, findings_of, review_signature
+from tasks.records.stacks import builds_on
 from tasks.records.trackers import IssueLinkRow, PullRequestRow
 from tasks.store.connection import snapshot
 from tasks.store.prepared import prepared_rows
@@ -69,6 +70,7 @@ class TaskDetail(Struct):
     additions: list[Addition]  # the parts of its notes and acceptance that contributors wrote
     closure: ClosureRow | None  # if it was closed by hand, or with warnings
     reverted: RevertRow | None  # the latest fact about a revert of its change
+    builds_on: list[str]  # the unfinished tasks that its change rests on
 
 
 def task_detail(task_id: str) -> TaskDetail:
@@ -115,6 +117,7 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         additions=asked_of(task).additions if any(row.field in EDITS for row in changes) else [],
         closure=closure_of(task) if Closure.event_kind in kinds else None,
         reverted=facts.revert,
+        builds_on=builds_on(task.id) if facts.verdict or StackBase.event_kind in kinds else [],
     )
     return detail, facts
 

@@ -85,6 +85,8 @@ class MergeFact(FactRow):
     files: list[str]
     checks: list[dict[str, Any]]
     overridable: bool
+    passed: bool
+    builds_on: list[str]
 
     @property
     def doubts(self) -> list[GateResult]:
@@ -96,6 +98,7 @@ class QueueFact(FactRow):
     commit: str
     tested: str
     others: dict[str, str]
+    culprits: list[str]
     reason: str
     log: str
 

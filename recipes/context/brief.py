@@ -1,6 +1,7 @@
 """What a builder is told: a task's brief, where it stands, what must change, and what was sent."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from textwrap import indent
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from tasks.core.text import a_few, counted, one_line
 from tasks.git.changes import count_commits
 from tasks.git.checkouts import checkouts, git_on
 from tasks.git.unsaved import operation_in
-from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
+from tasks.models import Checkpoint, Dependency, Event, Holding, StackBase, Submission, Task
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind, Result
 from tasks.models.proof import Reverted
@@ -30,6 +31,7 @@ from tasks.records.contract import Difference, acceptance_to_revise, asked_of
 from tasks.records.facts import counted_evidence, latest_checkpoints, latest_results, recorded_packs
 from tasks.records.landings import landed_changes, latest_landing, was_reverted
 from tasks.records.reviews import FindingRow, findings_of, objections
+from tasks.records.stacks import builds_on
 from tasks.store.transaction import write
 from tasks.work.commits import find_work
 from tasks.work.rounds import follow_findings
@@ -74,6 +76,7 @@ def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out:
         and siblings.filter(seat__in=actor.seats).exclude(task=task).exists(),
         has_parts=task.children.exists(),
         foundations=_foundations(task),
+        builds_on=builds_on(task.id),
         questions=[
             question
             for question in facts.questions
@@ -110,12 +113,15 @@ def what_must_change(
     conflict: str,
     obstacle: str,
     unmet: list[str],
+    base: StackBase | None,
 ) -> str:
     """Return why a task is back with its builder.
 
     `conflict` names the branch that the task conflicts with. `obstacle` is why it has no folder.
+    `base` is what it must merge in place of main.
     """
     task = get_task(facts.id)
+    source = base.commit[:12] if base else conflict or current_config().fairway.main_branch
     return render_brief(
         "revise",
         task=task,
@@ -124,13 +130,13 @@ def what_must_change(
         objections=objections(task).values(),
         findings=open_findings(facts),
         conflict=facts.merge_states[-1] if conflict else None,
-        merge=conflict and not obstacle and git_on(task.branch, checkouts(), "merge", conflict),
-        operation=folder and conflict and operation_in(folder),
+        base=base,
+        merge="" if obstacle else git_on(task.branch, checkouts(), "merge", "--no-edit", source),
+        operation=folder and operation_in(folder),
         unmet=unmet,
         acceptance_change=changed_acceptance(facts),
         failed_checks=failed_checks(facts),
         left_out=None if conflict else queue_failure(facts),
-        merge_main=git_on(task.branch, checkouts(), "merge", current_config().fairway.main_branch),
         submit="" if obstacle else submit_command(actor, task.id),
     )
 
@@ -211,13 +217,19 @@ def _place_text(task: Task, folder: Path | None) -> str:
 
 def _foundations(task: Task) -> list[Foundation]:
     links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
-    earlier = Task.objects.filter(Q(id__in=links.values("depends_on")) | Q(parent=task))
+    stacked_on = builds_on(task.id)
+    earlier = Task.objects.filter(
+        Q(id__in=links.values("depends_on")) | Q(parent=task) | Q(id__in=stacked_on)
+    )
     found = []
     for other in earlier.exclude(was_reverted()).order_by("key")[:DEPENDENCIES]:
         landing = latest_landing(other)
         summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
         summary = summaries.values_list("summary", flat=True).first() or ""
         paths = landed_changes(landing).paths if landing else []
+        if other.id in stacked_on:
+            with suppress(GitError):
+                paths = work.changes.in_commits().paths if (work := find_work(other)) else []
         found.append(Foundation(other, summary, a_few(paths, FILES)))
     return found
 

@@ -17,7 +17,6 @@ from tasks.core.text import status_words
 from tasks.records.backlog import QUEUE_ORDER, is_role, unfinished
 from tasks.records.escalations import released_from
 from tasks.records.readiness import obstacle_of, ready_tasks
-from tasks.work.overlaps import Overlap
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import BLOCKED, TODO
 from tasks.workspace.current import current_config
@@ -36,13 +35,13 @@ _AWAITED = {
 
 
 def idle_text(
-    actor: Actor, mine: list[TaskFacts], passed_over: dict[str, Overlap], not_switched: str
+    actor: Actor, mine: list[TaskFacts], passed_over: dict[str, str], not_switched: str
 ) -> str:
     """Return what the actor's tasks wait for, why no other can start, and whether to wait."""
     reasons = [_what_it_waits_for(task) for task in mine[:_SHOWN]]
     reasons += [
-        f"{task_id} is ready, but {inline(str(overlap))}."
-        for task_id, overlap in [*passed_over.items()][:_SHOWN]
+        f"{task_id} is ready, but {inline(cause)}."
+        for task_id, cause in [*passed_over.items()][:_SHOWN]
     ]
     reasons += [inline(not_switched)] if not_switched else _not_ready(actor)
     lines = [f"Nothing to do now for {actor.role}.", *(f"- {reason}" for reason in reasons)]

@@ -16,7 +16,7 @@ from notifications.delivery.inbox import InboxItem, inbox_item, record_shown, un
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits
 from notifications.waits.ledger import facts_of, load_facts, waiting_tasks
-from notifications.waits.merging import is_sent_back, merge_state
+from notifications.waits.merging import is_sent_back, merge_state, queue_failure
 from notifications.waits.messages import Message
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import Action, MessageKind
@@ -36,15 +36,16 @@ from recipes.loop.review import review_brief
 from tasks import git
 from tasks.actions.claim import claim, take_up
 from tasks.actions.guards import may_approve
+from tasks.actions.stacking import NoBase, base_to_start_from, restack
 from tasks.actions.submit import left_to_submit
 from tasks.actions.worktrees.folders import one_at_a_time, reserved, reserving
 from tasks.actions.worktrees.making import NOT_SWITCHED, place_to_resume, place_to_start
 from tasks.actions.worktrees.setting_up import set_up
 from tasks.core import times
 from tasks.core.errors import Refusal
-from tasks.core.git_process import without_hooks
+from tasks.core.git_process import GitError, without_hooks
 from tasks.git.checkouts import checkouts
-from tasks.models import Task
+from tasks.models import StackBase, Task
 from tasks.models.proof import Merging
 from tasks.records.backlog import get_task
 from tasks.records.escalations import released_from
@@ -52,7 +53,7 @@ from tasks.records.holders import holds, tasks_held_by
 from tasks.records.readiness import ready_tasks
 from tasks.records.reviews import FindingRow
 from tasks.store.opening import wait_for
-from tasks.work.overlaps import Overlap, Overlaps, in_handout_order
+from tasks.work.overlaps import Overlaps, in_handout_order
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import BLOCKED, REVIEW
 from tasks.workspace.current import current_config, current_workspace, working_in
@@ -162,7 +163,7 @@ class _Turn:
         self.tasks = load_facts(waiting_tasks())
         self.inbox = unread(actor, actor.role, self.tasks)
         self.mine = [task for task in self.tasks if self._is_mine(task, called_at)]
-        self.passed_over: dict[str, Overlap] = {}
+        self.passed_over: dict[str, str] = {}  # why each ready task was not started
         self.not_switched = ""  # why this worktree cannot take the task that is ready
 
     def first_step(self) -> _Step | None:
@@ -196,11 +197,24 @@ class _Turn:
             unmet = [str(gate) for gate in gates]
             if sent_back or unmet or changed_acceptance(task):
                 folder, obstacle = self._resume(task)
+                base = self._current_base(task) if conflict or queue_failure(task) else None
                 text = what_must_change(
-                    self.actor, task, folder, conflict.base if conflict else "", obstacle, unmet
+                    self.actor,
+                    task,
+                    folder,
+                    conflict.base if conflict else "",
+                    obstacle,
+                    unmet,
+                    base,
                 )
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
         return None
+
+    def _current_base(self, task: TaskFacts) -> StackBase | None:
+        try:
+            return restack(self.actor, get_task(task.id))
+        except (NoBase, GitError):  # Merging main is then the best that it can do.
+            return None
 
     def _continue(
         self, among: list[TaskFacts] | None = None, shown: set[int] | None = None
@@ -272,23 +286,27 @@ class _Turn:
             with ExitStack() as stack:
                 with one_at_a_time():
                     overlaps = Overlaps()
-                    if not (task := self._choose(overlaps, overtaken)):
+                    if not (chosen := self._choose(overlaps, overtaken)):
                         return None
+                    task, base = chosen
+                    start = base.commit if base else ""
                     stack.enter_context(reserving(task.id))
                     with nullcontext() if self.may_run else without_hooks():
-                        folder = None if self.here else place_to_start(self.actor, task)
+                        folder = None if self.here else place_to_start(self.actor, task, start)
                 if folder:
                     set_up(folder, may_run=self.may_run)
                 try:
-                    self._claim(task, folder, overlaps)
+                    self._claim(task, folder, overlaps, base)
                     return task.id, folder
                 except Refusal as refusal:
                     if refusal.code not in _OVERTAKEN:
                         raise
                     overtaken.add(task.id)
 
-    def _choose(self, overlaps: Overlaps, skipped: set[str]) -> Task | None:
-        """Return the first ready task that shares no file with other work."""
+    def _choose(
+        self, overlaps: Overlaps, skipped: set[str]
+    ) -> tuple[Task, StackBase | None] | None:
+        """Return the first ready task that shares no file with work under way, and its base."""
         config, starting = current_config(), reserved()
         being_started = Task.objects.filter(id__in=starting)
         for task_id, paths in being_started.values_list("id", "target_paths"):
@@ -300,16 +318,23 @@ class _Turn:
             if config.same(self.actor.role, config.fairway.default_review_domain):
                 # If the usual reviewer took a task that is for anybody, nobody could review it.
                 ready = ready.exclude(role="")
-            for task in in_handout_order(ready):
-                if not (overlap := overlaps.first_of(task.id, task.target_paths)):
-                    return get_task(task.id)
-                self.passed_over[task.id] = overlap
+            for row in in_handout_order(ready):
+                if overlap := overlaps.first_of(row.id, row.target_paths):
+                    self.passed_over[row.id] = str(overlap)
+                    continue
+                try:
+                    return (task := get_task(row.id)), base_to_start_from(task, overlaps)
+                except NoBase as refusal:
+                    self.passed_over[row.id] = refusal.message
         return None
 
-    def _claim(self, task: Task, folder: Path | None, overlaps: Overlaps) -> None:
+    def _claim(
+        self, task: Task, folder: Path | None, overlaps: Overlaps, base: StackBase | None
+    ) -> None:
         with one_at_a_time(), working_in(folder) if folder else nullcontext():
             record = None if self.actor.session else record_of(current_workspace().worktree)
-            claim(self.actor, task.id, caller=record.caller if record else "", overlaps=overlaps)
+            caller = record.caller if record else ""
+            claim(self.actor, task.id, caller=caller, overlaps=overlaps, base=base)
 
     def _resume(self, task: TaskFacts) -> tuple[Path | None, str]:
         """Return the task's folder, or else why this worktree could not be switched to it."""

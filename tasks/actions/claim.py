@@ -14,13 +14,14 @@ from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few, counted
 from tasks.git.branches import main_branch
 from tasks.git.changes import count_commits, uncommitted
-from tasks.models import Dependency, Holding, Task
+from tasks.models import Dependency, Holding, StackBase, Task
 from tasks.models.event import TAKEN_UP, UNTOUCHED
 from tasks.records.backlog import QUEUE_ORDER, TaskRow, get_task, is_finished, task_row, unfinished
 from tasks.records.holders import contributors_of, holds, latest_holding
 from tasks.records.landings import standing_landings
 from tasks.records.lanes import working_branch
 from tasks.records.readiness import obstacle_of, ready_tasks
+from tasks.records.stacks import dependencies_along_the_line, passed_tasks, prerequisites
 from tasks.store.transaction import Writer, write
 from tasks.work.commits import Work, find_work, is_another_tasks_branch
 from tasks.work.overlaps import Overlaps
@@ -39,10 +40,12 @@ def claim(
     fresh: bool = False,
     caller: str = "",
     overlaps: Overlaps | None = None,
+    base: StackBase | None = None,
 ) -> TaskRow:
     """Claim a task or, with no id, the first ready one that is for the actor's role or for none.
 
-    `next` gives the seat that it acts for, and `overlaps` to have an overlap refused.
+    `next` gives the seat that it acts for, `overlaps` to have an overlap refused, and the `base`
+    that it cut the branch from.
     """
     if take_over and not reason.strip():
         raise Refusal(
@@ -57,7 +60,8 @@ def claim(
 
     task = get_task(task_id) if task_id else _next_ready(actor)
     refuse_a_stale_branch(actor, task, branch)
-    start = _inspect_start(task, branch)
+    start = _inspect_start(task, branch, base.commit if base else "")
+    is_on_its_base = base and git.contains(start.head, base.commit)
     keeps_branch = take_over and not fresh and start.has_only_the_old_branch()
 
     with write(actor) as writer:
@@ -93,6 +97,8 @@ def claim(
         if not keeps_branch:
             values |= _branch_and_lane(writer, task, branch, lane, fresh=fresh)
         writer.append(start.holding(task, owner, values.get("branch", task.branch)))
+        if base and is_on_its_base:
+            writer.append(base)
         edit(writer, task, values, reason=reason)
         claimed = task_row(task)
     start.warn_claimer(claimed.id, take_over=take_over, keeps_branch=keeps_branch)
@@ -226,6 +232,14 @@ class StartingPoint(NamedTuple):
         for other, commit in dict(landings.values_list("task", "commit")).items():
             if self.head and not git.contains(self.head, git.resolve(commit)):
                 warn(f"This worktree lacks {commit[:12]}, in which {other} landed. Merge {main}.")
+        passed = passed_tasks()
+        for other in (
+            prerequisites(dependencies_along_the_line(get_task(task_id))) if passed else ()
+        ):
+            commit = git.resolve(get_task(other).commit) if other in passed else ""
+            if self.head and commit and not git.contains(self.head, commit):
+                merge = ShellCommand(["git", "merge", commit[:12]])
+                warn(f"This worktree lacks {other}, which has passed and not landed: {merge}")
 
     def _begins_at(self, task: Task, branch: str) -> str:
         """Return the commit after which the task's work begins.
@@ -244,12 +258,13 @@ class StartingPoint(NamedTuple):
 
 
 @git.cached()
-def _inspect_start(task: Task, branch: str) -> StartingPoint:
+def _inspect_start(task: Task, branch: str, base: str) -> StartingPoint:
     head = fork = git.resolve("HEAD")
     if branch and head:
         others = unfinished().exclude(id=task.id).exclude(branch__in=["", branch])
         names = {*others.values_list("branch", flat=True)}
         heads = [commit for name, commit in git.branch_heads().items() if name in names]
+        heads += [base] if base else []
         with suppress(GitError):
             fork = git.merge_base(head, *(side.commit for side in main_branch().sides), *heads)
     return StartingPoint(task.id, branch, head, fork, _inheritance(task))

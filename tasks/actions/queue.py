@@ -8,24 +8,23 @@ from typing import NamedTuple
 from tasks import git
 from tasks.actions.check_runs import is_as_committed, run_to_its_end, scratch_worktree
 from tasks.actions.logged_runs import new_log
+from tasks.actions.queue_commits import Committer, Link, merge_in_order
 from tasks.actions.sync import withdraw_lapsed_pass
 from tasks.actions.worktrees.setting_up import SetUpFailed
 from tasks.actions.worktrees.submodules import SubmoduleFailed
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.files import locked, write_file
 from tasks.core.git_process import without_hooks
-from tasks.core.text import a_few, excerpt, printable
+from tasks.core.privacy import mask
+from tasks.core.text import a_few
 from tasks.git.branches import Base, fetch_if_asked, main_branch
-from tasks.git.changes import commit_changes
-from tasks.git.merging import Trials
 from tasks.models import QueueResult, QueueRun
 from tasks.models.facts import Result
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.records.backlog import get_task, unfinished
 from tasks.store.opening import reopen
 from tasks.store.transaction import write
-from tasks.verdict.queue import Candidate, QueueItem, QueueTest, landing_command, queue_candidates
-from tasks.work.landing import TRAILER
+from tasks.verdict.queue import Candidate, QueueItem, QueueTest, queue_candidates
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import ChecksPolicy, RequiredCheck
 from tasks.workspace.current import current_config, current_workspace
@@ -33,84 +32,68 @@ from tasks.workspace.current import current_config, current_workspace
 FAILED_REFS = "refs/fairway/failed/"
 
 
-class Link(NamedTuple):
-    """A candidate, merged onto those before it as a commit that is on no branch."""
+class Trial(NamedTuple):
+    """What one run of the checks is of."""
 
-    candidate: Candidate
-    commit: str  # with all that came before it
     tree: str
+    commands: frozenset[str]
 
 
 class Failure(NamedTuple):
     what: str
     log: str
+    name: str  # of the check, or of the step before the checks
 
 
 def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = False) -> QueueTest:
     """Test the approved tasks together on top of main, and record which of them pass."""
-    with _one_run_at_a_time():
-        fetch_if_asked()
-        main = main_branch()
-        if main.diverged:
-            message = (
-                f"{main.name} and {main.diverged.name} have diverged. Bring them together first."
-            )
-            raise Refusal("main_diverged", message)
-        chosen = _named_with_needs(queue_candidates(), task_ids)
-        free = [candidate for candidate in chosen if not candidate.obstacle]
-        config = current_config()
-        can_run = any(candidate.checks for candidate in free) or any(
-            check.run for check in config.checks
-        )
-        if free and not can_run and config.gates.checks != ChecksPolicy.NONE:
-            path = current_workspace().config_path
-            message = f"No check can be run here. Commit [[checks]] with a `run` in {path}."
-            raise Refusal("no_checks", message)
-        tester = Tester(main, free, squash=squash)
+    with one_run_at_a_time():
+        main = main_to_land_on()
+        tester = Tester(main, named_with_needs(queue_candidates(), task_ids))
         tester.test()
-        left_out = [
-            *(candidate.obstacle for candidate in chosen if candidate.obstacle),
-            *tester.left_out,
-        ]
-        failed = [
-            item for item in left_out if item.state != Queued.HELD and not tester.main_failure
-        ]
-        commit = tester.passed[-1].commit if tester.passed else ""
-        if free or failed:
-            _record_run(actor, tester, commit, failed, {item.task.id: item.head for item in chosen})
-        _keep_commits(commit)  # A ref that came before its run would be withdrawn.
-    standing = withdraw_lapsed_pass()
+        links = record_run(actor, tester, Committer(main, squash=squash, as_user=False))
+    commit = links[-1].commit if links else ""
+    stands = withdraw_lapsed_pass() == commit != ""
     for link in tester.passed:
         for warning in link.candidate.warnings:
             warn(f"{link.candidate.task.id}: {warning}")
-    stands = bool(commit) and standing == commit
     if commit and not stands:
         warn(f"Main or a task changed during the run. Run it again: {suggest('queue', 'test')}")
+    passed = [link.candidate.task.id for link in tester.passed]
     return QueueTest(
         main=main.commit,
         commit=commit,
-        passed=[link.candidate.task.id for link in tester.passed],
-        failed=failed,
-        held=[candidate for candidate in left_out if candidate.state == Queued.HELD],
-        command=landing_command() if stands else "",
+        passed=passed,
+        failed=tester.failed,
+        held=[item for item in tester.left_out if item.state == Queued.HELD],
+        command=suggest("land", *(passed if task_ids else ()), squash=squash) if stands else "",
         runs=tester.runs,
         main_failure=tester.main_failure,
+        flaky=tester.flaky,
     )
 
 
+def main_to_land_on() -> Base:
+    fetch_if_asked()
+    if (main := main_branch()).diverged:
+        message = f"{main.name} and {main.diverged.name} have diverged. Bring them together first."
+        raise Refusal("main_diverged", message)
+    return main
+
+
 @contextmanager
-def _one_run_at_a_time() -> Iterator[None]:
+def one_run_at_a_time() -> Iterator[None]:
     (folder := current_workspace().safe_folder / "queue").mkdir(exist_ok=True)
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(folder, wait=False))
         except BlockingIOError:
-            warn("Another `queue test` is running, so this one waits for it.")
+            warn("Another `queue test` or `land` is running, so this one waits for it.")
             stack.enter_context(locked(folder))
         yield
 
 
-def _named_with_needs(candidates: list[Candidate], task_ids: Sequence[str]) -> list[Candidate]:
+def named_with_needs(candidates: list[Candidate], task_ids: Sequence[str]) -> list[Candidate]:
     """Return the named candidates, or all, with those that they cannot land without."""
     wanted = {get_task(task_id).id for task_id in task_ids}
     if task_id := min(wanted - {candidate.task.id for candidate in candidates}, default=""):
@@ -128,40 +111,55 @@ class Tester:
     `passed` and `left_out` are its result, unless there is a `main_failure`.
     """
 
-    def __init__(self, main: Base, candidates: list[Candidate], *, squash: bool) -> None:
-        self.main, self._candidates, self._squash = main, candidates, squash
+    def __init__(self, main: Base, candidates: list[Candidate]) -> None:
+        self.main, self.candidates = (
+            main,
+            {candidate.task.id: candidate for candidate in candidates},
+        )
+        self.free = [candidate for candidate in candidates if not candidate.obstacle]
         self.passed: list[Link] = []
-        self.left_out: list[QueueItem] = []
+        self.left_out = [candidate.obstacle for candidate in candidates if candidate.obstacle]
         self.failed_as: dict[str, str] = {}  # by task, the commit on which it failed
+        self.culprits: dict[str, list[str]] = {}  # by task, the others that it fails with
+        self.flaky: list[str] = []
         self.main_failure = ""
-        self._results: dict[tuple[str, tuple[str, ...]], Failure | None] = {}
+        self.runs = 0
+        self._results: dict[Trial, Failure | None] = {}
+        self._confirmed: set[Trial] = set()
         # The same on every commit, so that a check that fails on main is not blamed on a task.
-        needed = {check for candidate in candidates for check in candidate.checks}
-        self._shared = [check for check in current_config().checks if check in needed]
+        needed = {check for candidate in self.free for check in candidate.checks}
+        config = current_config()
+        self._shared = [check for check in config.checks if check in needed]
+        can_run = needed or any(check.run for check in config.checks)
+        if self.free and not can_run and config.gates.checks != ChecksPolicy.NONE:
+            path = current_workspace().config_path
+            message = f"No check can be run here. Commit [[checks]] with a `run` in {path}."
+            raise Refusal("no_checks", message)
 
     @property
-    def runs(self) -> int:
-        return len(self._results)
+    def failed(self) -> list[QueueItem]:
+        """The tasks that go back to their holders."""
+        failed = [item for item in self.left_out if item.state != Queued.HELD]
+        return [] if self.main_failure else failed
 
-    def test(self) -> None:
-        failed: list[QueueItem] = []
+    def test(self, passed_before: Trial | None = None) -> None:
+        """Run the checks, unless the candidates come to the very trial that has `passed_before`."""
         while True:
-            rest = [
-                candidate
-                for candidate in self._candidates
-                if candidate.task.id not in self.failed_as
-            ]
-            links, unmerged = _merge_in_order(self.main, rest, squash=self._squash)
-            if not links or not self._failure(links):
-                self.passed, self.left_out = links, [*failed, *unmerged]
+            rest = [other for other in self.free if other.task.id not in self.failed_as]
+            links, unmerged = merge_in_order(self.main, rest)
+            if not links or self._trial(links) == passed_before or not self._fails_twice(links):
+                self.passed = links
+                self.left_out += unmerged
                 return
-            count = self._shortest_that_fails(links)
-            if count == 1 and (failure := self._failure([])):
+            shortest = links[: self._shortest_that_fails(links)]
+            while not self._fails_twice(shortest):
+                shortest = links[: self._shortest_that_fails(links)]
+            if len(shortest) == 1 and (failure := self._fails_twice([])):
                 self.main_failure = (
                     f"{self.main.name} itself fails: {failure.what} See {failure.log}"
                 )
                 return
-            failed.append(self._blame(links[:count]))
+            self._blame(shortest)
 
     def checks_for(self, links: Sequence[Link]) -> list[RequiredCheck]:
         own = (check for link in links for check in link.candidate.checks)
@@ -173,28 +171,56 @@ class Tester:
     def _shortest_that_fails(self, links: list[Link]) -> int:
         """Return how many of the first links it takes to fail, given that all together do."""
         counts = range(len(links))
-        known = [n for n in counts if self._results.get(self._key(links[:n]), True) is None]
+        known = [n for n in counts if self._results.get(self._trial(links[:n]), True) is None]
         start = max(known, default=0) + 1
         return bisect_left(counts, True, start, key=lambda n: bool(self._failure(links[:n])))
 
-    def _blame(self, links: list[Link]) -> QueueItem:
+    def _blame(self, links: list[Link]) -> None:
         *before, last = links
         failure, others = self._failure(links), [link.candidate.task.id for link in before]
         assert failure
         self.failed_as[last.candidate.task.id] = last.commit
+        self.culprits[last.candidate.task.id] = self._culprits_of(last.candidate, others)
         company = f" with {a_few(others, 12)}" if others else ""
-        reason = f"merged onto {self.main.name}{company}, {failure.what}"
-        return last.candidate.item(Queued.FAILED, reason.rstrip("."), tasks=others, log=failure.log)
+        reason = f"merged onto {self.main.name}{company}, {failure.what}".rstrip(".")
+        item = last.candidate.item(Queued.FAILED, reason, tasks=others, log=failure.log)
+        self.left_out.append(item)
 
-    def _key(self, links: Sequence[Link]) -> tuple[str, tuple[str, ...]]:
+    def _culprits_of(self, failing: Candidate, others: list[str]) -> list[str]:
+        """Return the first of the others with which it fails. None if it fails without them too."""
+        if (earlier := failing.left_out) and earlier.culprits:
+            heads = {key: self.candidates[key].head for key in others}
+            if all(earlier.others[key] == heads.get(key) for key in earlier.culprits):
+                return list(earlier.culprits)
+        own = named_with_needs(self.free, [failing.task.id])
+        suspects = [self.candidates[key] for key in others if self.candidates[key] not in own]
+
+        def fails_with(count: int) -> bool:
+            company = [other for other in self.free if other in [*own, *suspects[:count]]]
+            return bool(self._failure(merge_in_order(self.main, company)[0]))
+
+        count = bisect_left(range(len(suspects)), True, key=fails_with)
+        return [suspects[count - 1].task.id] if count else []
+
+    def _trial(self, links: Sequence[Link]) -> Trial:
         tree = links[-1].tree if links else git.tree_of(self.main.commit)
-        return tree, tuple(check.run for check in self.checks_for(links))
+        return Trial(tree, frozenset(mask(check.run) for check in self.checks_for(links)))
 
     def _failure(self, links: Sequence[Link]) -> Failure | None:
-        if (key := self._key(links)) not in self._results:
+        if (trial := self._trial(links)) not in self._results:
             commit = links[-1].commit if links else self.main.commit
-            self._results[key] = _first_failure(commit, self.checks_for(links))
-        return self._results[key]
+            self._results[trial] = _first_failure(commit, self.checks_for(links))
+            self.runs += 1
+        return self._results[trial]
+
+    def _fails_twice(self, links: Sequence[Link]) -> Failure | None:
+        """Return the failure if a second run has one too. Nobody is blamed on a single run."""
+        if (first := self._failure(links)) and (trial := self._trial(links)) not in self._confirmed:
+            self._confirmed.add(trial)
+            del self._results[trial]
+            if not self._failure(links) and first.name not in self.flaky:
+                self.flaky.append(first.name)
+        return self._failure(links)
 
 
 def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
@@ -202,110 +228,65 @@ def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
         with scratch_worktree(commit) as folder:
             for check in checks:
                 if (run := run_to_its_end(folder, check, "queue")).result != Result.PASS:
-                    return Failure(f"the check {check.name} fails. {run.notes}", run.log)
+                    return Failure(
+                        f"the check {check.name} fails. {run.notes}", run.log, check.name
+                    )
                 if not is_as_committed(folder, commit):
-                    return Failure(f"the check {check.name} changes tracked files.", run.log)
+                    return Failure(
+                        f"the check {check.name} changes tracked files.", run.log, check.name
+                    )
     except SetUpFailed as failure:
-        return Failure("the set-up fails.", str(failure.log))
+        return Failure("the set-up fails.", str(failure.log), "set-up")
     except SubmoduleFailed as failure:
         write_file(log := new_log("queue-submodules"), failure.message)
-        return Failure(f"the submodule {failure.path} cannot be checked out.", str(log))
+        return Failure(
+            f"the submodule {failure.path} cannot be checked out.", str(log), "submodules"
+        )
     return None
 
 
-def _merge_in_order(
-    main: Base, candidates: Sequence[Candidate], *, squash: bool
-) -> tuple[list[Link], list[QueueItem]]:
-    """Return the candidates that merge, and those that conflict or need one that is left out."""
-    links: list[Link] = []
-    left_out: list[QueueItem] = []
-    # Squashes take their trees from true merges, which know what a stacked branch has in common.
-    merged = tip = main.commit
-    committer = _missing_identity() if candidates else {}
-    for candidate in candidates:
-        ahead = {link.candidate.task.id: link.candidate for link in links}
-        if missing := [other for other in candidate.needs if other not in ahead]:
-            left_out.append(candidate.waiting_for(missing))
-            continue
-        [merge] = Trials(None).merge([(merged, candidate.head)])
-        if not merge.clean:
-            others = [key for key, other in ahead.items() if _touches(other, main, merge.files)]
-            reason = f"it conflicts with {a_few(others) or main.name} in {a_few(merge.files)}"
-            left_out.append(
-                candidate.item(Queued.CONFLICT, reason, tasks=others, files=merge.files)
-            )
-            continue
-        merged = _make_commit(candidate, merge.tree, [merged, candidate.head], committer)
-        tip = _make_commit(candidate, merge.tree, [tip], committer) if squash else merged
-        links.append(Link(candidate, tip, merge.tree))
-    return links, left_out
-
-
-def _touches(other: Candidate, main: Base, files: list[str]) -> bool:
-    fork = git.merge_base(other.head, main.commit)
-    return bool({*commit_changes(fork, other.head, "").paths} & {*files})
-
-
-def _make_commit(
-    candidate: Candidate, tree: str, parents: list[str], committer: dict[str, str]
-) -> str:
-    """Commit the tree. A squash is by the author of the task's last commit."""
-    settings = dict(committer)
-    if len(parents) == 1:
-        author = git.git(
-            "rev-list", "-1", "--no-commit-header", "--format=%an%n%ae", candidate.head
-        )
-        settings |= zip(("author.name", "author.email"), author.split("\n"), strict=False)
-    options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
-    message = f"{printable(excerpt(candidate.task.title))}\n\n{TRAILER}: {candidate.task.id}\n"
-    lineage = [word for parent in parents for word in ("-p", parent)]
-    return git.git(*options, "commit-tree", tree, *lineage, stdin=message).strip()
-
-
-def _missing_identity() -> dict[str, str]:
-    """Return a stand-in for the name or address that git lacks, and needs for a commit."""
-    return {
-        key: value
-        for key, value in {"user.name": "Fairway", "user.email": "fairway@localhost"}.items()
-        if not git.git("config", "--get", key, ok=(0, 1)).strip()
-    }
-
-
-def _record_run(
-    actor: Actor, tester: Tester, commit: str, failed: list[QueueItem], heads: dict[str, str]
-) -> None:
-    commands = [check.run for check in tester.checks_for(tester.passed)]
+def record_run(actor: Actor, tester: Tester, committer: Committer) -> list[Link]:
+    """Commit what passed, record how each task fared, and return the committed links."""
+    links, candidates = committer.chain(tester.passed), tester.candidates
+    commit = links[-1].commit if links else ""
+    commands = [check.run for check in tester.checks_for(links)]
     results = [
         QueueResult(
-            task=link.candidate.task,
-            state=Queued.PASSED,
-            commit=link.candidate.head,
-            tested=link.commit,
-            commands=commands,
+            task=link.candidate.task, state=Queued.PASSED, tested=link.commit, commands=commands
         )
-        for link in tester.passed
+        for link in links
     ]
     results += [
         QueueResult(
             task_id=item.task_id,
             state=item.state,
-            commit=item.commit,
             tested=tester.failed_as.get(item.task_id, ""),
-            others={other: heads[other] for other in item.tasks},
+            others={other: candidates[other].head for other in item.tasks},
+            culprits=tester.culprits.get(item.task_id, item.tasks),
             reason=item.reason,
             files=item.files,
             log=item.log,
         )
-        for item in failed
+        for item in tester.failed
+        # The result that left it out is on record already, and says more.
+        if not (candidates[item.task_id].obstacle and candidates[item.task_id].left_out)
     ]
-    reopen(patience=30)
-    with write(actor) as writer:
-        run = writer.append(
-            QueueRun(main=tester.main.commit, commit=commit, main_failure=tester.main_failure)
+    if results or tester.main_failure:
+        run = QueueRun(
+            main=tester.main.commit,
+            commit=commit,
+            main_failure=tester.main_failure,
+            flaky=tester.flaky,
         )
-        for result in results:
-            result.run = run
-            writer.append(result)
+        reopen(patience=30)
+        with write(actor) as writer:
+            writer.append(run)
+            for result in results:
+                candidate = candidates[result.task_id]
+                result.run, result.commit, result.base = run, candidate.head, candidate.base
+                writer.append(result)
+    _keep_commits(commit)  # A ref that came before its run would be withdrawn.
+    return links
 
 
 def _keep_commits(commit: str) -> None:

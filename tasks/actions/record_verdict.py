@@ -13,10 +13,9 @@ from tasks.records.landings import latest_landing, latest_revert, own_landings
 from tasks.records.reviews import approves, required_domains, standing_reviews
 from tasks.store.transaction import Writer
 from tasks.verdict.git_snapshot import GitSnapshot
-from tasks.verdict.recorded import is_handed_in, last_merge_state, merge_state_of
-from tasks.verdict.results import Stage
+from tasks.verdict.recorded import is_handed_in, last_merge_state
 from tasks.verdict.snapshot import Snapshot, load_snapshot
-from tasks.verdict.table import judge
+from tasks.verdict.table import judge, merge_state_of
 from tasks.work.commits import committed_work
 from tasks.work.reverts import RevertNews, revert_news
 from tasks.workspace.actors import Actor
@@ -124,7 +123,7 @@ def _snapshot(task: Task, seen: GitSnapshot) -> Snapshot:
 
 
 def _new_state(snapshot: Snapshot) -> MergeState | None:
-    now = merge_state_of(judge(snapshot), snapshot.git, landed=snapshot.stage == Stage.DONE)
+    now = merge_state_of(judge(snapshot), snapshot)
     last, landing = last_merge_state(snapshot.task), latest_landing(snapshot.task)
     if not last or (landing and landing.id > last.id):
         return now

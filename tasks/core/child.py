@@ -252,7 +252,7 @@ def ask(
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:
         try:
-            out, err = process.communicate(stdin, seconds)
+            out, err = process.communicate(stdin, None if seconds == inf else seconds)
         except subprocess.TimeoutExpired:
             raise TimeoutError from None
         finally:

@@ -89,6 +89,7 @@ def run_git(
     objects: Path | None = None,
     frugal: bool = False,
     project: Path | None = None,
+    variables: tuple[tuple[str, str], ...] = (),
 ) -> str:
     """Return git's output. Raises GitError unless its exit status is among `ok`.
 
@@ -96,7 +97,7 @@ def run_git(
     Only the settings of the repository at `project`, by default at `cwd`, may name a program.
     """
     if frugal or _command(args)[0] != "diff-tree":
-        return _run(args, cwd, ok, stdin, objects, _FRUGAL if frugal else {}, project)
+        return _run(args, cwd, ok, stdin, objects, _FRUGAL if frugal else dict(variables), project)
     try:
         return _run(args, cwd, ok, stdin, objects, _FRUGAL)
     except GitError as error:
@@ -135,7 +136,9 @@ def _run(
     # A checkout may need what a partial clone or LFS has left out, and takes as long as it takes.
     command = _command(args)
     checks_out = command[0] in _CHECKOUTS or command[:2] == ("worktree", "add")
-    if command[0] != "fetch" and not checks_out:
+    # These may wait for a person or a hook. With no keeper, a merge that has begun also ends.
+    is_the_users = command[0] in ("merge", "hook") or "--gpg-sign" in command
+    if command[0] != "fetch" and not checks_out and not is_the_users:
         environment |= _OFFLINE
     options = ["--no-optional-locks", "-c", "core.fsmonitor=false"]
     if _hooks_off.get():
@@ -155,7 +158,7 @@ def _run(
                 ["git", *options, "-C", cwd, *args],
                 environment,
                 stdin.encode(),
-                inf if checks_out else TIMEOUT_SECONDS,
+                inf if checks_out or is_the_users else TIMEOUT_SECONDS,
             )
     except FileNotFoundError:
         raise GitError("no_git", "This needs git, which is not installed.") from None

@@ -1,7 +1,7 @@
 """Asking git. A call fetches nothing unasked, times out, and takes no stored name as an option."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -25,6 +25,7 @@ def git(
     stdin: str = "",
     objects: Path | None = None,
     frugal: bool = False,
+    variables: Mapping[str, str] | None = None,
 ) -> str:
     """Run git, by default in the current worktree, and return its output.
 
@@ -33,7 +34,14 @@ def git(
     folder = cwd or current_workspace().worktree
     project = current_workspace().root
     return _runner.get()(
-        *args, cwd=folder, ok=ok, stdin=stdin, objects=objects, frugal=frugal, project=project
+        *args,
+        cwd=folder,
+        ok=ok,
+        stdin=stdin,
+        objects=objects,
+        frugal=frugal,
+        project=project,
+        variables=tuple((variables or {}).items()),
     )
 
 

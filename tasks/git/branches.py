@@ -98,3 +98,9 @@ def _reflog(ref: str) -> list[tuple[str, str]]:
     options = (f"-{_REFLOG_LIMIT}", "--no-show-signature", "--format=%H %gs")
     listed = git("log", "--walk-reflogs", *options, ref, "--", ok=(0, 128))
     return re.findall("(?m)^([0-9a-f]+) (.*)$", listed)
+
+
+def unlanded_commits(head: str, main: Base) -> dict[str, list[str]]:
+    """Return the commits of `head` that main lacks, each with its parents, newest first."""
+    listed = git("rev-list", "--parents", head, *(f"^{tip}" for tip in main.tips), "--")
+    return {commit: parents for commit, *parents in map(str.split, listed.splitlines())}

@@ -16,6 +16,7 @@ from tasks.git import FETCH_ALL_HISTORY, branch_head, cached, git, is_shallow, m
 from tasks.git.branches import Base, find_base, main_branch
 from tasks.git.checkouts import worktree_of
 from tasks.git.diffs import FileDiff, Span, changed_files
+from tasks.git.merging import joined
 from tasks.git.submodules import (
     GITLINK,
     Submodule,
@@ -103,11 +104,17 @@ class PointerMove(NamedTuple):
 
 @cached()
 def branch_changes(
-    branch: str, base: str, *, task_id: str = "", landed: Sequence[str] = ()
+    branch: str,
+    base: str,
+    *,
+    task_id: str = "",
+    landed: Sequence[str] = (),
+    stacked_on: Sequence[str] = (),
 ) -> Changes:
     """Return the changes of a branch, or else of the current worktree. Raises GitError.
 
-    `landed` are commits whose change main has, though it may not have them.
+    `landed` are commits whose change main has, though it may not have them. `stacked_on` are
+    commits of the branch that hold other tasks' work, which is no part of its change.
     """
     worktree = worktree_of(branch) if branch else current_workspace().worktree
     head = branch_head(branch) if branch else resolve("HEAD")
@@ -119,7 +126,7 @@ def branch_changes(
         found = find_base(base)
         if not (fork := _fork_point(head, found, landed)):
             raise no_shared_history(branch or "HEAD", base)
-        changes = commit_changes(fork, head, found.commit)
+        changes = commit_changes(joined([fork, *stacked_on]), head, found.commit)
     files = {file.path: file for file in changes.files}
     for file in uncommitted(worktree) if worktree else []:
         known = files.setdefault(file.path, file)

@@ -13,6 +13,12 @@ from tasks.core.privacy import mask
 from tasks.git import file_text, git
 from tasks.workspace.current import current_workspace
 
+_FAIRWAY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Fairway"), ("EMAIL", "fairway@localhost"))
+}
+
 
 class Merge(NamedTuple):
     ours: str
@@ -53,6 +59,24 @@ class Trials(NamedTuple):
             files = [file.removesuffix(f"~{pair[0]}").removesuffix(f"~{pair[1]}") for file in files]
             merges.append(Merge(*pair, tree, status == "1", sorted(set(files))))
         return merges
+
+    def apply(self, onto: str, head: str, base: str) -> Merge:
+        """Apply the change from `base` to `head` to the commit `onto`, whatever their histories.
+
+        With no `base`, that is an ordinary merge.
+        """
+        if not base:
+            return self.merge([(onto, head)])[0]
+        # Two children of `base` merge as `--merge-base` would have them, which needs git 2.40.
+        ours, theirs = (
+            git(
+                *("commit-tree", f"{side}^{{tree}}", "-p", base, "-m", side),
+                objects=self.objects,
+                variables=_FAIRWAY,
+            ).strip()
+            for side in (onto, head)
+        )
+        return self.merge([(ours, theirs)])[0]._replace(ours=onto, theirs=head)
 
     def _large_files(self, commits: set[str]) -> set[str]:
         paths = set()
@@ -105,3 +129,24 @@ def trials() -> Iterator[Trials]:
         (objects / "info").mkdir()
         (objects / "info" / "alternates").write_bytes(real.encode())
         yield Trials(objects)
+
+
+def scratch_commit(tree: str, parents: Sequence[str], message: str) -> str:
+    """Make a commit that is not meant for main. The same arguments give the same commit."""
+    # Git's walks of history rely on no commit being older than its parents.
+    dates = git("rev-list", "--no-walk", "--no-commit-header", "--format=%ct", *parents, "--")
+    date = f"@{max(map(int, dates.split()))} +0000"
+    variables = _FAIRWAY | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+    lineage = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    return git("commit-tree", tree, *lineage, "-m", message, variables=variables).strip()
+
+
+def joined(commits: Sequence[str]) -> str:
+    """Return a commit that has all of these: one of them, or their merge, conflicts and all."""
+    if len({*commits}) == 1:
+        return commits[0]
+    result, *rest = sorted(git("merge-base", "--independent", *commits).split())
+    for commit in rest:
+        [merge] = Trials(None).merge([(result, commit)])
+        result = scratch_commit(merge.tree, [result, commit], "What a task builds on")
+    return result

@@ -12,7 +12,7 @@ from tasks.models.facts import (
     Retraction,
     Review,
 )
-from tasks.models.landing import Comparison, QueueResult, QueueRun
+from tasks.models.landing import Comparison, QueueResult, QueueRun, StackBase
 from tasks.models.memory import Memory, MemoryRevision
 from tasks.models.proof import Carry, Closure, Holding, Landing, MergeState, Override, Revert
 from tasks.models.questions import Answer, Question
@@ -59,6 +59,7 @@ __all__ = [
     "Review",
     "SearchText",
     "Session",
+    "StackBase",
     "StatusChange",
     "Submission",
     "Supersession",

@@ -33,6 +33,7 @@ class QueueRun(Entry):
     main = models.TextField()  # the commit that the queue was merged onto
     commit = models.TextField(blank=True)  # what passed, if anything did
     main_failure = models.TextField(blank=True)
+    flaky = models.JSONField(default=list)  # the checks that failed, and passed when run again
 
 
 class Queued(models.TextChoices):
@@ -52,14 +53,17 @@ class QueueResult(Fact):
     run = models.ForeignKey(QueueRun, models.PROTECT, related_name="+")
     state = models.CharField(max_length=16, choices=Queued)
     commit = models.TextField()  # the task's own
+    base = models.TextField(blank=True)  # where its own change begins, if that is not on main
     tested = models.TextField(blank=True)  # the commit that merged it, after the others
     others = models.JSONField(default=dict)  # the head of each task that it was tested with
+    culprits = models.JSONField(default=list)  # those of the others that it cannot pass with
     commands = models.JSONField(default=list)  # of the checks that passed
     reason = models.TextField(blank=True)
     files = models.JSONField(default=list)  # in which it conflicts
     log = models.TextField(blank=True)
 
     class Meta:
+        indexes = (models.Index(fields=["commit"], name="queue_result_commit"),)
         constraints = (one_of("state", Queued),)
 
     @property
@@ -69,3 +73,20 @@ class QueueResult(Fact):
     @property
     def sentence(self) -> str:
         return f"tested it in the queue: {self.reason or 'it passed'}"
+
+
+class StackBase(Fact):
+    """A commit that Fairway gave a task to build on: main, with other tasks' passed changes."""
+
+    event_kind = "task.stacked"
+    searched = ()
+
+    commit = models.TextField()
+    tasks = models.JSONField(default=list)
+
+    class Meta:
+        indexes = (models.Index(fields=["commit"], name="stack_base_commit"),)
+
+    @property
+    def sentence(self) -> str:
+        return f"gave it {self.commit[:12]} to build on, with {', '.join(self.tasks) or 'main'}"

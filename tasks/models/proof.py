@@ -152,7 +152,8 @@ class MergeState(Fact):
 
     event_kind = "task.merge_state"
     searched = ()
-    COMPARED = ("state", "commit", "base", "files", "checks")  # Two are the same if these are.
+    # Two are the same if these are.
+    COMPARED = ("state", "commit", "base", "files", "checks", "passed", "builds_on")
 
     state = models.CharField(max_length=16, choices=Merging)
     commit = models.TextField(blank=True)  # the task's own
@@ -160,9 +161,14 @@ class MergeState(Fact):
     files = models.JSONField(default=list)  # in which it conflicts
     checks = models.JSONField(default=list)  # the result of each gate that did not pass
     overridable = models.BooleanField(default=False)  # An override would get past those.
+    passed = models.BooleanField(default=False)  # the queue, and no gate keeps it out of that
+    builds_on = models.JSONField(default=list)  # the unfinished tasks that it rests on
 
     class Meta:
-        indexes = (models.Index(fields=["state"], name="merge_state"),)
+        indexes = (
+            models.Index(fields=["state"], name="merge_state"),
+            models.Index(fields=["task"], condition=models.Q(passed=True), name="merge_passed"),
+        )
         constraints = (one_of("state", Merging),)
 
     @property

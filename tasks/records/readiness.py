@@ -1,5 +1,6 @@
 """Which tasks can be started, and what is in the way of the others."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from django.db import connection
@@ -16,6 +17,7 @@ from tasks.models.proof import Reverted
 from tasks.records.backlog import QUEUE_ORDER, TaskRow, is_role, task_rows, unfinished
 from tasks.records.escalations import escalated_tasks
 from tasks.records.landings import open_reverts
+from tasks.records.stacks import met_dependencies
 from tasks.store.connection import among, snapshot
 from tasks.workspace.config import BLOCKED, CANCELLED, TODO
 from tasks.workspace.current import current_config
@@ -105,7 +107,7 @@ def obstacle_of(task: Task) -> Obstacle | None:
 def _obstacles() -> dict[str, Any]:
     """Return each kind of obstacle, as the words for it and SQL that names the task in the way."""
     return {
-        "it depends on {}, which is unfinished": open_dependency(),
+        "it depends on {}, which is unfinished": open_dependency(met_dependencies()),
         "its child {} is unfinished": open_child(),
         "it builds on {}, which was reverted": reverted_dependency(),
         "its child {} was reverted": _reverted_child(),
@@ -119,13 +121,17 @@ def _obstacles() -> dict[str, Any]:
     }
 
 
-def open_dependency() -> RawSQL:
-    """Select an unfinished dependency of the task or of an ancestor."""
+def open_dependency(met: Sequence[str] = ()) -> RawSQL:
+    """Select an unfinished dependency of the task or of an ancestor, apart from those `met`."""
     terminal = current_config().states.terminal
     is_open = (
         f"other.closed_at IS NULL AND other.status NOT IN ({', '.join(['%s'] * len(terminal))})"
     )
-    return _first_in_the_way(_A_DEPENDENCY, is_open, *terminal)
+    if not met:
+        return _first_in_the_way(_A_DEPENDENCY, is_open, *terminal)
+    listed = among(met)
+    is_unmet = f"{is_open} AND other.id NOT IN ({listed.sql})"
+    return _first_in_the_way(_A_DEPENDENCY, is_unmet, *terminal, *listed.params)
 
 
 def open_child() -> Subquery:

@@ -9,8 +9,7 @@ from tasks.core.text import a_few
 from tasks.git import same_commit
 from tasks.git.changes import Direction
 from tasks.git.checkouts import git_on, recorded_checkouts
-from tasks.models import QueueResult, Task
-from tasks.models.landing import Queued
+from tasks.models import Task
 from tasks.models.proof import LandingMethod, Reverted
 from tasks.models.trackers import PullState
 from tasks.records.landings import reopen_reverted
@@ -80,7 +79,8 @@ def changes(snapshot: Snapshot) -> Iterator[Ruling]:
             f"it is stacked on {base}, whose commits it would bring along. Land {base} first",
             suggest("lane", "status", task.lane),
             looks=True,
-            spares=(Stage.SUBMIT, Stage.QUEUE),  # It can be reviewed, and queued after its base.
+            # It can be reviewed, and queued after the task that is its base.
+            spares=(Stage.SUBMIT, Stage.QUEUE) if snapshot.needs else (Stage.SUBMIT,),
             mended_by=Mender.COORDINATOR,
         )
     elif f"{HOME}/{CONFIG}" in change.paths:
@@ -154,12 +154,21 @@ def submodules(snapshot: Snapshot) -> Iterator[Ruling]:
 
 def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
     """The task's dependencies have landed, and so have the tasks whose commits it has."""
+    land, the_queue = suggest("land", snapshot.task.id), (Stage.QUEUE,)
+    if link := snapshot.cancelled_dependency:
+        detail = (
+            f"it depends on {link.depends_on_id}, which was cancelled. It can land without that"
+        )
+        yield unmet(detail, suggest("update", link.task_id, remove_dependency=link.depends_on_id))
     if other := snapshot.reverted_dependency:
         detail = f"it builds on {other}, which was reverted"
-        yield unmet(detail, suggest("task-detail", other), looks=True)
+        yield unmet(detail, suggest("task-detail", other), looks=True, spares=the_queue)
     if needs := [need for need in snapshot.needs if need != other]:
         detail = f"it needs {a_few(needs)}, which must pass the queue with it or land first"
-        yield unmet(detail, suggest("queue"), looks=True)
+        yield unmet(detail, land, spares=the_queue)
+    if dropped := [base for base in snapshot.dropped_bases if base not in needs]:
+        detail = f"it has commits of {a_few(dropped)} that must not land, and `land` leaves out"
+        yield unmet(detail, land, spares=the_queue)
     for other in snapshot.git.brings_cancelled:
         detail = f"it brings along the commits of {other}, which was cancelled"
         yield warning(detail, suggest("task-detail", other), looks=True)
@@ -167,7 +176,7 @@ def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
 
 def queue(snapshot: Snapshot) -> Iterator[Ruling]:
     """The queue has not left this change out."""
-    if result := left_out(snapshot):
+    if result := snapshot.left_out:
         yield unmet(f"it is still left out of the queue: {result.reason}", suggest("queue", "test"))
 
 
@@ -210,15 +219,6 @@ def landed(snapshot: Snapshot) -> Iterator[Ruling]:
             yield unseen(snapshot)
         else:
             yield unknown(f"nothing of it is on {main}")
-
-
-def left_out(snapshot: Snapshot) -> QueueResult | None:
-    """Return the result that left this change out of the queue, until a later run passes it."""
-    # A conflict with main itself is for `clean_merge`, which knows when it is over.
-    results = [row for row in snapshot.queue_results if row.state != Queued.CONFLICT or row.others]
-    if not results or snapshot.git.landing or results[-1].state == Queued.PASSED:
-        return None
-    return results[-1] if results[-1].commit in snapshot.git.same_change else None
 
 
 def unseen(snapshot: Snapshot) -> Ruling:

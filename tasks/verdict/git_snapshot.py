@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from tasks import git
 from tasks.core.errors import Refusal
-from tasks.git.branches import Base, main_branch
+from tasks.git.branches import Base, main_branch, unlanded_commits
 from tasks.git.changes import Changes, PointerMove, commit_changes, pointer_moves, tracked_files
 from tasks.git.diffs import Span, changed_files, patch_of
 from tasks.git.merging import Merge, trials
-from tasks.models import Landing, QueueResult, Review, Task
+from tasks.models import Landing, QueueResult, Review, StackBase, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import LandingMethod
 from tasks.records.backlog import is_finished
@@ -25,6 +25,7 @@ from tasks.work.commits import Work, committed_work
 from tasks.work.landing import arrival
 from tasks.work.reverts import RevertNews, revert_news
 from tasks.work.scope import owns_a_bare_name
+from tasks.work.stack import Stack, own_base, stack_of
 from tasks.workspace.config import CANCELLED, RequiredCheck
 from tasks.workspace.current import current_workspace
 
@@ -55,7 +56,8 @@ class GitSnapshot(Struct):
     # Of the commits that were submitted, approved or queued, those that are this very change.
     same_change: frozenset[str] = frozenset()
     merges: tuple[tuple[Base, Merge], ...] = ()  # with main, and with an upstream that has diverged
-    is_stacked: bool = False  # on commits that have not landed
+    own_base: str = ""  # where its own change begins, if main lacks that commit
+    is_stacked: bool = False  # on a lane's base that has not landed
     brings_along: tuple[str, ...] = ()  # unfinished tasks whose commits it has
     brings_cancelled: tuple[str, ...] = ()
     marked_files: tuple[str, ...] = ()  # those to which it adds a conflict marker
@@ -73,6 +75,10 @@ class GitSnapshot(Struct):
     def changes(self) -> Changes | None:
         """What the task's commits change. Only commits can be merged."""
         return self.work.changes.in_commits() if self.work else None
+
+    @property
+    def stack(self) -> Stack:
+        return self.work.stack if self.work else Stack()
 
     @property
     def conflict(self) -> tuple[Base, Merge] | None:
@@ -95,7 +101,7 @@ def inspect_git(task: Task, commit: str = "") -> GitSnapshot:
         return GitSnapshot(snapshot.pointers, Refusal(NO_REPOSITORY, "there is no repository here"))
     try:
         if work := committed_work(task):
-            _inspect_work(snapshot, task, _work_at(work, commit))
+            _inspect_work(snapshot, task, _work_at(task, work, commit))
             snapshot.newer_head = "" if snapshot.head == work.changes.head else work.changes.head
         elif task.commit and (head := git.resolve(task.commit)):
             snapshot.head, snapshot.tree = head, git.tree_of(head)
@@ -114,13 +120,15 @@ def unasked() -> GitSnapshot:
     return GitSnapshot(problem=Refusal("not_asked", "git has not been asked yet"))
 
 
-def _work_at(work: Work, commit: str) -> Work:
+def _work_at(task: Task, work: Work, commit: str) -> Work:
     if not commit or git.same_commit(commit, work.changes.head):
         return work
     if not (head := git.resolve(commit)):
         raise Refusal("no_commit", f"Git does not have the commit {commit[:12]}.")
-    fork = git.merge_base(head, work.changes.merge_base)
-    return Work(work.branch, commit_changes(fork, head, work.changes.base_commit))
+    changes = commit_changes(
+        own_base(task, head, work.changes.merge_base), head, work.changes.base_commit
+    )
+    return Work(work.branch, changes, stack=stack_of(task, head, work.branch))
 
 
 def _inspect_work(snapshot: GitSnapshot, task: Task, work: Work) -> None:
@@ -134,9 +142,13 @@ def _inspect_work(snapshot: GitSnapshot, task: Task, work: Work) -> None:
     if work.landing and work.landing.how == LandingMethod.DIRECT:
         snapshot.fork = head
     elif not work.landing:
-        sides = (main := main_branch()).sides
+        main = main_branch()
+        # Only the queue can tell how it merges after tasks that are not on main.
+        sides = [] if work.stack.tasks else main.sides
         snapshot.fork = git.merge_base(head, *main.tips)
-        snapshot.is_stacked = not git.contains(snapshot.fork, base) and not arrival(base, main)
+        if not git.contains(snapshot.fork, base):
+            snapshot.own_base = base
+            snapshot.is_stacked = not work.stack.tips and not arrival(base, main)
         if work.changed:
             _find_markers(snapshot, Span(base, head))
             snapshot.pointer_moves = pointer_moves(work.changes)
@@ -152,12 +164,17 @@ def _try_merges(snapshot: GitSnapshot, task: Task, base: str, sides: list[Base])
     same = {name for name in named if git.same_commit(name, snapshot.head)}
     # A landed task's own commits may have been thrown away since.
     others = {name: git.resolve(name) for name in named - same if base and git.resolve(base)}
-    pairs = [(base, commit) for commit in others.values() if commit]
-    if pairs or sides:
+    # Only an earlier commit's own change counts, or what was below it could pass as reviewed.
+    earlier = {commit: own_base(task, commit, base) for commit in others.values() if commit}
+    if earlier or sides:
         with trials() as trial:
-            merges = trial.merge([*((snapshot.head, side.commit) for side in sides), *pairs])
-        snapshot.merges = tuple(zip(sides, merges, strict=False))
-        rebased = {m.theirs for m in merges[len(sides) :] if m.clean and m.tree == snapshot.tree}
+            merges = [trial.apply(side.commit, snapshot.head, snapshot.own_base) for side in sides]
+            again = [
+                trial.apply(base, commit, "" if git.contains(base, start) else start)
+                for commit, start in earlier.items()
+            ]
+        snapshot.merges = tuple(zip(sides, merges, strict=True))
+        rebased = {merge.theirs for merge in again if merge.clean and merge.tree == snapshot.tree}
         same |= {name for name, commit in others.items() if commit in rebased}
     snapshot.same_change = frozenset(same)
 
@@ -177,7 +194,8 @@ def _find_markers(snapshot: GitSnapshot, span: Span) -> None:
 
 def _find_other_tasks(snapshot: GitSnapshot, task: Task, main: Base) -> None:
     """Note the tasks whose commits would reach main with this task's."""
-    if not (own := _unlanded(snapshot.head, main)):
+    own = unlanded_commits(snapshot.head, main)
+    if not (own := {commit: own[commit] for commit in own if commit not in snapshot.stack.commits}):
         return
     oldest = [f"--contains={commit}" for commit in own if own.keys().isdisjoint(own[commit])]
     sharing = git.git("for-each-ref", "--format=%(refname:lstrip=2)", *oldest, "refs/heads/")
@@ -187,6 +205,9 @@ def _find_other_tasks(snapshot: GitSnapshot, task: Task, main: Base) -> None:
     heads = git.branch_heads()
     for other in suspects.exclude(id=task.id).order_by("key").defer("notes"):
         head = heads.get(other.branch, "")
+        given = StackBase.objects.filter(task=other).values_list("tasks", flat=True)
+        if any(task.id in tasks for tasks in given):
+            continue  # It was built on this task.
         if other.status == CANCELLED and (other.commit or head) in own:
             snapshot.brings_cancelled += (other.id,)
         elif not is_finished(other) and _owns_shared_commits(
@@ -202,16 +223,10 @@ def _owns_shared_commits(other: Task, other_head: str, task: Task, head: str, ma
         task=other
     ).exists():
         return False
-    has_all = other_head in _unlanded(head, main)
-    if has_all != (head in _unlanded(other_head, main)):
+    has_all = other_head in unlanded_commits(head, main)
+    if has_all != (head in unlanded_commits(other_head, main)):
         return has_all
     return (other.claimed_at or other.created_at) < (task.claimed_at or task.created_at)
-
-
-def _unlanded(head: str, main: Base) -> dict[str, list[str]]:
-    """Return the commits of `head` that main lacks, each with its parents."""
-    listed = git.git("rev-list", "--parents", head, *(f"^{tip}" for tip in main.tips), "--")
-    return {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
 
 
 def _pointers(task: Task) -> tuple[str, str, str]:

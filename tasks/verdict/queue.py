@@ -4,27 +4,30 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 from django.db.models import Exists, OuterRef, Q
 from msgspec import Struct
 
 from tasks import git
+from tasks.core.errors import suggest
 from tasks.core.privacy import mask
 from tasks.core.structs import Listing
 from tasks.core.text import a_few
 from tasks.git.branches import Base, main_branch
-from tasks.git.checkouts import git_on, recorded_checkouts
 from tasks.models import QueueResult, QueueRun, Review, Task
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.records.backlog import unfinished
 from tasks.records.facts import review_rows
 from tasks.records.reviews import approves, standing_reviews
-from tasks.verdict.change_gates import left_out, unseen
+from tasks.verdict.change_gates import unseen
 from tasks.verdict.git_snapshot import inspect_git
 from tasks.verdict.results import Stage, TaskVerdict
 from tasks.verdict.snapshot import Snapshot, load_snapshot
 from tasks.verdict.table import judge
 from tasks.workspace.config import RequiredCheck, ReviewPolicy
 from tasks.workspace.current import current_config
+
+_LEFT_OUT = (Queued.FAILED, Queued.CONFLICT, Queued.HELD)
 
 
 class QueueItem(Struct):
@@ -45,6 +48,8 @@ class Queue(Listing[QueueItem]):
     commit: str = ""  # what has passed, unless that has lapsed
     command: str = ""  # lands it
     main_failure: str = ""
+    # The checks that failed on this main, and passed when run again.
+    flaky: list[str] = msgspec.field(default_factory=list)
 
     @property
     def has_untested(self) -> bool:
@@ -60,6 +65,7 @@ class QueueTest(Struct):
     command: str
     runs: int  # how many commits the checks were run on
     main_failure: str  # If main itself fails, nobody is blamed.
+    flaky: list[str] = []  # the checks that failed, and passed when run again
 
 
 @dataclass
@@ -67,6 +73,8 @@ class Candidate:
     task: Task
     head: str
     checks: list[RequiredCheck]
+    base: str = ""  # where its own change begins, if main lacks that commit
+    has_passed: bool = False
     needs: list[str] = field(default_factory=list)  # tasks that must land before it, or with it
     obstacle: QueueItem | None = None
     warnings: list[str] = field(default_factory=list)
@@ -96,22 +104,21 @@ def queue() -> Queue:
     if not run or not all(_pass_stands(result, free, passed) for result in passed):
         commit, passed = "", []
     passed_ids = {result.task_id for result in passed}
-    items = [
-        candidate.obstacle
-        or _item_of(candidate, main, free, has_passed=candidate.task.id in passed_ids)
-        for candidate in candidates
-    ]
-    failure = runs[-1].main_failure if runs else ""
-    return Queue(items, len(items), False, commit, landing_command() if commit else "", failure)
-
-
-def landing_command() -> str:
-    """Return the command that lands what passed.
-
-    The command names the ref and not its commit, so it merges nothing once that is withdrawn.
-    """
-    main = current_config().fairway.main_branch
-    return git_on(main, recorded_checkouts(), "merge", "--ff-only", PASSED_REF)
+    items: dict[str, QueueItem] = {}
+    for candidate in candidates:
+        item = candidate.obstacle or _item_of(candidate, main, free, passed_ids)
+        stuck = [key for key in candidate.needs if key in items and items[key].state in _LEFT_OUT]
+        is_waiting = stuck and not candidate.obstacle
+        items[candidate.task.id] = candidate.waiting_for(stuck) if is_waiting else item
+    return Queue(
+        list(items.values()),
+        len(items),
+        False,
+        commit=commit,
+        command=suggest("land") if commit else "",
+        main_failure=runs[-1].main_failure if runs else "",
+        flaky=sorted({name for run in runs for name in run.flaky}),
+    )
 
 
 @git.cached()
@@ -158,10 +165,12 @@ def _candidate(snapshot: Snapshot) -> Candidate:
         task=snapshot.task,
         head=snapshot.git.head,
         checks=[check for check in snapshot.needed_checks if check.run],
+        base=snapshot.git.own_base,
+        has_passed=snapshot.has_passed,
         needs=snapshot.needs,
         warnings=[result.detail for result in verdict.warnings],
         to_settle="; ".join(map(str, verdict.unmet)),
-        left_out=left_out(snapshot),
+        left_out=snapshot.left_out,
     )
     candidate.obstacle = _obstacle(candidate, snapshot, verdict)
     return candidate
@@ -171,6 +180,8 @@ def _obstacle(candidate: Candidate, snapshot: Snapshot, verdict: TaskVerdict) ->
     if snapshot.git.conflict:
         side, merge = snapshot.git.conflict
         reason = f"it conflicts with {side.name} in {a_few(merge.files)}"
+        if (result := candidate.left_out) and result.state == Queued.CONFLICT:
+            reason = result.reason  # The tasks that it names have landed since.
         return candidate.item(Queued.CONFLICT, reason, files=merge.files)
     if unmet := [result for result in verdict.checks if Stage.QUEUE in result.stops]:
         names = [*dict.fromkeys(result.name for result in unmet)]
@@ -181,8 +192,12 @@ def _obstacle(candidate: Candidate, snapshot: Snapshot, verdict: TaskVerdict) ->
 
 
 def _in_order(candidates: dict[str, Candidate]) -> list[Candidate]:
-    """Return each candidate after those that it needs. In a loop, the first in line goes first."""
-    left, ordered = dict(candidates), []
+    """Return each candidate after those that it needs. In a loop, the first in line goes first.
+
+    Those that have passed come first, so that a newcomer cannot push one out.
+    """
+    in_line = sorted(candidates.values(), key=lambda candidate: not candidate.has_passed)
+    left, ordered = {candidate.task.id: candidate for candidate in in_line}, []
     while left:
         ready = (key for key, candidate in left.items() if not left.keys() & {*candidate.needs})
         ordered.append(left.pop(next(ready, next(iter(left)))))
@@ -204,11 +219,11 @@ def _pass_stands(
 
 
 def _item_of(
-    candidate: Candidate, main: Base, free: dict[str, Candidate], *, has_passed: bool
+    candidate: Candidate, main: Base, free: dict[str, Candidate], passed: set[str]
 ) -> QueueItem:
     if not (result := candidate.left_out):
         untested = candidate.item(Queued.UNTESTED, candidate.to_settle)
-        return candidate.item(Queued.PASSED) if has_passed else untested
+        return candidate.item(Queued.PASSED) if candidate.task.id in passed else untested
     heads = {task_id: other.head for task_id, other in free.items()}
     tested = result.others | {result.task_id: result.commit}
     return candidate.item(

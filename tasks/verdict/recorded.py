@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from django.db.models import Q
-from msgspec import to_builtins
 
 from tasks.core.structs import FactRow, Outcome
 from tasks.models import (
@@ -24,17 +22,12 @@ from tasks.models import (
 )
 from tasks.models.event import BRIEFED, LEFT, NOTIFIED
 from tasks.models.facts import Purpose
-from tasks.models.proof import Merging
 from tasks.records.backlog import has_event
 from tasks.store.connection import among
 from tasks.store.prepared import prepared
-from tasks.verdict.results import GateResult, TaskVerdict, stored_results
+from tasks.verdict.results import GateResult, stored_results
 from tasks.workspace.config import REVIEW
 
-if TYPE_CHECKING:  # Every write loads this module, and most need nothing of git.
-    from tasks.verdict.git_snapshot import GitSnapshot
-
-_FILES = 100
 # No gate reads these. A kind that is left out of here only costs a needless look.
 _UNREAD = {BRIEFED, LEFT, *(fact.event_kind for fact in (Answer, Checkpoint, Finding, Question))}
 _dependants = prepared(
@@ -49,21 +42,6 @@ class ClosureRow(FactRow):
     @property
     def has_warnings(self) -> bool:
         return any(gate.outcome != Outcome.OFF for gate in self.warnings)
-
-
-def merge_state_of(verdict: TaskVerdict, git: "GitSnapshot", *, landed: bool = False) -> MergeState:
-    """Return a verdict as a fact that is not stored yet."""
-    state = MergeState(
-        task_id=verdict.task_id,
-        state=Merging.LANDED if landed else Merging.CLEAN,
-        commit=git.head,
-        checks=to_builtins(verdict.doubts, enc_hook=str),
-        overridable=landed and not verdict.ready and all(gate.waivable for gate in verdict.unmet),
-    )
-    if git.conflict and any(gate.name == "clean_merge" for gate in verdict.unmet):
-        side, merge = git.conflict
-        state.state, state.base, state.files = Merging.CONFLICT, side.name, merge.files[:_FILES]
-    return state
 
 
 def last_merge_state(task: Task) -> MergeState | None:

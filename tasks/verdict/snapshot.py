@@ -26,6 +26,7 @@ from tasks.models import (
     StatusChange,
     Task,
 )
+from tasks.models.landing import Queued
 from tasks.models.task import IMPORTED
 from tasks.records.backlog import is_finished, is_open
 from tasks.records.checks import all_checks, required_checks
@@ -37,6 +38,7 @@ from tasks.records.landings import latest_revert, open_reverts, standing_landing
 from tasks.records.lanes import base_of
 from tasks.records.readiness import reverted_dependency
 from tasks.records.reviews import approves, needed_domains
+from tasks.records.stacks import dependencies_along_the_line, is_refused, prerequisites
 from tasks.records.trackers import pull_request_of
 from tasks.verdict.git_snapshot import GitSnapshot
 from tasks.verdict.recorded import closure_of
@@ -83,6 +85,10 @@ class Snapshot:
     lane_base: str = ""  # if the lane is stacked
     open_dependencies: list[str] = field(default_factory=list)  # those that have not landed
     reverted_dependency: str = ""
+    bases: list[str] = field(default_factory=list)  # unfinished tasks that it was built on
+    # Tasks whose commits it has, and that were refused or have landed as another change.
+    dropped_bases: list[str] = field(default_factory=list)
+    cancelled_dependency: Dependency | None = None  # on one of those
     revert: Revert | None = None  # the latest, which may not be recorded yet
     queue_results: list[QueueResult] = field(default_factory=list)  # oldest first
     pull_request: PullRequest | None = None
@@ -131,8 +137,32 @@ class Snapshot:
     @property
     def needs(self) -> list[str]:
         """The tasks that must land before this one, or with it."""
-        needed = [*self.open_dependencies, self.reverted_dependency, *self.git.brings_along]
+        needed = [
+            *self.open_dependencies,
+            self.reverted_dependency,
+            *self.bases,
+            *self.git.brings_along,
+        ]
         return list(dict.fromkeys(filter(None, needed)))
+
+    @property
+    def left_out(self) -> QueueResult | None:
+        """The result that left this change out of the queue, until a later run passes it."""
+        # A conflict with main itself is for `clean_merge`, which knows when it is over.
+        results = [
+            row
+            for row in self.queue_results
+            if row.state != Queued.CONFLICT or row.others or (row.base and not self.git.merges)
+        ]
+        if not results or self.git.landing or results[-1].state == Queued.PASSED:
+            return None
+        return results[-1] if results[-1].commit in self.git.same_change else None
+
+    @property
+    def has_passed(self) -> bool:
+        """Whether this very commit passed in the last run of the queue that tested it."""
+        last = self.queue_results[-1] if self.queue_results else None
+        return last is not None and last.state == Queued.PASSED and last.commit == self.git.head
 
     def is_here(self, row: EvidenceRow) -> bool:
         """Return whether the evidence is of the commit that is judged, or of its tree."""
@@ -225,9 +255,7 @@ def _load_change(snapshot: Snapshot, kinds: set[str]) -> None:
     if git.is_stacked:
         snapshot.lane_base = base_of(task.lane)
     if git.head and not git.landing:
-        links = Dependency.objects.filter(task=task, depends_on__closed_at=None).order_by("id")
-        unlanded = links.exclude(depends_on__in=standing_landings().values("task"))
-        snapshot.open_dependencies = list(unlanded.values_list("depends_on", flat=True))
+        _load_needs(snapshot)
         reverted = Task.objects.filter(id=task.id).values_list(reverted_dependency(), flat=True)
         snapshot.reverted_dependency = reverted.get() or ""
     recorded = latest_revert(task) if Revert.event_kind in kinds else None
@@ -238,6 +266,23 @@ def _load_change(snapshot: Snapshot, kinds: set[str]) -> None:
         snapshot.queue_results = list(results)
     if PullRequest.event_kind in kinds:
         snapshot.pull_request = pull_request_of(task.id)
+
+
+def _load_needs(snapshot: Snapshot) -> None:
+    links, below = dependencies_along_the_line(snapshot.task), snapshot.git.stack.tasks
+    needed = prerequisites(links)
+    if not needed and not below:
+        return
+    landings = standing_landings().filter(task__in=[*needed, *below])
+    landed = {*landings.values_list("task", flat=True)}
+    snapshot.open_dependencies = [other for other in needed if other not in landed]
+    for other in Task.objects.filter(id__in=below).order_by("key").defer("notes"):
+        is_over = other.id in landed or is_finished(other) or is_refused(other)
+        (snapshot.dropped_bases if is_over else snapshot.bases).append(other.id)
+    cancelled = (link for link in links if link.depends_on.status == CANCELLED)
+    snapshot.cancelled_dependency = next(
+        (link for link in cancelled if link.depends_on_id in below), None
+    )
 
 
 def _load_history(snapshot: Snapshot, contributors: Contributors, kinds: set[str]) -> None:

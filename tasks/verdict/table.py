@@ -7,11 +7,12 @@ snapshot. To add a gate, write its rule in one of the `*_gates` modules and give
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import structs, to_builtins
 
 from tasks.core.structs import Outcome, worst
 from tasks.core.text import a_few, counted
-from tasks.models import Task
+from tasks.models import MergeState, Task
+from tasks.models.proof import Merging
 from tasks.records.backlog import get_task, is_finished
 from tasks.verdict import change_gates, check_gates, review_gates, task_gates
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
@@ -53,18 +54,25 @@ GATES = (
     Gate("evidence", check_gates.evidence, ALL_STAGES, BUILDER, waivable=False),
     Gate("regression_pack", check_gates.regression_pack, ALL_STAGES, BUILDER),
     # The queue meets these two by itself: it orders its tasks, and it tries a failure again.
-    Gate("dependencies", change_gates.dependencies, (Stage.MERGE,), COORDINATOR, needs_git=True),
+    Gate(
+        "dependencies",
+        change_gates.dependencies,
+        (Stage.QUEUE, Stage.MERGE),
+        COORDINATOR,
+        needs_git=True,
+    ),
     Gate("queue", change_gates.queue, (Stage.MERGE, Stage.DONE), BUILDER),
     Gate("pull_request", change_gates.pull_request, ONLY_WARNS, BUILDER),
     Gate("landed", change_gates.landed, AFTER_SUBMIT, COORDINATOR, needs_git=True),
     Gate("rules", task_gates.rules, ONLY_WARNS, COORDINATOR),
     Gate("contract", task_gates.contract, AFTER_SUBMIT, COORDINATOR),
     Gate("handoff", task_gates.handoff, AFTER_SUBMIT, COORDINATOR),
-    Gate("handbacks", task_gates.handbacks, AFTER_SUBMIT, COORDINATOR, waivable=False),
+    Gate("handbacks", task_gates.handbacks, (Stage.MERGE, Stage.DONE), COORDINATOR, waivable=False),
     Gate("children", task_gates.children, AFTER_SUBMIT, COORDINATOR, waivable=False),
     Gate("status", task_gates.status, AFTER_SUBMIT, COORDINATOR),
 )
 _BY_NAME = {gate.name: gate for gate in GATES}
+_FILES = 100  # of a conflict, that are recorded
 BUILDERS_GATES = frozenset(gate.name for gate in GATES if gate.mended_by == BUILDER)
 
 
@@ -91,6 +99,26 @@ def judge(snapshot: Snapshot) -> TaskVerdict:
     ready = all(result.ok for result in results)
     headline = _headline(snapshot, results, outcome)
     return TaskVerdict(snapshot.task.id, ready, results, outcome, headline)
+
+
+def merge_state_of(verdict: TaskVerdict, snapshot: Snapshot) -> MergeState:
+    """Return a verdict as a fact that is not stored yet."""
+    git, landed = snapshot.git, snapshot.stage == Stage.DONE
+    is_held = any(Stage.QUEUE in gate.stops for gate in verdict.checks)
+    culprits = snapshot.left_out.culprits if snapshot.left_out else []
+    state = MergeState(
+        task_id=verdict.task_id,
+        state=Merging.LANDED if landed else Merging.CLEAN,
+        commit=git.head,
+        checks=to_builtins(verdict.doubts, enc_hook=str),
+        overridable=landed and not verdict.ready and all(gate.waivable for gate in verdict.unmet),
+        passed=snapshot.has_passed and not is_held,
+        builds_on=list(dict.fromkeys([*snapshot.needs, *culprits])),
+    )
+    if git.conflict and any(gate.name == "clean_merge" for gate in verdict.unmet):
+        side, merge = git.conflict
+        state.state, state.base, state.files = Merging.CONFLICT, side.name, merge.files[:_FILES]
+    return state
 
 
 def gate_results(name: str, snapshot: Snapshot) -> list[GateResult]:

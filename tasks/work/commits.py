@@ -18,6 +18,7 @@ from tasks.records.holders import contributors_of, latest_holding
 from tasks.records.landings import landed_changes, latest_landing, latest_revert, unmerged_closes
 from tasks.records.lanes import base_of
 from tasks.work.landing import find_landing, is_on_main, landed_directly
+from tasks.work.stack import Stack, stack_of
 from tasks.workspace.current import current_config, current_workspace
 
 
@@ -25,6 +26,7 @@ class Work(NamedTuple):
     branch: str  # not the task's if the work has moved, and empty on main
     changes: Changes
     landing: Landing | None = None  # with no id until it is recorded
+    stack: Stack = Stack()
 
     @property
     def changed(self) -> bool:
@@ -51,8 +53,11 @@ def find_work(task: Task, *, follow: bool = True) -> Work | None:
         # An earlier task on this branch may have landed as a squash.
         before = Landing.objects.filter(head=holding.commit if holding else "").exclude(head="")
         landed_heads = [landing.head for landing in before[:1] if git.resolve(landing.head)]
-        changes = branch_changes(branch, base_of(task.lane), task_id=task.id, landed=landed_heads)
-        return Work(branch, _with_early_commits(changes, holding, branch))
+        stack = stack_of(task, git.branch_head(branch), branch)
+        changes = branch_changes(
+            branch, base_of(task.lane), task_id=task.id, landed=landed_heads, stacked_on=stack.tips
+        )
+        return Work(branch, _with_early_commits(changes, holding, branch), stack=stack)
     if holding and holding.commit and not holding.branch:
         return _without_a_branch(task, holding, recorded)
     return None

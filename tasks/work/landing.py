@@ -14,15 +14,25 @@ from tasks.git.branches import Base, made_on, main_branch, past_tips
 from tasks.git.changes import commit_changes
 from tasks.git.diffs import Span, changed_files
 from tasks.git.merging import trials
-from tasks.models import Holding, Landing, Task
+from tasks.models import Holding, Landing, QueueResult, Task
+from tasks.models.landing import Queued
 from tasks.models.proof import LandingMethod
 from tasks.records.lanes import base_of
 from tasks.records.trackers import pull_request_of
+from tasks.store.prepared import prepared
 from tasks.workspace.current import current_config
 
 TRAILER = "Fairway-Task"
 # A branch may have gone on to merge main a few times since its work landed.
 _LAST_COMMITS = 5
+_stacked_passes = prepared(
+    lambda ids: (
+        QueueResult.objects.filter(task__in=ids, state=Queued.PASSED)
+        .exclude(base="")
+        .order_by("id")
+        .values_list("commit", "base", "tested", "run__main")
+    )
+)
 
 
 class Arrival(NamedTuple):
@@ -47,6 +57,8 @@ def find_landing(
         if error.code != "base_missing":
             raise
         return recorded
+    if landing := _landed_by_the_queue(task, head or task.commit, main):
+        return landing
     adds = bool(head) and _adds_to(main, head)
     if adds and all(git.contains(head, tip) for tip in main.tips):
         return recorded if recorded and recorded.head == head else None  # Main has nothing new.
@@ -93,6 +105,17 @@ def reported_landing(task: Task, commit: str, head: str) -> Landing:
     if not base:
         return Landing(task=task, commit=commit, how=LandingMethod.REPORTED)
     return _new_landing(task, head, Arrival(commit, LandingMethod.REPORTED, base))
+
+
+def _landed_by_the_queue(task: Task, head: str, main: Base) -> Landing | None:
+    """Return the landing of a stacked change, which main may have without the commits below it."""
+    passes = [row for row in _stacked_passes([task.id]) if row[0] == head]
+    bases = {tested: base for _head, base, tested, _main in passes}
+    tested = _with_trailer(task, git.resolve(passes[0][3]), main) if passes else ""
+    if not (tested in bases and git.resolve(base := bases[tested]) and git.resolve(head)):
+        return None
+    how = LandingMethod.MERGE if git.resolve(f"{tested}^2") else LandingMethod.SQUASH
+    return _new_landing(task, head, Arrival(tested, how, base))
 
 
 def _adds_to(main: Base, head: str) -> bool:

@@ -1,7 +1,7 @@
 """The order in which ready tasks are handed out, and which would change the same files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -23,6 +23,7 @@ from tasks.records.escalations import escalated_tasks
 from tasks.records.questions import tasks_awaiting_an_answer
 from tasks.records.readiness import ready_tasks
 from tasks.records.relations import stored_links
+from tasks.records.stacks import passed_tasks
 from tasks.store.connection import among
 from tasks.work.commits import find_work
 from tasks.workspace.config import BLOCKED, TODO
@@ -57,13 +58,9 @@ class Overlaps:
         states = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
         landed = MergeState.objects.filter(~Exists(states), state=Merging.LANDED).values("task")
         tasks = unfinished().exclude(status=TODO).exclude(owner="").exclude(id__in=landed)
-        # A task that waits for a person locks no paths meanwhile.
-        waiting = [*tasks_awaiting_an_answer(), *escalated_tasks()]
-        tasks = tasks.exclude(status=BLOCKED).exclude(id__in=among(waiting))
-        found: dict[Entries, list[str]] = {}
-        for task_id, entries in tasks.order_by(ID_ORDER).values_list("id", "target_paths"):
-            found.setdefault(tuple(entries), []).append(task_id)
-        return found
+        # A task locks no paths once it has passed the queue, nor while it waits for a person.
+        unlocked = [*passed_tasks(), *tasks_awaiting_an_answer(), *escalated_tasks()]
+        return _by_entries(tasks.exclude(status=BLOCKED).exclude(id__in=among(unlocked)))
 
     def without_git(self) -> "Overlaps":
         """Return a copy for a write, which reads the store again and keeps what git has said."""
@@ -78,13 +75,22 @@ class Overlaps:
 
     def first_of(self, task_id: str, entries: Sequence[str]) -> Overlap | None:
         """Return the first overlap with work under way, apart from that of the task's ancestors."""
-        for theirs, others in self._under_way.items() if entries else ():
+        return next(self._overlaps(task_id, entries, self._under_way), None)
+
+    def sharing(self, task_id: str, entries: Sequence[str], others: Iterable[str]) -> list[str]:
+        """Return those of the other tasks that share a file with these entries."""
+        found = _by_entries(Task.objects.filter(id__in=among(others))) if entries else {}
+        return [overlap.task_id for overlap in self._overlaps(task_id, entries, found)]
+
+    def _overlaps(
+        self, task_id: str, entries: Sequence[str], tasks: dict[Entries, list[str]]
+    ) -> Iterator[Overlap]:
+        for theirs, others in tasks.items() if entries else ():
             if _may_meet(entries, theirs):
                 for other in others:
                     path = other != task_id and self._shared(tuple(entries), theirs, other)
                     if path and not _is_ancestor(other, task_id):
-                        return Overlap(other, path)
-        return None
+                        yield Overlap(other, path)
 
     def _shared(self, ours: Entries, theirs: Entries, other: str) -> str:
         for inner, outer in ((ours, theirs), (theirs, ours)):
@@ -138,6 +144,13 @@ def _chain_lengths() -> dict[str, int]:
         steps = behind.get(task_id, {}).items()
         lengths[task_id] = max((lengths[other] + step for other, step in steps), default=0)
     return lengths
+
+
+def _by_entries(tasks: QuerySet[Task]) -> dict[Entries, list[str]]:
+    found: dict[Entries, list[str]] = {}
+    for task_id, entries in tasks.order_by(ID_ORDER).values_list("id", "target_paths"):
+        found.setdefault(tuple(entries), []).append(task_id)
+    return found
 
 
 def _may_meet(ours: Iterable[str], theirs: Iterable[str]) -> bool:

@@ -16,6 +16,7 @@ from tasks.records.facts import ReviewRow
 from tasks.records.landings import landed_changes
 from tasks.records.reviews import FindingRow
 from tasks.work.commits import Work
+from tasks.work.stack import own_base
 
 _LONGEST_REBASE = 50  # commits
 
@@ -103,10 +104,10 @@ def _is_on_branch(asked: str, work: Work | None) -> bool:
 
 
 def whole_change(task: Task, work: Work | None, commit: str) -> Span | None:
-    """Return the span from where `commit` left main, or None if git does not have that."""
+    """Return the span of the task's own change at `commit`, or None if git does not have that."""
     head = commit and git.resolve(commit)
     bases = [work.changes.merge_base if work else "", task.fork]
-    for base in (git.merge_base(head, start) for start in bases if head and start):
+    for base in (own_base(task, head, start) for start in bases if head and start):
         if base and base != head:
             return Span(base, head)
     return Span(head, head) if head and work else None

@@ -30,9 +30,9 @@ from tasks.records.contract import asked_of
 from tasks.records.readiness import obstacle_of
 from tasks.records.relations import causes_of, children, neighbourhood, progress_of
 from tasks.verdict.git_snapshot import inspect_git, unasked
-from tasks.verdict.recorded import merge_state_of
 from tasks.verdict.results import TaskVerdict
-from tasks.verdict.table import verdict
+from tasks.verdict.snapshot import load_snapshot
+from tasks.verdict.table import judge, merge_state_of, verdict
 from tasks.work.commits import find_work
 from tasks.work.rounds import rounds_of
 from tasks.work.scope import Verdict, scope_check
@@ -103,10 +103,10 @@ def gates(request: HttpRequest, task_id: str) -> Context:
     seen = inspect_git(task, check_ref(request.GET.get("commit", ""), "commit"))
     judged = None
     if not is_finished(task):
-        judged = verdict(task, seen)
+        judged = judge(snapshot := load_snapshot(task, seen))
         if facts.verdict and facts.verdict.state != Merging.LANDED:
             # The branch may have moved since, so the waits are worked out from what git says now.
-            now = merge_state_of(judged, seen)
+            now = merge_state_of(judged, snapshot)
             changed = {name: getattr(now, name) for name in now.COMPARED}
             facts.merge_states[-1] = structs.replace(facts.verdict, **changed)
             detail.review_waits = review_waits(facts, RuleContext.read())

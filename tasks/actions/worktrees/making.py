@@ -35,15 +35,18 @@ NOT_SWITCHED = "worktree_busy"
 _BEING_MADE = "Fairway is making it"
 
 
-def place_to_start(actor: Actor, task: Task) -> Path:
-    """Return a worktree on the task's branch, or on a new branch. Call it `one_at_a_time`."""
+def place_to_start(actor: Actor, task: Task, base: str = "") -> Path:
+    """Return a worktree on the task's branch, or on a new branch from `base` or else from main.
+
+    Call it `one_at_a_time`.
+    """
     discard_half_made()
     heads, folders = git.branch_heads(), checkouts()
     lanes = Lane.objects.filter(id__iexact=task.lane).values_list("branch", flat=True)
     own_branch = task.branch or lanes.first() or ""
     if own_branch == current_config().fairway.main_branch:
         own_branch = ""
-    start = heads.get(own_branch) or find_base(base_of(task.lane)).commit
+    start = heads.get(own_branch) or base or find_base(base_of(task.lane)).commit
     wanted = git.check_ref(own_branch or _branch_name(task), "branch")
     # A reverted task's first branch may be gone here, and still be on the remote.
     restarts = Revert.objects.filter(task=task, state=Reverted.REOPENED).count()

@@ -1,0 +1,96 @@
+"""Which tasks have passed the queue, and so free what waits for them, and what each builds on."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from django.db.models import Exists, OuterRef, Q
+
+from tasks.models import Dependency, MergeState, StackBase, Task
+from tasks.models.facts import Verdict
+from tasks.records.backlog import is_finished, unfinished
+from tasks.records.reviews import objections
+from tasks.store.connection import among
+from tasks.workspace.config import CANCELLED, TODO
+
+
+def passed_tasks() -> dict[str, list[str]]:
+    """Return the unfinished tasks that have passed the queue, each with those that it builds on.
+
+    A task counts only while all that it builds on does too. This reads the recorded verdicts.
+    """
+    later = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
+    states = MergeState.objects.filter(~Exists(later), passed=True, task__closed_at=None)
+    passed = dict(states.order_by("id").values_list("task", "builds_on"))
+    others = {base for bases in passed.values() for base in bases} - passed.keys()
+    lacking = {*_still_open(others)}
+    while held := {task_id for task_id, bases in passed.items() if not lacking.isdisjoint(bases)}:
+        passed, lacking = {key: passed[key] for key in passed if key not in held}, held
+    return {key: [base for base in bases if base in passed] for key, bases in passed.items()}
+
+
+def met_dependencies() -> list[str]:
+    """Return the unfinished tasks that keep no dependant waiting.
+
+    They have passed the queue, or are parents whose children are all done or have passed.
+    """
+    passed = passed_tasks().keys()
+    needed = Dependency.objects.filter(depends_on__closed_at=None).values("depends_on")
+    parts = _open_parts(Q(id__in=needed))
+    return [*passed, *(parent for parent in parts if {*_leaves([parent], parts)} <= passed)]
+
+
+def dependencies_along_the_line(task: Task) -> list[Dependency]:
+    """Return the dependencies of the task and of its ancestors, with their targets."""
+    line = [task]
+    while parent := line[-1].parent:
+        line.append(parent)
+    links = Dependency.objects.filter(task__in=line).select_related("depends_on")
+    return list(links.defer("depends_on__notes").order_by("id"))
+
+
+def prerequisites(links: Iterable[Dependency]) -> list[str]:
+    """Return the unfinished tasks that these dependencies name. Children stand for a parent."""
+    needed = [link.depends_on_id for link in links if not is_finished(link.depends_on)]
+    return _leaves(needed, _open_parts(Q(id__in=needed))) if needed else []
+
+
+def builds_on(task_id: str) -> list[str]:
+    """Return the unfinished tasks that a task rests on, as that was last recorded."""
+    facts = [
+        *StackBase.objects.filter(task=task_id).order_by("-id").values_list("id", "tasks")[:1],
+        *MergeState.objects.filter(task=task_id).order_by("-id").values_list("id", "builds_on")[:1],
+    ]
+    return _still_open(max(facts)[1]) if facts else []
+
+
+def is_refused(task: Task) -> bool:
+    """Return whether the task was cancelled or rejected, so that others go on without it."""
+    if task.status == CANCELLED:
+        return True
+    return any(review.verdict == Verdict.REJECT for review in objections(task).values())
+
+
+def _still_open(task_ids: Collection[str]) -> list[str]:
+    tasks = unfinished().filter(id__in=among(task_ids)).order_by("key")
+    return list(tasks.values_list("id", flat=True)) if task_ids else []
+
+
+def _open_parts(which: Q) -> dict[str, list[str]]:
+    """Return the unfinished children of each unstarted parent among these tasks, and below them."""
+    parts: dict[str, list[str]] = {}
+    parents = Task.objects.filter(which, status=TODO, commit="")
+    children = Task.objects.exclude(status=CANCELLED).order_by("key")
+    while level := list(
+        children.filter(parent__in=parents).values_list("parent", "id", "closed_at")
+    ):
+        for parent in {parent for parent, *_ in level}:
+            parts[parent] = []
+        for parent, child, closed_at in level:
+            parts[parent] += [] if closed_at else [child]
+        below = [child for _parent, child, closed_at in level if not closed_at]
+        parents = Task.objects.filter(id__in=among(below), status=TODO, commit="")
+    return parts
+
+
+def _leaves(task_ids: Sequence[str], parts: dict[str, list[str]]) -> list[str]:
+    found = (_leaves(parts[key], parts) if key in parts else [key] for key in task_ids)
+    return list(dict.fromkeys(leaf for leaves in found for leaf in leaves))

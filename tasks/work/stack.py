@@ -1,0 +1,96 @@
+"""Which of a branch's commits are other tasks' work, and so where its own change begins.
+
+Only a task's own change is reviewed, judged and landed. So what it was built on can be amended,
+rejected or cancelled, and none of that reaches main inside it.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from django.db.models import Value
+
+from tasks import git
+from tasks.core.git_process import GitError
+from tasks.git.branches import made_on, main_branch, unlanded_commits
+from tasks.git.merging import joined
+from tasks.models import Landing, QueueResult, Review, StackBase, Task
+from tasks.models.facts import Verdict
+from tasks.models.landing import Queued
+from tasks.models.proof import LandingMethod
+from tasks.store.prepared import prepared
+from tasks.workspace.config import CANCELLED
+
+_PASSED, _REFUSED, _GIVEN = "passed", "refused", "given"
+# The commits among some that a fact names, each with its task and that task's branch.
+_marks = prepared(
+    lambda commits: (
+        QueueResult.objects.filter(commit__in=commits, state=Queued.PASSED)
+        .values_list("commit", "task", "task__branch", Value(_PASSED))
+        .union(
+            Task.objects.filter(commit__in=commits, status=CANCELLED).values_list(
+                "commit", "id", "branch", Value(_REFUSED)
+            ),
+            Review.objects.filter(
+                task__in=Task.objects.filter(closed_at=None),
+                commit__in=commits,
+                verdict=Verdict.REJECT,
+            ).values_list("commit", "task", "task__branch", Value(_REFUSED)),
+            StackBase.objects.filter(commit__in=commits).values_list(
+                "commit", "task", "task__branch", Value(_GIVEN)
+            ),
+        )
+    )
+)
+
+
+class Stack(NamedTuple):
+    """What a branch has of other tasks' work, and main lacks."""
+
+    tips: tuple[str, ...] = ()  # commits that passed, were refused, or were given to build on
+    commits: frozenset[str] = frozenset()  # those, and their ancestors
+    tasks: tuple[str, ...] = ()  # whose commits they are, unless those landed as they are
+
+
+def stack_of(task: Task, head: str, branch: str) -> Stack:
+    try:
+        parents = unlanded_commits(head, main_branch()) if head else {}
+    except GitError as error:
+        if error.code != "base_missing":
+            raise
+        return Stack()
+    marks = _marks(parents)
+    own = {commit for commit, owner, _branch, how in marks if owner == task.id and how != _GIVEN}
+    others = [mark for mark in marks if mark[1] != task.id or mark[3] == _GIVEN]
+    if not others:
+        return Stack()
+    # Work that was built on this task's own commits is not below it. Tasks that took turns on one
+    # branch all made their commits there, so for them that shows nothing.
+    made_here = {*made_on(branch)} if branch else set()
+    below = set()
+    for commit, owner, other_branch, how in others:
+        took_turns = other_branch == branch and how == _PASSED
+        mine = own if took_turns or how == _GIVEN else own | made_here
+        if mine.isdisjoint(_ancestry([commit], parents)):
+            below.add((commit, "" if how == _GIVEN else owner))
+    tips = tuple(sorted({commit for commit, _owner in below}))
+    landings = Landing.objects.filter(task__in=[owner for _commit, owner in below], head__in=tips)
+    landed = {*landings.exclude(how=LandingMethod.REPORTED).values_list("head", "task")}
+    tasks = {owner for commit, owner in below if owner and (commit, owner) not in landed}
+    return Stack(tips, frozenset(_ancestry(tips, parents)), tuple(sorted(tasks)))
+
+
+def own_base(task: Task, commit: str, later_base: str) -> str:
+    """Return where the task's change at `commit` begins, given a later base. Empty if unknown."""
+    forks = git.git("merge-base", "--all", commit, later_base, ok=(0, 1, 128)).split()
+    tips = stack_of(task, commit, task.branch).tips if forks else ()
+    return joined([*forks, *tips]) if forks else ""
+
+
+def _ancestry(commits: Iterable[str], parents: dict[str, list[str]]) -> set[str]:
+    """Return the commits with their ancestors, as far as `parents` goes."""
+    found, pending = set(), list(commits)
+    while pending:
+        if (commit := pending.pop()) in parents and commit not in found:
+            found.add(commit)
+            pending += parents[commit]
+    return found
