@@ -20,6 +20,7 @@ from cli.options import (
 from cli.output import CELL_WIDTH, cell
 from recipes.markdown import excerpt
 from tasks.actions.edit import Definition, add_task, update_task
+from tasks.actions.split import split_task
 from tasks.core.times import parse_deadline, parse_time
 from tasks.models.task import LOWEST_PRIORITY
 from tasks.records.backlog import TaskRow, get_task, task_row
@@ -90,13 +91,19 @@ def _typed_fields(values: dict[str, Any]) -> Definition:
 )
 @click.argument("task_id", metavar="[ID]", required=False)
 @_definition_options
-def add(task_id: str | None, **values: Any) -> TaskRow:
+@click.option("--split-from", metavar="ID", help="Take over a part of this task's work.")
+def add(task_id: str | None, split_from: str | None, **values: Any) -> TaskRow:
     """Add a task.
 
     With no ID, it takes the next free number.
+
+    With --split-from it gets that task's parent, track, role, dependencies, boundary, checks and
+    review domains. Whatever waits for that task also waits for the new one.
     """
     if values["title"] is None:
         raise click.UsageError("Missing option '--title'.")
+    if split_from is not None:
+        return split_task(actor(), split_from, _typed_fields(values), task_id=task_id)
     return add_task(actor(), _typed_fields(values), task_id=task_id)
 
 

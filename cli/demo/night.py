@@ -109,7 +109,10 @@ def _loose_ends(lead: Agent) -> Storyline:
     lead("add SHIP-8 --title 'Renew the customs licence' --role ops --priority 1 --due 2d")
     lead("add SHIP-9 --title 'Check the returns address' --role ops")
     lead("add SHIP-10 --title 'Raise prices for next season' --role backend --defer-until 30d")
+    lead("add PACK --title 'Plastic-free parcels' --acceptance 'A trial parcel arrives dry'")
+    lead("add PACK-1 --title 'Order paper tape' --role ops --parent PACK")
     yield 3 * DAY - 5 * HOUR
+    lead("set-status PACK-1 done")
     lead("set-status SHIP-6 cancelled --reason 'No courier covers the harbour.'")
     lead("set-status SHIP-9 in_progress")
 

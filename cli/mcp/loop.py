@@ -15,6 +15,7 @@ from recipes.loop.next import next_step
 from recipes.loop.review import reading_brief, review
 from tasks.actions.edit import Definition, add_task
 from tasks.actions.questions import answer
+from tasks.actions.split import split_task
 from tasks.actions.submit import submit
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import COORDINATOR
@@ -131,9 +132,14 @@ class Add(Arguments):
     acceptance: tuple[str, ...] = ()
     target_paths: tuple[str, ...] = ()
     must_not_touch: tuple[str, ...] = ()
+    split_from: str = ""
 
 
 @tool(Add, writes=True)
 def fairway_add(call: Call, given: Add) -> str:
     """Add a task."""
-    return json_reply("task", add_task(call.actor, cast(Definition, structs.asdict(given))))
+    values = structs.asdict(given)
+    source, definition = values.pop("split_from"), cast(Definition, values)
+    if source:
+        return json_reply("task", split_task(call.actor, source, definition))
+    return json_reply("task", add_task(call.actor, definition))

@@ -230,6 +230,7 @@ class Kind(models.TextChoices):
     REVERTED = "reverted", "Reverted"
     UNATTENDED = "unattended", "Unattended"
     ORPHANED = "orphaned", "Orphaned"
+    CHILDREN_DONE = "children_done", "Children finished"
     OVERDUE = "overdue", "Overdue"
     FAILED_DELIVERY = "failed_delivery", "Failed delivery"
     AGENT_WAITING = "agent_waiting", "Agent at a prompt"

@@ -25,17 +25,19 @@ from tasks.models import Checkpoint, Dependency, Event, Holding, StackBase, Subm
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind, Result
 from tasks.models.proof import Reverted
+from tasks.models.task import SPLIT_FROM
 from tasks.records.backlog import get_task
 from tasks.records.checks import all_checks
 from tasks.records.contract import Difference, acceptance_to_revise, asked_of
 from tasks.records.facts import counted_evidence, latest_checkpoints, latest_results, recorded_packs
 from tasks.records.landings import landed_changes, latest_landing, was_reverted
+from tasks.records.relations import split_relatives
 from tasks.records.reviews import FindingRow, findings_of, objections
 from tasks.records.stacks import builds_on
 from tasks.store.transaction import write
 from tasks.work.commits import find_work
 from tasks.work.rounds import follow_findings
-from tasks.work.scope import boundaries
+from tasks.work.scope import combined_boundary
 from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.current import current_config, current_workspace
 
@@ -56,7 +58,7 @@ class Foundation(NamedTuple):
 def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int]) -> str:
     """Return a task's brief, without the questions in `left_out`, which are shown beside it."""
     task = get_task(facts.id)
-    limits = boundaries(task)
+    boundary = combined_boundary(task)
     revert = facts.revert if facts.revert and facts.revert.state == Reverted.REOPENED else None
     siblings = Event.objects.filter(kind=BRIEFED, task__parent=task.parent_id or "")
     return render_brief(
@@ -64,10 +66,8 @@ def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out:
         task=task,
         asked=asked_of(task),
         place=_place_text(task, folder),
-        owned=next((boundary.owned for boundary in reversed(limits) if boundary.owned), []),
-        forbidden=list(
-            dict.fromkeys(entry for boundary in limits for entry in boundary.must_not_touch)
-        ),
+        owned=boundary.owned,
+        forbidden=boundary.must_not_touch,
         checks=all_checks(task),
         packs=[suggest_as(actor, "regression-pack", "show", pack) for pack in recorded_packs(task)],
         parent=task.parent,
@@ -75,6 +75,9 @@ def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out:
         knows_parent=task.parent
         and siblings.filter(seat__in=actor.seats).exclude(task=task).exists(),
         has_parts=task.children.exists(),
+        split_from=split_relatives(task.id, SPLIT_FROM),
+        split=suggest_as(actor, "add", split_from=task.id, title=Placeholder.TITLE),
+        follow_up=suggest_as(actor, "add", depends_on=task.id, title=Placeholder.TITLE),
         foundations=_foundations(task),
         builds_on=builds_on(task.id),
         questions=[

@@ -20,10 +20,12 @@ from tasks.core.structs import Outcome
 from tasks.core.suggestions import Placeholder
 from tasks.models import Task
 from tasks.models.facts import Purpose, Verdict
+from tasks.models.task import SPLIT_OFF
 from tasks.records.backlog import get_task
 from tasks.records.contract import acceptance_since, asked_of
 from tasks.records.escalations import escalation_of
 from tasks.records.facts import ReviewRow
+from tasks.records.relations import split_relatives
 from tasks.records.reviews import Comment, FindingRow, awaited_domains, objections
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.results import TaskVerdict
@@ -82,6 +84,7 @@ def review_brief(
         task=task,
         asked=asked_of(task),
         acceptance_change=has_lapsed and acceptance_since(task, earlier[-1].id),
+        halves=split_relatives(task.id, SPLIT_OFF),
         commit=commit,
         newer=newer,
         questions=[question for question in facts.questions if not question.withdrawn][-5:],
@@ -179,4 +182,6 @@ def _after_approval(task: Task, approval: ReviewRow) -> str:
         return f"It still needs {', '.join(awaited)}."
     if unmet := verdict(task, inspect_git(task)).unmet:
         return f"It cannot be merged yet: {'; '.join(gate.detail for gate in unmet)}."
-    return f"The coordinator {'closes' if task.no_change else 'merges'} it."
+    if task.no_change:
+        return "It has nothing to land, so `sync` closes it."
+    return f"The coordinator {'merges' if task.branch or task.commit else 'closes'} it."

@@ -15,6 +15,7 @@ from tasks.records.backlog import is_role, unfinished
 from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
 from tasks.records.holders import contributors_of
 from tasks.records.lanes import base_of
+from tasks.records.parents import reasons_to_decide
 from tasks.records.reviews import is_required, review_hint
 from tasks.work.commits import find_work, is_another_tasks_branch
 from tasks.workspace.actors import Actor
@@ -151,6 +152,16 @@ def guard_override(actor: Actor, task: Task) -> None:
     ):
         message = f"An agent cannot override the verdict of {task.id}. Ask the coordinator."
         raise Refusal("not_coordinator", message, ask)
+
+
+def guard_closing_a_parent(actor: Actor, task: Task) -> None:
+    """Refuse an agent that would close a parent which waits for the coordinator."""
+    if not is_coordinator(actor) and (reason := reasons_to_decide([task]).get(task.id)):
+        raise Refusal(
+            "not_coordinator",
+            f"Only the coordinator can close {task.id}, since {reason}.",
+            suggest("ask", task.id, "Will you close it?", as_=actor.named_role),
+        )
 
 
 def _pointers(task: Task) -> dict[str, str]:

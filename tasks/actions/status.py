@@ -9,7 +9,13 @@ from msgspec import structs, to_builtins
 from tasks import git
 from tasks.actions.edit import edit
 from tasks.actions.escalations import allow_more_rounds, guard_more_rounds
-from tasks.actions.guards import guard_edit, guard_override, hiding_fields, may_close_by_hand
+from tasks.actions.guards import (
+    guard_closing_a_parent,
+    guard_edit,
+    guard_override,
+    hiding_fields,
+    may_close_by_hand,
+)
 from tasks.actions.record_verdict import (
     carry_approvals,
     follow_work,
@@ -130,7 +136,7 @@ def move(
     task.status, task.updated_at = status, writer.now
     task.closed_at = writer.now if closing else None
     if status == TODO:
-        task.claimed_at, task.caller = None, ""
+        task.claimed_at, task.caller, task.no_change = None, "", False
     writer.save(task)
     if status == TODO:
         edit(writer, task, {"owner": "", "seat": ""}, reason=reason)
@@ -284,6 +290,8 @@ def _closing_facts(
     verdict = judge(snapshot)
     by_hand = not (verdict.ready or override) and _needs_no_proof(actor, snapshot, verdict)
     is_excused = by_hand or bool(override)
+    if verdict.ready and snapshot.rests_on_children and not (override or snapshot.domains):
+        guard_closing_a_parent(actor, task)
     _refuse_unmet(
         task, status, [gate for gate in verdict.unmet if not (is_excused and gate.waivable)]
     )

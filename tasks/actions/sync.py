@@ -30,6 +30,7 @@ from tasks.models.landing import PASSED_REF
 from tasks.models.proof import LandingMethod, Merging
 from tasks.records.backlog import get_task, is_finished, is_open
 from tasks.records.landings import LOOKED, SYNCED, Look, Synced, last_look, unmerged_closes
+from tasks.records.parents import finished_headings, reasons_to_decide
 from tasks.records.reviews import approves, standing_of
 from tasks.store.connection import among, last_event_id
 from tasks.store.transaction import Writer, write
@@ -42,7 +43,7 @@ from tasks.verdict.table import judge
 from tasks.work.commits import head_at
 from tasks.work.reverts import RevertNews, keep_commits, possibly_reverted, revert_news
 from tasks.workspace.actors import Actor
-from tasks.workspace.config import CANCELLED, DONE
+from tasks.workspace.config import CANCELLED, DONE, REVIEW
 from tasks.workspace.current import current_config, current_workspace
 
 
@@ -59,7 +60,7 @@ def sync(actor: Actor) -> list[Synced]:
     with git.cached():
         while True:  # Closing a task may be all that its parent was waiting for.
             news, now = _sync_changed_tasks(actor, now)
-            done += (news := news or _look_for_reverts(actor))
+            done += (news := news or _look_for_reverts(actor) or _close_headings(actor))
             if not news:
                 break
     if now != before:
@@ -141,26 +142,55 @@ def _record_task(actor: Actor, task_id: str, seen: GitSnapshot) -> list[Synced]:
             how = LandingMethod(landing.how).label
             news.append(Synced(task.id, "landed", f"in {landing.commit[:12]}, by {how}"))
         news += _record_revert(writer, task, seen.reverts)
-        if _can_close(task, seen):
-            move(writer, task, DONE, reason="It has landed.", seen=seen)
-            edit(writer, task, {"closed_commit": seen.landing and seen.landing.commit})
-            news.append(Synced(task.id, "closed", "its verdict holds"))
+        news += _close(writer, task, seen)
         was = last_merge_state(task)
         if state := record_verdict(writer, task, seen):
             news += _verdict_news(task, was, state)
     return news
 
 
-def _can_close(task: Task, seen: GitSnapshot) -> bool:
-    states, landing = current_config().states, seen.landing
-    if not landing or landing.how == LandingMethod.REPORTED or is_finished(task):
-        return False
-    if DONE not in states.terminal or not states.permits(task.status, DONE):
-        return False
-    if landing.how == LandingMethod.DIRECT and not task.commit:
-        return False
+def _close_headings(actor: Actor) -> list[Synced]:
+    """Close the headings whose children are done. No digest covers them, as they have no work."""
+    headings, news = list(finished_headings()), []
+    undecided = reasons_to_decide(headings)
+    for task in headings:
+        if task.id not in undecided and _reason_to_close(task, seen := inspect_git(task)):
+            with write(actor) as writer:
+                if seen.is_of(task := get_task(task.id)):
+                    news += _close(writer, task, seen)
+    return news
+
+
+def _close(writer: Writer, task: Task, seen: GitSnapshot) -> list[Synced]:
+    if not (reason := _reason_to_close(task, seen)):
+        return []
+    move(writer, task, DONE, reason=reason, seen=seen)
+    if seen.landing:
+        edit(writer, task, {"closed_commit": seen.landing.commit})
+    return [Synced(task.id, "closed", "its verdict holds")]
+
+
+def _reason_to_close(task: Task, seen: GitSnapshot) -> str:
+    """Return why the task is over, if its verdict holds and nobody has to decide. Otherwise ""."""
+    states = current_config().states
+    if is_finished(task) or DONE not in states.terminal or not states.permits(task.status, DONE):
+        return ""
+    if not (reason := _why_it_is_over(task, seen)):
+        return ""
     snapshot = load_snapshot(task, seen, closer=Actor())
-    return not snapshot.is_reopened and judge(snapshot).ready
+    if not seen.landing and (not snapshot.needs_no_change or reasons_to_decide([task])):
+        return ""
+    return reason if not snapshot.is_reopened and judge(snapshot).ready else ""
+
+
+def _why_it_is_over(task: Task, seen: GitSnapshot) -> str:
+    if landing := seen.landing:
+        is_unsent = landing.how == LandingMethod.DIRECT and not task.commit
+        return "" if is_unsent or landing.how == LandingMethod.REPORTED else "It has landed."
+    if task.no_change and (task.status == REVIEW or REVIEW not in current_config().states.allowed):
+        return "It has nothing to land."
+    is_over = not (task.owner or task.branch) and finished_headings().filter(id=task.id).exists()
+    return "Its children are done." if is_over else ""
 
 
 def _verdict_news(task: Task, was: MergeState | None, state: MergeState) -> Iterator[Synced]:

@@ -12,6 +12,8 @@ LOWEST_PRIORITY = 4
 IMPORTED = "Imported"  # the reason for a change of status that passed no gate
 IMPORTED_AS_BLOCKED = f"{IMPORTED} as blocked"  # The reason goes on to say why.
 APPEND_NOTES = "append_notes"  # the field of a change that holds only what was added to the notes
+SPLIT_OFF = "split_off"  # the field of a change that names a task which took a part of this one
+SPLIT_FROM = "split_from"  # the same, as that task's history has it
 
 
 class Task(NeverDeleted, models.Model):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Case, CharField, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import Case, CharField, Exists, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 
@@ -88,9 +88,18 @@ def ready(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
 
 def ready_tasks(role: str = "") -> QuerySet[Task]:
     """Return the tasks that can be started. A role may take its own, and those for no role."""
-    tasks = unfinished().filter(status=TODO)
+    tasks = unfinished().filter(status=TODO).exclude(is_heading())
     if role:
         tasks = tasks.filter(Q(role="") | is_role("role", role))
+    return without_obstacles(tasks)
+
+
+def is_heading() -> Q:
+    """Select the parents that have no holder and no change of their own. No agent is given one."""
+    return Q(Exists(Task.objects.filter(parent=OuterRef("id"))), owner="", branch="", commit="")
+
+
+def without_obstacles(tasks: QuerySet[Task]) -> QuerySet[Task]:
     return tasks.alias(obstacle=Coalesce(*_obstacles().values())).filter(obstacle__isnull=True)
 
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import is_name, sort_key
 from tasks.core.structs import Listing, listing, rows
-from tasks.models import Dependency, Task
+from tasks.models import Dependency, FieldChange, Task
 from tasks.models.proof import Reverted
 from tasks.records.backlog import QUEUE_ORDER, Card, cards, unfinished
 from tasks.records.landings import was_reverted
@@ -216,3 +216,9 @@ def _levels(task_id: str, link: Link) -> int:
         count += 1
         level = [other for member in level for other in stored_links(member, link)]
     return count
+
+
+def split_relatives(task_id: str, field: str) -> list[Task]:
+    """Return the tasks that were SPLIT_OFF this one, or the one that it was SPLIT_FROM."""
+    ids = list(FieldChange.objects.filter(task=task_id, field=field).values_list("new", flat=True))
+    return list(Task.objects.filter(id__in=ids).order_by("key"))

@@ -127,6 +127,14 @@ def boundaries(task: Task) -> list[Boundary]:
     return [Boundary(task.target_paths, task.must_not_touch), *in_force]
 
 
+def combined_boundary(task: Task) -> Boundary:
+    """Return what the task owns now, and all that any of its boundaries forbids."""
+    limits = boundaries(task)
+    owned = next((limit.owned for limit in reversed(limits) if limit.owned), [])
+    forbidden = dict.fromkeys(entry for limit in limits for entry in limit.must_not_touch)
+    return Boundary(owned, list(forbidden))
+
+
 def owns_a_bare_name(task: Task) -> bool:
     """Return whether the task owns a name like `billing`, which may be a folder or a system."""
     return not all(_is_a_path(entry) for limit in boundaries(task) for entry in limit.owned)

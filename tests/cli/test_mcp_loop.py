@@ -15,6 +15,16 @@ WRITES = ("--allow-writes", "--allow-checks")
 
 
 @pytest.mark.slow
+def test_a_task_is_split_over_mcp(shop):
+    shop("add --title Whole --role builder --check true --must-not-touch db/")
+    shop("add --title After --depends-on T-1")
+    with agent("--as", "builder", "--allow-writes") as builder:
+        half = builder("fairway_add", title="Half", split_from="T-1")
+    assert (half["role"], half["checks"], half["must_not_touch"]) == ("builder", ["true"], ["db/"])
+    assert shop.task("T-2")["dependencies"] == ["T-1", "T-3"]
+
+
+@pytest.mark.slow
 def test_a_client_with_only_mcp_does_a_whole_task(shop):
     with (
         agent("--as", "coordinator", "--allow-writes") as lead,

@@ -27,7 +27,7 @@ from tasks.models.proof import Merging
 from tasks.records.backlog import Card, get_task, is_finished
 from tasks.records.checks import all_checks
 from tasks.records.contract import asked_of
-from tasks.records.readiness import obstacle_of
+from tasks.records.readiness import is_heading, obstacle_of
 from tasks.records.relations import causes_of, children, neighbourhood, progress_of
 from tasks.verdict.git_snapshot import inspect_git, unasked
 from tasks.verdict.results import TaskVerdict
@@ -147,6 +147,7 @@ def _first_card(
         "finished": finished,
         "reverted": detail.reverted if detail.reverted and detail.reverted.is_gone else None,
         "obstacle": obstacle_of(task) if task.status == TODO else None,
+        "is_heading": Task.objects.filter(is_heading(), id=task.id).exists(),
         "verdict": judged,
         "closure": detail.closure,
         "verdict_waits": [wait for wait in waits if wait.kind in _OF_THE_VERDICT],

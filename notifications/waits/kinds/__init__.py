@@ -74,6 +74,9 @@ WAITS = {
     Kind.ORPHANED: WaitKind(
         backlog.orphaned, among=backlog.may_be_orphans, folds=True, ends_with_ack=True
     ),
+    Kind.CHILDREN_DONE: WaitKind(
+        survey=backlog.children_done, among=backlog.may_have_children_done, folds=True
+    ),
     Kind.OVERDUE: WaitKind(backlog.overdue, among=backlog.may_be_overdue, folds=True),
     Kind.STALE_CLAIM: WaitKind(survey=backlog.stale_claim, folds=True),
     Kind.MEMORY_REVIEW: WaitKind(survey=checkpoints.memory_review, among=None),

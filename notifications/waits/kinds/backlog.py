@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, Subquery
 
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits
 from notifications.waits.kinds.base import move_to, new_wait
 from notifications.waits.merging import is_approved, is_sent_back
+from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import Action, Kind, Stage, Wait
-from tasks.core.errors import suggest
+from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR
-from tasks.core.suggestions import Placeholder, Suggestion
+from tasks.core.suggestions import Placeholder, Suggestion, to_look
 from tasks.core.text import status_words
-from tasks.models import Dependency
+from tasks.models import Dependency, Task
+from tasks.records.backlog import unfinished
 from tasks.records.holders import Absence, claims_on
-from tasks.workspace.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
+from tasks.records.parents import finished_headings, reasons_to_decide
+from tasks.records.readiness import is_heading
+from tasks.records.reviews import approves
+from tasks.store.connection import among
+from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 
 _ABSENCE_TEXTS = {
     Absence.SILENT: "No fact or heartbeat from {}.",
@@ -89,6 +95,57 @@ def may_be_orphans(_context: RuleContext) -> Q:
     # Loading a task walks its whole line of ancestors. This only has to miss none.
     suspects = Q(parent__status=CANCELLED) | Q(parent__parent__isnull=False)
     return Q(status=TODO) & (Q(Exists(cancelled)) | suspects)
+
+
+def children_done(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each heading whose children are finished, until it is closed."""
+    unheld = {task.id: task for task in tasks if task.status == TODO and not task.branch}
+    suspects = Task.objects.filter(may_have_children_done(context), id__in=among(unheld))
+    if not (unheld and suspects.exists()):  # That spares most plans the search for obstacles.
+        return
+    ends = Task.objects.filter(parent=OuterRef("id")).exclude(closed_at=None).order_by("-closed_at")
+    found = finished_headings().filter(id__in=among(unheld))
+    headings = list(found.annotate(since=Subquery(ends.values("closed_at")[:1])))
+    reasons = reasons_to_decide(headings) if headings else {}
+    for heading in headings:
+        task, reason = unheld[heading.id], reasons.get(heading.id)
+        if any(wait.blocking for wait in review_waits(task, context)):
+            continue
+        text, commands = _next_for_heading(task, context, reason)
+        since = min(heading.since or heading.created_at, context.now)
+        yield new_wait(
+            Kind.CHILDREN_DONE,
+            task,
+            context,
+            task.moves[-1],
+            f"Its children are finished. {text}",
+            Action.CLOSE_TASK,
+            commands,
+            since=since,
+            due_at=context.due(since),
+        )
+
+
+def _next_for_heading(
+    task: TaskFacts, context: RuleContext, reason: str | None
+) -> tuple[str, list[Suggestion]]:
+    rest = suggest("add", title=Placeholder.TITLE, parent=task.id, role=task.role)
+    others = [Suggestion("If something is left", rest), to_look(suggest("tree", task.id))]
+    reviews = standing(task, context.config)
+    if awaited := [domain for domain in reviews if not approves(reviews[domain])]:
+        # `route review` would send its reader's own commit, since the task has no branch.
+        request = "Its children are finished. Review it as a whole."
+        asks = (suggest("record", "handoff", task.id, to=to, payload=request) for to in awaited)
+        ask = Suggestion("Ask for the review", ShellCommand(*asks))
+        return f"It needs a review by {', '.join(awaited)}.", [ask, *others]
+    text = "`sync` closes it, if its verdict holds and nobody has reopened it."
+    if reason:
+        text = f"It waits for a decision, since {reason}."
+    return text, [move_to(task, context, "Close it", DONE), *others]
+
+
+def may_have_children_done(_context: RuleContext) -> Q:
+    return is_heading() & ~Q(Exists(unfinished().filter(parent=OuterRef("id"))))
 
 
 def overdue(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:

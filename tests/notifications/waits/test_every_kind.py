@@ -175,6 +175,12 @@ def orphaned(shop, _later):
     shop("set-status GONE cancelled")
 
 
+def children_done(shop, _later):
+    shop("add T-1 --title Work --lane work --acceptance Whole")
+    shop("add PART --title Part --parent T-1")
+    shop("set-status PART done")
+
+
 def overdue(shop, later):
     shop("add T-1 --title Work --lane work --due 1h")
     later(2)
@@ -240,6 +246,7 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
         *(("question", number) for number in (1, 2, 3)),
         *(("escalated", number) for number in (1, 2)),
         *(("landed_open", number) for number in (1, 2)),
+        ("children_done", 1),
         *((kind, 1) for kind in ("review_complete", "blocked", "unmerged", "orphaned")),
         *((kind, 1) for kind in ("pull_request_closed", "pull_request_merged", "reverted")),
     ],

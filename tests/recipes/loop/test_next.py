@@ -211,10 +211,12 @@ def test_within_a_priority_the_longest_chain_goes_first(shop):
     assert order == ["URGENT", "PART", "ONE", "ALONE", None]
 
 
-def test_a_parent_whose_parts_are_done_is_submitted_as_it_is(shop, agent):
+def test_a_parent_that_was_claimed_by_its_id_is_submitted_as_it_is(shop, agent):
     shop("add EPIC --title Whole")
     shop("add --title Part --parent EPIC")
     shop("set-status T-1 done --override --reason x")
+    assert agent.next() == ("idle", None)
+    agent("claim EPIC")
     assert "submit it as it is" in agent("next")["text"]
     agent("submit")
     shop("review EPIC --approve", role="reviewer")

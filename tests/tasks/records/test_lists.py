@@ -20,10 +20,10 @@ def test_ready_looks_at_ancestors_and_children(fairway):
     fairway("add", "STORY", "--title", "x", "--parent", "EPIC")
     fairway("add", "PART", "--title", "x", "--parent", "STORY")
     seen = []
-    for _ in range(4):
-        seen += (ready := ids(fairway.items("ready")))
-        fairway("set-status", *ready, "done")
-    assert seen == ["FIRST", "PART", "STORY", "EPIC"]
+    for task in ("FIRST", "PART", "STORY", "EPIC"):
+        seen.append(ids(fairway.items("ready")))
+        fairway("set-status", task, "done")
+    assert seen == [["FIRST"], ["PART"], [], []]
 
 
 def test_ready_for_a_role_is_what_that_role_may_take(fairway):

@@ -235,8 +235,7 @@ def test_a_parent_needs_only_its_children_and_a_holder_cannot_fake_one(shop):
     shop("add EPIC --title All")
     shop.approved("--parent", "EPIC")
     shop.merge()
-    assert shop.synced() == [("T-1", "landed"), ("T-1", "closed")]
-    assert shop.say("set-status EPIC done") == (0, "EPIC is done.\n", "")
+    assert shop.synced() == [("T-1", "landed"), ("T-1", "closed"), ("EPIC", "closed")]
 
     shop.start(task="T-2", branch="lazy")
     shop.builder("add DUMMY --title x --parent T-2")
