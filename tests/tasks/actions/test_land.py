@@ -147,11 +147,13 @@ def test_nothing_lands_if_something_changes_while_it_tests(shop, meanwhile):
     hold.touch()
     landing = spawn("land")
     eventually(lambda: shop.runs > runs)
-    if meanwhile == "a rejection":
-        shop("review T-1 --reject No", role="reviewer")
-    else:
-        shop.main.commit({"other.txt": "other\n"})
-    hold.unlink()
+    try:
+        if meanwhile == "a rejection":
+            shop("review T-1 --reject -m No", role="reviewer")
+        else:
+            shop.main.commit({"other.txt": "other\n"})
+    finally:
+        hold.unlink()
     assert "changed meanwhile" in finish(landing).err
     assert "src/new.py" not in files_on(shop)
 

@@ -89,7 +89,7 @@ def test_it_is_held_while_its_base_is_sent_back_and_goes_on_with_the_new_version
     shop, builder, stack
 ):
     shop("add T-3 --title Next --depends-on T-2")
-    shop("review T-1 --changes 'Drop base.py'", role="reviewer")
+    shop("review T-1 --changes -m 'Drop base.py'", role="reviewer")
     [held] = shop("queue")["items"]
     assert (held["task_id"], held["state"], held["tasks"]) == ("T-2", "held", ["T-1"])
     assert (shop("ready")["items"], shop("land", status=1)["left"]) == ([], [held])
@@ -108,7 +108,7 @@ def test_it_is_held_while_its_base_is_sent_back_and_goes_on_with_the_new_version
     assert stack not in history_of(shop)
 
 
-@pytest.mark.parametrize("refusal", ["review T-1 --reject No", "set-status T-1 cancelled"])
+@pytest.mark.parametrize("refusal", ["review T-1 --reject -m No", "set-status T-1 cancelled"])
 def test_it_goes_on_without_a_refused_task_with_which_it_only_shared_files(shop, stack, refusal):
     shop(refusal, role="reviewer" if "review" in refusal else "coordinator")
     assert shop.doubts("T-2") == {"dependencies": "fail"}  # A merge by hand would bring T-1 along.
@@ -129,7 +129,7 @@ def test_the_coordinator_decides_for_a_task_that_depends_on_a_cancelled_one(shop
 
 
 def test_flattening_a_rejected_base_into_a_task_loses_its_approval(shop, builder, stack):
-    shop("review T-1 --reject No", role="reviewer")
+    shop("review T-1 --reject -m No", role="reviewer")
     builder.tree.git("reset", "--soft", "main")
     builder.tree.commit(message="All mine")
     builder("submit T-2")
