@@ -48,8 +48,17 @@ def dependencies_along_the_line(task: Task) -> list[Dependency]:
 
 
 def prerequisites(links: Iterable[Dependency]) -> list[str]:
-    """Return the unfinished tasks that these dependencies name. Children stand for a parent."""
-    needed = [link.depends_on_id for link in links if not is_finished(link.depends_on)]
+    """Return the unfinished tasks that these dependencies name.
+
+    Children stand for a parent. A task that closed with no change stands for what it needed.
+    """
+    pending, needed = [link.depends_on for link in links], []
+    for other in pending:
+        if not is_finished(other):
+            needed.append(other.id)
+        elif other.no_change and other.status != CANCELLED:
+            further = (link.depends_on for link in dependencies_along_the_line(other))
+            pending += [task for task in further if task not in pending]
     return _leaves(needed, _open_parts(Q(id__in=needed))) if needed else []
 
 

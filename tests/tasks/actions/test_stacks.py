@@ -71,6 +71,20 @@ def test_a_task_starts_from_only_the_passed_tasks_that_it_needs(shop, builder):
     assert "Work on D" in shop.main.git("log", "--format=%s", "main")
 
 
+def test_a_task_that_closed_with_no_change_passes_on_what_it_needed(shop, builder):
+    shop("add A --title Code")
+    shop("add B --title Research --depends-on A")
+    shop("add C --title More --depends-on B")
+    builder.build("A")
+    shop("queue test")
+    builder.start("B")
+    builder("submit B --no-change")
+    shop("review B --approve", role="reviewer")
+    assert ("B", "closed") in shop.synced()
+    builder.start("C")
+    assert shop("show C")["builds_on"] == ["A"]
+
+
 @pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
 def test_it_keeps_its_diff_and_its_approval_when_its_base_lands(shop, stack, how):
     if how == "rebase":
