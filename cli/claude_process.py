@@ -29,9 +29,14 @@ def conversation_of_parent() -> str:
     return _read_note(_note_file(os.getppid()))
 
 
-def _own_note_file() -> Path | None:
+def claude_pid() -> int | None:
+    """Return the id of the Claude Code that runs this hook."""
     process = os.environ.get("CLAUDE_PID", "")
-    return _note_file(int(process)) if process.isdecimal() else None
+    return int(process) if process.isdecimal() else None
+
+
+def _own_note_file() -> Path | None:
+    return _note_file(process) if (process := claude_pid()) else None
 
 
 def _note_file(process: int) -> Path:

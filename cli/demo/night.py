@@ -20,6 +20,20 @@ def _at_a_prompt(lead: Agent) -> Storyline:
     yield from ()
 
 
+def _out_of_usage(lead: Agent) -> Storyline:
+    agent = _start(lead, "ops", "SHIP-21", "Print customs forms")
+    with working_in(agent.folder):
+        report_activity(
+            Actor(agent.role),
+            "claude-limited",
+            Activity.IDLE,
+            provider="claude",
+            pane=None,
+            error="rate_limit",
+        )
+    yield from ()
+
+
 def _questions(lead: Agent) -> Storyline:
     agent = _start(lead, "backend", "SHIP-1", "Quote delivery to the islands")
     first = agent("ask SHIP-1 'Do we deliver by ferry as well as by air?'")["id"]
@@ -142,6 +156,7 @@ NIGHT: dict[Callable[[Agent], Storyline], timedelta] = {
     _closed_before_its_merge: 9 * HOUR,
     _rejected: 8 * HOUR,
     _at_a_prompt: 12 * MINUTE,
+    _out_of_usage: 50 * MINUTE,
     _questions: 7 * HOUR,
     _overtaken_by_main: 6 * HOUR,
     _merged_in_a_hurry: 5 * HOUR,

@@ -3,16 +3,19 @@
 from datetime import timedelta
 from typing import NamedTuple
 
+from cli.claude_process import claude_pid
 from cli.hooks.events import HookEvent
-from notifications.delivery.inbox import inbox_item, unread
+from notifications.delivery.inbox import inbox_item, record_shown, unread
 from notifications.delivery.transports.tmux import shows_folder
 from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.messages import Message
-from recipes.context.brief import next_command, render_brief
+from recipes.context.brief import moved_text, next_command, render_brief
 from recipes.loop.next import SENT_BACK
 from tasks.actions.sessions import end_session, report_activity
+from tasks.actions.take_over import note_told_of_move
 from tasks.core import times
 from tasks.core.names import NAME_LENGTH, OPERATOR
+from tasks.core.processes import ancestor_called, process_name
 from tasks.models import (
     Answer,
     Event,
@@ -26,6 +29,8 @@ from tasks.models import (
     Task,
 )
 from tasks.models.agents import Activity
+from tasks.models.event import TAKEN_OVER
+from tasks.records.holders import untold_losses
 from tasks.records.reviews import signature
 from tasks.workspace.actors import Actor, Pane, current_conversation, current_pane, role_name
 from tasks.workspace.current import current_workspace
@@ -58,7 +63,7 @@ class Agent:
                 if not earlier.ended_at:
                     end_session(actor, earlier.id)
 
-    def report(self, activity: Activity) -> bool:
+    def report(self, activity: Activity, error: str = "") -> bool:
         """Record the activity if it is new or a heartbeat is due, and return whether it was."""
         known, subagent = self.session, self.event.agent_id or ""
         another_is_waiting = (
@@ -67,13 +72,28 @@ class Agent:
         if another_is_waiting and self.event.tool_name and activity == Activity.WORKING:
             return False  # A subagent goes on while its parent is at a prompt, or the reverse.
         is_recent = known and abs(times.now() - known.last_seen_at) < HEARTBEAT
-        if known and is_recent and known.activity == activity:
+        # A conversation that is resumed has another process.
+        is_the_same = known and (known.activity, known.error) == (activity, error)
+        if is_recent and is_the_same and self.event.hook_event_name != "SessionStart":
             return False
         pane = None if known and known.pane and not known.ended_at else _own_pane()
         report_activity(
-            self.actor, self.session_id, activity, provider=self.client, pane=pane, asker=subagent
+            self.actor,
+            self.session_id,
+            activity,
+            provider=self.client,
+            pane=pane,
+            asker=subagent,
+            process=self._process(),
+            error=error,
         )
         return True
+
+    def _process(self) -> str:
+        """Return the name of the client's process. Only Claude Code gives its id."""
+        if self.client == "codex":
+            return ancestor_called("codex")
+        return process_name(pid) if (pid := claude_pid()) else ""
 
 
 def _own_pane() -> Pane | None:
@@ -88,6 +108,11 @@ def _own_pane() -> Pane | None:
 class Mail(NamedTuple):
     text: str
     messages: list[Message]
+    lost: list[Task]  # the tasks that it says have moved to another agent
+
+    def record_shown(self, actor: Actor) -> None:
+        record_shown(actor, self.messages)
+        note_told_of_move(actor, self.lost)
 
 
 def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
@@ -98,11 +123,12 @@ def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
     if since is None:
         tasks = waiting_tasks()
     else:
-        news = Event.objects.filter(id__gt=since, kind__in=_NEWS_KINDS)
+        news = Event.objects.filter(id__gt=since, kind__in=[*_NEWS_KINDS, TAKEN_OVER])
         if not (ids := set(news.values_list("task", flat=True))):
-            return Mail("", [])
+            return Mail("", [], [])
         tasks = Task.objects.filter(id__in=ids)
-    mail = Mail("", [])
+    lost = untold_losses(agent.actor)
+    mail = Mail(moved_text(agent.actor, lost) if lost else "", [], lost)
     for message in unread(agent.actor, agent.actor.role, load_facts(tasks)):
         text = f"{mail.text or 'New in your Fairway inbox:'}\n\n"
         text += render_brief("messages", items=[inbox_item(message)])
@@ -110,5 +136,5 @@ def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
             text += f"\nFor all that must change, run: {next_command(agent.actor)}"
         if len(text) > room:
             break
-        mail = Mail(text, [*mail.messages, message])
+        mail = Mail(text, [*mail.messages, message], lost)
     return mail

@@ -6,23 +6,27 @@ from cli.claude_process import forget_conversation, note_conversation
 from cli.hooks.agent import Agent, mail_for
 from cli.hooks.boundary import objection_to
 from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, with_context
-from notifications.delivery.inbox import record_shown
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.merging import is_sent_back
 from recipes.context.brief import builder_brief, next_command, note_briefed, submit_command
 from recipes.context.packs.stored import session_stack
 from recipes.loop.next import can_be_worked_on, own_tasks
+from recipes.markdown import excerpt, inline
 from recipes.models.packs import SessionStack
 from tasks import git
 from tasks.actions.claim import take_up
 from tasks.actions.sessions import end_session, note_sent_back
 from tasks.actions.submit import unsubmitted_head
 from tasks.core.errors import suggest
+from tasks.core.text import a_few
 from tasks.git.checkouts import checkouts
+from tasks.git.unsaved import uncommitted_paths
 from tasks.models.agents import Activity
 from tasks.records.backlog import get_task
-from tasks.workspace.actors import suggest_as
+from tasks.records.reviews import signature
+from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.config import BLOCKED, IN_PROGRESS
+from tasks.workspace.current import current_workspace
 
 UNSUBMITTED = 5  # tasks that one answer names
 BRIEF_LIMIT = 6_000
@@ -93,10 +97,10 @@ def _working(agent: Agent) -> Iterator[str]:
     if agent.event.agent_id:
         return
     since = None if sent_heartbeat or not agent.session else agent.session.seen_event
-    text, messages = mail_for(agent, CONTEXT_LIMIT, since=since)
-    if messages:
-        yield with_context(agent.event, text)
-        record_shown(agent.actor, messages)
+    mail = mail_for(agent, CONTEXT_LIMIT, since=since)
+    if mail.text:
+        yield with_context(agent.event, mail.text)
+        mail.record_shown(agent.actor)
 
 
 def _asking_permission(agent: Agent) -> Iterator[str]:
@@ -111,27 +115,48 @@ def _interrupted(agent: Agent) -> Iterator[str]:
 
 
 def _stop(agent: Agent) -> Iterator[str]:
-    """Send the agent back for mail or unsubmitted work: once a turn, and once for each commit."""
+    """Send the agent back for news or unsubmitted work: once a turn, and once for the same work."""
     if agent.event.stop_hook_active:
         agent.report(Activity.IDLE)
         return
     actor, context = agent.actor, RuleContext.read()
-    free = [task.id for task in own_tasks(actor) if can_be_worked_on(task, context)]
-    heads = {task_id: head for task_id in free if (head := unsubmitted_head(get_task(task_id)))}
+    free = [task for task in own_tasks(actor) if can_be_worked_on(task, context)]
+    loose = dict(filter(None, (_loose_work(actor, task) for task in free)))
     told = agent.session.sent_back_for if agent.session else ""
-    untold = [task_id for task_id, head in heads.items() if head not in told]
-    reasons = [
-        f"{task_id} has commits that you have not submitted. If it is finished, run: "
-        + submit_command(actor, task_id)
-        for task_id in untold[:UNSUBMITTED]
-    ]
-    text, messages = mail_for(agent, CONTEXT_LIMIT - sum(len(reason) + 2 for reason in reasons))
-    agent.report(Activity.WORKING if reasons or messages else Activity.IDLE)
-    if reasons or messages:
-        yield send_back("\n\n".join([text, *reasons]).strip())
-        record_shown(actor, messages)
-        named = (head for task_id, head in heads.items() if task_id not in untold[UNSUBMITTED:])
+    untold = [mark for mark in loose if mark not in told]
+    reasons = [loose[mark] for mark in untold[:UNSUBMITTED]]
+    mail = mail_for(agent, CONTEXT_LIMIT - sum(len(reason) + 2 for reason in reasons))
+    agent.report(Activity.WORKING if reasons or mail.text else Activity.IDLE)
+    if reasons or mail.text:
+        yield send_back("\n\n".join([mail.text, *reasons]).strip())
+        mail.record_shown(actor)
+        named = (mark for mark in loose if mark not in untold[UNSUBMITTED:])
         note_sent_back(actor, agent.session_id, " ".join(named))
+
+
+def _loose_work(actor: Actor, task: TaskFacts) -> tuple[str, str] | None:
+    """Return a mark for the task's work that is not handed in, and what to say about it."""
+    workspace, submit = current_workspace(), submit_command(actor, task.id)
+    is_here = workspace.git_dir and not task.branch and task.status == IN_PROGRESS
+    folder = workspace.worktree if is_here else checkouts().get(task.branch)
+    if folder and (paths := uncommitted_paths(folder)):
+        return signature(task.id, git.head_of(folder), paths), (
+            f"{task.id} has changes that you have not committed: {inline(excerpt(a_few(paths)))}. "
+            f"Commit or remove them. If it is finished, run: {submit}"
+        )
+    if head := unsubmitted_head(get_task(task.id)):
+        text = (
+            f"{task.id} has commits that you have not submitted. If it is finished, run: {submit}"
+        )
+        return head, text
+    return None
+
+
+def _stopped_by_an_error(agent: Agent) -> Iterator[str]:
+    """Record a usage limit, or another error of the model's API. Only Claude Code reports it."""
+    if not agent.event.agent_id:
+        agent.report(Activity.IDLE, agent.event.error_code)
+    yield from ()
 
 
 def _session_end(agent: Agent) -> Iterator[str]:
@@ -150,5 +175,6 @@ ANSWERS: dict[str, Callable[[Agent], Iterator[str]]] = {
     "PermissionRequest": _asking_permission,
     "Interrupt": _interrupted,
     "Stop": _stop,
+    "StopFailure": _stopped_by_an_error,
     "SessionEnd": _session_end,
 }

@@ -27,6 +27,7 @@ class HookEvent(Struct):
     tool_name: str = ""
     tool_input: Any = None
     stop_hook_active: bool = False  # It has been sent back already, in this turn.
+    error: Any = None  # At `StopFailure` it is a code, such as `rate_limit`.
     agent_id: str | None = None  # of a subagent, whose context its parent never sees
 
     @property
@@ -35,6 +36,12 @@ class HookEvent(Struct):
         command = self.tool_input.get("command") if isinstance(self.tool_input, dict) else ""
         found = self.hook_event_name == "PostToolUse" and _NEXT_AS.search(str(command)[:10_000])
         return found[1] if found else ""
+
+    @property
+    def error_code(self) -> str:
+        """The code of the error that ended the turn. Other text might quote the conversation."""
+        is_a_code = isinstance(self.error, str) and re.fullmatch(r"[a-z_]{1,40}", self.error)
+        return str(self.error) if is_a_code else "unknown"
 
     @property
     def edited(self) -> list[Path]:

@@ -49,7 +49,7 @@ class Client(NamedTuple):
 
 def _claude_files(workspace: Workspace) -> dict[str, Rewrite]:
     def settings(wanted: bool, table: Table) -> None:
-        events = _EVENTS | {"PostToolUseFailure": 30}
+        events = _EVENTS | {"PostToolUseFailure": 30, "StopFailure": 30}
         _edit_hooks("claude", events, "Edit|Write|MultiEdit|NotebookEdit", wanted, table)
         _edit_paths(
             ["sandbox", "filesystem", "allowWrite"], store_folders(workspace), wanted, table

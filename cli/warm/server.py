@@ -29,6 +29,7 @@ from cli.warm.commands import WARM, runs_warm
 from fairway_site.launch import use_utf8
 from fairway_site.warm.protocol import LONGEST_REQUEST, address, installation, peer_of
 from tasks.core.files import scratch_folder
+from tasks.core.processes import stand_in_for
 from tasks.workspace.current import CONFIG, HOME, deactivate, is_postgres
 
 RETRY_SECONDS = 2
@@ -42,6 +43,7 @@ _LOADED_LATE = [
     "tasks.work.rounds",
     "difflib",
     "pathspec",
+    "psutil",
     "re2",
 ]
 _FOR_POSTGRES = ["dj_database_url", "django.db.backends.postgresql.base", "tasks.store.postgres"]
@@ -147,6 +149,7 @@ def _take_call(caller: socket.socket, code: InstalledCode) -> list[str]:
         raise ConnectionRefusedError
     for limit in _LIMITS:
         resource.setrlimit(limit, resource.prlimit(pid, limit))
+    stand_in_for(pid)
     os.setsid()  # A Ctrl-C to `up` is not for this command.
     caller.send(b"%d" % os.getpid())
 

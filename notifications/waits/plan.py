@@ -108,12 +108,12 @@ def _surveyed_waits(task_id: str, tasks: list[TaskFacts], context: RuleContext) 
 def urgency(wait: Wait) -> tuple[int, datetime | float]:
     """Return the key that sorts the plan.
 
-    Questions and prompts come first, then failed waits, stale ones, fresh ones, and those that only
-    need patience. Within each group the oldest comes first.
+    Questions and stopped agents come first, then failed waits, stale ones, fresh ones, and those
+    that only need patience. Within each group the oldest comes first.
     """
     if not wait.open:
         return 6, -wait.since.timestamp()
-    if wait.kind in (Kind.QUESTION, Kind.AGENT_WAITING):
+    if wait.kind in (Kind.QUESTION, Kind.AGENT_WAITING, Kind.AGENT_STALLED):
         return 0, wait.since
     if wait.failed:
         return 1, wait.since

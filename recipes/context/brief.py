@@ -13,6 +13,8 @@ from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import failed_checks, queue_failure
 from tasks import git
 from tasks.actions.submit import Submitted
+from tasks.actions.take_over import copy_from_last_holder, saved_copies
+from tasks.core.errors import ShellCommand
 from tasks.core.git_process import GitError
 from tasks.core.privacy import mask
 from tasks.core.structs import Check
@@ -30,6 +32,7 @@ from tasks.records.backlog import get_task
 from tasks.records.checks import all_checks
 from tasks.records.contract import Difference, acceptance_to_revise, asked_of
 from tasks.records.facts import counted_evidence, latest_checkpoints, latest_results, recorded_packs
+from tasks.records.holders import describe_holder, take_over_reason
 from tasks.records.landings import landed_changes, latest_landing, was_reverted
 from tasks.records.relations import split_relatives
 from tasks.records.reviews import FindingRow, findings_of, objections
@@ -55,8 +58,13 @@ class Foundation(NamedTuple):
 
 
 @git.cached()
-def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int]) -> str:
-    """Return a task's brief, without the questions in `left_out`, which are shown beside it."""
+def builder_brief(
+    actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int], revision: str = ""
+) -> str:
+    """Return a task's brief, without the questions in `left_out`, which are shown beside it.
+
+    A `revision` is what must change, for a new holder of a task that was sent back.
+    """
     task = get_task(facts.id)
     boundary = combined_boundary(task)
     revert = facts.revert if facts.revert and facts.revert.state == Reverted.REOPENED else None
@@ -86,6 +94,10 @@ def builder_brief(actor: Actor, facts: TaskFacts, folder: Path | None, left_out:
             if question.is_answered and question.id not in left_out
         ],
         progress=[] if _is_untouched(task) else _progress(task),
+        taken_over=take_over_reason(task),
+        copies=[str(copy) for copy in saved_copies(task)],
+        restore=_restore_command(task, folder),
+        revision=revision,
         revert=revert,
         reopening=revert and next((move for move in facts.moves if move.id > revert.id), None),
         apply_again=revert and git_on(task.branch, checkouts(), *_APPLY_AGAIN, *revert.commits),
@@ -142,6 +154,12 @@ def what_must_change(
         left_out=None if conflict else queue_failure(facts),
         submit="" if obstacle else submit_command(actor, task.id),
     )
+
+
+def moved_text(actor: Actor, tasks: list[Task]) -> str:
+    """Return what an agent is told of the tasks that were taken over from it."""
+    moves = [(task, describe_holder(task)) for task in tasks]
+    return render_brief("moved", moves=moves, next=next_command(actor))
 
 
 def submitted_text(actor: Actor, result: Submitted) -> str:
@@ -216,6 +234,14 @@ def _place_text(task: Task, folder: Path | None) -> str:
         return ""
     is_here = folder == current_workspace().worktree.resolve()
     return f"Work {'here' if is_here else f'in {folder}'}, on the branch {task.branch}."
+
+
+def _restore_command(task: Task, folder: Path | None) -> str:
+    """Return the command that brings in the saved files. Later it could overwrite newer work."""
+    copy = copy_from_last_holder(task)
+    if not (copy and folder) or has_its_brief(task.id):
+        return ""
+    return ShellCommand(["cp", "-RP", f"{copy}/.", str(folder)])
 
 
 def _foundations(task: Task) -> list[Foundation]:

@@ -12,10 +12,12 @@ from recipes.context.brief import (
     next_command,
 )
 from recipes.markdown import excerpt, inline
+from tasks.core import times
 from tasks.core.errors import suggest
 from tasks.core.text import status_words
 from tasks.records.backlog import QUEUE_ORDER, is_role, unfinished
 from tasks.records.escalations import released_from
+from tasks.records.holders import Claim
 from tasks.records.readiness import obstacle_of, ready_tasks
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import BLOCKED, TODO
@@ -35,7 +37,11 @@ _AWAITED = {
 
 
 def idle_text(
-    actor: Actor, mine: list[TaskFacts], passed_over: dict[str, str], not_switched: str
+    actor: Actor,
+    mine: list[TaskFacts],
+    passed_over: dict[str, str],
+    not_switched: str,
+    abandoned: list[Claim],
 ) -> str:
     """Return what the actor's tasks wait for, why no other can start, and whether to wait."""
     reasons = [_what_it_waits_for(task) for task in mine[:_SHOWN]]
@@ -43,6 +49,7 @@ def idle_text(
         f"{task_id} is ready, but {inline(cause)}."
         for task_id, cause in [*passed_over.items()][:_SHOWN]
     ]
+    reasons += [_when_it_is_free(claim) for claim in abandoned[:_SHOWN]]
     reasons += [inline(not_switched)] if not_switched else _not_ready(actor)
     lines = [f"Nothing to do now for {actor.role}.", *(f"- {reason}" for reason in reasons)]
     other = not actor.named_role and ready_tasks().exclude(role="").order_by(*QUEUE_ORDER).first()
@@ -64,6 +71,11 @@ def _what_it_waits_for(task: TaskFacts) -> str:
         return f"{task.id} waits for {' and '.join(awaited)}."
     why = f": {inline(excerpt(task.moves[-1].reason, 200))}" if task.status == BLOCKED else "."
     return f"{task.id} is {status_words(task.status)}{why}"
+
+
+def _when_it_is_free(claim: Claim) -> str:
+    due = (claim.gone_since or times.now()) + current_config().sessions.take_over_after
+    return f"The holder of {claim.task_id} has gone. You can take it over {times.relative(due)}."
 
 
 def _not_ready(actor: Actor) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """`fairway next`: the one thing that an agent should do now.
 
-In order: read a message, revise what was sent back, continue a task, review one, or start one.
+In order: read a message, revise what was sent back, continue a task, review one, take one over from
+an agent that has gone, or start one.
 """
 
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from recipes.context.brief import (
     builder_brief,
     changed_acceptance,
     has_its_brief,
+    moved_text,
     next_command,
     note_briefed,
     open_findings,
@@ -36,8 +38,10 @@ from recipes.loop.review import review_brief
 from tasks import git
 from tasks.actions.claim import claim, take_up
 from tasks.actions.guards import may_approve
+from tasks.actions.sessions import note_present, notice_departures
 from tasks.actions.stacking import NoBase, base_to_start_from, restack
 from tasks.actions.submit import left_to_submit
+from tasks.actions.take_over import can_take_over, note_told_of_move, take_over
 from tasks.actions.worktrees.folders import one_at_a_time, reserved, reserving
 from tasks.actions.worktrees.making import NOT_SWITCHED, place_to_resume, place_to_start
 from tasks.actions.worktrees.setting_up import set_up
@@ -49,7 +53,7 @@ from tasks.models import StackBase, Task
 from tasks.models.proof import Merging
 from tasks.records.backlog import get_task
 from tasks.records.escalations import released_from
-from tasks.records.holders import holds, tasks_held_by
+from tasks.records.holders import Claim, claims_on, holds, tasks_held_by, untold_losses
 from tasks.records.readiness import ready_tasks
 from tasks.records.reviews import FindingRow
 from tasks.store.opening import wait_for
@@ -105,6 +109,7 @@ class _Step(NamedTuple):
     covered: tuple[Message, ...] = ()  # messages that its text gives in its own words
     quoted: tuple[Message, ...] = ()  # messages that are shown above its text
     is_brief: bool = False
+    lost: tuple[Task, ...] = ()  # the tasks that its text says have moved to another agent
 
 
 @contextmanager
@@ -124,10 +129,14 @@ def next_step(
     called_at, turns = called_at or times.now(), list[_Turn]()
 
     def look() -> list[_Step]:
+        notice_departures(actor)
         turns[:] = [turn := _Turn(actor, here, may_run, called_at)]
         return [step] if (step := turn.first_step()) else []
 
-    found = look() if wait is None else wait_for(look, wait)
+    note_present(actor)
+    # No event says that a process has died, or that a holder has now been gone for long enough.
+    pause = min(max(current_config().sessions.take_over_after.total_seconds(), 1), 15)
+    found = look() if wait is None else wait_for(look, wait, every=pause)
     if not turns:  # The store could not be reached.
         found = look()
     turn = turns[0]
@@ -150,6 +159,7 @@ def next_step(
         findings=open_findings(step.task) if step.task and step.kind == NextKind.REVISE else [],
     )
     record_shown(actor, [*quoted, *step.covered])
+    note_told_of_move(actor, [*step.lost])
     if step.task and step.is_brief:
         note_briefed(actor, step.task.id)
 
@@ -165,15 +175,27 @@ class _Turn:
         self.mine = [task for task in self.tasks if self._is_mine(task, called_at)]
         self.passed_over: dict[str, str] = {}  # why each ready task was not started
         self.not_switched = ""  # why this worktree cannot take the task that is ready
+        self.abandoned: list[Claim] = []  # those that the actor can soon take over
 
     def first_step(self) -> _Step | None:
         return (
-            self._message() or self._revise() or self._continue() or self._review() or self._start()
+            self._moved()
+            or self._message()
+            or self._revise()
+            or self._continue()
+            or self._review()
+            or self._new_work()
         )
 
     def idle(self) -> _Step:
-        text = idle_text(self.actor, self.mine, self.passed_over, self.not_switched)
+        text = idle_text(self.actor, self.mine, self.passed_over, self.not_switched, self.abandoned)
         return _Step(NextKind.IDLE, text)
+
+    def _moved(self) -> _Step | None:
+        if not (lost := untold_losses(self.actor)):
+            return None
+        text = moved_text(self.actor, lost)
+        return _Step(NextKind.MESSAGE, text, facts_of(lost[0]), lost=tuple(lost))
 
     def _message(self) -> _Step | None:
         messages = [message for message in self.inbox if message.kind in _FOR_THE_AGENT]
@@ -188,27 +210,30 @@ class _Turn:
 
     def _revise(self, among: list[TaskFacts] | None = None) -> _Step | None:
         for task in self.mine if among is None else among:
-            if not can_be_worked_on(task, self.context):
-                continue
-            conflict = merge_state(task, Merging.CONFLICT)
-            sent_back = is_sent_back(task, self.context)
-            is_handed_in = task.status == REVIEW and not sent_back
-            gates = left_to_submit(get_task(task.id)) if is_handed_in else []
-            unmet = [str(gate) for gate in gates]
-            if sent_back or unmet or changed_acceptance(task):
+            if (unmet := self._to_mend(task)) is not None:
                 folder, obstacle = self._resume(task)
-                base = self._current_base(task) if conflict or queue_failure(task) else None
-                text = what_must_change(
-                    self.actor,
-                    task,
-                    folder,
-                    conflict.base if conflict else "",
-                    obstacle,
-                    unmet,
-                    base,
-                )
+                text = self._revision(task, folder, obstacle, unmet)
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
         return None
+
+    def _to_mend(self, task: TaskFacts) -> list[str] | None:
+        """Return None if the task needs no revision, and else the gates that call for one."""
+        if not can_be_worked_on(task, self.context):
+            return None
+        sent_back = is_sent_back(task, self.context)
+        is_handed_in = task.status == REVIEW and not sent_back
+        gates = left_to_submit(get_task(task.id)) if is_handed_in else []
+        unmet = [str(gate) for gate in gates]
+        return unmet if sent_back or unmet or changed_acceptance(task) else None
+
+    def _revision(
+        self, task: TaskFacts, folder: Path | None, obstacle: str, unmet: list[str]
+    ) -> str:
+        conflict = merge_state(task, Merging.CONFLICT)
+        base = self._current_base(task) if conflict or queue_failure(task) else None
+        return what_must_change(
+            self.actor, task, folder, conflict.base if conflict else "", obstacle, unmet, base
+        )
 
     def _current_base(self, task: TaskFacts) -> StackBase | None:
         try:
@@ -256,9 +281,9 @@ class _Turn:
         requests = self._unread(task, MessageKind.REVIEW_REQUEST)
         return _Step(NextKind.REVIEW, text, task, checkouts().get(task.branch), requests)
 
-    def _start(self) -> _Step | None:
+    def _new_work(self) -> _Step | None:
         try:
-            started = self._claim_next()
+            started = self._take_over() or self._claim_next()
         except Refusal as refusal:
             # An agent that stopped halfway to ask something must be able to wait for the answer.
             if refusal.code != NOT_SWITCHED or not self.mine:
@@ -269,12 +294,38 @@ class _Turn:
             return None
         task_id, folder = started
         task, folder = facts_of(get_task(task_id)), folder or current_workspace().worktree
+        unmet = self._to_mend(task) if self._is_handed_in(task) else None
+        revision = "" if unmet is None else self._revision(task, None, "", unmet)
         # Its brief has the answers and the requested changes that are waiting for its holder.
-        said = (MessageKind.ANSWER, MessageKind.CHANGES_REQUESTED)
+        said = (MessageKind.ANSWER, *(SENT_BACK if revision else [MessageKind.CHANGES_REQUESTED]))
         inbox = unread(self.actor, task.owner, [task])
         covered = tuple(message for message in inbox if message.kind in said)
-        text = builder_brief(self.actor, task, folder, set())
-        return _Step(NextKind.START, text, task, folder, covered, is_brief=True)
+        text = builder_brief(self.actor, task, folder, set(), revision)
+        kind = NextKind.REVISE if revision else NextKind.START
+        return _Step(kind, text, task, folder, covered, is_brief=True)
+
+    def _take_over(self) -> tuple[str, Path] | None:
+        """Take a task whose holder has been gone for long enough. Return its id and its folder."""
+        config, now = self.context
+        others = {
+            task.id: task
+            for task in self.tasks
+            if task.seat and not task.finished and config.same(task.owner, self.actor.role)
+            if not holds(self.actor, task)
+        }
+        for held in claims_on(others, now) if others else ():
+            if not held.gone_since or not self._needs_a_holder(others[held.task_id]):
+                continue
+            if now < held.gone_since + config.sessions.take_over_after:
+                if can_take_over(get_task(held.task_id), here=self.here):
+                    self.abandoned.append(held)
+            elif folder := take_over(self.actor, held, here=self.here, may_run=self.may_run):
+                return held.task_id, folder
+        return None
+
+    def _needs_a_holder(self, task: TaskFacts) -> bool:
+        is_at_work = can_be_worked_on(task, self.context) and not self._is_handed_in(task)
+        return is_at_work or self._to_mend(task) is not None
 
     def _claim_next(self) -> tuple[str, Path | None] | None:
         """Give the best ready task a worktree, claim it, and return its id and that folder.
@@ -362,12 +413,13 @@ class _Turn:
         # A task that was started from here while this call ran is another process's.
         return task.seat == actor.seat or (get_task(task.id).claimed_at or called_at) <= called_at
 
-    def _is_at_work(self, task: TaskFacts) -> bool:
-        config = self.context.config
+    def _is_handed_in(self, task: TaskFacts) -> bool:
         # Where there is no such state as `review`, only its waits say that it is in review.
-        is_sent = task.status == REVIEW or (
-            REVIEW not in config.states.allowed and review_waits(task, self.context)
-        )
+        has_no_state = REVIEW not in self.context.config.states.allowed
+        return task.status == REVIEW or (has_no_state and bool(review_waits(task, self.context)))
+
+    def _is_at_work(self, task: TaskFacts) -> bool:
+        is_sent = self._is_handed_in(task)
         # Two worktrees that were made from one checkout may each have an agent.
         is_a_neighbours = (
             bool(self.actor.worktree)

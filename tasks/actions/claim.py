@@ -15,9 +15,9 @@ from tasks.core.text import a_few, counted
 from tasks.git.branches import main_branch
 from tasks.git.changes import count_commits, uncommitted
 from tasks.models import Dependency, Holding, StackBase, Task
-from tasks.models.event import TAKEN_UP, UNTOUCHED
+from tasks.models.event import TAKEN_OVER, TAKEN_UP, UNTOUCHED
 from tasks.records.backlog import QUEUE_ORDER, TaskRow, get_task, is_finished, task_row, unfinished
-from tasks.records.holders import contributors_of, holds, latest_holding
+from tasks.records.holders import contributors_of, describe_holder, holds, latest_holding
 from tasks.records.landings import standing_landings
 from tasks.records.lanes import working_branch
 from tasks.records.readiness import obstacle_of, ready_tasks
@@ -87,10 +87,10 @@ def claim(
             raise Refusal("task_not_ready", message, suggest("release", task.id))
         elif task.owner and not take_over:
             hint = _take_over_command(actor, task.id)
-            raise Refusal(
-                "already_claimed", f"{task.id} is held by {_describe_holder(task)}.", hint
-            )
+            raise Refusal("already_claimed", f"{task.id} is held by {describe_holder(task)}.", hint)
 
+        if take_over and task.seat:
+            writer.log(TAKEN_OVER, task_id=task.id)
         task.claimed_at, task.caller = writer.now, caller
         writer.save(task)
         values = {"owner": owner, "seat": actor.seat}
@@ -111,7 +111,7 @@ def release(actor: Actor, task_id: str, *, reason: str = "") -> TaskRow:
     """Put a task back to `todo`. Anyone may, and an agent is warned if the task was not its own."""
     with write(actor) as writer:
         task = get_task(task_id)
-        holder = _describe_holder(task)
+        holder = describe_holder(task)
         is_held_by_another = task.owner and not holds(actor, task)
         move(writer, task, TODO, reason=reason)
         if is_held_by_another and actor.named_role:
@@ -172,10 +172,6 @@ def _check_ready(task: Task) -> None:
 
 def _take_over_command(actor: Actor, task_id: str) -> ShellCommand:
     return suggest_as(actor, "claim", task_id, take_over=True, reason=Placeholder.WHY)
-
-
-def _describe_holder(task: Task) -> str:
-    return f"{task.owner} ({task.seat})" if task.seat else task.owner
 
 
 class Inheritance(NamedTuple):

@@ -13,12 +13,12 @@ from tasks.git.branches import find_base
 from tasks.models import Event, Holding, Task
 from tasks.records.backlog import is_role, unfinished
 from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
-from tasks.records.holders import contributors_of
+from tasks.records.holders import contributors_of, describe_holder, has_lost
 from tasks.records.lanes import base_of
 from tasks.records.parents import reasons_to_decide
 from tasks.records.reviews import is_required, review_hint
 from tasks.work.commits import find_work, is_another_tasks_branch
-from tasks.workspace.actors import Actor
+from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.config import ReviewPolicy
 from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.worktree_record import record_of
@@ -96,6 +96,13 @@ def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None
             "Somebody who did not work on it must review it.",
             review_hint(task),
         )
+
+
+def guard_submission(actor: Actor, task: Task) -> None:
+    """Refuse an agent from which the task has passed to another."""
+    if has_lost(actor, task) and not is_coordinator(actor):
+        message = f"{task.id} has moved to {describe_holder(task)}, so you cannot submit it."
+        raise Refusal("task_moved", message, suggest_as(actor, "next"))
 
 
 def is_coordinator(actor: Actor) -> bool:

@@ -1,14 +1,16 @@
-"""Registering agents, their heartbeats, and their end."""
+"""Registering agents, their heartbeats, and their end, also where they did not announce it."""
 
 import os
 
+from tasks.core import times
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import check_name
+from tasks.core.processes import declared_process, has_died
 from tasks.models import Session
 from tasks.models.agents import Activity
-from tasks.models.event import LEFT
+from tasks.models.event import LEFT, RETURNED, WORKTREE_LOST
 from tasks.records.backlog import get_task, unfinished
-from tasks.records.holders import session_of, sessions_by_holder
+from tasks.records.holders import Absence, claims_on, session_of, sessions_by_holder, tasks_held_by
 from tasks.records.sessions import SessionRow, get_session, session_row
 from tasks.store.connection import last_event_id
 from tasks.store.transaction import Writer, write
@@ -54,6 +56,7 @@ def touch_session(
             suggest("session", "status", all=True),
         )
     session.lane = check_name(lane, "lane") if lane else session.lane
+    session.process = declared_process() or session.process
     session.provider = provider or session.provider
     session.task_id = get_task(task_id).id if task_id else session.task_id
     session.seat, session.last_seen_at, session.ended_at = worktree_seat(), writer.now, None
@@ -70,6 +73,8 @@ def report_activity(
     provider: str,
     pane: Pane | None,
     asker: str = "",
+    process: str = "",
+    error: str = "",
 ) -> None:
     """Record a heartbeat that says what the agent is doing."""
     with write(actor) as writer:
@@ -82,14 +87,15 @@ def report_activity(
         if session.activity != activity:
             session.activity, session.activity_since = activity, writer.now
         session.seen_event, session.asker = last_event_id(), asker
+        session.process, session.error = process or declared_process(), error
         writer.save(session)
         if pane:
             give_pane(writer, session, pane)
 
 
-def note_sent_back(actor: Actor, session_id: str, commits: str) -> None:
+def note_sent_back(actor: Actor, session_id: str, marks: str) -> None:
     with write(actor) as writer:
-        Session.objects.filter(id=session_id).update(sent_back_for=commits)
+        Session.objects.filter(id=session_id).update(sent_back_for=marks)
         writer.log("session.sent_back", subject=session_id)
 
 
@@ -104,12 +110,55 @@ def end_session(actor: Actor, session_id: str) -> SessionRow:
     with write(actor) as writer:
         session = get_session(session_id)
         if not session.ended_at:
-            session.ended_at, session.activity = writer.now, ""
-            writer.save(session)
-            writer.log("session.ended", subject=session.id)
-            config = current_config()
-            own, held = sessions_by_holder(config, [session]), unfinished().exclude(seat="")
-            for task in held.only("owner", "seat", "caller"):
-                if session_of(config, own, task):
-                    writer.log(LEFT, task_id=task.id, subject=session.id)
+            _end(writer, session)
         return session_row(session)
+
+
+def _end(writer: Writer, session: Session) -> None:
+    session.ended_at = writer.now
+    session.activity = session.process = session.error = ""
+    writer.save(session)
+    writer.log("session.ended", subject=session.id)
+    config = current_config()
+    own, held = sessions_by_holder(config, [session]), unfinished().exclude(seat="")
+    for task in held.only("owner", "seat", "caller"):
+        if session_of(config, own, task):
+            writer.log(LEFT, task_id=task.id, subject=session.id)
+
+
+def notice_departures(actor: Actor) -> None:
+    """End the sessions whose process has died, and record the claims whose worktree is gone.
+
+    Nothing says when either happened, so a holder is gone from the moment that this finds it.
+    """
+    watched = Session.objects.filter(ended_at=None).exclude(process="")
+    dead = [name for name in watched.values_list("process", flat=True) if has_died(name)]
+    if dead or _newly_without_worktree():
+        with write(actor) as writer:
+            for session in watched.filter(process__in=dead):
+                _end(writer, session)
+            for task_id in _newly_without_worktree():
+                writer.log(WORKTREE_LOST, task_id=task_id)
+
+
+def _newly_without_worktree() -> list[str]:
+    held = unfinished().exclude(seat="").values_list("id", flat=True)
+    return [
+        claim.task_id
+        for claim in claims_on(held, times.now())
+        if claim.absence == Absence.WORKTREE_GONE and not claim.gone_since
+    ]
+
+
+def note_present(actor: Actor) -> None:
+    """Record that an agent is here: give its declared process a session, and keep its claims."""
+    if process := declared_process():
+        own = Session.objects.filter(ended_at=None, process=process, role=actor.role)
+        if not (own.filter(id=actor.session) if actor.session else own.filter(seat=actor.seat)):
+            with write(actor) as writer:
+                touch_session(writer, actor.session, actor.role, lane="", provider="", task_id="")
+    claims = claims_on([task.id for task in tasks_held_by(actor)], times.now())
+    if given_up := [claim.task_id for claim in claims if claim.gone_since]:
+        with write(actor) as writer:
+            for task_id in given_up:
+                writer.log(RETURNED, task_id=task_id)

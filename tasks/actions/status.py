@@ -13,6 +13,7 @@ from tasks.actions.guards import (
     guard_closing_a_parent,
     guard_edit,
     guard_override,
+    guard_submission,
     hiding_fields,
     may_close_by_hand,
 )
@@ -207,6 +208,7 @@ def send_for_review(
         no_change = False
     with write(actor) as writer:
         task = get_task(task_id)
+        guard_submission(actor, task)
         guard_more_rounds(actor, task)
         allow_more_rounds(writer, task, "Sent for review again.")
         asked = [] if asks_again or not _was_asked_by_hand(task) else task.review_domains

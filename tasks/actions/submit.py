@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from tasks import git
 from tasks.actions.check import find_target, named_or_current_task, run_checks, update_submodules_of
 from tasks.actions.escalations import guard_more_rounds
+from tasks.actions.guards import guard_submission
 from tasks.actions.status import send_for_review
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_process import GitError, without_hooks
@@ -19,6 +20,7 @@ from tasks.models import Submission, Task
 from tasks.models.facts import Result
 from tasks.records.backlog import is_finished
 from tasks.records.checks import CheckRun, all_checks
+from tasks.records.holders import lost_tasks, tasks_held_by
 from tasks.store.connection import note_judged
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.recorded import last_merge_state
@@ -53,10 +55,11 @@ def submit(
 
     Without `may_run`, the required checks must have passed on this tree before.
     """
-    task = named_or_current_task(actor, task_id)
+    task = named_or_current_task(actor, task_id or _lost_here(actor))
     if is_finished(task) or task.status == TODO:
         hint = suggest("next", as_=actor.named_role)
         raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)
+    guard_submission(actor, task)
     guard_more_rounds(actor, task)
     task.no_change = no_change
 
@@ -97,6 +100,13 @@ def submit(
         note_judged(task.id)
     asked = [request.to for request in routed.requests]
     return Submitted(task.id, True, routed.commit, [], warnings, runs, asked, routed.review_domains)
+
+
+def _lost_here(actor: Actor) -> str:
+    """Return the id of a task that has moved away from an agent that now holds none, or ""."""
+    if tasks_held_by(actor):
+        return ""
+    return next((task.id for task in lost_tasks(actor)), "")
 
 
 def _describe_unsaved(task: Task, seen: GitSnapshot) -> str:

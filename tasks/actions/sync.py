@@ -17,6 +17,7 @@ from tasks.actions.record_verdict import (
     record_revert,
     record_verdict,
 )
+from tasks.actions.sessions import notice_departures
 from tasks.actions.status import move
 from tasks.actions.worktrees.folders import narrow_folders
 from tasks.core.errors import Refusal, warn
@@ -55,6 +56,7 @@ def sync(actor: Actor) -> list[Synced]:
     narrow_folders()
     fetch_if_asked()
     record_worktrees()
+    notice_departures(actor)
     file, done = current_workspace().safe_folder / SYNCED, []
     before = now = _saved_digests(file)
     with git.cached():

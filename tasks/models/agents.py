@@ -27,12 +27,14 @@ class Session(models.Model):
     started_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
+    process = models.TextField(blank=True)  # its client's, as `process_name` gives it
     # The rest is empty for an agent with no hooks.
     activity = models.CharField(max_length=16, choices=Activity, blank=True)
     activity_since = models.DateTimeField(null=True)
     asker = models.TextField(blank=True)  # the subagent that is waiting, if it is one
     seen_event = models.BigIntegerField(default=0)  # the last one at its latest heartbeat
-    sent_back_for = models.TextField(blank=True)  # the commits that it last stopped with
+    sent_back_for = models.TextField(blank=True)  # the work that it last stopped with
+    error = models.TextField(blank=True)  # its client's code for what ended its last turn
 
     class Meta:
         indexes = (models.Index(fields=["seat"], condition=Q(ended_at=None), name="session_open"),)

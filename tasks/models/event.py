@@ -7,6 +7,10 @@ from tasks.models.base import AppendOnly
 
 # Kinds of event.
 LEFT = "task.left"  # The session of the task's holder has ended.
+WORKTREE_LOST = "task.worktree_lost"  # The worktree of the task's holder was found to be gone.
+RETURNED = "task.returned"  # A holder that counted as gone has come back.
+TAKEN_OVER = "task.taken_over"  # The task has passed from one holder straight to another.
+TOLD_OF_MOVE = "task.told_of_move"  # An earlier holder has been told of that.
 BRIEFED = "task.briefed"  # The holder has been given the task's brief.
 TAKEN_UP = "task.taken_up"  # A conversation goes on with a claim that was made outside it.
 UNTOUCHED = "untouched"  # the subject of such an event, if no work had been done yet

@@ -10,7 +10,7 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple, Protocol
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
@@ -28,7 +28,17 @@ from tasks.models import (
     Submission,
     Task,
 )
-from tasks.models.event import LEFT, NOTIFIED, TAKEN_UP, UNTOUCHED
+from tasks.models.event import (
+    BRIEFED,
+    LEFT,
+    NOTIFIED,
+    RETURNED,
+    TAKEN_OVER,
+    TAKEN_UP,
+    TOLD_OF_MOVE,
+    UNTOUCHED,
+    WORKTREE_LOST,
+)
 from tasks.records.backlog import is_role, unfinished
 from tasks.records.facts import Dates
 from tasks.store.prepared import prepared_facts, prepared_rows
@@ -38,6 +48,7 @@ from tasks.workspace.current import current_config, current_workspace
 
 Holder = tuple[str, str]  # a role, as roles are compared, and a seat
 _WORK = (Holding.event_kind, TAKEN_UP, Submission.event_kind)
+_DEPARTURES = (LEFT, WORKTREE_LOST)
 _holdings = prepared_facts(Holding)
 _holder_edits = prepared_facts(FieldChange, Q(field__in=["owner", "seat"]))
 _work_events = prepared_facts(
@@ -53,6 +64,13 @@ class Absence(StrEnum):
     SESSION_ENDED = "session_ended"
     WORKTREE_GONE = "worktree_gone"
 
+    def sentence(self, holder: str) -> str:
+        return {
+            Absence.SILENT: f"No fact or heartbeat from {holder}.",
+            Absence.SESSION_ENDED: f"The session of {holder} has ended.",
+            Absence.WORKTREE_GONE: f"The worktree of {holder} is gone.",
+        }[self]
+
 
 class Claim(Struct):
     task_id: str
@@ -66,6 +84,7 @@ class Claim(Struct):
     absence: Absence | None  # why it is stale
     last_fact_at: datetime | None
     caller: str  # the seat for which `next` made its worktree
+    gone_since: datetime | None  # None for a holder that is only silent, or not yet found gone
 
 
 class Claimed(Protocol):
@@ -90,6 +109,7 @@ class _Held(Struct):
     updated_at: datetime
     last_fact: datetime | None  # its holder's
     last_kind: str | None  # of that fact, or of the holder's leaving
+    last_at: datetime | None  # when that was
     worktree: str | None
     clone: str | None  # the one that the worktree is in
 
@@ -107,6 +127,46 @@ def tasks_held_by(actor: Actor) -> list[Task]:
     """Return the unfinished tasks that the actor holds, apart from imported claims."""
     of_its_role = unfinished().filter(is_role("owner", actor.role)).exclude(seat="")
     return [task for task in of_its_role if holds(actor, task)]
+
+
+def has_lost(actor: Actor, task: Task) -> bool:
+    """Return whether the actor is an agent that once held the task, and another holds it now."""
+    if not (actor.named_role and task.seat) or holds(actor, task):
+        return False
+    return _claims_by(actor).filter(task=task).exists()
+
+
+def lost_tasks(actor: Actor) -> list[Task]:
+    """Return the unfinished tasks that were taken over from the actor."""
+    moves = Event.objects.filter(task=OuterRef("id"), kind=TAKEN_OVER)
+    moved = unfinished().exclude(seat="").filter(Exists(moves))
+    return [task for task in moved if has_lost(actor, task)] if actor.named_role else []
+
+
+def untold_losses(actor: Actor) -> list[Task]:
+    """Return those of `lost_tasks` that the actor has yet to hear of."""
+    news = _claims_by(actor, TOLD_OF_MOVE)
+    return [
+        task
+        for task in lost_tasks(actor)
+        if news.filter(task=task).latest("id").kind != TOLD_OF_MOVE
+    ]
+
+
+def _claims_by(actor: Actor, *other_kinds: str) -> QuerySet[Event]:
+    """Return the actor's claims. Only its brief has the seat from which `next` made a worktree."""
+    kinds = [Holding.event_kind, BRIEFED, *other_kinds]
+    return Event.objects.filter(is_role("actor", actor.role), kind__in=kinds, seat=actor.seat)
+
+
+def take_over_reason(task: Task) -> str:
+    """Return why the task's holder has it in another's place, or "" if it was free."""
+    seats = [edit for edit in _holder_edits(task) if edit.field == "seat"]
+    return seats[-1].reason if seats and seats[-1].old and seats[-1].new else ""
+
+
+def describe_holder(task: Claimed) -> str:
+    return f"{task.owner} ({task.seat})" if task.seat else task.owner
 
 
 def latest_holding(task: Task) -> Holding | None:
@@ -175,20 +235,24 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
         elif seen < now - config.sessions.stale_after:
             absence = Absence.SILENT
         task = (row.id, row.title, row.owner, row.seat, row.lane)
-        found.append(Claim(*task, since, seen, bool(absence), absence, last_fact, row.caller))
+        is_gone = absence not in (None, Absence.SILENT) and row.last_kind in _DEPARTURES
+        gone = max(seen, dates.written(row.last_at)) if is_gone and row.last_at else None
+        found.append(Claim(*task, since, seen, bool(absence), absence, last_fact, row.caller, gone))
     return sorted(found, key=lambda claim: claim.last_seen_at)
 
 
 def _with_signs_of_life(task_ids: RawSQL) -> QuerySet[Task]:
     latest = Holding.objects.filter(task=OuterRef("id")).order_by("-id")
     signs = Event.objects.filter(task=OuterRef("id")).order_by("-id")
+    comings_and_goings = signs.filter(_is_holders_event() | Q(kind__in=[*_DEPARTURES, RETURNED]))
     return (
         Task.objects.filter(id__in=task_ids)
         .exclude(owner="")
         .alias(claimer=Subquery(latest.values("actor")[:1]))
         .annotate(
             last_fact=Subquery(signs.filter(_is_holders_event()).values("created_at")[:1]),
-            last_kind=Subquery(signs.filter(_is_holders_event() | Q(kind=LEFT)).values("kind")[:1]),
+            last_kind=Subquery(comings_and_goings.values("kind")[:1]),
+            last_at=Subquery(comings_and_goings.values("created_at")[:1]),
             worktree=Subquery(latest.values("worktree")[:1]),
             clone=Subquery(latest.values("clone")[:1]),
         )

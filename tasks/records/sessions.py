@@ -97,6 +97,11 @@ def waiting_sessions() -> list[Session]:
     return list(Session.objects.filter(ended_at=None, activity=Activity.WAITING).order_by("id"))
 
 
+def open_sessions() -> list[Session]:
+    """Return the sessions that have not ended, least recently seen first."""
+    return list(Session.objects.filter(ended_at=None).order_by("last_seen_at", "id"))
+
+
 def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[SessionRow]:
     found = Session.objects.all() if ended else Session.objects.filter(ended_at=None)
     shown = found.order_by("-last_seen_at", "id")[: limit or None]

@@ -105,6 +105,7 @@ class Coordinator(Struct, frozen=True):
 
 class Sessions(Struct, frozen=True):
     stale_after: Duration = Duration(hours=12)
+    take_over_after: Duration = Duration(minutes=10)
 
 
 class States(Struct):

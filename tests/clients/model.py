@@ -17,6 +17,13 @@ class Call(NamedTuple):
     input: object
 
 
+class Failure(NamedTuple):
+    """An error of the API, which the client is told not to try again."""
+
+    status: int
+    kind: str
+
+
 class Model(ThreadingHTTPServer):
     """A script is a generator. It yields a `Call` or words, and is sent the next request."""
 
@@ -51,6 +58,14 @@ class _Handler(BaseHTTPRequestHandler):
             else request.get("tools")
         )
         reply = self.server.reply_to(name, request) if is_a_turn else "A title"
+        if isinstance(reply, Failure):
+            self.send_response(reply.status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("X-Should-Retry", "false")
+            self.end_headers()
+            error = {"type": "error", "error": {"type": reply.kind, "message": "No more"}}
+            self.wfile.write(json.dumps(error).encode())
+            return
         events = _response(reply) if api.endswith("responses") else _message(reply)
         body = "".join(f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in events)
         self.send_response(200)

@@ -2,15 +2,19 @@
 
 import json
 import shlex
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
+import psutil
 import pytest
 
 from tasks.models import Session
 from tests.clients.isolation import island
-from tests.clients.model import Call, model_on
+from tests.clients.model import Call, Failure, model_on
 from tests.clients.programs import Claude, Codex
 from tests.support.cli import finish, spawn
 from tests.support.git import Repo
@@ -238,3 +242,58 @@ def test_the_hooks_follow_claude_into_a_worktree(shop, client):
     client.run("builder", shop.main.path)
     assert "T-1 has commits that you have not submitted" in heard[0]
     assert [session.seat for session in Session.objects.all()] == [f"worktree {inside}"]
+
+
+def test_a_client_that_is_killed_is_found_to_have_gone(shop, client):
+    tree, asked, killed = hire(shop, "builder"), Event(), Event()
+    shop("add --title Work")
+    shop("next", at=tree, role="")
+
+    def builder():
+        yield
+        asked.set()
+        killed.wait(120)
+
+    client.trust(tree.path)
+    client.model.play("builder", builder())
+    command = client.command("builder", *client.headless, *client.options_in(tree.path), "Go")
+    with subprocess.Popen(command, cwd=tree.path, stdin=subprocess.DEVNULL) as running:
+        try:
+            assert asked.wait(120)
+            shop("sync")
+            assert [row["status"] for row in shop("session status")["items"]] == ["active"]
+        finally:
+            for process in [*psutil.Process(running.pid).children(recursive=True), running]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            killed.set()
+
+    def is_gone():
+        shop("sync")
+        return shop("coordinator plan --kind stale_claim")["total"] == 1
+
+    eventually(is_gone)
+
+
+@only_claude
+def test_a_usage_limit_is_in_the_plan(shop, client):
+    tree = hire(shop, "builder")
+    shop("add --title Work")
+    shop("next", at=tree, role="")
+
+    def builder():
+        yield
+        while True:
+            yield Failure(429, "rate_limit_error")
+
+    client.trust(tree.path)
+    client.model.play("builder", builder())
+    # It waits for more input, so its session goes on after the error.
+    streams = ("--input-format=stream-json", "--output-format=stream-json", "--verbose")
+    command = client.command("builder", *client.headless, *streams)
+    with subprocess.Popen(command, cwd=tree.path, stdin=subprocess.PIPE, text=True) as running:
+        prompt = {"type": "user", "message": {"role": "user", "content": "Go"}}
+        print(json.dumps(prompt), file=running.stdin, flush=True)
+        eventually(lambda: shop("coordinator plan --kind agent_stalled")["total"])
+        [row] = shop("coordinator plan --kind agent_stalled")["items"]
+    assert row["text"].startswith("builder has reached a usage limit (rate_limit), in claude")

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import (
+    agents,
     backlog,
     checkpoints,
     escalations,
@@ -82,7 +83,8 @@ WAITS = {
     Kind.MEMORY_REVIEW: WaitKind(survey=checkpoints.memory_review, among=None),
     Kind.STALE_CHECKPOINT: WaitKind(survey=checkpoints.stale_checkpoint),
     Kind.FAILED_DELIVERY: WaitKind(survey=partial(messages.failed_delivery, waits_of)),
-    Kind.AGENT_WAITING: WaitKind(survey=questions.agent_waiting),
+    Kind.AGENT_WAITING: WaitKind(survey=agents.agent_waiting),
+    Kind.AGENT_STALLED: WaitKind(survey=agents.agent_stalled),
     Kind.PULL_REQUEST_FAILED: WaitKind(trackers.pull_request_failed),
     Kind.PULL_REQUEST_CLOSED: WaitKind(trackers.pull_request_closed, ends_with_ack=True),
     Kind.PULL_REQUEST_MERGED: WaitKind(trackers.pull_request_merged, ends_with_ack=True),

@@ -23,12 +23,6 @@ from tasks.records.reviews import approves
 from tasks.store.connection import among
 from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 
-_ABSENCE_TEXTS = {
-    Absence.SILENT: "No fact or heartbeat from {}.",
-    Absence.SESSION_ENDED: "The session of {} has ended.",
-    Absence.WORKTREE_GONE: "The worktree of {} is gone.",
-}
-
 
 def blocked(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Yield a wait if the task is blocked, and no question, wait, dependency or date says why."""
@@ -173,7 +167,7 @@ def may_be_overdue(context: RuleContext) -> Q:
 
 def stale_claim(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     """Yield a wait for each started task whose holder is silent, or has no session or worktree."""
-    at_work = {task.id: task for task in tasks if _is_up_to_its_holder(task, context)}
+    at_work = {task.id: task for task in tasks if is_up_to_its_holder(task, context)}
     for claim in claims_on(at_work, context.now):
         # A holder who waited for a review was silent for good reason, and that wait turns stale.
         is_excused = claim.absence == Absence.SILENT and at_work[claim.task_id].status == REVIEW
@@ -186,7 +180,7 @@ def stale_claim(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
             title=claim.title,
             owner=claim.owner,
             state=Stage.STALE,
-            text=_ABSENCE_TEXTS[claim.absence].format(claim.owner),
+            text=claim.absence.sentence(claim.owner),
             action=Action.TAKE_OVER_CLAIM,
             command=release.command,
             commands=[release],
@@ -196,7 +190,7 @@ def stale_claim(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
         )
 
 
-def _is_up_to_its_holder(task: TaskFacts, context: RuleContext) -> bool:
+def is_up_to_its_holder(task: TaskFacts, context: RuleContext) -> bool:
     if not task.owner or task.finished or task.escalation or task.status in (TODO, BLOCKED):
         return False
     return task.status != REVIEW or is_sent_back(task, context)

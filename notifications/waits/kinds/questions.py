@@ -1,19 +1,14 @@
-"""Waits for an answer: to a question, or to a client's request for permission."""
+"""Waits for the answer to a question."""
 
 from collections.abc import Iterator
 
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds.base import message_to, move_to, new_wait
 from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
-from tasks.core.errors import ShellCommand, suggest
+from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.suggestions import Placeholder, Suggestion
-from tasks.models import Session
-from tasks.records.facts import Dates
-from tasks.records.holders import session_of, sessions_by_holder
 from tasks.records.questions import QuestionRow
-from tasks.records.sessions import waiting_sessions
-from tasks.workspace.actors import Pane
 from tasks.workspace.config import BLOCKED, IN_PROGRESS
 
 
@@ -111,43 +106,3 @@ def _answer_messages(
             command=resume,
             since=question.answered_at,
         )
-
-
-def agent_waiting(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
-    """Yield a wait for each agent whose client is asking a person for permission."""
-    for session in waiting_sessions():
-        own = sessions_by_holder(context.config, [session])
-        held = [
-            task for task in tasks if not task.finished and session_of(context.config, own, task)
-        ]
-        task = min(held, key=lambda task: task.status != IN_PROGRESS, default=None)
-        since = Dates(context.now).written(session.activity_since or session.last_seen_at)
-        gone = Suggestion("If that agent has gone", suggest("session", "end", session.id))
-        is_stale = context.is_past(context.due(since))
-        place = session.seat.removeprefix("worktree ")
-        text = f"{session.role} asks for permission, in {session.provider} at {place}."
-        if session.provider == "claude":
-            text += " This may be out of date: Claude Code does not say when a prompt is dismissed."
-        yield Wait(
-            kind=Kind.AGENT_WAITING,
-            task_id=task.id if task else None,
-            title=task.title if task else f"The session {session.id}",
-            owner=OPERATOR,
-            state=Stage.STALE if is_stale else Stage.WAITING,
-            text=text,
-            action=Action.ANSWER_PROMPT,
-            command=gone.command,
-            commands=[*_to_its_pane(session), gone],
-            since=since,
-            due_at=context.due(since),
-            stale=is_stale,
-        )
-
-
-def _to_its_pane(session: Session) -> list[Suggestion]:
-    pane = Pane(session.pane, session.pane_server)
-    if not (pane.id and pane.is_on_this_machine):
-        return []
-    # tmux refuses to attach from inside itself, unless that variable is empty.
-    command = ShellCommand(["env", "TMUX=", "tmux", "-S", pane.socket, "attach", "-t", pane.id])
-    return [Suggestion("Go to its pane", command, looks=True)]

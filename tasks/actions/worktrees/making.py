@@ -18,7 +18,7 @@ from tasks.git.branches import find_base
 from tasks.git.checkouts import checkouts, worktree_of, worktrees_root
 from tasks.git.submodules import GITLINK
 from tasks.git.unsaved import work_at_risk
-from tasks.models import Lane, Revert, Task
+from tasks.models import Holding, Lane, Revert, Task
 from tasks.models.proof import Reverted
 from tasks.records.backlog import unfinished
 from tasks.records.holders import holds
@@ -81,6 +81,34 @@ def place_to_resume(actor: Actor, task: Task) -> Path | None:
         return None
     discard_half_made()
     return checkouts().get(task.branch) or _check_out(actor, task, task.branch)
+
+
+def place_to_take_over(actor: Actor, task: Task, branch: str, head: str) -> Path:
+    """Return a worktree at `head`, the end of another's work. Call it `one_at_a_time`.
+
+    If their worktree still has `branch`, it keeps that, and the task goes on in a new one.
+    """
+    discard_half_made()
+    workspace, heads, folders = current_workspace(), git.branch_heads(), checkouts()
+    if workspace.worktree_name and folders.get(branch) == workspace.worktree.resolve():
+        return folders[branch]
+    # Git also keeps the branch of a worktree whose folder was deleted.
+    in_use = {*folders, *git.worktrees().values()}
+    if branch in heads and branch not in in_use:
+        return _check_out(actor, task, branch)
+    for number in count(2):
+        name = f"{_branch_name(task)}-{number}"
+        if name == branch or is_another_tasks_branch(task, name):
+            continue
+        if name not in heads and not _clashes(name, heads):
+            return _check_out(actor, task, name, head)
+        # A `next` that was stopped half-way leaves a branch that no claim has had.
+        is_leftover = heads.get(name) == head and not Holding.objects.filter(branch=name).exists()
+        if is_leftover and name not in in_use:
+            return _check_out(actor, task, name)
+        if is_leftover and name in folders and _can_take(actor, task, folders[name], True):
+            return folders[name]
+    raise AssertionError
 
 
 def _check_out(actor: Actor, task: Task, branch: str, start: str = "") -> Path:

@@ -113,6 +113,10 @@ def agent_waiting(shop, _later):
     hook("PermissionRequest", shop.start().path)
 
 
+def agent_stalled(shop, _later):
+    hook("StopFailure", shop.start().path, error="rate_limit")
+
+
 def memory_review(shop, later):
     shop("memory update --track pay --owner builder --review-by 1h")
     later(2)

@@ -1,0 +1,124 @@
+"""Waits of an agent that is there, and does not move: it is at a prompt, idle, or has an error."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.handbacks import generic_waits
+from notifications.waits.kinds.backlog import is_up_to_its_holder
+from notifications.waits.structs import Action, Kind, Stage, Wait
+from tasks.core.errors import ShellCommand, suggest
+from tasks.core.names import OPERATOR
+from tasks.core.suggestions import Suggestion
+from tasks.models import Session
+from tasks.models.agents import Activity
+from tasks.records.facts import Dates
+from tasks.records.holders import session_of, sessions_by_holder
+from tasks.records.sessions import open_sessions, waiting_sessions
+from tasks.workspace.actors import Pane
+from tasks.workspace.config import IN_PROGRESS
+
+# By Claude Code's code for an error.
+_ERRORS = {
+    "rate_limit": "has reached a usage limit",
+    "billing_error": "was stopped by a problem with its billing",
+    "authentication_failed": "could not sign in",
+}
+
+
+def agent_waiting(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each agent whose client is asking a person for permission."""
+    for session in waiting_sessions():
+        own = sessions_by_holder(context.config, [session])
+        held = [
+            task for task in tasks if not task.finished and session_of(context.config, own, task)
+        ]
+        task = min(held, key=lambda task: task.status != IN_PROGRESS, default=None)
+        since = Dates(context.now).written(session.activity_since or session.last_seen_at)
+        gone = Suggestion("If that agent has gone", suggest("session", "end", session.id))
+        is_stale = context.is_past(context.due(since))
+        text = f"{session.role} asks for permission, {_where(session)}."
+        if session.provider == "claude":
+            text += " This may be out of date: Claude Code does not say when a prompt is dismissed."
+        yield Wait(
+            kind=Kind.AGENT_WAITING,
+            task_id=task.id if task else None,
+            title=task.title if task else f"The session {session.id}",
+            owner=OPERATOR,
+            state=Stage.STALE if is_stale else Stage.WAITING,
+            text=text,
+            action=Action.ANSWER_PROMPT,
+            command=gone.command,
+            commands=[*_to_its_pane(session), gone],
+            since=since,
+            due_at=context.due(since),
+            stale=is_stale,
+        )
+
+
+def agent_stalled(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each agent that an error has stopped, or that stays idle on a task."""
+    config, sessions = context.config, open_sessions()
+    by_holder = sessions_by_holder(config, sessions)
+    task_of = {
+        session.id: task
+        for task in (tasks if sessions else ())
+        if (session := session_of(config, by_holder, task)) and _is_its_move(task, context)
+    }
+    for session in sessions:
+        task = task_of.get(session.id)
+        since = Dates(context.now).written(session.activity_since or session.last_seen_at)
+        if session.error and (task or session.role != OPERATOR):
+            cause = f"{_ERRORS.get(session.error, 'was stopped by an error')} ({session.error})"
+        elif task and session.activity == Activity.IDLE:
+            since, cause = max(since, _its_move_since(task)), "is idle, and has not finished"
+            if not context.is_past(since + config.sessions.take_over_after):
+                continue
+        else:
+            continue
+        label = "Let another agent take over" if task else "If that agent has gone"
+        end = Suggestion(label, suggest("session", "end", session.id))
+        is_stale = context.is_past(context.due(since))
+        yield Wait(
+            kind=Kind.AGENT_STALLED,
+            task_id=task.id if task else None,
+            title=task.title if task else f"The session {session.id}",
+            owner=OPERATOR,
+            state=Stage.STALE if is_stale else Stage.WAITING,
+            text=f"{session.role} {cause}, {_where(session)}.",
+            action=Action.RESTART_AGENT,
+            command=end.command,
+            commands=[*_to_its_pane(session), end],
+            since=since,
+            due_at=context.due(since),
+            stale=is_stale,
+        )
+
+
+def _is_its_move(task: TaskFacts, context: RuleContext) -> bool:
+    """Return whether the task waits for its holder, and for nobody else."""
+    return (
+        is_up_to_its_holder(task, context)
+        and all(question.answer_id for question in task.questions)
+        and not any(wait.open for wait in generic_waits(task, context))
+    )
+
+
+def _its_move_since(task: TaskFacts) -> datetime:
+    """Return when the task was last started, sent back, or given an answer."""
+    facts = (*task.moves, *task.reviews, *task.queue_results)
+    answers = (question.answered_at for question in task.questions)
+    return max([*(fact.created_at for fact in facts), *filter(None, answers)])
+
+
+def _where(session: Session) -> str:
+    return f"in {session.provider} at {session.seat.removeprefix('worktree ')}"
+
+
+def _to_its_pane(session: Session) -> list[Suggestion]:
+    pane = Pane(session.pane, session.pane_server)
+    if not (pane.id and pane.is_on_this_machine):
+        return []
+    # tmux refuses to attach from inside itself, unless that variable is empty.
+    command = ShellCommand(["env", "TMUX=", "tmux", "-S", pane.socket, "attach", "-t", pane.id])
+    return [Suggestion("Go to its pane", command, looks=True)]
