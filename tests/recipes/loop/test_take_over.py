@@ -120,7 +120,8 @@ def test_a_task_that_builds_on_another_keeps_its_base_and_its_own_diff(shop, age
     minutes(clock, 10)
     assert other.next() == ("start", "T-2")
     assert other("submit")["ok"]
-    assert shop("scope check T-2")["changed_files"] == ["src/second.py"]
+    diff = shop("review T-2", role="reviewer")["text"]
+    assert ("src/second.py" in diff, "src/first.py" in diff) == (True, False)
     shop.approve("T-2")
     shop("land")
     assert [shop.task(task)["status"] for task in ("T-1", "T-2")] == ["done", "done"]
