@@ -27,6 +27,7 @@ from tests.support.cli import Cli, finish, spawn
 from tests.support.git import Repo, has_reftable
 from tests.support.memory import quick_folder
 from tests.support.postgres import Cluster
+from tests.support.templates import templated
 from tests.support.up import running
 
 pytest.register_assert_rewrite("tests.support.agreement")
@@ -187,7 +188,8 @@ def new_store(request, tmp_path_factory, _isolated):
 @pytest.fixture
 def tmp_path(request, tmp_path_factory):
     """Removed at once unless the test fails. Unlike pytest's own, its name is never used again."""
-    folder = tmp_path_factory.mktemp(f"test{next(_numbers)}", numbered=False)
+    # The names are equally long, so that a template can swap one for another in any file.
+    folder = tmp_path_factory.mktemp(f"test{next(_numbers):05}", numbered=False)
     failures = request.session.testsfailed
     yield folder
     if request.session.testsfailed == failures:
@@ -237,7 +239,12 @@ def fairway(workspace):
 @pytest.fixture
 def repo(workspace):
     """The workspace as a git repository, with one commit on `main`."""
-    repo = Repo.create(workspace.root)
+    return _first_commit(None, workspace.root)
+
+
+@templated
+def _first_commit(_cli, folder):
+    repo = Repo.create(folder)
     repo.commit({"README.md": "# Shop\n"}, "Start")
     return repo
 

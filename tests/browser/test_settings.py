@@ -86,8 +86,7 @@ def test_behind_nginx_with_tls_and_a_token_pages_are_live(
     shop, serve, window, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("FAIRWAY_DASHBOARD_TOKEN", "a-token-for-this-test")
-    shop.start()
-    shop.submit({"src/a.py": "a\n"})
+    shop.submitted(files={"src/a.py": "a\n"})
     dashboard = serve()
     with nginx(tmp_path, dashboard.url) as url:
         stranger = window(SimpleNamespace(url=url), ignore_https_errors=True)
@@ -109,8 +108,7 @@ def test_behind_nginx_with_tls_and_a_token_pages_are_live(
 
 
 def test_firefox_follows_the_store_and_gathers_a_review(shop, serve, tmp_path):
-    shop.start()
-    commit = shop.submit({"src/a.py": "a\n"})
+    commit = shop.submitted(files={"src/a.py": "a\n"})
     url = serve().url
     with firefox(tmp_path / "profile") as browser:
         browser.call("Navigate", url=f"{url}/tasks/")

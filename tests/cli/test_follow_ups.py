@@ -15,8 +15,7 @@ __all__ = ["shop"]
 @pytest.fixture
 def outside(shop, tmp_path_factory, monkeypatch):
     """T-1 waits for its review, and the current folder is in no workspace."""
-    shop.start()
-    shop.submit()
+    shop.submitted()
     monkeypatch.chdir(tmp_path_factory.mktemp("outside"))
     return shop
 

@@ -3,6 +3,7 @@
 import shlex
 
 from tests.support.lanes import start_lane
+from tests.support.templates import templated
 
 PAGES = [
     "/",
@@ -44,6 +45,7 @@ def run(fairway, script, text=""):
     return result
 
 
+@templated
 def fill(fairway, repo, text="Some words"):
     run(
         fairway,

@@ -126,8 +126,7 @@ def forget(shop):
 
 
 def test_a_newer_head_is_announced_and_not_shown(shop, read):
-    shop.start()
-    sent = shop.submit({"src/a.py": "sent\n"})
+    sent = shop.submitted(files={"src/a.py": "sent\n"})
     later = shop.tree.commit({"src/a.py": "later\n"})
 
     assert f"moved on to {later[:12]}, which has not been submitted" in read(DIFF)
@@ -163,8 +162,7 @@ def test_a_landed_change_is_shown_when_its_branch_and_commits_are_gone(shop, rea
 
 def test_only_the_tasks_own_commits_and_changed_paths_can_be_asked_for(shop, configure, read):
     private = shop.main.worktree("private").commit({"notes.txt": "Private\n"})
-    shop.start()
-    shop.submit({"src/a.py": "a\n"})
+    shop.submitted(files={"src/a.py": "a\n"})
 
     for path in ("test.sh", "src", "src/", "../shop/test.sh", "/etc/hostname", "*", "--all", ""):
         assert "not part of this change" in get(f"{DIFF}file/", 404, path=path, **{"from": path})
@@ -210,8 +208,7 @@ def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(shop, read):
 def test_no_program_of_the_projects_is_run(shop, tmp_path):
     ran = tmp_path / "ran"
     shop.main.commit({".gitattributes": "*.py diff=own\n"})
-    shop.start()
-    shop.submit({"src/a.py": "a\n"})
+    shop.submitted(files={"src/a.py": "a\n"})
     for name in ("diff.external", "diff.own.command", "diff.own.textconv"):
         shop.main.git("config", name, f"touch {ran}; echo")
 

@@ -13,6 +13,9 @@ class Repo:
     def __init__(self, path):
         self.path = Path(path)
 
+    def __repr__(self):
+        return f"Repo({str(self.path)!r})"
+
     @classmethod
     def create(cls, path):
         Path(path).mkdir(parents=True, exist_ok=True)

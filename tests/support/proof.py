@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.cli import Cli, checked
 from tests.support.git import Repo
+from tests.support.templates import templated
 
 APP = "".join(f"line {number}\n" for number in range(1, 31))
 # The test fails while any file under src/ says BUG, and counts its runs.
@@ -28,6 +29,7 @@ class Shop(Cli):
     def builder(self, line, *more, status=0, role="builder"):
         return self(line, *more, status=status, at=self.tree, role=role)
 
+    @templated
     def start(self, *options, task="T-1", branch="work"):
         self(f"add {task} --title Work", *options)
         self.tree = self.main.worktree(branch)
@@ -43,9 +45,14 @@ class Shop(Cli):
     def approve(self, task="T-1", role="reviewer"):
         return self(f"record review {task} --verdict approve", role=role)
 
-    def approved(self, *options, files=None):
+    @templated
+    def submitted(self, *options, files=None):
         self.start(*options)
-        head = self.submit(files)
+        return self.submit(files)
+
+    @templated
+    def approved(self, *options, files=None):
+        head = self.submitted(*options, files=files)
         self.approve()
         return head
 
@@ -85,6 +92,15 @@ class Shop(Cli):
         return self._runs.read_text().count("run")
 
 
+@templated
+def _make_repositories(shop, origin):
+    main = Repo.create(shop.main.path)
+    main.commit({"src/app.py": APP, "test.sh": TEST, "db/schema.sql": "one\n"}, "Start")
+    main.git("clone", "--bare", ".", origin)
+    main.git("remote", "add", "origin", origin)
+    main.git("push", "--set-upstream", "origin", "main")
+
+
 @pytest.fixture
 def shop(workspace, configure, tmp_path, monkeypatch):
     (runs := tmp_path / "runs").touch()
@@ -93,9 +109,6 @@ def shop(workspace, configure, tmp_path, monkeypatch):
     configure(
         "".join(f'[[roles]]\nname = "{role}"\n' for role in ("builder", "reviewer", "security"))
     )
-    main = Repo.create(workspace.root)
-    main.commit({"src/app.py": APP, "test.sh": TEST, "db/schema.sql": "one\n"}, "Start")
-    main.git("clone", "--bare", ".", tmp_path / "origin.git")
-    main.git("remote", "add", "origin", tmp_path / "origin.git")
-    main.git("push", "--set-upstream", "origin", "main")
-    return Shop(main, runs)
+    shop = Shop(Repo(workspace.root), runs)
+    _make_repositories(shop, tmp_path / "origin.git")
+    return shop

@@ -57,8 +57,7 @@ def test_it_names_each_task_with_its_reason(clock, shop, read):
 
 
 def test_work_is_in_review_only_until_it_is_approved(shop):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     assert told(shop("catch-up"), "under_way") == [("T-1", "builder has it in review")]
     shop("record review T-1 --verdict approve", role="reviewer")
     [(_task, text)] = told(shop("catch-up"), "under_way")

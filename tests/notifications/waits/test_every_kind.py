@@ -18,8 +18,7 @@ __all__ = ["github", "linear", "read", "shop"]
 
 
 def review_wait(shop, _later):
-    shop.start()
-    shop.submit()
+    shop.submitted()
 
 
 def review_complete(shop, _later):
@@ -143,8 +142,7 @@ def awaiting_merge(shop, _later):
 
 
 def conflict(shop, _later):
-    shop.start()
-    shop.submit({"src/app.py": "theirs\n"})
+    shop.submitted(files={"src/app.py": "theirs\n"})
     shop.main.commit({"src/app.py": "ours\n"})
     shop("sync")
 

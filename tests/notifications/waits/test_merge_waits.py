@@ -34,8 +34,7 @@ def test_the_merge_command_merges_nothing_that_is_not_ready(shop):
 
 
 def test_a_commit_after_the_approved_one_is_sent_for_review_and_not_offered_for_merging(shop):
-    shop.start()
-    sent = shop.submit()
+    sent = shop.submitted()
     shop.tree.commit({"src/more.py": "more\n"})
     assert shop.synced() == []
     shop(f"review T-1 --approve --commit {sent}", role="reviewer")
@@ -70,8 +69,7 @@ def test_no_role_answers_a_holders_question_from_its_worktree(shop, role):
 
 
 def test_an_approval_and_its_comment_reach_the_holder_and_the_coordinator(shop):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     shop("record review T-1 --verdict approve --reason 'Rename it next time'", role="reviewer")
     [item] = shop.builder("inbox")["items"]
     assert (item["kind"], item["text"]) == ("approval", "reviewer approved it. Rename it next time")
@@ -80,8 +78,7 @@ def test_an_approval_and_its_comment_reach_the_holder_and_the_coordinator(shop):
 
 
 def test_work_that_was_sent_back_is_checked_as_it_is_sent_again(shop):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     shop("record review T-1 --verdict changes --reason 'Off by one'", role="reviewer")
     [row] = shop("coordinator plan")["items"]
     assert row["command"] == "fairway submit T-1 --as builder"

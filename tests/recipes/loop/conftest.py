@@ -2,8 +2,14 @@ import pytest
 
 from tests.support.git import Repo
 from tests.support.proof import shop
+from tests.support.templates import templated
 
 __all__ = ["shop"]
+
+
+@templated
+def _add_worktree(shop, name, role):
+    return Repo(shop(f"worktree add {name} --role {role}")["path"])
 
 
 class Agent:
@@ -11,7 +17,10 @@ class Agent:
 
     def __init__(self, shop, name, role="builder"):
         self.shop = shop
-        self.tree = Repo(shop(f"worktree add {name} --role {role}")["path"])
+        self.tree = _add_worktree(shop, name, role)
+
+    def __repr__(self):
+        return f"Agent({self.tree})"
 
     def __call__(self, line, *more, status=0):
         return self.shop(line, *more, status=status, at=self.tree, role="")

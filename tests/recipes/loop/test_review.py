@@ -9,16 +9,22 @@ from tasks.records.reviews import FindingRow
 from tasks.work.rounds import follow_findings
 from tests.support.paste import paste
 from tests.support.proof import APP
+from tests.support.templates import templated
 
 FIRST = APP.replace("line 20\n", "line twenty\n")
+
+
+@templated
+def hand_in_the_first_round(shop, agent):
+    shop("add --title Spell --acceptance 'Twenty is a word' --target-paths src/")
+    agent("next")
+    agent.hand_in({"src/app.py": FIRST}, "Spells it out.")
 
 
 @pytest.fixture
 def review(shop, agent):
     """T-1 is submitted. This runs `review T-1` as the reviewer."""
-    shop("add --title Spell --acceptance 'Twenty is a word' --target-paths src/")
-    agent("next")
-    agent.hand_in({"src/app.py": FIRST}, "Spells it out.")
+    hand_in_the_first_round(shop, agent)
     return lambda *more, status=0: shop("review T-1", *more, status=status, role="reviewer")
 
 

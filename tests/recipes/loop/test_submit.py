@@ -1,13 +1,17 @@
 import pytest
 
-from tests.recipes.loop.conftest import Agent
+from tests.support.templates import templated
+
+
+@templated
+def start(shop, agent):
+    shop("add --title x --must-not-touch db/")
+    agent("next")
 
 
 @pytest.fixture
-def builder(shop):
-    agent = Agent(shop, "one")
-    shop("add --title x --must-not-touch db/")
-    agent("next")
+def builder(shop, agent):
+    start(shop, agent)
     return agent
 
 

@@ -62,8 +62,7 @@ def test_a_task_with_commits_is_not_closed_by_hand_also_once_its_branch_is_gone(
 
 
 def test_an_override_waives_a_review_and_never_a_handback(shop):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     shop("record completion-handback T-1 --to security --next-action Go")
     override = "set-status T-1 done --override --reason Outage"
     assert "no delivery proof" in shop(override, status=1)["message"]

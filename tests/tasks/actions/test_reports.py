@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tasks.actions.junit import LARGEST
+from tasks.actions.junit import LARGEST, read_report
 from tests.fairway_site.conftest import read
 from tests.support.proof import shop
 
@@ -133,17 +133,29 @@ BOMB = f'<!DOCTYPE a [<!ENTITY e0 "aaaaaaaaaa">{ENTITIES}]><testsuite>&e11;</tes
 
 
 @pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("<testsuite><testcase", "is not JUnit XML: unclosed"),
+        ("<html/>", "is not JUnit XML: it begins with <html>"),
+        ("", "is not JUnit XML: no element"),
+        (BOMB, "is not JUnit XML: it declares entities"),
+    ],
+    ids=["cut", "other", "empty", "bomb"],
+)
+def test_a_file_that_is_no_report_is_named_with_its_cause(workspace, tmp_path, text, cause):
+    (tmp_path / "junit.xml").write_text(text)
+    assert read_report(tmp_path, "junit.xml", {}).problem.startswith(f"report junit.xml {cause}")
+
+
+@pytest.mark.parametrize(
     ("run", "files", "cause"),
     [
         ("true", {}, "was not written"),
         ("true", {"junit.xml": "<testsuite/>"}, "was left by an earlier run"),
         (f"truncate -s {LARGEST + 1} junit.xml", {}, "is over the limit of 64 MiB"),
         ("cp given junit.xml", {"given": "<testsuite><testcase"}, "is not JUnit XML: unclosed"),
-        ("cp given junit.xml", {"given": "<html/>"}, "is not JUnit XML: it begins with <html>"),
-        ("cp given junit.xml", {"given": ""}, "is not JUnit XML: no element"),
-        ("cp given junit.xml", {"given": BOMB}, "is not JUnit XML: it declares entities"),
     ],
-    ids=["missing", "stale", "huge", "cut", "other", "empty", "bomb"],
+    ids=["missing", "stale", "huge", "cut"],
 )
 def test_a_report_that_cannot_be_read_is_unknown_with_its_cause(shop, run, files, cause):
     project = Project(shop, PYTHON | {"run": run})

@@ -88,8 +88,7 @@ def test_a_copied_file_is_as_closed_as_it_was(shop, configure):
 
 def test_logs_and_exports_are_private_in_an_open_repository(shop, tmp_path):
     (logs := shop.main.path / ".git/fairway/logs").mkdir(parents=True)
-    shop.start()
-    shop.submit()
+    shop.submitted()
     shop("db export", tmp_path / "all.jsonl")
     shop.builder("run T-1 --artifact", tmp_path / "run.log", "--", "true")
     files = [*logs.iterdir(), tmp_path / "all.jsonl", tmp_path / "run.log"]

@@ -35,8 +35,7 @@ def engine():
     ],
 )
 def test_a_command_reads_no_whole_table_of_tasks_or_facts(shop, monkeypatch, line):
-    shop.start("--target-paths", "src/")
-    shop.submit()
+    shop.submitted("--target-paths", "src/")
     shop("add T-2 --title Other --target-paths docs/")
     place = shop.tree if line == "check" else shop.main
 

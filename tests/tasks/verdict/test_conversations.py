@@ -14,6 +14,7 @@ from tasks.workspace.current import working_in
 from tests.cli.test_mcp import agent
 from tests.support.git import Repo
 from tests.support.hooks import hook
+from tests.support.templates import templated
 from tests.support.up import running
 
 APPROVE = "record review T-1 --verdict approve --domain reviewer"
@@ -31,6 +32,7 @@ def may_approve(shop, name):
         return shop.say(APPROVE, role="reviewer").status == 0
 
 
+@templated
 def started(shop):
     """The worktree of T-1, which the conversation `first` has started from the main checkout."""
     shop("add --title Work --acceptance Pays")
@@ -120,8 +122,7 @@ def test_a_conversation_that_left_without_committing_is_no_contributor(shop, com
 
 
 def test_an_approval_by_a_conversation_that_then_works_on_the_task_is_not_independent(shop):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     assert may_approve(shop, "second")
     with conversation("second"):
         shop.builder("submit T-1")

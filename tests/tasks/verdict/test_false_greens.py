@@ -113,8 +113,7 @@ def test_a_boundary_lifted_from_the_holders_worktree_under_another_name(shop):
 
 
 def test_a_builder_releases_its_task_and_approves_it(shop):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     shop.builder("release T-1")
     shop.builder("record review T-1 --verdict approve --domain reviewer", status=1)
     shop.merge()
@@ -213,8 +212,7 @@ def test_a_branch_whose_name_could_be_a_hash(shop):
 def test_a_config_with_no_review_state_and_keys_of_another_program(shop, configure):
     configure('[states]\nallowed = ["todo", "in_progress", "blocked", "done"]\n[worktrees]\nx = 1')
     assert ["not used" in shop.say("list").err for _ in range(2)] == [True, False]
-    shop.start()
-    shop.submit()
+    shop.submitted()
     assert shop.task()["status"] == "in_progress"
     assert [item["kind"] for item in shop("coordinator plan")["items"]] == ["review_wait"]
     shop.approve()

@@ -108,8 +108,7 @@ def test_a_base_set_before_any_commit_hides_none_from_the_verdict(shop):
 @pytest.mark.parametrize("role", ["builder", "dev", "reviewer", ""])
 def test_no_name_approves_from_the_holders_worktree_wherever_that_is_moved(shop, configure, role):
     configure('[review_domain_aliases]\ndev = "builder"')
-    shop.start()
-    shop.submit()
+    shop.submitted()
     shop.builder("release T-1")
     shop.main.git("worktree", "move", shop.tree.path, moved := shop.tree.path.with_name("new"))
     shop.tree = Repo(moved)

@@ -3,9 +3,10 @@
 import pytest
 
 from tasks.records.backlog import get_task
-from tasks.records.contract import contract_warnings, difference, loosenings
+from tasks.records.contract import Loosening, contract_warnings, difference, loosenings, loosens
 from tasks.records.facts import reviews_of
 from tasks.records.holders import contributors_of
+from tasks.workspace.config import Config
 
 NOTES = "Charge once.\n\nLog no card."
 ASKED = ("--notes", NOTES, "--acceptance", "Pays")
@@ -36,17 +37,23 @@ def test_a_difference_has_only_the_lines_that_differ(old, new, words):
 
 
 @pytest.mark.parametrize(
+    ("notes", "words"),
+    [
+        ("Charge once.", "notes by removing `Log no card.`"),
+        (f"Optional:\n{NOTES}", "notes by adding `Optional:`"),
+        (f"{NOTES} Or do.", "notes by replacing `Log no card.` with `Log no card. Or do.`"),
+    ],
+)
+def test_any_edit_of_the_notes_but_a_new_last_line_loosens_them(notes, words):
+    assert loosens(Config(), "notes", NOTES, notes)
+    assert str(Loosening("notes", NOTES, notes)) == words
+
+
+@pytest.mark.parametrize(
     ("option", "value", "words"),
     [
         ("--title", "Less", "title from `Work` to `Less`"),
         ("--notes", "", "notes by removing `Charge once., Log no card.`"),
-        ("--notes", "Charge once.", "notes by removing `Log no card.`"),
-        ("--notes", f"Optional:\n{NOTES}", "notes by adding `Optional:`"),
-        (
-            "--notes",
-            f"{NOTES} Or do.",
-            "notes by replacing `Log no card.` with `Log no card. Or do.`",
-        ),
     ],
 )
 def test_a_contributor_cannot_rewrite_the_title_or_the_notes(shop, option, value, words):

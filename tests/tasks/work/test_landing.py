@@ -7,6 +7,7 @@ from tasks.models import Event
 from tasks.workspace.actors import Actor
 from tests.support.git import Repo
 from tests.support.proof import APP
+from tests.support.templates import templated
 
 LANDED_AND_CLOSED = [("T-1", "landed"), ("T-1", "closed")]
 OURS = {"src/app.py": APP.replace("line 2\n", "ours\n")}
@@ -44,15 +45,20 @@ AFTERWARDS = {
 }
 
 
-@pytest.mark.parametrize("afterwards", AFTERWARDS)
-@pytest.mark.parametrize("how", WAYS)
-def test_each_way_of_landing_is_recorded_once_and_closes_the_task(shop, how, afterwards):
+@templated
+def approve_two_commits_and_move_main(shop):
     shop.start().commit({"src/first.py": "first\n"})
     shop.submit(OURS)
     shop.approve()
     shop("add --title Next --dependencies T-1")
     shop.main.commit({"db/schema.sql": "somebody else's\n"})
     assert shop.synced() == []
+
+
+@pytest.mark.parametrize("afterwards", AFTERWARDS)
+@pytest.mark.parametrize("how", WAYS)
+def test_each_way_of_landing_is_recorded_once_and_closes_the_task(shop, how, afterwards):
+    approve_two_commits_and_move_main(shop)
     commit = WAYS[how](shop)
     shop.main.commit({"src/app.py": APP.replace("line 2\n", "changed since\n")})
     AFTERWARDS[afterwards](shop)
@@ -79,8 +85,7 @@ def test_work_that_was_never_routed_lands_and_stays_open(shop, how):
 
 
 def test_a_landed_task_closes_once_its_verdict_holds_and_stays_open_once_reopened(shop):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     shop.squash()
     assert shop.synced() == [("T-1", "landed")]
     delete_branch(shop)
@@ -110,8 +115,7 @@ def test_a_branch_with_no_commit_of_its_own_has_not_landed(shop, step, routed):
 @pytest.mark.parametrize("how", ["merge", "squash"])
 @pytest.mark.parametrize("synced", [True, False])
 def test_a_branch_with_commits_added_since_has_not_landed(shop, how, synced):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     WAYS[how](shop)
     if synced:
         shop.synced()
@@ -259,8 +263,7 @@ def test_commits_that_reached_main_early_are_still_held_against_the_boundary(sho
 
 
 def test_a_merge_that_was_undone_is_no_landing(shop):
-    shop.start()
-    shop.submit()
+    shop.submitted()
     shop.merge()
     shop.synced()
     shop.main.git("reset", "--hard", "HEAD^")

@@ -9,8 +9,7 @@ LARGE = "x" * LARGEST_FILE + "\n"
 
 
 def test_review_says_why_it_shows_nothing_of_a_file_whose_name_is_not_utf8(shop):
-    shop.start()
-    shop.submit({NOT_UTF8: "new\n"})
+    shop.submitted(files={NOT_UTF8: "new\n"})
     brief = shop.say("review T-1", role="reviewer").out
     assert "(+1 -0, its name is not UTF-8, so it cannot be shown, new)" in brief
     command = brief.partition("Read those with: git ")[2].splitlines()[0]
@@ -23,16 +22,14 @@ def test_a_conflict_marker_is_not_missed_in_a_file_whose_name_is_not_utf8(shop):
 
 
 def test_the_page_names_a_large_file(shop, read):
-    shop.start()
-    shop.submit({"big.txt": LARGE})
+    shop.submitted(files={"big.txt": LARGE})
     assert "over 10 MB, not read" in read("/tasks/T-1/diff/")
     assert "It is too large to show." in read("/tasks/T-1/diff/file/?path=big.txt")
 
 
 def test_an_attribute_does_not_get_a_large_file_read(shop):
     shop.main.commit({".gitattributes": "*.txt diff\n"})
-    shop.start()
-    shop.submit({"big.txt": LARGE, "small.txt": "new\n"})
+    shop.submitted(files={"big.txt": LARGE, "small.txt": "new\n"})
     brief = shop.say("review T-1", role="reviewer").out
     assert "over 10 MB, not read" in brief
     assert "`small.txt` (+1 -0, new)" in brief
