@@ -192,6 +192,7 @@ def test_the_rate_limit_counts_attempts_and_degrades_to_a_visible_failure(clock,
     assert team(*SEND, "log")["state"] == "notification_delivered"
 
 
+@pytest.mark.slow
 def test_the_rate_limit_holds_across_processes(team, log):
     outcomes = at_once([[*SEND, "log"]] * 5)
     assert sorted(outcome.status for outcome in outcomes) == [0, 0, 0, 1, 1]

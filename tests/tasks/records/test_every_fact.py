@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from django.db.models import TextField
 from django.test import Client
 
@@ -83,6 +84,7 @@ def test_each_kind_says_what_to_search_and_has_words_for_the_feed():
         assert all(isinstance(kind._meta.get_field(name), TextField) for name in kind.searched)
 
 
+@pytest.mark.slow
 def test_each_kind_is_in_the_detail_timeline_search_pack_and_export(shop, tmp_path):
     tell_the_story(shop)
     detail = ids_in(shop("task-detail T-1"))

@@ -72,6 +72,7 @@ def test_history_keeps_every_revision_and_cannot_change(fairway, memory):
         MemoryRevision.objects.update(reason="Rewritten")
 
 
+@pytest.mark.slow
 def test_concurrent_appends_all_hold(fairway, memory):
     outcomes = at_once([[*APPEND, "--decision", number] for number in range(6)])
 
