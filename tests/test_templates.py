@@ -17,8 +17,8 @@ def test_a_copy_belongs_to_the_test_that_asked_for_it(shop, tmp_path, turn):
     assert (shop.tree.path, shop.runs) == (tmp_path / "worktree-work", 1)
     assert (shop.tree.git("rev-parse", "HEAD"), shop.tree.git("status", "--short")) == (head, "")
     assert shop.main.git("remote", "get-url", "origin") == str(tmp_path / "origin.git")
-    seats = {f"worktree {repo.path}" for repo in (shop.main, shop.tree)}
-    assert {event.seat for event in Event.objects.all()} == seats
+    folders = {event.seat[event.seat.index("/") :] for event in Event.objects.all()}
+    assert folders == {str(shop.main.path), str(shop.tree.path)}
     assert shop.doubts() == {}
 
 

@@ -4,12 +4,14 @@ import copyreg
 import os
 import pickle
 import stat
+from contextlib import chdir
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path, PosixPath
 from typing import NamedTuple
 
 from django.apps import apps
+from django.db import connection
 from time_machine import escape_hatch
 
 from tasks.git.checkouts import record_worktrees
@@ -54,7 +56,7 @@ def templated(step):
         folder, began = current_workspace().root.parent, datetime.now(UTC)
         before = _files(folder)
         variables = sorted(pair for pair in os.environ.items() if pair[0] not in _OWN_VARIABLES)
-        given = _from(folder, repr((args, options, variables)).encode())
+        given = _from(folder, repr((args, options, variables, connection.vendor)).encode())
         key = (step, given, frozenset(before.items()), escape_hatch.is_travelling() and began)
         if template := _templates.get(key):
             rows, result, tree = pickle.loads(_into(folder, template.pickled))
@@ -128,7 +130,8 @@ def _copy_rows(template, rows):
         is_new = isinstance(value, datetime) and template.began <= value <= template.ended
         return value + age if is_new else value
 
-    connect(find_workspace())
+    with chdir(current_workspace().root):
+        connect(find_workspace())
     reopen()
     with write(Actor()):
         with Inserter() as inserter:
