@@ -74,7 +74,7 @@ def _plan_text(plan: Plan) -> list[Block]:
 @limit_option
 def plan(task_id: str, limit: int, kind: Kind | None = None) -> Plan:
     """List what needs someone, most urgent first."""
-    return coordinator_plan(task_id, limit=limit, kind=kind)
+    return coordinator_plan(task_id, limit=limit, kind=kind, gather=not wants_json())
 
 
 @coordinator.command("tick", example="fairway coordinator tick --send --every 30s", **_WAKE_OUTPUT)
@@ -111,7 +111,7 @@ def tick_(
         elif send:
             sent = send_everything(actor(), task_id)
         else:
-            return plan.show(coordinator_plan(task_id, limit=limit))
+            return plan.show(coordinator_plan(task_id, limit=limit, gather=not wants_json()))
         quiet = all(item.outcome == Outcome.SUPPRESSED for item in sent.items)
         return 0 if only_news and quiet else tick_.show(sent)
 

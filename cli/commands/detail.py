@@ -35,6 +35,7 @@ _WITH_OWN_SECTION = [fact.event_kind for fact in (Closure, Finding, Override)]
 def _text(detail: TaskDetail) -> list[Block]:
     task = detail.task
     values = {name: getattr(task, name) for name in _FIELDS}
+    values["builds_on"] = detail.builds_on
     values["review_signature"] = detail.review_signature
     for name in ("defer_until", "due"):
         if when := values[name]:

@@ -32,7 +32,7 @@ def _text(result: Landed) -> str:
     else:
         lines = [f"Landed {tasks} on {result.branch}, which is now at {result.commit[:12]}:"]
     lines += [line for task in result.landed for line in _task_lines(task)]
-    lines += [*map(left_text, result.left), *flaky_text(result.flaky)]
+    lines += [*left_text(result.left), *flaky_text(result.flaky)]
     if names := ", ".join(result.untested):
         lines.append(
             f"Only GitHub runs {one_line(names)}, so this combination was not tested there."

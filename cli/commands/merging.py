@@ -1,5 +1,7 @@
 """A change's way to the main branch: its verdict, the queue and `sync`."""
 
+from collections.abc import Iterator
+
 import click
 
 from cli.command import Group, command
@@ -11,6 +13,7 @@ from notifications.trackers.sync import Reading, read_trackers
 from tasks.core.structs import Listing, Outcome
 from tasks.core.text import counted, one_line
 from tasks.models.landing import Queued
+from tasks.records.escalations import escalations_of
 from tasks.records.landings import Synced
 from tasks.store.transaction import record_loosened_rules
 from tasks.verdict.queue import Queue, QueueItem, QueueTest, queue
@@ -61,10 +64,17 @@ def flaky_text(names: list[str]) -> list[str]:
     return [f"Flaky: {one_line(name)} failed, and passed when it was run again." for name in names]
 
 
-def left_text(item: QueueItem) -> str:
-    fate = "is held" if item.state == Queued.HELD else "goes back to its holder"
-    log = f"\n  Its log is {item.log}" if item.log else ""
-    return f"{item.task_id} {fate}: {one_line(item.reason)}.{log}"
+def left_text(items: list[QueueItem]) -> Iterator[str]:
+    escalated = escalations_of(item.task_id for item in items)
+    for item in items:
+        fate = "is escalated" if item.task_id in escalated else "goes back to its holder"
+        fate = "is held" if item.state == Queued.HELD else fate
+        yield f"{item.task_id} {fate}: {one_line(item.reason)}."
+        if item.log:
+            yield f"  Its log is {item.log}"
+        if item.task_id in escalated:
+            decide = follow_up("coordinator", "plan", "--task", item.task_id)
+            yield f"  The coordinator decides whether it goes on: {decide}"
 
 
 def _queue_text(result: Queue) -> list[Block]:
@@ -103,7 +113,7 @@ def _test_text(result: QueueTest) -> list[Block]:
     lines: list[Block] = [f"Passed together, in {runs}: {', '.join(result.passed)}."]
     if not result.passed:
         lines = ["Nothing passed." if result.failed else "No task is ready to be tested."]
-    lines += map(left_text, [*result.failed, *result.held])
+    lines += left_text([*result.failed, *result.held])
     return [*lines, *flaky_text(result.flaky), *_to_land(result.command)]
 
 

@@ -29,8 +29,8 @@ from tasks.core.times import now, short_duration
 _TITLE, _REASON = 50, 140
 
 
-def _task_label(task_id: str | None, title: str) -> str:
-    return f"  {task_id or 'Memory'} {cut(cell(title), _TITLE)}"
+def _task_label(name: str | None, title: str) -> str:
+    return "  " + " ".join(filter(None, [name, cut(cell(title), _TITLE)]))
 
 
 def _wait_lines(heading: str, waits: Listing[PlanItem], *, with_commands: bool) -> Iterator[str]:
@@ -40,7 +40,8 @@ def _wait_lines(heading: str, waits: Listing[PlanItem], *, with_commands: bool) 
         whose = "" if with_commands and item.kind != Kind.QUESTION else f" on {item.owner}"
         label = f"{item.kind.label}{whose}, {short_duration(now() - item.since)}"
         why = why_text(item) if item.kind == Kind.QUESTION else cut(why_text(item), _REASON)
-        yield f"{_task_label(item.task_id, item.title)}: {label}. {why}"
+        name = "Memory" if item.kind == Kind.MEMORY_REVIEW else item.task_id
+        yield f"{_task_label(name, item.title)}: {label}. {why}"
         acting = [offer for offer in item.commands if not offer.looks and with_commands]
         for suggested in acting if item.kind == Kind.QUESTION else acting[:1]:
             yield f"    {for_caller(suggested)}"

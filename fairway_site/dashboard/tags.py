@@ -87,12 +87,13 @@ def task_link(task_id: str, title: str = "") -> SafeString:
 
 @register.simple_tag
 def subject_link(row: PlanItem | AuditRow, kind: Kind) -> SafeString:
-    """What a wait is about: a task, a track's memory, an agent, or a tracker, which has no page."""
+    """What a wait is about: a task, the queue, a memory, an agent, or a tracker, with no page."""
     if row.task_id:
         return task_link(row.task_id, row.title)
     if kind == Kind.TRACKER_FAILED:
         return format_html("<b>{}</b>", row.title)
     address = f"/memory/?track={quote(row.track)}" if row.track else "/agents/"
+    address = "/queue/" if kind == Kind.AWAITING_MERGE else address
     return format_html('<a class="task" href="{}">{}</a>', address, brief(row.title, 200))
 
 

@@ -8,9 +8,11 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from msgspec import Struct
 
 from notifications.waits.contact import explained
+from notifications.waits.facts import RuleContext
+from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.merging import CANNOT_BE_MERGED
-from notifications.waits.plan import coordinator_plan
-from notifications.waits.structs import Action, Fold, PlanItem, cause_in
+from notifications.waits.plan import open_waits, plan_of
+from notifications.waits.structs import Action, Fold, PlanItem, Wait, cause_in
 from tasks.core import times
 from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.structs import Listing, Outcome, listing, rows
@@ -100,7 +102,9 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
 
     `limit` is for each section. Decisions get twice as many.
     """
-    config, plan = current_config(), coordinator_plan(limit=0)
+    context, tasks = RuleContext.read(), load_facts(waiting_tasks())
+    waits = open_waits(tasks, context)
+    config, plan = context.config, plan_of(waits, tasks, context, gather=True)
     reader = COORDINATOR if reader in ("", OPERATOR) else reader
     decisions = [item for item in plan.items if config.same(item.owner, reader)]
     folds, stuck = [], []
@@ -128,7 +132,7 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
         overridden=section(_overridden(since)),
         closed=section(_closed(since)),
         added=section(_added(since)),
-        under_way=section(_under_way(plan.items)),
+        under_way=section(_under_way(waits)),
         loosened=_loosened(since),
     )
 
@@ -247,7 +251,7 @@ def _added(since: datetime) -> list[Happening]:
     return _happenings(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
 
 
-def _under_way(waits: list[PlanItem]) -> list[Happening]:
+def _under_way(waits: list[Wait]) -> list[Happening]:
     """Return the tasks that somebody holds and are not blocked, with the latest word on each."""
 
     def waiting_for(*actions: Action) -> set[str | None]:

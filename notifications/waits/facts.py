@@ -50,7 +50,7 @@ from tasks.records.readiness import (
 )
 from tasks.records.trackers import IssueLinkRow, PullRequestRow
 from tasks.store.prepared import prepared_rows
-from tasks.verdict.results import GateResult, stored_results
+from tasks.verdict.results import GateResult, as_land_sees, stored_results
 from tasks.workspace.actors import Pane
 from tasks.workspace.config import BLOCKED, TODO, Config
 from tasks.workspace.current import current_config
@@ -141,6 +141,8 @@ class TaskFacts(Struct):
     cancellation: HistoryRow | None = None  # of a task that this unstarted one cannot do without
     reverted_dependency: RevertRow | None = None  # of a task that this held one builds on
     escalation: Escalation | None = None
+    can_use_land: bool = False  # `land` can test it and put it on main.
+    holdups: list[str] = field(default_factory=list)  # tasks that it needs, and that cannot land
     has_other_facts: bool = False  # those that are told in a sentence
     pane: Pane | None = None  # its holder's
     checkouts: Callable[[], dict[str, Path]] = dict  # by branch; read when it is first needed
@@ -174,10 +176,12 @@ class TaskFacts(Struct):
 
     @property
     def unmet_gates(self) -> list[GateResult]:
-        """Return the gates that refuse the merge, as last recorded."""
+        """Return the gates that refuse the merge, as last recorded, unless `land` meets them."""
         last = self.verdict
-        is_unmerged = last and last.state in (Merging.CLEAN, Merging.CONFLICT) and not self.finished
-        return [gate for gate in last.doubts if not gate.ok] if last and is_unmerged else []
+        if not last or last.state not in (Merging.CLEAN, Merging.CONFLICT) or self.finished:
+            return []
+        doubts = as_land_sees(last.doubts, self.holdups) if self.can_use_land else last.doubts
+        return [gate for gate in doubts if not gate.ok]
 
     def is_acknowledged(self, kind: str, source: FactRow) -> bool:
         """Return whether `wait ack` has ended the wait of this kind that began with `source`."""
@@ -222,6 +226,7 @@ class TaskSummary(Struct):
     caller: str
     branch: str
     no_change: bool
+    checks: list[str]
     due: datetime | None
     stands_still: bool  # It is blocked, or started and without a holder.
     waits_for: str | None  # only if it stands still

@@ -39,7 +39,7 @@ from tasks.models.deliveries import Notification
 from tasks.models.facts import CheckpointKind, Purpose
 from tasks.models.landing import Queued
 from tasks.models.proof import Reverted
-from tasks.models.trackers import Service
+from tasks.models.trackers import PullState, Service
 from tasks.records.backlog import is_finished, just_this_task, status_changes, unfinished
 from tasks.records.escalations import escalations_of
 from tasks.records.facts import Dates, HandoffRow, evidence_rows, reviews_of
@@ -50,6 +50,7 @@ from tasks.records.reviews import approves
 from tasks.records.trackers import PullRequestRow, issue_link_rows, latest_pull_requests
 from tasks.store.connection import among, snapshot
 from tasks.store.prepared import prepared_rows
+from tasks.verdict.recorded import holdups_of
 from tasks.workspace.config import REVIEW
 from tasks.workspace.current import current_config
 
@@ -140,6 +141,7 @@ def _with_facts(summaries: list[TaskSummary]) -> list[TaskFacts]:
     if reverted := {summary.id: summary.reverted for summary in summaries if summary.reverted}:
         _add_reverted_dependencies(by_id, reverted, dates)
     _add_escalations(by_id, dates)
+    _add_ways_to_land(by_id, summaries)
     held = [task for task in by_id.values() if task.seat and not task.finished]
     for task, pane in zip(held, panes_of(held), strict=True):
         task.pane = pane
@@ -177,6 +179,21 @@ def _add_escalations(by_id: dict[str, TaskFacts], dates: Dates) -> None:
     ]
     for task_id, found in escalations_of(sent_back).items():
         by_id[task_id].escalation = found._replace(cause=dates.correct(found.cause))
+
+
+def _add_ways_to_land(by_id: dict[str, TaskFacts], summaries: list[TaskSummary]) -> None:
+    config, needs = current_config(), {}
+    for summary in summaries:
+        task = by_id[summary.id]
+        if task.finished or task.no_change or not (task.branch or task.commit):
+            continue
+        has_pull_request = task.pull_request and task.pull_request.state == PullState.OPEN
+        can_test = config.gates.git and config.lets_the_queue_test(summary.checks)
+        task.can_use_land = can_test and not has_pull_request
+        if task.can_use_land and task.verdict:
+            needs[task.id] = task.verdict.builds_on
+    for task_id, holdups in holdups_of(needs).items():
+        by_id[task_id].holdups = holdups
 
 
 def _add_cancellations(by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates) -> None:

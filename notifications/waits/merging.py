@@ -94,6 +94,21 @@ def is_approved(task: TaskFacts, context: RuleContext) -> bool:
     return bool(task.reviews) and all(map(approves, standing(task, context.config).values()))
 
 
+def awaits_land(task: TaskFacts, context: RuleContext) -> bool:
+    """Return whether `land` is all that the task needs."""
+    if not (task.can_use_land and task.checkouts() and is_approved(task, context)):
+        return False
+    return not (
+        task.unmet_gates or current_landing(task, context) or unfetched_merge(task, context)
+    )
+
+
+def awaits_queue_test(task: TaskFacts, context: RuleContext) -> bool:
+    """Return whether somebody has to run `queue test` before other work can build on the task."""
+    has_passed = task.verdict and task.verdict.passed
+    return not (context.config.queue.auto_test or has_passed) and awaits_land(task, context)
+
+
 def unmet_without_a_wait(task: TaskFacts) -> list[GateResult]:
     """Return the unmet gates, apart from those that have a kind of wait of their own."""
     return [
@@ -106,11 +121,11 @@ def merge_obstacle(unmet: list[GateResult]) -> str:
     return f"{CANNOT_BE_MERGED}: {'; '.join(map(str, unmet))}." if unmet else ""
 
 
-def merge_warnings(task: TaskFacts) -> str:
-    """Return which gates warn about the task, in a sentence. Empty if none does."""
+def warning_gates(task: TaskFacts) -> str:
+    """Return the names of the gates that warn about the task, with commas between them."""
     doubts = task.verdict.doubts if task.verdict else []
     names = dict.fromkeys(gate.name for gate in doubts if gate.ok and gate.outcome != Outcome.OFF)
-    return f"In doubt: {', '.join(names)}." if names else ""
+    return ", ".join(names)
 
 
 def is_sent_back(task: TaskFacts, context: RuleContext) -> bool:

@@ -7,7 +7,9 @@ from datetime import datetime
 from notifications.waits.contact import Contact
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import WAITS, waits_of
+from notifications.waits.kinds.merges import all_that_awaits_land
 from notifications.waits.ledger import load_facts, waiting_tasks
+from notifications.waits.merging import awaits_land
 from notifications.waits.messages import wakes
 from notifications.waits.structs import (
     Action,
@@ -32,11 +34,28 @@ _LEAST_SHOWN = 3
 
 @snapshot()
 def coordinator_plan(
-    task_id: str = "", *, limit: int = DEFAULT_LIMIT, kind: Kind | None = None
+    task_id: str = "", *, limit: int = DEFAULT_LIMIT, kind: Kind | None = None, gather: bool = False
 ) -> Plan:
-    """Return the open waits, most urgent first. With a `kind`, nothing is folded."""
     context, tasks = RuleContext.read(), load_facts(waiting_tasks(task_id))
     found = open_waits(tasks, context, task_id)
+    return plan_of(found, tasks, context, limit=limit, kind=kind, gather=gather)
+
+
+def plan_of(
+    found: list[Wait],
+    tasks: list[TaskFacts],
+    context: RuleContext,
+    *,
+    limit: int = 0,
+    kind: Kind | None = None,
+    gather: bool = False,
+) -> Plan:
+    """Return the tasks' open waits, most urgent first. With a `kind`, nothing is folded.
+
+    `gather` is for people: it makes one row of all the tasks that only wait for `land`.
+    """
+    if gather and not kind:
+        found = _with_one_row_for_land(found, tasks, context)
     shown, folded = _shown_and_folded([row for row in found if kind in (None, row.kind)], tasks)
     if kind:
         shown, folded = sorted([*shown, *folded], key=urgency), []
@@ -93,6 +112,20 @@ def stuck_among(task_ids: Collection[str]) -> set[str]:
 def open_waits(tasks: list[TaskFacts], context: RuleContext, task_id: str = "") -> list[Wait]:
     found = [wait for task in tasks for wait in waits_of(task, context) if wait.open]
     return [*found, *_surveyed_waits(task_id, tasks, context)]
+
+
+def _with_one_row_for_land(
+    found: list[Wait], tasks: list[TaskFacts], context: RuleContext
+) -> list[Wait]:
+    ready = {task.id: task for task in tasks if awaits_land(task, context)}
+    if len(ready) < 2:
+        return found
+    rows, others = list[Wait](), list[Wait]()
+    for wait in found:
+        is_of_the_merge = wait.kind in (Kind.REVIEW_COMPLETE, Kind.AWAITING_MERGE)
+        is_gathered = is_of_the_merge and wait.task_id in ready and not wait.failed
+        (rows if is_gathered else others).append(wait)
+    return [*others, all_that_awaits_land(rows, [*ready.values()], context)] if rows else found
 
 
 def _surveyed_waits(task_id: str, tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:

@@ -6,7 +6,8 @@ from django.db.models import Q
 
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import waits_of
-from notifications.waits.merging import is_approved, merge_obstacle
+from notifications.waits.ledger import load_facts
+from notifications.waits.merging import awaits_queue_test, is_approved, merge_obstacle
 from notifications.waits.structs import Action, Kind
 from recipes.context.brief import (
     next_command,
@@ -14,7 +15,7 @@ from recipes.context.brief import (
 from recipes.markdown import excerpt, inline
 from tasks.core import times
 from tasks.core.errors import suggest
-from tasks.core.text import status_words
+from tasks.core.text import a_few, status_words
 from tasks.records.backlog import QUEUE_ORDER, is_role, unfinished
 from tasks.records.escalations import released_from
 from tasks.records.holders import Claim
@@ -52,6 +53,9 @@ def idle_text(
     reasons += [_when_it_is_free(claim) for claim in abandoned[:_SHOWN]]
     reasons += [inline(not_switched)] if not_switched else _not_ready(actor)
     lines = [f"Nothing to do now for {actor.role}.", *(f"- {reason}" for reason in reasons)]
+    if reasons and (untested := _awaiting_queue_test()):
+        test = suggest("queue", "test")
+        lines.append(f"Nothing can build on {a_few(untested)} before a test of the queue: {test}")
     other = not actor.named_role and ready_tasks().exclude(role="").order_by(*QUEUE_ORDER).first()
     if other:
         lines.append(f"{other.id} is ready for {other.role}: {suggest('next', as_=other.role)}")
@@ -63,8 +67,11 @@ def idle_text(
 
 
 def _what_it_waits_for(task: TaskFacts) -> str:
-    waits = [row for row in waits_of(task, RuleContext.read()) if row.open and row.kind in _AWAITED]
-    if task.unmet_gates and not task.escalation and is_approved(task, RuleContext.read()):
+    context = RuleContext.read()
+    waits = [row for row in waits_of(task, context) if row.open and row.kind in _AWAITED]
+    if task.unmet_gates and not task.escalation and is_approved(task, context):
+        if task.holdups and all(gate.name == "dependencies" for gate in task.unmet_gates):
+            return f"{task.id} is approved, and waits for {a_few(task.holdups)}."
         return f"{task.id} waits for the coordinator. {inline(merge_obstacle(task.unmet_gates))}"
     others = (row for row in waits if row.action != Action.ADDRESS_REVIEW)
     if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in others):
@@ -76,6 +83,13 @@ def _what_it_waits_for(task: TaskFacts) -> str:
 def _when_it_is_free(claim: Claim) -> str:
     due = (claim.gone_since or times.now()) + current_config().sessions.take_over_after
     return f"The holder of {claim.task_id} has gone. You can take it over {times.relative(due)}."
+
+
+def _awaiting_queue_test() -> list[str]:
+    context, handed_in = RuleContext.read(), unfinished().exclude(commit="")
+    if context.config.queue.auto_test or not handed_in.exists():
+        return []
+    return [task.id for task in load_facts(handed_in) if awaits_queue_test(task, context)]
 
 
 def _not_ready(actor: Actor) -> Iterator[str]:

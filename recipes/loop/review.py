@@ -29,7 +29,8 @@ from tasks.records.relations import split_relatives
 from tasks.records.reviews import Comment, FindingRow, awaited_domains, objections
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.results import TaskVerdict
-from tasks.verdict.table import verdict
+from tasks.verdict.snapshot import load_snapshot
+from tasks.verdict.table import judge
 from tasks.work.rounds import change_since, whole_change
 from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.current import current_config
@@ -70,7 +71,8 @@ def review_brief(
     commit = task.commit or seen.head
     newer = seen.head if seen.head and not git.same_commit(seen.head, commit) else ""
     # The gates are of the commit that is shown.
-    readiness = verdict(task, inspect_git(task, commit) if newer else seen)
+    snapshot = load_snapshot(task, inspect_git(task, commit) if newer else seen)
+    readiness = judge(snapshot)
     reviewed_for = domain or own_domain(actor, task, must_be_sure=False)
     earlier = [review for review in facts.reviews if same(review.domain, reviewed_for)]
     # Other acceptance puts the whole change in question, and not only what is new in it.
@@ -78,7 +80,9 @@ def review_brief(
     since = earlier[-1].commit if earlier and not whole and not has_lapsed else ""
     findings = open_findings(facts, commit)
     change = _diff_context(actor, task, seen, commit, since)
-    checks = [gate for gate in readiness.checks if gate.name != "reviews"]
+    checks = [
+        gate for gate in readiness.checks if gate.name != "reviews" and not gate.is_met_by_land
+    ]
     text = render_brief(
         "review",
         task=task,
@@ -87,6 +91,7 @@ def review_brief(
         halves=split_relatives(task.id, SPLIT_OFF),
         commit=commit,
         newer=newer,
+        builds_on=snapshot.needs,
         questions=[question for question in facts.questions if not question.withdrawn][-5:],
         said=_request_texts(facts, reviewed_for, earlier[-1].id if earlier and not whole else 0),
         doubts=sorted(
@@ -180,7 +185,7 @@ def _after_approval(task: Task, approval: ReviewRow) -> str:
         return f"That does not count for {task.commit[:12]}, which is the commit in review."
     if awaited := awaited_domains(task):
         return f"It still needs {', '.join(awaited)}."
-    if unmet := verdict(task, inspect_git(task)).unmet:
+    if unmet := judge(load_snapshot(task, inspect_git(task)), for_land=True).unmet:
         return f"It cannot be merged yet: {'; '.join(gate.detail for gate in unmet)}."
     if task.no_change:
         return "It has nothing to land, so `sync` closes it."

@@ -26,7 +26,7 @@ from tasks.store.opening import reopen
 from tasks.store.transaction import write
 from tasks.verdict.queue import Candidate, QueueItem, QueueTest, queue_candidates
 from tasks.workspace.actors import Actor
-from tasks.workspace.config import ChecksPolicy, RequiredCheck
+from tasks.workspace.config import RequiredCheck
 from tasks.workspace.current import current_config, current_workspace
 
 FAILED_REFS = "refs/fairway/failed/"
@@ -130,8 +130,7 @@ class Tester:
         needed = {check for candidate in self.free for check in candidate.checks}
         config = current_config()
         self._shared = [check for check in config.checks if check in needed]
-        can_run = needed or any(check.run for check in config.checks)
-        if self.free and not can_run and config.gates.checks != ChecksPolicy.NONE:
+        if self.free and not config.lets_the_queue_test(needed):
             path = current_workspace().config_path
             message = f"No check can be run here. Commit [[checks]] with a `run` in {path}."
             raise Refusal("no_checks", message)

@@ -16,7 +16,7 @@ from tasks.models import Checkpoint, Handoff, QueueResult, Review, Submission, T
 from tasks.models.facts import ESCALATED, CheckpointKind, Purpose, Verdict
 from tasks.models.landing import Queued
 from tasks.records.backlog import unfinished
-from tasks.records.facts import reviews_of
+from tasks.records.facts import ReviewRow, reviews_of
 from tasks.store.connection import among
 from tasks.workspace.current import current_config
 
@@ -47,6 +47,7 @@ class Request(NamedTuple):
 class Escalation(NamedTuple):
     cause: Judgement  # the rejection, or what began the last round that was allowed
     rounds: list[list[Judgement]]  # all that the task has had, each with its objections
+    rejection: Judgement | None = None  # that the coordinator has yet to decide on
 
 
 def escalated_tasks() -> list[str]:
@@ -60,6 +61,12 @@ def escalated_tasks() -> list[str]:
 
 def escalation_of(task: Task) -> Escalation | None:
     return escalations_of([task.id]).get(task.id)
+
+
+def undecided_rejection(task: Task, reviews: Iterable[ReviewRow]) -> Judgement | None:
+    """Return the rejection, in any domain, for which the task with these reviews is escalated."""
+    was_rejected = any(review.verdict == Verdict.REJECT for review in reviews)
+    return found.rejection if was_rejected and (found := escalation_of(task)) else None
 
 
 def escalations_of(task_ids: Iterable[str]) -> dict[str, Escalation]:
@@ -142,10 +149,11 @@ def _escalation(
         row for objections in rounds for row in objections if row.id > approved_at.get(row.by, 0)
     ]
     causes = [row for row in standing if row.verdict == Verdict.REJECT and row.id > allowed_at]
+    rejection = causes[0] if causes else None
     counted = [objections for objections in rounds if objections[0].id > allowed_at]
     if len(counted) >= limit and any(row in standing for row in counted[-1]):
         causes.append(counted[limit - 1][0])
-    return Escalation(min(causes, key=lambda row: row.id), rounds) if causes else None
+    return Escalation(min(causes, key=lambda row: row.id), rounds, rejection) if causes else None
 
 
 def _rounds(said: list[Judgement], requests: list[Request]) -> list[list[Judgement]]:

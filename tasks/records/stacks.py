@@ -7,6 +7,8 @@ from django.db.models import Exists, OuterRef, Q
 from tasks.models import Dependency, MergeState, StackBase, Task
 from tasks.models.facts import Verdict
 from tasks.records.backlog import is_finished, unfinished
+from tasks.records.escalations import undecided_rejection
+from tasks.records.facts import reviews_of
 from tasks.records.reviews import objections
 from tasks.store.connection import among
 from tasks.workspace.config import CANCELLED, TODO
@@ -75,7 +77,9 @@ def is_refused(task: Task) -> bool:
     """Return whether the task was cancelled or rejected, so that others go on without it."""
     if task.status == CANCELLED:
         return True
-    return any(review.verdict == Verdict.REJECT for review in objections(task).values())
+    if any(review.verdict == Verdict.REJECT for review in objections(task).values()):
+        return True
+    return undecided_rejection(task, reviews_of([task.id])) is not None
 
 
 def _still_open(task_ids: Collection[str]) -> list[str]:

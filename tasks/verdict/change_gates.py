@@ -154,7 +154,8 @@ def submodules(snapshot: Snapshot) -> Iterator[Ruling]:
 
 def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
     """The task's dependencies have landed, and so have the tasks whose commits it has."""
-    land, the_queue = suggest("land", snapshot.task.id), (Stage.QUEUE,)
+    can_land = snapshot.config.lets_the_queue_test(snapshot.task.checks)
+    land, the_queue = suggest("land", snapshot.task.id) if can_land else "", (Stage.QUEUE,)
     if link := snapshot.cancelled_dependency:
         detail = (
             f"it depends on {link.depends_on_id}, which was cancelled. It can land without that"

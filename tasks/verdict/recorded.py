@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from tasks.core.structs import FactRow, Outcome
 from tasks.models import (
     Answer,
-    Checkpoint,
     Closure,
     Dependency,
     Finding,
@@ -22,14 +21,15 @@ from tasks.models import (
 )
 from tasks.models.event import BRIEFED, LEFT, NOTIFIED
 from tasks.models.facts import Purpose
-from tasks.records.backlog import has_event
+from tasks.models.proof import Merging
+from tasks.records.backlog import has_event, unfinished
 from tasks.store.connection import among
 from tasks.store.prepared import prepared
 from tasks.verdict.results import GateResult, stored_results
 from tasks.workspace.config import REVIEW
 
 # No gate reads these. A kind that is left out of here only costs a needless look.
-_UNREAD = {BRIEFED, LEFT, *(fact.event_kind for fact in (Answer, Checkpoint, Finding, Question))}
+_UNREAD = {BRIEFED, LEFT, *(fact.event_kind for fact in (Answer, Finding, Question))}
 _dependants = prepared(
     lambda ids: Dependency.objects.filter(depends_on__in=ids).values_list("task")
 )
@@ -46,6 +46,32 @@ class ClosureRow(FactRow):
 
 def last_merge_state(task: Task) -> MergeState | None:
     return MergeState.objects.filter(task=task).order_by("id").last()
+
+
+def holdups_of(needs: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Given what some tasks need, return the tasks that keep each of them from landing.
+
+    Those are not approved, or the queue holds them or has left them out. Needs of needs count too.
+    """
+    if not any(needs.values()):
+        return {task_id: [] for task_id in needs}
+    later = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
+    states = MergeState.objects.filter(~Exists(later), task__closed_at=None)
+    can_land: dict[str, list[str]] = {
+        task_id: [] if state == Merging.LANDED else bases
+        for task_id, state, checks, bases in states.values_list(
+            "task", "state", "checks", "builds_on"
+        )
+        if state == Merging.LANDED
+        or not any(gate.keeps_from_landing for gate in stored_results(checks))
+    }
+    reached = {task_id: [*needs[task_id]] for task_id in needs}
+    for found in reached.values():
+        for need in found:  # The list grows as it is read.
+            found += [base for base in can_land.get(need, ()) if base not in found]
+    suspects = {need for found in reached.values() for need in found} - can_land.keys()
+    stuck = {*unfinished().filter(id__in=among(suspects)).values_list("id", flat=True)}
+    return {task_id: [need for need in reached[task_id] if need in stuck] for task_id in needs}
 
 
 def closure_of(task: Task) -> ClosureRow | None:

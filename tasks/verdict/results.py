@@ -5,9 +5,11 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from msgspec import Struct, convert, field
+from msgspec.structs import replace
 
-from tasks.core.errors import ShellCommand, Unquoted
+from tasks.core.errors import ShellCommand, Unquoted, suggest
 from tasks.core.structs import Check, Outcome
+from tasks.core.text import a_few
 
 _STORED_COMMAND = re.compile(r"(fairway) (?:(-C) ((?:'[^']*'|\S)+) )?(.+)", re.DOTALL)
 
@@ -72,6 +74,17 @@ class GateResult(Check):
         """Whether the gate is unmet, and the task's holder has to mend it."""
         return not self.ok and self.mended_by == Mender.BUILDER
 
+    @property
+    def is_met_by_land(self) -> bool:
+        """Whether it refuses only a merge by hand, since `land` takes the right commits along."""
+        runs_land = self.name == "dependencies" and self.command != "" and not self.looks
+        return runs_land and self.stops == [Stage.MERGE]
+
+    @property
+    def keeps_from_landing(self) -> bool:
+        is_of_the_queue = self.name in ("queue", "dependencies") and not self.is_met_by_land
+        return Stage.QUEUE in self.stops or (is_of_the_queue and not self.ok)
+
 
 class TaskVerdict(Struct):
     task_id: str
@@ -93,6 +106,21 @@ class TaskVerdict(Struct):
     def warnings(self) -> list[GateResult]:
         """The doubts that refuse nothing, apart from gates that are off."""
         return [result for result in self.doubts if result.ok and result.outcome != Outcome.OFF]
+
+
+def as_land_sees(results: list[GateResult], holdups: list[str]) -> list[GateResult]:
+    """Return the results for a reader who will run `land`, and not merge by hand.
+
+    `holdups` are the tasks that this one needs, and that cannot land yet.
+    """
+    others = [result for result in results if not result.is_met_by_land]
+    if not holdups or others == results:
+        passing: dict[str, Any] = {"ok": True, "outcome": Outcome.PASS, "stops": [], "command": ""}
+        return [replace(gate, **passing) if gate.is_met_by_land else gate for gate in results]
+    gate = next(result for result in results if result.is_met_by_land)
+    detail = f"it waits for {a_few(holdups)}, which cannot land yet"
+    look = suggest("task-detail", holdups[0])
+    return [*others, replace(gate, detail=detail, command=look, looks=True)]
 
 
 def stored_results(stored: list[dict[str, Any]]) -> list[GateResult]:

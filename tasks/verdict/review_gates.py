@@ -20,7 +20,7 @@ from tasks.workspace.config import ReviewPolicy
 
 
 def reviews(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Each domain that the task needs approves this change."""
+    """Each domain that the task needs approves this change, and no rejection is undecided."""
     if snapshot.stage == Stage.SUBMIT:
         yield from _unanswered(snapshot)
         return
@@ -37,7 +37,11 @@ def reviews(snapshot: Snapshot) -> Iterator[Ruling]:
         worst(part.outcome for part in parts),
         "; ".join(part.detail for part in parts),
     )
-    if outcome != Outcome.PASS:
+    if (rejection := snapshot.rejection) and outcome != Outcome.FAIL:
+        detail = f"{rejection.by} rejected it, and the coordinator has yet to decide if it goes on"
+        look = suggest("coordinator", "plan", task=snapshot.task.id)
+        yield unmet(detail, look, looks=True, spares=(Stage.SUBMIT,), mended_by=Mender.COORDINATOR)
+    elif outcome != Outcome.PASS:
         yield _with_command(snapshot, Ruling(outcome, detail, spares=(Stage.SUBMIT,)))
     elif parts or snapshot.rests_on_children:
         yield met(detail or "no review is required")

@@ -32,6 +32,7 @@ from tasks.records.backlog import is_finished, is_open
 from tasks.records.checks import all_checks, required_checks
 from tasks.records.contract import Loosening, contract_warnings, loosenings
 from tasks.records.deliveries import PendingHandback, pending_handbacks
+from tasks.records.escalations import Judgement, undecided_rejection
 from tasks.records.facts import EvidenceRow, ReviewRow, counted_evidence, recorded_packs, reviews_of
 from tasks.records.holders import Contributors, contributors_of
 from tasks.records.landings import latest_revert, open_reverts, standing_landings
@@ -66,6 +67,7 @@ class Snapshot:
 
     domains: list[str] = field(default_factory=list)  # those that must approve
     reviews: list[ReviewRow] = field(default_factory=list)
+    rejection: Judgement | None = None  # that the coordinator has yet to decide on
     carried: set[int] = field(default_factory=set)  # approvals recorded to hold for this commit
     has_contributors: bool = False
     own_reviews: set[int] = field(default_factory=set)  # those that a contributor gave
@@ -211,6 +213,7 @@ def _load_reviews(snapshot: Snapshot, contributors: Contributors, kinds: set[str
     snapshot.domains = needed_domains(
         task, snapshot.changes, reviews, only_named=snapshot.rests_on_children
     )
+    snapshot.rejection = undecided_rejection(task, reviews)
     snapshot.has_contributors = bool(contributors.roles)
     if not (approvals := [review for review in reviews if approves(review)]):
         return

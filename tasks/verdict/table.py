@@ -16,7 +16,8 @@ from tasks.models.proof import Merging
 from tasks.records.backlog import get_task, is_finished
 from tasks.verdict import change_gates, check_gates, review_gates, task_gates
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
-from tasks.verdict.results import GateResult, Mender, Ruling, Stage, TaskVerdict
+from tasks.verdict.recorded import holdups_of
+from tasks.verdict.results import GateResult, Mender, Ruling, Stage, TaskVerdict, as_land_sees
 from tasks.verdict.snapshot import Snapshot, load_snapshot
 from tasks.workspace.config import BLOCKED, CANCELLED
 
@@ -87,9 +88,16 @@ def verdict(task: Task, git: GitSnapshot) -> TaskVerdict:
     return judge(load_snapshot(task, git))
 
 
-def judge(snapshot: Snapshot) -> TaskVerdict:
-    """Run every gate, and return the verdict for the snapshot's stage."""
+def judge(snapshot: Snapshot, *, for_land: bool = False) -> TaskVerdict:
+    """Run every gate, and return the verdict for the snapshot's stage.
+
+    `for_land` is for a page or a brief, where resting on work that can land too is no fault.
+    """
     results = [result for name in _BY_NAME for result in gate_results(name, snapshot)]
+    needs_land = for_land and any(result.is_met_by_land for result in results)
+    if needs_land:
+        task_id = snapshot.task.id
+        results = as_land_sees(results, holdups_of({task_id: snapshot.needs})[task_id])
     if is_finished(snapshot.task, snapshot.config) and snapshot.stage == Stage.MERGE:
         # Only a revert can still be mended.
         results = [
@@ -97,7 +105,7 @@ def judge(snapshot: Snapshot) -> TaskVerdict:
         ]
     outcome = worst(result.outcome for result in results if result.outcome != Outcome.OFF)
     ready = all(result.ok for result in results)
-    headline = _headline(snapshot, results, outcome)
+    headline = _headline(snapshot, results, outcome, "land" if needs_land else "merge")
     return TaskVerdict(snapshot.task.id, ready, results, outcome, headline)
 
 
@@ -148,7 +156,7 @@ def _result(gate: Gate, ruling: Ruling, stage: Stage) -> GateResult:
     )
 
 
-def _headline(snapshot: Snapshot, results: list[GateResult], outcome: Outcome) -> str:
+def _headline(snapshot: Snapshot, results: list[GateResult], outcome: Outcome, verb: str) -> str:
     """Return the verdict's headline, without the task's id."""
     task = snapshot.task
     if task.status == BLOCKED:
@@ -176,4 +184,4 @@ def _headline(snapshot: Snapshot, results: list[GateResult], outcome: Outcome) -
         return f"{task.status}: {summary}"
     if snapshot.git.landing or snapshot.needs_no_change or not snapshot.config.gates.git:
         return f"ready to close: {summary}"
-    return f"ready to merge: {summary}"
+    return f"ready to {verb}: {summary}"

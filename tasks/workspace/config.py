@@ -1,6 +1,7 @@
 """The settings of `.fairway/config.toml`, with their defaults and constraints."""
 
 import re
+from collections.abc import Sized
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import PurePosixPath
@@ -318,6 +319,11 @@ class Config(Struct):
 
     def same(self, name: str, other: str) -> bool:
         return self.canonical(name) == self.canonical(other)
+
+    def lets_the_queue_test(self, own_checks: Sized) -> bool:
+        """Return whether the queue has a check to run, with the tasks' own, or needs none."""
+        can_run = len(own_checks) > 0 or any(check.run for check in self.checks)
+        return can_run or self.gates.checks == ChecksPolicy.NONE
 
     def known_names(self) -> dict[str, str]:
         """Return each role, alias, route and target's name as it is spelt, by its lower case."""

@@ -18,16 +18,18 @@ def assert_all_views_agree(shop, read, task="T-1"):
     page = read(f"/tasks/{task}/gates/")
 
     commands = [command["command"] for row in rows for command in row["commands"]]
-    offers_merge = any("merge --ff-only" in command for command in commands)
+    offers_merge = any("fairway land" in command for command in commands)
     status, kinds = detail["task"]["status"], {row["kind"] for row in rows}
     has_landed = any(gate["name"] == "landed" for gate in verdict["checks"])
     if status in ("done", "cancelled") or has_landed:
         assert not (offers_merge or queued) or "landed" in unmet
         return {*unmet}
 
-    assert offers_merge == verdict["ready"] == ("merge --ff-only" in page)
-    assert verdict["ready"] or "waits to be merged" not in said
-    if status != "todo":
+    # `land` takes along what a task needs, which a merge by hand would not.
+    lands_with_others = {*unmet} == {"dependencies"} and queued and queued["state"] != "held"
+    assert offers_merge == bool(verdict["ready"] or lands_with_others) == ("fairway land" in page)
+    assert offers_merge or "waits to be merged" not in said
+    if status != "todo" and "dependencies" not in unmet:
         assert verdict["headline"][1:] in page
     _assert_the_queue_agrees(shop, queued, unmet)
 
@@ -36,9 +38,12 @@ def assert_all_views_agree(shop, read, task="T-1"):
     if is_approved and status not in ("todo", "blocked") and "escalated" not in kinds:
         text = " ".join(row["text"] for row in rows if row["kind"] in TELLING)
         for name, gate in unmet.items():
-            assert (
-                kinds & OWN_ROWS[name] if name in OWN_ROWS else gate["detail"].rstrip(".") in text
-            )
+            if name in OWN_ROWS:
+                assert kinds & OWN_ROWS[name]
+            elif gate["command"] != f"fairway land {task}":
+                assert gate["detail"].rstrip(".") in text
+            else:
+                assert lands_with_others or "cannot land yet" in text
     if "reviews" in unmet and waits:
         assert not all(wait["state"] == "resolved" for wait in waits)
     return {*unmet}

@@ -23,9 +23,9 @@ SYNC_IS_OLD = timedelta(minutes=15)
 
 @page("overview.html")
 def overview(request: HttpRequest) -> Context:
-    plan = coordinator_plan(limit=0)
-    counts = Counter(tile for item in plan.items for tile in _tiles(item))
     show, kind = request.GET.get("show", ""), request.GET.get("kind", "")
+    plan = coordinator_plan(limit=0, gather=not kind)
+    counts = Counter(tile for item in plan.items for tile in _tiles(item))
     if show or kind:
         items = [
             item for item in plan.items if kind in ("", item.kind) and show in ("", *_tiles(item))

@@ -103,7 +103,7 @@ def gates(request: HttpRequest, task_id: str) -> Context:
     seen = inspect_git(task, check_ref(request.GET.get("commit", ""), "commit"))
     judged = None
     if not is_finished(task):
-        judged = judge(snapshot := load_snapshot(task, seen))
+        judged = judge(snapshot := load_snapshot(task, seen), for_land=facts.can_use_land)
         if facts.verdict and facts.verdict.state != Merging.LANDED:
             # The branch may have moved since, so the waits are worked out from what git says now.
             now = merge_state_of(judged, snapshot)

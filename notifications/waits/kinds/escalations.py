@@ -17,7 +17,7 @@ def escalated(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Yield a wait if the task was rejected, or was sent back `max_rounds` times."""
     if not task.escalation:
         return
-    cause, rounds = task.escalation
+    cause, rounds = task.escalation.cause, task.escalation.rounds
     headline = f"It was sent back {counted(len(rounds), 'time')}."
     if cause.verdict == Verdict.REJECT:
         headline = f"It was rejected by {cause.by}."
@@ -33,8 +33,8 @@ def escalated(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
 
 def is_suspended(wait: Wait) -> bool:
     """Return whether an escalation replaces the wait: one for a review, a revision or the merge."""
-    is_of_reviews = wait.kind in (Kind.REVIEW_WAIT, Kind.REVIEW_COMPLETE) and wait.open
-    return is_of_reviews or wait.action in (Action.MEND, Action.RESOLVE_CONFLICT)
+    is_replaced = wait.kind in (Kind.REVIEW_WAIT, Kind.REVIEW_COMPLETE, Kind.UNMET_GATES)
+    return (is_replaced and wait.open) or wait.action in (Action.MEND, Action.RESOLVE_CONFLICT)
 
 
 def _round_text(number: int, objections: list[Judgement]) -> str:

@@ -9,18 +9,20 @@ from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds.base import message_to, move_to, new_wait
 from notifications.waits.kinds.messages import awaiting_contact
 from notifications.waits.merging import (
+    awaits_land,
+    awaits_queue_test,
     current_landing,
     failed_checks,
     is_approved,
     merge_obstacle,
     merge_state,
-    merge_warnings,
     queue_failure,
     unfetched_merge,
     unmet_without_a_wait,
+    warning_gates,
 )
 from notifications.waits.reviews import has_moved_on, standing
-from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Wait
+from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR
 from tasks.core.structs import FactRow, Outcome
@@ -30,7 +32,6 @@ from tasks.git import same_commit
 from tasks.git.checkouts import git_on
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
-from tasks.models.landing import PASSED_REF
 from tasks.models.proof import Merging
 from tasks.models.trackers import PullState
 from tasks.records.reviews import Standing, approves, ask_for_review, review_signature
@@ -53,7 +54,7 @@ def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     )
     last = max(filter(None, reviews.values()), key=lambda review: review.id)
     obstacle, check = merge_obstacle(task.unmet_gates), suggest("merge-ready", task.id)
-    text = " ".join(filter(None, [obstacle, _approvals_text(reviews), merge_warnings(task)]))
+    text = " ".join(filter(None, [obstacle, _approvals_text(reviews), *_remarks(task, context)]))
     noted = suggest(
         "record",
         "notification",
@@ -72,7 +73,7 @@ def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         Purpose.REVIEW_COMPLETE,
         push=False,
     )
-    steps = to_meet(unmet_without_a_wait(task)) if obstacle else [_merge_of_approved(task, context)]
+    steps = to_meet(unmet_without_a_wait(task)) if obstacle else _ways_to_merge(task, context)
     later = Suggestion("As the coordinator, leave it for later", noted)
     yield awaiting_contact(
         task,
@@ -108,6 +109,43 @@ def _approvals_text(reviews: Standing) -> str:
     return f"Approved by {', '.join(names)}."
 
 
+def _remarks(task: TaskFacts, context: RuleContext) -> Iterator[str]:
+    if warnings := warning_gates(task):
+        yield f"In doubt: {warnings}."
+    if awaits_queue_test(task, context):
+        yield "The queue has yet to test it."
+    elif awaits_land(task, context) and task.verdict and task.verdict.passed:
+        yield "It has passed the queue."
+
+
+def all_that_awaits_land(rows: list[Wait], tasks: list[TaskFacts], context: RuleContext) -> Wait:
+    """Return one row for these tasks, in place of their own rows. `land` ends them all."""
+    text = [f"{a_few([task.id for task in tasks])}."]
+    commands = [Suggestion("Land them", suggest("land")), to_look(suggest("queue"))]
+    if doubts := [f"{task.id} ({names})" for task in tasks if (names := warning_gates(task))]:
+        text.append(f"In doubt: {a_few(doubts)}.")
+    if untested := [task.id for task in tasks if awaits_queue_test(task, context)]:
+        text.append(f"The queue has yet to test {a_few(untested)}.")
+        commands.insert(1, _queue_test())
+    elif all(task.verdict and task.verdict.passed for task in tasks):
+        text.append("All have passed the queue.")
+    oldest = min(rows, key=lambda row: row.since)
+    return Wait(
+        kind=Kind.AWAITING_MERGE,
+        task_id=None,
+        title=f"{len(tasks)} tasks are ready to land",
+        owner=COORDINATOR,
+        state=Stage.WAITING,
+        text=" ".join(text),
+        action=Action.MERGE,
+        command=commands[0].command,
+        commands=commands,
+        since=oldest.since,
+        due_at=None,  # Work piles up here all night, and nothing is wrong with that.
+        stale=False,
+    )
+
+
 def awaiting_merge(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Yield a wait if the coordinator knows of every approval, and the change has not landed."""
     if not is_approved(task, context) or current_landing(task, context):
@@ -115,7 +153,7 @@ def awaiting_merge(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     if task.unmet_gates or unfetched_merge(task, context):
         return  # Another wait says why it is not to be merged.
     source: FactRow | None = task.verdict
-    text = f"It needs no review. {merge_warnings(task)}".rstrip()
+    text = " ".join(["It needs no review.", *_remarks(task, context)])
     for complete in review_complete(task, context):
         source = (
             None if complete.open else next(r for r in task.reviews if r.id == complete.source_id)
@@ -129,7 +167,7 @@ def awaiting_merge(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
             source,
             text,
             Action.MERGE,
-            [_merge_of_approved(task, context)],
+            _ways_to_merge(task, context),
             commit=task.commit,
             has_proof=True if task.review_domains else None,
         )
@@ -254,17 +292,17 @@ def to_meet(unmet: list[GateResult]) -> list[Suggestion]:
     ]
 
 
-def _merge_of_approved(task: TaskFacts, context: RuleContext) -> Suggestion:
+def _ways_to_merge(task: TaskFacts, context: RuleContext) -> list[Suggestion]:
     if unfetched_merge(task, context):
-        return fetch_suggestion()
+        return [fetch_suggestion()]
     if (pull := task.pull_request) and pull.state == PullState.OPEN:
-        return fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")
-    source, config = "" if task.no_change else task.branch or task.commit[:12], context.config
-    if source and task.checkouts() and config.gates.git and any(c.run for c in config.checks):
-        # A plain merge could break main, if another task has landed since this one was checked.
-        land = git_on(
-            config.fairway.main_branch, task.checkouts(), "merge", "--ff-only", PASSED_REF
-        )
-        command = ShellCommand(suggest("queue", "test", task.id), land, suggest("sync"))
-        return Suggestion("Test it on main, and merge it if it passes", command)
-    return merge_suggestion(task, context, source)
+        return [fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")]
+    if task.can_use_land and task.checkouts():
+        land = Suggestion("Land it", suggest("land", task.id))
+        return [land, _queue_test()] if awaits_queue_test(task, context) else [land]
+    source = "" if task.no_change else task.branch or task.commit[:12]
+    return [merge_suggestion(task, context, source)]
+
+
+def _queue_test() -> Suggestion:
+    return Suggestion("Only test, so that other work can build on it", suggest("queue", "test"))

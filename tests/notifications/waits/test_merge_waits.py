@@ -12,10 +12,9 @@ def plan(shop, *fields):
     return [tuple(row[f] for f in fields or ["kind"]) for row in shop("coordinator plan")["items"]]
 
 
-def test_approved_work_stays_in_the_plan_until_its_commands_have_closed_it(shop, monkeypatch):
+def test_approved_work_stays_in_the_plan_until_its_commands_have_closed_it(shop):
     shop.approved()
     shop("inbox")
-    monkeypatch.chdir(shop.tree.path)  # The merge is into main, wherever its reader stands.
     seen = []
     while rows := shop("coordinator plan")["items"]:
         seen.append(rows[0]["kind"])
@@ -201,20 +200,18 @@ def test_a_reported_landing_waits_for_somebody_to_close_it(shop):
 def test_the_plan_runs_no_git(shop, monkeypatch):
     shop.approved()
     monkeypatch.setenv("PATH", "")
-    assert "git -C" in acting(shop("coordinator plan")["items"][0])[0]
+    assert acting(shop("coordinator plan")["items"][0])[0] == "fairway land T-1"
     assert shop("catch-up")["decisions"]["total"] == 1
 
 
 def test_the_merge_takes_no_agents_worktree_when_main_is_not_checked_out(shop, monkeypatch):
     shop.approved()
+    shop("set-status T-1 done --override --reason Hurry")  # So it is merged by hand.
     shop("inbox")
     shop.main.git("switch", "-c", "elsewhere")
     monkeypatch.chdir(shop.tree.path)
     assert paste(shop("coordinator plan")["items"][0]["command"]) == 0
-    assert (shop.tree.git("branch", "--show-current"), shop.task()["status"]) == (
-        "work",
-        "done",
-    )
+    assert (shop.tree.git("branch", "--show-current"), plan(shop)) == ("work", [])
 
 
 def test_a_conflict_whose_worktree_is_gone_gets_another_and_its_claim_is_stale(shop):
@@ -224,7 +221,7 @@ def test_a_conflict_whose_worktree_is_gone_gets_another_and_its_claim_is_stale(s
     shop("sync")
     rows = {row["kind"]: row for row in shop("coordinator plan")["items"]}
     assert set(rows) == {"conflict", "stale_claim", "review_complete"}
-    assert "git" not in str(acting(rows["review_complete"]))
+    assert "fairway land" not in str(acting(rows["review_complete"]))
     assert paste(rows["conflict"]["command"]) == 1
     assert "<<<<<<<" in (shop.main.path.with_name("shop-worktrees") / "work/src/app.py").read_text()
 

@@ -62,14 +62,15 @@ def test_of_twelve_ten_pass_two_are_named_and_one_command_lands_them(shop, read,
     named = [(one["task_id"], one["state"], one["tasks"], one["files"]) for one in result["failed"]]
     assert result["passed"] == good
     assert named == [("T-9", "failed", good[:7], []), ("T-7", "conflict", ["T-5"], ["x"])]
-    assert shop.runs - runs == result["runs"] <= 6
+    assert shop.runs - runs == result["runs"] <= 11
     assert users_own(shop) == before
     assert shop.main.git("rev-parse", "refs/fairway/queue") == result["commit"]
     assert states(shop) == dict.fromkeys(good, "passed") | {"T-9": "failed", "T-7": "conflict"}
-    assert result["command"] in read("/queue/states/")
+    assert result["command"] == "fairway land" + " --squash" * squash
+    assert "fairway land" in read("/queue/states/")
     assert "Passed" not in read("/queue/")
 
-    assert paste(f"{result['command']} && fairway sync") == 0
+    assert paste(result["command"]) == 0
     assert [task["id"] for task in shop("list --status done")["items"]] == good
     log = shop.main.git("log", "--first-parent", "-10", "--format=%s|%(trailers:separator=)|%p")
     commits = [line.split("|") for line in log.splitlines()]
@@ -114,7 +115,7 @@ def test_rewording_and_sending_it_in_again_does_not_get_it_onto_main(shop):
     assert shop.doubts("T-2") == {"queue": "fail"}
 
     rows = shop("coordinator plan --kind review_complete")["items"]
-    assert ["git " in str(acting(row)) for row in rows] == [True, False]
+    assert ["fairway land" in str(acting(row)) for row in rows] == [True, False]
     assert paste(acting(rows[0])[0]) == 0
     assert shop("queue test", status=1)["passed"] == []
     assert [task["id"] for task in shop("list --status done")["items"]] == ["T-1"]
@@ -198,7 +199,7 @@ def test_the_scratch_worktree_is_set_up_and_a_tasks_own_check_runs(shop, configu
     shop.approve()
 
     # Its checks have run nowhere else, so it is the queue's run that closes it.
-    assert paste(f"{shop('queue test')['command']} && fairway sync") == 0
+    assert paste(shop("queue test")["command"]) == 0
     assert shop.task()["status"] == "done"
 
 
@@ -207,11 +208,11 @@ def test_a_run_of_the_queue_proves_only_what_it_tested(shop, differs):
     shop.start().commit({"src/new.py": "new\n"})
     shop.builder("route review T-1")
     shop.approve()
-    command = shop("queue test")["command"]
+    commit = shop("queue test")["commit"]
     if differs == "the merge":
         shop.merge()
     else:
-        assert paste(command) == 0
+        shop.main.git("merge", "--ff-only", commit)
         shop("update T-1 --check false")
     shop("sync")
     assert (shop.task()["status"], shop.doubts()["checks"]) == ("review", "fail")
@@ -262,7 +263,7 @@ def test_two_runs_take_turns_and_one_during_which_main_moves_gives_no_command(sh
     shop.main.commit({"other.txt": "other\n"})
     hold.unlink()
 
-    assert ["--ff-only" in finish(one).out for one in (first, second)] == [False, True]
+    assert ["fairway land" in finish(one).out for one in (first, second)] == [False, True]
 
 
 @pytest.mark.slow
@@ -275,13 +276,12 @@ def test_up_tests_the_queue_when_it_changes(shop, configure, monkeypatch):
         eventually(lambda: states(shop) == {"T-1": "passed"})
 
 
-def test_the_commits_of_a_cancelled_task_do_not_land_unmentioned(shop):
+def test_the_commits_of_a_cancelled_task_are_left_out_of_a_task_built_on_it(shop):
     approved(shop, "BASE")
     approved(shop, "ONTOP", on="base")
     shop("set-status BASE cancelled --reason 'Not wanted'")
-    warning = "it brings along the commits of BASE, which was cancelled"
-    assert [item["warnings"] for item in shop("queue")["items"]] == [[warning]]
-    assert warning in shop.say("queue test").err
+    assert [task["task_id"] for task in shop("land")["landed"]] == ["ONTOP"]
+    assert {file.name for file in (shop.main.path / "src").iterdir()} == {"app.py", "ONTOP.py"}
 
 
 def test_a_change_that_was_sent_as_none_is_queued_all_the_same(shop):

@@ -74,6 +74,8 @@ def test_a_domain_that_the_coordinator_drops_still_shows_its_objection(shop):
     shop.approved("--review-domains", "reviewer,security")
     shop("record review T-1 --verdict reject", role="security")
     shop("update T-1 --review-domains reviewer --reason 'Not its area'")
+    assert shop.doubts() == {"reviews": "fail"}  # until the coordinator has decided
+    assert shop.paste(shop("coordinator plan --kind escalated")["items"][0]["command"]).status == 0
     assert (shop.verdict()["ready"], shop.doubts()) == (True, {"reviews": "warn"})
 
 

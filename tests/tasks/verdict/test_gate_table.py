@@ -308,7 +308,8 @@ CASES = {
             {"git": {"work": work()}, "has_real_children": True, "children_prove_nothing": True},
             ("warn", "", "closed without proof"),
         ),
-        ({"lane_base": "below"}, ("fail", "merge done", "stacked on below")),
+        ({"lane_base": "below"}, ("fail", LATER, "stacked on below")),
+        ({"lane_base": "below", "bases": ["T-2"]}, ("fail", "merge done", "stacked on below")),
         ({"git": {"work": work(".fairway/config.toml")}}, ("warn", "", "how all work is judged")),
     ],
     "committed": [
@@ -416,7 +417,7 @@ CASES = {
         ({}, ("pass", "", "no handback is pending")),
         (
             {"pending_handbacks": [PendingHandback(3, "ops", "", False)]},
-            ("fail", LATER, "handback 3 to ops"),
+            ("fail", "merge done", "handback 3 to ops"),
         ),
     ],
     "children": [

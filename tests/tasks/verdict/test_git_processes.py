@@ -20,7 +20,7 @@ def git_commands(shop, processes):
     return run
 
 
-def test_after_main_moves_sync_starts_four_for_each_lane_under_way(shop, git_commands):
+def test_after_main_moves_sync_starts_five_for_each_lane_under_way(shop, git_commands):
     def count_with(lanes):
         for number in lanes:
             tree = shop.start(task=f"T-{number}", branch=f"l{number}")
@@ -29,8 +29,8 @@ def test_after_main_moves_sync_starts_four_for_each_lane_under_way(shop, git_com
         shop.main.commit({"README.md": f"{lanes}\n"})
         return len(git_commands("sync"))
 
-    # Four for each lane, and two for each commit of main from which a lane started.
-    assert (count_with([1]), count_with([2, 3])) == (14, 24)
+    # Five for each lane, and two for each commit of main from which a lane started.
+    assert (count_with([1]), count_with([2, 3])) == (15, 27)
 
 
 def test_submit_and_review_each_inspect_the_change_once(shop, git_commands):

@@ -101,8 +101,8 @@ def test_the_page_says_that_an_approval_has_lapsed_before_any_sync(shop, read):
     gets_another_commit(shop)
     page = read("/tasks/T-1/gates/")
     assert "reviewer Approval lapsed" in page
-    assert "merge --ff-only" not in page
-    assert "merge --ff-only" not in read("/tasks/T-1/").partition("Review signature")[2]
+    assert "fairway land" not in page
+    assert "fairway land" not in read("/tasks/T-1/").partition("Review signature")[2]
 
 
 def test_a_task_that_the_queue_left_out_stays_out_when_it_is_submitted_again(shop, read):
@@ -129,10 +129,11 @@ def test_a_task_that_the_queue_left_out_stays_out_when_it_is_submitted_again(sho
 def test_what_passed_is_withdrawn_once_a_task_in_it_may_not_be_merged(shop, command):
     shop.approved()
     approved(shop, "T-2", {"src/b.py": "b\n"})
-    landing, before = shop("queue test")["command"], shop.main.git("rev-parse", "main")
+    shop("queue test")
     shop(command)
-    assert paste(landing) != 0
-    assert shop.main.git("rev-parse", "main") == before
+    assert shop.main.git("for-each-ref", "refs/fairway/queue") == ""
+    assert [task["task_id"] for task in shop("land")["landed"]] == ["T-2"]
+    assert not (shop.main.path / "src/new.py").exists()
 
 
 def test_a_rejected_change_does_not_land_through_a_later_run_that_tests_nothing(shop):
