@@ -74,6 +74,10 @@ def changes(snapshot: Snapshot) -> Iterator[Ruling]:
     elif not change.committed:
         detail = "no commit changes anything. If that is meant, as for research, say so"
         yield unmet(detail, suggest("route", "review", task.id, no_change=True))
+    elif base := snapshot.git.stack.mixed_with:
+        detail = "a rebase has mixed the work that it builds on with its own. Merge that again"
+        merge = git_on(task.branch, recorded_checkouts(), "merge", "--no-edit", base[:12])
+        yield unmet(detail, merge)
     elif base := snapshot.lane_base:
         yield unmet(
             f"it is stacked on {base}, whose commits it would bring along. Land {base} first",

@@ -41,6 +41,7 @@ _marks = prepared(
         )
     )
 )
+_given = prepared(lambda ids: StackBase.objects.filter(task__in=ids).values_list("commit", "tasks"))
 
 
 class Stack(NamedTuple):
@@ -49,6 +50,13 @@ class Stack(NamedTuple):
     tips: tuple[str, ...] = ()  # commits that passed, were refused, or were given to build on
     commits: frozenset[str] = frozenset()  # those, and their ancestors
     tasks: tuple[str, ...] = ()  # whose commits they are, unless those landed as they are
+    mixed_with: str = ""  # a base that it was given, of which it has copies above its own commits
+
+
+class _CopiedBase(NamedTuple):
+    commit: str
+    tasks: list[str]
+    copies: set[str]  # commits with the same patch as one of its own, as a rebase makes them
 
 
 def stack_of(task: Task, head: str, branch: str) -> Stack:
@@ -61,12 +69,19 @@ def stack_of(task: Task, head: str, branch: str) -> Stack:
     marks = _marks(parents)
     own = {commit for commit, owner, _branch, how in marks if owner == task.id and how != _GIVEN}
     others = [mark for mark in marks if mark[1] != task.id or mark[3] == _GIVEN]
-    if not others:
+    copied = _copied_bases(task, head, parents)
+    if not others and not copied:
         return Stack()
     # Work that was built on this task's own commits is not below it. Tasks that took turns on one
     # branch all made their commits there, so for them that shows nothing.
     made_here = {*made_on(branch)} if branch else set()
-    below = set()
+    below = {
+        (copy, owner)
+        for base in copied
+        for copy in base.copies
+        if _ancestry([copy], parents) <= base.copies
+        for owner in base.tasks or [""]
+    }
     for commit, owner, other_branch, how in others:
         took_turns = other_branch == branch and how == _PASSED
         mine = own if took_turns or how == _GIVEN else own | made_here
@@ -76,7 +91,9 @@ def stack_of(task: Task, head: str, branch: str) -> Stack:
     landings = Landing.objects.filter(task__in=[owner for _commit, owner in below], head__in=tips)
     landed = {*landings.exclude(how=LandingMethod.REPORTED).values_list("head", "task")}
     tasks = {owner for commit, owner in below if owner and (commit, owner) not in landed}
-    return Stack(tips, frozenset(_ancestry(tips, parents)), tuple(sorted(tasks)))
+    commits = frozenset(_ancestry(tips, parents))
+    mixed_with = next((base.commit for base in copied if base.copies - commits), "")
+    return Stack(tips, commits, tuple(sorted(tasks)), mixed_with)
 
 
 def own_base(task: Task, commit: str, later_base: str) -> str:
@@ -84,6 +101,19 @@ def own_base(task: Task, commit: str, later_base: str) -> str:
     forks = git.git("merge-base", "--all", commit, later_base, ok=(0, 1, 128)).split()
     tips = stack_of(task, commit, task.branch).tips if forks else ()
     return joined([*forks, *tips]) if forks else ""
+
+
+def _copied_bases(task: Task, head: str, parents: dict[str, list[str]]) -> list[_CopiedBase]:
+    """Return the bases that the task was given, and that it has only copies of."""
+    found = []
+    for commit, tasks in _given([task.id]) if parents else ():
+        if commit in parents:
+            continue
+        options = ("--cherry-mark", "--right-only", f"{commit}...{head}", "--")
+        listed = git.git("rev-list", *options, ok=(0, 128)).split()
+        if copies := {line[1:] for line in listed if line[0] == "="} & parents.keys():
+            found.append(_CopiedBase(commit, tasks, copies))
+    return found
 
 
 def _ancestry(commits: Iterable[str], parents: dict[str, list[str]]) -> set[str]:

@@ -151,6 +151,38 @@ def test_flattening_a_rejected_base_into_a_task_loses_its_approval(shop, builder
     assert shop("land", status=1)["landed"] == []
 
 
+def test_a_rebase_does_not_make_its_base_a_tasks_own(shop, builder, stack):
+    shop.main.commit({"other.txt": "other\n"})
+    builder.tree.git("rebase", "main")
+    builder("submit T-2")
+    assert shop.check("changes", "T-2")["detail"] == "it changes src/app.py, src/top.py"
+    assert shop("show T-2")["builds_on"] == ["T-1"]
+    shop("review T-1 --reject -m No", role="reviewer")
+
+    assert landed(shop) == [("T-2", True)]
+    assert shop.main.git("log", "--format=%s", "--full-history", "main", "--", "src/base.py") == ""
+
+
+def test_a_base_that_a_rebase_puts_among_a_tasks_commits_must_be_merged_again(shop, builder):
+    shop.main.commit({"test.sh": '[ "$(grep -rl CLASH src | wc -l)" -lt 2 ]\n'})
+    for task in "AB":
+        shop(f"add {task} --title {task}")
+        builder.build(task, {f"src/{task}.py": "CLASH\n"})
+    shop("queue test", status=1)
+    builder.merge_as_told("B")
+    builder.tree.commit({"src/B.py": "settled\n"})
+    builder.tree.git("rebase", "main")
+
+    [problem] = builder("submit B", status=1)["problems"]
+
+    assert paste(problem["command"]) == 0
+    builder("submit B")
+    shop("review B --approve", role="reviewer")
+    shop("review A --reject -m No", role="reviewer")
+    assert landed(shop) == [("B", True)]
+    assert shop.main.git("log", "--format=%s", "--full-history", "main", "--", "src/A.py") == ""
+
+
 def test_one_merge_takes_a_cancelled_base_out_of_a_task_that_conflicts_without_it(shop, builder):
     shop("add T-1 --title Base --target-paths src/")
     shop("add T-2 --title Top --target-paths src/")
