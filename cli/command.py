@@ -144,6 +144,6 @@ def _record_affected_verdicts(writes: list[Written]) -> None:
             from tasks.actions.sync import record_verdicts
 
             last = writes[-1]
-            record_verdicts(last.actor, [task_id for task_id in task_ids if task_id != last.judged])
+            record_verdicts(last.actor, task_ids, last.judged)
     except (Refusal, DatabaseError) as error:
         warn(f"The plan may be out of date until `{suggest('sync')}`. {error}")

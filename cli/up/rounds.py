@@ -49,7 +49,9 @@ class _QueueTester:
             main,
             [(item.task_id, item.commit) for item in found.items if item.state != Queued.HELD],
         )
-        if lineup != self._tested and found.has_untested:
+        if not found.has_untested:
+            self._tested = None  # The same tasks are due again if their pass lapses.
+        elif lineup != self._tested:
             self._tested = lineup  # If main itself fails, they all stay untested.
             command = python_running("cli.up.parts", "queue test", "{}")
             self._process = Tethered(command, stdout=STDERR)

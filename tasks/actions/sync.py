@@ -1,7 +1,7 @@
 """Asking git what has changed, and recording it. The plan reads only what this records."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -26,8 +26,18 @@ from tasks.core.git_process import GitError, without_hooks
 from tasks.core.text import a_few
 from tasks.git.branches import fetch_if_asked, main_branch
 from tasks.git.checkouts import ask_worktrees, checkouts, record_worktrees
-from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Revert, Task
-from tasks.models.landing import PASSED_REF
+from tasks.models import (
+    Dependency,
+    Event,
+    Holding,
+    Landing,
+    Lane,
+    MergeState,
+    QueueResult,
+    Revert,
+    Task,
+)
+from tasks.models.landing import PASSED_REF, Queued
 from tasks.models.proof import LandingMethod, Merging
 from tasks.records.backlog import get_task, is_finished, is_open
 from tasks.records.landings import LOOKED, SYNCED, Look, Synced, last_look, unmerged_closes
@@ -59,16 +69,16 @@ def sync(actor: Actor) -> list[Synced]:
     notice_departures(actor)
     file, done = current_workspace().safe_folder / SYNCED, []
     before = now = _saved_digests(file)
-    with git.cached():
+    with _one_look_at_git():
         while True:  # Closing a task may be all that its parent was waiting for.
             news, now = _sync_changed_tasks(actor, now)
             done += (news := news or _look_for_reverts(actor) or _close_headings(actor))
             if not news:
                 break
-    if now != before:
-        withdraw_lapsed_pass()
-        with suppress(Refusal):  # Without it, the next `sync` only takes longer.
-            write_file(file, json.encode(now).decode())
+        if now != before:
+            withdraw_lapsed_pass()
+            with suppress(Refusal):  # Without it, the next `sync` only takes longer.
+                write_file(file, json.encode(now).decode())
     with suppress(OSError):
         file.touch()
     return done
@@ -84,17 +94,19 @@ def sync_if_possible(actor: Actor) -> list[Synced]:
         return []
 
 
-def record_verdicts(actor: Actor, task_ids: Iterable[str]) -> None:
-    """Record the verdicts of tasks that a command has changed."""
+def record_verdicts(actor: Actor, task_ids: Sequence[str], judged: str) -> None:
+    """Record the verdicts of tasks that a command has changed, and has not `judged` itself."""
     record_worktrees()
-    with git.cached():
+    with _one_look_at_git():
         for task in map(get_task, task_ids):
-            if not is_finished(task):
+            if task.id != judged and not is_finished(task):
                 seen = inspect_git(task)
                 with write(actor) as writer:
                     if seen.is_of(task := get_task(task.id)):
                         record_verdict(writer, task, seen)
-        withdraw_lapsed_pass()
+        # This judges the whole queue, which a task that has never passed cannot have changed.
+        if QueueResult.objects.filter(task__in=among(task_ids), state=Queued.PASSED).exists():
+            withdraw_lapsed_pass()
 
 
 def withdraw_lapsed_pass() -> str:
@@ -111,6 +123,15 @@ def withdraw_lapsed_pass() -> str:
     with without_hooks():  # It stays if a run of the queue has just replaced it.
         git.git("update-ref", "-d", PASSED_REF, commit, ok=(0, 1))
     return ""
+
+
+@contextmanager
+def _one_look_at_git() -> Iterator[None]:
+    """Cache git's answers, with the queue's ref first, so that older branches never judge it."""
+    with git.cached():
+        if current_workspace().git_dir:
+            git.resolve(PASSED_REF)
+        yield
 
 
 def _sync_changed_tasks(
