@@ -211,7 +211,7 @@ def passes(repo):
 
 @pytest.mark.slow
 @pytest.mark.trial
-@pytest.mark.parametrize("seed", range(40) if os.environ.get("STRESS") else [9])
+@pytest.mark.parametrize("seed", range(40) if os.environ.get("STRESS") else [14, 16])
 def test_nothing_that_was_refused_or_replaced_reaches_main_and_the_rest_does(shop, configure, seed):
     configure("[coordinator]\nmax_rounds = 20")
     clash = '[ "$(grep -rl CLASH src | wc -l)" -lt 2 ]\n'
