@@ -13,7 +13,7 @@ from tasks.core.text import counted, one_line
 def _task_lines(task: LandedTask) -> list[str]:
     notes = [
         *(f"Warning: {warning}" for warning in task.warnings),
-        *(f"It stays open for {gate}" for gate in task.kept_open_by),
+        *(f"It stays open, because of the gate {gate}" for gate in task.kept_open_by),
     ]
     return [
         f"  {task.task_id}: {one_line(task.title)}",

@@ -17,7 +17,7 @@ from notifications.waits.structs import (
     NotificationRow,
     Phase,
 )
-from tasks.actions.escalations import guard_more_rounds
+from tasks.actions.escalations import guard_escalated
 from tasks.actions.guards import is_own_work
 from tasks.actions.landing import accept_revert
 from tasks.core.errors import Refusal, suggest, warn
@@ -347,7 +347,7 @@ def _acknowledge_other(writer: Writer, wait_id: int, task_id: str, reason: str) 
             message = f"Whoever worked on {waiting_id} cannot decide to leave it unmerged."
             raise Refusal("own_override", message)
         if row.kind == Kind.ESCALATED:
-            guard_more_rounds(writer.actor, get_task(waiting_id))
+            guard_escalated(writer.actor, get_task(waiting_id))
         if row.kind == Kind.REVERTED:
             accept_revert(writer, get_task(waiting_id), reason)
         ack = Checkpoint(

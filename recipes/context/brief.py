@@ -12,6 +12,7 @@ from django.template.loader import render_to_string
 from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import failed_checks, queue_failure
 from tasks import git
+from tasks.actions.stacking import refused_bases
 from tasks.actions.submit import Submitted
 from tasks.actions.take_over import copy_from_last_holder, saved_copies
 from tasks.core.errors import ShellCommand
@@ -146,6 +147,7 @@ def what_must_change(
         findings=open_findings(facts),
         conflict=facts.merge_states[-1] if conflict else None,
         base=base,
+        dropped=refused_bases(task) if base else [],
         merge="" if obstacle else git_on(task.branch, checkouts(), "merge", "--no-edit", source),
         operation=folder and operation_in(folder),
         unmet=unmet,

@@ -120,7 +120,7 @@ def _diff_context(
             cause = seen.problem.message if seen.problem else cause
             return {"since": "", "notes": [f"Fairway cannot show it. {cause}"], "diff": ""}
         if since:
-            with change_since(since, whole) as span:
+            with change_since(task, since, whole) as span:
                 if span:
                     command = suggest_as(actor, "review", task.id, all=True)
                     notes = [f"For the whole change: {command}"]
@@ -129,7 +129,9 @@ def _diff_context(
                             "It had conflicts with main. Their markers show as removed lines."
                         ]
                     return {"since": since, "notes": notes, "diff": diff_text(span, whole)}
-        gone = f"Git no longer has {since[:12]}, which you reviewed, so this is all of it."
+        is_there = since and git.resolve(since)
+        cause = "Its base now conflicts with" if is_there else "Git no longer has"
+        gone = f"{cause} {since[:12]}, which you reviewed, so this is all of it."
         return {"since": "", "notes": [gone] if since else [], "diff": diff_text(whole, whole)}
     except GitError as error:
         return {"since": "", "notes": [f"Fairway cannot show it. {error.message}"], "diff": ""}

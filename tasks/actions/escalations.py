@@ -9,12 +9,12 @@ from tasks.store.transaction import Writer
 from tasks.workspace.actors import Actor
 
 
-def guard_more_rounds(actor: Actor, task: Task) -> None:
+def guard_escalated(actor: Actor, task: Task) -> None:
     """Refuse anybody but the coordinator, if the task is escalated."""
     if escalation_of(task) and not may_close_by_hand(actor, task):
         raise Refusal(
             "not_coordinator",
-            f"{task.id} is escalated, and only the coordinator can allow it more rounds.",
+            f"{task.id} is escalated, and only the coordinator can decide how it goes on.",
             suggest("next", as_=actor.named_role),
         )
 

@@ -114,7 +114,7 @@ def land(
 def _refuse_early(actor: Actor, branch: str) -> None:
     if not is_coordinator(actor):
         message = "Only the coordinator may land, from outside every agent's worktree."
-        raise Refusal("not_coordinator", message, suggest("queue"))
+        raise Refusal("not_coordinator", message)
     if not git.check_ref(branch, "branch"):
         return
     if not git.git("check-ref-format", "--normalize", f"refs/heads/{branch}", ok=(0, 1)):
@@ -153,7 +153,8 @@ def _fast_forward(branch: str, before: str, commit: str) -> None:
         else:
             git.git("update-ref", "-m", "fairway land", f"refs/heads/{branch}", commit, before)
     except GitError as error:
-        raise Refusal("not_moved", f"Nothing has landed. {error.message}") from None
+        message = f"Nothing has landed. {error.message} Once that is mended, run `land` again."
+        raise Refusal("not_moved", message) from None
 
 
 def _landed_task(link: Link) -> LandedTask:

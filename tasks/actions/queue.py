@@ -97,7 +97,7 @@ def named_with_needs(candidates: list[Candidate], task_ids: Sequence[str]) -> li
     """Return the named candidates, or all, with those that they cannot land without."""
     wanted = {get_task(task_id).id for task_id in task_ids}
     if task_id := min(wanted - {candidate.task.id for candidate in candidates}, default=""):
-        message = f"{task_id} is not in the queue, which has approved changes that have not landed."
+        message = f"{task_id} is not in the queue: it is not approved, or it has landed already."
         raise Refusal("not_queued", message, suggest("merge-ready", task_id))
     for candidate in reversed(candidates):  # Each comes after those that it needs.
         if candidate.task.id in wanted:

@@ -64,6 +64,12 @@ def restack(actor: Actor, task: Task) -> StackBase | None:
     return base
 
 
+def refused_bases(task: Task) -> list[str]:
+    """Return the rejected and cancelled tasks whose commits the task's branch has."""
+    work = find_work(task)
+    return [other for other in work.stack.tasks if is_refused(get_task(other))] if work else []
+
+
 def _with_their_bases(
     task_ids: Iterable[str], bases_of: Callable[[str], list[str]], but: str
 ) -> list[str]:

@@ -8,7 +8,7 @@ from msgspec import structs, to_builtins
 
 from tasks import git
 from tasks.actions.edit import edit
-from tasks.actions.escalations import allow_more_rounds, guard_more_rounds
+from tasks.actions.escalations import allow_more_rounds, guard_escalated
 from tasks.actions.guards import (
     guard_closing_a_parent,
     guard_edit,
@@ -98,6 +98,8 @@ def set_status(
             message = f"{task.id} was pointed at other commits just now. Look at it again."
             raise Refusal("task_changed", message, suggest("merge-ready", task.id))
         guard_edit(actor, task, values, hiding)
+        if status == CANCELLED:
+            guard_escalated(actor, task)
         record_git_state(writer, task, seen, closing=True)
         move(writer, task, status, reason=reason, reopen=reopen, seen=seen, override=override)
         if values:
@@ -209,7 +211,7 @@ def send_for_review(
     with write(actor) as writer:
         task = get_task(task_id)
         guard_submission(actor, task)
-        guard_more_rounds(actor, task)
+        guard_escalated(actor, task)
         allow_more_rounds(writer, task, "Sent for review again.")
         asked = [] if asks_again or not _was_asked_by_hand(task) else task.review_domains
         follow_work(writer, task, seen)

@@ -172,7 +172,9 @@ def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
         detail = f"it needs {a_few(needs)}, which must pass the queue with it or land first"
         yield unmet(detail, land, spares=the_queue)
     if dropped := [base for base in snapshot.dropped_bases if base not in needs]:
-        detail = f"it has commits of {a_few(dropped)} that must not land, and `land` leaves out"
+        detail = (
+            f"it has commits of {a_few(dropped)} that must not reach main. `land` leaves them out"
+        )
         yield unmet(detail, land, spares=the_queue)
     for other in snapshot.git.brings_cancelled:
         detail = f"it brings along the commits of {other}, which was cancelled"

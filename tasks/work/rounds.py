@@ -33,16 +33,17 @@ class Round(NamedTuple):
 
 
 class Change(NamedTuple):
+    task: Task
     commit: str  # what a verdict on it names
     whole: Span  # It ends at another commit if git has only what landed.
 
     @contextmanager
     def since(self, earlier: Round | None) -> Iterator[Span]:
-        """Yield the change since an earlier round, or all of it if git lacks that commit."""
+        """Yield the change since an earlier round, or all of it if git cannot show that."""
         if not earlier:
             yield self.whole
             return
-        with change_since(earlier.commit, self.whole) as span:
+        with change_since(self.task, earlier.commit, self.whole) as span:
             yield span or self.whole
 
 
@@ -87,9 +88,9 @@ def change_of(task: Task, work: Work | None, rounds: list[Round], asked: str = "
         raise Refusal("commit_not_found", f"{asked[:40]} is not one of {task.id}'s commits.")
     whole = whole_change(task, work, commit) if not landing or landing.head else None
     if whole:
-        return Change(whole.new, whole)
+        return Change(task, whole.new, whole)
     if landing and is_landed and (whole := as_it_landed(landing)):
-        return Change(commit, whole)
+        return Change(task, commit, whole)
     if git.resolve(commit):
         raise Refusal("no_change", f"Nothing says where {commit[:12]} began: it has no branch.")
     git.git("rev-parse", "--git-dir")  # It names the cause if there is no repository.
@@ -130,19 +131,24 @@ def as_it_landed(landing: Landing) -> Span | None:
 
 
 @contextmanager
-def change_since(earlier: str, whole: Span) -> Iterator[Span | None]:
-    """Yield what `whole` adds to the earlier commit, or None if git no longer has that commit.
+def change_since(task: Task, earlier: str, whole: Span) -> Iterator[Span | None]:
+    """Yield what `whole` adds to the task's own change at an earlier commit.
 
-    The earlier one is first merged with the new base, which leaves out what a rebase brought in.
+    That change is first applied to the new base. So what a rebase brought in is left out, and what
+    was another task's and is now this one's is shown. Yield None if git no longer has the commit,
+    or if a conflict would not show in the result.
     """
     if not (old := git.resolve(earlier)):
         yield None
-    elif git.contains(old, whole.old):
+        return
+    start = own_base(task, old, whole.old)
+    if start == whole.old:
         yield Span(old, whole.new)
-    else:
-        with trials() as trial:
-            [merge] = trial.merge([(whole.old, old)])
-            yield Span(merge.tree, whole.new, trial.objects, not merge.clean)
+        return
+    with trials() as trial:
+        merge = trial.apply(whole.old, old, "" if git.contains(whole.old, start) else start)
+        is_shown = all(trial.hunks(merge, path) for path in merge.files)
+        yield Span(merge.tree, whole.new, trial.objects, not merge.clean) if is_shown else None
 
 
 @git.cached()

@@ -4,7 +4,7 @@ Only a task's own change is reviewed, judged and landed. So what it was built on
 rejected or cancelled, and none of that reaches main inside it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from django.db.models import Value
@@ -13,7 +13,7 @@ from tasks import git
 from tasks.core.git_process import GitError
 from tasks.git.branches import made_on, main_branch, unlanded_commits
 from tasks.git.merging import joined
-from tasks.models import Landing, QueueResult, Review, StackBase, Task
+from tasks.models import Holding, Landing, QueueResult, Review, StackBase, Task
 from tasks.models.facts import Verdict
 from tasks.models.landing import Queued
 from tasks.models.proof import LandingMethod
@@ -66,7 +66,7 @@ def stack_of(task: Task, head: str, branch: str) -> Stack:
         if error.code != "base_missing":
             raise
         return Stack()
-    marks = _marks(parents)
+    marks = [*_marks(parents), *_cancelled_branches(parents, branch)]
     own = {commit for commit, owner, _branch, how in marks if owner == task.id and how != _GIVEN}
     others = [mark for mark in marks if mark[1] != task.id or mark[3] == _GIVEN]
     copied = _copied_bases(task, head, parents)
@@ -83,7 +83,7 @@ def stack_of(task: Task, head: str, branch: str) -> Stack:
         for owner in base.tasks or [""]
     }
     for commit, owner, other_branch, how in others:
-        took_turns = other_branch == branch and how == _PASSED
+        took_turns = other_branch == branch and (how == _PASSED or _came_first(owner, task))
         mine = own if took_turns or how == _GIVEN else own | made_here
         if mine.isdisjoint(_ancestry([commit], parents)):
             below.add((commit, "" if how == _GIVEN else owner))
@@ -101,6 +101,20 @@ def own_base(task: Task, commit: str, later_base: str) -> str:
     forks = git.git("merge-base", "--all", commit, later_base, ok=(0, 1, 128)).split()
     tips = stack_of(task, commit, task.branch).tips if forks else ()
     return joined([*forks, *tips]) if forks else ""
+
+
+def _cancelled_branches(commits: Container[str], own_branch: str) -> list[Sequence[str]]:
+    """Return a mark for each cancelled task whose branch ends at one of the commits."""
+    heads = git.branch_heads()
+    branches = [name for name in heads if heads[name] in commits and name != own_branch]
+    tasks = Task.objects.filter(status=CANCELLED, branch__in=branches).values_list("id", "branch")
+    return [(heads[name], key, name, _REFUSED) for key, name in tasks] if branches else []
+
+
+def _came_first(other_id: str, task: Task) -> bool:
+    """Return whether the other task was claimed before this one ever was."""
+    claims = Holding.objects.filter(task__in=[other_id, task.id]).order_by("id")
+    return claims.values_list("task", flat=True).first() == other_id != task.id
 
 
 def _copied_bases(task: Task, head: str, parents: dict[str, list[str]]) -> list[_CopiedBase]:

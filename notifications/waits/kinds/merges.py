@@ -115,7 +115,7 @@ def _remarks(task: TaskFacts, context: RuleContext) -> Iterator[str]:
     if awaits_queue_test(task, context):
         yield "The queue has yet to test it."
     elif awaits_land(task, context) and task.verdict and task.verdict.passed:
-        yield "It has passed the queue."
+        yield "Other work can build on it."
 
 
 def all_that_awaits_land(rows: list[Wait], tasks: list[TaskFacts], context: RuleContext) -> Wait:
@@ -128,7 +128,7 @@ def all_that_awaits_land(rows: list[Wait], tasks: list[TaskFacts], context: Rule
         text.append(f"The queue has yet to test {a_few(untested)}.")
         commands.insert(1, _queue_test())
     elif all(task.verdict and task.verdict.passed for task in tasks):
-        text.append("All have passed the queue.")
+        text.append("Other work can build on them.")
     oldest = min(rows, key=lambda row: row.since)
     return Wait(
         kind=Kind.AWAITING_MERGE,

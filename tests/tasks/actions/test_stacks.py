@@ -148,6 +148,8 @@ def test_flattening_a_rejected_base_into_a_task_loses_its_approval(shop, builder
     builder.tree.commit(message="All mine")
     builder("submit T-2")
     assert shop.doubts("T-2")["reviews"] == "fail"
+    assert "src/base.py" in shop("review T-2", role="reviewer")["text"].partition("## ")[2]
+    assert "No file differs" not in shop("review T-2", role="reviewer")["text"]
     assert shop("land", status=1)["landed"] == []
 
 
@@ -221,3 +223,52 @@ def test_two_tasks_that_named_no_paths_settle_a_clash_while_main_stays(shop, bui
     assert shop.check("changes", "D")["detail"] == f"it changes {second}"
     shop("review D --approve", role="reviewer")
     assert landed(shop, "D --squash") == [("B", True), ("D", True)]
+
+
+def test_a_reviewer_sees_a_rejected_file_that_was_kept_in_a_conflict(shop, builder):
+    shop("add T-1 --title Base --target-paths src/")
+    shop("add T-2 --title Top --target-paths src/")
+    builder.build("T-1", {"src/base.py": "rejected line\n"})
+    shop("queue test")
+    builder.build("T-2", {"src/base.py": "rejected line\ntop\n"})
+    shop("review T-1 --reject -m No", role="reviewer")
+    shop("queue test", status=1)
+    assert "It was built on T-1, which will not land" in builder("next")["text"]
+    assert builder.merge_as_told("T-2") == 1
+    builder.hand_in("T-2", {})
+
+    assert "rejected line" in shop("review T-2", role="reviewer")["text"]
+
+
+def test_a_builder_gets_no_rejected_commit_onto_main_under_a_new_task(shop, builder):
+    shop("add T-1 --title First")
+    builder.start("T-1")
+    builder.hand_in("T-1", {"src/bad.py": "1\n"})
+    shop("review T-1 --reject -m No", role="reviewer")
+    assert builder("set-status T-1 cancelled", status=1)["code"] == "not_coordinator"
+    shop("set-status T-1 cancelled")
+    builder("add T-2 --title Again")
+    builder("claim T-2")
+    assert not builder("submit T-2", status=1)["ok"]
+
+    builder.hand_in("T-2", {"src/good.py": "1\n"})
+    shop("review T-2 --approve", role="reviewer")
+
+    assert landed(shop) == [("T-2", True)]
+    assert {"src/bad.py", "src/good.py"} & files_on(shop) == {"src/good.py"}
+
+
+def test_cancelling_a_task_does_not_land_what_it_never_submitted(shop, builder):
+    other = Builder(shop, "two")
+    shop("add T-1 --title First")
+    shop("add T-2 --title Second")
+    other.start("T-1")
+    unsubmitted = other.tree.commit({"src/half.py": "1\n"})
+    builder.start("T-2")
+    builder.tree.git("merge", unsubmitted)
+    builder.hand_in("T-2", {"src/good.py": "1\n"})
+    shop("review T-2 --approve", role="reviewer")
+    shop("set-status T-1 cancelled")
+
+    assert landed(shop) == [("T-2", True)]
+    assert ("src/half.py" in files_on(shop), unsubmitted in history_of(shop)) == (False, False)
