@@ -68,5 +68,9 @@ class Migration(migrations.Migration):
             model_name="stackbase",
             index=models.Index(fields=["commit"], name="stack_base_commit"),
         ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["commit"], name="task_commit"),
+        ),
         migrations.RunPython(install_guards("tasks")),
     ]

@@ -55,6 +55,7 @@ class Task(NeverDeleted, models.Model):
     class Meta:
         indexes = (
             models.Index(fields=["status", "id"], condition=Q(closed_at=None), name="task_open"),
+            models.Index(fields=["commit"], name="task_commit"),
             models.Index(Lower("track"), name="task_track"),
             models.Index(Lower("lane"), name="task_lane"),
             models.Index(

@@ -72,12 +72,12 @@ def test_a_suggestion_acts_on_the_store_that_was_chosen(fairway, tmp_path):
 
 def test_each_command_of_a_chain_names_the_config_that_was_chosen(shop, workspace):
     shop.approved()
-    shop("inbox")
+    shop("set-status T-1 done --override --reason 'Before its merge'")
     said = shop.say(f"--config {workspace.config_path} coordinator plan").out
     chain = next(line for line in said.splitlines() if "&&" in line)
     assert chain.count("fairway ") == chain.count(f"--config {workspace.config_path} ") > 1
     assert paste(chain.partition(": ")[2]) == 0
-    assert shop.task()["status"] == "done"
+    assert shop("show T-1")["landed"]["commit"] == shop.main.git("rev-parse", "main")
 
 
 def test_each_fairway_of_a_chain_is_given_the_place_and_nothing_else_is():

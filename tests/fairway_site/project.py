@@ -45,8 +45,14 @@ def run(fairway, script, text=""):
     return result
 
 
-@templated
 def fill(fairway, repo, text="Some words"):
+    _record_everything(fairway, repo, text)
+    # A pack has times in its text, which a copy of a template would not renew.
+    fairway("pack", "refresh", "lane", "feat-pay")
+
+
+@templated
+def _record_everything(fairway, repo, text):
     run(
         fairway,
         """
@@ -85,7 +91,6 @@ def fill(fairway, repo, text="Some words"):
         memory update --track shop --decision TEXT --blocker TEXT --reason TEXT
         -C ../worktree-feat-pay session upsert --role builder --provider claude
         lane set feat-pay --intent TEXT
-        pack refresh lane feat-pay
         """,
         text,
     )

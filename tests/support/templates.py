@@ -5,7 +5,7 @@ import os
 import pickle
 import stat
 from contextlib import chdir
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import wraps
 from pathlib import Path, PosixPath
 from typing import NamedTuple
@@ -27,6 +27,8 @@ HERE = b"\0the test's folder\0"
 # The store is copied by its rows. The rest are caches, with stamps that no copy would match.
 _NOT_COPIED = ("state.db", "worktrees.json")
 _OWN_VARIABLES = ("PYTEST_CURRENT_TEST", "FAIRWAY_DATABASE_URL")
+# A deadline that a step has set is not renewed in a copy, so it must not come much closer.
+_LIFE = timedelta(minutes=1)
 
 _templates = {}
 # A path would be pickled in parts, in which the test's folder could not be found.
@@ -58,7 +60,7 @@ def templated(step):
         variables = sorted(pair for pair in os.environ.items() if pair[0] not in _OWN_VARIABLES)
         given = _from(folder, repr((args, options, variables, connection.vendor)).encode())
         key = (step, given, frozenset(before.items()), escape_hatch.is_travelling() and began)
-        if template := _templates.get(key):
+        if (template := _templates.get(key)) and began - template.ended < _LIFE:
             rows, result, tree = pickle.loads(_into(folder, template.pickled))
             _copy_files(template, folder)
             if rows is not None:
