@@ -90,7 +90,7 @@ def _idle(pid: int) -> Figures:
     before = sum(map(cpu_seconds, family))
     time.sleep(IDLE_SECONDS)
     used = sum(map(cpu_seconds, family)) - before
-    shares = (Path(f"/proc/{one}/smaps_rollup").read_text().partition("Pss:")[2] for one in family)
+    shares = (Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2] for pid in family)
     return {
         "`up`, idle (% of a core)": used / IDLE_SECONDS * 100,
         "`up`, idle (MB)": sum(int(share.split()[0]) for share in shares) / 1024,

@@ -39,7 +39,7 @@ def timing(project: Path, _size: int) -> Figures:
 
     def submit(_number: int) -> None:
         runs = json.loads(fairway(worktree, "submit", "--summary", "Done.", "--json"))["checks"]
-        checks.append(1000 * sum(one["duration_seconds"] for one in runs))
+        checks.append(1000 * sum(row["duration_seconds"] for row in runs))
 
     works: dict[str, Work] = {
         "floor": floor(project),

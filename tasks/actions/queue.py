@@ -112,10 +112,8 @@ class Tester:
     """
 
     def __init__(self, main: Base, candidates: list[Candidate]) -> None:
-        self.main, self.candidates = (
-            main,
-            {candidate.task.id: candidate for candidate in candidates},
-        )
+        self.main = main
+        self.candidates = {candidate.task.id: candidate for candidate in candidates}
         self.free = [candidate for candidate in candidates if not candidate.obstacle]
         self.passed: list[Link] = []
         self.left_out = [candidate.obstacle for candidate in candidates if candidate.obstacle]

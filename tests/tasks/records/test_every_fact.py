@@ -11,7 +11,7 @@ from notifications.trackers.github.queries import Pull, PullReview
 from notifications.trackers.github.recording import record_pull
 from notifications.trackers.linear.recording import record_issues
 from tasks.core import times
-from tasks.models import Fact
+from tasks.models import Fact, StackBase
 from tasks.models.facts import Verdict
 from tasks.models.trackers import PullState
 from tasks.records.trackers import Issue
@@ -48,6 +48,8 @@ def tell_the_story(shop):
     shop.tree.git("rebase", "main")
     shop.builder("route review T-1")
     shop("queue test")
+    with write(Actor()) as writer:
+        writer.append(StackBase(task_id="T-1", commit="b" * 40, tasks=["T-0"]))
     shop("set-status T-1 done --override --reason jackal")
     shop.merge()
     shop("sync")

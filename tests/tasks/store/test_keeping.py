@@ -173,11 +173,12 @@ def test_a_command_that_starts_in_the_middle_of_a_move_waits_for_its_end(older, 
 
     def start_a_command_and_link(*args):
         started.append(other := spawn("add", "--title", "Meanwhile"))
-        eventually(lambda: other.poll() is not None or waits_for_a_lock(other.pid))
+        eventually(lambda: other.poll() is not None or somebody_waits())
         link(*args)
 
-    def waits_for_a_lock(pid):
-        return re.search(rf"-> FLOCK .* {pid} ", Path("/proc/locks").read_text())
+    def somebody_waits():
+        inode = Path(".git/fairway").stat().st_ino
+        return re.search(rf"-> FLOCK .*:{inode} ", Path("/proc/locks").read_text())
 
     monkeypatch.setattr(moving, "link", start_a_command_and_link)
     titles()
