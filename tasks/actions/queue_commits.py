@@ -89,24 +89,23 @@ class Committer:
         """Return the links with their commits for main, each on the one before."""
         tip, made = self._main.commit, list[Link]()
         for link in links:
-            earlier = [other.candidate.head for other in made]
+            own = self._own_commits(link.candidate, [other.candidate.head for other in made])
+            trailers = [f"{TRAILER}: {link.candidate.task.id}"]
             if self._squash:
-                tip = self._squashed(link, tip, earlier, [f"{TRAILER}: {link.candidate.task.id}"])
+                tip = self._squashed(link, tip, own, trailers)
             else:
-                parents = [tip, self._branch_to_merge(link, tip, earlier)]
-                message = self._message(link, [f"{TRAILER}: {link.candidate.task.id}"])
-                tip = self._commit(link.tree, parents, message)
+                parents = [tip, self._branch_to_merge(link, tip, own)]
+                tip = self._commit(link.tree, parents, self._message(link, trailers))
             made.append(link._replace(commit=tip))
         return made
 
-    def _branch_to_merge(self, link: Link, tip: str, earlier: list[str]) -> str:
+    def _branch_to_merge(self, link: Link, tip: str, own: list[_Original]) -> str:
         """Return the task's head or, if that would bring in more than its own commits, a copy."""
-        own = self._own_commits(link.candidate, earlier)
         brought = git.git("rev-list", link.candidate.head, f"^{tip}", "--").split()
         if {*brought} <= {original.commit for original in own}:
             return link.candidate.head
         copied = self._as_user and self._rebased(own, tip, link.tree)
-        return copied or self._squashed(link, tip, earlier, [])
+        return copied or self._squashed(link, tip, own, [])
 
     def _rebased(self, own: list[_Original], tip: str, tree: str) -> str:
         """Return the last of the commits copied onto `tip`, or "" if that does not give `tree`."""
@@ -120,9 +119,8 @@ class Committer:
             tip = self._commit(merge.tree, [tip], original.message, author)
         return tip if own and git.tree_of(tip) == tree else ""
 
-    def _squashed(self, link: Link, tip: str, earlier: list[str], trailers: list[str]) -> str:
+    def _squashed(self, link: Link, tip: str, own: list[_Original], trailers: list[str]) -> str:
         """Commit the change as one, by its last author and with the credit of every commit."""
-        own = self._own_commits(link.candidate, earlier)
         by_email = {
             original.email: original for original in own[::-1] if len(original.parents.split()) == 1
         }

@@ -115,6 +115,12 @@ def was_reverted() -> Q:
     return Q(id__in=_gone_reverts().values("task"))
 
 
+def latest_merge_states() -> QuerySet[MergeState]:
+    """Return each task's last recorded verdict."""
+    later = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
+    return MergeState.objects.filter(~Exists(later))
+
+
 def standing_landings() -> QuerySet[Landing]:
     """Return the landings that hold: not reverted or undone, and with no new commits to follow."""
     unmerged = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id")).exclude(

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 
 from tasks.models import Dependency, MergeState, StackBase, Task
 from tasks.models.facts import Verdict
 from tasks.records.backlog import is_finished, unfinished
 from tasks.records.escalations import undecided_rejection
 from tasks.records.facts import reviews_of
+from tasks.records.landings import latest_merge_states
 from tasks.records.reviews import objections
 from tasks.store.connection import among
 from tasks.workspace.config import CANCELLED, TODO
@@ -19,8 +20,7 @@ def passed_tasks() -> dict[str, list[str]]:
 
     A task counts only while all that it builds on does too. This reads the recorded verdicts.
     """
-    later = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
-    states = MergeState.objects.filter(~Exists(later), passed=True, task__closed_at=None)
+    states = latest_merge_states().filter(passed=True, task__closed_at=None)
     passed = dict(states.order_by("id").values_list("task", "builds_on"))
     others = {base for bases in passed.values() for base in bases} - passed.keys()
     lacking = {*_still_open(others)}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 
 from tasks.core.structs import FactRow, Outcome
 from tasks.models import (
@@ -23,6 +23,7 @@ from tasks.models.event import BRIEFED, LEFT, NOTIFIED
 from tasks.models.facts import Purpose
 from tasks.models.proof import Merging
 from tasks.records.backlog import has_event, unfinished
+from tasks.records.landings import latest_merge_states
 from tasks.store.connection import among
 from tasks.store.prepared import prepared
 from tasks.verdict.results import GateResult, stored_results
@@ -55,8 +56,7 @@ def holdups_of(needs: dict[str, list[str]]) -> dict[str, list[str]]:
     """
     if not any(needs.values()):
         return {task_id: [] for task_id in needs}
-    later = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
-    states = MergeState.objects.filter(~Exists(later), task__closed_at=None)
+    states = latest_merge_states().filter(task__closed_at=None)
     can_land: dict[str, list[str]] = {
         task_id: [] if state == Merging.LANDED else bases
         for task_id, state, checks, bases in states.values_list(

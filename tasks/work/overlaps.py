@@ -8,7 +8,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from tasks import git
 from tasks.core.errors import Refusal
@@ -16,10 +16,11 @@ from tasks.core.git_process import GitError
 from tasks.core.patterns import as_file_and_folder, fixed_start, matching, takes_out
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.git.branches import main_branch
-from tasks.models import Dependency, MergeState, Task
+from tasks.models import Dependency, Task
 from tasks.models.proof import Merging
 from tasks.records.backlog import ID_ORDER, QUEUE_ORDER, TaskRow, get_task, task_rows, unfinished
 from tasks.records.escalations import escalated_tasks
+from tasks.records.landings import latest_merge_states
 from tasks.records.questions import tasks_awaiting_an_answer
 from tasks.records.readiness import ready_tasks
 from tasks.records.relations import stored_links
@@ -55,8 +56,7 @@ class Overlaps:
 
     @cached_property
     def _under_way(self) -> dict[Entries, list[str]]:
-        states = MergeState.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
-        landed = MergeState.objects.filter(~Exists(states), state=Merging.LANDED).values("task")
+        landed = latest_merge_states().filter(state=Merging.LANDED).values("task")
         tasks = unfinished().exclude(status=TODO).exclude(owner="").exclude(id__in=landed)
         # A task locks no paths once it has passed the queue, nor while it waits for a person.
         unlocked = [*passed_tasks(), *tasks_awaiting_an_answer(), *escalated_tasks()]
