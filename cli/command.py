@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import wraps
 from inspect import isgenerator
 from typing import Any
 
@@ -91,10 +92,7 @@ class Command(click.Command):
         return int(self.exit_status(result))
 
 
-class Group(click.Group):
-    def __init__(self, name: str, help: str) -> None:
-        super().__init__(name, help=help, params=global_options())
-
+class _Commands(click.Group):
     def command(self, name: str, **settings: Any) -> Callable[[Callable[..., Any]], Command]:  # type: ignore[override]
         def declare(function: Callable[..., Any]) -> Command:
             self.add_command(declared := command(name, **settings)(function))
@@ -104,6 +102,26 @@ class Group(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+
+class Group(_Commands):
+    def __init__(self, name: str, help: str) -> None:
+        super().__init__(name, help=help, params=global_options())
+
+
+class ParentCommand(Command, _Commands):
+    """A command that has others below it, as `crew` has `crew log`. Only one of them runs."""
+
+    def __init__(self, name: str, callback: Callable[..., Any], **settings: Any) -> None:
+        @wraps(callback)
+        def unless_another_runs(**options: Any) -> Any:
+            return None if click.get_current_context().invoked_subcommand else callback(**options)
+
+        settings |= {"invoke_without_command": True, "subcommand_metavar": "[COMMAND]"}
+        super().__init__(name, callback=unless_another_runs, **settings)
+
+    def show(self, result: Any) -> int:
+        return result if click.get_current_context().invoked_subcommand else super().show(result)
 
 
 def command(name: str, **settings: Any) -> Callable[[Callable[..., Any]], Command]:

@@ -13,8 +13,8 @@ from tasks.core.files import current_folder
 from tasks.core.names import check_name
 from tasks.store.keeping import relink
 from tasks.store.location import printable_location
-from tasks.workspace.actors import Actor, current_conversation, role_name
-from tasks.workspace.current import Workspace, current_workspace, find_workspace
+from tasks.workspace.actors import STEP_SECRET, Actor, StepActor, current_conversation, role_name
+from tasks.workspace.current import Workspace, current_config, current_workspace, find_workspace
 from tasks.workspace.worktree_record import record_of
 
 _CALLERS_HOME = "fairway.callers_home"
@@ -62,6 +62,8 @@ def wants_json() -> bool:
 
 
 def actor() -> Actor:
+    if secret := os.environ.get(STEP_SECRET):
+        return _step_actor(secret)
     role = given("as") or _role_of_this_worktree() or os.environ.get("FAIRWAY_ROLE", "")
     session = given("session") or os.environ.get("FAIRWAY_SESSION", "")
     return Actor(
@@ -69,6 +71,15 @@ def actor() -> Actor:
         session and check_name(session, "session id"),
         current_conversation(),
     )
+
+
+def _step_actor(secret: str) -> Actor:
+    step = StepActor.of(secret)
+    role = given("as") or os.environ.get("FAIRWAY_ROLE") or step.role
+    if not current_config().same(role, step.role):
+        message = f"This step of the crew is {step.role}, and cannot act as {role[:64]}."
+        raise Refusal("wrong_role", message)
+    return step
 
 
 def _role_of_this_worktree() -> str:
@@ -88,6 +99,15 @@ def chosen_workspace(*, must_exist: bool = True) -> Workspace:
     options += ["--db", printable_location(workspace.db)] if given("db") else []
     use_options(click.get_current_context(), options)
     return workspace
+
+
+def pass_on_workspace() -> None:
+    """Give `--db` and `--config` to the processes that this starts, where nobody else can read."""
+    workspace = current_workspace()
+    if workspace.db:
+        os.environ["FAIRWAY_DATABASE_URL"] = workspace.db
+    if given("config") or os.environ.get("FAIRWAY_CONFIG"):
+        os.environ["FAIRWAY_CONFIG"] = str(workspace.config_path)
 
 
 def _change_folder(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:

@@ -21,6 +21,7 @@ COMMANDS = {
     "Start here": {
         "setup": "setup:setup",
         "add": "edit:add",
+        "crew": "crew:crew",
         "up": "serve:up",
         "next": "loop:next_",
         "submit": "loop:submit_",
@@ -139,7 +140,7 @@ class Root(click.Group):
 def fairway() -> None:
     """A control room for teams of coding agents in one git repository.
 
-    The first ten commands are all that most work needs. To begin, run `fairway setup` in a
+    The first group of commands is all that most work needs. To begin, run `fairway setup` in a
     repository, or `fairway demo` anywhere. The options at the end also work after a command.
     """
 

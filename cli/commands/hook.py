@@ -17,6 +17,7 @@ from tasks.core.files import read_bytes
 from tasks.core.privacy import mask
 from tasks.core.text import MIB
 from tasks.git.unsaved import clear_leftovers
+from tasks.workspace.actors import STEP_SECRET
 from tasks.workspace.current import current_workspace
 
 EVENT_LIMIT = 64 * MIB  # An event holds all that its tool read or wrote, even an image.
@@ -54,6 +55,8 @@ def hook(client: str) -> Iterator[HookAnswer]:
 def _answers(client: str) -> Iterator[str]:
     event = json.decode(read_bytes(sys.stdin.buffer, "The event", EVENT_LIMIT), type=HookEvent)
     if not (event.hook_event_name and event.session_id and event.cwd):
+        return
+    if os.environ.get(STEP_SECRET):  # The crew gives a step its context, and watches it.
         return
     with chdir(_folder_of_agent(client, event)):
         open_store()

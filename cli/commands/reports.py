@@ -60,7 +60,7 @@ def _section_lines(heading: str, section: Section) -> Iterator[str]:
         yield f"  and {left} more: {', '.join(named)}"
 
 
-def _catch_up_text(summary: CatchUp) -> list[Block]:
+def catch_up_text(summary: CatchUp) -> list[Block]:
     lines = [f"Since {summary.since.astimezone():%a %d %b, %H:%M} ({cell(summary.since)})"]
     lines += _wait_lines("For you to decide", summary.decisions, with_commands=True)
     if not summary.decisions.total:
@@ -77,7 +77,7 @@ def _catch_up_text(summary: CatchUp) -> list[Block]:
     return ["\n".join(lines)]
 
 
-@command("catch-up", schema="catch-up", text=_catch_up_text, example="fairway catch-up --since 2d")
+@command("catch-up", schema="catch-up", text=catch_up_text, example="fairway catch-up --since 2d")
 @click.option(
     "--since",
     type=Parsed("time", parse_since),

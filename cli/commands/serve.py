@@ -12,13 +12,14 @@ from django.db import connections
 from msgspec import Struct
 
 from cli.command import command
-from cli.global_options import actor, given
+from cli.global_options import actor, pass_on_workspace
 from cli.options import DURATION, check_interval, listen_option
 from cli.output import ErrorOutput
 from cli.up.supervisor import python_running
 from fairway_site.listening import Listening
 from fairway_site.warm.protocol import address
 from tasks.core.errors import Refusal
+from tasks.store.keeping import up_lock
 from tasks.workspace.current import current_config, current_workspace
 
 
@@ -51,11 +52,7 @@ def up(listen: str | None, every: timedelta) -> Iterator[Up]:
     yield Up(listening.url, os.getpid(), address() is not None)
 
     connections.close_all()
-    # In the environment, where other users cannot read a password.
-    if given("db"):
-        os.environ["FAIRWAY_DATABASE_URL"] = workspace.db
-    if given("config"):
-        os.environ["FAIRWAY_CONFIG"] = str(workspace.config_path)
+    pass_on_workspace()
     listener = listening.listener.fileno()
     folders = [str(workspace.root), str(workspace.safe_folder), str(workspace.worktree)]
     settings = json.dumps(
@@ -70,8 +67,7 @@ def up(listen: str | None, every: timedelta) -> Iterator[Up]:
 
 def _lock_out_others() -> int:
     """Take the lock of `up`. It lasts as long as this process, whatever program that runs."""
-    file = current_workspace().safe_folder / "state.db-up"
-    lock = os.open(file, os.O_RDWR | os.O_CREAT, 0o666)
+    lock = os.open(file := up_lock(), os.O_RDWR | os.O_CREAT, 0o666)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

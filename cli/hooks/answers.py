@@ -10,7 +10,8 @@ from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.merging import is_sent_back
 from recipes.context.brief import builder_brief, next_command, note_briefed, submit_command
 from recipes.context.packs.stored import session_stack
-from recipes.loop.next import can_be_worked_on, own_tasks
+from recipes.loop.choosing import can_be_worked_on
+from recipes.loop.next import own_tasks
 from recipes.markdown import excerpt, inline
 from recipes.models.packs import SessionStack
 from tasks import git

@@ -14,6 +14,7 @@ from tasks.core.child import STDERR, Tethered
 from tasks.core.text import printable
 from tasks.git.branches import main_branch
 from tasks.models.landing import Queued
+from tasks.records.crew import running_crew
 from tasks.store.connection import last_event_id
 from tasks.store.keeping import backups_folder
 from tasks.store.opening import repeat
@@ -59,31 +60,36 @@ class _QueueTester:
 
 def make_rounds(every: timedelta) -> NoReturn:
     tester = _QueueTester()
-    repeat(lambda: _round(tester), every, at_once=True)
+
+    def round_and_test() -> None:
+        one_round()
+        if not running_crew():  # It tests the queue itself, under its own wrapper.
+            tester.start_if_due()
+
+    repeat(round_and_test, every, at_once=True)
 
 
-def _round(tester: _QueueTester) -> None:
+def one_round() -> None:
     record_loosened_rules(Actor())
     news, _readings = read_trackers(for_a_tick=True)
     for change in (*news, *sync_if_possible(Actor())):
-        _say(f"{change.task_id} {change.change}: {change.detail}")
+        say(f"{change.task_id} {change.change}: {change.detail}")
     # A coordinator with no target reads the plan, where each wait shows without a wake.
     for item in send_everything(Actor(), only_to_targets=True).items:
         if item.outcome != Outcome.SUPPRESSED:
-            _say(f"{item.task_id} {item.kind} to {item.to}: {item.outcome} {item.reason}")
+            say(f"{item.task_id} {item.kind} to {item.to}: {item.outcome} {item.reason}")
     _back_up_once_a_day()
-    tester.start_if_due()
 
 
 def _back_up_once_a_day() -> None:
     folder, name = backups_folder(current_workspace()), f"daily-{times.now().astimezone():%Y-%m-%d}"
     if not any(folder.glob(f"{name}.*")):
-        _say(f"Backed up to {back_up(name)}")
+        say(f"Backed up to {back_up(name)}")
         dated = folder.glob("daily-????-??-??.*")
         backups = sorted(file for file in dated if file.suffix in (".db", ".jsonl"))
         for old in backups[:-DAILY_BACKUPS]:
             old.unlink()
 
 
-def _say(news: str) -> None:
+def say(news: str) -> None:
     print(f"{times.now().astimezone():%H:%M:%S} {printable(news)}".rstrip(), file=sys.stderr)

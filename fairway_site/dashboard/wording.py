@@ -69,6 +69,12 @@ _DEEDS = {
     "pull_request.read": "Pull request: {subject}",
     "review.dismissed": "Review dismissed",
     "task.merge_state": "Verdict recorded",
+    "crew.started": "The crew started",
+    "crew.ended": "The crew's run is over: {lower}",
+    "crew.paused": "A client was paused",
+    "crew.escalated": "Escalated by the crew",
+    "step.started": "Step started: {subject}",
+    "step.ended": "Step ended: {subject}",
     "task.updated": "Changed {lower}",
 }
 

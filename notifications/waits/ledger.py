@@ -25,6 +25,7 @@ from tasks.core.structs import AnyFact, rows
 from tasks.git.checkouts import recorded_checkouts
 from tasks.models import (
     Checkpoint,
+    CrewEscalation,
     Evidence,
     Handoff,
     IssueLink,
@@ -49,7 +50,7 @@ from tasks.records.questions import questions_of
 from tasks.records.reviews import approves
 from tasks.records.trackers import PullRequestRow, issue_link_rows, latest_pull_requests
 from tasks.store.connection import among, snapshot
-from tasks.store.prepared import prepared_rows
+from tasks.store.prepared import prepared, prepared_rows
 from tasks.verdict.recorded import holdups_of
 from tasks.workspace.config import REVIEW
 from tasks.workspace.current import current_config
@@ -85,6 +86,9 @@ _landings = prepared_rows(LandingRow, lambda ids: Landing.objects.filter(task__i
 _reverts = prepared_rows(RevertRow, lambda ids: Revert.objects.filter(task__in=ids))
 _merge_states = prepared_rows(MergeFact, lambda ids: MergeState.objects.filter(task__in=ids))
 _queue_results = prepared_rows(QueueFact, lambda ids: QueueResult.objects.filter(task__in=ids))
+_crew_escalations = prepared(
+    lambda ids: CrewEscalation.objects.filter(task__in=ids).values_list("task")
+)
 
 
 def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Task]:
@@ -171,10 +175,12 @@ def _add_facts(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> No
 
 
 def _add_escalations(by_id: dict[str, TaskFacts], dates: Dates) -> None:
+    given_up = {task_id for (task_id,) in _crew_escalations(by_id)}
     sent_back = [
         task.id
         for task in by_id.values()
-        if not all(map(approves, task.reviews))
+        if task.id in given_up
+        or not all(map(approves, task.reviews))
         or any(result.state != Queued.PASSED for result in task.queue_results)
     ]
     for task_id, found in escalations_of(sent_back).items():

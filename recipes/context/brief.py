@@ -10,9 +10,9 @@ from django.db.models import Q
 from django.template.loader import render_to_string
 
 from notifications.waits.facts import TaskFacts
-from notifications.waits.merging import failed_checks, queue_failure
+from notifications.waits.merging import failed_checks, merge_state, queue_failure
 from tasks import git
-from tasks.actions.stacking import refused_bases
+from tasks.actions.stacking import NoBase, refused_bases, restack
 from tasks.actions.submit import Submitted
 from tasks.actions.take_over import copy_from_last_holder, saved_copies
 from tasks.core.errors import ShellCommand
@@ -24,10 +24,10 @@ from tasks.core.text import a_few, counted, one_line
 from tasks.git.changes import count_commits
 from tasks.git.checkouts import checkouts, git_on
 from tasks.git.unsaved import operation_in
-from tasks.models import Checkpoint, Dependency, Event, Holding, StackBase, Submission, Task
+from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind, Result
-from tasks.models.proof import Reverted
+from tasks.models.proof import Merging, Reverted
 from tasks.models.task import SPLIT_FROM
 from tasks.records.backlog import get_task
 from tasks.records.checks import all_checks
@@ -42,7 +42,7 @@ from tasks.store.transaction import write
 from tasks.work.commits import find_work
 from tasks.work.rounds import follow_findings
 from tasks.work.scope import combined_boundary
-from tasks.workspace.actors import Actor, suggest_as
+from tasks.workspace.actors import Actor, StepActor, suggest_as
 from tasks.workspace.current import current_config, current_workspace
 
 DEPENDENCIES = 8
@@ -123,20 +123,14 @@ def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
 
 
 def what_must_change(
-    actor: Actor,
-    facts: TaskFacts,
-    folder: Path | None,
-    conflict: str,
-    obstacle: str,
-    unmet: list[str],
-    base: StackBase | None,
+    actor: Actor, facts: TaskFacts, folder: Path | None, unmet: list[str], obstacle: str = ""
 ) -> str:
-    """Return why a task is back with its builder.
-
-    `conflict` names the branch that the task conflicts with. `obstacle` is why it has no folder.
-    `base` is what it must merge in place of main.
-    """
-    task = get_task(facts.id)
+    """Return why a task is back with its builder. `obstacle` is why it has no folder."""
+    task, state = get_task(facts.id), merge_state(facts, Merging.CONFLICT)
+    conflict, base = state.base if state else "", None
+    if state or queue_failure(facts):
+        with suppress(NoBase, GitError):  # Merging main is then the best that it can do.
+            base = restack(actor, task)
     source = base.commit[:12] if base else conflict or current_config().fairway.main_branch
     return render_brief(
         "revise",
@@ -185,7 +179,7 @@ def submitted_text(actor: Actor, result: Submitted) -> str:
     if result.requested:
         asked = f"It waits for {', '.join(result.requested)}."
     done = f"{result.task_id} is submitted{at}.{passed} {asked}"
-    return "\n".join([done, *warnings, f"Next: {next_command(actor, wait=True)}"])
+    return "\n".join([done, *warnings, what_next(actor)])
 
 
 def changed_acceptance(facts: TaskFacts) -> Difference | None:
@@ -220,6 +214,13 @@ def note_briefed(actor: Actor, task_id: str) -> None:
 def next_command(actor: Actor, *, wait: bool = False) -> str:
     # Some clients move a command to the background after two minutes.
     return suggest_as(actor, "next", wait=wait, timeout="90s" if wait else "")
+
+
+def what_next(actor: Actor) -> str:
+    """Return the last line for an agent that has handed in its work or its verdict."""
+    if isinstance(actor, StepActor):
+        return "Your step is done, so stop."
+    return f"Next: {next_command(actor, wait=True)}"
 
 
 def submit_command(actor: Actor, task_id: str) -> str:

@@ -15,15 +15,11 @@ from msgspec import Struct
 
 from notifications.delivery.inbox import InboxItem, inbox_item, record_shown, unread
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.handbacks import generic_waits
 from notifications.waits.ledger import facts_of, load_facts, waiting_tasks
-from notifications.waits.merging import is_sent_back, merge_state, queue_failure
 from notifications.waits.messages import Message
-from notifications.waits.reviews import review_waits
-from notifications.waits.structs import Action, MessageKind
+from notifications.waits.structs import MessageKind
 from recipes.context.brief import (
     builder_brief,
-    changed_acceptance,
     has_its_brief,
     moved_text,
     next_command,
@@ -33,33 +29,38 @@ from recipes.context.brief import (
     what_must_change,
     where_it_stands,
 )
+from recipes.loop.choosing import (
+    abandoned_claims,
+    awaited_reviews,
+    first_to_start,
+    is_handed_in,
+    is_unfinished_work,
+    to_mend,
+)
 from recipes.loop.idle import idle_text
 from recipes.loop.review import review_brief
 from tasks import git
 from tasks.actions.claim import claim, take_up
 from tasks.actions.guards import may_approve
 from tasks.actions.sessions import note_present, notice_departures
-from tasks.actions.stacking import NoBase, base_to_start_from, restack
-from tasks.actions.submit import left_to_submit
 from tasks.actions.take_over import can_take_over, note_told_of_move, take_over
-from tasks.actions.worktrees.folders import one_at_a_time, reserved, reserving
+from tasks.actions.worktrees.folders import one_at_a_time, reserving
 from tasks.actions.worktrees.making import NOT_SWITCHED, place_to_resume, place_to_start
 from tasks.actions.worktrees.setting_up import set_up
 from tasks.core import times
 from tasks.core.errors import Refusal
-from tasks.core.git_process import GitError, without_hooks
+from tasks.core.git_process import without_hooks
 from tasks.git.checkouts import checkouts
-from tasks.models import StackBase, Task
-from tasks.models.proof import Merging
+from tasks.models import StackBase, StepStart, Task
+from tasks.models.crew import StepKind
 from tasks.records.backlog import get_task
 from tasks.records.escalations import released_from
-from tasks.records.holders import Claim, claims_on, holds, tasks_held_by, untold_losses
+from tasks.records.holders import Claim, holds, tasks_held_by, untold_losses
 from tasks.records.readiness import ready_tasks
 from tasks.records.reviews import FindingRow
 from tasks.store.opening import wait_for
-from tasks.work.overlaps import Overlaps, in_handout_order
-from tasks.workspace.actors import Actor
-from tasks.workspace.config import BLOCKED, REVIEW
+from tasks.work.overlaps import Overlaps
+from tasks.workspace.actors import Actor, StepActor
 from tasks.workspace.current import current_config, current_workspace, working_in
 from tasks.workspace.worktree_record import record_of
 
@@ -72,7 +73,7 @@ _FOR_THE_AGENT = (
     MessageKind.REVERTED,
 )
 # How a claim fails when another machine, or `claim`, was quicker.
-_OVERTAKEN = ("already_claimed", "task_not_ready", "task_finished")
+OVERTAKEN = ("already_claimed", "task_not_ready", "task_finished")
 # The messages that `next` answers with `revise`.
 SENT_BACK = (
     MessageKind.CHANGES_REQUESTED,
@@ -125,6 +126,9 @@ def next_step(
 
     Without `may_run`, none of the project's programs is run.
     """
+    if isinstance(actor, StepActor):
+        yield _own_step(actor)
+        return
     here = here or not current_workspace().git_dir
     called_at, turns = called_at or times.now(), list[_Turn]()
 
@@ -162,6 +166,18 @@ def next_step(
     note_told_of_move(actor, [*step.lost])
     if step.task and step.is_brief:
         note_briefed(actor, step.task.id)
+
+
+def _own_step(actor: StepActor) -> Next:
+    """Return the one thing that a step of the crew was started for. It gets no other work."""
+    start = StepStart.objects.filter(conversation=actor.conversation, end=None).last()
+    if not start:
+        return Next(NextKind.IDLE, None, None, "This step of the crew is over, so stop.", [], [])
+    what = f"{StepKind(start.kind).label} {start.task_id}"
+    text = f"The crew started you to {what}, as your prompt says. When that is done, stop."
+    return Next(
+        NextKind(start.kind), start.task_id, str(current_workspace().worktree), text, [], []
+    )
 
 
 class _Turn:
@@ -210,36 +226,11 @@ class _Turn:
 
     def _revise(self, among: list[TaskFacts] | None = None) -> _Step | None:
         for task in self.mine if among is None else among:
-            if (unmet := self._to_mend(task)) is not None:
+            if (unmet := to_mend(task, self.context)) is not None:
                 folder, obstacle = self._resume(task)
-                text = self._revision(task, folder, obstacle, unmet)
+                text = what_must_change(self.actor, task, folder, unmet, obstacle)
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
         return None
-
-    def _to_mend(self, task: TaskFacts) -> list[str] | None:
-        """Return None if the task needs no revision, and else the gates that call for one."""
-        if not can_be_worked_on(task, self.context):
-            return None
-        sent_back = is_sent_back(task, self.context)
-        is_handed_in = task.status == REVIEW and not sent_back
-        gates = left_to_submit(get_task(task.id)) if is_handed_in else []
-        unmet = [str(gate) for gate in gates]
-        return unmet if sent_back or unmet or changed_acceptance(task) else None
-
-    def _revision(
-        self, task: TaskFacts, folder: Path | None, obstacle: str, unmet: list[str]
-    ) -> str:
-        conflict = merge_state(task, Merging.CONFLICT)
-        base = self._current_base(task) if conflict or queue_failure(task) else None
-        return what_must_change(
-            self.actor, task, folder, conflict.base if conflict else "", obstacle, unmet, base
-        )
-
-    def _current_base(self, task: TaskFacts) -> StackBase | None:
-        try:
-            return restack(self.actor, get_task(task.id))
-        except (NoBase, GitError):  # Merging main is then the best that it can do.
-            return None
 
     def _continue(
         self, among: list[TaskFacts] | None = None, shown: set[int] | None = None
@@ -259,19 +250,8 @@ class _Turn:
 
     def _review(self) -> _Step | None:
         config, role = self.context.config, self.actor.role
-        awaited = [
-            (not wait.notification_blocked, wait.since, task)
-            for task in self.tasks
-            if task.status != BLOCKED and not task.finished and not config.same(task.owner, role)
-            if not task.escalation
-            if any(config.same(domain, role) for domain in task.review_domains)
-            for wait in review_waits(task, self.context)
-            if wait.blocking
-            and wait.action != Action.ADDRESS_REVIEW
-            and config.same(wait.domain, role)
-        ]
-        # Those that nobody has read come first, so that two reviewers take two tasks.
-        in_turn = (task for *_, task in sorted(awaited, key=lambda row: row[:2]))
+        awaited = awaited_reviews(self.tasks, self.context)
+        in_turn = (task for task, domain in awaited if config.same(domain, role))
         reviewable = (
             task for task in in_turn if may_approve(self.actor, get_task(task.id), role, role)
         )
@@ -294,8 +274,8 @@ class _Turn:
             return None
         task_id, folder = started
         task, folder = facts_of(get_task(task_id)), folder or current_workspace().worktree
-        unmet = self._to_mend(task) if self._is_handed_in(task) else None
-        revision = "" if unmet is None else self._revision(task, None, "", unmet)
+        unmet = to_mend(task, self.context) if is_handed_in(task, self.context) else None
+        revision = "" if unmet is None else what_must_change(self.actor, task, None, unmet)
         # Its brief has the answers and the requested changes that are waiting for its holder.
         said = (MessageKind.ANSWER, *(SENT_BACK if revision else [MessageKind.CHANGES_REQUESTED]))
         inbox = unread(self.actor, task.owner, [task])
@@ -307,25 +287,18 @@ class _Turn:
     def _take_over(self) -> tuple[str, Path] | None:
         """Take a task whose holder has been gone for long enough. Return its id and its folder."""
         config, now = self.context
-        others = {
-            task.id: task
+        others = [
+            task
             for task in self.tasks
-            if task.seat and not task.finished and config.same(task.owner, self.actor.role)
-            if not holds(self.actor, task)
-        }
-        for held in claims_on(others, now) if others else ():
-            if not held.gone_since or not self._needs_a_holder(others[held.task_id]):
-                continue
-            if now < held.gone_since + config.sessions.take_over_after:
+            if config.same(task.owner, self.actor.role) and not holds(self.actor, task)
+        ]
+        for held, free_at in abandoned_claims(others, self.context):
+            if now < free_at:
                 if can_take_over(get_task(held.task_id), here=self.here):
                     self.abandoned.append(held)
             elif folder := take_over(self.actor, held, here=self.here, may_run=self.may_run):
                 return held.task_id, folder
         return None
-
-    def _needs_a_holder(self, task: TaskFacts) -> bool:
-        is_at_work = can_be_worked_on(task, self.context) and not self._is_handed_in(task)
-        return is_at_work or self._to_mend(task) is not None
 
     def _claim_next(self) -> tuple[str, Path | None] | None:
         """Give the best ready task a worktree, claim it, and return its id and that folder.
@@ -350,34 +323,20 @@ class _Turn:
                     self._claim(task, folder, overlaps, base)
                     return task.id, folder
                 except Refusal as refusal:
-                    if refusal.code not in _OVERTAKEN:
+                    if refusal.code not in OVERTAKEN:
                         raise
                     overtaken.add(task.id)
 
     def _choose(
         self, overlaps: Overlaps, skipped: set[str]
     ) -> tuple[Task, StackBase | None] | None:
-        """Return the first ready task that shares no file with work under way, and its base."""
-        config, starting = current_config(), reserved()
-        being_started = Task.objects.filter(id__in=starting)
-        for task_id, paths in being_started.values_list("id", "target_paths"):
-            overlaps.add(task_id, paths)
-        self.passed_over = {}
+        config, self.passed_over = current_config(), {}
         with git.cached():
-            ready = ready_tasks(self.actor.role).exclude(id__in=starting | skipped)
+            ready = ready_tasks(self.actor.role).exclude(id__in=skipped)
             ready = ready.exclude(id__in=released_from(self.actor.seats))
-            if config.same(self.actor.role, config.fairway.default_review_domain):
-                # If the usual reviewer took a task that is for anybody, nobody could review it.
+            if not config.takes_any_task(self.actor.role):
                 ready = ready.exclude(role="")
-            for row in in_handout_order(ready):
-                if overlap := overlaps.first_of(row.id, row.target_paths):
-                    self.passed_over[row.id] = str(overlap)
-                    continue
-                try:
-                    return (task := get_task(row.id)), base_to_start_from(task, overlaps)
-                except NoBase as refusal:
-                    self.passed_over[row.id] = refusal.message
-        return None
+            return first_to_start(ready, overlaps, self.passed_over, set())
 
     def _claim(
         self, task: Task, folder: Path | None, overlaps: Overlaps, base: StackBase | None
@@ -413,13 +372,7 @@ class _Turn:
         # A task that was started from here while this call ran is another process's.
         return task.seat == actor.seat or (get_task(task.id).claimed_at or called_at) <= called_at
 
-    def _is_handed_in(self, task: TaskFacts) -> bool:
-        # Where there is no such state as `review`, only its waits say that it is in review.
-        has_no_state = REVIEW not in self.context.config.states.allowed
-        return task.status == REVIEW or (has_no_state and bool(review_waits(task, self.context)))
-
     def _is_at_work(self, task: TaskFacts) -> bool:
-        is_sent = self._is_handed_in(task)
         # Two worktrees that were made from one checkout may each have an agent.
         is_a_neighbours = (
             bool(self.actor.worktree)
@@ -427,23 +380,10 @@ class _Turn:
             and bool(task.caller)
             and task.caller != self.actor.seat
         )
-        return can_be_worked_on(task, self.context) and not is_sent and not is_a_neighbours
+        return is_unfinished_work(task, self.context) and not is_a_neighbours
 
 
 def own_tasks(actor: Actor) -> list[TaskFacts]:
     """Return the facts of each task that the actor holds."""
     ids = [task.id for task in tasks_held_by(actor)]
     return load_facts(Task.objects.filter(id__in=ids)) if ids else []
-
-
-def can_be_worked_on(task: TaskFacts, context: RuleContext) -> bool:
-    """Return whether nothing keeps the task's holder from working on it."""
-    same = context.config.same
-    askees = (question.to for question in task.questions if not question.answer_id)
-    if (
-        task.status == BLOCKED
-        or task.escalation
-        or any(not same(role, task.owner) for role in askees)
-    ):
-        return False
-    return not any(wait.open for wait in generic_waits(task, context))

@@ -10,7 +10,7 @@ from notifications.delivery.inbox import record_shown, unread
 from notifications.waits.facts import TaskFacts
 from notifications.waits.ledger import facts_of
 from notifications.waits.structs import MessageKind
-from recipes.context.brief import next_command, open_findings, render_brief
+from recipes.context.brief import open_findings, render_brief, what_next
 from recipes.context.diff_text import diff_text
 from tasks import git
 from tasks.actions.guards import may_approve
@@ -178,7 +178,7 @@ def review(
     elif escalation_of(task):
         lines = [f"{task.id} is escalated. The coordinator decides whether it goes on."]
     if actor.named_role:
-        lines.append(f"Next: {next_command(actor, wait=True)}")
+        lines.append(what_next(actor))
     return Reviewed(task.id, row.commit, "\n".join(lines), open_findings(facts_of(task)), row)
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from msgspec import DecodeError, Struct, json, structs
@@ -83,13 +83,15 @@ def run_to_its_end(folder: Path, check: RequiredCheck, label: str) -> Run:
 @contextmanager
 def place_to_check(commit: str, worktree: Path | None) -> Iterator[Path]:
     """Yield `worktree` if that holds exactly the commit, and otherwise a scratch one."""
-    if worktree and (not commit or (head_of(worktree) == commit and not _hides_files(worktree))):
-        # Two runs in one folder would get in each other's way.
-        with locked(worktree), producing(worktree, by_a_check=True):
-            yield worktree
-    else:
-        with scratch_worktree(commit) as folder:
-            yield folder
+    # Two runs in one folder would get in each other's way. The crew also tells a check by this.
+    with locked(worktree) if worktree else nullcontext():
+        is_at_it = worktree and (not commit or head_of(worktree) == commit)
+        if worktree and is_at_it and not (commit and _hides_files(worktree)):
+            with producing(worktree, by_a_check=True):
+                yield worktree
+        else:
+            with scratch_worktree(commit) as folder:
+                yield folder
 
 
 @contextmanager

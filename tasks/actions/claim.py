@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tasks import git
 from tasks.actions.edit import edit
+from tasks.actions.guards import guard_step
 from tasks.actions.lanes import join_lane
 from tasks.actions.status import move, refuse_a_stale_branch
 from tasks.core.errors import Refusal, ShellCommand, suggest, warn
@@ -59,6 +60,7 @@ def claim(
     refuse_credential(str(current_workspace().worktree), "worktree's path")
 
     task = get_task(task_id) if task_id else _next_ready(actor)
+    guard_step(actor, task)
     refuse_a_stale_branch(actor, task, branch)
     start = _inspect_start(task, branch, base.commit if base else "")
     is_on_its_base = base and git.contains(start.head, base.commit)

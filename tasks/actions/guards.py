@@ -9,16 +9,19 @@ from tasks import git
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_process import GitError
 from tasks.core.names import COORDINATOR, OPERATOR
+from tasks.core.processes import may_descend_from
 from tasks.git.branches import find_base
-from tasks.models import Event, Holding, Task
+from tasks.models import Event, Holding, StepStart, Task
+from tasks.models.crew import StepKind
 from tasks.records.backlog import is_role, unfinished
 from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
+from tasks.records.crew import is_built_by_the_crew, running_crew
 from tasks.records.holders import contributors_of, describe_holder, has_lost
 from tasks.records.lanes import base_of
 from tasks.records.parents import reasons_to_decide
 from tasks.records.reviews import is_required, review_hint
 from tasks.work.commits import find_work, is_another_tasks_branch
-from tasks.workspace.actors import Actor, suggest_as
+from tasks.workspace.actors import Actor, StepActor, suggest_as
 from tasks.workspace.config import ReviewPolicy
 from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.worktree_record import record_of
@@ -66,8 +69,9 @@ def guard_edit(
 
 
 def guard_loosenings(actor: Actor, task: Task, loosenings: Iterable[Loosening]) -> None:
-    """Refuse these changes to a contributor."""
-    if (changes := "; ".join(map(str, loosenings))) and contributors_of(task).include(actor):
+    """Refuse these changes to a contributor, and to every step of the crew."""
+    changes = "; ".join(map(str, loosenings))
+    if changes and (contributors_of(task).include(actor) or _may_be_a_step(actor)):
         raise Refusal(
             "contract_loosened",
             f"A contributor to {task.id} cannot loosen its contract: {changes}. "
@@ -98,8 +102,46 @@ def guard_approval(actor: Actor, task: Task, reviewer: str, domain: str) -> None
         )
 
 
+def is_the_crews_to_review(task: Task, domain: str) -> bool:
+    """Return whether a crew is running that built the task, and reviews in that domain."""
+    run, config = running_crew(), current_config()
+    if not run or config.is_a_persons(domain) or not is_built_by_the_crew(task):
+        return False
+    return run.domains is None or any(config.same(domain, own) for own in run.domains)
+
+
+def guard_review_in_a_run(actor: Actor, task: Task, domain: str, *, approves: bool) -> None:
+    """Refuse a step's review of anything but its own task, and an approval in a step's place."""
+    if _may_be_a_step(actor):
+        steps = StepStart.objects.filter(task=task, kind=StepKind.REVIEW, end=None)
+        if not steps.filter(is_role("actor", domain), conversation=actor.conversation).exists():
+            message = f"Only the step that was started for it can review {task.id} for {domain}."
+            raise Refusal("not_its_review", message)
+    elif approves and is_the_crews_to_review(task, domain):
+        raise Refusal(
+            "crew_reviews",
+            f"The crew is running, so only its own review step can approve {task.id} for "
+            f"{domain}. Your approval counts once the run is over.",
+        )
+
+
+def _may_be_a_step(actor: Actor) -> bool:
+    """Return whether the actor is a step, or a process of the crew's that has hidden its secret."""
+    if isinstance(actor, StepActor):
+        return True
+    run = running_crew()
+    return run is not None and may_descend_from(run.process)
+
+
+def guard_step(actor: Actor, task: Task) -> None:
+    """Refuse a step of the crew that would claim or hand in another task than its own."""
+    if isinstance(actor, StepActor) and actor.builds != task.id:
+        raise Refusal("not_yours", f"This step was not started to build {task.id}.")
+
+
 def guard_submission(actor: Actor, task: Task) -> None:
     """Refuse an agent from which the task has passed to another."""
+    guard_step(actor, task)
     if has_lost(actor, task) and not is_coordinator(actor):
         message = f"{task.id} has moved to {describe_holder(task)}, so you cannot submit it."
         raise Refusal("task_moved", message, suggest_as(actor, "next"))
@@ -110,9 +152,9 @@ def is_coordinator(actor: Actor) -> bool:
 
     A conversation that holds a task under an agent's role is that agent, under any role.
     """
-    if not any(current_config().same(actor.role, role) for role in (OPERATOR, COORDINATOR)):
+    if not current_config().is_a_persons(actor.role):
         return False
-    if _is_at_work(actor.conversation):
+    if _is_at_work(actor.conversation) or _may_be_a_step(actor):
         return False
     if not actor.worktree:
         return True
@@ -155,6 +197,7 @@ def guard_override(actor: Actor, task: Task) -> None:
     if not is_coordinator(actor) and (
         actor.worktree
         or _is_at_work(actor.conversation)
+        or _may_be_a_step(actor)
         or Holding.objects.filter(is_role("actor", actor.role)).exists()
     ):
         message = f"An agent cannot override the verdict of {task.id}. Ask the coordinator."

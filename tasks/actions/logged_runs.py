@@ -3,6 +3,7 @@
 import signal
 from collections import deque
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -23,6 +24,8 @@ LINE_LENGTH = 500
 # A log has this much of the start of the output, and as much of its end.
 LOG_BYTES = 4 * MIB
 
+_wrapper = ContextVar("wrapper", default="")
+
 
 class Ending(NamedTuple):
     status: int  # as a shell reports it
@@ -41,19 +44,32 @@ def run_logged(
     """Run a shell command. Nothing that it starts outlives it, such as a server for its tests."""
     environment = without_conversation(without_hook_variables()) | (variables or {})
     with log_path.open("wb", buffering=0) as file, outliving_interrupts() as interrupts:
-        log = _Log(file)
-        with Child(
-            ["/bin/sh", "-c", command], cwd=folder, env=environment, stdout=log.add
-        ) as child:
+        log = Log(file)
+        with Child(_in_a_shell(command), cwd=folder, env=environment, stdout=log.add) as child:
             ended = child.wait(timeout.total_seconds(), unless=lambda: interrupts)
         # One that is stopped may tidy up and exit with 0, which is no pass.
         status = child.status if ended else 128 + signal.SIGKILL
         return Ending(status, not (ended or interrupts), bool(interrupts), log.finish())
 
 
+def run_all_under(wrapper: str) -> None:
+    """Have this process put a command, such as a sandbox's, before each that it runs."""
+    _wrapper.set(wrapper.strip())
+
+
+def _in_a_shell(command: str) -> list[str]:
+    if wrapper := _wrapper.get():
+        return ["/bin/sh", "-c", f'{wrapper} /bin/sh -c "$1"', "sh", command]
+    return ["/bin/sh", "-c", command]
+
+
+def logs_folder() -> Path:
+    return current_workspace().safe_folder / LOGS
+
+
 def new_log(name: str) -> Path:
     """Create a private log, and delete the logs that are two weeks old."""
-    folder, now = current_workspace().safe_folder / LOGS, times.now()
+    folder, now = logs_folder(), times.now()
     keep_private(folder)
     for old in folder.glob("*.log"):
         with suppress(OSError):
@@ -63,7 +79,7 @@ def new_log(name: str) -> Path:
     return log
 
 
-class _Log:
+class Log:
     """Writes the start and the end of a command's output to a file."""
 
     def __init__(self, file: BinaryIO) -> None:

@@ -4,7 +4,12 @@ import math
 from collections.abc import Sequence
 from datetime import datetime
 
-from tasks.actions.guards import guard_approval, guard_loosenings, is_own_work
+from tasks.actions.guards import (
+    guard_approval,
+    guard_loosenings,
+    guard_review_in_a_run,
+    is_own_work,
+)
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.names import COORDINATOR, check_name
 from tasks.core.structs import row_of
@@ -146,6 +151,7 @@ def record_review(
         task = get_task(task_id)
         if verdict == Verdict.APPROVE:
             guard_approval(actor, task, reviewer, domain)
+        guard_review_in_a_run(actor, task, domain, approves=verdict == Verdict.APPROVE)
         if task.review_domains and not is_required(task, domain):
             needed = ", ".join(task.review_domains)
             warn(f"No gate counts an approval in {domain}. The domains of {task.id}: {needed}.")

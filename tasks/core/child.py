@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -14,8 +15,8 @@ from pathlib import Path
 from selectors import EVENT_READ, PollSelector
 from shutil import which
 from tempfile import TemporaryFile
-from threading import current_thread, main_thread
-from typing import IO, BinaryIO, NamedTuple, Self
+from threading import Thread, current_thread, main_thread
+from typing import IO, BinaryIO, ClassVar, NamedTuple, NoReturn, Self
 
 from tasks.core import keeper
 from tasks.core.errors import Refusal, warn
@@ -36,7 +37,8 @@ class Child:
     """A command and all that it starts, which end with the `with` block or with this process.
 
     An `attached` command shares this process's terminal and process group. Any other has neither,
-    and what it started is ended as soon as it ends itself.
+    and what it started is ended as soon as it ends itself. The `locks` are held until it has all
+    ended, even if this process is killed.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class Child:
         cwd: Path | None = None,
         env: Mapping[str, str] = os.environ,
         attached: bool = False,
+        locks: Sequence[int] = (),
     ) -> None:
         self.code: int | None = None  # negative for a signal, as in `subprocess`
         self._attached, self._pid = attached, 0
@@ -56,7 +59,7 @@ class Child:
         with ExitStack() as ours, ExitStack() as theirs:
             orders, self._orders = _pipe(theirs, ours)
             self._reports, reports = _pipe(ours, theirs)
-            passed = (orders.fileno(), reports.fileno())
+            passed = (orders.fileno(), reports.fileno(), *locks)
             # The keeper inherits this mask and keeps it, so no interrupt ends it.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*_INTERRUPTS, signal.SIGQUIT))
             theirs.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
@@ -169,6 +172,59 @@ class Tethered:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+
+
+class Forked:
+    """A function in a copy of this process. It is interrupted when told to stop, or orphaned."""
+
+    _tethers: ClassVar[set[int]] = set()  # Only the parent may keep these open.
+
+    def __init__(self, work: Callable[[], object], without: Sequence[int] = ()) -> None:
+        """`without` are descriptors that the copy must not hold."""
+        self.failed: bool | None = None  # once it has ended
+        orphaned, self._tether = os.pipe()
+        self._tethers.add(self._tether)
+        sys.stdout.flush()
+        self._pid = os.fork()
+        if not self._pid:
+            self._become(work, orphaned, without)
+        os.close(orphaned)
+
+    def _become(
+        self, work: Callable[[], object], orphaned: int, without: Sequence[int]
+    ) -> NoReturn:
+        def interrupt_when_orphaned() -> None:
+            os.read(orphaned, 1)
+            signal.pthread_kill(main_thread().ident or 0, signal.SIGTERM)
+
+        status = 1
+        try:
+            os.setsid()  # Ctrl-C is for the parent, which stops this in its own time.
+            for descriptor in (*self._tethers, *without):
+                os.close(descriptor)
+            for number in _INTERRUPTS:
+                signal.signal(number, signal.default_int_handler)
+            Thread(target=interrupt_when_orphaned, daemon=True).start()
+            work()
+            status = 0
+        except KeyboardInterrupt:
+            status = 0
+        except Exception:
+            traceback.print_exc()
+        finally:
+            os._exit(status)
+
+    def has_ended(self) -> bool:
+        if self.failed is None and (ended := os.waitpid(self._pid, os.WNOHANG))[0]:
+            self.failed = ended[1] != 0
+            self.interrupt()
+        return self.failed is not None
+
+    def interrupt(self) -> None:
+        if self._tether in self._tethers:
+            self._tethers.remove(self._tether)
+            os.close(self._tether)
+            self._tether = -1
 
 
 @contextmanager

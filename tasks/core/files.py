@@ -116,14 +116,30 @@ def _sync(path: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
-    """Lock a folder for this process. Without `wait`, raise OSError if another has the lock."""
+def locked(folder: Path, *, wait: bool = True) -> Iterator[int]:
+    """Lock a folder, and yield the descriptor that holds the lock.
+
+    Without `wait`, raise OSError if another process has the lock.
+    """
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def is_locked(path: Path) -> bool:
+    """Return whether a folder or a file is `locked`. Two that ask do not see each other."""
+    with suppress(FileNotFoundError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(descriptor)
+    return False
 
 
 def stamp_of(path: str) -> str:

@@ -34,7 +34,7 @@ LARGEST_FILE = 10_000_000
 TOO_LARGE = f"over {LARGEST_FILE // 1_000_000} MB"
 _FRUGAL = {"GIT_ALLOC_LIMIT": str(LARGEST_FILE)}
 _BROKEN_SUBMODULE = rb"not a git repository: .*/worktrees/.*/modules/"
-_CHECKOUTS = ("switch", "restore", "clone", "submodule")
+_CHECKOUTS = ("switch", "checkout", "restore", "add", "clone", "submodule")
 FETCH_ALL_FILES = "git fetch --refetch --no-filter"
 
 _hooks_off = ContextVar("hooks_off", default=False)

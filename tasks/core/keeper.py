@@ -33,8 +33,11 @@ class _Command:
         return True
 
 
-def main(orders: int, reports: int) -> None:
-    """Report the command's process id, or a negated errno. Then report its exit code."""
+def main(orders: int, reports: int, *held: int) -> None:
+    """Report the command's process id, or a negated errno. Then report its exit code.
+
+    The descriptors in `held` stay open until all that the command started has ended.
+    """
     try:
         argv, environment, attached, library = marshal.load(os.fdopen(os.dup(orders), "rb"))
     except EOFError:
@@ -46,7 +49,7 @@ def main(orders: int, reports: int) -> None:
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     try:
-        command = _Command(_spawn(argv, environment, attached, (orders, reports)), reports)
+        command = _Command(_spawn(argv, environment, attached, (orders, reports, *held)), reports)
     except OSError as error:
         _report(reports, -(error.errno or 1))
         return

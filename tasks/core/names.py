@@ -11,6 +11,14 @@ NAME_PATTERN = rf"[A-Za-z0-9][A-Za-z0-9._-]{{0,{NAME_LENGTH - 1}}}"
 COORDINATOR = "coordinator"
 OPERATOR = "operator"
 
+# What configures Fairway or a client. A hook or a server that these name runs outside any sandbox.
+SETTINGS = (".fairway", ".claude", ".codex", ".mcp.json")
+
+
+def is_a_setting(path: str) -> bool:
+    """Return whether a path in the repository is one of SETTINGS, or is in one, at any depth."""
+    return any(part in SETTINGS for part in path.lower().split("/"))
+
 
 def is_name(value: str) -> bool:
     return re.fullmatch(NAME_PATTERN, value) is not None

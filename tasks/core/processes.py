@@ -38,6 +38,18 @@ def ancestor_called(program: str) -> str:
     return ""
 
 
+def may_descend_from(name: str) -> bool:
+    """Return whether that process started the command, or a sandbox hides whether it did."""
+    pid, _then, place = name.split(" ", 2)
+    if place != _place():
+        return place.partition(" ")[0] == os.uname().nodename
+    import psutil
+
+    with suppress(psutil.Error):
+        return int(pid) in (process.pid for process in psutil.Process(_caller).parents())
+    return True
+
+
 def process_name(pid: int) -> str:
     """Return a process's id, when it started and where, or "" if there is no such process."""
     started = _started(pid)

@@ -56,6 +56,20 @@ def parse_deadline(text: str) -> datetime:
     return parse_time(f"{text.strip()}T23:59:59") if is_a_day else moment
 
 
+def parse_upcoming(text: str) -> datetime:
+    """Parse a time as `parse_time` does, or a time of day such as `07:00` or `7am` as its next."""
+    clock = re.fullmatch(r"(\d\d?)(?:[:.](\d\d))? ?([ap]m)?", text.strip().lower())
+    if not (clock and (clock[2] or clock[3])):
+        if (moment := parse_time(text)) <= now():
+            raise ValueError(f"{text!r} is not in the future")
+        return moment
+    hour = int(clock[1]) % 12 + 12 * (clock[3] == "pm") if clock[3] else int(clock[1])
+    # Without a zone, so that a night in which the clocks change still ends at that time of day.
+    local = now().astimezone().replace(tzinfo=None)
+    moment = local.replace(hour=hour, minute=int(clock[2] or 0), second=0, microsecond=0)
+    return (moment if moment > local else moment + timedelta(days=1)).astimezone(UTC)
+
+
 def short_duration(span: timedelta) -> str:
     """Return a span in its two largest units: `45s`, `3h`, `2d 4h`."""
     left = int(abs(span.total_seconds()))

@@ -2,6 +2,7 @@
 
 from tasks.models.agents import Lane, Session
 from tasks.models.base import Entry, Fact
+from tasks.models.crew import ClientPause, CrewEnd, CrewEscalation, CrewRun, Step, StepStart
 from tasks.models.deliveries import Handback, Notification, Supersession
 from tasks.models.event import Event
 from tasks.models.facts import (
@@ -26,8 +27,12 @@ __all__ = [
     "Answer",
     "Carry",
     "Checkpoint",
+    "ClientPause",
     "Closure",
     "Comparison",
+    "CrewEnd",
+    "CrewEscalation",
+    "CrewRun",
     "Dependency",
     "Dismissal",
     "Entry",
@@ -61,6 +66,8 @@ __all__ = [
     "Session",
     "StackBase",
     "StatusChange",
+    "Step",
+    "StepStart",
     "Submission",
     "Supersession",
     "Tag",

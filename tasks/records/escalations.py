@@ -1,18 +1,19 @@
 """Which tasks are going round in circles, and so wait for the coordinator.
 
 A round is a submitted commit that was sent back, by any number of reviewers or by the queue. Rounds
-belong to the task, whoever held it, and only the coordinator's leave starts the count again.
+belong to the task, whoever held it, and only the coordinator's leave starts the count again. The
+crew escalates a task too, when its steps get nowhere or cost too much.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from django.db.models import QuerySet, Value
+from django.db.models import Exists, OuterRef, QuerySet, Value
 
 from tasks.core.structs import FactRow
 from tasks.git import same_commit
-from tasks.models import Checkpoint, Handoff, QueueResult, Review, Submission, Task
+from tasks.models import Checkpoint, CrewEscalation, Handoff, QueueResult, Review, Submission, Task
 from tasks.models.facts import ESCALATED, CheckpointKind, Purpose, Verdict
 from tasks.models.landing import Queued
 from tasks.records.backlog import unfinished
@@ -21,6 +22,7 @@ from tasks.store.connection import among
 from tasks.workspace.current import current_config
 
 QUEUE = "the queue"  # No domain has a space in its name.
+BY_THE_CREW = "the crew"
 _QUEUE_VERDICTS: dict[str, Verdict] = {
     Queued.PASSED: Verdict.APPROVE,
     Queued.FAILED: Verdict.CHANGES,
@@ -55,7 +57,9 @@ def escalated_tasks() -> list[str]:
     tasks = unfinished().values("id")
     objected = Review.objects.filter(task__in=tasks).exclude(verdict=Verdict.APPROVE)
     left_out = QueueResult.objects.filter(task__in=tasks).exclude(state=Queued.PASSED)
-    suspects = objected.values_list("task", flat=True).union(left_out.values_list("task"))
+    suspects = objected.values_list("task", flat=True).union(
+        left_out.values_list("task"), CrewEscalation.objects.values_list("task")
+    )
     return list(escalations_of(suspects))
 
 
@@ -71,7 +75,34 @@ def undecided_rejection(task: Task, reviews: Iterable[ReviewRow]) -> Judgement |
 
 def escalations_of(task_ids: Iterable[str]) -> dict[str, Escalation]:
     """Return the escalation of each of these tasks that has one, in a fixed number of queries."""
-    if not (ids := list(task_ids)) or not (judgements := _judgements(ids)):
+    ids = list(task_ids)
+    return _by_the_crew(ids) | _by_rounds(ids) if ids else {}
+
+
+def last_leave(task_id: str) -> int:
+    """Return the id of the fact with which the coordinator last let the task go on, or 0."""
+    return _leaves().filter(task=task_id).values_list("id", flat=True).last() or 0
+
+
+def _by_the_crew(ids: list[str]) -> dict[str, Escalation]:
+    """Return the crew's escalations that no leave and no review has come after."""
+    later = {"task": OuterRef("task"), "id__gt": OuterRef("id")}
+    standing = CrewEscalation.objects.filter(
+        ~Exists(_leaves().filter(**later)),
+        ~Exists(Review.objects.filter(**later)),
+        task__in=among(ids),
+        task__closed_at=None,
+    )
+    return {
+        task: Escalation(Judgement(id_, task, actor, at, BY_THE_CREW, Verdict.CHANGES, "", why), [])
+        for id_, task, actor, at, why in standing.values_list(
+            "id", "task", "actor", "created_at", "reason"
+        )
+    }
+
+
+def _by_rounds(ids: list[str]) -> dict[str, Escalation]:
+    if not (judgements := _judgements(ids)):
         return {}
     config, judged = current_config(), among(list(judgements))
     requests = defaultdict(list)

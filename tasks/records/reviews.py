@@ -5,11 +5,13 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from tasks.core.errors import suggest
+from tasks.core.names import OPERATOR, is_a_setting
 from tasks.core.patterns import as_file_and_folder, matching
 from tasks.core.structs import FactRow
 from tasks.git.changes import Changes
 from tasks.models import Finding, Handoff, Review, StatusChange, Task
 from tasks.models.facts import Purpose, Verdict
+from tasks.records.crew import is_built_by_the_crew
 from tasks.records.facts import ReviewRow, reviews_of
 from tasks.records.trackers import pull_request_of
 from tasks.workspace.config import REVIEW, Config, ReviewPolicy
@@ -69,12 +71,15 @@ def needed_domains(
         return required_domains(config, domains)
     domains += _routed_domains(task, changes)
     usual = config.fairway.default_review_domain
-    if config.gates.review != ReviewPolicy.NONE:
-        return required_domains(config, domains or [usual])
-    # Nobody has to ask the usual reviewer, but one that objects is not passed over.
     unasked = latest_reviews(config, reviews).get(config.canonical(usual))
-    objects = unasked and not approves(unasked)
-    return required_domains(config, [*domains, usual] if objects else domains)
+    if config.gates.review != ReviewPolicy.NONE:
+        domains = domains or [usual]
+    # Nobody has to ask the usual reviewer, but one that objects is not passed over.
+    elif unasked and not approves(unasked):
+        domains.append(usual)
+    if changes and any(map(is_a_setting, changes.paths)) and is_built_by_the_crew(task):
+        domains.append(OPERATOR)
+    return required_domains(config, domains)
 
 
 def is_required(task: Task, domain: str) -> bool:

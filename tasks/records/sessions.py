@@ -12,7 +12,7 @@ from tasks.core import times
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import check_name
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing, row_of
-from tasks.models import Session, Task
+from tasks.models import Session, StepStart, Task
 from tasks.models.agents import Activity
 from tasks.records.backlog import QUEUE_ORDER, Card, unfinished
 from tasks.records.facts import Dates
@@ -112,7 +112,8 @@ def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[Sess
 def roster() -> list[Agent]:
     """Return each agent with its tasks. The agents that need a person come first."""
     lately = Q(ended_at=None) | Q(ended_at__gte=times.now() - ENDED_SHOWN_FOR)
-    found = list(Session.objects.filter(lately).order_by("last_seen_at"))
+    is_a_step = Q(id__in=StepStart.objects.values("session"))  # The crew has a list of its own.
+    found = list(Session.objects.filter(lately, ~is_a_step).order_by("last_seen_at"))
     config, held, lanes = current_config(), defaultdict(list), dict[str, str]()
     holders = sessions_by_holder(config, sorted(found, key=lambda session: not session.ended_at))
     claimed = unfinished().exclude(seat="").order_by(*QUEUE_ORDER).defer("notes")

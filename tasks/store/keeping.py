@@ -10,7 +10,7 @@ from tasks.core.files import locked, write_file
 from tasks.core.modes import keep_private, limit_for, narrow
 from tasks.store.location import STORE, printable_location, store_location
 from tasks.workspace.committed import save_committed
-from tasks.workspace.current import CLONE, Workspace
+from tasks.workspace.current import CLONE, Workspace, current_workspace
 
 BACKUPS, LOGS = "backups", "logs"
 # Holds the `db_path` of a store that was once opened, which tells a lost one from one never made.
@@ -151,3 +151,8 @@ def _write_if_changed(path: Path, data: bytes) -> bool:
     if differs := not path.exists() or path.read_bytes() != data:
         write_file(path, data.decode())
     return differs
+
+
+def up_lock() -> Path:
+    """Return the file that `up` keeps locked."""
+    return current_workspace().safe_folder / "state.db-up"

@@ -17,6 +17,8 @@ from tasks.models import (
     Revert,
     Review,
     StatusChange,
+    Step,
+    StepStart,
     Task,
 )
 from tasks.models.event import BRIEFED, LEFT, NOTIFIED
@@ -30,7 +32,9 @@ from tasks.verdict.results import GateResult, stored_results
 from tasks.workspace.config import REVIEW
 
 # No gate reads these. A kind that is left out of here only costs a needless look.
-_UNREAD = {BRIEFED, LEFT, *(fact.event_kind for fact in (Answer, Finding, Question))}
+_UNREAD = {BRIEFED, LEFT} | {
+    entry.event_kind for entry in (Answer, Finding, Question, Step, StepStart)
+}
 _dependants = prepared(
     lambda ids: Dependency.objects.filter(depends_on__in=ids).values_list("task")
 )

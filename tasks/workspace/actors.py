@@ -6,26 +6,29 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from tasks.core.errors import ShellCommand, suggest, warn
+from tasks.core.errors import Refusal, ShellCommand, suggest, warn
 from tasks.core.names import COORDINATOR, OPERATOR, check_name
 from tasks.core.privacy import mask
 from tasks.workspace.current import current_config, current_workspace, is_postgres
 from tasks.workspace.worktree_record import record_of
 
 _SESSION_SEAT = "session "
+CREW_SEAT = "crew "
+STEP_SECRET = "FAIRWAY_STEP_SECRET"
 _DIGEST_LENGTH = 16
 # A subagent of Codex has a thread of its own, and its parent's session.
 _VARIABLES_BY_CLIENT = {
     "claude": ("CLAUDE_CODE_SESSION_ID",),
     "codex": ("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
 }
-VARIABLES = tuple(name for names in _VARIABLES_BY_CLIENT.values() for name in names)
+VARIABLES = (STEP_SECRET, *(name for names in _VARIABLES_BY_CLIENT.values() for name in names))
 
 
 class Actor(NamedTuple):
     named_role: str = ""  # empty for a person at the keyboard
     session: str = ""
     conversation: str = ""  # a digest, if an agent's client ran the command
+    builds: str = ""  # the task whose claim the crew holds for this step
 
     @property
     def role(self) -> str:
@@ -33,7 +36,12 @@ class Actor(NamedTuple):
 
     @property
     def seat(self) -> str:
-        """Return what tells apart agents that share a role: the session, or else the worktree."""
+        """Return what tells apart agents that share a role: the session, or else the worktree.
+
+        The crew has a seat for each task, which all the steps that build it share.
+        """
+        if self.builds:
+            return CREW_SEAT + self.builds
         return session_seat(self.session) if self.session else worktree_seat()
 
     @property
@@ -50,9 +58,26 @@ class Actor(NamedTuple):
 
 
 class Outsider(Actor):
-    """Somebody who acted in a tracker. Where `sync` happened to run says nothing about them."""
+    """Somebody who has no place here, such as one who acted in a tracker."""
 
     seat = worktree = ""
+
+
+class StepActor(Actor):
+    """A step of the crew. Its secret names its role, its session and its claim.
+
+    The store has only the secret's digest, so a step that edits any of those is no longer itself.
+    """
+
+    @classmethod
+    def of(cls, secret: str) -> "StepActor":
+        if len(parts := secret.split(":")) != 4:
+            raise Refusal("invalid_secret", f"{STEP_SECRET} is not as the crew set it.")
+        role, session, builds, _key = parts
+        return cls(role, session, _digest(secret), builds)
+
+
+CREW = Outsider("crew")  # the supervisor itself
 
 
 class Pane(NamedTuple):
@@ -77,8 +102,17 @@ class Pane(NamedTuple):
 
 
 def suggest_as(actor: Actor, *words: object, **options: object) -> ShellCommand:
-    """Return a suggested command that acts as `actor` from any folder, with no variable set."""
+    """Return a suggested command that acts as `actor` from any folder, with no variable set.
+
+    A step of the crew is known by its environment, so its commands need no options.
+    """
+    if isinstance(actor, StepActor):
+        return suggest(*words, **options)
     return suggest(*words, **options, as_=actor.named_role, session=actor.session)
+
+
+def new_step_secret(role: str, builds: str) -> str:
+    return f"{role}:crew-{os.urandom(6).hex()}:{builds}:{os.urandom(16).hex()}"
 
 
 def session_seat(session_id: str) -> str:
@@ -125,12 +159,18 @@ def current_conversation(**known: str) -> str:
     started has the variables of both, and nothing says which is the inner one. So the digest is of
     both, which tells it from its starter, and from any other that was started there.
     """
+    if secret := os.environ.get(STEP_SECRET):
+        return _digest(secret)
     ids = [
         f"{client} {conversation_id}"
         for client, names in _VARIABLES_BY_CLIENT.items()
         if (conversation_id := known.get(client) or next(filter(None, map(os.getenv, names)), ""))
     ]
-    return sha256(ascii(ids).encode()).hexdigest()[:_DIGEST_LENGTH] if ids else ""
+    return _digest(ids) if ids else ""
+
+
+def _digest(value: object) -> str:
+    return sha256(ascii(value).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 def without_conversation(environment: Mapping[str, str]) -> dict[str, str]:

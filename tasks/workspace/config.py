@@ -9,11 +9,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from tasks.core.names import COORDINATOR, NAME_PATTERN
+from tasks.core.names import COORDINATOR, NAME_PATTERN, OPERATOR
 
 Name = Annotated[str, Meta(pattern=rf"^{NAME_PATTERN}\Z")]
 Variable = Annotated[str, Meta(pattern=r"^([A-Za-z_][A-Za-z0-9_]*)?\Z")]
 Branch = Annotated[str, Meta(pattern=r"^[^-\s]\S*\Z")]
+MOST_DOLLARS = 10**6
+Dollars = Annotated[float, Meta(gt=0, le=MOST_DOLLARS)]
 
 TODO = "todo"
 IN_PROGRESS = "in_progress"
@@ -82,6 +84,11 @@ class ReviewPolicy(Choice):
 class ChecksPolicy(Choice):
     REQUIRED = "required"
     NONE = "none"  # The project may have no check. Those that it has must still pass.
+
+
+class ClientName(Choice):
+    CLAUDE = "claude"
+    CODEX = "codex"
 
 
 class Project(Struct, frozen=True):
@@ -243,6 +250,34 @@ class Packs(Struct, frozen=True):
     )
 
 
+class CrewAgent(Struct, frozen=True):
+    role: Name
+    client: ClientName | None = None
+    run: str = ""
+    count: Annotated[int, Meta(ge=1, le=100)] = 1
+    args: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.client) == bool(self.run.strip()):
+            raise ValueError("an agent needs either a `client` or a `run`, and not both")
+        if self.run and self.args:
+            raise ValueError("`args` are for a `client`. Write them into `run`")
+        if "\0" in "".join([self.run, *self.args]):
+            raise ValueError("`run` and `args` cannot hold a NUL")
+
+
+class Crew(Struct, frozen=True):
+    budget_usd: Dollars = 25
+    task_budget_usd: Dollars = 5
+    max_tokens: Annotated[int, Meta(ge=1, le=10**15)] = 20_000_000
+    max_steps: Annotated[int, Meta(ge=1)] = 200
+    step_timeout: Duration = Duration(minutes=45)
+    silence: Duration = Duration(minutes=10)
+    attempts: Annotated[int, Meta(ge=1)] = 3
+    check_wrapper: Annotated[str, Meta(pattern=r"^[^\x00]*\Z")] = ""
+    agents: tuple[CrewAgent, ...] = ()
+
+
 class Role(Struct, frozen=True):
     name: Name
 
@@ -297,6 +332,7 @@ class Config(Struct):
     sync: Sync = Sync()
     queue: Queue = Queue()
     worktrees: Worktrees = Worktrees()
+    crew: Crew = Crew()
     linear: Linear | None = None
     github: GitHub | None = None
 
@@ -312,6 +348,9 @@ class Config(Struct):
         for index, target in enumerate(self.provider_targets):
             if target.type == TargetType.WEBHOOK and not self.notifier(target.target):
                 raise ValueError(f"`provider_targets[{index}].target` names no external notifier")
+        for index, agent in enumerate(self.crew.agents):
+            if self.is_a_persons(agent.role):
+                raise ValueError(f"`crew.agents[{index}].role` is {agent.role}, which no agent is")
 
     def canonical(self, name: str) -> str:
         """Return a role or domain as it is compared: in lower case, with an alias resolved."""
@@ -319,6 +358,17 @@ class Config(Struct):
 
     def same(self, name: str, other: str) -> bool:
         return self.canonical(name) == self.canonical(other)
+
+    def is_a_persons(self, role: str) -> bool:
+        """Return whether the role is the operator or the coordinator."""
+        return self.same(role, OPERATOR) or self.same(role, COORDINATOR)
+
+    def takes_any_task(self, role: str) -> bool:
+        """Return whether the role takes tasks that are for anybody.
+
+        If the usual reviewer did, nobody could review them.
+        """
+        return not self.same(role, self.fairway.default_review_domain)
 
     def lets_the_queue_test(self, own_checks: Sized) -> bool:
         """Return whether the queue has a check to run, with the tasks' own, or needs none."""

@@ -22,7 +22,7 @@ def reference():
 
     pages = [INTRODUCTION, help_of("fairway", fairway)]
     for name, command in all_commands():
-        if not isinstance(command, click.Group):
+        if command.callback:
             pages += [f"## {name}\n", help_of(f"fairway {name}", command)]
     return "\n".join(pages)
 

@@ -6,15 +6,15 @@ from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds.base import move_to, new_wait
 from notifications.waits.structs import Action, Kind, Wait
 from tasks.core.errors import suggest
-from tasks.core.suggestions import Suggestion
+from tasks.core.suggestions import Suggestion, to_look
 from tasks.core.text import counted, excerpt
 from tasks.models.facts import Verdict
-from tasks.records.escalations import Judgement
+from tasks.records.escalations import BY_THE_CREW, Judgement
 from tasks.workspace.config import CANCELLED, TODO
 
 
 def escalated(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
-    """Yield a wait if the task was rejected, or was sent back `max_rounds` times."""
+    """Yield a wait if the task was rejected, sent back `max_rounds` times, or given up on."""
     if not task.escalation:
         return
     cause, rounds = task.escalation.cause, task.escalation.rounds
@@ -23,8 +23,13 @@ def escalated(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         headline = f"It was rejected by {cause.by}."
     history = (_round_text(number, objections) for number, objections in enumerate(rounds, 1))
     more = counted(context.config.coordinator.max_rounds, "more round")
-    commands = [Suggestion(f"Allow {more}", suggest("wait", "ack", cause.id))]
-    if task.status != TODO:
+    go_on = suggest("wait", "ack", cause.id)
+    commands = [Suggestion(f"Allow {more}", go_on)]
+    if cause.by == BY_THE_CREW:
+        headline = f"The crew gave up on it: {cause.reason}"
+        log = suggest("crew", "log", task.id)
+        commands = [Suggestion("Let it try again", go_on), to_look(log)]
+    elif task.status != TODO:
         commands.append(move_to(task, context, "Release it to another builder", TODO))
     commands.append(move_to(task, context, "Cancel it", CANCELLED))
     text = " ".join([headline, *history])

@@ -85,7 +85,7 @@ def _limit(folder: Path) -> ModeLimit | None:
 # Taking turns among the processes of one machine. A lock ends with its process.
 
 
-def one_at_a_time() -> AbstractContextManager[None]:
+def one_at_a_time() -> AbstractContextManager[int]:
     """Lock out other processes, since git can fail to read a worktree that is half made."""
     return locked(_locks_folder())
 

@@ -57,7 +57,7 @@ def set_up(folder: Path, *, may_run: bool = True) -> None:
         record.is_set_up = False
         save_record(folder, record)
         with producing(folder):
-            _copy_named_files(folder)
+            copy_named_files(folder)
             if command and not may_run:
                 warn(f"Without --allow-checks no set-up is run. In {folder}, run: {command}")
                 return
@@ -137,7 +137,7 @@ def _sources(entry: str) -> list[Path]:
     return [source for source in found if not source.is_relative_to(worktrees_root())]
 
 
-def _copy_named_files(folder: Path) -> None:
+def copy_named_files(folder: Path) -> None:
     """Copy what `copy` names. Nothing that is there is replaced."""
     for entry in current_config().worktrees.copy:
         if not (sources := _sources(entry)):

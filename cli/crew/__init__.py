@@ -1,0 +1,1 @@
+"""`fairway crew`: a supervisor that starts an agent whenever `next` would have work for one."""

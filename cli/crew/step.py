@@ -1,0 +1,214 @@
+"""One step, in a process of its own: get it ready, run its agent, and record what came of it."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from cli.command import recording_verdicts
+from cli.crew.agents import Agent
+from cli.crew.clients import command_line, environment_with
+from cli.crew.usage import Usage
+from recipes.loop.steps import DueStep
+from recipes.loop.taking import get_ready, outcome_of
+from tasks.actions.crew import end_step, start_step
+from tasks.actions.logged_runs import Log, logs_folder, new_log
+from tasks.actions.sessions import end_session
+from tasks.actions.sync import record_verdicts
+from tasks.actions.worktrees.kept import (
+    clear,
+    give_up,
+    kept_worktree,
+    save_work,
+    worktree_for,
+)
+from tasks.core.child import Child, outliving_interrupts
+from tasks.core.errors import Refusal
+from tasks.core.files import is_locked
+from tasks.core.git_folders import own_git_dir
+from tasks.core.text import excerpt
+from tasks.core.times import short_duration
+from tasks.git import branch_head
+from tasks.models import CrewRun, Session, Step, StepStart
+from tasks.models.crew import BUILDING, StepEnding, StepOutcome
+from tasks.records.backlog import get_task
+from tasks.store.connection import release_connection
+from tasks.store.opening import reopen
+from tasks.workspace.actors import STEP_SECRET, Actor, StepActor, new_step_secret
+from tasks.workspace.current import current_config, working_in
+
+_STORE_PATIENCE_SECONDS = 60
+
+
+class Assignment(Struct):
+    run: CrewRun
+    agent: Agent
+    due: DueStep
+    main: str  # the main branch's commit
+    most_usd: float
+    locks: Sequence[int]  # that the next crew waits for
+
+
+class _Stop(NamedTuple):
+    ending: StepEnding
+    detail: str = ""
+
+
+def take_step(job: Assignment) -> None:
+    due, agent = job.due, job.agent
+    secret = new_step_secret(due.role, due.task_id if due.kind in BUILDING else "")
+    actor, log = StepActor.of(secret), new_log(f"{due.task_id}-{due.kind}")
+    start = StepStart(run=job.run, task_id=due.task_id, kind=due.kind, log=log.name)
+    start.agent, start.client = agent.name, agent.client
+    try:
+        folder = worktree_for(agent.name, agent.settings.role, job.main)
+    except Refusal as refusal:
+        return _record_failure_to_start(actor, start, refusal)
+    with working_in(folder):
+        try:
+            with recording_verdicts():
+                prompt = get_ready(actor, due, folder, job.main, agent.client)
+        except (Refusal, KeyboardInterrupt) as failure:
+            prompt = ""
+            if isinstance(failure, Refusal):
+                _record_failure_to_start(actor, start, failure)
+        if not prompt:
+            clear(folder, job.main)
+            return _leave(actor)
+        start.worktree, usage = folder.name, Usage()
+        with outliving_interrupts() as interrupts:
+            start_step(actor, start)
+            release_connection()
+            stop = _run_agent(job, secret, folder, prompt, log, usage, interrupts)
+            reopen(patience=_STORE_PATIENCE_SECONDS)
+            _finish(actor, start, stop, usage, job.main)
+    return None
+
+
+def _run_agent(
+    job: Assignment,
+    secret: str,
+    folder: Path,
+    prompt: str,
+    log_path: Path,
+    usage: Usage,
+    interrupts: list[int],
+) -> _Stop:
+    """Run the agent until it ends or must be ended. Nothing that it starts outlives this."""
+    due, limits = job.due, current_config().crew
+    argv = command_line(job.agent.settings, own_git_dir(folder), job.most_usd)
+    environment = environment_with(
+        folder,
+        FAIRWAY_ROLE=due.role,
+        FAIRWAY_SESSION=StepActor.of(secret).session,
+        FAIRWAY_TASK=due.task_id,
+        FAIRWAY_STEP=due.kind,
+        **{STEP_SECRET: secret},
+    )
+    started = heard = time.monotonic()
+
+    def hear(data: bytes) -> None:
+        nonlocal heard
+        heard = time.monotonic()
+        log.add(data)
+
+    def read(data: bytes) -> None:
+        hear(data)
+        usage.add(data)
+
+    def reason_to_end() -> _Stop | None:
+        nonlocal heard
+        if is_locked(folder):  # A check is running.
+            heard = time.monotonic()
+        if interrupts:
+            return _Stop(StepEnding.INTERRUPTED)
+        if time.monotonic() - started > limits.step_timeout.total_seconds():
+            return _Stop(StepEnding.TIMED_OUT, f"after {short_duration(limits.step_timeout)}")
+        if time.monotonic() - heard > limits.silence.total_seconds():
+            return _Stop(StepEnding.SILENT, f"for {short_duration(limits.silence)}")
+        return None
+
+    with log_path.open("wb", buffering=0) as file, TemporaryFile() as source:
+        log, stop = Log(file), None
+        source.write(prompt.encode(errors="replace"))
+        source.seek(0)
+        try:
+            child = Child(
+                argv,
+                stdin=source,
+                stdout=read,
+                stderr=hear,
+                cwd=folder,
+                env=environment,
+                locks=job.locks,
+            )
+        except OSError as error:
+            return _Stop(StepEnding.UNUSABLE, f"it cannot be run: {error.strerror}")
+        with child:
+            while not child.wait(0.2) and not (stop := reason_to_end()):
+                pass
+        usage.add(b"\n")
+        log.finish()
+    return stop or _stop_of(child.status, usage)
+
+
+def _stop_of(status: int, usage: Usage) -> _Stop:
+    if usage.ending:
+        return _Stop(usage.ending, usage.cause)
+    return (
+        _Stop(StepEnding.CRASHED, f"with exit status {status}")
+        if status
+        else _Stop(StepEnding.EXITED)
+    )
+
+
+def _finish(actor: Actor, start: StepStart, stop: _Stop, usage: Usage, main: str) -> None:
+    """Save what a step left, free its worktree, and record it. After a kill, this is done again."""
+    saved = ""
+    if folder := kept_worktree(start.worktree):
+        try:
+            saved = save_work(folder, str(start.id)) if start.kind in BUILDING else ""
+            clear(folder, main)
+        except Refusal as refusal:
+            give_up(folder, refusal.message)
+    task = get_task(start.task_id)
+    if (
+        task.commit
+        and start.kind in BUILDING
+        and (saved or branch_head(task.branch) != task.commit)
+    ):
+        record_verdicts(actor, [task.id], "")
+    step = Step(start=start, outcome=outcome_of(start), saved=saved)
+    step.ending, step.detail = stop
+    step.model, step.refused, step.cost_usd = usage.model, usage.refused, usage.cost_usd
+    step.input_tokens, step.cached_tokens = usage.input_tokens, usage.cached_tokens
+    step.output_tokens = usage.output_tokens
+    step.resets_at = usage.resets_at
+    end_step(actor, step)
+    _leave(actor)
+
+
+def finish_abandoned(start: StepStart, main: str) -> None:
+    """Finish a step whose process was killed. Its log may still say what it used."""
+    usage, builds = Usage(), start.task_id if start.kind in BUILDING else ""
+    with suppress(OSError):
+        usage.add((logs_folder() / start.log).read_bytes() + b"\n")
+    actor = StepActor(start.actor, start.session, start.conversation, builds)
+    _finish(actor, start, _Stop(StepEnding.INTERRUPTED), usage, main)
+
+
+def _record_failure_to_start(actor: Actor, start: StepStart, refusal: Refusal) -> None:
+    """Record it with the cause's first line. The rest may be the output of a set-up."""
+    (logs_folder() / start.log).write_text(f"{refusal.message}\n")
+    step = Step(start=start_step(actor, start), outcome=StepOutcome.NOTHING)
+    step.ending, step.detail = StepEnding.NOT_STARTED, excerpt(refusal.message.partition("\n")[0])
+    end_step(actor, step)
+
+
+def _leave(actor: Actor) -> None:
+    if Session.objects.filter(id=actor.session).exists():
+        end_session(actor, actor.session)

@@ -1,0 +1,109 @@
+"""What there is to do on a task: the rules that `next` and the crew both choose by."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.handbacks import generic_waits
+from notifications.waits.merging import is_sent_back
+from notifications.waits.reviews import review_waits
+from notifications.waits.structs import Action
+from recipes.context.brief import changed_acceptance
+from tasks.actions.stacking import NoBase, base_to_start_from
+from tasks.actions.submit import left_to_submit
+from tasks.actions.worktrees.folders import reserved
+from tasks.models import StackBase, Task
+from tasks.records.backlog import get_task
+from tasks.records.holders import Claim, claims_on
+from tasks.work.overlaps import Overlaps, in_handout_order
+from tasks.workspace.config import BLOCKED, REVIEW
+
+
+def can_be_worked_on(task: TaskFacts, context: RuleContext) -> bool:
+    """Return whether nothing keeps the task's holder from working on it."""
+    same = context.config.same
+    askees = (question.to for question in task.questions if not question.answer_id)
+    if (
+        task.status == BLOCKED
+        or task.escalation
+        or any(not same(role, task.owner) for role in askees)
+    ):
+        return False
+    return not any(wait.open for wait in generic_waits(task, context))
+
+
+def is_handed_in(task: TaskFacts, context: RuleContext) -> bool:
+    # Where there is no such state as `review`, only its waits say that it is in review.
+    has_no_state = REVIEW not in context.config.states.allowed
+    return task.status == REVIEW or (has_no_state and bool(review_waits(task, context)))
+
+
+def is_unfinished_work(task: TaskFacts, context: RuleContext) -> bool:
+    """Return whether the task's holder can go on with it, and has yet to hand it in."""
+    return can_be_worked_on(task, context) and not is_handed_in(task, context)
+
+
+def to_mend(task: TaskFacts, context: RuleContext) -> list[str] | None:
+    """Return None if the task needs no revision, and else the gates that call for one."""
+    if not can_be_worked_on(task, context):
+        return None
+    sent_back = is_sent_back(task, context)
+    gates = left_to_submit(get_task(task.id)) if task.status == REVIEW and not sent_back else []
+    unmet = [str(gate) for gate in gates]
+    return unmet if sent_back or unmet or changed_acceptance(task) else None
+
+
+def awaited_reviews(
+    tasks: Iterable[TaskFacts], context: RuleContext
+) -> list[tuple[TaskFacts, str]]:
+    """Return each task with each domain that it waits for.
+
+    Those that nobody has read come first, so that two reviewers take two tasks.
+    """
+    awaited = [
+        (not wait.notification_blocked, wait.since, task, wait.domain)
+        for task in tasks
+        if task.review_domains and task.status != BLOCKED
+        if not task.finished and not task.escalation
+        for wait in review_waits(task, context)
+        if wait.blocking and wait.action != Action.ADDRESS_REVIEW
+        if not context.config.same(task.owner, wait.domain)
+    ]
+    return [(task, domain) for *_, task, domain in sorted(awaited, key=lambda row: row[:2])]
+
+
+def abandoned_claims(
+    tasks: Iterable[TaskFacts], context: RuleContext
+) -> Iterator[tuple[Claim, datetime]]:
+    """Yield each claim whose holder has gone and is needed, with the time when it is free."""
+    held = {task.id: task for task in tasks if task.seat and not task.finished}
+    for claim in claims_on(held, context.now) if held else ():
+        task = held[claim.task_id]
+        if claim.gone_since and (
+            is_unfinished_work(task, context) or to_mend(task, context) is not None
+        ):
+            yield claim, claim.gone_since + context.config.sessions.take_over_after
+
+
+def first_to_start(
+    ready: QuerySet[Task], overlaps: Overlaps, passed_over: dict[str, str], starting: set[str]
+) -> tuple[Task, StackBase | None] | None:
+    """Return the first ready task that shares no file with work under way, and its base.
+
+    `starting` are about to be claimed. `passed_over` gets why each earlier task cannot start.
+    Call it `one_at_a_time`.
+    """
+    starting = starting | reserved()
+    for task_id, paths in Task.objects.filter(id__in=starting).values_list("id", "target_paths"):
+        overlaps.add(task_id, paths)
+    for row in in_handout_order(ready.exclude(id__in=starting)):
+        if overlap := overlaps.first_of(row.id, row.target_paths):
+            passed_over[row.id] = str(overlap)
+            continue
+        try:
+            return (task := get_task(row.id)), base_to_start_from(task, overlaps)
+        except NoBase as refusal:
+            passed_over[row.id] = refusal.message
+    return None

@@ -1,0 +1,236 @@
+"""The worktree that the crew keeps for an agent. Between steps it is clean, and on no branch.
+
+An agent may have written anything in it, and in git's own folder for it. So what could name a
+program is put right before git runs there, and what a step leaves uncommitted is saved.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from tasks import git
+from tasks.actions.worktrees.folders import one_at_a_time
+from tasks.actions.worktrees.making import discard_half_made, make_worktree
+from tasks.actions.worktrees.setting_up import copy_named_files
+from tasks.actions.worktrees.submodules import update_submodules
+from tasks.core import times
+from tasks.core.errors import Refusal, warn
+from tasks.core.git_folders import own_git_dir
+from tasks.core.names import SETTINGS, is_a_setting
+from tasks.git.checkouts import worktrees_root
+from tasks.git.merging import scratch_commit
+from tasks.git.unsaved import unsaved_work
+from tasks.models import Step
+from tasks.records.crew import crew_folder
+from tasks.workspace.config import DONE
+from tasks.workspace.current import current_workspace
+
+SAVED_REFS = "refs/fairway/saved/"
+_TRUSTED = ("commondir", "config.worktree")  # in git's folder for a worktree
+_OPERATIONS = ("rebase-merge", "rebase-apply", "sequencer", "BISECT_*", "*.lock")
+
+
+def worktree_for(agent: str, role: str, main: str) -> Path:
+    """Return the agent's worktree, clean and at the commit `main`. Make one if it has none."""
+    for number in count(1):
+        name = f"crew-{agent}" + (f".{number}" if number > 1 else "")
+        if (folder := kept_worktree(name)) and make_ready(folder, main):
+            return folder
+        folder = worktrees_root() / name
+        with one_at_a_time():
+            discard_half_made()
+            if not folder.exists() and not _git_folder(name).exists():
+                make_worktree(folder, "", main, role)
+                _remember(folder)
+                return folder
+    raise AssertionError
+
+
+def kept_worktree(name: str) -> Path | None:
+    """Return the crew's worktree of that name, if it is still in use, with its links put right."""
+    folder, own, trusted = worktrees_root() / name, _git_folder(name), crew_folder() / name
+    if not (trusted.is_dir() and folder.is_dir() and own.is_dir()):
+        return None
+    texts = {folder / ".git": f"gitdir: {own}\n", own / "gitdir": f"{folder / '.git'}\n"}
+    wanted = {file: os.fsencode(text) for file, text in texts.items()}
+    wanted |= {own / file.name: file.read_bytes() for file in trusted.iterdir()}
+    for file in {*wanted, *(own / name for name in _TRUSTED)}:
+        if file.is_symlink() or not file.is_file() or file.read_bytes() != wanted.get(file):
+            _delete(file)
+            if file in wanted:
+                file.write_bytes(wanted[file])
+    return folder
+
+
+def kept_worktrees() -> list[Path]:
+    names = sorted(folder.name for folder in crew_folder().glob("crew-*"))
+    return [folder for name in names if (folder := kept_worktree(name))]
+
+
+def _git_folder(name: str) -> Path:
+    return Path(current_workspace().git_dir or "", "worktrees", name)
+
+
+def _remember(folder: Path) -> None:
+    """Copy git's files that say where a new worktree's settings are, out of an agent's reach."""
+    shutil.rmtree(trusted := crew_folder() / folder.name, ignore_errors=True)
+    (draft := trusted.with_name(f".{folder.name}")).mkdir(exist_ok=True)
+    for file in (own_git_dir(folder) / name for name in _TRUSTED):
+        if file.exists():
+            shutil.copy(file, draft)
+    draft.rename(trusted)
+
+
+def make_ready(folder: Path, main: str) -> bool:
+    """Clean a worktree between steps. Anything in it is a person's, or is left from a kill."""
+    name = f"{folder.name}-{times.now():%Y%m%dT%H%M%S}"
+    try:
+        if not _branch_in(folder) and git.head_of(folder) == main and not unsaved_work(folder):
+            _end_operations(folder)
+            return True
+        if save_work(folder, name):
+            warn(f"What was not committed in {folder} is saved as {SAVED_REFS}{name}.")
+    except Refusal as refusal:
+        give_up(folder, refusal.message)
+        return False
+    return clear(folder, main)
+
+
+def give_up(folder: Path, cause: str) -> None:
+    """Leave a worktree as it is for a person, so that its agent gets a new one."""
+    shutil.rmtree(crew_folder() / folder.name, ignore_errors=True)
+    with suppress(Refusal):  # Its branch is then free for the next step, and no file changes.
+        git.git("update-ref", "--no-deref", "HEAD", git.head_of(folder), cwd=folder)
+    warn(f"The crew leaves {folder} as it is, and uses it no more. {cause}")
+
+
+def clear(folder: Path, main: str) -> bool:
+    """Throw away what is not committed, and leave the branch. Return whether that worked."""
+    try:
+        _end_operations(folder)
+        # The branch is left at once, so that what a kill leaves here is never taken for its work.
+        git.git("update-ref", "--no-deref", "HEAD", main, cwd=folder)
+        git.git("checkout", "--quiet", "--force", "--detach", main, cwd=folder)
+        git.git("clean", "--quiet", "--force", "-d", cwd=folder)
+        update_submodules(folder, every=True)
+        left = unsaved_work(folder)  # in a submodule, or in a repository that an agent made
+    except Refusal as refusal:
+        left = f"cannot be cleaned: {refusal.message.rstrip('.')}"
+    if left:
+        give_up(folder, f"It {left}.")
+    return not left
+
+
+def _end_operations(folder: Path) -> None:
+    """Remove the locks of a git that was killed, and the marks of a rebase or the like."""
+    for pattern in _OPERATIONS:
+        for path in own_git_dir(folder).glob(pattern):
+            _delete(path)
+
+
+def _branch_in(folder: Path) -> str:
+    return git.git("symbolic-ref", "--quiet", "HEAD", cwd=folder, ok=(0, 1, 128)).strip()
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+
+
+# What a step leaves uncommitted
+
+
+def save_work(folder: Path, name: str) -> str:
+    """Save what no branch has, and return that commit, or "" if there is nothing.
+
+    Its first parent is the worktree's head. A second is what was being merged.
+    """
+    if saved := git.resolve(SAVED_REFS + name):  # before a kill
+        return saved
+    branch = _branch_in(folder)
+    _delete(own_git_dir(folder) / "index.lock")
+    if branch:
+        _delete(Path(current_workspace().git_dir or "", f"{branch}.lock"))
+    _unhide(folder)
+    git.git("add", "--all", "--ignore-errors", cwd=folder, ok=(0, 1))
+    tree, head = git.git("write-tree", cwd=folder).strip(), git.head_of(folder)
+    parents = [head, *filter(None, [_being_merged(folder)])]
+    is_loose = not branch and git.git("rev-list", "-1", head, "--not", "--branches", cwd=folder)
+    if parents == [head] and tree == git.tree_of(head) and not is_loose:
+        return ""
+    commit = scratch_commit(tree, parents, "Not committed")
+    git.git("update-ref", SAVED_REFS + name, commit)
+    return commit
+
+
+def put_back(folder: Path, saved: str) -> bool:
+    """Put saved work back, if it was left on the worktree's present commit."""
+    parents = git.git("rev-list", "--parents", "-1", saved, "--", ok=(0, 128)).split()[1:]
+    if parents[:1] != [git.head_of(folder)]:
+        return False
+    staged = ["--staged"] if parents[1:] else []
+    git.git("restore", "--source", saved, "--worktree", *staged, "--", ".", cwd=folder)
+    for merged in parents[1:]:
+        (own_git_dir(folder) / "MERGE_HEAD").write_text(f"{merged}\n")
+    return True
+
+
+def forget_saved_work() -> None:
+    """Delete what was saved for the tasks that are done."""
+    refs = git.git("for-each-ref", "--format=%(refname)", SAVED_REFS).split()
+    done = Step.objects.filter(task__status=DONE).exclude(saved="").values_list("start", flat=True)
+    if needless := {*refs} & {f"{SAVED_REFS}{start}" for start in done}:
+        git.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in needless))
+
+
+def _being_merged(folder: Path) -> str:
+    return git.git("rev-parse", "--quiet", "--verify", "MERGE_HEAD", cwd=folder, ok=(0, 1)).strip()
+
+
+# The files that configure Fairway and the clients
+
+
+def restore_settings(folder: Path, main: str) -> list[str]:
+    """Make the settings in a worktree those of the main branch, and return the changed ones.
+
+    Git is told to overlook those, so that the task's own change to them stays in its commits.
+    """
+    names = [path.name for path in folder.iterdir() if path.name.lower() in SETTINGS]
+    if names:
+        git.git("clean", "--quiet", "-ffdx", "--", *names, cwd=folder)
+    tracked = [path for path in _listed(folder, "ls-files") if is_a_setting(path)]
+    changed = []
+    if tracked:
+        _update_index(folder, ["checkout-index", "--force"], tracked)
+        trusted = git.merge_base(main, git.head_of(folder), *filter(None, [_being_merged(folder)]))
+        differing = ("diff-index", "--cached", "--name-only", "--no-renames", trusted or main)
+        changed = sorted({*tracked}.intersection(_listed(folder, *differing)))
+        was_there = {*tracked}.intersection(_listed(folder, *differing, "--diff-filter=MT"))
+        for path in changed:
+            _delete(folder / path)
+        if was_there:
+            git.git("restore", "--source", trusted or main, "--", *was_there, cwd=folder)
+        _update_index(folder, ["update-index", "--skip-worktree"], changed)
+    copy_named_files(folder)
+    return changed
+
+
+def _unhide(folder: Path) -> None:
+    """Have git see every file again, apart from those that a sparse checkout leaves out."""
+    hidden = [entry[2:] for entry in _listed(folder, "ls-files", "-v") if entry[0] in "Ssh"]
+    shown = [path for path in hidden if is_a_setting(path) or os.path.lexists(folder / path)]
+    for flag in ("--no-skip-worktree", "--no-assume-unchanged"):
+        _update_index(folder, ["update-index", flag], shown)
+    _update_index(folder, ["checkout-index", "--force"], [*filter(is_a_setting, shown)])
+
+
+def _listed(folder: Path, command: str, *options: str) -> list[str]:
+    return git.git(command, "-z", *options, cwd=folder).split("\0")[:-1]
+
+
+def _update_index(folder: Path, command: list[str], paths: list[str]) -> None:
+    if paths:
+        git.git(*command, "-z", "--stdin", stdin="".join(f"{path}\0" for path in paths), cwd=folder)

@@ -1,0 +1,121 @@
+"""Reading the crew's runs and steps, and what they cost."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from django.db.models import QuerySet
+from msgspec import Struct
+
+from tasks.core.files import is_locked
+from tasks.core.structs import FactRow, rows
+from tasks.core.text import counted
+from tasks.core.times import short_duration
+from tasks.models import CrewRun, Step, StepStart, Task
+from tasks.models.crew import BUILDING, StepEnding, StepKind, StepOutcome
+from tasks.workspace.current import current_workspace
+
+_OF_ITS_START = ("kind", "agent", "client", "session")
+
+
+class StepRow(FactRow):
+    """A step that is over. Its actor is its role, and a figure that was not reported is null."""
+
+    run_id: int
+    kind: StepKind
+    agent: str
+    client: str
+    session: str
+    started_at: datetime
+    outcome: StepOutcome
+    ending: StepEnding
+    detail: str
+    saved: str  # a commit of what it left uncommitted
+    model: str
+    input_tokens: int | None  # without the cached ones
+    cached_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    refused: list[str]  # the tool of each permission that it was refused
+    resets_at: datetime | None  # of a usage limit, if the client said
+
+    @property
+    def how_it_ended(self) -> str:
+        """Return the words that follow "It": `crashed with exit status 1`."""
+        gap = ": " if self.ending in (StepEnding.NOT_STARTED, StepEnding.UNUSABLE) else " "
+        return gap.join(filter(None, [self.ending.label, self.detail.rstrip(".")]))
+
+    @property
+    def summary(self) -> str:
+        """Return its outcome, its time and its cost, in a line."""
+        parts = [self.outcome, f"after {short_duration(self.created_at - self.started_at)}"]
+        parts += [dollars(self.cost_usd)] if self.cost_usd is not None else []
+        parts += [f"{counted(len(self.refused), 'permission')} refused"] if self.refused else []
+        ending = "" if self.ending == StepEnding.EXITED else f". It {self.how_it_ended}"
+        return ", ".join(parts) + ending
+
+
+class Spend(Struct):
+    """What some steps add up to. A sum is null if none of them reported its figure."""
+
+    steps: int
+    tokens: int | None  # apart from cached input
+    cached_tokens: int | None
+    cost_usd: float | None
+    unpriced_steps: int  # those whose cost was not reported
+
+    @property
+    def cost(self) -> str:
+        """Return the cost in words."""
+        if self.cost_usd is None:
+            return "cost not reported"
+        unpriced = f", and {self.unpriced_steps:,} of {self.steps:,} steps not reported"
+        return dollars(self.cost_usd) + (unpriced if self.unpriced_steps else "")
+
+    @property
+    def words(self) -> str:
+        """Return it all in words: `12 steps, 48,000 tokens, $3.10`."""
+        tokens = [] if self.tokens is None else [counted(self.tokens, "token")]
+        return ", ".join([counted(self.steps, "step"), *tokens, *[self.cost] * bool(self.steps)])
+
+
+def dollars(amount: float) -> str:
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def step_rows(steps: QuerySet[Step]) -> list[StepRow]:
+    """Return the steps, oldest first."""
+    lookups = {name: f"start__{name}" for name in _OF_ITS_START}
+    lookups |= {"run_id": "start__run", "started_at": "start__created_at"}
+    return rows(StepRow, steps.order_by("id"), **lookups)
+
+
+def spend_of(steps: Iterable[StepRow]) -> Spend:
+    steps = list(steps)
+    metered = [step for step in steps if step.output_tokens is not None]
+    costs = [step.cost_usd for step in steps if step.cost_usd is not None]
+    tokens = sum((step.input_tokens or 0) + (step.output_tokens or 0) for step in metered)
+    return Spend(
+        steps=len(steps),
+        tokens=tokens if metered else None,
+        cached_tokens=sum(step.cached_tokens or 0 for step in metered) if metered else None,
+        cost_usd=round(sum(costs), 6) if costs else None,
+        unpriced_steps=len(steps) - len(costs),
+    )
+
+
+def is_built_by_the_crew(task: Task) -> bool:
+    return StepStart.objects.filter(task=task, kind__in=BUILDING).exists()
+
+
+def crew_folder() -> Path:
+    """Return the folder of the crew's own files. No client's sandbox is open to it."""
+    workspace = current_workspace()
+    return (workspace.git_dir or workspace.home) / "fairway-crew"
+
+
+def running_crew() -> CrewRun | None:
+    """Return the run that is under way. One that was killed has no end, and holds no lock."""
+    run = CrewRun.objects.filter(end=None).order_by("id").last()
+    was_killed = run and run.clone == current_workspace().clone and not is_locked(crew_folder())
+    return None if was_killed else run
