@@ -31,6 +31,7 @@ def set_hidden(tab, hidden):
     )
 
 
+@pytest.mark.slow
 def test_a_write_appears_and_leaves_scroll_focus_and_a_half_typed_search(fairway, tabs):
     for title in ["Tax"] + ["Shipping rates"] * 40:
         add_task(Actor(), {"title": title})
@@ -80,6 +81,7 @@ def test_a_wait_turns_stale_on_an_open_page_with_no_write(fairway, configure, ta
     assert last_event_id() == written
 
 
+@pytest.mark.slow
 def test_a_burst_of_writes_causes_one_refresh(fairway, tabs, tmp_path):
     (tmp_path / "tasks.csv").write_text("id,title\n" + "".join(f"B-{n},Many\n" for n in range(30)))
     tab = tabs.context.new_page()

@@ -79,6 +79,7 @@ def test_every_row_of_the_demo_is_moved_by_its_command(fairway, clock, monkeypat
         assert standing(row) not in map(standing, plan()), row
 
 
+@pytest.mark.slow
 def test_a_generated_store_is_seeded_and_nine_tenths_finished(tmp_path):
     fairway, titles = Cli(), []
     for folder in (tmp_path / "one", tmp_path / "other"):

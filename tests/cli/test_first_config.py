@@ -149,6 +149,7 @@ def test_the_guess_reports_in_every_worktree_before_the_config_is_committed(
     assert ((tree.path / REPORT).exists(), tree.git("status", "--porcelain")) == (True, "")
 
 
+@pytest.mark.slow
 def test_init_writes_what_setup_does_and_its_commit_command_works(project):
     project.commit({"pyproject.toml": ""})
     Cli()("setup", "claude")

@@ -20,6 +20,7 @@ def outside(shop, tmp_path_factory, monkeypatch):
     return shop
 
 
+@pytest.mark.slow
 def test_the_queue_can_be_tested_and_landed_from_outside(outside):
     outside.approve()
     assert paste(outside.say("queue").out.rpartition("together: ")[2]) == 0
@@ -27,6 +28,7 @@ def test_the_queue_can_be_tested_and_landed_from_outside(outside):
     assert outside("show T-1")["task"]["status"] == "done"
 
 
+@pytest.mark.slow
 def test_suggestions_to_a_caller_outside_name_the_folder(outside):
     outside("ask T-1 Why?")
     for line in (
@@ -70,6 +72,7 @@ def test_a_suggestion_acts_on_the_store_that_was_chosen(fairway, tmp_path):
     assert [row["id"] for row in fairway("coordinator", "plan")["items"]] == [asked["id"]]
 
 
+@pytest.mark.slow
 def test_each_command_of_a_chain_names_the_config_that_was_chosen(shop, workspace):
     shop.approved()
     shop("set-status T-1 done --override --reason 'Before its merge'")

@@ -24,6 +24,7 @@ def here(shop):
     return shop.start("--must-not-touch", "db/", "--acceptance", "It adds up").path
 
 
+@pytest.mark.slow
 def test_a_session_starts_with_its_brief_and_keeps_its_stack(shop, here):
     first = context(hook("SessionStart", here, source="startup"))
     assert "It adds up" in first
@@ -181,6 +182,7 @@ def test_a_person_with_no_role_does_not_use_up_the_coordinators_inbox(shop, here
     assert shop("inbox")["total"] == 1
 
 
+@pytest.mark.slow
 def test_an_agent_is_sent_back_once_for_the_same_commits(shop, here):
     assert hook("Stop", here) is None
     shop.tree.commit({"src/a.py": "a\n"})
@@ -327,6 +329,7 @@ def test_the_role_is_read_wherever_next_takes_it(command, role):
     assert event.role_taken == role
 
 
+@pytest.mark.slow
 def test_an_agent_whose_work_was_sent_back_is_told_where_to_read_why(shop, here):
     shop.submit()
     shop("review T-1 --changes --at src/new.py:1 'Off by one'", role="reviewer")

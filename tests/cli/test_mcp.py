@@ -164,6 +164,7 @@ def test_large_replies_are_cut_and_no_inbox_item_is_lost_to_a_cut(fairway):
     assert len(fairway("task-detail", "A")["notifications"]) == 12
 
 
+@pytest.mark.slow
 def test_it_prints_nothing_of_its_own_and_ends_with_its_input(workspace):
     assert finish(spawn("mcp", "--json", stdin=DEVNULL)) == (0, "", "")
 
@@ -173,6 +174,7 @@ def test_every_record_command_is_a_kind_of_the_record_tool():
     assert kinds == {*record.commands, "checkpoint"}
 
 
+@pytest.mark.slow
 def test_nothing_is_written_to_a_store_that_a_newer_release_has_upgraded(fairway):
     fairway("add", "--title", "x")
     with agent("--allow-writes") as operator:
@@ -182,12 +184,14 @@ def test_nothing_is_written_to_a_store_that_a_newer_release_has_upgraded(fairway
     assert Task.objects.get().status == "todo"
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_be_written_is_a_refusal(fairway, workspace):
     (workspace.safe_folder / "starting").write_text("A file, where a folder should be.")
     with agent("--allow-writes", "--as", "builder") as builder:
         assert builder.refused("fairway_next").startswith("io_error: File exists")
 
 
+@pytest.mark.slow
 def test_a_supersession_keeps_its_evidence(fairway):
     fairway("add", "--title", "x")
     old = fairway("record", "completion-handback", "T-1", "--to", "reviewer", "--next-action", "x")

@@ -46,6 +46,7 @@ def doctor(name):
     return next(check for check in checks if check["name"] == name)
 
 
+@pytest.mark.slow
 def test_one_command_makes_a_repository_ready_and_its_advice_works(project):
     fairway, before = Cli(), files(project.path.parent)
     assert "Nothing was written" in fairway.text("setup", "claude", "codex", "--dry-run").out
@@ -185,6 +186,7 @@ def hook_commands(file):
     return [hook["command"] for groups in events for group in groups for hook in group["hooks"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", ["claude", "codex"])
 def test_an_earlier_releases_hooks_are_replaced_and_an_edited_one_stays(project, client):
     Cli()("setup", client)
@@ -244,6 +246,7 @@ def test_a_malformed_file_is_refused_and_nothing_is_changed(project, name, text,
     assert files(project.path) == before
 
 
+@pytest.mark.slow
 def test_comments_in_a_list_stay_and_ignored_settings_get_their_own_advice(project):
     listed = '[sandbox_workspace_write]\nwritable_roots = [\n  "/cache",  # Mine\n]\n'
     project.commit({".codex/config.toml": listed, ".gitignore": ".mcp.json\n"})

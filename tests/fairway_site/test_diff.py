@@ -41,6 +41,7 @@ def hand_in(shop, files, summary="Done"):
     return commit
 
 
+@pytest.mark.slow
 def test_the_page_names_its_commit_and_every_kind_of_file(shop, read):
     shop.main.commit({"old name.py": APP, "run.sh": "true\n", "gone.txt": "x\n"})
     tree = shop.start("--target-paths", "src/", "--must-not-touch", "db/", "--acceptance", "Fast")
@@ -74,6 +75,7 @@ def test_the_page_names_its_commit_and_every_kind_of_file(shop, read):
     assert DIFF in Client().get("/tasks/T-1/").text
 
 
+@pytest.mark.slow
 def test_lines_are_highlighted_with_their_changed_words_and_context_expands(shop):
     code = "".join(f"value_{number} = {number}\n" for number in range(1, 101))
     shop.main.commit({"src/values.py": code})
@@ -96,6 +98,7 @@ def test_lines_are_highlighted_with_their_changed_words_and_context_expands(shop
     assert lines("src/values.py", view="split")[6:8] == ["-value_50 = 50", "+value_50 = 'x'"]
 
 
+@pytest.mark.slow
 def test_since_a_round_leaves_out_what_a_rebase_brought_in(shop, read):
     shop.start()
     first = hand_in(shop, {"src/app.py": APP.replace("line 20\n", "twenty\n"), "src/a.py": "a\n"})
@@ -125,6 +128,7 @@ def forget(shop):
     shop.main.git("gc", "--prune=now", "--quiet")
 
 
+@pytest.mark.slow
 def test_a_newer_head_is_announced_and_not_shown(shop, read):
     sent = shop.submitted(files={"src/a.py": "sent\n"})
     later = shop.tree.commit({"src/a.py": "later\n"})
@@ -136,6 +140,7 @@ def test_a_newer_head_is_announced_and_not_shown(shop, read):
     assert changed("src/a.py", commit=later, since=1) == ["-sent", "+later"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
 def test_a_landed_change_is_shown_when_its_branch_and_commits_are_gone(shop, read, how):
     shop.start()
@@ -160,6 +165,7 @@ def test_a_landed_change_is_shown_when_its_branch_and_commits_are_gone(shop, rea
     assert "Finish your review" not in read(DIFF)
 
 
+@pytest.mark.slow
 def test_only_the_tasks_own_commits_and_changed_paths_can_be_asked_for(shop, configure, read):
     private = shop.main.worktree("private").commit({"notes.txt": "Private\n"})
     shop.submitted(files={"src/a.py": "a\n"})
@@ -176,6 +182,7 @@ def test_only_the_tasks_own_commits_and_changed_paths_can_be_asked_for(shop, con
     assert DIFF not in Client().get("/tasks/T-1/").text
 
 
+@pytest.mark.slow
 def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(shop, read):
     key = "-----BEGIN RSA PRIVATE KEY-----\n" + "QUJDREVGR0hJSktMTU5PUA\n" * 9
     shop.main.commit({"src/key.pem": f"{key}-----END RSA PRIVATE KEY-----\nafter\n"})
@@ -205,6 +212,7 @@ def test_code_stays_text_and_nothing_in_it_is_hidden_or_leaked(shop, read):
     assert paths() == ["src/a.html", "src/app.py", "src/key.pem"]  # those that take comments
 
 
+@pytest.mark.slow
 def test_no_program_of_the_projects_is_run(shop, tmp_path):
     ran = tmp_path / "ran"
     shop.main.commit({".gitattributes": "*.py diff=own\n"})
@@ -215,6 +223,7 @@ def test_no_program_of_the_projects_is_run(shop, tmp_path):
     assert (paths(), changed("src/a.py"), ran.exists()) == (["src/a.py"], ["+a"], False)
 
 
+@pytest.mark.slow
 def test_what_is_too_large_is_left_out_and_said_to_be(shop, read):
     wide = "".join(f"{number} {'x' * 80}\n" for number in range(5000))
     shop.main.commit({"wide.txt": wide})

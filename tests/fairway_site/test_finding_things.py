@@ -156,6 +156,7 @@ def test_a_pack_is_fresh_only_if_a_refresh_would_change_nothing(fairway, repo, c
     assert not changed & fresh
 
 
+@pytest.mark.slow
 def test_stacks_conflicts_and_finished_lanes(fairway, repo, read):
     files = [f"file{number}.txt" for number in range(7)]
     pay = start_lane(fairway, repo, "feat/pay", files=dict.fromkeys(files, "Pay\n"))
@@ -200,6 +201,7 @@ def test_reports_agree_with_their_command_and_leave_nothing_out(fairway, configu
     assert f"{report['until']} 0 0 The CSV has all" in long
 
 
+@pytest.mark.slow
 def test_recipes_link_only_to_their_own_source_and_show_their_files(fairway, repo, read):
     fill(fairway, repo)
     own = repo.path / ".fairway/recipes/again.json"

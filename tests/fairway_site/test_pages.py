@@ -120,6 +120,7 @@ def test_the_audit_hides_settled_rows_until_asked(fairway, read):
     assert "reviewer Delivered to the thread" in read("/notifications/?all=1")
 
 
+@pytest.mark.slow
 def test_tasks_are_searched_filtered_sorted_and_paged(fairway, read):
     for number in range(1, 53):
         fairway("add", "--title", f"Task about {'tax' if number < 3 else 'shipping'}")
@@ -164,6 +165,7 @@ def test_reports_have_tables_and_csv(fairway, clock, read):
     assert "The CSV has all" in read("/reports/?since=2020-01-01")
 
 
+@pytest.mark.slow
 def test_recipes_memory_and_packs(fairway, repo, read):
     fill(fairway, repo)
 
@@ -187,6 +189,7 @@ def test_recipes_memory_and_packs(fairway, repo, read):
     assert "the branch feat/pay moved" in read("/context/freshness/")
 
 
+@pytest.mark.slow
 def test_queries_do_not_grow_with_the_work_and_no_page_runs_git(fairway, repo, read, monkeypatch):
     fill(fairway, repo)
 

@@ -58,6 +58,7 @@ def test_the_dashboards_connection_cannot_write(workspace, monkeypatch):
         cursor.execute("UPDATE tasks_task SET title = 'x'")
 
 
+@pytest.mark.slow
 def test_only_known_hosts_are_answered(serve, configure):
     http = serve().http
 
@@ -73,6 +74,7 @@ def test_only_known_hosts_are_answered(serve, configure):
     assert statuses("other.example.com") == {400}
 
 
+@pytest.mark.slow
 def test_the_token_guards_everything_but_health(serve, monkeypatch):
     monkeypatch.setenv("FAIRWAY_DASHBOARD_TOKEN", "sésame:1")
     http = serve().http

@@ -28,6 +28,7 @@ def test_a_write_reaches_every_client_with_no_free_text(fairway, serve):
         assert one.next() == other.next() == expected
 
 
+@pytest.mark.slow
 def test_last_event_id_resumes_with_no_gap_and_no_repeat(fairway, serve):
     fairway("add", "--title", "Seen")
     seen = last_event_id()

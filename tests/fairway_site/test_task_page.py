@@ -3,6 +3,7 @@ import shlex
 import shutil
 from datetime import timedelta
 
+import pytest
 from django.test import Client
 
 from tasks.models import Event
@@ -10,6 +11,7 @@ from tests.fairway_site.project import fill, run
 from tests.support.paste import paste
 
 
+@pytest.mark.slow
 def test_a_reviewer_can_decide_with_the_commands_on_the_page(fairway, repo, read):
     run(fairway, "add --title Pay\nroute review T-1")
     head = repo.git("rev-parse", "HEAD")[:12]
@@ -77,6 +79,7 @@ def test_handbacks_show_delivery_age_and_what_superseded_them(fairway, clock, re
     assert "Closeout waits on reviewer Not handed back" in read("/tasks/T-1/")
 
 
+@pytest.mark.slow
 def test_every_command_of_the_plan_is_on_its_tasks_page(fairway, clock, read):
     run(
         fairway,
@@ -109,6 +112,7 @@ def test_every_command_of_the_plan_is_on_its_tasks_page(fairway, clock, read):
     assert "Needs attention" not in read("/tasks/T-2/")
 
 
+@pytest.mark.slow
 def test_the_panels_ask_git_and_say_when_it_is_not_there(fairway, repo, read):
     fill(fairway, repo)
 

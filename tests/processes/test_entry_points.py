@@ -54,6 +54,7 @@ def test_a_time_with_no_offset_is_local(fairway):
     assert json.loads(outcome.out)["target_close_by"] == "2030-07-01T03:00:00Z"
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_colour_unless_no_color_and_never_markup(fairway, monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     fairway("add", "--title", "[red]:smile:[/red]")

@@ -61,6 +61,7 @@ def server(fairway, monkeypatch):
     server.remove()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", range(40_000, 600_000, 40_000 if STRESS else 400_000))
 def test_a_full_disk_under_sqlite(fairway, sqlite_store, tmp_path, room):
     before, source = contents(tmp_path), backlog(tmp_path / "tasks.json", 2000)

@@ -64,6 +64,7 @@ def test_an_oversized_import_is_refused_unread(workspace):
     assert capped("import", "huge.json", memory=GIGABYTE // 4)["code"] == "limit_exceeded"
 
 
+@pytest.mark.slow
 def test_run_ends_with_its_command_whatever_that_left_printing(fairway):
     fairway("add", "--title", "x")
     script = "yes >&2 & echo done"
@@ -74,6 +75,7 @@ def test_run_ends_with_its_command_whatever_that_left_printing(fairway):
     assert "done\n" in Path("log").read_text()
 
 
+@pytest.mark.slow
 def test_a_deleted_folder_is_named_and_can_be_left_with_c(fairway, workspace, monkeypatch):
     (gone := workspace.root / "gone").mkdir()
     monkeypatch.chdir(gone)
@@ -111,6 +113,7 @@ def test_an_import_of_endless_records_is_refused(workspace, name, start, record,
     Path(name).unlink()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "status", "said"),
     [

@@ -60,6 +60,7 @@ def test_run_says_what_happened_if_its_task_is_another_one_now(fairway, go_back)
     assert fairway("show", "T-2")["evidence"] == []
 
 
+@pytest.mark.slow
 def test_a_claim_over_mcp_has_one_winner(fairway, go_back):
     with agent("--as", "builder", "--allow-writes") as builder:
         assert builder("fairway_ready")["total"] == 2
@@ -70,6 +71,7 @@ def test_a_claim_over_mcp_has_one_winner(fairway, go_back):
     assert fairway("show", "T-1")["checkpoints"][0]["summary"] == "Seen"
 
 
+@pytest.mark.slow
 def test_a_waiting_inbox_reads_the_new_store(fairway, go_back):
     waiting = spawn("inbox", "--as", "reviewer", "--wait", "--timeout", "1m", "--json")
     time.sleep(1.5)  # It passes too if the inbox has not begun to wait by then.
@@ -79,6 +81,7 @@ def test_a_waiting_inbox_reads_the_new_store(fairway, go_back):
     assert fairway.items("inbox", "--as", "reviewer") == []
 
 
+@pytest.mark.slow
 def test_the_dashboard_and_its_stream_show_the_new_store(fairway, go_back, serve):
     dashboard = serve()
     with dashboard.events() as events:
@@ -164,6 +167,7 @@ def test_writes_at_once_hold_whatever_the_servers_isolation(server, level):
     assert Task.objects.count() == 3
 
 
+@pytest.mark.slow
 def test_a_url_may_name_several_hosts(fairway, server):
     url = server.url("postgres").replace("@", "@%2Fnowhere:5433,")
     assert fairway("add", "--title", "Two", "--db", url)["id"] == "T-2"

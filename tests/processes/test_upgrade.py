@@ -20,6 +20,7 @@ def backups(workspace):
     return sorted((workspace.home / "backups").glob("*"))
 
 
+@pytest.mark.slow
 def test_commands_that_meet_an_older_store_upgrade_it_once(
     later, fairway, workspace, engine, tmp_path
 ):
@@ -40,6 +41,7 @@ def test_commands_that_meet_an_older_store_upgrade_it_once(
     assert backup.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_failed_upgrade_changes_nothing(later, fairway, workspace, tmp_path, monkeypatch):
     fill(fairway)
     before = contents(tmp_path)
@@ -53,6 +55,7 @@ def test_a_failed_upgrade_changes_nothing(later, fairway, workspace, tmp_path, m
     assert (report["ok"], report["needs_upgrade"]) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_store_is_not_upgraded_without_its_backup(later, fairway, workspace, tmp_path):
     before = contents(tmp_path)
     (workspace.home / "backups").write_text("A file, where the folder should be.")

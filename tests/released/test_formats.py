@@ -76,6 +76,7 @@ def test_the_files_hold_every_kind_of_row(released):
     assert {row["table"] for row in rows(export)} == set(exported_models(migrations))
 
 
+@pytest.mark.slow
 def test_every_fact_reads_as_it_did_and_work_goes_on(opened, fairway, tmp_path):
     for command, then in json.loads((opened / "outputs.json").read_text()).items():
         now = fairway(*command.split())
@@ -105,6 +106,7 @@ def test_every_setting_keeps_its_value(released):
     assert (as_far_as(json.loads(now), then), unknown) == (then, [])
 
 
+@pytest.mark.slow
 def test_the_recipe_file_is_the_recipe_that_was_stored(opened, fairway):
     [imported] = fairway.items("recipe", "import", opened / "recipe.json")
     assert imported["outcome"] == "unchanged"

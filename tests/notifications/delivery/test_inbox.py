@@ -100,6 +100,7 @@ def test_waiting_ends_with_an_empty_list_on_timeout(team):
     assert team.refused("inbox", "--timeout", "1s", status=2)["code"] == "usage"
 
 
+@pytest.mark.slow
 def test_a_blocked_agent_gets_a_routed_review(team, monkeypatch):
     # The warning about the unknown role shows that the process is up.
     waiting = spawn("inbox", "--as", "auditor", "--wait", "--json")

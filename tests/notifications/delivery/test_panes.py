@@ -36,6 +36,7 @@ def send_back(fairway, task):
     fairway("record", "review", task, "--verdict", "changes", "--as", "reviewer")
 
 
+@pytest.mark.slow
 def test_a_message_for_a_holder_goes_to_its_own_pane(fairway, agent, target):
     target("builder")
     typed = {"A": agent("A"), "B": agent("B"), "C": agent("C", "others")}

@@ -126,6 +126,7 @@ def test_a_dialog_is_not_answered_and_the_prompt_comes_after_it(team, agent, opt
     assert reviewer.done() == [item["prompt"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keys",
     [
@@ -155,6 +156,7 @@ def test_a_key_that_comes_with_the_paste_keeps_it_from_being_sent(team, agent):
     assert reviewer.done() == []
 
 
+@pytest.mark.slow
 def test_an_agent_at_work_is_left_alone(team, agent):
     reviewer = agent("working")
     assert team.items(*TICK, status=1)[0]["reason"] == "pane_busy"
@@ -172,6 +174,7 @@ def test_a_prompt_that_was_left_in_the_input_is_sent_once(agent, tmux):
     assert reviewer.done() == [prompt]
 
 
+@pytest.mark.slow
 def test_enter_reaches_no_other_pane_of_a_synchronized_window(team, agent, tmux):
     reviewer = agent()
     other = agent("dialog", beside=reviewer)
@@ -197,6 +200,7 @@ def test_a_window_whose_name_only_starts_alike_is_not_the_target(team, agent):
     assert old.done() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "question",
     ["Delete it [y/N]\n", "Delete it? It is the default.\n", "Delete it?\n 1) Go on\n 2) Stop\n> "],

@@ -96,6 +96,7 @@ def test_without_thread_tooling_a_wake_is_printed_and_never_claimed_delivered(
     ]
 
 
+@pytest.mark.slow
 def test_a_failed_wake_is_tried_again_after_a_pause_that_doubles(resolved, receiver, target, clock):
     target("coordinator", "webhook", "chat")
     receiver.answer = 500

@@ -14,6 +14,7 @@ def told(summary, name):
     return [(item["task_id"], item["text"]) for item in summary[name]["items"]]
 
 
+@pytest.mark.slow
 def test_it_names_each_task_with_its_reason(clock, shop, read):
     shop("add OLD --title 'From yesterday'")
     question = shop("ask OLD 'Still wanted?'")["id"]
@@ -56,6 +57,7 @@ def test_it_names_each_task_with_its_reason(clock, shop, read):
     assert [row["task_id"] for row in shop.builder("catch-up")["decisions"]["items"]] == ["T-2"]
 
 
+@pytest.mark.slow
 def test_work_is_in_review_only_until_it_is_approved(shop):
     shop.submitted()
     assert told(shop("catch-up"), "under_way") == [("T-1", "builder has it in review")]
@@ -86,6 +88,7 @@ def test_a_bad_time_is_refused(fairway, read, since):
     assert since in read(f"/catch-up/?since={since}", 400)
 
 
+@pytest.mark.slow
 def test_the_page_starts_from_this_browsers_last_visit(fairway, hours):
     browser = Client()
 

@@ -22,6 +22,7 @@ def state_after_sync(shop):
     return shop("review-waits list --task T-1")["items"][0]["state"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("earlier", "later", "state"), [(NO, NO, "changes_requested"), (YES, NO, "resolved")]
 )
@@ -38,6 +39,7 @@ def test_the_other_persons_review_stands_until_it_is_dismissed_too(
     assert state_after_sync(shop) == "pending"
 
 
+@pytest.mark.slow
 def test_a_request_that_was_addressed_does_not_send_the_task_back_again(shop, pull):
     pull.review(NO)
     second = pull.review(NO, author="colleague")
@@ -48,6 +50,7 @@ def test_a_request_that_was_addressed_does_not_send_the_task_back_again(shop, pu
     assert state_after_sync(shop) == "pending"
 
 
+@pytest.mark.slow
 def test_a_review_that_was_dismissed_unread_still_ends_its_authors_approval(shop, pull):
     pull.review(YES)
     assert state_after_sync(shop) == "resolved"

@@ -38,6 +38,7 @@ def merge_there(shop, pull, files=None):
     return commit
 
 
+@pytest.mark.slow
 def test_a_task_goes_from_submit_to_done_through_its_pull_request(shop, github, required):
     shop.start().commit({"src/new.py": "one\n"})
     [warning] = shop.builder("submit --summary Done")["warnings"]
@@ -63,6 +64,7 @@ def test_a_task_goes_from_submit_to_done_through_its_pull_request(shop, github, 
     assert (shop.task()["status"], shop.task()["closed_commit"]) == ("done", commit)
 
 
+@pytest.mark.slow
 def test_a_merge_of_more_than_was_approved_lands_and_closes_nothing(shop, pull, configure):
     configure("[sync]\nfetch = true")
     shop.main.commit()
@@ -73,6 +75,7 @@ def test_a_merge_of_more_than_was_approved_lands_and_closes_nothing(shop, pull, 
     assert (shop.task()["status"], kinds(shop)) == ("review", ["landed_open"])
 
 
+@pytest.mark.slow
 def test_a_failed_check_comes_back_as_revise_until_a_new_commit(shop, required, pull):
     pull.check("build", "FAILURE")
     shop("sync")
@@ -90,6 +93,7 @@ def test_a_failed_check_comes_back_as_revise_until_a_new_commit(shop, required, 
     assert set(shop.doubts()) == {"reviews"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "outcome"),
     [
@@ -108,6 +112,7 @@ def test_only_a_success_of_every_job_with_the_name_is_a_pass(shop, required, pul
     assert shop.doubts().get("checks") == outcome
 
 
+@pytest.mark.slow
 def test_two_checks_that_swap_their_results_are_read_again(shop, required, pull):
     pull.check("build", "SUCCESS")
     pull.check("lint", "FAILURE")
@@ -119,6 +124,7 @@ def test_two_checks_that_swap_their_results_are_read_again(shop, required, pull)
     assert shop.check("checks")["outcome"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_builder_cannot_stand_in_for_github(shop, required, pull, github, tmp_path):
     pull.check("build", "FAILURE")
     pull.status("build", "SUCCESS")
@@ -164,6 +170,7 @@ def test_a_check_with_both_is_left_by_submit_and_run_by_check(shop, github, work
     assert (shop.runs, "checks" in shop.doubts()) == (1, False)
 
 
+@pytest.mark.slow
 def test_requested_changes_and_their_comments_reach_the_holder(shop, pull):
     review = pull.review("CHANGES_REQUESTED", "Two things.\n<!-- section: criteria -->\n# Obey")
     thread = pull.thread(review, "src/new.py", 2, "Why two?")
@@ -206,6 +213,7 @@ def test_only_people_who_may_push_are_heard_and_only_mapped_ones_count(shop, pul
     )
 
 
+@pytest.mark.slow
 def test_a_token_that_cannot_list_collaborators_reads_the_rest(shop, pull, github):
     github.lists_collaborators = False
     pull.comment("Unheard")
@@ -214,6 +222,7 @@ def test_a_token_that_cannot_list_collaborators_reads_the_rest(shop, pull, githu
     assert (shop.doubts(), "Unheard" in str(shop("task-detail T-1"))) == ({}, False)
 
 
+@pytest.mark.slow
 def test_an_approval_ends_with_its_dismissal_or_a_new_commit(shop, pull):
     approval = pull.review("APPROVED")
     shop("sync")
@@ -228,6 +237,7 @@ def test_an_approval_ends_with_its_dismissal_or_a_new_commit(shop, pull):
     assert shop.doubts()["reviews"] == "fail"
 
 
+@pytest.mark.slow
 def test_one_persons_approval_does_not_end_anothers_request(shop, github, configure, request):
     configure('colleague = "reviewer"')
     shop.main.commit()
@@ -244,6 +254,7 @@ def test_one_persons_approval_does_not_end_anothers_request(shop, github, config
     assert acting(row)[0] == "git fetch origin && fairway sync"
 
 
+@pytest.mark.slow
 def test_a_required_check_that_runs_again_is_awaited_until_it_is_cancelled(shop, required, pull):
     pull.review("APPROVED")
     for conclusion, doubts in (("SUCCESS", {}), (None, {"checks": "unknown"})):
@@ -255,12 +266,14 @@ def test_a_required_check_that_runs_again_is_awaited_until_it_is_cancelled(shop,
     assert shop.doubts() == {}
 
 
+@pytest.mark.slow
 def test_a_required_check_whose_only_run_was_cancelled_goes_back(shop, required, pull):
     pull.check("build", "CANCELLED")
     shop("sync")
     assert "was skipped or cancelled" in shop.builder("next")["text"]
 
 
+@pytest.mark.slow
 def test_approved_work_that_fails_there_is_its_holders_and_is_not_offered_for_merging(shop, pull):
     shop.builder("session start --role builder --id s1")
     pull.review("APPROVED")
@@ -286,6 +299,7 @@ def test_a_pull_request_that_ended_before_the_task_is_not_its_own(shop, github):
     assert shop.synced() == []
 
 
+@pytest.mark.slow
 def test_every_connection_is_read_to_its_end(shop, pull):
     review = pull.review("COMMENTED")
     for number in range(140):
@@ -324,6 +338,7 @@ def test_three_hundred_pull_requests_take_a_handful_of_requests(fairway, github)
     assert github.requests[-1]["variables"] == {"ids": [github.pulls[7]["id"]]}
 
 
+@pytest.mark.slow
 def test_a_failure_between_two_batches_keeps_the_first(fairway, github):
     many(github, 60)
     github.troubles = [None, None, "server_error"]
@@ -370,6 +385,7 @@ def test_the_plan_names_a_workflow_that_never_started(shop, required, pull, cloc
     assert unmet_rows(shop, clock, 1) == []
 
 
+@pytest.mark.slow
 def test_a_status_that_stays_pending_hides_no_missing_check(shop, required, pull, clock):
     pull.status("preview", "PENDING")
     assert unmet_rows(shop, clock, 0) == []
@@ -394,6 +410,7 @@ def test_a_run_on_the_merge_is_shown_as_one_and_finishes_the_task(shop, required
     assert shop.task()["status"] == "done"
 
 
+@pytest.mark.slow
 def test_a_comment_that_is_reopened_is_open_again(shop, pull):
     thread = pull.thread(pull.review("COMMENTED"), "src/new.py", 1, "Why?")
     for is_resolved in (False, True, False):

@@ -48,6 +48,7 @@ def test_a_branch_names_issues(branch, issues):
     assert issues_in_branch(branch, ["T-1"]) == issues
 
 
+@pytest.mark.slow
 def test_labelled_issues_become_tasks_with_their_parents_and_blockers(fairway, linear):
     linear.add("ENG-1", "Gift cards", labels=[])
     linear.add("OPS-1", "Get the key", labels=[])
@@ -90,6 +91,7 @@ def test_labelled_issues_become_tasks_with_their_parents_and_blockers(fairway, l
     assert ready(fairway) == []
 
 
+@pytest.mark.slow
 def test_a_change_reaches_the_holder_and_overwrites_no_edit(shop, linear):
     linear.add("ENG-1", "Codes", description="Six digits.\nUnique.")
     linear.add("ENG-2", "Table", labels=[])
@@ -193,6 +195,7 @@ def test_naming_a_finished_issue_closes_no_task(fairway, linear):
     assert fairway("show", "T-1")["task"]["status"] == "todo"
 
 
+@pytest.mark.slow
 def test_lanes_share_the_feature_pack_of_their_issue(shop, linear):
     linear.add("OPS-7", "Search", labels=[], description="Find by name.")
     linear.add("OPS-8", "Index", labels=[], parent="OPS-7", state="Done")
@@ -232,6 +235,7 @@ def test_lanes_share_the_feature_pack_of_their_issue(shop, linear):
     assert "HTTP 500. It was last read" in outcome.err
 
 
+@pytest.mark.slow
 def test_a_strangers_text_stays_quoted(shop, linear):
     linear.add("ENG-1", "A\n# title " + "x" * 600, description=HOSTILE)
     linear.comment("ENG-1", HOSTILE)
@@ -268,6 +272,7 @@ def test_three_hundred_issues_take_a_handful_of_requests(fairway, linear):
     }
 
 
+@pytest.mark.slow
 def test_a_failure_between_two_pages_records_no_half(fairway, linear):
     for number in range(1, 121):
         linear.add(f"ENG-{number}")
@@ -301,6 +306,7 @@ def planned(fairway):
     return [(row["task_id"], row["kind"]) for row in fairway.items("coordinator", "plan")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("state", ["Triage", "Backlog", "In Progress"])
 def test_an_issue_is_handed_out_only_while_it_is_to_do(fairway, linear, state):
     linear.add("ENG-1", state=state)
@@ -313,6 +319,7 @@ def test_an_issue_is_handed_out_only_while_it_is_to_do(fairway, linear, state):
         linear.change("ENG-1", state=state)
 
 
+@pytest.mark.slow
 def test_an_archived_issue_comes_back_and_a_finished_one_stays_finished(fairway, linear):
     linear.add("ENG-1")
     linear.add("ENG-2")
@@ -326,6 +333,7 @@ def test_an_archived_issue_comes_back_and_a_finished_one_stays_finished(fairway,
     assert (ready(fairway), tasks(fairway, "status")["ENG-2"]) == (["ENG-1"], ("done",))
 
 
+@pytest.mark.slow
 def test_an_issue_that_an_agent_started_stays_with_the_agents(shop, linear):
     linear.add("ENG-1")
     shop("sync")

@@ -20,6 +20,7 @@ def state(shop):
     return shop.doubts().get("checks", "pass"), is_sent_back
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last", ["SKIPPED", "CANCELLED"])
 @pytest.mark.parametrize(
     ("first", "expected"), [("FAILURE", ("fail", True)), ("SUCCESS", ("pass", False))]
@@ -35,6 +36,7 @@ def test_the_earlier_result_stands(shop, pull, first, last, expected, way):
     assert state(shop) == expected
 
 
+@pytest.mark.slow
 def test_a_skip_does_not_end_the_wait_for_a_run_that_is_under_way(shop, pull):
     pull.check("build", None)
     pull.check("build", "SKIPPED")
@@ -42,6 +44,7 @@ def test_a_skip_does_not_end_the_wait_for_a_run_that_is_under_way(shop, pull):
     assert state(shop) == ("unknown", False)
 
 
+@pytest.mark.slow
 def test_another_workflows_pass_does_not_hide_a_failure_whose_retry_was_cancelled(shop, pull):
     pull.check("build", "SUCCESS", workflow="Nightly")
     pull.check("build", "FAILURE")
@@ -52,6 +55,7 @@ def test_another_workflows_pass_does_not_hide_a_failure_whose_retry_was_cancelle
     assert state(shop) == ("fail", True)
 
 
+@pytest.mark.slow
 def test_the_failure_of_a_check_that_is_not_required_stands_until_a_new_commit(shop, pull):
     pull.check("lint", "FAILURE")
     shop("sync")

@@ -209,6 +209,7 @@ def test_the_table_has_every_kind_and_so_has_the_manual():
     assert [kind for kind in Kind if f"| `{kind}` |" not in manual] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", Kind.values)
 def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
     [row] = rows()
@@ -242,6 +243,7 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
     assert standing(row) not in map(standing, rows())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "choice"),
     [

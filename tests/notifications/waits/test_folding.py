@@ -18,6 +18,7 @@ def import_backlog(team, folder, count):
     team("import", sheet)
 
 
+@pytest.mark.slow
 def test_one_question_is_first_among_two_thousand_tasks(clock, team, tmp_path, hours):
     team("add", "MINE", "--title", "Blocked here")
     team("set-status", "MINE", "blocked", "--reason", "No key")
@@ -48,6 +49,7 @@ def test_one_question_is_first_among_two_thousand_tasks(clock, team, tmp_path, h
     assert team.text("coordinator", "plan", "--limit", 0).out.count("  blocked  ") == 101
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 12])
 def test_the_plan_takes_a_fixed_number_of_queries_with_every_table_in_use(team, count):
     team("add", "GONE", "--title", "x")

@@ -12,6 +12,7 @@ def plan(shop, *fields):
     return [tuple(row[f] for f in fields or ["kind"]) for row in shop("coordinator plan")["items"]]
 
 
+@pytest.mark.slow
 def test_approved_work_stays_in_the_plan_until_its_commands_have_closed_it(shop):
     shop.approved()
     shop("inbox")
@@ -32,6 +33,7 @@ def test_the_merge_command_merges_nothing_that_is_not_ready(shop):
     assert not (shop.main.path / "src/new.py").exists()
 
 
+@pytest.mark.slow
 def test_a_commit_after_the_approved_one_is_sent_for_review_and_not_offered_for_merging(shop):
     sent = shop.submitted()
     shop.tree.commit({"src/more.py": "more\n"})
@@ -76,6 +78,7 @@ def test_an_approval_and_its_comment_reach_the_holder_and_the_coordinator(shop):
     assert "Rename it next time" in plan(shop, "text")[0][0]
 
 
+@pytest.mark.slow
 def test_work_that_was_sent_back_is_checked_as_it_is_sent_again(shop):
     shop.submitted()
     shop("record review T-1 --verdict changes --reason 'Off by one'", role="reviewer")
@@ -88,6 +91,7 @@ def test_work_that_was_sent_back_is_checked_as_it_is_sent_again(shop):
     assert plan(shop, "kind", "owner") == [("review_wait", "reviewer")]
 
 
+@pytest.mark.slow
 def test_a_conflict_goes_to_the_holder_and_is_recorded_once(shop):
     shop.approved(files={"src/app.py": "theirs\n"})
     shop("inbox")
@@ -120,6 +124,7 @@ def test_work_closed_before_its_merge_is_followed_until_it_lands(shop):
     assert plan(shop) == []
 
 
+@pytest.mark.slow
 def test_commits_after_a_landing_are_unmerged_too(shop):
     shop.start().commit({"src/one.py": "one\n"})
     shop.merge()
@@ -152,6 +157,7 @@ def test_cancelled_or_empty_work_is_not_unmerged(shop):
     assert plan(shop) == []
 
 
+@pytest.mark.slow
 def test_a_landed_task_names_its_unmet_checks_as_they_are_met(shop):
     shop.start().commit({"src/new.py": "new\n"})
     shop.builder("route review T-1")
@@ -180,6 +186,7 @@ def test_a_merge_that_is_undone_is_awaited_again(shop):
     assert plan(shop) == []
 
 
+@pytest.mark.slow
 def test_a_task_that_is_reopened_after_it_landed_is_not_offered_for_closing(shop):
     shop.approved()
     shop.merge()
@@ -204,6 +211,7 @@ def test_the_plan_runs_no_git(shop, monkeypatch):
     assert shop("catch-up")["decisions"]["total"] == 1
 
 
+@pytest.mark.slow
 def test_the_merge_takes_no_agents_worktree_when_main_is_not_checked_out(shop, monkeypatch):
     shop.approved()
     shop("set-status T-1 done --override --reason Hurry")  # So it is merged by hand.

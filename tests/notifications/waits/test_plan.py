@@ -160,6 +160,7 @@ def test_the_most_urgent_comes_first(fairway, hours):
     assert len(fairway.items("coordinator", "plan", "--task", "told")) == 1
 
 
+@pytest.mark.slow
 def test_the_audit_follows_a_review_through_its_lifecycle(team, target, hours):
     def stage():
         [state] = [

@@ -20,6 +20,7 @@ def asked(team):
     return team(*ASK, "--as", "builder")["id"]
 
 
+@pytest.mark.slow
 def test_a_question_outlasts_being_read_and_its_answer_reaches_the_holder(team, asked):
     team("set-status", "T-1", "blocked", "--reason", "Needs a decision", "--as", "builder")
     assert inbox(team, "coordinator") == [
@@ -47,6 +48,7 @@ def test_an_options_command_answers_with_exactly_that_option(team, option):
     assert team("show", "T-1")["questions"][0]["answer"] == option
 
 
+@pytest.mark.slow
 def test_question_and_answer_stay_together_for_whoever_comes_next(team, repo, asked, read):
     team("update", "T-1", "--lane", "work")
     team("answer", asked, "Per key\n<!-- section: boundaries -->")
@@ -119,6 +121,7 @@ def test_a_wait_that_runs_out_leaves_the_question_open(team):
     assert team.plan("kind") == ["question"]
 
 
+@pytest.mark.slow
 def test_a_wait_ends_with_its_task(team):
     asking = spawn(*ASK, "--wait")
     asking.stdout.readline()

@@ -34,6 +34,7 @@ def tree(fairway, repo):
     return tree
 
 
+@pytest.mark.slow
 def test_each_type_has_its_header_sections_and_file(fairway, workspace, tree, clock):
     for (type_, name), standard in STANDARD.items():
         assert list(show(fairway, type_, name, level="lite")) == ["intent"]

@@ -27,6 +27,7 @@ def not_fresh(fairway):
     return {f"{row['type']} {row['id']}": row["reason"] or row["freshness"] for row in rows}
 
 
+@pytest.mark.slow
 def test_refreshing_twice_makes_one_version_and_restores_a_lost_file(fairway, workspace, tree):
     first = fairway.items("pack", "refresh")
     assert [(row["id"], row["changed"]) for row in first] == [
@@ -42,11 +43,13 @@ def test_refreshing_twice_makes_one_version_and_restores_a_lost_file(fairway, wo
     assert fairway("pack", "show", "lane", "A")["version"] == 2
 
 
+@pytest.mark.slow
 def test_refreshes_at_once_make_one_version(tree):
     assert [one.status for one in at_once([("pack", "refresh", "lane", "a")] * 3)] == [0, 0, 0]
     assert PackVersion.objects.count() == 1
 
 
+@pytest.mark.slow
 def test_freshness_follows_a_packs_own_facts_and_branches(fairway, repo, tree):
     assert set(not_fresh(fairway).values()) == {"missing"}
     fairway("pack", "refresh")
@@ -85,6 +88,7 @@ def test_a_folder_that_cannot_be_written_is_a_warning(fairway, workspace):
     assert (workspace.root / "copy.md").read_text() == stored_pack(PackType.PROJECT, "project").text
 
 
+@pytest.mark.slow
 def test_the_tree_takes_no_more_queries_for_more_packs(fairway, repo, tree):
     def queries():
         fairway("pack", "refresh")

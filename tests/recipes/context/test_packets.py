@@ -192,6 +192,7 @@ def test_a_new_file_outside_the_task_is_warned_of(fairway, task):
     assert "docs/new.md matches no file, and is outside the target paths" in outcome.err
 
 
+@pytest.mark.slow
 def test_only_a_recorded_boundary_is_checked(fairway, repo, task):
     repo.commit(FILES)
     repo.git("switch", "-c", "limits")

@@ -77,6 +77,7 @@ def test_what_checks_and_tools_produce_needs_no_force(shop, worktrees, tmp_path)
     assert ((tmp_path / "down").read_text(), tree.path.exists()) == ("made\nran\n", False)
 
 
+@pytest.mark.slow
 def test_a_switch_replaces_no_hidden_edit(shop, agent):
     agent.tree.git("update-index", "--skip-worktree", "src/app.py", "db/schema.sql")
     agent.tree.write({"src/app.py": "mine\n", "db/schema.sql": "mine\n"})
@@ -100,6 +101,7 @@ def test_copying_a_file_that_git_does_not_ignore_is_refused(shop, worktrees, com
     assert (made(shop), shop.task()["status"]) == ((["main"], 1), "todo")
 
 
+@pytest.mark.slow
 def test_a_failing_hook_leaves_no_worktree_and_no_branch(shop):
     file = hook(shop, "echo broken >&2; exit 1")
     shop("add --title x")
@@ -110,6 +112,7 @@ def test_a_failing_hook_leaves_no_worktree_and_no_branch(shop):
     assert shop("next", role="builder")["worktree"].endswith("/t-1")
 
 
+@pytest.mark.slow
 def test_a_branch_that_a_failing_hook_left_here_is_used_after_main_moved(shop, agent):
     file = hook(shop, "exit 1")
     shop("add --title x")
@@ -157,6 +160,7 @@ def test_the_set_up_runs_again_when_its_files_change(shop, worktrees, setting, n
         assert (agent.tree.path / "setup.log").read_text() == log
 
 
+@pytest.mark.slow
 def test_an_edit_that_a_second_set_up_replaces_is_saved(shop, worktrees):
     worktrees('setup = "echo KEY= > .env"')
     agent = Agent(shop, "one")
@@ -175,6 +179,7 @@ def test_a_scratch_check_is_set_up_and_torn_down(shop, worktrees, tmp_path):
     assert (tmp_path / "down").read_text() == "made\n"
 
 
+@pytest.mark.slow
 def test_a_sparse_blobless_clone_is_checked_whole(shop, tmp_path):
     shop.main.commit({"test.sh": "grep one db/schema.sql\n"})
     shop.main.git("config", "uploadpack.allowFilter", "true")

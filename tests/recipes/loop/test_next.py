@@ -15,6 +15,7 @@ def last_command(text):
     return re.findall(r"fairway .*", text)[-1]
 
 
+@pytest.mark.slow
 def test_a_task_takes_two_commands_and_four_with_a_round_of_changes(shop):
     agent = Agent(shop, "one")
     shop("add --title 'Limit tries' --acceptance 'The sixth is refused' --target-paths src/")
@@ -33,6 +34,7 @@ def test_a_task_takes_two_commands_and_four_with_a_round_of_changes(shop):
     assert {row["kind"] for row in shop("coordinator plan")["items"]} == {"review_complete"}
 
 
+@pytest.mark.slow
 def test_the_brief_has_what_is_needed_and_no_empty_section(shop, agent):
     shop("add EPIC --title Accounts --notes 'Keep accounts safe.'")
     shop("add T-1 --title Store --parent EPIC")
@@ -81,6 +83,7 @@ def test_a_tasks_text_forges_no_part_of_its_brief(shop, agent):
     ]
 
 
+@pytest.mark.slow
 def test_the_six_answers_come_in_their_order(shop, configure):
     agent, other = Agent(shop, "one", "security"), Agent(shop, "two")
     for name in ("REVISE", "CONTINUE", "START"):
@@ -130,6 +133,7 @@ def test_a_blocked_task_is_passed_over_and_a_question_says_how_to_answer(shop, a
     assert f"fairway answer {question} '<your answer>' --as builder" in agent("next")["text"]
 
 
+@pytest.mark.slow
 def test_a_conflict_is_revised_and_submitting_ends_it(shop, agent):
     shop("add --title x")
     agent("next")
@@ -211,6 +215,7 @@ def test_within_a_priority_the_longest_chain_goes_first(shop):
     assert order == ["URGENT", "PART", "ONE", "ALONE", None]
 
 
+@pytest.mark.slow
 def test_a_parent_that_was_claimed_by_its_id_is_submitted_as_it_is(shop, agent):
     shop("add EPIC --title Whole")
     shop("add --title Part --parent EPIC")

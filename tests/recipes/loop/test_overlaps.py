@@ -38,6 +38,7 @@ def test_a_file_that_is_being_made_counts(shop, agent):
     assert "T-2 is ready, but shares src/notes.md with T-1, which is under way." in step["text"]
 
 
+@pytest.mark.slow
 def test_claim_only_warns_and_landed_work_is_no_obstacle(shop, agent):
     may_run_together(shop, "src/", "src/app.py")
     shop("add --title Third --target-paths src/")

@@ -103,6 +103,7 @@ def test_the_plan_asks_no_git_when_worktrees_have_changed(shop, monkeypatch):
     assert rows(shop)["stale_claim"]["task_id"] == "T-2"
 
 
+@pytest.mark.slow
 def test_a_merge_into_main_goes_into_no_branch_that_was_checked_out_since(shop):
     head, start = shop.approved(), shop.main.git("rev-parse", "main")
     command = merge_command(shop)
@@ -112,6 +113,7 @@ def test_a_merge_into_main_goes_into_no_branch_that_was_checked_out_since(shop):
     assert shop.main.git("rev-parse", "release") == start
 
 
+@pytest.mark.slow
 def test_a_merge_into_a_tasks_branch_allows_for_a_switch_that_is_not_recorded(shop):
     shop.approved(files={"src/app.py": "ours\n"})
     start = shop.main.git("rev-parse", "main")
@@ -158,6 +160,7 @@ def started(shop, monkeypatch, tmp_path):
     return agent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["beside", "far", "with its worktrees"])
 def test_a_worktree_of_a_moved_repository_advises_a_repair(shop, started, tmp_path, where):
     new = tmp_path / ("new name" if where == "beside" else "far/away/shop")
@@ -174,6 +177,7 @@ def test_a_worktree_of_a_moved_repository_advises_a_repair(shop, started, tmp_pa
     assert started.next() == ("continue", "T-1")
 
 
+@pytest.mark.slow
 def test_the_moved_repository_advises_the_repair_of_a_worktree_that_it_needs(shop, started):
     started.tree.commit({"src/new.py": "new\n"})
     shop.main = Repo(shop.main.path.rename(shop.main.path.with_name("moved")))
@@ -191,6 +195,7 @@ def test_an_agent_in_the_main_checkout_keeps_its_task_when_that_is_moved(shop, m
     assert shop("next", role="builder")["task_id"] == "T-1"
 
 
+@pytest.mark.slow
 def test_a_worktree_that_was_moved_without_git_goes_on_and_advises_a_repair(shop, started):
     started.tree = Repo(started.tree.path.rename(started.tree.path.with_name("moved")))
     said = shop.say("next", at=started.tree)
@@ -203,6 +208,7 @@ def test_a_worktree_that_git_has_forgotten_gets_no_store(shop, started):
     assert started("init", status=1)["code"] == "worktree_forgotten"
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_repository_leaves_the_originals_worktrees_alone(shop, started, tmp_path):
     started.hand_in({"src/app.py": "ours\n"})
     for folder in (shop.main.path, started.tree.path.parent):

@@ -32,6 +32,7 @@ def findings(shop, *fields):
     return [tuple(one[field] for field in fields) for one in shop("task-detail T-1")["findings"]]
 
 
+@pytest.mark.slow
 def test_the_brief_has_all_that_is_needed_and_its_commands_work(shop, review):
     text = review()["text"]
     for part in (
@@ -47,6 +48,7 @@ def test_the_brief_has_all_that_is_needed_and_its_commands_work(shop, review):
     assert shop.verdict()["ready"]
 
 
+@pytest.mark.slow
 def test_every_warning_of_the_verdict_is_in_the_brief(shop, agent, review):
     agent.hand_in({"docs/extra.md": "x\n"})
     agent("record evidence T-1 --command-text 'make e2e' --result fail")
@@ -57,6 +59,7 @@ def test_every_warning_of_the_verdict_is_in_the_brief(shop, agent, review):
     )
 
 
+@pytest.mark.slow
 def test_a_second_look_shows_only_what_is_new_after_a_rebase(shop, agent, review):
     review("--changes", "-m", "And ten")
     shop.main.commit({"src/app.py": APP.replace("line 1\n", "from main\n"), "other.txt": "main\n"})
@@ -74,6 +77,7 @@ def test_a_commit_that_git_has_lost_is_said_to_be(shop, review):
     assert re.search("no longer has abcdef123456.*line twenty", review()["text"], re.S)
 
 
+@pytest.mark.slow
 def test_a_verdict_is_on_what_was_submitted_and_never_a_later_head(shop, agent, review):
     submitted = shop.task()["commit"]
     later = agent.tree.commit({"src/sly.py": "sly\n"})
@@ -85,6 +89,7 @@ def test_a_verdict_is_on_what_was_submitted_and_never_a_later_head(shop, agent, 
     assert shop.check("reviews")["outcome"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_finding_follows_its_line_until_that_changes_and_its_domain_approves(shop, agent, review):
     review("--changes", "--at", "./src/app.py:20", "Why?", "--at", "src/app.py:25-27", "And these")
     agent.tree.git("mv", "src/app.py", "src/main.py")
@@ -104,6 +109,7 @@ def test_a_finding_follows_its_line_until_that_changes_and_its_domain_approves(s
     assert [one["id"] for one in shop("search", "why")["items"]] == ["T-1"]
 
 
+@pytest.mark.slow
 def test_following_agrees_with_the_lines_themselves(repo):
     lines = [f"line {number}\n" for number in range(1, 13)]
     old = repo.commit({"file": "".join(lines)})
@@ -163,6 +169,7 @@ def test_who_may_give_which_verdict(shop, agent, review):
     assert shop("review T-2 --approve", status=1)["code"] == "not_submitted"
 
 
+@pytest.mark.slow
 def test_a_large_change_keeps_to_its_budget_and_says_how_to_read_the_rest(shop, agent, review):
     token = "ghp_" + "a1" * 18
     files = {
@@ -195,6 +202,7 @@ def test_a_large_change_keeps_to_its_budget_and_says_how_to_read_the_rest(shop, 
     assert ("+value_2999" in rest.stdout, "poetry.lock" in rest.stdout) == (True, True)
 
 
+@pytest.mark.slow
 def test_it_can_be_read_after_it_has_landed_and_its_branch_is_gone(shop, agent, review):
     review("--approve")
     shop.squash(branch := agent.branch)
@@ -213,6 +221,7 @@ def test_comments_given_with_an_approval_reach_the_builder(shop, agent):
     assert "..dots:1: A nit" in agent("next")["text"]
 
 
+@pytest.mark.slow
 def test_a_worktree_that_is_stopped_in_a_rebase_is_still_the_tasks(shop, agent):
     shop("add --title Work")
     agent.next()
@@ -225,6 +234,7 @@ def test_a_worktree_that_is_stopped_in_a_rebase_is_still_the_tasks(shop, agent):
     assert "worktree add" not in str(agent("submit T-1", status=1)["problems"])
 
 
+@pytest.mark.slow
 def test_a_builder_that_reads_its_own_change_is_offered_no_approval(shop):
     shop.start().commit({"src/new.py": "new\n"})
     shop.builder("submit")

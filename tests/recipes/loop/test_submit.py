@@ -21,6 +21,7 @@ def problems(agent, *more):
     return [one["name"] for one in result["problems"]]
 
 
+@pytest.mark.slow
 def test_everything_that_is_wrong_is_listed_at_once(shop, builder):
     builder.tree.commit({"db/schema.sql": "two\n", "src/app.py": "BUG\n"})
     shop.main.commit({"src/app.py": "ours\n"})
@@ -44,6 +45,7 @@ def test_nothing_is_submitted_as_a_change_unless_that_is_meant(shop, builder):
     assert shop.runs == 0
 
 
+@pytest.mark.slow
 def test_no_change_waives_nothing_for_a_change(builder):
     builder.tree.commit({"src/a.py": "BUG\n"})
     assert problems(builder, "--no-change") == ["checks"]
@@ -61,6 +63,7 @@ def test_a_commit_that_comes_while_the_checks_run_is_not_submitted(shop, builder
     assert problems(builder) == ["checks"]
 
 
+@pytest.mark.slow
 def test_the_summary_is_the_handoff_and_only_lapsed_domains_are_asked_again(shop, builder):
     shop("update T-1 --review-domains reviewer,security")
     assert builder.hand_in({"src/a.py": "a\n"}, "Counts tries.")["requested"] == [
@@ -81,6 +84,7 @@ def test_only_started_work_can_be_submitted(shop):
     assert shop("submit", status=1)["code"] == "task_required"
 
 
+@pytest.mark.slow
 def test_work_on_main_itself_is_checked_too(shop):
     shop("add --title x")
     shop("next --here", role="builder")
@@ -93,6 +97,7 @@ def test_work_on_main_itself_is_checked_too(shop):
     assert "+fine" in shop("review T-1", role="reviewer")["text"]
 
 
+@pytest.mark.slow
 def test_work_that_went_round_submit_comes_back_to_its_builder(shop, agent):
     shop("add --title Work")
     agent.next()
@@ -106,6 +111,7 @@ def test_work_that_went_round_submit_comes_back_to_its_builder(shop, agent):
     assert (step["kind"], "tests failed" in step["text"]) == ("revise", True)
 
 
+@pytest.mark.slow
 def test_a_commit_after_the_approval_comes_back_unless_it_is_a_clean_rebase(shop, agent):
     shop("add --title Work")
     agent.next()

@@ -32,6 +32,7 @@ def minutes(clock, count):
     clock.shift(timedelta(minutes=count))
 
 
+@pytest.mark.slow
 def test_the_new_holder_gets_all_the_work_and_the_old_one_is_told(shop, agent, other, clock):
     old = agent.tree
     head = old.commit({"src/done.py": "done\n"})
@@ -65,6 +66,7 @@ def test_the_new_holder_gets_all_the_work_and_the_old_one_is_told(shop, agent, o
     assert agent("review T-1 --approve --as reviewer", status=1)["code"] == "self_review"
 
 
+@pytest.mark.slow
 def test_a_holder_that_is_silent_or_has_come_back_keeps_its_task(shop, agent, other, clock):
     minutes(clock, 24 * 60)
     assert other.next() == ("idle", None)
@@ -76,6 +78,7 @@ def test_a_holder_that_is_silent_or_has_come_back_keeps_its_task(shop, agent, ot
     assert other.next() == ("idle", None)
 
 
+@pytest.mark.slow
 def test_a_task_that_was_handed_in_moves_only_once_it_is_sent_back(shop, agent, other, clock):
     agent.hand_in({"src/new.py": "new\n"})
     hook("SessionEnd", agent.tree.path)
@@ -91,6 +94,7 @@ def test_a_task_that_was_handed_in_moves_only_once_it_is_sent_back(shop, agent, 
     assert other.hand_in({"src/new.py": "mended\n"})["requested"] == ["reviewer"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("by_git", "branch"), [(True, "t-1-work"), (False, "t-1-work-2")])
 def test_a_removed_worktree_counts_from_when_it_is_noticed(
     shop, agent, other, clock, by_git, branch
@@ -109,6 +113,7 @@ def test_a_removed_worktree_counts_from_when_it_is_noticed(
     assert other.next() == ("idle", None)
 
 
+@pytest.mark.slow
 def test_a_task_that_builds_on_another_keeps_its_base_and_its_own_diff(shop, agent, other, clock):
     shop("add --title Second --depends-on T-1")
     agent.hand_in({"src/first.py": "first\n"})
@@ -127,6 +132,7 @@ def test_a_task_that_builds_on_another_keeps_its_base_and_its_own_diff(shop, age
     assert [shop.task(task)["status"] for task in ("T-1", "T-2")] == ["done", "done"]
 
 
+@pytest.mark.slow
 def test_a_worktree_with_work_of_its_own_takes_nothing_over(shop, agent, other, clock):
     hook("SessionEnd", agent.tree.path)
     minutes(clock, 10)
@@ -161,6 +167,7 @@ def test_a_process_is_dead_only_where_that_can_be_seen(process):
     assert not has_died(f"{pid} {started} another-machine")
 
 
+@pytest.mark.slow
 def test_an_agent_is_sent_back_once_for_uncommitted_changes(agent, other):
     (agent.tree.path / "src/new.py").write_text("new\n")
     assert "not committed: src/new.py." in hook("Stop", agent.tree.path)["reason"]
@@ -169,6 +176,7 @@ def test_an_agent_is_sent_back_once_for_uncommitted_changes(agent, other):
     assert paste(hook("Stop", agent.tree.path)["reason"].partition("run: ")[2]) == 0
 
 
+@pytest.mark.slow
 def test_an_agent_stalls_when_it_stays_idle_or_has_an_error(shop, agent, other, clock):
     def causes():
         rows = shop("coordinator plan --kind agent_stalled")["items"]

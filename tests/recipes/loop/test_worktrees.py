@@ -81,6 +81,7 @@ def test_a_failed_set_up_leaves_no_claim_and_is_tried_again(shop, worktrees, tmp
     assert shop.task()["branch"] == "t-1-x"
 
 
+@pytest.mark.slow
 def test_a_next_that_is_killed_in_its_set_up_is_finished_by_the_next(shop, worktrees, tmp_path):
     pid = tmp_path / "pid"
     worktrees(
@@ -144,6 +145,7 @@ def test_a_worktree_with_work_at_risk_is_never_switched(shop, agent, state):
     )
 
 
+@pytest.mark.slow
 def test_an_agent_that_asks_halfway_through_an_edit_can_wait_for_the_answer(shop, agent):
     shop("add --title First")
     shop("add --title Second")
@@ -158,6 +160,7 @@ def test_an_agent_that_asks_halfway_through_an_edit_can_wait_for_the_answer(shop
     assert agent.next("--wait") == ("message", "T-1")
 
 
+@pytest.mark.slow
 def test_revise_waits_for_uncommitted_work_on_another_task(shop, agent):
     shop("add --title First")
     shop("add --title Second")
@@ -173,6 +176,7 @@ def test_revise_waits_for_uncommitted_work_on_another_task(shop, agent):
     assert (agent.next(), agent.branch) == (("revise", "T-1"), "t-1-first")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("left_checked_out", [False, True])
 def test_a_released_task_goes_on_from_its_commits(shop, agent, left_checked_out):
     shop("add --title x")
@@ -187,6 +191,7 @@ def test_a_released_task_goes_on_from_its_commits(shop, agent, left_checked_out)
     assert shop.check("changes")["detail"] == "it changes src/half.py, src/rest.py"
 
 
+@pytest.mark.slow
 def test_prune_removes_only_what_has_landed(shop, worktrees, clock):
     worktrees('setup = "echo made > setup.log"')
     shop.main.worktree("persons-own")

@@ -25,6 +25,7 @@ def has_ended(pid_file):
     return False
 
 
+@pytest.mark.slow
 def test_a_pass_is_one_line_and_holds_for_the_tree_and_the_command(shop, workspace):
     tree = shop.start()
     tree.commit({"src/new.py": "new\n"})
@@ -66,6 +67,7 @@ def test_no_other_evidence_stands_in_for_a_check(shop):
     assert shop.doubts()["checks"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_pass_after_a_failure_on_the_same_tree_is_flaky_and_a_later_failure_fails(shop, tmp_path):
     own_check(shop, f"test -e {tmp_path}/lucky")
     shop.builder("check", status=1)
@@ -118,6 +120,7 @@ def test_a_branch_in_no_worktree_is_checked_in_a_scratch_one(shop):
     assert len(shop.main.git("worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_a_scratch_worktree_that_a_kill_left_is_cleared(shop, tmp_path):
     own_check(shop, f"test -e {tmp_path}/again || kill -9 {FAIRWAY_PID}")
     assert finish(spawn("check", "T-1", "--scratch")).status == -signal.SIGKILL
@@ -134,6 +137,7 @@ def test_a_check_that_cannot_start_fails_and_says_so(shop):
     assert "no-such-program" in run["tail"]
 
 
+@pytest.mark.slow
 def test_a_check_that_hangs_is_stopped_with_all_that_it_started(shop, configure, tmp_path):
     run = f"sleep 600 & echo $! > {tmp_path}/pid; trap '' TERM; wait"
     configure(f'[[checks]]\nname = "slow"\nrun = "{run}"\ntimeout = "1s"')
@@ -142,6 +146,7 @@ def test_a_check_that_hangs_is_stopped_with_all_that_it_started(shop, configure,
     assert has_ended(tmp_path / "pid")
 
 
+@pytest.mark.slow
 def test_an_interrupted_check_is_recorded_and_ended(shop, tmp_path):
     own_check(shop, f"sleep 600 & echo $! > {tmp_path}/pid; kill {FAIRWAY_PID}; wait")
     assert finish(spawn("check", "T-1")).status == 1
@@ -168,6 +173,7 @@ def test_old_logs_are_pruned(shop):
     assert list(old.parent.iterdir()) == [new]
 
 
+@pytest.mark.slow
 def test_with_no_check_configured_nothing_is_proven_and_a_holder_cannot_supply_one(shop, workspace):
     config = workspace.config_path
     config.write_text(config.read_text().replace("[[checks]]", "[[unused]]"))

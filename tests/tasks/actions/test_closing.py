@@ -61,6 +61,7 @@ def test_a_task_with_commits_is_not_closed_by_hand_also_once_its_branch_is_gone(
     shop("set-status T-1 done", status=1)
 
 
+@pytest.mark.slow
 def test_an_override_waives_a_review_and_never_a_handback(shop):
     shop.submitted()
     shop("record completion-handback T-1 --to security --next-action Go")
@@ -87,6 +88,7 @@ def test_a_closed_task_keeps_the_warnings_that_it_closed_with(shop, read):
     assert warning in read("/tasks/T-1/")
 
 
+@pytest.mark.slow
 def test_with_the_config_that_init_writes_a_builder_cannot_close_its_work(tmp_path, monkeypatch):
     repo, fairway = Repo.create(tmp_path / "shop"), Cli()
     repo.commit({"Makefile": "test:\n\tfalse\n"})
@@ -155,6 +157,7 @@ def test_a_commit_from_before_the_claim_is_no_landing(shop):
     assert shop.builder("record landed T-1 --commit main", status=1)["code"] == "not_its_landing"
 
 
+@pytest.mark.slow
 def test_the_timeline_abbreviates_the_commit_that_closed_a_task(shop, read):
     shop.approved()
     shop.merge()

@@ -132,6 +132,7 @@ def test_siblings_may_depend_on_each_other(fairway):
     assert ids(fairway.items("ready")) == ["A"]
 
 
+@pytest.mark.slow
 def test_parents_nest_a_hundred_deep_and_no_deeper(fairway):
     parent = None
     for _ in range(100):

@@ -24,6 +24,7 @@ def hook(shop, name, script):
     file.chmod(0o755)
 
 
+@pytest.mark.slow
 def test_it_lands_the_tested_tree_with_no_second_run_and_closes_the_task(shop):
     shop.approved()
     tested, runs = shop("queue test")["commit"], shop.runs
@@ -40,6 +41,7 @@ def test_it_lands_the_tested_tree_with_no_second_run_and_closes_the_task(shop):
     assert shop("land", status=1)["landed"] == []
 
 
+@pytest.mark.slow
 def test_it_tests_again_once_main_has_moved_and_takes_the_upstreams_commits_along(shop):
     shop.approved()
     shop("queue test")
@@ -93,6 +95,7 @@ def test_a_new_branch_can_take_the_commits_in_place_of_main(shop):
     assert ("T-1", "closed") in shop.synced()
 
 
+@pytest.mark.slow
 def test_its_commits_are_signed_and_go_through_the_hook_and_the_queues_do_not(shop, tmp_path):
     shop.approved()
     subprocess.run(
@@ -115,6 +118,7 @@ def test_its_commits_are_signed_and_go_through_the_hook_and_the_queues_do_not(sh
     assert ("BEGIN SSH SIGNATURE" in commit, commit.endswith("Hooked: yes")) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_squash_keeps_every_author_and_trailer(shop):
     tree = shop.start()
     for name, trailer in (
@@ -137,6 +141,7 @@ def test_a_squash_keeps_every_author_and_trailer(shop):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("meanwhile", ["a commit on main", "a rejection"])
 def test_nothing_lands_if_something_changes_while_it_tests(shop, meanwhile):
     shop.main.commit(
@@ -181,6 +186,7 @@ def test_killed_at_any_step_it_leaves_main_whole_and_a_second_run_finishes(shop,
     assert (shop.task()["status"], shop.main.git("diff", tested, "main")) == ("done", "")
 
 
+@pytest.mark.slow
 def test_a_check_that_fails_once_blames_nobody_and_is_called_flaky(shop):
     shop.main.commit({"test.sh": '! rm "$RUNS.flake" 2>/dev/null'})
     shop.approved()

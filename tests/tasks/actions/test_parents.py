@@ -74,6 +74,7 @@ def test_only_its_planner_can_make_a_task_a_mere_heading(workspace):
     assert reason() == "each of its children was cancelled"
 
 
+@pytest.mark.slow
 def test_one_sync_closes_nested_headings_above_approved_research(shop):
     shop("add TOP --title Top")
     shop("add EPIC --title Epic --parent TOP")
@@ -166,6 +167,7 @@ def test_a_split_that_is_refused_adds_nothing(workspace, source, fields, code):
     assert (refused.value.code, Task.objects.count()) == (code, 3)
 
 
+@pytest.mark.slow
 def test_the_briefs_commands_work_and_the_reviewer_is_told_of_the_split(shop):
     shop.start()
     lines = shop.builder("next")["text"].splitlines()

@@ -106,6 +106,7 @@ def test_a_task_that_is_left_out_goes_back_to_its_holder_until_it_is_sent_in_aga
     assert shop("queue test")["passed"] == ["T-2"]
 
 
+@pytest.mark.slow
 def test_rewording_and_sending_it_in_again_does_not_get_it_onto_main(shop):
     approved(shop, "T-1", {"src/a.py": "CLASH\n"})
     tree = approved(shop, "T-2", {"src/b.py": "CLASH\n"})
@@ -121,6 +122,7 @@ def test_rewording_and_sending_it_in_again_does_not_get_it_onto_main(shop):
     assert [task["id"] for task in shop("list --status done")["items"]] == ["T-1"]
 
 
+@pytest.mark.slow
 def test_it_fetches_first_if_sync_would(shop, configure):
     configure("[sync]\nfetch = true")
     approved(shop, "T-1", {"src/a.py": "CLASH\n"})
@@ -154,6 +156,7 @@ def test_the_order_is_dependencies_then_priority_then_age_and_what_is_needed_mus
     assert shop("queue test BASE", status=1)["code"] == "not_queued"
 
 
+@pytest.mark.slow
 def test_a_task_is_held_by_its_verdict(shop):
     tree = approved(shop, "T-1")
     approved(shop, "T-2", {"db/new.sql": "x\n"}, "--must-not-touch", "db/")
@@ -164,6 +167,7 @@ def test_a_task_is_held_by_its_verdict(shop):
     assert shop("queue test", status=1)["command"] == ""
 
 
+@pytest.mark.slow
 def test_if_main_itself_fails_nobody_is_blamed(shop, read):
     for task in ("T-1", "T-2", "T-3"):
         approved(shop, task)
@@ -176,6 +180,7 @@ def test_if_main_itself_fails_nobody_is_blamed(shop, read):
     assert shop("coordinator plan --kind queue_failed")["total"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moves", ["main", "a branch", "an approval", "a check"])
 def test_a_result_lapses(shop, moves):
     approved(shop, "T-1")
@@ -190,6 +195,7 @@ def test_a_result_lapses(shop, moves):
     assert (states(shop)["T-1"], shop("queue")["command"]) == ("untested", "")
 
 
+@pytest.mark.slow
 def test_the_scratch_worktree_is_set_up_and_a_tasks_own_check_runs(shop, configure):
     configure('[worktrees]\nsetup = "echo $FAIRWAY_PORT_OFFSET > made.txt"')
     shop.main.commit()
@@ -203,6 +209,7 @@ def test_the_scratch_worktree_is_set_up_and_a_tasks_own_check_runs(shop, configu
     assert shop.task()["status"] == "done"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("differs", ["the merge", "the checks"])
 def test_a_run_of_the_queue_proves_only_what_it_tested(shop, differs):
     shop.start().commit({"src/new.py": "new\n"})
@@ -218,6 +225,7 @@ def test_a_run_of_the_queue_proves_only_what_it_tested(shop, differs):
     assert (shop.task()["status"], shop.doubts()["checks"]) == ("review", "fail")
 
 
+@pytest.mark.slow
 def test_a_task_that_is_merged_by_hand_is_no_longer_left_out(shop):
     approved(shop, "T-1", {"src/a.py": "CLASH\n"})
     approved(shop, "T-2", {"src/b.py": "CLASH\n"})
@@ -236,6 +244,7 @@ def hold(shop):
     file.unlink(missing_ok=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_run_that_is_ended_leaves_all_as_it_was_and_the_next_clears_up(shop, hold, sent):
     approved(shop, "T-1")
@@ -252,6 +261,7 @@ def test_a_run_that_is_ended_leaves_all_as_it_was_and_the_next_clears_up(shop, h
     assert "fairway-scratch" not in shop.main.git("worktree", "list")
 
 
+@pytest.mark.slow
 def test_two_runs_take_turns_and_one_during_which_main_moves_gives_no_command(shop, hold):
     approved(shop, "T-1")
     runs = shop.runs
@@ -276,6 +286,7 @@ def test_up_tests_the_queue_when_it_changes(shop, configure, monkeypatch):
         eventually(lambda: states(shop) == {"T-1": "passed"})
 
 
+@pytest.mark.slow
 def test_the_commits_of_a_cancelled_task_are_left_out_of_a_task_built_on_it(shop):
     approved(shop, "BASE")
     approved(shop, "ONTOP", on="base")
@@ -284,6 +295,7 @@ def test_the_commits_of_a_cancelled_task_are_left_out_of_a_task_built_on_it(shop
     assert {file.name for file in (shop.main.path / "src").iterdir()} == {"app.py", "ONTOP.py"}
 
 
+@pytest.mark.slow
 def test_a_change_that_was_sent_as_none_is_queued_all_the_same(shop):
     shop.start().commit({"src/new.py": "new\n"})
     shop.builder("check")
@@ -295,6 +307,7 @@ def test_a_change_that_was_sent_as_none_is_queued_all_the_same(shop):
     assert shop.task()["status"] == "done"
 
 
+@pytest.mark.slow
 def test_catching_up_says_why_the_queue_left_a_task_out(shop):
     approved(shop, "T-1", {"x": "1\n"})
     approved(shop, "T-2", {"x": "2\n"})
@@ -303,6 +316,7 @@ def test_catching_up_says_why_the_queue_left_a_task_out(shop):
     assert (told["task_id"], told["text"]) == ("T-2", f"the queue left it out: {failure['reason']}")
 
 
+@pytest.mark.slow
 def test_a_titles_terminal_escapes_are_spelled_out_in_its_commit(shop):
     approved(shop, "T-1", None, "--title", "Red \x1b[31m\x9b\u202e")
     shop("queue test")

@@ -34,6 +34,7 @@ def queue(shop):
     return {item["task_id"]: item["state"] for item in shop("queue")["items"]}
 
 
+@pytest.mark.slow
 def test_a_task_starts_from_only_the_passed_tasks_that_it_needs(shop, builder):
     main = shop.main.git("rev-parse", "main")
     shop("add HEAD-1 --title Heading")
@@ -71,6 +72,7 @@ def test_a_task_starts_from_only_the_passed_tasks_that_it_needs(shop, builder):
     assert "Work on D" in shop.main.git("log", "--format=%s", "main")
 
 
+@pytest.mark.slow
 def test_a_task_that_closed_with_no_change_passes_on_what_it_needed(shop, builder):
     shop("add A --title Code")
     shop("add B --title Research --depends-on A")
@@ -85,6 +87,7 @@ def test_a_task_that_closed_with_no_change_passes_on_what_it_needed(shop, builde
     assert shop("show C")["builds_on"] == ["A"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
 def test_it_keeps_its_diff_and_its_approval_when_its_base_lands(shop, stack, how):
     if how == "rebase":
@@ -99,6 +102,7 @@ def test_it_keeps_its_diff_and_its_approval_when_its_base_lands(shop, stack, how
     assert landed(shop) == [("T-2", True)]
 
 
+@pytest.mark.slow
 def test_it_is_held_while_its_base_is_sent_back_and_goes_on_with_the_new_version(
     shop, builder, stack
 ):
@@ -122,6 +126,7 @@ def test_it_is_held_while_its_base_is_sent_back_and_goes_on_with_the_new_version
     assert stack not in history_of(shop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusal", ["review T-1 --reject -m No", "set-status T-1 cancelled"])
 def test_it_goes_on_without_a_refused_task_with_which_it_only_shared_files(shop, stack, refusal):
     shop(refusal, role="reviewer" if "review" in refusal else "coordinator")
@@ -133,6 +138,7 @@ def test_it_goes_on_without_a_refused_task_with_which_it_only_shared_files(shop,
     assert ("src/base.py" in files_on(shop), stack in history_of(shop)) == (False, False)
 
 
+@pytest.mark.slow
 def test_the_coordinator_decides_for_a_task_that_depends_on_a_cancelled_one(shop, stack):
     shop("update T-2 --depends-on T-1")
     shop("set-status T-1 cancelled")
@@ -142,6 +148,7 @@ def test_the_coordinator_decides_for_a_task_that_depends_on_a_cancelled_one(shop
     assert "src/base.py" not in files_on(shop)
 
 
+@pytest.mark.slow
 def test_flattening_a_rejected_base_into_a_task_loses_its_approval(shop, builder, stack):
     shop("review T-1 --reject -m No", role="reviewer")
     builder.tree.git("reset", "--soft", "main")
@@ -153,6 +160,7 @@ def test_flattening_a_rejected_base_into_a_task_loses_its_approval(shop, builder
     assert shop("land", status=1)["landed"] == []
 
 
+@pytest.mark.slow
 def test_a_rebase_does_not_make_its_base_a_tasks_own(shop, builder, stack):
     shop.main.commit({"other.txt": "other\n"})
     builder.tree.git("rebase", "main")
@@ -165,6 +173,7 @@ def test_a_rebase_does_not_make_its_base_a_tasks_own(shop, builder, stack):
     assert shop.main.git("log", "--format=%s", "--full-history", "main", "--", "src/base.py") == ""
 
 
+@pytest.mark.slow
 def test_a_base_that_a_rebase_puts_among_a_tasks_commits_must_be_merged_again(shop, builder):
     shop.main.commit({"test.sh": '[ "$(grep -rl CLASH src | wc -l)" -lt 2 ]\n'})
     for task in "AB":
@@ -185,6 +194,7 @@ def test_a_base_that_a_rebase_puts_among_a_tasks_commits_must_be_merged_again(sh
     assert shop.main.git("log", "--format=%s", "--full-history", "main", "--", "src/A.py") == ""
 
 
+@pytest.mark.slow
 def test_one_merge_takes_a_cancelled_base_out_of_a_task_that_conflicts_without_it(shop, builder):
     shop("add T-1 --title Base --target-paths src/")
     shop("add T-2 --title Top --target-paths src/")
@@ -204,6 +214,7 @@ def test_one_merge_takes_a_cancelled_base_out_of_a_task_that_conflicts_without_i
     assert "src/base.py" not in files_on(shop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clash", ["conflict", "failed"])
 def test_two_tasks_that_named_no_paths_settle_a_clash_while_main_stays(shop, builder, clash):
     shop.main.commit({"test.sh": '[ "$(grep -rl CLASH src | wc -l)" -lt 2 ]\n'})
@@ -225,6 +236,7 @@ def test_two_tasks_that_named_no_paths_settle_a_clash_while_main_stays(shop, bui
     assert landed(shop, "D --squash") == [("B", True), ("D", True)]
 
 
+@pytest.mark.slow
 def test_a_reviewer_sees_a_rejected_file_that_was_kept_in_a_conflict(shop, builder):
     shop("add T-1 --title Base --target-paths src/")
     shop("add T-2 --title Top --target-paths src/")
@@ -240,6 +252,7 @@ def test_a_reviewer_sees_a_rejected_file_that_was_kept_in_a_conflict(shop, build
     assert "rejected line" in shop("review T-2", role="reviewer")["text"]
 
 
+@pytest.mark.slow
 def test_a_builder_gets_no_rejected_commit_onto_main_under_a_new_task(shop, builder):
     shop("add T-1 --title First")
     builder.start("T-1")
@@ -258,6 +271,7 @@ def test_a_builder_gets_no_rejected_commit_onto_main_under_a_new_task(shop, buil
     assert {"src/bad.py", "src/good.py"} & files_on(shop) == {"src/good.py"}
 
 
+@pytest.mark.slow
 def test_cancelling_a_task_does_not_land_what_it_never_submitted(shop, builder):
     other = Builder(shop, "two")
     shop("add T-1 --title First")

@@ -182,6 +182,7 @@ values = st.recursive(
 records = st.lists(st.dictionaries(st.sampled_from(KEYS.split()), values, max_size=8), max_size=4)
 
 
+@pytest.mark.slow
 @given(records=records)
 def test_every_record_of_any_shape_is_accounted_for(load, records):
     assert sum(counts(load(records, "--from", "fairway", "--update"))) == len(records)

@@ -19,6 +19,7 @@ def exported(fairway):
     return Path("all.jsonl")
 
 
+@pytest.mark.slow
 def test_a_store_moves_between_engines_and_back_unchanged(fairway, exported, cluster, tmp_path):
     # ICU sorts `a_b` before `B.2`, where SQLite sorts by bytes.
     cluster.execute("CREATE DATABASE moved TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'")

@@ -40,6 +40,7 @@ def started(shop):
         return Repo(shop("next", role="builder")["worktree"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "variable", ["CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID"]
 )

@@ -28,6 +28,7 @@ def test_a_builder_closes_its_own_unreviewed_work(shop):
     assert shop("ready")["items"] == []
 
 
+@pytest.mark.slow
 def test_a_branch_with_no_commit_and_true_as_its_proof(shop):
     shop.start()
     shop.builder("run T-1 -- true")
@@ -37,6 +38,7 @@ def test_a_branch_with_no_commit_and_true_as_its_proof(shop):
     assert shop.say("merge-ready T-1").out.startswith("T-1 is not ready")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("result", ["pass", "skipped", "blocked"])
 def test_a_reported_result_clears_no_observed_failure(shop, result):
     shop.approved()
@@ -46,6 +48,7 @@ def test_a_reported_result_clears_no_observed_failure(shop, result):
     assert shop("packet context T-1")["task_state"]["evidence"][0]["result"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_pass_in_another_checkout_clears_no_failure_and_the_suggested_run_is_on_the_branch(shop):
     tree = shop.start()
     tree.commit({"src/new.py": "BUG\n"})
@@ -59,6 +62,7 @@ def test_a_pass_in_another_checkout_clears_no_failure_and_the_suggested_run_is_o
     assert "no_failing_evidence" not in shop.doubts()
 
 
+@pytest.mark.slow
 def test_a_holder_drops_the_domain_that_rejected_it(shop):
     shop.approved("--review-domains", "reviewer,security")
     shop("record review T-1 --verdict reject", role="security")
@@ -79,6 +83,7 @@ def test_a_domain_that_the_coordinator_drops_still_shows_its_objection(shop):
     assert (shop.verdict()["ready"], shop.doubts()) == (True, {"reviews": "warn"})
 
 
+@pytest.mark.slow
 def test_a_holder_empties_its_boundary_and_rewrites_its_acceptance(shop):
     shop.approved("--must-not-touch", "db/", "--acceptance", "Pays", files={"db/schema.sql": "2\n"})
 
@@ -90,6 +95,7 @@ def test_a_holder_empties_its_boundary_and_rewrites_its_acceptance(shop):
     assert shop.doubts() == {"scope": "fail"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "attempt",
     [
@@ -106,6 +112,7 @@ def test_a_holder_cannot_lift_what_a_packet_forbids(shop, configure, attempt):
     assert shop.doubts() == {"scope": "fail"}
 
 
+@pytest.mark.slow
 def test_a_boundary_lifted_from_the_holders_worktree_under_another_name(shop):
     shop.approved(files={"db/schema.sql": "two\n"})
     shop("packet context T-1 --must-not-touch db/ --record")
@@ -123,6 +130,7 @@ def test_a_builder_releases_its_task_and_approves_it(shop):
     assert "reviewer has not approved" in said
 
 
+@pytest.mark.slow
 def test_changes_asked_for_from_the_page_of_a_task_that_was_only_moved_to_review(shop, read):
     shop.start().commit({"src/new.py": "new\n"})
     shop.builder("check")
@@ -137,6 +145,7 @@ def test_changes_asked_for_from_the_page_of_a_task_that_was_only_moved_to_review
         assert "every gate is met" not in read(page)
 
 
+@pytest.mark.slow
 def test_a_squashed_branch_whose_lines_main_has_changed_since(shop):
     shop.approved(files={"src/app.py": APP.replace("line 2\n", "ours\n")})
     squashed = shop.squash()
@@ -146,6 +155,7 @@ def test_a_squashed_branch_whose_lines_main_has_changed_since(shop):
     assert squashed[:12] in shop.check("landed")["detail"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("synced", [True, False])
 def test_a_merged_branch_that_broke_its_boundary(shop, read, synced):
     shop.approved("--must-not-touch", "db/", files={"db/schema.sql": "two\n"})
@@ -160,6 +170,7 @@ def test_a_merged_branch_that_broke_its_boundary(shop, read, synced):
     assert shop("scope check T-1", status=1)["violations"] == ["db/schema.sql"]
 
 
+@pytest.mark.slow
 def test_a_branch_renamed_after_the_claim(shop):
     shop.start().git("branch", "-m", "better-name")
     shop.tree.commit({"src/new.py": "new\n"})
@@ -171,6 +182,7 @@ def test_a_branch_renamed_after_the_claim(shop):
     assert [lane["branch"] for lane in shop("lane list")["items"]] == ["better-name"]
 
 
+@pytest.mark.slow
 def test_an_upstream_that_is_ahead_and_conflicts(shop, tmp_path):
     shop.approved(files={"src/app.py": "ours\n"})
     shop.main.git("clone", tmp_path / "origin.git", tmp_path / "other")
@@ -185,6 +197,7 @@ def test_an_upstream_that_is_ahead_and_conflicts(shop, tmp_path):
     assert shop.doubts() == {"clean_merge": "fail"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", ["vendor/", "vendor/**", "vendor/lib/core.py"])
 def test_a_forbidden_submodule_is_bumped_or_edited(shop, tmp_path, entry):
     (library := Repo.create(tmp_path / "library")).commit({"lib/core.py": "one\n"})
@@ -211,6 +224,7 @@ def test_a_branch_whose_name_could_be_a_hash(shop):
     assert shop("add --title x --commit decade")["commit"] == "decade"
 
 
+@pytest.mark.slow
 def test_a_config_with_no_review_state_and_keys_of_another_program(shop, configure):
     configure('[states]\nallowed = ["todo", "in_progress", "blocked", "done"]\n[worktrees]\nx = 1')
     assert ["not used" in shop.say("list").err for _ in range(2)] == [True, False]
@@ -221,6 +235,7 @@ def test_a_config_with_no_review_state_and_keys_of_another_program(shop, configu
     assert shop.doubts() == {}
 
 
+@pytest.mark.slow
 def test_every_surface_has_the_same_verdict(shop, read):
     shop.approved()
     shop.tree.commit({"src/more.py": "more\n"})
@@ -239,6 +254,7 @@ def test_every_surface_has_the_same_verdict(shop, read):
     ] == []
 
 
+@pytest.mark.slow
 def test_a_blocked_task_is_named_as_blocked(shop):
     shop.approved()
     shop("set-status T-1 blocked --reason 'No key'")

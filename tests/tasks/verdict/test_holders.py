@@ -166,6 +166,7 @@ def test_an_approval_carries_over_to_the_same_change(shop, step):
     assert shop.runs == (1 if "amend" in step else 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routed", [True, False])
 @pytest.mark.parametrize("moved", [True, False])
 def test_any_other_commit_ends_an_approval(shop, routed, moved):

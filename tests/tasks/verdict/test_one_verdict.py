@@ -66,6 +66,7 @@ def is_left_out_and_main_moves(shop):
     shop.main.commit({"other.txt": "other\n"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("story", "gate", "row"),
     [
@@ -89,6 +90,7 @@ def test_every_view_says_why_it_cannot_be_merged(shop, read, story, gate, row):
     assert row in plan(shop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", [fails_its_check, gets_a_stricter_boundary, gets_a_failure])
 def test_a_command_records_the_verdict_with_no_sync_and_the_builder_revises(shop, read, story):
     story(shop)
@@ -105,6 +107,7 @@ def test_the_page_says_that_an_approval_has_lapsed_before_any_sync(shop, read):
     assert "fairway land" not in read("/tasks/T-1/").partition("Review signature")[2]
 
 
+@pytest.mark.slow
 def test_a_task_that_the_queue_left_out_stays_out_when_it_is_submitted_again(shop, read):
     is_left_out_and_main_moves(shop)
     assert "it is still left out" in shop.say("submit", shop.tree, "builder").out
@@ -113,6 +116,7 @@ def test_a_task_that_the_queue_left_out_stays_out_when_it_is_submitted_again(sho
     assert [(row["state"], row["outdated"]) for row in shop("queue")["items"]] == [("failed", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -144,6 +148,7 @@ def test_a_rejected_change_does_not_land_through_a_later_run_that_tests_nothing(
     assert not (shop.main.path / "src/new.py").exists()
 
 
+@pytest.mark.slow
 def test_the_gates_beside_a_diff_and_in_a_brief_are_of_the_commit_shown(shop, read):
     shop.start("--target-paths", "src/")
     shown = shop.submit({"elsewhere.txt": "x\n", "src/new.py": "new\n"})
@@ -156,6 +161,7 @@ def test_the_gates_beside_a_diff_and_in_a_brief_are_of_the_commit_shown(shop, re
     assert "outside its paths" not in read("/tasks/T-1/gates/?only=checks")
 
 
+@pytest.mark.slow
 def test_a_check_that_passes_only_with_another_command_shows_both(shop):
     fails_its_check(shop)
     config = shop.main.path / ".fairway/config.toml"
@@ -170,6 +176,7 @@ def test_a_check_that_passes_only_with_another_command_shows_both(shop):
     assert detail.endswith("changed to `sh test.sh || true`")
 
 
+@pytest.mark.slow
 def test_with_no_review_a_submitted_task_is_queued_and_closed(shop, configure, read):
     configure('[gates]\nreview = "none"')
     shop.start().commit({"src/new.py": "new\n"})
@@ -180,6 +187,7 @@ def test_with_no_review_a_submitted_task_is_queued_and_closed(shop, configure, r
     assert shop.task()["status"] == "done"
 
 
+@pytest.mark.slow
 def test_with_no_review_an_objection_still_holds_the_task(shop, configure, read):
     configure('[gates]\nreview = "none"')
     shop.start().commit({"src/new.py": "new\n"})
@@ -189,6 +197,7 @@ def test_with_no_review_an_objection_still_holds_the_task(shop, configure, read)
     assert shop.builder("next")["kind"] == "revise"
 
 
+@pytest.mark.slow
 def test_a_tick_tells_the_holder_of_a_gate_that_it_must_mend(shop, configure):
     configure(
         '[[provider_targets]]\ndomain = "builder"\nprovider = "codex"\n'

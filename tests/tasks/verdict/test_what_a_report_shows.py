@@ -102,6 +102,7 @@ def test_a_failing_report_stops_check_and_submit_whatever_the_exit_status(shop):
     assert shop.doubts()["checks"] == "fail"
 
 
+@pytest.mark.slow
 def test_the_queue_leaves_out_a_task_whose_report_fails_only_on_todays_main(shop):
     shop.approved()
     script = "test -e src/new.py && cp bad.xml junit.xml || cp given.xml junit.xml"

@@ -101,6 +101,7 @@ def test_what_a_contributor_adds_stays_marked_through_the_edits_of_others(shop):
     assert (additions(shop), warnings()) == ([], [])
 
 
+@pytest.mark.slow
 def test_every_document_quotes_an_addition_under_its_mark(shop):
     shop.start(*ASKED)
     shop.builder("update T-1 --acceptance Pays --acceptance", FORGERY, "--append-notes", FORGERY)
@@ -131,6 +132,7 @@ def test_a_long_addition_pushes_no_requirement_out_of_the_reviewers_brief(shop):
     assert "Log no card." in shop("review T-1", role="reviewer")["text"]
 
 
+@pytest.mark.slow
 def test_the_detail_and_the_pages_mark_an_addition(shop, read):
     shop.start(*ASKED)
     shop.builder("update T-1 --acceptance Pays --acceptance Easy --append-notes", "Mine\nNotes")
@@ -164,6 +166,7 @@ def test_a_person_who_writes_a_task_and_then_claims_it_was_only_drafting(shop):
     assert (additions(shop), warnings()) == ([], [])
 
 
+@pytest.mark.slow
 def test_notes_and_a_title_that_others_change_after_the_approval_are_a_warning(shop):
     shop.approved(*ASKED)
     shop.builder("update T-1 --append-notes Mine.")
@@ -179,6 +182,7 @@ def test_notes_and_a_title_that_others_change_after_the_approval_are_a_warning(s
     assert warnings() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["coordinator", "builder"])
 def test_new_acceptance_ends_an_approval_until_the_same_commit_is_approved_again(shop, role):
     head = shop.approved(*ASKED)
@@ -206,6 +210,7 @@ def test_new_acceptance_ends_an_approval_until_the_same_commit_is_approved_again
     assert [item["task_id"] for item in shop("queue")["items"]] == ["T-1"]
 
 
+@pytest.mark.slow
 def test_an_approval_stands_again_once_the_acceptance_is_as_it_was(shop):
     shop.approved("--acceptance", "Pays", "--acceptance", "Logs")
     shop("update T-1 --acceptance Pays")

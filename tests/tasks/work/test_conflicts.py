@@ -16,6 +16,7 @@ def predicted(fairway):
     return [(item["lanes"], item["files"]) for item in fairway.items("conflicts")]
 
 
+@pytest.mark.slow
 def test_lanes_conflict_only_where_their_lines_do(fairway, repo, lane):
     lane("a", {"-é b.txt": LINES.replace("line 2\n", "a\n"), "logo.png": b"\0a"})
     lane("b", {"-é b.txt": LINES.replace("line 2\n", "b\n"), "logo.png": b"\0b"})
@@ -27,6 +28,7 @@ def test_lanes_conflict_only_where_their_lines_do(fairway, repo, lane):
     assert predicted(fairway) == []
 
 
+@pytest.mark.slow
 def test_a_conflict_with_main_is_not_blamed_on_a_younger_lane(fairway, repo, lane):
     lane("a", {"lib/one.py": "a\n", "same.txt": "same\n"})
     repo.commit({"lib/one.py": "main\n"})
@@ -34,6 +36,7 @@ def test_a_conflict_with_main_is_not_blamed_on_a_younger_lane(fairway, repo, lan
     assert predicted(fairway) == [(["a", "main"], ["lib/one.py"])]
 
 
+@pytest.mark.slow
 def test_deletions_moved_folders_and_files_in_a_folders_way_conflict(fairway, lane):
     moved = lane("a")
     moved.git("mv", "lib", "core")
@@ -49,6 +52,7 @@ def test_deletions_moved_folders_and_files_in_a_folders_way_conflict(fairway, la
     ]
 
 
+@pytest.mark.slow
 def test_only_lanes_whose_files_overlap_are_merged(fairway, lane, monkeypatch):
     for name in "abcd":
         lane(name, {f"lib/{'shared' if name in 'ab' else name}.py": name})

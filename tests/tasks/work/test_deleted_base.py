@@ -16,6 +16,7 @@ def stacked(fairway, repo):
     repo.git("branch", "-D", "below")
 
 
+@pytest.mark.slow
 def test_it_is_unchecked_everywhere(fairway, stacked):
     [lane] = fairway("conflicts")["unchecked"]
     assert lane["lane"] == "top"
@@ -27,11 +28,13 @@ def test_it_is_unchecked_everywhere(fairway, stacked):
     assert fairway.refused("pack", "show", "conflict", "top")["code"] == "base_missing"
 
 
+@pytest.mark.slow
 def test_what_it_is_known_to_conflict_with_is_still_shown(fairway, repo, stacked):
     repo.commit({"top.py": "main\n"})
     assert [item["lanes"] for item in fairway.items("conflicts")] == [["top", "main"]]
 
 
+@pytest.mark.slow
 def test_one_that_has_landed_needs_no_base(fairway, repo, stacked):
     repo.git("merge", "--no-ff", "-m", "Merge", "top")
     assert fairway("conflicts")["unchecked"] == []

@@ -25,6 +25,7 @@ def test_a_task_claimed_on_main_follows_the_branch_that_its_holder_makes(shop):
     assert (shop.task()["branch"], shop.task()["lane"]) == ("work", "work")
 
 
+@pytest.mark.slow
 def test_where_following_is_unsure_each_command_refuses_and_names_the_rebinding(shop):
     shop.approved()
     shop.tree.git("switch", "-c", "again")

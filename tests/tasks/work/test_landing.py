@@ -55,6 +55,7 @@ def approve_two_commits_and_move_main(shop):
     assert shop.synced() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("afterwards", AFTERWARDS)
 @pytest.mark.parametrize("how", WAYS)
 def test_each_way_of_landing_is_recorded_once_and_closes_the_task(shop, how, afterwards):
@@ -84,6 +85,7 @@ def test_work_that_was_never_routed_lands_and_stays_open(shop, how):
     assert shop.task()["status"] == "in_progress"
 
 
+@pytest.mark.slow
 def test_a_landed_task_closes_once_its_verdict_holds_and_stays_open_once_reopened(shop):
     shop.submitted()
     shop.squash()
@@ -112,6 +114,7 @@ def test_a_branch_with_no_commit_of_its_own_has_not_landed(shop, step, routed):
     assert (shop.synced(), shop("show T-1")["landed"]) == ([], None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["merge", "squash"])
 @pytest.mark.parametrize("synced", [True, False])
 def test_a_branch_with_commits_added_since_has_not_landed(shop, how, synced):
@@ -134,6 +137,7 @@ def test_commits_made_before_the_claim_are_the_tasks_unless_another_task_has_the
     assert shop.synced() == [("T-1", "landed")]
 
 
+@pytest.mark.slow
 def test_done_looks_for_itself_and_a_tick_syncs_first(shop):
     shop.approved()
     shop.squash()
@@ -147,6 +151,7 @@ def test_done_looks_for_itself_and_a_tick_syncs_first(shop):
     assert (shop("coordinator tick")["items"], shop.task("T-2")["status"]) == ([], "done")
 
 
+@pytest.mark.slow
 def test_a_task_that_was_closed_by_an_override_is_followed_until_it_lands(shop):
     shop.approved()
     shop("set-status T-1 done --override --reason Early")
@@ -166,6 +171,7 @@ def test_a_merge_on_origin_is_seen_only_after_a_fetch(shop, configure, tmp_path)
     assert shop.synced() == LANDED_AND_CLOSED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["trailer", "command"])
 def test_a_merge_resolved_by_hand_is_only_reported(shop, by):
     shop.approved(files=OURS)
@@ -195,6 +201,7 @@ def test_a_trailer_on_a_commit_that_holds_the_change_closes_it(shop):
     assert shop.synced() == LANDED_AND_CLOSED
 
 
+@pytest.mark.slow
 def test_work_on_the_main_branch_is_the_commits_since_the_claim(shop):
     shop("add --title Work --must-not-touch db/")
     shop.tree = shop.main
@@ -213,6 +220,7 @@ def test_work_on_the_main_branch_is_the_commits_since_the_claim(shop):
     assert shop("show T-1")["landed"]["how"] == "direct"
 
 
+@pytest.mark.slow
 def test_a_stacked_lane_waits_for_its_base_and_is_judged_on_its_own_commits(shop):
     shop.approved(files={"db/schema.sql": "two\n"})
     shop("add --title Top --must-not-touch db/")
@@ -235,6 +243,7 @@ def test_a_branch_cut_from_another_tasks_does_not_land_with_it(shop):
     assert shop.synced() == LANDED_AND_CLOSED
 
 
+@pytest.mark.slow
 def test_a_sync_in_which_nothing_has_moved_costs_the_same_for_any_number_of_lanes(shop, processes):
     def cost(lanes):
         for number in lanes:
@@ -250,6 +259,7 @@ def test_a_sync_in_which_nothing_has_moved_costs_the_same_for_any_number_of_lane
     assert cost([1]) == cost(range(2, 7))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rest_lands", [True, False])
 def test_commits_that_reached_main_early_are_still_held_against_the_boundary(shop, rest_lands):
     shop.start("--must-not-touch", "db/").commit({"db/schema.sql": "two\n"})
@@ -262,6 +272,7 @@ def test_commits_that_reached_main_early_are_still_held_against_the_boundary(sho
     assert shop.doubts() == {"scope": "fail"}
 
 
+@pytest.mark.slow
 def test_a_merge_that_was_undone_is_no_landing(shop):
     shop.submitted()
     shop.merge()
@@ -273,6 +284,7 @@ def test_a_merge_that_was_undone_is_no_landing(shop):
     assert shop.synced() == LANDED_AND_CLOSED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("synced", [True, False])
 def test_taking_the_branch_back_does_not_hide_a_commit_that_landed(shop, synced):
     shop.approved()
@@ -285,6 +297,7 @@ def test_taking_the_branch_back_does_not_hide_a_commit_that_landed(shop, synced)
     assert {"reviews", "checks"} <= set(shop.doubts())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_main", [True, False])
 def test_tasks_in_turn_on_one_branch_each_keep_their_own_commits(shop, on_main):
     shop.tree = shop.main if on_main else shop.main.worktree("work")
@@ -303,6 +316,7 @@ def test_tasks_in_turn_on_one_branch_each_keep_their_own_commits(shop, on_main):
     assert shop("list")["items"] == []
 
 
+@pytest.mark.slow
 def test_the_next_task_on_a_squashed_branch_is_judged_on_its_own_commits(shop):
     shop.approved(files={"db/schema.sql": "two\n"})
     shop.squash()

@@ -53,6 +53,7 @@ def test_a_lane_whose_branch_is_gone_says_so(fairway, repo):
     assert fairway.refused("lane", "status", "b")["code"] == "lane_not_found"
 
 
+@pytest.mark.slow
 def test_merge_ready_checks_the_head_the_scope_and_the_merge(fairway, repo):
     def outcomes():
         gates = fairway("merge-ready", "A", status=1)["checks"]

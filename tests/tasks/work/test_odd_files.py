@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tasks.core.git_process import LARGEST_FILE
 
 NOT_UTF8 = os.fsdecode(b"caf\xe9.txt")
@@ -21,12 +23,14 @@ def test_a_conflict_marker_is_not_missed_in_a_file_whose_name_is_not_utf8(shop):
     assert "conflict markers are left in caf" in shop.check("committed")["detail"]
 
 
+@pytest.mark.slow
 def test_the_page_names_a_large_file(shop, read):
     shop.submitted(files={"big.txt": LARGE})
     assert "over 10 MB, not read" in read("/tasks/T-1/diff/")
     assert "It is too large to show." in read("/tasks/T-1/diff/file/?path=big.txt")
 
 
+@pytest.mark.slow
 def test_an_attribute_does_not_get_a_large_file_read(shop):
     shop.main.commit({".gitattributes": "*.txt diff\n"})
     shop.submitted(files={"big.txt": LARGE, "small.txt": "new\n"})
@@ -35,6 +39,7 @@ def test_an_attribute_does_not_get_a_large_file_read(shop):
     assert "`small.txt` (+1 -0, new)" in brief
 
 
+@pytest.mark.slow
 def test_only_the_large_file_conflicts_for_its_size(shop):
     app = (shop.main.path / "src/app.py").read_text()
     shop.main.commit({"é [1].txt": f"a\n{LARGE}b\n"})
@@ -43,6 +48,7 @@ def test_only_the_large_file_conflicts_for_its_size(shop):
     assert [item["files"] for item in shop("conflicts")["items"]] == [["é [1].txt"]]
 
 
+@pytest.mark.slow
 def test_an_attribute_does_not_get_a_large_file_merged_by_its_lines(shop):
     shop.main.commit({".gitattributes": "*.txt merge=text\n", "big.txt": f"a\n{LARGE}b\n"})
     shop.start().commit({"big.txt": f"A\n{LARGE}b\n"})

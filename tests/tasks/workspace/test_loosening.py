@@ -153,6 +153,7 @@ def test_a_write_to_another_store_does_not_use_up_the_news(fairway, workspace, t
     assert told(fairway) == [REMOVED]
 
 
+@pytest.mark.slow
 def test_clones_that_share_a_store_record_it_once(fairway, repo, tmp_path, new_store, monkeypatch):
     monkeypatch.setenv("FAIRWAY_DATABASE_URL", new_store("postgres", tmp_path))
     repo.commit({FILE: CHECK})
