@@ -18,12 +18,12 @@ from tasks.actions.queue_commits import Committer, Link, merge_in_order
 from tasks.actions.sync import sync, withdraw_lapsed_pass
 from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.git_process import GitError, find_tips
+from tasks.git.branches import fetch_if_asked
 from tasks.git.checkouts import checkouts
 from tasks.git.unsaved import operation_in
-from tasks.models import QueueResult
 from tasks.models.landing import Queued
 from tasks.records.backlog import get_task, is_finished
-from tasks.verdict.queue import Candidate, Queue, QueueItem, queue, queue_candidates
+from tasks.verdict.queue import Candidate, Pass, Queue, QueueItem, queue_candidates, queue_of
 from tasks.verdict.recorded import last_merge_state
 from tasks.verdict.results import stored_results
 from tasks.workspace.actors import Actor
@@ -69,19 +69,19 @@ def land(
     target = branch or config.fairway.main_branch
     with one_run_at_a_time():
         # 1. Choose the tasks.
-        main = main_to_land_on()
-        before = git.branch_head(target)
+        fetch_if_asked()
         with git.cached():
-            standing, candidates = queue(), named_with_needs(queue_candidates(), task_ids)
-        _keep_out_known_failures(candidates, standing)
-        tester = Tester(main, candidates)
+            main, before = main_to_land_on(), git.branch_head(target)
+            standing = queue_of(candidates := queue_candidates(afresh=True))
+            _keep_out_known_failures(candidates := named_with_needs(candidates, task_ids), standing)
+            tester = Tester(main, candidates)
         if dry_run:
-            links, unmerged = merge_in_order(main, tester.free)
+            links, unmerged = merge_in_order(main, tester.free, tester.earlier)
             would = [_landed_task(link._replace(commit="")) for link in links]
             return Landed(target, "", would, [*tester.left_out, *unmerged], dry_run=True)
 
         # 2. Test them together, and commit what passed as the user's own git would.
-        tester.test(_standing_trial(standing))
+        tester.test(_trial_of(list(tester.earlier.values())) if standing.commit else None)
         links = record_run(actor, tester, Committer(main, squash=squash, as_user=True))
         result = Landed(target, "", [], tester.left_out, runs=tester.runs)
         result.flaky = sorted({*standing.flaky, *tester.flaky})
@@ -91,7 +91,7 @@ def land(
 
         # 3. Look at each verdict once more, and move the branch.
         result.commit = links[-1].commit
-        if withdraw_lapsed_pass() != result.commit or git.branch_head(target) != before:
+        if withdraw_lapsed_pass(afresh=True) != result.commit or git.branch_head(target) != before:
             message = f"{main.name} or a task changed meanwhile, so nothing has landed."
             raise Refusal(
                 "changed_meanwhile",
@@ -132,11 +132,8 @@ def _keep_out_known_failures(candidates: list[Candidate], standing: Queue) -> No
             candidate.obstacle = item
 
 
-def _standing_trial(standing: Queue) -> Trial | None:
-    """Return what the queue last passed, if that result still holds."""
-    passes = QueueResult.objects.filter(state=Queued.PASSED, tested=standing.commit)
-    last = standing.commit and passes.filter(task__closed_at=None).order_by("id").last()
-    return Trial(git.tree_of(standing.commit), frozenset(last.commands)) if last else None
+def _trial_of(passes: list[Pass]) -> Trial:
+    return Trial(passes[-1].tree, frozenset[str]().union(*(row.commands for row in passes)))
 
 
 def _fast_forward(branch: str, before: str, commit: str) -> None:

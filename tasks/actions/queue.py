@@ -9,7 +9,7 @@ from tasks import git
 from tasks.actions.check_runs import is_as_committed, run_to_its_end, scratch_worktree
 from tasks.actions.logged_runs import new_log
 from tasks.actions.queue_commits import Committer, Link, merge_in_order
-from tasks.actions.sync import withdraw_lapsed_pass
+from tasks.actions.sync import record_tested
 from tasks.actions.worktrees.setting_up import SetUpFailed
 from tasks.actions.worktrees.submodules import SubmoduleFailed
 from tasks.core.errors import Refusal, suggest, warn
@@ -22,9 +22,11 @@ from tasks.models import QueueResult, QueueRun
 from tasks.models.facts import Result
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.records.backlog import get_task, unfinished
+from tasks.store.connection import noting_writes
 from tasks.store.opening import reopen
 from tasks.store.transaction import write
-from tasks.verdict.queue import Candidate, QueueItem, QueueTest, queue_candidates
+from tasks.verdict.queue import Candidate, QueueItem, QueueTest, last_passes, queue_candidates
+from tasks.verdict.recorded import affected_tasks
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import RequiredCheck
 from tasks.workspace.current import current_config, current_workspace
@@ -48,12 +50,14 @@ class Failure(NamedTuple):
 def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = False) -> QueueTest:
     """Test the approved tasks together on top of main, and record which of them pass."""
     with one_run_at_a_time():
-        main = main_to_land_on()
-        tester = Tester(main, named_with_needs(queue_candidates(), task_ids))
+        fetch_if_asked()
+        with git.cached():
+            tester = Tester(main_to_land_on(), named_with_needs(queue_candidates(), task_ids))
         tester.test()
-        links = record_run(actor, tester, Committer(main, squash=squash, as_user=False))
-    commit = links[-1].commit if links else ""
-    stands = withdraw_lapsed_pass() == commit != ""
+        with noting_writes() as writes:
+            links = record_run(actor, tester, Committer(tester.main, squash=squash, as_user=False))
+        commit, tested = links[-1].commit if links else "", [written.changed for written in writes]
+        stands = record_tested(actor, affected_tasks(tested)) == commit != ""
     for link in tester.passed:
         for warning in link.candidate.warnings:
             warn(f"{link.candidate.task.id}: {warning}")
@@ -61,7 +65,7 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
         warn(f"Main or a task changed during the run. Run it again: {suggest('queue', 'test')}")
     passed = [link.candidate.task.id for link in tester.passed]
     return QueueTest(
-        main=main.commit,
+        main=tester.main.commit,
         commit=commit,
         passed=passed,
         failed=tester.failed,
@@ -74,7 +78,6 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
 
 
 def main_to_land_on() -> Base:
-    fetch_if_asked()
     if (main := main_branch()).diverged:
         message = f"{main.name} and {main.diverged.name} have diverged. Bring them together first."
         raise Refusal("main_diverged", message)
@@ -113,6 +116,7 @@ class Tester:
 
     def __init__(self, main: Base, candidates: list[Candidate]) -> None:
         self.main = main
+        self.earlier = last_passes(main)
         self.candidates = {candidate.task.id: candidate for candidate in candidates}
         self.free = [candidate for candidate in candidates if not candidate.obstacle]
         self.passed: list[Link] = []
@@ -143,11 +147,13 @@ class Tester:
         """Run the checks, unless the candidates come to the very trial that has `passed_before`."""
         while True:
             rest = [other for other in self.free if other.task.id not in self.failed_as]
-            links, unmerged = merge_in_order(self.main, rest)
+            links, unmerged = merge_in_order(self.main, rest, self.earlier)
             if not links or self._trial(links) == passed_before or not self._fails_twice(links):
                 self.passed = links
                 self.left_out += unmerged
                 return
+            if kept := [link for link in links if link.earlier]:
+                self._failure(kept)  # If these still pass, only the newcomers are halved.
             shortest = links[: self._shortest_that_fails(links)]
             while not self._fails_twice(shortest):
                 shortest = links[: self._shortest_that_fails(links)]
@@ -189,15 +195,16 @@ class Tester:
             heads = {key: self.candidates[key].head for key in others}
             if all(earlier.others[key] == heads.get(key) for key in earlier.culprits):
                 return list(earlier.culprits)
-        own = named_with_needs(self.free, [failing.task.id])
-        suspects = [self.candidates[key] for key in others if self.candidates[key] not in own]
+        own = {other.task.id for other in named_with_needs(self.free, [failing.task.id])}
+        suspects = [key for key in others if key not in own]
 
         def fails_with(count: int) -> bool:
-            company = [other for other in self.free if other in [*own, *suspects[:count]]]
-            return bool(self._failure(merge_in_order(self.main, company)[0]))
+            chosen = own.union(suspects[:count])
+            company = [other for other in self.free if other.task.id in chosen]
+            return bool(self._failure(merge_in_order(self.main, company, self.earlier)[0]))
 
         count = bisect_left(range(len(suspects)), True, key=fails_with)
-        return [suspects[count - 1].task.id] if count else []
+        return [suspects[count - 1]] if count else []
 
     def _trial(self, links: Sequence[Link]) -> Trial:
         tree = links[-1].tree if links else git.tree_of(self.main.commit)
@@ -243,15 +250,18 @@ def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
 
 
 def record_run(actor: Actor, tester: Tester, committer: Committer) -> list[Link]:
-    """Commit what passed, record how each task fared, and return the committed links."""
+    """Commit what passed, record what is new of each task, and return the committed links."""
     links, candidates = committer.chain(tester.passed), tester.candidates
     commit = links[-1].commit if links else ""
-    commands = [check.run for check in tester.checks_for(links)]
     results = [
         QueueResult(
-            task=link.candidate.task, state=Queued.PASSED, tested=link.commit, commands=commands
+            task=link.candidate.task,
+            state=Queued.PASSED,
+            tested=link.commit,
+            commands=sorted(link.candidate.commands),
         )
         for link in links
+        if not _is_on_record(link)
     ]
     results += [
         QueueResult(
@@ -268,7 +278,7 @@ def record_run(actor: Actor, tester: Tester, committer: Committer) -> list[Link]
         # The result that left it out is on record already, and says more.
         if not (candidates[item.task_id].obstacle and candidates[item.task_id].left_out)
     ]
-    if results or tester.main_failure:
+    if links or results or tester.main_failure:
         run = QueueRun(
             main=tester.main.commit,
             commit=commit,
@@ -284,6 +294,13 @@ def record_run(actor: Actor, tester: Tester, committer: Committer) -> list[Link]
                 writer.append(result)
     _keep_commits(commit)  # A ref that came before its run would be withdrawn.
     return links
+
+
+def _is_on_record(link: Link) -> bool:
+    earlier, candidate = link.earlier, link.candidate
+    if not (earlier and candidate.has_passed):
+        return False
+    return (earlier.commit, earlier.commands) == (link.commit, candidate.commands)
 
 
 def _keep_commits(commit: str) -> None:

@@ -10,10 +10,9 @@ from tasks.core.git_process import GitError
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few, excerpt, printable
 from tasks.git.branches import Base
-from tasks.git.changes import commit_changes
 from tasks.git.merging import Trials, scratch_commit
 from tasks.models.landing import Queued
-from tasks.verdict.queue import Candidate, QueueItem
+from tasks.verdict.queue import Candidate, Pass, QueueItem
 from tasks.work.landing import TRAILER
 
 
@@ -23,6 +22,7 @@ class Link(NamedTuple):
     candidate: Candidate
     commit: str  # with all that came before it
     tree: str
+    earlier: Pass | None = None  # of this very change, after the same tasks
 
 
 class _Original(NamedTuple):
@@ -42,32 +42,36 @@ class _Original(NamedTuple):
 
 
 def merge_in_order(
-    main: Base, candidates: Sequence[Candidate]
+    main: Base, candidates: Sequence[Candidate], passes: dict[str, Pass]
 ) -> tuple[list[Link], list[QueueItem]]:
     """Return the candidates that merge, and those that conflict or need one that is left out.
 
-    The links' commits are only for testing. They have each branch's whole history.
+    As far as they begin as the earlier `passes` did, nothing is merged again. The commits of the
+    other links are only for testing. They have each branch's whole history.
     """
     links: dict[str, Link] = {}
-    left_out, tip = [], main.commit
+    left_out, tip, squashed = [], main.commit, []
     for candidate in candidates:
         if missing := [other for other in candidate.needs if other not in links]:
             left_out.append(candidate.waiting_for(missing))
             continue
+        earlier, change = passes.get(candidate.task.id), (tip, candidate.head, candidate.base)
+        if earlier and (earlier.parents[0], earlier.head, earlier.base) == change:
+            tip = earlier.commit
+            links[candidate.task.id] = Link(candidate, tip, earlier.tree, earlier)
+            squashed += [] if candidate.head in earlier.parents else [candidate.head]
+            continue
+        if squashed and not candidate.base:  # An ordinary merge must see the commits they share.
+            tip, squashed = scratch_commit(git.tree_of(tip), [tip, *squashed], "Passed"), []
         merge = Trials(None).apply(tip, candidate.head, candidate.base)
         if merge.clean:
             tip = scratch_commit(merge.tree, [tip, candidate.head], f"Test {candidate.task.id}")
             links[candidate.task.id] = Link(candidate, tip, merge.tree)
             continue
-        others = [key for key in links if _touches(links[key].candidate, main, merge.files)]
+        others = [key for key in links if {*links[key].candidate.paths} & {*merge.files}]
         reason = f"it conflicts with {a_few(others) or main.name} in {a_few(merge.files)}"
         left_out.append(candidate.item(Queued.CONFLICT, reason, tasks=others, files=merge.files))
     return list(links.values()), left_out
-
-
-def _touches(other: Candidate, main: Base, files: list[str]) -> bool:
-    base = other.base or git.merge_base(other.head, main.commit)
-    return bool({*commit_changes(base, other.head, "").paths} & {*files})
 
 
 class Committer:
@@ -89,6 +93,10 @@ class Committer:
         """Return the links with their commits for main, each on the one before."""
         tip, made = self._main.commit, list[Link]()
         for link in links:
+            if self._can_keep(link.earlier, tip):
+                tip = link.commit
+                made.append(link)
+                continue
             own = self._own_commits(link.candidate, [other.candidate.head for other in made])
             trailers = [f"{TRAILER}: {link.candidate.task.id}"]
             if self._squash:
@@ -98,6 +106,12 @@ class Committer:
                 tip = self._commit(link.tree, parents, self._message(link, trailers))
             made.append(link._replace(commit=tip))
         return made
+
+    def _can_keep(self, earlier: Pass | None, tip: str) -> bool:
+        """Return whether an earlier run has made the commit that is wanted on `tip`."""
+        if not earlier or self._as_user:
+            return False
+        return earlier.parents[0] == tip and self._squash == (len(earlier.parents) == 1)
 
     def _branch_to_merge(self, link: Link, tip: str, own: list[_Original]) -> str:
         """Return the task's head or, if that would bring in more than its own commits, a copy."""

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from hashlib import sha256
 from pathlib import Path
 
-from django.db.models import Exists, Max, OuterRef, Q, Subquery
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from msgspec import DecodeError, json
 
 from tasks import git
@@ -25,16 +24,12 @@ from tasks.core.files import write_file
 from tasks.core.git_process import GitError, without_hooks
 from tasks.core.text import a_few
 from tasks.git.branches import fetch_if_asked, main_branch
-from tasks.git.checkouts import ask_worktrees, checkouts, record_worktrees
+from tasks.git.checkouts import record_worktrees
 from tasks.models import (
-    Dependency,
-    Event,
     Holding,
     Landing,
-    Lane,
     MergeState,
     QueueResult,
-    Revert,
     Task,
 )
 from tasks.models.landing import PASSED_REF, Queued
@@ -43,15 +38,15 @@ from tasks.records.backlog import get_task, is_finished, is_open
 from tasks.records.landings import LOOKED, SYNCED, Look, Synced, last_look, unmerged_closes
 from tasks.records.parents import finished_headings, reasons_to_decide
 from tasks.records.reviews import approves, standing_of
-from tasks.store.connection import among, last_event_id
+from tasks.store.connection import among
 from tasks.store.transaction import Writer, write
+from tasks.verdict.digests import verdict_digests
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
-from tasks.verdict.queue import queue
+from tasks.verdict.queue import queue_candidates, queue_of, remember_passes
 from tasks.verdict.recorded import is_handed_in, last_merge_state
 from tasks.verdict.results import stored_results
 from tasks.verdict.snapshot import load_snapshot
 from tasks.verdict.table import judge
-from tasks.work.commits import head_at
 from tasks.work.reverts import RevertNews, keep_commits, possibly_reverted, revert_news
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import CANCELLED, DONE, REVIEW
@@ -98,27 +93,40 @@ def record_verdicts(actor: Actor, task_ids: Sequence[str], judged: str) -> None:
     """Record the verdicts of tasks that a command has changed, and has not `judged` itself."""
     record_worktrees()
     with _one_look_at_git():
-        for task in map(get_task, task_ids):
-            if task.id != judged and not is_finished(task):
-                seen = inspect_git(task)
-                with write(actor) as writer:
-                    if seen.is_of(task := get_task(task.id)):
-                        record_verdict(writer, task, seen)
-        # This judges the whole queue, which a task that has never passed cannot have changed.
+        _record_each(actor, [task_id for task_id in task_ids if task_id != judged])
+        # This reads the whole queue, which a task that has never passed cannot have changed.
         if QueueResult.objects.filter(task__in=among(task_ids), state=Queued.PASSED).exists():
             withdraw_lapsed_pass()
 
 
-def withdraw_lapsed_pass() -> str:
+def record_tested(actor: Actor, task_ids: Sequence[str]) -> str:
+    """Record the verdicts that a run of the queue has changed. Return what may still be merged."""
+    with _one_look_at_git():
+        record_worktrees()
+        _record_each(actor, task_ids)
+        return withdraw_lapsed_pass()
+
+
+def _record_each(actor: Actor, task_ids: Sequence[str]) -> None:
+    for task in map(get_task, task_ids):
+        if not is_finished(task):
+            seen = inspect_git(task)
+            with write(actor) as writer:
+                if seen.is_of(task := get_task(task.id)):
+                    record_verdict(writer, task, seen)
+
+
+def withdraw_lapsed_pass(*, afresh: bool = False) -> str:
     """Delete the queue's ref if merging it would land what the verdict no longer allows.
 
-    Return its commit if that may still be merged, and otherwise "".
+    Return its commit if that may still be merged, and otherwise "". `afresh` judges every task.
     """
     with git.cached():
         commit = current_workspace().git_dir and git.resolve(PASSED_REF)
         if not commit or main_branch().has(commit):
             return ""
-        if queue().commit == commit:
+        remember_passes(candidates := queue_candidates(afresh=afresh))
+        if queue_of(candidates).commit == commit:
             return commit
     with without_hooks():  # It stays if a run of the queue has just replaced it.
         git.git("update-ref", "-d", PASSED_REF, commit, ok=(0, 1))
@@ -138,7 +146,7 @@ def _sync_changed_tasks(
     actor: Actor, before: dict[str, str]
 ) -> tuple[list[Synced], dict[str, str]]:
     """Look at each task whose digest has changed. Return the news, and the digests that hold."""
-    digests, news = _digests(), []
+    digests, news = verdict_digests(_tasks_to_follow()), []
     for task_id in [task_id for task_id in digests if digests[task_id] != before.get(task_id)]:
         if is_only_under_way(task := get_task(task_id)):
             continue
@@ -264,60 +272,11 @@ def _saved_digests(file: Path) -> dict[str, str]:
     return {}
 
 
-def _digests() -> dict[str, str]:
-    """Return a digest of all that each task's verdict depends on.
-
-    It takes a fixed number of queries and git processes, however many tasks there are.
-    """
-    main, heads = main_branch(), git.branch_heads()
-    rules = _digest(current_config(), current_workspace().uncommitted_rules)
-    last_revert = Revert.objects.aggregate(last=Max("id"))["last"]
+def _tasks_to_follow() -> QuerySet[Task]:
     claimed = Exists(Holding.objects.filter(task=OuterRef("id")))
     landed = Exists(Landing.objects.filter(task=OuterRef("id")))
     # A task that was closed before its merge is followed until it lands.
     closed_early = Q(claimed, ~landed, id__in=Holding.objects.exclude(branch="").values("task"))
     closed_early |= Q(id__in=unmerged_closes().values("task"))
     has_work = ~Q(branch="") | Q(claimed) | is_handed_in()
-    tasks = Task.objects.filter((is_open() & has_work) | (closed_early & ~Q(status=CANCELLED)))
-    columns = ("id", "branch", "commit", "status", "lane", "created_at", "has_landed")
-    found = list(tasks.annotate(has_landed=landed).order_by("key").values_list(*columns))
-    ids = [row[0] for row in found]
-    claims = Holding.objects.filter(task__in=among(ids))
-    latest = claims.values("task").annotate(last=Max("id")).values("last")
-    holdings = {holding.task_id: holding for holding in Holding.objects.filter(id__in=latest)}
-    bases = {lane.lower(): base for lane, base in Lane.objects.values_list("id", "base") if base}
-    facts, on_others = _facts_of_verdicts(ids)
-    # Any fact or branch may be what a task is waiting for, once that is another task.
-    everything = (last_event_id(), heads)
-    digests, worktrees, folders = {}, ask_worktrees(), checkouts()
-    for task_id, branch, commit, status, lane, created_at, has_landed in found:
-        holding = holdings.get(task_id)
-        at = head_at(holding, worktrees) if holding else ("", "")
-        place = holding and (holding.id, at, heads.get(at[0]), folders.get(branch))
-        head = heads.get(branch) or (branch and sorted(heads))
-        state = (main, branch, head, heads.get(bases.get(lane.lower(), "")), commit, status, place)
-        more = (rules, facts.get(task_id), (has_landed or task_id in on_others) and everything)
-        digests[task_id] = _digest(created_at, state, more, last_revert)
-    return digests
-
-
-def _facts_of_verdicts(task_ids: list[str]) -> tuple[dict[str, object], set[str]]:
-    """Return what stands for each task's facts, and which tasks' verdicts wait on other tasks."""
-    own = Event.objects.filter(task=OuterRef("id")).exclude(kind=MergeState.event_kind)
-    states = MergeState.objects.filter(task=OuterRef("id")).order_by("-id")
-    found = Task.objects.filter(id__in=among(task_ids)).values_list(
-        "id", Subquery(own.order_by("-id").values("id")[:1]), Subquery(states.values("checks")[:1])
-    )
-    facts, on_others = {}, set()
-    for task_id, last_event, doubts in found:
-        facts[task_id] = [last_event]
-        if {"dependencies", "children"} & {doubt["name"] for doubt in doubts or ()}:
-            on_others.add(task_id)
-    links = Dependency.objects.filter(task__in=among(task_ids)).order_by("id")
-    for task_id, status in links.values_list("task", "depends_on__status"):
-        facts[task_id].append(status)
-    return dict(facts), on_others
-
-
-def _digest(*parts: object) -> str:
-    return sha256(repr(parts).encode()).hexdigest()[:16]
+    return Task.objects.filter((is_open() & has_work) | (closed_early & ~Q(status=CANCELLED)))

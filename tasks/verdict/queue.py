@@ -1,15 +1,18 @@
 """The merge queue as it stands: which tasks are in it, in which order, and each one's state."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db.models import Exists, OuterRef, Q
 from msgspec import Struct
 
 from tasks import git
-from tasks.core.errors import suggest
+from tasks.core.errors import Refusal, suggest
+from tasks.core.files import write_file
 from tasks.core.privacy import mask
 from tasks.core.structs import Listing
 from tasks.core.text import a_few
@@ -17,15 +20,19 @@ from tasks.git.branches import Base, main_branch
 from tasks.models import QueueResult, QueueRun, Review, Task
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.records.backlog import unfinished
+from tasks.records.checks import all_checks
 from tasks.records.facts import review_rows
 from tasks.records.reviews import approves, standing_reviews
+from tasks.store.connection import among
+from tasks.store.destinations import output_limit
 from tasks.verdict.change_gates import unseen
+from tasks.verdict.digests import verdict_digests
 from tasks.verdict.git_snapshot import inspect_git
 from tasks.verdict.results import Stage, TaskVerdict
 from tasks.verdict.snapshot import Snapshot, load_snapshot
 from tasks.verdict.table import judge
 from tasks.workspace.config import RequiredCheck, ReviewPolicy
-from tasks.workspace.current import current_config
+from tasks.workspace.current import current_config, current_workspace
 
 _LEFT_OUT = (Queued.FAILED, Queued.CONFLICT, Queued.HELD)
 
@@ -68,18 +75,49 @@ class QueueTest(Struct):
     flaky: list[str] = []  # the checks that failed, and passed when run again
 
 
+class Pass(NamedTuple):
+    """A task's commit in the queue's ref, with what was recorded of it."""
+
+    commit: str
+    tree: str
+    parents: list[str]  # The first has the tasks before it. A squash has no other.
+    head: str
+    base: str
+    commands: frozenset[str]
+
+
+class _Remembered(Struct):
+    """A candidate that has passed. It need not be judged again while its digest is the same."""
+
+    digest: str
+    head: str
+    base: str
+    checks: list[str]  # their names
+    paths: list[str]
+    needs: list[str]
+    warnings: list[str]
+    to_settle: str
+
+
 @dataclass
 class Candidate:
     task: Task
     head: str
     checks: list[RequiredCheck]
     base: str = ""  # where its own change begins, if main lacks that commit
+    paths: list[str] = field(default_factory=list)  # that it changes
     has_passed: bool = False
     needs: list[str] = field(default_factory=list)  # tasks that must land before it, or with it
     obstacle: QueueItem | None = None
     warnings: list[str] = field(default_factory=list)
     to_settle: str = ""  # the gates that refuse its merge, and that a run of the queue can meet
     left_out: QueueResult | None = None  # the run that left this change out, while that stands
+    digest: str = ""  # of all that it was judged by, if it has passed and no gate holds it
+
+    @property
+    def commands(self) -> frozenset[str]:
+        """Its checks' commands, as they are stored."""
+        return frozenset(mask(check.run) for check in self.checks)
 
     def item(self, state: Queued, reason: str = "", **details: Any) -> QueueItem:
         details["warnings"] = self.warnings
@@ -93,20 +131,21 @@ class Candidate:
 @git.cached()
 def queue() -> Queue:
     """Return the queue. Raises GitError without a repository or a main branch."""
+    return queue_of(queue_candidates())
+
+
+def queue_of(candidates: list[Candidate]) -> Queue:
     main = main_branch()
-    candidates = queue_candidates()
     free = {candidate.task.id: candidate for candidate in candidates if not candidate.obstacle}
-    runs = list(QueueRun.objects.filter(main=main.commit).order_by("id"))
-    # Each run's ref replaces the one before, so only the passes that it holds can be landed.
-    commit = git.resolve(PASSED_REF) if runs else ""
-    run = next((run for run in reversed(runs) if commit and run.commit == commit), None)
-    passed = list(QueueResult.objects.filter(run=run, state=Queued.PASSED)) if run else []
-    if not run or not all(_pass_stands(result, free, passed) for result in passed):
-        commit, passed = "", []
-    passed_ids = {result.task_id for result in passed}
+    runs = QueueRun.objects.filter(main=main.commit).order_by("id")
+    reports = list(runs.values_list("main_failure", "flaky"))
+    passes = last_passes(main)
+    if not all(_pass_stands(free.get(task_id), passes) for task_id in passes):
+        passes = {}
+    commit = git.resolve(PASSED_REF) if passes else ""
     items: dict[str, QueueItem] = {}
     for candidate in candidates:
-        item = candidate.obstacle or _item_of(candidate, main, free, passed_ids)
+        item = candidate.obstacle or _item_of(candidate, main, free, passes)
         stuck = [key for key in candidate.needs if key in items and items[key].state in _LEFT_OUT]
         is_waiting = stuck and not candidate.obstacle
         items[candidate.task.id] = candidate.waiting_for(stuck) if is_waiting else item
@@ -116,19 +155,50 @@ def queue() -> Queue:
         False,
         commit=commit,
         command=suggest("land") if commit else "",
-        main_failure=runs[-1].main_failure if runs else "",
-        flaky=sorted({name for run in runs for name in run.flaky}),
+        main_failure=reports[-1][0] if reports else "",
+        flaky=sorted({name for _failure, flaky in reports for name in flaky}),
     )
 
 
+def last_passes(main: Base) -> dict[str, Pass]:
+    """Return the tasks in the queue's ref, in its order, if that passed on main as it is.
+
+    Each run's ref replaces the one before, so only the passes that it holds can be landed.
+    """
+    tested = {*QueueRun.objects.filter(main=main.commit).values_list("commit", flat=True)} - {""}
+    if not tested or (tip := git.resolve(PASSED_REF)) not in tested:
+        return {}
+    options = ("--first-parent", "--reverse", "--no-commit-header", "--format=%H %T %P")
+    listed = git.git("rev-list", *options, tip, f"^{main.commit}", "--").splitlines()
+    commits = {commit: (tree, parents) for commit, tree, *parents in map(str.split, listed)}
+    results = QueueResult.objects.filter(state=Queued.PASSED, tested__in=among(commits))
+    rows = results.order_by("id").values_list("tested", "task", "commit", "base", "commands")
+    recorded = {
+        commit: (task_id, Pass(commit, *commits[commit], head, base, frozenset(commands)))
+        for commit, task_id, head, base, commands in rows
+    }
+    return dict(recorded[commit] for commit in commits) if len(recorded) == len(commits) else {}
+
+
 @git.cached()
-def queue_candidates() -> list[Candidate]:
-    """Return the approved tasks that have not landed, each after those that it needs."""
-    candidates = {}
-    for task in approved_tasks():
-        if not (git_snapshot := inspect_git(task)).landing:
-            candidates[task.id] = _candidate(load_snapshot(task, git_snapshot))
-    ordered = _in_order(candidates)
+def queue_candidates(*, afresh: bool = False) -> list[Candidate]:
+    """Return the approved tasks that have not landed, each after those that it needs.
+
+    Unless `afresh`, a task that has passed is judged again only if its digest has changed.
+    """
+    if not (approved := approved_tasks()):
+        return []
+    known, candidates = {} if afresh else _remembered_passes(), {}
+    passed = QueueResult.objects.filter(task__in=among(task.id for task in approved))
+    tested = Task.objects.filter(id__in=passed.values("task"))
+    digests = verdict_digests(tested) if passed.exists() else {}
+    for task in approved:
+        digest = digests.get(task.id, "")
+        if (remembered := known.get(task.id)) and remembered.digest == digest:
+            candidates[task.id] = _recalled(task, remembered)
+        elif not (git_snapshot := inspect_git(task)).landing:
+            candidates[task.id] = _candidate(load_snapshot(task, git_snapshot), digest)
+    ordered = _in_order(candidates, last_passes(main_branch()))
     free: set[str] = set()
     for candidate in ordered:
         if not candidate.obstacle and (
@@ -138,6 +208,44 @@ def queue_candidates() -> list[Candidate]:
         if not candidate.obstacle:
             free.add(candidate.task.id)
     return ordered
+
+
+def remember_passes(candidates: list[Candidate]) -> None:
+    """Save the candidates that have passed, so that git need not be asked about them again."""
+    passes = {
+        candidate.task.id: _Remembered(
+            digest=candidate.digest,
+            head=candidate.head,
+            base=candidate.base,
+            checks=[check.name for check in candidate.checks],
+            paths=candidate.paths,
+            needs=candidate.needs,
+            warnings=candidate.warnings,
+            to_settle=candidate.to_settle,
+        )
+        for candidate in candidates
+        if candidate.digest
+    }
+    if passes != _remembered_passes():
+        with suppress(Refusal):  # Without it, the next look only takes longer.
+            file = _passes_file()
+            write_file(file, msgspec.json.encode(passes).decode(), output_limit(file))
+
+
+def _remembered_passes() -> dict[str, _Remembered]:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(_passes_file().read_bytes(), type=dict[str, _Remembered])
+    return {}
+
+
+def _passes_file() -> Path:
+    return current_workspace().safe_folder / "passed.json"
+
+
+def _recalled(task: Task, remembered: _Remembered) -> Candidate:
+    checks = [check for check in all_checks(task) if check.name in remembered.checks]
+    fields = msgspec.structs.asdict(remembered) | {"checks": checks}
+    return Candidate(task, has_passed=True, **fields)
 
 
 def approved_tasks() -> list[Task]:
@@ -159,13 +267,14 @@ def approved_tasks() -> list[Task]:
     ]
 
 
-def _candidate(snapshot: Snapshot) -> Candidate:
+def _candidate(snapshot: Snapshot, digest: str) -> Candidate:
     verdict = judge(snapshot)
     candidate = Candidate(
         task=snapshot.task,
         head=snapshot.git.head,
         checks=[check for check in snapshot.needed_checks if check.run],
         base=snapshot.git.own_base,
+        paths=snapshot.changes.paths if snapshot.changes else [],
         has_passed=snapshot.has_passed,
         needs=snapshot.needs,
         warnings=[result.detail for result in verdict.warnings],
@@ -173,6 +282,8 @@ def _candidate(snapshot: Snapshot) -> Candidate:
         left_out=snapshot.left_out,
     )
     candidate.obstacle = _obstacle(candidate, snapshot, verdict)
+    if candidate.has_passed and not (candidate.obstacle or candidate.left_out):
+        candidate.digest = digest
     return candidate
 
 
@@ -191,12 +302,16 @@ def _obstacle(candidate: Candidate, snapshot: Snapshot, verdict: TaskVerdict) ->
     return None
 
 
-def _in_order(candidates: dict[str, Candidate]) -> list[Candidate]:
+def _in_order(candidates: dict[str, Candidate], passes: dict[str, Pass]) -> list[Candidate]:
     """Return each candidate after those that it needs. In a loop, the first in line goes first.
 
-    Those that have passed come first, so that a newcomer cannot push one out.
+    Those that have passed come first and keep their order, so a newcomer cannot push one out.
     """
-    in_line = sorted(candidates.values(), key=lambda candidate: not candidate.has_passed)
+    places = {task_id: place for place, task_id in enumerate(passes)}
+    in_line = sorted(
+        candidates.values(),
+        key=lambda other: (not other.has_passed, places.get(other.task.id, len(places))),
+    )
     left, ordered = {candidate.task.id: candidate for candidate in in_line}, []
     while left:
         ready = (key for key, candidate in left.items() if not left.keys() & {*candidate.needs})
@@ -204,22 +319,19 @@ def _in_order(candidates: dict[str, Candidate]) -> list[Candidate]:
     return ordered
 
 
-def _pass_stands(
-    result: QueueResult, free: dict[str, Candidate], passed: list[QueueResult]
-) -> bool:
+def _pass_stands(candidate: Candidate | None, passes: dict[str, Pass]) -> bool:
     """Return whether a pass is still of the task as it is, with all that the task needs."""
-    candidate = free.get(result.task_id)
     return (
         candidate is not None
         and not candidate.left_out
-        and candidate.head == result.commit
-        and {mask(check.run) for check in candidate.checks} <= {*result.commands}
-        and {*candidate.needs} <= {other.task_id for other in passed}
+        and candidate.head == passes[candidate.task.id].head
+        and candidate.commands <= passes[candidate.task.id].commands
+        and {*candidate.needs} <= passes.keys()
     )
 
 
 def _item_of(
-    candidate: Candidate, main: Base, free: dict[str, Candidate], passed: set[str]
+    candidate: Candidate, main: Base, free: dict[str, Candidate], passed: dict[str, Pass]
 ) -> QueueItem:
     if not (result := candidate.left_out):
         untested = candidate.item(Queued.UNTESTED, candidate.to_settle)

@@ -32,7 +32,7 @@ from tasks.verdict.results import GateResult, stored_results
 from tasks.workspace.config import REVIEW
 
 # No gate reads these. A kind that is left out of here only costs a needless look.
-_UNREAD = {BRIEFED, LEFT} | {
+UNREAD_EVENTS = {BRIEFED, LEFT} | {
     entry.event_kind for entry in (Answer, Finding, Question, Step, StepStart)
 }
 _dependants = prepared(
@@ -101,7 +101,7 @@ def affected_tasks(changes: Iterable[dict[str, set[str]]]) -> list[str]:
     kinds = defaultdict[str, set[str]](set)
     for change in changes:
         for task_id in change:
-            kinds[task_id] |= change[task_id] - _UNREAD
+            kinds[task_id] |= change[task_id] - UNREAD_EVENTS
     ids = {task_id for task_id in kinds if kinds[task_id] - {NOTIFIED}}
     if told := [task_id for task_id in kinds if kinds[task_id] == {NOTIFIED}]:
         handbacks = Handoff.objects.filter(task__in=among(told), purpose=Purpose.HANDBACK)
