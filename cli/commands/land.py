@@ -1,5 +1,8 @@
 """Putting the proven work on the main branch."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 import click
 
 from cli.command import command
@@ -10,15 +13,22 @@ from tasks.actions.worktrees.submodules import warn_of_submodules_left_behind
 from tasks.core.text import counted, one_line
 
 
-def _task_lines(task: LandedTask) -> list[str]:
-    notes = [
-        *(f"Warning: {warning}" for warning in task.warnings),
-        *(f"It stays open, because of the gate {gate}" for gate in task.kept_open_by),
-    ]
-    return [
-        f"  {task.task_id}: {one_line(task.title)}",
-        *(f"    {one_line(note)}" for note in notes),
-    ]
+def _task_lines(tasks: list[LandedTask]) -> Iterator[str]:
+    """Yield each task with its notes. A warning that several have comes once, at the end."""
+    warned = defaultdict(list)
+    for task in tasks:
+        for warning in task.warnings:
+            warned[warning].append(task.task_id)
+    shared = {warning: task_ids for warning, task_ids in warned.items() if len(task_ids) > 1}
+    for task in tasks:
+        notes = [
+            *(f"Warning: {warning}" for warning in task.warnings if warning not in shared),
+            *(f"It stays open, because of the gate {gate}" for gate in task.kept_open_by),
+        ]
+        yield f"  {task.task_id}: {one_line(task.title)}"
+        yield from (f"    {one_line(note)}" for note in notes)
+    for warning, task_ids in shared.items():
+        yield f"Warning for {', '.join(task_ids)}: {one_line(warning)}"
 
 
 def _text(result: Landed) -> str:
@@ -31,7 +41,7 @@ def _text(result: Landed) -> str:
         lines = [f"If the checks pass, {tasks} would land on {result.branch}:"]
     else:
         lines = [f"Landed {tasks} on {result.branch}, which is now at {result.commit[:12]}:"]
-    lines += [line for task in result.landed for line in _task_lines(task)]
+    lines += _task_lines(result.landed)
     lines += [*left_text(result.left), *flaky_text(result.flaky)]
     if names := ", ".join(result.untested):
         lines.append(

@@ -25,7 +25,14 @@ from tasks.records.backlog import get_task, unfinished
 from tasks.store.connection import noting_writes
 from tasks.store.opening import reopen
 from tasks.store.transaction import write
-from tasks.verdict.queue import Candidate, QueueItem, QueueTest, last_passes, queue_candidates
+from tasks.verdict.queue import (
+    Candidate,
+    QueueItem,
+    QueueTest,
+    last_passes,
+    queue_candidates,
+    remember_passes,
+)
 from tasks.verdict.recorded import affected_tasks
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import RequiredCheck
@@ -52,10 +59,12 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
     with one_run_at_a_time():
         fetch_if_asked()
         with git.cached():
-            tester = Tester(main_to_land_on(), named_with_needs(queue_candidates(), task_ids))
+            main, candidates = main_to_land_on(), queue_candidates()
+            tester = Tester(main, named_with_needs(candidates, task_ids))
+        remember_passes(candidates)
         tester.test()
         with noting_writes() as writes:
-            links = record_run(actor, tester, Committer(tester.main, squash=squash, as_user=False))
+            links = record_run(actor, tester, Committer(main, squash=squash, as_user=False))
         commit, tested = links[-1].commit if links else "", [written.changed for written in writes]
         stands = record_tested(actor, affected_tasks(tested)) == commit != ""
     for link in tester.passed:
@@ -65,7 +74,7 @@ def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = Fals
         warn(f"Main or a task changed during the run. Run it again: {suggest('queue', 'test')}")
     passed = [link.candidate.task.id for link in tester.passed]
     return QueueTest(
-        main=tester.main.commit,
+        main=main.commit,
         commit=commit,
         passed=passed,
         failed=tester.failed,

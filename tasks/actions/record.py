@@ -192,4 +192,6 @@ def record_checkpoint(
         if state == CheckpointState.AWAITING_INPUT:
             ask = suggest("ask", task.id, Placeholder.QUESTION, as_=actor.named_role)
             warn(f"A checkpoint reaches the plan only once it is stale. To be answered: {ask}")
-        return row_of(CheckpointRow, writer.append(checkpoint))
+        writer.append(checkpoint)
+        writer.changed.clear()  # No gate reads it, so the verdict need not be recorded again.
+        return row_of(CheckpointRow, checkpoint)

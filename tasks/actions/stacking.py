@@ -1,27 +1,29 @@
 """Giving a task a commit to build on: main, with only the passed tasks that it needs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from tasks import git
 from tasks.core.errors import Refusal
+from tasks.core.graphs import Links, leading_to, reachable
 from tasks.core.text import a_few
 from tasks.git.branches import find_base
 from tasks.git.merging import Trials, scratch_commit
 from tasks.models import QueueResult, StackBase, Task
 from tasks.models.landing import Queued
-from tasks.records.backlog import get_task
+from tasks.records.backlog import unfinished
 from tasks.records.landings import standing_landings
 from tasks.records.lanes import base_of
 from tasks.records.stacks import (
-    builds_on,
     dependencies_along_the_line,
-    is_refused,
     passed_tasks,
     prerequisites,
+    recorded_bases,
+    refused_among,
 )
 from tasks.store.transaction import write
 from tasks.work.commits import find_work
 from tasks.work.overlaps import Overlaps
+from tasks.work.stack import BUILD_ON, outermost
 from tasks.workspace.actors import Actor
 
 
@@ -40,7 +42,7 @@ def base_to_start_from(task: Task, overlaps: Overlaps) -> StackBase | None:
         *prerequisites(dependencies_along_the_line(task)),
         *overlaps.sharing(task.id, task.target_paths, passed),
     ]
-    base = _base_of(task, _with_their_bases(needed, lambda other: passed.get(other, []), task.id))
+    base = _base_of(task, _with_their_bases(needed, passed, task.id))
     return base if base.tasks else None
 
 
@@ -49,8 +51,12 @@ def restack(actor: Actor, task: Task) -> StackBase | None:
 
     Return None if that base is simply main.
     """
-    work, needed = find_work(task), _with_their_bases(builds_on(task.id), builds_on, task.id)
-    wanted = [other for other in needed if not is_refused(get_task(other))]
+    recorded = recorded_bases(unfinished())
+    still_open = {*unfinished().values_list("id", flat=True)}
+    bases = {key: [base for base in recorded[key] if base in still_open] for key in recorded}
+    needed = _with_their_bases(bases.get(task.id, []), bases, task.id)
+    work, refused = find_work(task), refused_among(needed)
+    wanted = [other for other in needed if other not in refused]
     if not work or not (wanted or work.stack.tips):
         return None
     base, old = _base_of(task, wanted), work.changes.merge_base
@@ -67,27 +73,13 @@ def restack(actor: Actor, task: Task) -> StackBase | None:
 def refused_bases(task: Task) -> list[str]:
     """Return the rejected and cancelled tasks whose commits the task's branch has."""
     work = find_work(task)
-    return [other for other in work.stack.tasks if is_refused(get_task(other))] if work else []
+    return sorted(refused_among(work.stack.tasks)) if work else []
 
 
-def _with_their_bases(
-    task_ids: Iterable[str], bases_of: Callable[[str], list[str]], but: str
-) -> list[str]:
+def _with_their_bases(task_ids: Iterable[str], bases: Links, but: str) -> list[str]:
     """Return the tasks, each after those that it builds on. Leave out any that rests on `but`."""
-    ordered: list[str] = []
-    is_kept = {but: False}
-
-    def keep(task_id: str) -> bool:
-        if task_id not in is_kept:
-            is_kept[task_id] = False  # until its bases are kept, which ends a loop
-            if all(map(keep, bases_of(task_id))):
-                is_kept[task_id] = True
-                ordered.append(task_id)
-        return is_kept[task_id]
-
-    for task_id in task_ids:
-        keep(task_id)
-    return ordered
+    above = leading_to([but], bases)
+    return reachable((task_id for task_id in task_ids if task_id not in above), bases)
 
 
 def _base_of(task: Task, task_ids: list[str]) -> StackBase:
@@ -97,17 +89,21 @@ def _base_of(task: Task, task_ids: list[str]) -> StackBase:
     passes = QueueResult.objects.filter(task__in=task_ids, state=Queued.PASSED)
     rows = passes.exclude(task__in=landed).order_by("id").values_list("task", "commit", "base")
     changes = {other: (head, start) for other, head, start in rows}
-    for other in filter(changes.__contains__, task_ids):
+    base.tasks = [other for other in task_ids if other in changes]
+    # Heads that have the rest below them can simply be merged, however tall their stacks are.
+    heads = outermost([changes[other] for other in base.tasks], base.commit) if changes else []
+    for other in base.tasks:
         head, start = changes[other]
-        if not git.resolve(head):
+        if heads and head not in heads:
+            continue
+        if not (heads or git.resolve(head)):
             raise NoBase("no_base", f"needs {other}, whose commit this clone lacks")
-        merge = Trials(None).apply(base.commit, head, start)
+        merge = Trials(None).apply(base.commit, head, "" if heads else start)
         if not merge.clean:
             cause = f"needs {other}, which now conflicts in {a_few(merge.files)}"
             raise NoBase("no_base", cause)
-        base.tasks.append(other)
         if git.contains(head, base.commit) and git.tree_of(head) == merge.tree:
             base.commit = head
         else:
-            base.commit = scratch_commit(merge.tree, [base.commit, head], f"Build on {other}")
+            base.commit = scratch_commit(merge.tree, [base.commit, head], BUILD_ON + other)
     return base

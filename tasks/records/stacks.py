@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from tasks.models import Dependency, MergeState, StackBase, Task
+from tasks.core.graphs import leading_to
+from tasks.models import Dependency, Review, StackBase, Task
 from tasks.models.facts import Verdict
 from tasks.records.backlog import is_finished, unfinished
 from tasks.records.escalations import undecided_rejection
@@ -23,10 +24,12 @@ def passed_tasks() -> dict[str, list[str]]:
     states = latest_merge_states().filter(passed=True, task__closed_at=None)
     passed = dict(states.order_by("id").values_list("task", "builds_on"))
     others = {base for bases in passed.values() for base in bases} - passed.keys()
-    lacking = {*_still_open(others)}
-    while held := {task_id for task_id, bases in passed.items() if not lacking.isdisjoint(bases)}:
-        passed, lacking = {key: passed[key] for key in passed if key not in held}, held
-    return {key: [base for base in bases if base in passed] for key, bases in passed.items()}
+    held = leading_to(_still_open(others), passed)
+    return {
+        task_id: [base for base in bases if base in passed]
+        for task_id, bases in passed.items()
+        if task_id not in held
+    }
 
 
 def met_dependencies() -> list[str]:
@@ -66,15 +69,24 @@ def prerequisites(links: Iterable[Dependency]) -> list[str]:
 
 def builds_on(task_id: str) -> list[str]:
     """Return the unfinished tasks that a task rests on, as that was last recorded."""
-    facts = [
-        *StackBase.objects.filter(task=task_id).order_by("-id").values_list("id", "tasks")[:1],
-        *MergeState.objects.filter(task=task_id).order_by("-id").values_list("id", "builds_on")[:1],
-    ]
-    return _still_open(max(facts)[1]) if facts else []
+    return _still_open(recorded_bases(Task.objects.filter(id=task_id)).get(task_id, []))
 
 
-def is_refused(task: Task) -> bool:
-    """Return whether the task was cancelled or rejected, so that others go on without it."""
+def recorded_bases(tasks: QuerySet[Task]) -> dict[str, list[str]]:
+    """Return what each of the tasks rested on, finished or not, as that was last recorded."""
+    given = StackBase.objects.filter(task__in=tasks).values_list("id", "task", "tasks")
+    judged = latest_merge_states().filter(task__in=tasks).values_list("id", "task", "builds_on")
+    return {task_id: bases for _id, task_id, bases in sorted([*given, *judged])}
+
+
+def refused_among(task_ids: Collection[str]) -> set[str]:
+    """Return the tasks that were cancelled or rejected, so that others go on without them."""
+    was_rejected = Exists(Review.objects.filter(task=OuterRef("id"), verdict=Verdict.REJECT))
+    suspects = Task.objects.filter(Q(status=CANCELLED) | Q(was_rejected), id__in=among(task_ids))
+    return {task.id for task in suspects if _is_refused(task)} if task_ids else set()
+
+
+def _is_refused(task: Task) -> bool:
     if task.status == CANCELLED:
         return True
     if any(review.verdict == Verdict.REJECT for review in objections(task).values()):

@@ -9,9 +9,20 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Subquery
 from tasks import git
 from tasks.git.branches import main_branch
 from tasks.git.checkouts import ask_worktrees, checkouts
-from tasks.models import Dependency, Event, Holding, Landing, Lane, MergeState, Revert, Review, Task
+from tasks.models import (
+    Checkpoint,
+    Dependency,
+    Event,
+    Holding,
+    Landing,
+    Lane,
+    MergeState,
+    Revert,
+    Review,
+    Task,
+)
 from tasks.models.event import NOTIFIED
-from tasks.models.facts import Verdict
+from tasks.models.facts import CheckpointKind, Verdict
 from tasks.records.backlog import unfinished
 from tasks.records.landings import latest_merge_states
 from tasks.store.connection import among, last_event_id
@@ -49,6 +60,7 @@ def verdict_digests(tasks: QuerySet[Task]) -> dict[str, str]:
 
 def _last_event(but: str) -> Subquery:
     events = Event.objects.filter(task=OuterRef("id")).exclude(kind__in=[*UNREAD_EVENTS, but])
+    events = events.exclude(kind=Checkpoint.event_kind, subject=CheckpointKind.PROGRESS)
     return Subquery(events.order_by("-id").values("id")[:1])
 
 

@@ -277,7 +277,7 @@ def _candidate(snapshot: Snapshot, digest: str) -> Candidate:
         paths=snapshot.changes.paths if snapshot.changes else [],
         has_passed=snapshot.has_passed,
         needs=snapshot.needs,
-        warnings=[result.detail for result in verdict.warnings],
+        warnings=list(dict.fromkeys(result.detail for result in verdict.warnings)),
         to_settle="; ".join(map(str, verdict.unmet)),
         left_out=snapshot.left_out,
     )

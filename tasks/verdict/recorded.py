@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from django.db.models import Q
 
+from tasks.core.graphs import leading_to
 from tasks.core.structs import FactRow, Outcome
 from tasks.models import (
     Answer,
@@ -69,13 +70,13 @@ def holdups_of(needs: dict[str, list[str]]) -> dict[str, list[str]]:
         if state == Merging.LANDED
         or not any(gate.keeps_from_landing for gate in stored_results(checks))
     }
-    reached = {task_id: [*needs[task_id]] for task_id in needs}
-    for found in reached.values():
-        for need in found:  # The list grows as it is read.
-            found += [base for base in can_land.get(need, ()) if base not in found]
-    suspects = {need for found in reached.values() for need in found} - can_land.keys()
-    stuck = {*unfinished().filter(id__in=among(suspects)).values_list("id", flat=True)}
-    return {task_id: [need for need in reached[task_id] if need in stuck] for task_id in needs}
+    suspects = set[str]().union(*needs.values(), *can_land.values()) - can_land.keys()
+    stuck = unfinished().filter(id__in=among(suspects)).order_by("key").values_list("id", flat=True)
+    resting_on = {other: leading_to([other], can_land) for other in stuck}
+    return {
+        task_id: [other for other in resting_on if not resting_on[other].isdisjoint(needed)]
+        for task_id, needed in needs.items()
+    }
 
 
 def closure_of(task: Task) -> ClosureRow | None:

@@ -39,7 +39,7 @@ from tasks.records.landings import latest_revert, open_reverts, standing_landing
 from tasks.records.lanes import base_of
 from tasks.records.readiness import reverted_dependency
 from tasks.records.reviews import approves, needed_domains
-from tasks.records.stacks import dependencies_along_the_line, is_refused, prerequisites
+from tasks.records.stacks import dependencies_along_the_line, prerequisites, refused_among
 from tasks.records.trackers import pull_request_of
 from tasks.verdict.git_snapshot import GitSnapshot
 from tasks.verdict.recorded import closure_of
@@ -279,8 +279,9 @@ def _load_needs(snapshot: Snapshot) -> None:
     landings = standing_landings().filter(task__in=[*needed, *below])
     landed = {*landings.values_list("task", flat=True)}
     snapshot.open_dependencies = [other for other in needed if other not in landed]
-    for other in Task.objects.filter(id__in=below).order_by("key").defer("notes"):
-        is_over = other.id in landed or is_finished(other) or is_refused(other)
+    dropped = landed | refused_among(below)
+    for other in Task.objects.filter(id__in=below).order_by("key").only("status", "closed_at"):
+        is_over = other.id in dropped or is_finished(other, snapshot.config)
         (snapshot.dropped_bases if is_over else snapshot.bases).append(other.id)
     cancelled = (link for link in links if link.depends_on.status == CANCELLED)
     snapshot.cancelled_dependency = next(

@@ -4,13 +4,14 @@ Only a task's own change is reviewed, judged and landed. So what it was built on
 rejected or cancelled, and none of that reaches main inside it.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from django.db.models import Value
 
 from tasks import git
 from tasks.core.git_process import GitError
+from tasks.core.graphs import leading_to, reachable
 from tasks.git.branches import made_on, main_branch, unlanded_commits
 from tasks.git.merging import joined
 from tasks.models import Holding, Landing, QueueResult, Review, StackBase, Task
@@ -20,6 +21,7 @@ from tasks.models.proof import LandingMethod
 from tasks.store.prepared import prepared
 from tasks.workspace.config import CANCELLED
 
+BUILD_ON = "Build on "  # begins the message of a merge that puts a task's bases together
 _PASSED, _REFUSED, _GIVEN = "passed", "refused", "given"
 # The commits among some that a fact names, each with its task and that task's branch.
 _marks = prepared(
@@ -74,7 +76,7 @@ def stack_of(task: Task, head: str, branch: str) -> Stack:
         return Stack()
     # Work that was built on this task's own commits is not below it. Tasks that took turns on one
     # branch all made their commits there, so for them that shows nothing.
-    made_here = {*made_on(branch)} if branch else set()
+    made_here = parents.keys() & made_on(branch) if branch else set()
     below = {
         (copy, owner)
         for base in copied
@@ -82,10 +84,10 @@ def stack_of(task: Task, head: str, branch: str) -> Stack:
         if _ancestry([copy], parents) <= base.copies
         for owner in base.tasks or [""]
     }
+    above_own, above_made = leading_to(own, parents), leading_to(own | made_here, parents)
     for commit, owner, other_branch, how in others:
         took_turns = other_branch == branch and (how == _PASSED or _came_first(owner, task))
-        mine = own if took_turns or how == _GIVEN else own | made_here
-        if mine.isdisjoint(_ancestry([commit], parents)):
+        if commit not in (above_own if took_turns or how == _GIVEN else above_made):
             below.add((commit, "" if how == _GIVEN else owner))
     tips = tuple(sorted({commit for commit, _owner in below}))
     landings = Landing.objects.filter(task__in=[owner for _commit, owner in below], head__in=tips)
@@ -101,6 +103,29 @@ def own_base(task: Task, commit: str, later_base: str) -> str:
     forks = git.git("merge-base", "--all", commit, later_base, ok=(0, 1, 128)).split()
     tips = stack_of(task, commit, task.branch).tips if forks else ()
     return joined([*forks, *tips]) if forks else ""
+
+
+def outermost(changes: Collection[tuple[str, str]], onto: str) -> list[str]:
+    """Return the fewest heads whose merge brings to `onto` all these changes, and no other.
+
+    Each change is a head, and where it begins. Return none if the heads hold other work too.
+    """
+    asked = [*(commit for change in changes for commit in change if commit), f"^{onto}", ""]
+    options = ("--no-commit-header", "--format=%H %P/%s", "--ignore-missing", "--stdin")
+    parents, wanted = dict[str, list[str]](), set[str]()
+    for line in git.git("rev-list", *options, stdin="\n".join(asked)).split("\n")[:-1]:
+        lineage, _, subject = line.partition("/")
+        commit, *own_parents = lineage.split()
+        parents[commit] = own_parents
+        if len(own_parents) > 1 and subject.startswith(BUILD_ON):
+            wanted.add(commit)
+    for head, start in changes:
+        wanted |= _ancestry([head], parents) - _ancestry([start], parents)
+    heads = [head for head, _start in changes]
+    if not ({*heads} <= parents.keys() and _ancestry(heads, parents) <= wanted):
+        return []
+    below = _ancestry((parent for head in heads for parent in parents[head]), parents)
+    return [head for head in heads if head not in below]
 
 
 def _cancelled_branches(commits: Container[str], own_branch: str) -> list[Sequence[str]]:
@@ -132,9 +157,4 @@ def _copied_bases(task: Task, head: str, parents: dict[str, list[str]]) -> list[
 
 def _ancestry(commits: Iterable[str], parents: dict[str, list[str]]) -> set[str]:
     """Return the commits with their ancestors, as far as `parents` goes."""
-    found, pending = set(), list(commits)
-    while pending:
-        if (commit := pending.pop()) in parents and commit not in found:
-            found.add(commit)
-            pending += parents[commit]
-    return found
+    return parents.keys() & reachable(commits, parents)
