@@ -9,6 +9,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from tasks.verdict.queue import queue_candidates
 from tests.support.attention import unaccounted_for
 from tests.support.cli import checked
 from tests.support.night import Builder, history_of, marks_in
@@ -109,6 +110,7 @@ class Stacks:
 
     def run(self, line):
         print(line)
+        assert what_is_queued(afresh=False) == what_is_queued(afresh=True)
         result = checked(self.shop.say(f"{line} --json").out)
         assert "code" not in result, result
         return result
@@ -203,6 +205,10 @@ class Stacks:
             mark for task in self.done for mark in self.versions[task]
         }
         assert history.isdisjoint(self.replaced)
+
+
+def what_is_queued(afresh):
+    return [vars(candidate) | {"digest": ""} for candidate in queue_candidates(afresh=afresh)]
 
 
 def passes(repo):

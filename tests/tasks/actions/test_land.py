@@ -194,3 +194,15 @@ def test_a_check_that_fails_once_blames_nobody_and_is_called_flaky(shop):
     result = shop("queue test")
     assert (result["passed"], result["runs"], result["flaky"]) == (["T-1"], 2, ["tests"])
     assert shop("queue")["flaky"] == shop("land")["flaky"] == ["tests"]
+
+
+def test_a_warning_that_several_tasks_have_is_given_once(shop):
+    for task in ("T-1", "T-2"):
+        shop.start("--target-paths", "docs/", task=task, branch=task.lower())
+        shop.submit(task=task)
+        shop.approve(task)
+    assert shop.say("land --dry-run").out.splitlines()[1:] == [
+        "  T-1: Work",
+        "  T-2: Work",
+        "Warning for T-1, T-2: it changed files outside its paths: src/new.py",
+    ]
