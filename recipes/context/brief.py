@@ -39,6 +39,7 @@ from tasks.records.relations import split_relatives
 from tasks.records.reviews import FindingRow, findings_of, objections
 from tasks.records.stacks import builds_on
 from tasks.store.transaction import write
+from tasks.verdict.queue import passed_paths
 from tasks.work.commits import find_work
 from tasks.work.rounds import follow_findings
 from tasks.work.scope import combined_boundary
@@ -253,13 +254,13 @@ def _foundations(task: Task) -> list[Foundation]:
     earlier = Task.objects.filter(
         Q(id__in=links.values("depends_on")) | Q(parent=task) | Q(id__in=stacked_on)
     )
-    found = []
+    found, passed = [], passed_paths() if stacked_on else {}
     for other in earlier.exclude(was_reverted()).order_by("key")[:DEPENDENCIES]:
         landing = latest_landing(other)
         summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
         summary = summaries.values_list("summary", flat=True).first() or ""
         paths = landed_changes(landing).paths if landing else []
-        if other.id in stacked_on:
+        if other.id in stacked_on and not (paths := passed.get(other.id, paths)):
             with suppress(GitError):
                 paths = work.changes.in_commits().paths if (work := find_work(other)) else []
         found.append(Foundation(other, summary, a_few(paths, FILES)))

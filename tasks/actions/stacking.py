@@ -21,6 +21,7 @@ from tasks.records.stacks import (
     refused_among,
 )
 from tasks.store.transaction import write
+from tasks.verdict.queue import passed_paths
 from tasks.work.commits import find_work
 from tasks.work.overlaps import Overlaps
 from tasks.work.stack import BUILD_ON, outermost
@@ -40,7 +41,7 @@ def base_to_start_from(task: Task, overlaps: Overlaps) -> StackBase | None:
         return None
     needed = [
         *prerequisites(dependencies_along_the_line(task)),
-        *overlaps.sharing(task.id, task.target_paths, passed),
+        *overlaps.sharing(task.id, task.target_paths, passed, passed_paths()),
     ]
     base = _base_of(task, _with_their_bases(needed, passed, task.id))
     return base if base.tasks else None

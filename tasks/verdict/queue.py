@@ -232,6 +232,11 @@ def remember_passes(candidates: list[Candidate]) -> None:
             write_file(file, msgspec.json.encode(passes).decode(), output_limit(file))
 
 
+def passed_paths() -> dict[str, list[str]]:
+    """Return the paths that tasks changed when they passed, as far as those are remembered."""
+    return {task_id: known.paths for task_id, known in _remembered_passes().items()}
+
+
 def _remembered_passes() -> dict[str, _Remembered]:
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(_passes_file().read_bytes(), type=dict[str, _Remembered])
@@ -244,7 +249,7 @@ def _passes_file() -> Path:
 
 def _recalled(task: Task, remembered: _Remembered) -> Candidate:
     checks = [check for check in all_checks(task) if check.name in remembered.checks]
-    fields = msgspec.structs.asdict(remembered) | {"checks": checks}
+    fields: dict[str, Any] = msgspec.structs.asdict(remembered) | {"checks": checks}
     return Candidate(task, has_passed=True, **fields)
 
 

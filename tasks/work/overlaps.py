@@ -1,7 +1,7 @@
 """The order in which ready tasks are handed out, and which would change the same files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -30,6 +30,7 @@ from tasks.work.commits import find_work
 from tasks.workspace.config import BLOCKED, TODO
 
 Entries = tuple[str, ...]
+Paths = dict[str, list[str]]  # by task
 
 
 class Overlap(NamedTuple):
@@ -51,7 +52,7 @@ class Overlaps:
 
     def __init__(self) -> None:
         self._asks_git = True
-        self._files: dict[str, list[str]] = {}  # changed by each task; under "", those on main
+        self._files: Paths = {}  # changed by each task; under "", those on main
         self._matches: dict[tuple[Entries, str], set[str]] = {}
 
     @cached_property
@@ -77,8 +78,14 @@ class Overlaps:
         """Return the first overlap with work under way, apart from that of the task's ancestors."""
         return next(self._overlaps(task_id, entries, self._under_way), None)
 
-    def sharing(self, task_id: str, entries: Sequence[str], others: Iterable[str]) -> list[str]:
-        """Return those of the other tasks that share a file with these entries."""
+    def sharing(
+        self, task_id: str, entries: Sequence[str], others: Collection[str], changed: Paths
+    ) -> list[str]:
+        """Return those of the other tasks that share a file with these entries.
+
+        `changed` has the paths that some of them have changed, so git need not be asked.
+        """
+        self._files |= {other: changed[other] for other in changed.keys() & others}
         found = _by_entries(Task.objects.filter(id__in=among(others))) if entries else {}
         return [overlap.task_id for overlap in self._overlaps(task_id, entries, found)]
 

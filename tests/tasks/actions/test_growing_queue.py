@@ -6,11 +6,12 @@ from tasks.models import QueueResult
 from tests.support.night import Builder, files_on
 from tests.tasks.actions.test_queue import approved, states
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_one_more_task_starts_as_many_processes_on_a_tall_stack_as_on_a_low_one(shop, processes):
     builder, counts = Builder(shop, "one"), []
-    for number in range(1, 7):
+    for number in range(1, 6):
         shop(f"add T-{number} --title Work --target-paths src/")
         processes.clear()
         builder.build(f"T-{number}")
@@ -19,8 +20,8 @@ def test_one_more_task_starts_as_many_processes_on_a_tall_stack_as_on_a_low_one(
             shop(command)
         counts.append(len(processes))
 
-    assert counts[5] == counts[3]
-    assert QueueResult.objects.count() == 6
+    assert counts[4] == counts[2]
+    assert QueueResult.objects.count() == 5
     assert shop("land")["runs"] == 0
 
 

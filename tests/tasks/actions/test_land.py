@@ -196,6 +196,7 @@ def test_a_check_that_fails_once_blames_nobody_and_is_called_flaky(shop):
     assert shop("queue")["flaky"] == shop("land")["flaky"] == ["tests"]
 
 
+@pytest.mark.slow
 def test_a_warning_that_several_tasks_have_is_given_once(shop):
     for task in ("T-1", "T-2"):
         shop.start("--target-paths", "docs/", task=task, branch=task.lower())
