@@ -225,8 +225,11 @@ class _Turn:
         return (resumed or fallback)._replace(kind=NextKind.MESSAGE, quoted=quoted)
 
     def _revise(self, among: list[TaskFacts] | None = None) -> _Step | None:
-        for task in self.mine if among is None else among:
-            if (unmet := to_mend(task, self.context)) is not None:
+        tasks = self.mine if among is None else among
+        with git.cached():  # A builder may hold a whole night's passed tasks.
+            gates = [(task, to_mend(task, self.context)) for task in tasks]
+        for task, unmet in gates:
+            if unmet is not None:
                 folder, obstacle = self._resume(task)
                 text = what_must_change(self.actor, task, folder, unmet, obstacle)
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
