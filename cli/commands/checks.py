@@ -1,4 +1,4 @@
-"""Proving a change: its required checks, and any other command as observed evidence."""
+"""Proving a change: its required checks, any other command as evidence, and `submit`."""
 
 from pathlib import Path
 from textwrap import indent
@@ -7,10 +7,12 @@ import click
 
 from cli.command import command
 from cli.global_options import actor, wants_json
-from cli.options import force_option, task_argument
+from cli.options import force_option, task_argument, text_option
 from cli.output import checklist
+from recipes.loop.submit import submitted_text
 from tasks.actions.check import CheckReport, check_task
 from tasks.actions.observe import ObservedRun, observe
+from tasks.actions.submit import Submitted, submit
 from tasks.core.child import STDERR, STDOUT
 from tasks.models.facts import Result
 from tasks.records.checks import CheckRun
@@ -93,3 +95,23 @@ def run(
         said = f"Recorded observed evidence {row.id} on {row.task_id}: {row.result}{at}{tree}."
         click.echo(said, err=True)
     return row
+
+
+@command(
+    "submit",
+    schema="submit",
+    text=lambda result: submitted_text(actor(), result),
+    exit_status=lambda result: not result.ok,
+    example='fairway submit --summary "Counts tries per account, in the session store."',
+)
+@click.argument("task_id", metavar="[ID]", default="")
+@text_option("--summary", help="What you did, for the reviewer.")
+@click.option("--no-change", is_flag=True, help="It is meant to change no file, as research is.")
+def submit_(task_id: str, summary: str, no_change: bool) -> Submitted:
+    """Check a task's commits, and send them for review.
+
+    It holds them against the task's boundary and the main branch, and runs the required checks.
+    If anything is wrong it lists all of it, and exits 1. With no ID, it is the task that this
+    worktree holds.
+    """
+    return submit(actor(), task_id, summary=summary, no_change=no_change)

@@ -9,7 +9,7 @@ from notifications.delivery.inbox import inbox_item, record_shown, unread
 from notifications.delivery.transports.tmux import shows_folder
 from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.messages import Message
-from recipes.context.brief import moved_text, next_command, render_brief
+from recipes.context.brief import moved_text, render_brief
 from recipes.loop.next import SENT_BACK
 from tasks.actions.sessions import end_session, report_activity
 from tasks.actions.take_over import note_told_of_move
@@ -32,7 +32,14 @@ from tasks.models.agents import Activity
 from tasks.models.event import TAKEN_OVER
 from tasks.records.holders import untold_losses
 from tasks.records.reviews import signature
-from tasks.workspace.actors import Actor, Pane, current_conversation, current_pane, role_name
+from tasks.workspace.actors import (
+    Actor,
+    Pane,
+    current_conversation,
+    current_pane,
+    next_command,
+    role_name,
+)
 from tasks.workspace.current import current_workspace
 
 HEARTBEAT = timedelta(minutes=1)

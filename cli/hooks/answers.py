@@ -8,7 +8,7 @@ from cli.hooks.boundary import objection_to
 from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, with_context
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.merging import is_sent_back
-from recipes.context.brief import builder_brief, next_command, note_briefed, submit_command
+from recipes.context.brief import builder_brief, note_briefed, submit_command
 from recipes.context.packs.stored import session_stack
 from recipes.loop.choosing import can_be_worked_on
 from recipes.loop.next import own_tasks
@@ -25,7 +25,7 @@ from tasks.git.unsaved import uncommitted_paths
 from tasks.models.agents import Activity
 from tasks.records.backlog import get_task
 from tasks.records.reviews import signature
-from tasks.workspace.actors import Actor, suggest_as
+from tasks.workspace.actors import Actor, next_command, suggest_as
 from tasks.workspace.config import BLOCKED, IN_PROGRESS
 from tasks.workspace.current import current_workspace
 

@@ -10,9 +10,9 @@ from cli.command import recording_verdicts
 from cli.mcp.records import FactId
 from cli.mcp.tools import REPLY_LIMIT, Arguments, Call, OneTask, json_reply, text_reply, tool
 from notifications.delivery.inbox import ask_and_hear
-from recipes.context.brief import submitted_text
 from recipes.loop.next import next_step
 from recipes.loop.review import reading_brief, review
+from recipes.loop.submit import submitted_text
 from tasks.actions.edit import Definition, add_task
 from tasks.actions.questions import answer
 from tasks.actions.split import split_task

@@ -18,7 +18,7 @@ from tasks.core.suggestions import Placeholder
 from tasks.store.connection import snapshot, store_failure
 from tasks.store.location import store_location
 from tasks.store.version import NEWER_STORE, refuse_newer_store
-from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.current import current_config, current_workspace, holding_the_config
 
 PAGE_SIZE = 50
 
@@ -41,9 +41,10 @@ def page(template: str) -> Callable[[Callable[..., Context]], View]:
         @explained
         @wraps(load)
         def view(request: HttpRequest, **arguments: str) -> HttpResponse:
-            with snapshot():
-                context = load(request, **arguments)
-            return _render(request, template, context)
+            with holding_the_config():
+                with snapshot():
+                    context = load(request, **arguments)
+                return _render(request, template, context)
 
         return view
 

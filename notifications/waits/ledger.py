@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from operator import or_
+from typing import Any
 
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
@@ -50,7 +51,7 @@ from tasks.records.questions import questions_of
 from tasks.records.reviews import approves
 from tasks.records.trackers import PullRequestRow, issue_link_rows, latest_pull_requests
 from tasks.store.connection import among, snapshot
-from tasks.store.prepared import prepared, prepared_rows
+from tasks.store.prepared import prepared, prepared_rows, prepared_whole
 from tasks.verdict.recorded import holdups_of
 from tasks.workspace.config import REVIEW
 from tasks.workspace.current import current_config
@@ -91,14 +92,20 @@ _crew_escalations = prepared(
 )
 
 
+@prepared_whole
+def _outlasting() -> QuerySet[Any, Any]:
+    """Select the ids of the tasks with a wait that goes on after they are finished."""
+    first, *rest = (kind.outlasts() for kind in WAITS.values() if kind.outlasts)
+    return first.union(*rest)
+
+
 def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Task]:
     """Return the one task that is named, or else all that can have some kind of wait."""
     if task_id:
         return just_this_task(task_id)
     context = RuleContext.read()
     conditions = dict.fromkeys(kind.among for kind in WAITS.values() if kind.among)
-    first, *rest = (kind.outlasts() for kind in WAITS.values() if kind.outlasts)
-    others = Task.objects.filter(id__in=among([*first.union(*rest), *also]))
+    others = Task.objects.filter(id__in=among([*(row[0] for row in _outlasting()), *also]))
     still_open = unfinished().filter(reduce(or_, (condition(context) for condition in conditions)))
     return Task.objects.filter(id__in=still_open.values("id").union(others.values("id")))
 

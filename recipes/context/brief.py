@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from textwrap import indent
 from typing import Any, NamedTuple
 
 from django.db.models import Q
@@ -13,20 +12,18 @@ from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import failed_checks, merge_state, queue_failure
 from tasks import git
 from tasks.actions.stacking import NoBase, refused_bases, restack
-from tasks.actions.submit import Submitted
 from tasks.actions.take_over import copy_from_last_holder, saved_copies
 from tasks.core.errors import ShellCommand
 from tasks.core.git_process import GitError
 from tasks.core.privacy import mask
-from tasks.core.structs import Check
 from tasks.core.suggestions import Placeholder
-from tasks.core.text import a_few, counted, one_line
+from tasks.core.text import a_few, counted
 from tasks.git.changes import count_commits
 from tasks.git.checkouts import checkouts, git_on
 from tasks.git.unsaved import operation_in
 from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
 from tasks.models.event import BRIEFED
-from tasks.models.facts import CheckpointKind, Result
+from tasks.models.facts import CheckpointKind
 from tasks.models.proof import Merging, Reverted
 from tasks.models.task import SPLIT_FROM
 from tasks.records.backlog import get_task
@@ -34,16 +31,17 @@ from tasks.records.checks import all_checks
 from tasks.records.contract import Difference, acceptance_to_revise, asked_of
 from tasks.records.facts import counted_evidence, latest_checkpoints, latest_results, recorded_packs
 from tasks.records.holders import describe_holder, take_over_reason
-from tasks.records.landings import landed_changes, latest_landing, was_reverted
+from tasks.records.landings import latest_landing, was_reverted
 from tasks.records.relations import split_relatives
 from tasks.records.reviews import FindingRow, findings_of, objections
 from tasks.records.stacks import builds_on
 from tasks.store.transaction import write
 from tasks.verdict.queue import passed_paths
 from tasks.work.commits import find_work
+from tasks.work.landing import landed_changes
 from tasks.work.rounds import follow_findings
 from tasks.work.scope import combined_boundary
-from tasks.workspace.actors import Actor, StepActor, suggest_as
+from tasks.workspace.actors import Actor, next_command, suggest_as
 from tasks.workspace.current import current_config, current_workspace
 
 DEPENDENCIES = 8
@@ -159,30 +157,6 @@ def moved_text(actor: Actor, tasks: list[Task]) -> str:
     return render_brief("moved", moves=moves, next=next_command(actor))
 
 
-def submitted_text(actor: Actor, result: Submitted) -> str:
-    # One cause, such as a branch that has moved, may keep several checks from being made.
-    said = {_cause(check) for check in result.problems}
-    warnings = [
-        _gate_line("Warning, ", gate) for gate in result.warnings if _cause(gate) not in said
-    ]
-    if not result.ok:
-        problems = [_gate_line("", check) for check in result.problems]
-        lines = [f"{result.task_id} was not submitted.", *problems]
-        for run in result.checks:
-            if run.result != Result.PASS:
-                lines += [f"{run.name}: {run.notes} Its log is {run.log}", indent(run.tail, "  | ")]
-        return "\n".join(
-            filter(None, [*lines, *warnings, "Mend that, commit, and run the same command again."])
-        )
-    at = f" at {result.commit[:12]}" if result.commit else ""
-    passed = f" Passed: {', '.join(run.name for run in result.checks)}." if result.checks else ""
-    asked = "Every approval still stands." if result.review_domains else "It needs no review."
-    if result.requested:
-        asked = f"It waits for {', '.join(result.requested)}."
-    done = f"{result.task_id} is submitted{at}.{passed} {asked}"
-    return "\n".join([done, *warnings, what_next(actor)])
-
-
 def changed_acceptance(facts: TaskFacts) -> Difference | None:
     """Return the lines that made an approval lapse, until the task is submitted again."""
     has_lapsed = any(review.lapsed for review in facts.reviews)
@@ -210,18 +184,6 @@ def has_its_brief(task_id: str) -> bool:
 def note_briefed(actor: Actor, task_id: str) -> None:
     with write(actor) as writer:
         writer.log(BRIEFED, task_id=task_id)
-
-
-def next_command(actor: Actor, *, wait: bool = False) -> str:
-    # Some clients move a command to the background after two minutes.
-    return suggest_as(actor, "next", wait=wait, timeout="90s" if wait else "")
-
-
-def what_next(actor: Actor) -> str:
-    """Return the last line for an agent that has handed in its work or its verdict."""
-    if isinstance(actor, StepActor):
-        return "Your step is done, so stop."
-    return f"Next: {next_command(actor, wait=True)}"
 
 
 def submit_command(actor: Actor, task_id: str) -> str:
@@ -292,12 +254,3 @@ def _progress(task: Task) -> list[str]:
     lines += [f"Failed when last run: {row.command_text}" for row in failing[:3]]
     noted = latest_checkpoints(Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS))
     return [*lines, *(f"Last checkpoint: {row.summary}" for row in noted)]
-
-
-def _gate_line(prefix: str, check: Check) -> str:
-    fix = f"\n  {check.suggestion}" if check.command else ""
-    return f"- {prefix}{check.name}: {_cause(check)}.{fix}"
-
-
-def _cause(check: Check) -> str:
-    return one_line(check.detail).rstrip(".")

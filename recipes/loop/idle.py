@@ -9,9 +9,6 @@ from notifications.waits.kinds import waits_of
 from notifications.waits.ledger import load_facts
 from notifications.waits.merging import awaits_queue_test, is_approved, merge_obstacle
 from notifications.waits.structs import Action, Kind
-from recipes.context.brief import (
-    next_command,
-)
 from recipes.markdown import excerpt, inline
 from tasks.core import times
 from tasks.core.errors import suggest
@@ -20,7 +17,7 @@ from tasks.records.backlog import QUEUE_ORDER, is_role, unfinished
 from tasks.records.escalations import released_from
 from tasks.records.holders import Claim
 from tasks.records.readiness import obstacle_of, ready_tasks
-from tasks.workspace.actors import Actor
+from tasks.workspace.actors import Actor, next_command
 from tasks.workspace.config import BLOCKED, TODO
 from tasks.workspace.current import current_config
 

@@ -22,7 +22,6 @@ from recipes.context.brief import (
     builder_brief,
     has_its_brief,
     moved_text,
-    next_command,
     note_briefed,
     open_findings,
     render_brief,
@@ -60,7 +59,7 @@ from tasks.records.readiness import ready_tasks
 from tasks.records.reviews import FindingRow
 from tasks.store.opening import wait_for
 from tasks.work.overlaps import Overlaps
-from tasks.workspace.actors import Actor, StepActor
+from tasks.workspace.actors import Actor, StepActor, next_command
 from tasks.workspace.current import current_config, current_workspace, working_in
 from tasks.workspace.worktree_record import record_of
 

@@ -10,7 +10,7 @@ from notifications.delivery.inbox import record_shown, unread
 from notifications.waits.facts import TaskFacts
 from notifications.waits.ledger import facts_of
 from notifications.waits.structs import MessageKind
-from recipes.context.brief import open_findings, render_brief, what_next
+from recipes.context.brief import open_findings, render_brief
 from recipes.context.diff_text import diff_text
 from tasks import git
 from tasks.actions.guards import may_approve
@@ -18,7 +18,7 @@ from tasks.actions.review import give_verdict, own_domain
 from tasks.core.git_process import GitError
 from tasks.core.structs import Outcome
 from tasks.core.suggestions import Placeholder
-from tasks.models import Task
+from tasks.models import Finding, Task
 from tasks.models.facts import Purpose, Verdict
 from tasks.models.task import SPLIT_OFF
 from tasks.records.backlog import get_task
@@ -32,7 +32,7 @@ from tasks.verdict.results import TaskVerdict
 from tasks.verdict.snapshot import load_snapshot
 from tasks.verdict.table import judge
 from tasks.work.rounds import change_since, whole_change
-from tasks.workspace.actors import Actor, suggest_as
+from tasks.workspace.actors import Actor, suggest_as, what_next
 from tasks.workspace.current import current_config
 
 # The passes that tell a reviewer something. Every check that does not pass is shown.
@@ -179,7 +179,8 @@ def review(
         lines = [f"{task.id} is escalated. The coordinator decides whether it goes on."]
     if actor.named_role:
         lines.append(what_next(actor))
-    return Reviewed(task.id, row.commit, "\n".join(lines), open_findings(facts_of(task)), row)
+    findings = open_findings(facts_of(task)) if Finding.objects.filter(task=task).exists() else []
+    return Reviewed(task.id, row.commit, "\n".join(lines), findings, row)
 
 
 def _after_approval(task: Task, approval: ReviewRow) -> str:

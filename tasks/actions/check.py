@@ -152,7 +152,8 @@ def run_checks(actor: Actor, target: Target, *, again: bool = False) -> CheckRep
     """Run and record the checks. A check that has passed on this tree runs only with `again`."""
     runs, findings = list(_run_all(actor, target, again)), []
     is_ok = all(run.result == Result.PASS for run in runs)
-    if is_ok and target.changes:
+    names_tests = any(check.junit or check.tests for check in all_checks(target.task))
+    if is_ok and target.changes and names_tests:
         for check in target.checks:
             _record_comparison(actor, target, check, target.changes, again)
         work = Work("", target.changes)

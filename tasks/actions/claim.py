@@ -224,18 +224,20 @@ class StartingPoint(NamedTuple):
             warn(f"{self.inherited.description} {kept}")
         elif self.inherited.description and (take_over or self.inherited.committed):
             warn(self.inherited.description)
-        needed = Dependency.objects.filter(task=task_id).values("depends_on")
+        if self.head and (links := dependencies_along_the_line(get_task(task_id))):
+            self._warn_of_missing_work(task_id, links)
+
+    def _warn_of_missing_work(self, task_id: str, links: list[Dependency]) -> None:
+        needed = [link.depends_on_id for link in links if link.task_id == task_id]
         landings = standing_landings().filter(task__in=needed).order_by("id")
         main = current_config().fairway.main_branch
         for other, commit in dict(landings.values_list("task", "commit")).items():
-            if self.head and not git.contains(self.head, git.resolve(commit)):
+            if not git.contains(self.head, git.resolve(commit)):
                 warn(f"This worktree lacks {commit[:12]}, in which {other} landed. Merge {main}.")
         passed = passed_tasks()
-        for other in (
-            prerequisites(dependencies_along_the_line(get_task(task_id))) if passed else ()
-        ):
+        for other in prerequisites(links) if passed else ():
             commit = git.resolve(get_task(other).commit) if other in passed else ""
-            if self.head and commit and not git.contains(self.head, commit):
+            if commit and not git.contains(self.head, commit):
                 merge = ShellCommand(["git", "merge", commit[:12]])
                 warn(f"This worktree lacks {other}, which has passed and not landed: {merge}")
 

@@ -28,7 +28,7 @@ from tasks.records.facts import (
     ReviewRow,
     evidence_rows,
     is_required_of_github,
-    review_rows,
+    reviews_of,
 )
 from tasks.records.reviews import approves, is_required, standing_of
 from tasks.store.transaction import write
@@ -167,7 +167,7 @@ def record_review(
         for finding in findings:
             finding.task, finding.review = task, review
             writer.append(finding)
-        return review_rows(Review.objects.filter(id=review.id))[0]
+        return next(row for row in reviews_of([review.task_id]) if row.id == review.id)
 
 
 def record_checkpoint(

@@ -6,7 +6,8 @@ from tasks.core import times
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import check_name
 from tasks.core.processes import declared_process, has_died
-from tasks.models import Session
+from tasks.git.checkouts import worktree_path
+from tasks.models import Holding, Session
 from tasks.models.agents import Activity
 from tasks.models.event import LEFT, RETURNED, WORKTREE_LOST
 from tasks.records.backlog import get_task, unfinished
@@ -15,7 +16,7 @@ from tasks.records.sessions import SessionRow, get_session, session_row
 from tasks.store.connection import last_event_id
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Actor, Pane, role_name, worktree_seat
-from tasks.workspace.current import current_config
+from tasks.workspace.current import current_config, current_workspace
 
 
 def upsert_session(
@@ -143,6 +144,9 @@ def notice_departures(actor: Actor) -> None:
 
 def _newly_without_worktree() -> list[str]:
     held = unfinished().exclude(seat="").values_list("id", flat=True)
+    claims = Holding.objects.filter(task__in=held, clone=current_workspace().clone)
+    if all(map(worktree_path, set(claims.values_list("worktree", flat=True)) - {""})):
+        return []  # That is the usual case, and is spared the search for signs of life.
     return [
         claim.task_id
         for claim in claims_on(held, times.now())

@@ -41,15 +41,15 @@ class Submodule(NamedTuple):
 
 def nested_checkouts(parent: Path) -> list[str]:
     """Return the paths in a checkout's index that hold a repository, in .gitmodules or not."""
-    # An index has each mode as four bytes. Most have no such mode, and so git need not be asked.
-    own, mode = own_git_dir(parent), int(GITLINK, 8).to_bytes(4)
-    indexes = (*own.glob("index"), *own.glob("sharedindex.*"))
-    if not any(mode in index.read_bytes() for index in indexes):
-        return []
     return [path for path in _pointers(parent) if (parent / path / ".git").exists()]
 
 
 def _pointers(parent: Path) -> dict[str, str]:
+    # An index has each mode as four bytes. Most have no such mode, and so git need not be asked.
+    own, mode = own_git_dir(parent), int(GITLINK, 8).to_bytes(4)
+    indexes = (*own.glob("index"), *own.glob("sharedindex.*"))
+    if not any(mode in index.read_bytes() for index in indexes):
+        return {}
     entries = git.git("ls-files", "--stage", "-z", cwd=parent).split("\0")[:-1]
     links = [entry.split(" ", 2)[1:] for entry in entries if entry.startswith(GITLINK)]
     return {rest[2:]: commit for commit, rest in links if rest.startswith("0\t")}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any, Protocol
 
-from django.db import DEFAULT_DB_ALIAS, connection
+from django.db import connection
 from django.db.models import BooleanField, F, Q, QuerySet, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce, Lower
@@ -18,7 +18,7 @@ from tasks.core.structs import DEFAULT_LIMIT, FactRow, Listing, listing, rows, s
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
 from tasks.search.words import words
 from tasks.store.connection import among, engine, snapshot
-from tasks.store.prepared import prepared, prepared_rows
+from tasks.store.prepared import instances, prepared, prepared_rows
 from tasks.workspace.config import Config
 from tasks.workspace.current import current_config
 
@@ -28,8 +28,7 @@ ID_ORDER = Coalesce("key", "key")
 FACETS = ("role", "owner", "kind", "track")
 QUERY_LIMIT = 500
 _LINKS = ("dependencies", "tags")
-_FIELDS = [field.attname for field in Task._meta.concrete_fields]
-_by_id = prepared(lambda ids: Task.objects.filter(id__in=ids).values_list(*_FIELDS))
+_by_id = prepared(lambda ids: Task.objects.filter(id__in=ids).values_list())
 _dependencies = prepared(
     lambda ids: (
         Dependency.objects.filter(task__in=ids).order_by("id").values_list("task", "depends_on")
@@ -119,7 +118,7 @@ def get_task(task_id: str) -> Task:
     """Return the task with this id, in any letter case."""
     name = check_name(task_id, "task id")
     if as_spelled := _by_id([name]):  # That is the usual case, and the quicker query.
-        return Task.from_db(DEFAULT_DB_ALIAS, _FIELDS, as_spelled[0])
+        return instances(Task, as_spelled)[0]
     try:
         return Task.objects.get(key=sort_key(name))
     except Task.DoesNotExist:

@@ -145,13 +145,14 @@ def loosenings(task: Task, contributors: Contributors) -> list[Loosening]:
     if not contributors.roles:
         return []
     edits = [edit for edit in _contract_edits(task) if edit.id > contributors.since]
-    by_contributors = contributors.authors_among(edit.id for edit in edits)
+    found = {edit.id: _standing_loosening(task, edit) for edit in edits}
+    by_contributors = contributors.authors_among(found) if any(found.values()) else ()
     standing: dict[str, Loosening] = {}
     for edit in edits:
         if edit.id not in by_contributors:
             standing.pop(edit.field, None)
-        elif edit.field not in standing and (found := _standing_loosening(task, edit)):
-            standing[edit.field] = found
+        elif loosening := found[edit.id]:
+            standing.setdefault(edit.field, loosening)
     return [*standing.values(), *_lifted_boundaries(task, contributors)]
 
 

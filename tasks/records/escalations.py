@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet, Value
+from django.db.models import BooleanField, Exists, OuterRef, QuerySet, Value
+from django.db.models.expressions import RawSQL
 
 from tasks.core.structs import FactRow
 from tasks.git import same_commit
@@ -28,6 +29,17 @@ _QUEUE_VERDICTS: dict[str, Verdict] = {
     Queued.FAILED: Verdict.CHANGES,
     Queued.CONFLICT: Verdict.CHANGES,
 }
+# Whether a reviewer, the queue or the crew ever objected to the outer task.
+# `has_event` says why this is no `Exists`.
+_MET_AN_OBJECTION = f"""
+    COALESCE(
+        (SELECT id FROM tasks_review
+         WHERE task_id = tasks_task.id AND verdict <> '{Verdict.APPROVE}' LIMIT 1),
+        (SELECT id FROM tasks_queueresult
+         WHERE task_id = tasks_task.id AND state <> '{Queued.PASSED}' LIMIT 1),
+        (SELECT id FROM tasks_crewescalation WHERE task_id = tasks_task.id LIMIT 1)
+    ) IS NOT NULL
+"""
 
 
 class Judgement(FactRow):
@@ -54,13 +66,7 @@ class Escalation(NamedTuple):
 
 def escalated_tasks() -> list[str]:
     """Return the ids of the escalated tasks."""
-    tasks = unfinished().values("id")
-    objected = Review.objects.filter(task__in=tasks).exclude(verdict=Verdict.APPROVE)
-    left_out = QueueResult.objects.filter(task__in=tasks).exclude(state=Queued.PASSED)
-    suspects = objected.values_list("task", flat=True).union(
-        left_out.values_list("task"), CrewEscalation.objects.values_list("task")
-    )
-    return list(escalations_of(suspects))
+    return list(_escalations(unfinished()))
 
 
 def escalation_of(task: Task) -> Escalation | None:
@@ -76,7 +82,13 @@ def undecided_rejection(task: Task, reviews: Iterable[ReviewRow]) -> Judgement |
 def escalations_of(task_ids: Iterable[str]) -> dict[str, Escalation]:
     """Return the escalation of each of these tasks that has one, in a fixed number of queries."""
     ids = list(task_ids)
-    return _by_the_crew(ids) | _by_rounds(ids) if ids else {}
+    return _escalations(unfinished().filter(id__in=among(ids))) if ids else {}
+
+
+def _escalations(tasks: QuerySet[Task]) -> dict[str, Escalation]:
+    suspects = tasks.filter(RawSQL(_MET_AN_OBJECTION, (), BooleanField()))
+    needed = dict(suspects.values_list("id", "review_domains"))
+    return _by_the_crew(list(needed)) | _by_rounds(needed) if needed else {}
 
 
 def last_leave(task_id: str) -> int:
@@ -91,7 +103,6 @@ def _by_the_crew(ids: list[str]) -> dict[str, Escalation]:
         ~Exists(_leaves().filter(**later)),
         ~Exists(Review.objects.filter(**later)),
         task__in=among(ids),
-        task__closed_at=None,
     )
     return {
         task: Escalation(Judgement(id_, task, actor, at, BY_THE_CREW, Verdict.CHANGES, "", why), [])
@@ -101,8 +112,8 @@ def _by_the_crew(ids: list[str]) -> dict[str, Escalation]:
     }
 
 
-def _by_rounds(ids: list[str]) -> dict[str, Escalation]:
-    if not (judgements := _judgements(ids)):
+def _by_rounds(needed: dict[str, list[str]]) -> dict[str, Escalation]:
+    if not (judgements := _judgements(needed)):
         return {}
     config, judged = current_config(), among(list(judgements))
     requests = defaultdict(list)
@@ -130,13 +141,10 @@ def _leaves() -> QuerySet[Checkpoint]:
     return Checkpoint.objects.filter(kind=CheckpointKind.WAIT_ACK, label=ESCALATED).order_by("id")
 
 
-def _judgements(task_ids: list[str]) -> dict[str, list[Judgement]]:
-    """Return what was said of each unfinished task that was ever sent back, oldest first."""
+def _judgements(needed: dict[str, list[str]]) -> dict[str, list[Judgement]]:
+    """Given some tasks' domains, return what was said of each that was sent back, oldest first."""
     canonical = current_config().canonical
-    tasks = unfinished().filter(id__in=among(task_ids))
-    domains = {
-        key: {*map(canonical, names)} for key, names in tasks.values_list("id", "review_domains")
-    }
+    domains = {key: {*map(canonical, names)} for key, names in needed.items()}
     said = [
         Judgement(
             row.id, row.task_id, row.actor, row.created_at, by, row.verdict, row.commit, row.reason
@@ -147,7 +155,7 @@ def _judgements(task_ids: list[str]) -> dict[str, list[Judgement]]:
         if row.verdict != Verdict.CHANGES or by in (domains[row.task_id] or {by})
     ]
     results = QueueResult.objects.filter(
-        task__in=tasks, state__in=_QUEUE_VERDICTS, run__main_failure=""
+        task__in=among(domains), state__in=_QUEUE_VERDICTS, run__main_failure=""
     )
     said += [
         Judgement(

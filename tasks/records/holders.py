@@ -41,7 +41,7 @@ from tasks.models.event import (
 )
 from tasks.records.backlog import is_role, unfinished
 from tasks.records.facts import Dates
-from tasks.store.prepared import prepared_facts, prepared_rows
+from tasks.store.prepared import instances, prepared_facts, prepared_rows, prepared_whole
 from tasks.workspace.actors import Actor, Pane, is_session_seat, session_seat, worktree_id
 from tasks.workspace.config import IN_PROGRESS, REVIEW, Config
 from tasks.workspace.current import current_config, current_workspace
@@ -56,6 +56,9 @@ _work_events = prepared_facts(
     Q(kind__in=_WORK)
     | Q(kind=StatusChange.event_kind, subject=REVIEW)
     | Q(kind=FieldChange.event_kind, subject="commit"),
+)
+_open_sessions = prepared_whole(
+    lambda: Session.objects.filter(ended_at=None).order_by("last_seen_at", "id").values_list()
 )
 
 
@@ -174,13 +177,18 @@ def latest_holding(task: Task) -> Holding | None:
     return next(reversed(_holdings(task)), None)
 
 
+def open_sessions() -> list[Session]:
+    """Return the sessions that have not ended, least recently seen first."""
+    return instances(Session, _open_sessions())
+
+
 def panes_of(tasks: Sequence[Claimed]) -> list[Pane | None]:
     """Return the tmux pane of each task's holder, where an open session has one."""
     if not tasks:
         return []
     config = current_config()
-    in_panes = Session.objects.filter(ended_at=None).exclude(pane="").order_by("started_at")
-    sessions = sessions_by_holder(config, in_panes)
+    in_panes = (session for session in open_sessions() if session.pane)
+    sessions = sessions_by_holder(config, sorted(in_panes, key=lambda session: session.started_at))
     found = (session_of(config, sessions, task) for task in tasks)
     return [Pane(session.pane, session.pane_server) if session else None for session in found]
 
@@ -216,13 +224,10 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
     if not (held := _held(task_ids)):
         return []
     config, dates, this_clone = current_config(), Dates(now), current_workspace().clone
-    sessions = sorted(
-        Session.objects.filter(ended_at=None),
-        key=lambda session: dates.written(session.last_seen_at),
-    )
-    open_sessions, found = sessions_by_holder(config, sessions), []
+    sessions = sorted(open_sessions(), key=lambda session: dates.written(session.last_seen_at))
+    by_holder, found = sessions_by_holder(config, sessions), []
     for row in held:
-        session = session_of(config, open_sessions, row)
+        session = session_of(config, by_holder, row)
         since = dates.written(row.claimed_at or row.updated_at)
         last_fact = row.last_fact and dates.written(row.last_fact)
         heartbeat = dates.written(session.last_seen_at) if session else since

@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from msgspec import DecodeError, Struct, convert, json
+from msgspec import DecodeError, Struct, json
 
 from tasks.core.errors import suggest
 from tasks.core.structs import FactRow
-from tasks.git.changes import ChangedFile, Changes
 from tasks.models import Landing, MergeState, Revert, Task
 from tasks.models.proof import GONE, LandingMethod, Merging, Reverted, revert_words
 from tasks.store.prepared import prepared_facts
@@ -135,19 +134,6 @@ def unmerged_closes() -> QuerySet[MergeState]:
     since = Landing.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
     return MergeState.objects.filter(
         ~Exists(since), ~Exists(later_restarts()), state=Merging.UNMERGED
-    )
-
-
-def landed_changes(landing: Landing) -> Changes:
-    files = convert(landing.files, list[ChangedFile])
-    return Changes(
-        head=landing.head,
-        base_commit=landing.commit,
-        merge_base=landing.base,
-        worktree=None,
-        files=files,
-        committed=bool(files),
-        submodules=frozenset(landing.submodules),
     )
 
 

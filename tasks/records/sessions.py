@@ -16,7 +16,7 @@ from tasks.models import Session, StepStart, Task
 from tasks.models.agents import Activity
 from tasks.records.backlog import QUEUE_ORDER, Card, unfinished
 from tasks.records.facts import Dates
-from tasks.records.holders import claims_on, seats_of, session_of, sessions_by_holder
+from tasks.records.holders import claims_on, open_sessions, seats_of, session_of, sessions_by_holder
 from tasks.workspace.current import current_config
 
 SessionStatus = Literal["active", "stale", "ended"]
@@ -60,6 +60,8 @@ def session_row(session: Session) -> SessionRow:
 
 def session_rows(found: Sequence[Session]) -> list[SessionRow]:
     """Return the sessions' rows. A fact on a task that an open session holds is a heartbeat."""
+    if not found:
+        return []
     config, now = current_config(), times.now()
     seats = {seat for session in found if not session.ended_at for seat in seats_of(session)}
     lately = Q(closed_at=None) | Q(closed_at__gte=now - config.sessions.stale_after)
@@ -94,12 +96,8 @@ def _session_row(session: Session, now: datetime, facts: list[datetime | None]) 
 
 def waiting_sessions() -> list[Session]:
     """Return the sessions whose agent has stopped to ask a person for permission."""
-    return list(Session.objects.filter(ended_at=None, activity=Activity.WAITING).order_by("id"))
-
-
-def open_sessions() -> list[Session]:
-    """Return the sessions that have not ended, least recently seen first."""
-    return list(Session.objects.filter(ended_at=None).order_by("last_seen_at", "id"))
+    waiting = (session for session in open_sessions() if session.activity == Activity.WAITING)
+    return sorted(waiting, key=lambda session: session.id)
 
 
 def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[SessionRow]:

@@ -1,6 +1,7 @@
 """Which tasks have passed the queue, and so free what waits for them, and what each builds on."""
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
@@ -13,7 +14,14 @@ from tasks.records.facts import reviews_of
 from tasks.records.landings import latest_merge_states
 from tasks.records.reviews import objections
 from tasks.store.connection import among
+from tasks.store.prepared import prepared_whole
 from tasks.workspace.config import CANCELLED, TODO
+
+
+@prepared_whole
+def _recorded_passes() -> QuerySet[Any, Any]:
+    states = latest_merge_states().filter(passed=True, task__closed_at=None)
+    return states.order_by("id").values_list("task", "builds_on")
 
 
 def passed_tasks() -> dict[str, list[str]]:
@@ -21,8 +29,7 @@ def passed_tasks() -> dict[str, list[str]]:
 
     A task counts only while all that it builds on does too. This reads the recorded verdicts.
     """
-    states = latest_merge_states().filter(passed=True, task__closed_at=None)
-    passed = dict(states.order_by("id").values_list("task", "builds_on"))
+    passed = dict(_recorded_passes())
     others = {base for bases in passed.values() for base in bases} - passed.keys()
     held = leading_to(_still_open(others), passed)
     return {
@@ -48,8 +55,9 @@ def dependencies_along_the_line(task: Task) -> list[Dependency]:
     line = [task]
     while parent := line[-1].parent:
         line.append(parent)
-    links = Dependency.objects.filter(task__in=line).select_related("depends_on")
-    return list(links.defer("depends_on__notes").order_by("id"))
+    if not (links := Dependency.objects.filter(task__in=line)).exists():
+        return []  # Most tasks have none, and the join is slow to build.
+    return list(links.select_related("depends_on").defer("depends_on__notes").order_by("id"))
 
 
 def prerequisites(links: Iterable[Dependency]) -> list[str]:
@@ -95,8 +103,10 @@ def _is_refused(task: Task) -> bool:
 
 
 def _still_open(task_ids: Collection[str]) -> list[str]:
+    if not task_ids:
+        return []
     tasks = unfinished().filter(id__in=among(task_ids)).order_by("key")
-    return list(tasks.values_list("id", flat=True)) if task_ids else []
+    return list(tasks.values_list("id", flat=True))
 
 
 def _open_parts(which: Q) -> dict[str, list[str]]:

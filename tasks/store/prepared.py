@@ -55,14 +55,22 @@ def prepared_rows(
     return lambda task_ids: structs_of(struct, records(task_ids))
 
 
+def prepared_whole(build: Callable[[], QuerySet[Any, Any]]) -> Callable[[], list[Any]]:
+    """Return a function like `prepared`'s, for a query that takes no ids."""
+    records = prepared(lambda _ids: build())
+    return lambda: records(["unused"])
+
+
 def prepared_facts(model: type[AnyModel], *conditions: Any) -> Callable[[Model], list[AnyModel]]:
     """Return a function that lists a task's facts of one kind that meet the conditions, by age."""
-    names = [field.attname for field in model._meta.concrete_fields]
+    facts = model._default_manager
     records = prepared(
-        lambda ids: (
-            model._default_manager.filter(*conditions, task__in=ids)
-            .order_by("id")
-            .values_list(*names)
-        )
+        lambda ids: facts.filter(*conditions, task__in=ids).order_by("id").values_list()
     )
-    return lambda task: [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in records([task.pk])]
+    return lambda task: instances(model, records([task.pk]))
+
+
+def instances(model: type[AnyModel], records: Iterable[Sequence[Any]]) -> list[AnyModel]:
+    """Return a model instance for each record of a `values_list()` that names no field."""
+    names = [field.attname for field in model._meta.concrete_fields]
+    return [model.from_db(DEFAULT_DB_ALIAS, names, record) for record in records]

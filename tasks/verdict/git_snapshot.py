@@ -203,7 +203,7 @@ def _find_other_tasks(snapshot: GitSnapshot, task: Task, main: Base) -> None:
         Q(branch__in=sharing.split()) | Q(status=CANCELLED, commit__in=list(own)[:1000])
     )
     heads = git.branch_heads()
-    for other in suspects.exclude(id=task.id).order_by("key").defer("notes"):
+    for other in suspects.exclude(id=task.id).order_by("key"):
         head = heads.get(other.branch, "")
         given = StackBase.objects.filter(task=other).values_list("tasks", flat=True)
         if any(task.id in tasks for tasks in given):
@@ -261,4 +261,6 @@ def _changed_check_settings(changes: Changes, checks: Sequence[RequiredCheck]) -
 
 
 def _is_named(path: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatch(basename(path), pattern) for pattern in patterns)
+    name = basename(path)
+    # A pattern is slow to compile, and its first letter rules most of them out.
+    return any(name[:1] == pattern[0] and fnmatch(name, pattern) for pattern in patterns)

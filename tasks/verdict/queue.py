@@ -21,7 +21,7 @@ from tasks.models import QueueResult, QueueRun, Review, Task
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.records.backlog import unfinished
 from tasks.records.checks import all_checks
-from tasks.records.facts import review_rows
+from tasks.records.facts import reviews_of
 from tasks.records.reviews import approves, standing_reviews
 from tasks.store.connection import among
 from tasks.store.destinations import output_limit
@@ -260,11 +260,12 @@ def approved_tasks() -> list[Task]:
     needs_none = config.gates.review == ReviewPolicy.NONE
     handed_in = Q(reviewed) | ~Q(commit="") if needs_none else Q(reviewed)
     asked = unfinished().filter(handed_in, no_change=False)
-    for review in review_rows(Review.objects.filter(task__in=asked)):
+    tasks = list(asked.order_by("priority", "created_at", "key").defer("notes"))
+    for review in reviews_of(task.id for task in tasks):
         reviews[review.task_id].append(review)
     return [
         task
-        for task in asked.order_by("priority", "created_at", "key").defer("notes")
+        for task in tasks
         if task.review_domains or (needs_none and task.commit)
         if all(
             map(approves, standing_reviews(config, task.review_domains, reviews[task.id]).values())

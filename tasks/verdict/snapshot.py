@@ -47,7 +47,7 @@ from tasks.verdict.results import Stage
 from tasks.work.scope import scope_check
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import BLOCKED, CANCELLED, Config, RequiredCheck
-from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.current import current_config, current_workspace, holding_the_config
 from tasks.workspace.reading import UncommittedRules
 
 
@@ -172,6 +172,7 @@ class Snapshot:
         return has_its_tree or same_commit(row.commit, self.commit)
 
 
+@holding_the_config()
 def load_snapshot(task: Task, git: GitSnapshot, *, closer: Actor | None = None) -> Snapshot:
     """Return what the gates need to judge a merge or, with a `closer`, the closing of the task."""
     snapshot, contributors = Snapshot(task, current_config(), git), contributors_of(task)

@@ -15,9 +15,9 @@ from tasks.models import FieldChange, Holding, Landing, Task
 from tasks.models.proof import Reverted
 from tasks.records.backlog import is_finished
 from tasks.records.holders import contributors_of, latest_holding
-from tasks.records.landings import landed_changes, latest_landing, latest_revert, unmerged_closes
+from tasks.records.landings import latest_landing, latest_revert, unmerged_closes
 from tasks.records.lanes import base_of
-from tasks.work.landing import find_landing, is_on_main, landed_directly
+from tasks.work.landing import find_landing, is_on_main, landed_changes, landed_directly
 from tasks.work.stack import Stack, stack_of
 from tasks.workspace.current import current_config, current_workspace
 

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from msgspec import to_builtins
+from msgspec import convert, to_builtins
 
 from tasks import git
 from tasks.core.git_process import GitError
 from tasks.git import merge_base, resolve
 from tasks.git.branches import Base, made_on, main_branch, past_tips
-from tasks.git.changes import commit_changes
+from tasks.git.changes import ChangedFile, Changes, commit_changes
 from tasks.git.diffs import Span, changed_files
 from tasks.git.merging import trials
 from tasks.models import Holding, Landing, QueueResult, Task
@@ -235,3 +235,16 @@ def _authored(fork: str, head: str) -> Counter[str]:
     """Count the commits by author, date and subject, which a rebase keeps."""
     options = ("--no-merges", "--no-commit-header", "--format=%ae %at %s")
     return Counter(git.git("rev-list", *options, f"{fork}..{head}", "--").splitlines())
+
+
+def landed_changes(landing: Landing) -> Changes:
+    files = convert(landing.files, list[ChangedFile])
+    return Changes(
+        head=landing.head,
+        base_commit=landing.commit,
+        merge_base=landing.base,
+        worktree=None,
+        files=files,
+        committed=bool(files),
+        submodules=frozenset(landing.submodules),
+    )

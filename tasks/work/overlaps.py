@@ -76,7 +76,7 @@ class Overlaps:
 
     def first_of(self, task_id: str, entries: Sequence[str]) -> Overlap | None:
         """Return the first overlap with work under way, apart from that of the task's ancestors."""
-        return next(self._overlaps(task_id, entries, self._under_way), None)
+        return next(self._overlaps(task_id, entries, self._under_way), None) if entries else None
 
     def sharing(
         self, task_id: str, entries: Sequence[str], others: Collection[str], changed: Paths
@@ -92,7 +92,7 @@ class Overlaps:
     def _overlaps(
         self, task_id: str, entries: Sequence[str], tasks: dict[Entries, list[str]]
     ) -> Iterator[Overlap]:
-        for theirs, others in tasks.items() if entries else ():
+        for theirs, others in tasks.items():
             if _may_meet(entries, theirs):
                 for other in others:
                     path = other != task_id and self._shared(tuple(entries), theirs, other)

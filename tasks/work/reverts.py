@@ -13,9 +13,9 @@ from tasks.git.undoing import LOOK_BACK, Commit, History, net_delta
 from tasks.models import Landing, Revert, Task
 from tasks.models.proof import LandingMethod, Reverted
 from tasks.records.backlog import is_finished
-from tasks.records.landings import landed_changes, last_look, latest_revert, own_landings
+from tasks.records.landings import last_look, latest_revert, own_landings
 from tasks.store.connection import among
-from tasks.work.landing import arrival
+from tasks.work.landing import arrival, landed_changes
 from tasks.work.rounds import as_it_landed
 from tasks.workspace.config import CANCELLED
 from tasks.workspace.current import current_workspace

@@ -13,9 +13,9 @@ from tasks.git.diffs import MOST_CHANGED_LINES, Span, changed_files, hunks_of
 from tasks.git.merging import trials
 from tasks.models import FieldChange, Landing, Submission, Task
 from tasks.records.facts import ReviewRow
-from tasks.records.landings import landed_changes
 from tasks.records.reviews import FindingRow
 from tasks.work.commits import Work
+from tasks.work.landing import landed_changes
 from tasks.work.stack import own_base
 
 _LONGEST_REBASE = 50  # commits

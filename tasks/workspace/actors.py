@@ -111,6 +111,18 @@ def suggest_as(actor: Actor, *words: object, **options: object) -> ShellCommand:
     return suggest(*words, **options, as_=actor.named_role, session=actor.session)
 
 
+def next_command(actor: Actor, *, wait: bool = False) -> str:
+    # Some clients move a command to the background after two minutes.
+    return suggest_as(actor, "next", wait=wait, timeout="90s" if wait else "")
+
+
+def what_next(actor: Actor) -> str:
+    """Return the last line for an agent that has handed in its work or its verdict."""
+    if isinstance(actor, StepActor):
+        return "Your step is done, so stop."
+    return f"Next: {next_command(actor, wait=True)}"
+
+
 def new_step_secret(role: str, builds: str) -> str:
     return f"{role}:crew-{os.urandom(6).hex()}:{builds}:{os.urandom(16).hex()}"
 

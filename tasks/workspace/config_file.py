@@ -3,14 +3,12 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 from types import UnionType
 from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct, ValidationError, convert, field
 
 from tasks.core.errors import Refusal, suggest, validation_cause
-from tasks.core.files import read_file
 from tasks.core.privacy import mask
 from tasks.core.text import MIB, TEXT_LIMIT
 from tasks.core.times import parse_duration
@@ -47,10 +45,6 @@ class _OlderConfig(Struct):
 
 
 OLDER_KEYS = _OlderGates.__struct_fields__
-
-
-def load_config(path: Path) -> ConfigFile:
-    return parse_config(ConfigText(str(path), read_file(path)))
 
 
 def parse_config(source: ConfigText) -> ConfigFile:

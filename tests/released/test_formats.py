@@ -12,7 +12,7 @@ import time_machine
 from django.db import connections
 
 from tasks.store.export import exported_models
-from tasks.workspace.config_file import load_config, with_current_keys
+from tasks.workspace.config_file import ConfigText, parse_config, with_current_keys
 from tests.released.record import READ_AT
 from tests.support.stores import contents
 
@@ -98,11 +98,10 @@ def test_every_fact_reads_as_it_did_and_work_goes_on(opened, fairway, tmp_path):
 
 
 def test_every_setting_keeps_its_value(released):
-    config, unknown = load_config(released / "config.toml")
+    text = (released / "config.toml").read_text()
+    config, unknown = parse_config(ConfigText("config.toml", text))
     now = msgspec.json.encode(config, enc_hook=as_written)
-    then = with_current_keys(
-        tomllib.loads((released / "config.toml").read_text()), in_repository=True
-    )
+    then = with_current_keys(tomllib.loads(text), in_repository=True)
     assert (as_far_as(json.loads(now), then), unknown) == (then, [])
 
 

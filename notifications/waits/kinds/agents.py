@@ -13,8 +13,8 @@ from tasks.core.suggestions import Suggestion
 from tasks.models import Session
 from tasks.models.agents import Activity
 from tasks.records.facts import Dates
-from tasks.records.holders import session_of, sessions_by_holder
-from tasks.records.sessions import open_sessions, waiting_sessions
+from tasks.records.holders import open_sessions, session_of, sessions_by_holder
+from tasks.records.sessions import waiting_sessions
 from tasks.workspace.actors import Pane
 from tasks.workspace.config import IN_PROGRESS
 

@@ -21,7 +21,12 @@ from tasks.records.parents import finished_headings, reasons_to_decide
 from tasks.records.readiness import is_heading
 from tasks.records.reviews import approves
 from tasks.store.connection import among
+from tasks.store.prepared import prepared
 from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
+
+_children = prepared(
+    lambda ids: Task.objects.filter(parent__in=ids).values_list("parent", "status", "closed_at")
+)
 
 
 def blocked(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
@@ -94,9 +99,10 @@ def may_be_orphans(_context: RuleContext) -> Q:
 def children_done(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     """Yield a wait for each heading whose children are finished, until it is closed."""
     unheld = {task.id: task for task in tasks if task.status == TODO and not task.branch}
-    suspects = Task.objects.filter(may_have_children_done(context), id__in=among(unheld))
-    if not (unheld and suspects.exists()):  # That spares most plans the search for obstacles.
-        return
+    children, terminal = _children(unheld), context.config.states.terminal
+    busy = {parent for parent, status, closed in children if not closed and status not in terminal}
+    if all(parent in busy for parent, *_ in children):
+        return  # That spares most plans the search for obstacles.
     ends = Task.objects.filter(parent=OuterRef("id")).exclude(closed_at=None).order_by("-closed_at")
     found = finished_headings().filter(id__in=among(unheld))
     headings = list(found.annotate(since=Subquery(ends.values("closed_at")[:1])))

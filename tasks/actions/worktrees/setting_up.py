@@ -126,7 +126,7 @@ def _digest_of_inputs(folder: Path) -> str:
         for entry in git.git("ls-files", "--stage", "-z", cwd=checkout).split("\0")[:-1]:
             content, _, path = entry.partition("\t")
             files[prefix + path] = content
-    named = matching(settings.setup_paths or _USUAL_INPUTS, files)
+    named = matching(settings.setup_paths or _USUAL_INPUTS, files) if files else []
     inputs = (settings.setup, settings.copy, [(path, files[path]) for path in named])
     return sha256(repr(inputs).encode()).hexdigest()
 

@@ -3,12 +3,13 @@ from datetime import timedelta
 import pytest
 
 from tasks.core.errors import Refusal
-from tasks.workspace.config_file import load_config
+from tasks.core.files import read_file
+from tasks.workspace.config_file import ConfigText, parse_config
 
 
 def load(tmp_path, text):
-    (tmp_path / "config.toml").write_bytes(text.encode())
-    return load_config(tmp_path / "config.toml")
+    (path := tmp_path / "config.toml").write_bytes(text.encode())
+    return parse_config(ConfigText(str(path), read_file(path)))
 
 
 @pytest.mark.parametrize(

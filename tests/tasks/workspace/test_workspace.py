@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from tasks.workspace.config import Config
-from tasks.workspace.config_file import load_config
+from tasks.workspace.config_file import ConfigText, parse_config
 from tests.support.cli import Cli
 from tests.support.git import Repo
 
@@ -31,7 +31,7 @@ def test_with_no_workspace_a_command_says_to_run_init_and_creates_nothing(anywhe
 def test_init_writes_the_defaults_and_changes_nothing_the_second_time(anywhere, tmp_path):
     assert anywhere("init", "--name", 'The "shop" {{x}}\\')["created"] is True
     path = tmp_path / ".fairway" / "config.toml"
-    config, unknown = load_config(path)
+    config, unknown = parse_config(ConfigText(str(path), path.read_text()))
     assert config.fairway.project_name == 'The "shop" {{x}}\\'
     defaults = Config(fairway=config.fairway)
     defaults.gates = msgspec.structs.replace(defaults.gates, git=False)
@@ -46,7 +46,7 @@ def test_every_commented_setting_of_the_new_config_is_real(anywhere, tmp_path):
     path = tmp_path / ".fairway" / "config.toml"
     lines = [line.removeprefix("# ") for line in path.read_text().splitlines()]
     path.write_text("\n".join(line for line in lines if " = " in line or line.startswith("[")))
-    assert load_config(path).unknown_keys == []
+    assert parse_config(ConfigText(str(path), path.read_text())).unknown_keys == []
     assert set(tomllib.loads(path.read_text())) == set(Config.__struct_fields__)
 
 

@@ -1,54 +1,16 @@
-"""The agent's loop: `next`, `submit` and `review`."""
+"""`review`: reading a submitted change, and giving a verdict on it."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 
 import click
 
 from cli.command import command, recording_verdicts
-from cli.global_options import actor, called_at
-from cli.options import how_long, task_argument, text_option, timeout_option
-from recipes.context.brief import submitted_text
-from recipes.loop.next import Next, next_step
+from cli.global_options import actor
+from cli.options import task_argument, text_option
 from recipes.loop.review import Reviewed, reading_brief, review
-from tasks.actions.submit import Submitted, submit
 from tasks.git import cached
 from tasks.models.facts import Verdict
 from tasks.records.reviews import Comment
-
-
-@command("next", schema="next", text=lambda step: step.text, example="fairway next --as builder")
-@click.option("--wait", is_flag=True, help="Block until there is something to do.")
-@timeout_option
-@click.option("--here", is_flag=True, help="Make no branch or worktree, and switch nothing.")
-def next_(wait: bool, timeout: timedelta | None, here: bool) -> Iterator[Next]:
-    """Get the one thing to do now.
-
-    That is a message, a task to revise or continue, a review, or a new task. A new task is claimed
-    and gets a branch: in this worktree if it is a linked one, and else in a new worktree.
-    """
-    with next_step(actor(), wait=how_long(wait, timeout), here=here, called_at=called_at()) as step:
-        yield step
-
-
-@command(
-    "submit",
-    schema="submit",
-    text=lambda result: submitted_text(actor(), result),
-    exit_status=lambda result: not result.ok,
-    example='fairway submit --summary "Counts tries per account, in the session store."',
-)
-@click.argument("task_id", metavar="[ID]", default="")
-@text_option("--summary", help="What you did, for the reviewer.")
-@click.option("--no-change", is_flag=True, help="It is meant to change no file, as research is.")
-def submit_(task_id: str, summary: str, no_change: bool) -> Submitted:
-    """Check a task's commits, and send them for review.
-
-    It holds them against the task's boundary and the main branch, and runs the required checks.
-    If anything is wrong it lists all of it, and exits 1. With no ID, it is the task that this
-    worktree holds.
-    """
-    return submit(actor(), task_id, summary=summary, no_change=no_change)
 
 
 @command(
