@@ -3,6 +3,7 @@
 A warm call ends here, so this imports nothing that Python has not loaded already.
 """
 
+import atexit
 import gc
 import io
 import os
@@ -20,11 +21,28 @@ def main(args: list[str] | None = None) -> None:
     use_utf8()
     if (status := hand_over(args)) is not None:
         os._exit(status)
+    # Registered before any other handler, so that it runs after them all.
+    atexit.register(lambda: _end_at_once(status))
     configure()
 
     from cli.main import run
 
-    sys.exit(run(args))
+    sys.exit(status := run(args))
+
+
+def _end_at_once(status: int | None) -> None:
+    """End the process without freeing each module, which adds a thirtieth to a short command."""
+    if status is None:  # The command did not return.
+        return
+    from django.db import connections
+
+    connections.close_all()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except (OSError, ValueError):
+        return  # Python's own shutdown deals with output that is closed.
+    os._exit(status)
 
 
 def use_utf8() -> None:
