@@ -1,6 +1,7 @@
 """What every page has: one snapshot of the store, the frame around it, and its error pages."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import wraps
 from typing import Any
 
@@ -18,7 +19,7 @@ from tasks.core.suggestions import Placeholder
 from tasks.store.connection import snapshot, store_failure
 from tasks.store.location import store_location
 from tasks.store.version import NEWER_STORE, refuse_newer_store
-from tasks.workspace.current import current_config, current_workspace, holding_the_config
+from tasks.workspace.current import current_workspace, holding_the_config
 
 PAGE_SIZE = 50
 
@@ -41,10 +42,9 @@ def page(template: str) -> Callable[[Callable[..., Context]], View]:
         @explained
         @wraps(load)
         def view(request: HttpRequest, **arguments: str) -> HttpResponse:
-            with holding_the_config():
-                with snapshot():
-                    context = load(request, **arguments)
-                return _render(request, template, context)
+            with snapshot():
+                context = load(request, **arguments)
+            return _render(request, template, context)
 
         return view
 
@@ -62,10 +62,14 @@ def explained(view: View) -> View:
 
     @wraps(view)
     def explaining(request: HttpRequest, **arguments: str) -> HttpResponse:
-        try:
-            current_config()
-        except Refusal as refusal:
-            return _problem(request, "The config cannot be read", refusal, 503, project="")
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(holding_the_config())
+            except Refusal as refusal:
+                return _problem(request, "The config cannot be read", refusal, 503, project="")
+            return from_the_store(request, **arguments)
+
+    def from_the_store(request: HttpRequest, **arguments: str) -> HttpResponse:
         try:
             store_location(current_workspace())
         except Refusal as refusal:
