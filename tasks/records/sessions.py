@@ -60,8 +60,6 @@ def session_row(session: Session) -> SessionRow:
 
 def session_rows(found: Sequence[Session]) -> list[SessionRow]:
     """Return the sessions' rows. A fact on a task that an open session holds is a heartbeat."""
-    if not found:
-        return []
     config, now = current_config(), times.now()
     seats = {seat for session in found if not session.ended_at for seat in seats_of(session)}
     lately = Q(closed_at=None) | Q(closed_at__gte=now - config.sessions.stale_after)
@@ -111,11 +109,12 @@ def roster() -> list[Agent]:
     """Return each agent with its tasks. The agents that need a person come first."""
     lately = Q(ended_at=None) | Q(ended_at__gte=times.now() - ENDED_SHOWN_FOR)
     is_a_step = Q(id__in=StepStart.objects.values("session"))  # The crew has a list of its own.
-    found = list(Session.objects.filter(lately, ~is_a_step).order_by("last_seen_at"))
+    if not (found := list(Session.objects.filter(lately, ~is_a_step).order_by("last_seen_at"))):
+        return []
     config, held, lanes = current_config(), defaultdict(list), dict[str, str]()
     holders = sessions_by_holder(config, sorted(found, key=lambda session: not session.ended_at))
     claimed = unfinished().exclude(seat="").order_by(*QUEUE_ORDER).defer("notes")
-    for task in claimed if found else ():
+    for task in claimed:
         if session := session_of(config, holders, task):
             held[session.id].append(row_of(Card, task))
             lanes.setdefault(session.id, task.lane)

@@ -3,7 +3,7 @@
 import pytest
 
 from tasks.actions.escalations import allow_more_rounds
-from tasks.models import QueueResult, QueueRun, Review, Submission
+from tasks.models import CrewEscalation, QueueResult, QueueRun, Review, Submission
 from tasks.records.backlog import get_task
 from tasks.records.escalations import escalated_tasks, escalation_of
 from tasks.store.transaction import write
@@ -76,6 +76,13 @@ def test_the_limit_is_a_setting_and_a_finished_task_is_not_escalated(fairway, co
     assert rounds_after("ui changes a") == ["ui"]
     fairway("set-status", "T-1", "cancelled")
     assert escalated_tasks() == []
+
+
+def test_a_task_that_only_the_crew_gave_up_on_is_escalated(fairway):
+    with write(Actor("coordinator")) as writer:
+        writer.append(CrewEscalation(task=get_task("T-1"), reason="It failed twice."))
+    assert escalated_tasks() == ["T-1"]
+    assert escalation_of(get_task("T-1")).cause.reason == "It failed twice."
 
 
 def test_a_person_who_asks_for_review_again_allows_more_rounds(fairway):
