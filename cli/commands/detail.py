@@ -17,9 +17,11 @@ from notifications.waits import detail
 from notifications.waits.detail import TaskDetail
 from tasks.core.suggestions import Placeholder
 from tasks.models import Closure, Finding, Override
+from tasks.models.crew import StepEnding
 from tasks.models.proof import Reverted
 from tasks.records.backlog import get_task
 from tasks.records.contract import asked_of
+from tasks.records.crew import NOT_REPORTED, StepRow, dollars, short_client
 from tasks.records.facts import EvidenceRow
 from tasks.records.questions import QuestionRow
 
@@ -112,6 +114,7 @@ def _sections(detail: TaskDetail) -> Iterator[Block]:
         "reason",
     )
     yield from section("Checkpoints", detail.checkpoints, "id", "created_at", "state", "summary")
+    yield from _steps(detail)
     others = [fact for fact in detail.other_facts if fact.kind not in _WITH_OWN_SECTION]
     yield from section("Other facts", others, "id", "created_at", "actor", "text")
     yield from section(
@@ -131,6 +134,28 @@ def _acceptance_and_notes(task_id: str) -> Iterator[str]:
         yield "\nNotes\n" + indent(asked.notes, "  ")
     for passage in asked.added_notes:
         yield f"\nNotes added by {passage.actor}, a contributor\n" + indent(passage.text, "  ")
+
+
+def _steps(detail: TaskDetail) -> Iterator[Block]:
+    if detail.spend.steps:
+        whose = ", with the tasks below it" if detail.spend.steps > len(detail.steps) else ""
+        yield f"\nSteps{whose}: {detail.spend.words}"
+    if detail.steps:
+        columns = ["id", "started", "took", "step", "role", "agent", "client", "model"]
+        yield Table([*columns, "tokens", "cost", "outcome"], [*map(_step_cells, detail.steps)])
+
+
+def _step_cells(step: StepRow) -> list[object]:
+    outcome = [str(step.outcome)]
+    outcome += [] if step.ending == StepEnding.EXITED else [f"It {step.how_it_ended}"]
+    outcome += [f"Permission refused: {step.refusals}"] if step.refused else []
+    return [
+        *(step.id, step.started_at, step.took, step.kind.label),
+        *(step.actor, step.agent, short_client(step.client), step.model),
+        NOT_REPORTED if step.tokens is None else f"{step.tokens:,}",
+        dollars(step.cost_usd),
+        ". ".join(outcome),
+    ]
 
 
 def _question_text(row: QuestionRow) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 import click
+from msgspec import structs
 
 from cli.command import command
 from cli.follow_ups import follow_up, for_caller
@@ -20,13 +21,16 @@ from notifications.reports.catch_up import (
     catch_up,
     parse_since,
 )
+from notifications.reports.costs import Costs
 from notifications.reports.figures import DEFAULT_DAYS, Report, read_period
-from notifications.reports.tables import tables
+from notifications.reports.tables import cost_tables, tables
 from notifications.waits.structs import Kind, PlanItem
 from tasks.core.structs import Listing
 from tasks.core.times import now, short_duration
+from tasks.records.crew_runs import RunSummary
 
 _TITLE, _REASON = 50, 140
+_DEAREST_TASKS = 10
 
 
 def _task_label(name: str | None, title: str) -> str:
@@ -60,8 +64,13 @@ def _section_lines(heading: str, section: Section) -> Iterator[str]:
         yield f"  and {left} more: {', '.join(named)}"
 
 
+def _run_lines(run: RunSummary) -> list[str]:
+    return [cell(run.headline), *(f"  {cell(line)}" for line in [run.spending, *run.remarks])]
+
+
 def catch_up_text(summary: CatchUp) -> list[Block]:
-    lines = [f"Since {summary.since.astimezone():%a %d %b, %H:%M} ({cell(summary.since)})"]
+    lines = [*_run_lines(summary.crew), ""] if summary.crew else []
+    lines.append(f"Since {summary.since.astimezone():%a %d %b, %H:%M} ({cell(summary.since)})")
     lines += _wait_lines("For you to decide", summary.decisions, with_commands=True)
     if not summary.decisions.total:
         lines.append(f"\nNo decision waits for {summary.reader}.")
@@ -108,7 +117,18 @@ def _report_text(report: Report) -> list[Block]:
     for table in tables(report).values():
         title, columns, rows = table.readable()
         blocks += [f"\n{title}", Table(columns, rows) if rows else "None in this period."]
-    return blocks
+    return [*blocks, *_costs_text(report.costs)]
+
+
+def _costs_text(costs: Costs) -> Iterator[Block]:
+    if costs.total.steps:
+        yield f"\nThe crew: {costs.total.words}\nOf that, rework: {costs.rework.words}"
+    dearest = structs.replace(costs, by_task=costs.by_task[:_DEAREST_TASKS])
+    for table in cost_tables(dearest).values():
+        title, columns, rows = table.readable()
+        yield from [f"\n{title}", Table(columns, rows)] if rows else []
+    if left := len(costs.by_task) - len(dearest.by_task):
+        yield f"{left} more not shown. --json has all."
 
 
 @command(
@@ -126,5 +146,5 @@ def _report_text(report: Report) -> list[Block]:
 )
 @click.option("--until", default="", metavar="TIME", help="The last day (default: today).")
 def report(since: str, until: str) -> Report:
-    """Show throughput, cycle time, review waits and failures."""
+    """Show throughput, cycle time, review waits, failures and what the crew cost."""
     return figures.report(read_period(since, until))

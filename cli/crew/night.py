@@ -43,7 +43,7 @@ from tasks.core.privacy import mask
 from tasks.core.processes import process_name
 from tasks.git.branches import main_branch
 from tasks.models import CrewRun, StepStart
-from tasks.models.crew import Ended, StepKind
+from tasks.models.crew import KILLED, Ended, StepKind
 from tasks.records.crew import crew_folder, spend_of
 from tasks.store.connection import watch
 from tasks.store.keeping import up_lock
@@ -194,7 +194,9 @@ def _new_run(agents: list[Agent], limits: Crew, until: datetime | None) -> CrewR
         clone=current_workspace().clone,
         process=process_name(os.getpid()),
         main=main_branch().commit,
-        agents=[agent.name for agent in agents],
+        agents=[
+            {"name": agent.name, "client": agent.client, "spare": agent.spare} for agent in agents
+        ],
         domains=covered_domains(agents),
         budget_usd=limits.budget_usd,
         max_tokens=limits.max_tokens,
@@ -245,7 +247,7 @@ def _go_on_from_the_last_run() -> None:
     for start in StepStart.objects.filter(end=None, run__clone=clone).order_by("id"):
         finish_abandoned(start, main)
     for run in CrewRun.objects.filter(end=None, clone=clone):
-        end_run(run, Ended.INTERRUPTED, "It was killed.", main_moved=main != run.main)
+        end_run(run, Ended.INTERRUPTED, KILLED, main_moved=main != run.main)
     if other := CrewRun.objects.filter(end=None).first():
         pid, _since, machine, *_ = other.process.split(" ")
         warn(f"Another clone has a crew that has not ended: process {pid} on {machine}.")

@@ -29,7 +29,7 @@ from cli.crew.limits import (
 )
 from cli.crew.step import Assignment, finish_abandoned, take_step
 from notifications.waits.facts import RuleContext
-from recipes.loop.steps import DueStep, open_work, step_to_start, steps_to_finish, work_left
+from recipes.loop.steps import DueStep, open_work, step_to_start, steps_to_finish
 from tasks.actions.crew import escalate, pause_client
 from tasks.core import times
 from tasks.core.child import STDERR, Forked
@@ -38,7 +38,8 @@ from tasks.core.text import a_few
 from tasks.git.branches import main_branch
 from tasks.models import CrewRun, Event, Step, StepStart
 from tasks.models.crew import Ended, StepEnding, StepKind
-from tasks.records.crew import StepRow, spend_of, step_rows
+from tasks.records.crew import StepRow, short_client, spend_of, step_rows
+from tasks.records.crew_runs import work_left
 from tasks.store.connection import Watcher, last_event_id, release_connection, store_failure
 from tasks.workspace.config import Crew
 from tasks.workspace.current import current_config, current_workspace
@@ -224,7 +225,10 @@ class Supervisor:
         if clients - self.dropped.keys():
             return None  # One is paused.
         if clients:
-            causes = (f"`{client}` cannot be used: {self.dropped[client]}." for client in clients)
+            causes = (
+                f"`{short_client(client)}` cannot be used: {self.dropped[client]}."
+                for client in clients
+            )
             return Ended.FAILED, " ".join(sorted(causes))
         if wait:
             return None

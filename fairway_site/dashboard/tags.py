@@ -23,6 +23,7 @@ from tasks.core.structs import Check, Listing
 from tasks.core.suggestions import ONLY_TO_LOOK, Placeholder, Suggestion
 from tasks.core.text import a_few
 from tasks.git import same_commit
+from tasks.records.crew import dollars, short_client
 from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 
 EXCERPT = 600
@@ -44,6 +45,8 @@ register.filter(row_html)
 register.filter(visible)
 register.filter(same_commit)
 register.filter(a_few)
+register.filter(dollars)
+register.filter(short_client)
 
 _STATUS_ICONS = {name: name for name in (TODO, IN_PROGRESS, REVIEW, BLOCKED, CANCELLED)}
 _STATUS_ICONS[DONE] = "ok"
@@ -185,6 +188,12 @@ def age(moment: datetime) -> SafeString:
 
 
 @register.filter
+def clock(moment: datetime) -> SafeString:
+    """`Tue 03:00`."""
+    return _time(moment, f"{moment.astimezone():%a %H:%M}")
+
+
+@register.filter
 def duration(seconds: float) -> str:
     if seconds < 10 or seconds > timedelta.max.days:
         return f"{seconds:.2g}s"
@@ -205,6 +214,11 @@ def worst_first(checks: list[Check]) -> list[Check]:
 def entries(mapping: dict[str, object]) -> list[tuple[str, object]]:
     """In a template, `mapping.items` would be the value of a user's key of that name."""
     return list(mapping.items())
+
+
+@register.filter
+def get(mapping: dict[str, str], key: str) -> str:
+    return mapping[key]
 
 
 @register.filter

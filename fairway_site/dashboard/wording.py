@@ -9,7 +9,17 @@ from tasks.models.proof import Reverted
 Tone = Literal["ok", "bad", "warn", "waiting", "quiet"]
 
 _TONES: dict[Tone, set[str]] = {
-    "ok": {"answered", "approve", "delivered", "fresh", "pass", "passed", "resolved"},
+    "ok": {
+        "answered",
+        "approve",
+        "delivered",
+        "fresh",
+        "pass",
+        "passed",
+        "resolved",
+        "reviewed",
+        "submitted",
+    },
     "bad": {"fail", "failed", "conflict", "notification_failed", "reject", "reverted", "violation"},
     "warn": {
         "blocked",
@@ -18,11 +28,12 @@ _TONES: dict[Tone, set[str]] = {
         "drift",
         "held",
         "lapsed",
+        "nothing",
         "partial",
         "stale",
         "warn",
     },
-    "waiting": {"missing", "pending", "unknown", "unsent", "untested", "waiting"},
+    "waiting": {"asked", "missing", "pending", "unknown", "unsent", "untested", "waiting"},
 }
 
 _WORDS = {
@@ -74,7 +85,7 @@ _DEEDS = {
     "crew.paused": "A client was paused",
     "crew.escalated": "Escalated by the crew",
     "step.started": "Step started: {subject}",
-    "step.ended": "Step ended: {subject}",
+    "step.ended": "A step ended with {subject}",
     "task.updated": "Changed {lower}",
 }
 

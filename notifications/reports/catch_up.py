@@ -34,10 +34,12 @@ from tasks.models.facts import CheckpointKind, Result, Verdict
 from tasks.models.landing import Queued
 from tasks.models.proof import LandingMethod, Reverted
 from tasks.records.backlog import unfinished
+from tasks.records.crew_runs import RunSummary, latest_run, steps_of, summary_of
 from tasks.records.facts import standing_evidence
 from tasks.records.landings import standing_landings
 from tasks.store.connection import snapshot
 from tasks.store.last_rules import unrecorded_loosenings
+from tasks.workspace.actors import CREW_SEAT
 from tasks.workspace.config import BLOCKED, REVIEW, TODO
 from tasks.workspace.current import current_config, current_workspace
 
@@ -79,6 +81,7 @@ class CatchUp(Struct):
     added: Section
     under_way: Section
     loosened: list[LoosenedRule]  # all of them, whatever the limit
+    crew: RunSummary | None  # its latest run, unless that was over before the period
 
     @property
     def sections(self) -> dict[str, Section]:
@@ -134,6 +137,7 @@ def catch_up(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> 
         added=section(_added(since)),
         under_way=section(_under_way(waits)),
         loosened=_loosened(since),
+        crew=_crew(since),
     )
 
 
@@ -142,6 +146,13 @@ def parse_since(text: str) -> datetime:
     if (since := times.parse_time(text, past=True)) > times.now():
         raise ValueError(f"{text!r} is in the future")
     return since
+
+
+def _crew(since: datetime) -> RunSummary | None:
+    if not (run := latest_run()):
+        return None
+    summary = summary_of(run, steps_of(run))
+    return None if summary.ended_at and summary.ended_at < since else summary
 
 
 # The sections: what happened to tasks, each with its reason. The newest come first.
@@ -258,6 +269,7 @@ def _under_way(waits: list[Wait]) -> list[Happening]:
         return {wait.task_id for wait in waits if wait.action in actions}
 
     quiet = waiting_for(Action.TAKE_OVER_CLAIM)
+    escalated, asking = waiting_for(Action.DECIDE), waiting_for(Action.ANSWER_QUESTION)
     to_mend = waiting_for(Action.ADDRESS_REVIEW, Action.RESOLVE_CONFLICT, Action.MEND)
     approved = {
         wait.task_id: wait.text
@@ -272,11 +284,19 @@ def _under_way(waits: list[Wait]) -> list[Happening]:
         "updated_at",
         "owner",
         "status",
+        "seat",
         Subquery(progress.order_by("-id").values("summary")[:1]),
     )
     found = []
-    for task_id, title, at, owner, status, summary in records:
-        if task_id in quiet:
+    for task_id, title, at, owner, status, seat, summary in records:
+        is_the_crews = seat.startswith(CREW_SEAT)
+        if task_id in escalated:
+            text = "it is escalated"
+        elif is_the_crews and task_id in asking:
+            text = "it waits for an answer"
+        elif is_the_crews and task_id in quiet:
+            text = _because("the crew left it unfinished", summary)
+        elif task_id in quiet:
             text = _because(f"{owner} has gone quiet", summary)
         elif status != REVIEW:
             text = _because(f"{owner} is on it", summary)

@@ -1,4 +1,4 @@
-"""A period's report: how tasks moved, and its reviews, deliveries and evidence."""
+"""A period's report: how tasks moved, and its reviews, deliveries, evidence and costs."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -14,9 +14,10 @@ from django.db.models import Count, Field, Func, OuterRef, Q, Subquery, Value
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from notifications.reports.costs import Costs, costs_of
 from tasks.core import times
 from tasks.core.errors import Refusal, suggest
-from tasks.models import Handoff, Review, StatusChange, Task
+from tasks.models import Handoff, Review, StatusChange, Step, Task
 from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import Purpose, Result
 from tasks.records.backlog import unfinished
@@ -80,6 +81,7 @@ class Report(Struct):
     review_wait: list[DomainWait]
     delivery_failures: list[DomainDelivery]
     evidence_results: list[ResultCount]
+    costs: Costs
 
 
 class Period(NamedTuple):
@@ -142,6 +144,7 @@ def report(period: Period) -> Report:
         review_wait=_review_wait(period),
         delivery_failures=_deliveries(period),
         evidence_results=_evidence(period),
+        costs=costs_of(Step.objects.filter(period.holds("created_at"))),
     )
 
 

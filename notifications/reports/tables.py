@@ -1,10 +1,14 @@
 """A report as tables. Every cell is a number, a date or a name, so none can be a formula."""
 
+import re
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
+from notifications.reports.costs import Costs
 from notifications.reports.figures import Report
 from tasks.core.times import short_duration
+from tasks.records.crew import NOT_REPORTED, Spend, dollars
 
 Cell = str | float | None
 
@@ -15,15 +19,11 @@ class ReportTable(NamedTuple):
     rows: list[list[Cell]]
 
     def readable(self) -> "ReportTable":
-        """Return the table for people: seconds as `2d 4h`, and no underscores in its headings."""
-        spans = [column.endswith("_seconds") for column in self.columns]
+        """Return the table for people: seconds as `2d 4h`, money as `$3.10`, and plain headings."""
         return ReportTable(
             self.title,
-            [column.removesuffix("_seconds").replace("_", " ") for column in self.columns],
-            [
-                [_span(cell) if span else cell for span, cell in zip(spans, row, strict=True)]
-                for row in self.rows
-            ],
+            [re.sub("_(seconds|usd)$", "", column).replace("_", " ") for column in self.columns],
+            [[*map(_readable, self.columns, row)] for row in self.rows],
         )
 
 
@@ -65,5 +65,38 @@ def tables(report: Report) -> dict[str, ReportTable]:
     }
 
 
-def _span(seconds: Cell) -> str:
-    return short_duration(timedelta(seconds=float(seconds or 0)))
+def cost_tables(costs: Costs) -> dict[str, ReportTable]:
+    """Return each table of costs, by the name of its CSV file."""
+    return {
+        "cost_by_role": _cost_table("Cost by role", "role", ((r.role, r) for r in costs.by_role)),
+        "cost_of_rework": _cost_table(
+            "Cost of rework", "cause", ((r.cause.replace("_", " "), r) for r in costs.by_rework)
+        ),
+        "cost_by_day": _cost_table("Cost by day", "day", ((str(r.day), r) for r in costs.by_day)),
+        "cost_by_track": _cost_table(
+            "Cost by track", "track", ((r.track or "(none)", r) for r in costs.by_track)
+        ),
+        "cost_by_task": _cost_table(
+            "Cost by task", "task", ((r.task_id, r) for r in costs.by_task)
+        ),
+    }
+
+
+def _cost_table(title: str, column: str, sums: Iterable[tuple[str, Spend]]) -> ReportTable:
+    rows: list[list[Cell]] = []
+    for name, spend in sums:
+        figures = (spend.tokens, spend.cached_tokens, spend.cost_usd)
+        reported = (NOT_REPORTED if figure is None else figure for figure in figures)
+        rows.append([name, spend.steps, *reported, spend.unpriced_steps])
+    columns = [column, "steps", "tokens", "cached_tokens", "cost_usd", "unpriced_steps"]
+    return ReportTable(title, columns, rows)
+
+
+def _readable(column: str, cell: Cell) -> Cell:
+    if isinstance(cell, str):
+        return cell
+    if column.endswith("_seconds"):
+        return short_duration(timedelta(seconds=cell or 0))
+    if column.endswith("_usd"):
+        return dollars(cell)
+    return f"{cell:,}" if column.endswith("tokens") else cell

@@ -44,6 +44,7 @@ def timeline(detail: TaskDetail) -> list[Moment]:
         "notification": detail.notifications,
         "packet": _packets([task_id]),
         "override": detail.overrides,
+        "step": detail.steps,
         "question": detail.questions,
         "answer": [
             AnswerFact(row.answer_id, task_id, row.answered_by, row.answered_at, row)

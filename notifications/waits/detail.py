@@ -20,6 +20,7 @@ from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.models import Closure, Finding, Override, StackBase
 from tasks.records.backlog import HistoryRow, TaskRow, get_task, history, in_scope, task_row
 from tasks.records.contract import EDITS, Addition, asked_of
+from tasks.records.crew import Spend, StepRow, spend_of, steps_at_and_below
 from tasks.records.facts import (
     CheckpointRow,
     EvidenceRow,
@@ -71,6 +72,8 @@ class TaskDetail(Struct):
     closure: ClosureRow | None  # if it was closed by hand, or with warnings
     reverted: RevertRow | None  # the latest fact about a revert of its change
     builds_on: list[str]  # the unfinished tasks that its change rests on
+    steps: list[StepRow]  # those of the crew's that are over
+    spend: Spend  # of its steps, and those of every task below it
 
 
 def task_detail(task_id: str) -> TaskDetail:
@@ -93,7 +96,7 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
     # Most tasks have none of these, and are spared the queries.
     others = other_facts([task.id]) if facts.has_other_facts else []
     kinds = {fact.kind for fact in others}
-    changes = history(task, facts.moves)
+    changes, steps = history(task, facts.moves), steps_at_and_below([task.id])
     detail = TaskDetail(
         task=task_row(task),
         history=changes,
@@ -118,6 +121,8 @@ def detail_with_facts(task_id: str) -> tuple[TaskDetail, TaskFacts]:
         closure=closure_of(task) if Closure.event_kind in kinds else None,
         reverted=facts.revert,
         builds_on=builds_on(task.id) if facts.verdict or StackBase.event_kind in kinds else [],
+        steps=[step for step in steps if step.task_id == task.id],
+        spend=spend_of(steps),
     )
     return detail, facts
 

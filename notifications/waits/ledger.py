@@ -182,7 +182,8 @@ def _add_facts(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> No
 
 
 def _add_escalations(by_id: dict[str, TaskFacts], dates: Dates) -> None:
-    given_up = {task_id for (task_id,) in _crew_escalations(by_id)}
+    suspects = [task.id for task in by_id.values() if task.has_other_facts]
+    given_up = {task_id for (task_id,) in _crew_escalations(suspects)}
     sent_back = [
         task.id
         for task in by_id.values()

@@ -19,9 +19,9 @@ from tasks.actions.take_over import can_take_over
 from tasks.actions.worktrees.folders import one_at_a_time
 from tasks.models import Question, StackBase
 from tasks.models.crew import StepKind
-from tasks.records.backlog import ID_ORDER, get_task, unfinished
+from tasks.records.backlog import get_task, unfinished
 from tasks.records.holders import Claim
-from tasks.records.readiness import is_heading, ready_tasks
+from tasks.records.readiness import ready_tasks
 from tasks.records.stacks import passed_tasks
 from tasks.store.connection import among
 from tasks.work.overlaps import Overlaps
@@ -96,9 +96,3 @@ def step_to_start(role_for: Callable[[str], str], busy: set[str], but: set[str])
     with one_at_a_time():
         found = first_to_start(ready, Overlaps(), {}, busy)
     return found and DueStep(StepKind.START, found[0].id, roles[found[0].role], found[1])
-
-
-def work_left() -> list[str]:
-    """Return the unfinished tasks that have not passed the queue, apart from headings."""
-    left = unfinished().exclude(is_heading()).exclude(id__in=among(passed_tasks()))
-    return list(left.order_by(ID_ORDER).values_list("id", flat=True))

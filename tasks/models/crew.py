@@ -3,9 +3,9 @@
 from django.db import models
 
 from tasks.core.names import NAME_LENGTH
-from tasks.core.text import counted
-from tasks.core.times import short_duration
 from tasks.models.base import Entry, Fact
+
+KILLED = "It was killed."  # the reason of an end that the next run recorded
 
 
 class Ended(models.TextChoices):
@@ -62,7 +62,7 @@ class CrewRun(Entry):
     clone = models.TextField()
     process = models.TextField()  # as `process_name` gives it
     main = models.TextField()  # the main branch's commit
-    agents = models.JSONField()  # their names
+    agents = models.JSONField()  # each with its name, client and spare client
     domains = models.JSONField(null=True)  # those that it reviews in; null for any
     budget_usd = models.FloatField()
     max_tokens = models.BigIntegerField()
@@ -131,17 +131,6 @@ class Step(Fact):
     @property
     def event_subject(self) -> str:
         return self.outcome
-
-    @property
-    def sentence(self) -> str:
-        start, parts = self.start, [self.outcome]
-        if self.ending != StepEnding.EXITED:
-            parts.append(f"it {StepEnding(self.ending).label}")
-        if self.refused:
-            parts.append(f"{counted(len(self.refused), 'permission')} refused")
-        took = short_duration(self.created_at - start.created_at)
-        what = f"had {took} to {StepKind(start.kind).label} it, as {start.agent}"
-        return f"{what}: {', '.join(parts)}"
 
 
 class CrewEscalation(Fact):

@@ -2,12 +2,14 @@
 
 from datetime import datetime
 
-from django.db.models import F
+from django.db.models import F, Q
 from msgspec import Struct
 
 from tasks.core.structs import rows
-from tasks.models import Event, FieldChange, Holding, MergeState
-from tasks.models.event import BRIEFED, TAKEN_UP
+from tasks.models import Event, FieldChange, Holding, MergeState, Step, StepStart
+from tasks.models.crew import StepOutcome
+from tasks.models.event import BRIEFED, LEFT, TAKEN_UP
+from tasks.workspace.actors import CREW
 
 
 class EventRow(Struct):
@@ -36,5 +38,11 @@ def latest_event(*, up_to: int | None = None) -> tuple[int, datetime | None]:
 def recent_activity(limit: int) -> list[Activity]:
     """Return what last happened to tasks, newest first, without edits, claims and verdicts."""
     routine = [FieldChange.event_kind, Holding.event_kind, MergeState.event_kind, BRIEFED, TAKEN_UP]
-    events = Event.objects.exclude(task=None).exclude(kind__in=routine)
+    # What a step achieved is an event of its own, and the end of a run leaves every task at once.
+    of_the_crew = (
+        Q(kind=StepStart.event_kind)
+        | (Q(kind=Step.event_kind) & ~Q(subject=StepOutcome.NOTHING))
+        | Q(kind=LEFT, actor=CREW.role)
+    )
+    events = Event.objects.exclude(task=None).exclude(Q(kind__in=routine) | of_the_crew)
     return rows(Activity, events.annotate(title=F("task__title")).order_by("-id")[:limit])

@@ -1,10 +1,12 @@
 """Reading the crew's runs and steps, and what they cost."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
 from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 from msgspec import Struct
 
 from tasks.core.files import is_locked
@@ -13,9 +15,24 @@ from tasks.core.text import counted
 from tasks.core.times import short_duration
 from tasks.models import CrewRun, Step, StepStart, Task
 from tasks.models.crew import BUILDING, StepEnding, StepKind, StepOutcome
+from tasks.store.prepared import prepared_rows
 from tasks.workspace.current import current_workspace
 
-_OF_ITS_START = ("kind", "agent", "client", "session")
+NOT_REPORTED = "not reported"
+_CLIENT_WIDTH = 40
+_OF_ITS_START = {
+    **{name: f"start__{name}" for name in ("kind", "agent", "client", "session")},
+    "run_id": "start__run",
+    "started_at": "start__created_at",
+}
+_AND_BELOW = """
+    WITH RECURSIVE family(id) AS (
+        SELECT id FROM tasks_task WHERE id IN ({ids})
+        UNION ALL
+        SELECT child.id FROM family JOIN tasks_task child ON child.parent_id = family.id
+    )
+    SELECT id FROM family
+"""
 
 
 class StepRow(FactRow):
@@ -40,6 +57,23 @@ class StepRow(FactRow):
     resets_at: datetime | None  # of a usage limit, if the client said
 
     @property
+    def tokens(self) -> int | None:
+        """Return its tokens, apart from cached input."""
+        return None if self.output_tokens is None else (self.input_tokens or 0) + self.output_tokens
+
+    @property
+    def took(self) -> str:
+        return short_duration(self.created_at - self.started_at)
+
+    @property
+    def refusals(self) -> str:
+        """Return the tools that it was refused: `Bash (3 times), Write`."""
+        return ", ".join(
+            f"{tool} ({count} times)" if count > 1 else tool
+            for tool, count in Counter(self.refused).items()
+        )
+
+    @property
     def how_it_ended(self) -> str:
         """Return the words that follow "It": `crashed with exit status 1`."""
         gap = ": " if self.ending in (StepEnding.NOT_STARTED, StepEnding.UNUSABLE) else " "
@@ -48,7 +82,7 @@ class StepRow(FactRow):
     @property
     def summary(self) -> str:
         """Return its outcome, its time and its cost, in a line."""
-        parts = [self.outcome, f"after {short_duration(self.created_at - self.started_at)}"]
+        parts = [self.outcome, f"after {self.took}"]
         parts += [dollars(self.cost_usd)] if self.cost_usd is not None else []
         parts += [f"{counted(len(self.refused), 'permission')} refused"] if self.refused else []
         ending = "" if self.ending == StepEnding.EXITED else f". It {self.how_it_ended}"
@@ -69,7 +103,7 @@ class Spend(Struct):
         """Return the cost in words."""
         if self.cost_usd is None:
             return "cost not reported"
-        unpriced = f", and {self.unpriced_steps:,} of {self.steps:,} steps not reported"
+        unpriced = f" (not reported for {counted(self.unpriced_steps, 'step')})"
         return dollars(self.cost_usd) + (unpriced if self.unpriced_steps else "")
 
     @property
@@ -79,22 +113,35 @@ class Spend(Struct):
         return ", ".join([counted(self.steps, "step"), *tokens, *[self.cost] * bool(self.steps)])
 
 
-def dollars(amount: float) -> str:
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return NOT_REPORTED
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def short_client(client: str) -> str:
+    """Return a client as it is shown. That of a `run` agent is its whole command line."""
+    return client if len(client) <= _CLIENT_WIDTH else client[: _CLIENT_WIDTH - 1].rstrip() + "…"
 
 
 def step_rows(steps: QuerySet[Step]) -> list[StepRow]:
     """Return the steps, oldest first."""
-    lookups = {name: f"start__{name}" for name in _OF_ITS_START}
-    lookups |= {"run_id": "start__run", "started_at": "start__created_at"}
-    return rows(StepRow, steps.order_by("id"), **lookups)
+    return rows(StepRow, steps.order_by("id"), **_OF_ITS_START)
+
+
+def _steps_at_and_below(task_ids: RawSQL) -> QuerySet[Step]:
+    family = RawSQL(_AND_BELOW.format(ids=task_ids.sql), task_ids.params)
+    return Step.objects.filter(task__in=family).order_by("id")
+
+
+steps_at_and_below = prepared_rows(StepRow, _steps_at_and_below, **_OF_ITS_START)
 
 
 def spend_of(steps: Iterable[StepRow]) -> Spend:
     steps = list(steps)
     metered = [step for step in steps if step.output_tokens is not None]
     costs = [step.cost_usd for step in steps if step.cost_usd is not None]
-    tokens = sum((step.input_tokens or 0) + (step.output_tokens or 0) for step in metered)
+    tokens = sum(step.tokens or 0 for step in metered)
     return Spend(
         steps=len(steps),
         tokens=tokens if metered else None,
@@ -115,7 +162,11 @@ def crew_folder() -> Path:
 
 
 def running_crew() -> CrewRun | None:
-    """Return the run that is under way. One that was killed has no end, and holds no lock."""
+    """Return the run that is under way."""
     run = CrewRun.objects.filter(end=None).order_by("id").last()
-    was_killed = run and run.clone == current_workspace().clone and not is_locked(crew_folder())
-    return None if was_killed else run
+    return None if run and was_killed(run) else run
+
+
+def was_killed(run: CrewRun) -> bool:
+    """Return whether a run that has no end holds no lock either. Only its own clone can tell."""
+    return run.clone == current_workspace().clone and not is_locked(crew_folder())

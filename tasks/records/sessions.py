@@ -99,7 +99,8 @@ def waiting_sessions() -> list[Session]:
 
 
 def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[SessionRow]:
-    found = Session.objects.all() if ended else Session.objects.filter(ended_at=None)
+    """List the open sessions or, with `ended`, all but those of the crew's past steps."""
+    found = Session.objects.filter(Q(ended_at=None) | ~_is_a_step() if ended else Q(ended_at=None))
     shown = found.order_by("-last_seen_at", "id")[: limit or None]
     described = sorted(session_rows([*shown]), key=lambda row: row.last_seen_at, reverse=True)
     return listing(described, total=found.count())
@@ -108,8 +109,7 @@ def sessions(*, ended: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[Sess
 def roster() -> list[Agent]:
     """Return each agent with its tasks. The agents that need a person come first."""
     lately = Q(ended_at=None) | Q(ended_at__gte=times.now() - ENDED_SHOWN_FOR)
-    is_a_step = Q(id__in=StepStart.objects.values("session"))  # The crew has a list of its own.
-    if not (found := list(Session.objects.filter(lately, ~is_a_step).order_by("last_seen_at"))):
+    if not (found := list(Session.objects.filter(lately, ~_is_a_step()).order_by("last_seen_at"))):
         return []
     config, held, lanes = current_config(), defaultdict(list), dict[str, str]()
     holders = sessions_by_holder(config, sorted(found, key=lambda session: not session.ended_at))
@@ -123,6 +123,11 @@ def roster() -> list[Agent]:
         for row in reversed(session_rows(found))
     ]
     return sorted(agents, key=lambda agent: _STATE_ORDER.index(agent.state))
+
+
+def _is_a_step() -> Q:
+    """Select the sessions of the crew's steps, which have lists of their own."""
+    return Q(id__in=StepStart.objects.values("session"))
 
 
 def _state(session: SessionRow) -> str:

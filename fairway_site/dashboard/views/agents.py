@@ -1,16 +1,33 @@
-"""`/agents/`: who is working, who waits for a person, and who has gone."""
+"""`/agents/`: the crew's latest run, and who else is working, waits for a person, or has gone."""
 
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
+from tasks.models import CrewRun, Task
 from tasks.models.agents import Activity
+from tasks.records.crew_runs import latest_run, members_of, steps_of, summary_of
 from tasks.records.sessions import roster
+
+LATEST_STEPS = 20
 
 
 @page("agents.html")
 def agents(request: HttpRequest) -> Context:
-    everyone = roster()
+    everyone, run = roster(), latest_run()
     return {
         "page": paged(request, everyone),
         "waiting": sum(agent.state == Activity.WAITING for agent in everyone),
+        **(_crew(run) if run else {}),
+    }
+
+
+def _crew(run: CrewRun) -> Context:
+    steps = steps_of(run)
+    summary, latest = summary_of(run, steps), steps[::-1][:LATEST_STEPS]
+    tasks = Task.objects.filter(id__in={step.task_id for step in latest})
+    return {
+        "run": summary,
+        "members": members_of(run, summary, steps),
+        "steps": latest,
+        "titles": dict(tasks.values_list("id", "title")),
     }

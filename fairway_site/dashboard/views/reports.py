@@ -12,7 +12,7 @@ from notifications.reports.figures import (
     read_period,
     report,
 )
-from notifications.reports.tables import tables
+from notifications.reports.tables import cost_tables, tables
 from recipes.library.finding import recipes_and_files
 from tasks.core.errors import Refusal, suggest
 from tasks.core.spreadsheet import to_csv
@@ -45,6 +45,12 @@ def reports(request: HttpRequest) -> Context:
             for name, table in tables(figures).items()
             for readable in [table.readable()]
         ],
+        "costs": [
+            (name, readable, readable.rows[:TABLE_ROWS])
+            for name, table in cost_tables(figures.costs).items()
+            for readable in [table.readable()]
+        ],
+        "titles": {row.task_id: row.title for row in figures.costs.by_task},
         "recipes": listing(recipes_and_files(), PAGE_SIZE),
     }
 
@@ -52,7 +58,8 @@ def reports(request: HttpRequest) -> Context:
 @explained
 def download(request: HttpRequest, name: str) -> HttpResponse:
     period = _period(request)
-    if not (table := tables(report(period)).get(name)):
+    figures = report(period)
+    if not (table := (tables(figures) | cost_tables(figures.costs)).get(name)):
         raise Refusal("figure_not_found", "The report has no such figure.")
     filename = f"{name}_{period.since}_{period.until}.csv"
     return download_of(to_csv(table.columns, table.rows), "text/csv", filename)

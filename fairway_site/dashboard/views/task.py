@@ -71,6 +71,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "github_checks": checks_on_head(facts),
         "open_findings": sum(finding.open and not finding.review_id for finding in detail.findings),
         "evidence": listing(evidence[::-1], LATEST),
+        "steps": listing(detail.steps[::-1], LATEST),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
         "other_waits": listing(others, LATEST),

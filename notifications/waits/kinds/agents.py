@@ -1,4 +1,4 @@
-"""Waits of an agent that is there, and does not move: it is at a prompt, idle, or has an error."""
+"""Waits of an agent that does not move: it is at a prompt, idle, or has an error."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,9 +9,19 @@ from notifications.waits.kinds.backlog import is_up_to_its_holder
 from notifications.waits.structs import Action, Kind, Stage, Wait
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import OPERATOR
-from tasks.core.suggestions import Suggestion
+from tasks.core.suggestions import Suggestion, to_look
+from tasks.core.text import counted
 from tasks.models import Session
 from tasks.models.agents import Activity
+from tasks.models.crew import Ended
+from tasks.records.crew_runs import (
+    latest_run,
+    may_need_a_person,
+    others_have_gone_on,
+    steps_of,
+    summary_of,
+    work_left,
+)
 from tasks.records.facts import Dates
 from tasks.records.holders import open_sessions, session_of, sessions_by_holder
 from tasks.records.sessions import waiting_sessions
@@ -57,6 +67,52 @@ def agent_waiting(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait
 
 
 def agent_stalled(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+    yield from _stalled_sessions(tasks, context)
+    yield from _stalled_crew(context)
+
+
+def _stalled_crew(context: RuleContext) -> Iterator[Wait]:
+    """Yield a wait for each client that a running crew has stopped using.
+
+    A run that failed or was killed gets one while work is left, and nobody else has taken any up.
+    """
+
+    def wait(text: str, since: datetime, command: Suggestion) -> Wait:
+        is_stale = context.is_past(context.due(since))
+        return Wait(
+            kind=Kind.AGENT_STALLED,
+            task_id=None,
+            title="The crew",
+            owner=OPERATOR,
+            state=Stage.STALE if is_stale else Stage.WAITING,
+            text=text,
+            action=Action.RESTART_AGENT,
+            command=command.command,
+            commands=[command],
+            since=since,
+            due_at=context.due(since),
+            stale=is_stale,
+        )
+
+    if not (run := latest_run()) or not may_need_a_person(run):
+        return
+    summary = summary_of(run, steps := steps_of(run))
+    if not (since := summary.ended_at):
+        last_tasks = {step.client: step.task_id for step in steps}
+        for pause in (pause for pause in summary.pauses if not pause.until):
+            text = f"{pause.words} Once that is mended, the next run uses it again."
+            yield wait(
+                text, pause.created_at, to_look(suggest("crew", "log", last_tasks[pause.client]))
+            )
+    elif not others_have_gone_on(since) and (left := work_left()):
+        cause = summary.reason if summary.ended == Ended.FAILED else ""
+        what = "failed" if cause else "was killed"
+        text = f"It {what}, with {counted(len(left), 'task')} left. {cause}".strip()
+        label = "Once that is mended" if cause else "Start it again"
+        yield wait(text, since, Suggestion(label, suggest("crew")))
+
+
+def _stalled_sessions(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     """Yield a wait for each agent that an error has stopped, or that stays idle on a task."""
     config, sessions = context.config, open_sessions()
     by_holder = sessions_by_holder(config, sessions)

@@ -16,12 +16,14 @@ from tasks.core.suggestions import Placeholder, Suggestion, to_look
 from tasks.core.text import status_words
 from tasks.models import Dependency, Task
 from tasks.records.backlog import unfinished
-from tasks.records.holders import Absence, claims_on
+from tasks.records.crew import running_crew
+from tasks.records.holders import Absence, Claim, claims_on
 from tasks.records.parents import finished_headings, reasons_to_decide
 from tasks.records.readiness import is_heading
 from tasks.records.reviews import approves
 from tasks.store.connection import among
 from tasks.store.prepared import prepared
+from tasks.workspace.actors import CREW_SEAT
 from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 
 _children = prepared(
@@ -174,26 +176,40 @@ def may_be_overdue(context: RuleContext) -> Q:
 def stale_claim(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     """Yield a wait for each started task whose holder is silent, or has no session or worktree."""
     at_work = {task.id: task for task in tasks if is_up_to_its_holder(task, context)}
+    crews = {task.id: task for task in at_work.values() if task.seat.startswith(CREW_SEAT)}
+    # A running crew holds a task between steps, however long its client is paused.
+    is_running = bool(crews) and running_crew() is not None
     for claim in claims_on(at_work, context.now):
+        if task := crews.get(claim.task_id):
+            if not is_running and all(question.answer_id for question in task.questions):
+                go_on = Suggestion("Go on with it", suggest("crew"))
+                yield _stale(task, claim, context, "The crew holds it, and is not running.", go_on)
+            continue
         # A holder who waited for a review was silent for good reason, and that wait turns stale.
         is_excused = claim.absence == Absence.SILENT and at_work[claim.task_id].status == REVIEW
         if not claim.absence or is_excused:
             continue
-        release = move_to(at_work[claim.task_id], context, "Put it back in the queue", TODO)
-        yield Wait(
-            kind=Kind.STALE_CLAIM,
-            task_id=claim.task_id,
-            title=claim.title,
-            owner=claim.owner,
-            state=Stage.STALE,
-            text=claim.absence.sentence(claim.owner),
-            action=Action.TAKE_OVER_CLAIM,
-            command=release.command,
-            commands=[release],
-            since=claim.last_seen_at,
-            due_at=min(claim.last_seen_at + context.config.sessions.stale_after, context.now),
-            stale=True,
-        )
+        yield _stale(at_work[claim.task_id], claim, context, claim.absence.sentence(claim.owner))
+
+
+def _stale(
+    task: TaskFacts, claim: Claim, context: RuleContext, text: str, *first: Suggestion
+) -> Wait:
+    commands = [*first, move_to(task, context, "Put it back in the queue", TODO)]
+    return Wait(
+        kind=Kind.STALE_CLAIM,
+        task_id=claim.task_id,
+        title=claim.title,
+        owner=claim.owner,
+        state=Stage.STALE,
+        text=text,
+        action=Action.TAKE_OVER_CLAIM,
+        command=commands[0].command,
+        commands=commands,
+        since=claim.last_seen_at,
+        due_at=min(claim.last_seen_at + context.config.sessions.stale_after, context.now),
+        stale=True,
+    )
 
 
 def is_up_to_its_holder(task: TaskFacts, context: RuleContext) -> bool:

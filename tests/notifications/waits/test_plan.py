@@ -228,7 +228,7 @@ def test_the_number_of_queries_does_not_grow_with_the_tasks(workspace, tasks):
         list_review_waits,
         lambda: task_detail(f"T-{tasks}"),
     )
-    assert [queries(selector) for selector in selectors] == [13, 13, 6, 12]
+    assert [queries(selector) for selector in selectors] == [14, 14, 6, 13]
 
 
 def test_reaching_a_role_in_any_way_ends_an_unlinked_failure(team):

@@ -10,6 +10,7 @@ from fairway_site.dashboard.wording import _DEEDS
 from notifications.trackers.github.queries import Pull, PullReview
 from notifications.trackers.github.recording import record_pull
 from notifications.trackers.linear.recording import record_issues
+from tasks.actions.crew import escalate
 from tasks.core import times
 from tasks.models import Fact, StackBase
 from tasks.models.facts import Verdict
@@ -18,6 +19,7 @@ from tasks.records.trackers import Issue
 from tasks.store.transaction import write
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import GitHub, Linear
+from tests.support.crew_runs import new_run, take_step
 from tests.support.proof import shop
 
 __all__ = ["shop"]
@@ -50,6 +52,8 @@ def tell_the_story(shop):
     shop("queue test")
     with write(Actor()) as writer:
         writer.append(StackBase(task_id="T-1", commit="b" * 40, tasks=["T-0"]))
+    take_step(new_run(), "T-1", cost_usd=0.25)
+    escalate("T-1", "narwhal")
     shop("set-status T-1 done --override --reason jackal")
     shop.merge()
     shop("sync")

@@ -1,0 +1,119 @@
+"""What the crew's steps cost in a period, by day, role, track and task, and in rework."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from datetime import date
+from enum import StrEnum
+from typing import TypeVar
+
+from django.db.models import Exists, OuterRef, QuerySet
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from tasks.models import Step
+from tasks.models.crew import StepKind, StepOutcome
+from tasks.records.crew import Spend, StepRow, spend_of, step_rows
+from tasks.workspace.current import current_config
+
+Key = TypeVar("Key")
+
+
+class Rework(StrEnum):
+    REVISIONS = "revisions"
+    REPEATED_REVIEWS = "repeated_reviews"
+    CAME_TO_NOTHING = "came_to_nothing"
+
+
+class DayCost(Spend):
+    day: date
+
+
+class RoleCost(Spend):
+    role: str
+
+
+class TrackCost(Spend):
+    track: str  # empty for the tasks that have none
+
+
+class TaskCost(Spend):
+    task_id: str
+    title: str
+
+
+class ReworkCost(Spend):
+    cause: Rework
+
+
+class Costs(Struct):
+    """Each list has a row only where there were steps. Days are in order, the rest by cost."""
+
+    total: Spend
+    rework: Spend
+    by_day: list[DayCost]
+    by_role: list[RoleCost]
+    by_track: list[TrackCost]
+    by_task: list[TaskCost]
+    by_rework: list[ReworkCost]
+
+
+def costs_of(chosen: QuerySet[Step]) -> Costs:
+    steps = step_rows(chosen)
+    earlier_reviews = Step.objects.filter(
+        task=OuterRef("task"),
+        actor=OuterRef("actor"),
+        outcome=StepOutcome.REVIEWED,
+        id__lt=OuterRef("id"),
+    )
+    details = chosen.values_list(
+        "id", "task", "task__title", "task__track", Exists(earlier_reviews)
+    )
+    titles, tracks, repeats = dict[str, str](), dict[str, str](), set[int]()
+    spellings = dict[str, str]()  # Tracks are the same in any case.
+    for step_id, task_id, title, track, has_reviewed in details if steps else ():
+        titles[task_id], tracks[task_id] = title, spellings.setdefault(track.lower(), track)
+        if has_reviewed:
+            repeats.add(step_id)
+    causes = {step.id: cause for step in steps if (cause := _rework(step, step.id in repeats))}
+    rework = [step for step in steps if step.id in causes]
+    canonical = current_config().canonical
+    days = _sums(steps, lambda step: step.created_at.astimezone().date())
+    return Costs(
+        total=spend_of(steps),
+        rework=spend_of(rework),
+        by_day=[DayCost(day=day, **asdict(days[day])) for day in sorted(days)],
+        by_role=[
+            RoleCost(role=role, **asdict(spend))
+            for role, spend in _sums(steps, lambda step: canonical(step.actor)).items()
+        ],
+        by_track=[
+            TrackCost(track=track, **asdict(spend))
+            for track, spend in _sums(steps, lambda step: tracks[step.task_id]).items()
+        ],
+        by_task=[
+            TaskCost(task_id=task_id, title=titles[task_id], **asdict(spend))
+            for task_id, spend in _sums(steps, lambda step: step.task_id).items()
+        ],
+        by_rework=[
+            ReworkCost(cause=cause, **asdict(spend))
+            for cause, spend in _sums(rework, lambda step: causes[step.id]).items()
+        ],
+    )
+
+
+def _rework(step: StepRow, has_reviewed: bool) -> Rework | None:
+    """Return why the step is rework, if it is. `has_reviewed` is of its role, on its task."""
+    if step.outcome == StepOutcome.NOTHING:
+        return Rework.CAME_TO_NOTHING
+    if step.kind == StepKind.REVISE:
+        return Rework.REVISIONS
+    return Rework.REPEATED_REVIEWS if step.kind == StepKind.REVIEW and has_reviewed else None
+
+
+def _sums(steps: Iterable[StepRow], key: Callable[[StepRow], Key]) -> dict[Key, Spend]:
+    """Return the spend of each group of steps, the dearest first."""
+    groups = defaultdict(list)
+    for step in steps:
+        groups[key(step)].append(step)
+    sums = [(name, spend_of(group)) for name, group in groups.items()]
+    return dict(sorted(sums, key=lambda pair: (-(pair[1].cost_usd or 0), -(pair[1].tokens or 0))))
