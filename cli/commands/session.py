@@ -101,7 +101,7 @@ def upsert(**options: Any) -> SessionRow:
     ),
     example="fairway session status",
 )
-@click.option("--all", "ended", is_flag=True, help="Include ended sessions.")
+@click.option("--all", "ended", is_flag=True, help="Include ended ones, apart from the crew's.")
 @limit_option
 def status(ended: bool, limit: int) -> Listing[SessionRow]:
     """List sessions, most recently seen first."""

@@ -157,6 +157,12 @@ def brief(text: str, length: int = 140) -> str:
 
 
 @register.filter
+def with_code(sentence: str) -> SafeString:
+    """One of Fairway's own sentences, with what it has in backticks as code."""
+    return SafeString(re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)))
+
+
+@register.filter
 def cause(reason: str) -> SafeString:
     """What a wait is about. A failure reads as words, with its stored phrase on hover."""
     said = explained(reason)

@@ -24,6 +24,7 @@ _TEMPLATES = {
     MessageKind.REVERTED: "reverted",
     MessageKind.QUEUE_FAILED: "queue_failed",
     MessageKind.PULL_REQUEST_FAILED: "pull_request_failed",
+    MessageKind.CREW_STALLED: "crew_stalled",
 }
 
 

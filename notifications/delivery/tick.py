@@ -15,11 +15,13 @@ from notifications.delivery.transports.base import BUSY, TransportError
 from notifications.waits.contact import Contact, PaneTarget
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import waits_of
-from notifications.waits.ledger import load_facts, waiting_tasks
+from notifications.waits.kinds.agents import stalled_crew
+from notifications.waits.ledger import facts_of, load_facts, waiting_tasks
 from notifications.waits.messages import Message, WakeKind, messages, wake_message, wakes
 from notifications.waits.structs import NO_TARGET, Action, MessageKind, NotificationRow
 from tasks.core.structs import Listing, listing, rows
 from tasks.models.deliveries import Notification, State
+from tasks.records.crew_runs import first_task_of_the_latest_run
 from tasks.records.deliveries import proof_command
 from tasks.records.facts import Dates
 from tasks.records.sessions import waiting_sessions
@@ -75,7 +77,8 @@ def send_everything(
     A role with no target is left to its inbox. Its wakes fail, unless `only_to_targets` skips them.
     """
     tasks, eager = load_facts(waiting_tasks(task_id)), bool(task_id)
-    items = [_handle(actor, message, send=True, eager=eager) for message in _undelivered(tasks)]
+    due = [*_undelivered(tasks), *([] if task_id else _news_of_the_crew())]
+    items = [_handle(actor, message, send=True, eager=eager) for message in due]
     if any(item.outcome != Outcome.SUPPRESSED for item in items):
         tasks = load_facts(waiting_tasks(task_id))  # What was just delivered needs no wake.
     config = current_config()
@@ -91,6 +94,14 @@ def _undelivered(tasks: list[TaskFacts]) -> Iterator[Message]:
         for message in messages(task, waits_of(task, context)):
             if message.push and message.target(context.config):
                 yield message
+
+
+def _news_of_the_crew() -> Iterator[Message]:
+    """Yield the messages of a stalled crew. Each delivery needs a task, so they use its first."""
+    context = RuleContext.read()
+    if (waits := list(stalled_crew(context))) and (task := first_task_of_the_latest_run()):
+        found = messages(facts_of(task), waits)
+        yield from (message for message in found if message.target(context.config))
 
 
 def _wakes(tasks: list[TaskFacts], kinds: Collection[WakeKind]) -> Iterator[Message]:

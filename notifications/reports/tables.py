@@ -83,13 +83,20 @@ def cost_tables(costs: Costs) -> dict[str, ReportTable]:
 
 
 def _cost_table(title: str, column: str, sums: Iterable[tuple[str, Spend]]) -> ReportTable:
-    rows: list[list[Cell]] = []
-    for name, spend in sums:
-        figures = (spend.tokens, spend.cached_tokens, spend.cost_usd)
-        reported = (NOT_REPORTED if figure is None else figure for figure in figures)
-        rows.append([name, spend.steps, *reported, spend.unpriced_steps])
-    columns = [column, "steps", "tokens", "cached_tokens", "cost_usd", "unpriced_steps"]
-    return ReportTable(title, columns, rows)
+    def reported(figure: float | None) -> Cell:
+        return NOT_REPORTED if figure is None else figure
+
+    return ReportTable(
+        title,
+        [column, "cost_usd", "steps", "unpriced_steps", "tokens", "cached_tokens"],
+        [
+            [
+                *(name, reported(spend.cost_usd), spend.steps, spend.unpriced_steps),
+                *(reported(spend.tokens), reported(spend.cached_tokens)),
+            ]
+            for name, spend in sums
+        ],
+    )
 
 
 def _readable(column: str, cell: Cell) -> Cell:

@@ -90,6 +90,7 @@ class MessageKind(models.TextChoices):
     UNMET_GATES = "unmet_gates", "News of its verdict"
     REVERTED = "reverted", "News of a revert"
     PULL_REQUEST_FAILED = "pull_request_failed", "News from GitHub"
+    CREW_STALLED = "crew_stalled", "News of the crew"
 
 
 class WaitState(models.TextChoices):

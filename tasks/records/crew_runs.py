@@ -9,7 +9,7 @@ from msgspec import Struct
 from tasks.core import times
 from tasks.core.structs import rows
 from tasks.core.text import counted
-from tasks.models import ClientPause, CrewRun, Event, Holding, Step, StepStart
+from tasks.models import ClientPause, CrewRun, Event, Holding, Step, StepStart, Task
 from tasks.models.crew import KILLED, Ended, StepKind
 from tasks.records.backlog import ID_ORDER, unfinished
 from tasks.records.crew import (
@@ -128,6 +128,11 @@ class CrewMember(NamedTuple):
 
 def latest_run() -> CrewRun | None:
     return CrewRun.objects.select_related("end").order_by("id").last()
+
+
+def first_task_of_the_latest_run() -> Task | None:
+    start = StepStart.objects.filter(run=latest_run()).select_related("task").order_by("id").first()
+    return start.task if start else None
 
 
 def state_of(run: CrewRun) -> RunState:

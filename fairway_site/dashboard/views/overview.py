@@ -12,8 +12,10 @@ from tasks.core import times
 from tasks.core.structs import listing
 from tasks.records.activity import recent_activity
 from tasks.records.backlog import unfinished
-from tasks.records.holders import claims_in_progress
+from tasks.records.crew import running_crew
+from tasks.records.holders import Claim, claims_in_progress
 from tasks.records.landings import last_sync
+from tasks.workspace.actors import CREW_SEAT
 from tasks.workspace.current import current_workspace
 
 CLAIMS = 8
@@ -48,9 +50,16 @@ def overview(request: HttpRequest) -> Context:
         "counts": counts,
         "total": plan.total,
         "stuck": counts["failed"] + counts["stale"],
-        "claims": listing(claims_in_progress(unfinished(), times.now())[::-1], CLAIMS),
+        "claims": listing(_claims_at_work(), CLAIMS),
         "activity": recent_activity(ACTIVITY),
     }
+
+
+def _claims_at_work() -> list[Claim]:
+    """Return the claims in progress, latest first, without those of a crew that is not running."""
+    claims = claims_in_progress(unfinished(), times.now())[::-1]
+    others = [claim for claim in claims if not claim.seat.startswith(CREW_SEAT)]
+    return claims if len(others) == len(claims) or running_crew() else others
 
 
 def _tiles(item: PlanItem) -> list[str]:

@@ -6,9 +6,9 @@ from datetime import datetime
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits
 from notifications.waits.kinds.backlog import is_up_to_its_holder
-from notifications.waits.structs import Action, Kind, Stage, Wait
+from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
 from tasks.core.errors import ShellCommand, suggest
-from tasks.core.names import OPERATOR
+from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.suggestions import Suggestion, to_look
 from tasks.core.text import counted
 from tasks.models import Session
@@ -24,6 +24,7 @@ from tasks.records.crew_runs import (
 )
 from tasks.records.facts import Dates
 from tasks.records.holders import open_sessions, session_of, sessions_by_holder
+from tasks.records.reviews import signature
 from tasks.records.sessions import waiting_sessions
 from tasks.workspace.actors import Pane
 from tasks.workspace.config import IN_PROGRESS
@@ -68,17 +69,17 @@ def agent_waiting(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait
 
 def agent_stalled(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     yield from _stalled_sessions(tasks, context)
-    yield from _stalled_crew(context)
+    yield from stalled_crew(context)
 
 
-def _stalled_crew(context: RuleContext) -> Iterator[Wait]:
+def stalled_crew(context: RuleContext) -> Iterator[Wait]:
     """Yield a wait for each client that a running crew has stopped using.
 
     A run that failed or was killed gets one while work is left, and nobody else has taken any up.
     """
 
-    def wait(text: str, since: datetime, command: Suggestion) -> Wait:
-        is_stale = context.is_past(context.due(since))
+    def wait(text: str, since: datetime, command: Suggestion, *about: object) -> Wait:
+        is_stale, kind = context.is_past(context.due(since)), MessageKind.CREW_STALLED
         return Wait(
             kind=Kind.AGENT_STALLED,
             task_id=None,
@@ -92,6 +93,7 @@ def _stalled_crew(context: RuleContext) -> Iterator[Wait]:
             since=since,
             due_at=context.due(since),
             stale=is_stale,
+            messages=[OutgoingMessage(kind, COORDINATOR, signature(kind, *about), text)],
         )
 
     if not (run := latest_run()) or not may_need_a_person(run):
@@ -101,15 +103,14 @@ def _stalled_crew(context: RuleContext) -> Iterator[Wait]:
         last_tasks = {step.client: step.task_id for step in steps}
         for pause in (pause for pause in summary.pauses if not pause.until):
             text = f"{pause.words} Once that is mended, the next run uses it again."
-            yield wait(
-                text, pause.created_at, to_look(suggest("crew", "log", last_tasks[pause.client]))
-            )
+            log = to_look(suggest("crew", "log", last_tasks[pause.client]))
+            yield wait(text, pause.created_at, log, run.id, pause.client)
     elif not others_have_gone_on(since) and (left := work_left()):
         cause = summary.reason if summary.ended == Ended.FAILED else ""
         what = "failed" if cause else "was killed"
         text = f"It {what}, with {counted(len(left), 'task')} left. {cause}".strip()
         label = "Once that is mended" if cause else "Start it again"
-        yield wait(text, since, Suggestion(label, suggest("crew")))
+        yield wait(text, since, Suggestion(label, suggest("crew")), run.id)
 
 
 def _stalled_sessions(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:

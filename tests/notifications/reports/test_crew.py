@@ -130,12 +130,12 @@ def test_a_cost_that_was_not_reported_is_never_zero(night, fairway, read):
     lines = Client().get("/reports/cost_by_task.csv").text.splitlines()
 
     assert list(csv.reader(lines)) == [
-        ["task", "steps", "tokens", "cached_tokens", "cost_usd", "unpriced_steps"],
-        ["T-1", "5", "5000", "25000", "3.5", "2"],
-        ["T-2", "1", "not reported", "not reported", "not reported", "1"],
+        ["task", "cost_usd", "steps", "unpriced_steps", "tokens", "cached_tokens"],
+        ["T-1", "3.5", "5", "2", "5000", "25000"],
+        ["T-2", "not reported", "1", "1", "not reported", "not reported"],
     ]
     for shown in (" ".join(fairway.text("report").out.split()), read("/reports/")):
-        assert "reviewer 2 2,000 10,000 not reported 2" in shown
+        assert "reviewer not reported 2 2 2,000 10,000" in shown
         assert "$0.00" not in shown
 
 
@@ -153,7 +153,7 @@ def test_catching_up_leads_with_how_the_run_ended(night, fairway, read, hours):
         "  Main moved during the run.",
     ]
     assert fairway.text("catch-up").out.splitlines()[:5] == lines
-    assert all(line.strip() in read("/catch-up/?since=12h") for line in lines)
+    assert all(line.strip().replace("`", "") in read("/catch-up/?since=12h") for line in lines)
     assert fairway("catch-up", "--since", "30m")["crew"] is None
     assert plan(fairway) == []
 
@@ -210,6 +210,7 @@ def test_a_killed_crew_is_a_wait_and_none_of_its_agents_works(run, fairway, read
         ("T-1", "The crew holds it, and is not running.", "fairway crew"),
     ]
     assert "builder-1 Gone" in read("/agents/")
+    assert "Who is working 0" in read("/")
     for _ in ("before its end is recorded", "and after"):
         text = fairway.text("catch-up").out
         assert text.startswith("The crew was killed. The next run goes on from here.\n")
@@ -241,6 +242,23 @@ def test_the_wait_of_a_failed_run_ends_once_it_is_settled(run, fairway, hours, s
     assert plan(fairway) == []
 
 
+def test_a_tick_tells_the_coordinator_once_of_a_run_that_broke_down(
+    night, fairway, receiver, target
+):
+    target("coordinator", "webhook", "chat")
+    with running():
+        assert fairway.items("coordinator", "tick", "--send") == []
+    end_run(night, Ended.FAILED, "`my-agent --private` cannot be used.")
+
+    [first], [second] = (fairway.items("coordinator", "tick", "--send") for _ in range(2))
+
+    assert (first["outcome"], second["reason"]) == ("notification_delivered", "already_delivered")
+    assert first["prompt"] == (
+        "Fairway: the crew has stopped with work left, or cannot use one of its clients.\n"
+        "Read why with: fairway catch-up"
+    )
+
+
 def test_a_task_that_waits_for_an_answer_is_no_stale_claim(run, fairway):
     hold("T-1")
     take_step(run, "T-1", outcome="asked")
@@ -267,6 +285,28 @@ def test_each_command_of_an_escalation_settles_it(run, fairway, is_held, choice)
     assert [row["text"] for row in summary["under_way"]["items"]] == ["it is escalated"] * is_held
     assert paste(acting(wait)[choice]) == 0
     assert fairway("catch-up")["decisions"]["items"] == []
+
+
+@pytest.mark.slow
+def test_an_export_and_a_backup_carry_the_run(night, fairway, tmp_path, cluster):
+    pause_client(night, "codex", None, "it is not signed in")
+    escalate("T-2", "its steps cost too much.")
+    end_run(night, Ended.NEEDS_PERSON, "No agent can take T-2 any further.")
+    cluster.execute("CREATE DATABASE crew")
+
+    def seen(*options):
+        asked = (["catch-up"], ["report"], ["task-detail", "T-1"])
+        summary, report, detail = (fairway(*command, *options) for command in asked)
+        return summary["crew"], summary["decisions"]["total"], report["costs"], detail["steps"]
+
+    before, copies = seen(), [cluster.url("crew")]
+    fairway("db", "export", tmp_path / "all.jsonl")
+    if connection.vendor == "sqlite":
+        copies.append(tmp_path / "backup.db")
+        fairway("db", "backup", copies[-1])
+    fairway("db", "restore", tmp_path / "all.jsonl", "--db", copies[0])
+
+    assert [seen("--db", copy) for copy in copies] == [before] * len(copies)
 
 
 def test_steps_drown_neither_the_feed_nor_the_sessions(run, fairway):
