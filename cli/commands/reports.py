@@ -126,7 +126,9 @@ def _costs_text(costs: Costs) -> Iterator[Block]:
     dearest = structs.replace(costs, by_task=costs.by_task[:_DEAREST_TASKS])
     for table in cost_tables(dearest).values():
         title, columns, rows = table.readable()
-        yield from [f"\n{title}", Table(columns, rows)] if rows else []
+        if rows:
+            yield f"\n{title}"
+            yield Table(columns, rows)
     if left := len(costs.by_task) - len(dearest.by_task):
         yield f"{left} more not shown. --json has all."
 

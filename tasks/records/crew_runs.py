@@ -165,7 +165,8 @@ def summary_of(run: CrewRun, steps: list[StepRow]) -> RunSummary:
     ]
     ended_at = end.created_at if end else None
     if state == "killed":
-        ended_at = max([run.created_at, *(row.created_at for row in [*steps, *open_steps])])
+        moments = [step.created_at for step in steps] + [step.created_at for step in open_steps]
+        ended_at = max(moments, default=run.created_at)
     return RunSummary(
         id=run.id,
         state=state,
