@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from recipes.loop.steps import DueStep
+from recipes.loop.steps import DueStep, step_to_start
 from tasks.core.errors import Refusal, suggest
 from tasks.core.privacy import mask
 from tasks.core.text import a_few, one_line
@@ -50,6 +50,15 @@ class Agent(NamedTuple):
 
     def with_its_spare(self) -> "Agent":
         return self._replace(settings=structs.replace(self.settings, client=self.spare), spare=None)
+
+
+def next_start(agents: list[Agent], busy: set[str], but: set[str]) -> DueStep | None:
+    """Return the start of the best ready task that one of these agents builds, apart from `but`."""
+
+    def role_for(named: str) -> str:
+        return next(filter(None, (agent.role_for(named) for agent in agents)), "")
+
+    return step_to_start(role_for, busy, but) if agents else None
 
 
 def crew_agents() -> list[Agent]:
@@ -138,10 +147,12 @@ def gaps_in(agents: list[Agent]) -> Iterator[str]:
     for role in roles.distinct():
         if not config.is_a_persons(role) and not any(agent.role_for(role) for agent in agents):
             yield f"No agent builds the tasks that are for {role or 'any role'}."
-    needless = config.fairway.default_review_domain * (config.gates.review == ReviewPolicy.NONE)
-    for domain in sorted(review_domains()):
+    domains = review_domains()
+    if config.gates.review == ReviewPolicy.NONE:
+        domains.discard(config.canonical(config.fairway.default_review_domain))
+    for domain in sorted(domains):
         is_covered = any(agent.takes(DueStep(StepKind.REVIEW, "", domain)) for agent in agents)
-        if not (is_covered or config.is_a_persons(domain) or config.same(domain, needless)):
+        if not (is_covered or config.is_a_persons(domain)):
             yield f"No agent reviews for {domain}, so the tasks that need it will wait for you."
 
 

@@ -1,6 +1,7 @@
 """What the crew does beside its steps: testing the queue, and the rounds of `up`."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
 from cli.command import recording_verdicts
 from cli.up.rounds import one_round, say
@@ -8,6 +9,7 @@ from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.merging import is_approved, is_sent_back
 from tasks.actions.queue import run_queue
 from tasks.actions.sync import sync_if_possible
+from tasks.core import times
 from tasks.core.child import Forked
 from tasks.core.errors import warn
 from tasks.core.files import is_locked
@@ -16,14 +18,18 @@ from tasks.records.stacks import passed_tasks
 from tasks.store.keeping import up_lock
 from tasks.workspace.actors import CREW
 
+# No event tells of a deferral that ends, a holder that has now been gone for long, or a commit.
+ROUND = timedelta(seconds=15)
+
 
 class Chores:
     def __init__(self, fork: Callable[..., Forked]) -> None:
-        self.round_is_due = False
         self.faults = 0  # tests of the queue in a row that could not be made
         self._fork = fork
         self._round: Forked | None = None
         self._test: Forked | None = None
+        self._next_round = times.now()
+        self._has_had_its_last_round = False
         self._tried: set[object] = set()  # approvals, each as it stood at the last test
         self._main = ""
 
@@ -32,8 +38,8 @@ class Chores:
         return [process for process in (self._round, self._test) if process]
 
     @property
-    def is_busy(self) -> bool:
-        return bool(self.processes)
+    def round_is_due(self) -> bool:
+        return times.now() >= self._next_round
 
     def collect(self) -> bool:
         """Return whether a chore has ended since the last call."""
@@ -48,11 +54,8 @@ class Chores:
 
     def start_what_is_due(self, tasks: list[TaskFacts], context: RuleContext, main: str) -> None:
         """Start a round if one is due, and a test if an approval is new or main has moved."""
-        if self.round_is_due and not self._round:
-            self.round_is_due = False
-            self._round = (
-                None if is_locked(up_lock()) else self._fork(one_round, runs_agents_code=False)
-            )
+        if self.round_is_due:
+            self._start_round()
         if self._test:
             return
         approved = [task for task in tasks if _awaits_the_queue(task, context)]
@@ -61,7 +64,33 @@ class Chores:
         if approvals - self._tried or has_moved:
             must_sync = has_moved or any(task.no_change for task in approved)
             self._test = self._fork(lambda: _test_the_queue(must_sync=must_sync))
+            self.note_work()
         self._tried, self._main = approvals, main
+
+    def note_work(self) -> None:
+        self._has_had_its_last_round = False
+
+    def start_a_last_round(self) -> bool:
+        """Start a round unless the last work has had one, and return whether it was started.
+
+        It sends the messages that are left, and sees a branch that was changed after its approval.
+        """
+        if self._has_had_its_last_round:
+            return False
+        self._has_had_its_last_round = True
+        self._start_round()
+        return True
+
+    def _start_round(self) -> None:
+        self._next_round = times.now() + ROUND
+        self._round = self._round or self._fork(_make_a_round, runs_agents_code=False)
+
+
+def _make_a_round() -> None:
+    if is_locked(up_lock()):  # `up` does the rest.
+        sync_if_possible(CREW)
+    else:
+        one_round()
 
 
 def _awaits_the_queue(task: TaskFacts, context: RuleContext) -> bool:

@@ -6,14 +6,13 @@ from itertools import takewhile
 
 from tasks.core import times
 from tasks.core.text import counted
-from tasks.models import ClientPause, Step
+from tasks.models import ClientPause, CrewEscalation, Step
 from tasks.models.crew import Ended, StepEnding, StepOutcome
 from tasks.records.crew import StepRow, dollars, spend_of, step_rows
 from tasks.records.escalations import last_leave
 from tasks.workspace.config import Crew
 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=15), timedelta(minutes=30)
-FAILURES = (StepEnding.CRASHED, StepEnding.NOT_STARTED, StepEnding.SILENT)
 # None of these says anything about the task.
 _NO_ATTEMPTS = (StepEnding.LIMITED, StepEnding.UNUSABLE, StepEnding.INTERRUPTED, StepEnding.CAPPED)
 _PROGRESS = (StepOutcome.SUBMITTED, StepOutcome.REVIEWED, StepOutcome.BLOCKED)
@@ -31,17 +30,21 @@ def limit_reached(limits: Crew, steps: list[StepRow], started: int) -> tuple[End
     return None
 
 
-def counted_steps(task_id: str) -> list[StepRow]:
-    """Return a task's steps, in any run, since the coordinator last let it go on."""
-    return step_rows(Step.objects.filter(task=task_id, id__gt=last_leave(task_id)))
+def dollars_left(limits: Crew, steps: list[StepRow], task_id: str) -> float:
+    """Return what a step of the task may cost, in a run that has had these steps."""
+    of_the_run = limits.budget_usd - (spend_of(steps).cost_usd or 0)
+    of_the_task = limits.task_budget_usd - (spend_of(_counted_steps(task_id)).cost_usd or 0)
+    return min(of_the_run, of_the_task)
 
 
-def reason_to_give_up(limits: Crew, steps: list[StepRow]) -> str:
-    """Return why a task with these `counted_steps` gets no more, or ""."""
-    if (spent := spend_of(steps).cost_usd or 0) >= limits.task_budget_usd:
-        return (
-            f"its steps cost {dollars(spent)}, and its budget is {dollars(limits.task_budget_usd)}."
-        )
+def reason_to_give_up(limits: Crew, task_id: str) -> str:
+    """Return why a task gets no more steps, or ""."""
+    steps, budget = _counted_steps(task_id), limits.task_budget_usd
+    if (spent := spend_of(steps).cost_usd or 0) >= budget:
+        return f"its steps cost {dollars(spent)}, and its budget is {dollars(budget)}."
+    # A review ends an escalation too, and the attempts that led to that are then behind it.
+    escalation = CrewEscalation.objects.filter(task=task_id).order_by("id").last()
+    steps = [step for step in steps if not escalation or step.id > escalation.id]
     since_progress = takewhile(lambda step: step.outcome not in _PROGRESS, reversed(steps))
     attempts = [step for step in since_progress if _is_an_attempt(step)]
     if len(attempts) < limits.attempts:
@@ -50,20 +53,27 @@ def reason_to_give_up(limits: Crew, steps: list[StepRow]) -> str:
     return f"{steps_in_a_row} left it where it was. The last one {attempts[0].how_it_ended}."
 
 
+def _counted_steps(task_id: str) -> list[StepRow]:
+    """Return a task's steps, in any run, since the coordinator last let it go on."""
+    return step_rows(Step.objects.filter(task=task_id, id__gt=last_leave(task_id)))
+
+
 def _is_an_attempt(step: StepRow) -> bool:
-    if step.outcome != StepOutcome.NOTHING or step.ending in _NO_ATTEMPTS:
-        return False
+    """Return whether a step failed, and its client was not found to be the cause."""
     dropped = ClientPause.objects.filter(run=step.run_id, client=step.client, until=None)
-    return not (step.ending in FAILURES and dropped.exists())
+    return _has_failed(step) and not dropped.exists()
+
+
+def _has_failed(step: StepRow) -> bool:
+    return step.outcome == StepOutcome.NOTHING and step.ending not in _NO_ATTEMPTS
 
 
 def like_failures(steps: list[StepRow]) -> Counter[str]:
     """Count by task the latest of a client's steps, as far back as they all failed in one way."""
 
     def is_like_the_last(step: StepRow) -> bool:
-        is_failure = step.ending in FAILURES and step.outcome == StepOutcome.NOTHING
         is_alike = step.ending == StepEnding.NOT_STARTED or step.detail == steps[-1].detail
-        return is_failure and step.ending == steps[-1].ending and is_alike
+        return _has_failed(step) and step.ending == steps[-1].ending and is_alike
 
     return Counter(step.task_id for step in takewhile(is_like_the_last, reversed(steps)))
 
@@ -71,14 +81,19 @@ def like_failures(steps: list[StepRow]) -> Counter[str]:
 def reason_to_drop(limits: Crew, steps: list[StepRow]) -> str:
     """Return why a client with these steps in a run is used no more, or "".
 
-    It has failed again on each of two tasks, or of three if it has worked in this run.
+    It has failed again on each of two tasks, or of three if it has worked in this run. Giving up
+    or running out of time is what a hard task causes, so that takes three and no success.
     """
     last, failures = steps[-1], like_failures(steps)
     if last.ending == StepEnding.UNUSABLE:
         return last.detail
     has_worked = any(step.outcome != StepOutcome.NOTHING for step in steps)
+    may_be_hard = last.ending in (StepEnding.EXITED, StepEnding.TIMED_OUT)
     hopeless = [task for task, count in failures.items() if count >= min(2, limits.attempts)]
-    return f"on every task it {last.how_it_ended}" if len(hopeless) >= 2 + has_worked else ""
+    if len(hopeless) < (3 if has_worked or may_be_hard else 2) or (has_worked and may_be_hard):
+        return ""
+    how = "ended with nothing done" if last.ending == StepEnding.EXITED else last.how_it_ended
+    return f"on every task it {how}"
 
 
 def end_of_pause(steps: list[StepRow]) -> datetime:

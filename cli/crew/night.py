@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import Context
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TextIO
@@ -17,6 +18,7 @@ from cli.crew.agents import (
     covered_domains,
     crew_agents,
     gaps_in,
+    next_start,
     refuse_a_hopeless_workspace,
 )
 from cli.crew.clients import command_line, install_fairway_command
@@ -27,7 +29,7 @@ from cli.up.supervisor import python_running
 from fairway_site.listening import Listening
 from notifications.reports.catch_up import CatchUp, catch_up
 from notifications.waits.facts import RuleContext
-from recipes.loop.steps import open_work, step_to_start, steps_to_finish
+from recipes.loop.steps import open_work, steps_to_finish
 from tasks.actions.crew import end_run, start_run
 from tasks.actions.guards import is_coordinator
 from tasks.actions.logged_runs import new_log, run_all_under, run_logged
@@ -36,7 +38,7 @@ from tasks.actions.worktrees.kept import forget_saved_work, kept_worktrees, make
 from tasks.core import times
 from tasks.core.child import Tethered, outliving_interrupts
 from tasks.core.errors import Refusal, ShellCommand, warn
-from tasks.core.files import is_locked, locked, scratch_folder
+from tasks.core.files import is_locked, locked, scratch_folder, write_file
 from tasks.core.git_process import without_hooks
 from tasks.core.modes import keep_private
 from tasks.core.privacy import mask
@@ -44,12 +46,14 @@ from tasks.core.processes import process_name
 from tasks.git.branches import main_branch
 from tasks.models import CrewRun, StepStart
 from tasks.models.crew import KILLED, Ended, StepKind
-from tasks.records.crew import crew_folder, spend_of
+from tasks.records.crew import crew_folder, rules_file, spend_of, steps_lock
 from tasks.store.connection import watch
 from tasks.store.keeping import up_lock
+from tasks.store.last_rules import keeping_the_rules
+from tasks.store.transaction import record_loosened_rules
 from tasks.workspace.actors import CREW, Actor
 from tasks.workspace.config import Crew
-from tasks.workspace.current import current_config, current_workspace, holding_the_config
+from tasks.workspace.current import current_config, current_workspace
 
 _ALWAYS_STOP = (signal.SIGINT, signal.SIGTERM)
 _WHERE = "running"  # a file that says where the crew is
@@ -99,12 +103,8 @@ def dry_run(limits: Crew, until: datetime | None) -> Night:
     """Return the agents, the limits and the steps that would start first."""
     agents = _checked_agents()
     free, first = list(agents), dict[str, FirstStep]()
-
-    def role_for(named: str) -> str:
-        return next(filter(None, (agent.role_for(named) for agent in free)), "")
-
     due = steps_to_finish(open_work(), RuleContext.read())
-    while step := due.pop(0) if due else step_to_start(role_for, {*first}, set()):
+    while step := due.pop(0) if due else next_start(free, {*first}, set()):
         if step.task_id not in first and (able := [agent for agent in free if agent.takes(step)]):
             free.remove(able[0])
             first[step.task_id] = FirstStep(step.task_id, step.kind, step.role, able[0].name)
@@ -115,14 +115,16 @@ def run_night(
     actor: Actor, limits: Crew, until: datetime | None, *, wait: bool, listen: str, stream: TextIO
 ) -> Night:
     """Run the crew to its end. Its settings and the rules are read once, here."""
+    record_loosened_rules(actor)
     with ExitStack() as stack:
-        stack.enter_context(holding_the_config())
+        reading = stack.enter_context(keeping_the_rules())
         stack.enter_context(without_hooks())  # A hook may be a file that an agent can edit.
         agents = _checked_agents()
         locks = stack.enter_context(_as_the_only_crew())
         if not is_coordinator(actor):
             raise Refusal("not_coordinator", "Only the coordinator can start the crew.")
         _wrap_checks(limits.check_wrapper)
+        write_file(rules_file(), reading.rules_source.text)
         install_fairway_command()
         _go_on_from_the_last_run()
         display = stack.enter_context(showing(stream, limits.budget_usd))
@@ -138,9 +140,13 @@ def run_night(
         ended, reason = supervisor.supervise(stack.enter_context(watch()), interrupts, wait=wait)
         main_moved = main_branch().commit != run.main
         end_run(run, ended, reason, main_moved=main_moved)
-    spend = spend_of(supervisor.steps)
+        # Main may by now have rules that cannot be read, so the summary is made under the old ones.
+        with suppress(Refusal):
+            Context().run(record_loosened_rules, CREW)
+        plan, summary = _plan(agents, limits, until), catch_up(run.created_at)
+    spend = spend_of(supervisor.roster.steps)
     return Night(
-        *_plan(agents, limits, until),
+        *plan,
         ended=ended,
         reason=reason,
         steps=spend.steps,
@@ -148,7 +154,7 @@ def run_night(
         unpriced_steps=spend.unpriced_steps,
         tokens=spend.tokens,
         main_moved=main_moved,
-        summary=catch_up(run.created_at),
+        summary=summary,
     )
 
 
@@ -208,7 +214,7 @@ def _new_run(agents: list[Agent], limits: Crew, until: datetime | None) -> CrewR
 def _as_the_only_crew() -> Iterator[Locks]:
     """Refuse a second crew, and wait for the last processes of one that was killed."""
     keep_private(folder := crew_folder())
-    (steps := folder / "steps").mkdir(exist_ok=True)
+    (steps := steps_lock()).mkdir(exist_ok=True)
     with ExitStack() as stack:
         for patience in (0.1, 0.2, 0):  # A command that asks whether one runs holds it briefly.
             with suppress(BlockingIOError):
@@ -230,15 +236,18 @@ def _as_the_only_crew() -> Iterator[Locks]:
 def _wrap_checks(wrapper: str) -> None:
     """Put the wrapper before each check and set-up, once it is seen to run a command."""
     run_all_under(wrapper)
+    if not wrapper.strip():
+        return
     with scratch_folder() as folder:
-        log = new_log("check-wrapper") if wrapper.strip() else None
-        # One that ran nothing, or hid a failure, would pass every task.
-        if log and run_logged("exit 42", folder, log, timedelta(minutes=5)).status != 42:
-            raise Refusal(
-                "invalid_config",
-                "`crew.check_wrapper` must run the command that follows it, and exit with that "
-                f"command's status. It did not. Its output is in {log}.",
-            )
+        ending = run_logged("exit 42", folder, log := new_log("wrapper"), timedelta(minutes=5))
+    if ending.interrupted:
+        raise KeyboardInterrupt
+    if ending.status != 42:  # One that ran nothing, or hid a failure, would pass every task.
+        raise Refusal(
+            "invalid_config",
+            "`crew.check_wrapper` must run the command that follows it, and exit with that "
+            f"command's status. It did not. Its output is in {log}.",
+        )
 
 
 def _go_on_from_the_last_run() -> None:

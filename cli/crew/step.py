@@ -1,5 +1,6 @@
 """One step, in a process of its own: get it ready, run its agent, and record what came of it."""
 
+import signal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,10 +27,12 @@ from tasks.actions.worktrees.kept import (
     save_work,
     worktree_for,
 )
+from tasks.actions.worktrees.setting_up import SetUpFailed
 from tasks.core.child import Child, outliving_interrupts
 from tasks.core.errors import Refusal
 from tasks.core.files import is_locked
 from tasks.core.git_folders import own_git_dir
+from tasks.core.processes import kill_all_with
 from tasks.core.text import excerpt
 from tasks.core.times import short_duration
 from tasks.git import branch_head
@@ -67,26 +70,34 @@ def take_step(job: Assignment) -> None:
     try:
         folder = worktree_for(agent.name, agent.settings.role, job.main)
     except Refusal as refusal:
-        return _record_failure_to_start(actor, start, refusal)
-    with working_in(folder):
-        try:
-            with recording_verdicts():
-                prompt = get_ready(actor, due, folder, job.main, agent.client)
-        except (Refusal, KeyboardInterrupt) as failure:
-            prompt = ""
-            if isinstance(failure, Refusal):
-                _record_failure_to_start(actor, start, failure)
+        _record_failure_to_start(actor, start, refusal)
+        return
+    if not (prompt := _get_ready(job, actor, start, folder)):
+        return
+    start.worktree, usage = folder.name, Usage()
+    with outliving_interrupts() as interrupts:
+        start_step(actor, start)
+        release_connection()
+        stop = _run_agent(job, secret, folder, prompt, log, usage, interrupts)
+        reopen(patience=_STORE_PATIENCE_SECONDS)
+        _finish(actor, start, stop, usage, job.main)
+
+
+def _get_ready(job: Assignment, actor: Actor, start: StepStart, folder: Path) -> str:
+    """Return the step's prompt. If it cannot start, free its worktree and return ""."""
+    prompt = ""
+    try:
+        with working_in(folder), recording_verdicts():
+            ready = get_ready(actor, job.due, folder, job.main, job.run.main, job.agent.client)
+        prompt = ready
+    except Refusal as refusal:
+        if not (isinstance(refusal, SetUpFailed) and refusal.interrupted):
+            _record_failure_to_start(actor, start, refusal)
+    finally:
         if not prompt:
             clear(folder, job.main)
-            return _leave(actor)
-        start.worktree, usage = folder.name, Usage()
-        with outliving_interrupts() as interrupts:
-            start_step(actor, start)
-            release_connection()
-            stop = _run_agent(job, secret, folder, prompt, log, usage, interrupts)
-            reopen(patience=_STORE_PATIENCE_SECONDS)
-            _finish(actor, start, stop, usage, job.main)
-    return None
+            _leave(actor)
+    return prompt
 
 
 def _run_agent(
@@ -151,6 +162,8 @@ def _run_agent(
         with child:
             while not child.wait(0.2) and not (stop := reason_to_end()):
                 pass
+        if child.code == -signal.SIGKILL:  # It may have killed its keeper.
+            kill_all_with("FAIRWAY_SESSION", environment["FAIRWAY_SESSION"])
         usage.add(b"\n")
         log.finish()
     return stop or _stop_of(child.status, usage)
@@ -159,28 +172,21 @@ def _run_agent(
 def _stop_of(status: int, usage: Usage) -> _Stop:
     if usage.ending:
         return _Stop(usage.ending, usage.cause)
-    return (
-        _Stop(StepEnding.CRASHED, f"with exit status {status}")
-        if status
-        else _Stop(StepEnding.EXITED)
-    )
+    if status:
+        return _Stop(StepEnding.CRASHED, f"with exit status {status}")
+    return _Stop(StepEnding.EXITED)
 
 
 def _finish(actor: Actor, start: StepStart, stop: _Stop, usage: Usage, main: str) -> None:
     """Save what a step left, free its worktree, and record it. After a kill, this is done again."""
-    saved = ""
-    if folder := kept_worktree(start.worktree):
+    task, saved, builds = get_task(start.task_id), "", start.kind in BUILDING
+    if start.worktree and (folder := kept_worktree(start.worktree)):
         try:
-            saved = save_work(folder, str(start.id)) if start.kind in BUILDING else ""
+            saved = save_work(folder, str(start.id), task.branch) if builds else ""
             clear(folder, main)
         except Refusal as refusal:
             give_up(folder, refusal.message)
-    task = get_task(start.task_id)
-    if (
-        task.commit
-        and start.kind in BUILDING
-        and (saved or branch_head(task.branch) != task.commit)
-    ):
+    if builds and task.commit and (saved or branch_head(task.branch) != task.commit):
         record_verdicts(actor, [task.id], "")
     step = Step(start=start, outcome=outcome_of(start), saved=saved)
     step.ending, step.detail = stop
@@ -194,6 +200,7 @@ def _finish(actor: Actor, start: StepStart, stop: _Stop, usage: Usage, main: str
 
 def finish_abandoned(start: StepStart, main: str) -> None:
     """Finish a step whose process was killed. Its log may still say what it used."""
+    kill_all_with("FAIRWAY_SESSION", start.session)
     usage, builds = Usage(), start.task_id if start.kind in BUILDING else ""
     with suppress(OSError):
         usage.add((logs_folder() / start.log).read_bytes() + b"\n")

@@ -4,7 +4,7 @@ from notifications.waits.contact import Contact, Remedy, address, delivery_remed
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.structs import Action, NotificationRow, ReviewWait, WaitState
 from tasks.core.errors import suggest
-from tasks.core.names import COORDINATOR
+from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.structs import FactRow
 from tasks.core.suggestions import Placeholder, Suggestion, first_command, to_look
 from tasks.git import same_commit
@@ -149,6 +149,8 @@ def _unanswered(
     config: Config, domain: str, contact: Contact, late: bool
 ) -> tuple[WaitState, Action, str]:
     state = WaitState.STALE if late else WaitState.PENDING
+    if config.same(domain, OPERATOR):  # The plan is how a person is told.
+        return state, Action.AWAIT_REVIEW, "It needs a person's review."
     if contact.proof and late:
         return state, Action.NUDGE_REVIEWER, f"{domain} was told, and has not answered in time."
     if contact.proof:
@@ -177,6 +179,9 @@ def _remedy(
             return Remedy([])
         case Action.RUN_MERGE_READY:
             return Remedy([to_look(suggest("merge-ready", task.id))])
+        case Action.AWAIT_REVIEW if config.same(domain, OPERATOR):
+            read = suggest("review", task.id, domain=domain)
+            return Remedy([Suggestion("Read it, and give your verdict", read, looks=True)])
         case Action.AWAIT_REVIEW:
             verdict = suggest(
                 "record", "review", task.id, reviewer=domain, verdict=Placeholder.VERDICT

@@ -13,10 +13,11 @@ from notifications.waits.merging import failed_checks, merge_state, queue_failur
 from tasks import git
 from tasks.actions.stacking import NoBase, refused_bases, restack
 from tasks.actions.take_over import copy_from_last_holder, saved_copies
+from tasks.actions.worktrees.kept import saved_work
 from tasks.core.errors import ShellCommand
 from tasks.core.git_process import GitError
 from tasks.core.privacy import mask
-from tasks.core.suggestions import Placeholder
+from tasks.core.suggestions import Placeholder, Suggestion
 from tasks.core.text import a_few, counted
 from tasks.git.changes import count_commits
 from tasks.git.checkouts import checkouts, git_on
@@ -41,7 +42,7 @@ from tasks.work.commits import find_work
 from tasks.work.landing import landed_changes
 from tasks.work.rounds import follow_findings
 from tasks.work.scope import combined_boundary
-from tasks.workspace.actors import Actor, next_command, suggest_as
+from tasks.workspace.actors import Actor, StepActor, next_command, suggest_as
 from tasks.workspace.current import current_config, current_workspace
 
 DEPENDENCIES = 8
@@ -97,6 +98,7 @@ def builder_brief(
         taken_over=take_over_reason(task),
         copies=[str(copy) for copy in saved_copies(task)],
         restore=_restore_command(task, folder),
+        saved=_saved_by_the_crew(actor, task, folder),
         revision=revision,
         revert=revert,
         reopening=revert and next((move for move in facts.moves if move.id > revert.id), None),
@@ -208,6 +210,20 @@ def _restore_command(task: Task, folder: Path | None) -> str:
     if not (copy and folder) or has_its_brief(task.id):
         return ""
     return ShellCommand(["cp", "-RP", f"{copy}/.", str(folder)])
+
+
+def _saved_by_the_crew(actor: Actor, task: Task, folder: Path | None) -> list[Suggestion]:
+    """Return a command for each piece of work that a step of the crew did not commit."""
+    saved = saved_work(task)
+    found = [
+        Suggestion("To see what a step left elsewhere", f"git log --stat -3 {commit}")
+        for commit in saved.elsewhere
+    ]
+    # The crew puts it back for its own steps. Later it could overwrite newer work.
+    if saved.latest and folder and not isinstance(actor, StepActor) and not has_its_brief(task.id):
+        restore = ShellCommand(["git", "-C", str(folder), "restore", "--source", saved.latest, "."])
+        found.append(Suggestion("To bring in the last step's, before you change anything", restore))
+    return found
 
 
 def _foundations(task: Task) -> list[Foundation]:

@@ -20,7 +20,7 @@ from tasks import git
 from tasks.actions.claim import claim
 from tasks.actions.take_over import take_over
 from tasks.actions.worktrees.folders import one_at_a_time, reserving
-from tasks.actions.worktrees.kept import put_back, restore_settings
+from tasks.actions.worktrees.kept import put_back, restore_settings, saved_work
 from tasks.actions.worktrees.making import place_to_resume, place_to_start
 from tasks.actions.worktrees.setting_up import SetUpFailed, set_up
 from tasks.actions.worktrees.submodules import switch
@@ -42,10 +42,13 @@ _QUOTED = (MessageKind.HANDOFF, MessageKind.COMPLETION_HANDBACK, MessageKind.REV
 _CALLS_FOR = {MessageKind.QUESTION: StepKind.MESSAGE, MessageKind.REVIEW_REQUEST: StepKind.REVIEW}
 
 
-def get_ready(actor: Actor, due: DueStep, folder: Path, main: str, client: str) -> str:
+def get_ready(
+    actor: Actor, due: DueStep, folder: Path, main: str, trusted: str, client: str
+) -> str:
     """Bring the step's work into this clean worktree, and return its prompt.
 
-    Return "" if another agent has taken the task meanwhile.
+    Its settings are those of the commit `trusted`, since an agent can move main. Return "" if
+    another agent has taken the task meanwhile.
     """
     task, broken_set_up = get_task(due.task_id), ""
     if not _go_to_the_work(actor, due, task, folder, main):
@@ -54,24 +57,23 @@ def get_ready(actor: Actor, due: DueStep, folder: Path, main: str, client: str) 
         set_up(folder)
     except SetUpFailed as failure:  # The task's own change may be the cause, so it goes on.
         if failure.interrupted:
-            raise KeyboardInterrupt from None
+            raise
         broken_set_up = failure.message
-    earlier = step_rows(Step.objects.filter(task=task).exclude(ending=StepEnding.NOT_STARTED))
-    builds = [step for step in earlier if step.kind in BUILDING and due.kind in BUILDING]
-    saved = builds[-1].saved if builds else ""
-    is_put_back = bool(saved) and put_back(folder, saved)
-    hidden = restore_settings(folder, main)
+    task, builds = get_task(task.id), due.kind in BUILDING
+    saved = saved_work(task).latest if builds else ""
+    if saved:
+        put_back(folder, saved)
+    hidden = restore_settings(folder, trusted)
 
-    facts, context = facts_of(get_task(task.id)), RuleContext.read()
+    facts, context = facts_of(task), RuleContext.read()
     said = messages(facts, waits_of(facts, context))
     quoted = [m for m in said if m.kind in _QUOTED and context.config.same(m.to, actor.role)]
     prompt = render_brief(
         "step",
         ask=suggest("ask", task.id, Placeholder.QUESTION),
-        builds=due.kind in BUILDING,
-        attempt=_last_attempt(earlier, due),
-        saved=saved,
-        is_put_back=is_put_back,
+        builds=builds,
+        attempt=_last_attempt(due),
+        is_put_back=bool(saved),
         hidden=hidden,
         broken_set_up=broken_set_up,
         items=[inbox_item(message) for message in quoted[-MESSAGES:]],
@@ -80,7 +82,7 @@ def get_ready(actor: Actor, due: DueStep, folder: Path, main: str, client: str) 
     stack = start_session(actor, role=actor.role, provider=client, task_id=task.id)
     shown = unread(actor, actor.role, [facts])
     record_shown(actor, [m for m in shown if _CALLS_FOR.get(m.kind, due.kind) == due.kind])
-    if due.kind in BUILDING:
+    if builds:
         note_briefed(actor, task.id)
     return f"{prompt}\n\n{brief}\n\n{stack.text}"
 
@@ -143,8 +145,11 @@ def _brief(actor: Actor, due: DueStep, task: TaskFacts, context: RuleContext, fo
     return builder_brief(actor, task, folder, set(), revision)
 
 
-def _last_attempt(earlier: list[StepRow], due: DueStep) -> StepRow | None:
+def _last_attempt(due: DueStep) -> StepRow | None:
     """Return the task's last step, if that was for the same thing and left it undone."""
+    earlier = step_rows(
+        Step.objects.filter(task=due.task_id).exclude(ending=StepEnding.NOT_STARTED)
+    )
     fruitless = takewhile(lambda step: step.outcome == StepOutcome.NOTHING, reversed(earlier))
     return next((step for step in fruitless if _is_alike(step.kind, step.actor, due)), None)
 

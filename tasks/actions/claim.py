@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tasks import git
 from tasks.actions.edit import edit
-from tasks.actions.guards import guard_step
+from tasks.actions.guards import guard_move, guard_step
 from tasks.actions.lanes import join_lane
 from tasks.actions.status import move, refuse_a_stale_branch
 from tasks.core.errors import Refusal, ShellCommand, suggest, warn
@@ -113,6 +113,7 @@ def release(actor: Actor, task_id: str, *, reason: str = "") -> TaskRow:
     """Put a task back to `todo`. Anyone may, and an agent is warned if the task was not its own."""
     with write(actor) as writer:
         task = get_task(task_id)
+        guard_move(actor, task, TODO)
         holder = describe_holder(task)
         is_held_by_another = task.owner and not holds(actor, task)
         move(writer, task, TODO, reason=reason)

@@ -2,7 +2,16 @@
 
 from datetime import datetime
 
-from tasks.models import ClientPause, CrewEnd, CrewEscalation, CrewRun, Event, Step, StepStart
+from tasks.models import (
+    ClientPause,
+    CrewEnd,
+    CrewEscalation,
+    CrewRun,
+    Event,
+    Holding,
+    Step,
+    StepStart,
+)
 from tasks.models.crew import Ended
 from tasks.models.event import LEFT
 from tasks.records.backlog import unfinished
@@ -20,7 +29,8 @@ def end_run(run: CrewRun, ended: Ended, reason: str, *, main_moved: bool = False
     """End a run. Its tasks then count as left, so that another agent can take them over."""
     with write(CREW) as writer:
         writer.append(CrewEnd(run=run, ended=ended, reason=reason, main_moved=main_moved))
-        worked_on = Event.objects.filter(id__gt=run.id, kind=StepStart.event_kind).values("task")
+        kinds = (StepStart.event_kind, Holding.event_kind)
+        worked_on = Event.objects.filter(id__gt=run.id, kind__in=kinds).values("task")
         held = unfinished().filter(seat__startswith=CREW_SEAT, id__in=worked_on)
         for task_id in held.values_list("id", flat=True):
             writer.log(LEFT, task_id=task_id)

@@ -3,27 +3,33 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from tasks import git
 from tasks.core.errors import Refusal, suggest
+from tasks.core.files import is_locked
 from tasks.core.git_process import GitError
 from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.processes import may_descend_from
+from tasks.core.text import a_few
 from tasks.git.branches import find_base
 from tasks.models import Event, Holding, StepStart, Task
 from tasks.models.crew import StepKind
 from tasks.records.backlog import is_role, unfinished
 from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
-from tasks.records.crew import is_built_by_the_crew, running_crew
+from tasks.records.crew import is_built_by_the_crew, rules_file, running_crew, steps_lock
 from tasks.records.holders import contributors_of, describe_holder, has_lost
 from tasks.records.lanes import base_of
 from tasks.records.parents import reasons_to_decide
+from tasks.records.questions import QuestionRow
 from tasks.records.reviews import is_required, review_hint
 from tasks.work.commits import find_work, is_another_tasks_branch
-from tasks.workspace.actors import Actor, StepActor, suggest_as
-from tasks.workspace.config import ReviewPolicy
+from tasks.workspace.actors import CREW, Actor, StepActor, suggest_as
+from tasks.workspace.config import CANCELLED, ReviewPolicy
+from tasks.workspace.config_file import ConfigText
 from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.reading import parsed
+from tasks.workspace.rules import differing_rules
 from tasks.workspace.worktree_record import record_of
 
 
@@ -113,8 +119,8 @@ def is_the_crews_to_review(task: Task, domain: str) -> bool:
 def guard_review_in_a_run(actor: Actor, task: Task, domain: str, *, approves: bool) -> None:
     """Refuse a step's review of anything but its own task, and an approval in a step's place."""
     if _may_be_a_step(actor):
-        steps = StepStart.objects.filter(task=task, kind=StepKind.REVIEW, end=None)
-        if not steps.filter(is_role("actor", domain), conversation=actor.conversation).exists():
+        steps = _open_steps(actor).filter(task=task, kind=StepKind.REVIEW)
+        if not steps.filter(is_role("actor", domain)):
             message = f"Only the step that was started for it can review {task.id} for {domain}."
             raise Refusal("not_its_review", message)
     elif approves and is_the_crews_to_review(task, domain):
@@ -125,12 +131,54 @@ def guard_review_in_a_run(actor: Actor, task: Task, domain: str, *, approves: bo
         )
 
 
+def guard_answer(actor: Actor, question: QuestionRow, *, withdraws: bool) -> None:
+    """Refuse a step that answers what was put to another role, or withdraws another's question."""
+    if not _may_be_a_step(actor):
+        return
+    role, same = question.actor if withdraws else question.to, current_config().same
+    if not (isinstance(actor, StepActor) and same(actor.role, role)) or not _open_steps(actor):
+        verb = "withdraw" if withdraws else "answer"
+        message = f"Only {role} can {verb} question {question.id}, and not this step of the crew."
+        raise Refusal("not_yours", message)
+
+
+def guard_move(actor: Actor, task: Task, status: str) -> None:
+    """Refuse a step that cancels a task, or moves another task than its own."""
+    if not _may_be_a_step(actor):
+        return
+    if status == CANCELLED or not _open_steps(actor).filter(task=task):
+        ask = suggest("ask", task.id, f"Will you move it to {status}?")
+        message = f"This step of the crew cannot move {task.id} to {status}. Ask the coordinator."
+        raise Refusal("not_coordinator", message, ask)
+
+
+def guard_queue_test(actor: Actor) -> None:
+    """Refuse a step. `land` would trust a result from an environment that an agent chose."""
+    if actor is not CREW and _may_be_a_step(actor):
+        raise Refusal("not_yours", "The crew tests the queue itself, once a task is approved.")
+
+
+def guard_rules(actor: Actor) -> None:
+    """Refuse a step once the rules are not those that its crew read, as an agent can move main."""
+    if not (_may_be_a_step(actor) and (file := rules_file()).exists()):
+        return
+    at_the_start = parsed(ConfigText(str(file), file.read_text(), True)).valid().config
+    if keys := differing_rules(current_config(), at_the_start):
+        message = f"The rules on the main branch changed during the crew's run: {a_few(keys)}."
+        raise Refusal("rules_changed", message)
+
+
 def _may_be_a_step(actor: Actor) -> bool:
     """Return whether the actor is a step, or a process of the crew's that has hidden its secret."""
     if isinstance(actor, StepActor):
         return True
-    run = running_crew()
+    run = running_crew() if is_locked(steps_lock()) else None
     return run is not None and may_descend_from(run.process)
+
+
+def _open_steps(actor: Actor) -> QuerySet[StepStart]:
+    """Return the step whose secret the actor has, if that is not over."""
+    return StepStart.objects.filter(conversation=actor.conversation, end=None)
 
 
 def guard_step(actor: Actor, task: Task) -> None:
@@ -142,6 +190,7 @@ def guard_step(actor: Actor, task: Task) -> None:
 def guard_submission(actor: Actor, task: Task) -> None:
     """Refuse an agent from which the task has passed to another."""
     guard_step(actor, task)
+    guard_rules(actor)
     if has_lost(actor, task) and not is_coordinator(actor):
         message = f"{task.id} has moved to {describe_holder(task)}, so you cannot submit it."
         raise Refusal("task_moved", message, suggest_as(actor, "next"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tasks.actions.guards import guard_answer
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.suggestions import Placeholder
@@ -11,7 +12,7 @@ from tasks.records.backlog import get_task, is_finished
 from tasks.records.holders import contributors_of
 from tasks.records.questions import QuestionRow, get_question, questions_of
 from tasks.store.transaction import write
-from tasks.workspace.actors import Actor, role_name
+from tasks.workspace.actors import Actor, StepActor, role_name
 from tasks.workspace.current import current_config
 
 OPTIONS_LIMIT = 10
@@ -55,6 +56,7 @@ def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False)
                 f"Question {question.id} was {what} by {question.answered_by}.",
                 suggest("task-detail", question.task_id),
             )
+        guard_answer(actor, question, withdraws=withdraw)
         if not withdraw and _answers_itself(actor, question):
             raise Refusal(
                 "own_question",
@@ -76,7 +78,8 @@ def answer(actor: Actor, question_id: int, text: str, *, withdraw: bool = False)
 def _answers_itself(actor: Actor, question: QuestionRow) -> bool:
     """Return whether an agent would answer what it asked of another, under any name."""
     same = current_config().same
-    if same(question.actor, question.to):
+    # The crew may start the step that answers in the worktree of the one that asked.
+    if same(question.actor, question.to) or isinstance(actor, StepActor):
         return False
     contributors = contributors_of(get_task(question.task_id))
     is_in_its_place = contributors.has_role(question.actor) and contributors.work_at(

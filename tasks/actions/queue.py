@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tasks import git
 from tasks.actions.check_runs import is_as_committed, run_to_its_end, scratch_worktree
+from tasks.actions.guards import guard_queue_test
 from tasks.actions.logged_runs import new_log
 from tasks.actions.queue_commits import Committer, Link, merge_in_order
 from tasks.actions.sync import record_tested
@@ -56,6 +57,7 @@ class Failure(NamedTuple):
 
 def run_queue(actor: Actor, task_ids: Sequence[str] = (), *, squash: bool = False) -> QueueTest:
     """Test the approved tasks together on top of main, and record which of them pass."""
+    guard_queue_test(actor)
     with one_run_at_a_time():
         fetch_if_asked()
         with git.cached():

@@ -12,7 +12,9 @@ from tasks.actions.escalations import allow_more_rounds, guard_escalated
 from tasks.actions.guards import (
     guard_closing_a_parent,
     guard_edit,
+    guard_move,
     guard_override,
+    guard_rules,
     guard_submission,
     hiding_fields,
     may_close_by_hand,
@@ -81,6 +83,7 @@ def set_status(
     task = get_task(task_id)
     if override:
         _check_override(actor, task, status, reason)
+    guard_move(actor, task, status)
     field = "closed_commit" if status in config.states.terminal else "commit"
     values = {field: commit} if commit else {}
     hiding = hiding_fields(actor, task, values)
@@ -128,6 +131,7 @@ def move(
     _check_move(task, status, reason, reopen)
     closing, facts = status in current_config().states.terminal, []
     if _finishes(status):
+        guard_rules(writer.actor)
         excuse = reason if override else ""
         facts = _closing_facts(writer.actor, task, status, seen or unasked(), excuse)
     elif closing:

@@ -195,7 +195,9 @@ class Forked:
     ) -> NoReturn:
         def interrupt_when_orphaned() -> None:
             os.read(orphaned, 1)
-            signal.pthread_kill(main_thread().ident or 0, signal.SIGTERM)
+            while True:  # Python drops an interrupt that comes during a finalizer.
+                signal.pthread_kill(main_thread().ident or 0, signal.SIGTERM)
+                time.sleep(2 * GRACE_SECONDS)
 
         status = 1
         try:

@@ -36,7 +36,8 @@ class _Command:
 def main(orders: int, reports: int, *held: int) -> None:
     """Report the command's process id, or a negated errno. Then report its exit code.
 
-    The descriptors in `held` stay open until all that the command started has ended.
+    The descriptors in `held` stay open until all that the command started has ended. A command
+    that has any must not run without them, so it is killed if this process is.
     """
     try:
         argv, environment, attached, library = marshal.load(os.fdopen(os.dup(orders), "rb"))
@@ -48,11 +49,14 @@ def main(orders: int, reports: int, *held: int) -> None:
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    tripwire = _new_tripwire() if held and not attached and sys.platform == "linux" else 0
     try:
         command = _Command(_spawn(argv, environment, attached, (orders, reports, *held)), reports)
     except OSError as error:
         _report(reports, -(error.errno or 1))
         return
+    if tripwire:
+        _arm(tripwire, command.pid)
     if attached:
         os.setsid()  # What kills Fairway's process group must not kill this process.
     _report(reports, command.pid)
@@ -79,6 +83,25 @@ def _spawn(
     if attached:
         return os.posix_spawnp(argv[0], argv, environment, setsigmask=(), setsigdef=reset)
     return os.posix_spawnp(argv[0], argv, environment, setsigmask=(), setsigdef=reset, setpgroup=0)
+
+
+def _new_tripwire() -> int:
+    """Return the end of a pipe for the command to inherit. The other ends with this process."""
+    inherited, _ours = os.pipe()
+    os.set_inheritable(inherited, True)
+    return inherited
+
+
+def _arm(tripwire: int, group: int) -> None:
+    """Have Linux kill the process group when the pipe's other end closes."""
+    import fcntl
+
+    try:
+        fcntl.fcntl(tripwire, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(tripwire, fcntl.F_SETOWN, -group)
+        fcntl.fcntl(tripwire, fcntl.F_SETFL, os.O_ASYNC)
+    except OSError:  # A sandbox may not allow it.
+        return
 
 
 def _adopt_orphans() -> bool:

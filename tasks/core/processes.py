@@ -4,11 +4,15 @@ psutil is slow to import, and most commands need none of this.
 """
 
 import os
+import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from tasks.core.errors import Refusal
+from tasks.core.keeper import signal_descendants
 
+_KILL_SECONDS = 5
 _START_TOLERANCE_SECONDS = 2
 _caller: int | None = None
 
@@ -48,6 +52,23 @@ def may_descend_from(name: str) -> bool:
     with suppress(psutil.Error):
         return int(pid) in (process.pid for process in psutil.Process(_caller).parents())
     return True
+
+
+def kill_all_with(variable: str, value: str) -> None:
+    """Kill each process that was started with this variable, and all that descends from it."""
+    import psutil
+
+    def has_it(process: psutil.Process) -> bool:
+        with suppress(psutil.Error, OSError):
+            return process.environ().get(variable) == value and process.pid != os.getpid()
+        return False
+
+    deadline = time.monotonic() + _KILL_SECONDS
+    while (found := [*filter(has_it, psutil.process_iter())]) and time.monotonic() < deadline:
+        for process in found:
+            with suppress(psutil.Error):
+                signal_descendants(process.pid, signal.SIGKILL)
+                process.kill()
 
 
 def process_name(pid: int) -> str:

@@ -63,6 +63,8 @@ def parse_upcoming(text: str) -> datetime:
         if (moment := parse_time(text)) <= now():
             raise ValueError(f"{text!r} is not in the future")
         return moment
+    if int(clock[1]) > (12 if clock[3] else 23) or int(clock[2] or 0) > 59:
+        raise ValueError(f"{text!r} is not a time of day, such as 07:00 or 7am")
     hour = int(clock[1]) % 12 + 12 * (clock[3] == "pm") if clock[3] else int(clock[1])
     # Without a zone, so that a night in which the clocks change still ends at that time of day.
     local = now().astimezone().replace(tzinfo=None)

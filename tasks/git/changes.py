@@ -61,6 +61,7 @@ class Changes(NamedTuple):
     submodules: frozenset[str] = frozenset()  # those among the files
     branch: str = ""
     in_no_commit: frozenset[str] = frozenset()  # the files that only its worktree has changed
+    fairways: frozenset[str] = frozenset()  # Fairway's own files in its commits, not in `files`
 
     def in_commits(self) -> "Changes":
         kept = [file for file in self.files if file.path not in self.in_no_commit]
@@ -146,8 +147,13 @@ def branch_changes(
 
 
 def commit_changes(fork: str, head: str, base_commit: str) -> Changes:
-    files, submodules = _committed_files(fork, head)
-    return Changes(head, base_commit, fork, None, files, bool(files), submodules)
+    found = changed_files(Span(fork, head))
+    every = {diff.path: _changed_file(diff) for diff in found}
+    submodules = frozenset(path for diff in found if diff.is_submodule for path in diff.paths)
+    # A commit that changes the config changes how work is judged, so it is never left out.
+    kept = {file.path for file in _project_files(list(every.values()))} | {f"{HOME}/{CONFIG}"}
+    files, own = [every[path] for path in sorted(every) if path in kept], frozenset(every) - kept
+    return Changes(head, base_commit, fork, None, files, bool(files), submodules, fairways=own)
 
 
 def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
@@ -222,16 +228,6 @@ def _fork_point(head: str, base: Base, landed: Sequence[str]) -> str:
     with suppress(GitError):
         tips += main_branch().tips
     return merge_base(head, *tips, *landed)
-
-
-def _committed_files(fork: str, head: str) -> tuple[list[ChangedFile], frozenset[str]]:
-    """Return the files that the commits change, and the paths of the submodules among them."""
-    found = changed_files(Span(fork, head))
-    files = {diff.path: _changed_file(diff) for diff in found}
-    submodules = {path for diff in found if diff.is_submodule for path in diff.paths}
-    # A commit that changes the config changes how work is judged, so it is never left out.
-    kept = {file.path for file in _project_files(list(files.values()))} | {f"{HOME}/{CONFIG}"}
-    return [files[path] for path in sorted(files) if path in kept], frozenset(submodules)
 
 
 def _changed_file(file: FileDiff) -> ChangedFile:

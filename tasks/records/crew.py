@@ -161,6 +161,16 @@ def crew_folder() -> Path:
     return (workspace.git_dir or workspace.home) / "fairway-crew"
 
 
+def steps_lock() -> Path:
+    """Return the folder that is locked until the last process of a run has ended."""
+    return crew_folder() / "steps"
+
+
+def rules_file() -> Path:
+    """Return the copy of the config from which the latest run took its rules."""
+    return crew_folder() / "rules.toml"
+
+
 def running_crew() -> CrewRun | None:
     """Return the run that is under way."""
     run = CrewRun.objects.filter(end=None).order_by("id").last()
@@ -169,4 +179,4 @@ def running_crew() -> CrewRun | None:
 
 def was_killed(run: CrewRun) -> bool:
     """Return whether a run that has no end holds no lock either. Only its own clone can tell."""
-    return run.clone == current_workspace().clone and not is_locked(crew_folder())
+    return run.clone == current_workspace().clone and not is_locked(steps_lock())

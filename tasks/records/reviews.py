@@ -77,7 +77,8 @@ def needed_domains(
     # Nobody has to ask the usual reviewer, but one that objects is not passed over.
     elif unasked and not approves(unasked):
         domains.append(usual)
-    if changes and any(map(is_a_setting, changes.paths)) and is_built_by_the_crew(task):
+    changes_a_setting = changes and (changes.fairways or any(map(is_a_setting, changes.paths)))
+    if changes_a_setting and is_built_by_the_crew(task):
         domains.append(OPERATOR)
     return required_domains(config, domains)
 

@@ -6,7 +6,9 @@ the difference.
 
 import os
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
@@ -16,9 +18,11 @@ from tasks.core.files import write_file
 from tasks.models import Loosening
 from tasks.store.connection import last_event_id
 from tasks.store.location import STORE, printable_location, store_location
-from tasks.workspace.current import current_workspace, is_postgres
+from tasks.workspace.current import current_workspace, holding_the_config, is_postgres
 from tasks.workspace.reading import Reading, parsed
 from tasks.workspace.rules import loosened_rules
+
+_may_be_outdated = ContextVar("may_be_outdated", default=False)
 
 
 class LastRules(Struct):
@@ -42,8 +46,21 @@ def note_rules(reading: Reading, event_id: int) -> None:
 
 
 def rules_have_changed(reading: Reading) -> bool:
+    if _may_be_outdated.get():
+        return False
     last = _last_rules(reading)
     return not last or last.text != reading.rules_source.text
+
+
+@contextmanager
+def keeping_the_rules() -> Iterator[Reading]:
+    """Hold the config for a long block, whose writes then say nothing of how the rules change."""
+    token = _may_be_outdated.set(True)
+    try:
+        with holding_the_config() as reading:
+            yield reading
+    finally:
+        _may_be_outdated.reset(token)
 
 
 def unrecorded_loosenings(reading: Reading) -> list[str]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from tasks.actions.crew import end_step, start_run, start_step
 from tasks.core.files import locked
 from tasks.models import CrewRun, Step, StepStart
-from tasks.records.crew import crew_folder
+from tasks.records.crew import steps_lock
 from tasks.workspace.actors import StepActor, new_step_secret
 from tasks.workspace.current import current_workspace
 
@@ -22,8 +22,8 @@ def new_run(clients=CLIENTS, spare=None):
 
 @contextmanager
 def running():
-    crew_folder().mkdir(exist_ok=True)
-    with locked(crew_folder()):
+    steps_lock().mkdir(parents=True, exist_ok=True)
+    with locked(steps_lock()):
         yield
 
 

@@ -16,6 +16,7 @@ from tasks.core.git_process import GitError
 from tasks.models import Finding, PullRequest, Task
 from tasks.models.trackers import PullState, Service
 from tasks.records.backlog import ID_ORDER, unfinished
+from tasks.records.crew import running_crew
 from tasks.records.landings import Synced
 from tasks.records.reviews import signature
 from tasks.records.trackers import latest_pull_requests, pull_request_of
@@ -46,12 +47,13 @@ def follow_pull_requests(api: Api, settings: GitHub, digests: dict[str, str]) ->
         del digests[task_id]
     listed = queries.short_answers(api, repo, sorted({task.branch for task in tasks}))
 
-    due, short = defaultdict(list), {}
+    due, short, in_a_run = defaultdict(list), {}, running_crew() is not None
     for task in tasks:
         last = stored.get(task.id)
         if node := _own_pull_request(task, listed[task.branch], last):
             short[node["id"]] = node
-            if _may_hide_news(node, last) or digests.get(task.id) != _digest(node, last, settings):
+            digest = _digest(node, last, settings, in_a_run)
+            if _may_hide_news(node, last) or digests.get(task.id) != digest:
                 due[node["id"]].append(task.id)
 
     for nodes in queries.whole_pulls(api, list(due)):
@@ -64,7 +66,7 @@ def follow_pull_requests(api: Api, settings: GitHub, digests: dict[str, str]) ->
             for key, task_id in pairs:
                 news += record_pull(writer, task_id, pulls[key], settings)
             read = {
-                task_id: _digest(short[key], pull_request_of(task_id), settings)
+                task_id: _digest(short[key], pull_request_of(task_id), settings, in_a_run)
                 for key, task_id in pairs
             }
         digests |= read
@@ -106,9 +108,13 @@ def _may_hide_news(node: Node, last: PullRequest | None) -> bool:
     )
 
 
-def _digest(node: Node, last: PullRequest | None, settings: GitHub) -> str:
-    """Return a digest of the short answer, which changes too if a backup is restored."""
-    return signature(node, last and (last.id, last.created_at.timestamp()), settings)
+def _digest(node: Node, last: PullRequest | None, settings: GitHub, in_a_run: bool) -> str:
+    """Return a digest of the short answer, which changes too if a backup is restored.
+
+    So it does when a crew ends, since the approvals that it kept out then count.
+    """
+    read = last and (last.id, last.created_at.timestamp())
+    return signature(node, read, settings, in_a_run)
 
 
 # Which repository on GitHub this is, and whether its token may be sent to the API's host.

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from notifications.trackers.github.queries import CheckRun, LineComment, Pull, PullReview, Remark
 from tasks.actions.edit import edit
+from tasks.actions.guards import is_the_crews_to_review
 from tasks.core import times
 from tasks.core.names import COORDINATOR, is_name
 from tasks.models import Dismissal, Evidence, Finding, Handoff, PullRequest, Review, Task
@@ -144,7 +145,7 @@ class _Recorder:
             self.news.append(f"the review by {review.author} was dismissed")
 
     def _is_overruled(self, review: PullReview, domain: str) -> bool:
-        """Return whether an approval is outdated, or another's request for changes stands.
+        """Return whether an approval is outdated, the crew's to give, or against a request.
 
         As on GitHub, a request for changes stands until its own author approves.
         """
@@ -155,7 +156,11 @@ class _Recorder:
             for login, item in latest.items()
             if login in self._domains
         )
-        return review.verdict == Verdict.APPROVE and (is_opposed or review not in latest.values())
+        return review.verdict == Verdict.APPROVE and (
+            is_opposed
+            or review not in latest.values()
+            or is_the_crews_to_review(self._task, domain)
+        )
 
     def _is_outdated(self, review: PullReview, domain: str) -> bool:
         """Return whether the domain has reviewed here since, which this review would replace."""

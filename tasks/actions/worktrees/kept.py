@@ -7,8 +7,9 @@ program is put right before git runs there, and what a step leaves uncommitted i
 import os
 import shutil
 from contextlib import suppress
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from tasks import git
 from tasks.actions.worktrees.folders import one_at_a_time
@@ -19,10 +20,12 @@ from tasks.core import times
 from tasks.core.errors import Refusal, warn
 from tasks.core.git_folders import own_git_dir
 from tasks.core.names import SETTINGS, is_a_setting
+from tasks.git.branches import main_branch
 from tasks.git.checkouts import worktrees_root
 from tasks.git.merging import scratch_commit
 from tasks.git.unsaved import unsaved_work
-from tasks.models import Step
+from tasks.models import Step, Task
+from tasks.models.crew import BUILDING, StepEnding, StepOutcome
 from tasks.records.crew import crew_folder
 from tasks.workspace.config import DONE
 from tasks.workspace.current import current_workspace
@@ -51,7 +54,11 @@ def worktree_for(agent: str, role: str, main: str) -> Path:
 def kept_worktree(name: str) -> Path | None:
     """Return the crew's worktree of that name, if it is still in use, with its links put right."""
     folder, own, trusted = worktrees_root() / name, _git_folder(name), crew_folder() / name
-    if not (trusted.is_dir() and folder.is_dir() and own.is_dir()):
+    if not (trusted.is_dir() and own.is_dir()):
+        return None
+    if not folder.is_dir():  # Git would keep its branch from every other worktree.
+        git.git("worktree", "remove", "--force", "--force", str(folder), ok=(0, 128))
+        shutil.rmtree(trusted)
         return None
     texts = {folder / ".git": f"gitdir: {own}\n", own / "gitdir": f"{folder / '.git'}\n"}
     wanted = {file: os.fsencode(text) for file, text in texts.items()}
@@ -90,7 +97,7 @@ def make_ready(folder: Path, main: str) -> bool:
         if not _branch_in(folder) and git.head_of(folder) == main and not unsaved_work(folder):
             _end_operations(folder)
             return True
-        if save_work(folder, name):
+        if save_work(folder, name, ""):
             warn(f"What was not committed in {folder} is saved as {SAVED_REFS}{name}.")
     except Refusal as refusal:
         give_up(folder, refusal.message)
@@ -110,6 +117,7 @@ def clear(folder: Path, main: str) -> bool:
     """Throw away what is not committed, and leave the branch. Return whether that worked."""
     try:
         _end_operations(folder)
+        _unhide(folder)
         # The branch is left at once, so that what a kill leaves here is never taken for its work.
         git.git("update-ref", "--no-deref", "HEAD", main, cwd=folder)
         git.git("checkout", "--quiet", "--force", "--detach", main, cwd=folder)
@@ -143,39 +151,66 @@ def _delete(path: Path) -> None:
 # What a step leaves uncommitted
 
 
-def save_work(folder: Path, name: str) -> str:
-    """Save what no branch has, and return that commit, or "" if there is nothing.
+def save_work(folder: Path, name: str, own_branch: str) -> str:
+    """Save what is not on `own_branch`, or with none on any. Return that commit, or "" if all is.
 
     Its first parent is the worktree's head. A second is what was being merged.
     """
     if saved := git.resolve(SAVED_REFS + name):  # before a kill
         return saved
-    branch = _branch_in(folder)
     _delete(own_git_dir(folder) / "index.lock")
-    if branch:
-        _delete(Path(current_workspace().git_dir or "", f"{branch}.lock"))
+    for ref in filter(None, [_branch_in(folder), own_branch and f"refs/heads/{own_branch}"]):
+        _delete(Path(current_workspace().git_dir or "", f"{ref}.lock"))
     _unhide(folder)
     git.git("add", "--all", "--ignore-errors", cwd=folder, ok=(0, 1))
-    tree, head = git.git("write-tree", cwd=folder).strip(), git.head_of(folder)
+    tree = git.git("write-tree", cwd=folder).strip()
+    head = git.head_of(folder) or main_branch().commit  # An orphan branch has none.
     parents = [head, *filter(None, [_being_merged(folder)])]
-    is_loose = not branch and git.git("rev-list", "-1", head, "--not", "--branches", cwd=folder)
-    if parents == [head] and tree == git.tree_of(head) and not is_loose:
+    if parents == [head] and tree == git.tree_of(head) and _is_kept(head, own_branch):
         return ""
     commit = scratch_commit(tree, parents, "Not committed")
     git.git("update-ref", SAVED_REFS + name, commit)
     return commit
 
 
-def put_back(folder: Path, saved: str) -> bool:
-    """Put saved work back, if it was left on the worktree's present commit."""
-    parents = git.git("rev-list", "--parents", "-1", saved, "--", ok=(0, 128)).split()[1:]
-    if parents[:1] != [git.head_of(folder)]:
-        return False
-    staged = ["--staged"] if parents[1:] else []
+def _is_kept(commit: str, own_branch: str) -> bool:
+    if not own_branch:
+        return not git.git("rev-list", "-1", commit, "--not", "--branches", "--")
+    return git.contains(git.branch_head(own_branch), commit) or main_branch().has(commit)
+
+
+def put_back(folder: Path, saved: str) -> None:
+    """Put saved work back into a worktree that is at the commit which it was left on."""
+    merged = _parents(saved)[1:]
+    staged = ["--staged"] if merged else []
     git.git("restore", "--source", saved, "--worktree", *staged, "--", ".", cwd=folder)
-    for merged in parents[1:]:
-        (own_git_dir(folder) / "MERGE_HEAD").write_text(f"{merged}\n")
-    return True
+    if merged:
+        (own_git_dir(folder) / "MERGE_HEAD").write_text(f"{merged[0]}\n")
+
+
+class SavedWork(NamedTuple):
+    latest: str  # what the last step left on the branch's head, which can be put back as it was
+    elsewhere: list[str]  # what steps left on commits that the branch does not have
+
+
+def saved_work(task: Task) -> SavedWork:
+    """Return what the task's steps have saved, since it was last submitted with nothing left."""
+    steps = Step.objects.filter(task=task, start__kind__in=BUILDING).order_by("-id")
+    ran = steps.exclude(ending=StepEnding.NOT_STARTED).values_list("saved", "outcome")
+    saves = [saved for saved, _ in takewhile(lambda row: row != ("", StepOutcome.SUBMITTED), ran)]
+    # Git may have deleted a commit, or another clone may have saved it.
+    left_on = {saved: parents[0] for saved in saves if saved and (parents := _parents(saved))}
+    if not left_on:
+        return SavedWork("", [])
+    head, last = git.branch_head(task.branch), saves[0]
+    latest = last if left_on.get(last) == head else ""
+    # What an earlier step left on the branch was put back for the step after it.
+    unseen = [saved for saved in left_on if saved == last or not git.contains(head, left_on[saved])]
+    return SavedWork(latest, [saved for saved in unseen if saved != latest])
+
+
+def _parents(commit: str) -> list[str]:
+    return git.git("rev-list", "--parents", "-1", commit, "--", ok=(0, 128)).split()[1:]
 
 
 def forget_saved_work() -> None:
@@ -194,7 +229,7 @@ def _being_merged(folder: Path) -> str:
 
 
 def restore_settings(folder: Path, main: str) -> list[str]:
-    """Make the settings in a worktree those of the main branch, and return the changed ones.
+    """Make the settings in a worktree those of the commit `main`, and return the changed ones.
 
     Git is told to overlook those, so that the task's own change to them stays in its commits.
     """
