@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import time
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -15,7 +14,6 @@ from mcp import Client, StdioServerParameters
 from benchmarks.harness import (
     FAIRWAY,
     GIT,
-    STORE,
     Figures,
     Work,
     beside_floor,
@@ -26,7 +24,7 @@ from benchmarks.harness import (
     milliseconds,
     run,
 )
-from benchmarks.stores import new_database
+from benchmarks.stores import new_store
 
 LANES = 20
 SYNCED_LANES = 100
@@ -126,7 +124,7 @@ def importing(project: Path, size: int) -> Figures:
         "import a plan in order": ["../plan.md", "--in-order"],
     }.items():
         (empty := folder / name).mkdir()
-        with new_database() if STORE in os.environ else nullcontext():
+        with new_store():
             fairway(empty, "init")
             taken[name] = milliseconds(partial(fairway, empty, "import", *arguments))
     return beside_floor(taken | {"floor": floor_now(project)})

@@ -1,4 +1,4 @@
-"""What each row may cost at 10,000 tasks."""
+"""What each row may cost at 10,000 tasks, or in a night."""
 
 from benchmarks.harness import RATIO, Figures
 from benchmarks.peers import TASKWARRIOR
@@ -19,6 +19,17 @@ TIMES_THE_FLOOR = {
     "import": 14,
 }
 LIMITS = {
+    "the night, over": 1.15,
+    "from a step being possible to its agent, median": 4,
+    "from a step being possible to its agent, worst": 15,
+    "a person's commands": 2,
+    "agents started with nothing": 0,
+    "most commands of a builder": 1,
+    "runs of the check in the queue": 1,
+    "runs of the check in `land`": 0,
+    "the crew and `up`, idle (%": 2,
+    "the crew and `up`, idle (MB": 250,
+    "growth of": 1.5,
     "`up`, idle (%": 2,
     "`up`, idle (MB": 200,
     "dashboard memory": 100,

@@ -1,19 +1,25 @@
 """Running and timing things."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
 FAIRWAY = [sys.executable, str(ROOT / "manage.py"), "fairway"]
 STORE = "FAIRWAY_DATABASE_URL"  # It is set only in a run on PostgreSQL.
 GIT = ("git", "-c", "user.name=bench", "-c", "user.email=bench@example.com")
+SERVER = f"bench-{os.getpid()}"  # the name of the warm server that `serving` starts
+IDLE_SECONDS = 60
 
 # By the name of a row: milliseconds, unless the name gives another unit.
 Figures = dict[str, float]
@@ -77,3 +83,36 @@ def floor_now(project: Path) -> float:
 
 def memory_mb(pid: int) -> float:
     return int(run(ROOT, "ps", "-o", "rss=", "-p", pid)) / 1024
+
+
+@contextmanager
+def serving(project: Path, *args: str, **variables: str) -> Iterator[int]:
+    """Run `up` or `crew` in the background, and yield the id of its process."""
+    command = [*FAIRWAY, *args, "--listen", "127.0.0.1:0"]
+    own, quiet = os.environ | {"FAIRWAY_WARM": SERVER} | variables, subprocess.DEVNULL
+    with subprocess.Popen(command, cwd=project, env=own, stdout=quiet, stderr=quiet) as process:
+        try:
+            time.sleep(10)  # Its first round sends what is waiting, and makes a backup.
+            yield process.pid
+            if process.poll() is not None:
+                raise SystemExit(f"`{args[0]}` ended by itself, with status {process.returncode}.")
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def idle_cost(*pids: int) -> tuple[float, float]:
+    """Return the percentage of a core and the MB that these processes use, with all below them.
+
+    Memory that they share is counted once.
+    """
+
+    def family() -> list[psutil.Process]:
+        tops = [*map(psutil.Process, pids)]
+        return [*tops, *(child for top in tops for child in top.children(recursive=True))]
+
+    time.sleep(2)  # The last call's worker has ended by then.
+    before = sum(cpu_seconds(process.pid) for process in family())
+    time.sleep(IDLE_SECONDS)
+    used = sum(cpu_seconds(process.pid) for process in family()) - before
+    memory = sum(process.memory_full_info().pss for process in family())
+    return used / IDLE_SECONDS * 100, memory / 1024**2

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from unittest.mock import patch
 from uuid import uuid4
@@ -19,6 +19,11 @@ def new_database() -> Iterator[None]:
             yield
     finally:
         run(ROOT, "dropdb", "--force", name)
+
+
+def new_store() -> AbstractContextManager[None]:
+    """Give a new project its own database on PostgreSQL. On SQLite it has its own file anyway."""
+    return new_database() if STORE in os.environ else nullcontext()
 
 
 @contextmanager
