@@ -23,6 +23,7 @@ from cli.crew.agents import (
 )
 from cli.crew.clients import command_line, install_fairway_command
 from cli.crew.display import Display, showing
+from cli.crew.loading import load_for_steps
 from cli.crew.step import finish_abandoned
 from cli.crew.supervisor import Locks, Supervisor
 from cli.up.supervisor import python_running
@@ -135,6 +136,7 @@ def run_night(
                 "and outside any sandbox. To confine them, set `check_wrapper` under [crew]."
             )
         interrupts = stack.enter_context(outliving_interrupts(even_if_ignored=_ALWAYS_STOP))
+        load_for_steps()
         run = start_run(_new_run(agents, limits, until))
         supervisor = Supervisor(run, agents, limits, locks, display)
         ended, reason = supervisor.supervise(stack.enter_context(watch()), interrupts, wait=wait)

@@ -11,12 +11,15 @@ from notifications.waits.merging import is_sent_back
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import Action
 from recipes.context.brief import changed_acceptance
+from tasks import git
 from tasks.actions.stacking import NoBase, base_to_start_from
-from tasks.actions.submit import left_to_submit
 from tasks.actions.worktrees.folders import reserved
 from tasks.models import StackBase, Task
 from tasks.records.backlog import get_task
 from tasks.records.holders import Claim, claims_on
+from tasks.verdict.git_snapshot import inspect_git
+from tasks.verdict.results import GateResult
+from tasks.verdict.table import verdict
 from tasks.work.overlaps import Overlaps, in_handout_order
 from tasks.workspace.config import BLOCKED, REVIEW
 
@@ -50,9 +53,21 @@ def to_mend(task: TaskFacts, context: RuleContext) -> list[str] | None:
     if not can_be_worked_on(task, context):
         return None
     sent_back = is_sent_back(task, context)
-    gates = left_to_submit(get_task(task.id)) if task.status == REVIEW and not sent_back else []
+    gates = _left_to_submit(task) if task.status == REVIEW and not sent_back else []
     unmet = [str(gate) for gate in gates]
     return unmet if sent_back or unmet or changed_acceptance(task) else None
+
+
+@git.cached()
+def _left_to_submit(facts: TaskFacts) -> list[GateResult]:
+    """Return the gates for which a task that was handed in needs its holder again."""
+    head, doubts = git.branch_head(facts.branch), []
+    if facts.merge_states and head in ("", facts.merge_states[-1].commit):
+        doubts = facts.merge_states[-1].doubts
+    elif head:
+        doubts = verdict(task := get_task(facts.id), inspect_git(task)).doubts
+    moved_on = [result for result in doubts if result.name == "head"]
+    return moved_on or [result for result in doubts if result.sends_back]
 
 
 def awaited_reviews(

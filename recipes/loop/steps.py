@@ -92,7 +92,9 @@ def step_to_start(role_for: Callable[[str], str], busy: set[str], but: set[str])
     named = unfinished().filter(status=TODO).order_by().values_list("role", flat=True).distinct()
     if not (roles := {name: role for name in named if (role := role_for(name))}):
         return None
-    ready = ready_tasks().filter(role__in=roles).exclude(id__in=but)
+    ready = ready_tasks().filter(role__in=roles).exclude(id__in=but | busy)
+    if not ready.exists():  # The lock may be held for as long as a checkout takes.
+        return None
     with one_at_a_time():
         found = first_to_start(ready, Overlaps(), {}, busy)
     return found and DueStep(StepKind.START, found[0].id, roles[found[0].role], found[1])

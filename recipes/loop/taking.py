@@ -78,8 +78,9 @@ def get_ready(
         broken_set_up=broken_set_up,
         items=[inbox_item(message) for message in quoted[-MESSAGES:]],
     )
-    brief = _brief(actor, due, facts, context, folder)
-    stack = start_session(actor, role=actor.role, provider=client, task_id=task.id)
+    with git.cached():
+        brief = _brief(actor, due, facts, context, folder)
+        stack = start_session(actor, role=actor.role, provider=client, task_id=task.id)
     shown = unread(actor, actor.role, [facts])
     record_shown(actor, [m for m in shown if _CALLS_FOR.get(m.kind, due.kind) == due.kind])
     if builds:

@@ -23,10 +23,9 @@ from tasks.records.checks import CheckRun, all_checks
 from tasks.records.holders import lost_tasks, tasks_held_by
 from tasks.store.connection import note_judged
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
-from tasks.verdict.recorded import last_merge_state
-from tasks.verdict.results import GateResult, Stage, stored_results
+from tasks.verdict.results import GateResult, Stage
 from tasks.verdict.snapshot import load_snapshot
-from tasks.verdict.table import BUILDERS_GATES, judge, verdict
+from tasks.verdict.table import BUILDERS_GATES, judge
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import TODO
 from tasks.workspace.current import current_config, current_workspace
@@ -153,18 +152,6 @@ def _nothing_moved(seen: GitSnapshot) -> bool:
 
 
 # What `next` and the hooks ask about a submission
-
-
-@git.cached()
-def left_to_submit(task: Task) -> list[GateResult]:
-    """Return the gates for which a task that was handed in needs its holder again."""
-    head, recorded = git.branch_head(task.branch), last_merge_state(task)
-    if recorded and head in ("", recorded.commit):
-        doubts = stored_results(recorded.checks)
-    else:
-        doubts = verdict(task, inspect_git(task)).doubts if head else []
-    moved_on = [result for result in doubts if result.name == "head"]
-    return moved_on or [result for result in doubts if result.sends_back]
 
 
 @git.cached()

@@ -21,6 +21,7 @@ Build = Callable[[RawSQL], QuerySet[Any, Any]]
 AnyModel = TypeVar("AnyModel", bound=Model)
 
 _IDS = object()
+_compilers: list[Callable[[str], object]] = []
 
 
 def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
@@ -44,7 +45,14 @@ def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
             records = cursor.fetchall()
         return list(compiler.results_iter([records])) if records else []
 
+    _compilers.append(compiled)
     return run
+
+
+def prepare_all() -> None:
+    """Build every query now, so that no fork of this process has to."""
+    for compiled in _compilers:
+        compiled(engine().EACH_OF)
 
 
 def prepared_rows(

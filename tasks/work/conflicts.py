@@ -22,14 +22,17 @@ from tasks.git.changes import (
     missing_branch,
     no_shared_history,
 )
+from tasks.git.checkouts import checkouts
 from tasks.git.merging import Trials, trials
 from tasks.models import Task
 from tasks.records.backlog import ID_ORDER, unfinished
 from tasks.records.holders import latest_holding
 from tasks.records.lanes import LaneRow, active_lanes
-from tasks.work.commits import branch_at, find_work, task_changes
+from tasks.work.commits import branch_at, find_work, is_another_tasks_branch, task_changes
 from tasks.work.landing import arrival
 from tasks.workspace.current import current_config, current_workspace
+
+_NAMES = ("--name-status", "--no-renames", "--ignore-submodules=none", "-z")
 
 
 class Conflict(Struct):
@@ -86,7 +89,15 @@ def predict_conflicts(lane: LaneRow | None = None) -> Prediction:
     Only commits count. Raises GitError without a repository.
     """
     with trials() as trial:
-        return _predict(trial, lane)
+        return _predict(trial, lane, active_lanes())
+
+
+@cached()
+def has_conflicts(lane: LaneRow) -> bool:
+    """Return whether the lane has any. Git is asked about each other lane only if one may."""
+    others = active_lanes()
+    with trials() as trial:
+        return bool(_predict(trial, lane, others if _may_meet(lane, others) else []).conflicts)
 
 
 def conflict_report(limit: int) -> Conflicts:
@@ -120,9 +131,9 @@ def lane_changes(lane: LaneRow) -> Changes:
 
 
 @cached()
-def _predict(trial: Trials, only: LaneRow | None) -> Prediction:
+def _predict(trial: Trials, only: LaneRow | None, active: list[LaneRow]) -> Prediction:
     name = current_config().fairway.main_branch
-    lanes = {lane.id: lane for lane in [*([only] if only else []), *active_lanes()]}
+    lanes = {lane.id: lane for lane in [*([only] if only else []), *active]}
     if not (present := [lane for lane in lanes.values() if lane.branch not in ("", name)]):
         return Prediction([], [])
     open_work = unfinished().filter(branch__in=[lane.branch for lane in present]).order_by("-key")
@@ -205,33 +216,64 @@ def _has_landed(task: Task | None, side: _Side) -> bool:
 def _side(lane: LaneRow, task: Task | None, main: _Side) -> _Side | None:
     """Return the lane's side of a merge, or None if the lane has landed and its branch is gone."""
     branch, heads = lane.branch, branch_heads()
-    holding = task and latest_holding(task)
-    is_settled = not holding or (
-        holding.clone == current_workspace().clone and branch_at(holding) == branch
-    )
-    if task and (branch not in heads or not is_settled) and (work := find_work(task)):
+    if task and (branch not in heads or _may_have_moved(task)) and (work := find_work(task)):
         if work.landing:
             return None
         branch = work.branch
     if not (commit := heads.get(branch)):
         raise missing_branch(branch, "")
     try:
-        span = f"{main.commit}...{commit}"
-        options = ("--name-status", "--no-renames", "--ignore-submodules=none", "-z")
-        fields = git("diff", *options, span, "--").split("\0")
+        listed = git("diff", *_NAMES, f"{main.commit}...{commit}", "--")
     except GitError:
         if merge_base(main.commit, commit):
             raise
         raise no_shared_history(branch, main.branch) from None
-    status = dict(zip(fields[1::2], fields[::2], strict=False))
+    return _changing(listed, lane.id, branch, commit)
+
+
+def _may_have_moved(task: Task) -> bool:
+    """Return whether the task's work may be in another clone, or on another branch."""
+    if not (holding := latest_holding(task)):
+        return False
+    if holding.clone != current_workspace().clone:
+        return True
+    at = branch_at(holding)
+    return at not in ("", task.branch) and not is_another_tasks_branch(task, at)
+
+
+def _may_meet(lane: LaneRow, others: list[LaneRow]) -> bool:
+    """Return whether the lane's own change meets any commit of the others that it lacks."""
+    heads, changes = branch_heads(), lane_changes(lane)
+    if not changes.committed:
+        return False
+    if any(other.branch and other.branch not in heads for other in others):
+        return True  # Its work may be on any branch.
+    branches = {*(other.branch for other in others), *checkouts()} & heads.keys()
+    revisions = [
+        *(heads[name] for name in branches),
+        f"^{changes.head}",
+        f"^{main_branch().commit}",
+    ]
+    lacked = git("rev-list", "--stdin", stdin="\n".join([*revisions, ""]))
+    each = ("--stdin", "--no-commit-id", "-r", "-c")
+    theirs = _changing(git("diff-tree", *each, *_NAMES, stdin=lacked))
+    ours = _changing(git("diff-tree", "-r", *_NAMES, changes.merge_base, changes.head))
+    return _meets(ours, theirs) or _meets(theirs, ours)
+
+
+def _changing(listed: str, name: str = "", branch: str = "", commit: str = "") -> _Side:
+    """Return the side that makes the changes which git has listed."""
+    fields = listed.split("\0")
+    changes = [*zip(fields[::2], fields[1::2], strict=False)]
+    files = frozenset(path for _status, path in changes)
     return _Side(
-        lane.id,
+        name,
         branch,
         commit,
-        files=frozenset(status),
-        folders=_folders(status),
-        vacated=_folders(path for path in status if status[path] == "D"),
-        filled=frozenset(dirname(path) for path in status if status[path] == "A"),
+        files=files,
+        folders=_folders(files),
+        vacated=_folders(path for status, path in changes if "D" in status),
+        filled=frozenset(dirname(path) for status, path in changes if "A" in status),
     )
 
 

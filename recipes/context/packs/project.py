@@ -26,7 +26,9 @@ from tasks.records.lanes import LaneRow, all_lanes
 from tasks.records.memory import history, memory_of, start_command, tasks_of
 from tasks.records.questions import standing_questions
 from tasks.records.readiness import ready_tasks
+from tasks.records.stacks import passed_tasks
 from tasks.records.trackers import SUFFIX, issue_in, issue_of, latest_version, task_id_for_issue
+from tasks.store.connection import among
 from tasks.work.conflicts import lane_changes
 from tasks.workspace.config import TODO
 from tasks.workspace.current import HOME, current_config, current_workspace
@@ -60,13 +62,16 @@ def project_draft() -> Draft:
         document for document in documents if document not in readmes + conventions
     ] + readmes
     summary = _first_paragraph(readmes[0].text) if readmes else ""
+    passed = passed_tasks()
+    started = unfinished().exclude(status=TODO).exclude(id__in=among(passed))
     context = {
         "name": workspace.name,
         "main": main,
         "summary": summary,
         "architecture": architecture,
         "conventions": conventions,
-        "started": unfinished().exclude(status=TODO).order_by(*QUEUE_ORDER).defer("notes"),
+        "started": started.order_by(*QUEUE_ORDER).defer("notes"),
+        "passed": len(passed),
         "ready": ready_tasks().count(),
         "commits": commits(head, limit=HISTORY_LIMIT) if head else [],
     }

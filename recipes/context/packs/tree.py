@@ -29,7 +29,7 @@ from tasks.models.memory import MemoryState
 from tasks.records.backlog import unfinished
 from tasks.records.lanes import active_lanes, get_lane, named_or_current_lane
 from tasks.store.connection import snapshot
-from tasks.work.conflicts import predict_conflicts
+from tasks.work.conflicts import has_conflicts
 
 Key = tuple[PackType, str]
 
@@ -146,6 +146,6 @@ def layers_of(lane_id: str) -> list[tuple[PackType, str]]:
     lane = get_lane(lane_id)
     layers[:0] = [(PackType.FEATURE, name) for name in features_of(lane)]
     with suppress(GitError):  # The lane's own pack says what git cannot tell.
-        if predict_conflicts(lane).conflicts:
+        if has_conflicts(lane):
             layers.append((PackType.CONFLICT, lane.id))
     return [(PackType.LANE, lane.id), *layers]

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.lanes import start_lane
 
 
@@ -63,3 +65,29 @@ def test_a_session_gets_one_stack(fairway):
 def test_a_refused_start_leaves_no_lane_or_session(fairway):
     args = ("session", "start", "--role", "builder", "--lane", "a", "--task-id", "T-9")
     assert fairway.refused(*args)["code"] == "task_not_found"
+
+
+def has_a_conflict_pack(fairway, lane):
+    return ("conflict", lane) in layers(start(fairway, "--lane", lane))
+
+
+@pytest.mark.slow
+def test_a_stack_asks_git_nothing_about_a_lane_that_it_cannot_meet(fairway, repo, processes):
+    start_lane(fairway, repo, "a", files={"src/a.py": "a\n"})
+    counts = []
+    for other in "bcd":
+        start_lane(fairway, repo, other, files={f"src/{other}.py": "new\n"})
+        processes.clear()
+        assert not has_a_conflict_pack(fairway, "a")
+        counts.append(len(processes))
+
+    assert counts[1] == counts[2]
+
+
+@pytest.mark.slow
+def test_a_stack_has_the_conflict_of_a_file_with_a_folder(fairway, repo):
+    start_lane(fairway, repo, "a", files={"lib": "a file\n"})
+    start_lane(fairway, repo, "b", files={"lib/b.py": "in a folder\n"})
+
+    assert has_a_conflict_pack(fairway, "a")
+    assert has_a_conflict_pack(fairway, "b")

@@ -71,3 +71,14 @@ def test_land_trusts_nothing_that_was_remembered(shop):
     file.write_text(file.read_text().replace("outside", "inside"))
     assert "inside" in shop("queue")["items"][0]["warnings"][0]
     assert "outside" in shop("land")["landed"][0]["warnings"][0]
+
+
+def test_the_project_pack_only_counts_the_tasks_that_have_passed(shop):
+    approved(shop, "T-1")
+    shop("queue test")
+    approved(shop, "T-2")
+
+    text = shop("pack show project")["text"]
+
+    assert "1 task under way, and 0 ready to claim. 1 more passed the queue, and has yet" in text
+    assert ("- T-1" in text, "- T-2" in text) == (False, True)
