@@ -6,6 +6,7 @@ A contributor holds the task or once did, and may not judge it or loosen its con
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum
+from functools import cache
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple, Protocol
@@ -226,6 +227,7 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
     config, dates, this_clone = current_config(), Dates(now), current_workspace().clone
     sessions = sorted(open_sessions(), key=lambda session: dates.written(session.last_seen_at))
     by_holder, found = sessions_by_holder(config, sessions), []
+    folder_of = cache(worktree_path)  # One worktree may hold a whole night's tasks.
     for row in held:
         session = session_of(config, by_holder, row)
         since = dates.written(row.claimed_at or row.updated_at)
@@ -233,7 +235,7 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
         heartbeat = dates.written(session.last_seen_at) if session else since
         seen = max(since, last_fact or since, heartbeat)
         absence = None
-        if row.worktree and row.clone == this_clone and not worktree_path(row.worktree):
+        if row.worktree and row.clone == this_clone and not folder_of(row.worktree):
             absence = Absence.WORKTREE_GONE
         elif row.last_kind == LEFT and not session:
             absence = Absence.SESSION_ENDED
