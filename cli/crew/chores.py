@@ -54,7 +54,9 @@ class Chores:
 
     def start_what_is_due(self, tasks: list[TaskFacts], context: RuleContext, main: str) -> None:
         """Start a round if one is due, and a test if an approval is new or main has moved."""
-        if self.round_is_due:
+        if self.round_is_due and is_locked(up_lock()):  # `up` makes the rounds.
+            self._next_round = times.now() + ROUND
+        elif self.round_is_due:
             self._start_round()
         if self._test:
             return

@@ -39,6 +39,7 @@ from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.rules import differing_rules
 
 TICK_SECONDS = 0.025
+IDLE_SECONDS = 0.5  # with no process to see the end of. A write ends the wait at once.
 MOST_FAULTS = 5
 
 Ending = tuple[Ended, str]
@@ -66,7 +67,8 @@ class Supervisor:
             was_written = False
             while not (ending := self._reason_to_stop(interrupts) or self._turn(was_written, wait)):
                 self.roster.show()
-                was_written = watcher.wait(TICK_SECONDS)
+                is_busy = self.roster.running or self._chores.processes or self._must_look
+                was_written = watcher.wait(TICK_SECONDS if is_busy else IDLE_SECONDS)
             return ending
         finally:
             self._stop_everything()
