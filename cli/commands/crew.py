@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from cli.command import ParentCommand
 from cli.commands.reports import catch_up_text
 from cli.crew.night import Night, dry_run, run_night
+from cli.crew.transcript import readable
 from cli.global_options import actor, pass_on_workspace, wants_json
 from cli.options import Parsed, listen_option, task_argument
 from cli.output import Block, Table
@@ -118,7 +119,7 @@ def _log_text(logs: Listing[StepLog]) -> list[Block]:
         gone = f"It is not on this machine. Logs are kept for {LOGS_KEPT.days} days."
         blocks += [
             f"== {when} {log.agent}: {log.kind.label} ({log.path})",
-            gone if log.text is None else log.text or "It printed nothing.",
+            gone if log.text is None else readable(log.text) or "It printed nothing.",
         ]
     earlier = f"That is the last of {logs.total} steps. --all shows every one."
     return [*blocks, earlier] if logs.truncated else blocks
@@ -130,7 +131,9 @@ def _log_text(logs: Listing[StepLog]) -> list[Block]:
 def log(task_id: str, every: bool) -> Listing[StepLog]:
     """Show what the agent of a task's last step printed.
 
-    The logs are private files. Nothing in them reaches the store or the dashboard.
+    A client's JSON is shown as its words, its commands and the ends of their output. The file that
+    is named has all of it, as --json does. The logs are private files. Nothing in them reaches the
+    store or the dashboard.
     """
     task = get_task(task_id)
     if not (starts := list(StepStart.objects.filter(task=task).order_by("id"))):

@@ -21,7 +21,7 @@ from cli.crew.agents import (
     next_start,
     refuse_a_hopeless_workspace,
 )
-from cli.crew.clients import command_line, install_fairway_command
+from cli.crew.clients import command_line, install_fairway_command, refuse_a_store_out_of_reach
 from cli.crew.display import Display, showing
 from cli.crew.loading import load_for_steps
 from cli.crew.step import finish_abandoned
@@ -170,6 +170,8 @@ def _checked_agents() -> list[Agent]:
         raise Refusal("invalid_config", message)
     refuse_a_hopeless_workspace()
     agents = crew_agents()
+    for agent in agents:
+        refuse_a_store_out_of_reach(agent.settings)
     for gap in gaps_in(agents):
         warn(gap)
     return agents

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from cli.command import recording_verdicts
 from cli.crew.agents import Agent
-from cli.crew.clients import command_line, environment_with
+from cli.crew.claude import remove_stubs
+from cli.crew.clients import client_variables, command_line, environment_with, why_no_sandbox
 from cli.crew.usage import Usage
 from recipes.loop.steps import DueStep
 from recipes.loop.taking import get_ready, outcome_of
@@ -42,6 +43,7 @@ from tasks.records.backlog import get_task
 from tasks.store.connection import release_connection
 from tasks.store.opening import reopen
 from tasks.workspace.actors import STEP_SECRET, Actor, StepActor, new_step_secret
+from tasks.workspace.config import ClientName
 from tasks.workspace.current import current_config, working_in
 
 _STORE_PATIENCE_SECONDS = 60
@@ -75,10 +77,10 @@ def take_step(job: Assignment) -> None:
     if not (prompt := _get_ready(job, actor, start, folder)):
         return
     start.worktree, usage = folder.name, Usage()
-    with outliving_interrupts() as interrupts:
+    with outliving_interrupts() as interrupts, client_variables(agent.settings) as variables:
         start_step(actor, start)
         release_connection()
-        stop = _run_agent(job, secret, folder, prompt, log, usage, interrupts)
+        stop = _run_agent(job, secret, variables, folder, prompt, log, usage, interrupts)
         reopen(patience=_STORE_PATIENCE_SECONDS)
         _finish(actor, start, stop, usage, job.main)
 
@@ -103,6 +105,7 @@ def _get_ready(job: Assignment, actor: Actor, start: StepStart, folder: Path) ->
 def _run_agent(
     job: Assignment,
     secret: str,
+    variables: dict[str, str],
     folder: Path,
     prompt: str,
     log_path: Path,
@@ -112,14 +115,17 @@ def _run_agent(
     """Run the agent until it ends or must be ended. Nothing that it starts outlives this."""
     due, limits = job.due, current_config().crew
     argv = command_line(job.agent.settings, own_git_dir(folder), job.most_usd)
-    environment = environment_with(
-        folder,
-        FAIRWAY_ROLE=due.role,
-        FAIRWAY_SESSION=StepActor.of(secret).session,
-        FAIRWAY_TASK=due.task_id,
-        FAIRWAY_STEP=due.kind,
-        **{STEP_SECRET: secret},
-    )
+    own = {
+        "FAIRWAY_ROLE": due.role,
+        "FAIRWAY_SESSION": StepActor.of(secret).session,
+        "FAIRWAY_TASK": due.task_id,
+        "FAIRWAY_STEP": due.kind,
+        STEP_SECRET: secret,
+    }
+    environment = environment_with(folder, **variables | own)
+    if cause := why_no_sandbox(job.agent.settings, environment):
+        log_path.write_text(f"The client was not started, since {cause}\n")
+        return _Stop(StepEnding.UNUSABLE, cause)
     started = heard = time.monotonic()
 
     def hear(data: bytes) -> None:
@@ -130,6 +136,10 @@ def _run_agent(
     def read(data: bytes) -> None:
         hear(data)
         usage.add(data)
+
+    def read_errors(data: bytes) -> None:
+        hear(data)
+        usage.add_errors(data)
 
     def reason_to_end() -> _Stop | None:
         nonlocal heard
@@ -152,7 +162,7 @@ def _run_agent(
                 argv,
                 stdin=source,
                 stdout=read,
-                stderr=hear,
+                stderr=read_errors,
                 cwd=folder,
                 env=environment,
                 locks=job.locks,
@@ -164,7 +174,7 @@ def _run_agent(
                 pass
         if child.code == -signal.SIGKILL:  # It may have killed its keeper.
             kill_all_with("FAIRWAY_SESSION", environment["FAIRWAY_SESSION"])
-        usage.add(b"\n")
+        usage.finish()
         log.finish()
     return stop or _stop_of(child.status, usage)
 
@@ -181,6 +191,8 @@ def _finish(actor: Actor, start: StepStart, stop: _Stop, usage: Usage, main: str
     """Save what a step left, free its worktree, and record it. After a kill, this is done again."""
     task, saved, builds = get_task(start.task_id), "", start.kind in BUILDING
     if start.worktree and (folder := kept_worktree(start.worktree)):
+        if start.client == ClientName.CLAUDE:
+            remove_stubs(folder)
         try:
             saved = save_work(folder, str(start.id), task.branch) if builds else ""
             clear(folder, main)
@@ -203,7 +215,8 @@ def finish_abandoned(start: StepStart, main: str) -> None:
     kill_all_with("FAIRWAY_SESSION", start.session)
     usage, builds = Usage(), start.task_id if start.kind in BUILDING else ""
     with suppress(OSError):
-        usage.add((logs_folder() / start.log).read_bytes() + b"\n")
+        usage.add((logs_folder() / start.log).read_bytes())
+    usage.finish()
     actor = StepActor(start.actor, start.session, start.conversation, builds)
     _finish(actor, start, _Stop(StepEnding.INTERRUPTED), usage, main)
 

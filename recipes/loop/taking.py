@@ -40,6 +40,8 @@ from tasks.workspace.current import current_config
 _QUOTED = (MessageKind.HANDOFF, MessageKind.COMPLETION_HANDBACK, MessageKind.REVERTED)
 # These are read only by the kind of step that they call for.
 _CALLS_FOR = {MessageKind.QUESTION: StepKind.MESSAGE, MessageKind.REVIEW_REQUEST: StepKind.REVIEW}
+# A step's client loads nothing of the project's, so it does not read these by itself.
+_GUIDES = ("AGENTS.md", "CLAUDE.md")
 
 
 def get_ready(
@@ -75,6 +77,7 @@ def get_ready(
         attempt=_last_attempt(due),
         is_put_back=bool(saved),
         hidden=hidden,
+        guides=[name for name in _GUIDES if (folder / name).is_file()],
         broken_set_up=broken_set_up,
         items=[inbox_item(message) for message in quoted[-MESSAGES:]],
     )

@@ -76,6 +76,8 @@ class StepRow(FactRow):
     @property
     def how_it_ended(self) -> str:
         """Return the words that follow "It": `crashed with exit status 1`."""
+        if self.ending == StepEnding.LIMITED and self.detail:
+            return f"had to stop: {self.detail}"
         gap = ": " if self.ending in (StepEnding.NOT_STARTED, StepEnding.UNUSABLE) else " "
         return gap.join(filter(None, [self.ending.label, self.detail.rstrip(".")]))
 

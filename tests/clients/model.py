@@ -1,6 +1,7 @@
 """A scripted model, behind the two APIs that the clients speak."""
 
 import json
+from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -8,6 +9,8 @@ from threading import Thread
 from typing import NamedTuple
 
 _numbers = count()
+# What each reply reports. The first are neither read from the cache nor written to it.
+FRESH, CACHE_WRITTEN, CACHED, OUTPUT = 1_000, 100, 10_000, 10
 
 
 class Call(NamedTuple):
@@ -22,6 +25,9 @@ class Failure(NamedTuple):
 
     status: int
     kind: str
+    message: str = "No more"
+    headers: tuple = ()
+    more: tuple = ()  # the error's other fields
 
 
 class Model(ThreadingHTTPServer):
@@ -31,14 +37,23 @@ class Model(ThreadingHTTPServer):
         super().__init__(None, _Handler, bind_and_activate=False)
         self.socket.close()
         self.socket, self.scripts, self.failures = listener, {}, []
+        self.writers, self.replies = {}, Counter()  # by name
 
     def play(self, name, script):
         """It answers the requests below the path `/name`."""
         next(script)
         self.scripts[name] = script
 
+    def play_each(self, name, write_script):
+        """Each conversation below the path `/name` gets a new script."""
+        self.writers[name] = write_script
+
     def reply_to(self, name, request):
         try:
+            if write_script := self.writers.get(name):
+                name = request.get("prompt_cache_key") or request["metadata"]["user_id"]
+                if name not in self.scripts:
+                    self.play(name, write_script())
             return self.scripts[name].send(request)
         except StopIteration:
             return "Finished."
@@ -62,10 +77,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(reply.status)
             self.send_header("Content-Type", "application/json")
             self.send_header("X-Should-Retry", "false")
+            for header in reply.headers:
+                self.send_header(*header)
             self.end_headers()
-            error = {"type": "error", "error": {"type": reply.kind, "message": "No more"}}
-            self.wfile.write(json.dumps(error).encode())
+            error = {"type": reply.kind, "message": reply.message, **dict(reply.more)}
+            self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
             return
+        self.server.replies[name] += 1
         events = _response(reply) if api.endswith("responses") else _message(reply)
         body = "".join(f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in events)
         self.send_response(200)
@@ -79,7 +97,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _message(reply):
     """The events of Anthropic's Messages API."""
-    number, usage = next(_numbers), {"input_tokens": 1, "output_tokens": 1}
+    number = next(_numbers)
+    usage = {
+        "input_tokens": FRESH,
+        "cache_creation_input_tokens": CACHE_WRITTEN,
+        "cache_read_input_tokens": CACHED,
+        "output_tokens": OUTPUT,
+    }
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply}
     if is_call := isinstance(reply, Call):
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": reply.tool, "input": {}}
@@ -111,10 +135,17 @@ def _response(reply):
             "name": reply.tool,
             "input": reply.input,
         }
+    usage = {
+        "input_tokens": FRESH + CACHE_WRITTEN + CACHED,
+        "input_tokens_details": {"cached_tokens": CACHED, "cache_write_tokens": CACHE_WRITTEN},
+        "output_tokens": OUTPUT,
+        "output_tokens_details": {"reasoning_tokens": OUTPUT // 2},
+        "total_tokens": FRESH + CACHE_WRITTEN + CACHED + OUTPUT,
+    }
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
         {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": f"resp_{number}"}},
+        {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}},
     ]
 
 

@@ -19,7 +19,7 @@ class Client:
         if not (PROGRAMS / self.name).exists():
             pytest.skip("The agents' clients are not installed. Run: make clients")
         self.island, self.main, self.home = island, main, island.home
-        (self.home / "tmp").mkdir()
+        (self.home / "tmp").mkdir(exist_ok=True)
         (self.home / ".gitconfig").write_text("[user]\nname = builder\nemail = b@example.com\n")
         self.shared = {"TMPDIR": self.home / "tmp", "RUNS": self.home / "tmp" / "runs"}
 
