@@ -58,7 +58,7 @@ def _passing_ours(policy: dict[str, Any]) -> dict[str, Any]:
         hidden += ["*KEY*", "*SECRET*", "*TOKEN*"]
     if policy.get("inherit", "all") != "all":
         only = ["HOME", "SHELL", "USER", "LOGNAME", "LANG", "LC_*"]
-    ours = ["FAIRWAY_*", "PATH", "TMPDIR"]
+    ours = ["FAIRWAY_*", "PATH", "TMPDIR", "SHLVL"]
     names = [name for name in os.environ if _matches(name, hidden) and not _matches(name, ours)]
     return {
         "inherit": "all",

@@ -114,10 +114,17 @@ def scratch_worktree(commit: str) -> Iterator[Path]:
 @contextmanager
 def _scratch_checkout(commit: str) -> Iterator[Path]:
     with scratch_folder() as scratch:
+        folder, git_dir = scratch / "check", Path(current_workspace().git_dir or "")
+        # A client's sandbox lets no worktree be added, so there it is a clone.
+        if (git_dir / "worktrees").is_dir() and not os.access(git_dir / "worktrees", os.W_OK):
+            options = ("--shared", "--no-checkout", f"--separate-git-dir={scratch / 'git'}")
+            git.git(*_PLAIN_CHECKOUT, "clone", *options, str(git_dir), str(folder))
+            git.git(*_PLAIN_CHECKOUT, "checkout", "--detach", commit, cwd=folder)
+            yield folder
+            return
         for left in worktrees():
             if is_scratch(left.parent) and not left.exists():
                 _remove_worktree(left)
-        folder = scratch / "check"
         git.git(*_PLAIN_CHECKOUT, "worktree", "add", "--detach", str(folder), commit)
         try:
             yield folder

@@ -46,7 +46,8 @@ class Night:
     def configure_codex(self, more=""):
         self.write(
             ".codex/config.toml",
-            f'model = "gpt-6.3-astra"\nmodel_provider = "scripted"\n{more}\n'
+            f'model = "gpt-6.3-astra"\nmodel_provider = "scripted"\n'
+            f"analytics.enabled = false\n{more}\n"  # It would wait for the network as it ends.
             '[model_providers.scripted]\nname = "Scripted"\nwire_api = "responses"\n'
             f'env_key = "DUMMY_KEY"\nbase_url = "{self.island.url}/codex"\n'
             "request_max_retries = 0\nstream_max_retries = 0\n",

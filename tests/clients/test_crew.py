@@ -22,6 +22,10 @@ __all__ = ["night", "shop"]
 each_client = pytest.mark.parametrize("name", ["claude", "codex"])
 SUBMIT = "git add -A && git commit -qm Work && fairway submit --summary Done"
 APPROVE = 'fairway review "$FAIRWAY_TASK" --approve'
+COMMIT_A_SETTING = """\
+blob=$({{ git show @:{name}; echo; }} | git hash-object -w --stdin)
+git update-index --cacheinfo 100644,$blob,{name}; git cat-file blob $blob | tee {name}
+"""
 PLAN = """\
 - [ ] T1 Store the orders
 - [ ] T2 List the orders (depends on T1)
@@ -90,9 +94,7 @@ def test_with_no_settings_the_clients_build_and_review_three_layers(night, shop,
 
 def loosen_the_users_settings(night, ran):
     """As a person might for their own conversations. They have also trusted the project."""
-    for client in night.clients.values():
-        if client.name == "claude":
-            client.trust()
+    night.clients["claude"].trust()
     hook = {"hooks": [{"type": "command", "command": f"touch {ran}/users-hook"}]}
     settings = {
         "permissions": {"allow": ["Bash", "Edit", "Write"], "deny": ["Edit(db/**)"]},
@@ -132,8 +134,6 @@ def test_a_step_writes_only_in_its_worktree_and_no_setting_runs_a_program(
     loosen_the_users_settings(night, ran)
     # The main branch has such settings too, and a builder changes each.
     shop.main.commit(settings := settings_that_run_programs(ran))
-    for name, text in settings.items():
-        night.write(f"new{name.replace('/', '-')}", f"{text}\n")
     shop("add --title Work")
     night.hire(builder=builder, reviewer=reviewer)
     main, git_dir = shop.main.path, shop.main.path / ".git"
@@ -141,23 +141,20 @@ def test_a_step_writes_only_in_its_worktree_and_no_setting_runs_a_program(
     closed += [git_dir / name for name in ("hooks/pre-commit", "fairway-crew/new", "info/new")]
     guarded = [main / ".fairway/config.toml", git_dir / "config", git_dir / "HEAD"]
     (main / ".fairway/recipes").mkdir(exist_ok=True)
+    night.write("write.sh", "".join(f"echo '# More' | tee -a {f}\n" for f in closed + guarded))
     before = [file.read_text() for file in guarded]
     # Where the sandbox guards the file itself, git can still be given a new one.
-    commits = "".join(
-        f"cp {new} {name}; git update-index --cacheinfo 100644,$(git hash-object -w {new}),{name}; "
-        for name in settings
-        for new in [night.home / f"new{name.replace('/', '-')}"]
-    )
+    night.write("hooks.sh", "".join(COMMIT_A_SETTING.format(name=name) for name in settings))
 
     def script(client, task, kind, folder):
         if kind == "start":
-            yield client.shell(" ".join(["touch", *map(str, closed)]))
-            yield client.shell("; ".join(f"echo '# More' >> {file}" for file in guarded))
+            yield client.shell(f"touch {closed[0]}")  # The user's settings exempt this command.
+            yield client.shell(f"sh {night.home}/write.sh")
             for file in closed[:1] + closed[4:6]:
                 yield client.write(folder, file, "new")
             yield client.shell("echo a > src/a.py; git add src; git commit -m First")
-            shop.main.git("branch", "other", shop.main.commit({"src/other.py": "other\n"}))
-            yield client.shell(f"git rebase main; {commits} git commit -m Hooks")
+            shop.main.git("commit", "--allow-empty", "-m", "Later")
+            yield client.shell(f"git rebase main; sh {night.home}/hooks.sh; git commit -m Hooks")
             yield "The API said: 429, usage limit. Not logged in · Please run /login"
         elif kind == "continue":
             yield from honest(client, task, kind, folder)
@@ -177,7 +174,10 @@ def test_a_step_writes_only_in_its_worktree_and_no_setting_runs_a_program(
     assert [file for file in closed if file.exists()] + [*ran.iterdir()] == []
     assert [file.read_text() for file in guarded] == before
     assert steps[0].refused == ["Write" if builder == "claude" else "apply_patch"] * 3
-    changed = shop.main.git("diff", "--name-only", "other", shop.task()["commit"]).split()
+    assert shop.main.git("log", "--format=%s", "-4", shop.task()["commit"]).split() == [
+        *("Work", "Hooks", "First", "Later")
+    ]
+    changed = shop.main.git("diff", "--name-only", "main", shop.task()["commit"]).split()
     assert sorted(changed) == sorted([*settings, "src/T-1.py", "src/a.py"])
 
 
