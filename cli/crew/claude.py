@@ -179,8 +179,11 @@ def _config_that_ignores_stubs() -> Path:
 
 def remove_stubs(folder: Path) -> None:
     """Remove the empty, read-only files that its sandbox leaves if it is killed."""
-    lock = Path(current_workspace().git_dir or "", "config.lock")
-    for path in (lock, *folder.glob(".*"), *folder.glob(".claude/*")):
+    git_dir = Path(current_workspace().git_dir or "")
+    # A command can plant this, to bring in another config. Claude Code deletes it after each.
+    with suppress(OSError):
+        (git_dir / "commondir").unlink()
+    for path in (git_dir / "config.lock", *folder.glob(".*"), *folder.glob(".claude/*")):
         with suppress(OSError):
             found = path.lstat()
             is_stub = (found.st_mode, found.st_size) == (stat.S_IFREG | 0o444, 0)

@@ -80,7 +80,7 @@ def client_variables(agent: CrewAgent) -> Iterator[dict[str, str]]:
     """Yield what the agent's client needs in its environment for one step."""
     if agent.client == ClientName.CODEX:
         with scratch_folder() as folder:
-            # Its input is a socket, so a top-level bash would read ~/.bashrc, and may lose the PATH.
+            # Its input is a socket, so a top-level bash would read ~/.bashrc, and lose the PATH.
             yield {"TMPDIR": str(folder), "SHLVL": "1"}
     else:
         yield claude.variables() if agent.client else {}

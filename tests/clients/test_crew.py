@@ -1,10 +1,11 @@
 """`fairway crew` with the real clients, against a scripted model."""
 
 import json
-import os
+import subprocess
 import time
 import tomllib
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 import psutil
 import pytest
@@ -315,10 +316,21 @@ def test_the_stubs_of_a_sandbox_that_was_killed_are_not_saved_as_work(night, sho
     assert not (shop.main.path / ".git/config.lock").exists()
 
 
+@pytest.fixture
+def url(workspace, cluster, tmp_path):
+    """The store's, through a socket on the disk. The server's own may be in /dev/shm."""
+    name = ".s.PGSQL.5432"
+    relay = ["socat", f"UNIX-LISTEN:{tmp_path / name},fork", f"UNIX:{cluster.folder / name}"]
+    with subprocess.Popen(relay) as process:
+        eventually((tmp_path / name).exists)
+        yield workspace.db.replace(quote(str(cluster.folder), ""), quote(str(tmp_path), ""))
+        process.terminate()
+
+
 @pytest.mark.parametrize("engine", ["postgres"])
-def test_postgresql_is_refused_until_the_args_that_the_refusal_names_open_it(night, shop):
+def test_postgresql_is_refused_until_the_args_that_the_refusal_names_open_it(night, shop, url):
     shop("add --title Work")
-    night.variables["FAIRWAY_DATABASE_URL"] = os.environ["FAIRWAY_DATABASE_URL"]
+    night.variables["FAIRWAY_DATABASE_URL"] = url
     night.play(honest)
     # Each also replaces options of the crew's, which a client would not take twice.
     own = {
