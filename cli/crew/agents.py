@@ -18,8 +18,10 @@ from tasks.workspace.config import TODO, ChecksPolicy, ClientName, CrewAgent, Re
 from tasks.workspace.current import current_config, current_workspace
 
 BUILDER, DEFAULT_BUILDERS = "builder", 3
-# What a shell does by itself, so that no program has the name.
-_OF_THE_SHELL = re.compile(r"cd|exec|export|set|trap|umask|ulimit|exit|read|eval|if|for|while|case")
+# What a shell does by itself, so that no program has the name, and what the crew provides.
+_ALWAYS_THERE = re.compile(
+    r"fairway|cd|exec|export|set|trap|umask|ulimit|exit|read|eval|if|for|while|case"
+)
 
 
 class Agent(NamedTuple):
@@ -98,7 +100,7 @@ def _refuse_missing_program(entry: CrewAgent, key: str) -> None:
     first = re.match(r"\s*([\w/+.-]+)(?:\s|$)", entry.run)
     program = entry.client or (first[1] if first else "")
     path = str(current_workspace().root / program) if "/" in program else program
-    if program and not shutil.which(path) and not _OF_THE_SHELL.fullmatch(program):
+    if program and not shutil.which(path) and not _ALWAYS_THERE.fullmatch(program):
         setting = f"{key}.{'client' if entry.client else 'run'}"
         message = f"`{setting}` in {_config_path()} needs {program}, which is not installed."
         raise Refusal("no_client", message)

@@ -130,7 +130,7 @@ def _merged(first: Any, second: Any) -> Any:
 
 
 def _sandbox_in(args: Sequence[str]) -> Settings:
-    given = reduce(_merged, map(_parsed, values_of("--settings", args)[0]), {})
+    given: Settings = reduce(_merged, map(_parsed, values_of("--settings", args)[0]), {})
     return sandbox if isinstance(sandbox := given.get("sandbox"), dict) else {}
 
 

@@ -61,15 +61,15 @@ class Roster:
         if client in self.dropped:
             return
         if step.ending == StepEnding.LIMITED and client not in self._paused:
-            self._pause(client, end_of_pause(steps))
+            self._pause(client, end_of_pause(steps), step.detail or "it has reached a usage limit")
         elif reason := reason_to_drop(self._limits, steps):
             self._drop(client, f"{reason} (see `fairway crew log {step.task_id}`)")
 
-    def _pause(self, client: str, until: datetime) -> None:
+    def _pause(self, client: str, until: datetime, reason: str) -> None:
         self._paused[client] = until
-        pause_client(self._run, client, until, "it has reached a usage limit")
+        pause_client(self._run, client, until, reason)
         when = f"{until.astimezone():%X}"
-        self._display.say(f"`{short_client(client)}` has reached a usage limit, until {when}")
+        self._display.say(f"`{short_client(client)}` is paused until {when}: {reason}")
 
     def _drop(self, client: str, reason: str) -> None:
         self.dropped[client] = reason

@@ -133,7 +133,7 @@ def test_a_client_that_fails_on_every_task_ends_the_run(crew):
     assert "on every task it crashed with exit status 9" in night["reason"]
     assert crew.shop("coordinator plan --kind escalated")["items"] == []
 
-    crew.script("""echo '{"type": "result", "is_error": true, "result": "Not logged in"}'; exit""")
+    crew.script("""echo '{"type": "result", "is_error": true, "api_error_status": 401}'; exit""")
     night = crew.night(status=1)
     assert (ending(night), "not signed in" in night["reason"]) == (("failed", 1), True)
 
