@@ -111,6 +111,8 @@ def _test_the_queue(*, must_sync: bool) -> None:
         if must_sync:  # That closes what has landed, and what has nothing to land.
             sync_if_possible(CREW)
         before, result = passed_tasks(), run_queue(CREW)
+        if result.commit and not result.command:  # A task changed meanwhile, so none passed.
+            result = run_queue(CREW)
     if new := [task_id for task_id in result.passed if task_id not in before]:
         say(f"{a_few(new, 12)} passed the queue")
     for item in result.failed:

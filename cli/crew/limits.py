@@ -45,7 +45,10 @@ def reason_to_give_up(limits: Crew, task_id: str) -> str:
     # A review ends an escalation too, and the attempts that led to that are then behind it.
     escalation = CrewEscalation.objects.filter(task=task_id).order_by("id").last()
     steps = [step for step in steps if not escalation or step.id > escalation.id]
-    since_progress = takewhile(lambda step: step.outcome not in _PROGRESS, reversed(steps))
+    since_progress = [*takewhile(lambda step: step.outcome not in _PROGRESS, reversed(steps))]
+    answers = sum(step.outcome == StepOutcome.ANSWERED for step in since_progress)
+    if answers > limits.attempts:
+        return f"its steps answered one another {answers} times, and got no further."
     attempts = [step for step in since_progress if _is_an_attempt(step)]
     if len(attempts) < limits.attempts:
         return ""

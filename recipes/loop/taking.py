@@ -24,7 +24,7 @@ from tasks.actions.worktrees.kept import put_back, restore_settings, saved_work
 from tasks.actions.worktrees.making import place_to_resume, place_to_start
 from tasks.actions.worktrees.setting_up import SetUpFailed, set_up
 from tasks.actions.worktrees.submodules import switch
-from tasks.core.errors import Refusal, suggest
+from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.suggestions import Placeholder
 from tasks.git.changes import missing_branch
 from tasks.models import Answer, Event, Review, Step, StepStart, Task
@@ -36,6 +36,7 @@ from tasks.work.overlaps import Overlaps
 from tasks.workspace.actors import Actor
 from tasks.workspace.current import current_config
 
+_MOST_FILES = 20
 # A brief gives the other kinds in its own words.
 _QUOTED = (MessageKind.HANDOFF, MessageKind.COMPLETION_HANDBACK, MessageKind.REVERTED)
 # These are read only by the kind of step that they call for.
@@ -78,6 +79,10 @@ def get_ready(
         is_put_back=bool(saved),
         hidden=hidden,
         guides=[name for name in _GUIDES if (folder / name).is_file()],
+        unhide=ShellCommand(
+            ["git", "update-index", "--no-skip-worktree", "--", *hidden[:_MOST_FILES]],
+            ["git", "restore", "--", *hidden[:_MOST_FILES]],
+        ),
         broken_set_up=broken_set_up,
         items=[inbox_item(message) for message in quoted[-MESSAGES:]],
     )

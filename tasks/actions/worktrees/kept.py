@@ -159,7 +159,8 @@ def save_work(folder: Path, name: str, own_branch: str) -> str:
     if saved := git.resolve(SAVED_REFS + name):  # before a kill
         return saved
     _delete(own_git_dir(folder) / "index.lock")
-    for ref in filter(None, [_branch_in(folder), own_branch and f"refs/heads/{own_branch}"]):
+    refs = (SAVED_REFS + name, _branch_in(folder), own_branch and f"refs/heads/{own_branch}")
+    for ref in filter(None, refs):
         _delete(Path(current_workspace().git_dir or "", f"{ref}.lock"))
     _unhide(folder)
     git.git("add", "--all", "--ignore-errors", cwd=folder, ok=(0, 1))

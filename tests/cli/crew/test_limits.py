@@ -53,6 +53,8 @@ def test_a_run_stops_at_its_dollars_its_tokens_or_its_steps(add):
         (["1 crashed", "1 silent", "1 timed_out"], True),
         (["1 exited", "1 limited", "1 not_started", "1 exited asked", "1 exited"], True),
         (["1 crashed", "1 crashed", "2 crashed"], False),
+        (["1 exited asked", "1 exited answered"] * 3, False),
+        (["1 exited asked", "1 exited answered"] * 4, True),
         (["1 exited", "1 exited", "1 crashed submitted", "1 exited"], False),
         (["1 exited", "1 exited", "1 limited", "1 interrupted", "1 unusable", "1 capped"], False),
     ],

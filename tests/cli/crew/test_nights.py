@@ -60,10 +60,8 @@ def test_a_plan_is_built_through_every_setback_and_main_stays(crew, configure, m
     assert "revise submitted" in crew.story("T-1") + crew.story("T-3")
     assert crew.story("T-6") == ["start submitted", "review reviewed"]
     assert [shop.task(task)["status"] for task in ("T-4", "T-5")] == ["done", "done"]
-    assert (passed(crew), shop.main.git("rev-parse", "main")) == (
-        ["T-1", "T-2", "T-3", "T-6"],
-        main,
-    )
+    assert passed(crew) == ["T-1", "T-2", "T-3", "T-6"]
+    assert shop.main.git("rev-parse", "main") == main
     variables = (out / "env").read_text()
     assert ("private" in variables, "WRAPPED=1" in variables) == (False, True)
     assert "outside any sandbox" not in crew.said
@@ -74,7 +72,11 @@ def test_an_agent_that_crashes_hangs_or_is_silent_is_ended_and_its_work_kept(cre
     crew.hire(
         """
         echo $N >> notes; (setsid sleep 600 &)
-        case $N in 1) exit 7;; 2) hang;; 3) while :; do echo busy; sleep 0.2; done;; esac""",
+        case $N in
+          1) kill -9 $PPID; sleep 600;;
+          2) hang;;
+          3) while echo; do sleep 0.2; done;;
+        esac""",
         settings='silence = "1s"\nstep_timeout = "2s"',
     )
     crew.add("")

@@ -72,6 +72,18 @@ def test_finishing_comes_before_starting(running):
     assert kinds(running) == ["start T-2 builder"]
 
 
+def test_handing_in_the_same_commit_again_and_again_is_escalated(running):
+    running.build()
+    for _ in range(3):
+        with running.step() as step:
+            step("review T-1 --changes -m No")
+        if running.due():
+            with running.step() as step:
+                step("submit --summary 'It is fine'")
+    assert running.due() == []
+    assert len(running.shop("coordinator plan --kind escalated")["items"]) == 1
+
+
 def test_a_question_holds_no_agent_and_goes_to_a_step_of_its_role(running):
     with running.step() as step:
         question = step("ask T-1 Colour? --to reviewer")["id"]
@@ -236,9 +248,10 @@ def test_no_step_starts_with_settings_that_an_agent_left(crew):
         "echo hook | tee .claude/settings.json .mcp.json .claude/settings.local.json; commit\n"
         "mkdir .codex; echo hook > .codex/config.toml"
     )
-    crew.take(f"{look}; echo new > src/new.py; commit")
+    unhide = 'eval "$(grep ^git.update-index "$PROMPT")"'
+    crew.take(f"{look}; echo new > src/new.py; commit; {unhide}; echo more >> .mcp.json; commit")
     assert seen(crew) == ["own"]
-    assert crew.shop.main.git("show", "t-1-work:.mcp.json") == "hook"
+    assert crew.shop.main.git("show", "t-1-work:.mcp.json") == "hook\nmore"
 
     crew.shop("set-status T-1 cancelled")
     crew.shop.main.git("merge", "--ff-only", "t-1-work")  # as an agent could

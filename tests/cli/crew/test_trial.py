@@ -90,8 +90,6 @@ def test_no_work_is_lost_and_only_proven_work_lands(crew, configure, monkeypatch
 
     assert sorted(task["task_id"] for task in shop("land")["landed"] if task["closed"]) == tasks
     landed = shop.main.git("ls-files").split()
-    assert ({*(out / "work").read_text().split()} - {*landed}, "src/bug" in landed) == (
-        set(),
-        False,
-    )
+    assert {*(out / "work").read_text().split()} - {*landed} == set()
+    assert "src/bug" not in landed
     assert shop("db check")["ok"]
