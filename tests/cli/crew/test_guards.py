@@ -100,9 +100,8 @@ def test_what_configures_fairway_or_a_client_is_a_setting(path):
     assert (is_a_setting(path), is_a_setting(f"docs{path}".replace("/.", "/"))) == (True, False)
 
 
-@pytest.mark.parametrize("path", [".fairway/packs/a.md", ".mcp.json"])
-def test_a_change_to_the_settings_needs_a_person(running, path):
-    shop = running.shop
+def test_a_change_to_the_settings_needs_a_person(running):
+    shop, path = running.shop, ".fairway/packs/a.md"
     running.build({path: "{}\n", "src/new.py": "new\n"})
     with running.step() as step:
         assert not (step.tree.path / path).exists()

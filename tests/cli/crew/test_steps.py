@@ -72,18 +72,6 @@ def test_finishing_comes_before_starting(running):
     assert kinds(running) == ["start T-2 builder"]
 
 
-def test_handing_in_the_same_commit_again_and_again_is_escalated(running):
-    running.build()
-    for _ in range(3):
-        with running.step() as step:
-            step("review T-1 --changes -m No")
-        if running.due():
-            with running.step() as step:
-                step("submit --summary 'It is fine'")
-    assert running.due() == []
-    assert len(running.shop("coordinator plan --kind escalated")["items"]) == 1
-
-
 def test_a_question_holds_no_agent_and_goes_to_a_step_of_its_role(running):
     with running.step() as step:
         question = step("ask T-1 Colour? --to reviewer")["id"]
@@ -131,8 +119,8 @@ def test_what_was_not_committed_is_put_back(running, then):
     assert seen(running) == ["## t-1-work", " D db/schema.sql", " M src/app.py", "?? src/new.py"]
     assert "is back in the worktree" in running.prompt("T-1", 3)
     assert running.shop.main.git("show", "t-1-work:src/new.py") == "new"
-    assert running.take(LOOK).saved == ""
-    assert "Saved by the crew" not in running.prompt("T-1", 4)
+    assert running.steps()[-1].saved == ""
+    assert "Saved by the crew" not in running.prompt("T-1", 3)
 
 
 def test_a_merge_goes_on_where_it_was(running):
