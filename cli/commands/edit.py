@@ -1,5 +1,6 @@
 """Adding and updating tasks."""
 
+import os
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -21,14 +22,27 @@ from cli.output import CELL_WIDTH, cell
 from recipes.markdown import excerpt
 from tasks.actions.edit import Definition, add_task, update_task
 from tasks.actions.split import split_task
+from tasks.core.patterns import from_the_root, split_entries
 from tasks.core.times import parse_deadline, parse_time
 from tasks.models.task import LOWEST_PRIORITY
 from tasks.records.backlog import TaskRow, get_task, task_row
+from tasks.workspace.current import current_workspace
 
 _BEFORE = "fairway.before"
 
 
-_paths: dict[str, Any] = {"multiple": True, "metavar": "PATTERN"}
+def _split_paths(_context: click.Context, _option: click.Parameter, typed: list[str]) -> list[str]:
+    """Return the entries, split at commas, except where a file or folder has that very name."""
+
+    def is_one(text: str) -> bool:
+        return "," not in text or os.path.lexists(
+            current_workspace().worktree / from_the_root(text)
+        )
+
+    return [entry for text in typed for entry in ([text] if is_one(text) else split_entries(text))]
+
+
+_paths: dict[str, Any] = {"multiple": True, "metavar": "PATTERN", "callback": _split_paths}
 
 _definition_options = together(
     click.option("--title", help="What is to be done, in up to 500 characters."),

@@ -12,35 +12,58 @@ import click
 from click.core import ParameterSource
 
 from cli.command import command
-from cli.global_options import actor
+from cli.global_options import actor, for_caller
 from cli.options import Parsed, choice
 from cli.output import Block
-from tasks.core.errors import warn
+from tasks.core.errors import ShellCommand, suggest, warn
 from tasks.core.files import typed_path
 from tasks.core.names import is_name
 from tasks.core.privacy import has_credential
 from tasks.core.suggestions import refuse_placeholders
+from tasks.core.text import a_few, counted
 from tasks.importers.dates import DateOrder
-from tasks.importers.formats import Format
 from tasks.importers.loader import Imported, Progress, import_tasks
 from tasks.importers.record import field_named
-from tasks.importers.source import DEFAULT_ENCODING, Source
+from tasks.importers.shape import Shape
+from tasks.importers.source import DEFAULT_ENCODING, Format, Source
 
 SHOWN_WARNINGS = 50
+SHOWN_TASKS = 10
 LONGEST_PREFIX = 32  # which leaves room in an id for the number
 
 
 def _text(result: Imported) -> Block:
     for warning in result.warnings[:SHOWN_WARNINGS]:
-        warn(f"{warning.record}: {warning.message}")
+        line = f", line {warning.line}" if warning.line else ""
+        warn(f"{warning.record.removesuffix(line[2:]) or 'The plan'}{line}: {warning.message}")
     if len(result.warnings) > SHOWN_WARNINGS:
         warn(f"{len(result.warnings) - SHOWN_WARNINGS} more not shown. --json shows all.")
     reasons = ", ".join(f"{count} {reason}" for reason, count in result.skip_reasons.items())
-    return (
+    counts = (
         f"{'Would import' if result.dry_run else 'Imported'} from {result.format}: "
         f"{result.created} created, {result.updated} updated, {result.unchanged} unchanged, "
         f"{result.skipped} skipped{reasons and f' ({reasons})'}."
     )
+    shape = _shape_lines(result.shape, result.dry_run) if result.shape else []
+    return "\n".join([counts, *shape])
+
+
+def _shape_lines(shape: Shape, dry_run: bool) -> Iterator[str]:
+    if not shape.to_do:
+        yield "Nothing in it is left to do."
+        return
+    starts, chain = shape.can_start, shape.longest_chain
+    names = f": {a_few(starts, SHOWN_TASKS)}" if starts else ""
+    yield f"{len(starts):,} of {counted(shape.to_do, 'unfinished task')} can start now{names}."
+    links = chain if len(chain) <= SHOWN_TASKS else [*chain[:4], "...", *chain[-4:]]
+    yield f"The longest chain has {counted(len(chain), 'task')}: {' -> '.join(links)}."
+    for what, ids in (("paths", shape.without_paths), ("acceptance", shape.without_acceptance)):
+        yield f"No {what}: {a_few(ids, SHOWN_TASKS)}." if ids else f"Every task has {what}."
+    if shape.unheld:
+        yield f"Started elsewhere, so no agent is given them: {a_few(shape.unheld, SHOWN_TASKS)}."
+        if not dry_run:
+            releases = (suggest("release", task_id) for task_id in shape.unheld[:SHOWN_TASKS])
+            yield f"To have agents finish them: {for_caller(ShellCommand(*releases))}"
 
 
 def _parse_encoding(name: str) -> str:
@@ -87,8 +110,10 @@ def _typed_options(context: click.Context) -> dict[str, list[str]]:
         value = context.params[name]
         if option.multiple:
             typed[flag] = [word for pair in value for word in (flag, "=".join(pair))]
+        elif option.is_flag:
+            typed[flag] = [flag] if value else option.secondary_opts
         else:
-            typed[flag] = [flag] if option.is_flag else [flag, str(value)]
+            typed[flag] = [flag, str(value)]
     return typed
 
 
@@ -130,7 +155,11 @@ def _progress() -> Iterator[Progress]:
     type=Parsed("name", _parse_prefix),
     help="Put this before a plan's ids, to keep them apart from another plan's.",
 )
-@click.option("--in-order", is_flag=True, help="Make a plan's items wait for those before them.")
+@click.option(
+    "--in-order/--any-order",
+    default=None,
+    help="Whether a plan's items wait for those before them (default: by the kind of plan).",
+)
 @click.option(
     "--column",
     "columns",
@@ -148,9 +177,9 @@ def _progress() -> Iterator[Progress]:
 def import_(path: Path, encoding: str, include_ephemeral: bool, **options: Any) -> Imported:
     """Import a plan or a backlog, all or nothing.
 
-    PATH is a Markdown checklist, YAML, JSON or CSV (a spreadsheet, Jira, Linear, Asana or Trello),
-    or comes from Claude Code's tasks, beads, Backlog.md, Task Master or `gh issue list --json`.
-    Importing it again creates nothing twice.
+    PATH is a Markdown plan, YAML, JSON or CSV (a spreadsheet, Jira, Linear, Asana or Trello), or
+    comes from Claude Code's tasks, Ralph, BMAD, beads, Backlog.md, Task Master or
+    `gh issue list --json`. Importing it again creates nothing twice.
     """
     context = click.get_current_context()
     source = Source(

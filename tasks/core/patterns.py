@@ -10,6 +10,7 @@ from tasks.core.errors import Refusal
 from tasks.core.privacy import mask
 
 _PATTERN_LIMIT = 4096  # the longest path that Linux takes
+_MOST_CHOICES = 1000
 
 
 def matching(entries: Iterable[str], paths: Iterable[str]) -> list[str]:
@@ -37,6 +38,21 @@ def unmatched(entries: Iterable[str], paths: Sequence[str]) -> list[str]:
 def check_entries(entries: Iterable[str]) -> None:
     """Refuse an entry that cannot be read as a pattern."""
     matching(entries, [])
+
+
+def without_braces(entry: str) -> list[str]:
+    """Return `a.py` and `b.py` for `{a,b}.py`, which git would take for one name."""
+    entries = [""]
+    for place, part in enumerate(re.split(r"(?<!\\)\{([^{},]*+,[^{}]*+)\}", entry, maxsplit=2)):
+        choices = [choice.strip() for choice in part.split(",")] if place % 2 else [part]
+        entries = [start + choice for start in entries for choice in choices][:_MOST_CHOICES]
+    return entries
+
+
+def split_entries(typed: str) -> list[str]:
+    """Split a list of entries at its commas, except those in brackets or after a backslash."""
+    parts = re.findall(r"(?s)(?:\\.|\[[^\[\]]*+\]|\{[^{}]*+\}|[^,])++", typed)
+    return [entry for part in parts if part.strip() for entry in without_braces(part.strip())]
 
 
 def takes_out(entry: str) -> bool:

@@ -74,8 +74,9 @@ class Draft:
         if notes or "notes" in record.fields:
             self._define("notes", notes)
 
-    def warn_and_note(self, message: str) -> None:
+    def warn_and_note(self, message: str, line: int = 0) -> None:
         """Warn of something that was changed or dropped, and note it on the task."""
+        self.record.lines[message] = line
         self.warnings.append(message)
         self._notes.append(f"**Import:** {message}")
 

@@ -2,33 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from enum import StrEnum
 
 from tasks.core.errors import Refusal, suggest
 from tasks.importers import (
     backlog_md,
     beads,
+    bmad,
     claude_tasks,
     github,
     markdown_plan,
     native,
+    ralph,
     sheet,
     taskmaster,
 )
 from tasks.importers.record import Record
-from tasks.importers.source import Source
-
-
-class Format(StrEnum):
-    FAIRWAY = "fairway"
-    CSV = "csv"
-    BEADS = "beads"
-    BACKLOG_MD = "backlog-md"
-    TASKMASTER = "taskmaster"
-    GITHUB = "github"
-    MARKDOWN = "markdown"
-    CLAUDE_TASKS = "claude-tasks"
-
+from tasks.importers.source import Format, Source
 
 READERS: dict[Format, Callable[[Source], Iterator[Record]]] = {
     Format.FAIRWAY: native.read,
@@ -39,12 +28,13 @@ READERS: dict[Format, Callable[[Source], Iterator[Record]]] = {
     Format.GITHUB: github.read,
     Format.MARKDOWN: markdown_plan.read,
     Format.CLAUDE_TASKS: claude_tasks.read,
+    Format.RALPH: ralph.read,
+    Format.BMAD: bmad.read,
 }
 # Each source in one of these numbers its tasks from 1, so an id alone does not tell which is meant.
-PLANS = (Format.MARKDOWN, Format.CLAUDE_TASKS)
+PLANS = (Format.MARKDOWN, Format.CLAUDE_TASKS, Format.RALPH, Format.BMAD)
+_ORDERED = (Format.MARKDOWN, Format.RALPH, Format.BMAD)
 _SUFFIXES = {
-    ".yaml": Format.FAIRWAY,
-    ".yml": Format.FAIRWAY,
     ".csv": Format.CSV,
     ".tsv": Format.CSV,
     ".jsonl": Format.BEADS,
@@ -64,11 +54,17 @@ def detect(source: Source) -> Format:
         return _detect_folder(source)
     if suffix in (".md", ".markdown"):
         return Format.BACKLOG_MD if backlog_md.recognises(source) else Format.MARKDOWN
+    if suffix in (".yaml", ".yml"):
+        return Format.BMAD if bmad.recognises(source) else Format.FAIRWAY
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
     if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
         raise source.unreadable("save the sheet as CSV, and import that")
+    if suffix != ".json" and markdown_plan.recognises(source):
+        return Format.MARKDOWN
     if source.text.lstrip().startswith(("[", "{")) or suffix == ".json":
+        if ralph.recognises(source):
+            return Format.RALPH
         if github.recognises(source):
             return Format.GITHUB
         if beads.recognises(source):
@@ -88,7 +84,7 @@ def _detect_folder(source: Source) -> Format:
         return Format.BEADS
     if claude_tasks.recognises(source):
         return Format.CLAUDE_TASKS
-    raise source.unreadable(
+    raise source.not_a(
         "expected a Backlog.md folder, which has `tasks` or `completed`, or one of Claude Code's "
         "task lists, which has files such as 1.json. For a plan, name its Markdown file"
     )
@@ -98,9 +94,9 @@ def check_options(source: Source, source_format: Format) -> None:
     """Refuse an option that this format would ignore."""
     for flag, given, formats in (
         ("--prefix", source.prefix, PLANS),
-        ("--in-order", source.in_order, [Format.MARKDOWN]),
+        ("--in-order", source.in_order, _ORDERED),
         ("--column", source.columns, [Format.CSV]),
     ):
         if given and source_format not in formats:
-            message = f"{flag} is for {' and '.join(formats)}, and this is {source_format}."
+            message = f"{flag} is for {', '.join(formats)}, and this is {source_format}."
             raise Refusal("invalid_import", message, source.command_with(flag))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 # Groups are atomic, and not possessive: Python before 3.11.5 would take the last dot of `2.1.` too.
@@ -18,9 +19,24 @@ _UNIT = (
 _UNMARKED = re.compile(rf"[*`]{{0,3}}{_DOTTED}[*`]{{0,4}}\s++(?![-\u2013\u2014\[])")
 _LABEL = re.compile(r"\[(P|US\d{1,4})\](?!\()\s*+")
 _PARALLEL = "P"
+_LONGEST_LIST = 20_000  # in characters
+_MOST_PHRASES = 50  # in one line
 
 _DEPENDS_ON = re.compile(
-    r"(?i)(?<!not )(?<!n't )(?<!longer )(?<![^\W_])depends on(?![^\W_])[*_:\s]*+(?:tasks? )?"
+    r"(?i)(?<!not )(?<!n't )(?<!longer )(?<![^\W_])depends on(?![^\W_])[*_:\s]*+"
+)
+_ASIDE = re.compile(
+    r"(?i)[(\[][*_]{0,2}(?:depends\son|blocked\sby)(?![^\W_])[*_:\s]{0,9}+"
+    r"((?:[^()\[\]]|\([^()]{0,200}+\)|\[[^\[\]]{0,200}+\]){1,1000}+)[)\]]"
+)
+_TASK_NUMBER = r"(?:T-?)?\d{1,9}+(?>(?:\.\d{1,9}+){0,5})[a-z]?"
+_TASK = re.compile(rf"(?i)(?<![^\W_])tasks?\s#?({_TASK_NUMBER})(?![^\W_])")
+_TASK_HEADING = re.compile(
+    rf"(?i)task\s++#?({_TASK_NUMBER})\*{{0,2}}"
+    r"(?:\s*+[:：.)\u2013\u2014-]\*{0,2}|\s(?=[\[(])|$)(.*)"
+)
+_NOTHING = re.compile(
+    r"(?i)[\W_]*+(?:$|(?:none|nothing|n/a|no\s\w++)[*_`]*+\s*+(?:$|[^\w\s/.]|\.(?!\w)))"
 )
 # Neither `depends on 2 things` nor `depends on 2.5 seconds of idle time` names a task.
 _OTHER = (
@@ -38,6 +54,7 @@ class Span(NamedTuple):
 
     first: str
     last: str
+    is_task: bool = False  # It was written `Task 3`.
 
 
 class ItemText(NamedTuple):
@@ -89,10 +106,41 @@ def item_text(text: str, *, numbered: bool = True) -> ItemText:
     )
 
 
+def task_heading(text: str) -> ItemText | None:
+    """Read a heading such as `Task 3: Parse the header`. Return None for any other."""
+    if not (found := _TASK_HEADING.match(_without_bold(text).lstrip("*"))):
+        return None
+    named = item_text(found[2].strip(), numbered=False)
+    return named._replace(number=found[1], title=named.title.lstrip(": ") or text)
+
+
+def bare_title(title: str) -> str:
+    """Return a stored title without the `Task 3:` or `(blocked by …)` that it may have kept."""
+    return named.title if (named := task_heading(title)) else _without_depends_on(title)
+
+
 def dependencies(text: str) -> Iterator[Span]:
-    for phrase in _DEPENDS_ON.finditer(text):
-        for span in _spans(text, phrase.end()):
-            yield Span(span[1], span[2] or span[1])
+    """Yield the numbers that follow `depends on` in a sentence."""
+    for phrase in islice(_DEPENDS_ON.finditer(text), _MOST_PHRASES):
+        yield from spans_at_start(text[phrase.end() : phrase.end() + _LONGEST_LIST])
+
+
+def spans_at_start(text: str) -> list[Span]:
+    """Return the numbers and ranges that the text starts with, such as `T1-T3` or `Task 2`."""
+    # In backticks, a whole number is an item's even if a word follows it.
+    marked = _TASK.sub(r"`\1`", text := text.lstrip("*_[ "))
+    is_task = bool(_TASK.match(text))
+    return [Span(span[1], span[2] or span[1], is_task) for span in _spans(marked, 0)]
+
+
+def asides(text: str) -> tuple[list[str], str]:
+    """Return the list in each `(depends on …)` or `[blocked by …]`, and the text without them."""
+    return _ASIDE.findall(text), _ASIDE.sub("", text)
+
+
+def is_nothing(text: str) -> bool:
+    """Return whether a label's value is a way to say that there is none, such as `n/a`."""
+    return bool(_NOTHING.match(text))
 
 
 def _without_bold(text: str) -> str:
@@ -132,9 +180,7 @@ def _spans(text: str, place: int) -> Iterator[re.Match[str]]:
 
 def _without_depends_on(title: str) -> str:
     """Drop a closing `(depends on T003)`, so that a title stays the same when its links change."""
-    before, _, aside = title.rpartition("(")
-    if before.strip() and (phrase := _DEPENDS_ON.match(aside)):
-        spans = list(_spans(aside, phrase.end()))
-        if spans and aside[spans[-1].end() :] in (")", ")."):
-            return before.strip()
+    for aside in _ASIDE.finditer(title):
+        if aside.start() and title[aside.end() :] in ("", "."):
+            return _without_bold(title[: aside.start()])
     return title

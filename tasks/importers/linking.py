@@ -9,7 +9,8 @@ from tasks.actions.edit import next_task_id
 from tasks.core.names import NAME_LENGTH
 from tasks.importers.draft import Draft
 from tasks.importers.record import quoted
-from tasks.models import Dependency, Task
+from tasks.models import Dependency, FieldChange, Task
+from tasks.models.task import IMPORTED
 from tasks.records.relations import MAX_DEPTH, Link, Moment, waits_for
 
 _NOUNS = {"parent": "parent", "dependencies": "dependency"}
@@ -23,10 +24,22 @@ class Edge(NamedTuple):
     other: str
 
 
-def assign_ids(drafts: list[Draft], stored: dict[str, str]) -> None:
+def titles_before_renaming() -> dict[str, str]:
+    """Return the title that each task had from its last import, if it was renamed since."""
+    titles: dict[str, str] = {}
+    changes = FieldChange.objects.filter(field="title").order_by("id")
+    for task_id, old, reason in changes.values_list("task", "old", "reason"):
+        if reason == IMPORTED:
+            titles.pop(task_id, None)
+        else:
+            titles.setdefault(task_id, old)
+    return titles
+
+
+def assign_ids(drafts: list[Draft], stored: dict[str, str], former: dict[str, str]) -> None:
     """Give each draft an id of its own, and the same one at each import of the same source.
 
-    `stored` holds each stored task's title by its id.
+    `stored` holds each stored task's title by its id, and `former` those before a renaming.
     """
     taken = {draft.id.lower() for draft in drafts}
     seen = Counter[str]()
@@ -38,9 +51,10 @@ def assign_ids(drafts: list[Draft], stored: dict[str, str]) -> None:
             draft.warn_and_note(f"The id {first} is repeated, so this one is {draft.id}.")
 
     by_title = defaultdict[str, deque[str]](deque)
+    titles = {draft.definition["title"] for draft in drafts}
     for task_id, title in stored.items():
         if task_id.lower() not in taken:
-            by_title[title].append(task_id)
+            by_title[former[task_id] if former.get(task_id) in titles else title].append(task_id)
     spelling = {task_id.lower(): task_id for task_id in stored}
     numbered = next_ids()
     for draft in drafts:
@@ -115,7 +129,8 @@ def _resolve(draft: Draft, name: Link, others: list[str], ids: dict[str, str]) -
 
 
 def _drop(draft: Draft, name: str, other: str, why: str) -> None:
-    draft.warn_and_note(f"The {_NOUNS[name]} {quoted(other)} was dropped: {why}.")
+    message = f"The {_NOUNS[name]} {quoted(other)} was dropped: {why}."
+    draft.warn_and_note(message, draft.record.lines.get(other, 0))
 
 
 def _stored_edges() -> Iterator[Edge]:

@@ -16,11 +16,12 @@ from tasks.core.privacy import mask
 from tasks.git import cached
 from tasks.importers.dates import DateOrder, order_shown_by
 from tasks.importers.draft import Draft, written_dates
-from tasks.importers.formats import PLANS, READERS, Format, check_options, detect, locate
-from tasks.importers.linking import assign_ids, link
-from tasks.importers.plan_ids import assign_plan_ids
+from tasks.importers.formats import PLANS, READERS, check_options, detect, locate
+from tasks.importers.linking import assign_ids, link, titles_before_renaming
+from tasks.importers.plan_ids import assign_plan_ids, spellings
 from tasks.importers.record import Record, loose, plain, quoted, state_named, text_of
-from tasks.importers.source import Source
+from tasks.importers.shape import Shape, shape_of
+from tasks.importers.source import Format, Source
 from tasks.models import Dependency, FieldChange, Holding, StatusChange, Tag, Task
 from tasks.models.task import IMPORTED
 from tasks.records.backlog import task_rows
@@ -41,6 +42,7 @@ _BATCH = 500
 class ImportNotice(Struct):
     record: str
     message: str
+    line: int | None  # in a Markdown plan or a BMAD file
 
 
 class Imported(Struct):
@@ -54,6 +56,7 @@ class Imported(Struct):
     skipped: int
     skip_reasons: dict[str, int]
     warnings: list[ImportNotice]
+    shape: Shape | None  # None for a backlog of thousands
 
 
 class _Change(NamedTuple):
@@ -95,27 +98,31 @@ def import_tasks(
 
     with nullcontext() if dry_run else write(actor) as writer, snapshot():
         stored = dict(Task.objects.order_by("key").values_list("id", "title"))
-        remarks = {}
+        remarks, former = {}, titles_before_renaming()
         if source_format in PLANS:
-            remarks = assign_plan_ids(source, drafts, by_title=source_format is Format.MARKDOWN)
+            by_title = source_format is not Format.CLAUDE_TASKS
+            remarks = assign_plan_ids(source, drafts, former, by_title=by_title)
         else:
-            assign_ids(drafts, stored)
+            assign_ids(drafts, stored, former)
         new = [draft for draft in drafts if draft.id not in stored]
         known = [draft for draft in drafts if draft.id in stored]
         link(drafts if update else new, drafts, stored)
         changes = list(_changed_fields(known)) if update else []
+        shape = shape_of(drafts, new, {change.task_id for change in changes})
         if writer:
             _create_tasks(writer, progress(new, "Creating"))
             update_definitions(writer, progress(changes, "Updating"))
 
     for draft in [] if update else known:
-        draft.warnings = _title_warnings(draft, stored[draft.id])
+        draft.warnings = _title_warnings(draft, stored[draft.id], former.get(draft.id))
     skipped = [record for record in records if record.skipped]
-    warnings = [(draft.id, message) for draft in drafts for message in draft.warnings]
-    warnings += remarks.items()
-    warnings += [
-        (quoted(record.where)[1:-1], text) for record in skipped for text in record.warnings
+    warnings = [
+        notice for draft in drafts for notice in _notices(draft.id, draft.record, draft.warnings)
     ]
+    warnings += [ImportNotice(task_id, remark, None) for task_id, remark in remarks.items()]
+    for record in skipped:
+        warnings += _notices(quoted(record.where)[1:-1], record, record.warnings)
+    warnings += [ImportNotice(mask(source.path.name), text, line) for line, text in source.warnings]
     return Imported(
         format=source_format,
         dry_run=dry_run,
@@ -124,8 +131,14 @@ def import_tasks(
         unchanged=len(known) - len(changes),
         skipped=len(skipped),
         skip_reasons=dict(Counter(record.skipped for record in skipped)),
-        warnings=[ImportNotice(record, mask(message)) for record, message in warnings],
+        warnings=warnings,
+        shape=shape,
     )
+
+
+def _notices(name: str, record: Record, messages: list[str]) -> Iterator[ImportNotice]:
+    for message in messages:
+        yield ImportNotice(name, mask(message), record.lines.get(message) or record.line or None)
 
 
 def _apply_status_words(
@@ -167,9 +180,9 @@ def _drafts(
     return drafts
 
 
-def _title_warnings(draft: Draft, stored_title: str) -> list[str]:
+def _title_warnings(draft: Draft, stored_title: str, former_title: str | None) -> list[str]:
     """Return a warning if a record was left out, and the stored task has another title."""
-    if draft.definition["title"] == stored_title:
+    if draft.definition["title"] in spellings(stored_title, former_title):
         return []
     return [
         f"The store has this id with another title, so {quoted(draft.definition['title'])} was "

@@ -1,255 +1,278 @@
-"""A plan in Markdown: a checklist as people, spec-kit and Kiro write it."""
+"""A plan in Markdown: a checklist as spec-kit and Kiro write it, or tasks with steps."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
-from textwrap import dedent
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from tasks.core.errors import warn
-from tasks.core.text import too_many
-from tasks.importers.item_text import Span, dependencies, item_texts
+from tasks.core.text import a_few, too_many
+from tasks.importers.item_text import (
+    ItemText,
+    asides,
+    dependencies,
+    item_texts,
+    task_heading,
+)
+from tasks.importers.labels import Label, Labelled, label_of, labelled
+from tasks.importers.listed_paths import listed_paths
+from tasks.importers.ordering import put_in_order
+from tasks.importers.outline import STEP, Entry, Line, as_text, item_in, mark_of, outline
 from tasks.importers.plan_ids import origin_of, reference
-from tasks.importers.record import Record
+from tasks.importers.record import Record, quoted
+from tasks.importers.references import References
 from tasks.importers.source import Source
 from tasks.workspace.config import DONE, IN_PROGRESS, TODO
 
 MOST_LINES = 500_000  # All are parsed before the first task is known.
+LONGEST_BACKGROUND = 4000  # in characters, since every task of the plan repeats it
 _MARKS = {"": TODO, "~": TODO, "-": IN_PROGRESS, "/": IN_PROGRESS} | dict.fromkeys("xX✓✔✅", DONE)
-LONGEST_SPAN = 200
-# Two groups of parallel items need a dependency for each pair. If both are larger than this, the
-# second group's first item waits for the first group, and the others wait for that item.
-MOST_IN_A_GROUP = 20
-# Quantifiers are possessive, so that no pattern goes back over a long line.
-_BULLET = r"(?:[-*+]|\d{1,9}[.)])"
-# A letter in brackets is a label such as `[P]`, and brackets before `(` are a link.
-_ITEM = re.compile(rf"{_BULLET}\s*+\[ ?(?P<mark>[xX]|\W?) ?\](?!\()(?P<star>\\?\*(?!\S))?(.*)")
-_STARTS_BLOCK = re.compile(rf"{_BULLET}\s|[>|]")
-_HEADING = re.compile(r"(#{1,6})(?:\s|$)(.*)")
-_RULE = re.compile(r"-{3,}+|={3,}+|\*{3,}+|_{3,}+")
-_FENCE = re.compile(rf"(?:{_BULLET}\s++)?(`{{3,}}+(?!.*`)|~{{3,}}+)")
-_FRONT_MATTER = re.compile(r"---[ \t]*+\n(?=[\w-]++:)(?:.*+\n)*?---[ \t]*+\n")
-_UNDERLINES = {"=": 1, "-": 2}
+_OPEN_BOX = re.compile(r"`[^`]*+`|(?P<box>\[\s\\?\]|☐)")
+# It tells one agent to carry out the whole plan, which an agent with one task must not do.
+_FOR_ONE_AGENT = re.compile(r">.{0,80}REQUIRED SUB-SKILL")
 
 
-class Line(NamedTuple):
-    number: int
-    indent: int
-    text: str
-    is_code: bool
-
-
-@dataclass(slots=True, eq=False)
-class Entry:
-    """A heading or an item."""
-
-    line: int
-    text: str
-    headings: tuple[str, ...]  # those that it is under, and itself if it is one
-    mark: str | None = None  # what is in the checkbox, which a heading lacks
-    starred: bool = False
-    parent: "Entry | None" = None
-    below: list[Line] = field(default_factory=list)
-
-    @property
-    def notes(self) -> str:
-        return dedent("\n".join(" " * line.indent + line.text for line in self.below)).strip()
-
-
-_BLANK = Line(0, 0, "", is_code=False)
+def recognises(source: Source) -> bool:
+    return bool(_tasks(_outline(source, quietly=True)))
 
 
 def read(source: Source) -> Iterator[Record]:
-    if source.unix_text.count("\n") > MOST_LINES:
-        raise too_many(str(source.path), MOST_LINES, "lines")
-    if not (entries := outline(source.unix_text)):
-        raise source.unreadable("it has no checklist item such as `- [ ] Add a login page`")
-    origin = origin_of(source.path)
-    records: dict[Entry, Record] = {}
-    numbered: dict[tuple[tuple[str, ...], str], Record] = {}  # by its headings and its number
-    numbers: list[str] = []
-    parallel = set()
-    items = [entry for entry in entries if entry.mark is not None]
-    texts = dict(zip(items, item_texts([item.text for item in items]), strict=True))
-    for entry in entries:
-        record = records[entry] = _record(entry, origin)
-        record.nested_in = records[entry.parent] if entry.parent else None
-        if entry.mark is None:
-            continue
-        number, title, is_parallel, tags = texts[entry]
-        record.fields["title"] = [title]
-        if tags := [*tags, "optional"] if entry.starred else tags:
-            record.fields["tags"] = [tags]
-        if is_parallel:
-            parallel.add(record)
-        if number:
-            record.fields["id"] = [source.prefixed(number)]
-            numbers.append(number)
-            numbered[entry.headings, number] = record
-        if not entry.parent or entry.parent.mark is None:
-            # Kiro often writes 2.1 below 2 without indenting it.
-            above = numbered.get((entry.headings, number.rpartition(".")[0]))
-            record.nested_in = above or record.nested_in
+    entries = _outline(source)
+    if not (tasks := _tasks(entries)):
+        raise source.not_a(
+            "it has no checklist item such as `- [ ] Add a login page`, "
+            "and no heading such as `### Task 1: Add a login page`"
+        )
+    texts, origin = _texts(tasks), origin_of(source.path)
+    records = {entry: _record(source, entry, texts[entry], origin) for entry in tasks}
+    _nest(records, texts)
+    references = References(source, {records[entry]: texts[entry].number for entry in tasks})
+    explicit = set()
+    for entry, record in records.items():
+        blocks = list(labelled(entry.below))
+        _add_paths_and_acceptance(entry, record, blocks)
+        if _add_dependencies(entry, record, blocks, references):
+            explicit.add(record)
+    _add_background(source, entries, records, origin)
+    _settle_parents(records)
 
-    _add_dependencies(source, records, numbers)
-    children = defaultdict[Record | None, list[Record]](list)
-    for record in records.values():
-        children[record.nested_in].append(record)
-    for heading in (record for entry, record in records.items() if entry.mark is None):
-        heading.fields["status"] = [DONE if all(map(_is_done, children[heading])) else TODO]
+    parallel = {records[entry] for entry in tasks if texts[entry].parallel}
     if source.in_order:
-        for siblings in children.values():
-            _put_in_order(siblings, parallel)
+        put_in_order(records.values(), parallel)
+    elif source.in_order is None and any(entry.is_whole for entry in tasks):
+        put_in_order(records.values(), parallel, apart=explicit)
+    elif source.in_order is None and parallel:
+        command = source.command_with_flags("--in-order", "--update")
+        warn(f"Items without [P] do not wait for those before them. To make them wait: {command}")
     yield from records.values()
 
 
-def _record(entry: Entry, origin: str) -> Record:
-    record = Record(f"line {entry.line}")
-    record.fields["title"] = [entry.text]
+def _outline(source: Source, *, quietly: bool = False) -> list[Entry]:
+    if source.unix_text.count("\n") > MOST_LINES:
+        raise too_many(str(source.path), MOST_LINES, "lines")
+    entries = outline(source.unix_text, (lambda _line, _text: None) if quietly else source.warn)
+    return _without_overview(_with_acceptance_folded(entries))
+
+
+def _without_overview(entries: list[Entry]) -> list[Entry]:
+    """Leave out each item that only repeats the heading of a whole task, but keep its tick."""
+    whole = {_name(entry): entry for entry in entries if entry.is_whole}
+    parents = {entry.parent for entry in entries}
+    kept = []
+    for entry in entries:
+        is_bare = whole and entry.mark is not None and entry not in parents
+        if is_bare and not as_text(entry.below) and (task := whole.get(_name(entry))):
+            task.is_ticked_off = _MARKS.get(entry.mark or "") == DONE
+        else:
+            kept.append(entry)
+    return kept
+
+
+def _name(entry: Entry) -> tuple[str, str] | None:
+    named = task_heading(entry.text)
+    return named and (named.number, named.title.casefold())
+
+
+def _with_acceptance_folded(entries: list[Entry]) -> list[Entry]:
+    """Return the entries, with the checkboxes of an item's acceptance turned into its lines."""
+    kept: list[Entry] = []
+    folded: dict[Entry | None, Entry] = {}  # each with the item that it went into
+    for entry in entries:
+        if item := folded.get(entry.parent) or _item_accepted_by(entry):
+            folded[entry] = item
+            box = Line(entry.line, entry.indent, f"- [{entry.mark or ' '}] {entry.text.strip()}")
+            item.below = sorted([*item.below, box, *entry.below])
+        else:
+            kept.append(entry)
+    return kept
+
+
+def _item_accepted_by(entry: Entry) -> Entry | None:
+    """Return the entry's parent, if the entry is in the list under its `Acceptance:`."""
+    item = entry.parent
+    if not item or item.mark is None or not item.below:
+        return None
+    box = Line(entry.line, entry.indent, "- box")
+    lines = [line for line in item.below if line.number < entry.line]
+    if not any(label_of(line) is Label.ACCEPTANCE for line in lines):
+        return None
+    *_, last = labelled([*lines, box])
+    return item if last.label is Label.ACCEPTANCE and box in last.lines else None
+
+
+def _tasks(entries: list[Entry]) -> list[Entry]:
+    """Return the items, the whole tasks, and the headings with items directly under them."""
+    parents = {entry.parent for entry in entries}
+    return [
+        entry for entry in entries if entry.mark is not None or entry.is_whole or entry in parents
+    ]
+
+
+def _texts(tasks: list[Entry]) -> dict[Entry, ItemText]:
+    items = [entry for entry in tasks if entry.mark is not None]
+    texts = dict(zip(items, item_texts([item.text for item in items]), strict=True))
+    for heading in (entry for entry in tasks if entry.mark is None):
+        named = task_heading(heading.text)
+        text = named or ItemText("", heading.text, False, [])
+        texts[heading] = text if heading.is_whole else text._replace(title=heading.text)
+    return texts
+
+
+def _record(source: Source, entry: Entry, text: ItemText, origin: str) -> Record:
+    record = Record(f"line {entry.line}", line=entry.line)
+    record.fields["title"] = [text.title]
     record.fields["external_ref"] = [reference(origin, entry.headings)]
-    if entry.mark is not None:
-        record.fields["status"] = [_MARKS.get(entry.mark, f"[{entry.mark}]")]
-    if entry.below and (notes := entry.notes):
-        record.fields["notes"] = [notes]
+    record.fields["status"] = [_status(entry, record)]
+    if tags := [*text.stories, "optional"] if entry.starred else text.stories:
+        record.fields["tags"] = [tags]
+    # Every plan has a Task 1, so a heading's number is only a name inside its plan.
+    if text.number and entry.mark is not None:
+        record.fields["id"] = [source.prefixed(text.number)]
     return record
 
 
-def _add_dependencies(source: Source, records: dict[Entry, Record], numbers: list[str]) -> None:
-    places = {number: place for place, number in reversed(list(enumerate(numbers)))}
+def _status(entry: Entry, record: Record) -> str:
+    if entry.is_whole:
+        items = [item_in(line) for line in entry.below]
+        marks = {_MARKS.get(mark_of(item)) for item in items if item}
+        has_unmarked_step = any(STEP.match(line.text) for line in entry.below if not line.is_code)
+        is_ticked = entry.is_ticked_off or (bool(marks) and not has_unmarked_step)
+        return DONE if is_ticked and marks <= {DONE} else TODO
+    if entry.mark is None:
+        return DONE  # unless one of its items is not
+    status = _MARKS.get(entry.mark, f"[{entry.mark}]")
+    for line in [Line(entry.line, 0, entry.text), *entry.below] if status == DONE else ():
+        if not line.is_code and any(found["box"] for found in _OPEN_BOX.finditer(line.text)):
+            record.warn("It is ticked, but has a box that is not, so it is todo.", line.number)
+            return TODO
+    return status
 
-    def within(span: Span) -> list[str]:
-        if span.first == span.last:
-            return [span.first]
-        first, last = places.get(span.first), places.get(span.last)
-        if first is None or last is None or not 0 < last - first < LONGEST_SPAN:
-            return [f"{span.first} to {span.last}"]  # No task has this id, so it gets a warning.
-        return numbers[first : last + 1]
 
+def _nest(records: dict[Entry, Record], texts: dict[Entry, ItemText]) -> None:
+    numbered: dict[tuple[tuple[str, ...], str], Record] = {}  # by its headings and its number
     for entry, record in records.items():
-        # Under a heading, a sentence with `depends on` is mostly about one of its items.
-        below = entry.below if entry.mark is not None else []
-        texts = [entry.text, *(line.text for line in below if not line.is_code)]
-        spans = dict.fromkeys(span for text in texts for span in dependencies(text))
-        if others := dict.fromkeys(number for span in spans for number in within(span)):
-            record.fields["dependencies"] = [list(map(source.prefixed, others))]
+        record.nested_in = records[entry.parent] if entry.parent else None
+        if entry.mark is not None and (number := texts[entry].number):
+            numbered[entry.headings, number] = record
+            if not entry.parent or entry.parent.mark is None:
+                # Kiro often writes 2.1 below 2 without indenting it.
+                above = numbered.get((entry.headings, number.rpartition(".")[0]))
+                record.nested_in = above or record.nested_in
 
 
-def _is_done(record: Record) -> bool:
-    return record.fields["status"] == [DONE]
-
-
-def _put_in_order(siblings: list[Record], parallel: Collection[Record]) -> None:
-    """Make each step wait for the step before it, and through that for all the earlier steps.
-
-    A step that is done holds nothing up, so the next also waits for the last one that is not.
-    """
-    previous: list[Record] = []
-    unfinished: list[Record] = []
-    for step in _steps(siblings, parallel):
-        waiting = [record for record in step if not _is_done(record)]
-        passed_over = unfinished if all(map(_is_done, previous)) else []
-        for record in step:
-            record.after += previous
-            record.fields.setdefault("dependencies", [])
-        is_large = min(len(waiting), len(passed_over)) > MOST_IN_A_GROUP
-        for record in waiting:
-            record.after += waiting[:1] if is_large and record is not waiting[0] else passed_over
-        previous, unfinished = step, waiting or unfinished
-
-
-def _steps(siblings: list[Record], parallel: Collection[Record]) -> Iterator[list[Record]]:
-    """Yield each run of parallel items as one step, and any other item as a step by itself."""
-    for together, records in groupby(siblings, parallel.__contains__):
-        group = list(records)
-        yield from [group] if together else ([record] for record in group)
-
-
-def outline(text: str) -> list[Entry]:
-    """Return the items, and the headings with items directly under them, in the file's order.
-
-    It reads a line at a time, because people indent lists in ways that a Markdown parser rejects.
-    """
-    entries: list[Entry] = []
-    levels: dict[int, str] = {}
-    heading: Entry | None = None
-    open_items: list[tuple[int, Entry]] = []  # each with its indent
-    follows_text = False
-    for line in _with_hashes(_lines(text)):
-        if not line.text and not line.is_code:
-            follows_text = False
+def _settle_parents(records: dict[Entry, Record]) -> None:
+    """Leave no parent done while a part of it is open. An item may leave out an optional part."""
+    entries = {record: entry for entry, record in records.items()}
+    for entry, record in reversed(records.items()):
+        parent = record.nested_in
+        if record.is_done or not parent or not parent.is_done:
             continue
-        in_item = bool(open_items) and line.indent > open_items[0][0]
-        if not line.is_code and not in_item and (found := _HEADING.match(line.text)):
-            level, title = len(found[1]), _without_closing_hashes(found[2])
-            levels = {above: name for above, name in levels.items() if above < level} | {
-                level: title
-            }
-            heading = Entry(line.number, title, tuple(levels.values())) if title else None
-            entries += [heading] if heading else []
-            open_items = []
+        is_ticked = entries[parent].mark is not None
+        if not (is_ticked and entry.starred):
+            parent.fields["status"] = [TODO]
+            if is_ticked:
+                parent.warn(f"It is ticked, but line {entry.line} is not, so it is todo.")
+
+
+def _add_paths_and_acceptance(entry: Entry, record: Record, blocks: list[Labelled]) -> None:
+    """Set the fields that the labels give, and the notes, which keep all that no field says."""
+    said: set[Line] = set()
+    for block in blocks:
+        if not block.values:
+            record.warn(f"Nothing follows {quoted(block.lines[0].text)}.", block.lines[0].number)
+        elif block.label is Label.ACCEPTANCE:
+            record.fields.setdefault("acceptance", []).append([line.text for line in block.values])
+            said.update(block.lines)
+        elif block.label is Label.PATHS:
+            changed, read, unused = listed_paths(block.values)
+            for name, paths in (("target_paths", changed), ("source_paths", read)):
+                if paths:
+                    record.fields.setdefault(name, []).append(paths)
+            for line in unused:
+                record.warn(f"No path to change was read from {quoted(line.text)}.", line.number)
+            written = " ".join(line.text for line in block.values)
+            if re.sub(r"[`,]", " ", written).split() == changed:
+                said.update(block.lines)
+    if (parent := record.nested_in) and "target_paths" in parent.fields:
+        record.fields.setdefault("target_paths", parent.fields["target_paths"])
+    if notes := as_text((line for line in entry.below if line not in said), entry.indent):
+        record.fields["notes"] = [notes]
+
+
+def _add_dependencies(
+    entry: Entry, record: Record, blocks: list[Labelled], references: References
+) -> bool:
+    """Add what the entry depends on. Return whether it lists that, and all of it was found."""
+    blocks = [block for block in blocks if block.label is Label.DEPENDENCIES]
+    lists = [value for block in blocks for value in block.values]
+    listed = {line for block in blocks for line in block.lines}
+    # Under a heading or after an item, a sentence with `depends on` is mostly about another item.
+    is_parent = entry.mark is None and not entry.is_whole
+    own = [] if is_parent else [line for line in entry.below if line.indent > entry.indent]
+    for line in [Line(entry.line, 0, entry.text), *own]:
+        if not (line.is_code or line in listed):
+            in_brackets, rest = asides(line.text)
+            lists += [line._replace(text=text) for text in in_brackets]
+            references.add_spans(record, dependencies(rest), line.number)
+    found = [references.add_list(record, line.text, line.number) for line in lists]
+    return bool(found) and all(found)
+
+
+def _add_background(
+    source: Source, entries: list[Entry], records: dict[Entry, Record], origin: str
+) -> None:
+    """Give each task that is a heading the text above it, and warn of text that reaches no task.
+
+    A task with steps also gets all that comes before the first task, such as the constraints.
+    """
+    texts = {
+        entry: text
+        for entry in entries
+        if entry not in records
+        if (text := as_text(line for line in entry.below if not _FOR_ONE_AGENT.match(line.text)))
+    }
+    opening = [entry for entry in texts if entry.line < next(iter(records)).line]
+    used = set()
+    for entry, record in records.items():
+        if entry.mark is not None:
             continue
-        is_rule = not line.is_code and _RULE.fullmatch(line.text)
-        item = None if line.is_code else _ITEM.match(line.text)
-        is_wrapped = follows_text and not (item or is_rule or _STARTS_BLOCK.match(line.text))
-        while line.text and not is_wrapped and open_items and open_items[-1][0] >= line.indent:
-            open_items.pop()
-        holder = open_items[-1][1] if open_items else heading
-        if item:
-            trail, mark = heading.headings if heading else (), item["mark"].strip()
-            entries.append(Entry(line.number, item[3], trail, mark, bool(item["star"]), holder))
-            open_items.append((line.indent, entries[-1]))
-        elif holder and not is_rule:
-            holder.below += [line] if follows_text else [_BLANK, line]
-        follows_text = True
-    parents = {entry.parent for entry in entries}
-    return [entry for entry in entries if entry.mark is not None or entry in parents]
+        sections = [*_headings_above(entry), *(opening if entry.is_whole else [])]
+        if sections := [section for section in dict.fromkeys(sections) if section in texts]:
+            used.update(sections)
+            parts = [_background(section, texts[section], origin) for section in sections]
+            record.fields.setdefault("notes", []).append(parts)
+    if unused := [entry for entry in texts if entry not in used]:
+        places = [
+            f"{quoted(entry.text) if entry.text else 'no heading'} (line {entry.line})"
+            for entry in unused
+        ]
+        source.warn(unused[0].line, f"No task has the text under {a_few(places, 20)}.")
 
 
-def _lines(text: str) -> Iterator[Line]:
-    """Yield the lines, without the front matter and HTML comments, which a page does not show."""
-    front = _FRONT_MATTER.match(text)
-    hidden = front[0].count("\n") if front else 0
-    fence, in_comment, opened = "", False, 0
-    for number, whole in enumerate(text.split("\n")[hidden:], hidden + 1):
-        content = whole.strip()
-        indent = len(whole[: len(whole) - len(whole.lstrip())].expandtabs(4))
-        if fence:
-            if content.startswith(fence) and not content.strip(fence[0]):
-                fence = ""
-            yield Line(number, indent, content, is_code=True)
-        elif in_comment or content.startswith("<!--"):
-            opened = opened if in_comment else number
-            in_comment = "-->" not in content
-        else:
-            if found := _FENCE.match(content):
-                fence, opened = found[1], number
-            yield Line(number, indent, content, is_code=bool(fence))
-    if fence or in_comment:
-        what = "code fence" if fence else "comment"
-        warn(f"The {what} on line {opened} is never closed, so no item after it was read.")
+def _headings_above(heading: Entry) -> Iterator[Entry]:
+    while heading.above:
+        yield (heading := heading.above)
 
 
-def _with_hashes(lines: Iterator[Line]) -> list[Line]:
-    """Return the lines, with each underlined heading rewritten to start with `#`."""
-    found: list[Line] = []
-    for line in lines:
-        level = not line.is_code and _RULE.fullmatch(line.text) and _UNDERLINES.get(line.text[0])
-        if level and found and _is_a_paragraph(found[-1], found[-2:-1]):
-            found[-1] = found[-1]._replace(text=f"{'#' * level} {found[-1].text}")
-        else:
-            found.append(line)
-    return found
-
-
-def _is_a_paragraph(line: Line, before: list[Line]) -> bool:
-    """Return whether the line is plain text that stands alone."""
-    is_marked = any(kind.match(line.text) for kind in (_STARTS_BLOCK, _ITEM, _HEADING, _RULE))
-    is_plain = bool(line.text) and not (line.is_code or line.indent or is_marked)
-    return is_plain and not any(other.text and not _HEADING.match(other.text) for other in before)
-
-
-def _without_closing_hashes(title: str) -> str:
-    bare = title.rstrip("#")
-    return (bare if bare.endswith(" ") else title).strip()
+def _background(section: Entry, text: str, origin: str) -> str:
+    if len(text) > LONGEST_BACKGROUND:
+        text = f"It is long, so read it in {origin}, from line {section.line}."
+    return f"**From the plan{section.text and f', under {section.text}'}:**\n\n{text}"

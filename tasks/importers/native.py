@@ -5,12 +5,13 @@ from typing import Any
 
 from tasks.core.text import MIB
 from tasks.core.yaml_text import Loader, YamlError
+from tasks.importers.ralph import read_passes
 from tasks.importers.record import Record, as_list, by_plain_name, entries, record_of
 from tasks.importers.source import IMPORT_LIMIT, Source, excerpt
 
 # `list --json` prints the seat, but that names a worktree or session that an import leaves behind.
 # Checks are commands, which no other format may set, so they are read apart.
-_IGNORED = {"seat", "checks"}
+_IGNORED = {"seat", "checks", "passes"}
 _ALIAS_GROWTH = 20  # YAML's aliases may stand for this many times the file's own text
 
 
@@ -21,9 +22,10 @@ def read(source: Source) -> Iterator[Record]:
     # `items` is where `list --json` puts them.
     tasks = keys.get("tasks", keys.get("items", document))
     if not isinstance(tasks, list):
-        raise source.unreadable("expected a list of tasks, alone or under the key `tasks`")
+        raise source.not_a("expected a list of tasks, alone or under the key `tasks`")
     for number, task in enumerate(tasks, 1):
         record = record_of(f"task {number}", entries(task), _IGNORED)
+        read_passes(record, task)
         if checks := by_plain_name(task).get("checks"):
             record.fields["checks"] = [as_list(checks)]
         yield record

@@ -7,7 +7,7 @@ Every plan has a T001, so an item can only be a task that came from the same pla
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import count
 from operator import attrgetter
@@ -17,10 +17,13 @@ from typing import NamedTuple
 from tasks.core.errors import Refusal, warn
 from tasks.core.privacy import mask
 from tasks.importers.draft import Draft
+from tasks.importers.item_text import bare_title
 from tasks.importers.linking import free_id, next_ids, suffixed_ids
 from tasks.importers.record import as_name, quoted
 from tasks.importers.source import Source
-from tasks.models import Task
+from tasks.models import StatusChange, Task
+from tasks.models.task import IMPORTED
+from tasks.workspace.config import DONE
 from tasks.workspace.current import current_workspace
 
 # A plan that has this share of the titles of one that is gone is that plan, under a new name.
@@ -33,7 +36,7 @@ _LONGEST_HEADING = 60
 
 class _Stored(NamedTuple):
     id: str
-    title: str
+    title: str  # as the plan writes it, if it was renamed in Fairway
     reference: str
     parent: str | None
 
@@ -45,13 +48,20 @@ class _Traits(NamedTuple):
     parent_title: str
 
 
-def assign_plan_ids(source: Source, drafts: list[Draft], *, by_title: bool) -> dict[str, str]:
+def assign_plan_ids(
+    source: Source, drafts: list[Draft], former: dict[str, str], *, by_title: bool
+) -> dict[str, str]:
     """Give each draft its stored task's id, or a free id. Return remarks, by id.
 
+    `former` holds the titles of tasks before they were renamed.
     `by_title` is for a source whose items may have no number, or may have been given another.
     """
     rows = Task.objects.order_by("key").values_list("id", "title", "external_ref", "parent")
-    stored = {row[0].lower(): _Stored(*row) for row in rows}
+    titles = {draft.definition["title"] for draft in drafts}
+    stored = {}
+    for task_id, title, its_reference, parent in rows:
+        known = (name for name in spellings(title, former.get(task_id)) if name in titles)
+        stored[task_id.lower()] = _Stored(task_id, next(known, title), its_reference, parent)
     start = source.prefixed("").lower()
     candidates = [task for key, task in stored.items() if key.startswith(start)]
     own = _from_this_plan(source, drafts, candidates)
@@ -77,6 +87,13 @@ def assign_plan_ids(source: Source, drafts: list[Draft], *, by_title: bool) -> d
         if number and not f"-{draft.id}".lower().endswith(f"-{number}".lower()):
             remarks[draft.id] = f"It is {number} in the plan ({draft.record.where})."
     return remarks
+
+
+def spellings(title: str, former: str | None) -> Iterator[str]:
+    """Yield each title that a plan may have for a stored task, the likeliest first."""
+    for name in filter(None, (former, title)):
+        yield name
+        yield bare_title(name)
 
 
 def _from_this_plan(source: Source, drafts: list[Draft], tasks: list[_Stored]) -> set[_Stored]:
@@ -155,7 +172,19 @@ def _match(drafts: list[Draft], tasks: list[_Stored], by_title: bool) -> dict[Dr
         parents = {draft.record.nested_in for draft in drafts}
         pairs.by((draft for draft in drafts if draft.record not in parents), *_PLACE)
         pairs.by_children(same_title=True)
-        for traits in (_PLACE, ("title", "number"), ("title", "parent_title"), ("title",)):
+        pairs.by(drafts, *_PLACE)
+        pairs.by((draft for draft in drafts if draft.id), "title", "number")
+        # From here on it is a guess, and no guess may hide an open item behind a ticked one.
+        ticked = StatusChange.objects.filter(new=DONE, reason=IMPORTED)
+        pairs.keep_apart(
+            {draft for draft in drafts if not draft.record.is_done and draft.record not in parents},
+            {
+                *StatusChange.objects.filter(new=DONE, reason=IMPORTED).values_list(
+                    "task", flat=True
+                )
+            },
+        )
+        for traits in (("title", "parent_title"), ("title",)):
             pairs.by(drafts, *traits)
     pairs.by(drafts, "number")
     pairs.by_children(same_title=False)
@@ -166,6 +195,8 @@ class _Pairs:
     def __init__(self, drafts: list[Draft], tasks: list[_Stored]) -> None:
         self.found: dict[Draft, _Stored] = {}
         self._free = {task.id: task for task in tasks}
+        self._open: set[Draft] = set()
+        self._ticked: set[str] = set()
         self._drafts = {draft.record: draft for draft in drafts}
 
         titles: dict[object, str] = {task.id: task.title for task in tasks}
@@ -182,14 +213,28 @@ class _Pairs:
                 titles.get(draft.record.nested_in, ""),
             )
 
+    def keep_apart(self, open_drafts: set[Draft], ticked_ids: set[str]) -> None:
+        """From now on, pair none of these drafts with any of these tasks."""
+        self._open, self._ticked = open_drafts, ticked_ids
+
     def by(self, drafts: Iterable[Draft], *traits: str) -> None:
         key = attrgetter(*traits)
         alike = defaultdict[object, deque[_Stored]](deque)
         for task in self._free.values():
             alike[key(self._traits[task])].append(task)
+        groups = defaultdict[object, list[Draft]](list)
         for draft in drafts:
-            if draft not in self.found and (tasks := alike.get(key(self._traits[draft]))):
-                self.found[draft] = self._free.pop(tasks.popleft().id)
+            if draft not in self.found:
+                groups[key(self._traits[draft])].append(draft)
+        for likeness, group in groups.items():
+            tasks = alike[likeness]
+            if len(group) > len(tasks):  # One of them is new, and that is hardly a ticked one.
+                group.sort(key=lambda draft: not draft.record.is_done)
+            for draft in group:
+                barred = self._ticked if draft in self._open else ()
+                if match := next((task for task in tasks if task.id not in barred), None):
+                    tasks.remove(match)
+                    self.found[draft] = self._free.pop(match.id)
 
     def by_children(self, *, same_title: bool) -> None:
         """Pair a parent with the stored parent of its children."""

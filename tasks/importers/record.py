@@ -98,6 +98,16 @@ class Record:
     warnings: list[str] = field(default_factory=list)
     after: "list[Record]" = field(default_factory=list)  # dependencies, which may have no id
     cancelled_at: Any = None  # the one of its closing dates that says how it closed
+    line: int = 0  # where it starts, in a source that is read by lines
+    lines: dict[str, int] = field(default_factory=dict)  # of links and warnings, by their text
+
+    @property
+    def is_done(self) -> bool:
+        return self.fields.get("status") == [DONE]
+
+    def warn(self, message: str, line: int = 0) -> None:
+        self.warnings.append(message)
+        self.lines[message] = line
 
 
 def record_of(where: str, items: Iterable[tuple[str, Any]], ignore: Collection[str] = ()) -> Record:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -24,16 +25,33 @@ _SCANNED = 1000  # for credentials, on each side of an excerpt
 Item = TypeVar("Item")
 
 
+class Format(StrEnum):
+    FAIRWAY = "fairway"
+    CSV = "csv"
+    BEADS = "beads"
+    BACKLOG_MD = "backlog-md"
+    TASKMASTER = "taskmaster"
+    GITHUB = "github"
+    MARKDOWN = "markdown"
+    CLAUDE_TASKS = "claude-tasks"
+    RALPH = "ralph"
+    BMAD = "bmad"
+
+
 @dataclass
 class Source:
     path: Path
     encoding: str = DEFAULT_ENCODING
     include_ephemeral: bool = False
     prefix: str = ""
-    in_order: bool = False
+    in_order: bool | None = None  # None leaves it to the kind of plan.
     columns: tuple[tuple[str, str], ...] = ()  # each a field, and the column that fills it
     statuses: tuple[tuple[str, str], ...] = ()  # each a word, and the state that it means
     typed: dict[str, list[str]] = field(default_factory=dict)  # each option's words, by its flag
+    warnings: list[tuple[int, str]] = field(default_factory=list)  # about no record, by line
+
+    def warn(self, line: int, message: str) -> None:
+        self.warnings.append((line, message))
 
     def prefixed(self, number: str) -> str:
         return f"{self.prefix}-{number}" if self.prefix else number
@@ -44,7 +62,14 @@ class Source:
 
     def command_with(self, flag: str, *values: str) -> str:
         """Return the import command as it was typed, but with these values for one option."""
-        options = self.typed | {flag: [word for value in values for word in (flag, value)]}
+        return self._command({flag: [word for value in values for word in (flag, value)]})
+
+    def command_with_flags(self, *flags: str) -> str:
+        """Return the import command as it was typed, and with these flags."""
+        return self._command({flag: [flag] for flag in flags})
+
+    def _command(self, changed: dict[str, list[str]]) -> str:
+        options = self.typed | changed
         return suggest("import", self.path, *(word for words in options.values() for word in words))
 
     @cached_property
@@ -90,6 +115,10 @@ class Source:
     def unreadable(self, cause: str, line: int = 0) -> Refusal:
         where = f"{self.path}, line {line}" if line else self.path
         return Refusal("invalid_import", f"{where}: {cause}.")
+
+    def not_a(self, cause: str) -> Refusal:
+        """Return the refusal of a source that is not in the format that it was read as."""
+        return self.unreadable(f"{cause}. The formats are {', '.join(Format)}")
 
 
 def in_natural_order(files: Iterable[Path]) -> list[Path]:

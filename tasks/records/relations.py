@@ -106,7 +106,7 @@ def progress_of(task_id: str) -> Progress:
     states = current_config().states
     order = dict.fromkeys([*states.terminal, *reversed(states.allowed), *counts])
     parents = _unfinished_below(task_id)
-    chain = _longest_chain(task_id, parents)
+    chain = _longest_chain_below(task_id, parents)
     by_id = {card.id: card for card in cards(Task.objects.filter(id__in=chain[:SHOWN]))}
     return Progress(
         by_status={status: counts[status] for status in order if counts[status]},
@@ -127,7 +127,7 @@ def _unfinished_below(task_id: str) -> dict[str, str]:
     return parents
 
 
-def _longest_chain(task_id: str, parents: dict[str, str]) -> list[str]:
+def _longest_chain_below(task_id: str, parents: dict[str, str]) -> list[str]:
     """Return the most tasks that must be done in turn. A dependency elsewhere is one step."""
     links: defaultdict[tuple[str, Link], list[str]] = defaultdict(list)
     for child in sorted(parents, key=sort_key):
@@ -138,21 +138,27 @@ def _longest_chain(task_id: str, parents: dict[str, str]) -> list[str]:
     )
     for task, needed in waiting.order_by("id").values_list("task", "depends_on"):
         links[task, "dependencies"].append(needed)
+    return longest_chain([task_id], lambda *key: links[key])
+
+
+def longest_chain(task_ids: list[str], links: Links) -> list[str]:
+    """Return the most tasks that must be done in turn to finish one of these. No parent counts."""
     before: dict[Moment, list[Moment]] = {}
-    unseen = [last := Moment(task_id, end=True)]
+    ends = [Moment(task_id, end=True) for task_id in task_ids]
+    unseen = ends.copy()
     while unseen:
         if (moment := unseen.pop()) not in before:
-            before[moment] = list(waits_for(moment, lambda *key: links[key]))
+            before[moment] = list(waits_for(moment, links))
             unseen += before[moment]
 
     def is_work(moment: Moment) -> bool:
-        return moment.end and not links[moment.task_id, "children"]
+        return moment.end and not any(links(moment.task_id, "children"))
 
     lengths: dict[Moment, int] = {}
     for moment in TopologicalSorter(before).static_order():
         lengths[moment] = is_work(moment) + max(map(lengths.__getitem__, before[moment]), default=0)
-    chain = [last]
-    while before[chain[-1]]:
+    chain = [max(ends, key=lengths.__getitem__)] if ends else []
+    while chain and before[chain[-1]]:
         chain.append(max(before[chain[-1]], key=lengths.__getitem__))
     return [moment.task_id for moment in reversed(chain) if is_work(moment)]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tasks.importers.item_text import dependencies, item_text, item_texts
-from tasks.importers.markdown_plan import outline
+from tasks.importers.outline import outline
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,8 @@ from tasks.importers.markdown_plan import outline
         ("3 retries at most", ("", "3 retries at most", False, [])),
         ("2.5x faster", ("", "2.5x faster", False, [])),
         ("T1 Pay (depends on T2, T3)", ("T1", "Pay", False, [])),
-        ("Pay (depends on T2 and the bank)", ("", "Pay (depends on T2 and the bank)", False, [])),
+        ("Pay (depends on T2 and the bank)", ("", "Pay", False, [])),
+        ("Pay [blocked by Set up (db)]", ("", "Pay", False, [])),
     ],
 )
 def test_an_items_words(text, read):
@@ -64,7 +65,7 @@ def test_a_quantity_is_not_an_items_number(items, numbers):
     ],
 )
 def test_what_an_item_depends_on(text, spans):
-    assert ["..".join(dict.fromkeys(span)) for span in dependencies(text)] == spans
+    assert ["..".join(dict.fromkeys(span[:2])) for span in dependencies(text)] == spans
 
 
 @pytest.mark.parametrize("start", ["", "- [ ] ", "# ", "- [ ] depends on ", "---\na:"])
@@ -73,7 +74,7 @@ def test_what_an_item_depends_on(text, spans):
 )
 def test_a_huge_line_is_read(start, unit):
     text = start + unit * (2**18 // len(unit)) + "x`\n- [ ] Last"
-    entries = outline(text)
+    entries = outline(text, lambda _line, _message: None)
     item_texts([entry.text for entry in entries])
     for entry in entries:
         list(dependencies(entry.text))
