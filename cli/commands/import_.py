@@ -12,7 +12,8 @@ import click
 from click.core import ParameterSource
 
 from cli.command import command
-from cli.global_options import actor, for_caller
+from cli.follow_ups import for_caller
+from cli.global_options import actor
 from cli.options import Parsed, choice
 from cli.output import Block
 from tasks.core.errors import ShellCommand, suggest, warn

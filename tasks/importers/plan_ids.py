@@ -178,11 +178,7 @@ def _match(drafts: list[Draft], tasks: list[_Stored], by_title: bool) -> dict[Dr
         ticked = StatusChange.objects.filter(new=DONE, reason=IMPORTED)
         pairs.keep_apart(
             {draft for draft in drafts if not draft.record.is_done and draft.record not in parents},
-            {
-                *StatusChange.objects.filter(new=DONE, reason=IMPORTED).values_list(
-                    "task", flat=True
-                )
-            },
+            {*ticked.values_list("task", flat=True)},
         )
         for traits in (("title", "parent_title"), ("title",)):
             pairs.by(drafts, *traits)
