@@ -35,9 +35,8 @@ def _split_paths(_context: click.Context, _option: click.Parameter, typed: list[
     """Return the entries, split at commas, except where a file or folder has that very name."""
 
     def is_one(text: str) -> bool:
-        return "," not in text or os.path.lexists(
-            current_workspace().worktree / from_the_root(text)
-        )
+        path = from_the_root(text)
+        return "," not in text or os.path.lexists(current_workspace().worktree / path)
 
     return [entry for text in typed for entry in ([text] if is_one(text) else split_entries(text))]
 

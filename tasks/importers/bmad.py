@@ -25,7 +25,7 @@ _KEY = re.compile(r"""[ \t]*+["']?([^\s:"'#]++)""")
 
 def recognises(source: Source) -> bool:
     # The search spares every other file a second parse.
-    is_named = re.search(r"(?i)development.?status", source.text)
+    is_named = re.search(r"(?i)development.?status\W?\s?:", source.text)
     return bool(is_named) and _statuses(source) is not None
 
 
@@ -60,7 +60,9 @@ def read(source: Source) -> Iterator[Record]:
 
 
 def _statuses(source: Source) -> dict[str, Any] | None:
-    found = by_plain_name(parse_yaml(source, source.text)).get("developmentstatus")
+    # People edit it by hand, and YAML takes neither a tab nor a no-break space for a space.
+    text = source.unix_text.expandtabs(2).replace("\xa0", " ")
+    found = by_plain_name(parse_yaml(source, text)).get("developmentstatus")
     return found if isinstance(found, dict) else None
 
 

@@ -23,7 +23,7 @@ _LONGEST_LIST = 20_000  # in characters
 _MOST_PHRASES = 50  # in one line
 
 _DEPENDS_ON = re.compile(
-    r"(?i)(?<!not )(?<!n't )(?<!longer )(?<![^\W_])depends on(?![^\W_])[*_:\s]*+"
+    r"(?i)(?<!not )(?<!n't )(?<!longer )(?<![^\W_])depends\son(?![^\W_])[*_:\s]*+"
 )
 _ASIDE = re.compile(
     r"(?i)[(\[][*_]{0,2}(?:depends\son|blocked\sby)(?![^\W_])[*_:\s]{0,9}+"

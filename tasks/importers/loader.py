@@ -13,6 +13,7 @@ from tasks.actions.guards import guard_edit
 from tasks.core.errors import Refusal
 from tasks.core.names import sort_key
 from tasks.core.privacy import mask
+from tasks.core.text import a_few
 from tasks.git import cached
 from tasks.importers.dates import DateOrder, order_shown_by
 from tasks.importers.draft import Draft, written_dates
@@ -115,6 +116,8 @@ def import_tasks(
 
     for draft in [] if update else known:
         draft.warnings = _title_warnings(draft, stored[draft.id], former.get(draft.id))
+    if shape and not update:
+        _warn_of_what_is_left_out(source, known, shape)
     skipped = [record for record in records if record.skipped]
     warnings = [
         notice for draft in drafts for notice in _notices(draft.id, draft.record, draft.warnings)
@@ -122,7 +125,9 @@ def import_tasks(
     warnings += [ImportNotice(task_id, remark, None) for task_id, remark in remarks.items()]
     for record in skipped:
         warnings += _notices(quoted(record.where)[1:-1], record, record.warnings)
-    warnings += [ImportNotice(mask(source.path.name), text, line) for line, text in source.warnings]
+    warnings += [
+        ImportNotice(mask(source.path.name), text, line or None) for line, text in source.warnings
+    ]
     return Imported(
         format=source_format,
         dry_run=dry_run,
@@ -134,6 +139,19 @@ def import_tasks(
         warnings=warnings,
         shape=shape,
     )
+
+
+def _warn_of_what_is_left_out(source: Source, known: list[Draft], shape: Shape) -> None:
+    """Warn if the source gives paths or acceptance to stored tasks that have none."""
+    lacking = {"target_paths": {*shape.without_paths}, "acceptance": {*shape.without_acceptance}}
+    behind = [
+        draft.id
+        for draft in known
+        if any(draft.id in ids and draft.definition.get(name) for name, ids in lacking.items())
+    ]
+    if behind:
+        message = f"It has paths or acceptance for {a_few(behind)}, which only --update brings in."
+        source.warn(0, message)
 
 
 def _notices(name: str, record: Record, messages: list[str]) -> Iterator[ImportNotice]:

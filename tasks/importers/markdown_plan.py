@@ -60,8 +60,7 @@ def read(source: Source) -> Iterator[Record]:
     elif source.in_order is None and any(entry.is_whole for entry in tasks):
         put_in_order(records.values(), parallel, apart=explicit)
     elif source.in_order is None and parallel:
-        command = source.command_with_flags("--in-order", "--update")
-        warn(f"Items without [P] do not wait for those before them. To make them wait: {command}")
+        warn("Its items without [P] do not wait for those before them, unless you add --in-order.")
     yield from records.values()
 
 

@@ -17,7 +17,7 @@ _ALIAS_GROWTH = 20  # YAML's aliases may stand for this many times the file's ow
 
 def read(source: Source) -> Iterator[Record]:
     is_json = source.path.suffix.lower() == ".json"
-    document = source.document if is_json else parse_yaml(source, source.text)
+    document = source.document if is_json else parse_yaml(source, source.unix_text)
     keys = by_plain_name(document)
     # `items` is where `list --json` puts them.
     tasks = keys.get("tasks", keys.get("items", document))

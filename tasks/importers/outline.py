@@ -26,7 +26,6 @@ _HEADING = re.compile(r"(#{1,6})(?:\s|$)(.*)")
 _RULE = re.compile(r"-{3,}+|={3,}+|\*{3,}+|_{3,}+")
 _FENCE = re.compile(rf"(?:{BULLET}\s++)?(`{{3,}}+(?!.*`)|~{{3,}}+)")
 _FRONT_MATTER = re.compile(r"---[ \t]*+\n(?=[\w-]++:)(?:.*+\n)*?---[ \t]*+\n")
-_WRAPPER = re.compile(r"(?i)\s*+(`{3,}+|~{3,}+)(?:markdown|md)?[ \t]*+\n")
 _UNDERLINES = {"=": 1, "-": 2}
 
 Warn = Callable[[int, str], None]
@@ -58,7 +57,7 @@ class Entry:
 
 def outline(text: str, warn: Warn) -> list[Entry]:
     """Return the headings and items in order. The first has no title, and holds the opening."""
-    sections = _sections(_with_hashes(_lines(_unwrapped(text), warn)))
+    sections = _sections(_with_hashes(_lines(text, warn)))
     tasks = [lines for heading, lines in sections if task_heading(heading.text)]
     has_steps = any(_is_step(line) for lines in tasks for line in lines)
     entries = []
@@ -178,17 +177,6 @@ def _items(heading: Entry, lines: list[Line]) -> list[Entry]:
             holder.below.append(line)
         follows_text = not line.is_code
     return items
-
-
-def _unwrapped(text: str) -> str:
-    """Blank the fence that a chat puts around a whole plan, and keep the lines' numbers."""
-    found, body = _WRAPPER.match(text), text.rstrip()
-    if not found or not body.endswith(f"\n{found[1]}"):
-        return text
-    inside = body[found.end() : -len(found[1])]
-    first = next((line for line in inside.split("\n") if line.startswith(found[1])), "")
-    is_closed_early = first.strip() == found[1] and found[0].strip() == found[1]
-    return text if is_closed_early else "\n" * found[0].count("\n") + inside
 
 
 def _lines(text: str, warn: Warn) -> Iterator[Line]:

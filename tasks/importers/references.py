@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from unicodedata import normalize
 
 from tasks.importers.item_text import Span, is_nothing, spans_at_start
 from tasks.importers.record import Record, quoted, text_of
@@ -11,6 +12,7 @@ from tasks.importers.source import Source
 LONGEST_SPAN = 200
 _MOST_PARTS = 8  # that commas and `and` may divide one title into
 _JOINT = re.compile(r"\([^()]{0,200}+\)|(?P<joint>[,;]|(?<!\S)(?:and|&|\+)(?!\S))")
+_REMARK = re.compile(r"\([^()]*+\)\W*+$|\s[\u2013\u2014-]\s[^,;]*+$")
 _SHORT_NAME = re.compile(r"(?i)[*_]{0,3}([^\W\d]{1,20}+ \d[\w.]{0,9}+)[*_]{0,3}\s?[:\u2013\u2014-]")
 
 
@@ -78,15 +80,15 @@ class References:
                 yield _leave_to_the_store(record, name, line)
 
     def _others(self, record: Record, name: str) -> list[Record]:
-        """Return the other items that have this title, which a remark in brackets may follow."""
-        for title in filter(None, map(_words, (name, name.rpartition("(")[0]))):
+        """Return the other items that have this title, which a remark may follow."""
+        for title in filter(None, map(_words, (name, _REMARK.sub("", name)))):
             if found := [other for other in self._titled.get(title, ()) if other is not record]:
                 return found
         return []
 
 
 def _words(title: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+[+#]*", title.casefold()))
+    return " ".join(re.findall(r"[^\W_]+[+#]*", normalize("NFKC", title).casefold()))
 
 
 def _wait_for_one(record: Record, name: str, others: list[Record], line: int) -> bool:

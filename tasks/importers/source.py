@@ -1,6 +1,7 @@
 """The file or folder that is imported, and parsing it as JSON."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -21,6 +22,9 @@ IMPORT_LIMIT = 256 * MIB
 MOST_RECORDS = 200_000
 DEFAULT_ENCODING = "utf-8-sig"
 _SCANNED = 1000  # for credentials, on each side of an excerpt
+_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
+_WRAPPER = re.compile(r"(?i)\s*+(`{3,}+|~{3,}+)(?:markdown|md|jsonc?|ya?ml)?[ \t]*+\n")
+_NOT_JSON = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|//.*|,(?=(?:\s|//.*+)*+[]}])')
 
 Item = TypeVar("Item")
 
@@ -62,14 +66,7 @@ class Source:
 
     def command_with(self, flag: str, *values: str) -> str:
         """Return the import command as it was typed, but with these values for one option."""
-        return self._command({flag: [word for value in values for word in (flag, value)]})
-
-    def command_with_flags(self, *flags: str) -> str:
-        """Return the import command as it was typed, and with these flags."""
-        return self._command({flag: [flag] for flag in flags})
-
-    def _command(self, changed: dict[str, list[str]]) -> str:
-        options = self.typed | changed
+        options = self.typed | {flag: [word for value in values for word in (flag, value)]}
         return suggest("import", self.path, *(word for words in options.values() for word in words))
 
     @cached_property
@@ -94,13 +91,18 @@ class Source:
         if records > MOST_RECORDS:
             raise too_many(str(self.path), MOST_RECORDS, "records")
 
-    @property
+    @cached_property
     def unix_text(self) -> str:
-        return self.text.replace("\r\n", "\n").replace("\r", "\n")
+        """The text with plain line ends, and without what a terminal or a chat put around it."""
+        return _unwrapped(_COLOUR.sub("", self.text.replace("\r\n", "\n").replace("\r", "\n")))
 
     @cached_property
     def document(self) -> Any:
-        return self.parse_json(self.text)
+        try:
+            return self.parse_json(self.text)
+        except Refusal:
+            # People and chats write JSON with comments, last commas and a fence.
+            return self.parse_json(_NOT_JSON.sub(_blank_unless_a_string, self.unix_text))
 
     def parse_json(self, text: str, first_line: int = 1) -> Any:
         try:
@@ -119,6 +121,21 @@ class Source:
     def not_a(self, cause: str) -> Refusal:
         """Return the refusal of a source that is not in the format that it was read as."""
         return self.unreadable(f"{cause}. The formats are {', '.join(Format)}")
+
+
+def _unwrapped(text: str) -> str:
+    """Blank a fence that is around the whole text, and keep the lines' numbers."""
+    found, body = _WRAPPER.match(text), text.rstrip()
+    if not found or not body.endswith(f"\n{found[1]}"):
+        return text
+    inside = body[found.end() : -len(found[1])]
+    first = next((line for line in inside.split("\n") if line.startswith(found[1])), "")
+    is_closed_early = first.strip() == found[0].strip() == found[1]
+    return text if is_closed_early else "\n" * found[0].count("\n") + inside
+
+
+def _blank_unless_a_string(found: re.Match[str]) -> str:
+    return found[0] if found[0].startswith('"') else " " * len(found[0])
 
 
 def in_natural_order(files: Iterable[Path]) -> list[Path]:

@@ -59,7 +59,11 @@ def unattended(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Yield a wait if the task is in review with no reviewer, or is started with no holder."""
     if task.finished or task.status in (TODO, BLOCKED):
         return
-    if task.status == REVIEW and not (task.review_domains or is_approved(task, context)):
+    is_bare = not (task.owner or task.branch or task.commit or task.review_domains)
+    if task.status == REVIEW and is_bare and not is_approved(task, context):
+        text = "It is in review, but has no holder and no branch, so there is nothing to review."
+        command = move_to(task, context, "Put it back in the queue", TODO)
+    elif task.status == REVIEW and not (task.review_domains or is_approved(task, context)):
         text = "It is in review, and nobody has been asked."
         # Routing a task with no branch would send its reader's own commit for review.
         domain = context.config.fairway.default_review_domain

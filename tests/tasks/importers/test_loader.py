@@ -162,7 +162,7 @@ def test_queries_do_not_grow_with_the_tasks(load):
 
 def test_text_output_counts_and_warns(fairway, samples):
     outcome = fairway.text("import", samples / "beads.jsonl")
-    assert outcome.out == (
+    assert outcome.out.startswith(
         "Imported from beads: 4 created, 0 updated, 0 unchanged, 3 skipped "
         "(1 deleted, 1 ephemeral, 1 not an issue).\n"
     )

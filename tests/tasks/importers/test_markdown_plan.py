@@ -24,7 +24,9 @@ def ready(fairway):
 def test_a_plan_however_it_was_saved(fairway, load, samples, stored, how):
     result = load(SAVED[how]((samples / "plan.md").read_text()), name="plan.md")
 
-    assert (result["format"], counts(result), warnings(result)) == ("markdown", (8, 0, 0, 0), [])
+    assert (result["format"], counts(result)) == ("markdown", (8, 0, 0, 0))
+    [warning] = warnings(result)
+    assert warning.startswith("plan.md: No task has the text under 'Example' (line ")
     tasks = stored()
     assert {key: pick(task, "status", "parent") for key, task in tasks.items()} == {
         "T-1": ("todo", None),
@@ -92,12 +94,9 @@ wrapped
 """
     load(text.replace("runs.\n", "runs.\n\n"), name="a.md")
     assert {k: pick(t, "parent", "dependencies", "notes") for k, t in stored().items()} == {
-        "T-1": (
-            None, [],
-            "Why it matters.\n- [x](https://example.com)\n- A group\n\n**Checkpoint**: it runs.",
-        ),
-        "T1": ("T-1", [], "wrapped\n  ~~~\n  - [ ] T8 depends on T2\n  ~~~"),
-        "T2": ("T-1", [], ""),
+        "T-1": (None, [], "Why it matters.\n- A group"),
+        "T1": ("T-1", [], "wrapped\n~~~\n- [ ] T8 depends on T2\n~~~\n- [x](https://example.com)"),
+        "T2": ("T-1", [], "**Checkpoint**: it runs."),
     }  # fmt: skip
 
 
