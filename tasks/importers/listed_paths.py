@@ -35,12 +35,13 @@ class ListedPaths(NamedTuple):
 
 def listed_paths(values: list[Line]) -> ListedPaths:
     found = ListedPaths([], [], [])
-    verb, outer = "", values[0] if values else None
+    verb, outer = "", values[0]
     for line in values:
-        is_nested = outer is not None and line.indent > outer.indent
+        is_nested = line.indent > outer.indent
         labelled = _VERB.match(line.text)
         text = line.text[labelled.end() :] if labelled else line.text
-        if is_nested and not labelled and verb and outer and not _VERB.fullmatch(outer.text):
+        follows_a_path = is_nested and not labelled and not _VERB.fullmatch(outer.text)
+        if follows_a_path and (" " in text or not _LOOKS_LIKE_A_PATH.search(text.strip("`"))):
             continue  # a remark on the path above it
         if labelled or not is_nested:
             verb, outer = labelled[1] if labelled else "", line

@@ -58,7 +58,8 @@ def read(source: Source) -> Iterator[Record]:
     if source.in_order:
         put_in_order(records.values(), parallel)
     elif source.in_order is None and any(entry.is_whole for entry in tasks):
-        put_in_order(records.values(), parallel, apart=explicit)
+        items = {record for entry, record in records.items() if entry.mark is not None}
+        put_in_order(records.values(), parallel, apart=explicit | items)
     elif source.in_order is None and parallel:
         warn("Its items without [P] do not wait for those before them, unless you add --in-order.")
     yield from records.values()

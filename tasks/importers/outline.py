@@ -6,7 +6,7 @@ It is read a line at a time, because people indent lists in ways that a Markdown
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from tasks.importers.item_text import task_heading
@@ -73,11 +73,12 @@ def outline(text: str, warn: Warn) -> list[Entry]:
 def as_text(lines: Iterable[Line], item_indent: int = -1) -> str:
     """Return the lines as Markdown, without the indent that put them under an item."""
     lines = list(lines)
-    indents = (line.indent for line in lines if line.text and line.indent > item_indent)
-    margin, texts = min(indents, default=0), [""]
-    for line in lines:
+    inside = list(takewhile(lambda line: not line.text or line.indent > item_indent, lines))
+    margin, texts = min((line.indent for line in inside if line.text), default=0), [""]
+    for place, line in enumerate(lines):
+        indent = line.indent - (margin if place < len(inside) else item_indent)
         if line.text or line.is_code or texts[-1]:
-            texts.append(line.text and " " * (line.indent - margin) + line.text)
+            texts.append(line.text and " " * indent + line.text)
     return "\n".join(texts).strip("\n")
 
 

@@ -85,7 +85,7 @@ wrapped
 <!--
 - [ ] T9 Hidden
 -->
-- [x](https://example.com)
+- [x](link)
 - A group
   - [ ] T2 Two
 
@@ -95,7 +95,7 @@ wrapped
     load(text.replace("runs.\n", "runs.\n\n"), name="a.md")
     assert {k: pick(t, "parent", "dependencies", "notes") for k, t in stored().items()} == {
         "T-1": (None, [], "Why it matters.\n- A group"),
-        "T1": ("T-1", [], "wrapped\n~~~\n- [ ] T8 depends on T2\n~~~\n- [x](https://example.com)"),
+        "T1": ("T-1", [], "wrapped\n  ~~~\n  - [ ] T8 depends on T2\n  ~~~\n- [x](link)"),
         "T2": ("T-1", [], "**Checkpoint**: it runs."),
     }  # fmt: skip
 

@@ -131,6 +131,12 @@ def test_a_line_with_no_path_to_change_is_pointed_out(load, stored, text):
     assert (warning["line"], stored()["T-1"]["target_paths"]) == (3, [])
 
 
+def test_a_list_of_files_that_is_not_indented(load, by_title):
+    notes = "Files:\n- `a.py`\n  - like `b/c.py`\n- Create:\n  - d.py"
+    load(f"- [ ] A\n{notes}", name="a.md")
+    assert by_title("target_paths", "notes") == {"A": (["a.py", "d.py"], notes)}
+
+
 def test_an_item_has_the_paths_of_its_heading_unless_it_names_its_own(load, by_title):
     load("## H\nPaths: src/\n- [ ] A\n- [ ] B\n  Paths: docs/\n", name="a.md")
     assert by_title("target_paths") == {"H": ["src/"], "A": ["src/"], "B": ["docs/"]}
