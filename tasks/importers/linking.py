@@ -32,7 +32,7 @@ def titles_before_renaming() -> dict[str, str]:
         if reason == IMPORTED:
             titles.pop(task_id, None)
         else:
-            titles.setdefault(task_id, old)
+            titles.setdefault(task_id, str(old))
     return titles
 
 
