@@ -1,5 +1,6 @@
 """The formats, and telling which one a source is in."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -34,6 +35,7 @@ READERS: dict[Format, Callable[[Source], Iterator[Record]]] = {
 # Each source in one of these numbers its tasks from 1, so an id alone does not tell which is meant.
 PLANS = (Format.MARKDOWN, Format.CLAUDE_TASKS, Format.RALPH, Format.BMAD)
 _ORDERED = (Format.MARKDOWN, Format.RALPH, Format.BMAD)
+_STARTS_JSON = re.compile(r"\s*+(?:\{|\[(?![ xX]\] ))")  # and not a pasted `[ ] item`
 _SUFFIXES = {
     ".csv": Format.CSV,
     ".tsv": Format.CSV,
@@ -60,9 +62,7 @@ def detect(source: Source) -> Format:
         return _SUFFIXES[suffix]
     if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
         raise source.unreadable("save the sheet as CSV, and import that")
-    if suffix != ".json" and markdown_plan.recognises(source):
-        return Format.MARKDOWN
-    if source.text.lstrip().startswith(("[", "{")) or suffix == ".json":
+    if suffix == ".json" or _STARTS_JSON.match(source.text):
         if ralph.recognises(source):
             return Format.RALPH
         if github.recognises(source):
@@ -70,6 +70,8 @@ def detect(source: Source) -> Format:
         if beads.recognises(source):
             return Format.BEADS
         return Format.TASKMASTER if taskmaster.recognises(source) else Format.FAIRWAY
+    if markdown_plan.recognises(source):
+        return Format.MARKDOWN
     raise Refusal(
         "unknown_format",
         f"The name of {source.path} does not tell its format. Give --from: {', '.join(Format)}.",

@@ -185,7 +185,7 @@ Depends on: Phase 1
 
 @pytest.mark.parametrize("box", ["[ ]", "• [ ]", "\\[ \\]", "\\- \\[ \\]", "> - [ ]", "☐"])
 def test_a_pasted_item_is_not_the_notes_of_a_ticked_one(load, by_title, box):
-    load(f"- [x] A\n{box} B\n", name="a.md")
+    load(f"[x] A\n{box} B\n", name="a.txt")
     assert by_title("status") == {"A": "done", "B": "todo"}
 
 
