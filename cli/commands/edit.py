@@ -105,14 +105,32 @@ def _typed_fields(values: dict[str, Any]) -> Definition:
 @click.argument("task_id", metavar="[ID]", required=False)
 @_definition_options
 @click.option("--split-from", metavar="ID", help="Take over a part of this task's work.")
-def add(task_id: str | None, split_from: str | None, **values: Any) -> TaskRow:
+@click.option("--recipe", metavar="NAME_OR_PATH", help="Make it from this recipe.")
+@click.option("--field", "fields", multiple=True, metavar="K=V", help="Fills {{K}}. Repeats.")
+def add(
+    task_id: str | None,
+    split_from: str | None,
+    recipe: str | None,
+    fields: tuple[str, ...],
+    **values: Any,
+) -> TaskRow:
     """Add a task.
 
     With no ID, it takes the next free number.
 
     With --split-from it gets that task's parent, track, role, dependencies, boundary, checks and
     review domains. Whatever waits for that task also waits for the new one.
+
+    With --recipe its brief has that recipe, whose objective is the default title.
     """
+    if recipe is not None:
+        if split_from is not None:
+            raise click.UsageError("Give --recipe or --split-from, and not both.")
+        from recipes.library.using import add_from_recipe  # Other edits start sooner without it.
+
+        return add_from_recipe(actor(), recipe, fields, _typed_fields(values), task_id=task_id)
+    if fields:
+        raise click.UsageError("--field needs --recipe.")
     if values["title"] is None:
         raise click.UsageError("Missing option '--title'.")
     if split_from is not None:

@@ -44,18 +44,17 @@ _regression_options = together(
         help="The regression pack that must be covered.",
     ),
     catalog_option,
-    click.option("--record", is_flag=True, help="Have `scope check` and `merge-ready` enforce it."),
+    click.option("--record", is_flag=True, help="Keep it, for the gates and the briefs."),
 )
 _residual_risk = texts_option("--residual-risk", "residual_risks", help="What may still go wrong.")
 
 
-def _enforce(result: ContextPacket | BugfixPacket, *, record: bool, **boundary: Any) -> None:
+def _enforce(result: ContextPacket | BugfixPacket, request: ContextRequest, record: bool) -> None:
+    request.regression_pack = result.regression_pack
     if record:
-        result.recorded_id = record_packet(
-            actor(), result.task_id, pack=result.regression_pack, **boundary
-        )
+        result.recorded_id = record_packet(actor(), result.task_id, request)
     else:
-        warn_if_unchecked(result.task_id, pack=result.regression_pack, **boundary)
+        warn_if_unchecked(result.task_id, request)
 
 
 @packet.command(
@@ -97,7 +96,7 @@ def context(task_id: str, catalog: Path | None, record: bool, **options: Any) ->
     """
     request = ContextRequest(**options)
     result = saved(context_packet(task_id, request, catalog=catalog))
-    _enforce(result, record=record, owned=request.owned, must_not_touch=request.must_not_touch)
+    _enforce(result, request, record)
     return result
 
 
@@ -124,7 +123,7 @@ def context(task_id: str, catalog: Path | None, record: bool, **options: Any) ->
 def bugfix(task_id: str, catalog: Path | None, record: bool, **options: Any) -> BugfixPacket:
     """Render what the reviewer of a bug fix needs."""
     result = saved(bugfix_packet(task_id, BugfixRequest(**options), catalog=catalog))
-    _enforce(result, record=record, owned=[], must_not_touch=[])
+    _enforce(result, ContextRequest(), record)
     return result
 
 

@@ -21,7 +21,6 @@ from cli.options import (
 )
 from cli.output import Block, Table, left_out, table_of
 from recipes import regression
-from recipes.context.packets import recipe_packet
 from recipes.library.adding import extract_recipe, import_recipes
 from recipes.library.finding import FOLDER, recipes_and_files
 from recipes.library.recipe import (
@@ -29,8 +28,9 @@ from recipes.library.recipe import (
     ImportedRecipe,
     ListedRecipe,
     RenderedRecipe,
-    render_command,
+    add_command,
 )
+from recipes.library.using import recipe_packet
 from recipes.markdown import render_packet
 from recipes.regression import CATALOG, CatalogReport, RegressionPack, ShownPack, get_pack, packs
 from tasks.core.structs import Listing, listing
@@ -55,7 +55,7 @@ catalog_option = click.option(
     schema="task-recipe",
     text=lambda row: (
         f"Stored recipe {row.name}, and wrote {row.path}.\nUse it with: "
-        + for_caller(render_command(row, row.name))
+        + for_caller(add_command(row, row.name))
     ),
     example='fairway recipe extract --task T-1 --name upgrade --objective "Upgrade {{package}}"',
 )

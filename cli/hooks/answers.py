@@ -8,8 +8,9 @@ from cli.hooks.boundary import objection_to
 from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, with_context
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.merging import is_sent_back
-from recipes.context.brief import builder_brief, note_briefed, submit_command
+from recipes.context.brief import builder_brief, note_briefed
 from recipes.context.packs.stored import session_stack
+from recipes.context.reading import submit_command
 from recipes.loop.choosing import can_be_worked_on
 from recipes.loop.next import own_tasks
 from recipes.markdown import excerpt, inline

@@ -65,6 +65,7 @@ _DEEDS = {
     "finding.recorded": "Comment on a line",
     "task.submitted": "Submitted",
     "packet.recorded": "Packet recorded",
+    "recipe.used": "Made from the recipe {subject}",
     "question.asked": "Question for {subject}",
     "question.closed": "Question {subject}",
     "task.claimed": "Claimed for {subject}",

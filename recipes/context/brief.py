@@ -1,61 +1,43 @@
 """What a builder is told: a task's brief, where it stands, what must change, and what was sent."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from django.db.models import Q
 from django.template.loader import render_to_string
 
 from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import failed_checks, merge_state, queue_failure
+from recipes.context.reading import TaskContext
+from recipes.markdown import without_gaps
 from tasks import git
 from tasks.actions.stacking import NoBase, refused_bases, restack
 from tasks.actions.take_over import copy_from_last_holder, saved_copies
 from tasks.actions.worktrees.kept import saved_work
-from tasks.core.errors import ShellCommand
+from tasks.core.errors import ShellCommand, suggest
 from tasks.core.git_process import GitError
 from tasks.core.privacy import mask
-from tasks.core.suggestions import Placeholder, Suggestion
+from tasks.core.suggestions import Suggestion
 from tasks.core.text import a_few, counted
 from tasks.git.changes import count_commits
 from tasks.git.checkouts import checkouts, git_on
 from tasks.git.unsaved import operation_in
-from tasks.models import Checkpoint, Dependency, Event, Holding, Submission, Task
+from tasks.models import Checkpoint, Event, Holding, Task
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind
-from tasks.models.proof import Merging, Reverted
+from tasks.models.proof import Merging
 from tasks.models.task import SPLIT_FROM
 from tasks.records.backlog import get_task
-from tasks.records.checks import all_checks
 from tasks.records.contract import Difference, acceptance_to_revise, asked_of
 from tasks.records.facts import counted_evidence, latest_checkpoints, latest_results, recorded_packs
-from tasks.records.holders import describe_holder, take_over_reason
-from tasks.records.landings import latest_landing, was_reverted
+from tasks.records.holders import describe_holder
 from tasks.records.relations import split_relatives
-from tasks.records.reviews import FindingRow, findings_of, objections
-from tasks.records.stacks import builds_on
 from tasks.store.transaction import write
-from tasks.verdict.queue import passed_paths
 from tasks.work.commits import find_work
-from tasks.work.landing import landed_changes
-from tasks.work.rounds import follow_findings
-from tasks.work.scope import combined_boundary
 from tasks.workspace.actors import Actor, StepActor, next_command, suggest_as
 from tasks.workspace.current import current_config, current_workspace
 
-DEPENDENCIES = 8
-FILES = 8
 _APPLY_AGAIN = ("cherry-pick", "-x", "--mainline", "1")  # The last is for a merge.
-
-
-class Foundation(NamedTuple):
-    """A task that this one depends on, or one of its parts."""
-
-    task: Task
-    summary: str
-    files: str
 
 
 @git.cached()
@@ -66,46 +48,33 @@ def builder_brief(
 
     A `revision` is what must change, for a new holder of a task that was sent back.
     """
-    task = get_task(facts.id)
-    boundary = combined_boundary(task)
-    revert = facts.revert if facts.revert and facts.revert.state == Reverted.REOPENED else None
+    context = TaskContext(task := get_task(facts.id), facts, actor)
+    revert = context.revert
     siblings = Event.objects.filter(kind=BRIEFED, task__parent=task.parent_id or "")
     return render_brief(
         "start",
+        context=context,
         task=task,
-        asked=asked_of(task),
         place=_place_text(task, folder),
-        owned=boundary.owned,
-        forbidden=boundary.must_not_touch,
-        checks=all_checks(task),
         packs=[suggest_as(actor, "regression-pack", "show", pack) for pack in recorded_packs(task)],
         parent=task.parent,
         parent_asked=task.parent and asked_of(task.parent),
+        parent_detail=suggest("task-detail", task.parent_id),
         knows_parent=task.parent
         and siblings.filter(seat__in=actor.seats).exclude(task=task).exists(),
         has_parts=task.children.exists(),
         split_from=split_relatives(task.id, SPLIT_FROM),
-        split=suggest_as(actor, "add", split_from=task.id, title=Placeholder.TITLE),
-        follow_up=suggest_as(actor, "add", depends_on=task.id, title=Placeholder.TITLE),
-        foundations=_foundations(task),
-        builds_on=builds_on(task.id),
         questions=[
             question
-            for question in facts.questions
+            for question in context.questions
             if question.is_answered and question.id not in left_out
         ],
         progress=[] if _is_untouched(task) else _progress(task),
-        taken_over=take_over_reason(task),
         copies=[str(copy) for copy in saved_copies(task)],
         restore=_restore_command(task, folder),
         saved=_saved_by_the_crew(actor, task, folder),
         revision=revision,
-        revert=revert,
-        reopening=revert and next((move for move in facts.moves if move.id > revert.id), None),
         apply_again=revert and git_on(task.branch, checkouts(), *_APPLY_AGAIN, *revert.commits),
-        objections=objections(task).values(),
-        findings=open_findings(facts),
-        submit=submit_command(actor, task.id),
     )
 
 
@@ -114,19 +83,26 @@ def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
     task = get_task(facts.id)
     return render_brief(
         "continue",
+        context=TaskContext(task, facts, actor),
         task=task,
-        asked=asked_of(task),
         place=_place_text(task, folder),
         progress=_progress(task) or ["Nothing has been changed yet."],
-        packet=suggest_as(actor, "packet", "context", task.id),
-        submit=submit_command(actor, task.id),
     )
 
 
 def what_must_change(
-    actor: Actor, facts: TaskFacts, folder: Path | None, unmet: list[str], obstacle: str = ""
+    actor: Actor,
+    facts: TaskFacts,
+    folder: Path | None,
+    unmet: list[str],
+    obstacle: str = "",
+    *,
+    with_rules: bool = False,
 ) -> str:
-    """Return why a task is back with its builder. `obstacle` is why it has no folder."""
+    """Return why a task is back with its builder. `obstacle` is why it has no folder.
+
+    It needs the rules unless it is a part of the whole brief.
+    """
     task, state = get_task(facts.id), merge_state(facts, Merging.CONFLICT)
     conflict, base = state.base if state else "", None
     if state or queue_failure(facts):
@@ -135,11 +111,10 @@ def what_must_change(
     source = base.commit[:12] if base else conflict or current_config().fairway.main_branch
     return render_brief(
         "revise",
+        context=TaskContext(task, facts, actor),
         task=task,
-        asked=asked_of(task),
         place=obstacle or _place_text(task, folder),
-        objections=objections(task).values(),
-        findings=open_findings(facts),
+        with_rules=with_rules,
         conflict=facts.merge_states[-1] if conflict else None,
         base=base,
         dropped=refused_bases(task) if base else [],
@@ -149,7 +124,7 @@ def what_must_change(
         acceptance_change=changed_acceptance(facts),
         failed_checks=failed_checks(facts),
         left_out=None if conflict else queue_failure(facts),
-        submit="" if obstacle else submit_command(actor, task.id),
+        can_submit=not obstacle,
     )
 
 
@@ -165,17 +140,6 @@ def changed_acceptance(facts: TaskFacts) -> Difference | None:
     return acceptance_to_revise(get_task(facts.id), facts.reviews) if has_lapsed else None
 
 
-def open_findings(facts: TaskFacts, revision: str = "") -> list[FindingRow]:
-    """Return the open findings, at their lines in `revision` or else in the task's branch."""
-    may_have = facts.reviews or facts.pull_request
-    found = (
-        [finding for finding in findings_of(facts.id, facts.reviews) if finding.open]
-        if may_have
-        else []
-    )
-    return follow_findings(found, revision or f"refs/heads/{facts.branch}", facts.commit)
-
-
 def has_its_brief(task_id: str) -> bool:
     """Return whether the task's holder has had its brief since the last claim."""
     kinds = (BRIEFED, Holding.event_kind)
@@ -188,13 +152,8 @@ def note_briefed(actor: Actor, task_id: str) -> None:
         writer.log(BRIEFED, task_id=task_id)
 
 
-def submit_command(actor: Actor, task_id: str) -> str:
-    return suggest_as(actor, "submit", task_id, summary=Placeholder.SUMMARY)
-
-
-def render_brief(template: str, **context: Any) -> str:
-    text = render_to_string(f"briefs/{template}.md", context, using="text")
-    return mask(re.sub(r"\n{3,}", "\n\n", text).strip())
+def render_brief(template: str, **values: Any) -> str:
+    return mask(without_gaps(render_to_string(f"briefs/{template}.md", values, using="text")))
 
 
 def _place_text(task: Task, folder: Path | None) -> str:
@@ -223,25 +182,6 @@ def _saved_by_the_crew(actor: Actor, task: Task, folder: Path | None) -> list[Su
     if saved.latest and folder and not isinstance(actor, StepActor) and not has_its_brief(task.id):
         restore = ShellCommand(["git", "-C", str(folder), "restore", "--source", saved.latest, "."])
         found.append(Suggestion("To bring in the last step's, before you change anything", restore))
-    return found
-
-
-def _foundations(task: Task) -> list[Foundation]:
-    links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
-    stacked_on = builds_on(task.id)
-    earlier = Task.objects.filter(
-        Q(id__in=links.values("depends_on")) | Q(parent=task) | Q(id__in=stacked_on)
-    )
-    found, passed = [], passed_paths() if stacked_on else {}
-    for other in earlier.exclude(was_reverted()).order_by("key")[:DEPENDENCIES]:
-        landing = latest_landing(other)
-        summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
-        summary = summaries.values_list("summary", flat=True).first() or ""
-        paths = landed_changes(landing).paths if landing else []
-        if other.id in stacked_on and not (paths := passed.get(other.id, paths)):
-            with suppress(GitError):
-                paths = work.changes.in_commits().paths if (work := find_work(other)) else []
-        found.append(Foundation(other, summary, a_few(paths, FILES)))
     return found
 
 

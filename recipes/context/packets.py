@@ -1,33 +1,27 @@
 """Packets: bounded instructions for an agent or a reviewer. Each one's `text` is its Markdown."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from django.db.models import Case, Q, When
 from django.db.models.functions import Lower
-from msgspec import Struct, structs, to_builtins
+from msgspec import Struct, structs
 
-from recipes.library.finding import find_recipe
-from recipes.library.recipe import (
-    BUILT_IN,
-    RenderedRecipe,
-    filled,
-    needed_fields,
-    refuse_private_text,
-    render_command,
-)
+from recipes.context.reading import TaskContext
+from recipes.context.rules import PACKET_RULES, RuleKind
 from recipes.markdown import masked, render_packet
 from recipes.regression import RegressionPack, get_pack
+from tasks import git
 from tasks.core import times
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.git_process import GitError
-from tasks.core.names import check_name, is_name
+from tasks.core.names import check_name
 from tasks.core.patterns import check_entries, matching, outside, unmatched
-from tasks.core.privacy import mask, refuse_private
+from tasks.core.privacy import mask
 from tasks.core.structs import DEFAULT_LIMIT, rows
-from tasks.core.text import a_few, check_text
+from tasks.core.text import a_few
 from tasks.git import repository_files
 from tasks.models import (
     Checkpoint,
@@ -42,8 +36,6 @@ from tasks.models import (
 )
 from tasks.models.facts import CheckpointKind, Purpose, Result
 from tasks.records.backlog import QUEUE_ORDER, get_task, is_finished, unfinished
-from tasks.records.checks import all_checks
-from tasks.records.contract import asked_of
 from tasks.records.facts import (
     CheckpointRow,
     EvidenceRow,
@@ -58,7 +50,7 @@ from tasks.records.facts import (
     review_rows,
 )
 from tasks.records.memory import Finding, MemoryRow, memories, reconcile, tasks_of
-from tasks.records.questions import QuestionRow, standing_questions
+from tasks.records.questions import QuestionRow
 from tasks.records.reviews import standing_of
 from tasks.records.sessions import SessionRow, session_row
 from tasks.store.connection import snapshot
@@ -69,7 +61,7 @@ from tasks.verdict.table import verdict
 from tasks.work.scope import boundaries
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import TODO
-from tasks.workspace.current import current_workspace
+from tasks.workspace.current import current_config, current_workspace
 
 SHOWN_EVIDENCE = 8
 
@@ -206,33 +198,49 @@ def context_packet(
 
     With no request, the packet is made of the task and of what earlier packets recorded.
     """
-    values = _checked_values(request or ContextRequest())
+    request = request or ContextRequest()
+    values = _checked_values(request)
     check_entries([*values["owned"], *values["must_not_touch"]])
     task = get_task(task_id)
     if values["owned"] and task.target_paths:
         _check_narrows(task, values["owned"])
-    with snapshot():
-        limits = boundaries(task)
+    with snapshot(), git.cached():
+        context = TaskContext(task)
         packs = _packs_to_prove(task, values["regression_pack"], catalog)
         packet = ContextPacket(
-            **values, task_id=task.id, task_state=_task_state(task), regression_packs=packs
+            **values, task_id=task.id, task_state=_task_state(context), regression_packs=packs
         )
+        _fill_from(context, packet)
+        for name, kind in PACKET_RULES.items():
+            if not getattr(request, name):
+                setattr(packet, name, [rule.signed for rule in context.rules if rule.kind == kind])
+        besides = [line for line in packet.acceptance if line not in task.acceptance]
+        packet.text = render_packet(
+            "context",
+            packet=packet,
+            context=context,
+            task=task,
+            acceptance=[*context.asked.acceptance, *besides],
+            rules={
+                kind.name.lower(): [rule.line for rule in context.rules if rule.kind == kind]
+                for kind in RuleKind
+            },
+            set_up=mask(current_config().worktrees.setup),
+        )
+    return packet
+
+
+def _fill_from(context: TaskContext, packet: ContextPacket) -> None:
+    """Give the packet what its request left to the task, and what no request can drop."""
+    task, boundary = context.task, context.boundary
     packet.goal = packet.goal.strip() or task.title
     packet.owner = packet.owner.strip() or task.owner or task.role
-    packet.track = check_name(packet.track, "track") if packet.track else task.track
-    packet.regression_pack = packs[0].id if packs else ""
-    asked = asked_of(task)
-    besides = [line for line in dict.fromkeys(packet.acceptance) if line not in task.acceptance]
+    packet.track = check_name(packet.track, "track") if packet.track else context.place.track
+    packet.regression_pack = packet.regression_packs[0].id if packet.regression_packs else ""
+    besides = [line for line in packet.acceptance if line not in task.acceptance]
     packet.acceptance = [*task.acceptance, *besides]
-    packet.owned = packet.owned or next(
-        (boundary.owned for boundary in reversed(limits) if boundary.owned), []
-    )
-    forbidden = [entry for boundary in limits for entry in boundary.must_not_touch]
-    packet.must_not_touch = list(dict.fromkeys([*forbidden, *packet.must_not_touch]))
-    packet.text = render_packet(
-        "context", packet=packet, task=task, asked=asked, acceptance=[*asked.acceptance, *besides]
-    )
-    return packet
+    packet.owned = packet.owned or boundary.owned
+    packet.must_not_touch = list(dict.fromkeys([*boundary.must_not_touch, *packet.must_not_touch]))
 
 
 def _check_narrows(task: Task, owned: list[str]) -> None:
@@ -263,29 +271,35 @@ def _project_files() -> list[str]:
     return sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
 
 
-def record_packet(
-    actor: Actor, task_id: str, *, owned: Sequence[str], must_not_touch: Sequence[str], pack: str
-) -> int:
-    """Record what a packet asks for, so that `scope check` and `merge-ready` enforce it."""
+def record_packet(actor: Actor, task_id: str, request: ContextRequest) -> int:
+    """Record a packet's boundary and regression pack for the gates, and its rules for briefs."""
+    if request.goal or request.acceptance or request.commands:
+        warn(
+            "--record keeps no --goal, --acceptance or --command, so no brief will have them. "
+            "Give the task a --title, --acceptance or --check with `update`."
+        )
     packet = RecordedPacket(
-        owned=[entry for entry in owned if entry.strip()],
-        must_not_touch=[entry for entry in must_not_touch if entry.strip()],
-        regression_pack=pack,
+        owned=[entry for entry in request.owned if entry.strip()],
+        must_not_touch=[entry for entry in request.must_not_touch if entry.strip()],
+        regression_pack=request.regression_pack,
+        rules={
+            name: [text for text in dict.fromkeys(texts) if text.strip()]
+            for name in PACKET_RULES
+            if (texts := getattr(request, name))
+        },
     )
     with write(actor) as writer:
         packet.task = get_task(task_id)
         return writer.append(packet).id
 
 
-def warn_if_unchecked(
-    task_id: str, *, owned: Sequence[str], must_not_touch: Sequence[str], pack: str
-) -> None:
+def warn_if_unchecked(task_id: str, request: ContextRequest) -> None:
     """Say so if a packet asks for more than the task and its recorded packets already do."""
-    task = get_task(task_id)
+    task, owned, pack = get_task(task_id), list(request.owned), request.regression_pack
     limits = boundaries(task)
     forbidden = {entry for boundary in limits for entry in boundary.must_not_touch}
     unchecked = []
-    if set(must_not_touch) - forbidden or (
+    if set(request.must_not_touch) - forbidden or (
         owned and all(boundary.owned != owned for boundary in limits)
     ):
         unchecked.append("boundary")
@@ -304,7 +318,7 @@ def bugfix_packet(
     packet = BugfixPacket(
         **_checked_values(request),
         task_id=task.id,
-        task_state=_task_state(task),
+        task_state=_task_state(TaskContext(task)),
         regression_packs=packs,
     )
     packet.regression_pack = packs[0].id if packs else ""
@@ -317,7 +331,7 @@ def critical_flow_packet(task_id: str, request: CriticalFlowRequest) -> Critical
     """Return a reviewer's packet about a flow that waits for an approval."""
     task = get_task(task_id)
     packet = CriticalFlowPacket(
-        **_checked_values(request), task_id=task.id, task_state=_task_state(task)
+        **_checked_values(request), task_id=task.id, task_state=_task_state(TaskContext(task))
     )
     packet.text = render_packet("critical_flow", packet=packet, task=task)
     return packet
@@ -365,54 +379,11 @@ def _cited_facts(memory: MemoryRow) -> Iterator[CitedFact]:
         yield CitedFact(review.id, "review", review.task_id, said.strip())
 
 
-def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str] = ()) -> RenderedRecipe:
-    """Return a recipe, filled in for a task. `assignments` are `name=value`, as typed."""
-    body, task, fields = find_recipe(recipe), get_task(task_id), _parse_fields(assignments)
-    needed = needed_fields(body)
-    if missing := [name for name in needed if name not in fields]:
-        raise Refusal(
-            "missing_fields",
-            f"Recipe {body.name} needs a --field for: {', '.join(missing)}.",
-            render_command(body, recipe, task.id),
-        )
-    if unused := [name for name in fields if name not in needed]:
-        warn(f"Recipe {body.name} has no field {', '.join(unused)}.")
-    parts = filled(body, fields | {"task_id": task.id, "task_title": task.title})
-    packet = RenderedRecipe(
-        **structs.asdict(body) | parts,
-        task_id=task.id,
-        task_title=task.title,
-        acceptance=task.acceptance,
-        target_paths=task.target_paths,
-        must_not_touch=task.must_not_touch,
-        fields=fields,
-    )
-    packet.text = render_packet("recipe", packet=packet, asked=asked_of(task))
-    # Harmless pieces can add up to a secret.
-    refuse_private_text(
-        to_builtins(packet, enc_hook=str), f"Recipe {body.name}, filled in for {task.id}"
-    )
-    return packet
-
-
-def _parse_fields(assignments: Sequence[str]) -> dict[str, str]:
-    fields: dict[str, str] = {}
-    for number, assignment in enumerate(assignments, 1):
-        name, equals, value = check_text(assignment, "--field").partition("=")
-        name = name.strip()
-        refuse_private(name, f"The name of --field number {number}")
-        if not equals or not is_name(name):
-            raise Refusal("invalid_field", f"--field number {number} is not name=value.")
-        refuse_private(assignment, f"--field {name}")
-        if name in BUILT_IN or fields.setdefault(name, value) != value:
-            raise Refusal("invalid_field", f"--field {name} already has a value.")
-    return fields
-
-
 # What several packets share
 
 
-def _task_state(task: Task) -> TaskState:
+def _task_state(context: TaskContext) -> TaskState:
+    task = context.task
     checkpoints = Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS)
     handoffs = Handoff.objects.filter(task=task, purpose__in=[Purpose.PLAIN, Purpose.HANDBACK])
     reasons = StatusChange.objects.filter(task=task).values_list("reason", flat=True)
@@ -439,12 +410,12 @@ def _task_state(task: Task) -> TaskState:
         missing_reviews=[domain for domain, review in standing.items() if not review],
         required_checks=[
             PacketCheck(check.name, mask(check.shown), list(check.paths))
-            for check in all_checks(task)
+            for check in context.checks
         ],
         verdict=None
         if task.status == TODO or is_finished(task)
         else verdict(task, inspect_git(task)),
-        questions=standing_questions([task.id]),
+        questions=context.questions,
     )
 
 

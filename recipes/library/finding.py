@@ -12,6 +12,7 @@ from recipes.library.recipe import (
     RecipeBody,
     RecipeSummary,
     Standing,
+    add_command,
     from_file,
     from_store,
     needed_fields,
@@ -97,6 +98,7 @@ def _summarised(
         source_fact_counts=dict(Counter(fact.split(":")[0] for fact in body.source_facts)),
         fields=needed_fields(body),
         command=mask(render_command(body, reference)),
+        add_command=mask(add_command(body, reference)),
     )
     return summary, body
 

@@ -16,6 +16,7 @@ from tasks.core.errors import Refusal, suggest, validation_cause
 from tasks.core.files import read_file
 from tasks.core.names import NAME_PATTERN
 from tasks.core.privacy import refuse_private
+from tasks.core.suggestions import Placeholder
 from tasks.core.text import TEXT_LIMIT, check_text, cleaned
 from tasks.workspace.config import Name
 
@@ -88,6 +89,7 @@ class RecipeSummary(Struct, kw_only=True):
     fields: list[str] = []  # what `--field` must give
     updated_at: datetime | None = None  # None unless it is in the library
     command: str = ""  # renders it
+    add_command: str = ""  # makes a task of it
     refusal: str = ""
 
 
@@ -193,9 +195,21 @@ def needed_fields(body: RecipeBody) -> list[str]:
     return [name for name in dict.fromkeys(_field_uses(body)) if name not in BUILT_IN]
 
 
-def render_command(body: RecipeBody, recipe: str, task_id: str = "TASK") -> str:
-    fields = [word for name in needed_fields(body) for word in ("--field", f"{name}=VALUE")]
-    return suggest("recipe", "render", "--recipe", recipe, "--task", task_id, *fields)
+def render_command(body: RecipeBody, recipe: str, task_id: str = Placeholder.TASK) -> str:
+    return suggest("recipe", "render", "--recipe", recipe, "--task", task_id, *_field_options(body))
+
+
+def add_command(body: RecipeBody, recipe: str) -> str:
+    """Return the command that makes a task. It asks for a title if the objective has none."""
+    needs_title = "task_title" in _FIELD.findall(body.objective.strip().partition("\n")[0])
+    title = ("--title", Placeholder.TITLE) if needs_title else ()
+    return suggest("add", "--recipe", recipe, *_field_options(body), *title)
+
+
+def _field_options(body: RecipeBody) -> list[str]:
+    return [
+        word for name in needed_fields(body) for word in ("--field", f"{name}={Placeholder.VALUE}")
+    ]
 
 
 def filled(body: RecipeBody, values: Mapping[str, str]) -> dict[str, Any]:

@@ -23,11 +23,11 @@ from recipes.context.brief import (
     has_its_brief,
     moved_text,
     note_briefed,
-    open_findings,
     render_brief,
     what_must_change,
     where_it_stands,
 )
+from recipes.context.reading import open_findings
 from recipes.loop.choosing import (
     abandoned_claims,
     awaited_reviews,
@@ -230,7 +230,7 @@ class _Turn:
         for task, unmet in gates:
             if unmet is not None:
                 folder, obstacle = self._resume(task)
-                text = what_must_change(self.actor, task, folder, unmet, obstacle)
+                text = what_must_change(self.actor, task, folder, unmet, obstacle, with_rules=True)
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
         return None
 

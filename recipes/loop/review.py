@@ -10,8 +10,9 @@ from notifications.delivery.inbox import record_shown, unread
 from notifications.waits.facts import TaskFacts
 from notifications.waits.ledger import facts_of
 from notifications.waits.structs import MessageKind
-from recipes.context.brief import open_findings, render_brief
+from recipes.context.brief import render_brief
 from recipes.context.diff_text import diff_text
+from recipes.context.reading import TaskContext, open_findings
 from tasks import git
 from tasks.actions.guards import may_approve
 from tasks.actions.review import give_verdict, own_domain
@@ -22,11 +23,11 @@ from tasks.models import Finding, Task
 from tasks.models.facts import Purpose, Verdict
 from tasks.models.task import SPLIT_OFF
 from tasks.records.backlog import get_task
-from tasks.records.contract import acceptance_since, asked_of
+from tasks.records.contract import acceptance_since
 from tasks.records.escalations import escalation_of
 from tasks.records.facts import ReviewRow
 from tasks.records.relations import split_relatives
-from tasks.records.reviews import Comment, FindingRow, awaited_domains, objections
+from tasks.records.reviews import Comment, FindingRow, awaited_domains
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.results import TaskVerdict
 from tasks.verdict.snapshot import load_snapshot
@@ -67,7 +68,7 @@ def review_brief(
     actor: Actor, facts: TaskFacts, *, domain: str = "", whole: bool = False
 ) -> Reviewed:
     task, same = get_task(facts.id), current_config().same
-    seen = inspect_git(task)
+    context, seen = TaskContext(task, facts, actor), inspect_git(task)
     commit = task.commit or seen.head
     newer = seen.head if seen.head and not git.same_commit(seen.head, commit) else ""
     # The gates are of the commit that is shown.
@@ -85,14 +86,14 @@ def review_brief(
     ]
     text = render_brief(
         "review",
+        context=context,
         task=task,
-        asked=asked_of(task),
         acceptance_change=has_lapsed and acceptance_since(task, earlier[-1].id),
         halves=split_relatives(task.id, SPLIT_OFF),
         commit=commit,
         newer=newer,
         builds_on=snapshot.needs,
-        questions=[question for question in facts.questions if not question.withdrawn][-5:],
+        questions=context.questions[-5:],
         said=_request_texts(facts, reviewed_for, earlier[-1].id if earlier and not whole else 0),
         doubts=sorted(
             (gate for gate in checks if gate.outcome != Outcome.PASS),
@@ -101,7 +102,6 @@ def review_brief(
         passes=[
             gate for gate in checks if gate.outcome == Outcome.PASS and gate.name in _WORTH_SAYING
         ],
-        objections=objections(task).values(),
         findings=findings,
         commands=_verdict_commands(actor, task, commit, reviewed_for)
         if not facts.finished and (task.commit or task.review_domains)

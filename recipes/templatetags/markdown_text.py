@@ -8,6 +8,8 @@ register = Library()
 
 register.filter(markdown.inline)
 register.filter(markdown.block)
+register.filter(markdown.fenced)
+register.simple_tag(markdown.shortened)
 register.filter(markdown.bullet)
 register.filter(markdown.bullets)
 register.filter(markdown.hanging)

@@ -19,6 +19,7 @@ class Placeholder(StrEnum):
     TITLE = "<what is to be done>"
     TASK = "<task id>"
     NAME = "<a name>"
+    VALUE = "<its value>"
     BRANCH = "<its branch>"
     COMMAND = "<your command>"
     QUESTION = "<your question>"

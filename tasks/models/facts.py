@@ -1,4 +1,4 @@
-"""Evidence, handoffs, reviews, checkpoints and recorded packets."""
+"""Evidence, handoffs, reviews, checkpoints, recorded packets and the use of a recipe."""
 
 from django.db import models
 
@@ -167,7 +167,7 @@ class Checkpoint(Fact):
 
 
 class RecordedPacket(Fact):
-    """The boundary and regression pack that a packet gave an agent."""
+    """The boundary, rules and regression pack that a packet gave an agent."""
 
     event_kind = "packet.recorded"
     searched = ()
@@ -175,6 +175,7 @@ class RecordedPacket(Fact):
     owned = models.JSONField(default=list)
     must_not_touch = models.JSONField(default=list)
     regression_pack = models.CharField(max_length=NAME_LENGTH, blank=True)
+    rules = models.JSONField(default=dict)  # the lists that it set, such as `stop_conditions`
 
     @property
     def sentence(self) -> str:
@@ -184,4 +185,26 @@ class RecordedPacket(Fact):
             "has the regression pack": self.regression_pack,
         }
         clauses = (f"it {verb} {names}" for verb, names in limits.items() if names)
-        return "; ".join(["recorded a packet", *clauses])
+        rules = (
+            f"{name.replace('_', ' ')}: {', '.join(texts) or 'none'}"
+            for name, texts in sorted(self.rules.items())
+        )
+        return "; ".join(["recorded a packet", *clauses, *rules])
+
+
+class RecipeUse(Fact):
+    """The recipe that a task was made from, as it then stood, with its fields filled in."""
+
+    event_kind = "recipe.used"
+    searched = ()
+
+    name = models.CharField(max_length=NAME_LENGTH)
+    body = models.JSONField()
+
+    @property
+    def event_subject(self) -> str:
+        return self.name
+
+    @property
+    def sentence(self) -> str:
+        return f"made it from the recipe {self.name}"

@@ -81,14 +81,14 @@ def _reasons(parent: Task, children: list[_Child], acts: _AgentsActs) -> Iterato
 def _agents_acts(parent_ids: list[str], child_ids: list[str]) -> _AgentsActs:
     acts = _AgentsActs({}, set(), defaultdict(list), {})
     family = among([*parent_ids, *child_ids])
-    moves = StatusChange.objects.filter(task__in=family).annotate(by_agent=_is_by_an_agent())
+    moves = StatusChange.objects.filter(task__in=family).annotate(by_agent=is_by_an_agent())
     for move in moves.order_by("id"):
         if not move.old and move.by_agent:
             acts.placed[move.task_id] = move.actor
         (acts.moved.add if move.by_agent else acts.moved.discard)(move.task_id)
     # A child that was moved out is no longer in the family.
     of_interest = Q(field="parent") | Q(task__in=among(parent_ids), field__in=_DEMANDS)
-    edits = FieldChange.objects.filter(of_interest).annotate(by_agent=_is_by_an_agent())
+    edits = FieldChange.objects.filter(of_interest).annotate(by_agent=is_by_an_agent())
     for edit in edits.order_by("id"):
         if edit.field == "parent":
             acts.placed[edit.task_id] = edit.actor if edit.by_agent else ""
@@ -101,7 +101,7 @@ def _agents_acts(parent_ids: list[str], child_ids: list[str]) -> _AgentsActs:
     return acts
 
 
-def _is_by_an_agent() -> Exists:
+def is_by_an_agent() -> Exists:
     """Select whether a fact came from an agent's role, a linked worktree or a builder's client."""
     by_people = is_role("actor", OPERATOR) | is_role("actor", COORDINATOR) | Q(actor=Service.LINEAR)
     claims = Event.objects.filter(kind=Holding.event_kind, conversation=OuterRef("conversation"))

@@ -112,9 +112,10 @@ def boundaries(task: Task) -> list[Boundary]:
     forbidden_since = max(
         [*lifts, *new_lists - contributors_of(task).authors_among(new_lists)], default=0
     )
-    latest = max(
-        (packet.id for packet in packets if packet.owned and packet.id > owned_since), default=None
-    )
+    owning = {packet.id for packet in packets if packet.owned and packet.id > owned_since}
+    if len(owning) > 1:  # A contributor cannot replace the slice that it was given.
+        owning = owning - contributors_of(task).editors_among(owning) or owning
+    latest = max(owning, default=None)
     limits = [
         Boundary(
             packet.owned if packet.id == latest else [],

@@ -111,6 +111,13 @@ def suggest_as(actor: Actor, *words: object, **options: object) -> ShellCommand:
     return suggest(*words, **options, as_=actor.named_role, session=actor.session)
 
 
+def actor_at(role: str, seat: str) -> Actor:
+    """Return who sits at a seat, for commands that are suggested to it."""
+    if seat.startswith(CREW_SEAT):
+        return StepActor(role)
+    return Actor(role, seat.removeprefix(_SESSION_SEAT) if is_session_seat(seat) else "")
+
+
 def next_command(actor: Actor, *, wait: bool = False) -> str:
     # Some clients move a command to the background after two minutes.
     return suggest_as(actor, "next", wait=wait, timeout="90s" if wait else "")

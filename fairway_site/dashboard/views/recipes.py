@@ -1,4 +1,4 @@
-"""`/recipes/`: the library's metadata. A recipe's body is for `recipe render` alone."""
+"""`/recipes/`: the library's metadata. A recipe's body is never shown here."""
 
 from django.http import HttpRequest
 

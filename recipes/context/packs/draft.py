@@ -33,7 +33,7 @@ DEEP_ONLY = ("annotations", "history")
 CUT_ORDER = (
     *DEEP_ONLY,
     *("diff-summary", "touched-files", "architecture", "active-work", "conventions"),
-    *("comments", "sub-issues"),
+    *("background", "comments", "sub-issues"),
     *("lanes", "conflicts", "decisions", "resolution", "next-steps", "intent"),
 )
 CUT_LAST = ("boundaries", "criteria")
@@ -145,8 +145,9 @@ def _cut(text: str, size: int, more: str) -> str:
     kept: list[str] = []
     fence = ""  # what must close the code block that the kept lines end in
     for line in lines:
-        ticks = re.match("`{3,}(?=[a-z]*$)", line)
-        following = ("" if fence else f"\n{ticks[0]}") if ticks else fence
+        following = fence
+        if ticks := re.match(r" {0,2}`{3,}(?=[\w+#.-]*$)", line):
+            following = ("" if f"\n{line}" == fence else fence) if fence else f"\n{ticks[0]}"
         if len(line) + len(following) >= room:
             break
         kept.append(line)

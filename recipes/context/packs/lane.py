@@ -8,27 +8,22 @@ from typing import Any, NamedTuple
 from notifications.waits.structs import Action, Kind, Wait
 from recipes.context.packs.draft import HISTORY_LIMIT, Draft, Overview, timeline
 from recipes.context.packs.stored import topic
+from recipes.context.reading import TaskContext
 from recipes.markdown import inline
 from recipes.models.packs import PackType
 from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.git_process import GitError
-from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
 from tasks.git.changes import ChangedFile, Changes, commits, count_commits
 from tasks.models import Checkpoint, Handoff, Review, StatusChange, Task
 from tasks.models.facts import CheckpointKind, Purpose
-from tasks.records.checks import all_checks
-from tasks.records.contract import asked_of
 from tasks.records.facts import counted_evidence, latest_checkpoints, other_facts
 from tasks.records.lanes import LaneRow
-from tasks.records.questions import standing_questions
-from tasks.records.reviews import ask_for_review
 from tasks.verdict.git_snapshot import unasked
 from tasks.verdict.table import verdict
 from tasks.work.conflicts import lane_changes
-from tasks.work.scope import boundaries, owns_a_bare_name, scope_check
+from tasks.work.scope import owns_a_bare_name, scope_check
 from tasks.workspace.config import BLOCKED, IN_PROGRESS, TODO
-from tasks.workspace.current import current_config
 
 # The plan's other commands are the coordinator's. Run as a next step, one would record a delivery
 # that never happened.
@@ -59,19 +54,11 @@ def lane_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
         context |= _diff(changes)
     except GitError as error:
         context["problem"] = error.message
-    context["limits"] = [
-        (task, boundary)
-        for task in tasks
-        for boundary in boundaries(task)
-        if boundary.owned or boundary.must_not_touch
-    ]
+    context["contexts"] = contexts = [TaskContext(task) for task in tasks]
     waits = (overview or Overview(lane)).waits
     context["steps"] = [
-        step for task in tasks if at_hand for step in _steps(task, changes, waits[task.id])
+        step for read in contexts if at_hand for step in _steps(read, changes, waits[read.task.id])
     ]
-    context["asked_for"] = asked_for = [(task, asked_of(task)) for task in tasks]
-    context["with_criteria"] = [(task, asked) for task, asked in asked_for if task.acceptance]
-    context["questions"] = standing_questions([task.id for task in tasks])
     context["annotations"] = _annotations(tasks)
 
     status = suggest("lane", "status", lane.id, json=True)
@@ -80,7 +67,10 @@ def lane_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
         "touched-files": status,
         "diff-summary": ShellCommand(["git", "log", "--stat", f"{lane.base}..{lane.branch}"]),
     }
+    if len(contexts) == 1:
+        more |= dict.fromkeys(["decisions", "background"], contexts[0].commands.packet)
     topics = [topic("lane", lane.id), *(topic("task", task.id) for task in lane.tasks)]
+    topics += [topic("memory", read.place.track) for read in contexts if read.place.track]
     return Draft(PackType.LANE, lane.id, lane.purpose, context, more, topics, [lane.branch])
 
 
@@ -125,8 +115,9 @@ def _annotations(tasks: list[Task]) -> list[str]:
     return [found[id_] for id_ in sorted(found, reverse=True)]
 
 
-def _steps(task: Task, changes: Changes | None, waits: list[Wait]) -> Iterator[NextStep]:
+def _steps(context: TaskContext, changes: Changes | None, waits: list[Wait]) -> Iterator[NextStep]:
     """Yield what stands between a task and its merge, worst first."""
+    task = context.task
     if task.status == TODO:
         yield NextStep(task.id, "Claim it.", suggest("claim", task.id))
     if changes:
@@ -148,13 +139,8 @@ def _steps(task: Task, changes: Changes | None, waits: list[Wait]) -> Iterator[N
         blocked = StatusChange.objects.filter(task=task).order_by("id").last()
         yield NextStep(task.id, f"It is blocked. {blocked.reason if blocked else ''}")
     if task.status == IN_PROGRESS:
-        if all_checks(task):
-            prove = suggest("check", task.id)
-        else:
-            prove = suggest("run", task.id, "--", Placeholder.COMMAND)
-        yield NextStep(task.id, "Commit, and prove it.", prove)
-        review = ask_for_review(current_config(), task.id, owner=task.owner, branch=task.branch)
-        yield NextStep(task.id, "When done, ask for review.", review)
+        lead = "Continue it. " if changes and changes.files else ""
+        yield NextStep(task.id, f"{lead}When it is done, commit, and run:", context.commands.submit)
 
 
 def _scope_steps(task: Task, changes: Changes) -> Iterator[NextStep]:

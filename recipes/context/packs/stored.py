@@ -172,4 +172,6 @@ def _latest_events(packs: Sequence[Pack]) -> defaultdict[str, int]:
         note(last, topic(kinds[kind], subject))
         if kind == _LANE_UPDATED:
             note(last, ANY_LANE)
+        elif kind == MemoryRevision.event_kind:
+            note(last, topic("memory", subject))  # A track's topic covers its tasks too.
     return latest

@@ -12,7 +12,7 @@ from notifications.trackers.github.recording import record_pull
 from notifications.trackers.linear.recording import record_issues
 from tasks.actions.crew import escalate
 from tasks.core import times
-from tasks.models import Fact, StackBase
+from tasks.models import Fact, RecipeUse, StackBase
 from tasks.models.facts import Verdict
 from tasks.models.trackers import PullState
 from tasks.records.trackers import Issue
@@ -52,6 +52,7 @@ def tell_the_story(shop):
     shop("queue test")
     with write(Actor()) as writer:
         writer.append(StackBase(task_id="T-1", commit="b" * 40, tasks=["T-0"]))
+        writer.append(RecipeUse(task_id="T-1", name="release", body={}))
     take_step(new_run(), "T-1", cost_usd=0.25)
     escalate("T-1", "narwhal")
     shop("set-status T-1 done --override --reason jackal")

@@ -1,0 +1,263 @@
+"""A task's context, read once. The briefs, the packet and the lane pack only render it."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import Q
+from msgspec import structs
+
+from notifications.waits.facts import TaskFacts
+from notifications.waits.ledger import facts_of
+from recipes.context.rules import (
+    Place,
+    Rule,
+    answers_nearby,
+    by_importance,
+    packet_rules,
+    place_of,
+    recipe_rules,
+    track_rules,
+)
+from recipes.library.recipe import RecipeBody, checked
+from recipes.markdown import excerpt, inline
+from tasks.core.errors import Refusal, suggest
+from tasks.core.git_process import GitError
+from tasks.core.names import OPERATOR
+from tasks.core.suggestions import Placeholder
+from tasks.core.text import a_few
+from tasks.models import Dependency, RecipeUse, Submission, Task
+from tasks.models.proof import Reverted
+from tasks.records.backlog import HistoryRow
+from tasks.records.checks import all_checks
+from tasks.records.contract import Asked, asked_of
+from tasks.records.facts import ReviewRow
+from tasks.records.holders import Contributors, contributors_of, take_over_reason
+from tasks.records.landings import RevertRow, latest_landing, was_reverted
+from tasks.records.questions import QuestionRow
+from tasks.records.reviews import FindingRow, findings_of, objections
+from tasks.records.stacks import builds_on
+from tasks.store.prepared import prepared_facts
+from tasks.verdict.queue import passed_paths
+from tasks.work.commits import find_work
+from tasks.work.landing import landed_changes
+from tasks.work.rounds import follow_findings
+from tasks.work.scope import Boundary, combined_boundary
+from tasks.workspace.actors import Actor, actor_at, suggest_as
+from tasks.workspace.config import BLOCKED, IN_PROGRESS, TODO, RequiredCheck
+
+DEPENDENCIES = 8
+FILES = 8
+RETURNS = 3
+RULES_BUDGET = 5000  # characters, in a brief
+RULE_LENGTH = 1000
+
+_recipe_uses = prepared_facts(RecipeUse)
+
+
+class Foundation(NamedTuple):
+    """A task that this one depends on, or one of its parts."""
+
+    task: Task
+    summary: str
+    files: str
+
+
+class Commands(NamedTuple):
+    """What whoever builds the task is told to run."""
+
+    submit: str
+    prove: str  # where no check is required
+    ask: str
+    split: str
+    follow_up: str
+    packet: str  # shows all of the rules
+    detail: str  # shows all of the task's own text
+
+
+class TaskContext:
+    """What an agent must know about a task. Each part is read on first use."""
+
+    def __init__(
+        self, task: Task, facts: TaskFacts | None = None, reader: Actor | None = None
+    ) -> None:
+        """The commands act as `reader`, or else as the task's holder."""
+        self.task, self._reader = task, reader
+        if facts:
+            self.facts = facts
+
+    @cached_property
+    def facts(self) -> TaskFacts:
+        return facts_of(self.task)
+
+    @cached_property
+    def contributors(self) -> Contributors:
+        return contributors_of(self.task)
+
+    # What is asked
+
+    @cached_property
+    def asked(self) -> Asked:
+        return asked_of(self.task, self.contributors)
+
+    @cached_property
+    def boundary(self) -> Boundary:
+        return combined_boundary(self.task)
+
+    @cached_property
+    def checks(self) -> list[RequiredCheck]:
+        return all_checks(self.task)
+
+    @cached_property
+    def commands(self) -> Commands:
+        task = self.task
+        role = task.owner or task.role
+        actor = self._reader or actor_at("" if role == OPERATOR else role, task.seat)
+        return Commands(
+            submit=submit_command(actor, task.id),
+            prove=suggest_as(actor, "run", task.id).plus("--", Placeholder.COMMAND),
+            ask=suggest_as(actor, "ask", task.id, Placeholder.QUESTION),
+            split=suggest_as(actor, "add", split_from=task.id, title=Placeholder.TITLE),
+            follow_up=suggest_as(actor, "add", depends_on=task.id, title=Placeholder.TITLE),
+            packet=suggest("packet", "context", task.id),
+            detail=suggest("task-detail", task.id),
+        )
+
+    @property
+    def recipe(self) -> RecipeBody | None:
+        return self._recipe[0]
+
+    @property
+    def recipe_refusal(self) -> str:
+        """Return why the task's recipe cannot be shown, if it has one that cannot."""
+        return self._recipe[1]
+
+    @cached_property
+    def _recipe(self) -> tuple[RecipeBody | None, str]:
+        if not (uses := _recipe_uses(self.task)):
+            return None, ""
+        try:
+            return checked(uses[-1].body, "Its recipe"), ""
+        except Refusal as refusal:
+            return None, refusal.message
+
+    # What was decided
+
+    @cached_property
+    def place(self) -> Place:
+        return place_of(self.task, self.contributors)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """Return the rules of its recipe, packets and track, and the answers nearby."""
+        return by_importance(
+            [
+                *(recipe_rules(self.recipe) if self.recipe else ()),
+                *packet_rules(self.task, self.contributors),
+                *track_rules(self.place.track, self.contributors),
+                *answers_nearby(self.task, self.place, self.contributors),
+            ]
+        )
+
+    @cached_property
+    def brief_rules(self) -> list[str]:
+        """Return the lines of the rules that fit in a brief, and last how to read any others."""
+        lines, room = [], RULES_BUDGET
+        for rule in self.rules:
+            line = inline(excerpt(rule.line, RULE_LENGTH))
+            if (room := room - len(line) - len("- \n")) < 0:
+                break
+            lines.append(line)
+        if left_out := len(self.rules) - len(lines):
+            return [
+                *lines,
+                f"{left_out} more are left out. Read all with `{self.commands.packet}`.",
+            ]
+        if any(len(rule.line) > RULE_LENGTH for rule in self.rules):
+            return [*lines, f"Read them whole with `{self.commands.packet}`."]
+        return lines
+
+    @cached_property
+    def questions(self) -> list[QuestionRow]:
+        """Return its questions, without the withdrawn. A contributor's answer is signed so."""
+        standing = [question for question in self.facts.questions if not question.withdrawn]
+        own = self.contributors.editors_among(row.answer_id for row in standing if row.answer_id)
+        return [
+            structs.replace(row, answered_by=f"{row.answered_by}, a contributor")
+            if row.answer_id in own
+            else row
+            for row in standing
+        ]
+
+    # What came before
+
+    @cached_property
+    def builds_on(self) -> list[str]:
+        """Return the tasks whose work its branch has, and main does not."""
+        return builds_on(self.task.id)
+
+    @cached_property
+    def foundations(self) -> list[Foundation]:
+        task, stacked_on = self.task, self.builds_on
+        links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
+        earlier = Task.objects.filter(
+            Q(id__in=links.values("depends_on")) | Q(parent=task) | Q(id__in=stacked_on)
+        )
+        found, passed = [], passed_paths() if stacked_on else {}
+        for other in earlier.exclude(was_reverted()).order_by("key")[:DEPENDENCIES]:
+            landing = latest_landing(other)
+            summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
+            summary = summaries.values_list("summary", flat=True).first() or ""
+            paths: list[str] = []
+            with suppress(GitError):
+                paths = landed_changes(landing).paths if landing else []
+                if other.id in stacked_on and not (paths := passed.get(other.id, paths)):
+                    paths = work.changes.in_commits().paths if (work := find_work(other)) else []
+            found.append(Foundation(other, summary, a_few(paths, FILES)))
+        return found
+
+    @cached_property
+    def objections(self) -> list[ReviewRow]:
+        return [*objections(self.task).values()]
+
+    @cached_property
+    def findings(self) -> list[FindingRow]:
+        return open_findings(self.facts)
+
+    @cached_property
+    def taken_over(self) -> str:
+        """Return why its holder has it in another's place."""
+        return take_over_reason(self.task)
+
+    @property
+    def revert(self) -> RevertRow | None:
+        """Return the revert for which it was reopened."""
+        revert = self.facts.revert
+        return revert if revert and revert.state == Reverted.REOPENED else None
+
+    @property
+    def returns(self) -> list[HistoryRow]:
+        """Return the last few times that it was given up, blocked or reopened, with a reason."""
+        # A verdict that sends it back has the same reason as its move.
+        verdicts = {review.reason for review in self.facts.reviews}
+        return [
+            move
+            for move in self.facts.moves
+            if move.old and move.new in (TODO, IN_PROGRESS, BLOCKED)
+            if move.reason and move.reason not in verdicts and move.reason != self.taken_over
+        ][-RETURNS:]
+
+
+def open_findings(facts: TaskFacts, revision: str = "") -> list[FindingRow]:
+    """Return the open findings, at their lines in `revision` or else in the task's branch."""
+    may_have = facts.reviews or facts.pull_request
+    found = (
+        [finding for finding in findings_of(facts.id, facts.reviews) if finding.open]
+        if may_have
+        else []
+    )
+    return follow_findings(found, revision or f"refs/heads/{facts.branch}", facts.commit)
+
+
+def submit_command(actor: Actor, task_id: str) -> str:
+    return suggest_as(actor, "submit", task_id, summary=Placeholder.SUMMARY)
