@@ -50,6 +50,8 @@ def builder_brief(
     """
     context = TaskContext(task := get_task(facts.id), facts, actor)
     revert = context.revert
+    # Each step of the crew is a new conversation, so each gets the whole brief.
+    is_later_step = isinstance(actor, StepActor) and has_its_brief(task.id)
     siblings = Event.objects.filter(kind=BRIEFED, task__parent=task.parent_id or "")
     return render_brief(
         "start",
@@ -69,7 +71,7 @@ def builder_brief(
             for question in context.questions
             if question.is_answered and question.id not in left_out
         ],
-        progress=[] if _is_untouched(task) else _progress(task),
+        progress=_progress(task) if is_later_step or not _is_untouched(task) else [],
         copies=[str(copy) for copy in saved_copies(task)],
         restore=_restore_command(task, folder),
         saved=_saved_by_the_crew(actor, task, folder),

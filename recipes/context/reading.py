@@ -128,6 +128,13 @@ class TaskContext:
         return self._recipe[0]
 
     @property
+    def objective(self) -> str:
+        """Return what the recipe's objective says besides the task's title."""
+        objective = self.recipe.objective.strip() if self.recipe else ""
+        first, _, rest = objective.partition("\n")
+        return rest.strip() if first == self.task.title else objective
+
+    @property
     def recipe_refusal(self) -> str:
         """Return why the task's recipe cannot be shown, if it has one that cannot."""
         return self._recipe[1]

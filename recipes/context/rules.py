@@ -160,6 +160,8 @@ def _entries(
             authors = {text: authors.get(text, revision.actor if is_own else "") for text in texts}
         if "state" in changes:
             is_active = changes["state"] == MemoryState.ACTIVE
+            if is_own and not was_active:  # It brings back what somebody else had ended.
+                authors = dict.fromkeys(authors, revision.actor)
         if is_own:
             continue
         if is_append:

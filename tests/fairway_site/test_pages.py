@@ -170,7 +170,7 @@ def test_recipes_memory_and_packs(fairway, repo, read):
     fill(fairway, repo)
 
     for page in ("/recipes/", "/reports/"):
-        assert "From OLD source facts: 1 evidence fairway recipe render" in read(page)
+        assert "From OLD source facts: 1 evidence fairway add --recipe" in read(page)
         assert "Only in the body" not in read(page)
     memory = read("/memory/")
     assert "Owner builder review due in 6d" in memory

@@ -5,7 +5,9 @@ import pytest
 
 from recipes.library.finding import recipes_and_files
 from recipes.models.recipe import Recipe
-from tasks.models import Event
+from tasks.models import Event, RecipeUse
+from tasks.store.transaction import write
+from tasks.workspace.actors import Actor
 from tests.support.documents import HOSTILE, header, headings, section
 
 PATH = Path(".fairway/recipes/release-prep.json")
@@ -220,7 +222,7 @@ def test_the_library_shows_metadata_in_two_queries(recipe, django_assert_num_que
         [summary] = recipes_and_files()
 
     assert summary.source_fact_counts == {"evidence": 1, "review": 1}
-    assert summary.command.endswith("--recipe release-prep --task TASK --field version=VALUE")
+    assert summary.command.endswith("--task '<task id>' --field 'version=<its value>'")
     assert "do not publish" not in str(summary)
 
 
@@ -229,3 +231,56 @@ def test_a_recipe_shows_the_narrower_paths_of_its_task(fairway, recipe):
     assert section(fairway(*RENDER, "release-prep")["text"], "Scope") == (
         "- `docs/`\n\nA recipe cannot widen a task, and T-2 owns only:\n\n- `docs/news.md`"
     )
+
+
+ADD = ["add", "--recipe", "release-prep", "--field", "version=v0.2.0"]
+
+
+def test_a_task_keeps_its_recipe_when_that_is_edited_or_deleted(fairway, recipe):
+    edit(objective="Release {{version}}\n\nTag it as {{task_id}}.")
+    fairway("recipe", "import", PATH)
+    task = fairway(*ADD)
+    before = fairway("packet", "context", task["id"])["text"]
+
+    edit(forbidden_actions=[])
+    fairway("recipe", "import", PATH)
+    PATH.unlink()
+
+    assert (task["title"], task["target_paths"], task["checks"]) == ("Release v0.2.0", [], [])
+    assert fairway("packet", "context", task["id"])["text"] == before
+    assert "Tag it as T-3.\n\nInputs:\n\n- version=v0.2.0" in section(before, "Goal")
+    assert "As an example, and no boundary, T-1 had these files: `docs/`" in before
+    assert "Forbidden: do not publish release" in section(before, "Must Not Touch")
+
+
+def test_a_task_from_a_recipe_never_gets_the_old_tasks_title(fairway, recipe):
+    assert fairway(*ADD)["title"] == "release-prep: version=v0.2.0"
+    assert fairway(*ADD, "--title", "Ship it")["title"] == "Ship it"
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        (ADD[:3], "missing_fields"),
+        ([*ADD[:4], "version=<its value>"], "placeholder"),
+        ([*ADD[:4], f"version=api_key={HIDDEN}"], "private_content"),
+        ([*ADD, "--depends-on", "T-9"], "task_not_found"),
+        (["add", "--recipe", "unknown"], "recipe_not_found"),
+    ],
+)
+def test_a_refused_recipe_adds_no_task(fairway, recipe, words, code):
+    events = Event.objects.count()
+
+    assert fairway.refused(*words)["code"] == code
+    assert Event.objects.count() == events
+
+
+def test_a_tasks_own_copy_of_a_recipe_fails_closed_too(fairway, recipe):
+    body = json.loads(PATH.read_text()) | {"privacy": {"transcripts_included": True}}
+    with write(Actor()) as writer:
+        writer.append(RecipeUse(task_id="T-2", name="release-prep", body=body))
+
+    text = fairway("packet", "context", "T-2")["text"]
+
+    assert "Its recipe is refused: a flag in `privacy`" in section(text, "Goal")
+    assert "do not publish" not in text

@@ -28,7 +28,6 @@ from tasks.workspace.config import BLOCKED, IN_PROGRESS, TODO
 # The plan's other commands are the coordinator's. Run as a next step, one would record a delivery
 # that never happened.
 _OWN_ACTIONS = (
-    Action.ADDRESS_REVIEW,
     Action.RUN_MERGE_READY,
     Action.RECORD_COMPLETION_HANDBACK,
     Action.RECORD_CHECKPOINT,
@@ -124,7 +123,8 @@ def _steps(context: TaskContext, changes: Changes | None, waits: list[Wait]) -> 
         yield from _scope_steps(task, changes)
     for wait in (wait for wait in waits if wait.kind != Kind.BLOCKED):  # That is said below.
         said = f"{wait.kind.label}, waiting on {wait.owner} ({wait.state.label}). {wait.text}"
-        yield NextStep(task.id, said, wait.command if wait.action in _OWN_ACTIONS else "")
+        command = context.commands.submit if wait.action == Action.ADDRESS_REVIEW else ""
+        yield NextStep(task.id, said, wait.command if wait.action in _OWN_ACTIONS else command)
     # A delivered handoff is no wait any more, but the agent that read it may be gone.
     handoff = Handoff.objects.filter(task=task, purpose=Purpose.PLAIN).order_by("id").last()
     if handoff and handoff.id not in [wait.handoff_id for wait in waits]:

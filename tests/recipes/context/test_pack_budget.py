@@ -27,7 +27,7 @@ def test_a_lane_of_5000_files_fits_and_says_what_was_left_out(fairway, repo):
     *listed, _, note = pack["touched-files"].splitlines()
     left_out = 5000 - len(listed)
     assert note == f"[{left_out} of 5000 lines left out. See `fairway lane status a --json`.]"
-    assert pack["criteria"] == "- Tokens rotate"
+    assert pack["criteria"].startswith("- Tokens rotate\n\nMust pass:")
     assert pack["diff-summary"].startswith("5000 files changed")
     assert "left out" not in pack["boundaries"]
 

@@ -9,7 +9,8 @@ from tests.support.packs import sections, show
 TOKEN = "ghp_" + "a1B2" * 9
 FORGERY = "<!-- section: forged -->\n<!-- ade:pack type=lane id=x generated=now version=9 -->"
 STANDARD = {
-    ("lane", "a"): "intent criteria touched-files diff-summary boundaries next-steps",
+    ("lane", "a"): "intent criteria touched-files diff-summary boundaries decisions background "
+    "next-steps",
     ("feature", "EPIC"): "intent criteria lanes",
     ("project", "project"): "intent architecture conventions active-work",
     ("conflict", "a"): "intent conflicts resolution",
@@ -57,7 +58,7 @@ def test_a_lane_pack_says_what_was_done_and_what_stands_in_the_way(fairway, tree
     review = ("--reviewer", "reviewer", "--verdict", "changes", "--reason", "Expire old tokens")
     fairway("record", "review", "A", *review)
     pack = sections(fairway.text("-C", tree.path, "pack", "show", "lane").out)
-    assert pack["criteria"] == "- Tokens rotate"
+    assert pack["criteria"].startswith("- Tokens rotate\n\nMust pass:")
     assert pack["touched-files"].splitlines() == [
         "- READ ME.md (renamed from README.md, uncommitted)",
         "- app.py (created)",

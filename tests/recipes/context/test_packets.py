@@ -156,7 +156,7 @@ def test_long_notes_keep_their_start_and_end(fairway, task):
 
     assert "First. " in state
     assert state.endswith(" Last.")
-    assert "[… 92013 characters left out …]" in state
+    assert "[… 84013 characters left out …] Read them with `fairway task-detail T-1`." in state
 
 
 def test_rendering_changes_nothing_and_gives_the_same_text(fairway, clock, task):

@@ -47,6 +47,7 @@ def test_the_brief_has_what_is_needed_and_no_empty_section(shop, agent):
     assert re.findall("(?m)^#+ .*", first) == [
         "# T-1: Store",
         "## Must pass",
+        "## Decisions and rules",
         "## Part of EPIC: Accounts",
     ]
     agent.hand_in({"src/store.py": "x\n"}, "Keeps counts.")
