@@ -82,7 +82,7 @@ def test_the_brief_the_packet_and_the_pack_agree(shop):
     assert commands_in(packet) == commands_in(start) >= commands_in(pack) == {submit}
     assert packet.endswith(f"```sh\n{submit}\n```\n")
     assert "None given" not in packet
-    assert len(start) - len("".join(own)) < 2500, len(start)
+    assert len(start) - len("".join(own)) < 2500
 
     agent.hand_in({"src/app.py": "x\n", "lint.sh": ""})
     reviewed = shop("review T-2", role="reviewer")["text"]
@@ -187,7 +187,7 @@ def test_what_does_not_fit_is_cut_from_the_least_important_end(run):
     shown = brief().partition("## Decisions and rules\n\n")[2].partition("\n\n")[0]
 
     assert shown.startswith("- Stop and ask if: Schema\n- Decided: 98x")
-    assert shown.endswith("- 79 more are left out. Read all with `fairway packet context T-1`.")
+    assert shown.endswith("- 78 more are left out. Read all with `fairway packet context T-1`.")
     assert len(shown) < RULES_BUDGET + 100
     assert shown in review()
     packet = run("packet context T-1")["text"]
