@@ -10,6 +10,7 @@ from cli.command import recording_verdicts
 from cli.mcp.records import FactId
 from cli.mcp.tools import REPLY_LIMIT, Arguments, Call, OneTask, json_reply, text_reply, tool
 from notifications.delivery.inbox import ask_and_hear
+from recipes.library.using import add_from_recipe
 from recipes.loop.next import next_step
 from recipes.loop.review import reading_brief, review
 from recipes.loop.submit import submitted_text
@@ -18,7 +19,7 @@ from tasks.actions.questions import answer
 from tasks.actions.split import split_task
 from tasks.actions.submit import submit
 from tasks.core.errors import Refusal, suggest
-from tasks.core.names import COORDINATOR
+from tasks.core.names import COORDINATOR, check_name
 from tasks.git import cached
 from tasks.models.facts import Verdict
 from tasks.records.reviews import Comment
@@ -123,7 +124,7 @@ def fairway_answer(call: Call, given: Answer) -> str:
 class Add(Arguments):
     """A new task. It has no `checks`: those are commands, which this server must not be handed."""
 
-    title: str
+    title: str = ""
     notes: str = ""
     role: str = ""
     priority: int = 2
@@ -133,13 +134,23 @@ class Add(Arguments):
     target_paths: tuple[str, ...] = ()
     must_not_touch: tuple[str, ...] = ()
     split_from: str = ""
+    recipe: str = ""  # a name, and never a path
+    fields: tuple[str, ...] = ()
 
 
 @tool(Add, writes=True)
 def fairway_add(call: Call, given: Add) -> str:
-    """Add a task."""
+    """Add a task. A `recipe` takes `fields` as k=v."""
     values = structs.asdict(given)
-    source, definition = values.pop("split_from"), cast(Definition, values)
+    source, recipe, fields = map(values.pop, ("split_from", "recipe", "fields"))
+    definition = cast(Definition, values)
+    if (recipe and source) or (fields and not recipe):
+        raise Refusal("usage", "`fields` needs `recipe`, which does not go with `split_from`.")
+    if recipe:
+        if not given.title:
+            del definition["title"]
+        name = check_name(recipe, "recipe name")
+        return json_reply("task", add_from_recipe(call.actor, name, fields, definition))
     if source:
         return json_reply("task", split_task(call.actor, source, definition))
     return json_reply("task", add_task(call.actor, definition))

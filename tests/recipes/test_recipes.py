@@ -1,10 +1,14 @@
 import json
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from cli.mcp.loop import Add, fairway_add
+from cli.mcp.tools import Call
 from recipes.library.finding import recipes_and_files
 from recipes.models.recipe import Recipe
+from tasks.core.errors import Refusal
 from tasks.models import Event, RecipeUse
 from tasks.store.transaction import write
 from tasks.workspace.actors import Actor
@@ -273,6 +277,17 @@ def test_a_refused_recipe_adds_no_task(fairway, recipe, words, code):
 
     assert fairway.refused(*words)["code"] == code
     assert Event.objects.count() == events
+
+
+def test_the_mcp_tool_takes_a_recipes_name_and_no_path(recipe):
+    def add(recipe):
+        return fairway_add.run(
+            Call(Actor(), ExitStack()), Add(recipe=recipe, fields=("version=2",))
+        )
+
+    assert json.loads(add("release-prep"))["title"] == "release-prep: version=2"
+    with pytest.raises(Refusal, match="recipe name"):
+        add(str(PATH))
 
 
 def test_a_tasks_own_copy_of_a_recipe_fails_closed_too(fairway, recipe):
