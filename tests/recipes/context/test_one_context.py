@@ -167,6 +167,13 @@ def test_a_contributor_cannot_loosen_what_its_reviewer_is_shown(run, line, added
     assert ("What a contributor added excuses nothing." in text) == bool(added)
 
 
+def test_an_answer_from_a_contributor_says_so(run):
+    run("claim T-1", "builder")
+    run(f"answer {run('ask T-1 Tests? --to builder', 'reviewer')['id']} None", "builder")
+
+    assert "Answer from builder, a contributor: None" in review()
+
+
 def test_a_review_of_the_memory_settles_what_a_contributor_did(run):
     run("claim T-1", "builder")
     run("memory update --track auth --decision Redis", "builder")
