@@ -9,10 +9,17 @@ from cli.follow_ups import follow_up
 from cli.global_options import actor
 from cli.options import level_option, limit_option, together
 from cli.output import table_of
-from recipes.context.packs.stored import Stack, newer_versions, session_stack
+from recipes.context.stack.held import (
+    SessionWithStack,
+    Stack,
+    stack_of,
+    stacks_given,
+    stale_parts,
+    with_stacks,
+)
 from tasks.actions.sessions import end_session, upsert_session
 from tasks.core.errors import warn
-from tasks.core.structs import Listing
+from tasks.core.structs import Listing, listing
 from tasks.records.sessions import SessionRow, sessions
 from tasks.workspace.actors import current_pane
 
@@ -50,7 +57,7 @@ def start(no_pane: bool, **options: Any) -> Stack:
     """
     # A heartbeat needs none of what these load.
     from notifications.trackers.sync import refresh_issues
-    from recipes.context.packs.refresh import start_session
+    from recipes.context.stack.giving import start_session
 
     refresh_issues()
     return start_session(actor(), pane=None if no_pane else current_pane(), **options)
@@ -64,12 +71,11 @@ def start(no_pane: bool, **options: Any) -> Stack:
 )
 @click.argument("session_id", metavar="ID")
 def context(session_id: str) -> Stack:
-    """Print a session's context again, exactly as at its start."""
-    stack = session_stack(session_id)
-    for newer in newer_versions(stack):
-        show = follow_up("pack", "show", newer.type, newer.id)
-        warn(f"The {newer.type} pack has a newer version, {newer.version}. See it with: {show}")
-    return stack
+    """Print a session's context again, exactly as it was last sent."""
+    held = stacks_given(session_id)[-1]
+    for stale in stale_parts([held])[held.id]:
+        warn(f"The {stale.name} is stale: {stale.reason}. See it with: {follow_up(*stale.words)}")
+    return stack_of(held)
 
 
 @session.command(
@@ -97,15 +103,17 @@ def upsert(**options: Any) -> SessionRow:
         "task_id",
         "provider",
         "pane",
+        "stale_context",
         empty="No sessions. Start one with: fairway session start --role builder",
     ),
     example="fairway session status",
 )
 @click.option("--all", "ended", is_flag=True, help="Include ended ones, apart from the crew's.")
 @limit_option
-def status(ended: bool, limit: int) -> Listing[SessionRow]:
-    """List sessions, most recently seen first."""
-    return sessions(ended=ended, limit=limit)
+def status(ended: bool, limit: int) -> Listing[SessionWithStack]:
+    """List sessions, most recently seen first, with the parts of their context that are stale."""
+    found = sessions(ended=ended, limit=limit)
+    return listing(with_stacks(found.items), total=found.total)
 
 
 @session.command("end", schema="session", text=_text, example="fairway session end builder-1")

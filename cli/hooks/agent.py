@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from cli.claude_process import claude_pid
-from cli.hooks.events import HookEvent
+from cli.hooks.events import HookEvent, shown_length
 from notifications.delivery.inbox import inbox_item, record_shown, unread
 from notifications.delivery.transports.tmux import shows_folder
 from notifications.waits.ledger import load_facts, waiting_tasks
@@ -123,7 +123,7 @@ class Mail(NamedTuple):
 
 
 def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
-    """Return as many unread messages as fit in `room` characters.
+    """Return as many unread messages as fit in `room`, as the client counts.
 
     With `since`, only tasks that have had news after that event are read.
     """
@@ -141,7 +141,7 @@ def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
         text += render_brief("messages", items=[inbox_item(message)])
         if message.kind in SENT_BACK:
             text += f"\nFor all that must change, run: {next_command(agent.actor)}"
-        if len(text) > room:
+        if shown_length(agent.client, text) > room:
             break
         mail = Mail(text, [*mail.messages, message], lost)
     return mail

@@ -1,25 +1,23 @@
 """What Fairway does at each event. An answer counts as delivered only once it has been written."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from cli.claude_process import forget_conversation, note_conversation
 from cli.hooks.agent import Agent, mail_for
 from cli.hooks.boundary import objection_to
-from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, with_context
+from cli.hooks.events import CONTEXT_LIMIT, denial, send_back, shown_length, with_context
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.merging import is_sent_back
 from recipes.context.brief import builder_brief, note_briefed
-from recipes.context.packs.stored import session_stack
 from recipes.context.reading import submit_command
 from recipes.loop.choosing import can_be_worked_on
 from recipes.loop.next import own_tasks
 from recipes.markdown import excerpt, inline
-from recipes.models.packs import SessionStack
 from tasks import git
 from tasks.actions.claim import take_up
 from tasks.actions.sessions import end_session, note_sent_back
 from tasks.actions.submit import unsubmitted_head
-from tasks.core.errors import suggest
 from tasks.core.text import a_few
 from tasks.git.checkouts import checkouts
 from tasks.git.unsaved import uncommitted_paths
@@ -31,44 +29,38 @@ from tasks.workspace.config import BLOCKED, IN_PROGRESS
 from tasks.workspace.current import current_workspace
 
 UNSUBMITTED = 5  # tasks that one answer names
-BRIEF_LIMIT = 6_000
 
 
 def _session_start(agent: Agent) -> Iterator[str]:
     if agent.client == "claude":
         note_conversation(agent.event.session_id)
-    text, briefed = _opening_text(agent)
-    agent.report(Activity.IDLE if not agent.session or agent.session.ended_at else Activity.WORKING)
-    yield with_context(agent.event, text)
-    if briefed:
-        note_briefed(agent.actor, briefed.id)
+    # No other event renders packs.
+    from recipes.context.stack.fitting import Limit, Opening
+    from recipes.context.stack.giving import open_conversation
 
-
-def _opening_text(agent: Agent) -> tuple[str, TaskFacts | None]:
-    """Return a new session's text, and the task whose whole brief is in it. Claim nothing."""
     actor, task = agent.actor, _task_at_hand(agent)
-    if not SessionStack.objects.filter(session=agent.session_id).exists():
-        from recipes.context.packs.refresh import start_session  # No other event renders packs.
-
-        start_session(
-            actor,
-            role=actor.role,
-            session_id=agent.session_id,
-            provider=agent.client,
-            task_id=task.id if task else "",
-        )
-    start = brief = f"Fairway hands out the tasks here. To get yours, run: {next_command(actor)}"
+    opening = Opening(f"Fairway hands out the tasks here. To get yours, run: {next_command(actor)}")
     if task:
         take_up(actor, task.id)
-        brief = builder_brief(actor, task, checkouts().get(task.branch), set())
-        if not can_be_worked_on(task, RuleContext.read()):
-            brief = f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
-        elif is_sent_back(task, RuleContext.read()):
-            brief = f"{task.id} was sent back, so first run: {next_command(actor)}\n\n{brief}"
-        start = _cut_to_fit(brief, BRIEF_LIMIT, suggest_as(actor, "packet", "context", task.id))
-    rest = suggest("session", "context", agent.session_id)
-    stack = _cut_to_fit(session_stack(agent.session_id).text, CONTEXT_LIMIT - len(start), rest)
-    return f"{start}\n\n{stack}", task if start == brief else None
+        more = suggest_as(actor, "packet", "context", task.id)
+        opening = Opening(_opening_brief(actor, task), task.id, more)
+    limit = Limit(CONTEXT_LIMIT, partial(shown_length, agent.client))
+    stack = open_conversation(
+        actor, agent.session_id, agent.client, opening, limit, goes_on=agent.event.goes_on
+    )
+    agent.report(Activity.IDLE if not agent.session or agent.session.ended_at else Activity.WORKING)
+    yield with_context(agent.event, stack.text)
+    if task and stack.text.startswith(opening.text):
+        note_briefed(actor, task.id)
+
+
+def _opening_brief(actor: Actor, task: TaskFacts) -> str:
+    brief = builder_brief(actor, task, checkouts().get(task.branch), set())
+    if not can_be_worked_on(task, RuleContext.read()):
+        return f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
+    if is_sent_back(task, RuleContext.read()):
+        return f"{task.id} was sent back, so first run: {next_command(actor)}\n\n{brief}"
+    return brief
 
 
 def _task_at_hand(agent: Agent) -> TaskFacts | None:
@@ -79,13 +71,6 @@ def _task_at_hand(agent: Agent) -> TaskFacts | None:
         if task.status in (IN_PROGRESS, BLOCKED) or is_sent_back(task, context)
     ]
     return min(at_work, key=lambda task: task.branch != branch, default=None)
-
-
-def _cut_to_fit(text: str, room: int, command: str) -> str:
-    if len(text) <= room:
-        return text
-    ending = f"\n\n[This is cut short. For all of it, run: {command}]"
-    return text[: room - len(ending)] + ending
 
 
 def _before_an_edit(agent: Agent) -> Iterator[str]:
@@ -127,7 +112,7 @@ def _stop(agent: Agent) -> Iterator[str]:
     told = agent.session.sent_back_for if agent.session else ""
     untold = [mark for mark in loose if mark not in told]
     reasons = [loose[mark] for mark in untold[:UNSUBMITTED]]
-    mail = mail_for(agent, CONTEXT_LIMIT - sum(len(reason) + 2 for reason in reasons))
+    mail = mail_for(agent, CONTEXT_LIMIT - shown_length(agent.client, "\n\n".join(["", *reasons])))
     agent.report(Activity.WORKING if reasons or mail.text else Activity.IDLE)
     if reasons or mail.text:
         yield send_back("\n\n".join([mail.text, *reasons]).strip())

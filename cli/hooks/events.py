@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, json
 
 CLIENTS = ("claude", "codex")
-# Both show the model only a part of anything longer than 10,000 characters.
+# Both show the model only a part of anything whose `shown_length` is over 10,000.
 CONTEXT_LIMIT = 9_500
 # Options may come before `next` or after it, and each that comes before has one value.
 _NEXT_AS = re.compile(
@@ -24,11 +24,17 @@ class HookEvent(Struct):
     hook_event_name: str = ""
     session_id: str = ""
     cwd: str = ""
+    source: str = ""  # why a session starts
     tool_name: str = ""
     tool_input: Any = None
     stop_hook_active: bool = False  # It has been sent back already, in this turn.
     error: Any = None  # At `StopFailure` it is a code, such as `rate_limit`.
     agent_id: str | None = None  # of a subagent, whose context its parent never sees
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether the session that starts is a conversation that has had a start before."""
+        return self.source in ("resume", "compact")
 
     @property
     def role_taken(self) -> str:
@@ -50,6 +56,11 @@ class HookEvent(Struct):
         if self.tool_name == "apply_patch":
             names = _PATCHED.findall(str(given.get("command", "")))
         return [Path(self.cwd, name) for name in names if isinstance(name, str)]
+
+
+def shown_length(client: str, text: str) -> int:
+    """Return a text's length as the client counts it: in bytes, or in UTF-16 units."""
+    return len(text.encode()) if client == "codex" else len(text.encode("utf-16-le")) // 2
 
 
 def with_context(event: HookEvent, text: str) -> str:

@@ -11,7 +11,8 @@ from notifications.waits.ledger import facts_of
 from notifications.waits.messages import messages
 from notifications.waits.structs import MessageKind
 from recipes.context.brief import builder_brief, note_briefed, render_brief, what_must_change
-from recipes.context.packs.refresh import start_session
+from recipes.context.stack.fitting import Opening
+from recipes.context.stack.giving import start_session
 from recipes.loop.choosing import can_be_worked_on, is_handed_in, to_mend
 from recipes.loop.next import MESSAGES, OVERTAKEN
 from recipes.loop.review import review_brief
@@ -87,13 +88,15 @@ def get_ready(
         items=[inbox_item(message) for message in quoted[-MESSAGES:]],
     )
     with git.cached():
-        brief = _brief(actor, due, facts, context, folder)
-        stack = start_session(actor, role=actor.role, provider=client, task_id=task.id)
+        opening = Opening(f"{prompt}\n\n{_brief(actor, due, facts, context, folder)}", task.id)
+        stack = start_session(
+            actor, role=actor.role, provider=client, task_id=task.id, opening=opening
+        )
     shown = unread(actor, actor.role, [facts])
     record_shown(actor, [m for m in shown if _CALLS_FOR.get(m.kind, due.kind) == due.kind])
     if builds:
         note_briefed(actor, task.id)
-    return f"{prompt}\n\n{brief}\n\n{stack.text}"
+    return stack.text
 
 
 def _go_to_the_work(actor: Actor, due: DueStep, task: Task, folder: Path, main: str) -> bool:

@@ -57,12 +57,15 @@ class PackVersion(Entry):
 
 
 class SessionStack(Entry):
+    """What a session was sent at its start, or again when its conversation was resumed."""
+
     event_kind = "session.briefed"
 
-    session = models.OneToOneField("tasks.Session", models.PROTECT, related_name="+")
+    session = models.ForeignKey("tasks.Session", models.PROTECT, related_name="+")
     level = models.CharField(max_length=16, choices=Level)
     packs = models.JSONField()  # the type, id and version of each, in order
     parts = models.JSONField()  # joined, they are the text
+    brief_of = models.CharField(max_length=NAME_LENGTH, default="")  # the task, if it has a brief
 
     class Meta:
         constraints = (one_of("level", Level),)

@@ -1,16 +1,18 @@
 """Each event of a client. tests/clients/ checks their shapes against the clients themselves."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
 from django.test import Client
 
 from cli.hooks.events import CONTEXT_LIMIT, HookEvent
+from recipes.models.packs import SessionStack
 from tasks.models import Event, Session
 from tests.fairway_site.conftest import read
 from tests.support.git import Repo
-from tests.support.hooks import context, fed, hook
+from tests.support.hooks import context, fed, hook, text_on
 from tests.support.paste import paste
 from tests.support.proof import shop
 from tests.support.tmux import tmux
@@ -36,16 +38,38 @@ def test_a_session_starts_with_its_brief_and_keeps_its_stack(shop, here):
     for source in ("resume", "compact"):
         again = context(hook("SessionStart", here, source=source))
         assert again.partition("The packs below")[2] == first.partition("The packs below")[2]
+    assert "The project pack below has gone stale" in again
+    assert "Much has changed" in context(hook("SessionStart", here, source="clear"))
     assert "Much has changed" in context(hook("SessionStart", here, session="another"))
     assert [one["status"] for one in shop("session status")["items"]] == ["active"] * 2
 
 
+@pytest.mark.slow
+def test_a_compacted_conversation_gets_the_task_that_it_has_taken_since(shop, read):
+    first = context(hook("SessionStart", shop.main.path, source="startup"))
+    tree = shop.start("--acceptance", "It adds up")
+    again = context(hook("SessionStart", tree.path, source="compact"))
+    assert ("It adds up" in again, "type=lane id=work" in again) == (True, True)
+
+    [session] = shop("session status")["items"]
+    assert session["stale_context"] == []
+    page = f"/context/stack/?session={session['id']}"
+    assert text_on(page) == again
+    assert text_on(f"{page}&given={SessionStack.objects.earliest('id').id}") == first
+    assert "It was sent its context 2 times" in read(page)
+
+
+@pytest.mark.slow
 def test_a_long_start_is_cut_to_the_limit_and_one_with_no_task_claims_nothing(shop):
     shop.main.commit({"README.md": "Long line of words\n" * 3000, "AGENTS.md": "Rule\n" * 3000})
-    tree = shop.start("--notes", "Much to say. " * 2000)
+    tree = shop.start("--notes", "Much to say. " * 2000, "--acceptance", "It is so. " * 400)
     text = context(hook("SessionStart", tree.path))
     assert 8000 < len(text) < 10_000
-    assert paste(text.rpartition("run: ")[2].rstrip("]")) == 0
+    assert text == shop("session context", shop("session status")["items"][0]["id"])["text"]
+    assert "When it is done, commit, and run:\nfairway submit T-1" in text
+    commands = set(re.findall(r"left out\. See `(fairway .*?)`", text))
+    assert {"packet", "pack"} <= {command.split()[1] for command in commands}
+    assert [paste(command) for command in commands] == [0] * len(commands)
 
     shop("add --title Ready")
     assert "run: fairway next --as reviewer" in context(

@@ -18,6 +18,7 @@ from tests.clients.model import Call, Failure, model_on
 from tests.clients.programs import Claude, Codex
 from tests.support.cli import finish, spawn
 from tests.support.git import Repo
+from tests.support.hooks import text_on
 from tests.support.proof import shop
 from tests.support.tmux import tmux
 from tests.support.waiting import eventually
@@ -67,10 +68,32 @@ def news(request):
     return json.dumps(items[own[-1] + 1 if own else 0 :])
 
 
+def write_documents(shop):
+    """Of an ordinary size. The README is not all ASCII, because Codex counts bytes."""
+    agents = (shop.main.path / "AGENTS.md").read_text()
+    documents = {
+        "README.md": "# Shop\n\nIt sells.\n\n" + "Кошик — a line about the basket.\n" * 200,
+        "AGENTS.md": "Never round a price.\n" + "A rule for agents to keep.\n" * 100 + agents,
+        "CONTRIBUTING.md": "Sign each commit.\n" + "A line on how to contribute.\n" * 100,
+    }
+    shop.main.commit(documents)
+
+
 def test_an_agent_is_briefed_stopped_told_and_sent_back_and_then_submits(shop, client):
+    write_documents(shop)
     tree, heard = hire(shop, "builder"), {}
-    shop("add --title 'Count the tries' --acceptance 'Six are refused' --must-not-touch db/")
+    shop("memory update --track auth --owner lead --review-by 14d")
+    shop("memory append --track auth --decision 'Count in UTC'")
+    shop(
+        "add --title 'Count the tries' --acceptance 'Six are refused' --must-not-touch db/",
+        "--track=auth",
+    )
     shop("next", at=tree, role="")
+    tree.commit({"src/limit.py": "OURS = 5\n"})
+    shop("add --title Rival")
+    rival = shop.main.worktree("rival")
+    shop("claim T-2", at=rival, role="rival")
+    rival.commit({"src/limit.py": "THEIRS = 6\n"})
 
     def builder():
         heard["start"] = news((yield))
@@ -87,7 +110,6 @@ def test_an_agent_is_briefed_stopped_told_and_sent_back_and_then_submits(shop, c
     client.run("builder", tree.path)
 
     for event, words in {
-        "start": ("Count the tries", "Six are refused", "ade:pack type=lane"),
         "edit": ("T-1 must not touch db/new.sql", "fairway ask T-1"),
         "tool": ("Count per day",),
         "stop": ("T-1 has commits that you have not submitted", "fairway submit T-1"),
@@ -107,6 +129,12 @@ def test_an_agent_is_briefed_stopped_told_and_sent_back_and_then_submits(shop, c
         client.name,
         "ended",
     )
+
+    given = text_on(f"/context/stack/?session={session['id']}")
+    assert json.dumps(given.strip())[1:-1] in heard["start"]
+    needed = ("Six are refused", "Count in UTC", "OURS = 5", "THEIRS = 6", "Sign each commit")
+    assert [words for words in (*needed, "It sells", "left out") if words not in given] == []
+    assert heard["start"].count("Never round a price") == 1  # The client loads AGENTS.md itself.
 
 
 def test_two_agents_with_different_roles_are_never_confused(shop, client):

@@ -1,8 +1,12 @@
 """Calling `fairway hook` as a client does."""
 
+import html
 import io
 import json
+import re
 from unittest.mock import patch
+
+from django.test import Client
 
 from tests.support.cli import Cli
 
@@ -22,3 +26,10 @@ def fed(text, *args):
 
 def context(answer):
     return answer and answer["hookSpecificOutput"]["additionalContext"]
+
+
+def text_on(address):
+    """The text that a session's page says it was given."""
+    page = Client().get(address).content.decode()
+    shown = re.search(r'(?s)<pre class="body pack"><code>(.*)</code></pre>', page)[1]
+    return html.unescape(re.sub("<[^>]+>", "", shown))

@@ -3,6 +3,8 @@
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
+from recipes.context.stack.held import with_stacks
+from recipes.models.packs import SessionStack
 from tasks.models import CrewRun, Task
 from tasks.models.agents import Activity
 from tasks.records.crew_runs import latest_run, members_of, steps_of, summary_of
@@ -14,8 +16,10 @@ LATEST_STEPS = 20
 @page("agents.html")
 def agents(request: HttpRequest) -> Context:
     everyone, run = roster(), latest_run()
+    shown = paged(request, everyone)
     return {
-        "page": paged(request, everyone),
+        "page": shown,
+        "stacks": {row.id: row for row in with_stacks([agent.session for agent in shown])},
         "waiting": sum(agent.state == Activity.WAITING for agent in everyone),
         **(_crew(run) if run else {}),
     }
@@ -25,7 +29,9 @@ def _crew(run: CrewRun) -> Context:
     steps = steps_of(run)
     summary, latest = summary_of(run, steps), steps[::-1][:LATEST_STEPS]
     tasks = Task.objects.filter(id__in={step.task_id for step in latest})
+    prompts = SessionStack.objects.filter(session__in=[step.session for step in latest])
     return {
+        "prompted": set(prompts.values_list("session", flat=True)),
         "run": summary,
         "members": members_of(run, summary, steps),
         "steps": latest,

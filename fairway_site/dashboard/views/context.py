@@ -14,12 +14,12 @@ from fairway_site.dashboard.page import (
 from recipes.context.packs.stored import (
     PROJECT,
     PackText,
-    newer_versions,
-    session_stack,
     stored_pack,
 )
 from recipes.context.packs.tree import against_git, layers_of, pack_tree, text_now
-from recipes.models.packs import Level, PackType, SessionStack
+from recipes.context.stack.against_git import all_stale_parts
+from recipes.context.stack.held import stack_of, stacks_given, with_stacks
+from recipes.models.packs import Level, PackType
 from tasks.core.errors import Refusal
 from tasks.core.git_process import GitError
 from tasks.git import cached
@@ -30,12 +30,7 @@ from tasks.work import conflicts as prediction
 @page("context.html")
 def context(request: HttpRequest) -> Context:
     live = [session for session in sessions(limit=PAGE_SIZE).items if session.status == "active"]
-    briefed = set(
-        SessionStack.objects.filter(session__in=[session.id for session in live]).values_list(
-            "session", flat=True
-        )
-    )
-    shared = _tree(request) | {"sessions": [session for session in live if session.id in briefed]}
+    shared = _tree(request) | {"sessions": [row for row in with_stacks(live) if row.has_stack]}
     try:
         return shared | {"pack": _stored(request), "levels": list(Level)}
     except Refusal as refusal:
@@ -82,12 +77,16 @@ def rendered_now(request: HttpRequest) -> Context:
 def stack(request: HttpRequest) -> Context:
     """The one that a session holds, or the one that a lane's next session would get."""
     if session_id := request.GET.get("session"):
-        held = session_stack(session_id)
+        given = stacks_given(session_id)
+        held = next((row for row in given if str(row.id) == request.GET.get("given")), given[-1])
+        is_latest = held is given[-1]
         return {
-            "title": f"What session {held.id} holds",
-            "text": held.text,
+            "title": f"What session {held.session_id} was given",
+            "text": stack_of(held).text,
             "held": held,
-            "newer": newer_versions(held),
+            "given": given,
+            "is_latest": is_latest,
+            "stale": all_stale_parts(held) if is_latest else [],
         }
     lane, level = request.GET.get("lane", ""), _asked(request)[2]
     return {

@@ -125,7 +125,7 @@ def fit(sections: Mapping[str, str], level: Level, more: Mapping[str, str]) -> l
     for name, floor in cuts:
         excess = sum(map(len, _marked(fitted))) - budget
         if excess > 0 and len(fitted.get(name, "")) > floor:
-            cut = _cut(sections[name], max(floor, len(fitted[name]) - excess), more[name])
+            cut = cut_text(sections[name], max(floor, len(fitted[name]) - excess), more[name])
             fitted[name] = min(fitted[name], cut, key=len)
     return _marked(fitted)
 
@@ -134,7 +134,7 @@ def _marked(sections: Mapping[str, str]) -> list[str]:
     return [f"\n<!-- section: {name} -->\n{text}\n" for name, text in sections.items()]
 
 
-def _cut(text: str, size: int, more: str) -> str:
+def cut_text(text: str, size: int, more: str) -> str:
     """Return the first lines of `text` and a note on the rest, in `size` characters if possible."""
     lines = text.split("\n")
 

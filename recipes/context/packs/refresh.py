@@ -1,53 +1,41 @@
-"""Storing a pack's new version, and the stack of packs that a session is given."""
+"""Storing a pack's new version."""
 
 from contextlib import suppress
 
-from django.template.loader import render_to_string
-from msgspec import to_builtins
-
 from recipes.context.packs.draft import Overview
 from recipes.context.packs.stored import (
-    PackRef,
     PackText,
     RefreshedPack,
-    Stack,
     find_pack,
     latest_version,
-    pack_parts,
     pack_path,
     pack_text,
     packs_folder,
-    session_stack,
     with_newer_facts,
 )
-from recipes.context.packs.tree import current_packs, draft_of, layers_of
-from recipes.models.packs import Level, Pack, PackType, PackVersion, SessionStack
-from tasks.actions.lanes import join_lane
-from tasks.actions.sessions import give_pane, touch_session
-from tasks.core.errors import Refusal, suggest, warn
+from recipes.context.packs.tree import current_packs, draft_of
+from recipes.models.packs import Level, Pack, PackType, PackVersion
+from tasks.core.errors import Refusal, warn
 from tasks.core.files import write_file
 from tasks.core.git_process import GitError
 from tasks.core.modes import narrow
-from tasks.core.names import check_name
 from tasks.git import branch_heads, cached
-from tasks.records.backlog import get_task
-from tasks.records.lanes import working_branch
 from tasks.store.connection import last_event_id
 from tasks.store.destinations import output_limit
 from tasks.store.transaction import write
-from tasks.workspace.actors import Actor, Pane, role_name
+from tasks.workspace.actors import Actor
 
 
 def show_pack(actor: Actor, type_: PackType, pack_id: str, level: Level) -> PackText:
     """Refresh and return a pack: with no id, that of this branch's lane or of its feature."""
-    return pack_text(_refresh(actor, type_, pack_id)[0], level)
+    return pack_text(refresh_pack(actor, type_, pack_id)[0], level)
 
 
 @cached()
 def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[RefreshedPack]:
     """Refresh one pack or, with no id, all of a type (or of any) that open work calls for."""
     if type_ and pack_id:
-        return [_refreshed(*_refresh(actor, type_, pack_id))]
+        return [_refreshed(*refresh_pack(actor, type_, pack_id))]
     overview, keys = Overview(), current_packs()
     if type_ in (None, PackType.CONFLICT):
         with suppress(GitError):
@@ -57,14 +45,14 @@ def refresh_packs(actor: Actor, type_: PackType | None, pack_id: str) -> list[Re
     done = []
     for kind, name in dict.fromkeys(key for key in keys if type_ in (None, key[0])):
         try:
-            done.append(_refreshed(*_refresh(actor, kind, name, overview)))
+            done.append(_refreshed(*refresh_pack(actor, kind, name, overview)))
         except GitError as error:
             warn(f"The {kind} pack of {name} was not refreshed. {error.message}")
     return done
 
 
 @cached()
-def _refresh(
+def refresh_pack(
     actor: Actor, type_: PackType, pack_id: str, overview: Overview | None = None
 ) -> tuple[PackVersion, bool]:
     """Render and store a pack. Return its latest version, and whether that is new."""
@@ -116,71 +104,3 @@ def _refreshed(version: PackVersion, changed: bool) -> RefreshedPack:
     pack = version.pack
     path = str(pack_path(pack.type, pack.name))
     return RefreshedPack(PackType(pack.type), pack.name, version.version, changed, path)
-
-
-# A session's stack of packs, which is kept as it was given
-
-
-def start_session(
-    actor: Actor,
-    *,
-    role: str,
-    session_id: str = "",
-    lane: str = "",
-    provider: str = "",
-    task_id: str = "",
-    level: Level = Level.STANDARD,
-    pane: Pane | None = None,
-) -> Stack:
-    """Start a session, and return its stack of packs.
-
-    With no id it is the actor's session, unless that has had its stack, and else a new one.
-    """
-    role, branch = role_name(role), working_branch()
-    if lane:
-        check_name(lane, "lane")
-    actor = actor._replace(named_role=actor.named_role or role)
-    with write(actor) as writer:
-        if session_id:
-            _refuse_second_stack(check_name(session_id, "session id"))
-        elif not _has_stack(actor.session):
-            session_id = actor.session
-        task = get_task(task_id) if task_id else None
-        if lane or branch:
-            lane = join_lane(writer, lane, branch)
-        elif task and (task.lane or task.branch):
-            lane = join_lane(writer, task.lane, task.branch)
-        session = touch_session(
-            writer, session_id, role, lane=lane, provider=provider, task_id=task_id
-        )
-        if pane:
-            give_pane(writer, session, pane)
-
-    with cached():
-        versions = [_refresh(actor, *key)[0] for key in layers_of(session.lane)]
-    refs = [
-        PackRef(PackType(version.pack.type), version.pack.name, version.version)
-        for version in versions
-    ]
-    parts: list[str] = [render_to_string("packs/stack.md", {"session": session}, using="text")]
-    for version in versions:
-        parts += ["\n", *pack_parts(version, level)]
-    with write(actor) as writer:
-        _refuse_second_stack(session.id)
-        writer.append(
-            SessionStack(session=session, level=level, packs=to_builtins(refs), parts=parts)
-        )
-    return session_stack(session.id)
-
-
-def _has_stack(session_id: str) -> bool:
-    return SessionStack.objects.filter(session=session_id).exists()
-
-
-def _refuse_second_stack(session_id: str) -> None:
-    if _has_stack(session_id):
-        raise Refusal(
-            "session_started",
-            f"Session {session_id} has its context already. For newer packs, start a new one.",
-            suggest("session", "context", session_id),
-        )

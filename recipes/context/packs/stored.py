@@ -1,4 +1,4 @@
-"""Packs and stacks as they were last stored, and whether their sources have changed since."""
+"""Packs as they were last stored, and whether their sources have changed since."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from django.db.models import Max, OuterRef, Q, Subquery
-from msgspec import Struct, convert
+from msgspec import Struct
 
-from recipes.models.packs import Level, Pack, PackType, PackVersion, SessionStack
+from recipes.models.packs import Level, Pack, PackType, PackVersion
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import check_name
 from tasks.models import Event, IssueVersion, MemoryRevision, Task
-from tasks.records.sessions import get_session
 from tasks.workspace.current import current_config, current_workspace
 
 Freshness = Literal["fresh", "stale", "missing"]
@@ -51,13 +50,6 @@ class RefreshedPack(PackRef):
     path: str
 
 
-class Stack(Struct):
-    id: str  # the session's
-    level: Level
-    packs: list[PackRef]
-    text: str
-
-
 def packs_folder() -> Path:
     return current_workspace().path(current_config().packs.dir)
 
@@ -92,33 +84,14 @@ def pack_text(version: PackVersion, level: Level) -> PackText:
         level=level,
         generated_at=version.created_at,
         path=str(pack_path(pack.type, pack.name)),
-        text="".join(pack_parts(version, level)),
+        text="".join([pack_header(version), *version.sections[level]]),
     )
 
 
-def pack_parts(version: PackVersion, level: Level) -> list[str]:
-    """Return the header, and then each section."""
+def pack_header(version: PackVersion) -> str:
     generated = f"{version.created_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     fields = f"type={version.pack.type} id={version.pack.name} generated={generated}"
-    return [f"<!-- ade:pack {fields} version={version.version} -->\n", *version.sections[level]]
-
-
-def session_stack(session_id: str) -> Stack:
-    session = get_session(session_id)
-    if row := SessionStack.objects.filter(session=session).first():
-        packs = convert(row.packs, list[PackRef])
-        return Stack(session.id, Level(row.level), packs, "".join(row.parts))
-    hint = suggest("session", "start", role=session.role, id=session.id)
-    raise Refusal("no_stack", f"Session {session.id} was registered with no context.", hint)
-
-
-def newer_versions(stack: Stack) -> list[PackRef]:
-    """Return the latest version of each pack that has been refreshed since the stack was made."""
-    return [
-        PackRef(ref.type, ref.id, pack.version)
-        for ref in stack.packs
-        if (pack := find_pack(ref.type, ref.id)) and pack.version > ref.version
-    ]
+    return f"<!-- ade:pack {fields} version={version.version} -->\n"
 
 
 # Whether what a pack was rendered from has changed since
@@ -129,11 +102,14 @@ def topic(kind: str, name: str) -> str:
     return f"{kind}:{name if kind == 'task' else name.lower()}"
 
 
-def with_newer_facts(packs: Sequence[Pack]) -> list[Pack]:
-    """Return the packs that have not seen a fact on one of their topics, in three queries."""
+def with_newer_facts(packs: Sequence[Pack], ignored: Sequence[str] = ()) -> list[Pack]:
+    """Return the packs that have not seen a fact on one of their topics, in three queries.
+
+    Events of the `ignored` kinds do not count.
+    """
     if not packs:
         return []
-    latest = _latest_events(packs)
+    latest = _latest_events(packs, ignored)
     return [pack for pack in packs if any(latest[name] > pack.seen_event for name in pack.topics)]
 
 
@@ -141,7 +117,7 @@ def moved_branches(seen: Mapping[str, str], heads: Mapping[str, str]) -> list[st
     return sorted(branch for branch, commit in seen.items() if heads.get(branch, "") != commit)
 
 
-def _latest_events(packs: Sequence[Pack]) -> defaultdict[str, int]:
+def _latest_events(packs: Sequence[Pack], ignored: Sequence[str]) -> defaultdict[str, int]:
     latest: defaultdict[str, int] = defaultdict(int)
 
     def note(event_id: int | None, *topics: str) -> None:
@@ -149,6 +125,7 @@ def _latest_events(packs: Sequence[Pack]) -> defaultdict[str, int]:
             latest[name] = max(latest[name], event_id or 0)
 
     newer = Event.objects.filter(id__gt=min(pack.seen_event for pack in packs)).order_by("-id")
+    newer = newer.exclude(kind__in=ignored)
     facts = newer.exclude(kind__startswith="pack.").exclude(kind__startswith="session.")
     note(facts.values_list("id", flat=True).first(), EVERYTHING)
 

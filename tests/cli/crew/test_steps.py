@@ -13,6 +13,7 @@ from tasks.core import times
 from tasks.models import StepStart
 from tasks.workspace.actors import Actor
 from tests.support.git import Repo
+from tests.support.hooks import text_on
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +52,7 @@ def test_a_step_knows_who_it_is_and_its_output_stays_in_its_log(running):
     prompt = running.prompt("T-1", 2)
     assert "An earlier step ended, and left this undone." in prompt
     assert "Mind the gap" in prompt
+    assert text_on(f"/context/stack/?session={step.session}") == prompt
     assert shop("inbox", role="builder")["items"] == []
 
 

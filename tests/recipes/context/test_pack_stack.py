@@ -30,7 +30,7 @@ def test_a_stack_is_in_priority_order_and_never_changes(fairway, repo):
     fairway("session", "end", stack["id"])
     again = fairway.text("session", "context", stack["id"])
     assert again.out == stack["text"]
-    assert "The lane pack has a newer version, 2." in again.err
+    assert "The lane pack is stale: it has a newer version, 2." in again.err
 
 
 def test_with_no_lane_the_stack_is_the_project_pack(fairway):
