@@ -22,7 +22,7 @@ from tasks.models import Session
 from tasks.records.backlog import get_task
 from tasks.records.lanes import working_branch
 from tasks.store.transaction import write
-from tasks.workspace.actors import Actor, Pane, role_name
+from tasks.workspace.actors import Actor, Pane, StepActor, role_name
 from tasks.workspace.current import current_workspace
 
 
@@ -121,7 +121,9 @@ def _give(
     opening = opening or Opening("")
     # A reviewer's brief quotes files, which may hold what the store refuses.
     opening = opening._replace(text=printable(opening.text.encode(errors="replace").decode()))
-    loaded = loaded_by(session.provider, current_workspace().worktree)
+    # The crew starts a client without the project's settings, and then it loads no document.
+    client = "" if isinstance(actor, StepActor) else session.provider
+    loaded = loaded_by(client, current_workspace().worktree)
     refs = [
         PackRef(PackType(version.pack.type), version.pack.name, version.version)
         for version in versions

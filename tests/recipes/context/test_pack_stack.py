@@ -1,5 +1,7 @@
 import pytest
 
+from recipes.context.stack.giving import start_session
+from tasks.workspace.actors import StepActor, new_step_secret
 from tests.support.lanes import start_lane
 
 
@@ -91,3 +93,10 @@ def test_a_stack_has_the_conflict_of_a_file_with_a_folder(fairway, repo):
 
     assert has_a_conflict_pack(fairway, "a")
     assert has_a_conflict_pack(fairway, "b")
+
+
+def test_a_step_is_sent_the_document_that_its_client_would_load_elsewhere(fairway, repo):
+    repo.commit({"AGENTS.md": "Never round a price.\n"})
+    assert "Never round" not in start(fairway, "--provider", "codex")["text"]
+    step = StepActor.of(new_step_secret("builder", ""))
+    assert "Never round" in start_session(step, role="builder", provider="codex").text
