@@ -2,6 +2,7 @@ import django.db.models.deletion
 from django.db import migrations, models
 
 import tasks.models.base
+from tasks.store.guards import install_guards
 
 
 class Migration(migrations.Migration):
@@ -37,4 +38,5 @@ class Migration(migrations.Migration):
             },
             bases=(tasks.models.base.AppendOnly, models.Model),
         ),
+        migrations.RunPython(install_guards("tasks")),
     ]
