@@ -18,7 +18,7 @@ from tasks.records.holders import contributors_of, latest_holding
 from tasks.records.landings import latest_landing, latest_revert, unmerged_closes
 from tasks.records.lanes import base_of
 from tasks.work.landing import find_landing, is_on_main, landed_changes, landed_directly
-from tasks.work.stack import Stack, stack_of
+from tasks.work.stack import Stack, is_a_base, stack_of
 from tasks.workspace.current import current_config, current_workspace
 
 
@@ -197,6 +197,8 @@ def _switched_branch(task: Task, holding: Holding | None, branch: str) -> str:
     heads, main = git.branch_heads(), main_branch().commit
     old, new = heads.get(branch, "") or (task.commit and git.resolve(task.commit)), heads.get(other)
     if not new or git.contains(old, new) or (git.contains(main, new) and not made_on(other)):
+        return ""
+    if is_a_base(new):  # The worktree is being set up for another task, which is claimed last.
         return ""
     had_no_work = not old or git.contains(main, old) or git.contains(holding.commit, old)
     if not task.commit and (had_no_work or git.contains(new, old)):

@@ -98,6 +98,14 @@ def stack_of(task: Task, head: str, branch: str) -> Stack:
     return Stack(tips, commits, tuple(sorted(tasks)), mixed_with)
 
 
+def is_a_base(commit: str) -> bool:
+    """Return whether it is what a task is given to start from: passed work, or a merge of that."""
+    if QueueResult.objects.filter(commit=commit, state=Queued.PASSED).exists():
+        return True
+    subject = ("--no-walk", "--merges", "--no-commit-header", "--format=%s")
+    return git.git("rev-list", *subject, commit, "--").startswith(BUILD_ON)
+
+
 def own_base(task: Task, commit: str, later_base: str) -> str:
     """Return where the task's change at `commit` begins, given a later base. Empty if unknown."""
     forks = git.git("merge-base", "--all", commit, later_base, ok=(0, 1, 128)).split()

@@ -2,7 +2,11 @@
 
 import pytest
 
+from tasks.actions.stacking import base_to_start_from
 from tasks.models import QueueResult
+from tasks.records.backlog import get_task
+from tasks.records.stacks import passed_tasks
+from tasks.work.overlaps import Overlaps
 from tests.support.night import Builder, files_on
 from tests.tasks.actions.test_queue import approved, states
 
@@ -82,3 +86,19 @@ def test_the_project_pack_only_counts_the_tasks_that_have_passed(shop):
 
     assert "1 task under way, and 0 ready to claim. 1 more passed the queue, and has yet" in text
     assert ("- T-1" in text, "- T-2" in text) == (False, True)
+
+
+@pytest.mark.parametrize("needs", ["T-1", "T-1,T-2"], ids=["a passed commit", "a merge of two"])
+def test_a_pass_holds_while_its_worktree_is_set_up_for_a_task_on_other_work(shop, needs):
+    builder = Builder(shop, "one")
+    for task in ("T-1", "T-2", "T-3"):
+        shop(f"add {task} --title Work")
+        builder.build(task)
+    shop("queue test")
+    shop(f"add T-4 --title Work --depends-on {needs}")
+    base = base_to_start_from(get_task("T-4"), Overlaps())
+
+    builder.tree.git("switch", "--create", "not-claimed-yet", base.commit)
+    shop("sync")
+
+    assert {*passed_tasks()} == {"T-1", "T-2", "T-3"}
