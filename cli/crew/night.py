@@ -33,7 +33,7 @@ from notifications.waits.facts import RuleContext
 from recipes.loop.steps import open_work, steps_to_finish
 from tasks.actions.crew import end_run, start_run
 from tasks.actions.guards import is_coordinator
-from tasks.actions.logged_runs import new_log, run_all_under, run_logged
+from tasks.actions.logged_runs import new_log, run_logged, running_under
 from tasks.actions.sync import sync
 from tasks.actions.worktrees.kept import forget_saved_work, kept_worktrees, make_ready
 from tasks.core import times
@@ -124,7 +124,9 @@ def run_night(
         locks = stack.enter_context(_as_the_only_crew())
         if not is_coordinator(actor):
             raise Refusal("not_coordinator", "Only the coordinator can start the crew.")
-        _wrap_checks(limits.check_wrapper)
+        if limits.check_wrapper.strip():
+            stack.enter_context(running_under(limits.check_wrapper))
+            _try_the_wrapper()
         write_file(rules_file(), reading.rules_source.text)
         install_fairway_command()
         _go_on_from_the_last_run()
@@ -237,11 +239,8 @@ def _as_the_only_crew() -> Iterator[Locks]:
         yield Locks(run, stack.enter_context(locked(steps)))
 
 
-def _wrap_checks(wrapper: str) -> None:
-    """Put the wrapper before each check and set-up, once it is seen to run a command."""
-    run_all_under(wrapper)
-    if not wrapper.strip():
-        return
+def _try_the_wrapper() -> None:
+    """Refuse a `check_wrapper` that is not seen to run a command."""
     with scratch_folder() as folder:
         ending = run_logged("exit 42", folder, log := new_log("wrapper"), timedelta(minutes=5))
     if ending.interrupted:

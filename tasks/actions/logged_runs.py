@@ -2,7 +2,8 @@
 
 import signal
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
@@ -52,9 +53,14 @@ def run_logged(
         return Ending(status, not (ended or interrupts), bool(interrupts), log.finish())
 
 
-def run_all_under(wrapper: str) -> None:
-    """Have this process put a command, such as a sandbox's, before each that it runs."""
-    _wrapper.set(wrapper.strip())
+@contextmanager
+def running_under(wrapper: str) -> Iterator[None]:
+    """Put a command, such as a sandbox's, before each that the block runs."""
+    token = _wrapper.set(wrapper.strip())
+    try:
+        yield
+    finally:
+        _wrapper.reset(token)
 
 
 def _in_a_shell(command: str) -> list[str]:
