@@ -33,7 +33,7 @@ def test_every_field_comes_back_as_it_was_given(fairway):
         "id": "T-1", "title": "Über 検索", "status": "todo", "kind": "bug", "priority": 0,
         "sequence": 3, "role": "builder", "owner": "", "parent": "EPIC", "dependencies": ["FIRST"],
         "notes": " a\r\nb ", "acceptance": ["Fast, and right", "Tested"],
-        "source_paths": ["a,b.py"], "target_paths": ["src/**"],
+        "source_paths": [r"a\,b.py"], "target_paths": ["src/**"],
         "must_not_touch": ["db/"], "review_domains": ["reviewer"],
         "risk_level": "high", "tags": ["x", "y", "z"], "track": "core", "lane": "l1",
         "branch": "feat/x", "commit": "abc1234", "external_ref": "LIN-1",
