@@ -57,6 +57,10 @@ def configure() -> None:
     # A PYTHONPATH that names the user's project must not shadow our `tasks` or `cli`.
     sys.path.insert(0, ROOT)
 
+    from fairway_site.late_imports import put_off_imports
+
+    put_off_imports()
+
     from django.conf import settings
 
     from fairway_site import settings as values

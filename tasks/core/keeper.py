@@ -3,9 +3,9 @@
 `child.py` runs this file as a program. Each check waits for it to start, so it imports little.
 """
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` would load `enum`.
 import marshal
 import os
-import signal
 import sys
 import time
 from select import select

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, Self
 
-from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import DateTimeField, Field, JSONField, Model
 
@@ -39,6 +38,8 @@ class Inserter:
 
 def continue_ids(models: Sequence[type[Model]]) -> None:
     """Make new ids follow the highest, after rows were inserted with ids of their own."""
+    from django.core.management.color import no_style  # It is slow to load, and seldom needed.
+
     connection = connections[DEFAULT_DB_ALIAS]
     with connection.cursor() as cursor:
         for sql in connection.ops.sequence_reset_sql(no_style(), models):

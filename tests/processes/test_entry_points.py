@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from fairway_site.late_imports import SELDOM_USED
+from fairway_site.warm.protocol import ROOT
 from tests.support.cli import FAIRWAY, finish, spawn
 
 
@@ -84,3 +86,19 @@ def test_a_frequent_command_imports_nothing_slow(fairway, args, monkeypatch):
     assert "import 'tasks.models'" in trace
     for slow in ("rich", "httpx", "mcp", "yaml", "uvicorn", "django.db.migrations.loader"):
         assert f"import '{slow}'" not in trace
+    assert [name for name in SELDOM_USED if f"import '{name}'" in trace] == []
+
+
+def test_a_module_that_was_put_off_works_however_it_is_imported():
+    program = """
+from fairway_site.launch import configure
+configure()
+import django.db.models, sqlparse, ssl
+from django.core.checks import Error
+import multiprocessing.connection
+print(sqlparse.split("a; b"), ssl.create_default_context().check_hostname, Error("x").level)
+print(django.db.models.IntegerField().formfield().clean("7"), len(multiprocessing.Pipe()))
+"""
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    assert done.stdout == "['a;', 'b'] True 40\n7 2\n"
