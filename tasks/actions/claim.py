@@ -267,7 +267,8 @@ def _inspect_start(task: Task, branch: str, base: str) -> StartingPoint:
         heads = [commit for name, commit in git.branch_heads().items() if name in names]
         heads += [base] if base else []
         with suppress(GitError):
-            fork = git.merge_base(head, *(side.commit for side in main_branch().sides), *heads)
+            heads = [*(side.commit for side in main_branch().sides), *heads]
+            fork = head if head in heads else git.merge_base(head, *heads)
     return StartingPoint(task.id, branch, head, fork, _inheritance(task))
 
 

@@ -82,11 +82,14 @@ class Committer:
 
     def __init__(self, main: Base, *, squash: bool, as_user: bool) -> None:
         self._main, self._squash, self._as_user = main, squash, as_user
-        signs = as_user and _setting("commit.gpgsign", "--type=bool") == "true"
+        question = ("config", "--type=bool", "--get", "commit.gpgsign")
+        signs = as_user and git.git(*question, ok=(0, 1)).strip() == "true"
         self._signing = ["--gpg-sign"] if signs else []
         # Git makes no commit without a name and an address.
         stand_ins = {"user.name": "Fairway", "user.email": "fairway@localhost"}
-        missing = (f"{key}={value}" for key, value in stand_ins.items() if not _setting(key))
+        found = git.git("config", "-z", "--get-regexp", r"^user\.(name|email)$", ok=(0, 1))
+        own = dict(entry.partition("\n")[::2] for entry in found.split("\0"))
+        missing = (f"{key}={stand_ins[key]}" for key in stand_ins if not own.get(key, "").strip())
         self._options = [word for setting in missing for word in ("-c", setting)]
 
     def chain(self, links: Sequence[Link]) -> list[Link]:
@@ -188,7 +191,3 @@ class Committer:
         lineage = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
         words = (*self._options, "commit-tree", *self._signing, tree, *lineage)
         return git.git(*words, stdin=message, variables=author).strip()
-
-
-def _setting(key: str, *options: str) -> str:
-    return git.git("config", *options, "--get", key, ok=(0, 1)).strip()

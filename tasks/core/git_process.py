@@ -147,14 +147,15 @@ def _run(
         options += ["-c", f"core.bigFileThreshold={LARGEST_FILE}"]
     if objects:
         environment["GIT_OBJECT_DIRECTORY"] = str(objects)
-    runs_hooks = checks_out or command[0] in ("fetch", "update-ref")
+    runs_hooks = command[0] == "update-ref" and not _hooks_off.get()
+    starts_others = checks_out or runs_hooks or command[0] == "fetch"
     try:
         with ExitStack() as stack:
             if command[0] in MAY_RUN_PROGRAMS:
                 place = Path(variables.get("GIT_DIR", cwd))
                 trusted = trusted_common_dir(place, project or place, environment, TIMEOUT_SECONDS)
                 environment["GIT_COMMON_DIR"] = str(stack.enter_context(trusted))
-            done = (ask_with_keeper if runs_hooks else ask)(
+            done = (ask_with_keeper if starts_others else ask)(
                 ["git", *options, "-C", cwd, *args],
                 environment,
                 stdin.encode(),

@@ -136,6 +136,8 @@ def worktrees() -> dict[Path, str]:
 
 def worktree_locks() -> dict[Path, str]:
     """Return the folder of each locked worktree, and the reason that was given."""
+    if (git_dir := current_workspace().git_dir) and not any(git_dir.glob("worktrees/*/locked")):
+        return {}
     locked = (fields for fields in parse_worktrees(git(*LIST_WORKTREES)) if "locked" in fields)
     return {Path(fields["worktree"]): fields["locked"] for fields in locked}
 

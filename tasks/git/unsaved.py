@@ -16,7 +16,11 @@ _BY_REF = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "REVERT
 
 def operation_in(worktree: Path) -> str:
     """Return the unfinished operation in a worktree, such as "a merge", or ""."""
-    found = [words for name, words in _BY_FILE.items() if (own_git_dir(worktree) / name).exists()]
+    own = own_git_dir(worktree)
+    # A ref is a file too, unless the repository keeps its refs in a table.
+    if not any((own / name).exists() for name in (*_BY_FILE, *_BY_REF, "reftable")):
+        return ""
+    found = [words for name, words in _BY_FILE.items() if (own / name).exists()]
     kinds = git("cat-file", "--batch-check=%(objecttype)", cwd=worktree, stdin="\n".join(_BY_REF))
     refs = zip(_BY_REF.values(), kinds.splitlines(), strict=True)
     found += [words for words, kind in refs if not kind.endswith(" missing")]

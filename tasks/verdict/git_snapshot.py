@@ -166,7 +166,11 @@ def _try_merges(snapshot: GitSnapshot, task: Task, base: str, sides: list[Base])
     others = {name: git.resolve(name) for name in named - same if base and git.resolve(base)}
     # Only an earlier commit's own change counts, or what was below it could pass as reviewed.
     earlier = {commit: own_base(task, commit, base) for commit in others.values() if commit}
-    if earlier or sides:
+    has_all_of_main = [side.commit for side in sides] == [snapshot.fork] and not snapshot.own_base
+    if has_all_of_main and not earlier:  # The merge can only give the head's own tree.
+        merge = Merge(snapshot.fork, snapshot.head, snapshot.tree, clean=True, files=[])
+        snapshot.merges = ((sides[0], merge),)
+    elif earlier or sides:
         with trials() as trial:
             merges = [trial.apply(side.commit, snapshot.head, snapshot.own_base) for side in sides]
             again = [

@@ -40,6 +40,7 @@ def test_submit_and_review_each_inspect_the_change_once(shop, git_commands):
     assert (submitting.count("merge-base"), approving.count("merge-base")) == (1, 1)
     recorded = MergeState.objects.latest("id")
     assert (recorded.state, recorded.checks) == (Merging.CLEAN, [])
+    assert "merge-tree" not in submitting + approving  # The branch has all of main.
 
 
 def test_submit_records_a_conflict_that_main_got_while_the_checks_ran(shop, configure):
