@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from tasks.store.location import default_database
 
@@ -30,13 +31,12 @@ MIDDLEWARE = ["django_htmx.middleware.HtmxMiddleware"]
 ALLOWED_HOSTS = [".localhost", "127.0.0.1", "[::1]"]
 DASHBOARD_TOKEN_VARIABLE = "FAIRWAY_DASHBOARD_TOKEN"
 
+TEXT_TEMPLATES: dict[str, Any] = {
+    "dirs": [BASE_DIR / "templates" / "text"],
+    "autoescape": False,
+    "libraries": {"markdown_text": "recipes.templatetags.markdown_text"},
+}
 TEMPLATES = [
-    {
-        "NAME": "text",
-        "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [BASE_DIR / "templates" / "text"],
-        "OPTIONS": {"autoescape": False},
-    },
     {
         "NAME": "pages",
         "BACKEND": "django.template.backends.django.DjangoTemplates",

@@ -10,10 +10,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from django.template.loader import render_to_string
-
 from tasks.core.errors import warn
 from tasks.core.privacy import mask
+from tasks.core.templates import render_text
 from tasks.core.text import one_line
 from tasks.records.contract import Addition
 
@@ -128,7 +127,7 @@ def excerpt(text: str, length: int = 600) -> str:
 
 def render_packet(template: str, **context: Any) -> str:
     """Render a template of `templates/text/packets`, without the blank lines that tags leave."""
-    text = render_to_string(f"packets/{template}.md", context, using="text")
+    text = render_text(f"packets/{template}.md", context)
     return without_gaps(re.sub(r"(?m)^(\w+:) $", r"\1", text)) + "\n"
 
 

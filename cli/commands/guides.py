@@ -1,7 +1,6 @@
 """What agents are told about Fairway: its instructions, and the contract of its JSON."""
 
 import click
-from django.template.loader import render_to_string
 from msgspec import Struct
 
 from cli.command import Group, command
@@ -9,6 +8,7 @@ from cli.contracts import Contract, contracts
 from cli.global_options import format_option
 from cli.output import Block, table
 from tasks.core.structs import Listing, listing
+from tasks.core.templates import render_text
 
 contract = Group("contract", "Describe the JSON output.")
 
@@ -26,7 +26,7 @@ class AgentGuide(Struct):
 )
 def agent_guide() -> AgentGuide:
     """Print instructions for agents, to paste into AGENTS.md."""
-    return AgentGuide(render_to_string("agent-guide.md", using="text").strip() + "\n")
+    return AgentGuide(render_text("agent-guide.md").strip() + "\n")
 
 
 def _contracts_text(found: Listing[Contract]) -> list[Block]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from textwrap import indent
 from typing import Literal, NamedTuple
 
-from django.template.loader import render_to_string
 from msgspec import Struct
 from tomlkit.exceptions import TOMLKitError
 
@@ -27,6 +26,7 @@ from cli.setup.originals import (
 from tasks.actions.init import Initialised, check_table, initialise, require_solo
 from tasks.core.errors import Refusal
 from tasks.core.files import read_file, write_file
+from tasks.core.templates import render_text
 from tasks.git import git
 from tasks.workspace.config import ChecksPolicy, RequiredCheck, ReviewPolicy
 from tasks.workspace.current import CONFIG, HOME, Workspace, activate
@@ -163,7 +163,7 @@ def checkout_of(workspace: Workspace) -> Path:
 
 def rewrites(workspace: Workspace, clients: list[str], *, wanted: bool) -> list[Rewritten]:
     """Return what `setup` would change. Every file is read here, before any is written."""
-    root, guide = checkout_of(workspace).resolve(), render_to_string("agent-guide.md", using="text")
+    root, guide = checkout_of(workspace).resolve(), render_text("agent-guide.md")
     if root == workspace.git_dir:
         message = "A bare repository has no files to set up. Run this in one of its worktrees."
         raise Refusal("bare_repository", message, "git worktree list")

@@ -1,11 +1,10 @@
 """The fixed texts that leave Fairway: ids, names, states and commands, and never free text."""
 
-from django.template.loader import render_to_string
-
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.messages import Message
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import MessageKind
+from tasks.core.templates import render_text
 from tasks.records.reviews import ask_for_review
 from tasks.workspace.config import NotifierTemplate
 
@@ -49,4 +48,4 @@ def render_prompt(
         "blocked": any(wait.blocking for wait in waits),
         "actions": [wait.action.value for wait in waits],
     }
-    return render_to_string(f"prompts/{template}.txt", values, using="text").strip()
+    return render_text(f"prompts/{template}.txt", values).strip()

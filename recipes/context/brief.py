@@ -4,8 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from django.template.loader import render_to_string
-
 from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import failed_checks, merge_state, queue_failure
 from recipes.context.reading import TaskContext
@@ -18,11 +16,12 @@ from tasks.core.errors import ShellCommand, suggest
 from tasks.core.git_process import GitError
 from tasks.core.privacy import mask
 from tasks.core.suggestions import Suggestion
+from tasks.core.templates import render_text
 from tasks.core.text import a_few, counted
 from tasks.git.changes import count_commits
 from tasks.git.checkouts import checkouts, git_on
 from tasks.git.unsaved import operation_in
-from tasks.models import Checkpoint, Event, Holding, Task
+from tasks.models import Checkpoint, Event, Holding, RecordedPacket, Step, Task
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind
 from tasks.models.proof import Merging
@@ -35,12 +34,13 @@ from tasks.records.relations import split_relatives
 from tasks.store.transaction import write
 from tasks.work.commits import find_work
 from tasks.workspace.actors import Actor, StepActor, next_command, suggest_as
-from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.current import current_config, current_workspace, holding_the_config
 
 _APPLY_AGAIN = ("cherry-pick", "-x", "--mainline", "1")  # The last is for a merge.
 
 
 @git.cached()
+@holding_the_config()
 def builder_brief(
     actor: Actor, facts: TaskFacts, folder: Path | None, left_out: set[int], revision: str = ""
 ) -> str:
@@ -52,19 +52,20 @@ def builder_brief(
     revert = context.revert
     # Each step of the crew is a new conversation, so each gets the whole brief.
     is_later_step = isinstance(actor, StepActor) and has_its_brief(task.id)
+    packs = recorded_packs(task) if context.has(RecordedPacket) else []
     siblings = Event.objects.filter(kind=BRIEFED, task__parent=task.parent_id or "")
     return render_brief(
         "start",
         context=context,
         task=task,
         place=_place_text(task, folder),
-        packs=[suggest_as(actor, "regression-pack", "show", pack) for pack in recorded_packs(task)],
+        packs=[suggest_as(actor, "regression-pack", "show", pack) for pack in packs],
         parent=task.parent,
         parent_asked=task.parent and asked_of(task.parent),
         parent_detail=suggest("task-detail", task.parent_id),
         knows_parent=task.parent
         and siblings.filter(seat__in=actor.seats).exclude(task=task).exists(),
-        has_parts=task.children.exists(),
+        has_parts=context.has_parts,
         split_from=split_relatives(task.id, SPLIT_FROM),
         questions=[
             question
@@ -74,7 +75,7 @@ def builder_brief(
         progress=_progress(task) if is_later_step or not _is_untouched(task) else [],
         copies=[str(copy) for copy in saved_copies(task)],
         restore=_restore_command(task, folder),
-        saved=_saved_by_the_crew(actor, task, folder),
+        saved=_saved_by_the_crew(actor, task, folder) if context.has(Step) else [],
         revision=revision,
         apply_again=revert and git_on(task.branch, checkouts(), *_APPLY_AGAIN, *revert.commits),
     )
@@ -155,7 +156,7 @@ def note_briefed(actor: Actor, task_id: str) -> None:
 
 
 def render_brief(template: str, **values: Any) -> str:
-    return mask(without_gaps(render_to_string(f"briefs/{template}.md", values, using="text")))
+    return mask(without_gaps(render_text(f"briefs/{template}.md", values)))
 
 
 def _place_text(task: Task, folder: Path | None) -> str:

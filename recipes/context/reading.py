@@ -26,7 +26,17 @@ from tasks.core.git_process import GitError
 from tasks.core.names import OPERATOR
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
-from tasks.models import Dependency, RecipeUse, Submission, Task
+from tasks.models import (
+    Dependency,
+    Event,
+    MergeState,
+    RecipeUse,
+    RecordedPacket,
+    StackBase,
+    Submission,
+    Task,
+)
+from tasks.models.base import Fact
 from tasks.models.proof import Reverted
 from tasks.records.backlog import HistoryRow
 from tasks.records.checks import all_checks
@@ -94,6 +104,14 @@ class TaskContext:
     def contributors(self) -> Contributors:
         return contributors_of(self.task)
 
+    @cached_property
+    def _kinds(self) -> set[str]:
+        return set(Event.objects.filter(task=self.task).values_list("kind", flat=True))
+
+    def has(self, *models: type[Fact]) -> bool:
+        """Return whether it has any such fact. A new task has few, and is spared their queries."""
+        return any(model.event_kind in self._kinds for model in models)
+
     # What is asked
 
     @cached_property
@@ -141,7 +159,7 @@ class TaskContext:
 
     @cached_property
     def _recipe(self) -> tuple[RecipeBody | None, str]:
-        if not (uses := _recipe_uses(self.task)):
+        if not (self.has(RecipeUse) and (uses := _recipe_uses(self.task))):
             return None, ""
         try:
             return checked(uses[-1].body, "Its recipe"), ""
@@ -160,7 +178,7 @@ class TaskContext:
         return by_importance(
             [
                 *(recipe_rules(self.recipe) if self.recipe else ()),
-                *packet_rules(self.task, self.contributors),
+                *(packet_rules(self.task, self.contributors) if self.has(RecordedPacket) else ()),
                 *track_rules(self.place.track, self.contributors),
                 *answers_nearby(self.task, self.place, self.contributors),
             ]
@@ -201,12 +219,18 @@ class TaskContext:
     @cached_property
     def builds_on(self) -> list[str]:
         """Return the tasks whose work its branch has, and main does not."""
-        return builds_on(self.task.id)
+        return builds_on(self.task.id) if self.has(StackBase, MergeState) else []
+
+    @cached_property
+    def has_parts(self) -> bool:
+        return self.task.children.exists()
 
     @cached_property
     def foundations(self) -> list[Foundation]:
         task, stacked_on = self.task, self.builds_on
         links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
+        if not (stacked_on or self.has_parts or links.exists()):
+            return []
         earlier = Task.objects.filter(
             Q(id__in=links.values("depends_on")) | Q(parent=task) | Q(id__in=stacked_on)
         )

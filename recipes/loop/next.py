@@ -37,7 +37,6 @@ from recipes.loop.choosing import (
     to_mend,
 )
 from recipes.loop.idle import idle_text
-from recipes.loop.review import review_brief
 from tasks import git
 from tasks.actions.claim import claim, take_up
 from tasks.actions.guards import may_approve
@@ -60,7 +59,12 @@ from tasks.records.reviews import FindingRow
 from tasks.store.opening import wait_for
 from tasks.work.overlaps import Overlaps
 from tasks.workspace.actors import Actor, StepActor, next_command
-from tasks.workspace.current import current_config, current_workspace, working_in
+from tasks.workspace.current import (
+    current_config,
+    current_workspace,
+    holding_the_config,
+    working_in,
+)
 from tasks.workspace.worktree_record import record_of
 
 MESSAGES = 5  # The rest come with the next call.
@@ -182,6 +186,7 @@ def _own_step(actor: StepActor) -> Next:
 class _Turn:
     """One look at the store, and the first thing in it that is the actor's to do."""
 
+    @holding_the_config()
     def __init__(self, actor: Actor, here: bool, may_run: bool, called_at: datetime) -> None:
         self.actor, self.here, self.may_run = actor, here, may_run
         self.context = RuleContext.read()
@@ -259,6 +264,8 @@ class _Turn:
         )
         if not (task := next(reviewable, None)):
             return None
+        from recipes.loop.review import review_brief  # A builder never needs it.
+
         text = review_brief(self.actor, task).text
         requests = self._unread(task, MessageKind.REVIEW_REQUEST)
         return _Step(NextKind.REVIEW, text, task, checkouts().get(task.branch), requests)
@@ -333,7 +340,7 @@ class _Turn:
         self, overlaps: Overlaps, skipped: set[str]
     ) -> tuple[Task, StackBase | None] | None:
         config, self.passed_over = current_config(), {}
-        with git.cached():
+        with git.cached(), holding_the_config():
             ready = ready_tasks(self.actor.role).exclude(id__in=skipped)
             ready = ready.exclude(id__in=released_from(self.actor.seats))
             if not config.takes_any_task(self.actor.role):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
-from django.template.loader import render_to_string
 from msgspec import Struct, json
 from tomlkit.items import InlineTable
 
@@ -13,6 +12,7 @@ from tasks import git
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.files import write_file
 from tasks.core.names import check_name
+from tasks.core.templates import render_text
 from tasks.core.text import clean
 from tasks.store.connection import connect
 from tasks.store.keeping import ignore_the_store, lost_store, protect_workspace
@@ -157,7 +157,7 @@ def _config_text(
         "worktree_setup": _toml_string(worktree_setup),
         "roles": dict.fromkeys(roles),
     }
-    return render_to_string("config.toml", context, using="text")
+    return render_text("config.toml", context)
 
 
 def _toml_string(text: str) -> str:

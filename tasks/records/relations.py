@@ -227,4 +227,4 @@ def _levels(task_id: str, link: Link) -> int:
 def split_relatives(task_id: str, field: str) -> list[Task]:
     """Return the tasks that were SPLIT_OFF this one, or the one that it was SPLIT_FROM."""
     ids = list(FieldChange.objects.filter(task=task_id, field=field).values_list("new", flat=True))
-    return list(Task.objects.filter(id__in=ids).order_by("key"))
+    return list(Task.objects.filter(id__in=ids).order_by("key")) if ids else []

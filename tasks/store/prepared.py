@@ -32,8 +32,11 @@ def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
 
     @cache
     def compiled(each_of: str) -> tuple[SQLCompiler, str, Sequence[Any]]:
-        compiler = build(RawSQL(each_of, [_IDS])).query.get_compiler(connection=connection)
-        return compiler, *compiler.as_sql()
+        # Each use of `connection` looks up the thread's own, which is slow while compiling.
+        compiler = build(RawSQL(each_of, [_IDS])).query.get_compiler(DEFAULT_DB_ALIAS)
+        sql, parameters = compiler.as_sql()
+        compiler.connection = connection  # Any thread may run it.
+        return compiler, sql, parameters
 
     def run(task_ids: Iterable[str]) -> list[Sequence[Any]]:
         if not (listed := list(task_ids)):

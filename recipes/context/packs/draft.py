@@ -8,7 +8,6 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
-from django.template.loader import render_to_string
 
 from notifications.waits.facts import RuleContext
 from notifications.waits.ledger import load_facts
@@ -17,6 +16,7 @@ from notifications.waits.structs import Wait
 from recipes.markdown import code, utc
 from recipes.models.packs import Level, PackType
 from tasks.core.privacy import mask
+from tasks.core.templates import render_text
 from tasks.core.text import one_line
 from tasks.models import Event, Task
 from tasks.records.lanes import LaneRow, active_lanes
@@ -56,7 +56,7 @@ class Draft(NamedTuple):
 
     def levels(self) -> dict[str, list[str]]:
         """Return each level's sections."""
-        text = render_to_string(f"packs/{self.type}.md", self.context, using="text")
+        text = render_text(f"packs/{self.type}.md", self.context)
         # The template's filters keep users' text from forging a marker.
         _, *pieces = re.split("(?m)^<!-- section: ([a-z-]+) -->$", text)
         sections = dict(zip(pieces[::2], map(_safe, pieces[1::2]), strict=True))

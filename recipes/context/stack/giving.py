@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from django.template.loader import render_to_string
 from msgspec import to_builtins
 
 from recipes.context.packs.refresh import refresh_pack
@@ -16,6 +15,7 @@ from tasks.actions.lanes import join_lane
 from tasks.actions.sessions import give_pane, touch_session
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import check_name
+from tasks.core.templates import render_text
 from tasks.core.text import printable
 from tasks.git import cached
 from tasks.models import Session
@@ -117,7 +117,7 @@ def _give(
     stale: Sequence[Stale] = (),
 ) -> Stack:
     context = {"session": session, "names_task": not opening, "stale": stale}
-    preamble = render_to_string("packs/stack.md", context, using="text")
+    preamble = render_text("packs/stack.md", context)
     opening = opening or Opening("")
     # A reviewer's brief quotes files, which may hold what the store refuses.
     opening = opening._replace(text=printable(opening.text.encode(errors="replace").decode()))
