@@ -60,7 +60,11 @@ def _steps(result: SetUp) -> Iterator[str]:
     names = [name for name in names if name not in ignored]
     yield commit_step(workspace, names, with_config=result.created)
     yield (
-        "Make a worktree for each agent. This prints how to start the agent there:\n"
+        "Once there are tasks, the crew can start the agents. This shows what it would do:\n"
+        f"  {follow_up('crew', dry_run=True)}"
+    )
+    yield (
+        "Or make a worktree for each agent. This prints how to start it there yourself:\n"
         f"  {follow_up('worktree', 'add', 'builder', role='builder')}"
     )
     if result.trust:

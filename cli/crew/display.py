@@ -34,6 +34,7 @@ class Display:
     def __init__(self, stream: TextIO, budget_usd: float, reader: int, pipe: int) -> None:
         self.pipe, self._reader, self._unfinished = pipe, reader, b""
         self._stream, self._budget, self._drawn = stream, budget_usd, 0.0
+        self._warned: set[str] = set()
         plain = bool(os.environ.get("NO_COLOR"))
         console = Console(file=stream, markup=False, emoji=False, highlight=False, no_color=plain)
         self.live = None
@@ -62,6 +63,10 @@ class Display:
                 b"\n"
             )
             for line in (line.decode(errors="replace") for line in lines):
+                if line in self._warned:  # Each test of the queue warns of all that is in it.
+                    continue
+                if line.startswith("warning: "):
+                    self._warned.add(line)
                 self._print(line) if _TIMED.match(line) else self.say(line)
 
     def _print(self, line: str) -> None:

@@ -10,7 +10,7 @@ from tasks.models import ClientPause, CrewEscalation, Step
 from tasks.models.crew import Ended, StepEnding, StepOutcome
 from tasks.records.crew import StepRow, dollars, spend_of, step_rows
 from tasks.records.escalations import last_leave
-from tasks.workspace.config import Crew
+from tasks.workspace.config import ClientName, Crew
 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=15), timedelta(minutes=30)
 # None of these says anything about the task.
@@ -23,6 +23,12 @@ def limit_reached(limits: Crew, steps: list[StepRow], started: int) -> tuple[End
     spend = spend_of(steps)
     if (spend.cost_usd or 0) >= limits.budget_usd:
         return Ended.BUDGET, f"The run's budget of {dollars(limits.budget_usd)} is spent."
+    if _most_spent(limits, steps) >= limits.budget_usd:
+        return Ended.BUDGET, (
+            f"The run's budget of {dollars(limits.budget_usd)} may be spent. Claude Code was ended "
+            f"before it gave a cost in {counted(len(_cut_off(steps)), 'step')}, and such a step "
+            f"counts as {dollars(limits.task_budget_usd)}."
+        )
     if (spend.tokens or 0) >= limits.max_tokens:
         return Ended.BUDGET, f"The run has used its {limits.max_tokens:,} tokens (max_tokens)."
     if started >= limits.max_steps:
@@ -32,9 +38,27 @@ def limit_reached(limits: Crew, steps: list[StepRow], started: int) -> tuple[End
 
 def dollars_left(limits: Crew, steps: list[StepRow], task_id: str) -> float:
     """Return what a step of the task may cost, in a run that has had these steps."""
-    of_the_run = limits.budget_usd - (spend_of(steps).cost_usd or 0)
+    of_the_run = limits.budget_usd - _most_spent(limits, steps)
     of_the_task = limits.task_budget_usd - (spend_of(_counted_steps(task_id)).cost_usd or 0)
     return min(of_the_run, of_the_task)
+
+
+def _most_spent(limits: Crew, steps: list[StepRow]) -> float:
+    """Return a run's cost, where a step that was cut off counts as the highest cap of a step.
+
+    A task's own budget leaves those out, or one hang would use it up. Its attempts bound them.
+    """
+    return (spend_of(steps).cost_usd or 0) + len(_cut_off(steps)) * limits.task_budget_usd
+
+
+def _cut_off(steps: list[StepRow]) -> list[StepRow]:
+    """Return the steps of Claude Code that the crew ended before they had reported their cost."""
+    return [
+        step
+        for step in steps
+        if step.client == ClientName.CLAUDE and step.cost_usd is None
+        if step.ending in (StepEnding.TIMED_OUT, StepEnding.SILENT)
+    ]
 
 
 def reason_to_give_up(limits: Crew, task_id: str) -> str:
@@ -52,8 +76,10 @@ def reason_to_give_up(limits: Crew, task_id: str) -> str:
     attempts = [step for step in since_progress if _is_an_attempt(step)]
     if len(attempts) < limits.attempts:
         return ""
-    steps_in_a_row = f"{counted(len(attempts), 'step')} in a row"
-    return f"{steps_in_a_row} left it where it was. The last one {attempts[0].how_it_ended}."
+    last = attempts[0]
+    if all(step.ending == StepEnding.NOT_STARTED for step in attempts):
+        return f"it {last.how_it_ended}."
+    return f"{counted(len(attempts), 'step')} in a row got nowhere. The last {last.how_it_ended}."
 
 
 def _counted_steps(task_id: str) -> list[StepRow]:

@@ -26,6 +26,7 @@ from tasks.actions.worktrees.kept import (
     give_up,
     kept_worktree,
     save_work,
+    undo_commits_on,
     worktree_for,
 )
 from tasks.actions.worktrees.setting_up import SetUpFailed
@@ -190,15 +191,20 @@ def _stop_of(status: int, usage: Usage) -> _Stop:
 def _finish(actor: Actor, start: StepStart, stop: _Stop, usage: Usage, main: str) -> None:
     """Save what a step left, free its worktree, and record it. After a kill, this is done again."""
     task, saved, builds = get_task(start.task_id), "", start.kind in BUILDING
+    was_undone = False
     if start.worktree and (folder := kept_worktree(start.worktree)):
         if start.client == ClientName.CLAUDE:
             remove_stubs(folder)
         try:
-            saved = save_work(folder, str(start.id), task.branch) if builds else ""
+            if builds:
+                saved = save_work(folder, str(start.id), task.branch)
+            else:  # Or a reviewer would come to approve its own commits.
+                was_undone = undo_commits_on(folder, task.branch)
             clear(folder, main)
         except Refusal as refusal:
             give_up(folder, refusal.message)
-    if builds and task.commit and (saved or branch_head(task.branch) != task.commit):
+    has_changed = builds and task.commit and (saved or branch_head(task.branch) != task.commit)
+    if has_changed or was_undone:
         record_verdicts(actor, [task.id], "")
     step = Step(start=start, outcome=outcome_of(start), saved=saved)
     step.ending, step.detail = stop

@@ -307,7 +307,7 @@ def _under_way(waits: list[Wait]) -> list[Happening]:
         elif task_id in approved:
             text = "it is approved, and waits to be merged"
         else:
-            text = f"{owner} has it in review"
+            text = "it waits for a review" if is_the_crews else f"{owner} has it in review"
         found.append(Happening(task_id, title, at, owner, text))
     return found
 

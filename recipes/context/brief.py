@@ -25,12 +25,10 @@ from tasks.models import Checkpoint, Event, Holding, RecordedPacket, Step, Task
 from tasks.models.event import BRIEFED
 from tasks.models.facts import CheckpointKind
 from tasks.models.proof import Merging
-from tasks.models.task import SPLIT_FROM
 from tasks.records.backlog import get_task
 from tasks.records.contract import Difference, acceptance_to_revise, asked_of
 from tasks.records.facts import counted_evidence, latest_checkpoints, latest_results, recorded_packs
 from tasks.records.holders import describe_holder
-from tasks.records.relations import split_relatives
 from tasks.store.transaction import write
 from tasks.work.commits import find_work
 from tasks.workspace.actors import Actor, StepActor, next_command, suggest_as
@@ -66,7 +64,7 @@ def builder_brief(
         knows_parent=task.parent
         and siblings.filter(seat__in=actor.seats).exclude(task=task).exists(),
         has_parts=context.has_parts,
-        split_from=split_relatives(task.id, SPLIT_FROM),
+        split_from=context.split_from[:1],
         questions=[
             question
             for question in context.questions
@@ -100,11 +98,11 @@ def what_must_change(
     unmet: list[str],
     obstacle: str = "",
     *,
-    with_rules: bool = False,
+    stands_alone: bool = False,
 ) -> str:
     """Return why a task is back with its builder. `obstacle` is why it has no folder.
 
-    It needs the rules unless it is a part of the whole brief.
+    Unless it `stands_alone`, it is a part of the whole brief, which has the place and the rules.
     """
     task, state = get_task(facts.id), merge_state(facts, Merging.CONFLICT)
     conflict, base = state.base if state else "", None
@@ -117,7 +115,7 @@ def what_must_change(
         context=TaskContext(task, facts, actor),
         task=task,
         place=obstacle or _place_text(task, folder),
-        with_rules=with_rules,
+        stands_alone=stands_alone,
         conflict=facts.merge_states[-1] if conflict else None,
         base=base,
         dropped=refused_bases(task) if base else [],

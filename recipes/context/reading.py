@@ -29,6 +29,7 @@ from tasks.core.text import a_few
 from tasks.models import (
     Dependency,
     Event,
+    FieldChange,
     MergeState,
     RecipeUse,
     RecordedPacket,
@@ -38,7 +39,8 @@ from tasks.models import (
 )
 from tasks.models.base import Fact
 from tasks.models.proof import Reverted
-from tasks.records.backlog import HistoryRow
+from tasks.models.task import SPLIT_FROM
+from tasks.records.backlog import HistoryRow, get_task
 from tasks.records.checks import all_checks
 from tasks.records.contract import Asked, asked_of
 from tasks.records.facts import ReviewRow
@@ -63,6 +65,7 @@ RULES_BUDGET = 5000  # characters, in a brief
 RULE_LENGTH = 1000
 
 _recipe_uses = prepared_facts(RecipeUse)
+_splits = prepared_facts(FieldChange, Q(field=SPLIT_FROM))
 
 
 class Foundation(NamedTuple):
@@ -112,6 +115,14 @@ class TaskContext:
         """Return whether it has any such fact. A new task has few, and is spared their queries."""
         return any(model.event_kind in self._kinds for model in models)
 
+    @cached_property
+    def split_from(self) -> list[Task]:
+        """Return the task that it was split from, then the one that that was, and so on."""
+        found = [self.task]
+        while splits := _splits(found[-1]):
+            found.append(get_task(splits[0].new))
+        return found[1:]
+
     # What is asked
 
     @cached_property
@@ -147,8 +158,8 @@ class TaskContext:
 
     @property
     def objective(self) -> str:
-        """Return what the recipe's objective says besides the task's title."""
-        objective = self.recipe.objective.strip() if self.recipe else ""
+        """Return what the recipe's objective says besides the title. A part split off has none."""
+        objective = self.recipe.objective.strip() if self.recipe and not self.split_from else ""
         first, _, rest = objective.partition("\n")
         return rest.strip() if first == self.task.title else objective
 
@@ -159,7 +170,8 @@ class TaskContext:
 
     @cached_property
     def _recipe(self) -> tuple[RecipeBody | None, str]:
-        if not (self.has(RecipeUse) and (uses := _recipe_uses(self.task))):
+        origin = [self.task, *self.split_from][-1]
+        if not ((self.split_from or self.has(RecipeUse)) and (uses := _recipe_uses(origin))):
             return None, ""
         try:
             return checked(uses[-1].body, "Its recipe"), ""
@@ -175,10 +187,12 @@ class TaskContext:
     @cached_property
     def rules(self) -> list[Rule]:
         """Return the rules of its recipe, packets and track, and the answers nearby."""
+        sources = [(task, contributors_of(task)) for task in reversed(self.split_from)]
+        lineage = [*sources, (self.task, self.contributors)]
         return by_importance(
             [
                 *(recipe_rules(self.recipe) if self.recipe else ()),
-                *(packet_rules(self.task, self.contributors) if self.has(RecordedPacket) else ()),
+                *(packet_rules(lineage) if sources or self.has(RecordedPacket) else ()),
                 *track_rules(self.place.track, self.contributors),
                 *answers_nearby(self.task, self.place, self.contributors),
             ]

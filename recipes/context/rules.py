@@ -3,7 +3,7 @@
 A contributor can add to them, under its name. It cannot take any away.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -115,10 +115,14 @@ def recipe_rules(recipe: RecipeBody) -> Iterator[Rule]:
     yield from (Rule(RuleKind.CLOSEOUT, text) for text in recipe.closeout_rules)
 
 
-def packet_rules(task: Task, contributors: Contributors) -> Iterator[Rule]:
-    """Yield each list from the latest packet that set it, and what a contributor added since."""
-    packets = [packet for packet in _packets(task) if packet.rules]
-    own = contributors.editors_among(packet.id for packet in packets)
+def packet_rules(tasks: Sequence[tuple[Task, Contributors]]) -> Iterator[Rule]:
+    """Yield each list from the latest packet that set it, and what a contributor added since.
+
+    A task comes after those that it was split from, whose packets hold for it too.
+    """
+    packets = [packet for task, _ in tasks for packet in _packets(task) if packet.rules]
+    ids = [packet.id for packet in packets]
+    own = {fact_id for _, contributors in tasks for fact_id in contributors.editors_among(ids)}
     for name, kind in PACKET_RULES.items():
         given: list[str] = []
         added: list[Rule] = []

@@ -235,7 +235,9 @@ class _Turn:
         for task, unmet in gates:
             if unmet is not None:
                 folder, obstacle = self._resume(task)
-                text = what_must_change(self.actor, task, folder, unmet, obstacle, with_rules=True)
+                text = what_must_change(
+                    self.actor, task, folder, unmet, obstacle, stands_alone=True
+                )
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
         return None
 

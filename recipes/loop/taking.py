@@ -11,6 +11,7 @@ from notifications.waits.ledger import facts_of
 from notifications.waits.messages import messages
 from notifications.waits.structs import MessageKind
 from recipes.context.brief import builder_brief, note_briefed, render_brief, what_must_change
+from recipes.context.stack.client_files import guides_for_a_step
 from recipes.context.stack.fitting import Opening
 from recipes.context.stack.giving import start_session
 from recipes.loop.choosing import can_be_worked_on, is_handed_in, to_mend
@@ -42,8 +43,6 @@ _MOST_FILES = 20
 _QUOTED = (MessageKind.HANDOFF, MessageKind.COMPLETION_HANDBACK, MessageKind.REVERTED)
 # These are read only by the kind of step that they call for.
 _CALLS_FOR = {MessageKind.QUESTION: StepKind.MESSAGE, MessageKind.REVIEW_REQUEST: StepKind.REVIEW}
-# A step's client loads nothing of the project's, so it does not read these by itself.
-_GUIDES = ("AGENTS.md", "CLAUDE.md")
 
 
 def get_ready(
@@ -79,7 +78,7 @@ def get_ready(
         attempt=_last_attempt(due),
         is_put_back=bool(saved),
         hidden=hidden,
-        guides=[name for name in _GUIDES if (folder / name).is_file()],
+        guides=guides_for_a_step(folder),  # Its client loads none of them.
         unhide=ShellCommand(
             ["git", "update-index", "--no-skip-worktree", "--", *hidden[:_MOST_FILES]],
             ["git", "restore", "--", *hidden[:_MOST_FILES]],
@@ -88,7 +87,8 @@ def get_ready(
         items=[inbox_item(message) for message in quoted[-MESSAGES:]],
     )
     with git.cached():
-        opening = Opening(f"{prompt}\n\n{_brief(actor, due, facts, context, folder)}", task.id)
+        brief = _brief(actor, due, facts, context, folder)
+        opening = Opening(f"{prompt}\n\n{brief}", task.id, is_a_step=True)
         stack = start_session(
             actor, role=actor.role, provider=client, task_id=task.id, opening=opening
         )

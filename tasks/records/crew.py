@@ -20,6 +20,7 @@ from tasks.workspace.current import current_workspace
 
 NOT_REPORTED = "not reported"
 _CLIENT_WIDTH = 40
+_UNDONE = {StepKind.REVIEW: "giving a verdict", StepKind.MESSAGE: "answering"}
 _OF_ITS_START = {
     **{name: f"start__{name}" for name in ("kind", "agent", "client", "session")},
     "run_id": "start__run",
@@ -78,6 +79,8 @@ class StepRow(FactRow):
         """Return the words that follow "It": `crashed with exit status 1`."""
         if self.ending == StepEnding.LIMITED and self.detail:
             return f"had to stop: {self.detail}"
+        if self.ending == StepEnding.EXITED and self.outcome == StepOutcome.NOTHING:
+            return f"stopped without {_UNDONE.get(self.kind, 'submitting')}"
         gap = ": " if self.ending in (StepEnding.NOT_STARTED, StepEnding.UNUSABLE) else " "
         return gap.join(filter(None, [self.ending.label, self.detail.rstrip(".")]))
 

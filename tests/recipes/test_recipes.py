@@ -6,10 +6,12 @@ import pytest
 
 from cli.mcp.loop import Add, fairway_add
 from cli.mcp.tools import Call
+from recipes.context.reading import TaskContext
 from recipes.library.finding import recipes_and_files
 from recipes.models.recipe import Recipe
 from tasks.core.errors import Refusal
 from tasks.models import Event, RecipeUse
+from tasks.records.backlog import get_task
 from tasks.store.transaction import write
 from tasks.workspace.actors import Actor
 from tests.support.documents import HOSTILE, header, headings, section
@@ -277,6 +279,16 @@ def test_a_refused_recipe_adds_no_task(fairway, recipe, words, code):
 
     assert fairway.refused(*words)["code"] == code
     assert Event.objects.count() == events
+
+
+def test_a_part_that_is_split_off_follows_the_recipe_but_not_its_objective(fairway, recipe):
+    whole = fairway(*ADD)["id"]
+    part = fairway("add", "--split-from", whole, "--title", "Half")["id"]
+
+    source, half = (TaskContext(get_task(task_id)) for task_id in (whole, part))
+
+    assert (half.recipe.name, half.objective) == ("release-prep", "")
+    assert half.rules == source.rules != []
 
 
 def test_the_mcp_tool_takes_a_recipes_name_and_no_path(recipe):

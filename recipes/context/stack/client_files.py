@@ -20,6 +20,20 @@ _IMPORT = re.compile(r"(?<!\S)@([^\s#]+)")
 _NOT_PROSE = re.compile(
     r"(?ms)<!--.*?(?:-->|\Z)|^ *(```+|~~~+).*?(?:^ *\1|\Z)|`[^`\n]*`|^(?: {4}|\t)[^\n]*"
 )
+# What `setup` writes. A pack escapes the marks, and may cut the last one off.
+_LOOP_GUIDE = re.compile(r"(?s)<\\?!-- fairway:start -->.*?(?:<\\?!-- fairway:end -->|\Z)")
+
+
+def without_the_loop(document: str) -> str:
+    """Return a document without Fairway's guide to the loop, which no step of the crew follows."""
+    return _LOOP_GUIDE.sub("", document)
+
+
+def guides_for_a_step(worktree: Path) -> list[str]:
+    """Return the names of the files that have instructions of the project's own."""
+    names = ("AGENTS.md", "CLAUDE.md")
+    found = [name for name in names if (worktree / name).is_file()]
+    return [name for name in found if without_the_loop(_text(worktree / name)).strip()]
 
 
 def loaded_by(client: str, worktree: Path) -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from recipes.context.packs.draft import CUT_LAST, CUT_ORDER, cut_text, fit
 from recipes.context.packs.stored import pack_header
+from recipes.context.stack.client_files import without_the_loop
 from recipes.markdown import code, code_block
 from recipes.models.packs import Level, PackType, PackVersion
 from tasks.core.errors import suggest
@@ -33,6 +34,7 @@ class Opening(NamedTuple):
     text: str
     brief_of: str = ""  # the task whose brief is in it
     more: str = ""  # the command that shows what a limit cuts from it
+    is_a_step: bool = False  # of the crew
 
 
 class _Piece(NamedTuple):
@@ -64,7 +66,7 @@ def stack_parts(
     limit: Limit | None,
 ) -> list[str]:
     """Return the parts of a stack's text. `loaded` are the documents that the client has read."""
-    pieces = _pieces(versions, level, loaded, opening.text)
+    pieces = _pieces(versions, level, loaded, opening)
 
     def start(brief: str) -> list[str]:
         return [f"{brief}\n\n", preamble] if brief else [preamble]
@@ -105,7 +107,7 @@ def _cut_brief(opening: Opening, room: int) -> str:
 
 
 def _pieces(
-    versions: Sequence[PackVersion], level: Level, loaded: Sequence[str], brief: str
+    versions: Sequence[PackVersion], level: Level, loaded: Sequence[str], opening: Opening
 ) -> list[_Piece]:
     pieces, other_level = [], "" if level == Level.STANDARD else level
     for place, version in enumerate(versions):
@@ -113,11 +115,13 @@ def _pieces(
         is_project = pack.type == PackType.PROJECT
         more = suggest("pack", "show", pack.type, pack.name, level=other_level)
         sections = (
-            _without_loaded(version, level, loaded) if is_project else version.sections[level]
+            _without_loaded(version, level, loaded, opening)
+            if is_project
+            else version.sections[level]
         )
         for name, text in _by_name(sections).items():
             if pack.type in (PackType.LANE, PackType.FEATURE):
-                text = _without_repeats(text, brief)
+                text = _without_repeats(text, opening.text)
             # The project's documents are the longest, and the easiest to read elsewhere.
             rank = (is_project, place, -_IMPORTANCE.get(name, len(_IMPORTANCE)))
             head, header = f"{header}\n<!-- section: {name} -->\n", ""
@@ -130,7 +134,9 @@ def _by_name(sections: Sequence[str]) -> dict[str, str]:
     return {found[1]: found[2] for found in map(_SECTION.fullmatch, sections) if found}
 
 
-def _without_loaded(project: PackVersion, level: Level, loaded: Sequence[str]) -> list[str]:
+def _without_loaded(
+    project: PackVersion, level: Level, loaded: Sequence[str], opening: Opening
+) -> list[str]:
     """Return the project pack's sections, where the room of a loaded document goes to the others.
 
     Documents are compared by their text, because the worktree's copy may differ from main's.
@@ -140,12 +146,15 @@ def _without_loaded(project: PackVersion, level: Level, loaded: Sequence[str]) -
     def shown(document: re.Match[str]) -> str:
         if any(text.startswith(document[3]) for text in known):
             return f"Your client has loaded {document[1]}."
-        return document[0]
+        if not opening.is_a_step or (own := without_the_loop(document[3])) == document[3]:
+            return document[0]
+        return document[0].replace(document[3], own.strip("\n")) if own.strip() else ""
 
     deep = _by_name(project.sections[Level.DEEP])
     rest = {name: _DOCUMENT.sub(shown, text) for name, text in deep.items()}
     if rest == deep:
         return list(project.sections[level])
+    rest = {name: text.strip("\n") or "None." for name, text in rest.items()}
     more = code(suggest("pack", "show", PackType.PROJECT, level=Level.DEEP))
     return fit(rest, level, dict.fromkeys(rest, more))
 

@@ -5,6 +5,7 @@ program is put right before git runs there, and what a step leaves uncommitted i
 """
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from itertools import count, takewhile
@@ -129,6 +130,21 @@ def clear(folder: Path, main: str) -> bool:
     if left:
         give_up(folder, f"It {left}.")
     return not left
+
+
+def undo_commits_on(folder: Path, branch: str) -> bool:
+    """If the worktree is on the branch, move that back to where it found it. Return if it moved.
+
+    Git gives a branch to one worktree at a time, so whatever has moved it since was done here.
+    """
+    if not branch or _branch_in(folder) != f"refs/heads/{branch}":
+        return False
+    moves = git.git("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--", cwd=folder)
+    arrival = re.search(rf"(?m)^(\w+) checkout: moving from \S+ to {re.escape(branch)}$", moves)
+    if not arrival or arrival[1] == (head := git.head_of(folder)):
+        return False
+    git.git("update-ref", f"refs/heads/{branch}", arrival[1], head)
+    return True
 
 
 def _end_operations(folder: Path) -> None:

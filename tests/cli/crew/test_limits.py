@@ -27,10 +27,10 @@ def add(fairway):
         fairway("add", "--title", "Work")
     run = start_run(CrewRun(agents=[], budget_usd=1, max_tokens=1))
 
-    def record(*steps, **fields):
+    def record(*steps, client="sh", **fields):
         for words in steps:
             task, ending, outcome, *_ = [*words.split(), "nothing"]
-            start = StepStart(run=run, task_id=f"T-{task}", kind="continue", client="sh")
+            start = StepStart(run=run, task_id=f"T-{task}", kind="continue", client=client)
             start_step(Actor("builder"), start)
             end_step(Actor("builder"), Step(start=start, ending=ending, outcome=outcome, **fields))
         return step_rows(Step.objects.all())
@@ -45,6 +45,29 @@ def test_a_run_stops_at_its_dollars_its_tokens_or_its_steps(add):
     limits = (Crew(budget_usd=2), Crew(max_tokens=60), Crew(max_steps=2))
     assert [limit_reached(own, steps, 2)[0] for own in limits] == ["budget", "budget", "max_steps"]
     assert [dollars_left(Crew(budget_usd=usd), steps, "T-1") for usd in (3, 25)] == [1, 4]
+
+
+def test_a_step_of_claude_code_that_was_cut_off_counts_as_its_cap_against_the_run(add):
+    add("1 silent", client="codex")
+    add("1 timed_out", client="claude", cost_usd=1)
+    steps = add("2 silent", "3 timed_out", "3 crashed", client="claude")
+    assert limit_reached(Crew(budget_usd=12), steps, 5) is None
+    assert dollars_left(Crew(budget_usd=12), steps, "T-2") == 1
+    assert limit_reached(Crew(budget_usd=11), steps, 5) == (
+        "budget",
+        "The run's budget of $11.00 may be spent. Claude Code was ended before it gave a cost in "
+        "2 steps, and such a step counts as $5.00.",
+    )
+    assert reason_to_give_up(Crew(), "T-2") == ""
+
+
+def test_an_escalation_says_what_went_wrong(add):
+    add(*["1 exited"] * 3)
+    add(*["2 not_started"] * 3, detail="The set-up failed.")
+    assert [reason_to_give_up(Crew(), task) for task in ("T-1", "T-2")] == [
+        "3 steps in a row got nowhere. The last stopped without submitting.",
+        "it could not be started: The set-up failed.",
+    ]
 
 
 @pytest.mark.parametrize(

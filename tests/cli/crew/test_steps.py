@@ -50,10 +50,19 @@ def test_a_step_knows_who_it_is_and_its_output_stays_in_its_log(running):
     assert "That is the last of 2 steps." in shop.say("crew log T-1").out
     assert "All is done" not in shop.say("task-detail T-1 --json").out
     prompt = running.prompt("T-1", 2)
-    assert "An earlier step ended, and left this undone." in prompt
+    assert "An earlier step stopped without submitting, so this is still to do." in prompt
     assert "Mind the gap" in prompt
     assert text_on(f"/context/stack/?session={step.session}") == prompt
     assert shop("inbox", role="builder")["items"] == []
+
+
+def test_what_a_reviewer_commits_on_the_tasks_branch_is_thrown_away(running):
+    running.build()
+    task = running.shop.task()
+    running.take(f"git switch -q {task['branch']}; echo mine > src/new.py; commit; {LOOK}")
+    assert seen(running) == [f"## {task['branch']}"]
+    assert running.shop.main.git("rev-parse", task["branch"]) == task["commit"]
+    assert kinds(running) == ["review T-1 reviewer"]
 
 
 def test_finishing_comes_before_starting(running):
@@ -68,6 +77,7 @@ def test_finishing_comes_before_starting(running):
     assert kinds(running) == ["revise T-1 builder", "start T-2 builder"]
     with running.step() as step:
         assert "Name it better" in step.prompt
+        assert step.prompt.count("Work here") == 1
         assert step("next")["task_id"] == "T-1"
         step("set-status T-1 blocked --reason 'No access'")
     assert running.story("T-1") == ["start submitted", "review reviewed", "revise blocked"]

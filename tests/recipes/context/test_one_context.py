@@ -218,3 +218,13 @@ def test_why_it_was_given_up_reaches_the_next_builder(run):
 
     for text in (brief(), run("packet context T-1")["text"]):
         assert "- builder moved it from in_progress to todo: The lock deadlocks" in text
+
+
+def test_a_part_that_is_split_off_is_held_to_the_same_packet(run):
+    run("packet context T-1 --stop-condition Schema --risk Load --record")
+    run("claim T-1", "builder")
+    run("add T-2 --split-from T-1 --title Half", "builder")
+    run("add T-3 --split-from T-2 --title Quarter", "builder")
+    run("packet context T-3 --stop-condition '' --record", "builder")
+    run("packet context T-3 --risk Speed --record")
+    assert rules("T-3") == ["Stop and ask if: Schema", "Decided: By account", "Risk: Speed"]

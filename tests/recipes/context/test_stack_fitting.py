@@ -7,8 +7,9 @@ from functools import partial
 import pytest
 
 from cli.hooks.events import CONTEXT_LIMIT, shown_length
+from cli.setup.documents import with_section
 from recipes.context.packs.draft import fit
-from recipes.context.stack.client_files import loaded_by
+from recipes.context.stack.client_files import guides_for_a_step, loaded_by
 from recipes.context.stack.fitting import Limit, Opening, stack_parts
 from recipes.markdown import code_block
 from recipes.models.packs import Level, Pack, PackVersion
@@ -131,3 +132,21 @@ def test_what_each_client_loads(tmp_path, client, files, expected):
     for name, text in ({f"{name}.md": name for name in NAMES.split()} | files).items():
         (root / name).write_text(text)
     assert loaded_by(client, root) == expected
+
+
+def test_a_step_is_not_given_the_guide_to_the_loop():
+    def given(**texts):
+        project = pack("project", intent="Shop", conventions=documents(**texts))
+        opening = Opening("", is_a_step=True)
+        return "".join(stack_parts(opening, "", [project], Level.STANDARD, [], None))
+
+    guide = with_section("", "Run `fairway next`.")
+    assert given(AGENTS=guide).endswith("conventions -->\nNone.\n")
+    text = given(AGENTS=f"Use ruff.\n\n{guide}\nBe brief.", CLAUDE=guide)
+    assert [words in text for words in ("ruff", "brief", "next", "CLAUDE")] == [1, 1, 0, 0]
+
+
+def test_a_step_is_sent_only_to_the_projects_own_instructions(tmp_path):
+    (tmp_path / "AGENTS.md").write_text(with_section("", "Run `fairway next`."))
+    (tmp_path / "CLAUDE.md").write_text(with_section("Use ruff.", "Run `fairway next`."))
+    assert guides_for_a_step(tmp_path) == ["CLAUDE.md"]
