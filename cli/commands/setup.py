@@ -59,17 +59,19 @@ def _steps(result: SetUp) -> Iterator[str]:
         yield f"{advice} in {workspace.config_path}, and commit it."
     names = [name for name in names if name not in ignored]
     yield commit_step(workspace, names, with_config=result.created)
+    has_a_check = result.check or workspace.config.checks
+    if result.clients and has_a_check:
+        yield (
+            "Once there are tasks, the crew can start the agents. This shows what it would do:\n"
+            f"  {follow_up('crew', dry_run=True)}"
+        )
     yield (
-        "Once there are tasks, the crew can start the agents. This shows what it would do:\n"
-        f"  {follow_up('crew', dry_run=True)}"
-    )
-    yield (
-        "Or make a worktree for each agent. This prints how to start it there yourself:\n"
+        "To start an agent yourself, make a worktree for it. This prints how to go on:\n"
         f"  {follow_up('worktree', 'add', 'builder', role='builder')}"
     )
     if result.trust:
         yield "\n  ".join(["Fairway grants no trust, so that is left to you:", *result.trust])
-    if result.trust and (result.check or workspace.config.checks):
+    if result.trust and has_a_check:
         yield (
             "An agent with no shell can submit only if its MCP server has --allow-checks, which "
             "runs the checks outside the agent's sandbox."
