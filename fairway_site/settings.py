@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from tasks.store.location import default_database
 
@@ -31,7 +30,7 @@ MIDDLEWARE = ["django_htmx.middleware.HtmxMiddleware"]
 ALLOWED_HOSTS = [".localhost", "127.0.0.1", "[::1]"]
 DASHBOARD_TOKEN_VARIABLE = "FAIRWAY_DASHBOARD_TOKEN"
 
-TEXT_TEMPLATES: dict[str, Any] = {
+TEXT_TEMPLATES = {
     "dirs": [BASE_DIR / "templates" / "text"],
     "autoescape": False,
     "libraries": {"markdown_text": "recipes.templatetags.markdown_text"},

@@ -19,6 +19,7 @@ def text_engine() -> "Engine":
     from django.template import Engine  # Many commands that import this module render nothing.
 
     loader = "django.template.loaders.filesystem.Loader"  # The cached one loads the checks too.
-    engine = Engine(loaders=[loader], **settings.TEXT_TEMPLATES)
+    options: dict[str, Any] = settings.TEXT_TEMPLATES
+    engine = Engine(loaders=[loader], **options)
     engine.get_template = cache(engine.get_template)  # type: ignore[method-assign]
     return engine
