@@ -70,6 +70,8 @@ def take_step(job: Assignment) -> None:
     actor, log = StepActor.of(secret), new_log(f"{due.task_id}-{due.kind}")
     start = StepStart(run=job.run, task_id=due.task_id, kind=due.kind, log=log.name)
     start.agent, start.client = agent.name, agent.client
+    if due.kind not in BUILDING:
+        start.head = branch_head(get_task(due.task_id).branch)
     try:
         folder = worktree_for(agent.name, agent.settings.role, job.main)
     except Refusal as refusal:
@@ -199,7 +201,7 @@ def _finish(actor: Actor, start: StepStart, stop: _Stop, usage: Usage, main: str
             if builds:
                 saved = save_work(folder, str(start.id), task.branch)
             else:  # Or a reviewer would come to approve its own commits.
-                was_undone = undo_commits_on(folder, task.branch)
+                was_undone = undo_commits_on(folder, task.branch, start.head)
             clear(folder, main)
         except Refusal as refusal:
             give_up(folder, refusal.message)

@@ -88,12 +88,13 @@ def get_ready(
     )
     with git.cached():
         brief = _brief(actor, due, facts, context, folder)
+        # Before the packs are made, or they would say that nobody has told this agent.
+        shown = unread(actor, actor.role, [facts])
+        record_shown(actor, [m for m in shown if _CALLS_FOR.get(m.kind, due.kind) == due.kind])
         opening = Opening(f"{prompt}\n\n{brief}", task.id, is_a_step=True)
         stack = start_session(
             actor, role=actor.role, provider=client, task_id=task.id, opening=opening
         )
-    shown = unread(actor, actor.role, [facts])
-    record_shown(actor, [m for m in shown if _CALLS_FOR.get(m.kind, due.kind) == due.kind])
     if builds:
         note_briefed(actor, task.id)
     return stack.text

@@ -137,6 +137,7 @@ class Migration(migrations.Migration):
                 ("conversation", models.CharField(max_length=64)),
                 ("worktree", models.TextField()),
                 ("log", models.TextField()),
+                ("head", models.TextField(blank=True)),
                 (
                     "run",
                     models.ForeignKey(

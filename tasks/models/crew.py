@@ -103,6 +103,7 @@ class StepStart(Entry):
     conversation = models.CharField(max_length=NAME_LENGTH)  # the digest of its secret
     worktree = models.TextField()  # its folder's name
     log = models.TextField()  # its file's name
+    head = models.TextField(blank=True)  # of the task's branch, for a step that must not move it
 
     @property
     def event_subject(self) -> str:

@@ -132,19 +132,17 @@ def clear(folder: Path, main: str) -> bool:
     return not left
 
 
-def undo_commits_on(folder: Path, branch: str) -> bool:
-    """If the worktree is on the branch, move that back to where it found it. Return if it moved.
+def undo_commits_on(folder: Path, branch: str, found_at: str) -> bool:
+    """Move a branch back if it is now at a commit that was made here. Return whether it moved.
 
-    Git gives a branch to one worktree at a time, so whatever has moved it since was done here.
+    Somebody else's new commit stays, even if it was checked out here.
     """
-    if not branch or _branch_in(folder) != f"refs/heads/{branch}":
+    if not found_at or (head := git.branch_head(branch)) in ("", found_at):
         return False
     moves = git.git("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--", cwd=folder)
-    arrival = re.search(rf"(?m)^(\w+) checkout: moving from \S+ to {re.escape(branch)}$", moves)
-    if not arrival or arrival[1] == (head := git.head_of(folder)):
-        return False
-    git.git("update-ref", f"refs/heads/{branch}", arrival[1], head)
-    return True
+    if is_ours := bool(re.search(rf"(?m)^{head} (?!checkout:|reset:|$)", moves)):
+        git.git("update-ref", f"refs/heads/{branch}", found_at, head)
+    return is_ours
 
 
 def _end_operations(folder: Path) -> None:

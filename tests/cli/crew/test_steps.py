@@ -56,11 +56,14 @@ def test_a_step_knows_who_it_is_and_its_output_stays_in_its_log(running):
     assert shop("inbox", role="builder")["items"] == []
 
 
-def test_what_a_reviewer_commits_on_the_tasks_branch_is_thrown_away(running):
+@pytest.mark.parametrize(
+    "moves", ["git switch -q {}; {}", "{1}; git branch -f {0}"], ids=["on it", "by force"]
+)
+def test_what_a_reviewer_commits_on_the_tasks_branch_is_thrown_away(running, moves):
     running.build()
     task = running.shop.task()
-    running.take(f"git switch -q {task['branch']}; echo mine > src/new.py; commit; {LOOK}")
-    assert seen(running) == [f"## {task['branch']}"]
+    running.take(moves.format(task["branch"], "echo mine > src/new.py; commit") + f"; {LOOK}")
+    assert len(seen(running)) == 1
     assert running.shop.main.git("rev-parse", task["branch"]) == task["commit"]
     assert kinds(running) == ["review T-1 reviewer"]
 

@@ -90,6 +90,15 @@ def test_a_parent_sums_every_task_below_it(night, fairway, read):
     assert "With the tasks below it: 6 steps" in read("/tasks/TOP/")
 
 
+def test_a_task_with_no_track_counts_for_its_nearest_ancestors(night, fairway):
+    fairway("add", "TOP", "--title", "Checkout", "--track", "Shop")
+    fairway("add", "MIDDLE", "--title", "Basket", "--parent", "TOP")
+    fairway("update", "T-2", "--parent", "MIDDLE")
+
+    [row] = fairway("report")["costs"]["by_track"]
+    assert (row["track"].lower(), row["steps"]) == ("shop", 6)
+
+
 def test_the_report_sums_costs_and_counts_each_step_of_rework_once(night, fairway, hours):
     hours(48)
     take_step(night, "T-2", "revise", "nothing", **used(0))
