@@ -71,6 +71,8 @@ def _inherited_tracks(task_ids: list[str]) -> dict[str, str]:
 
 
 def costs_of(chosen: QuerySet[Step]) -> Costs:
+    if not chosen.exists():  # Without a crew, the queries below are not worth building.
+        return Costs(spend_of([]), spend_of([]), [], [], [], [], [])
     steps = step_rows(chosen)
     earlier_reviews = Step.objects.filter(
         task=OuterRef("task"),
@@ -83,7 +85,7 @@ def costs_of(chosen: QuerySet[Step]) -> Costs:
     )
     titles, tracks, repeats = dict[str, str](), dict[str, str](), set[int]()
     spellings = dict[str, str]()  # Tracks are the same in any case.
-    for step_id, task_id, title, track, has_reviewed in details if steps else ():
+    for step_id, task_id, title, track, has_reviewed in details:
         titles[task_id], tracks[task_id] = title, track
         if has_reviewed:
             repeats.add(step_id)

@@ -24,6 +24,7 @@ from tasks.records.crew import (
 from tasks.records.readiness import is_heading
 from tasks.records.stacks import passed_tasks
 from tasks.store.connection import among
+from tasks.store.prepared import prepared_whole
 from tasks.workspace.actors import CREW_SEAT
 
 RunState = Literal["running", "ended", "killed"]
@@ -126,7 +127,12 @@ class CrewMember(NamedTuple):
     spend: Spend
 
 
+_any_run = prepared_whole(lambda: CrewRun.objects.values_list("id")[:1])
+
+
 def latest_run() -> CrewRun | None:
+    if not _any_run():  # Without a crew, the join is not worth building.
+        return None
     return CrewRun.objects.select_related("end").order_by("id").last()
 
 
