@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from operator import attrgetter
 
 from tasks.actions.guards import (
     guard_approval,
@@ -14,7 +15,7 @@ from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.names import COORDINATOR, check_name
 from tasks.core.structs import row_of
 from tasks.core.suggestions import Placeholder
-from tasks.core.text import require
+from tasks.core.text import counted, require
 from tasks.git import commit_name
 from tasks.models import Checkpoint, Evidence, Finding, Handoff, Retraction, Review
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointState, Purpose, Result, Verdict
@@ -30,7 +31,14 @@ from tasks.records.facts import (
     is_required_of_github,
     reviews_of,
 )
-from tasks.records.reviews import approves, is_required, standing_of
+from tasks.records.reviews import (
+    approves,
+    findings_of,
+    is_required,
+    latest_reviews,
+    standing_of,
+    was_asked_after,
+)
 from tasks.store.transaction import write
 from tasks.verdict.git_snapshot import inspect_git
 from tasks.workspace.actors import Actor, role_name
@@ -163,11 +171,42 @@ def record_review(
             reason=reason,
             commit=commit or task.commit,
         )
+        new = _unrecorded(review, findings) if findings else []
+        if len(new) < len(findings):
+            warn(f"Left out {counted(len(findings) - len(new), 'comment')}, as already recorded.")
+            if not new and (earlier := _same_objection(review)):
+                return earlier
         writer.append(review)
-        for finding in findings:
+        for finding in new:
             finding.task, finding.review = task, review
             writer.append(finding)
         return next(row for row in reviews_of([review.task_id]) if row.id == review.id)
+
+
+def _unrecorded(review: Review, findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings without repeats. An objection may raise a closed one again."""
+    known = {
+        (row.commit, row.original_path, row.original_line, row.text)
+        for row in findings_of(review.task_id, reviews_of([review.task_id]))
+        if current_config().same(row.domain, review.domain)
+        and (row.open or review.verdict == Verdict.APPROVE)
+    }
+    given = {(row.commit, row.path, row.line, row.text): row for row in findings}
+    return [finding for said, finding in given.items() if said not in known]
+
+
+def _same_objection(review: Review) -> ReviewRow | None:
+    """Return the domain's latest review, if it objects as `review` does and nobody has asked anew.
+
+    An approval is always recorded, since the gates ask who gave it and when.
+    """
+    config = current_config()
+    latest = latest_reviews(config, reviews_of([review.task_id]))
+    last = latest.get(config.canonical(review.domain))
+    if not last or approves(last) or was_asked_after(review.task, last.id):
+        return None
+    said = attrgetter("reviewer", "verdict", "commit", "reason")
+    return last if said(last) == said(review) else None
 
 
 def record_checkpoint(

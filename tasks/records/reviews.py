@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from hashlib import sha256
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from tasks.core.errors import suggest
 from tasks.core.names import OPERATOR, is_a_setting
 from tasks.core.patterns import as_file_and_folder, matching
@@ -133,10 +135,15 @@ def is_under_review(task: Task) -> bool:
 
 def was_review_asked(task: Task) -> bool:
     """Return whether the task has ever been in review, or had a request or a review."""
+    return was_asked_after(task, 0) or Review.objects.filter(task=task).exists()
+
+
+def was_asked_after(task: Task, fact_id: int) -> bool:
+    """Return whether the task has gone into review, or had a request for one, since a fact."""
+    later = Q(task=task, id__gt=fact_id)
     return (
-        StatusChange.objects.filter(task=task, new=REVIEW).exists()
-        or Handoff.objects.filter(task=task, purpose=Purpose.REVIEW_REQUEST).exists()
-        or Review.objects.filter(task=task).exists()
+        StatusChange.objects.filter(later, new=REVIEW).exists()
+        or Handoff.objects.filter(later, purpose=Purpose.REVIEW_REQUEST).exists()
     )
 
 

@@ -9,7 +9,7 @@ from tasks import git
 from tasks.core.errors import Refusal
 from tasks.core.git_process import GitError
 from tasks.git import same_commit
-from tasks.git.diffs import MOST_CHANGED_LINES, Span, changed_files, hunks_of
+from tasks.git.diffs import MOST_CHANGED_LINES, FileDiff, Span, changed_files, hunks_of
 from tasks.git.merging import trials
 from tasks.models import FieldChange, Landing, Submission, Task
 from tasks.records.facts import ReviewRow
@@ -163,13 +163,20 @@ def follow_findings(findings: list[FindingRow], *revisions: str) -> list[Finding
 
 
 def place_in(commit: str, finding: FindingRow) -> Place:
+    """Return where a finding's line is in `commit`."""
     path, number = finding.original_path, finding.original_line
     if finding.commit == commit or not git.resolve(finding.commit):
         return Place(path, number, finding.commit != commit)
     span = Span(finding.commit, commit)
-    if not (file := next((f for f in changed_files(span) if f.old_path == path), None)):
+    if (file := _change_to(path, span)) and file.is_new:
+        # The file is restored. While it was deleted, its lines were those where the change began.
+        fork = Task.objects.values_list("fork", flat=True).get(id=finding.task_id)
+        if not (began := fork and git.merge_base(finding.commit, fork)):
+            return Place(path, number, True)
+        file = _change_to(path, span := Span(began, commit))
+    if not file:
         return Place(path, number, False)
-    if file.size > MOST_CHANGED_LINES:
+    if file.is_new or file.size > MOST_CHANGED_LINES:
         return Place(file.path, number, True)
     lines = [line for hunk in hunks_of(span, file, context=0) for line in hunk.lines]
     removed = {line.old for line in lines if line.old}
@@ -180,3 +187,7 @@ def place_in(commit: str, finding: FindingRow) -> Place:
         if line.new and line.new <= place - outdated:
             place += 1
     return Place(file.path, place, outdated)
+
+
+def _change_to(path: str, span: Span) -> FileDiff | None:
+    return next((file for file in changed_files(span) if file.old_path == path), None)

@@ -255,3 +255,30 @@ def test_a_task_with_nothing_to_show_says_why(fairway, read):
     assert "T-1 has no commit yet." in read(DIFF, 400)
     fairway("update", "T-1", "--commit", "abc123def")
     assert "This needs a git repository, and there is none." in read(DIFF, 400)
+
+
+@pytest.mark.slow
+def test_since_my_review_keeps_the_domain_that_it_names(shop, read):
+    shop.submitted("--review-domains", "reviewer,security")
+    for role in ("reviewer", "security"):
+        shop("review T-1 --changes -m More", role=role)
+    hand_in(shop, {"src/new.py": "more\n"})
+    [link] = re.findall(r'href="([^"]*)"[^>]*>Since my review \(security', Client().get(DIFF).text)
+    page = Client().get(DIFF + html.unescape(link)).text
+
+    assert re.findall('aria-current="true"[^>]*>(Since[^<]*)', page) == [
+        "Since my review (security)"
+    ]
+    assert re.findall("<option>([^<]*)", page) == ["security", "reviewer"]
+    assert "--reviewer security --verdict approve" in read(DIFF + html.unescape(link))
+
+
+@pytest.mark.slow
+def test_each_part_of_an_open_diff_outlasts_its_task(shop, read):
+    shop.approved()
+    parts = re.findall('hx-get="([^"]+)"', Client().get(DIFF).text)
+    shop.merge()
+    assert ("T-1", "closed") in shop.synced()
+
+    news, _checks, _file = (get(html.unescape(part)) for part in parts)
+    assert "so it takes no more reviews" in news

@@ -7,6 +7,7 @@ const RETRY_MS = 1000;
 const CLOCK_MS = 30000; // Ages move on, and waits of every kind go stale, with no write.
 const SILENCE_MS = 8000; // The server sends a pulse more often than this.
 const OFFLINE = "Offline.";
+const BROKEN = "The dashboard met an error, which is in its own output.";
 
 const main = document.querySelector("main");
 htmx.config.morphIgnore.push("open");
@@ -51,7 +52,9 @@ htmx.on("htmx:config:request", ({ detail: { ctx } }) => {
 
 htmx.on("htmx:after:request", (event) => {
   const { response, text, target, page, sourceElement } = event.detail.ctx;
-  if (response.status >= 500) {
+  if (response.status === 500) {
+    show(BROKEN); // The server is there, and asking again at once would only fail again.
+  } else if (response.status > 500) {
     // A proxy's page of HTML says nothing that "offline" does not.
     show(response.headers.get("Content-Type")?.startsWith("text/plain") ? text.trim() : OFFLINE);
     refreshSoon(RETRY_MS);

@@ -140,9 +140,8 @@ function dropRecorded() {
   const { copied } = readReview();
   const isNew = (one) => !copied.before.includes(one) && one.endsWith(` ${copied.domain}`);
   const recorded = newsOf("recorded");
-  const hasAll = (one) =>
-    copied.comments.every(([at]) => recorded.includes(`${parseInt(one)} ${placeOf(at).place}`));
-  if (!copied || !newsOf("review").filter(isNew).some(hasAll)) return;
+  const isRecorded = ([at]) => recorded.includes(`${copied.domain} ${placeOf(at).place}`);
+  if (!copied || !newsOf("review").some(isNew) || !copied.comments.every(isRecorded)) return;
   changeReview((review) => {
     for (const [at, text] of copied.comments) {
       if (review.comments[at] === text) delete review.comments[at];
@@ -184,6 +183,12 @@ function draw() {
 
 if (sheet) {
   form.oninput = ({ target }) => changeReview((review) => (review[target.name] = target.value));
+  // A link such as "Since my review (security)" says whose review this is, whatever was chosen before.
+  if (address.searchParams.has("domain")) changeReview((review) => (review.domain = form.domain.value));
+  form.domain.onchange = () => {
+    address.searchParams.set("domain", form.domain.value);
+    history.replaceState(null, "", address.search + address.hash);
+  };
   form.onsubmit = (event) => event.preventDefault();
   sheet.querySelector("#gathered button").addEventListener("click", noteCopy);
   sheet.addEventListener("copy", noteCopy);
@@ -191,6 +196,7 @@ if (sheet) {
     let cell = target.closest("[data-comments] td:is(.number, .code)");
     while (cell?.matches(".number")) cell = cell.nextElementSibling;
     // A drag across the code selects it.
+    if (document.querySelector("#finished")) return;
     if (cell?.dataset.at && (getSelection().isCollapsed || target.matches(".number"))) commentOn(cell);
   });
   document.addEventListener("keydown", (event) => {

@@ -11,6 +11,7 @@ from fairway_site.dashboard.page import Context, asks_git, page, paged
 from tasks import git
 from tasks.git.changes import commit_changes
 from tasks.git.diffs import changed_files
+from tasks.records.backlog import is_finished
 from tasks.records.contract import asked_of
 from tasks.records.facts import ReviewRow
 from tasks.records.reviews import FINDINGS_LIMIT, awaited_domains, signature
@@ -46,7 +47,9 @@ def _diff(request: HttpRequest, task_id: str) -> Context:
     shown = paged(request, matches, FILES_PER_PAGE)
     earlier = reading.rounds[: reading.round.number - 1] if reading.round else reading.rounds
     last_read = _last_read(reading.reviews, earlier)
+    domains = _domains(reading, last_read, request.GET.get("domain", ""))
     other_round = reading.since or (earlier[-1] if earlier else None)
+    has_a_link = [last_read.get(domains[0])] if reading.since else [*last_read.values()]
     return _news(reading) | {
         "asked": asked_of(task),
         "page": shown,
@@ -59,11 +62,10 @@ def _diff(request: HttpRequest, task_id: str) -> Context:
         "only": only,
         "earlier": earlier,
         "last_read": last_read,
-        "other_round": None if other_round in last_read.values() else other_round,
+        "other_round": None if other_round in has_a_link else other_round,
         "since_is_gone": reading.since and not git.resolve(reading.since.commit),
         "has_conflicts": span.has_conflicts,
-        "domains": [*dict.fromkeys([*awaited_domains(task), *task.review_domains])]
-        or [current_config().fairway.default_review_domain],
+        "domains": domains,
         "findings_limit": FINDINGS_LIMIT,
         "workspace": signature(current_workspace().root),
     }
@@ -94,6 +96,7 @@ def _news(reading: Reading) -> Context:
         "newer_round": latest if is_behind and (reading.round or not landing) else None,
         "newer_head": head if head != commit and not round_with(head, reading.rounds) else "",
         "landing": landing,
+        "finished": is_finished(task),
         "threads": reading.threads(),
         "verdicts_given": [
             (review, round_with(review.commit, reading.rounds)) for review in said.values()
@@ -104,3 +107,15 @@ def _news(reading: Reading) -> Context:
 def _last_read(reviews: list[ReviewRow], earlier: list[Round]) -> dict[str, Round]:
     """By domain, the latest of the earlier rounds that it has reviewed."""
     return {review.domain: round_ for review in reviews for round_ in earlier if round_.has(review)}
+
+
+def _domains(reading: Reading, last_read: dict[str, Round], asked: str) -> list[str]:
+    """Return the domains that a review can be for, with the reader's own first.
+
+    That is the one that the address names, or else one that last read the round compared with.
+    """
+    known = dict.fromkeys([*awaited_domains(reading.task), *reading.task.review_domains])
+    domains = [*known] or [current_config().fairway.default_review_domain]
+    domains += [domain for domain in last_read if domain not in domains]
+    readers = [domain for domain, round_ in last_read.items() if round_ == reading.since]
+    return sorted(domains, key=lambda domain: (domain != asked, domain not in readers))

@@ -240,3 +240,28 @@ def test_a_builder_that_reads_its_own_change_is_offered_no_approval(shop):
     shop.builder("submit")
     assert "--approve" not in shop.builder("review T-1")["text"]
     assert "--approve" in shop("review T-1", role="reviewer")["text"]
+
+
+@pytest.mark.slow
+def test_a_review_that_is_pasted_twice_is_recorded_once(shop, agent, review):
+    pasted = ("--changes", "-m", "No", "--at", "src/app.py:20", "Digits")
+    assert review(*pasted)["review"]["id"] == review(*pasted)["review"]["id"]
+    review(*pasted, "--at", "src/app.py:21", "And here")
+    assert findings(shop, "line", "text") == [(20, "Digits"), (21, "And here")]
+
+    agent("submit --summary 'Words read better'")
+    review(*pasted)
+    assert shop("review-waits list")["items"][0]["state"] == "changes_requested"
+    assert len(findings(shop, "id")) == 2
+
+
+@pytest.mark.slow
+def test_a_finding_on_a_deleted_file_finds_its_line_when_that_is_restored(shop, agent, review):
+    agent.tree.git("rm", "src/app.py")
+    agent.hand_in({"src/other.py": "x\n"})
+    review("--changes", "--at", "src/app.py:5", "Keep this", "--at", "src/app.py:20", "And this")
+
+    agent.hand_in({"src/app.py": APP})
+    assert findings(shop, "line", "outdated") == [(5, False), (20, False)]
+    agent.hand_in({"src/app.py": f"top\n{FIRST}"})
+    assert findings(shop, "line", "outdated") == [(6, False), (20, True)]
