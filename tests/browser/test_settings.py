@@ -19,7 +19,7 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-MANUAL = Path(__file__).parents[2] / "docs/reverse-proxy.md"
+MANUAL = Path(__file__).parents[2] / "docs/guides/dashboard.md"
 
 
 def without_failed_requests(tabs):

@@ -37,7 +37,7 @@ def tmp_path():
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 def test_the_manuals_wrapper_keeps_checks_and_set_ups_in_their_checkout(shop, configure, tmp_path):
-    manual = Path(ROOT, "docs/crew.md").read_text()
+    manual = Path(ROOT, "docs/reasons/trust.md").read_text()
     [setting] = re.findall(r'(?s)```toml\n(\[crew\]\ncheck_wrapper = """bwrap.*?)```', manual)
     agents = {
         "builder": "echo a > $FAIRWAY_TASK; git add .; git commit -m A; fairway submit --summary A",

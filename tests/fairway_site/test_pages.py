@@ -99,7 +99,7 @@ def test_a_failure_reads_as_words(fairway, read, reason, said):
 
 
 def test_every_failure_in_the_manual_has_words():
-    manual = (Path(__file__).parents[2] / "docs/delivery.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/waits.md").read_text()
     table = manual.partition("| Cause | Reasons |")[2].partition("\n\n")[0]
     reasons = re.findall(r"`(\w+)`", table)
 

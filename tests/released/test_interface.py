@@ -36,7 +36,7 @@ def test_the_routes_beside_django_answer(serve):
 
 
 def test_the_manuals_python_program_runs_a_command(fairway):
-    manual = (ROOT / "docs/compatibility.md").read_text()
+    manual = (ROOT / "docs/reference/settings.md").read_text()
     program = manual.partition("```python\n")[2].partition("```")[0]
     program = f"import sys; sys.path.insert(0, {str(ROOT)!r})\n{program}"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "T-1\n"

@@ -9,7 +9,7 @@ PATH = Path(__file__).resolve().parents[2] / "docs" / "cli.md"
 INTRODUCTION = """\
 # Command reference
 
-Generated from `--help` by `make docs`. [Using the CLI](conventions.md) has what all commands share.
+Generated from `--help` by `make docs`. [Settings](reference/settings.md) has what commands share.
 """
 
 

@@ -205,7 +205,7 @@ def rows(request, shop, clock):
 
 def test_the_table_has_every_kind_and_so_has_the_manual():
     assert set(WAITS) == set(Kind)
-    manual = (ROOT / "docs" / "waits.md").read_text()
+    manual = (ROOT / "docs/reference/waits.md").read_text()
     assert [kind for kind in Kind if f"| `{kind}` |" not in manual] == []
 
 

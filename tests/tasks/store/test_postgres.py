@@ -48,7 +48,8 @@ def test_a_url_in_the_config_is_refused_unprinted(fairway, configure, monkeypatc
 
 
 def test_the_manuals_roles_can_write_and_only_read(fairway, cluster, monkeypatch):
-    owner, reader = re.findall(r"(?s)```sql\n(.*?)```", (ROOT / "docs/postgresql.md").read_text())
+    manual = (ROOT / "docs/guides/operating.md").read_text()
+    owner, reader = re.findall(r"(?s)```sql\n(.*?)```", manual)
     for statement in filter(str.strip, owner.split(";")):
         cluster.execute(statement)
     monkeypatch.setenv("FAIRWAY_DATABASE_URL", cluster.url("fairway", "fairway_writer"))
