@@ -17,7 +17,7 @@ from fairway_site.dashboard.diff.table import row_html
 from notifications.waits.contact import explained
 from notifications.waits.structs import AuditRow, Kind, NotificationRow, PlanItem
 from tasks.core import times
-from tasks.core.errors import suggest
+from tasks.core.errors import ShellCommand, shown_program, suggest
 from tasks.core.privacy import mask
 from tasks.core.structs import Check, Listing
 from tasks.core.suggestions import ONLY_TO_LOOK, Placeholder, Suggestion
@@ -47,6 +47,7 @@ register.filter(same_commit)
 register.filter(a_few)
 register.filter(dollars)
 register.filter(short_client)
+register.simple_tag(shown_program)
 
 _STATUS_ICONS = {name: name for name in (TODO, IN_PROGRESS, REVIEW, BLOCKED, CANCELLED)}
 _STATUS_ICONS[DONE] = "ok"
@@ -132,7 +133,7 @@ def command(text: str, purpose: str = "", looks: bool = False) -> SafeString:
 
 def _command(text: str, label: str, *, looks: bool = False) -> SafeString:
     # A browser would break a line at a flag's hyphens.
-    marked = _FLAG.sub(r"<span>\g<0></span>", escape(text))
+    marked = _FLAG.sub(r"<span>\g<0></span>", escape(ShellCommand(text).text()))
     return format_html(
         '<div class="command{}" data-copyable>{}<code>{}</code><button class="copy" type="button" '
         'aria-label="Copy the command" title="Copy">{}</button></div>',

@@ -1,12 +1,15 @@
 """How Fairway says no, warns, and suggests the next command."""
 
 import logging
+import os
 import re
 import shlex
 from collections.abc import Sequence
 from typing import Self
 
 logger = logging.getLogger("fairway")
+# The variable that names the program for commands that are shown, where `fairway` would not do.
+PROGRAM_VARIABLE = "FAIRWAY_PROGRAM"
 
 
 class Refusal(Exception):
@@ -70,9 +73,15 @@ class ShellCommand(str):
         """Return the command with more words at its end."""
         return ShellCommand(*self.steps[:-1], [*self.steps[-1], *words])
 
-    def text(self, folder: str, options: Sequence[str] = ()) -> str:
-        """Return plain text, in which each `fairway` has `options`, and `-C` if it had none."""
-        return " && ".join(_step_text(step, folder, options) for step in self.steps)
+    def text(self, folder: str = "", options: Sequence[str] = ()) -> str:
+        """Return the text to show, where each `fairway` has `options`, and `-C` if it had none."""
+        program = shown_program()
+        return " && ".join(_step_text(step, program, folder, options) for step in self.steps)
+
+
+def shown_program() -> str:
+    """Return what runs Fairway in the reader's shell."""
+    return os.environ.get(PROGRAM_VARIABLE) or "fairway"
 
 
 def suggest(*words: object, folder: object = "", **options: object) -> ShellCommand:
@@ -90,10 +99,12 @@ def suggest(*words: object, folder: object = "", **options: object) -> ShellComm
     return ShellCommand(argv)
 
 
-def _step_text(words: Sequence[str], folder: str = "", options: Sequence[str] = ()) -> str:
+def _step_text(
+    words: Sequence[str], program: str = "fairway", folder: str = "", options: Sequence[str] = ()
+) -> str:
     match words:
         case ["fairway", "-C", own, *rest]:
-            words = ["fairway", "-C", own, *options, *rest]
+            words = [program, "-C", own, *options, *rest]
         case ["fairway", *rest]:
-            words = ["fairway", *(["-C", folder] if folder else []), *options, *rest]
+            words = [program, *(["-C", folder] if folder else []), *options, *rest]
     return " ".join(word if isinstance(word, Unquoted) else shlex.quote(word) for word in words)

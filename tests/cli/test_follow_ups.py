@@ -94,6 +94,13 @@ def test_each_fairway_of_a_chain_is_given_the_place_and_nothing_else_is():
     )
 
 
+def test_only_the_text_that_is_shown_names_the_readers_own_program(monkeypatch):
+    monkeypatch.setenv("FAIRWAY_PROGRAM", "/my tools/fairway")
+    chain = ShellCommand(["git", "merge", "fairway"], suggest("sync"))
+    assert chain == "git merge fairway && fairway sync"
+    assert chain.text() == "git merge fairway && '/my tools/fairway' sync"
+
+
 @pytest.mark.parametrize(
     ("stored", "shown"),
     [

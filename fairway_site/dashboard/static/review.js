@@ -31,7 +31,7 @@ const quoted = (word) =>
 const typed = (text) => text.replace(/[\0-\x08\x0b-\x1f\x7f-\x9f]/g, "").trim();
 
 function commandFor(review, verdict) {
-  const start = ["fairway review", quoted(change.task), `--${verdict}`];
+  const start = [quoted(change.program), "review", quoted(change.task), `--${verdict}`];
   start.push("--commit", change.commit.slice(0, 12), "--domain", quoted(form.domain.value));
   // `-m @name` would read a file.
   const message = typed(review.message ?? "").replace(/^@/, "@@");
