@@ -18,19 +18,22 @@ from tasks.store.connection import store_failure
 
 # Who uses each command, and its `module:name` in cli/commands. Only the one that runs is imported.
 COMMANDS = {
-    "Start here": {
+    "Run a night, in this order": {
         "setup": "setup:setup",
-        "add": "edit:add",
+        "import": "import_:import_",
         "crew": "crew:crew",
+        "catch-up": "reports:catch_up_",
+        "land": "land:land_",
+    },
+    "Work beside agents that you start yourself": {
         "up": "serve:up",
+        "add": "edit:add",
         "next": "next_:next_",
         "submit": "checks:submit_",
         "review": "review:review_",
         "ask": "inbox:ask",
         "answer": "inbox:answer",
         "queue": "merging:queue_",
-        "land": "land:land_",
-        "catch-up": "reports:catch_up_",
     },
     "Looking things up": {
         "list": "browse:list_",
@@ -81,13 +84,13 @@ COMMANDS = {
         "demo": "demo:demo",
         "dashboard": "serve:dashboard",
         "report": "reports:report",
-        "import": "import_:import_",
         "db": "db:db",
         "config": "config:config",
         "doctor": "setup:doctor",
     },
 }
 _PATHS = {name: path for group in COMMANDS.values() for name, path in group.items()}
+_LONGEST_SUMMARY = 100  # A longer first sentence is cut.
 
 
 class Root(click.Group):
@@ -124,7 +127,7 @@ class Root(click.Group):
             with formatter.section(users):
                 formatter.write_dl(
                     [
-                        (name, command.get_short_help_str(60))
+                        (name, command.get_short_help_str(_LONGEST_SUMMARY))
                         for name, command in commands.items()
                         if command
                     ]
@@ -140,8 +143,9 @@ class Root(click.Group):
 def fairway() -> None:
     """A control room for teams of coding agents in one git repository.
 
-    The first group of commands is all that most work needs. To begin, run `fairway setup` in a
-    repository, or `fairway demo` anywhere. The options at the end also work after a command.
+    In the evening, import a plan and start the crew. In the morning, catch up and land what is
+    proven. To see that first, run `fairway demo` anywhere. The options at the end also work after
+    a command.
     """
 
 

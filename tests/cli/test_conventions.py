@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shlex
 
 import click
@@ -129,6 +130,13 @@ def test_call_command_runs_the_same_commands(fairway):
     with pytest.raises(CommandError) as error:
         call_command("fairway", "show", "T-9", stderr=(err := io.StringIO()))
     assert (error.value.returncode, "There is no task T-9" in err.getvalue()) == (1, True)
+
+
+def test_the_help_leads_with_a_night_and_cuts_no_summary(fairway):
+    said = fairway.text("--help").out
+    listed = re.findall(r"(?m)^  ([a-z-]+)  ", said)
+    assert listed[:6] == ["setup", "import", "crew", "catch-up", "land", "up"]
+    assert "...\n" not in said.partition("\n")[2]
 
 
 def test_every_command_has_an_example_that_uses_its_own_options():
