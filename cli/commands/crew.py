@@ -84,9 +84,15 @@ def _text(night: Night) -> list[Block]:
 )
 @click.option("--wait", is_flag=True, help="With nothing to do, wait for answers and new tasks.")
 @click.option("--dry-run", "is_dry", is_flag=True, help="Show what would run, and start nothing.")
+@click.option("--no-serve", is_flag=True, help="Start no dashboard.")
 @listen_option
 def crew(
-    until: datetime | None, budget: float | None, wait: bool, is_dry: bool, listen: str | None
+    until: datetime | None,
+    budget: float | None,
+    wait: bool,
+    is_dry: bool,
+    no_serve: bool,
+    listen: str | None,
 ) -> Night:
     """Start agents that build and review the open tasks, unattended.
 
@@ -100,7 +106,9 @@ def crew(
         return dry_run(limits, until)
     pass_on_workspace()
     stream = sys.stderr if wants_json() else sys.stdout
-    return run_night(actor(), limits, until, wait=wait, listen=listen or "", stream=stream)
+    return run_night(
+        actor(), limits, until, wait=wait, serve=not no_serve, listen=listen, stream=stream
+    )
 
 
 class StepLog(Struct):

@@ -1,6 +1,5 @@
 """One run of the crew from its start to its end, and what a dry run shows of it."""
 
-import json
 import os
 import signal
 import time
@@ -22,12 +21,11 @@ from cli.crew.agents import (
     refuse_a_hopeless_workspace,
 )
 from cli.crew.clients import command_line, install_fairway_command, refuse_a_store_out_of_reach
-from cli.crew.display import Display, showing
+from cli.crew.display import showing
 from cli.crew.loading import load_for_steps
 from cli.crew.step import finish_abandoned
 from cli.crew.supervisor import Locks, Supervisor
-from cli.up.supervisor import python_running
-from fairway_site.listening import Listening
+from cli.up.dashboard import serving_dashboard
 from notifications.reports.catch_up import CatchUp, catch_up
 from notifications.waits.facts import RuleContext
 from recipes.loop.steps import open_work, steps_to_finish
@@ -37,7 +35,7 @@ from tasks.actions.logged_runs import new_log, run_logged, running_under
 from tasks.actions.sync import sync
 from tasks.actions.worktrees.kept import forget_saved_work, kept_worktrees, make_ready
 from tasks.core import times
-from tasks.core.child import Tethered, outliving_interrupts
+from tasks.core.child import outliving_interrupts
 from tasks.core.errors import Refusal, ShellCommand, warn
 from tasks.core.files import is_locked, locked, scratch_folder, write_file
 from tasks.core.git_process import without_hooks
@@ -54,7 +52,7 @@ from tasks.store.last_rules import keeping_the_rules
 from tasks.store.transaction import record_loosened_rules
 from tasks.workspace.actors import CREW, Actor
 from tasks.workspace.config import Crew
-from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.current import current_workspace
 
 _ALWAYS_STOP = (signal.SIGINT, signal.SIGTERM)
 _WHERE = "running"  # a file that says where the crew is
@@ -113,7 +111,14 @@ def dry_run(limits: Crew, until: datetime | None) -> Night:
 
 
 def run_night(
-    actor: Actor, limits: Crew, until: datetime | None, *, wait: bool, listen: str, stream: TextIO
+    actor: Actor,
+    limits: Crew,
+    until: datetime | None,
+    *,
+    wait: bool,
+    serve: bool,
+    listen: str | None,
+    stream: TextIO,
 ) -> Night:
     """Run the crew to its end. Its settings and the rules are read once, here."""
     record_loosened_rules(actor)
@@ -131,7 +136,8 @@ def run_night(
         install_fairway_command()
         _go_on_from_the_last_run()
         display = stack.enter_context(showing(stream, limits.budget_usd))
-        stack.enter_context(_dashboard(listen, display))
+        if serve and not is_locked(up_lock()):  # `up` has a dashboard.
+            display.say(f"The dashboard is at {stack.enter_context(serving_dashboard(listen))}")
         if not limits.check_wrapper:
             display.say(
                 "The queue's checks and the set-ups run code that only agents have read, as you "
@@ -267,27 +273,3 @@ def _go_on_from_the_last_run() -> None:
         make_ready(folder, main)
     sync(CREW)
     forget_saved_work()
-
-
-@contextmanager
-def _dashboard(listen: str, display: Display) -> Iterator[None]:
-    """Serve the dashboard, unless `up` does. A port that is taken only stops one that was named."""
-    if is_locked(up_lock()):
-        yield
-        return
-    address = listen or current_config().dashboard.listen
-    try:
-        listening = Listening.at(address)
-    except Refusal as refusal:
-        if listen or refusal.code != "port_in_use":
-            raise
-        listening = Listening.at(address := "127.0.0.1:0")
-    with listening.listener as listener:
-        settings = json.dumps({"listen": address, "listener": listener.fileno()})
-        command = python_running("cli.up.parts", "dashboard", settings)
-        process = Tethered(command, passed=[listener.fileno()], own_group=True)
-        display.say(f"The dashboard is at {listening.url}")
-    try:
-        yield
-    finally:
-        process.stop()

@@ -40,7 +40,10 @@ def main() -> None:
 
 def _end_when_the_input_closes() -> None:
     """Have the kernel send SIGTERM, in place of SIGIO, when standard input closes."""
-    fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGTERM)
+    if hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGTERM)
+    else:  # Only Linux has that.
+        signal.signal(signal.SIGIO, lambda _number, _frame: signal.raise_signal(signal.SIGTERM))
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
     if select.select([0], [], [], 0)[0]:
