@@ -1,29 +1,34 @@
 """The demo."""
 
-import os
 import shutil
 import signal
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, redirect_stdout, suppress
 from pathlib import Path
+from typing import NoReturn
 
 import click
 from msgspec import Struct
 
 from cli.command import command
-from cli.demo.generated import generate
-from cli.demo.live import playing
-from cli.demo.project import CONFIG, create_project
-from cli.demo.stage import Agent
-from cli.demo.story import tell_story
-from cli.global_options import given
-from tasks.core.errors import Refusal, suggest, warn
-from tasks.core.names import COORDINATOR
+from cli.crew.night import dry_run
+from cli.demo import generated
+from cli.demo.project import create_project, inside, run_quietly
+from cli.global_options import given, wants_json
+from cli.main import run
+from cli.options import listen_option
+from cli.output import print_text
+from cli.up.dashboard import serving_dashboard
+from tasks.core.child import outliving_interrupts
+from tasks.core.errors import Refusal, suggest
 from tasks.models import Task
-from tasks.workspace.actors import VARIABLES
-from tasks.workspace.config import Dashboard
+from tasks.store.connection import release_connection, watch
+from tasks.workspace.current import current_config
+
+_MADE_UP = "The demo's agents are scripts, and their costs are made up."
+_INTERRUPTED = 130
 
 
 class Demo(Struct):
@@ -34,9 +39,10 @@ class Demo(Struct):
 
 def _text(demo: Demo) -> str:
     return (
-        f"A sample project with {demo.tasks} tasks is in {demo.dir}. Try:\n"
-        f"  {suggest('coordinator', 'plan', folder=demo.dir)}"
-    ) + (f"\nThe dashboard is at {demo.url} (Ctrl-C stops it)" if demo.url else "")
+        f"A sample project with {demo.tasks} tasks is in {demo.dir}.\n"
+        "It has its own `fairway`, which works from any folder, as in:\n"
+        f"  {suggest('tree').text()}"
+    ) + (f"\n\nThe dashboard is at {demo.url} (Ctrl-C stops it)" if demo.url else "")
 
 
 @command("demo", schema="demo", text=_text, store=False, example="fairway demo")
@@ -46,14 +52,22 @@ def _text(demo: Demo) -> str:
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     help="An empty folder to keep it in (default: a temporary one).",
 )
-@click.option("--tasks", type=click.IntRange(1, 1_000_000), metavar="N", help="Generate N tasks.")
-@click.option("--no-serve", is_flag=True, help="Build it, and start no dashboard.")
-@click.option("--listen", default=Dashboard().listen, metavar="HOST:PORT", show_default=True)
-def demo(folder: Path | None, tasks: int | None, no_serve: bool, listen: str) -> Iterator[Demo]:
-    """Build a sample project, and watch it move.
+@click.option("--fast", is_flag=True, help="Leave out the pauses in which agents seem to think.")
+@click.option("--no-serve", is_flag=True, help="Start no dashboard, and end with the night.")
+@click.option(
+    "--tasks",
+    type=click.IntRange(1, 1_000_000),
+    metavar="N",
+    help="Play no night, and generate a store of N tasks for benchmarks.",
+)
+@listen_option
+def demo(
+    folder: Path | None, fast: bool, no_serve: bool, tasks: int | None, listen: str | None
+) -> Iterator[Demo]:
+    """Watch the crew work through a short night, with scripted agents.
 
-    It has a repository, worktrees and weeks of history. --tasks makes a large store for
-    benchmarks, on which nothing is played out.
+    It needs no client and no key. Its agents and their costs are made up, and the repository, the
+    checks, the queue and the crew are real. You can answer the night's question, and land its work.
     """
     if given("db") or given("config"):
         raise click.UsageError("The demo has a store and a config of its own. See --dir.")
@@ -62,44 +76,60 @@ def demo(folder: Path | None, tasks: int | None, no_serve: bool, listen: str) ->
     if folder and folder.exists() and any(folder.iterdir()):
         raise Refusal("folder_not_empty", f"{folder} is not empty.", suggest("demo"))
     with ExitStack() as stack:
-        stack.enter_context(_own_workspace())
+        stack.enter_context(outliving_interrupts(_interrupt, (signal.SIGINT, signal.SIGTERM)))
         if not folder:
             folder = Path(tempfile.mkdtemp(prefix="fairway-demo-")).resolve()
             if not no_serve:
-                stack.callback(shutil.rmtree, folder)
-        lead = Agent(COORDINATOR, folder)
+                stack.callback(_remove, folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        stack.enter_context(inside(folder))
+        create_project(folder, pauses=not fast, config=generated.CONFIG if tasks else "")
         if tasks:
-            # Generated tasks have no branches, so no gate of git could be met.
-            create_project(lead, f"{CONFIG}\n[gates]\ngit = false\n")
-            generate(tasks)
+            generated.generate(tasks)
         else:
-            if sys.stderr.isatty():
-                click.echo("Acting out five weeks of work, with real branches and tests…", err=True)
-            tell_story(lead)
-        if no_serve:
-            yield Demo(str(folder), Task.objects.count(), "")
-            return
+            run_quietly("import", "plan.yaml")
+        url = "" if no_serve else stack.enter_context(serving_dashboard(listen))
+        yield Demo(str(folder), Task.objects.count(), url)
 
-        from fairway_site.server import DashboardServer
-
-        server = DashboardServer(listen)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
-        yield Demo(str(folder), Task.objects.count(), server.url)
-        if not tasks:
-            stack.enter_context(playing(lead))
-        server.serve_until_interrupted()
+        stack.enter_context(redirect_stdout(sys.stderr if wants_json() else sys.stdout))
+        if url:
+            with suppress(KeyboardInterrupt):
+                signal.pause() if tasks else _play_until_interrupted()
+        elif not tasks:
+            _play_a_night()
 
 
-@contextmanager
-def _own_workspace() -> Iterator[None]:
-    """Hide the variables that name a store, which sample data must never reach."""
-    names = ("FAIRWAY_DATABASE_URL", "FAIRWAY_CONFIG", "FAIRWAY_SESSION")
-    hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
-    if hidden:
-        warn(f"The demo has a workspace of its own, so it does not use {', '.join(hidden)}.")
-    # Its builders and reviewers are not the one conversation that may have started it.
-    hidden |= {name: os.environ.pop(name) for name in VARIABLES if name in os.environ}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)
+def _interrupt(_number: int) -> NoReturn:
+    """End as Ctrl-C does, whatever the signal, so that the demo cleans up."""
+    raise KeyboardInterrupt
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder)
+    with suppress(OSError):  # The terminal may have closed.
+        click.echo(f"\n{folder} is removed. To keep a sample project, give --dir.", err=True)
+
+
+def _play_until_interrupted() -> NoReturn:
+    """Run the crew, and again whenever the viewer has given it a step to take."""
+    with watch() as watcher:
+        while True:
+            _play_a_night()
+            print_text(
+                "Paste a command from above, or from the dashboard, into another terminal. When "
+                "that gives\nthe crew more to do, as an answer does, the demo starts it again. "
+                "Ctrl-C ends the demo."
+            )
+            while not dry_run(current_config().crew, None).first_steps:
+                release_connection()
+                watcher.wait(60)
+
+
+def _play_a_night() -> None:
+    print_text(f"\n{_MADE_UP} The rest is real.\n\n$ fairway crew")
+    status = run(["crew", "--no-serve"])
+    if status == _INTERRUPTED:
+        raise KeyboardInterrupt
+    if status:
+        raise Refusal("demo_failed", "The demo's crew could not go on.")
+    print_text(f"\n{_MADE_UP}")

@@ -1,1 +1,1 @@
-"""A sample project to look around in, and large generated stores to measure."""
+"""A short night with scripted agents, and large generated stores to measure."""

@@ -1,14 +1,12 @@
 """A large, seeded store for benchmarks: about ten facts a task, and nine tasks in ten finished."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import chain
 from random import Random
 
 from django.db.models import Model
 
-from cli.demo.stage import DAY, HOUR
-from cli.demo.story import CHORES
 from tasks.core.names import COORDINATOR, sort_key
 from tasks.models import (
     Checkpoint,
@@ -27,9 +25,58 @@ from tasks.store.transaction import write
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import BLOCKED, DONE, IN_PROGRESS, REVIEW, TODO
 
+# Generated tasks have no branches, so no gate of git could be met.
+CONFIG = """\
+checks = [{ name = "tests", run = "./run-tests" }]
+roles = [
+  { name = "coordinator" }, { name = "builder" }, { name = "backend" }, { name = "frontend" },
+  { name = "ops" }, { name = "reviewer" }, { name = "security" },
+]
+review_routes = [{ match = "shop/auth/**", reviewer = "security" }]
+provider_targets = [
+  { domain = "security", provider = "codex", type = "thread", target = "security-reviews" },
+]
+fairway.project_name = "Harbour shop (sample data)"
+worktrees.root = ".worktrees"
+gates.git = false
+"""
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 # The pace is fixed, so a larger store is a longer history.
 TASKS_PER_DAY = 30
 _OPEN_STATES = [TODO] * 12 + [IN_PROGRESS] * 4 + [REVIEW] * 3 + [BLOCKED]
+# A title, and the area that it is in.
+_CHORES = [
+    ("List products by category", "catalogue"),
+    ("Sign in by email link", "auth"),
+    ("Keep the basket between visits", "basket"),
+    ("Resize product photos on upload", "catalogue"),
+    ("Show stock levels on product pages", "ui"),
+    ("Fix totals that were a cent off", "basket"),
+    ("Expire unused sign-in links", "auth"),
+    ("Search by part number", "catalogue"),
+    ("Make the basket usable by keyboard", "ui"),
+    ("Back up the orders table nightly", "infra"),
+    ("Quote shipping by weight", "basket"),
+    ("Fix the menu on narrow screens", "ui"),
+    ("Import the supplier's price list", "catalogue"),
+    ("Sign out everywhere after an email change", "auth"),
+    ("Alert when the order queue backs up", "infra"),
+    ("Let customers save addresses", "ui"),
+    ("Hold stock while a basket is open", "basket"),
+    ("Fix search for names with accents", "catalogue"),
+    ("Cache category pages", "infra"),
+    ("Show order history", "ui"),
+    ("Log failed sign-ins", "auth"),
+    ("Sell rope by the metre", "basket"),
+    ("Add a sitemap", "catalogue"),
+    ("Fix a double order on a slow connection", "basket"),
+    ("Renew certificates automatically", "infra"),
+    ("Print packing slips", "ui"),
+    ("Hide discontinued products", "catalogue"),
+    ("Offer collection from the quay", "basket"),
+    ("Fix the contrast of sale prices", "ui"),
+    ("Prune old sessions", "auth"),
+]
 
 
 def generate(count: int) -> None:
@@ -49,7 +96,7 @@ def generate(count: int) -> None:
 
 
 def _task(number: int, finished: int, now: datetime, chance: Random) -> Task:
-    title, area = chance.choice(CHORES)
+    title, area = chance.choice(_CHORES)
     status = DONE if number <= finished else chance.choice(_OPEN_STATES)
     role = chance.choice(["backend", "frontend", "ops"])
     age = chance.uniform(1, 30) * HOUR

@@ -1,129 +1,81 @@
-"""The sample project's repository and config."""
+"""The sample repository, and the environment that keeps it apart from the viewer's own."""
 
-from cli.demo import payments, pricing
-from cli.demo.stage import Agent
-from tasks.core.files import write_file
+import io
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, redirect_stdout
+from pathlib import Path
 
-CONFIG = """\
-[fairway]
-project_name = "Harbour shop (sample data)"
+from msgspec import yaml
 
-[[checks]]
-name = "tests"
-run = "python3 -B -m tests"
-timeout = "2m"
+from cli.main import run
+from cli.up.supervisor import python_running
+from tasks.core.errors import PROGRAM_VARIABLE, Refusal, warn
+from tasks.core.git_process import run_git
+from tasks.workspace.actors import VARIABLES
 
-[[checks]]
-name = "pricing"
-run = "python3 -B -m pricing.tests"
-paths = ["pricing/**"]
-junit = "build/pricing.xml"
-tests = ["pricing/tests/**"]
-
-[worktrees]
-root = ".worktrees"
-
-[[roles]]
-name = "coordinator"
-[[roles]]
-name = "builder"
-[[roles]]
-name = "backend"
-[[roles]]
-name = "frontend"
-[[roles]]
-name = "ops"
-[[roles]]
-name = "reviewer"
-[[roles]]
-name = "security"
-
-[[review_routes]]
-match = "shop/auth/**"
-reviewer = "security"
-
-[[review_routes]]
-match = "shop/payments/**"
-reviewer = "security"
-
-[[provider_targets]]
-domain = "security"
-provider = "codex"
-type = "thread"
-target = "security-reviews"
-
-[[provider_targets]]
-domain = "ops"
-provider = "claude"
-type = "tmux"
-target = "harbour-sample:ops"
-"""
-
-BASKET = '''\
-"""Prices are whole cents."""
+_OF_ANOTHER_STORE = ("FAIRWAY_DATABASE_URL", "FAIRWAY_CONFIG", "FAIRWAY_SESSION")
+_HIDDEN = (*_OF_ANOTHER_STORE, "FAIRWAY_ROLE", *VARIABLES)
 
 
-def total(lines):
-    return sum(price * count for price, count in lines)
-'''
-
-FILES = {
-    ".gitignore": "/.worktrees/\n/build/\n__pycache__/\n",
-    "README.md": (
-        "# Harbour shop\n\nA small web shop for a ship chandler. This is sample data.\n\n"
-        "## Architecture\n\n`shop/basket.py` prices an order, `shop/payments/` charges for it, "
-        "and\n"
-        "`shop/auth/` knows who is buying. Nothing imports `shop/payments/` but the checkout.\n"
-    ),
-    "AGENTS.md": (
-        "# Conventions\n\n- Money is whole cents, never a float.\n"
-        "- Take work with `fairway next`, and hand it in with `fairway submit`.\n"
-        "- Changes under `shop/auth/` and `shop/payments/` need a security review.\n"
-    ),
-    "shop/__init__.py": "",
-    "shop/basket.py": BASKET,
-    "shop/auth/sessions.py": "LIFETIME_HOURS = 12\n",
-    "shop/payments/__init__.py": "",
-    **payments.BEFORE,
-    **pricing.FILES,
-    "tests/__init__.py": "",
-    "tests/__main__.py": (
-        '"""Runs every test."""\n\nimport unittest\n\n'
-        'unittest.main(module=None, argv=["tests", "discover"])\n'
-    ),
-    "shop/features/__init__.py": "",
-    "tests/test_features.py": (
-        "import importlib\nimport pkgutil\nimport unittest\n\nfrom shop import features\n\n\n"
-        "class FeatureTest(unittest.TestCase):\n    def test_each_is_enabled(self):\n"
-        '        for found in pkgutil.iter_modules(features.__path__, "shop.features."):\n'
-        "            self.assertTrue(importlib.import_module(found.name).ENABLED)\n"
-    ),
-    "tests/test_basket.py": (
-        "import unittest\n\nfrom shop.basket import total\n\n\n"
-        "class BasketTest(unittest.TestCase):\n    def test_total(self):\n"
-        "        self.assertEqual(total([(250, 2), (100, 1)]), 600)\n"
-    ),
-    ".fairway/regression-packs.yaml": """\
-version: 1
-packs:
-  - id: checkout
-    title: From basket to receipt
-    owner: backend
-    target_environments: [ci, staging]
-    blocking: {ci: true, staging: false}
-    required_seed_data: [One product in stock, A test card]
-    lowest_reliable_layer: unit
-    required_proof: [A basket is charged exactly once, A declined card leaves no order]
-    artifact_requirements: [The test log]
-    current_automation: [tests/test_basket.py]
-    gaps: [Nothing covers a gateway timeout]
-""",
-}
+def _own_variables(folder: Path) -> dict[str, str]:
+    # None of the viewer's git hooks, signing keys or identity belongs in the sample's history.
+    git = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    return {PROGRAM_VARIABLE: str(folder / "fairway"), **git}
 
 
-def create_project(lead: Agent, config: str = CONFIG) -> None:
-    lead.folder.mkdir(parents=True, exist_ok=True)
-    lead.git("init", "--initial-branch", "main")
-    write_file(lead.folder / ".fairway" / "config.toml", config)
-    lead("init")
-    lead.commit("Start the shop", FILES)
+@contextmanager
+def inside(folder: Path) -> Iterator[None]:
+    """Work in the sample's folder, with no variable that could lead to another store."""
+    if named := [name for name in _OF_ANOTHER_STORE if name in os.environ]:
+        warn(f"The demo has a workspace of its own, so it does not use {', '.join(named)}.")
+    before = dict(os.environ)
+    for name in _HIDDEN:
+        os.environ.pop(name, None)
+    os.environ.update(_own_variables(folder))
+    try:
+        with chdir(folder):
+            yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def create_project(folder: Path, *, pauses: bool, config: str = "") -> None:
+    """Make the repository and its workspace. `config` replaces that of the night."""
+    files = yaml.decode(Path(__file__).with_name("shop.yaml").read_bytes(), type=dict[str, str])
+    if config:
+        files[".fairway/config.toml"] = config
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    _write_programs(folder, pauses)
+    run_git("init", "--initial-branch", "main", cwd=folder)
+    run_git("config", "user.name", "Fairway's demo", cwd=folder)
+    run_git("config", "user.email", "demo@example.com", cwd=folder)
+    run_quietly("init")
+    run_git("add", "--all", cwd=folder)
+    run_git("commit", "--message", "Start the shop", cwd=folder)
+
+
+def _write_programs(folder: Path, pauses: bool) -> None:
+    """Write the sample's programs, which need neither Fairway nor Python on the PATH."""
+    own = (f"{name}={value}" for name, value in _own_variables(folder).items())
+    as_inside = [["unset", *_HIDDEN], ["export", *own], ["cd", str(folder)]]
+    agent = python_running("cli.demo.agent", "pauses" if pauses else "fast")
+    for name, commands in {
+        "fairway": [*as_inside, ["exec", *python_running("fairway_site.launch")]],
+        "made-up-agent": [["exec", *agent]],
+        "run-tests": [["exec", sys.executable, "-B", "-E", "-S", "-m", "tests"]],
+    }.items():
+        script = "\n".join(map(shlex.join, commands))
+        (folder / name).write_text(f'#!/bin/sh -e\n{script} "$@"\n')
+        (folder / name).chmod(0o755)
+
+
+def run_quietly(*args: str) -> None:
+    with redirect_stdout(io.StringIO()):
+        if run(args):
+            raise Refusal("demo_failed", f"The demo's `{args[0]}` failed.")

@@ -1,29 +1,15 @@
 """Times and durations as people type and read them."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d{1,9}(?:\.\d+)?)\s*([wdhms])\s*"
 _LONGEST = timedelta(days=36500)
-_pretended: datetime | None = None
 
 
 def now() -> datetime:
-    return _pretended or datetime.now(UTC)
-
-
-@contextmanager
-def pretend(moment: datetime) -> Iterator[None]:
-    """Fix the clock, so that the demo can write weeks of history through the usual actions."""
-    global _pretended
-    _pretended = moment
-    try:
-        yield
-    finally:
-        _pretended = None
+    return datetime.now(UTC)
 
 
 def parse_duration(text: str) -> timedelta:

@@ -1,82 +1,118 @@
+import html
 import json
+import os
+import re
 import signal
+import subprocess
+from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from urllib.request import urlopen
 
+import psutil
 import pytest
 
-from cli.demo.project import BASKET
-from notifications.waits.structs import Kind
 from tasks.models import Event
 from tests.support.cli import Cli, finish, spawn
-from tests.support.git import Repo
-from tests.support.paste import acting, paste, standing
-
-# The demo reads no tracker.
-OF_TRACKERS = {kind for kind in Kind if kind.startswith(("pull_request_", "issue_", "tracker_"))}
+from tests.support.waiting import eventually
 
 
-@pytest.mark.slow
-def test_the_demo_is_full_moves_by_itself_and_cleans_up(fairway, monkeypatch, tmp_path):
+class Viewer:
+    """Somebody at a running demo, whose shell is in another project and has other programs."""
+
+    def __init__(self, process):
+        self.process, started = process, json.loads(process.stdout.readline())
+        self.folder, self.url = Path(started["dir"]), started["url"]
+
+    def watch_the_night(self):
+        lines = takewhile(lambda line: "Ctrl-C ends the demo" not in line, self.process.stderr)
+        return "".join(lines)
+
+    def page(self, path):
+        with urlopen(self.url + path) as page:
+            return page.read().decode()
+
+    def commands_on(self, path):
+        shown = re.findall(r"data-copyable>.*?<code>(.*?)</code>", self.page(path))
+        return [html.unescape(re.sub("<.*?>", "", command)) for command in shown]
+
+    def paste(self, command):
+        done = subprocess.run(command, shell=True, capture_output=True, text=True)
+        assert done.returncode == 0, done
+        return done.stdout
+
+    def ask(self, words):
+        return json.loads(self.paste(f"{self.folder}/fairway {words} --json"))
+
+
+@pytest.fixture
+def demo(workspace, monkeypatch, tmp_path):
+    """Starts the demo. It must leave no process, and run none of the viewer's programs."""
+    (programs := tmp_path / "bin").mkdir()
+    for name in ("claude", "codex", "fairway", "python3"):
+        (programs / name).write_text(f"#!/bin/sh\necho {name} >> {tmp_path}/ran\nexit 1\n")
+        (programs / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "one")  # It must not be all the demo's agents.
-    with spawn("demo", "--listen", "127.0.0.1:0", "--json", cwd=tmp_path) as process:
-        try:
-            demo = json.loads(process.stdout.readline())
-            with urlopen(demo["url"] + "events", timeout=60) as stream:
-                assert any(b'"task_id"' in line for line in stream)
-            assert fairway.items("list") == []  # The user's own store was left alone.
+    monkeypatch.setenv("FAIRWAY_CONFIG", str(workspace.config_path))
+    monkeypatch.setenv("FAIRWAY_ROLE", "builder")
 
-            monkeypatch.delenv("FAIRWAY_DATABASE_URL", raising=False)
-            monkeypatch.chdir(demo["dir"])
-            absent = set(Kind) - {item["kind"] for item in fairway.items("coordinator", "plan")}
-            assert absent == OF_TRACKERS
-            assert fairway.items("conflicts")[0]["files"] == ["shop/basket.py"]
-            assert fairway("scope", "check", "CHK-2", status=1)["violations"] == [
-                "shop/auth/sessions.py"
-            ]
-            assert len(fairway.items("recipe", "list")) == len(fairway.items("memory", "show")) == 2
-            assert len({pack["type"] for pack in fairway.items("pack", "list")}) == 5
-        finally:
-            process.send_signal(signal.SIGINT)
-            outcome = finish(process)
-    assert (outcome.status, "Traceback" in outcome.err) == (0, False)
-    assert not Path(demo["dir"]).exists()
+    def left_running():
+        return [
+            process.info["cmdline"]
+            for process in psutil.process_iter(["environ", "cmdline"])
+            if (process.info["environ"] or {}).get("FAIRWAY_PROGRAM", "").startswith(str(tmp_path))
+        ]
+
+    @contextmanager
+    def running(*options, ended_by):
+        with spawn("demo", "--listen", "127.0.0.1:0", "--json", *options) as process:
+            try:
+                yield (viewer := Viewer(process))
+            finally:
+                process.send_signal(ended_by)
+                outcome = finish(process)
+        eventually(lambda: not left_running(), left_running)
+        assert not (tmp_path / "ran").exists()
+        if ended_by != signal.SIGKILL:
+            assert (outcome.status, "Traceback" in outcome.err) == (0, False), outcome
+            assert not viewer.folder.exists()
+
+    return running
 
 
 @pytest.mark.slow
-def test_every_row_of_the_demo_is_moved_by_its_command(fairway, clock, monkeypatch, tmp_path):
-    """The clock stands still, because one review turns stale by itself after two minutes."""
-    monkeypatch.delenv("FAIRWAY_DATABASE_URL", raising=False)
-    monkeypatch.chdir(fairway("demo", "--dir", tmp_path / "demo", "--no-serve")["dir"])
+def test_the_viewer_watches_a_night_answers_its_question_and_lands_its_work(demo, fairway):
+    with demo("--fast", ended_by=signal.SIGINT) as viewer:
+        said, own = viewer.watch_the_night(), viewer.folder / "fairway"
+        assert "The demo's agents are scripts, and their costs are made up." in said
+        assert "made-up agents and costs" in viewer.page("")
+        assert re.search("CAT-2 .*exit status 137", said)
+        assert "is paused until" in said
+        assert re.search("PAY-2 backend-.: revise", said)
+        assert viewer.ask("show PAY-4")["builds_on"] == ["PAY-1", "PAY-2", "PAY-3"]
+        assert "test_a_small_tin_has_the_full_price" in viewer.page("tasks/CAT-4/gates/")
+        for path in ("", "catch-up/", "queue/states/", "tasks/SHIP-2/", "tasks/CAT-4/"):
+            assert {command.split()[0] for command in viewer.commands_on(path)} == {str(own)}, path
 
-    def plan():
-        return fairway.items("coordinator", "plan")
+        viewer.paste(re.search(f"{own} answer .* 'Per parcel'", said)[0])
+        assert "SHIP-3 passed the queue" in viewer.watch_the_night()
+        assert f"{own} land" in viewer.commands_on("catch-up/")
+        assert viewer.paste(f"{own} land").startswith("Landed 12 tasks on main")
+        assert "SURCHARGE * len(parcels)" in (viewer.folder / "shop/ferry.py").read_text()
+        assert viewer.ask("list")["items"] == []
 
-    assert [
-        task["id"]
-        for task in fairway.items("list", "--status", "review")
-        if Repo(".").git("rev-parse", task["branch"]) != task["commit"]
-    ] == ["SHIP-13"]
-    moved = set()
-    # The last first, so that a task's own command does not end its other rows unseen.
-    for row in reversed(plan()):
-        if standing(row) not in map(standing, plan()):
-            assert row["task_id"] in moved, row
-            continue
-        moved.add(row["task_id"])
-        command = acting(row)[0]
-        if row["kind"] == "conflict":
-            assert paste(command) == 1
-            Repo(".worktrees/ship-ship-3").commit({"shop/basket.py": BASKET})
-            command = acting(row)[1]
-        if (row["task_id"], row["action"]) == ("CHK-3", "address_review"):
-            assert paste(command) == 1  # The commit that was sent back is not taken again.
-            Repo(".worktrees/feat-vat").commit({"shop/basket.py": f"{BASKET}# Half to even.\n"})
-        if row["kind"] == "queue_failed":
-            kit = "def mooring():\n    return 11500\n"
-            Repo(".worktrees/price-2").commit({"pricing/kits.py": kit})
-        assert paste(command) == 0, row
-        assert standing(row) not in map(standing, plan()), row
+        viewer.paste(f"{own} add MINE --title 'Something else'")
+        assert "have no script for this" in viewer.watch_the_night()
+    assert fairway.items("list", "--status", "all") == []  # The viewer's own store is as it was.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGKILL])
+def test_no_process_outlives_a_demo_that_is_ended_in_the_night(demo, ending):
+    with demo(ended_by=ending) as viewer:
+        eventually(lambda: "Working" in viewer.page("agents/"))
 
 
 @pytest.mark.slow
@@ -92,20 +128,3 @@ def test_a_generated_store_is_seeded_and_nine_tenths_finished(tmp_path):
     assert 9 < Event.objects.count() / 200 < 11
     assert fairway("-C", folder, "add", "--title", "Next")["id"] == "T-201"
     assert fairway("demo", "--dir", folder, "--no-serve", status=1)["code"] == "folder_not_empty"
-
-
-@pytest.mark.slow
-def test_the_demo_goes_to_postgresql_and_back_with_identical_exports(
-    cluster, clock, tmp_path, monkeypatch
-):
-    fairway = Cli()
-    monkeypatch.chdir(fairway("demo", "--dir", tmp_path / "demo", "--no-serve")["dir"])
-    cluster.execute("CREATE DATABASE demo")
-    fairway("db", "export", export := tmp_path / "demo.jsonl")
-    original, waits = export.read_bytes(), fairway.items("coordinator", "plan")
-    for store in (cluster.url("demo"), tmp_path / "back.db"):
-        fairway("db", "restore", export, "--db", store)
-        fairway("db", "export", export, "--db", store)
-        assert export.read_bytes() == original
-        assert len(fairway.items("coordinator", "plan", "--db", store)) == len(waits)
-        assert fairway("add", "--title", "Next", "--db", store)["id"] == "T-35"

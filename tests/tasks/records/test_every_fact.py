@@ -115,3 +115,19 @@ def test_each_kind_is_in_the_detail_timeline_search_pack_and_export(shop, tmp_pa
             assert [item["id"] for item in shop("search", word)["items"]] == ["T-1"], kind
             assert word in page, kind
             assert word in pack, kind
+
+
+@pytest.mark.slow
+def test_each_kind_goes_to_postgresql_and_back_unchanged(shop, cluster, tmp_path):
+    def waits(*store):
+        return [(row["kind"], row["id"]) for row in shop("coordinator plan", *store)["items"]]
+
+    tell_the_story(shop)
+    cluster.execute("CREATE DATABASE every_fact")
+    shop("db export", export := tmp_path / "export.jsonl")
+    original, before = export.read_bytes(), waits()
+    for store in (cluster.url("every_fact"), tmp_path / "back.db"):
+        shop("db restore", export, "--db", store)
+        shop("db export", export, "--db", store)
+        assert export.read_bytes() == original
+        assert waits("--db", store) == before != []
