@@ -22,7 +22,7 @@ COMMANDS = {
         "setup": "setup:setup",
         "import": "import_:import_",
         "crew": "crew:crew",
-        "catch-up": "reports:catch_up_",
+        "catch-up": "catch_up:catch_up_",
         "land": "land:land_",
     },
     "Work beside agents that you start yourself": {

@@ -8,7 +8,7 @@ import click
 from msgspec import Struct, structs
 
 from cli.command import ParentCommand
-from cli.commands.reports import catch_up_text
+from cli.commands.catch_up import catch_up_text
 from cli.crew.night import Night, dry_run, run_night
 from cli.crew.transcript import readable
 from cli.global_options import actor, pass_on_workspace, wants_json

@@ -8,6 +8,7 @@ import click
 from cli.command import command
 from cli.commands.merging import flaky_text, left_text
 from cli.global_options import actor
+from cli.options import names_option
 from tasks.actions.land import Landed, LandedTask, land
 from tasks.actions.worktrees.submodules import warn_of_submodules_left_behind
 from tasks.core.text import counted, one_line
@@ -57,20 +58,23 @@ def _text(result: Landed) -> str:
     schema="land",
     text=_text,
     exit_status=lambda result: not result.landed,
-    example="fairway land\nfairway land T-1 T-4 --squash",
+    example="fairway land\nfairway land T-1 T-4 --squash\nfairway land --without T-3",
 )
 @click.argument("task_ids", metavar="[ID]...", nargs=-1)
+@names_option("--without", metavar="IDS", help="Leave these tasks out, with those that need them.")
 @click.option("--squash", is_flag=True, help="Make one commit of each task, in place of a merge.")
 @click.option("--dry-run", is_flag=True, help="Say what would land. Run no check.")
 @click.option("--branch", metavar="NAME", default="", help="Put the commits on this new branch.")
-def land_(task_ids: list[str], squash: bool, dry_run: bool, branch: str) -> Landed:
+def land_(
+    task_ids: list[str], without: list[str], squash: bool, dry_run: bool, branch: str
+) -> Landed:
     """Put the approved work on the main branch, and close its tasks.
 
     It tests the queue unless the last result still holds, and fast-forwards main to what passed.
     Name tasks to land only those, with what they need. Only the coordinator may run it. It never
     pushes, and exits 1 if nothing can land.
     """
-    result = land(actor(), task_ids, squash=squash, dry_run=dry_run, branch=branch)
+    result = land(actor(), task_ids, without=without, squash=squash, dry_run=dry_run, branch=branch)
     if result.commit and not branch:
         warn_of_submodules_left_behind()
     return result

@@ -70,6 +70,8 @@ def _with_safety_headers(send: Send) -> Send:
 async def _respond(response: Any, send: Send) -> None:
     length = str(len(response.content))
     headers = _encoded({**response.headers, "content-length": length, "cache-control": "no-store"})
+    for cookie in response.cookies.values():  # Django keeps these apart from the headers.
+        headers += _encoded({"set-cookie": cookie.OutputString()})
     await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
     await send({"type": "http.response.body", "body": response.content})
 

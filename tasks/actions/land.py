@@ -18,7 +18,8 @@ from tasks.actions.queue_commits import Committer, Link, merge_in_order
 from tasks.actions.sync import sync, withdraw_lapsed_pass
 from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.git_process import GitError, find_tips
-from tasks.git.branches import fetch_if_asked
+from tasks.core.graphs import leading_to
+from tasks.git.branches import fetch_if_asked, push_command
 from tasks.git.checkouts import checkouts
 from tasks.git.unsaved import operation_in
 from tasks.models.landing import Queued
@@ -56,6 +57,7 @@ def land(
     actor: Actor,
     task_ids: Sequence[str] = (),
     *,
+    without: Sequence[str] = (),
     squash: bool = False,
     dry_run: bool = False,
     branch: str = "",
@@ -73,7 +75,8 @@ def land(
         with git.cached():
             main, before = main_to_land_on(), git.branch_head(target)
             standing = queue_of(candidates := queue_candidates(afresh=True))
-            _keep_out_known_failures(candidates := named_with_needs(candidates, task_ids), standing)
+            candidates = _apart_from(named_with_needs(candidates, task_ids), without)
+            _keep_out_known_failures(candidates, standing)
             tester = Tester(main, candidates)
         if dry_run:
             links, unmerged = merge_in_order(main, tester.free, tester.earlier)
@@ -96,7 +99,7 @@ def land(
             raise Refusal(
                 "changed_meanwhile",
                 message,
-                suggest("land", *task_ids, squash=squash, branch=branch),
+                suggest("land", *task_ids, without=",".join(without), squash=squash, branch=branch),
             )
         _fast_forward(target, before, result.commit)
 
@@ -107,7 +110,7 @@ def land(
         for task in result.landed:
             _note_outcome(task)
     result.untested = [check.name for check in config.checks if not check.run]
-    result.push = _push_command(target, is_new=bool(branch))
+    result.push = push_command(find_tips(git.git, config.fairway.main_branch), branch)
     return result
 
 
@@ -121,6 +124,13 @@ def _refuse_early(actor: Actor, branch: str) -> None:
         raise Refusal("invalid_ref", f"{branch!r} is not a valid branch.")
     if git.branch_head(branch) or branch == current_config().fairway.main_branch:
         raise Refusal("branch_exists", f"The branch {branch} exists. Name a new one.")
+
+
+def _apart_from(candidates: list[Candidate], task_ids: Sequence[str]) -> list[Candidate]:
+    """Return the candidates without the named tasks, and without those that need one of them."""
+    needs = {candidate.task.id: candidate.needs for candidate in candidates}
+    held_back = leading_to([get_task(task_id).id for task_id in task_ids], needs)
+    return [candidate for candidate in candidates if candidate.task.id not in held_back]
 
 
 def _keep_out_known_failures(candidates: list[Candidate], standing: Queue) -> None:
@@ -163,12 +173,3 @@ def _note_outcome(landed: LandedTask) -> None:
     landed.closed = is_finished(task := get_task(landed.task_id))
     if not landed.closed and (state := last_merge_state(task)):
         landed.kept_open_by = [str(gate) for gate in stored_results(state.checks) if not gate.ok]
-
-
-def _push_command(branch: str, *, is_new: bool) -> str:
-    tips = find_tips(git.git, current_config().fairway.main_branch)
-    if not tips.theirs:
-        return ""
-    remote, _, name = tips.upstream.removeprefix("refs/remotes/").partition("/")
-    what = branch if is_new or branch == name else f"{branch}:{name}"
-    return ShellCommand(["git", "push", remote, what])

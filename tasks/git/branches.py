@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from tasks.core.errors import suggest, warn
-from tasks.core.git_process import GitError, find_tips
+from tasks.core.errors import ShellCommand, suggest, warn
+from tasks.core.git_process import GitError, Tips, find_tips
 from tasks.git import contains, fetch, git
 from tasks.workspace.current import current_config
 
@@ -52,6 +52,17 @@ def find_base(base: str) -> Base:
         f"The base branch {base} has no commit here. Commit to it, or correct the lane's --base "
         "or the committed [fairway] main_branch.",
         suggest("lane", "list"),
+    )
+
+
+def push_command(main: Tips, new_branch: str = "") -> str:
+    """Return the command that pushes main, or else a new branch. Empty if main has no upstream."""
+    if not main.theirs:
+        return ""
+    own = current_config().fairway.main_branch
+    remote, _, name = main.upstream.removeprefix("refs/remotes/").partition("/")
+    return ShellCommand(
+        ["git", "push", remote, new_branch or (own if own == name else f"{own}:{name}")]
     )
 
 

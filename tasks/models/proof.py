@@ -153,7 +153,7 @@ class MergeState(Fact):
     event_kind = "task.merge_state"
     searched = ()
     # Two are the same if these are.
-    COMPARED = ("state", "commit", "base", "files", "checks", "passed", "builds_on")
+    COMPARED = ("state", "commit", "base", "files", "checks", "passed", "builds_on", "change")
 
     state = models.CharField(max_length=16, choices=Merging)
     commit = models.TextField(blank=True)  # the task's own
@@ -163,6 +163,7 @@ class MergeState(Fact):
     overridable = models.BooleanField(default=False)  # An override would get past those.
     passed = models.BooleanField(default=False)  # the queue, and no gate keeps it out of that
     builds_on = models.JSONField(default=list)  # the unfinished tasks that it rests on
+    change = models.JSONField(null=True)  # a `ChangeOutline`; null if git showed no change
 
     class Meta:
         indexes = (

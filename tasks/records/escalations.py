@@ -112,17 +112,29 @@ def _by_the_crew(ids: list[str]) -> dict[str, Escalation]:
     }
 
 
+def rounds_of(domains: dict[str, list[str]]) -> dict[str, list[list[Judgement]]]:
+    """Given some tasks' review domains, return the rounds of each task that was sent back."""
+    if not (judgements := _judgements(domains)):
+        return {}
+    requests = _requests(judgements)
+    return {task_id: _rounds(said, requests[task_id]) for task_id, said in judgements.items()}
+
+
+def _requests(task_ids: Collection[str]) -> defaultdict[str, list[Request]]:
+    canonical, ids, requests = current_config().canonical, among(task_ids), defaultdict(list)
+    submitted = Submission.objects.filter(task__in=ids).values_list("task", "id", Value(""))
+    asked = Handoff.objects.filter(task__in=ids, purpose=Purpose.REVIEW_REQUEST)
+    for task_id, fact_id, to in (*submitted, *asked.values_list("task", "id", "to")):
+        requests[task_id].append(Request(fact_id, canonical(to)))
+    return requests
+
+
 def _by_rounds(needed: dict[str, list[str]]) -> dict[str, Escalation]:
     if not (judgements := _judgements(needed)):
         return {}
-    config, judged = current_config(), among(list(judgements))
-    requests = defaultdict(list)
-    submitted = Submission.objects.filter(task__in=judged).values_list("task", "id", Value(""))
-    asked = Handoff.objects.filter(task__in=judged, purpose=Purpose.REVIEW_REQUEST)
-    for task_id, fact_id, to in (*submitted, *asked.values_list("task", "id", "to")):
-        requests[task_id].append(Request(fact_id, config.canonical(to)))
-    allowed = dict(_leaves().filter(task__in=judged).values_list("task", "id"))
-    limit = config.coordinator.max_rounds
+    requests = _requests(judgements)
+    allowed = dict(_leaves().filter(task__in=among(judgements)).values_list("task", "id"))
+    limit = current_config().coordinator.max_rounds
     return {
         task_id: found
         for task_id, said in judgements.items()

@@ -16,6 +16,7 @@ from tasks.models.proof import Merging
 from tasks.records.backlog import get_task, is_finished
 from tasks.verdict import change_gates, check_gates, review_gates, task_gates
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
+from tasks.verdict.outline import outline_of
 from tasks.verdict.recorded import holdups_of
 from tasks.verdict.results import GateResult, Mender, Ruling, Stage, TaskVerdict, as_land_sees
 from tasks.verdict.snapshot import Snapshot, load_snapshot
@@ -122,6 +123,7 @@ def merge_state_of(verdict: TaskVerdict, snapshot: Snapshot) -> MergeState:
         overridable=landed and not verdict.ready and all(gate.waivable for gate in verdict.unmet),
         passed=snapshot.has_passed and not is_held,
         builds_on=list(dict.fromkeys([*snapshot.needs, *culprits])),
+        change=to_builtins(outline_of(snapshot.changes)) if snapshot.changes else None,
     )
     if git.conflict and any(gate.name == "clean_merge" for gate in verdict.unmet):
         side, merge = git.conflict

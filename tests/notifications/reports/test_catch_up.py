@@ -1,10 +1,11 @@
-import re
 from datetime import timedelta
 
 import pytest
-from django.test import Client
 
+from tasks.actions.crew import end_run
+from tasks.models.crew import Ended
 from tests.fairway_site.conftest import read
+from tests.support.crew_runs import new_run
 from tests.support.proof import shop
 
 __all__ = ["read", "shop"]
@@ -88,23 +89,35 @@ def test_a_bad_time_is_refused(fairway, read, since):
     assert since in read(f"/catch-up/?since={since}", 400)
 
 
-@pytest.mark.slow
-def test_the_page_starts_from_this_browsers_last_visit(fairway, hours):
-    browser = Client()
+def test_another_message_does_not_make_a_failed_one_good(team, receiver, target):
+    def failed_after_a_tick(answer):
+        receiver.answer = answer
+        team.text("coordinator", "tick", "--send")
+        return told(team("catch-up"), "failed")
 
-    def added(path="/catch-up/", client=browser, **headers):
-        hours(1)
-        return re.findall(r'href="/tasks/(T-\d)/"', client.get(path, headers=headers).text)
+    target("reviewer", "webhook", "chat")
+    team("ask", "T-1", "Is it safe?", "--to", "reviewer", "--as", "builder")
+    [failure] = failed_after_a_tick(500)
+    handoff = team("record", "handoff", "T-1", "--to", "reviewer", "--payload", "Hello")
+    team.notify("notification_delivered", "--handoff-id", handoff["id"])
+    assert told(team("catch-up"), "failed") == [failure]
+    assert failed_after_a_tick(200) == []
 
-    fairway("add", "--title", "Before")
-    assert added() == ["T-1"]
-    hours(20)
-    fairway("add", "--title", "Overnight")
-    hours(20)
-    assert added() == ["T-2"]
-    assert added(hx_request="true") == ["T-2"]  # The open page keeps what it showed.
-    assert added("/catch-up/?since=7d") == ["T-2", "T-1"]
-    assert added() == added(client=Client()) == []
-    for cookie in browser.cookies.values():
-        cookie.set(cookie.key, "nan_1e99", "nan_1e99")
-    assert added() == []
+
+def test_a_question_to_another_is_no_decision_and_is_stuck_if_no_agent_takes_it(team):
+    team("ask", "T-1", "Is it safe?", "--to", "security", "--as", "builder")
+    summary = team("catch-up")
+    assert [summary[part]["total"] for part in ("decide", "decisions", "stuck")] == [0, 0, 0]
+    assert team("catch-up", "--as", "security")["decide"]["total"] == 1
+    end_run(new_run(), Ended.NEEDS_PERSON, "No agent can take T-1 any further.")
+    assert [row["text"] for row in team("catch-up")["stuck"]["items"]] == ["Is it safe?"]
+
+
+@pytest.mark.parametrize(
+    ("section", "close"), [("closed", "cancelled"), ("overridden", "done --override --reason Why")]
+)
+def test_a_task_that_was_reopened_is_not_listed_as_closed(team, section, close):
+    team("set-status", "T-1", *close.split())
+    assert team("catch-up")[section]["total"] == 1
+    team("set-status", "T-1", "todo", "--reopen")
+    assert [team("catch-up")[name]["total"] for name in ("closed", "overridden")] == [0, 0]

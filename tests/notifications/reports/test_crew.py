@@ -155,13 +155,14 @@ def test_catching_up_leads_with_how_the_run_ended(night, fairway, read, hours):
     hours(1)
 
     lines = [
-        "The crew stopped. Its time was up.",
+        "2 tasks have not started. At least $3.50 in 2h.",
+        "  The crew stopped. Its time was up.",
         "  6 steps in 2h. 5,000 of 1,000,000 tokens, $3.50 of $25.00.",
         "  `codex` was stopped: it is not signed in.",
         "  The cost of 3 steps was not reported.",
         "  Main moved during the run.",
     ]
-    assert fairway.text("catch-up").out.splitlines()[:5] == lines
+    assert fairway.text("catch-up").out.splitlines()[:6] == lines
     assert all(line.strip().replace("`", "") in read("/catch-up/?since=12h") for line in lines)
     assert fairway("catch-up", "--since", "30m")["crew"] is None
     assert plan(fairway) == []
@@ -222,7 +223,7 @@ def test_a_killed_crew_is_a_wait_and_none_of_its_agents_works(run, fairway, read
     assert "Who is working 0" in read("/")
     for _ in ("before its end is recorded", "and after"):
         text = fairway.text("catch-up").out
-        assert text.startswith("The crew was killed. The next run goes on from here.\n")
+        assert text.splitlines()[1] == "  The crew was killed. The next run goes on from here."
         assert "0 steps in 1h." in text
         assert "T-1 Price the basket: the crew left it unfinished" in text
         if not hasattr(run, "end"):

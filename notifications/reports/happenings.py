@@ -1,0 +1,260 @@
+"""What happened to tasks and rules in a period, each with its reason. The newest come first."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from msgspec import Struct
+
+from notifications.waits.contact import explained
+from notifications.waits.merging import CANNOT_BE_MERGED
+from notifications.waits.structs import Action, Wait, cause_in
+from tasks.core import times
+from tasks.core.structs import Listing, Outcome, listing, rows
+from tasks.core.text import status_words
+from tasks.models import (
+    Checkpoint,
+    Closure,
+    Event,
+    Landing,
+    Loosening,
+    Override,
+    QueueResult,
+    Revert,
+    Review,
+    StatusChange,
+)
+from tasks.models.deliveries import DELIVERED, FAILURES, Notification
+from tasks.models.facts import CheckpointKind, Purpose, Result, Verdict
+from tasks.models.landing import Queued
+from tasks.models.proof import LandingMethod, Reverted
+from tasks.records.backlog import unfinished
+from tasks.records.facts import standing_evidence
+from tasks.records.landings import standing_landings
+from tasks.store.last_rules import unrecorded_loosenings
+from tasks.workspace.actors import CREW_SEAT
+from tasks.workspace.config import BLOCKED, REVIEW, TODO
+from tasks.workspace.current import current_config, current_workspace
+
+_MOST_NAMED = 12
+
+
+class Happening(Struct):
+    task_id: str
+    title: str
+    at: datetime
+    actor: str
+    text: str  # what happened, and why
+
+
+class Section(Listing[Happening]):
+    more: list[str]  # the ids of the next few tasks that are left out
+
+
+class LoosenedRule(Struct):
+    text: str
+    at: datetime  # when it was first noticed
+    commit: str  # where main was then; empty if the rules were the file's
+
+
+def section(found: list[Happening], limit: int) -> Section:
+    first = listing(found, limit)
+    more = dict.fromkeys(row.task_id for row in found[len(first.items) :])
+    return Section(first.items, first.total, first.truncated, list(more)[:_MOST_NAMED])
+
+
+def landed(since: datetime) -> list[Happening]:
+    def words(how: str, commit: str, status: str, closed_with: list[dict[str, Any]] | None) -> str:
+        warned = dict.fromkeys(g["name"] for g in closed_with or () if g["outcome"] != Outcome.OFF)
+        doubt = f", with warnings: {', '.join(warned)}" if warned else ""
+        return (
+            f"in {commit[:12]}, by {LandingMethod(how).label}. It is {status_words(status)}{doubt}."
+        )
+
+    closures = Closure.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id")).order_by("-id")
+    landings = standing_landings().annotate(closed_with=Subquery(closures.values("warnings")[:1]))
+    return _happenings(landings, since, words, "how", "commit", "task__status", "closed_with")
+
+
+def reverted(since: datetime) -> list[Happening]:
+    """Return the reverts, and what became of them."""
+
+    def words(row: Revert) -> str:
+        is_news = row.state == Reverted.REVERTED
+        return f"it was {row.words}" if is_news else f"{row.actor} {row.sentence}"
+
+    lately = Revert.objects.filter(id__in=_event_ids(since)).select_related("task").order_by("-id")
+    return [
+        Happening(row.task_id, row.task.title, row.created_at, row.actor, words(row))
+        for row in lately
+    ]
+
+
+def sent_back(since: datetime) -> list[Happening]:
+    def words(domain: str, verdict: str, reason: str) -> str:
+        what = "rejected it" if verdict == Verdict.REJECT else "asked for changes"
+        return _because(f"{domain} {what}", reason)
+
+    objections = Review.objects.exclude(verdict=Verdict.APPROVE)
+    left_out = QueueResult.objects.exclude(state=Queued.PASSED)
+    return _newest_first(
+        *_happenings(objections, since, words, "domain", "verdict", "reason"),
+        *_happenings(left_out, since, "the queue left it out: {}".format, "reason"),
+    )
+
+
+def failed(since: datetime) -> list[Happening]:
+    """Return the commands and deliveries whose last try failed."""
+    later = {"task": OuterRef("task"), "id__gt": OuterRef("id")}
+    run_again = standing_evidence().filter(command_text=OuterRef("command_text"), **later)
+    # A failure that Fairway saw is not undone by somebody's word.
+    run_again = run_again.filter(observed__gte=OuterRef("observed"), elsewhere=False)
+    commands = standing_evidence().filter(
+        ~Exists(run_again), result__in=[Result.FAIL, Result.PARTIAL]
+    )
+    to_the_same_role = Notification.objects.filter(
+        domain=OuterRef("domain"), state__in=[*DELIVERED, *FAILURES], **later
+    )
+    is_signed_alike = Q(signature=OuterRef("signature")) & ~Q(signature="")
+    sent_again = to_the_same_role.filter(is_signed_alike | Q(handoff=OuterRef("handoff")))
+    # Only a wake, or a try that names no message, is made good by another message.
+    any_will_do = Q(purpose=Purpose.WAKE) | Q(signature="", handoff=None)
+    deliveries = Notification.objects.filter(
+        ~Exists(sent_again), ~(any_will_do & Q(Exists(to_the_same_role))), state__in=FAILURES
+    )
+    return _newest_first(
+        *_happenings(
+            commands,
+            since,
+            lambda command, notes: _because(f"`{command}` failed", notes),
+            "command_text",
+            "notes",
+        ),
+        *_happenings(deliveries, since, _undelivered, "domain", "reason"),
+    )
+
+
+def overridden(since: datetime) -> list[Happening]:
+    def words(actor: str, checks: list[str], reason: str) -> str:
+        return _because(
+            f"closed by {actor}, with unmet checks ({', '.join(checks) or 'none'})", reason
+        )
+
+    standing = Override.objects.filter(~_was_moved_out_of_its_close())
+    return _happenings(standing, since, words, "actor", "checks", "reason")
+
+
+def closed(since: datetime) -> list[Happening]:
+    """Return the closes that no other section tells of."""
+    lately = {"task": OuterRef("task"), "created_at__gte": since}
+    closes = StatusChange.objects.filter(
+        ~Exists(Landing.objects.filter(**lately)),
+        ~Exists(Override.objects.filter(~_was_moved_out_of_its_close(), **lately)),
+        ~_was_moved_out_of_its_close(),
+        new__in=current_config().states.terminal,
+    )
+    by_hand = Closure.objects.filter(id=OuterRef("id") + 1, by_hand=True)  # It comes next.
+
+    def words(status: str, actor: str, reason: str, is_by_hand: bool) -> str:
+        return _because(f"{status}, {'closed by hand ' if is_by_hand else ''}by {actor}", reason)
+
+    closes = closes.annotate(by_hand=Exists(by_hand))
+    return _happenings(closes, since, words, "new", "actor", "reason", "by_hand")
+
+
+def _was_moved_out_of_its_close() -> Exists:
+    """Select whether the outer fact's task has left a finished state since, as by reopening."""
+    later = StatusChange.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
+    return Exists(later.filter(old__in=current_config().states.terminal))
+
+
+def loosened(since: datetime) -> list[LoosenedRule]:
+    """Return the rules that were loosened, and those that the next write will record."""
+    reading = current_workspace().reading
+    now, commit = times.now(), reading.commit
+    news = [LoosenedRule(text, now, commit) for text in unrecorded_loosenings(reading)]
+    recorded = Loosening.objects.filter(id__in=_event_ids(since)).order_by("-id")
+    return news + rows(LoosenedRule, recorded, at="created_at")
+
+
+def added(since: datetime) -> list[Happening]:
+    return _happenings(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
+
+
+def under_way(waits: list[Wait]) -> list[Happening]:
+    """Return the tasks that somebody holds and are not blocked, with the latest word on each."""
+
+    def waiting_for(*actions: Action) -> set[str | None]:
+        return {wait.task_id for wait in waits if wait.action in actions}
+
+    quiet = waiting_for(Action.TAKE_OVER_CLAIM)
+    escalated, asking = waiting_for(Action.DECIDE), waiting_for(Action.ANSWER_QUESTION)
+    to_mend = waiting_for(Action.ADDRESS_REVIEW, Action.RESOLVE_CONFLICT, Action.MEND)
+    approved = {
+        wait.task_id: wait.text
+        for wait in waits
+        if wait.action in (Action.RUN_MERGE_READY, Action.MERGE, Action.MEET_GATES)
+    }
+    progress = Checkpoint.objects.filter(task=OuterRef("id"), kind=CheckpointKind.PROGRESS)
+    tasks = unfinished().exclude(status__in=[TODO, BLOCKED]).exclude(owner="")
+    records = tasks.order_by("-updated_at", "key").values_list(
+        "id",
+        "title",
+        "updated_at",
+        "owner",
+        "status",
+        "seat",
+        Subquery(progress.order_by("-id").values("summary")[:1]),
+    )
+    found = []
+    for task_id, title, at, owner, status, seat, summary in records:
+        is_the_crews = seat.startswith(CREW_SEAT)
+        if task_id in escalated:
+            text = "it is escalated"
+        elif is_the_crews and task_id in asking:
+            text = "it waits for an answer"
+        elif is_the_crews and task_id in quiet:
+            text = _because("the crew left it unfinished", summary)
+        elif task_id in quiet:
+            text = _because(f"{owner} has gone quiet", summary)
+        elif status != REVIEW:
+            text = _because(f"{owner} is on it", summary)
+        elif task_id in to_mend:
+            text = f"{owner} has it back to mend"
+        elif approved.get(task_id, "").startswith(CANNOT_BE_MERGED):
+            text = "it is approved, and cannot be merged yet"
+        elif task_id in approved:
+            text = "it is approved, and waits to be merged"
+        else:
+            text = "it waits for a review" if is_the_crews else f"{owner} has it in review"
+        found.append(Happening(task_id, title, at, owner, text))
+    return found
+
+
+def _happenings(
+    facts: QuerySet[Any], since: datetime, words: Callable[..., str], *columns: str
+) -> list[Happening]:
+    """Return the facts since that time, each described by `words` from the values of `columns`."""
+    lately = facts.filter(id__in=_event_ids(since)).order_by("-id")
+    records = lately.values_list("task", "task__title", "created_at", "actor", *columns)
+    return [
+        Happening(task, title, at, actor, words(*rest)) for task, title, at, actor, *rest in records
+    ]
+
+
+def _newest_first(*found: Happening) -> list[Happening]:
+    return sorted(found, key=lambda happening: happening.at, reverse=True)
+
+
+def _undelivered(domain: str, reason: str) -> str:
+    return _because(f"a message did not reach {domain}", explained(cause_in(reason)))
+
+
+def _event_ids(since: datetime) -> QuerySet[Any, Any]:
+    """Return the ids of the facts since that time, from the log: only it is indexed by time."""
+    return Event.objects.filter(created_at__gte=since).values("id")
+
+
+def _because(what: str, reason: str | None) -> str:
+    return f"{what}: {reason}" if reason else what

@@ -1,0 +1,79 @@
+"""Why a task that may land deserves a look first. The verdict's gates give most of the reasons."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from notifications.waits.facts import TaskFacts
+from tasks.core.structs import Outcome
+from tasks.core.text import a_few, counted, excerpt
+from tasks.models import FieldChange
+from tasks.models.task import SPLIT_FROM, SPLIT_OFF
+from tasks.records.escalations import rounds_of
+from tasks.store.connection import among
+from tasks.verdict.outline import ChangeOutline
+from tasks.verdict.results import GateResult
+
+SEVERAL_ROUNDS = 2  # To be sent back once is an ordinary review.
+DEPENDENCY_FILES, SPLIT, ROUNDS = "dependency_files", "split", "rounds"
+_OTHER_GATES = ""
+_GRAVEST_FIRST = (
+    *("tests_kept", "check_settings", "fails_before", "checks", "scope", DEPENDENCY_FILES),
+    *("contract", _OTHER_GATES, SPLIT, ROUNDS),
+)
+
+
+class Risk(Struct):
+    name: str  # the gate that warns, or else `dependency_files`, `split` or `rounds`
+    text: str
+
+    @property
+    def rank(self) -> int:
+        """Return its place among the kinds of risk, where the gravest is first."""
+        return _GRAVEST_FIRST.index(self.name if self.name in _GRAVEST_FIRST else _OTHER_GATES)
+
+
+def risks_of(tasks: list[TaskFacts], outlines: dict[str, ChangeOutline]) -> dict[str, list[Risk]]:
+    """Return each task's risks, the gravest first, in a fixed number of queries."""
+    found = defaultdict(list)
+    for task in tasks:
+        found[task.id] += [
+            Risk(gate.name, gate.detail)
+            for gate in (task.verdict.doubts if task.verdict else [])
+            if gate.ok and not is_about_the_config(gate)
+        ]
+    for task_id, risk in (*_dependency_files(outlines), *_splits(tasks), *_rounds(tasks)):
+        found[task_id].append(risk)
+    return {task_id: sorted(own, key=lambda risk: risk.rank) for task_id, own in found.items()}
+
+
+def is_about_the_config(gate: GateResult) -> bool:
+    """Return whether a doubt is the same for every task, and so singles none out."""
+    return gate.outcome == Outcome.OFF or gate.name == "rules"
+
+
+def _dependency_files(outlines: dict[str, ChangeOutline]) -> Iterator[tuple[str, Risk]]:
+    for task_id, outline in outlines.items():
+        if files := outline.dependency_files:
+            text = f"it changes {a_few(files)}, where the project's dependencies are set"
+            yield task_id, Risk(DEPENDENCY_FILES, text)
+
+
+def _splits(tasks: list[TaskFacts]) -> Iterator[tuple[str, Risk]]:
+    edits = FieldChange.objects.filter(
+        task__in=among(task.id for task in tasks), field__in=[SPLIT_OFF, SPLIT_FROM]
+    )
+    for edit in edits.order_by("id"):
+        text = f"{edit.actor} split it off {edit.new}"
+        if edit.field == SPLIT_OFF:
+            text = f"{edit.actor} split {edit.new} off it, so it may not do all that was asked"
+        yield edit.task_id, Risk(SPLIT, text)
+
+
+def _rounds(tasks: list[TaskFacts]) -> Iterator[tuple[str, Risk]]:
+    for task_id, rounds in rounds_of({task.id: task.review_domains for task in tasks}).items():
+        if len(rounds) >= SEVERAL_ROUNDS:
+            last = rounds[-1][-1]
+            text = f"it was sent back {counted(len(rounds), 'time')}, last by {last.by}"
+            yield task_id, Risk(ROUNDS, f"{text}: {excerpt(last.reason)}" if last.reason else text)

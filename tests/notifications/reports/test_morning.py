@@ -1,0 +1,214 @@
+"""The morning's summary: its sentence, what is to decide, and what is ready to land."""
+
+import re
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tasks.actions.claim import claim
+from tasks.actions.crew import end_run
+from tasks.core import times
+from tasks.models.crew import Ended
+from tests.fairway_site.conftest import read
+from tests.fairway_site.serving import serve
+from tests.support.crew_runs import new_run, step_actor, take_step
+from tests.support.morning import add_ready
+from tests.support.night import Builder, files_on
+from tests.support.paste import paste
+from tests.support.proof import shop
+
+__all__ = ["read", "serve", "shop"]
+
+SKIPS = {"tests_kept": "it skips 1 test: test_vat (new)"}
+
+
+def decided(summary):
+    return [(row["task_id"], row["behind"]) for row in summary["decide"]["items"]]
+
+
+def commands(row):
+    return {one["label"]: one["command"] for one in row["commands"]}
+
+
+def test_the_terminal_and_the_page_tell_the_night_in_the_same_order(clock, shop, read, hours):
+    run = new_run()
+    add_ready("T-1", title="Plain")
+    add_ready("T-2", title="Went round", rounds=2)
+    add_ready("T-3", title="Skips", warns=SKIPS, summary="VAT is shown")
+    add_ready("T-4", title="On top", needs=["T-3"], rounds=1)
+    for line in ("T-5", "T-6", "T-7 --depends-on T-6", "T-8 --depends-on T-7"):
+        shop(f"add {line} --title Open")
+    for line in ("T-5 'Which colour?'", "T-6 'Per user?'", "T-6 'Per key?'"):
+        shop(f"ask {line}", role="builder")
+    take_step(run, "T-1", cost_usd=11.4)
+    hours(6)
+    end_run(run, Ended.NEEDS_PERSON, "No agent can take T-5 any further.")
+
+    summary = shop("catch-up")
+
+    headline = "4 of 8 tasks are ready to land, 2 need you, and 2 could not start. $11.40 in 6h."
+    assert summary["headline"] == headline
+    assert decided(summary) == [("T-6", ["T-7", "T-8"]), ("T-5", [])]
+    ready = summary["ready"]
+    assert [
+        (row["task_id"], row["holds_back"], [risk["text"] for risk in row["risks"]])
+        for row in ready["risky"]["items"]
+    ] == [
+        ("T-3", ["T-4"], ["it skips 1 test: test_vat (new)"]),
+        ("T-2", [], ["it was sent back 2 times, last by reviewer: No test"]),
+    ]
+    assert [*commands(ready).values()] == ["fairway land", "fairway land --without T-2,T-3"]
+    for shown in (shop.say("catch-up").out, read("/catch-up/")):
+        words = (headline, "2 tasks wait behind it", "Per user?", "Per key?", "Which colour?")
+        words += ("fairway land", "test_vat", "VAT is shown", "Went round", "Plain", "Added")
+        places = [shown.index(word) for word in words]
+        assert places == sorted(places)
+
+
+def test_a_parent_passes_on_what_it_waits_for_and_is_no_work_itself(fairway):
+    for line in ("A", "P --depends-on A", "C --parent P", "D --depends-on P", "E"):
+        fairway("add", *line.split(), "--title", "Work")
+    fairway("ask", "A", "Why?", "--as", "builder")
+    summary = fairway("catch-up")
+    assert decided(summary) == [("A", ["C", "D"])]
+    assert (
+        summary["headline"] == "1 of 4 tasks needs you, 2 could not start, and 1 has not started."
+    )
+
+
+def test_a_command_that_only_records_a_delivery_does_not_lead(team):
+    team.handback("--as", "builder")
+    [row] = team("catch-up")["decide"]["items"]
+    assert row["matters"][0]["commands"][0]["command"] == "fairway inbox --as coordinator"
+    assert [one["records_proof"] for one in row["deliveries"]] == [True]
+    assert "record notification" not in team.text("catch-up").out
+
+
+@pytest.mark.slow
+def test_its_commands_send_risky_work_back_and_land_the_rest(shop):
+    builder = Builder(shop, "one")
+    shop("add T-1 --title Risky --target-paths src/")
+    builder.start("T-1")
+    builder("update T-1 --acceptance 'It may be slow'")
+    builder("add T-4 --title Half --split-from T-1")
+    shop("update T-4 --defer-until 3d")
+    builder.hand_in("T-1", {"requirements.txt": "left-pad\n", "conftest.py": "a = 1\nb = 2\n"})
+    shop("review T-1 --approve", role="reviewer")
+    shop("queue test")
+    for task, options in (("T-2", "--depends-on T-1"), ("T-3", "")):
+        shop(f"add {task} --title Plain {options}")
+        Builder(shop, task).build(task)
+
+    [risky] = shop("catch-up")["ready"]["risky"]["items"]
+
+    names = ["check_settings", "scope", "dependency_files", "contract", "split"]
+    assert [risk["name"] for risk in risky["risks"]] == names
+    assert (risky["size"], risky["holds_back"]) == ({"files": 2, "added": 3, "removed": 0}, ["T-2"])
+    assert paste(commands(risky)["Read it"]) == paste(commands(risky)["Land the rest"]) == 0
+    assert {"src/T-3.py", "src/T-2.py", "conftest.py"} & files_on(shop) == {"src/T-3.py"}
+    assert paste(commands(risky)["Send it back"]) == 0
+    summary = shop("catch-up")
+    assert (summary["ready"]["total"], decided(summary)) == (0, [])
+    assert summary["headline"] == "1 of 4 tasks has landed, 2 are under way, and 1 has not started."
+    assert "main is 2 commits ahead of origin/main." in shop.say("catch-up").out
+    assert paste(summary["upstream"]["command"]) == 0
+    assert shop("catch-up")["upstream"]["ahead"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["a new commit", "a conflict", "main fails", "main diverged"])
+def test_what_land_would_not_land_is_not_ready(shop, fault):
+    shop.approved()
+    assert shop("catch-up")["ready"]["total"] == 1
+    if fault == "a new commit":
+        shop.tree.commit({"src/new.py": "newer\n"})
+    elif fault == "a conflict":
+        shop.main.commit({"src/new.py": "other\n"})
+    elif fault == "main fails":
+        shop.main.commit({"src/bug.py": "BUG\n"})
+        shop.say("queue test")
+    else:
+        shop.main.git("push", "origin", f"{shop.main.commit({'theirs': ''})}:main")
+        shop.main.git("commit", "--amend", "-m", "Ours")
+    shop("sync")
+
+    summary = shop("catch-up")
+
+    assert (summary["ready"]["total"], shop.say("land").status) == (0, 1)
+    assert "ready" not in summary["headline"]
+    if fault.startswith("main"):
+        assert (summary["headline"], decided(summary)) == ("1 task cannot land.", [(None, ["T-1"])])
+    if fault == "main fails":
+        shop.main.commit({"src/bug.py": "mended\n"})
+        shop("sync")
+        assert shop("catch-up")["ready"]["total"] == 1
+
+
+def test_a_long_night_stays_in_the_summary_and_all_its_runs_count(clock, fairway, hours):
+    fairway("add", "--title", "Work")
+    take_step(run := new_run(), "T-1", cost_usd=2)
+    hours(15)
+    end_run(run, Ended.NEEDS_PERSON, "No agent can take T-1 any further.")
+    hours(48)
+    assert fairway("catch-up")["headline"] == "1 task has not started. $2.00 in 15h."
+
+    for cost in (1, 3):
+        run = new_run()
+        hours(1)
+        take_step(run, "T-1", cost_usd=cost)
+        end_run(run, Ended.NEEDS_PERSON, "No agent can take T-1 any further.")
+    assert fairway("catch-up")["headline"] == "1 task has not started. $4.00 in 2h."
+
+
+def test_an_interrupted_crew_is_one_row_with_its_command(clock, fairway):
+    run = new_run()
+    for task in ("T-1", "T-2"):
+        fairway("add", task, "--title", "Work")
+        claim(step_actor("builder", task), task)
+    end_run(run, Ended.INTERRUPTED, "It was interrupted. The next run goes on from here.")
+    summary = fairway("catch-up")
+    assert (decided(summary), summary["stuck"]["total"]) == ([(None, ["T-1", "T-2"])], 0)
+    assert "      Go on: fairway crew\n" in fairway.text("catch-up").out
+
+
+@pytest.mark.slow
+def test_more_tasks_take_no_more_queries(shop, read):
+    counts = []
+    for numbers in (range(1), range(1, 6)):
+        for number in numbers:
+            add_ready(f"A-{number}", warns=SKIPS, rounds=2)
+            add_ready(f"B-{number}", needs=[f"A-{number}"])
+            shop(f"add C-{number} --title Open --depends-on B-{number}")
+            shop(f"ask C-{number} Why?", role="builder")
+        with CaptureQueriesContext(connection) as queries:
+            read("/catch-up/")
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
+
+
+@pytest.mark.slow
+def test_a_visit_shows_one_period_however_often_the_page_is_loaded(fairway, serve):
+    browser = serve().http
+
+    def added(path="/catch-up/", **headers):
+        return re.findall(r'href="/tasks/(T-\d)/"', browser.get(path, headers=headers).text)
+
+    def pretend_hours_have_passed(count):
+        [cookie] = browser.cookies.jar
+        stamps = (float(stamp) - count * 3600 for stamp in cookie.value.split("_"))
+        cookie.value = "_".join(map(str, stamps))
+
+    for title, hours_ago in (("Old", 40), ("In the night", 20)):
+        with times.pretend(times.now() - timedelta(hours=hours_ago)):
+            fairway("add", "--title", title)
+    assert added() == []
+    pretend_hours_have_passed(30)
+    assert added() == added() == added(**{"HX-Request": "true"}) == ["T-2"]
+    assert (added("/catch-up/?since=7d"), added()) == (["T-2", "T-1"], ["T-2"])
+    pretend_hours_have_passed(5)
+    assert (added(**{"HX-Request": "true"}), added()) == (["T-2"], [])
+    for cookie in browser.cookies.jar:
+        cookie.value = "nan_1e99"
+    assert browser.get("/catch-up/").status_code == 200
