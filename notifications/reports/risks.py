@@ -36,7 +36,7 @@ class Risk(Struct):
 
 def risks_of(tasks: list[TaskFacts], outlines: dict[str, ChangeOutline]) -> dict[str, list[Risk]]:
     """Return each task's risks, the gravest first, in a fixed number of queries."""
-    found = defaultdict(list)
+    found = defaultdict[str, list[Risk]](list)
     for task in tasks:
         found[task.id] += [
             Risk(gate.name, gate.detail)

@@ -89,7 +89,7 @@ def test_a_bad_time_is_refused(fairway, read, since):
     assert since in read(f"/catch-up/?since={since}", 400)
 
 
-def test_another_message_does_not_make_a_failed_one_good(team, receiver, target):
+def test_another_message_does_not_make_a_failed_one_good(clock, team, receiver, target, hours):
     def failed_after_a_tick(answer):
         receiver.answer = answer
         team.text("coordinator", "tick", "--send")
@@ -101,6 +101,7 @@ def test_another_message_does_not_make_a_failed_one_good(team, receiver, target)
     handoff = team("record", "handoff", "T-1", "--to", "reviewer", "--payload", "Hello")
     team.notify("notification_delivered", "--handoff-id", handoff["id"])
     assert told(team("catch-up"), "failed") == [failure]
+    hours(2)
     assert failed_after_a_tick(200) == []
 
 

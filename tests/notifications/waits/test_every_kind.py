@@ -227,9 +227,10 @@ def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
     ):  # A finished lane has no next steps.
         assert row["text"] in shop("pack show lane work")["text"]
     if row["decision"]:
-        command_for_all = command.replace("fairway land T-1", "fairway land")
-        assert command_for_all in shop.say("catch-up").out
-        assert command_for_all in read("/catch-up/")
+        settles = next(one for one in acting(row) if "record notification" not in one)
+        settles = settles.replace("fairway land T-1", "fairway land")
+        assert settles in shop.say("catch-up").out
+        assert settles in read("/catch-up/")
 
     if kind == "conflict":
         assert paste(command) == 1  # It leaves the files for their holder to resolve.

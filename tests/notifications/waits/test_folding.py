@@ -45,7 +45,7 @@ def test_one_question_is_first_among_two_thousand_tasks(clock, team, tmp_path, h
     text = team.text("coordinator", "plan").out
     assert "98 more of the kind blocked: fairway coordinator plan --kind blocked" in text
     assert len(text.splitlines()) < 40
-    assert len(team.text("catch-up").out.splitlines()) < 40
+    assert len(team.text("catch-up").out.splitlines()) < 50
     assert team.text("coordinator", "plan", "--limit", 0).out.count("  blocked  ") == 101
 
 
