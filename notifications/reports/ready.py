@@ -6,7 +6,14 @@ from msgspec import Struct, convert
 
 from notifications.reports.risks import Risk, is_about_the_config, risks_of
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.merging import awaits_land, current_landing, is_approved, merge_state
+from notifications.waits.kinds.merges import ways_to_land
+from notifications.waits.merging import (
+    awaits_land,
+    current_landing,
+    is_approved,
+    landing_branch,
+    merge_state,
+)
 from tasks.core.errors import suggest
 from tasks.core.graphs import leading_to
 from tasks.core.structs import Listing, listing
@@ -33,7 +40,7 @@ class ReadyTask(Struct):
 
 class ReadyToLand(Struct):
     total: int
-    commands: list[Suggestion]  # The first lands them all.
+    commands: list[Suggestion]  # The first is the way to land them all.
     remarks: list[str]  # what holds for all of them
     risky: Listing[ReadyTask]
     others: Listing[ReadyTask]
@@ -98,7 +105,7 @@ def ready_to_land(
     others = [task for task in ready if not risks[task.id]]
     risky = [task for task in ready if risks[task.id]]
     risky.sort(key=lambda task: (risks[task.id][0].rank, -len(risks[task.id])))
-    commands = [Suggestion("Land them all" if ready[1:] else "Land it", land_without())]
+    commands = ways_to_land(ready, "Land them all" if ready[1:] else "Land it", land_without())
     risky_ids = [task.id for task in ready if risks[task.id]]
     if risky and (safe := len(ready) - len(leading_to(risky_ids, needs))):
         label = f"Land only the {safe:,} with nothing in doubt"
@@ -133,6 +140,9 @@ def _send_back(task: TaskFacts, context: RuleContext) -> Suggestion:
 
 
 def _remarks(ready: list[TaskFacts]) -> Iterator[str]:
+    if put := [task for task in ready if landing_branch(task)]:
+        branches = a_few([*dict.fromkeys(map(landing_branch, put))])
+        yield f"`land --branch` has put {a_few([task.id for task in put])} on {branches}."
     if untested := [task.id for task in ready if not (task.verdict and task.verdict.passed)]:
         yield f"The queue has yet to test {a_few(untested)}. `land` does that first."
     first = min(task.merge_states[0].id for task in ready)  # when the oldest was handed in

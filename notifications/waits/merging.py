@@ -5,7 +5,7 @@ from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import Action, Kind
 from tasks.core.structs import Outcome
 from tasks.git import same_commit
-from tasks.models.facts import Result
+from tasks.models.facts import ON_A_BRANCH, CheckpointKind, Result
 from tasks.models.proof import Merging, Reverted
 from tasks.models.trackers import PullState
 from tasks.records.facts import EvidenceRow, standing_run
@@ -101,6 +101,17 @@ def awaits_land(task: TaskFacts, context: RuleContext) -> bool:
     return not (
         task.unmet_gates or current_landing(task, context) or unfetched_merge(task, context)
     )
+
+
+def landing_branch(task: TaskFacts) -> str:
+    """Return the branch on which `land --branch` last put the task as it is now, or ""."""
+    puts = (
+        row.target
+        for row in reversed(task.checkpoints)
+        if row.kind == CheckpointKind.WAIT_ACK and row.label == ON_A_BRANCH
+        if task.verdict and row.artifact == task.verdict.commit
+    )
+    return next(puts, "")
 
 
 def awaits_queue_test(task: TaskFacts, context: RuleContext) -> bool:

@@ -22,8 +22,11 @@ from tasks.core.graphs import leading_to
 from tasks.git.branches import fetch_if_asked, push_command
 from tasks.git.checkouts import checkouts
 from tasks.git.unsaved import operation_in
+from tasks.models import Checkpoint
+from tasks.models.facts import ON_A_BRANCH, CheckpointKind, CheckpointState
 from tasks.models.landing import Queued
 from tasks.records.backlog import get_task, is_finished
+from tasks.store.transaction import write
 from tasks.verdict.queue import Candidate, Pass, Queue, QueueItem, queue_candidates, queue_of
 from tasks.verdict.recorded import last_merge_state
 from tasks.verdict.results import stored_results
@@ -105,7 +108,9 @@ def land(
 
     # 4. Record the landings. If this is cut short, the next `sync` does it.
     result.landed = [_landed_task(link) for link in links]
-    if not branch:
+    if branch:
+        _record_branch(actor, links, branch)
+    else:
         sync(actor)
         for task in result.landed:
             _note_outcome(task)
@@ -162,6 +167,23 @@ def _fast_forward(branch: str, before: str, commit: str) -> None:
     except GitError as error:
         message = f"Nothing has landed. {error.message} Once that is mended, run `land` again."
         raise Refusal("not_moved", message) from None
+
+
+def _record_branch(actor: Actor, links: list[Link], branch: str) -> None:
+    with write(actor) as writer:
+        for link in links:
+            writer.append(
+                Checkpoint(
+                    task=link.candidate.task,
+                    kind=CheckpointKind.WAIT_ACK,
+                    state=CheckpointState.DONE,
+                    label=ON_A_BRANCH,
+                    owner=actor.role,
+                    target=branch,
+                    artifact=link.candidate.head,
+                    summary=f"It was put on the branch {branch}, in {link.commit[:12]}.",
+                )
+            )
 
 
 def _landed_task(link: Link) -> LandedTask:

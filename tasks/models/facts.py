@@ -11,6 +11,8 @@ SUPERSEDE_MARKER = "completion-handback-superseded"
 ORPHANED = "orphaned"
 # The label of the checkpoint that allows a task more rounds.
 ESCALATED = "escalated"
+# The label of the checkpoint that says to which new branch `land` took a task's commit.
+ON_A_BRANCH = "on_a_branch"
 
 
 class Result(models.TextChoices):

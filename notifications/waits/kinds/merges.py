@@ -14,6 +14,7 @@ from notifications.waits.merging import (
     current_landing,
     failed_checks,
     is_approved,
+    landing_branch,
     merge_obstacle,
     merge_state,
     queue_failure,
@@ -121,7 +122,7 @@ def _remarks(task: TaskFacts, context: RuleContext) -> Iterator[str]:
 def all_that_awaits_land(rows: list[Wait], tasks: list[TaskFacts], context: RuleContext) -> Wait:
     """Return one row for these tasks, in place of their own rows. `land` ends them all."""
     text = [f"{a_few([task.id for task in tasks])}."]
-    commands = [Suggestion("Land them", suggest("land")), to_look(suggest("queue"))]
+    commands = [*ways_to_land(tasks, "Land them", suggest("land")), to_look(suggest("queue"))]
     if doubts := [f"{task.id} ({names})" for task in tasks if (names := warning_gates(task))]:
         text.append(f"In doubt: {a_few(doubts)}.")
     if untested := [task.id for task in tasks if awaits_queue_test(task, context)]:
@@ -292,14 +293,24 @@ def to_meet(unmet: list[GateResult]) -> list[Suggestion]:
     ]
 
 
+def ways_to_land(tasks: list[TaskFacts], label: str, land: str) -> list[Suggestion]:
+    """Suggest the command `land`. If it has put all the tasks on a branch, that comes second."""
+    if not all(branches := [*dict.fromkeys(map(landing_branch, tasks))]):
+        return [Suggestion(label, land)]
+    return [
+        Suggestion(f"Merge the branch {a_few(branches)} into main, and then", suggest("sync")),
+        Suggestion("Or land on main directly", land),
+    ]
+
+
 def _ways_to_merge(task: TaskFacts, context: RuleContext) -> list[Suggestion]:
     if unfetched_merge(task, context):
         return [fetch_suggestion()]
     if (pull := task.pull_request) and pull.state == PullState.OPEN:
         return [fetch_suggestion(f"Merge #{pull.number} on GitHub, and then")]
     if task.can_use_land and task.checkouts():
-        land = Suggestion("Land it", suggest("land", task.id))
-        return [land, _queue_test()] if awaits_queue_test(task, context) else [land]
+        ways = ways_to_land([task], "Land it", suggest("land", task.id))
+        return [*ways, _queue_test()] if awaits_queue_test(task, context) else ways
     source = "" if task.no_change else task.branch or task.commit[:12]
     return [merge_suggestion(task, context, source)]
 

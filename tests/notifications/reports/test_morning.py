@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 import pytest
+import time_machine
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -201,7 +202,7 @@ def test_a_visit_shows_one_period_however_often_the_page_is_loaded(fairway, serv
         cookie.value = "_".join(map(str, stamps))
 
     for title, hours_ago in (("Old", 40), ("In the night", 20)):
-        with times.pretend(times.now() - timedelta(hours=hours_ago)):
+        with time_machine.travel(times.now() - timedelta(hours=hours_ago)):
             fairway("add", "--title", title)
     assert added() == []
     pretend_hours_have_passed(30)

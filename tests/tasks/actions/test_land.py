@@ -91,6 +91,9 @@ def test_a_new_branch_can_take_the_commits_in_place_of_main(shop):
         result["commit"],
         "git push origin night",
     )
+    for row in (*shop("coordinator plan")["items"], shop("catch-up")["ready"]):
+        first = next(one for one in row["commands"] if not one["looks"])
+        assert (first["command"], "branch night" in first["label"]) == ("fairway sync", True)
     shop.merge("night")
     assert ("T-1", "closed") in shop.synced()
 
