@@ -30,6 +30,10 @@ class Share(NamedTuple):
     tasks: int
     start: int
 
+    @property
+    def words(self) -> str:
+        return _WORDS[self.name][self.tasks > 1]
+
 
 class Tally(Struct):
     """How many tasks stand where. A task that has landed or is ready can also need the reader."""
@@ -56,13 +60,12 @@ class Tally(Struct):
 
     @property
     def sentence(self) -> str:
-        said = [(share.tasks, _WORDS[share.name][share.tasks > 1]) for share in self.shares]
-        if not said:
+        if not self.shares:
             return "No task is open."
-        (count, words), *rest = said
-        share = f"{count:,} of " if count < self.total else ""
-        clauses = [f"{share}{counted(self.total, 'task')} {words}"]
-        clauses += [f"{count:,} {words}" for count, words in rest]
+        first, *rest = self.shares
+        part = f"{first.tasks:,} of " if first.tasks < self.total else ""
+        clauses = [f"{part}{counted(self.total, 'task')} {first.words}"]
+        clauses += [f"{share.tasks:,} {share.words}" for share in rest]
         if rest:
             clauses[-1] = f"and {clauses[-1]}"
         return ", ".join(clauses) + "."

@@ -108,7 +108,7 @@ def ready_to_land(
     commands = ways_to_land(ready, "Land them all" if ready[1:] else "Land it", land_without())
     risky_ids = [task.id for task in ready if risks[task.id]]
     if risky and (safe := len(ready) - len(leading_to(risky_ids, needs))):
-        label = f"Land only the {safe:,} with nothing in doubt"
+        label = f"Leave out the risky work, and land {safe:,}"
         commands.append(Suggestion(label, land_without(*risky_ids)))
     return ReadyToLand(
         total=len(ready),
