@@ -29,7 +29,7 @@ View = Callable[..., HttpResponse]
 # Each page's URL name, which is also its icon, and its label.
 NAVIGATION = {
     "Now": {"overview": "Overview", "catch-up": "Catch up", "queue": "Queue", "agents": "Agents"},
-    "Work": {"tasks": "Tasks", "board": "Board", "reports": "Reports"},
+    "Work": {"tasks": "Tasks", "board": "Board", "tracks": "Tracks", "reports": "Reports"},
     "Delivery": {"review-waits": "Review waits", "notifications": "Notifications"},
     "Knowledge": {"context": "Context", "memory": "Memory", "recipes": "Recipes"},
 }

@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 from fairway_site.dashboard import charts, markup, wording
 from fairway_site.dashboard.diff.paint import visible
 from fairway_site.dashboard.diff.table import row_html
+from fairway_site.dashboard.graph.nodes import icon_of
 from notifications.waits.contact import explained
 from notifications.waits.structs import AuditRow, Kind, NotificationRow, PlanItem
 from tasks.core import times
@@ -42,6 +43,7 @@ register.filter(wording.not_yet_green)
 register.filter("masked", mask)
 register.filter(charts.colour)
 register.filter(row_html)
+register.filter(icon_of)
 register.filter(visible)
 register.filter(same_commit)
 register.filter(a_few)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct, structs
 
 from notifications.reports import happenings
-from notifications.reports.decisions import Decision, Matter, decisions_of, is_to_be_settled
+from notifications.reports.decisions import Decision, Matter, decisions_of, is_for, to_settle
 from notifications.reports.happenings import LoosenedRule, Section, section
 from notifications.reports.headline import Tally, cost_sentence
 from notifications.reports.open_work import OpenWork
@@ -106,20 +106,10 @@ def summary_since(since: datetime, reader: str = "", *, limit: int = PER_SECTION
     reader = COORDINATOR if reader in ("", OPERATOR) else reader
     leads, by_id = same(reader, COORDINATOR), {task.id: task for task in tasks}
 
-    def is_the_readers(item: PlanItem) -> bool:
-        if not leads:
-            return same(item.owner, reader)
-        return item.decision and (same(item.owner, COORDINATOR) or same(item.owner, OPERATOR))
-
     # 1. What is proven, and what the reader must settle.
     proven, work, crew = awaiting_land(tasks, context), OpenWork(tasks), _crew(since)
     proven_ids, items = {task.id for task in proven}, plan_of(waits, tasks, context).items
-    to_settle = [
-        item
-        for item in filter(is_the_readers, items)
-        if is_to_be_settled(item, by_id.get(item.task_id or ""), proven_ids)
-    ]
-    decide = decisions_of(to_settle, by_id, work, proven_ids)
+    decide = decisions_of(to_settle(items, by_id, proven_ids, reader), by_id, work, proven_ids)
     main_fault = _main_fault(proven)
 
     # 2. Where every other open task stands.
@@ -150,11 +140,11 @@ def summary_since(since: datetime, reader: str = "", *, limit: int = PER_SECTION
             item
             for item in items
             if _is_stuck(item, crew) and not item.folded and item.command != _GO_ON
-            if not is_the_readers(item) or item.kind == Kind.FAILED_DELIVERY
+            if not is_for(reader, item) or item.kind == Kind.FAILED_DELIVERY
         ]
     decide.sort(key=lambda row: -len(row.behind))
     plan = plan_of(waits, tasks, context, gather=True)
-    own_rows = [item for item in plan.items if is_the_readers(item) and not (leads and item.folded)]
+    own_rows = [item for item in plan.items if is_for(reader, item) and not (leads and item.folded)]
     return CatchUp(
         since=since,
         reader=reader,

@@ -10,9 +10,10 @@ from notifications.waits.facts import TaskFacts
 from notifications.waits.merging import queue_failure
 from notifications.waits.structs import Kind, PlanItem
 from tasks.core.errors import suggest
-from tasks.core.names import sort_key
+from tasks.core.names import COORDINATOR, OPERATOR, sort_key
 from tasks.core.suggestions import Suggestion
 from tasks.workspace.config import BLOCKED
+from tasks.workspace.current import current_config
 
 _OF_THE_MERGE = (Kind.REVIEW_COMPLETE, Kind.AWAITING_MERGE, Kind.UNMET_GATES)
 
@@ -36,7 +37,23 @@ class Decision(Struct):
     track: str = ""  # for a track's memory
 
 
-def is_to_be_settled(item: PlanItem, task: TaskFacts | None, ready: Collection[str]) -> bool:
+def to_settle(
+    items: list[PlanItem], tasks: dict[str, TaskFacts], ready: Collection[str], reader: str
+) -> list[PlanItem]:
+    """Return the rows of the plan that the reader must settle. `ready` tasks need only `land`."""
+    own = (item for item in items if is_for(reader, item))
+    return [item for item in own if _is_to_be_settled(item, tasks.get(item.task_id or ""), ready)]
+
+
+def is_for(reader: str, item: PlanItem) -> bool:
+    """Return whether a row waits on the reader. The coordinator also stands for the operator."""
+    same = current_config().same
+    if not same(reader, COORDINATOR):
+        return same(item.owner, reader)
+    return item.decision and (same(item.owner, COORDINATOR) or same(item.owner, OPERATOR))
+
+
+def _is_to_be_settled(item: PlanItem, task: TaskFacts | None, ready: Collection[str]) -> bool:
     """Return whether a wait on the reader asks anything of them, apart from running `land`."""
     if item.kind == Kind.FAILED_DELIVERY:
         return False

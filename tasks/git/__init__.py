@@ -68,6 +68,11 @@ def is_shallow() -> bool:
     return _git_or_empty("rev-parse", "--is-shallow-repository") == "true"
 
 
+def has_no_commit() -> bool:
+    """Return whether the repository awaits its first commit. Raises GitError if there is none."""
+    return not git("rev-list", "--all", "--max-count=1").strip()
+
+
 def check_ref(value: str, what: str) -> str:
     """Refuse what cannot be a branch or commit, and above all what could be read as an option."""
     refuse_credential(value, what)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tasks.core.errors import ShellCommand, suggest, warn
 from tasks.core.git_process import GitError, Tips, find_tips
-from tasks.git import contains, fetch, git
+from tasks.git import contains, fetch, git, has_no_commit
 from tasks.workspace.current import current_config
 
 _REFLOG_LIMIT = 200
@@ -47,10 +47,13 @@ def find_base(base: str) -> Base:
         return remote
     if tips.local:
         return Base(base, tips.local, tips.refs, remote if tips.has_diverged else None)
+    if base == current_config().fairway.main_branch:
+        message = f"The main branch, {base}, has no commit here. Commit to it"
+        other = "" if has_no_commit() else ", or correct the committed [fairway] main_branch"
+        raise GitError("base_missing", f"{message}{other}.")
     raise GitError(
         "base_missing",
-        f"The base branch {base} has no commit here. Commit to it, or correct the lane's --base "
-        "or the committed [fairway] main_branch.",
+        f"The base branch {base} has no commit here. Commit to it, or correct the lane's --base.",
         suggest("lane", "list"),
     )
 

@@ -1,31 +1,25 @@
 """How tasks hang together: dependencies, children, and the shapes that those may not take."""
 
 import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator
 from graphlib import TopologicalSorter
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from django.db import connection
-from django.db.models import Case, F, Q, QuerySet, Value, When
+from django.db.models import F, Q, QuerySet
 from msgspec import Struct
 
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import is_name, sort_key
 from tasks.core.structs import Listing, listing, rows
 from tasks.models import Dependency, FieldChange, Task
-from tasks.models.proof import Reverted
-from tasks.records.backlog import QUEUE_ORDER, Card, cards, unfinished
-from tasks.records.landings import was_reverted
-from tasks.records.readiness import ready_tasks
-from tasks.store.connection import among
-from tasks.workspace.current import current_config
+from tasks.records.backlog import QUEUE_ORDER, Card
 
 STEPS = 2
 PER_STEP = 6
 CHILDREN = 50
-SHOWN = 10
 MAX_DEPTH = 100
 Link = Literal["dependencies", "parent", "children"]
 Links = Callable[[str, Link], Iterable[str]]
@@ -40,14 +34,6 @@ class Neighbourhood(Struct):
     needs: list[Listing[Card]]  # one for each step away, the nearest first
     needed_by: list[Listing[Card]]
     links: list[tuple[str, str]]  # a dependency, then the task that waits for it
-
-
-class Progress(NamedTuple):
-    by_status: dict[str, int]  # of its children, the furthest first
-    total: int
-    finished: int
-    ready: Listing[Card]  # at any depth below it, like the chain
-    chain: Listing[Card]  # the most tasks that must be done one after another
 
 
 class Moment(NamedTuple):
@@ -100,49 +86,11 @@ def _first_cards(tasks: QuerySet[Task], limit: int) -> Listing[Card]:
     return listing(found, total=tasks.count() if len(found) == limit else None)
 
 
-def progress_of(task_id: str) -> Progress:
-    shown_as = Case(When(was_reverted(), then=Value(Reverted.REVERTED.value)), default="status")
-    counts = Counter(Task.objects.filter(parent=task_id).values_list(shown_as, flat=True))
-    states = current_config().states
-    order = dict.fromkeys([*states.terminal, *reversed(states.allowed), *counts])
-    parents = _unfinished_below(task_id)
-    chain = _longest_chain_below(task_id, parents)
-    by_id = {card.id: card for card in cards(Task.objects.filter(id__in=chain[:SHOWN]))}
-    return Progress(
-        by_status={status: counts[status] for status in order if counts[status]},
-        total=counts.total(),
-        finished=sum(counts[status] for status in states.terminal),
-        ready=listing(cards(ready_tasks().filter(id__in=among(parents))), SHOWN),
-        chain=listing([by_id[link] for link in chain[:SHOWN]], total=len(chain)),
-    )
+def longest_chain(task_ids: list[str], links: Links, *, free: Container[str] = ()) -> list[str]:
+    """Return the most tasks that must be done in turn to finish one of these.
 
-
-def _unfinished_below(task_id: str) -> dict[str, str]:
-    """Return the parent of each unfinished task below this one."""
-    parents: dict[str, str] = {}
-    level = [task_id]
-    while found := dict(unfinished().filter(parent__in=among(level)).values_list("id", "parent")):
-        parents |= found
-        level = [*found]
-    return parents
-
-
-def _longest_chain_below(task_id: str, parents: dict[str, str]) -> list[str]:
-    """Return the most tasks that must be done in turn. A dependency elsewhere is one step."""
-    links: defaultdict[tuple[str, Link], list[str]] = defaultdict(list)
-    for child in sorted(parents, key=sort_key):
-        links[child, "parent"].append(parents[child])
-        links[parents[child], "children"].append(child)
-    waiting = Dependency.objects.filter(
-        task__in=among([task_id, *parents]), depends_on__closed_at=None
-    )
-    for task, needed in waiting.order_by("id").values_list("task", "depends_on"):
-        links[task, "dependencies"].append(needed)
-    return longest_chain([task_id], lambda *key: links[key])
-
-
-def longest_chain(task_ids: list[str], links: Links) -> list[str]:
-    """Return the most tasks that must be done in turn to finish one of these. No parent counts."""
+    No parent counts, and no task in `free`.
+    """
     before: dict[Moment, list[Moment]] = {}
     ends = [Moment(task_id, end=True) for task_id in task_ids]
     unseen = ends.copy()
@@ -152,7 +100,8 @@ def longest_chain(task_ids: list[str], links: Links) -> list[str]:
             unseen += before[moment]
 
     def is_work(moment: Moment) -> bool:
-        return moment.end and not any(links(moment.task_id, "children"))
+        task_id = moment.task_id
+        return moment.end and task_id not in free and not any(links(task_id, "children"))
 
     lengths: dict[Moment, int] = {}
     for moment in TopologicalSorter(before).static_order():

@@ -49,6 +49,7 @@ class QueueItem(Struct):
     log: str = ""
     warnings: list[str] = []  # of its verdict, such as a dropped test. They hold nothing up.
     outdated: bool = False  # It was left out, and main or the tasks that it ran with have changed.
+    needs: list[str] = []  # the tasks that it is built on, which must land before it or with it
 
 
 class Queue(Listing[QueueItem]):
@@ -59,8 +60,17 @@ class Queue(Listing[QueueItem]):
     flaky: list[str] = msgspec.field(default_factory=list)
 
     @property
+    def passed(self) -> list[QueueItem]:
+        return [item for item in self.items if item.state == Queued.PASSED]
+
+    @property
+    def untested(self) -> list[str]:
+        """The tasks that the next run, or `land`, would test."""
+        return [i.task_id for i in self.items if i.state == Queued.UNTESTED or i.outdated]
+
+    @property
     def has_untested(self) -> bool:
-        return any(item.state == Queued.UNTESTED or item.outdated for item in self.items)
+        return bool(self.untested)
 
 
 class QueueTest(Struct):
@@ -120,7 +130,7 @@ class Candidate:
         return frozenset(mask(check.run) for check in self.checks)
 
     def item(self, state: Queued, reason: str = "", **details: Any) -> QueueItem:
-        details["warnings"] = self.warnings
+        details |= {"warnings": self.warnings, "needs": self.needs}
         return QueueItem(self.task.id, self.task.title, self.head, state, reason, **details)
 
     def waiting_for(self, missing: list[str]) -> QueueItem:
@@ -130,8 +140,10 @@ class Candidate:
 
 @git.cached()
 def queue() -> Queue:
-    """Return the queue. Raises GitError without a repository or a main branch."""
-    return queue_of(queue_candidates())
+    """Return the queue. Raises GitError with no repository, or with tasks and no main branch."""
+    if not (candidates := queue_candidates()) and git.has_no_commit():
+        return Queue([], 0, False)
+    return queue_of(candidates)
 
 
 def queue_of(candidates: list[Candidate]) -> Queue:

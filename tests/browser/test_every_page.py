@@ -87,4 +87,4 @@ def test_the_picture_of_dependencies_fits_a_laptop(fairway, serve, window):
     for number in range(1, 5):
         fairway("add", "--title", "Step", "--dependencies", f"T-{number}")
     tab = window(serve(), viewport={"width": 1280, "height": 720}).open("/tasks/T-3/")
-    assert tab.locator(".picture").evaluate("one => one.scrollWidth == one.clientWidth")
+    assert tab.locator(".graph").evaluate("one => one.scrollWidth == one.clientWidth")

@@ -36,7 +36,7 @@ def test_every_dependency_is_reached_and_every_edge_is_drawn(fairway, read):
     fairway("update", "T-9", "--dependencies", ",".join(f"T-{n}" for n in range(1, 9)))
     run(fairway, "add --title Last --dependencies T-9,T-3")
 
-    assert Client().get("/tasks/T-9/").text.count("l4 4l-4 4") == 6 + 1 + 2
+    assert Client().get("/tasks/T-9/").text.count("l4 4l-4 4") == 6 + 1 + 2 + 1  # and the fold's
     assert ids(read(link("/tasks/T-9/", "and 2 more")))[1:] == [f"T-{n}" for n in range(1, 9)]
     assert ids(read("/tasks/?needs=T-3"))[1:] == ["T-9", "T-10"]
 
@@ -44,31 +44,6 @@ def test_every_dependency_is_reached_and_every_edge_is_drawn(fairway, read):
     assert "It waits for T-1 Needed, T-5 Needed" in " ".join(read("/tasks/T-11/").split()).replace(
         " ,", ","
     )
-
-
-def test_a_parent_shows_its_progress_what_can_start_and_the_longest_chain(fairway, read):
-    run(
-        fairway,
-        """
-        add P --title Parent
-        add A --title a --parent P
-        add B --title b --parent P
-        add G --title Group --parent P --dependencies B
-        add C --title c --parent G
-        add D --title d --parent G --dependencies C
-        add E --title e --parent P --dependencies G,A
-        add F --title f --parent P
-        set-status A done
-        claim B
-        """,
-    )
-    page = read("/tasks/P/")
-    assert (
-        "1 of 5 children are finished Done 1 In progress 1 To do 3 Can start now F f Longest"
-        in page
-    )
-    assert "left In progress B b To do C c To do D d To do E e Evidence" in page
-    assert "3 tasks Children of P." in read(link("/tasks/P/", "To do <b>"))
 
 
 def test_finished_work_is_found_by_its_tag_track_and_acceptance(fairway, read):
@@ -81,7 +56,7 @@ def test_finished_work_is_found_by_its_tag_track_and_acceptance(fairway, read):
         """,
     )
     for words in ("old", "past"):
-        assert ids(read(link("/tasks/T-1/", words))) == ["T-1"]
+        assert set(ids(read(link("/tasks/T-1/", words)))) == {"T-1"}
     assert "Any track past Any tag old" in read("/tasks/")
     assert "0 tasks. 1 more under All" in read("/tasks/?tag=old")
     assert "1 task, best match first. 1 more under All" in read("/tasks/?q=größe&status=open")

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from django.core.cache import cache
 from django.http import HttpRequest
 
+from fairway_site.dashboard.diff.listing import is_split
 from fairway_site.dashboard.diff.threads import Thread, threads_on
 from fairway_site.dashboard.views.task import named_task
 from tasks.core.errors import Refusal
@@ -17,8 +18,6 @@ from tasks.records.reviews import signature
 from tasks.work.commits import Work, find_work
 from tasks.work.rounds import Change, Round, change_of, round_with, rounds_of
 from tasks.workspace.current import current_config, current_workspace
-
-LAYOUT_COOKIE = "fairway-diff-view"
 
 
 class Reading(NamedTuple):
@@ -50,9 +49,7 @@ class Reading(NamedTuple):
 
 def reading_of(request: HttpRequest, task_id: str, *, anew: bool = True) -> Reading:
     """Finding a task's work takes a dozen git processes, so a page's files reuse its answer."""
-    if not current_config().dashboard.show_diffs:
-        message = "Diffs are turned off, by show_diffs under [dashboard] in the config."
-        raise Refusal("diff_not_found", message)
+    refuse_if_turned_off()
     task, commit = named_task(task_id), request.GET.get("commit", "")
     rounds, asked = rounds_of(task), request.GET.get("since", "")
     since = next((round_ for round_ in rounds if str(round_.number) == asked), None)
@@ -61,9 +58,14 @@ def reading_of(request: HttpRequest, task_id: str, *, anew: bool = True) -> Read
     if anew or not (change := cache.get(_key(task, commit))):
         change = change_of(task, work_of(task), rounds, commit)
         cache.set(_key(task, change.commit), change, timeout=3600)
-    view = request.GET.get("view") or request.COOKIES.get(LAYOUT_COOKIE)
     reviews = reviews_of([task.id])
-    return Reading(task, rounds, reviews, change, since, view == "split")
+    return Reading(task, rounds, reviews, change, since, is_split(request))
+
+
+def refuse_if_turned_off() -> None:
+    if not current_config().dashboard.show_diffs:
+        message = "Diffs are turned off, by show_diffs under [dashboard] in the config."
+        raise Refusal("diff_not_found", message)
 
 
 def work_of(task: Task) -> Work | None:

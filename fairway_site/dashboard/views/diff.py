@@ -1,13 +1,11 @@
 """`/tasks/<id>/diff/`: a change to review, and the news about it."""
 
-from collections import Counter
-from datetime import timedelta
+from django.http import HttpRequest
 
-from django.http import HttpRequest, HttpResponse
-
-from fairway_site.dashboard.diff.reading import LAYOUT_COOKIE, Reading, reading_of, work_of
-from fairway_site.dashboard.diff.tree import ListedFile, tree_of, tree_order
-from fairway_site.dashboard.page import Context, asks_git, page, paged
+from fairway_site.dashboard.diff.listing import file_list, remembers_layout
+from fairway_site.dashboard.diff.reading import Reading, reading_of, work_of
+from fairway_site.dashboard.diff.tree import ListedFile
+from fairway_site.dashboard.page import Context, asks_git, page
 from tasks import git
 from tasks.git.changes import commit_changes
 from tasks.git.diffs import changed_files
@@ -19,32 +17,19 @@ from tasks.work.rounds import Round, round_with
 from tasks.work.scope import scope_check
 from tasks.workspace.current import current_config, current_workspace
 
-FILES_PER_PAGE = 200
-
 
 @asks_git
-def diff(request: HttpRequest, task_id: str) -> HttpResponse:
-    response = _diff(request, task_id=task_id)
-    if (view := request.GET.get("view")) in ("split", "unified"):
-        response.set_cookie(LAYOUT_COOKIE, view, timedelta(days=365), httponly=True, samesite="Lax")
-    return response
-
-
+@remembers_layout
 @page("diff.html")
 @git.cached()
-def _diff(request: HttpRequest, task_id: str) -> Context:
-    reading, wanted = reading_of(request, task_id), request.GET.get("q", "").strip()
+def diff(request: HttpRequest, task_id: str) -> Context:
+    reading = reading_of(request, task_id)
     task, whole = reading.task, reading.change.whole
     with reading.change.since(reading.since) as span:
-        found = sorted(changed_files(span), key=lambda file: tree_order(file.path))
+        found = changed_files(span)
     scope = scope_check(task, commit_changes(whole.old, whole.new, ""), ask_git=False)
     verdicts = {file.path: file.verdict for file in scope.files}
     files = [ListedFile(file, verdicts.get(file.path, "inside")) for file in found]
-    only = request.GET.get("only", "")
-    matches = [
-        file for file in files if wanted.lower() in file.name.lower() and only in ("", file.verdict)
-    ]
-    shown = paged(request, matches, FILES_PER_PAGE)
     earlier = reading.rounds[: reading.round.number - 1] if reading.round else reading.rounds
     last_read = _last_read(reading.reviews, earlier)
     domains = _domains(reading, last_read, request.GET.get("domain", ""))
@@ -52,14 +37,7 @@ def _diff(request: HttpRequest, task_id: str) -> Context:
     has_a_link = [last_read.get(domains[0])] if reading.since else [*last_read.values()]
     return _news(reading) | {
         "asked": asked_of(task),
-        "page": shown,
-        "tree": list(tree_of(list(shown))),
-        "total": len(files),
-        "added": sum(file.added or 0 for file in found),
-        "removed": sum(file.removed or 0 for file in found),
-        "verdicts": Counter(file.verdict for file in files),
-        "wanted": wanted,
-        "only": only,
+        **file_list(request, files),
         "earlier": earlier,
         "last_read": last_read,
         "other_round": None if other_round in has_a_link else other_round,

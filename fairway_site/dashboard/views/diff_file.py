@@ -1,6 +1,7 @@
 """`/tasks/<id>/diff/file/`: one changed file's lines, or those that a click has opened."""
 
 import re
+from collections.abc import Sequence
 
 from django.http import HttpRequest
 
@@ -21,12 +22,26 @@ from tasks.git.diffs import FileDiff, Span, changed_files
 def file(request: HttpRequest, task_id: str) -> Context:
     reading = reading_of(request, task_id, anew=False)
     with reading.change.since(reading.since) as span:
-        changed = _named_file(request, span)
-        lines, left_out = source_of(span, changed)
+        context = file_lines(request, span, split=reading.split, findings=reading.threads())
+    listed, whole = context["file"], reading.change.whole
+    return context | {
+        "task": reading.task,
+        "reading": reading,
+        "read_it_all": whole.command(listed.diff.paths),
+        "has_places": listed.can_be_named and _has_its_lines_in(whole, listed.diff),
+    }
+
+
+def file_lines(
+    request: HttpRequest, span: Span, *, split: bool, findings: Sequence[Thread] = ()
+) -> Context:
+    """Return the rows of the file that the address names, each with the findings on its line."""
+    changed = _named_file(request, span)
+    lines, left_out = source_of(span, changed)
     numbers = {line.old if changed.is_deleted else line.new for line in lines} - {None}
     last = max(filter(None, numbers), default=0)
     threads: dict[int, list[Thread]] = {}
-    for thread in reading.threads():
+    for thread in findings:
         if thread.place.path == changed.path:
             line = min(thread.place.line, last) if thread.place.outdated else thread.place.line
             threads.setdefault(line if line in numbers else -1, []).append(thread)
@@ -37,19 +52,14 @@ def file(request: HttpRequest, task_id: str) -> Context:
         window=window or range(len(lines)),
         opened=_range(request, "open", len(lines)),
         commented=threads,
-        split=reading.split,
+        split=split,
     )
-    listed = ListedFile(changed, "inside")
     return {
-        "task": reading.task,
-        "reading": reading,
-        "file": listed,
+        "file": ListedFile(changed, "inside"),
         "rows": [(row, threads.get(row.line) if isinstance(row, Row) else None) for row in rows],
         "elsewhere": threads.get(-1),
         "left_out": left_out,
-        "read_it_all": reading.change.whole.command(changed.paths),
         "is_a_part": bool(window),
-        "has_places": listed.can_be_named and _has_its_lines_in(reading.change.whole, changed),
     }
 
 

@@ -2,10 +2,12 @@
 
 from django.http import HttpRequest
 
+from fairway_site.dashboard.graph.pictures import stack_drawing
 from fairway_site.dashboard.page import Context, asks_git, page, paged
 from tasks.core.git_process import GitError
 from tasks.models.landing import Queued
 from tasks.verdict.queue import QueueItem, approved_tasks, queue
+from tasks.workspace.current import current_config
 
 
 @page("queue.html")
@@ -23,5 +25,9 @@ def states(request: HttpRequest) -> Context:
         found = queue()
     except GitError as error:
         return {"page": [], "git_error": error}
-    passed = sum(item.state == Queued.PASSED for item in found.items)
-    return {"page": paged(request, found.items), "queue": found, "passed": passed}
+    return {
+        "page": paged(request, found.items),
+        "queue": found,
+        "stack": stack_drawing(found),
+        "has_diff": current_config().dashboard.show_diffs,
+    }

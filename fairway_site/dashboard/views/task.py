@@ -6,9 +6,9 @@ from django.core.paginator import Page
 from django.http import HttpRequest
 from msgspec import structs
 
-from fairway_site.dashboard.charts import stacked_rows
+from fairway_site.dashboard.graph.pictures import neighbours_picture, plan_picture
 from fairway_site.dashboard.page import PAGE_SIZE, Context, asks_git, page, paged
-from fairway_site.dashboard.picture import picture
+from notifications.reports.progress import progress_of
 from notifications.reports.timeline import timeline
 from notifications.waits.detail import TaskDetail, detail_with_facts, other_waits
 from notifications.waits.facts import RuleContext
@@ -18,17 +18,17 @@ from notifications.waits.structs import Kind, Wait
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import is_name
 from tasks.core.privacy import mask
-from tasks.core.structs import Outcome, listing, row_of
+from tasks.core.structs import Outcome, listing
 from tasks.core.suggestions import Placeholder
 from tasks.git import check_ref
 from tasks.git.checkouts import in_its_worktree, recorded_checkouts
 from tasks.models import Task
 from tasks.models.proof import Merging
-from tasks.records.backlog import Card, get_task, is_finished
+from tasks.records.backlog import get_task, is_finished
 from tasks.records.checks import all_checks
 from tasks.records.contract import asked_of
 from tasks.records.readiness import is_heading, obstacle_of
-from tasks.records.relations import causes_of, children, neighbourhood, progress_of
+from tasks.records.relations import causes_of, children, neighbourhood
 from tasks.verdict.git_snapshot import inspect_git, unasked
 from tasks.verdict.results import TaskVerdict
 from tasks.verdict.snapshot import load_snapshot
@@ -57,7 +57,8 @@ def task(request: HttpRequest, task_id: str) -> Context:
     last_move = next((row for row in detail.history[::-1] if row.field == "status"), None)
     reason = last_move.reason if last_move and task.status == BLOCKED else ""
     below = children(task.id)
-    progress = progress_of(task.id) if below.total else None
+    progress = progress_of(Task.objects.filter(parent=task.id)) if below.total else None
+    plan_address = f"/tasks/{task.id}/plan/"
     checks = all_checks(task)
     # A handback shows its own supersede marker.
     evidence = [row for row in detail.evidence if not row.is_marker]
@@ -88,9 +89,9 @@ def task(request: HttpRequest, task_id: str) -> Context:
         },
         "children": below,
         "progress": progress,
-        "progress_bar": progress
-        and stacked_rows([*progress.by_status], [("", [*progress.by_status.values()])]),
-        "picture": picture(row_of(Card, task), neighbourhood(task.id)),
+        "plan": progress and plan_picture(progress, plan_address),
+        "plan_address": plan_address,
+        "picture": neighbours_picture(task, neighbourhood(task.id)),
         "page": _timeline_page(request, detail),
     }
 

@@ -353,7 +353,7 @@ def test_dependants_wait_until_the_coordinator_accepts_that_it_is_gone(shop):
     shop("sync")
     assert ready(shop) == []
     assert "it builds on T-1, which was reverted" in shop.say("claim T-3", role="builder").err
-    assert "0 of 1 children are finished" in Client().get("/tasks/EPIC/").text
+    assert "0 of 1 tasks are finished" in Client().get("/tasks/EPIC/").text
 
     accept(shop, at=shop.tree, role="builder", status=1)
     accept(shop)

@@ -145,7 +145,9 @@ def test_no_repository_is_refused_and_one_with_no_commits_is_checked(fairway, wo
 
 def test_a_missing_base_is_named(fairway, repo, tree):
     repo.git("branch", "-m", "main", "trunk")
-    assert "The base branch main has no commit" in fairway.refused("scope", "check", "A")["message"]
+    assert (
+        "The main branch, main, has no commit" in fairway.refused("scope", "check", "A")["message"]
+    )
 
 
 def test_what_came_from_origin_is_not_the_tasks_while_the_local_main_lags(fairway, repo, tree):

@@ -1,0 +1,1 @@
+"""Drawing tasks as boxes, with an arrow from each to those that wait for it."""

@@ -1,0 +1,227 @@
+"""How far a parent or a track has come: where each of its tasks stands, and what each waits for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet, TextChoices
+from msgspec import Struct
+
+from notifications.reports.decisions import to_settle
+from notifications.reports.ready import awaiting_land
+from notifications.waits.facts import RuleContext
+from notifications.waits.ledger import load_facts, waiting_tasks
+from notifications.waits.plan import open_waits, plan_of
+from tasks.core.graphs import leading_to, reachable
+from tasks.core.names import COORDINATOR, sort_key
+from tasks.models import Dependency, Memory, Task
+from tasks.records.backlog import QUEUE_ORDER, is_open
+from tasks.records.landings import was_reverted
+from tasks.records.readiness import is_heading, ready_tasks
+from tasks.records.relations import Link, longest_chain
+from tasks.records.stacks import passed_tasks
+from tasks.store.connection import among
+from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
+
+
+class Standing(TextChoices):
+    """Where a task stands, the furthest first."""
+
+    DONE = "done", "Done"
+    CANCELLED = "cancelled", "Cancelled"
+    REVERTED = "reverted", "Reverted"
+    PASSED = "passed", "Waits to land"
+    IN_REVIEW = "in_review", "In review"
+    UNDER_WAY = "under_way", "Under way"
+    NEEDS_PERSON = "needs_person", "Needs you"
+    BLOCKED = "blocked", "Blocked"
+    READY = "ready", "Can start"
+    WAITING = "waiting", "Not ready"
+
+
+FINISHED = (Standing.DONE, Standing.CANCELLED)
+_NO_WORK_LEFT = (*FINISHED, Standing.REVERTED, Standing.PASSED)
+
+
+class PlannedTask(Struct):
+    id: str
+    title: str
+    state: Standing
+    needs: list[str]  # its dependencies, those of its ancestors, and its children
+    is_aside: bool  # It is a heading or another plan's, and so is not counted.
+    on_chain: bool = False
+
+
+class Progress(NamedTuple):
+    tasks: list[PlannedTask]  # those that need a person first, and those with no work left last
+    standings: dict[str, Standing]  # of every task, with the headings that are not listed
+    counts: dict[Standing, int]
+    total: int
+    finished: int
+    ready: list[PlannedTask]
+    chain: list[PlannedTask]  # the most tasks that must still be built one after another
+
+
+class TrackRow(NamedTuple):
+    name: str
+    title: str  # of its memory
+    total: int
+    finished: int
+
+
+def standings_of(task_ids: Collection[str]) -> dict[str, Standing]:
+    """Return where each task stands. It reads the recorded verdicts, and does not ask git."""
+    ids = among(task_ids)
+    asking = _waiting_for_a_person(waiting_tasks().filter(id__in=ids))
+    ready = {*ready_tasks().filter(id__in=ids).values_list("id", flat=True)}
+    passed = passed_tasks()
+
+    def standing(task_id: str, status: str, is_unfinished: bool, is_reverted: bool) -> Standing:
+        holds = {
+            Standing.NEEDS_PERSON: task_id in asking,
+            Standing.REVERTED: is_reverted,
+            Standing.CANCELLED: status == CANCELLED,
+            Standing.DONE: not is_unfinished,
+            Standing.PASSED: task_id in passed,
+            Standing.IN_REVIEW: status == REVIEW,
+            Standing.BLOCKED: status == BLOCKED,
+            Standing.READY: task_id in ready,
+            Standing.WAITING: status == TODO,
+        }
+        return next(filter(holds.get, holds), Standing.UNDER_WAY)
+
+    tasks = Task.objects.filter(id__in=ids).annotate(open=is_open(), gone=was_reverted())
+    return {row[0]: standing(*row) for row in tasks.values_list("id", "status", "open", "gone")}
+
+
+def _waiting_for_a_person(tasks: QuerySet[Task]) -> set[str | None]:
+    """Return the tasks that the morning's summary lists under Decide."""
+    context, facts = RuleContext.read(), load_facts(tasks)
+    items = plan_of(open_waits(facts, context), facts, context).items
+    ready = {task.id for task in awaiting_land(facts, context)}
+    by_id = {task.id: task for task in facts}
+    return {item.task_id for item in to_settle(items, by_id, ready, COORDINATOR)}
+
+
+def progress_of(tasks: QuerySet[Task]) -> Progress:
+    """Return the progress of these tasks and all below them, with what they wait for elsewhere."""
+    family = _Family(tasks)
+    needed = {other for task_id in family.members for other in family.dependencies_of(task_id)}
+    standings = standings_of({*family.members, *needed})
+    found = Task.objects.filter(id__in=among(standings)).annotate(heading=is_heading())
+    planned = {}
+    for task_id, title, heading in found.order_by(*QUEUE_ORDER).values_list(
+        "id", "title", "heading"
+    ):
+        standing, is_member = standings[task_id], task_id in family.members
+        is_counted, is_quiet = is_member and not heading, standing in (*FINISHED, Standing.WAITING)
+        # A heading that nothing waits for, and that asks for nothing, would only add arrows.
+        is_needed = task_id in needed and (is_member or standing not in FINISHED)
+        if is_counted or is_needed or not is_quiet:
+            planned[task_id] = PlannedTask(task_id, title, standing, [], not is_counted)
+    for task_id in family.members & planned.keys():
+        needs = {*family.dependencies_of(task_id), *family.parts_of(task_id, planned)}
+        planned[task_id].needs = sorted(needs & planned.keys(), key=sort_key)
+    chain = _mark_longest_chain(planned, family, standings)
+    own = [task for task in planned.values() if not task.is_aside]
+    counts = Counter(task.state for task in own)
+    return Progress(
+        tasks=sorted(
+            planned.values(),
+            key=lambda t: (t.state != Standing.NEEDS_PERSON, t.state in _NO_WORK_LEFT),
+        ),
+        standings=standings,
+        counts={standing: counts[standing] for standing in Standing if counts[standing]},
+        total=len(own),
+        finished=sum(counts[standing] for standing in FINISHED),
+        ready=[task for task in own if task.state == Standing.READY],
+        chain=chain,
+    )
+
+
+class _Family:
+    """Some tasks and all below them, with their links and those of their ancestors."""
+
+    def __init__(self, tasks: QuerySet[Task]) -> None:
+        self.links: defaultdict[tuple[str, Link], list[str]] = defaultdict(list)
+        parents = level = dict(tasks.values_list("id", "parent"))
+        while level := _parents_of(Q(parent__in=among(level)), but=parents):
+            parents = parents | level
+        self.members = {*parents}
+        for task_id in sorted(parents, key=sort_key):
+            self.links[parents[task_id], "children"].append(task_id)
+        while above := {*filter(None, parents.values())} - parents.keys():
+            parents = parents | _parents_of(Q(id__in=among(above)), but=())
+        for task_id, parent in parents.items():
+            self.links[task_id, "parent"] += [parent] if parent else []
+        dependencies = Dependency.objects.filter(task__in=among(parents)).order_by("id")
+        for task_id, needed in dependencies.values_list("task", "depends_on"):
+            self.links[task_id, "dependencies"].append(needed)
+
+    def dependencies_of(self, task_id: str) -> Iterator[str]:
+        """Yield the dependencies of a task and of its ancestors."""
+        yield from self.links[task_id, "dependencies"]
+        for parent in self.links[task_id, "parent"]:
+            yield from self.dependencies_of(parent)
+
+    def parts_of(self, task_id: str, listed: Collection[str]) -> Iterator[str]:
+        """Yield a task's children. The children of one that is not `listed` stand for it."""
+        for child in self.links[task_id, "children"]:
+            yield from [child] if child in listed else self.parts_of(child, listed)
+
+
+def _parents_of(which: Q, *, but: Collection[str]) -> dict[str, str]:
+    found = Task.objects.filter(which).values_list("id", "parent")
+    return {task_id: parent for task_id, parent in found if task_id not in but}
+
+
+def _mark_longest_chain(
+    planned: dict[str, PlannedTask], family: _Family, standings: dict[str, Standing]
+) -> list[PlannedTask]:
+    """Return the longest chain of work, and mark its tasks and the parents that join them."""
+    built = {task_id for task_id in standings if standings[task_id] in _NO_WORK_LEFT}
+
+    def links(task_id: str, link: Link) -> list[str]:
+        found = family.links[task_id, link]
+        return [other for other in found if link != "dependencies" or other not in built]
+
+    ends = sorted(family.members - built, key=sort_key)
+    chain = longest_chain(ends, links, free=built)
+    needs = {task.id: task.needs for task in planned.values() if task.id not in built}
+    if len(chain) > 1:
+        for task_id in leading_to(chain, needs).intersection(reachable(chain, needs)):
+            planned[task_id].on_chain = True
+    return [planned[task_id] for task_id in chain]
+
+
+def tracks() -> list[TrackRow]:
+    """Return each track that a task names or that has a memory, the unfinished first.
+
+    A track has the tasks that name it and all below them, and no heading is counted.
+    """
+    titles = dict(Memory.objects.values_list("id", "title"))
+    placed = Task.objects.exclude(track="", parent=None)
+    marked = placed.annotate(heading=is_heading(), finished=~is_open() & ~was_reverted())
+    found = list(marked.values_list("id", "parent", "track", "heading", "finished"))
+    places = {task_id: (parent, track) for task_id, parent, track, *_ in found}
+    names = {name.lower(): name for name in (*(row[2] for row in found), *titles) if name}
+
+    @cache
+    def tracks_of(task_id: str) -> set[str]:
+        parent, track = places.get(task_id, ("", ""))
+        return {track.lower(), *(tracks_of(parent) if parent else ())}
+
+    counts = Counter(
+        (track, finished)
+        for task_id, *_, heading, finished in found
+        if not heading
+        for track in tracks_of(task_id)
+    )
+    rows = [
+        TrackRow(
+            name, titles.get(name, ""), counts[key, True] + counts[key, False], counts[key, True]
+        )
+        for key, name in names.items()
+    ]
+    return sorted(rows, key=lambda row: (row.finished == row.total, sort_key(row.name)))
