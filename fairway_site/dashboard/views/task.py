@@ -109,7 +109,8 @@ def gates(request: HttpRequest, task_id: str) -> Context:
         if facts.verdict and facts.verdict.state != Merging.LANDED:
             # The branch may have moved since, so the waits are worked out from what git says now.
             now = merge_state_of(judged, snapshot)
-            changed = {name: getattr(now, name) for name in now.COMPARED}
+            names = {*now.COMPARED} & {*facts.verdict.__struct_fields__}
+            changed = {name: getattr(now, name) for name in names}
             facts.merge_states[-1] = structs.replace(facts.verdict, **changed)
             detail.review_waits = review_waits(facts, RuleContext.read())
     return _first_card(task, detail, judged, other_waits(detail, facts)) | {"asked_git": True}
