@@ -15,6 +15,10 @@ from tests.support.cli import ROOT
 from tests.support.git import Repo
 
 
+def files_in(folder):
+    return {file.relative_to(folder) for file in folder.rglob("[!.]*.*") if file.suffix != ".pyc"}
+
+
 @pytest.mark.slow
 def test_the_wheel_works_in_a_repository_with_modules_named_like_ours(tmp_path):
     def run(*command, cwd=ROOT):
@@ -32,6 +36,9 @@ def test_the_wheel_works_in_a_repository_with_modules_named_like_ours(tmp_path):
     [packages] = home.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     fairway = home / "bin" / "fairway"
+    # Templates, static files and the demo's script are read only when they are needed.
+    for folder in ("cli", "fairway_site", "notifications", "recipes", "tasks", "templates"):
+        assert files_in(packages / folder) == files_in(ROOT / folder)
 
     repo = Repo.create(tmp_path / "theirs")
     repo.commit({"tasks.py": "raise SystemExit(9)", "cli/__init__.py": "raise SystemExit(9)"})
