@@ -98,6 +98,7 @@ def upsert(**options: Any) -> SessionRow:
         "id",
         "role",
         "status",
+        "state",
         "last_seen_at",
         "lane",
         "task_id",

@@ -85,6 +85,7 @@ def report_activity(
         )
         if parent:  # A subagent may have a worktree of its own.
             session.seat = parent.seat
+        has_just_begun = not session.activity
         if session.activity != activity:
             session.activity, session.activity_since = activity, writer.now
         session.seen_event, session.asker = last_event_id(), asker
@@ -92,6 +93,20 @@ def report_activity(
         writer.save(session)
         if pane:
             give_pane(writer, session, pane)
+        # Agents share the main checkout, and those that are given a session may share anything.
+        if has_just_begun and actor.worktree and not (actor.session or asker):
+            _end_predecessors(writer, session)
+
+
+def _end_predecessors(writer: Writer, session: Session) -> None:
+    """End the role's earlier conversations in this worktree that have no process of their own.
+
+    Nothing else would ever show that they have gone. One that speaks again is open again.
+    """
+    here = Session.objects.filter(role=session.role, seat=session.seat, ended_at=None)
+    unwatched = here.filter(process__in=["", session.process]).exclude(activity="")
+    for earlier in unwatched.exclude(id=session.id):
+        _end(writer, earlier)
 
 
 def note_sent_back(actor: Actor, session_id: str, marks: str) -> None:

@@ -18,6 +18,7 @@ from django.db.models.lookups import Exact
 from msgspec import Struct
 
 from tasks.core.names import OPERATOR
+from tasks.core.processes import has_died
 from tasks.git.checkouts import worktree_path
 from tasks.models import (
     Event,
@@ -58,7 +59,7 @@ _work_events = prepared_facts(
     | Q(kind=StatusChange.event_kind, subject=REVIEW)
     | Q(kind=FieldChange.event_kind, subject="commit"),
 )
-_open_sessions = prepared_whole(
+_unended_sessions = prepared_whole(
     lambda: Session.objects.filter(ended_at=None).order_by("last_seen_at", "id").values_list()
 )
 
@@ -178,9 +179,14 @@ def latest_holding(task: Task) -> Holding | None:
     return next(reversed(_holdings(task)), None)
 
 
+def is_over(session: Session) -> bool:
+    """Return whether a session has ended, or its process has died and that is yet to be noted."""
+    return bool(session.ended_at or (session.process and has_died(session.process)))
+
+
 def open_sessions() -> list[Session]:
-    """Return the sessions that have not ended, least recently seen first."""
-    return instances(Session, _open_sessions())
+    """Return the sessions that are not over, least recently seen first."""
+    return [session for session in instances(Session, _unended_sessions()) if not is_over(session)]
 
 
 def panes_of(tasks: Sequence[Claimed]) -> list[Pane | None]:
@@ -225,7 +231,9 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
     if not (held := _held(task_ids)):
         return []
     config, dates, this_clone = current_config(), Dates(now), current_workspace().clone
-    sessions = sorted(open_sessions(), key=lambda session: dates.written(session.last_seen_at))
+    sessions = instances(Session, _unended_sessions())
+    dead = {session.id for session in sessions if is_over(session)}
+    sessions.sort(key=lambda session: (session.id not in dead, dates.written(session.last_seen_at)))
     by_holder, found = sessions_by_holder(config, sessions), []
     folder_of = cache(worktree_path)  # One worktree may hold a whole night's tasks.
     for row in held:
@@ -237,7 +245,7 @@ def claims_on(task_ids: Iterable[str], now: datetime) -> list[Claim]:
         absence = None
         if row.worktree and row.clone == this_clone and not folder_of(row.worktree):
             absence = Absence.WORKTREE_GONE
-        elif row.last_kind == LEFT and not session:
+        elif session.id in dead if session else row.last_kind == LEFT:
             absence = Absence.SESSION_ENDED
         elif seen < now - config.sessions.stale_after:
             absence = Absence.SILENT

@@ -20,7 +20,7 @@ def agents(request: HttpRequest) -> Context:
     return {
         "page": shown,
         "stacks": {row.id: row for row in with_stacks([agent.session for agent in shown])},
-        "waiting": sum(agent.state == Activity.WAITING for agent in everyone),
+        "waiting": sum(agent.session.state == Activity.WAITING for agent in everyone),
         **(_crew(run) if run else {}),
     }
 
