@@ -1,20 +1,24 @@
 """Laying out charts. Positions are percentages, so a chart fits any width with no script."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from itertools import accumulate
 from math import ceil, log10
 from typing import NamedTuple
 
 from fairway_site.dashboard.wording import words
+from tasks.core.text import counted
 from tasks.core.times import short_duration
+from tasks.records.crew import Spend, dollars
 
 MOST_COLUMNS = 92
 LABELS = 5
 _SPARE_COLOURS = 8
+_COST_SERIES = ["whole cost", "at least"]
 _COLOURED = {
     *("todo", "in_progress", "review", "blocked", "done", "finished", "cancelled"),
     *("median", "90th percentile", "observed", "reported", "failed", "delivered"),
+    *("approved", "sent_back", "rejected", "whole cost", "at least"),
 }
 
 
@@ -32,6 +36,8 @@ class Bar(NamedTuple):
     parts: list[Part]
     position: str = ""
     middle: str = ""  # where its label goes on the axis, if it is one that has room
+    is_unknown: bool = False  # It has no length, and is not zero.
+    task_id: str = ""  # what its label links to
 
 
 class Chart(NamedTuple):
@@ -39,8 +45,12 @@ class Chart(NamedTuple):
     bars: list[Bar]
     # These two are for columns, and empty for rows.
     bar_width: str = ""
-    scale: Sequence[int] = ()  # from the top down
+    scale: Sequence[str] = ()  # from the top down
     note: str = ""  # what a reader would otherwise get wrong
+
+    @property
+    def has_unknowns(self) -> bool:
+        return any(bar.is_unknown for bar in self.bars)
 
 
 def columns(
@@ -50,35 +60,89 @@ def columns(
 
     A run shows the sum of its days or, if the values are `levels`, its last day.
     """
-    length = ceil(len(days) / MOST_COLUMNS)
-    runs = [days[start : start + length] for start in range(0, len(days), length)]
+    runs, values = _runs_of([day for day, _ in days]), dict(days)
     totals = [
-        run[-1][1] if levels else [sum(each) for each in zip(*(v for _, v in run), strict=True)]
+        values[run[-1]] if levels else [*map(sum, zip(*(values[day] for day in run), strict=True))]
         for run in runs
     ]
-    top, step = _round_top(max(map(sum, totals))), 100 / len(runs)
-    every = ceil(len(runs) / LABELS)
+    if not any(map(any, totals)):
+        return Chart(series, [])
+    top = _round_top(max(map(sum, totals)))
+    bars = [Bar("", _summary(series, row), _stack(series, row, top)) for row in totals]
+    scale = [f"{mark:,}" for mark in (top, top // 2, 0)]
+    return _on_the_axis(Chart(series, bars, scale=scale), runs, levels=levels)
+
+
+def cost_columns(days: Sequence[date], spends: Mapping[date, Spend]) -> Chart:
+    """A column for the cost of each day, or of each run of days in a long period."""
+    if not spends:
+        return Chart(_COST_SERIES, [])
+    runs = _runs_of(days)
+    totals = [[spends[day] for day in run if day in spends] for run in runs]
+    highest = max(sum(spend.cost_usd or 0 for spend in total) for total in totals)
+    top = _round_top(ceil(highest * 100)) / 100
+    bars = [_cost_bar("", total, top) for total in totals]
+    # The foot has no label, which a day with no reported cost would seem to have.
+    scale = [dollars(mark) if highest and mark else "" for mark in (top, top / 2, 0)]
+    return _on_the_axis(Chart(_used(bars), bars, scale=scale), runs, levels=False)
+
+
+def cost_rows(rows: Sequence[tuple[str, Spend]]) -> Chart:
+    top = max((spend.cost_usd or 0 for _, spend in rows), default=0)
+    bars = [_cost_bar(label, [spend], top) for label, spend in rows]
+    return Chart(_used(bars), bars)
+
+
+def amount_rows(rows: Mapping[str, float | None], *, is_partial: bool) -> Chart:
+    """A bar for each amount of money. Those that are partial are known to be too low."""
+    top = max((amount or 0 for amount in rows.values()), default=0)
+    bars = [_amount_bar(label, amount, is_partial, top) for label, amount in rows.items()]
+    return Chart(_used(bars), bars)
+
+
+def _cost_bar(label: str, spends: Sequence[Spend], top: float) -> Bar:
+    if not (steps := sum(spend.steps for spend in spends)):
+        return Bar(label, "no steps", [])
+    costs = [spend.cost_usd for spend in spends if spend.cost_usd is not None]
+    is_partial = any(spend.unpriced_steps for spend in spends)
+    bar = _amount_bar(label, sum(costs) if costs else None, is_partial, top)
+    return bar._replace(summary=f"{bar.summary} · {counted(steps, 'step')}")
+
+
+def _amount_bar(label: str, amount: float | None, is_partial: bool, top: float) -> Bar:
+    parts = _stack([_COST_SERIES[is_partial]], [amount or 0], top)
+    summary = dollars(amount) + " or more" * (is_partial and amount is not None)
+    return Bar(label, summary, parts, is_unknown=amount is None)
+
+
+def _used(bars: Sequence[Bar]) -> list[str]:
+    drawn = {part.series for bar in bars for part in bar.parts}
+    return [name for name in _COST_SERIES if name in drawn]
+
+
+def _runs_of(days: Sequence[date]) -> list[Sequence[date]]:
+    length = ceil(len(days) / MOST_COLUMNS)
+    return [days[start : start + length] for start in range(0, len(days), length)]
+
+
+def _on_the_axis(chart: Chart, runs: list[Sequence[date]], *, levels: bool) -> Chart:
+    """Return the chart with each of its bars placed, and named, as one of the runs of days."""
+    length, step, every = len(runs[0]), 100 / len(runs), ceil(len(runs) / LABELS)
     bars = []
-    for index, (run, values) in enumerate(zip(runs, totals, strict=True)):
-        first, last = run[0][0], run[-1][0]
+    for index, (run, bar) in enumerate(zip(runs, chart.bars, strict=True)):
+        first, last = run[0], run[-1]
         span = str(first) if first == last else f"{first} to {last}"
         bars.append(
-            Bar(
+            bar._replace(
                 label=f"{first.day} {first:%b}" if length < 7 else f"{first:%b %Y}",
-                summary=f"{span}: {_summary(series, values)}",
-                parts=_stack(series, values, top),
-                position=_percent((index + 0.15) * step),
-                middle=_percent((index + 0.5) * step) if index % every == every // 2 else "",
+                summary=f"{span}: {bar.summary}",
+                position=percent((index + 0.15) * step),
+                middle=percent((index + 0.5) * step) if index % every == every // 2 else "",
             )
         )
     each = f"is the last of {length} days" if levels else f"sums {length} days"
-    return Chart(
-        series,
-        bars if any(map(any, totals)) else [],
-        _percent(step * 0.7),
-        [top, top // 2, 0],
-        f"Each bar {each}." if length > 1 else "",
-    )
+    note = f"Each bar {each}." if length > 1 else ""
+    return chart._replace(bars=bars, bar_width=percent(step * 0.7), note=note)
 
 
 def stacked_rows(series: Sequence[str], rows: Sequence[tuple[str, Sequence[int]]]) -> Chart:
@@ -89,6 +153,13 @@ def stacked_rows(series: Sequence[str], rows: Sequence[tuple[str, Sequence[int]]
         if any(row)
     ]
     return Chart(series, bars)
+
+
+def share_rows(counts: Mapping[str, int]) -> Chart:
+    """A bar for each series, as long as its share of them all."""
+    whole = sum(counts.values())
+    bars = [Bar(words(name), f"{n:,}", _stack([name], [n], whole)) for name, n in counts.items()]
+    return Chart([*counts], bars)
 
 
 def span_rows(rows: Sequence[tuple[str, float, float]]) -> Chart:
@@ -111,7 +182,7 @@ def colour(name: str, series: Sequence[str]) -> str:
 def _stack(series: Sequence[str], values: Sequence[float], top: float) -> list[Part]:
     starts = accumulate(values, initial=0)
     return [
-        Part(name, _percent(100 * start / top), _percent(100 * value / top))
+        Part(name, percent(100 * start / top), percent(100 * value / top))
         for name, start, value in zip(series, starts, values, strict=False)
         if value > 0
     ]
@@ -133,5 +204,5 @@ def _span(seconds: float) -> str:
     return short_duration(timedelta(seconds=seconds))
 
 
-def _percent(value: float) -> str:
+def percent(value: float) -> str:
     return f"{value:.2f}%"

@@ -1,18 +1,20 @@
-"""What the crew's steps cost in a period, by day, role, track and task, and in rework."""
+"""What the crew's steps cost: by day, role, track and task, in rework, and for what landed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date
 from enum import StrEnum
+from statistics import mean, median
 from typing import TypeVar
 
 from django.db.models import Exists, OuterRef, QuerySet
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from tasks.models import Step, Task
+from tasks.models import Landing, Step, Task
 from tasks.models.crew import StepKind, StepOutcome
 from tasks.records.crew import Spend, StepRow, spend_of, step_rows
+from tasks.records.crew_runs import latest_run
 from tasks.store.connection import among
 from tasks.workspace.current import current_config
 
@@ -56,6 +58,33 @@ class Costs(Struct):
     by_track: list[TrackCost]
     by_task: list[TaskCost]
     by_rework: list[ReworkCost]
+
+
+class LandedCost(Struct):
+    """What a task costs, among those that landed and that the crew had worked on."""
+
+    tasks: int
+    unpriced_tasks: int  # with no reported cost, so the figures leave them out
+    partly_priced_tasks: int  # with a step that reported none, so the figures are too low
+    median_usd: float | None
+    mean_usd: float | None
+    highest_usd: float | None
+
+
+def landed_cost(landings: QuerySet[Landing]) -> LandedCost:
+    """Return the cost of these landings' tasks, each with all of its own steps."""
+    steps = step_rows(Step.objects.filter(task__in=landings.values("task"))) if latest_run() else []
+    spends = _sums(steps, lambda step: step.task_id).values()
+    costs = [spend.cost_usd for spend in spends if spend.cost_usd is not None]
+    unpriced = len(spends) - len(costs)
+    return LandedCost(
+        tasks=len(spends),
+        unpriced_tasks=unpriced,
+        partly_priced_tasks=sum(bool(spend.unpriced_steps) for spend in spends) - unpriced,
+        median_usd=round(median(costs), 6) if costs else None,
+        mean_usd=round(mean(costs), 6) if costs else None,
+        highest_usd=max(costs, default=None),
+    )
 
 
 def _inherited_tracks(task_ids: list[str]) -> dict[str, str]:

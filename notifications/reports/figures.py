@@ -14,15 +14,15 @@ from django.db.models import Count, Field, Func, OuterRef, Q, Subquery, Value
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from notifications.reports.costs import Costs, costs_of
+from notifications.reports.costs import Costs, LandedCost, costs_of, landed_cost
 from tasks.core import times
 from tasks.core.errors import Refusal, suggest
 from tasks.models import Handoff, Review, StatusChange, Step, Task
 from tasks.models.deliveries import DELIVERED, FAILURES, Notification
-from tasks.models.facts import Purpose, Result
+from tasks.models.facts import Purpose, Result, Verdict
 from tasks.records.backlog import unfinished
 from tasks.records.facts import standing_evidence
-from tasks.records.landings import was_reverted
+from tasks.records.landings import standing_landings, was_reverted
 from tasks.store.connection import snapshot
 from tasks.workspace.config import CANCELLED, IN_PROGRESS, REVIEW
 from tasks.workspace.current import current_config
@@ -72,6 +72,15 @@ class ResultCount(Struct):
     reported: int
 
 
+class FirstRound(Struct):
+    """The tasks whose first round of review ended, by how it did."""
+
+    approved: int
+    sent_back: int
+    rejected: int
+    approved_share: float | None  # from 0 to 1
+
+
 class Report(Struct):
     since: date
     until: date
@@ -82,6 +91,8 @@ class Report(Struct):
     delivery_failures: list[DomainDelivery]
     evidence_results: list[ResultCount]
     costs: Costs
+    first_round: FirstRound
+    landed_cost: LandedCost
 
 
 class Period(NamedTuple):
@@ -102,16 +113,27 @@ class Period(NamedTuple):
         return Q((f"{field}__gte", start), (f"{field}__lt", end))
 
 
-def read_period(since: str = "", until: str = "") -> Period:
-    """Return the days between two typed times, ending today at the latest. A duration means ago."""
+def read_period(since: str = "", until: str = "", days: str = "") -> Period:
+    """Return the days between two typed times, or a number of days, ending today at the latest.
+
+    A duration means ago.
+    """
+    if since and days:
+        raise _invalid("A period has a first day or a number of days, and not both.")
     today = times.now().astimezone().date()
     last = min(_day(until), today) if until else today
-    first = _day(since) if since else last - (DEFAULT_DAYS - 1) * _DAY
+    first = _day(since) if since else last - (_length(days) - 1) * _DAY
     if first > last:
         raise _invalid(f"The period would start on {first}, after its last day, {last}.")
     if (last - first).days >= _MOST_DAYS:
         raise Refusal("limit_exceeded", f"The period is over the limit of {_MOST_DAYS} days.")
     return Period(first, last)
+
+
+def _length(days: str) -> int:
+    if days and not (days.isdecimal() and len(days) < 5 and int(days)):
+        raise _invalid(f"{days[:40]!r} is not a number of days from 1 to {_MOST_DAYS}.")
+    return int(days or DEFAULT_DAYS)
 
 
 def _day(text: str) -> date:
@@ -129,7 +151,7 @@ def _start(day: date) -> datetime:
 
 
 def _invalid(message: str) -> Refusal:
-    return Refusal("invalid_period", message, suggest("report", since="7d"))
+    return Refusal("invalid_period", message, suggest("report", days=7))
 
 
 @snapshot()
@@ -145,6 +167,8 @@ def report(period: Period) -> Report:
         delivery_failures=_deliveries(period),
         evidence_results=_evidence(period),
         costs=costs_of(Step.objects.filter(period.holds("created_at"))),
+        first_round=_first_round(period),
+        landed_cost=landed_cost(standing_landings().filter(period.holds("created_at"))),
     )
 
 
@@ -226,6 +250,25 @@ def _review_wait(period: Period) -> list[DomainWait]:
             waits[domain].append(moment - asked)
         since[task][domain] = None if is_review else moment
     return [DomainWait(domain=name, **asdict(durations(waits[name]))) for name in sorted(waits)]
+
+
+def _first_round(period: Period) -> FirstRound:
+    """Count first rounds. One ends at an objection, or once each required domain has approved."""
+    canonical = cache(current_config().canonical)
+    reviewed = Review.objects.filter(period.holds("created_at")).values("task")
+    reviews = Review.objects.filter(task__in=reviewed, dismissal=None).order_by("id")
+    columns = ("task", "task__review_domains", "domain", "verdict", _Epoch("created_at"))
+    approvers: defaultdict[str, set[str]] = defaultdict(set)
+    endings: dict[str, tuple[str, float]] = {}
+    for task, required, domain, verdict, moment in reviews.values_list(*columns):
+        approvers[task].add(canonical(domain))
+        if verdict != Verdict.APPROVE or approvers[task].issuperset(map(canonical, required)):
+            endings.setdefault(task, (verdict, moment))
+    start, *_, end = (moment.timestamp() for moment in period.midnights())
+    counts = Counter(verdict for verdict, moment in endings.values() if start <= moment < end)
+    approved = counts[Verdict.APPROVE]
+    share = round(approved / counts.total(), 4) if counts else None
+    return FirstRound(approved, counts[Verdict.CHANGES], counts[Verdict.REJECT], share)
 
 
 def _deliveries(period: Period) -> list[DomainDelivery]:

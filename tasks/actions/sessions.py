@@ -85,7 +85,7 @@ def report_activity(
         )
         if parent:  # A subagent may have a worktree of its own.
             session.seat = parent.seat
-        has_just_begun = not session.activity
+        has_just_begun = not session.activity_since
         if session.activity != activity:
             session.activity, session.activity_since = activity, writer.now
         session.seen_event, session.asker = last_event_id(), asker

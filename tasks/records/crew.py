@@ -104,6 +104,11 @@ class Spend(Struct):
     unpriced_steps: int  # those whose cost was not reported
 
     @property
+    def is_partial(self) -> bool:
+        """Return whether it has a cost, which leaves out some steps."""
+        return self.cost_usd is not None and self.unpriced_steps > 0
+
+    @property
     def cost(self) -> str:
         """Return the cost in words."""
         if self.cost_usd is None:

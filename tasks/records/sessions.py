@@ -16,7 +16,14 @@ from tasks.models import Session, StepStart, Task
 from tasks.models.agents import Activity
 from tasks.records.backlog import QUEUE_ORDER, Card, unfinished
 from tasks.records.facts import Dates
-from tasks.records.holders import claims_on, is_over, open_sessions, seats_of, session_of, sessions_by_holder
+from tasks.records.holders import (
+    claims_on,
+    is_over,
+    open_sessions,
+    seats_of,
+    session_of,
+    sessions_by_holder,
+)
 from tasks.store.connection import among
 from tasks.workspace.current import current_config
 

@@ -41,7 +41,7 @@ def test_a_session_starts_with_its_brief_and_keeps_its_stack(shop, here):
     assert "The project pack below has gone stale" in again
     assert "Much has changed" in context(hook("SessionStart", here, source="clear"))
     assert "Much has changed" in context(hook("SessionStart", here, session="another"))
-    assert [one["status"] for one in shop("session status")["items"]] == ["active"] * 2
+    assert [one["status"] for one in shop("session status")["items"]] == ["active"]
 
 
 @pytest.mark.slow

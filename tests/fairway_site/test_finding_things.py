@@ -164,10 +164,11 @@ def test_reports_agree_with_their_command_and_leave_nothing_out(fairway, configu
         run(fairway, f"record review T-1 --reviewer {domain} --verdict approve")
     run(fairway, "add --title Q\nset-status T-2 qa\nadd --title S\nset-status T-3 staged")
     week = link("/reports/", "7 days")
-    command = re.search("in a terminal fairway (.*?7d)", read(week))[1]
+    command = re.search("in a terminal fairway (.*? 7)", read(week))[1]
     report = fairway(*shlex.split(command))
     page = Client().get(week).text
 
+    assert len(report["finished_per_day"]) == 7
     assert f'name="since" value="{report["since"]}"' in page
     assert re.findall(r"<span>(d\d\d)</span>", page) == domains[::-1]
     assert {"spare 1", "spare 2"} <= set(re.findall('<rect data-series="([^"]*)"', page))

@@ -162,6 +162,9 @@ def test_reports_have_tables_and_csv(fairway, clock, read):
     assert response.text == "tasks,median_seconds,p90_seconds\r\n1,7200,7200\r\n"
     assert response["Content-Disposition"].startswith('attachment; filename="cycle_time_2026-02')
     assert "'soon' is not a time" in read("/reports/?since=soon")
+    refused = Client().get("/reports/?since=2026-03-09&until=2d").text
+    assert 'type="date" name="since" value="2026-03-09"' in refused
+    assert 'type="text" name="until" value="2d"' in refused
     assert "The CSV has all" in read("/reports/?since=2020-01-01")
 
 

@@ -38,7 +38,11 @@ def begin_step(run, task, kind="start", agent="builder-1"):
     return actor, start_step(actor, start)
 
 
-def take_step(run, task, kind="start", outcome="submitted", agent="builder-1", **facts):
+def take_step(
+    run, task, kind="start", outcome="submitted", agent="builder-1", meanwhile=None, **facts
+):
     actor, start = begin_step(run, task, kind, agent)
+    if meanwhile:
+        meanwhile()
     end_step(actor, Step(start=start, outcome=outcome, **{"ending": "exited"} | facts))
     return start

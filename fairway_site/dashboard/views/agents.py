@@ -3,11 +3,13 @@
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
+from fairway_site.dashboard.run_chart import run_chart
 from recipes.context.stack.held import with_stacks
 from recipes.models.packs import SessionStack
 from tasks.models import CrewRun, Task
 from tasks.models.agents import Activity
 from tasks.records.crew_runs import latest_run, members_of, steps_of, summary_of
+from tasks.records.crew_timeline import results_of, timeline_of
 from tasks.records.sessions import roster
 
 LATEST_STEPS = 20
@@ -21,11 +23,11 @@ def agents(request: HttpRequest) -> Context:
         "page": shown,
         "stacks": {row.id: row for row in with_stacks([agent.session for agent in shown])},
         "waiting": sum(agent.session.state == Activity.WAITING for agent in everyone),
-        **(_crew(run) if run else {}),
+        **(_crew(run, zoom=request.GET.get("zoom") == "1") if run else {}),
     }
 
 
-def _crew(run: CrewRun) -> Context:
+def _crew(run: CrewRun, *, zoom: bool) -> Context:
     steps = steps_of(run)
     summary, latest = summary_of(run, steps), steps[::-1][:LATEST_STEPS]
     tasks = Task.objects.filter(id__in={step.task_id for step in latest})
@@ -34,6 +36,9 @@ def _crew(run: CrewRun) -> Context:
         "prompted": set(prompts.values_list("session", flat=True)),
         "run": summary,
         "members": members_of(run, summary, steps),
+        "chart": run_chart(timeline_of(run, summary, steps), summary, steps, zoom=zoom),
+        "zoom": zoom,
         "steps": latest,
+        "results": results_of(latest),
         "titles": dict(tasks.values_list("id", "title")),
     }

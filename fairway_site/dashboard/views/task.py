@@ -27,6 +27,7 @@ from tasks.models.proof import Merging
 from tasks.records.backlog import get_task, is_finished
 from tasks.records.checks import all_checks
 from tasks.records.contract import asked_of
+from tasks.records.crew_timeline import results_of
 from tasks.records.readiness import is_heading, obstacle_of
 from tasks.records.relations import causes_of, children, neighbourhood
 from tasks.verdict.git_snapshot import inspect_git, unasked
@@ -73,6 +74,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "open_findings": sum(finding.open and not finding.review_id for finding in detail.findings),
         "evidence": listing(evidence[::-1], LATEST),
         "steps": listing(detail.steps[::-1], LATEST),
+        "results": results_of(detail.steps),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
         "other_waits": listing(others, LATEST),

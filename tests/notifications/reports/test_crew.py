@@ -12,8 +12,11 @@ from tasks.actions.claim import claim
 from tasks.actions.crew import end_run, escalate, pause_client
 from tasks.actions.sessions import end_session, upsert_session
 from tasks.core import times
+from tasks.models import Landing, Revert
 from tasks.models.crew import KILLED, Ended
 from tasks.records.activity import recent_activity
+from tasks.store.transaction import write
+from tasks.workspace.actors import CREW
 from tests.fairway_site.conftest import read
 from tests.support.crew_runs import begin_step, new_run, running, step_actor, take_step
 from tests.support.paste import acting, paste
@@ -133,6 +136,29 @@ def test_a_review_repeats_one_from_before_the_period(run, fairway, hours):
     costs = fairway("report", "--since", "1d")["costs"]
 
     assert (costs["total"]["cost_usd"], costs["rework"]["cost_usd"]) == (2, 2)
+
+
+def test_a_landed_task_costs_all_its_steps_of_any_period(night, fairway, hours, read):
+    for task, cost in (("T-3", 1), ("T-4", 1.5), ("T-5", 9)):
+        fairway("add", task, "--title", "More")
+        take_step(night, task, **used(cost))
+    hours(72)
+    with write(CREW) as writer:
+        for task in ("T-1", "T-2", "T-3", "T-4", "T-5"):
+            writer.append(Landing(task_id=task, commit="a" * 40, how="merge"))
+        writer.append(Revert(task_id="T-5"))
+
+    assert fairway("report", "--days", "1")["landed_cost"] == {
+        "tasks": 4,
+        "unpriced_tasks": 1,
+        "partly_priced_tasks": 1,
+        "median_usd": 1.5,
+        "mean_usd": 2,
+        "highest_usd": 3.5,
+    }
+    assert "4 $1.50 $2.00 $3.50 1 1" in " ".join(fairway.text("report").out.split())
+    assert Client().get("/reports/landed_cost.csv").text.splitlines()[1] == "4,1.5,2.0,3.5,1,1"
+    assert "of which 1 reported no cost. Median $1.50 or more" in read("/reports/?days=1")
 
 
 def test_a_cost_that_was_not_reported_is_never_zero(night, fairway, read):

@@ -3,6 +3,7 @@ from datetime import datetime
 
 import pytest
 from django.db import connection
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from notifications.reports.figures import Durations, durations, read_period, report
@@ -94,6 +95,24 @@ def test_a_review_waits_from_its_latest_request(at, configure, fairway):
     assert fairway("report", "--until", "2026-03-01")["review_wait"] == []
 
 
+def test_a_first_round_ends_at_an_objection_or_once_every_domain_approves(at, fairway):
+    for _ in range(5):
+        at("03-01T09:00", "add", "--title", "One", "--review-domains", "security,reviewer")
+    at("03-01T10:00", *review("T-1", "security", "changes"))
+    for task in ("T-1", "T-2", "T-3", "T-4"):
+        at("03-01T11:00", *review(task, "reviewer", "approve"))
+    for task, verdict in (("T-1", "approve"), ("T-2", "approve"), ("T-3", "changes")):
+        at("03-02T10:00", *review(task, "security", verdict))
+    at("03-02T11:00", *review("T-5", "security", "reject"))
+
+    found = fairway("report", "--days", "1")["first_round"]
+
+    assert found == {"approved": 1, "sent_back": 1, "rejected": 1, "approved_share": 0.3333}
+    assert "1 2 1 25%" in " ".join(fairway.text("report").out.split())
+    assert Client().get("/reports/first_round.csv").text.splitlines()[1] == "1,2,1,0.25"
+    assert fairway("report", "--until", "2026-02-28")["first_round"]["approved_share"] is None
+
+
 def test_deliveries_and_evidence_in_the_period(at):
     def evidence(moment, result):
         return at(moment, "record", "evidence", "T-1", "--command-text=make", "--result", result)
@@ -141,6 +160,8 @@ def test_the_period_is_thirty_days_and_ends_today_at_the_latest(at):
         ("--since=01/02/2026", "is not a time such as"),
         ("--since=2026-03-03", "after its last day"),
         ("--since=2000-01-01", "over the limit of 3660 days"),
+        ("--days=0", "is not a number of days"),
+        ("--days=9999", "over the limit of 3660 days"),
         ("--until=0001-01-09", "cannot start before"),
     ],
 )
@@ -148,9 +169,9 @@ def test_a_bad_period_names_its_cause(fairway, clock, option, cause):
     assert cause in fairway.refused("report", option)["message"]
 
 
-def test_the_longest_period_takes_nine_queries(workspace):
+def test_the_longest_period_takes_eleven_queries(workspace):
     with CaptureQueriesContext(connection) as queries:
         found = report(read_period("3658d"))
 
     assert len(found.open_by_status) >= 3658
-    assert sum("FROM" in query["sql"] for query in queries) == 9
+    assert sum("FROM" in query["sql"] for query in queries) == 11
