@@ -153,7 +153,7 @@ def test_agents_share_the_main_checkout(shop, states):
 @pytest.mark.parametrize(("event", "state"), [("Interrupt", "idle"), ("PostToolUse", "silent")])
 def test_an_agent_that_is_quiet_and_alive_is_not_gone(here, claude, states, hours, event, state):
     hook(event, here)
-    hours(9)
+    hours(13)
     assert states() == [state]
 
 
