@@ -11,7 +11,14 @@ from tasks.models import Holding, Session
 from tasks.models.agents import Activity
 from tasks.models.event import LEFT, RETURNED, WORKTREE_LOST
 from tasks.records.backlog import get_task, unfinished
-from tasks.records.holders import Absence, claims_on, session_of, sessions_by_holder, tasks_held_by
+from tasks.records.holders import (
+    Absence,
+    claims_on,
+    is_over,
+    session_of,
+    sessions_by_holder,
+    tasks_held_by,
+)
 from tasks.records.sessions import SessionRow, get_session, session_row
 from tasks.store.connection import last_event_id
 from tasks.store.transaction import Writer, write
@@ -57,7 +64,7 @@ def touch_session(
             suggest("session", "status", all=True),
         )
     session.lane = check_name(lane, "lane") if lane else session.lane
-    session.process = declared_process() or session.process
+    session.process = declared_process() or ("" if is_over(session) else session.process)
     session.provider = provider or session.provider
     session.task_id = get_task(task_id).id if task_id else session.task_id
     session.seat, session.last_seen_at, session.ended_at = worktree_seat(), writer.now, None

@@ -49,18 +49,17 @@ class Timeline(NamedTuple):
 def results_of(steps: Sequence[StepRow]) -> dict[int, str]:
     """Return what came of each step, by its id: its verdict, `cut_short`, or its outcome."""
     tasks = {step.task_id for step in steps if step.outcome == StepOutcome.REVIEWED}
-    reviews = Review.objects.filter(task__in=among(tasks)).order_by("id")
-    verdicts = defaultdict(list)
-    for task, actor, *verdict in (
-        reviews.values_list("task", "actor", "id", "verdict") if tasks else ()
-    ):
-        verdicts[task, actor].append(verdict)
+    reviews = Review.objects.filter(task__in=among(tasks)) if tasks else Review.objects.none()
+    verdicts = defaultdict[tuple[str, str], dict[int, str]](dict)
+    for review_id, task, actor, verdict in reviews.values_list("id", "task", "actor", "verdict"):
+        verdicts[task, actor][review_id] = verdict
 
     def result(step: StepRow) -> str:
         if step.outcome == StepOutcome.NOTHING and step.ending in _CUTTING_SHORT:
             return CUT_SHORT
-        given = [verdict for at, verdict in verdicts[step.task_id, step.actor] if at < step.id]
-        return given[-1] if given and step.outcome == StepOutcome.REVIEWED else step.outcome.value
+        given = verdicts[step.task_id, step.actor]
+        last = max((review_id for review_id in given if review_id < step.id), default=0)
+        return given[last] if last and step.outcome == StepOutcome.REVIEWED else step.outcome.value
 
     return {step.id: result(step) for step in steps}
 
@@ -103,7 +102,7 @@ def _pauses_of(agent: dict[str, str], pauses: list[PauseRow], end: datetime) -> 
 def _queue_runs(run: CrewRun, end: datetime) -> Iterator[Span]:
     """Yield each run of the queue, with the tasks that it judged anew."""
     tested = QueueRun.objects.filter(id__gt=run.id, created_at__lte=end).order_by("id")
-    passed, left_out = defaultdict(list), defaultdict(list)
+    passed, left_out = defaultdict[int, list[str]](list), defaultdict[int, list[str]](list)
     judged = QueueResult.objects.filter(run__in=tested).order_by("id")
     for run_id, task_id, state in judged.values_list("run", "task", "state"):
         (passed if state == Queued.PASSED else left_out)[run_id].append(task_id)

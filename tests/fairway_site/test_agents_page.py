@@ -134,6 +134,9 @@ def test_an_agent_that_is_killed_at_a_prompt_is_gone_at_once(
     hook("PostToolUse", here, session="two")
     assert (states(), waits(shop)) == (["gone", "working"], [])
 
+    [gone] = (row["id"] for row in shop("session status --all")["items"] if row["state"] == "gone")
+    assert shop("session upsert --role builder --id", gone)["status"] == "active"
+
 
 def test_an_agent_with_no_known_process_gives_way_to_the_next_in_its_worktree(shop, here, states):
     hook("PermissionRequest", here)

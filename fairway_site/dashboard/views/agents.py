@@ -7,7 +7,6 @@ from fairway_site.dashboard.run_chart import run_chart
 from recipes.context.stack.held import with_stacks
 from recipes.models.packs import SessionStack
 from tasks.models import CrewRun, Task
-from tasks.models.agents import Activity
 from tasks.records.crew_runs import latest_run, members_of, steps_of, summary_of
 from tasks.records.crew_timeline import results_of, timeline_of
 from tasks.records.sessions import roster
@@ -22,7 +21,7 @@ def agents(request: HttpRequest) -> Context:
     return {
         "page": shown,
         "stacks": {row.id: row for row in with_stacks([agent.session for agent in shown])},
-        "waiting": sum(agent.session.state == Activity.WAITING for agent in everyone),
+        "waiting": sum(agent.session.state == "waiting" for agent in everyone),
         **(_crew(run, zoom=request.GET.get("zoom") == "1") if run else {}),
     }
 
