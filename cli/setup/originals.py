@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
 from tasks.actions.init import REPORT
-from tasks.core.files import replacing
+from tasks.core.files import read_json, write_json
 from tasks.core.modes import PRIVATE
 from tasks.workspace.current import Workspace
 
@@ -23,15 +23,12 @@ class Originals(Struct):
 
 def load_originals(workspace: Workspace) -> Originals:
     """Return the record, which is empty if `setup` ran in another clone or kept none."""
-    with suppress(OSError, DecodeError):
-        return json.decode((workspace.safe_folder / _RECORD).read_bytes(), type=Originals)
-    return Originals()
+    return read_json(workspace.safe_folder / _RECORD, Originals) or Originals()
 
 
 def save_originals(workspace: Workspace, originals: Originals) -> None:
     # A client's settings may hold a token.
-    with replacing(workspace.safe_folder / _RECORD, PRIVATE) as draft:
-        draft.write_bytes(json.encode(originals))
+    write_json(workspace.safe_folder / _RECORD, originals, PRIVATE)
 
 
 def forget_originals(workspace: Workspace) -> None:

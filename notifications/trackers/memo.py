@@ -4,10 +4,10 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
 from tasks.core.errors import Refusal
-from tasks.core.files import write_file
+from tasks.core.files import read_json, write_json
 from tasks.models.trackers import Service
 from tasks.workspace.current import current_workspace
 
@@ -27,11 +27,9 @@ def folder_of(service: Service) -> Path:
 
 
 def load_memo(service: Service) -> Memo:
-    with suppress(OSError, DecodeError):
-        return json.decode((folder_of(service) / "memo.json").read_bytes(), type=Memo)
-    return Memo()
+    return read_json(folder_of(service) / "memo.json", Memo) or Memo()
 
 
 def save_memo(service: Service, memo: Memo) -> None:
     with suppress(Refusal):  # Without it, the next sync only asks for more.
-        write_file(folder_of(service) / "memo.json", json.encode(memo).decode())
+        write_json(folder_of(service) / "memo.json", memo)

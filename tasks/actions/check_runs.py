@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json, structs
+from msgspec import Struct, structs
 
 from tasks import git
 from tasks.actions.junit import REPORTER_VARIABLES, Report, read_report, report_stamps
@@ -18,7 +18,7 @@ from tasks.actions.worktrees.setting_up import SetUpFailed, set_up, tear_down
 from tasks.actions.worktrees.submodules import update_submodules
 from tasks.core import times
 from tasks.core.errors import Refusal, warn
-from tasks.core.files import is_scratch, locked, scratch_folder, write_file
+from tasks.core.files import is_scratch, locked, read_json, scratch_folder, write_json
 from tasks.core.git_process import GitError, without_hooks
 from tasks.core.text import a_few
 from tasks.git import head_of, worktrees
@@ -171,20 +171,15 @@ def save_run(check: RequiredCheck, tree: str, run: Run) -> None:
     """Save the run in a file: a comparison needs every test's name, and the store has none."""
     file = _run_file(check, tree)
     with suppress(OSError, Refusal):
-        write_file(file, json.encode(structs.replace(run, tail="")).decode())
+        write_json(file, structs.replace(run, tail=""))
         for old in sorted(file.parent.glob("*.json"), key=os.path.getmtime)[:-REPORTS_KEPT]:
             old.unlink()
 
 
 def saved_run(check: RequiredCheck, tree: str) -> Run | None:
-    with suppress(OSError, DecodeError):
-        return json.decode(_run_file(check, tree).read_bytes(), type=Run)
-    return None
+    return read_json(_run_file(check, tree), Run)
 
 
 def _run_file(check: RequiredCheck, tree: str) -> Path:
-    return (
-        current_workspace().safe_folder
-        / "reports"
-        / f"{signature(check.run, check.junit)}-{tree}.json"
-    )
+    name = f"{signature(check.run, check.junit)}-{tree}.json"
+    return current_workspace().safe_folder / "reports" / name

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
-from msgspec import DecodeError, json
 
 from tasks import git
 from tasks.actions.edit import edit
@@ -20,7 +18,7 @@ from tasks.actions.sessions import notice_departures
 from tasks.actions.status import move
 from tasks.actions.worktrees.folders import narrow_folders
 from tasks.core.errors import Refusal, warn
-from tasks.core.files import write_file
+from tasks.core.files import read_json, write_json
 from tasks.core.git_process import GitError, without_hooks
 from tasks.core.text import a_few
 from tasks.git.branches import fetch_if_asked, main_branch
@@ -63,7 +61,7 @@ def sync(actor: Actor) -> list[Synced]:
     record_worktrees()
     notice_departures(actor)
     file, done = current_workspace().safe_folder / SYNCED, []
-    before = now = _saved_digests(file)
+    before = now = read_json(file, dict[str, str]) or {}
     with _one_look_at_git():
         while True:  # Closing a task may be all that its parent was waiting for.
             news, now = _sync_changed_tasks(actor, now)
@@ -73,7 +71,7 @@ def sync(actor: Actor) -> list[Synced]:
         if now != before:
             withdraw_lapsed_pass()
             with suppress(Refusal):  # Without it, the next `sync` only takes longer.
-                write_file(file, json.encode(now).decode())
+                write_json(file, now)
     with suppress(OSError):
         file.touch()
     return done
@@ -252,7 +250,7 @@ def _look_for_reverts(actor: Actor) -> list[Synced]:
             with write(actor) as writer:
                 news += _record_revert(writer, task, found)
     with suppress(Refusal):
-        write_file(current_workspace().safe_folder / LOOKED, json.encode(look).decode())
+        write_json(current_workspace().safe_folder / LOOKED, look)
     return news
 
 
@@ -261,15 +259,6 @@ def _record_revert(writer: Writer, task: Task, found: RevertNews) -> Iterator[Sy
         yield Synced(task.id, "reverted", f"it was {revert.words}")
     elif revert:
         yield Synced(task.id, "restored", "its reverted change is back")
-
-
-# Telling which tasks may have changed since the last sync
-
-
-def _saved_digests(file: Path) -> dict[str, str]:
-    with suppress(OSError, DecodeError):
-        return json.decode(file.read_bytes(), type=dict[str, str])
-    return {}
 
 
 def _tasks_to_follow() -> QuerySet[Task]:

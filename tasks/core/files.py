@@ -12,7 +12,9 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import FileIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+from msgspec import DecodeError, json
 
 from tasks.core.errors import Refusal
 from tasks.core.modes import PRIVATE, ModeLimit, create_file, set_mode
@@ -23,6 +25,8 @@ _FIRST_READ_BYTES = 65536
 _TICK_NS = 2 * 10**9
 _ALWAYS_CHECKSUMMED_BYTES = 4096
 _SCRATCH_PREFIX = "fairway-scratch-"
+
+Saved = TypeVar("Saved")
 
 
 def current_folder() -> Path:
@@ -77,6 +81,17 @@ def read_file(path: Path, *, limit: int = TEXT_LIMIT, encoding: str = "utf-8-sig
 def write_file(path: Path, text: str, limit: ModeLimit | None = None) -> None:
     with replacing(path, limit) as draft:
         draft.write_bytes(text.encode())
+
+
+def read_json(path: Path, shape: type[Saved]) -> Saved | None:
+    """Return what `write_json` saved, or None if the file is missing or damaged."""
+    with suppress(OSError, DecodeError, UnicodeError):
+        return json.decode(path.read_bytes(), type=shape)
+    return None
+
+
+def write_json(path: Path, value: object, limit: ModeLimit | None = None) -> None:
+    write_file(path, json.encode(value).decode(), limit)
 
 
 @contextmanager

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
 from tasks.core.errors import Refusal, ShellCommand, suggest
-from tasks.core.files import stamp_of, write_file
+from tasks.core.files import read_json, stamp_of, write_json
 from tasks.core.git_folders import common_git_dir, registered_folder
 from tasks.core.git_process import GitError, run_git
 from tasks.git import LIST_WORKTREES, parse_worktrees
@@ -143,7 +143,7 @@ def record_worktrees() -> None:
     """Bring the record up to date. A caller that may not write it can still work."""
     with suppress(Refusal, UnicodeError):
         if (answer := ask_worktrees()) and answer != _saved_worktrees():
-            write_file(current_workspace().safe_folder / _RECORD, json.encode(answer).decode())
+            write_json(current_workspace().safe_folder / _RECORD, answer)
 
 
 def _recorded_worktrees() -> Worktrees:
@@ -160,10 +160,7 @@ def _git_folder(name: str) -> Path:
 
 
 def _saved_worktrees() -> Worktrees:
-    with suppress(OSError, DecodeError, UnicodeError):
-        file = current_workspace().safe_folder / _RECORD
-        return json.decode(file.read_bytes(), type=Worktrees)
-    return {}
+    return read_json(current_workspace().safe_folder / _RECORD, Worktrees) or {}
 
 
 def _stamps(name: str) -> list[str]:

@@ -1,13 +1,13 @@
 """Landings and reverts, as they were recorded."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
 from tasks.core.errors import suggest
+from tasks.core.files import read_json
 from tasks.core.structs import FactRow
 from tasks.models import Landing, MergeState, Revert, Task
 from tasks.models.proof import GONE, LandingMethod, Merging, Reverted, revert_words
@@ -69,9 +69,7 @@ class Look(Struct):
 
 
 def last_look() -> Look:
-    with suppress(OSError, DecodeError):
-        return json.decode((current_workspace().safe_folder / LOOKED).read_bytes(), type=Look)
-    return Look()
+    return read_json(current_workspace().safe_folder / LOOKED, Look) or Look()
 
 
 def last_sync() -> datetime | None:

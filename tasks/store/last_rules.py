@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
 from tasks.core.errors import Refusal
-from tasks.core.files import write_file
+from tasks.core.files import read_json, write_json
 from tasks.models import Loosening
 from tasks.store.connection import last_event_id
 from tasks.store.location import STORE, printable_location, store_location
@@ -41,14 +41,13 @@ def note_rules(reading: Reading, event_id: int) -> None:
     """Save the rules. A caller who may not write there can still work."""
     if reading.place.folder.is_dir():
         with suppress(Refusal):
-            last = LastRules(reading.rules_source.text, event_id)
-            write_file(_rules_file(reading), json.encode(last).decode())
+            write_json(_rules_file(reading), LastRules(reading.rules_source.text, event_id))
 
 
 def rules_have_changed(reading: Reading) -> bool:
     if _may_be_outdated.get():
         return False
-    last = _last_rules(reading)
+    last = read_json(_rules_file(reading), LastRules)
     return not last or last.text != reading.rules_source.text
 
 
@@ -65,7 +64,7 @@ def keeping_the_rules() -> Iterator[Reading]:
 
 def unrecorded_loosenings(reading: Reading) -> list[str]:
     """Return what has been loosened, without what another process or clone has recorded."""
-    last = _last_rules(reading)
+    last = read_json(_rules_file(reading), LastRules)
     if not last or last.text == reading.rules_source.text:
         return []
     old = parsed(reading.rules_source._replace(text=last.text)).parsed
@@ -73,12 +72,6 @@ def unrecorded_loosenings(reading: Reading) -> list[str]:
         return []
     recorded = set(Loosening.objects.filter(id__gt=last.event_id).values_list("text", flat=True))
     return [text for text in found if text not in recorded]
-
-
-def _last_rules(reading: Reading) -> LastRules | None:
-    with suppress(OSError, DecodeError, UnicodeError):
-        return json.decode(_rules_file(reading).read_bytes(), type=LastRules)
-    return None
 
 
 def _rules_file(reading: Reading) -> Path:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tasks import git
 from tasks.core.errors import Refusal, suggest
-from tasks.core.files import write_file
+from tasks.core.files import read_json, write_json
 from tasks.core.privacy import mask
 from tasks.core.structs import Listing
 from tasks.core.text import a_few
@@ -240,8 +240,7 @@ def remember_passes(candidates: list[Candidate]) -> None:
     }
     if passes != _remembered_passes():
         with suppress(Refusal):  # Without it, the next look only takes longer.
-            file = _passes_file()
-            write_file(file, msgspec.json.encode(passes).decode(), output_limit(file))
+            write_json(_passes_file(), passes, output_limit(_passes_file()))
 
 
 def passed_paths() -> dict[str, list[str]]:
@@ -250,9 +249,7 @@ def passed_paths() -> dict[str, list[str]]:
 
 
 def _remembered_passes() -> dict[str, _Remembered]:
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(_passes_file().read_bytes(), type=dict[str, _Remembered])
-    return {}
+    return read_json(_passes_file(), dict[str, _Remembered]) or {}
 
 
 def _passes_file() -> Path:

@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
 from tasks.core.errors import ShellCommand, Unquoted, warn
-from tasks.core.files import stamp_of, write_file
+from tasks.core.files import read_json, stamp_of, write_json
 from tasks.core.git_process import FETCH_ALL_FILES, GitError, find_tips, run_git
 from tasks.core.text import TEXT_LIMIT
 from tasks.workspace.config_file import settings_in
@@ -58,7 +58,7 @@ def committed_config(repository: Repository, named: str) -> Committed | None:
     last = _answers.get(repository)
     if not (last and _is_current(last, repository, named)):
         if repository not in _unsaved:  # Another process may have asked meanwhile.
-            last = _saved_answer(repository) or last
+            last = read_json(repository.cache, _Answer) or last
         if not (last and _is_current(last, repository, named)):
             last = _ask_git(repository, named, last) or last
         if last:
@@ -69,7 +69,7 @@ def committed_config(repository: Repository, named: str) -> Committed | None:
 def save_committed(repository: Repository) -> None:
     """Save git's answer for other processes, which would otherwise ask again."""
     if repository in _unsaved and (answer := _answers.get(repository)):
-        write_file(repository.cache, json.encode(answer).decode())
+        write_json(repository.cache, answer)
         _unsaved.discard(repository)
 
 
@@ -115,12 +115,6 @@ def to_restore(repository: Repository, committed: Committed, file: Path, *, keep
 
 def _git_command(folder: Path | str, *words: str) -> ShellCommand:
     return ShellCommand(["git", "-C", str(folder), *words])
-
-
-def _saved_answer(repository: Repository) -> _Answer | None:
-    with suppress(OSError, DecodeError, UnicodeError):
-        return json.decode(repository.cache.read_bytes(), type=_Answer)
-    return None
 
 
 def _is_current(answer: _Answer, repository: Repository, named: str) -> bool:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
 from tasks.core.errors import Refusal, suggest
-from tasks.core.files import current_folder, stamp_of, typed_path, write_file
+from tasks.core.files import current_folder, read_json, stamp_of, typed_path, write_json
 from tasks.core.git_folders import broken_link, common_git_dir, own_git_dir
 from tasks.core.git_process import GitError, run_git
 from tasks.core.privacy import mask
@@ -294,9 +294,8 @@ def _main_checkout(git_dir: Path, worktree: Path) -> Path | None:
 
 def _ask_for_checkout(git_dir: Path, stamps: list[str]) -> _CheckoutAnswer | None:
     """Return where git says the main checkout is. While git fails, its last answer stands."""
-    file, last, lines = git_dir / "fairway" / "checkout.json", None, []
-    with suppress(OSError, DecodeError, UnicodeError):
-        last = json.decode(file.read_bytes(), type=_CheckoutAnswer)
+    file, lines = git_dir / "fairway" / "checkout.json", []
+    last = read_json(file, _CheckoutAnswer)
     if last and last.stamps == stamps:
         return last
     with suppress(GitError):
@@ -307,5 +306,5 @@ def _ask_for_checkout(git_dir: Path, stamps: list[str]) -> _CheckoutAnswer | Non
     answer = _CheckoutAnswer(os.path.relpath(lines[1], git_dir) if lines[1:] else "", stamps)
     with suppress(Refusal):
         if file.parent.is_dir():
-            write_file(file, json.encode(answer).decode())
+            write_json(file, answer)
     return answer

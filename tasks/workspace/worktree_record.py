@@ -3,13 +3,12 @@
 The record is kept in git's own folder for the worktree, so it moves and goes with it.
 """
 
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct
 
-from tasks.core.files import write_file
+from tasks.core.files import read_json, write_json
 from tasks.core.git_folders import own_git_dir
 from tasks.workspace.current import current_workspace
 
@@ -28,16 +27,17 @@ class Record(Struct):
 
 
 def record_of(worktree: Path) -> Record | None:
-    return _load(own_git_dir(worktree) / _RECORD) if (worktree / ".git").is_file() else None
+    is_linked = (worktree / ".git").is_file()
+    return read_json(own_git_dir(worktree) / _RECORD, Record) if is_linked else None
 
 
 def save_record(worktree: Path, record: Record) -> None:
-    write_file(own_git_dir(worktree) / _RECORD, json.encode(record).decode())
+    write_json(own_git_dir(worktree) / _RECORD, record)
 
 
 def free_port_offset() -> int:
-    records = map(_load, Path(current_workspace().git_dir or "").glob(f"worktrees/*/{_RECORD}"))
-    taken = {record.port_offset for record in records if record}
+    files = Path(current_workspace().git_dir or "").glob(f"worktrees/*/{_RECORD}")
+    taken = {record.port_offset for file in files if (record := read_json(file, Record))}
     return next(offset for offset in count(_PORT_STEP, _PORT_STEP) if offset not in taken)
 
 
@@ -45,9 +45,3 @@ def variables_of(worktree: Path) -> dict[str, str]:
     """Return the environment variables for the commands that Fairway runs in a worktree."""
     record = record_of(worktree)
     return {"FAIRWAY_PORT_OFFSET": str(record.port_offset)} if record else {}
-
-
-def _load(file: Path) -> Record | None:
-    with suppress(OSError, DecodeError):
-        return json.decode(file.read_bytes(), type=Record)
-    return None

@@ -11,10 +11,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from msgspec import DecodeError, json
-
 from tasks.core.errors import Refusal, warn
-from tasks.core.files import write_file
+from tasks.core.files import read_json, write_json
 from tasks.core.git_folders import own_git_dir
 from tasks.core.patterns import matching
 from tasks.core.text import a_few
@@ -64,7 +62,7 @@ def producing(worktree: Path, *, by_a_check: bool = False) -> Iterator[None]:
 def note_products(worktree: Path, stamps: dict[str, Stamp] | None = None) -> None:
     """Replace the note. By default, every ignored file that is there counts as produced."""
     noted = _ignored(worktree) if stamps is None else stamps
-    write_file(own_git_dir(worktree) / _PRODUCTS, json.encode(noted).decode())
+    write_json(own_git_dir(worktree) / _PRODUCTS, noted)
 
 
 @contextmanager
@@ -147,8 +145,8 @@ def _not_produced(worktree: Path, ignored: dict[str, Stamp]) -> list[str]:
 
 def _products(worktree: Path, ignored: dict[str, Stamp]) -> dict[str, Stamp]:
     git_dir = own_git_dir(worktree)
-    with suppress(OSError, DecodeError):
-        return json.decode((git_dir / _PRODUCTS).read_bytes(), type=dict[str, Stamp])
+    if (noted := read_json(git_dir / _PRODUCTS, dict[str, Stamp])) is not None:
+        return noted
     with suppress(OSError):
         names, written = (git_dir / _NAMES_ONLY).read_text(), _stamp(git_dir / _NAMES_ONLY)[1]
         known = ignored.keys() & names.split("\0")
