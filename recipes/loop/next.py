@@ -326,7 +326,7 @@ class _Turn:
                     task, base = chosen
                     start = base.commit if base else ""
                     stack.enter_context(reserving(task.id))
-                    with nullcontext() if self.may_run else without_hooks():
+                    with without_hooks(unless=self.may_run):
                         folder = None if self.here else place_to_start(self.actor, task, start)
                 if folder:
                     set_up(folder, may_run=self.may_run)
@@ -362,7 +362,7 @@ class _Turn:
         if self.here:
             return checkouts().get(task.branch) or current_workspace().worktree, ""
         try:
-            with one_at_a_time(), nullcontext() if self.may_run else without_hooks():
+            with one_at_a_time(), without_hooks(unless=self.may_run):
                 folder = place_to_resume(self.actor, get_task(task.id))
         except Refusal as refusal:
             if refusal.code != NOT_SWITCHED:

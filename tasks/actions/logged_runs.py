@@ -2,8 +2,7 @@
 
 import signal
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from tasks.core import times
 from tasks.core.child import Child, outliving_interrupts
+from tasks.core.context import setting
 from tasks.core.git_process import without_hook_variables
 from tasks.core.modes import PRIVATE, create_file, keep_private
 from tasks.core.privacy import mask
@@ -53,14 +53,9 @@ def run_logged(
         return Ending(status, not (ended or interrupts), bool(interrupts), log.finish())
 
 
-@contextmanager
-def running_under(wrapper: str) -> Iterator[None]:
+def running_under(wrapper: str) -> AbstractContextManager[None]:
     """Put a command, such as a sandbox's, before each that the block runs."""
-    token = _wrapper.set(wrapper.strip())
-    try:
-        yield
-    finally:
-        _wrapper.reset(token)
+    return setting(_wrapper, wrapper.strip())
 
 
 def _in_a_shell(command: str) -> list[str]:

@@ -1,6 +1,6 @@
 """`fairway submit`: proving a change, and only then sending it for review."""
 
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 from msgspec import Struct, structs
 
@@ -63,7 +63,7 @@ def submit(
     task.no_change = no_change
 
     # Look at the work, and run its checks.
-    with nullcontext() if may_run else without_hooks():
+    with without_hooks(unless=may_run):
         update_submodules_of(task)
     with git.cached():
         seen = inspect_git(task)

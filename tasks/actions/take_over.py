@@ -1,7 +1,7 @@
 """Passing a task from a holder that has gone to another agent, with all that the first one left."""
 
 import shutil
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,8 +60,9 @@ def take_over(actor: Actor, claim: Claim, *, here: bool, may_run: bool) -> Path 
                 return None
             stack.enter_context(reserving(task.id))
             folder = current_workspace().worktree
-            with nullcontext() if may_run else without_hooks():
-                folder = folder if here else place_to_take_over(actor, task, left.branch, left.head)
+            if not here:
+                with without_hooks(unless=may_run):
+                    folder = place_to_take_over(actor, task, left.branch, left.head)
         if not here:
             set_up(folder, may_run=may_run)
         story = [claim.absence.sentence(describe_holder(claim)) if claim.absence else ""]

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
 from math import inf
 from pathlib import Path
@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tasks.core.child import ask, ask_with_keeper
+from tasks.core.context import setting
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_folders import broken_link
 from tasks.core.git_settings import MAY_RUN_PROGRAMS, trusted_common_dir
@@ -67,14 +68,9 @@ class Tips(NamedTuple):
         return self.theirs if self.is_behind else self.local
 
 
-@contextmanager
-def without_hooks() -> Iterator[None]:
+def without_hooks(*, unless: bool = False) -> AbstractContextManager[None]:
     """Turn git's hooks off inside the block, for a process that may not run project code."""
-    token = _hooks_off.set(True)
-    try:
-        yield
-    finally:
-        _hooks_off.reset(token)
+    return setting(_hooks_off, _hooks_off.get() or not unless)
 
 
 def without_hook_variables() -> dict[str, str]:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
+from tasks.core.context import setting
 from tasks.core.errors import Refusal, warn
 from tasks.core.git_process import LARGEST_FILE, GitError, run_git
 from tasks.core.names import refuse_credential
@@ -51,11 +52,8 @@ def cached() -> Iterator[None]:
 
     The block must not change the repository, or wait for anything that does.
     """
-    token = _runner.set(cache(run_git) if _runner.get() is run_git else _runner.get())
-    try:
+    with setting(_runner, cache(run_git) if _runner.get() is run_git else _runner.get()):
         yield
-    finally:
-        _runner.reset(token)
 
 
 def is_in_a_checkout(folder: Path) -> bool:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 from django.db import Error, close_old_connections, connection, connections, transaction
 from django.db.models.expressions import RawSQL
 
+from tasks.core.context import setting
 from tasks.core.errors import Refusal, suggest
 from tasks.core.privacy import mask
 from tasks.core.text import one_line
@@ -150,11 +151,8 @@ def _folder_trouble(folder: Path) -> str:
 def noting_writes() -> Iterator[list[Written]]:
     """Collect the writes of this block that changed a task."""
     writes: list[Written] = []
-    token = _writes.set(writes)
-    try:
+    with setting(_writes, writes):
         yield writes
-    finally:
-        _writes.reset(token)
 
 
 def note_write(written: Written) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tasks.core.context import setting
 from tasks.core.errors import Refusal
 from tasks.core.files import read_json, write_json
 from tasks.models import Loosening
@@ -54,12 +55,8 @@ def rules_have_changed(reading: Reading) -> bool:
 @contextmanager
 def keeping_the_rules() -> Iterator[Reading]:
     """Hold the config for a long block, whose writes then say nothing of how the rules change."""
-    token = _may_be_outdated.set(True)
-    try:
-        with holding_the_config() as reading:
-            yield reading
-    finally:
-        _may_be_outdated.reset(token)
+    with setting(_may_be_outdated, True), holding_the_config() as reading:
+        yield reading
 
 
 def unrecorded_loosenings(reading: Reading) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tasks.core.context import setting
 from tasks.core.errors import Refusal, suggest
 from tasks.core.files import current_folder, read_json, stamp_of, typed_path, write_json
 from tasks.core.git_folders import broken_link, common_git_dir, own_git_dir
@@ -164,11 +165,8 @@ def deactivate() -> None:
 @contextmanager
 def holding_the_config() -> Iterator[Reading]:
     """Keep the config as it is now for the block, so that asking for it never starts git."""
-    token = _held_reading.set(reading := current_workspace().reading)
-    try:
+    with setting(_held_reading, reading := current_workspace().reading):
         yield reading
-    finally:
-        _held_reading.reset(token)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class SetUpFailed(Refusal):
 
 def set_up(folder: Path, *, may_run: bool = True) -> None:
     """Bring a worktree up to date with its commit. Only one that Fairway made gets the set-up."""
-    with nullcontext() if may_run else without_hooks():
+    with without_hooks(unless=may_run):
         update_submodules(folder)
     with locked(own_git_dir(folder)):
         record, command = record_of(folder), current_config().worktrees.setup
