@@ -27,7 +27,7 @@ from tasks.actions.init import Initialised, check_table, initialise, require_sol
 from tasks.core.errors import Refusal
 from tasks.core.files import read_file, write_file
 from tasks.core.templates import render_text
-from tasks.git import git
+from tasks.git import listed_by
 from tasks.workspace.config import ChecksPolicy, RequiredCheck, ReviewPolicy
 from tasks.workspace.current import CONFIG, HOME, Workspace, activate
 
@@ -194,7 +194,7 @@ def ignored_among(workspace: Workspace, names: list[str]) -> list[str]:
     if not (workspace.git_dir and names):
         return []
     options = ("-z", "--others", "--ignored", "--exclude-standard", "--", *names)
-    return git("ls-files", *options, cwd=checkout_of(workspace)).split("\0")[:-1]
+    return listed_by("ls-files", *options, cwd=checkout_of(workspace))
 
 
 def to_copy(workspace: Workspace, ignored: list[str]) -> str:

@@ -49,16 +49,14 @@ class Run(Struct):
 
 def run_in(folder: Path, check: RequiredCheck, label: str) -> Run:
     """Run the check in the folder, and read its report. `label` begins the log's name."""
-    log, before = (
-        new_log(f"{label}-{check.name}"),
-        check.junit and report_stamps(folder, check.junit),
-    )
+    log = new_log(f"{label}-{check.name}")
+    before = report_stamps(folder, check.junit) if check.junit else {}
     release_connection()
     started = time.monotonic()
     variables = variables_of(folder) | (REPORTER_VARIABLES if check.junit else {})
     ending = run_logged(check.run, folder, log, check.timeout, variables)
     seconds = round(time.monotonic() - started, 3)
-    report = read_report(folder, check.junit, before or {}) if check.junit else None
+    report = read_report(folder, check.junit, before) if check.junit else None
     cause = ": the shell could not start a program" if ending.status in (126, 127) else ""
     result = Result.FAIL if ending.status or (report and report.fails) else Result.PASS
     notes = f"Exit status {ending.status}{cause}."
@@ -164,7 +162,7 @@ def _hides_files(worktree: Path) -> bool:
 
 def _remove_worktree(folder: Path) -> None:
     with suppress(GitError):  # The next run tries again.
-        git.git("worktree", "remove", "--force", "--force", str(folder))
+        git.remove_worktree(folder)
 
 
 def save_run(check: RequiredCheck, tree: str, run: Run) -> None:

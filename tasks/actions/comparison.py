@@ -54,24 +54,7 @@ def compare_tests(
         if KEPT in wanted:
             findings[KEPT] = tests_kept(base, own, _failed_earlier(task, check))
         if FAILS_BEFORE in wanted:
-            with scratch_worktree(changes.merge_base) as folder:
-                options = (
-                    "--source",
-                    changes.head,
-                    "--staged",
-                    "--worktree",
-                    "--pathspec-file-nul",
-                )
-                git.git(
-                    "restore",
-                    *options,
-                    "--pathspec-from-file=-",
-                    stdin="\0".join(tests),
-                    cwd=folder,
-                )
-                with without_hooks():
-                    update_submodules(folder, every=True)
-                without = run_to_its_end(folder, check, f"{task.id}-before")
+            without = _run_on_base_with_tests(task, check, changes, tests)
             findings[FAILS_BEFORE] = _fails_before(base, without, own, is_a_fix=is_a_fix)
     except Refusal as refusal:  # such as a set-up that fails
         cause = f"it could not be run on the base. {refusal.message.splitlines()[0]}"
@@ -87,6 +70,19 @@ def _run_on_base(task: Task, check: RequiredCheck, commit: str, again: bool) -> 
     with scratch_worktree(commit) as folder:
         save_run(check, tree, run := run_to_its_end(folder, check, f"{task.id}-base"))
     return run
+
+
+def _run_on_base_with_tests(
+    task: Task, check: RequiredCheck, changes: Changes, tests: list[str]
+) -> Run:
+    """Return the check's run on the base, with only the change's `tests` added."""
+    restore = ("restore", "--source", changes.head, "--staged", "--worktree")
+    from_stdin = ("--pathspec-file-nul", "--pathspec-from-file=-")
+    with scratch_worktree(changes.merge_base) as folder:
+        git.git(*restore, *from_stdin, stdin="\0".join(tests), cwd=folder)
+        with without_hooks():
+            update_submodules(folder, every=True)
+        return run_to_its_end(folder, check, f"{task.id}-before")
 
 
 def tests_kept(base: Run, own: Run, failed_earlier: Collection[str]) -> Finding:

@@ -19,7 +19,7 @@ from tasks.store.keeping import ignore_the_store, lost_store, protect_workspace
 from tasks.store.location import printable_location, store_location
 from tasks.store.upgrade import upgrade
 from tasks.store.version import applied_migrations
-from tasks.workspace.committed import to_commit
+from tasks.workspace.committed import USUAL_BRANCHES, to_commit
 from tasks.workspace.config import Config, RequiredCheck, ReviewPolicy
 from tasks.workspace.config_file import older_keys, settings_in, with_current_keys
 from tasks.workspace.current import HOME, Workspace, activate
@@ -145,7 +145,7 @@ def _config_text(
     worktree_setup: str,
 ) -> str:
     roles = [check_name(role, "role") for role in roles] or [role.name for role in Config().roles]
-    usual = filter(git.branch_heads().get, ("main", "master", "trunk", "develop"))
+    usual = filter(git.branch_heads().get, USUAL_BRANCHES)
     main = git.default_branch() or next(usual, "")
     context = {
         "name": _toml_string(clean(name or workspace.root.name.removesuffix(".git"), "name")),

@@ -206,5 +206,5 @@ def _delete_untracked(folder: Path, files: list[Path], *options: str) -> None:
     with suppress(GitError, OSError):
         names = [str(file.relative_to(folder)) for file in files]
         listing = ("ls-files", "-z", "--others", *options, "--", *names)
-        for name in git.git(*listing, cwd=folder).split("\0")[:-1] if files else ():
+        for name in git.listed_by(*listing, cwd=folder) if files else ():
             (folder / name).unlink()

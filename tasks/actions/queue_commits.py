@@ -10,7 +10,7 @@ from tasks.core.git_process import GitError
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few, excerpt, printable
 from tasks.git.branches import Base
-from tasks.git.merging import Trials, scratch_commit
+from tasks.git.merging import OWN_EMAIL, OWN_NAME, Trials, scratch_commit
 from tasks.models.landing import Queued
 from tasks.verdict.queue import Candidate, Pass, QueueItem
 from tasks.work.landing import TRAILER
@@ -86,9 +86,9 @@ class Committer:
         signs = as_user and git.git(*question, ok=(0, 1)).strip() == "true"
         self._signing = ["--gpg-sign"] if signs else []
         # Git makes no commit without a name and an address.
-        stand_ins = {"user.name": "Fairway", "user.email": "fairway@localhost"}
+        stand_ins = {"user.name": OWN_NAME, "user.email": OWN_EMAIL}
         found = git.git("config", "-z", "--get-regexp", r"^user\.(name|email)$", ok=(0, 1))
-        own = dict(entry.partition("\n")[::2] for entry in found.split("\0"))
+        own = dict(git.config_entries(found))
         missing = (f"{key}={stand_ins[key]}" for key in stand_ins if not own.get(key, "").strip())
         self._options = [word for setting in missing for word in ("-c", setting)]
 
@@ -155,15 +155,9 @@ class Committer:
         """Return the commits that make the task's change, oldest first."""
         shape = "%H%x00%P%x00%an%x00%ae%x00%aI%x00%(trailers:only,unfold)%x00%B%x00"
         below = filter(None, [candidate.base, self._main.commit, *earlier])
-        options = (
-            "--reverse",
-            "--topo-order",
-            "--no-commit-header",
-            f"--format={shape}",
-            "--stdin",
-        )
+        options = ("--reverse", "--topo-order", "--no-commit-header", f"--format={shape}")
         asked = "\n".join([candidate.head, *(f"^{commit}" for commit in below), ""])
-        records = git.git("rev-list", *options, stdin=asked).split("\0\n")[:-1]
+        records = git.git("rev-list", *options, "--stdin", stdin=asked).split("\0\n")[:-1]
         return [_Original(*record.split("\0")) for record in records]
 
     def _message(self, link: Link, trailers: list[str]) -> str:

@@ -46,6 +46,16 @@ def git(
     )
 
 
+def listed_by(*args: str, cwd: Path | None = None, ok: tuple[int, ...] = (0,)) -> list[str]:
+    """Run git, and return the entries of its output, which each end in a NUL as with `-z`."""
+    return git(*args, cwd=cwd, ok=ok).split("\0")[:-1]
+
+
+def config_entries(listed: str) -> list[tuple[str, str]]:
+    """Return each key and value that `git config -z` printed."""
+    return [entry.partition("\n")[::2] for entry in listed.split("\0")[:-1]]
+
+
 @contextmanager
 def cached() -> Iterator[None]:
     """Give a git command that is repeated inside the block its first answer again.
@@ -115,8 +125,11 @@ def file_text(tree: str, path: str, objects: Path | None = None) -> str | None:
 
 def repository_files() -> list[str]:
     """Return the worktree's tracked and new files, without the ignored. Raises GitError."""
-    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return sorted(set(listed.split("\0")) - {""})
+    return sorted({*listed_by("ls-files", "-z", "--cached", "--others", "--exclude-standard")})
+
+
+def files_in(commit: str) -> list[str]:
+    return listed_by("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)
 
 
 def default_branch() -> str:
@@ -135,6 +148,11 @@ def worktrees() -> dict[Path, str]:
         Path(fields["worktree"]): fields.get("branch", "").removeprefix("refs/heads/")
         for fields in parse_worktrees(git(*LIST_WORKTREES))
     }
+
+
+def remove_worktree(folder: Path) -> None:
+    """Remove a worktree, even one that is locked, has changes, or has lost its folder."""
+    git("worktree", "remove", "--force", "--force", str(folder))
 
 
 def worktree_locks() -> dict[Path, str]:

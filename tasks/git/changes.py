@@ -12,7 +12,17 @@ from tasks.core.errors import suggest
 from tasks.core.git_process import GitError
 from tasks.core.patterns import from_the_root, matching
 from tasks.core.privacy import mask
-from tasks.git import FETCH_ALL_HISTORY, branch_head, cached, git, is_shallow, merge_base, resolve
+from tasks.git import (
+    FETCH_ALL_HISTORY,
+    branch_head,
+    cached,
+    files_in,
+    git,
+    is_shallow,
+    listed_by,
+    merge_base,
+    resolve,
+)
 from tasks.git.branches import Base, find_base, main_branch
 from tasks.git.checkouts import worktree_of
 from tasks.git.diffs import FileDiff, Span, changed_files
@@ -164,7 +174,7 @@ def uncommitted(worktree: Path, *, untracked: bool = True) -> list[ChangedFile]:
 def _status(worktree: Path, untracked: str) -> list[ChangedFile]:
     # Git would look into each submodule under that one's own settings, so it is asked apart.
     options = ("--renames", f"--untracked-files={untracked}", "--ignore-submodules=dirty")
-    fields = _fields(git("status", "--porcelain", "-z", *options, cwd=worktree))
+    fields = iter(listed_by("status", "--porcelain", "-z", *options, cwd=worktree))
     files = []
     for entry in fields:
         status, path = entry[:2], entry[3:]
@@ -181,15 +191,11 @@ def _status(worktree: Path, untracked: str) -> list[ChangedFile]:
     return files
 
 
-def resolve_base(base: str) -> str:
-    return find_base(base).commit
-
-
 def tracked_files(changes: Changes) -> list[str]:
     """Return every file of the head, or of the base where git has thrown a landed head away."""
     if not (commit := changes.head and (resolve(changes.head) or changes.base_commit)):
         return []
-    return list(_fields(git("ls-tree", "-r", "-z", "--name-only", "--full-tree", commit)))
+    return files_in(commit)
 
 
 def missing_branch(branch: str, task_id: str) -> GitError:
@@ -210,9 +216,11 @@ def no_shared_history(branch: str, base: str) -> GitError:
 def commits(head: str, *, since: str = "", limit: int) -> list[Commit]:
     """Return the newest commits of `head` that `since` does not have. Both are hashes."""
     span = f"{since}..{head}" if since else head
-    listed = git("rev-list", "--no-commit-header", f"-{limit}", "--format=%H%B%x00", span, "--")
+    records = listed_by(
+        "rev-list", "--no-commit-header", f"-{limit}", "--format=%H%B%x00", span, "--"
+    )
     found = []
-    for record in map(str.strip, _fields(listed)):
+    for record in map(str.strip, records):
         subject, _, body = mask(record[len(head) :]).partition("\n")
         found.append(Commit(record[: len(head)], subject, body.strip()))
     return found
@@ -248,10 +256,6 @@ def _project_files(files: list[ChangedFile]) -> list[ChangedFile]:
         for file in files
         if not all(path.startswith(folders) or path in stores for path in file.paths)
     ]
-
-
-def _fields(output: str) -> Iterator[str]:
-    return iter(output.split("\0")[:-1])
 
 
 # What a change does to the commits that submodules point at.

@@ -58,7 +58,7 @@ def worktree_path(name: str) -> Path | None:
     workspace = current_workspace()
     if not name:
         return workspace.root if workspace.root != workspace.git_dir else None
-    if not (registered := registered_folder(_git_folder(name))) or is_ours(registered):
+    if not (registered := registered_folder(git_folder_of(name))) or is_ours(registered):
         return registered
     with suppress(OSError):
         if is_ours(last := Path(last_seen_file(name).read_text(errors="replace"))):
@@ -154,7 +154,7 @@ def _recorded_worktrees() -> Worktrees:
     return answer if answer and _is_current(answer, _all_stamps(git_dir)) else _saved_worktrees()
 
 
-def _git_folder(name: str) -> Path:
+def git_folder_of(name: str) -> Path:
     """Return git's own folder for the worktree that it calls `name`."""
     return Path(current_workspace().git_dir or "", name and f"worktrees/{name}")
 
@@ -164,7 +164,7 @@ def _saved_worktrees() -> Worktrees:
 
 
 def _stamps(name: str) -> list[str]:
-    folder = str(_git_folder(name))
+    folder = str(git_folder_of(name))
     return [stamp_of(f"{folder}/{file}") for file in _WATCHED]
 
 
@@ -186,7 +186,7 @@ def _ask_git(git_dir: Path, stamps: dict[str, list[str]]) -> Worktrees:
     found = {}
     for name, its_stamps in stamps.items():
         # Git lists no names, and no branch for a worktree that is being rebased.
-        own = _git_folder(name)
+        own = git_folder_of(name)
         fields = by_folder.get(registered_folder(own) or own, {}) if name else main
         is_detached = "detached" in fields
         found[name] = Worktree(

@@ -131,6 +131,12 @@ def changed_files(span: Span, *paths: str) -> list[FileDiff]:
     return [file._replace(is_large=sizes.get(file, 0) > LARGEST_FILE) for file in files]
 
 
+def files_changing(span: Span, pattern: str, *options: str, paths: Sequence[str] = ()) -> list[str]:
+    """Return the files in which an added or removed line matches a regular expression."""
+    search = ("-r", "-z", "--name-only", "--no-ext-diff", "--no-textconv", f"-G{pattern}", *options)
+    return span.git("diff-tree", *search, span.old, span.new, "--", *paths).split("\0")[:-1]
+
+
 def sizes_of(span: Span, files: Sequence[FileDiff]) -> dict[FileDiff, int]:
     """Return the bytes in the larger side of each file."""
     blobs = "".join(f"{blob}\n" for file in files for blob in file.blobs if blob.strip("0"))

@@ -13,10 +13,11 @@ from tasks.core.privacy import mask
 from tasks.git import file_text, git
 from tasks.workspace.current import current_workspace
 
+OWN_NAME, OWN_EMAIL = "Fairway", "fairway@localhost"
 _FAIRWAY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "Fairway"), ("EMAIL", "fairway@localhost"))
+    for what, value in (("NAME", OWN_NAME), ("EMAIL", OWN_EMAIL))
 }
 
 

@@ -50,7 +50,7 @@ def _pointers(parent: Path) -> dict[str, str]:
     indexes = (*own.glob("index"), *own.glob("sharedindex.*"))
     if not any(mode in index.read_bytes() for index in indexes):
         return {}
-    entries = git.git("ls-files", "--stage", "-z", cwd=parent).split("\0")[:-1]
+    entries = git.listed_by("ls-files", "--stage", "-z", cwd=parent)
     links = [entry.split(" ", 2)[1:] for entry in entries if entry.startswith(GITLINK)]
     return {rest[2:]: commit for commit, rest in links if rest.startswith("0\t")}
 
@@ -173,8 +173,7 @@ def _config_query(*source: str) -> tuple[str, ...]:
 
 def _parse_settings(listed: str) -> Settings:
     found: Settings = {}
-    for entry in listed.split("\0")[:-1]:
-        key, _, value = entry.partition("\n")
+    for key, value in git.config_entries(listed):
         name, _, setting = key.removeprefix("submodule.").rpartition(".")
         found.setdefault(name, {})[setting] = value
     return found

@@ -12,7 +12,7 @@ from tasks import git
 from tasks.core.errors import Refusal
 from tasks.git.branches import Base, main_branch, unlanded_commits
 from tasks.git.changes import Changes, PointerMove, commit_changes, pointer_moves, tracked_files
-from tasks.git.diffs import Span, changed_files, patch_of
+from tasks.git.diffs import Span, changed_files, files_changing, patch_of
 from tasks.git.merging import Merge, trials
 from tasks.models import Landing, QueueResult, Review, StackBase, Task
 from tasks.models.facts import Verdict
@@ -185,8 +185,7 @@ def _try_merges(snapshot: GitSnapshot, task: Task, base: str, sides: list[Base])
 
 def _find_markers(snapshot: GitSnapshot, span: Span) -> None:
     """Note the files that gain a conflict marker, which a merge and most checks would let pass."""
-    options = ("-r", "-M", "-z", "--name-only", "--no-ext-diff", "--no-textconv", f"-G^{_MARKER}")
-    suspects = {*span.git("diff-tree", *options, span.old, span.new, "--").split("\0")}
+    suspects = {*files_changing(span, f"^{_MARKER}", "-M")}
     for file in changed_files(span):
         if file.is_deleted or not (file.is_large or file.path in suspects):
             continue
@@ -251,16 +250,7 @@ def _changed_check_settings(changes: Changes, checks: Sequence[RequiredCheck]) -
     # A landed task's own commits may have been thrown away since.
     if shared and git.resolve(changes.head) and git.resolve(changes.merge_base):
         span = Span(changes.merge_base, changes.head)
-        options = (
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-ext-diff",
-            "--no-textconv",
-            f"-G{_TEST_SETTINGS}",
-        )
-        listed = span.git("diff-tree", *options, span.old, span.new, "--", *shared[:100])
-        found.update(listed.split("\0")[:-1])
+        found.update(files_changing(span, _TEST_SETTINGS, paths=shared[:100]))
     return sorted(found)
 
 

@@ -189,8 +189,7 @@ def _is_ancestor(other: str, task_id: str) -> bool:
 
 def _files_on_main() -> list[str]:
     with suppress(GitError):
-        listed = git.git("ls-tree", "-r", "-z", "--name-only", "--full-tree", main_branch().commit)
-        return listed.split("\0")[:-1]
+        return git.files_in(main_branch().commit)
     return []
 
 

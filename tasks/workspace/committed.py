@@ -19,7 +19,7 @@ from tasks.core.git_process import FETCH_ALL_FILES, GitError, find_tips, run_git
 from tasks.core.text import TEXT_LIMIT
 from tasks.workspace.config_file import settings_in
 
-_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 RETRY_SECONDS = 5
 
 
@@ -170,7 +170,7 @@ class _Search:
         self._watch(default := "refs/remotes/origin/HEAD")
         target = self.git("symbolic-ref", "--quiet", default, ok=(0, 1))
         yield target.strip().removeprefix("refs/remotes/origin/")
-        yield from _USUAL_BRANCHES
+        yield from USUAL_BRANCHES
         if (text := self._text_at("HEAD")) is not None:
             yield main_branch_in(text)
         yield named
@@ -197,7 +197,7 @@ class _Search:
         refs = {ref: rest for ref, *rest in (row.split("\0") for row in listed.split("\0\n"))}
         upstream, target, folder = refs.get(own, ("", "", ""))
         self._watch(upstream, target)
-        if own not in refs and branch not in _USUAL_BRANCHES:  # It may be `origin/main`, or a tag.
+        if own not in refs and branch not in USUAL_BRANCHES:  # It may be `origin/main`, or a tag.
             self._watch(f"refs/remotes/{branch}", f"refs/tags/{branch}")
         elif not refs.keys() & {own, usual}:
             self.missing.add(branch)

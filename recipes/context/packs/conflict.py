@@ -9,8 +9,8 @@ from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import sort_key
 from tasks.core.text import a_few
 from tasks.git import branch_head
-from tasks.git.branches import main_branch
-from tasks.git.changes import Commit, commits, resolve_base
+from tasks.git.branches import find_base, main_branch
+from tasks.git.changes import Commit, commits
 from tasks.git.merging import Hunk, trials
 from tasks.records.lanes import LaneRow
 from tasks.work.conflicts import Conflict, lane_changes
@@ -82,7 +82,7 @@ def _clash(lane: LaneRow, conflict: Conflict, lanes: dict[str, LaneRow]) -> Clas
 def _in_detail(head: str, own: list[Conflict], clashes: list[Clash]) -> list[Clash]:
     """Return `clashes`, with the hunks and the commits that git has to be asked for."""
     theirs = [
-        resolve_base(conflict.branches[1])
+        find_base(conflict.branches[1]).commit
         if conflict.with_main
         else branch_head(conflict.branches[1])
         for conflict in own[: len(clashes)]

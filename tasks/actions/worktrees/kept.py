@@ -22,7 +22,7 @@ from tasks.core.errors import Refusal, warn
 from tasks.core.git_folders import own_git_dir
 from tasks.core.names import SETTINGS, is_a_setting
 from tasks.git.branches import main_branch
-from tasks.git.checkouts import worktrees_root
+from tasks.git.checkouts import git_folder_of, worktrees_root
 from tasks.git.merging import scratch_commit
 from tasks.git.unsaved import unsaved_work
 from tasks.models import Step, Task
@@ -45,7 +45,7 @@ def worktree_for(agent: str, role: str, main: str) -> Path:
         folder = worktrees_root() / name
         with one_at_a_time():
             discard_half_made()
-            if not folder.exists() and not _git_folder(name).exists():
+            if not folder.exists() and not git_folder_of(name).exists():
                 make_worktree(folder, "", main, role)
                 _remember(folder)
                 return folder
@@ -54,7 +54,7 @@ def worktree_for(agent: str, role: str, main: str) -> Path:
 
 def kept_worktree(name: str) -> Path | None:
     """Return the crew's worktree of that name, if it is still in use, with its links put right."""
-    folder, own, trusted = worktrees_root() / name, _git_folder(name), crew_folder() / name
+    folder, own, trusted = worktrees_root() / name, git_folder_of(name), crew_folder() / name
     if not (trusted.is_dir() and own.is_dir()):
         return None
     if not folder.is_dir():  # Git would keep its branch from every other worktree.
@@ -75,10 +75,6 @@ def kept_worktree(name: str) -> Path | None:
 def kept_worktrees() -> list[Path]:
     names = sorted(folder.name for folder in crew_folder().glob("crew-*"))
     return [folder for name in names if (folder := kept_worktree(name))]
-
-
-def _git_folder(name: str) -> Path:
-    return Path(current_workspace().git_dir or "", "worktrees", name)
 
 
 def _remember(folder: Path) -> None:
@@ -278,7 +274,7 @@ def _unhide(folder: Path) -> None:
 
 
 def _listed(folder: Path, command: str, *options: str) -> list[str]:
-    return git.git(command, "-z", *options, cwd=folder).split("\0")[:-1]
+    return git.listed_by(command, "-z", *options, cwd=folder)
 
 
 def _update_index(folder: Path, command: list[str], paths: list[str]) -> None:

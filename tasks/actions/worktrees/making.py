@@ -144,7 +144,7 @@ def _in_the_way(worktree: Path, commit: str) -> str:
     if not (own := own_files(worktree)):
         return ""
     options = ("-r", "-z", "--raw", "--ignore-submodules=none")
-    fields = git.git("diff-tree", *options, "HEAD", commit, "--", cwd=worktree).split("\0")[:-1]
+    fields = git.listed_by("diff-tree", *options, "HEAD", commit, "--", cwd=worktree)
     replaced = dict(zip(fields[1::2], fields[::2], strict=True))
     removed = tuple(f"{path}/" for path in replaced if replaced[path].split()[1] != GITLINK)
     paths = [path for path in own if path in replaced or path.startswith(removed)]
@@ -246,7 +246,7 @@ def discard_half_made() -> None:
     for folder, reason in git.worktree_locks().items():
         if reason.startswith(_BEING_MADE):
             shutil.rmtree(folder, ignore_errors=True)  # Git refuses one that it cannot read.
-            git.git("worktree", "remove", "--force", "--force", str(folder))
+            git.remove_worktree(folder)
             if cut := reason.removeprefix(_BEING_MADE).split():
                 _delete_unused(*cut)
 

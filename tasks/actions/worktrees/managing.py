@@ -110,7 +110,7 @@ def _prune(row: WorktreeRow, starting: set[str], *, force: bool, dry_run: bool) 
         return Pruned(row.path, False, f"It {reason}.", [])
     # With nothing uncommitted, git's status has only what is in Fairway's own folders.
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
-    status = git.git("status", *options, cwd=path).split("\0")[:-1]
+    status = git.listed_by("status", *options, cwd=path)
     files = sorted({*own_files(path), *(entry[3:] for entry in status)})
     if (unpushed := unpushed_submodules(path)) and not force:
         reason = f"It has unpushed commits in the submodule {a_few(unpushed)}."

@@ -16,7 +16,7 @@ from tasks.core.files import read_json, write_json
 from tasks.core.git_folders import own_git_dir
 from tasks.core.patterns import matching
 from tasks.core.text import a_few
-from tasks.git import cached, git
+from tasks.git import cached, git, listed_by
 from tasks.git.submodules import GITLINK, all_submodules, checkouts_in
 from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.worktree_record import record_of
@@ -97,7 +97,7 @@ def _save(worktree: Path, contents: dict[str, bytes]) -> None:
 def _hidden_edits(folder: Path) -> list[str]:
     """Return the edited files that are marked `--skip-worktree` or `--assume-unchanged`."""
     edited = []
-    for entry in git("ls-files", "-v", "--stage", "-z", cwd=folder).split("\0")[:-1]:
+    for entry in listed_by("ls-files", "-v", "--stage", "-z", cwd=folder):
         facts, _, path = entry.partition("\t")
         tag, mode, blob, _stage = facts.split()
         if not (tag.islower() or tag == "S") or mode == GITLINK:
@@ -116,7 +116,7 @@ def _hidden_edits(folder: Path) -> list[str]:
 def _ignored(worktree: Path, inside: str = "") -> dict[str, Stamp]:
     stamps, options = {}, ("-z", "--others", "--ignored", "--exclude-standard")
     for prefix, folder in checkouts_in(worktree / inside).items():
-        for path in git("ls-files", *options, cwd=folder).split("\0")[:-1]:
+        for path in listed_by("ls-files", *options, cwd=folder):
             stamps[inside + prefix + path] = _stamp(folder / path)
     return stamps
 

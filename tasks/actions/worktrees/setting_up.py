@@ -102,11 +102,11 @@ def refuse_unignored_copies(commit: str) -> None:
 
 def _unignored(checkout: Path, commit: str, paths: list[str]) -> list[str]:
     """Return the untracked paths that the commit's own .gitignore files do not ignore."""
-    listed = git.git("ls-files", "-z", "--others", "--", *paths, cwd=checkout).split("\0")[:-1]
+    listed = git.listed_by("ls-files", "-z", "--others", "--", *paths, cwd=checkout)
     if not listed:
         return []
     folders = {folder for path in listed for folder in PurePosixPath(path).parents}
-    tracked = git.git("ls-tree", "-r", "-z", "--name-only", commit, cwd=checkout).split("\0")
+    tracked = git.listed_by("ls-tree", "-r", "-z", "--name-only", commit, cwd=checkout)
     rules = {str(folder / ".gitignore") for folder in folders}.intersection(tracked)
     with scratch_folder() as scratch:
         for name in rules:
@@ -123,7 +123,7 @@ def _digest_of_inputs(folder: Path) -> str:
     """Return a digest of all that the set-up depends on."""
     settings, files = current_config().worktrees, {}
     for prefix, checkout in checkouts_in(folder).items() if settings.setup else ():
-        for entry in git.git("ls-files", "--stage", "-z", cwd=checkout).split("\0")[:-1]:
+        for entry in git.listed_by("ls-files", "--stage", "-z", cwd=checkout):
             content, _, path = entry.partition("\t")
             files[prefix + path] = content
     named = matching(settings.setup_paths or _USUAL_INPUTS, files) if files else []

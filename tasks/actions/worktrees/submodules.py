@@ -193,8 +193,8 @@ def _clone(copy: Path, repository: Path) -> None:
         git_in(draft, "config", "--remove-section", "remote.origin")
         git_in(draft, "config", "core.bare", "false")
         remotes = git_in(copy, "config", "-z", "--local", "--get-regexp", r"^remote\.", ok=(0, 1))
-        for entry in remotes.split("\0")[:-1]:
-            git_in(draft, "config", "--add", *entry.partition("\n")[::2])
+        for key, value in git.config_entries(remotes):
+            git_in(draft, "config", "--add", key, value)
         refs = ("refs/remotes/*:refs/remotes/*", f"refs/heads/*:{_RECEIVED}/heads/*")
         git_in(draft, *_FROM_A_COPY, *_FETCH, _SERVE, str(copy), *refs, f"HEAD:{_RECEIVED}/head")
         draft.rename(repository)
