@@ -22,10 +22,10 @@ from tasks.actions.edit import (
     Definition,
     checked_definition,
     create_task,
-    next_task_id,
+    new_task_id,
 )
 from tasks.core.errors import Refusal, warn
-from tasks.core.names import check_name, is_name
+from tasks.core.names import is_name
 from tasks.core.privacy import refuse_private
 from tasks.core.suggestions import refuse_placeholders
 from tasks.core.text import check_text
@@ -71,7 +71,7 @@ def add_from_recipe(
     fields = _fields_for(body, assignments, add_command(body, recipe))
     definition = checked_definition(definition)
     with write(actor) as writer:
-        task_id = check_name(next_task_id() if task_id is None else task_id, "task id")
+        task_id = new_task_id(task_id)
         title = definition.get("title") or _title(body, fields, task_id)
         parts = filled(body, fields | {"task_id": task_id, "task_title": title})
         copy = checked(to_builtins(body) | parts, f"Recipe {body.name}, filled in")

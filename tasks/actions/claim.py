@@ -75,7 +75,9 @@ def claim(
             hint = suggest("set-status", task.id, TODO, reopen=True)
             raise Refusal("task_finished", f"{task.id} is {task.status}.", hint)
         if task.status == TODO:
-            _check_ready(task)
+            if obstacle := obstacle_of(task):
+                message = f"{task.id} is not ready: {obstacle.cause}."
+                raise Refusal("task_not_ready", message, obstacle.command)
             if overlaps and (clash := overlaps.without_git().first_of(task.id, task.target_paths)):
                 raise Refusal("task_not_ready", f"{task.id} {clash}.")
             move(writer, task, IN_PROGRESS)
@@ -165,12 +167,6 @@ def _next_ready(actor: Actor) -> Task:
     if not actor.named_role and (other := ready_tasks().order_by(*QUEUE_ORDER).first()):
         hint = suggest("claim", next=True, as_=other.role)
     raise Refusal("nothing_ready", f"No task is ready for {actor.role}.", hint)
-
-
-def _check_ready(task: Task) -> None:
-    if obstacle := obstacle_of(task):
-        message = f"{task.id} is not ready: {obstacle.cause}."
-        raise Refusal("task_not_ready", message, obstacle.command)
 
 
 def _take_over_command(actor: Actor, task_id: str) -> ShellCommand:
@@ -267,7 +263,7 @@ def _inspect_start(task: Task, branch: str, base: str) -> StartingPoint:
         heads = [commit for name, commit in git.branch_heads().items() if name in names]
         heads += [base] if base else []
         with suppress(GitError):
-            heads = [*(side.commit for side in main_branch().sides), *heads]
+            heads = [*main_branch().tips, *heads]
             fork = head if head in heads else git.merge_base(head, *heads)
     return StartingPoint(task.id, branch, head, fork, _inheritance(task))
 

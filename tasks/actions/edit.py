@@ -61,8 +61,7 @@ def add_task(actor: Actor, definition: Definition, *, task_id: str | None = None
     require(definition.get("title", ""), "The title")
     definition = checked_definition(definition)
     with write(actor) as writer:
-        task_id = check_name(next_task_id() if task_id is None else task_id, "task id")
-        return task_row(create_task(writer, task_id, definition))
+        return task_row(create_task(writer, new_task_id(task_id), definition))
 
 
 def create_task(writer: Writer, task_id: str, definition: Definition) -> Task:
@@ -132,6 +131,11 @@ def edit(
         task.fork = ""
     if changed:
         _save(writer, task, changed)
+
+
+def new_task_id(given: str | None) -> str:
+    """Return the id that was given, if it is valid, or with none the next one."""
+    return check_name(next_task_id() if given is None else given, "task id")
 
 
 def next_task_id() -> str:

@@ -9,13 +9,13 @@ from tasks import git
 from tasks.core.errors import Refusal, suggest
 from tasks.core.files import is_locked
 from tasks.core.git_process import GitError
-from tasks.core.names import COORDINATOR, OPERATOR
+from tasks.core.names import OPERATOR
 from tasks.core.processes import may_descend_from
 from tasks.core.text import a_few
 from tasks.git.branches import find_base
 from tasks.models import Event, Holding, StepStart, Task
 from tasks.models.crew import StepKind
-from tasks.records.backlog import is_role, unfinished
+from tasks.records.backlog import is_a_person, is_role, unfinished
 from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
 from tasks.records.crew import is_built_by_the_crew, rules_file, running_crew, steps_lock
 from tasks.records.holders import contributors_of, describe_holder, has_lost
@@ -209,16 +209,15 @@ def is_coordinator(actor: Actor) -> bool:
         return True
     workspace = current_workspace()
     here = Holding.objects.filter(clone=workspace.clone, worktree=workspace.worktree_name)
-    by_agents = here.exclude(is_role("actor", OPERATOR) | is_role("actor", COORDINATOR))
+    by_agents = here.exclude(is_a_person("actor"))
     return not record_of(workspace.worktree) and not by_agents.exists()
 
 
 def _is_at_work(conversation: str) -> bool:
     if not conversation:
         return False
-    people = is_role("owner", OPERATOR) | is_role("owner", COORDINATOR)
     seen_on = Event.objects.filter(task=OuterRef("id"), conversation=conversation)
-    held = unfinished().exclude(owner="").exclude(people).filter(Exists(seen_on))
+    held = unfinished().exclude(owner="").exclude(is_a_person("owner")).filter(Exists(seen_on))
     return any(conversation in contributors_of(task).conversations for task in held)
 
 

@@ -106,9 +106,8 @@ def read_report(folder: Path, pattern: str, before: Stamps) -> Report:
         if pattern.startswith(f"{HOME}/"):
             _delete_untracked(folder, written)
         else:
-            _delete_untracked(
-                folder, [file for file in written if file not in before], "--exclude-standard"
-            )
+            new = [file for file in written if file not in before]
+            _delete_untracked(folder, new, "--exclude-standard")
 
 
 def _count_tags(file: Path) -> int:
@@ -129,25 +128,24 @@ class _Reader:
         content = file.read_bytes()
         if b"<!ENTITY" in content.partition(b"<testsuite")[0]:
             raise ValueError("it declares entities, which could stand for any amount of text")
-        with BytesIO(content) as stream:
-            for event, element in iterparse(stream, ("start", "end", "comment")):
-                is_suite = element.tag in ("testsuites", "testsuite")
-                if event == "comment":
-                    if len(tags) == 1 and _NODE_TOTAL.fullmatch(element.text or ""):
-                        self._suites[0].claims_failure = True
-                elif event == "start":
-                    if not tags and not is_suite:
-                        raise ValueError(f"it begins with <{element.tag}>")
-                    if is_suite:
-                        name = element.get("name", "") if element.tag == "testsuite" else ""
-                        self._suites.append(_Suite(name))
-                    tags.append(element.tag)
-                else:
-                    tags.pop()
-                    if is_suite:
-                        self._end_suite(element, file.name)
-                    elif element.tag == "testcase":
-                        self._add_case(element)
+        for event, element in iterparse(BytesIO(content), ("start", "end", "comment")):
+            is_suite = element.tag in ("testsuites", "testsuite")
+            if event == "comment":
+                if len(tags) == 1 and _NODE_TOTAL.fullmatch(element.text or ""):
+                    self._suites[0].claims_failure = True
+            elif event == "start":
+                if not tags and not is_suite:
+                    raise ValueError(f"it begins with <{element.tag}>")
+                if is_suite:
+                    name = element.get("name", "") if element.tag == "testsuite" else ""
+                    self._suites.append(_Suite(name))
+                tags.append(element.tag)
+            else:
+                tags.pop()
+                if is_suite:
+                    self._end_suite(element, file.name)
+                elif element.tag == "testcase":
+                    self._add_case(element)
 
     def _add_case(self, case: Element) -> None:
         report, suite = self._report, self._suites[-1]

@@ -5,7 +5,7 @@ import re
 from tasks import git
 from tasks.actions.guards import guard_edit, hiding_fields
 from tasks.core.errors import Refusal, warn
-from tasks.core.names import NAME_LENGTH, check_name
+from tasks.core.names import NAME_LENGTH, check_name, numbered
 from tasks.models import FieldChange, Lane, Task
 from tasks.records.backlog import get_task, unfinished
 from tasks.records.lanes import LaneRow, base_of, get_lane, lane_of, working_branch
@@ -95,8 +95,4 @@ def _save(writer: Writer, lane: Lane) -> None:
 
 def _free_id(branch: str) -> str:
     stem = re.sub(r"[^A-Za-z0-9._-]", "-", branch).lstrip("._-")[: NAME_LENGTH - 4] or "lane"
-    lane_id, number = stem, 1
-    while Lane.objects.filter(id__iexact=lane_id).exists():
-        number += 1
-        lane_id = f"{stem}-{number}"
-    return lane_id
+    return next(name for name in numbered(stem) if not Lane.objects.filter(id__iexact=name))

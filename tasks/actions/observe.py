@@ -137,9 +137,9 @@ def _is_elsewhere(task: Task, commit: str) -> bool:
         work = None
     if branch := work.branch if work else task.branch:
         # Once it has landed its branch may be gone, and main is where its change is.
-        wanted = work and (work.landing.commit if work.landing else "")
+        landed = work.landing.commit if work and work.landing else ""
         is_its_commit = work and not here and commit == work.changes.head
-        elsewhere = not (branch == here or is_its_commit or git.contains(commit, wanted or ""))
+        elsewhere = not (branch == here or is_its_commit or git.contains(commit, landed))
     else:
         elsewhere = holding is not None and holding.worktree != current_workspace().worktree_name
     if elsewhere:

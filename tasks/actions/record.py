@@ -33,10 +33,10 @@ from tasks.records.facts import (
 )
 from tasks.records.reviews import (
     approves,
+    awaited_domains,
     findings_of,
     is_required,
     latest_reviews,
-    standing_of,
     was_asked_after,
 )
 from tasks.store.transaction import write
@@ -130,8 +130,7 @@ def record_handoff(
                 entry for boundary in boundaries(task)[1:] for entry in boundary.must_not_touch
             ]
             guard_loosenings(actor, task, [Loosening(PACKETS, forbidden, [])] if forbidden else [])
-        awaited = (domain for domain, review in standing_of(task).items() if not approves(review))
-        if any(current_config().same(to, domain) for domain in awaited):
+        if any(current_config().same(to, domain) for domain in awaited_domains(task)):
             handoff.purpose = Purpose.REVIEW_REQUEST
         if is_finished(task):
             warn(f"{task.id} is {task.status}, so no plan or inbox shows this. A handback would.")

@@ -1,8 +1,13 @@
 """Splitting a part off a task, as a new task that stands where the old one does."""
 
-from tasks.actions.edit import Definition, checked_definition, create_task, edit, next_task_id
+from tasks.actions.edit import (
+    Definition,
+    checked_definition,
+    create_task,
+    edit,
+    new_task_id,
+)
 from tasks.core.errors import Refusal, suggest
-from tasks.core.names import check_name
 from tasks.core.text import require
 from tasks.models import Dependency, FieldChange, Task
 from tasks.models.task import SPLIT_FROM, SPLIT_OFF
@@ -21,8 +26,7 @@ def split_task(
     with write(actor) as writer:
         source = get_task(source_id)
         _check_split(source, definition)
-        task_id = check_name(next_task_id() if task_id is None else task_id, "task id")
-        half = create_task(writer, task_id, _with_inherited(source, definition))
+        half = create_task(writer, new_task_id(task_id), _with_inherited(source, definition))
         writer.append(FieldChange(task=half, field=SPLIT_FROM, new=source.id))
         writer.append(FieldChange(task=source, field=SPLIT_OFF, new=half.id))
         links = Dependency.objects.filter(depends_on=source).exclude(task=half)

@@ -1,7 +1,6 @@
 """Moving a task to another state: past its transitions and gates, to its end, or back to work."""
 
 from contextlib import suppress
-from itertools import count
 
 from django.db.models import Q
 from msgspec import structs, to_builtins
@@ -28,6 +27,7 @@ from tasks.actions.record_verdict import (
 )
 from tasks.core.errors import Refusal, ShellCommand, suggest, warn
 from tasks.core.git_process import GitError
+from tasks.core.names import numbered
 from tasks.core.structs import Outcome, row_of
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
@@ -412,8 +412,7 @@ def refuse_a_stale_branch(actor: Actor, task: Task, branch: str) -> None:
     left = FieldChange.objects.filter(task=task, field="branch", reason=_REVERT_REASON)
     is_behind = main.has(revert.commit) and not git.contains(head, revert.commit)
     if is_behind or branch in left.values_list("old", flat=True):
-        names = (f"{branch}-{number}" for number in count(2))
-        name = next(name for name in names if name not in git.branch_heads())
+        name = next(name for name in numbered(branch, 2) if name not in git.branch_heads())
         switch = ["git", "switch", "--no-track", "--create", name, main.name]
         raise Refusal(
             "stale_branch",

@@ -1,6 +1,8 @@
 """Ids and names: their pattern, and the key that finds and sorts them."""
 
 import re
+from collections.abc import Iterator
+from itertools import count
 
 from tasks.core.errors import Refusal
 from tasks.core.privacy import mask
@@ -41,6 +43,11 @@ def check_name(value: str, what: str) -> str:
             "dots, dashes and underscores, starting with a letter or digit.",
         )
     return value
+
+
+def numbered(name: str, start: int = 1) -> Iterator[str]:
+    """Yield the names to try in turn: `name`, `name-2`, `name-3` and so on."""
+    return (name if number == 1 else f"{name}-{number}" for number in count(start))
 
 
 def natural_prefix(name: str) -> bytes:

@@ -1,6 +1,7 @@
 """Users' text: its limits, and how it is made fit to store."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -87,6 +88,15 @@ def check_values(text: str, name: str) -> str:
     if sum(map(text.count, ",[{")) > MOST_VALUES:
         raise too_many(name, MOST_VALUES, "commas and opening brackets")
     return text
+
+
+def unique_keys(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """Return a parsed object's pairs as a dict. Raises ValueError if a key is repeated."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(name, _count)] = Counter(name for name, _value in pairs).most_common(1)
+        raise ValueError(f"the key {name!r} is given twice in one object")
+    return found
 
 
 def status_words(status: str) -> str:

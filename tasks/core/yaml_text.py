@@ -4,11 +4,12 @@ Values are built from the parser's events. PyYAML's own loader takes several tim
 repeated key hide the first, and puts no bound on what aliases expand to.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import yaml
+
+from tasks.core.text import unique_keys
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _MOST_MERGED = 100
@@ -57,10 +58,7 @@ class Loader:
 
     def mapping(self, keys: list[Any], values: list[Any]) -> dict[str, Any]:
         """Return the mapping, with what `<<` merges into it. Raises ValueError."""
-        mapping = dict(zip(map(str, keys), values, strict=True))
-        if len(mapping) < len(keys):
-            [(name, _count)] = Counter(map(str, keys)).most_common(1)
-            raise ValueError(f"the key {name!r} is given twice in one object")
+        mapping = unique_keys([*zip(map(str, keys), values, strict=True)])
         merged = mapping.pop("<<", [])
         merged = merged if isinstance(merged, list) else [merged]
         if len(merged) > _MOST_MERGED:

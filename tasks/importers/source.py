@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -15,7 +14,7 @@ from tasks.core.errors import Refusal, suggest
 from tasks.core.files import read_file
 from tasks.core.names import natural_prefix
 from tasks.core.privacy import mask
-from tasks.core.text import MIB, MOST_VALUES, check_values, too_large, too_many
+from tasks.core.text import MIB, MOST_VALUES, check_values, too_large, too_many, unique_keys
 from tasks.importers.record import loose
 
 IMPORT_LIMIT = 256 * MIB
@@ -155,17 +154,9 @@ def excerpt(text: str, place: int) -> str:
     return repr(before[-30:] + after[:30])
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        [(name, _count)] = Counter(name for name, _value in pairs).most_common(1)
-        raise ValueError(f"the key {name!r} is given twice in one object")
-    return found
-
-
 # Numbers stay text, since the id 2.10 is not 2.1. But 2.0 is how some programs write 2.
 _JSON = json.JSONDecoder(
     parse_int=str,
     parse_float=lambda number: number.removesuffix(".0"),
-    object_pairs_hook=_unique_keys,
+    object_pairs_hook=unique_keys,
 )

@@ -13,7 +13,7 @@ from django.db.models.lookups import In
 from msgspec import Struct
 
 from tasks.core.errors import Refusal, suggest
-from tasks.core.names import check_name, is_name, sort_key
+from tasks.core.names import COORDINATOR, OPERATOR, check_name, is_name, sort_key
 from tasks.core.structs import DEFAULT_LIMIT, FactRow, Listing, listing, rows, structs_of
 from tasks.models import Dependency, FieldChange, StatusChange, Tag, Task
 from tasks.search.words import words
@@ -201,11 +201,23 @@ def task_listing(tasks: QuerySet[Task], limit: int) -> Listing[TaskRow]:
     return listing(found, total=tasks.count() if len(found) == limit else None)
 
 
+def listing_of(task_ids: Sequence[str], limit: int, offset: int = 0) -> Listing[TaskRow]:
+    """List these tasks, in the order given. Only those that are shown are loaded."""
+    shown = task_ids[offset:][: limit or None]
+    found = {task.id: task for task in task_rows(Task.objects.filter(id__in=among(shown)))}
+    return listing([found[task_id] for task_id in shown], total=len(task_ids))
+
+
 def is_role(field: str, role: str) -> Q:
     """Select the rows whose `field` holds this role, in any letter case or by an alias."""
     config = current_config()
     names = {config.canonical(check_name(role, field)), *config.review_domain_aliases}
     return Q(In(Lower(field), sorted(name for name in names if config.same(name, role))))
+
+
+def is_a_person(field: str) -> Q:
+    """Select the rows whose `field` holds the operator or the coordinator."""
+    return is_role(field, OPERATOR) | is_role(field, COORDINATOR)
 
 
 def filter_tasks(
@@ -295,9 +307,7 @@ def search(
     if within is not None:
         allowed = set(tasks_matching(within, query).values_list("id", flat=True))
         ranked = [task_id for task_id in ranked if task_id in allowed]
-    shown = ranked[offset:][: limit or None]
-    found = {task.id: task for task in task_rows(Task.objects.filter(id__in=among(shown)))}
-    return listing([found[task_id] for task_id in shown], total=len(ranked))
+    return listing_of(ranked, limit, offset)
 
 
 def _ranked_ids(query: str) -> list[str]:

@@ -215,7 +215,9 @@ def _rounds(said: list[Judgement], requests: list[Request]) -> list[list[Judgeme
     rounds: list[list[Judgement]] = []
     for row in said:
         of_its_commit = [
-            objections for objections in rounds if objections and _same(objections[0], row)
+            objections
+            for objections in rounds
+            if objections and same_commit(objections[0].commit, row.commit)
         ]
         last = of_its_commit[-1] if of_its_commit else []
         earlier = [other.id for other in last if other.by == row.by]
@@ -229,7 +231,3 @@ def _rounds(said: list[Judgement], requests: list[Request]) -> list[list[Judgeme
         else:
             rounds.append([row])
     return [objections for objections in rounds if objections]
-
-
-def _same(first: Judgement, second: Judgement) -> bool:
-    return first.commit == second.commit or same_commit(first.commit, second.commit)

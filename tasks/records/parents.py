@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.text import a_few
 from tasks.models import Event, FieldChange, Holding, StatusChange, Task
 from tasks.models.trackers import Service
-from tasks.records.backlog import is_role, unfinished
+from tasks.records.backlog import is_a_person, unfinished
 from tasks.records.readiness import is_heading, without_obstacles
 from tasks.store.connection import among
 from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW
@@ -103,7 +102,7 @@ def _agents_acts(parent_ids: list[str], child_ids: list[str]) -> _AgentsActs:
 
 def is_by_an_agent() -> Exists:
     """Select whether a fact came from an agent's role, a linked worktree or a builder's client."""
-    by_people = is_role("actor", OPERATOR) | is_role("actor", COORDINATOR) | Q(actor=Service.LINEAR)
+    by_people = is_a_person("actor") | Q(actor=Service.LINEAR)
     claims = Event.objects.filter(kind=Holding.event_kind, conversation=OuterRef("conversation"))
     has_built = Q(Exists(claims.exclude(by_people))) & ~Q(conversation="")
     own = Event.objects.filter(id=OuterRef("id"))

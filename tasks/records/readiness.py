@@ -10,11 +10,11 @@ from django.db.models.functions import Coalesce
 
 from tasks.core import times
 from tasks.core.errors import suggest
-from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
+from tasks.core.structs import DEFAULT_LIMIT, Listing
 from tasks.models import Task
 from tasks.models.facts import ORPHANED, CheckpointKind
 from tasks.models.proof import Reverted
-from tasks.records.backlog import QUEUE_ORDER, TaskRow, is_role, task_rows, unfinished
+from tasks.records.backlog import QUEUE_ORDER, TaskRow, is_role, listing_of, unfinished
 from tasks.records.escalations import escalated_tasks
 from tasks.records.landings import open_reverts
 from tasks.records.stacks import met_dependencies
@@ -82,8 +82,7 @@ class Obstacle(NamedTuple):
 def ready(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[TaskRow]:
     """List the ready tasks. The search is most of the work, so it is not repeated for a count."""
     ids = list(ready_tasks(role).order_by(*QUEUE_ORDER).values_list("id", flat=True))
-    shown = Task.objects.filter(id__in=among(ids[: limit or None])).order_by(*QUEUE_ORDER)
-    return listing(task_rows(shown), total=len(ids))
+    return listing_of(ids, limit)
 
 
 def ready_tasks(role: str = "") -> QuerySet[Task]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from django.db import connection
 
 from tasks.models import Fact
+from tasks.models.event import NOTIFIED
 from tasks.search.words import words
 
 # In characters. PostgreSQL refuses a search vector of more than 1 MiB.
@@ -15,7 +16,7 @@ _JSON_LIST = -1  # the place in the order that marks a list of texts
 
 # Plain SQL, because every write runs it, and building it with the ORM takes longer than that.
 # With DISTINCT, SQLite would read every event, by way of the index on its task.
-_CHANGED = "SELECT task_id FROM tasks_event WHERE id > %s AND kind <> 'notification.recorded'"
+_CHANGED = f"SELECT task_id FROM tasks_event WHERE id > %s AND kind <> '{NOTIFIED}'"
 
 
 def _text_query(fact: type[Fact]) -> str:

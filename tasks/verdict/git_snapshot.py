@@ -222,9 +222,8 @@ def _find_other_tasks(snapshot: GitSnapshot, task: Task, main: Base) -> None:
 def _owns_shared_commits(other: Task, other_head: str, task: Task, head: str, main: Base) -> bool:
     """Return whether the commits that two tasks share are the other's."""
     holding = latest_holding(other)
-    if (holding and holding.commit == other_head) or standing_landings().filter(
-        task=other
-    ).exists():
+    has_no_commits = holding and holding.commit == other_head
+    if has_no_commits or standing_landings().filter(task=other).exists():
         return False
     has_all = other_head in unlanded_commits(head, main)
     if has_all != (head in unlanded_commits(other_head, main)):

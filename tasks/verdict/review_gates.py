@@ -33,10 +33,8 @@ def reviews(snapshot: Snapshot) -> Iterator[Ruling]:
     parts += [
         _judge_objection(snapshot, review) for review in latest.values() if not approves(review)
     ]
-    outcome, detail = (
-        worst(part.outcome for part in parts),
-        "; ".join(part.detail for part in parts),
-    )
+    outcome = worst(part.outcome for part in parts)
+    detail = "; ".join(part.detail for part in parts)
     if (rejection := snapshot.rejection) and outcome != Outcome.FAIL:
         detail = f"{rejection.by} rejected it, and the coordinator has yet to decide if it goes on"
         look = suggest("coordinator", "plan", task=snapshot.task.id)

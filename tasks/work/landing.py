@@ -9,7 +9,6 @@ from msgspec import convert, to_builtins
 
 from tasks import git
 from tasks.core.git_process import GitError
-from tasks.git import merge_base, resolve
 from tasks.git.branches import Base, made_on, main_branch, past_tips
 from tasks.git.changes import ChangedFile, Changes, commit_changes
 from tasks.git.diffs import Span, changed_files
@@ -48,8 +47,9 @@ def find_landing(
 
     `head` is the head of the task's branch, or empty if the branch is gone.
     """
-    if recorded and recorded.head == head and recorded.how != LandingMethod.REPORTED:
-        return recorded
+    proven = recorded if recorded and recorded.how != LandingMethod.REPORTED else None
+    if proven and proven.head == head:
+        return proven
     began = holding.commit if holding else ""
     try:
         main = main_branch()
@@ -66,12 +66,8 @@ def find_landing(
         start for start in (began, task.fork, *_stacked_on(task)) if start and git.resolve(start)
     ]
     for commit in [head] if adds else _last_commits(task, branch, head, main):
-        if (
-            recorded
-            and recorded.how != LandingMethod.REPORTED
-            and git.contains(recorded.head, commit)
-        ):
-            return recorded
+        if proven and git.contains(proven.head, commit):
+            return proven
         found = arrival(commit, main, starts)
         is_its_own = found and not git.contains(began, commit)
         if found and is_its_own and (landing := _new_landing(task, commit, found)).files:
@@ -185,7 +181,7 @@ def _new_landing(task: Task, head: str, found: Arrival) -> Landing:
 def arrival(head: str, main: Base, starts: Sequence[str] = ()) -> Arrival | None:
     """Return where and how the change of `head` reached main. `starts` hold nothing of it."""
     for side in main.sides:
-        fork = merge_base(head, side.commit)
+        fork = git.merge_base(head, side.commit)
         found = (
             _arrival_by_merge(head, side, starts)
             if fork == head
@@ -202,10 +198,10 @@ def _arrival_by_merge(head: str, main: Base, starts: Sequence[str]) -> Arrival |
     main_line = git.git("rev-list", "--first-parent", "--parents", span).splitlines()
     first = next((row for row in map(str.split, reversed(main_line)) if row[0] in later), None)
     if first and first[1] != head:
-        return Arrival(first[0], LandingMethod.MERGE, merge_base(head, first[1], *starts))
+        return Arrival(first[0], LandingMethod.MERGE, git.merge_base(head, first[1], *starts))
     # A fast-forward leaves no trace in the history. The reflogs say where main was before it.
     before = [tip for tip in [*past_tips(main), *starts] if tip not in later]
-    base = merge_base(head, *before) if before else resolve(f"{head}^")
+    base = git.merge_base(head, *before) if before else git.resolve(f"{head}^")
     return Arrival(head, LandingMethod.FAST_FORWARD, base) if base else None
 
 
@@ -226,7 +222,7 @@ def _arrival_by_copy(head: str, fork: str, main: Base, starts: Sequence[str]) ->
     )
     if not found:
         return None
-    base = merge_base(head, fork, *starts)
+    base = git.merge_base(head, fork, *starts)
     is_rebase = _authored(base, head) <= _authored(fork, found)
     return Arrival(found, LandingMethod.REBASE if is_rebase else LandingMethod.SQUASH, base)
 

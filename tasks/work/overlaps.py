@@ -14,11 +14,18 @@ from tasks import git
 from tasks.core.errors import Refusal
 from tasks.core.git_process import GitError
 from tasks.core.patterns import as_file_and_folder, fixed_start, matching, takes_out
-from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
+from tasks.core.structs import DEFAULT_LIMIT, Listing
 from tasks.git.branches import main_branch
 from tasks.models import Dependency, Task
 from tasks.models.proof import Merging
-from tasks.records.backlog import ID_ORDER, QUEUE_ORDER, TaskRow, get_task, task_rows, unfinished
+from tasks.records.backlog import (
+    ID_ORDER,
+    QUEUE_ORDER,
+    TaskRow,
+    get_task,
+    listing_of,
+    unfinished,
+)
 from tasks.records.escalations import escalated_tasks
 from tasks.records.landings import latest_merge_states
 from tasks.records.questions import tasks_awaiting_an_answer
@@ -133,9 +140,7 @@ def ready_in_parallel(role: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[
         if not overlaps.first_of(task.id, task.target_paths):
             overlaps.add(task.id, task.target_paths)
             ids.append(task.id)
-    shown = ids[: limit or None]
-    by_id = {row.id: row for row in task_rows(Task.objects.filter(id__in=among(shown)))}
-    return listing([by_id[task_id] for task_id in shown], total=len(ids))
+    return listing_of(ids, limit)
 
 
 def _chain_lengths() -> dict[str, int]:

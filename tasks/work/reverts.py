@@ -142,11 +142,8 @@ def _revert_of(landing: Landing, main: Base) -> Revert | None:
     """Follow a landing through the later commits of main, and return the revert that stands."""
     if main.tips == [landing.commit]:
         return None
-    history, landed, made = (
-        _history(*main.tips),
-        _commits_on_main(landing),
-        _commits_on_branch(landing),
-    )
+    history = _history(*main.tips)
+    landed, made = _commits_on_main(landing), _commits_on_branch(landing)
     since = history.since(landing.commit)
     later = [commit for commit in since if commit.named or _shares_a_file(landing, commit.paths)]
     # For each commit that made a part of the change, or made it again, the parts that it made.

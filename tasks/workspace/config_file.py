@@ -82,7 +82,7 @@ def with_current_keys(settings: dict[str, Any], *, in_repository: bool) -> dict[
 
 
 def older_keys(settings: dict[str, Any]) -> list[str]:
-    """Return the keys under [gates] that `converted` takes out."""
+    """Return the keys under [gates] that `with_current_keys` takes out."""
     return [key for key in settings.get("gates", {}) if key in OLDER_KEYS]
 
 

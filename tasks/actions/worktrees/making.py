@@ -3,7 +3,6 @@
 import re
 import shutil
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from tasks import git
@@ -13,6 +12,7 @@ from tasks.actions.worktrees.setting_up import refuse_unignored_copies
 from tasks.actions.worktrees.submodules import clear_removed_submodules, switch
 from tasks.core.errors import Refusal, warn
 from tasks.core.git_process import GitError
+from tasks.core.names import numbered
 from tasks.core.text import a_few
 from tasks.git.branches import find_base
 from tasks.git.checkouts import checkouts, worktree_of, worktrees_root
@@ -50,26 +50,24 @@ def place_to_start(actor: Actor, task: Task, base: str = "") -> Path:
     wanted = git.check_ref(own_branch or _branch_name(task), "branch")
     # A reverted task's first branch may be gone here, and still be on the remote.
     restarts = Revert.objects.filter(task=task, state=Reverted.REOPENED).count()
-    first = 1 if own_branch else 1 + restarts
-    for number in count(first):
-        name = wanted if number == 1 else f"{wanted}-{number}"
+    for tried, name in enumerate(numbered(wanted, 1 if own_branch else 1 + restarts)):
         folder = folders.get(name)
         # A `next` that was stopped half-way leaves a branch with nothing on it.
-        is_leftover = _is_unused(name, heads.get(name, ""), start) and not is_another_tasks_branch(
-            task, name
-        )
+        is_unused = _is_unused(name, heads.get(name, ""), start)
+        is_leftover = is_unused and not is_another_tasks_branch(task, name)
+        is_its_branch = name == own_branch or is_leftover
         is_behind = is_leftover and name != own_branch and heads[name] != start
-        if folder and _can_take(actor, task, folder, name == own_branch or is_leftover):
+        if is_its_branch and folder and _can_take(actor, task, folder):
             if is_behind and not work_at_risk(folder):
                 switch(folder, start, "--no-track", "--force-create", name, start)
             return folder
-        if name in heads and not folder and (name == own_branch or is_leftover):
+        if is_its_branch and name in heads and not folder:
             if is_behind:
                 git.git("update-ref", f"refs/heads/{name}", start, heads[name])
             return _check_out(actor, task, name)
         is_free = name not in heads and not _clashes(name, heads)
         if is_free and (name == own_branch or not is_another_tasks_branch(task, name)):
-            if number > first:
+            if tried:
                 warn(f"The branch {wanted} is taken, so {task.id} gets {name}.")
             return _check_out(actor, task, name, start)
     raise AssertionError
@@ -96,8 +94,7 @@ def place_to_take_over(actor: Actor, task: Task, branch: str, head: str) -> Path
     in_use = {*folders, *git.worktrees().values()}
     if branch in heads and branch not in in_use:
         return _check_out(actor, task, branch)
-    for number in count(2):
-        name = f"{_branch_name(task)}-{number}"
+    for name in numbered(_branch_name(task), 2):
         if name == branch or is_another_tasks_branch(task, name):
             continue
         if name not in heads and not _clashes(name, heads):
@@ -106,7 +103,7 @@ def place_to_take_over(actor: Actor, task: Task, branch: str, head: str) -> Path
         is_leftover = heads.get(name) == head and not Holding.objects.filter(branch=name).exists()
         if is_leftover and name not in in_use:
             return _check_out(actor, task, name)
-        if is_leftover and name in folders and _can_take(actor, task, folders[name], True):
+        if is_leftover and name in folders and _can_take(actor, task, folders[name]):
             return folders[name]
     raise AssertionError
 
@@ -158,14 +155,14 @@ def _is_unused(branch: str, head: str, start: str) -> bool:
     return git.git("rev-list", "--walk-reflogs", f"refs/heads/{branch}", "--").split() == [head]
 
 
-def _can_take(actor: Actor, task: Task, folder: Path, is_its_branch: bool) -> bool:
+def _can_take(actor: Actor, task: Task, folder: Path) -> bool:
     """Return whether the actor may work on the task in the folder, and record that it does.
 
     That is the actor's own worktree, or one that `next` made for this task.
     """
     workspace, record = current_workspace(), record_of(folder)
-    if not is_its_branch or folder == workspace.worktree.resolve():
-        return is_its_branch
+    if folder == workspace.worktree.resolve():
+        return True
     if workspace.worktree_name or not record or record.task_id != task.id:
         return False
     record.role, record.caller = actor.named_role, _caller(actor)
@@ -198,7 +195,7 @@ def _clashes(name: str, heads: dict[str, str]) -> bool:
 
 def _free_folder(name: str) -> Path:
     root, known = worktrees_root(), git.worktrees()
-    folders = (root / (name if number == 1 else f"{name}-{number}") for number in count(1))
+    folders = (root / candidate for candidate in numbered(name))
     return next(folder for folder in folders if not folder.exists() and folder not in known)
 
 
