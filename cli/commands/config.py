@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from cli.command import Group
 from cli.global_options import chosen_workspace
-from tasks.actions.init import ConfigUpgrade, upgrade_config
+from tasks.actions.config_upgrade import ConfigUpgrade, upgrade_config
 from tasks.core.errors import Refusal
 from tasks.core.patterns import check_entries
 

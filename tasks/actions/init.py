@@ -1,15 +1,12 @@
-"""`fairway init` and `config upgrade`: writing the config, the store and the ignore files."""
+"""`fairway init`: writing the config, the store and the ignore files."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import tomlkit
 from msgspec import Struct, json
-from tomlkit.items import InlineTable
 
 from tasks import git
-from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.errors import Refusal, warn
 from tasks.core.files import write_file
 from tasks.core.names import check_name
 from tasks.core.templates import render_text
@@ -19,20 +16,12 @@ from tasks.store.keeping import ignore_the_store, lost_store, protect_workspace
 from tasks.store.location import printable_location, store_location
 from tasks.store.upgrade import upgrade
 from tasks.store.version import applied_migrations
-from tasks.workspace.committed import USUAL_BRANCHES, to_commit
+from tasks.workspace.committed import USUAL_BRANCHES
 from tasks.workspace.config import Config, RequiredCheck, ReviewPolicy
-from tasks.workspace.config_file import older_keys, settings_in, with_current_keys
 from tasks.workspace.current import HOME, Workspace, activate
 
 # Where a guessed check writes its report, in whichever checkout it runs.
 REPORT = f"{HOME}/junit.xml"
-# What the releases wrote above the keys that are gone.
-_TEMPLATE_COMMENTS = {
-    "# Refuse whatever is not proven: a task is done once its checks pass, somebody else has "
-    "approved",
-    "# it, and it is on the main branch. Otherwise these are only warnings.",
-    "# Let an approval lapse once the task's commit changes.",
-}
 
 
 class Initialised(Struct):
@@ -42,14 +31,6 @@ class Initialised(Struct):
     store: str
     created: bool
     new_config: bool = False  # whether it wrote one from the template
-
-
-class ConfigUpgrade(Struct):
-    path: str
-    changed: bool
-    removed: list[str]  # keys
-    added: list[str]  # lines
-    command: str  # the next step towards committing it, if the main branch has a config
 
 
 def initialise(
@@ -165,65 +146,3 @@ def _toml_string(text: str) -> str:
         return f"'{text}'"  # A command is easier to read and to edit with no backslashes.
     # TOML's basic strings are JSON's, except that DEL must be escaped too.
     return json.encode(text).decode().replace("\x7f", r"\u007f")
-
-
-# `fairway config upgrade`
-
-
-def upgrade_config(workspace: Workspace) -> ConfigUpgrade:
-    """Rewrite the config file in today's keys. A file with no older key is left as it is."""
-    place = workspace.config_place
-    if not (place.path.exists() and (written := place.written())):
-        raise Refusal("no_workspace", f"{place.path} is missing.", suggest("init"))
-    written.valid()
-    settings = settings_in(written.source.text)
-    if not (removed := older_keys(settings)):
-        return ConfigUpgrade(str(place.path), False, [], [], "")
-    # `git = false` stays unwritten, so that the gates of git apply once there is a repository.
-    wanted = with_current_keys(settings, in_repository=True)
-    review = "" if "review" in settings["gates"] else wanted["gates"].get("review", "")
-    text = _rewritten(written.source.text, removed, review)
-    if {"gates": {}} | settings_in(text) != wanted:
-        message = f"{place.path} is left as it is, since rewriting it would change its meaning."
-        raise Refusal("invalid_config", message)
-    write_file(place.path.resolve(), text)
-    repository = place.repository if place.is_own else None
-    committed = place.committed() if repository and repository.checkout else None
-    return ConfigUpgrade(
-        path=str(place.path),
-        changed=True,
-        removed=[f"gates.{key}" for key in removed],
-        added=[f'review = "{review}"'] if review else [],
-        command=to_commit(repository, committed) if repository and committed else "",
-    )
-
-
-def _rewritten(text: str, removed: list[str], review: str) -> str:
-    """Return the config without the `removed` keys, and with `review` in their place.
-
-    tomlkit drops a key's comment with the key. So each is marked, and those lines are edited.
-    """
-    document, mark = tomlkit.parse(text), "fairway-older-key"
-    gates = next(table for name, table in document.items() if name.lower() == "gates")
-    keys = [key for key in gates if key.lower() in removed]
-    if isinstance(gates, InlineTable):
-        kept = tomlkit.inline_table()
-        kept.update({key: gates[key] for key in gates if key not in keys})
-        kept.update({"review": review} if review else {})
-        document[next(name for name in document if name.lower() == "gates")] = kept
-        return tomlkit.dumps(document)
-    for key in keys:
-        gates[key] = mark
-    marked = re.compile(rf"""(?s)([ \t]*)((?:[^#=]*\.\s*)?)["']?\w+["']?\s*=\s*"{mark}"(.*)""")
-    lines = []
-    for line in tomlkit.dumps(document).splitlines(keepends=True):
-        if not (found := marked.fullmatch(line)):
-            lines += [] if line.strip() in _TEMPLATE_COMMENTS else [line]
-            continue
-        indent, table, rest = found.groups()
-        if review:
-            lines.append(f'{indent}{table}review = "{review}"{rest}')
-            review = ""
-        elif rest.strip():
-            lines.append(indent + rest.lstrip())
-    return "".join(lines)

@@ -1,47 +1,36 @@
-"""Moving a task to another state: past its transitions and gates, to its end, or back to work."""
+"""Moving a task to another state: past its transitions, into review, or back to work."""
 
 from contextlib import suppress
 
 from django.db.models import Q
-from msgspec import structs, to_builtins
 
 from tasks import git
+from tasks.actions.closing import check_override, closing_facts, finishes, refuse_pending_handbacks
 from tasks.actions.edit import edit
 from tasks.actions.escalations import allow_more_rounds, guard_escalated
 from tasks.actions.guards import (
-    guard_closing_a_parent,
     guard_edit,
     guard_move,
-    guard_override,
     guard_rules,
     guard_submission,
     hiding_fields,
-    may_close_by_hand,
 )
 from tasks.actions.record_verdict import (
     carry_approvals,
     follow_work,
     record_git_state,
-    record_revert,
     record_verdict,
 )
-from tasks.core.errors import Refusal, ShellCommand, suggest, warn
+from tasks.actions.restarting import notice_a_revert, restart_if_reverted
+from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.git_process import GitError
-from tasks.core.names import numbered
-from tasks.core.structs import Outcome, row_of
+from tasks.core.structs import row_of
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
-from tasks.git.branches import main_branch
 from tasks.git.changes import missing_branch
 from tasks.models import (
-    Closure,
     Event,
-    Fact,
-    FieldChange,
     Handoff,
-    Lane,
-    MergeState,
-    Override,
     Review,
     StatusChange,
     Submission,
@@ -49,24 +38,15 @@ from tasks.models import (
 )
 from tasks.models.event import NOTIFIED
 from tasks.models.facts import Purpose
-from tasks.models.proof import Merging, Reverted
 from tasks.records.backlog import TaskRow, check_status, get_task, is_finished, task_row
-from tasks.records.deliveries import pending_handbacks
 from tasks.records.facts import HandoffRow, RoutedReview, reviews_of
-from tasks.records.landings import latest_revert, was_reverted
 from tasks.records.reviews import awaited_domains, needed_domains
 from tasks.store.transaction import Writer, write
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git, unasked
-from tasks.verdict.results import GateResult, TaskVerdict
-from tasks.verdict.snapshot import Snapshot, load_snapshot
-from tasks.verdict.table import gate_results, judge
 from tasks.work.commits import find_work
-from tasks.work.reverts import RevertNews, keep_commits, revert_news
-from tasks.workspace.actors import Actor, suggest_as
+from tasks.workspace.actors import Actor
 from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
 from tasks.workspace.current import current_config
-
-_REVERT_REASON = "Its change was reverted."
 
 
 def set_status(
@@ -82,19 +62,19 @@ def set_status(
     status, commit, config = check_status(status), git.commit_name(commit), current_config()
     task = get_task(task_id)
     if override:
-        _check_override(actor, task, status, reason)
+        check_override(actor, task, status, reason)
     guard_move(actor, task, status)
     field = "closed_commit" if status in config.states.terminal else "commit"
     values = {field: commit} if commit else {}
     hiding = hiding_fields(actor, task, values)
-    starts_again = reopen and _notice_a_revert(actor, task)
+    starts_again = reopen and notice_a_revert(actor, task)
     if status == REVIEW and task.status != REVIEW and not starts_again:
         guard_edit(actor, task, values, hiding)
         send_for_review(
             actor, task.id, reason=reason, reopen=reopen, commit=commit, asks_again=False
         )
         return task_row(get_task(task.id))
-    seen = inspect_git(task) if _finishes(status) and task.status != status else unasked()
+    seen = inspect_git(task) if finishes(status) and task.status != status else unasked()
     with write(actor) as writer:
         task = get_task(task_id)
         if not seen.is_of(task):
@@ -125,17 +105,17 @@ def move(
     A move to the same status records nothing, except a new reason for being blocked.
     """
     if status not in current_config().states.terminal and (reopen or status == TODO):
-        status = _restart_if_reverted(writer, task, status)
+        status = restart_if_reverted(writer, task, status)
     if status == task.status and not (status == BLOCKED and reason):
         return
     _check_move(task, status, reason, reopen)
     closing, facts = status in current_config().states.terminal, []
-    if _finishes(status):
+    if finishes(status):
         guard_rules(writer.actor)
         excuse = reason if override else ""
-        facts = _closing_facts(writer.actor, task, status, seen or unasked(), excuse)
+        facts = closing_facts(writer.actor, task, status, seen or unasked(), excuse)
     elif closing:
-        _refuse_pending_handbacks(task, status)
+        refuse_pending_handbacks(task, status)
     elif status == TODO:
         allow_more_rounds(writer, task, "Released to another builder.", not_for=task.seat)
     for fact in (StatusChange(task=task, old=task.status, new=status, reason=reason), *facts):
@@ -175,13 +155,6 @@ def _check_move(task: Task, status: str, reason: str, reopen: bool) -> None:
             f"Blocking {task.id} needs --reason.",
             suggest("set-status", task.id, BLOCKED, reason=Placeholder.WHY, reopen=reopen),
         )
-
-
-def _finishes(status: str) -> bool:
-    return status != CANCELLED and status in current_config().states.terminal
-
-
-# Into review
 
 
 def send_for_review(
@@ -274,149 +247,3 @@ def _request_text(task: Task, submission: Submission | None) -> str:
     if task.no_change:
         text += " It is meant to change no file."
     return f"{text}\n\n{submission.summary}".rstrip() if submission else text
-
-
-# The three ways to finish a task: with its proof, by hand, or by an override
-
-
-def _check_override(actor: Actor, task: Task, status: str, reason: str) -> None:
-    if not _finishes(status):
-        raise Refusal("usage", f"--override is for finishing a task, and not for {status}.")
-    if not reason.strip():
-        raise Refusal("reason_required", "An override needs --reason, which stays on the task.")
-    guard_override(actor, task)
-
-
-def _closing_facts(
-    actor: Actor, task: Task, status: str, seen: GitSnapshot, override: str
-) -> list[Fact]:
-    """Refuse unless the task may be finished, and return the facts that say how it was.
-
-    `override` is the reason for overriding the verdict, or empty.
-    """
-    snapshot = load_snapshot(task, seen, closer=actor)
-    verdict = judge(snapshot)
-    by_hand = not (verdict.ready or override) and _needs_no_proof(actor, snapshot, verdict)
-    is_excused = by_hand or bool(override)
-    if verdict.ready and snapshot.rests_on_children and not (override or snapshot.domains):
-        guard_closing_a_parent(actor, task)
-    _refuse_unmet(
-        task, status, [gate for gate in verdict.unmet if not (is_excused and gate.waivable)]
-    )
-
-    facts: list[Fact] = []
-    # Nothing can be mended once the task is closed, so no command is kept.
-    doubts = [
-        structs.replace(result, command="")
-        for result in verdict.doubts
-        if not by_hand or result.outcome == Outcome.WARN
-    ]
-    warnings = [result for result in doubts if result.outcome != Outcome.OFF]
-    if override:
-        names = list(dict.fromkeys(result.name for result in warnings))
-        facts.append(Override(task=task, reason=override, checks=names))
-    if by_hand or doubts:
-        stored = to_builtins(doubts, enc_hook=str)
-        facts.append(Closure(task=task, by_hand=by_hand, warnings=stored))
-    if commit := _unmerged_commit(snapshot):
-        facts.append(MergeState(task=task, state=Merging.UNMERGED, commit=commit))
-    if by_hand:
-        warn(f"{task.id} has no commits, so it is closed by hand, with nothing proven.")
-    elif warnings:
-        lines = "".join(f"\n- {result}." for result in warnings)
-        warn(f"{task.id} is {status}, but not everything about it is proven:{lines}")
-    return facts
-
-
-def _refuse_pending_handbacks(task: Task, status: str) -> None:
-    """Refuse to cancel a task that has a pending handback. No other gate guards a cancel."""
-    snapshot = Snapshot(task, current_config(), GitSnapshot())
-    snapshot.pending_handbacks = pending_handbacks(task)
-    _refuse_unmet(
-        task, status, [gate for gate in gate_results("handbacks", snapshot) if not gate.ok]
-    )
-
-
-def _needs_no_proof(actor: Actor, snapshot: Snapshot, verdict: TaskVerdict) -> bool:
-    """Return whether the coordinator is closing a task with no commits and no review to come."""
-    task = snapshot.task
-    is_unapproved = any(result.name == "reviews" for result in verdict.unmet)
-    awaits_review = bool(awaited_domains(task)) or (task.status == REVIEW and is_unapproved)
-    has_no_work = snapshot.is_empty and not snapshot.revert
-    return has_no_work and not awaits_review and may_close_by_hand(actor, task)
-
-
-def _unmerged_commit(snapshot: Snapshot) -> str:
-    task, seen = snapshot.task, snapshot.git
-    if not snapshot.config.gates.git:
-        return ""
-    if seen.work and seen.work.changed and not seen.landing:
-        return seen.head
-    has_lost_its_branch = seen.problem and seen.problem.code == "branch_missing"
-    return task.commit if has_lost_its_branch and task.commit != task.fork else ""
-
-
-def _refuse_unmet(task: Task, status: str, unmet: list[GateResult]) -> None:
-    if not unmet:
-        return
-    message, listed = f"{task.id} cannot be {status}:", list[object]()
-    if len(unmet) == 1:
-        message += f" {unmet[0].detail.rstrip('.')}."
-    else:
-        # Several gates may fail for one cause, such as a branch that is gone.
-        for detail, fix in dict.fromkeys(
-            (gate.detail.rstrip("."), gate.suggestion) for gate in unmet
-        ):
-            listed += [f"\n- {detail}.", *(["\n  ", fix] if fix.command else [])]
-    first = next((result for result in unmet if result.command), unmet[0])
-    raise Refusal("gates_unmet", message, first.command, shown=first.suggestion, listed=listed)
-
-
-# Starting a reverted task again, since merging its old branch would bring nothing back
-
-
-def _notice_a_revert(actor: Actor, task: Task) -> bool:
-    """Record a revert that no `sync` has seen, and return whether the task's change is gone."""
-    news = RevertNews()
-    with suppress(GitError):
-        news = revert_news(task)
-    if news.revert:
-        keep_commits(news.revert)
-        with write(actor) as writer:
-            record_revert(writer, task, news)
-    return Task.objects.filter(was_reverted(), id=task.id).exists()
-
-
-def _restart_if_reverted(writer: Writer, task: Task, status: str) -> str:
-    """Part a reverted task from its old work and its holder. Return its next status."""
-    if not ((revert := latest_revert(task)) and revert.is_gone):
-        return status
-    writer.append(revert.followed_by(Reverted.REOPENED))
-    values = dict.fromkeys(["branch", "commit", "owner", "seat"], "")
-    if Lane.objects.filter(id__iexact=task.lane).exclude(branch="").exists():
-        values["lane"] = ""
-    task.no_change = False
-    edit(writer, task, values, reason=_REVERT_REASON)
-    if status == TODO or not current_config().states.permits(task.status, TODO):
-        return status
-    warn(f"{task.id} was reverted, so it goes back to {TODO}, to start on a new branch.")
-    return TODO
-
-
-def refuse_a_stale_branch(actor: Actor, task: Task, branch: str) -> None:
-    """Refuse to start a reverted task on its old branch, or on one from before the revert."""
-    revert = latest_revert(task)
-    if not (branch and revert and revert.state == Reverted.REOPENED) or task.branch:
-        return
-    main, head = main_branch(), git.resolve("HEAD")
-    left = FieldChange.objects.filter(task=task, field="branch", reason=_REVERT_REASON)
-    is_behind = main.has(revert.commit) and not git.contains(head, revert.commit)
-    if is_behind or branch in left.values_list("old", flat=True):
-        name = next(name for name in numbered(branch, 2) if name not in git.branch_heads())
-        switch = ["git", "switch", "--no-track", "--create", name, main.name]
-        raise Refusal(
-            "stale_branch",
-            f"{task.id} was reverted, and {branch} is from before that. "
-            f"Start it on a new branch from {main.name}.",
-            ShellCommand(switch, suggest_as(actor, "claim", task.id)),
-        )

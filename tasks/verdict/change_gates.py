@@ -7,8 +7,8 @@ from tasks.core.git_process import TOO_LARGE
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
 from tasks.git import same_commit
-from tasks.git.changes import Direction
 from tasks.git.checkouts import git_on, recorded_checkouts
+from tasks.git.pointers import Direction
 from tasks.models import Task
 from tasks.models.proof import LandingMethod, Reverted
 from tasks.models.trackers import PullState

@@ -11,9 +11,10 @@ from msgspec import Struct
 from tasks import git
 from tasks.core.errors import Refusal
 from tasks.git.branches import Base, main_branch, unlanded_commits
-from tasks.git.changes import Changes, PointerMove, commit_changes, pointer_moves, tracked_files
+from tasks.git.changes import Changes, commit_changes, tracked_files
 from tasks.git.diffs import Span, changed_files, files_changing, patch_of
 from tasks.git.merging import Merge, trials
+from tasks.git.pointers import PointerMove, pointer_moves
 from tasks.models import Landing, QueueResult, Review, StackBase, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import LandingMethod

@@ -8,8 +8,9 @@ from msgspec import structs
 
 from tasks.core.errors import Refusal
 from tasks.git.branches import Base
-from tasks.git.changes import ChangedFile, Changes, Direction, PointerMove
+from tasks.git.changes import ChangedFile, Changes
 from tasks.git.merging import Merge
+from tasks.git.pointers import Direction, PointerMove
 from tasks.models import Landing, PullRequest, QueueResult, QueueRun, Revert, Task
 from tasks.models.facts import Result, Verdict
 from tasks.records.contract import Loosening
