@@ -2,20 +2,10 @@
 
 from msgspec import structs, to_builtins
 
-from tasks.actions.guards import (
-    guard_closing_a_parent,
-    guard_override,
-    may_close_by_hand,
-)
+from tasks.actions.guards import guard_closing_a_parent, guard_override, may_close_by_hand
 from tasks.core.errors import Refusal, warn
 from tasks.core.structs import Outcome
-from tasks.models import (
-    Closure,
-    Fact,
-    MergeState,
-    Override,
-    Task,
-)
+from tasks.models import Closure, Fact, MergeState, Override, Task
 from tasks.models.proof import Merging
 from tasks.records.deliveries import pending_handbacks
 from tasks.records.reviews import awaited_domains

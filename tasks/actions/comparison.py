@@ -5,13 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from tasks import git
-from tasks.actions.check_runs import (
-    Run,
-    run_to_its_end,
-    save_run,
-    saved_run,
-    scratch_worktree,
-)
+from tasks.actions.check_runs import Run, run_to_its_end, save_run, saved_run, scratch_worktree
 from tasks.actions.junit import Report
 from tasks.actions.worktrees.submodules import update_submodules
 from tasks.core.errors import Refusal
@@ -21,10 +15,7 @@ from tasks.core.text import a_few, counted
 from tasks.git.changes import Changes
 from tasks.models import Task
 from tasks.models.facts import Result
-from tasks.records.checks import (
-    FAILS_BEFORE,
-    KEPT,
-)
+from tasks.records.checks import FAILS_BEFORE, KEPT
 from tasks.records.facts import counted_evidence
 from tasks.workspace.config import RequiredCheck
 

@@ -13,7 +13,7 @@ from tasks.records.holders import latest_holding
 from tasks.records.landings import LandingRow, open_reverts
 from tasks.store.transaction import Writer, write
 from tasks.verdict.git_snapshot import inspect_git
-from tasks.work.landing import is_on_main, reported_landing
+from tasks.work.landing import reported_landing
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import CANCELLED
 
@@ -21,7 +21,7 @@ from tasks.workspace.config import CANCELLED
 def record_landed(actor: Actor, task_id: str, *, commit: str) -> LandingRow:
     task, main = get_task(task_id), main_branch()
     found = git.resolve(git.check_ref(commit, "commit"))
-    if not is_on_main(found):
+    if not main.has(found):
         raise Refusal("not_on_main", f"{commit} is not a commit on {main.name}.")
     holding = latest_holding(task)
     if holding and git.contains(holding.commit, found):

@@ -6,7 +6,7 @@ from tasks.actions.guards import guard_answer
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.suggestions import Placeholder
-from tasks.core.text import cleaned, one_line, require
+from tasks.core.text import clean, one_line, require
 from tasks.models import Answer, Question
 from tasks.records.backlog import get_task, is_finished
 from tasks.records.holders import contributors_of
@@ -23,9 +23,9 @@ def ask(
     actor: Actor, task_id: str, text: str, *, to: str = COORDINATOR, options: Sequence[str] = ()
 ) -> QuestionRow:
     """Record a question. The same open question is not added twice, so an agent can ask again."""
-    to, text = role_name(to), cleaned(require(text, "The question"), "the question")
+    to, text = role_name(to), clean(require(text, "The question"), "the question")
     lines = (one_line(require(option, "An option")) for option in options)
-    options = list(dict.fromkeys(cleaned(line, "an option") for line in lines))
+    options = list(dict.fromkeys(clean(line, "an option") for line in lines))
     if len(options) > OPTIONS_LIMIT or any(len(option) > OPTION_LENGTH for option in options):
         limits = f"{OPTIONS_LIMIT} options, of {OPTION_LENGTH} characters each"
         raise Refusal("limit_exceeded", f"A question can have up to {limits}.")

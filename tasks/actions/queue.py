@@ -150,7 +150,7 @@ class Tester:
 
     @property
     def failed(self) -> list[QueueItem]:
-        """The tasks that go back to their holders."""
+        """Return the tasks that go back to their holders."""
         failed = [item for item in self.left_out if item.state != Queued.HELD]
         return [] if self.main_failure else failed
 

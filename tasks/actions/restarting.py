@@ -4,18 +4,12 @@ from contextlib import suppress
 
 from tasks import git
 from tasks.actions.edit import edit
-from tasks.actions.record_verdict import (
-    record_revert,
-)
+from tasks.actions.record_verdict import record_revert
 from tasks.core.errors import Refusal, ShellCommand, warn
 from tasks.core.git_process import GitError
 from tasks.core.names import numbered
 from tasks.git.branches import main_branch
-from tasks.models import (
-    FieldChange,
-    Lane,
-    Task,
-)
+from tasks.models import FieldChange, Lane, Task
 from tasks.models.proof import Reverted
 from tasks.records.landings import latest_revert, was_reverted
 from tasks.store.transaction import Writer, write

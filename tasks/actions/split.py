@@ -1,12 +1,6 @@
 """Splitting a part off a task, as a new task that stands where the old one does."""
 
-from tasks.actions.edit import (
-    Definition,
-    checked_definition,
-    create_task,
-    edit,
-    new_task_id,
-)
+from tasks.actions.edit import Definition, checked_definition, create_task, edit, new_task_id
 from tasks.core.errors import Refusal, suggest
 from tasks.core.text import require
 from tasks.models import Dependency, FieldChange, Task

@@ -28,14 +28,7 @@ from tasks.core.structs import row_of
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
 from tasks.git.changes import missing_branch
-from tasks.models import (
-    Event,
-    Handoff,
-    Review,
-    StatusChange,
-    Submission,
-    Task,
-)
+from tasks.models import Event, Handoff, Review, StatusChange, Submission, Task
 from tasks.models.event import NOTIFIED
 from tasks.models.facts import Purpose
 from tasks.records.backlog import TaskRow, check_status, get_task, is_finished, task_row

@@ -23,13 +23,7 @@ from tasks.core.git_process import GitError, without_hooks
 from tasks.core.text import a_few
 from tasks.git.branches import fetch_if_asked, main_branch
 from tasks.git.checkouts import record_worktrees
-from tasks.models import (
-    Holding,
-    Landing,
-    MergeState,
-    QueueResult,
-    Task,
-)
+from tasks.models import Holding, Landing, MergeState, QueueResult, Task
 from tasks.models.landing import PASSED_REF, Queued
 from tasks.models.proof import LandingMethod, Merging
 from tasks.records.backlog import get_task, is_finished, is_open

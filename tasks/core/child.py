@@ -180,7 +180,7 @@ class Forked:
     _tethers: ClassVar[set[int]] = set()  # Only the parent may keep these open.
 
     def __init__(self, work: Callable[[], object], without: Sequence[int] = ()) -> None:
-        """`without` are descriptors that the copy must not hold."""
+        """Start the copy. `without` are descriptors that it must not hold."""
         self.failed: bool | None = None  # once it has ended
         orphaned, self._tether = os.pipe()
         self._tethers.add(self._tether)

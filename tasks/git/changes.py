@@ -26,9 +26,7 @@ from tasks.git.branches import Base, find_base, main_branch
 from tasks.git.checkouts import worktree_of
 from tasks.git.diffs import FileDiff, Span, changed_files
 from tasks.git.merging import joined
-from tasks.git.submodules import (
-    nested_checkouts,
-)
+from tasks.git.submodules import nested_checkouts
 from tasks.workspace.current import CONFIG, HOME, current_workspace
 
 Change = Literal["created", "modified", "deleted", "renamed"]

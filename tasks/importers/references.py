@@ -20,7 +20,7 @@ class References:
     """A plan's items by their numbers and titles."""
 
     def __init__(self, source: Source, numbers: dict[Record, str]) -> None:
-        """`numbers` has every record in the plan's order, with its number or with nothing."""
+        """Index the records. `numbers` has each in the plan's order, with its number if any."""
         self._source = source
         self._numbered = [record for record, number in numbers.items() if number]
         self._places = defaultdict[str, list[int]](list)

@@ -92,7 +92,7 @@ class Source:
 
     @cached_property
     def unix_text(self) -> str:
-        """The text with plain line ends, and without what a terminal or a chat put around it."""
+        """Return the text with plain line ends, without what a terminal or chat put around it."""
         return _unwrapped(_COLOUR.sub("", self.text.replace("\r\n", "\n").replace("\r", "\n")))
 
     @cached_property

@@ -154,7 +154,7 @@ def _leaves() -> QuerySet[Checkpoint]:
 
 
 def _judgements(needed: dict[str, list[str]]) -> dict[str, list[Judgement]]:
-    """Given some tasks' domains, return what was said of each that was sent back, oldest first."""
+    """Return what was said of each task that was sent back, oldest first, given its domains."""
     canonical = current_config().canonical
     domains = {key: {*map(canonical, names)} for key, names in needed.items()}
     said = [

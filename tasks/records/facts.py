@@ -85,19 +85,19 @@ class EvidenceRow(FactRow):
 
     @property
     def proof(self) -> str:
-        """How Fairway knows of the result."""
+        """Return how Fairway knows of the result."""
         if self.source:
             return f"from GitHub, {self.place}" if self.ran_on else "from GitHub"
         return "observed" if self.observed else "reported"
 
     @property
     def place(self) -> str:
-        """Where the command ran, in words. Empty if that was on the row's own commit."""
+        """Return where the command ran, in words. Empty if that was on the row's own commit."""
         return self.ran_on and RanOn(self.ran_on).label
 
     @property
     def is_marker(self) -> bool:
-        """Whether the row only says that a handback was superseded, and so proves nothing."""
+        """Return whether the row only says that a handback was superseded, and proves nothing."""
         return self.artifact_type == SUPERSEDE_MARKER
 
 

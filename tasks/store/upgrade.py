@@ -1,6 +1,6 @@
 """Creating a store, and bringing an older one up to this release."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -93,7 +93,7 @@ def _move_out_of_the_checkout() -> None:
             connect(workspace)
 
 
-def migrate_to(migrations: set[Migration]) -> None:
+def migrate_to(migrations: Collection[Migration]) -> None:
     """Apply these migrations to a scratch store, which needs no backup."""
     with _schema_change():
         _apply(migrations)
@@ -120,7 +120,7 @@ def _create_tables(models: Iterable[type[Model]]) -> list[str]:
     return [".".join(migration) for migration in migrations]
 
 
-def _apply(migrations: set[Migration]) -> list[str]:
+def _apply(migrations: Collection[Migration]) -> list[str]:
     def settle(action: str, *_details: object) -> None:
         # PostgreSQL alters no table that has checks pending from an earlier migration's rows.
         if action == "apply_success":

@@ -20,18 +20,14 @@ Migration = tuple[str, str]
 NEWER_STORE = "newer_store"
 
 
-def known_migrations() -> set[Migration]:
-    return {*_migrations_at_start()}
-
-
 @cache
-def _migrations_at_start() -> set[Migration]:
+def known_migrations() -> frozenset[Migration]:
     """List the migrations once: a process that outlives an upgrade still runs its old code."""
-    return {
+    return frozenset(
         (app.label, file.stem)
         for app in apps.get_app_configs()
         for file in Path(app.path, "migrations").glob("[0-9]*.py")
-    }
+    )
 
 
 def applied_migrations() -> set[Migration]:

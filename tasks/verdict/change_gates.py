@@ -20,13 +20,13 @@ from tasks.workspace.current import CONFIG, HOME
 
 
 def git(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The gates that need git are on."""
+    """Judge whether the gates that need git are on."""
     if not snapshot.config.gates.git:
         yield off("the config has git = false, so no change, boundary, merge or landing is checked")
 
 
 def branch(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Git can tell where the task's work is."""
+    """Judge whether git can tell where the task's work is."""
     problem = snapshot.git.problem
     if problem and (snapshot.task.branch or problem.code == "branch_moved"):
         yield unknown(problem.message, problem.hint)
@@ -35,7 +35,7 @@ def branch(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def head(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The branch is at the commit that was submitted. The other gates judge the head itself."""
+    """Judge whether the branch is at the submitted commit. Other gates judge the head itself."""
     task, work, at = snapshot.task, snapshot.git.work, snapshot.git.head[:12]
     if not work or not work.branch or work.landing or snapshot.stage == Stage.SUBMIT:
         return
@@ -55,7 +55,7 @@ def head(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def changes(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The task changes something, and only by commits of its own."""
+    """Judge whether the task changes something, and only by commits of its own."""
     task, change = snapshot.task, snapshot.changes
     if snapshot.rests_on_children and snapshot.children_prove_nothing:
         detail = "it rests on its children, and each of them was closed without proof"
@@ -95,7 +95,7 @@ def changes(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def committed(snapshot: Snapshot) -> Iterator[Ruling]:
-    """All of the work is in commits, and they have no conflict marker."""
+    """Judge whether all of the work is in commits, and they have no conflict marker."""
     if snapshot.unsaved:
         yield unmet(snapshot.unsaved)
     if files := list(snapshot.git.marked_files):
@@ -106,7 +106,7 @@ def committed(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def scope(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The task keeps its boundary."""
+    """Judge whether the task keeps its boundary."""
     work, change = snapshot.git.work, snapshot.changes
     if not (work and change and (work.branch or work.changed)) or snapshot.scope_problem:
         return
@@ -123,7 +123,7 @@ def scope(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def clean_merge(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The change merges into the main branch with no conflict."""
+    """Judge whether the change merges into the main branch with no conflict."""
     work, merges = snapshot.git.work, snapshot.git.merges
     if not (work and merges and (work.branch or work.changed)):
         return
@@ -140,7 +140,7 @@ def clean_merge(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def submodules(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Each submodule that the task moves keeps what main had, and others can fetch it."""
+    """Judge whether each moved submodule keeps what main had, and others can fetch it."""
     for move in snapshot.git.pointer_moves:
         name, old, new = f"the submodule {move.path}", move.old[:12], move.new[:12]
         if not move.has_url:
@@ -157,7 +157,7 @@ def submodules(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The task's dependencies have landed, and so have the tasks whose commits it has."""
+    """Judge whether the task's dependencies have landed, and the tasks whose commits it has."""
     can_land = snapshot.config.lets_the_queue_test(snapshot.task.checks)
     land, the_queue = suggest("land", snapshot.task.id) if can_land else "", (Stage.QUEUE,)
     if link := snapshot.cancelled_dependency:
@@ -182,13 +182,13 @@ def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def queue(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The queue has not left this change out."""
+    """Judge whether the queue has not left this change out."""
     if result := snapshot.left_out:
         yield unmet(f"it is still left out of the queue: {result.reason}", suggest("queue", "test"))
 
 
 def pull_request(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The task's open pull request is at the commit that is judged."""
+    """Judge whether the task's open pull request is at the commit that is judged."""
     pull, commit = snapshot.pull_request, snapshot.commit
     if not (snapshot.config.github and pull and commit) or snapshot.git.landing:
         return
@@ -201,7 +201,7 @@ def pull_request(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def landed(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The change is on the main branch. Only closing the task needs that."""
+    """Judge whether the change is on the main branch. Only closing the task needs that."""
     landing, main = snapshot.git.landing, snapshot.config.fairway.main_branch
     task, revert, is_closing = snapshot.task, snapshot.revert, snapshot.stage == Stage.DONE
     if revert and revert.is_gone:

@@ -26,7 +26,7 @@ from tasks.workspace.config import ChecksPolicy, RequiredCheck, github_check
 
 
 def checks(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Every required check has passed on the tree that is judged."""
+    """Judge whether every required check has passed on the tree that is judged."""
     if snapshot.needs_no_change:
         return
     yield from _dropped_failures(snapshot)
@@ -60,23 +60,23 @@ def checks(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def tests_kept(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Every test that passed on the base still does."""
+    """Judge whether every test that passed on the base still does."""
     return _judge_comparisons(snapshot, KEPT)
 
 
 def fails_before(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The change's tests fail without the rest of the change."""
+    """Judge whether the change's tests fail without the rest of the change."""
     return _judge_comparisons(snapshot, FAILS_BEFORE)
 
 
 def check_settings(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The change leaves alone what decides how the checks run."""
+    """Judge whether the change leaves alone what decides how the checks run."""
     if files := list(snapshot.git.check_settings):
         yield warning(f"it changes how its own checks run, in {a_few(files)}")
 
 
 def no_failing_evidence(snapshot: Snapshot) -> Iterator[Ruling]:
-    """No command's latest result is a failure."""
+    """Judge whether no command's latest result is a failure."""
     counted = _other_evidence(snapshot)
     failing = [row for row in latest_results(counted) if row.failed]
     for row in failing:
@@ -87,7 +87,7 @@ def no_failing_evidence(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def evidence(snapshot: Snapshot) -> Iterator[Ruling]:
-    """There is the pass that the evidence settings ask for."""
+    """Judge whether there is the pass that the evidence settings ask for."""
     if not _asks_for_evidence(snapshot):
         return
     task, commit, wanted = snapshot.task, snapshot.commit, "passing evidence"
@@ -107,7 +107,7 @@ def evidence(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def regression_pack(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Each regression pack that a recorded packet names has its evidence."""
+    """Judge whether each regression pack that a recorded packet names has its evidence."""
     task = snapshot.task
     latest = {row.regression_pack.lower(): row for row in snapshot.evidence}
     for pack in snapshot.regression_packs:

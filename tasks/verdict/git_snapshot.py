@@ -74,7 +74,7 @@ class GitSnapshot(Struct):
 
     @property
     def changes(self) -> Changes | None:
-        """What the task's commits change. Only commits can be merged."""
+        """Return what the task's commits change. Only commits can be merged."""
         return self.work.changes.in_commits() if self.work else None
 
     @property

@@ -126,7 +126,7 @@ class Candidate:
 
     @property
     def commands(self) -> frozenset[str]:
-        """Its checks' commands, as they are stored."""
+        """Return its checks' commands, as they are stored."""
         return frozenset(mask(check.run) for check in self.checks)
 
     def item(self, state: Queued, reason: str = "", **details: Any) -> QueueItem:

@@ -55,7 +55,7 @@ def last_merge_state(task: Task) -> MergeState | None:
 
 
 def holdups_of(needs: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Given what some tasks need, return the tasks that keep each of them from landing.
+    """Return the tasks that keep each of some tasks from landing, given what each needs.
 
     Those are not approved, or the queue holds them or has left them out. Needs of needs count too.
     """

@@ -71,12 +71,12 @@ class GateResult(Check):
 
     @property
     def sends_back(self) -> bool:
-        """Whether the gate is unmet, and the task's holder has to mend it."""
+        """Return whether the gate is unmet, and the task's holder has to mend it."""
         return not self.ok and self.mended_by == Mender.BUILDER
 
     @property
     def is_met_by_land(self) -> bool:
-        """Whether it refuses only a merge by hand, since `land` takes the right commits along."""
+        """Return whether it refuses only a merge by hand, as `land` takes the right commits."""
         runs_land = self.name == "dependencies" and self.command != "" and not self.looks
         return runs_land and self.stops == [Stage.MERGE]
 
@@ -99,12 +99,12 @@ class TaskVerdict(Struct):
 
     @property
     def doubts(self) -> list[GateResult]:
-        """Every result that is not a pass."""
+        """Return every result that is not a pass."""
         return [result for result in self.checks if result.outcome != Outcome.PASS]
 
     @property
     def warnings(self) -> list[GateResult]:
-        """The doubts that refuse nothing, apart from gates that are off."""
+        """Return the doubts that refuse nothing, apart from gates that are off."""
         return [result for result in self.doubts if result.ok and result.outcome != Outcome.OFF]
 
 

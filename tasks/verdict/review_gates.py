@@ -20,7 +20,7 @@ from tasks.workspace.config import ReviewPolicy
 
 
 def reviews(snapshot: Snapshot) -> Iterator[Ruling]:
-    """Each domain that the task needs approves this change, and no rejection is undecided."""
+    """Judge whether each needed domain approves this change, and no rejection is undecided."""
     if snapshot.stage == Stage.SUBMIT:
         yield from _unanswered(snapshot)
         return
@@ -48,7 +48,7 @@ def reviews(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def independence(snapshot: Snapshot) -> Iterator[Ruling]:
-    """No approval that counts came from a contributor."""
+    """Judge whether no approval that counts came from a contributor."""
     config = snapshot.config
     if config.gates.review == ReviewPolicy.SELF:
         yield off('the config has review = "self", so a contributor may approve')

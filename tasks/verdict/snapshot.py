@@ -114,12 +114,12 @@ class Snapshot:
 
     @property
     def commit(self) -> str:
-        """The commit that is judged."""
+        """Return the commit that is judged."""
         return self.git.head or self.task.commit
 
     @property
     def is_empty(self) -> bool:
-        """Whether the task is known to have no commits that change anything."""
+        """Return whether the task is known to have no commits that change anything."""
         if self.changes:
             return not self.changes.committed
         task, git = self.task, self.git
@@ -129,7 +129,7 @@ class Snapshot:
 
     @property
     def rests_on_children(self) -> bool:
-        """Whether the task has children, and no commits of its own."""
+        """Return whether the task has children, and no commits of its own."""
         return self.has_real_children and self.is_empty
 
     @property
@@ -138,7 +138,7 @@ class Snapshot:
 
     @property
     def needs(self) -> list[str]:
-        """The tasks that must land before this one, or with it."""
+        """Return the tasks that must land before this one, or with it."""
         needed = [
             *self.open_dependencies,
             self.reverted_dependency,
@@ -149,7 +149,7 @@ class Snapshot:
 
     @property
     def left_out(self) -> QueueResult | None:
-        """The result that left this change out of the queue, until a later run passes it."""
+        """Return the result that left this change out of the queue, until a later run passes it."""
         # A conflict with main itself is for `clean_merge`, which knows when it is over.
         results = [
             row
@@ -162,7 +162,7 @@ class Snapshot:
 
     @property
     def has_passed(self) -> bool:
-        """Whether this very commit passed in the last run of the queue that tested it."""
+        """Return whether this very commit passed in the last run of the queue that tested it."""
         last = self.queue_results[-1] if self.queue_results else None
         return last is not None and last.state == Queued.PASSED and last.commit == self.git.head
 

@@ -12,13 +12,13 @@ from tasks.workspace.config import BLOCKED, CANCELLED, IN_PROGRESS, REVIEW, TODO
 
 
 def rules(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The config file has the rules by which the task is judged, which are those on main."""
+    """Judge whether the config file has the rules on main, by which the task is judged."""
     if differing := snapshot.uncommitted_rules:
         yield warning(differing.detail, differing.command)
 
 
 def contract(snapshot: Snapshot) -> Iterator[Ruling]:
-    """No contributor has loosened what the task asks for."""
+    """Judge whether no contributor has loosened what the task asks for."""
     look = suggest("task-detail", snapshot.task.id)
     if snapshot.loosenings:
         detail = "a contributor changed " + "; ".join(map(str, snapshot.loosenings))
@@ -30,7 +30,7 @@ def contract(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def handoff(snapshot: Snapshot) -> Iterator[Ruling]:
-    """There is a handoff, if the config asks for one."""
+    """Judge whether there is a handoff, if the config asks for one."""
     if not snapshot.config.gates.require_handoff_before_merge_ready:
         return
     words = ("record", "handoff", snapshot.task.id)
@@ -42,7 +42,7 @@ def handoff(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def handbacks(snapshot: Snapshot) -> Iterator[Ruling]:
-    """No handback to another role is pending."""
+    """Judge whether no handback to another role is pending."""
     for handback in snapshot.pending_handbacks:
         detail = f"handback {handback.id} to {handback.to} has no delivery proof"
         yield unmet(detail, handback.command, records_proof=handback.records_proof)
@@ -51,7 +51,7 @@ def handbacks(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def children(snapshot: Snapshot) -> Iterator[Ruling]:
-    """No child is unfinished. A parent's own change can be merged all the same."""
+    """Judge whether no child is unfinished. A parent's own change can be merged all the same."""
     if snapshot.open_children:
         yield unmet(
             f"it has unfinished children: {a_few(snapshot.open_children)}",
@@ -62,7 +62,7 @@ def children(snapshot: Snapshot) -> Iterator[Ruling]:
 
 
 def status(snapshot: Snapshot) -> Iterator[Ruling]:
-    """The task has been started, and is not cancelled, blocked or reopened."""
+    """Judge whether the task has been started, and is not cancelled, blocked or reopened."""
     task = snapshot.task
     look = suggest("task-detail", task.id)
     if task.status == CANCELLED:

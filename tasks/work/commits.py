@@ -17,7 +17,7 @@ from tasks.records.backlog import is_finished
 from tasks.records.holders import contributors_of, latest_holding
 from tasks.records.landings import latest_landing, latest_revert, unmerged_closes
 from tasks.records.lanes import base_of
-from tasks.work.landing import find_landing, is_on_main, landed_changes, landed_directly
+from tasks.work.landing import find_landing, landed_changes, landed_directly
 from tasks.work.stack import Stack, is_a_base, stack_of
 from tasks.workspace.current import current_config, current_workspace
 
@@ -30,7 +30,7 @@ class Work(NamedTuple):
 
     @property
     def changed(self) -> bool:
-        """Whether the commits change anything."""
+        """Return whether the commits change anything."""
         return self.changes.committed
 
 
@@ -40,7 +40,7 @@ def find_work(task: Task, *, follow: bool = True) -> Work | None:
     recorded = latest_landing(task)
     if recorded and is_finished(task) and not unmerged_closes().filter(task=task).exists():
         return Work(task.branch, landed_changes(recorded), recorded)
-    recorded = recorded if recorded and is_on_main(recorded.commit) else None
+    recorded = recorded if recorded and main_branch().has(recorded.commit) else None
     holding, branch = latest_holding(task), branch_after_rename(task)
     if holding and not recorded and _is_from_before_a_restart(task, holding):
         holding = None
@@ -143,7 +143,9 @@ def _without_a_branch(task: Task, holding: Holding, recorded: Landing | None) ->
     # A commit that was not on main when it was sent for review lands as any branch does.
     was_on_main = task.fork in ("", task.commit)
     landing = landed_directly(task, head, holding.commit) if was_on_main else None
-    if not landing and was_on_main and task.commit and is_on_main(head):  # It was reverted since.
+    if (
+        not landing and was_on_main and task.commit and main_branch().has(head)
+    ):  # It was reverted since.
         landing = landed_directly(task, git.resolve(task.commit), holding.commit)
     if not landing and task.commit:
         landing = find_landing(task, holding, "", head, recorded)

@@ -81,14 +81,9 @@ def find_landing(
     return reported_landing(task, trailed, last) if is_news else None
 
 
-def is_on_main(commit: str) -> bool:
-    """Return whether main has the commit now. A merge can be undone."""
-    return main_branch().has(commit)
-
-
 def landed_directly(task: Task, head: str, began: str) -> Landing | None:
     """Return the landing of work that was committed on main, with no branch."""
-    if not is_on_main(head):
+    if not main_branch().has(head):
         return None
     landing = _new_landing(task, head, Arrival(head, LandingMethod.DIRECT, began))
     return landing if landing.files else None
@@ -161,7 +156,7 @@ def _merged_on_github(task: Task) -> str:
     """Return the commit that merged the task's pull request, once main has it."""
     pull = pull_request_of(task.id) if current_config().github else None
     commit = git.resolve(pull.merge_commit) if pull and pull.merge_commit else ""
-    return commit if commit and is_on_main(commit) else ""
+    return commit if commit and main_branch().has(commit) else ""
 
 
 def _new_landing(task: Task, head: str, found: Arrival) -> Landing:

@@ -18,14 +18,7 @@ from tasks.core.structs import DEFAULT_LIMIT, Listing
 from tasks.git.branches import main_branch
 from tasks.models import Dependency, Task
 from tasks.models.proof import Merging
-from tasks.records.backlog import (
-    ID_ORDER,
-    QUEUE_ORDER,
-    TaskRow,
-    get_task,
-    listing_of,
-    unfinished,
-)
+from tasks.records.backlog import ID_ORDER, QUEUE_ORDER, TaskRow, get_task, listing_of, unfinished
 from tasks.records.escalations import escalated_tasks
 from tasks.records.landings import latest_merge_states
 from tasks.records.questions import tasks_awaiting_an_answer
