@@ -46,9 +46,9 @@ def git(
     )
 
 
-def listed_by(*args: str, cwd: Path | None = None, ok: tuple[int, ...] = (0,)) -> list[str]:
+def listed_by(*args: str, cwd: Path | None = None) -> list[str]:
     """Run git, and return the entries of its output, which each end in a NUL as with `-z`."""
-    return git(*args, cwd=cwd, ok=ok).split("\0")[:-1]
+    return git(*args, cwd=cwd).split("\0")[:-1]
 
 
 def config_entries(listed: str) -> list[tuple[str, str]]:

@@ -186,11 +186,9 @@ def no_shared_history(branch: str, base: str) -> GitError:
 def commits(head: str, *, since: str = "", limit: int) -> list[Commit]:
     """Return the newest commits of `head` that `since` does not have. Both are hashes."""
     span = f"{since}..{head}" if since else head
-    records = listed_by(
-        "rev-list", "--no-commit-header", f"-{limit}", "--format=%H%B%x00", span, "--"
-    )
+    options = ("--no-commit-header", f"-{limit}", "--format=%H%B%x00")
     found = []
-    for record in map(str.strip, records):
+    for record in map(str.strip, listed_by("rev-list", *options, span, "--")):
         subject, _, body = mask(record[len(head) :]).partition("\n")
         found.append(Commit(record[: len(head)], subject, body.strip()))
     return found
