@@ -5,9 +5,7 @@ from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from markdown import Extension, Markdown
-from markdown.inlinepatterns import (
-    LinkInlineProcessor,
-)
+from markdown.inlinepatterns import InlineProcessor, LinkInlineProcessor
 from markdown.preprocessors import Preprocessor
 from markdown.util import STX
 
@@ -17,7 +15,17 @@ _ITEM = re.compile(r"(?:[-*+]|(\d{1,9})[.)]) +(?=\S)")
 _HEADING = re.compile(r"#{1,6} ")
 _RULE = re.compile(r" *([-*_])(?: *\1){2,} *")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ |:-]+")
-_Found = tuple[Element | None, int | None, int | None]
+_LITERAL = r"""(?x)
+    (?P<emphasis>  # of a whole word, as **src/**, but not *.min.* or **/tests/**
+        (?<![^\s(]) (?P<marks>\*\*|\*(?!\.)) (?!/[^\s*]*/\*) [^\s*]+ (?P=marks)
+        (?=[.,:;!?)]*(?:\s|$))
+    )
+    | (?<=/)\*+ | (?<!\*)\*+(?=/|\.\w)  # src/**, **/x and *.py
+    | (?<=\w)\*(?=\w) | (?P<last>(?<=\w[._-])\*(?!\*))  # 2*3, test_* and app.*
+    | (?<=\()\*(?=\)) | (?<=")\*(?=") | (?<=')\*(?=')  # count(*)
+    | \b__[a-z]\w*__\b  # __init__
+"""
+_Found = tuple[Element | str | None, int | None, int | None]
 
 
 class AgentMarkdown(Extension):
@@ -31,6 +39,7 @@ class AgentMarkdown(Extension):
         for name in ("html", "image_link", "image_reference", "short_image_ref", "automail"):
             md.inlinePatterns.deregister(name)
         md.inlinePatterns.register(_Link(md, self.schemes), "link", 160)
+        md.inlinePatterns.register(_Literal(_LITERAL), "literal", 75)  # just before emphasis
         md.preprocessors.register(_Blocks(md), "blocks", 20)  # Fences have been set aside by now.
 
 
@@ -46,6 +55,15 @@ class _Link(LinkInlineProcessor):
         if isinstance(link, Element) and link.get("href", "").lower().startswith(self.starts):
             return link, start, end
         return None, None, None
+
+
+class _Literal(InlineProcessor):
+    """The stars of a glob or a product, and the underscores of a name, are no emphasis."""
+
+    def handleMatch(self, m: re.Match[str], data: str) -> _Found:  # type: ignore[override]
+        _, star, since = data[: m.start()].rpartition("*")
+        closes_emphasis = m["last"] and star and since[:1].isalnum()  # as in *It is done.*
+        return (None, None, None) if m["emphasis"] or closes_emphasis else (m[0], *m.span())
 
 
 class _Blocks(Preprocessor):

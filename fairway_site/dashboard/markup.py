@@ -18,7 +18,9 @@ SCHEMES = {"http", "https", "mailto"}
 
 
 _EXTENSIONS = ["nl2br", "sane_lists", "tables"]
-_EXTENSIONS += [f"pymdownx.{name}" for name in ("highlight", "saneheaders", "superfences", "tilde")]
+_EXTENSIONS += [
+    f"pymdownx.{name}" for name in ("betterem", "highlight", "saneheaders", "superfences", "tilde")
+]
 _SETTINGS = {
     "pymdownx.highlight": {"use_pygments": False},
     "pymdownx.superfences": {"relaxed_headers": True},

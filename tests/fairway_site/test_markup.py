@@ -85,3 +85,25 @@ def test_no_text_makes_a_tag_that_loads_or_runs(text):
 )
 def test_lists_tables_and_fences_are_read_as_agents_write_them(text, shape):
     assert re.sub('\n| dir="auto"', "", markdown(text)) == f'<div class="prose">{shape}</div>'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "src/** and tests/**, never billing/**.",
+        "**/*.py and **/tests/** or *.md, *.txt and src/*/a/*",
+        "test_* and fix-*, a.* and b.*, *.min.*",
+        "2*3*4, count(*) and count(*), f(*args, **kwargs) and g(*args, **kwargs)",
+        "__init__.py and __main__",
+    ],
+)
+def test_the_marks_of_globs_and_code_are_kept(text):
+    assert markdown(text) == f'<div class="prose"><p>{text}</p>\n</div>'
+
+
+def test_emphasis_still_works_around_a_glob():
+    text = "**Only src/**/*.py here**, **src/**, **.env** and *it is done.*"
+    assert markdown(text) == (
+        '<div class="prose"><p><strong>Only src/**/*.py here</strong>, <strong>src/</strong>, '
+        "<strong>.env</strong> and <em>it is done.</em></p>\n</div>"
+    )
