@@ -16,10 +16,11 @@ from cli.options import DURATION, check_interval, choice, limit_option, task_opt
 from cli.output import Block, Table, left_out
 from cli.plan_text import folds_text, row_text, waits_table
 from notifications.delivery.tick import Outcome, WakeItem, send_everything, wake
+from notifications.waits.audit import Trouble, audit_notifications
 from notifications.waits.contact import explained
 from notifications.waits.detail import list_review_waits
 from notifications.waits.messages import WakeKind
-from notifications.waits.plan import audit_notifications, coordinator_plan
+from notifications.waits.plan import coordinator_plan
 from notifications.waits.structs import AuditRow, Kind, Plan, ReviewWait
 from tasks.core.structs import Listing, listing
 from tasks.store.opening import repeat
@@ -136,7 +137,7 @@ def _audit_text(audited: Listing[AuditRow]) -> list[Block]:
         "source",
         "to",
         "state",
-        "proof",
+        "delivery",
         "since",
         "wake state",
         "failure",
@@ -145,7 +146,7 @@ def _audit_text(audited: Listing[AuditRow]) -> list[Block]:
     ]
     rows = [
         [
-            *(row.task_id, row.source, row.to, row.state, row.has_proof, row.since, row.wake_state),
+            *(row.task_id, row.source, row.to, row.state, row.delivery, row.since, row.wake_state),
             *(explained(row.failure or _wake_failure(row)), row.next_action),
             next((for_caller(command) for command in row.commands if not command.looks), ""),
         ]
@@ -161,11 +162,16 @@ def _audit_text(audited: Listing[AuditRow]) -> list[Block]:
     example="fairway audit notifications --task T-1 --all",
 )
 @task_option
-@click.option("--all", "everything", is_flag=True, help="Include settled rows.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Include settled rows, and waits with no message."
+)
+@click.option(
+    "--only", type=choice(Trouble), help="Only those with no proof of delivery, or that failed."
+)
 @limit_option
-def notifications(task_id: str, everything: bool, limit: int) -> Listing[AuditRow]:
+def notifications(task_id: str, **options: Any) -> Listing[AuditRow]:
     """List the waits whose delivery needs attention."""
-    return audit_notifications(task_id, everything=everything, limit=limit)
+    return audit_notifications(task_id, **options)
 
 
 def _review_waits_text(waits: Listing[ReviewWait]) -> list[Block]:

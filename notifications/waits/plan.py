@@ -1,29 +1,25 @@
-"""The coordinator's plan and the notification audit: two views of the same waits."""
+"""The coordinator's plan: every open wait, the most urgent first."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
-from notifications.waits.contact import Contact
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import WAITS, waits_of
 from notifications.waits.kinds.merges import all_that_awaits_land
 from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.merging import awaits_land
-from notifications.waits.messages import wakes
 from notifications.waits.structs import (
     Action,
-    AuditRow,
     Fold,
     Kind,
-    NotificationRow,
     Plan,
     PlanItem,
     Wait,
 )
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR, OPERATOR
-from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
+from tasks.core.structs import DEFAULT_LIMIT
 from tasks.models import Task
 from tasks.models.task import IMPORTED
 from tasks.store.connection import snapshot
@@ -56,7 +52,7 @@ def plan_of(
     """
     if gather and not kind:
         found = _with_one_row_for_land(found, tasks, context)
-    shown, folded = _shown_and_folded([row for row in found if kind in (None, row.kind)], tasks)
+    shown, folded = shown_and_folded([row for row in found if kind in (None, row.kind)], tasks)
     if kind:
         shown, folded = sorted([*shown, *folded], key=urgency), []
     ordered = [*shown, *folded]
@@ -71,38 +67,6 @@ def plan_of(
     return Plan(items, len(ordered), len(items) < len(ordered), folds)
 
 
-@snapshot()
-def audit_notifications(
-    task_id: str = "",
-    *,
-    everything: bool = False,
-    last_finished: int | None = None,
-    limit: int = DEFAULT_LIMIT,
-) -> Listing[AuditRow]:
-    """Return the waits that delivery can still help or, with `everything`, settled ones too.
-
-    `last_finished` keeps `everything` to that many of the most recently finished tasks.
-    """
-    if task_id or not everything:
-        scope = waiting_tasks(task_id)
-    elif last_finished is None:
-        scope = Task.objects.all()
-    else:
-        finished = Task.objects.filter(closed_at__isnull=False).order_by("-closed_at")
-        scope = waiting_tasks(also=finished.values_list("id", flat=True)[:last_finished])
-    context, tasks = RuleContext.read(), load_facts(scope)
-    pairs = [pair for task in tasks for pair in _with_wakes(task, context)]
-    last_wakes = {id(wait): wake for wait, wake in pairs}
-    found = [*(wait for wait, _wake in pairs), *_surveyed_waits(task_id, tasks, context)]
-    wanted = [wait for wait in found if everything or _is_actionable(wait)]
-    shown, folded = _shown_and_folded(wanted, tasks)
-    ordered = [*shown, *folded]
-    rows = [
-        _audit_row(wait, last_wakes.get(id(wait)), context) for wait in ordered[: limit or None]
-    ]
-    return listing(rows, total=len(ordered))
-
-
 def stuck_among(task_ids: Collection[str]) -> set[str]:
     """Return the tasks that have a failed or stale wait, without reading the whole plan."""
     found = open_waits(load_facts(Task.objects.filter(id__in=task_ids)), RuleContext.read())
@@ -111,7 +75,7 @@ def stuck_among(task_ids: Collection[str]) -> set[str]:
 
 def open_waits(tasks: list[TaskFacts], context: RuleContext, task_id: str = "") -> list[Wait]:
     found = [wait for task in tasks for wait in waits_of(task, context) if wait.open]
-    return [*found, *_surveyed_waits(task_id, tasks, context)]
+    return [*found, *surveyed_waits(task_id, tasks, context)]
 
 
 def _with_one_row_for_land(
@@ -128,7 +92,7 @@ def _with_one_row_for_land(
     return [*others, all_that_awaits_land(rows, [*ready.values()], context)] if rows else found
 
 
-def _surveyed_waits(task_id: str, tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
+def surveyed_waits(task_id: str, tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     """Yield the waits that are found by looking over many tasks at once, such as stale claims.
 
     With a `task_id`, the waits that are about no task are left out.
@@ -157,7 +121,7 @@ def urgency(wait: Wait) -> tuple[int, datetime | float]:
     return (5 if needs_patience else 4), wait.since
 
 
-def _shown_and_folded(found: list[Wait], tasks: list[TaskFacts]) -> tuple[list[Wait], list[Wait]]:
+def shown_and_folded(found: list[Wait], tasks: list[TaskFacts]) -> tuple[list[Wait], list[Wait]]:
     """Sort the waits into those that are shown, and those that are folded so as to bury nothing.
 
     Of a kind with very many waits, the newest few are shown. So are those that no import caused,
@@ -177,22 +141,6 @@ def _shown_and_folded(found: list[Wait], tasks: list[TaskFacts]) -> tuple[list[W
     left_out = set(map(id, folded))
     shown = [wait for wait in found if id(wait) not in left_out]
     return sorted(shown, key=urgency), sorted(folded, key=urgency)
-
-
-def _is_actionable(wait: Wait) -> bool:
-    return wait.open and wait.action != Action.AWAIT_REVIEW
-
-
-def _with_wakes(
-    task: TaskFacts, context: RuleContext
-) -> Iterator[tuple[Wait, NotificationRow | None]]:
-    """Pair each of the task's waits with the notification that tells how its wake went."""
-    found = waits_of(task, context)
-    outcomes: dict[int, NotificationRow | None] = {}
-    for wake in wakes(task, found):
-        contact = Contact(row for row in task.notifications if row.signature == wake.signature)
-        outcomes |= {id(wait): contact.standing(contact.proof) for wait in wake.covers}
-    return ((wait, outcomes.get(id(wait))) for wait in found)
 
 
 def _plan_item(wait: Wait, context: RuleContext, *, folded: bool = False) -> PlanItem:
@@ -225,35 +173,4 @@ def _plan_item(wait: Wait, context: RuleContext, *, folded: bool = False) -> Pla
         decision=wait.kind == Kind.QUESTION or (on_a_person and wait.kind != Kind.WAIT),
         folded=folded,
         track=wait.track,
-    )
-
-
-def _audit_row(wait: Wait, wake: NotificationRow | None, context: RuleContext) -> AuditRow:
-    needs_target = wait.untold or wait.action == Action.NUDGE_REVIEWER
-    return AuditRow(
-        task_id=wait.task_id,
-        title=wait.title,
-        source=wait.kind,
-        domain=wait.domain or wait.owner,
-        provider=wait.provider,
-        target=wait.target,
-        state=wait.state,
-        state_label=str(wait.state.label),
-        actionable=_is_actionable(wait),
-        handoff_id=wait.handoff_id,
-        notification_id=wait.notification_id,
-        since=wait.since,
-        stale=wait.stale,
-        stale_age_seconds=context.seconds_past(wait.due_at),
-        wake_state=wake.state if wake else None,
-        wake_reason=wake.cause if wake else "",
-        next_action=wait.action,
-        mapping_required=needs_target and not context.config.target(wait.owner),
-        command=wait.command,
-        commands=wait.commands,
-        config=wait.config,
-        to=wait.owner,
-        track=wait.track,
-        has_proof=wait.has_proof,
-        failure=wait.failure,
     )

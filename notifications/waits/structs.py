@@ -382,3 +382,5 @@ class AuditRow(Struct):
     has_proof: bool | None
     failure: str
     track: str  # for a track's memory
+    delivery: Delivery | None  # null if the wait has nothing to tell anybody
+    open: bool

@@ -205,7 +205,7 @@ def test_memory_leads_with_findings_and_links_to_its_track_and_sources(fairway, 
     clock.shift(timedelta(days=2))
 
     assert re.findall(r'id="track-(\w+)"', Client().get("/memory/").text)[0] == "zulu"
-    assert link("/", "zulu") == link("/notifications/", "zulu") == "/memory/?track=zulu"
+    assert link("/", "zulu") == "/memory/?track=zulu"
     assert "a1" not in read("/memory/?track=zulu")
     assert f'id="fact-{fact}"' in Client().get(link("/memory/", f"evidence:{fact}")).text
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import message_to, move_to, new_wait
+from notifications.waits.kinds.base import message_to, move_to, new_wait, was_told
 from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR, OPERATOR
@@ -18,16 +18,6 @@ def asked_question(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         if question.answer_id or task.finished:
             yield _settled_question(task, context, question)
             continue
-        options = "".join(f"\n- {option}" for option in question.options)
-        reply = suggest("answer", question.id, Placeholder.ANSWER, as_=question.to)
-        message = message_to(
-            MessageKind.QUESTION,
-            task,
-            question.to,
-            question.id,
-            question.text + options,
-            command=reply,
-        )
         yield new_wait(
             Kind.QUESTION,
             task,
@@ -36,8 +26,14 @@ def asked_question(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
             question.text,
             Action.ANSWER_QUESTION,
             _answer_commands(question),
-            says=message,
+            says=_question_message(task, question),
         )
+
+
+def _question_message(task: TaskFacts, question: QuestionRow) -> OutgoingMessage:
+    text = question.text + "".join(f"\n- {option}" for option in question.options)
+    reply = suggest("answer", question.id, Placeholder.ANSWER, as_=question.to)
+    return message_to(MessageKind.QUESTION, task, question.to, question.id, text, command=reply)
 
 
 def _answer_commands(question: QuestionRow) -> list[Suggestion]:
@@ -67,6 +63,7 @@ def _settled_question(task: TaskFacts, context: RuleContext, question: QuestionR
         open=False,
         state=Stage.ANSWERED if question.is_answered else state,
         due_at=None,
+        has_proof=was_told(task, _question_message(task, question)),
         messages=list(_answer_messages(task, context, question)),
     )
 

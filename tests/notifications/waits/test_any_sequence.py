@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from notifications.delivery.inbox import open_inbox
+from notifications.waits.audit import audit_notifications
 from notifications.waits.detail import task_detail
-from notifications.waits.plan import audit_notifications, coordinator_plan
+from notifications.waits.plan import coordinator_plan
 from tasks.models.deliveries import State
 from tasks.workspace.actors import Actor
 from tests.support.attention import unaccounted_for
@@ -155,7 +156,8 @@ class Team(RuleBasedStateMachine):
         assert unaccounted_for([self.task]) == []
 
     def the_other_views_agree(self, plan):
-        audit = audit_notifications(self.task, limit=0).items
+        rows = audit_notifications(self.task, everything=True, limit=0).items
+        audit = [row for row in rows if row.actionable]
         actionable = [item for item in plan if item.action != "await_review"]
         assert [(r.source, r.next_action, r.stale, r.command) for r in audit] == [
             (item.kind, item.action, item.stale, item.command) for item in actionable

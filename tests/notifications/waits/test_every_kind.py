@@ -209,15 +209,24 @@ def test_the_table_has_every_kind_and_so_has_the_manual():
     assert [kind for kind in Kind if f"| `{kind}` |" not in manual] == []
 
 
+DELIVERIES = {
+    *("review_wait", "review_complete", "completion_handback", "handoff", "closeout", "question"),
+    *("unmet_gates", "conflict", "queue_failed", "reverted", "pull_request_failed"),
+    "failed_delivery",
+}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", Kind.values)
 def test_it_is_seen_everywhere_and_its_command_moves_it(shop, rows, read, kind):
     [row] = rows()
     command = acting(row)[0]
-    assert kind in [one["source"] for one in shop("audit notifications")["items"]]
+    assert kind in [one["source"] for one in shop("audit notifications --all")["items"]]
+    is_audited = kind in [one["source"] for one in shop("audit notifications")["items"]]
+    assert is_audited == (kind in DELIVERIES)
     assert command in shop.say("coordinator plan").out
     assert command in read("/")
-    assert command in read("/notifications/")
+    assert command in read("/notifications/") or not is_audited
     if row["task_id"]:
         assert row in shop("coordinator plan --task T-1")["items"]
         assert command in read("/tasks/T-1/")

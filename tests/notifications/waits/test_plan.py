@@ -3,8 +3,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from cli.demo.generated import generate
+from notifications.waits.audit import audit_notifications
 from notifications.waits.detail import list_review_waits, task_detail
-from notifications.waits.plan import audit_notifications, coordinator_plan
+from notifications.waits.plan import coordinator_plan
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -95,7 +96,8 @@ def test_a_generic_wait_is_open_until_acknowledged(team, hours):
         ("wait", False, f"fairway wait ack {wait['id']}")
     ]
     hours(3)
-    assert team.audit("source", "state", "stale_age_seconds") == [("wait", "stale", 3600)]
+    assert team.audit("source") == []
+    assert team.audit("state", "stale_age_seconds", everything=True) == [("stale", 3600)]
     assert team("wait", "ack", wait["id"]) == team("wait", "ack", wait["id"])
     assert team.plan("kind") == team.items("wait", "list") == []
     assert team.columns(["wait", "list", "--all"], "acknowledged_at") == ["2026-03-02T12:00:00Z"]
