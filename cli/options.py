@@ -19,8 +19,19 @@ from tasks.core.times import parse_duration, parse_time
 from tasks.store.destinations import destination, output_limit, refuse_unrelated, starts_like
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-FACT_ID = click.IntRange(1, 2**63 - 1)
-FACT_ID.name = "number"
+
+
+class FactId(click.IntRange):
+    """A fact's id, also if it is written as `#863`."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number: Any = str(value).removeprefix("#")
+        return super().convert(number, param, ctx)
+
+
+FACT_ID = FactId(1, 2**63 - 1)
 
 
 class Parsed(click.ParamType[Any]):

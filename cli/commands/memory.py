@@ -69,7 +69,7 @@ _list_options = together(
 
 
 def _saved_text(row: MemoryRow) -> str:
-    return f"The memory of {row.id} is at revision {row.revision_id}."
+    return f"The memory of {row.id} is at revision {memory.revision_count(row.id)}."
 
 
 @memory_.command(

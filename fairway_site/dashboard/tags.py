@@ -16,7 +16,8 @@ from fairway_site.dashboard.diff.paint import visible
 from fairway_site.dashboard.diff.table import row_html
 from fairway_site.dashboard.graph.nodes import icon_of
 from notifications.waits.contact import explained
-from notifications.waits.structs import AuditRow, Kind, NotificationRow, PlanItem
+from notifications.waits.structs import Kind, NotificationRow, PlanItem
+from recipes.context.packs.stored import PackRow
 from tasks.core import times
 from tasks.core.errors import ShellCommand, shown_program, suggest
 from tasks.core.privacy import mask
@@ -25,6 +26,7 @@ from tasks.core.suggestions import ONLY_TO_LOOK, Placeholder, Suggestion
 from tasks.core.text import a_few
 from tasks.git import same_commit
 from tasks.records.crew import dollars, short_client
+from tasks.records.memory import TrackFact
 from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW, TODO
 
 EXCERPT = 600
@@ -85,6 +87,12 @@ def status(name: str, *, labelled: bool = True) -> SafeString:
 
 
 @register.simple_tag
+def freshness(pack: PackRow, asked_git: bool) -> SafeString:
+    """A pack's badge. Only git can tell that one is fresh."""
+    return badge("unknown" if pack.freshness == "fresh" and not asked_git else pack.freshness)
+
+
+@register.simple_tag
 def task_link(task_id: str, title: str = "") -> SafeString:
     # An id holds no character that a URL must quote.
     html = '<a class="task" href="/tasks/{0}/"><span class="id">{0}</span> <bdi>{1}</bdi></a>'
@@ -92,7 +100,7 @@ def task_link(task_id: str, title: str = "") -> SafeString:
 
 
 @register.simple_tag
-def subject_link(row: PlanItem | AuditRow, kind: Kind) -> SafeString:
+def subject_link(row: PlanItem, kind: Kind) -> SafeString:
     """What a wait is about: a task, the queue, a memory, an agent, or a tracker, with no page."""
     if row.task_id:
         return task_link(row.task_id, row.title)
@@ -163,6 +171,16 @@ def brief(text: str, length: int = 140) -> str:
 def with_code(sentence: str) -> SafeString:
     """One of Fairway's own sentences, with what it has in backticks as code."""
     return SafeString(re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)))
+
+
+@register.filter
+def with_links_to(sentence: str, facts: list[TrackFact]) -> SafeString:
+    """A sentence in which each fact that it names leads to its place in a timeline."""
+    html: str = escape(sentence)
+    for fact in facts:
+        link = '<a href="/tasks/{0}/?fact={1}#fact-{1}">{2}</a>'
+        html = html.replace(escape(fact), format_html(link, fact.task_id, fact.id, fact))
+    return SafeString(html)
 
 
 @register.filter
@@ -245,6 +263,12 @@ def numbers(page: Page[Any]) -> list[int | None]:
 @register.filter
 def count(number: int) -> str:
     return f"{number:,}"
+
+
+@register.filter
+def in_brackets(number: int) -> str:
+    """The start of a title, which `live.js` keeps current in a hidden tab."""
+    return f"({number}) " if number else ""
 
 
 @register.filter

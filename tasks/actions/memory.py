@@ -11,9 +11,16 @@ from tasks.core.errors import Refusal, suggest
 from tasks.core.privacy import refuse_private
 from tasks.core.structs import row_of
 from tasks.core.text import check_text, require
-from tasks.models import Checkpoint, Evidence, Fact, Memory, MemoryRevision, Review
+from tasks.models import Checkpoint, Event, Evidence, Fact, Memory, MemoryRevision, Review
 from tasks.models.memory import MemoryAction, MemoryState
-from tasks.records.memory import MemoryRow, get_memory, start_command, stored_memory
+from tasks.records.memory import (
+    CITABLE,
+    MemoryRow,
+    cite_command,
+    get_memory,
+    start_command,
+    stored_memory,
+)
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Actor, role_name
 
@@ -126,12 +133,25 @@ def _check_open(memory: Memory) -> None:
         raise Refusal("memory_closed", f"The memory of {memory.id} is {memory.state}.", hint)
 
 
-def _check_sources(changes: dict[str, Any]) -> None:
+def _check_sources(track: str, changes: dict[str, Any]) -> None:
     for name, model in _SOURCES.items():
         cited = set(changes.get(name, []))
         found = model._default_manager.filter(id__in=cited).values_list("id", flat=True)
-        if missing := ", ".join(map(str, sorted(cited.difference(found)))):
-            raise Refusal("fact_not_found", f"There is no {model._meta.model_name} {missing}.")
+        if missing := sorted(cited.difference(found)):
+            raise _not_citable(track, CITABLE[model.event_kind], missing)
+
+
+def _not_citable(track: str, kind: str, ids: list[int]) -> Refusal:
+    """Refuse ids that are no facts of this kind. A timeline numbers every kind of fact alike."""
+    message = f"There is no {kind} {', '.join(map(str, ids))}."
+    if not (event := Event.objects.filter(id__in=ids).order_by("id").first()):
+        return Refusal("fact_not_found", message)
+    if not (other := CITABLE.get(event.kind)):
+        message += f" {event.id} is a fact of another kind, and memory cites only checkpoints,"
+        return Refusal("fact_not_found", f"{message} evidence and reviews.")
+    message += f" That id belongs to {other} {event.id} on {event.task_id}."
+    hint = cite_command(track, other, event.id) if stored_memory(track) else start_command(track)
+    return Refusal("fact_not_found", message, hint)
 
 
 def _differing(memory: Memory, values: dict[str, Any]) -> dict[str, Any]:
@@ -141,7 +161,7 @@ def _differing(memory: Memory, values: dict[str, Any]) -> dict[str, Any]:
 def _revise(
     writer: Writer, memory: Memory, action: MemoryAction, changes: dict[str, Any], reason: str
 ) -> MemoryRow:
-    _check_sources(changes)
+    _check_sources(memory.id, changes)
     for name, value in changes.items():
         whole = getattr(memory, name) + value if action == MemoryAction.APPEND else value
         setattr(memory, name, whole)

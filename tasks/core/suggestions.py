@@ -29,7 +29,6 @@ class Placeholder(StrEnum):
     LINE = "<path:line>"
     VERDICT = "<approve, changes or reject>"
     PROGRESS = "<where it stands>"
-    FACT = "<evidence id>"
     COLUMN = "<one of its columns>"
     HOW_TOLD = "<how they were told>"
 

@@ -1,12 +1,13 @@
 """Reading track memory and its history, and finding where it has fallen behind its track."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
-from django.db.models.functions import Lower
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Window
+from django.db.models.functions import Lower, RowNumber
 from django.db.models.lookups import Exact
 from msgspec import Struct
 
@@ -29,7 +30,14 @@ from tasks.records.backlog import unfinished
 from tasks.store.connection import snapshot
 
 SHOWN_REVISIONS = 10
-_NEWS = [model.event_kind for model in (Checkpoint, Evidence, Review, StatusChange)]
+_NAMED_FACTS = 5
+# By the kind of its event, what each fact is called.
+CITABLE = {
+    Checkpoint.event_kind: "checkpoint",
+    Evidence.event_kind: "evidence",
+    Review.event_kind: "review",
+}
+_NEWS = CITABLE | {StatusChange.event_kind: "status change"}
 
 
 class MemoryRow(Struct):
@@ -84,12 +92,22 @@ class FindingKind(StrEnum):
     PROMOTION_WITHOUT_COMMIT = "promotion_without_commit"
 
 
+class TrackFact(Struct):
+    id: int
+    kind: str  # checkpoint, evidence, review or status change
+    task_id: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id} on {self.task_id}"
+
+
 class Finding(Struct):
     track: str
     kind: FindingKind
     owner: str
     detail: str
     command: str
+    facts: list[TrackFact]  # those that `detail` names, newest first
 
 
 class TrackOverview(Struct):
@@ -102,7 +120,8 @@ class TrackOverview(Struct):
 class _TrackWork(NamedTuple):
     has_tasks: bool = False
     has_unfinished: bool = False
-    has_newer_facts: bool = False
+    newer: Listing[TrackFact] = listing([])
+    citable: Listing[TrackFact] = listing([])  # only for a memory that cites nothing
 
 
 def stored_memory(track: str) -> Memory | None:
@@ -154,6 +173,14 @@ def history(track: str, limit: int = DEFAULT_LIMIT) -> Listing[RevisionRow]:
     return latest
 
 
+def revision_count(track: str) -> int:
+    return MemoryRevision.objects.filter(memory=track).count()
+
+
+def cite_command(track: str, kind: str, fact_id: int) -> str:
+    return suggest("memory", "append", "--track", track, f"--source-{kind}-id", str(fact_id))
+
+
 def tasks_of(track: str) -> QuerySet[Task]:
     """Return the track's tasks. `iexact` would not use the index on tracks."""
     return Task.objects.filter(Exact(Lower("track"), track.lower()))
@@ -167,7 +194,7 @@ def reconcile(now: datetime, track: str = "") -> list[Finding]:
 
 @snapshot()
 def overviews(now: datetime) -> list[TrackOverview]:
-    """Return every track's memory, findings and latest revisions, in four queries."""
+    """Return every track's memory, findings and latest revisions, in six queries at most."""
     found = memories()
     tracks = {
         memory.id: TrackOverview(memory, findings, [], 0)
@@ -189,41 +216,52 @@ def _memory_rows(found: list[Memory]) -> list[MemoryRow]:
 
 
 def _findings(found: list[MemoryRow], now: datetime) -> list[list[Finding]]:
-    work = _work_by_track([memory.id for memory in found if memory.state == MemoryState.ACTIVE])
-    return [
-        [
-            Finding(memory.id, kind, memory.owner, detail, command)
-            for kind, detail, command in _problems(memory, work.get(memory.id, _TrackWork()), now)
-        ]
-        for memory in found
-    ]
+    work = _work_by_track([memory for memory in found if memory.state == MemoryState.ACTIVE])
+    return [[*_problems(memory, work.get(memory.id, _TrackWork()), now)] for memory in found]
 
 
-def _work_by_track(tracks: list[str]) -> dict[str, _TrackWork]:
-    def of_track(tasks: QuerySet[Task], track: OuterRef) -> QuerySet[Task]:
-        return tasks.filter(Exact(Lower("track"), Lower(track)))
-
-    newer = Event.objects.filter(
-        task__in=of_track(Task.objects.all(), OuterRef(OuterRef("id"))),
-        id__gt=OuterRef("revision_id"),
-        kind__in=_NEWS,
+def _work_by_track(active: list[MemoryRow]) -> dict[str, _TrackWork]:
+    of_track = Exact(Lower("track"), Lower(OuterRef("id")))
+    answers = Memory.objects.filter(id__in=[memory.id for memory in active]).values_list(
+        "id", Exists(Task.objects.filter(of_track)), Exists(unfinished().filter(of_track))
     )
-    answers = Memory.objects.filter(id__in=tracks).values_list(
-        "id",
-        Exists(of_track(Task.objects.all(), OuterRef("id"))),
-        Exists(of_track(unfinished(), OuterRef("id"))),
-        Exists(newer),
+    own = Memory.objects.filter(Exact(Lower("id"), OuterRef("track")))
+    newer = _latest_facts(active, Q(kind__in=_NEWS, id__gt=Subquery(own.values("revision_id"))))
+    uncited = [memory for memory in active if not memory.source_facts]
+    citable = _latest_facts(uncited, Q(kind__in=CITABLE))
+    return {
+        track: _TrackWork(has_tasks, has_unfinished, newer[track], citable[track])
+        for track, has_tasks, has_unfinished in answers
+    }
+
+
+def _latest_facts(found: list[MemoryRow], wanted: Q) -> defaultdict[str, Listing[TrackFact]]:
+    """Return each track's latest few facts that are `wanted`, and how many it has in all."""
+    tracks = {memory.id.lower(): memory.id for memory in found}
+    tasks = Task.objects.alias(lower=Lower("track")).filter(lower__in=tracks)
+    events = Event.objects.filter(task__in=tasks).annotate(track=Lower("task__track"))
+    ranked = events.filter(wanted).annotate(
+        place=Window(RowNumber(), partition_by="track", order_by="-id"),
+        total=Window(Count("id"), partition_by="track"),
     )
-    return {track: _TrackWork(*answer) for track, *answer in answers}
+    latest = defaultdict[str, Listing[TrackFact]](lambda: listing([]))
+    for event in ranked.filter(place__lte=_NAMED_FACTS).order_by("-id"):
+        track, fact = (
+            tracks[event.track],
+            TrackFact(event.id, _NEWS[event.kind], event.task_id or ""),
+        )
+        latest[track] = listing([*latest[track].items, fact], total=event.total)
+    return latest
 
 
-def _problems(
-    memory: MemoryRow, work: _TrackWork, now: datetime
-) -> Iterator[tuple[FindingKind, str, str]]:
+def _problems(memory: MemoryRow, work: _TrackWork, now: datetime) -> Iterator[Finding]:
+    def finding(kind: FindingKind, detail: str, command: str, *facts: TrackFact) -> Finding:
+        return Finding(track, kind, memory.owner, detail, command, [*facts])
+
     track = memory.id
     dispose = ("memory", "disposition", "--track", track, "--state")
     if memory.state == MemoryState.PROMOTE and not memory.promotion_complete:
-        yield (
+        yield finding(
             FindingKind.PROMOTION_WITHOUT_COMMIT,
             f"No commit that holds {memory.promotion_target} is linked.",
             suggest(*dispose, MemoryState.PROMOTE, canonical_commit="HEAD", reason="Documented"),
@@ -232,15 +270,19 @@ def _problems(
         return
     if memory.review_by < now:
         detail = f"The memory's review was due on {memory.review_by.astimezone():%Y-%m-%d}."
-        yield FindingKind.OVERDUE, detail, review_command(track)
-    if not memory.source_facts:
-        cite = suggest("memory", "append", track=track, source_evidence_id=Placeholder.FACT)
-        yield FindingKind.NO_SOURCE_FACTS, "It cites no checkpoint, evidence or review.", cite
-    if work.has_newer_facts:
+        yield finding(FindingKind.OVERDUE, detail, review_command(track))
+    if work.citable.items:
+        fact = work.citable.items[0]
+        detail = f"It cites no checkpoint, evidence or review. The track's latest is {fact}."
+        cite = cite_command(track, fact.kind, fact.id)
+        yield finding(FindingKind.NO_SOURCE_FACTS, detail, cite, fact)
+    if facts := work.newer.items:
+        rest = f", and {work.newer.total - len(facts):,} more" if work.newer.truncated else ""
+        detail = f"Since it was last revised: {', '.join(map(str, facts))}{rest}."
         revise = suggest("memory", "update", track=track, current_objective=Placeholder.PROGRESS)
-        yield FindingKind.NEWER_FACTS, "The track has facts newer than its memory.", revise
+        yield finding(FindingKind.NEWER_FACTS, detail, revise, *facts)
     if work.has_tasks and not work.has_unfinished:
-        yield (
+        yield finding(
             FindingKind.ALL_TASKS_FINISHED,
             "Every task of the track is finished. Promote or archive it.",
             suggest(*dispose, MemoryState.ARCHIVED, reason="The track is finished"),

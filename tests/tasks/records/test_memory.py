@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import DatabaseError, connection
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from tasks.core import times
@@ -86,8 +87,34 @@ def test_a_cited_fact_must_exist_and_be_of_its_kind(fairway, memory):
 
     error = fairway.refused(*APPEND, "--source-evidence-id", fact)
 
-    assert error["message"] == "There is no evidence 3."
-    assert fairway(*APPEND, "--source-checkpoint-id", fact)["source_checkpoint_ids"] == [3]
+    assert error["message"] == "There is no evidence 3. That id belongs to checkpoint 3 on T-1."
+    assert fairway(*shlex.split(error["hint"])[1:])["source_checkpoint_ids"] == [3]
+    assert fairway(*UPDATE, "--source-checkpoint-id", "#3")["source_checkpoint_ids"] == [3]
+    assert (
+        "2 is a fact of another kind" in fairway.refused(*APPEND, "--source-review-id=2")["message"]
+    )
+    assert fairway.refused(*APPEND, "--source-review-id=99")["message"] == "There is no review 99."
+
+
+def test_revisions_are_counted_for_each_track(fairway, memory):
+    said = fairway.text(*UPDATE[:-1], "tax", "--owner=builder", "--review-by=7d").out
+    assert said == "The memory of tax is at revision 1.\n"
+    assert "auth is at revision 2." in fairway.text(*APPEND, "--decision", "One").out
+
+
+def test_the_newer_facts_are_named_and_linked(fairway, memory):
+    fairway("add", "--title", "One", "--track", "Auth")
+    for _ in range(5):
+        fairway("checkpoint", "record", "T-1", "--summary", "On")
+    start(fairway, "tax")
+    fairway("add", "--title", "Two", "--track", "tax")
+
+    _cites, auth, tax = fairway.items("memory", "reconcile")
+
+    assert auth["detail"].startswith("Since it was last revised: checkpoint 7 on T-1, checkpoint 6")
+    assert auth["detail"].endswith("checkpoint 3 on T-1, and 1 more.")
+    assert tax["facts"] == [{"id": 9, "kind": "status change", "task_id": "T-2"}]
+    assert '?fact=9#fact-9">status change 9 on T-2</a>' in Client().get("/memory/").text
 
 
 @pytest.mark.parametrize("text", ["transcript: Zq8", "password=Zq8", "ghp_" + "Zq8" * 12])
@@ -115,10 +142,10 @@ def test_stale_by_review_date_or_age(fairway, clock, memory):
 
 
 def test_reconcile_finds_what_fell_behind_and_its_commands_mend_it(fairway, clock, memory):
-    assert list(findings(fairway)) == ["no_source_facts"]
+    assert findings(fairway) == {}  # There is nothing to cite yet.
     fairway("add", "--title", "One", "--track", "Auth")
-    fact = fairway("checkpoint", "record", "T-1", "--summary", "Started")["id"]
-    fairway(*APPEND, "--source-checkpoint-id", fact)
+    fairway("checkpoint", "record", "T-1", "--summary", "Started")
+    fairway(*shlex.split(findings(fairway)["no_source_facts"])[1:])
     fairway("add", "--title", "In no track")
     assert findings(fairway) == {}
 
@@ -201,7 +228,7 @@ def test_no_text_changes_the_packets_structure(fairway, memory):
     assert [name for name, _ in header(hostile)] == [name for name, _ in header(plain)]
 
 
-def test_all_tracks_are_read_in_four_queries(fairway, memory):
+def test_all_tracks_are_read_in_six_queries(fairway, memory):
     start(fairway, "billing")
     for number in range(11):
         fairway(*APPEND, "--decision", number)
@@ -209,7 +236,7 @@ def test_all_tracks_are_read_in_four_queries(fairway, memory):
     with CaptureQueriesContext(connection) as queries:
         auth, billing = overviews(times.now())
 
-    assert sum("tasks_" in query["sql"] for query in queries) == 4
+    assert sum("tasks_" in query["sql"] for query in queries) == 6
     assert (auth.revisions, len(auth.history), billing.revisions) == (12, 10, 1)
     assert auth.history[0].changes == {"decisions": ["10"]}
 
