@@ -1,5 +1,6 @@
 import re
 from datetime import timedelta
+from html import unescape
 from pathlib import Path
 
 import pytest
@@ -117,7 +118,7 @@ def test_the_audit_hides_settled_rows_until_asked(fairway, read):
         """,
     )
     assert "No delivery needs action" in read("/notifications/")
-    assert "reviewer Delivered to the thread" in read("/notifications/?all=1")
+    assert "reviewer Delivered Delivered to the thread" in read("/notifications/?all=1")
 
 
 @pytest.mark.slow
@@ -190,6 +191,13 @@ def test_recipes_memory_and_packs(fairway, repo, read):
     repo.git("update-ref", "refs/heads/feat/pay", "main")
     assert "feat-pay Not checked" in read("/context/")
     assert "the branch feat/pay moved" in read("/context/freshness/")
+    chosen = "type=lane&id=feat-pay&level=deep"
+    assert "Download Not checked Version 1" in read(f"/context/?{chosen}")
+    assert re.search("Stale Version 1.* moved$", read(f"/context/freshness/?{chosen}&only=chosen"))
+    for page in (f"now/?{chosen}", "stack/?lane=feat-pay&level=deep"):
+        assert f'"/context/?{chosen}#viewer">Back' in unescape(
+            Client().get(f"/context/{page}").text
+        )
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """`/context/`: the packs as last stored, and the panels and pages that ask git."""
 
+from urllib.parse import urlencode
+
 from django.http import HttpRequest, HttpResponse
 
 from fairway_site.dashboard.page import (
@@ -16,7 +18,7 @@ from recipes.context.packs.stored import (
     PackText,
     stored_pack,
 )
-from recipes.context.packs.tree import against_git, layers_of, pack_tree, text_now
+from recipes.context.packs.tree import against_git, layers_of, pack_row, pack_tree, text_now
 from recipes.context.stack.against_git import all_stale_parts
 from recipes.context.stack.held import stack_of, stacks_given, with_stacks
 from recipes.models.packs import Level, PackType
@@ -32,7 +34,8 @@ def context(request: HttpRequest) -> Context:
     live = [session for session in sessions(limit=PAGE_SIZE).items if session.status == "active"]
     shared = _tree(request) | {"sessions": [row for row in with_stacks(live) if row.has_stack]}
     try:
-        return shared | {"pack": _stored(request), "levels": list(Level)}
+        pack = _stored(request)
+        return shared | {"pack": pack, "row": pack_row(pack.type, pack.id), "levels": list(Level)}
     except Refusal as refusal:
         if refusal.code != "pack_missing":
             raise
@@ -42,20 +45,24 @@ def context(request: HttpRequest) -> Context:
 @asks_git
 @page("context_freshness.html")
 def freshness(request: HttpRequest) -> Context:
-    tree = _tree(request)
+    """The tree or, with `?only=chosen`, the pack that is shown beside it."""
+    is_alone = request.GET.get("only") == "chosen"
+    shown = {"rows": [pack_row(*_asked(request)[:2])]} if is_alone else _tree(request)
+    shared = shown | {"is_alone": is_alone, "back": _way_back(request)}
     try:
-        return tree | {"rows": against_git(tree["rows"]), "asked_git": True}
+        return shared | {"rows": against_git(shown["rows"]), "asked_git": True}
     except GitError as error:
-        return tree | {"git_error": error}
+        return shared | {"git_error": error}
 
 
 @asks_git
 @page("context_conflicts.html")
 def conflicts(request: HttpRequest) -> Context:
+    shared = {"back": _way_back(request)}
     try:
-        return {"conflicts": prediction.conflict_report(PAGE_SIZE)}
+        return shared | {"conflicts": prediction.conflict_report(PAGE_SIZE)}
     except GitError as error:
-        return {"git_error": error}
+        return shared | {"git_error": error}
 
 
 @asks_git
@@ -68,6 +75,7 @@ def rendered_now(request: HttpRequest) -> Context:
         "text": text_now(type_, pack_id, level),
         "level": level,
         "levels": list(Level),
+        "back": _way_back(request),
     }
 
 
@@ -79,14 +87,16 @@ def stack(request: HttpRequest) -> Context:
     if session_id := request.GET.get("session"):
         given = stacks_given(session_id)
         held = next((row for row in given if str(row.id) == request.GET.get("given")), given[-1])
-        is_latest = held is given[-1]
+        is_latest, ended_at = held is given[-1], held.session.ended_at
         return {
             "title": f"What session {held.session_id} was given",
             "text": stack_of(held).text,
             "held": held,
             "given": given,
             "is_latest": is_latest,
-            "stale": all_stale_parts(held) if is_latest else [],
+            "ended_at": ended_at,
+            "stale": all_stale_parts(held) if is_latest and not ended_at else [],
+            "back": _way_back(request),
         }
     lane, level = request.GET.get("lane", ""), _asked(request)[2]
     return {
@@ -94,6 +104,7 @@ def stack(request: HttpRequest) -> Context:
         "text": "\n".join(text_now(*key, level) for key in layers_of(lane)),
         "level": level,
         "levels": list(Level),
+        "back": _way_back(request),
     }
 
 
@@ -114,6 +125,15 @@ def _tree(request: HttpRequest) -> Context:
         "chosen_id": pack_id,
         "everything": everything,
     }
+
+
+def _way_back(request: HttpRequest) -> str:
+    """Return the address of the packs as their reader left them."""
+    lane = request.GET.get("lane")
+    kept = {"type": PackType.LANE.value, "id": lane} if lane else {}
+    names = ("type", "id", "level", "all", "page")
+    kept |= {name: request.GET.get(name, "") for name in names if name in request.GET}
+    return f"/context/?{urlencode(kept)}#viewer" if kept else "/context/"
 
 
 def _chosen(request: HttpRequest) -> tuple[str, str]:

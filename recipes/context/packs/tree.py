@@ -67,6 +67,12 @@ def pack_tree(limit: int = 0, *, finished: bool = True) -> Listing[PackRow]:
     return listing([_row(*key, pack, pack in stale) for key, pack in shown], total=len(found))
 
 
+def pack_row(type_: PackType, name: str) -> PackRow:
+    """Return one pack's row, as the tree has it."""
+    pack = find_pack(type_, name)
+    return _row(type_, name, pack, bool(pack and with_newer_facts([pack])))
+
+
 @cached()
 def against_git(rows: Sequence[PackRow]) -> list[PackRow]:
     """Return `rows`, in which a pack stays fresh only if rendering it again gives the same text."""

@@ -45,6 +45,11 @@ def test_the_lists_and_the_page_say_what_the_facts_have_outdated(fairway, repo, 
     warnings = fairway.text("session", "context", page(fairway).partition("=")[2]).err
     assert [paste(line.partition("with: ")[2]) for line in warnings.splitlines()] == [0, 0]
 
+    address = page(fairway)
+    fairway("session", "end", address.partition("=")[2])
+    assert "The session ended just now Copy" in read(address)
+    assert "gone stale" not in read(address)
+
 
 def test_the_page_says_what_only_git_knows(fairway, repo, read):
     tree = start_lane(fairway, repo, "a", files={"a.py": "ours"})
