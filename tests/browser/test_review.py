@@ -144,3 +144,33 @@ def test_the_first_card_is_above_the_fold(shop, serve, window):
         "Review the change",
     ):
         expect(tab.locator("#verdict").get_by_text(text)).to_be_in_viewport(ratio=1)
+
+
+def test_a_phone_shows_an_open_question_and_the_warnings_at_once(shop, serve, window):
+    shop.submitted("--target-paths", "docs/")
+    shop.builder("ask T-1 --option Cards --option Cash --option Both", "Which of them? " * 20)
+    tab = window(serve(), viewport={"width": 390, "height": 664}).open("/tasks/T-1/")
+
+    expect(tab.locator("#verdict li", has_text="outside its paths")).to_be_in_viewport()
+    expect(tab.locator(".asking")).to_be_in_viewport(ratio=1)
+    tab.locator(".asking").click()
+    expect(tab.locator("#questions .command").first).to_be_in_viewport()
+
+
+def test_an_open_diff_keeps_its_readers_domain_and_stays_live_as_its_task_closes(shop, tabs):
+    shop("update T-1 --review-domains reviewer,security")
+    shop("review T-1 --changes -m More", role="security")
+    shop.submit({"src/more.py": "more\n"})
+    tab = tabs.open(DIFF)
+    tab.get_by_role("button", name="Finish your review").click()
+    tab.get_by_label("Approve").check()
+    tab.locator("[name=domain]:is(select)").select_option("reviewer")
+    tab.keyboard.press("Escape")
+    tab.get_by_role("link", name="Since my review (security)").click()
+    expect(tab.locator("#gathered code")).to_contain_text("--domain security")
+
+    shop("set-status T-1 cancelled")
+    expect(tab.locator("#news")).to_contain_text("takes no more reviews")
+    expect(tab.locator(".brief")).to_be_hidden()
+    expect(tab.get_by_role("button", name="Finish your review")).to_be_hidden()
+    expect(tab.locator("#stream")).to_have_text("Live")

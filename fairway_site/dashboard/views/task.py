@@ -55,6 +55,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
     detail, facts = detail_with_facts(task.id)
     waits = other_waits(detail, facts)
     asking = {wait.source_id: wait for wait in waits if wait.kind == Kind.QUESTION}
+    questions = [(question, asking.get(question.id)) for question in reversed(detail.questions)]
     last_move = next((row for row in detail.history[::-1] if row.field == "status"), None)
     reason = last_move.reason if last_move and task.status == BLOCKED else ""
     below = children(task.id)
@@ -78,10 +79,8 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
         "other_waits": listing(others, LATEST),
-        "questions": [
-            (question, asking.get(question.id)) for question in reversed(detail.questions)
-        ],
-        "is_asking": bool(asking),
+        "open_questions": [(question, wait) for question, wait in questions if wait],
+        "past_questions": [(question, wait) for question, wait in questions if not wait],
         "run_command": lambda: _run_command(task),
         "boundary": {
             "Owns": task.target_paths,
