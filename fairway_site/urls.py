@@ -5,6 +5,7 @@ from django.urls import path
 from fairway_site.dashboard.page import not_found
 from fairway_site.dashboard.views import (
     agents,
+    attention,
     board,
     catch_up,
     context,
@@ -57,6 +58,7 @@ urlpatterns = [
     path("context/pack.md", context.download),
     path("memory/", memory.memory, name="memory"),
     path("recipes/", recipes.recipes, name="recipes"),
+    path("attention", attention.attention),
     path("healthz", health.health),
 ]
 

@@ -16,6 +16,7 @@ from django.utils.http import content_disposition_header
 from fairway_site.dashboard.access import plain
 from tasks.core.errors import Refusal
 from tasks.core.suggestions import Placeholder
+from tasks.records.attention import count_calls_for_a_person
 from tasks.store.connection import snapshot, store_failure
 from tasks.store.location import store_location
 from tasks.store.version import NEWER_STORE, refuse_newer_store
@@ -44,7 +45,8 @@ def page(template: str) -> Callable[[Callable[..., Context]], View]:
         def view(request: HttpRequest, **arguments: str) -> HttpResponse:
             with snapshot():
                 context = load(request, **arguments)
-            return _render(request, template, context)
+            # A template calls it, so a panel, which has no title, does not count.
+            return _render(request, template, context | {"calls": count_calls_for_a_person})
 
         return view
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from django.db.models import QuerySet
+
 from tasks.core.errors import Refusal, suggest
 from tasks.core.structs import FactRow, rows
 from tasks.models import Question
@@ -45,10 +47,13 @@ def standing_questions(task_ids: Iterable[str]) -> list[QuestionRow]:
     return [row for row in questions_of(task_ids) if not row.withdrawn]
 
 
+def open_questions() -> QuerySet[Question]:
+    return Question.objects.filter(answer=None, task__in=unfinished())
+
+
 def tasks_awaiting_an_answer() -> set[str]:
     """Return the unfinished tasks with an open question that is not for their holder to answer."""
-    unanswered = Question.objects.filter(answer=None, task__in=unfinished())
-    asked = unanswered.values_list("task", "to", "task__owner")
+    asked = open_questions().values_list("task", "to", "task__owner")
     return {task_id for task_id, to, owner in asked if not current_config().same(to, owner)}
 
 

@@ -193,3 +193,37 @@ def test_focus_stays_on_a_row_that_changes(fairway, tabs, path):
 
     expect(link).to_contain_text("Changed")
     expect(tab.locator(":focus")).to_have_attribute("href", "/tasks/T-2/")
+
+
+@pytest.mark.slow
+def test_hidden_tabs_count_questions_in_their_titles_with_no_stream(fairway, tabs):
+    run(fairway, "add --title Pay\nclaim T-1 --as builder")
+    tabs.context.clock.install()
+    first, second = tabs.open("/tasks/"), tabs.open("/tasks/T-1/")
+    set_hidden(second, True)
+    with first.expect_event("requestfailed", lambda request: "/events" in request.url):
+        set_hidden(first, True)
+    asked = []
+    tabs.context.on("request", lambda sent: asked.append(sent.url.rpartition("/")[2]))
+
+    question = run(fairway, "ask T-1 Why --to reviewer --as builder\nask T-1 Which --as builder")
+    tabs.context.clock.run_for(10_000)
+
+    expect(first).to_have_title(re.compile(r"^\(1\) Tasks"))
+    expect(second).to_have_title(re.compile(r"^\(1\) T-1 Pay"))
+    assert set(asked) == {"attention"}
+    fairway("answer", question["id"], "That one")
+    set_hidden(first, False)
+    expect(first).to_have_title(re.compile("^Tasks"))
+
+
+@pytest.mark.slow
+def test_an_error_in_a_panel_is_not_called_being_offline(fairway, tabs):
+    run(fairway, "add --title Pay\nclaim T-1")
+    tab = tabs.context.new_page()
+    tab.route("**/gates/", lambda route: route.fulfill(status=500, content_type="text/html"))
+    tab.goto("/tasks/T-1/")
+
+    expect(tab.locator(".offline")).to_contain_text("The dashboard met an error")
+    expect(tab.locator("#stream")).to_have_text("Not updating")
+    tabs.problems = [one for one in tabs.problems if "Failed to load resource" not in one]

@@ -6,6 +6,7 @@ const LONGEST_WAIT_MS = 1000; // unless they go on for this long.
 const RETRY_MS = 1000;
 const CLOCK_MS = 30000; // Ages move on, and waits of every kind go stale, with no write.
 const SILENCE_MS = 8000; // The server sends a pulse more often than this.
+const COUNT_MS = 10000; // A hidden tab asks this often how many questions and prompts wait.
 const OFFLINE = "Offline.";
 const BROKEN = "The dashboard met an error, which is in its own output.";
 
@@ -92,6 +93,8 @@ htmx.on("htmx:after:swap", ({ detail: { ctx } }) => {
 const tabs = new BroadcastChannel("stream");
 let turn = null;
 
+const pause = (ms, signal) => new Promise((resolve) => setTimeout((signal.onabort = resolve), ms));
+
 function hear(news) {
   // If the server answers the refresh, the answer names the cause.
   if (news === "offline" && document.documentElement.dataset.stream !== "offline") show(OFFLINE);
@@ -125,22 +128,47 @@ async function listen(signal) {
     source.close();
     if (signal.aborted) return;
     tell("offline");
-    await new Promise((resolve) => setTimeout((signal.onabort = resolve), RETRY_MS));
+    await pause(RETRY_MS, signal);
+  }
+}
+
+// The title. Of the hidden tabs a single one asks for its number, and tells the others.
+
+const hiddenTabs = new BroadcastChannel("count");
+
+function showCount(count) {
+  if (document.hidden) document.title = document.title.replace(/^(\(\d+\) )?/, count ? `(${count}) ` : "");
+}
+
+async function keepCounting(signal) {
+  while (!signal.aborted) {
+    try {
+      const response = await fetch(local("/attention"), { signal: AbortSignal.timeout(COUNT_MS) });
+      const count = Number(await response.text());
+      if (response.ok && count >= 0) {
+        hiddenTabs.postMessage(count);
+        showCount(count);
+      }
+    } catch {
+      // The title stays as it is. Once the tab is looked at, the page says what is wrong.
+    }
+    if (!signal.aborted) await pause(COUNT_MS, signal);
   }
 }
 
 function follow() {
   turn?.abort();
-  if (document.hidden) return;
   turn = new AbortController();
   const { signal } = turn;
+  const [lock, work] = document.hidden ? ["count", keepCounting] : ["stream", listen];
   refreshSoon();
-  // Plain HTTP from another machine has no locks, so there each visible tab listens for itself.
-  if (!navigator.locks) return listen(signal);
-  navigator.locks.request("stream", { signal }, () => listen(signal)).catch(() => {});
+  // Plain HTTP from another machine has no locks, so there each tab works for itself.
+  if (!navigator.locks) return work(signal);
+  navigator.locks.request(lock, { signal }, () => work(signal)).catch(() => {});
 }
 
 tabs.onmessage = ({ data }) => hear(data);
+hiddenTabs.onmessage = ({ data }) => showCount(data);
 document.addEventListener("visibilitychange", follow);
 setInterval(refreshSoon, CLOCK_MS);
 follow();
