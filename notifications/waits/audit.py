@@ -9,11 +9,21 @@ from msgspec import structs
 from notifications.waits.contact import Contact, address, delivery_remedy, once_told, target_of
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import waits_of
+from notifications.waits.kinds.base import was_told
 from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.messages import wakes
 from notifications.waits.plan import shown_and_folded, surveyed_waits
-from notifications.waits.structs import Action, AuditRow, Delivery, Kind, NotificationRow, Wait
+from notifications.waits.structs import (
+    Action,
+    AuditRow,
+    Delivery,
+    Kind,
+    NotificationRow,
+    OutgoingMessage,
+    Wait,
+)
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
+from tasks.core.suggestions import first_command
 from tasks.models import Task
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
@@ -76,14 +86,12 @@ def _delivery(wait: Wait) -> Delivery | None:
         return None
     if wait.failed:
         return Delivery.FAILED
-    is_proven = wait.has_proof or wait.state == State.REVIEW_RECORDED
+    is_proven = wait.has_proof or (wait.state == State.REVIEW_RECORDED and not wait.untold)
     return Delivery.DELIVERED if is_proven else Delivery.PENDING
 
 
 def _has(wait: Wait, trouble: Trouble) -> bool:
-    if trouble == Trouble.FAILED:
-        return wait.failed
-    return wait.open and _delivery(wait) in (Delivery.PENDING, Delivery.FAILED)
+    return wait.failed or (trouble == Trouble.UNPROVEN and wait.untold)
 
 
 def _is_actionable(wait: Wait) -> bool:
@@ -94,7 +102,7 @@ def _with_wakes(
     task: TaskFacts, context: RuleContext
 ) -> Iterator[tuple[Wait, NotificationRow | None]]:
     """Pair each of the task's waits with the notification that tells how its wake went."""
-    found = [_with_its_route(wait, task, context) for wait in waits_of(task, context)]
+    found = [*_traced_waits(task, context)]
     outcomes: dict[int, NotificationRow | None] = {}
     for wake in wakes(task, found):
         contact = Contact(row for row in task.notifications if row.signature == wake.signature)
@@ -102,14 +110,25 @@ def _with_wakes(
     return ((wait, outcomes.get(id(wait))) for wait in found)
 
 
-def _with_its_route(wait: Wait, task: TaskFacts, context: RuleContext) -> Wait:
-    """Add where a wait's news went, as of a question or a conflict, and how to get it there.
+def _traced_waits(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
+    """Yield the task's waits, and a copy of one for each other reader that lacks its news.
 
-    A wait that ends with its delivery, such as a handoff, has these already.
+    An answer is such news, and so is an approval. Each outlasts the wait that it settles.
     """
-    news = wait.messages[0] if wait.open and wait.messages else None
-    if not news or news.purpose != Purpose.PLAIN or news.handoff_id:
-        return wait
+    for wait in waits_of(task, context):
+        # A wait that ends with its delivery, such as a handoff, says itself how that went.
+        news = [row for row in wait.messages if row.purpose == Purpose.PLAIN and not row.handoff_id]
+        own = next((message for message in news if message.to == wait.owner), None)
+        yield _with_route(wait, own, task, context) if own else wait
+        for message in news:
+            if message is not own and not was_told(task, message):
+                since = message.since or wait.since
+                copy = structs.replace(wait, since=since, handoff_id=None, review_wait=None)
+                yield _with_route(copy, message, task, context)
+
+
+def _with_route(wait: Wait, news: OutgoingMessage, task: TaskFacts, context: RuleContext) -> Wait:
+    """Return the wait with where its news went, and how to get it there if it has not arrived."""
     contact = Contact(row for row in task.notifications if row.signature == news.signature)
     provider, target = address(context.config, news.to, contact.standing(contact.proof))
     commands = wait.commands
@@ -119,10 +138,13 @@ def _with_its_route(wait: Wait, task: TaskFacts, context: RuleContext) -> Wait:
         commands = [*commands, *delivery_remedy(route, contact.attempt, proof, task.id).commands]
     return structs.replace(
         wait,
+        owner=news.to,
         provider=provider,
         target=target,
         notification_id=contact.latest.id if contact.latest else None,
-        untold=not contact.proof,
+        has_proof=contact.proof is not None,
+        untold=contact.proof is None,
+        command=first_command(commands),
         commands=commands,
     )
 
@@ -156,5 +178,5 @@ def _row(wait: Wait, wake: NotificationRow | None, context: RuleContext) -> Audi
         has_proof=wait.has_proof,
         failure=wait.failure,
         delivery=_delivery(wait),
-        open=wait.open,
+        lacks_proof=_has(wait, Trouble.UNPROVEN),
     )

@@ -383,4 +383,4 @@ class AuditRow(Struct):
     failure: str
     track: str  # for a track's memory
     delivery: Delivery | None  # null if the wait has nothing to tell anybody
-    open: bool
+    lacks_proof: bool  # It has no proof of delivery, and still needs to arrive.

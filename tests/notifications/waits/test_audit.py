@@ -55,3 +55,15 @@ def test_a_tasks_id_finds_its_children_and_the_ids_that_go_on_from_it(team, read
         return re.findall(r"(\S+) Work", read(f"/notifications/?task={typed}"))
 
     assert (found("chk"), found("CHK-1")) == (["CHK", "CHK-1", "CHK-12", "PART"], ["CHK-1"])
+
+
+def test_an_answer_and_an_approval_lack_proof_until_the_holder_has_them(team):
+    question = team("ask", "T-1", "Which?", "--as", "builder")["id"]
+    team("answer", question, "That one", "--as", "coordinator")
+    team("route", "review", "T-1")
+    team.review("approve")
+    team("inbox", "--as", "coordinator")
+    assert sorted(only(team, "unproven")) == [("question", "builder"), ("review_wait", "builder")]
+
+    team("inbox", "--as", "builder")
+    assert only(team, "unproven") == []

@@ -167,8 +167,8 @@ def test_the_audit_follows_a_review_through_its_lifecycle(team, target, hours):
     def stage():
         [state] = [
             s
-            for s, source in team.audit("state", "source", everything=True)
-            if source == "review_wait"
+            for s, source, to in team.audit("state", "source", "to", everything=True)
+            if (source, to) == ("review_wait", "reviewer")
         ]
         return state, "review_wait" in team.audit("source")
 
