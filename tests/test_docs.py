@@ -80,7 +80,6 @@ def test_the_tutorial_runs_and_prints_what_it_says(tmp_path):
             text=True,
         )
         printed = result.stdout
-        print("$", command, "\n" + printed)
         assert result.returncode == 0, printed
         position = 0
         for line in lines:
