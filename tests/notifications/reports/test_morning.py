@@ -147,6 +147,14 @@ def test_what_land_would_not_land_is_not_ready(shop, fault):
         assert shop("catch-up")["ready"]["total"] == 1
 
 
+def test_its_land_takes_no_task_that_it_has_not_listed(shop):
+    add_ready("T-1")
+    add_ready("T-2", checks=[{"name": "handbacks", "ok": False, "detail": "", "stops": ["merge"]}])
+    summary = shop("catch-up")
+    assert [*commands(summary["ready"]).values()] == ["fairway land --without T-2"]
+    assert decided(summary) == [("T-2", [])]
+
+
 def test_a_long_night_stays_in_the_summary_and_all_its_runs_count(clock, fairway, hours):
     fairway("add", "--title", "Work")
     take_step(run := new_run(), "T-1", cost_usd=2)
