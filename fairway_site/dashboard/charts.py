@@ -38,6 +38,7 @@ class Bar(NamedTuple):
     middle: str = ""  # where its label goes on the axis, if it is one that has room
     is_unknown: bool = False  # It has no length, and is not zero.
     task_id: str = ""  # what its label links to
+    track: str = ""  # or else this
 
 
 class Chart(NamedTuple):

@@ -94,6 +94,7 @@ def test_a_track_has_a_page_with_its_tasks_and_their_children(fairway, read):
         assert "No task is in that track" in read(f"/tracks/{name}/", 404)
 
 
+@pytest.mark.slow
 def test_a_large_plan_folds_and_every_task_can_still_be_reached(fairway, read):
     large_plan("S", 300, done=100, passed=40)
     fairway("ask", "S-200", "Which?", "--as", "builder")
@@ -106,6 +107,16 @@ def test_a_large_plan_folds_and_every_task_can_still_be_reached(fairway, read):
     for fold in links("/tracks/S/", r'class="node fold[^"]*" href="([^"#]+)'):
         listed.update(links(fold, r'<td class="lead"><a class="task" href="/tasks/([^/]+)/"'))
     assert listed == {f"S-{number}": 1 for number in range(141, 301)}
+
+
+def test_a_long_chain_ends_in_one_fold_that_tells_who_is_needed():
+    states = [*[Standing.WAITING] * 299, Standing.NEEDS_PERSON]
+    nodes = [Node(f"T-{n}", "", state, [f"T-{n - 1}"], True) for n, state in enumerate(states)]
+    drawing = draw(folded(nodes, str))
+
+    last = drawing.boxes[-1].node
+    assert (len(drawing.boxes), last.title, last.note) == (11, "290 later tasks", "Needs you: 1")
+    assert [arrow.on_chain for arrow in drawing.arrows] == [True] * 10
 
 
 @pytest.mark.parametrize("count", [1, 5, 24, 300])
@@ -124,6 +135,7 @@ def test_boxes_never_overlap_even_if_needs_loop(count):
         assert one.x != other.x or abs(one.y - other.y) > drawing.box_height
 
 
+@pytest.mark.slow
 def test_no_page_is_troubled_by_a_repository_with_no_commit(fairway, workspace, read):
     Repo.create(workspace.root)
     run(fairway, "add --title Pay --track shop\nadd --title Part --parent T-1\nclaim T-2")
@@ -198,3 +210,14 @@ def test_the_queue_shows_its_stack_and_exactly_what_lands(shop, read, configure)
     configure("[dashboard]\nshow_diffs = false")
     for path in ("/queue/diff/", f"/queue/diff/file/?commit={commit}&path=a.py"):
         assert "Diffs are turned off" in read(path, 404)
+
+
+@pytest.mark.slow
+def test_a_pass_does_not_promise_a_landing_once_main_has_diverged(shop, read):
+    shop.approved()
+    shop.main.commit({"mine.txt": "new\n"})
+    shop("queue test")
+    theirs = shop.main.git("commit-tree", "main~^{tree}", "-p", "main~", "-m", "Theirs")
+    shop.main.git("update-ref", "refs/remotes/origin/main", theirs)
+    assert "out of date Main and origin/main have diverged" in read("/queue/diff/")
+    assert shop("land", status=1)["code"] == "main_diverged"

@@ -136,12 +136,14 @@ def _first_round_chart(first: FirstRound) -> charts.Chart:
 def _cost_charts(period: Period, costs: Costs, landed: LandedCost) -> dict[str, charts.Chart]:
     tasks = _dearest([(row.title, row) for row in costs.by_task])
     links = zip(tasks.bars, costs.by_task, strict=False)
+    tracks = _dearest([(row.track or "No track", row) for row in costs.by_track])
+    named = zip(tracks.bars, costs.by_track, strict=False)
     return {
         "cost_by_day": charts.cost_columns(period.days(), {row.day: row for row in costs.by_day}),
         "landed_cost": _landed_chart(landed),
         "cost_by_role": _dearest([(row.role, row) for row in costs.by_role]),
         "cost_of_rework": _dearest([(words(row.cause), row) for row in costs.by_rework]),
-        "cost_by_track": _dearest([(row.track or "No track", row) for row in costs.by_track]),
+        "cost_by_track": tracks._replace(bars=[bar._replace(track=r.track) for bar, r in named]),
         "cost_by_task": tasks._replace(bars=[bar._replace(task_id=r.task_id) for bar, r in links]),
     }
 
