@@ -113,7 +113,7 @@ def _by_the_crew(ids: list[str]) -> dict[str, Escalation]:
 
 
 def rounds_of(domains: dict[str, list[str]]) -> dict[str, list[list[Judgement]]]:
-    """Given some tasks' review domains, return the rounds of each task that was sent back."""
+    """Return the rounds of each task that was sent back, given each task's review domains."""
     if not (judgements := _judgements(domains)):
         return {}
     requests = _requests(judgements)

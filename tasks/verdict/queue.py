@@ -65,7 +65,7 @@ class Queue(Listing[QueueItem]):
 
     @property
     def untested(self) -> list[str]:
-        """The tasks that the next run, or `land`, would test."""
+        """Return the tasks that the next run, or `land`, would test."""
         return [i.task_id for i in self.items if i.state == Queued.UNTESTED or i.outdated]
 
     @property
