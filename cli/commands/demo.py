@@ -94,7 +94,10 @@ def demo(
         stack.enter_context(redirect_stdout(sys.stderr if wants_json() else sys.stdout))
         if url:
             with suppress(KeyboardInterrupt):
-                signal.pause() if tasks else _play_until_interrupted()
+                if tasks:
+                    signal.pause()
+                else:
+                    _play_until_interrupted(url)
         elif not tasks:
             _play_a_night()
 
@@ -110,15 +113,15 @@ def _remove(folder: Path) -> None:
         click.echo(f"\n{folder} is removed. To keep a sample project, give --dir.", err=True)
 
 
-def _play_until_interrupted() -> NoReturn:
+def _play_until_interrupted(url: str) -> NoReturn:
     """Run the crew, and again whenever the viewer has given it a step to take."""
     with watch() as watcher:
         while True:
             _play_a_night()
             print_text(
-                "Paste a command from above, or from the dashboard, into another terminal. When "
-                "that gives\nthe crew more to do, as an answer does, the demo starts it again. "
-                "Ctrl-C ends the demo."
+                f"The dashboard is still at {url}\n"
+                "Paste one of its commands, or one from above, into another terminal.\n"
+                "After an answer, the crew starts again by itself. Ctrl-C ends the demo."
             )
             while not dry_run(current_config().crew, None).first_steps:
                 release_connection()

@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from msgspec import yaml
@@ -76,6 +76,6 @@ def _write_programs(folder: Path, pauses: bool) -> None:
 
 
 def run_quietly(*args: str) -> None:
-    with redirect_stdout(io.StringIO()):
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
         if run(args):
-            raise Refusal("demo_failed", f"The demo's `{args[0]}` failed.")
+            raise Refusal("demo_failed", f"The demo's `{args[0]}` failed.\n{errors.getvalue()}")

@@ -19,6 +19,9 @@
   [worktrees]
   root = ".worktrees"
 
+  [crew]
+  budget_usd = 12
+
   [[crew.agents]]
   role = "backend"
   run = "./made-up-agent backend"
