@@ -1,23 +1,13 @@
 """The outline of a change that is recorded with its verdict, for readers who cannot ask git."""
 
-import re
-
 from msgspec import Struct
 
+from tasks.core.dependency_files import DEPENDENCY_FILES
+from tasks.core.patterns import matching
 from tasks.core.text import counted
 from tasks.git.changes import Changes
 
 _MOST_NAMED = 20
-# The manifests and lock files of package managers.
-_DEPENDENCY_FILE = (
-    r"(?:^|/)(?:[^/]*(?:[.-]lock(?:\.json|\.ya?ml|b|file)?|\.gemspec|\.[cf]sproj)"
-    r"|(?:[^/]*requirements[^/]*|requirements/[^/]+|constraints)\.(?:txt|in)"
-    r"|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|environment\.ya?ml"
-    r"|package\.json|npm-shrinkwrap\.json|deno\.jsonc?|Cargo\.toml|go\.(?:mod|sum)|Gemfile"
-    r"|composer\.json|pom\.xml|build\.(?:gradle(?:\.kts)?|sbt)|libs\.versions\.toml"
-    r"|Package\.(?:swift|resolved)|Podfile|pubspec\.yaml|mix\.exs|Directory\.Packages\.props"
-    r"|vcpkg\.json|conanfile\.(?:txt|py)|\.gitmodules)$"
-)
 
 
 class Size(Struct):
@@ -41,9 +31,6 @@ def outline_of(changes: Changes) -> ChangeOutline:
         added=sum(file.added or 0 for file in files),
         removed=sum(file.removed or 0 for file in files),
     )
-    dependency_files = [
-        path
-        for path in changes.paths
-        if path in changes.submodules or re.search(_DEPENDENCY_FILE, path)
-    ]
+    named = {*matching(DEPENDENCY_FILES, changes.paths), *changes.submodules}
+    dependency_files = [path for path in changes.paths if path in named]
     return ChangeOutline(size, dependency_files[:_MOST_NAMED])

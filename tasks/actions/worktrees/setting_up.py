@@ -10,6 +10,7 @@ from tasks.actions.logged_runs import new_log, run_logged
 from tasks.actions.worktrees.folders import copy_into
 from tasks.actions.worktrees.own_files import producing, saving_own_files
 from tasks.actions.worktrees.submodules import update_submodules
+from tasks.core.dependency_files import DEPENDENCY_FILES
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import locked, scratch_folder
 from tasks.core.git_folders import own_git_dir
@@ -22,17 +23,6 @@ from tasks.git.unsaved import operation_in
 from tasks.store.connection import release_connection
 from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.worktree_record import record_of, save_record, variables_of
-
-_USUAL_INPUTS = (
-    *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json"),
-    *("package.json", "npm-shrinkwrap.json", "pnpm-workspace.yaml", "deno.json"),
-    *("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "pylock*.toml", "environment.y*ml"),
-    *("*requirements*.txt", "**/requirements/*.txt", "constraints*.txt"),
-    *("Cargo.toml", "go.mod", "go.sum", "go.work", "Gemfile", "*.gemspec", "composer.json"),
-    *("pom.xml", "*.gradle", "*.gradle.kts", "libs.versions.toml", "*.csproj", "*.fsproj"),
-    *("mix.exs", "pubspec.yaml", "Package.swift", "Package.resolved", "Podfile", "vcpkg.json"),
-    *(".tool-versions", ".nvmrc", ".python-version", "mise.toml"),
-)
 
 
 class SetUpFailed(Refusal):
@@ -126,7 +116,7 @@ def _digest_of_inputs(folder: Path) -> str:
         for entry in git.listed_by("ls-files", "--stage", "-z", cwd=checkout):
             content, _, path = entry.partition("\t")
             files[prefix + path] = content
-    named = matching(settings.setup_paths or _USUAL_INPUTS, files) if files else []
+    named = matching(settings.setup_paths or DEPENDENCY_FILES, files) if files else []
     inputs = (settings.setup, settings.copy, [(path, files[path]) for path in named])
     return sha256(repr(inputs).encode()).hexdigest()
 
