@@ -19,9 +19,8 @@ from notifications.delivery.tick import Outcome, WakeItem, send_everything, wake
 from notifications.waits.audit import Trouble, audit_notifications
 from notifications.waits.contact import explained
 from notifications.waits.detail import list_review_waits
-from notifications.waits.messages import WakeKind
 from notifications.waits.plan import coordinator_plan
-from notifications.waits.structs import AuditRow, Kind, Plan, ReviewWait
+from notifications.waits.structs import AuditRow, Kind, MessageKind, Plan, ReviewWait
 from tasks.core.structs import Listing, listing
 from tasks.store.opening import repeat
 
@@ -73,7 +72,7 @@ def _plan_text(plan: Plan) -> list[Block]:
 @task_option
 @click.option("--kind", type=choice(Kind), metavar="KIND", help="Only this kind, such as question.")
 @limit_option
-def plan(task_id: str, limit: int, kind: Kind | None = None) -> Plan:
+def plan(task_id: str, limit: int, kind: Kind | None) -> Plan:
     """List what needs someone, most urgent first."""
     return coordinator_plan(task_id, limit=limit, kind=kind, gather=not wants_json())
 
@@ -108,7 +107,7 @@ def tick_(
         read_trackers(for_a_tick=True)
         sync_if_possible(actor())
         if handbacks:
-            sent = wake(actor(), [WakeKind.COMPLETION_HANDBACK], task_id, send=send)
+            sent = wake(actor(), MessageKind.COMPLETION_HANDBACK_WAKE, task_id, send=send)
         elif send:
             sent = send_everything(actor(), task_id)
         else:
@@ -203,4 +202,4 @@ def wake_(task_id: str, send: bool) -> Listing[WakeItem]:
 
     Without --send, it only shows the prompts.
     """
-    return wake(actor(), [WakeKind.REVIEW_WAIT], task_id, send=send)
+    return wake(actor(), MessageKind.REVIEW_WAIT_WAKE, task_id, send=send)

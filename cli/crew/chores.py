@@ -96,8 +96,7 @@ def _make_a_round() -> None:
 
 
 def _awaits_the_queue(task: TaskFacts, context: RuleContext) -> bool:
-    has_passed = task.verdict and task.verdict.passed
-    return is_approved(task, context) and not has_passed and not is_sent_back(task, context)
+    return is_approved(task, context) and not task.has_passed and not is_sent_back(task, context)
 
 
 def _as_it_stands(task: TaskFacts) -> object:

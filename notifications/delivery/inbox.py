@@ -121,12 +121,11 @@ def record_shown(actor: Actor, shown: list[Message]) -> None:
 
 
 def inbox_item(message: Message) -> InboxItem:
-    task, outgoing = message.task, message.outgoing
-    assert outgoing is not None  # No wake goes to an inbox.
+    task = message.task
     requests = _unread_requests(message) if message.kind == MessageKind.REVIEW_REQUEST else ()
-    text = "\n\n".join(requests) or outgoing.text
-    command = outgoing.command or suggest("task-detail", task.id)
-    looks = not outgoing.command or message.kind == MessageKind.REVIEW_COMPLETE
+    text = "\n\n".join(requests) or message.text
+    command = message.command or suggest("task-detail", task.id)
+    looks = not message.command or message.kind == MessageKind.REVIEW_COMPLETE
     return InboxItem(
         message.kind, task.id, task.title, text, command, message.since, message.handoff_id, looks
     )

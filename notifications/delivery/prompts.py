@@ -8,29 +8,16 @@ from tasks.core.templates import render_text
 from tasks.records.reviews import ask_for_review
 from tasks.workspace.config import NotifierTemplate
 
+# The template of any other kind of message has the kind's name.
 _TEMPLATES = {
-    MessageKind.REVIEW_REQUEST: NotifierTemplate.REVIEW_REQUEST,
-    MessageKind.CHANGES_REQUESTED: "changes_requested",
     MessageKind.HANDOFF: NotifierTemplate.CONTROL_ROOM_HANDOFF,
-    MessageKind.COMPLETION_HANDBACK: NotifierTemplate.COMPLETION_HANDBACK,
     MessageKind.REVIEW_WAIT_WAKE: NotifierTemplate.REVIEW_WAIT,
-    MessageKind.COMPLETION_HANDBACK_WAKE: "completion_handback_wake",
-    MessageKind.APPROVAL: "approval",
-    MessageKind.QUESTION: "question",
-    MessageKind.ANSWER: "answer",
-    MessageKind.CONFLICT: "conflict",
-    MessageKind.UNMET_GATES: "unmet_gates",
-    MessageKind.REVERTED: "reverted",
-    MessageKind.QUEUE_FAILED: "queue_failed",
-    MessageKind.PULL_REQUEST_FAILED: "pull_request_failed",
-    MessageKind.CREW_STALLED: "crew_stalled",
 }
 
 
 def message_prompt(message: Message, context: RuleContext) -> str:
-    return render_prompt(
-        _TEMPLATES[message.kind], message.task, message.to, message.handoff_id, context
-    )
+    template = _TEMPLATES.get(message.kind, message.kind)
+    return render_prompt(template, message.task, message.to, message.handoff_id, context)
 
 
 def render_prompt(

@@ -1,6 +1,6 @@
 """One round of sending: undelivered messages, then wakes. Each is sent at most once."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import waits_of
 from notifications.waits.kinds.agents import stalled_crew
 from notifications.waits.ledger import facts_of, load_facts, waiting_tasks
-from notifications.waits.messages import Message, WakeKind, messages, wake_message, wakes
+from notifications.waits.messages import Message, messages, wakes
 from notifications.waits.structs import NO_TARGET, Action, MessageKind, NotificationRow
 from tasks.core.structs import Listing, listing, rows
 from tasks.models.deliveries import Notification, State
@@ -62,10 +62,10 @@ class _Result(NamedTuple):
     reason: str = ""
 
 
-def wake(
-    actor: Actor, kinds: Collection[WakeKind], task_id: str = "", *, send: bool
-) -> Listing[WakeItem]:
-    found = _wakes(load_facts(waiting_tasks(task_id)), kinds)
+def wake(actor: Actor, kind: MessageKind, task_id: str, *, send: bool) -> Listing[WakeItem]:
+    """Send the wakes of one kind or, without `send`, only show them."""
+    due = _wakes(load_facts(waiting_tasks(task_id)))
+    found = [message for message in due if message.kind == kind]
     return listing([_handle(actor, message, send=send, eager=bool(task_id)) for message in found])
 
 
@@ -82,7 +82,7 @@ def send_everything(
     if any(item.outcome != Outcome.SUPPRESSED for item in items):
         tasks = load_facts(waiting_tasks(task_id))  # What was just delivered needs no wake.
     config = current_config()
-    for message in _wakes(tasks, WakeKind):
+    for message in _wakes(tasks):
         if message.target(config) or not only_to_targets:
             items.append(_handle(actor, message, send=True, eager=eager))
     return listing(items)
@@ -104,12 +104,10 @@ def _news_of_the_crew() -> Iterator[Message]:
         yield from (message for message in found if message.target(context.config))
 
 
-def _wakes(tasks: list[TaskFacts], kinds: Collection[WakeKind]) -> Iterator[Message]:
+def _wakes(tasks: list[TaskFacts]) -> Iterator[Message]:
     context = RuleContext.read()
     for task in tasks:
-        for due in wakes(task, waits_of(task, context)):
-            if due.kind in kinds:
-                yield wake_message(task, due)
+        yield from wakes(task, waits_of(task, context))
 
 
 def _handle(actor: Actor, message: Message, *, send: bool, eager: bool) -> WakeItem:

@@ -103,8 +103,8 @@ class QueueFact(FactRow):
     log: str
 
 
-class TaskFacts(Struct):
-    """One task, and each kind of its facts, oldest first."""
+class TaskSummary(Struct):
+    """What the ledger reads first: a task's own columns, and which further queries it needs."""
 
     id: str
     title: str
@@ -113,6 +113,25 @@ class TaskFacts(Struct):
     seat: str
     commit: str
     review_domains: list[str]
+    closed_at: datetime | None
+    role: str
+    caller: str
+    branch: str
+    no_change: bool
+    checks: list[str]
+    due: datetime | None
+    stands_still: bool  # It is blocked, or started and without a holder.
+    waits_for: str | None  # if it stands still: what it depends on, or is deferred by
+    cancelled_id: str | None  # a task that this unstarted one cannot do without
+    reverted_id: str | None  # a task that this held one builds on
+    has_rare: bool
+    is_tracked: bool
+    has_other_facts: bool  # those that are told in a sentence
+
+
+class TaskFacts(TaskSummary):
+    """One task, and each kind of its facts, oldest first."""
+
     finished: bool
     review_entries: list[FactRow] = field(default_factory=list)
     handoffs: list[HandoffRow] = field(default_factory=list)
@@ -131,19 +150,11 @@ class TaskFacts(Struct):
     pull_request: PullRequestRow | None = None
     unreported_checks: list[str] = field(default_factory=list)  # GitHub never started these.
     github_checks: list[EvidenceRow] = field(default_factory=list)
-    role: str = ""
-    caller: str = ""
-    branch: str = ""
-    no_change: bool = False
-    due: datetime | None = None
-    # Only for a task that is blocked or has no holder: what it depends on, or is deferred by.
-    waits_for: str | None = None
-    cancellation: HistoryRow | None = None  # of a task that this unstarted one cannot do without
-    reverted_dependency: RevertRow | None = None  # of a task that this held one builds on
+    cancellation: HistoryRow | None = None  # of the task `cancelled_id`
+    reverted_dependency: RevertRow | None = None  # of the task `reverted_id`
     escalation: Escalation | None = None
     can_use_land: bool = False  # `land` can test it and put it on main.
     holdups: list[str] = field(default_factory=list)  # tasks that it needs, and that cannot land
-    has_other_facts: bool = False  # those that are told in a sentence
     pane: Pane | None = None  # its holder's
     checkouts: Callable[[], dict[str, Path]] = dict  # by branch; read when it is first needed
 
@@ -160,6 +171,10 @@ class TaskFacts(Struct):
         return any(kinds)
 
     @property
+    def open_questions(self) -> list[QuestionRow]:
+        return [question for question in self.questions if not question.answer_id]
+
+    @property
     def revert(self) -> RevertRow | None:
         """Return the latest fact about a revert of the task's change."""
         return self.reverts[-1] if self.reverts else None
@@ -173,6 +188,11 @@ class TaskFacts(Struct):
         """Return the last recorded verdict, unless the task has landed since."""
         last = self.merge_states[-1] if self.merge_states else None
         return None if last and self.landings and self.landings[-1].id > last.id else last
+
+    @property
+    def has_passed(self) -> bool:
+        """Return whether the task has passed the queue, as last recorded."""
+        return bool(self.verdict and self.verdict.passed)
 
     @property
     def unmet_gates(self) -> list[GateResult]:
@@ -211,32 +231,6 @@ class RuleContext(NamedTuple):
         return max(0, int((self.now - due).total_seconds())) if due else 0
 
 
-class TaskSummary(Struct):
-    """What the ledger reads first: a task's own columns, and which further queries it needs."""
-
-    id: str
-    title: str
-    status: str
-    owner: str
-    seat: str
-    commit: str
-    review_domains: list[str]
-    closed_at: datetime | None
-    role: str
-    caller: str
-    branch: str
-    no_change: bool
-    checks: list[str]
-    due: datetime | None
-    stands_still: bool  # It is blocked, or started and without a holder.
-    waits_for: str | None  # only if it stands still
-    cancelled: str | None  # a task that this unstarted one cannot do without
-    reverted: str | None  # a task that this held one builds on
-    has_rare: bool
-    is_tracked: bool
-    has_other_facts: bool
-
-
 def summaries_of(tasks: QuerySet[Task]) -> list[TaskSummary]:
     # A child cannot start under a blocked task, so it does not explain the block.
     child = Case(When(~Q(status=BLOCKED), then=open_child()))
@@ -258,8 +252,8 @@ def _annotated(tasks: QuerySet[Task], obstacle: Expression) -> QuerySet[Task]:
     return tasks.order_by(ID_ORDER).annotate(
         stands_still=ExpressionWrapper(still, BooleanField()),
         waits_for=Case(When(still, then=obstacle)),
-        cancelled=Case(When(status=TODO, then=cancelled)),
-        reverted=Case(When(Q(closed_at=None) & ~Q(owner=""), then=reverted_dependency())),
+        cancelled_id=Case(When(status=TODO, then=cancelled)),
+        reverted_id=Case(When(Q(closed_at=None) & ~Q(owner=""), then=reverted_dependency())),
         has_rare=has_event(_RARE),
         is_tracked=has_event(_TRACKED),
         has_other_facts=has_event(SENTENCE_FACTS),

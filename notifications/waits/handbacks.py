@@ -160,6 +160,10 @@ def generic_waits(task: TaskFacts, context: RuleContext) -> list[GenericWait]:
     return waits
 
 
+def has_open_wait(task: TaskFacts, context: RuleContext) -> bool:
+    return any(wait.open for wait in generic_waits(task, context))
+
+
 def _handback_command(row: WaitFact) -> str:
     next_action = excerpt(row.next_action) or "Decide what comes next"
     return suggest(

@@ -6,7 +6,7 @@ from operator import or_
 from typing import Any
 
 from django.db.models import QuerySet
-from django.db.models.expressions import RawSQL
+from msgspec import structs
 
 from notifications.waits.facts import (
     HandbackFact,
@@ -124,42 +124,24 @@ def _with_facts(summaries: list[TaskSummary]) -> list[TaskFacts]:
     config, checkouts = current_config(), cache(recorded_checkouts)
     by_id = {
         summary.id: TaskFacts(
-            id=summary.id,
-            title=summary.title,
-            status=summary.status,
-            owner=summary.owner,
-            seat=summary.seat,
-            commit=summary.commit,
-            review_domains=summary.review_domains,
-            finished=is_finished(summary, config),
-            role=summary.role,
-            caller=summary.caller,
-            branch=summary.branch,
-            no_change=summary.no_change,
-            due=summary.due,
-            waits_for=summary.waits_for,
-            has_other_facts=summary.has_other_facts,
-            checkouts=checkouts,
+            *structs.astuple(summary), is_finished(summary, config), checkouts=checkouts
         )
         for summary in summaries
     }
     dates = Dates(times.now())
-    _add_facts(by_id, [summary.id for summary in summaries if summary.has_rare], dates)
-    if tracked := [summary.id for summary in summaries if summary.is_tracked]:
-        _add_tracker_facts(by_id, among(tracked))
-    cancelled = {summary.id: summary.cancelled for summary in summaries if summary.cancelled}
-    _add_cancellations(by_id, cancelled, dates)
-    if reverted := {summary.id: summary.reverted for summary in summaries if summary.reverted}:
-        _add_reverted_dependencies(by_id, reverted, dates)
+    _add_facts(by_id, dates)
+    _add_tracker_facts(by_id)
+    _add_cancellations(by_id.values(), dates)
+    _add_reverted_dependencies(by_id.values(), dates)
     _add_escalations(by_id, dates)
-    _add_ways_to_land(by_id, summaries)
+    _add_ways_to_land(by_id)
     held = [task for task in by_id.values() if task.seat and not task.finished]
     for task, pane in zip(held, panes_of(held), strict=True):
         task.pane = pane
     return list(by_id.values())
 
 
-def _add_facts(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> None:
+def _add_facts(by_id: dict[str, TaskFacts], dates: Dates) -> None:
     def add(facts: Iterable[AnyFact], list_of: Callable[[TaskFacts], list[AnyFact]]) -> None:
         for fact in sorted(facts, key=lambda fact: fact.id):
             list_of(by_id[fact.task_id]).append(dates.correct(fact))
@@ -171,7 +153,7 @@ def _add_facts(by_id: dict[str, TaskFacts], rare: list[str], dates: Dates) -> No
     add(_checkpoints(by_id), lambda task: task.checkpoints)
     if any(row.purpose == Purpose.HANDBACK for task in by_id.values() for row in task.handoffs):
         add(_handbacks(by_id), lambda task: task.handbacks)
-    if rare:
+    if rare := [task.id for task in by_id.values() if task.has_rare]:
         add(questions_of(rare), lambda task: task.questions)
         add(_landings(rare), lambda task: task.landings)
         add(_reverts(rare), lambda task: task.reverts)
@@ -195,14 +177,13 @@ def _add_escalations(by_id: dict[str, TaskFacts], dates: Dates) -> None:
         by_id[task_id].escalation = found._replace(cause=dates.correct(found.cause))
 
 
-def _add_ways_to_land(by_id: dict[str, TaskFacts], summaries: list[TaskSummary]) -> None:
+def _add_ways_to_land(by_id: dict[str, TaskFacts]) -> None:
     config, needs = current_config(), {}
-    for summary in summaries:
-        task = by_id[summary.id]
+    for task in by_id.values():
         if task.finished or task.no_change or not (task.branch or task.commit):
             continue
         has_pull_request = task.pull_request and task.pull_request.state == PullState.OPEN
-        can_test = config.gates.git and config.lets_the_queue_test(summary.checks)
+        can_test = config.gates.git and config.lets_the_queue_test(task.checks)
         task.can_use_land = can_test and not has_pull_request
         if task.can_use_land and task.verdict:
             needs[task.id] = task.verdict.builds_on
@@ -210,23 +191,26 @@ def _add_ways_to_land(by_id: dict[str, TaskFacts], summaries: list[TaskSummary])
         by_id[task_id].holdups = holdups
 
 
-def _add_cancellations(by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates) -> None:
-    moves = sorted(status_changes(causes.values()), key=lambda move: move.id)
+def _add_cancellations(tasks: Iterable[TaskFacts], dates: Dates) -> None:
+    orphans = [(task, task.cancelled_id) for task in tasks if task.cancelled_id]
+    moves = sorted(status_changes([cause for _, cause in orphans]), key=lambda move: move.id)
     last = {move.task_id: dates.correct(move) for move in moves}
-    for task_id, cause in causes.items():
-        by_id[task_id].cancellation = last.get(cause)
+    for task, cause in orphans:
+        task.cancellation = last.get(cause)
 
 
-def _add_reverted_dependencies(
-    by_id: dict[str, TaskFacts], causes: dict[str, str], dates: Dates
-) -> None:
-    found = sorted(_reverts(causes.values()), key=lambda row: row.id)
+def _add_reverted_dependencies(tasks: Iterable[TaskFacts], dates: Dates) -> None:
+    affected = [(task, task.reverted_id) for task in tasks if task.reverted_id]
+    found = sorted(_reverts([cause for _, cause in affected]), key=lambda row: row.id)
     last = {row.task_id: dates.correct(row) for row in found if row.state == Reverted.REVERTED}
-    for task_id, cause in causes.items():
-        by_id[task_id].reverted_dependency = last.get(cause)
+    for task, cause in affected:
+        task.reverted_dependency = last.get(cause)
 
 
-def _add_tracker_facts(by_id: dict[str, TaskFacts], ids: RawSQL) -> None:
+def _add_tracker_facts(by_id: dict[str, TaskFacts]) -> None:
+    if not (tracked := [task.id for task in by_id.values() if task.is_tracked]):
+        return
+    ids = among(tracked)
     for link in issue_link_rows(IssueLink.objects.filter(task__in=ids)):
         by_id[link.task_id].issue_links.append(link)
     pulls = latest_pull_requests(PullRequest.objects.filter(task__in=ids))

@@ -116,8 +116,7 @@ def landing_branch(task: TaskFacts) -> str:
 
 def awaits_queue_test(task: TaskFacts, context: RuleContext) -> bool:
     """Return whether somebody has to run `queue test` before other work can build on the task."""
-    has_passed = task.verdict and task.verdict.passed
-    return not (context.config.queue.auto_test or has_passed) and awaits_land(task, context)
+    return not (context.config.queue.auto_test or task.has_passed) and awaits_land(task, context)
 
 
 def unmet_without_a_wait(task: TaskFacts) -> list[GateResult]:

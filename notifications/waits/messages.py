@@ -1,11 +1,9 @@
 """What the waits have to say, and to whom. Ticks send these, and inboxes show them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
-from django.db import models
-from msgspec import Struct
+from msgspec import structs
 
 from notifications.waits.contact import target_of
 from notifications.waits.facts import TaskFacts
@@ -27,38 +25,17 @@ from tasks.workspace.config import Config, ProviderTarget
 _WORTH_A_WAKE = (WaitState.RESOLVED, WaitState.STALE, WaitState.NOTIFICATION_FAILED)
 
 
-class WakeKind(models.TextChoices):
-    REVIEW_WAIT = "review_wait_wake"
-    COMPLETION_HANDBACK = "completion_handback_wake"
+class Message(OutgoingMessage, frozen=True, kw_only=True):
+    """An outgoing message, with the task and the waits that it is about."""
 
-
-class Wake(NamedTuple):
-    kind: WakeKind
-    to: str
-    signature: str
-    action: Action
-    covers: list[Wait]
-
-
-class Message(Struct):
-    kind: MessageKind
+    since: datetime
     task: TaskFacts
-    to: str
-    purpose: Purpose
-    signature: str  # the same for as long as there is the same thing to say
     action: Action
-    wait: Wait
-    handoff_id: int | None = None
-    outgoing: OutgoingMessage | None = None  # A wake has none: it only says to look.
+    covers: Sequence[Wait]  # Only a wake has more than one.
 
     @property
-    def since(self) -> datetime:
-        return (self.outgoing and self.outgoing.since) or self.wait.since
-
-    @property
-    def push(self) -> bool:
-        """Return whether a tick sends the message."""
-        return not self.outgoing or self.outgoing.push
+    def wait(self) -> Wait:
+        return self.covers[0]
 
     def target(self, config: Config) -> ProviderTarget | None:
         return target_of(config, self.task, self.to, self.purpose)
@@ -96,27 +73,18 @@ class Message(Struct):
 
 def all_messages(task: TaskFacts, waits: list[Wait]) -> list[Message]:
     """Return the waits' messages, and then their wakes."""
-    return [*messages(task, waits), *(wake_message(task, wake) for wake in wakes(task, waits))]
+    return [*messages(task, waits), *wakes(task, waits)]
 
 
 def messages(task: TaskFacts, waits: list[Wait]) -> Iterator[Message]:
     """Yield the waits' messages that still matter, whether or not they have been delivered."""
     for wait in waits:
         for outgoing in wait.messages:
-            yield Message(
-                outgoing.kind,
-                task,
-                outgoing.to,
-                outgoing.purpose,
-                outgoing.signature,
-                wait.action,
-                wait,
-                outgoing.handoff_id,
-                outgoing,
-            )
+            fields = structs.asdict(outgoing) | {"since": outgoing.since or wait.since}
+            yield Message(**fields, task=task, action=wait.action, covers=[wait])
 
 
-def wakes(task: TaskFacts, waits: list[Wait]) -> Iterator[Wake]:
+def wakes(task: TaskFacts, waits: list[Wait]) -> Iterator[Message]:
     """Yield the reminders that the open waits call for.
 
     A wake's signature holds states and ids, never an age, so time alone repeats nothing.
@@ -131,16 +99,33 @@ def wakes(task: TaskFacts, waits: list[Wait]) -> Iterator[Wake]:
         action = min(reviews, key=lambda review: not review.blocking).action
         behind = [(row.id, str(row.state), row.request_id, row.review_id) for row in reviews]
         # Dropping the last open domain changes no resolved wait, but does change what comes next.
-        digest = signature(WakeKind.REVIEW_WAIT, action == Action.RUN_MERGE_READY, *sorted(behind))
-        yield Wake(WakeKind.REVIEW_WAIT, COORDINATOR, digest, action, list(covers))
+        about = (action == Action.RUN_MERGE_READY, *sorted(behind))
+        yield _wake(MessageKind.REVIEW_WAIT_WAKE, task, COORDINATOR, about, action, covers)
     for wait in waits:
         if wait.stale and wait.kind in (Kind.COMPLETION_HANDBACK, Kind.CLOSEOUT):
-            digest = signature(WakeKind.COMPLETION_HANDBACK, task.id, wait.source_id)
-            yield Wake(WakeKind.COMPLETION_HANDBACK, wait.owner, digest, wait.action, [wait])
+            kind = MessageKind.COMPLETION_HANDBACK_WAKE
+            yield _wake(kind, task, wait.owner, (task.id, wait.source_id), wait.action, [wait])
 
 
-def wake_message(task: TaskFacts, wake: Wake) -> Message:
-    wait = wake.covers[0]
-    handoff_id = wait.handoff_id if wait.kind == Kind.COMPLETION_HANDBACK else None
-    kind = MessageKind(wake.kind)
-    return Message(kind, task, wake.to, Purpose.WAKE, wake.signature, wake.action, wait, handoff_id)
+def _wake(
+    kind: MessageKind,
+    task: TaskFacts,
+    to: str,
+    about: Sequence[object],
+    action: Action,
+    covers: Sequence[Wait],
+) -> Message:
+    """Return a reminder. It has no text, since it only says to look."""
+    wait = covers[0]
+    return Message(
+        kind,
+        to,
+        signature(kind, *about),
+        text="",
+        purpose=Purpose.WAKE,
+        handoff_id=wait.handoff_id if wait.kind == Kind.COMPLETION_HANDBACK else None,
+        since=wait.since,
+        task=task,
+        action=action,
+        covers=covers,
+    )

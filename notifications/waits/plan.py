@@ -18,11 +18,10 @@ from notifications.waits.structs import (
     Wait,
 )
 from tasks.core.errors import suggest
-from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.structs import DEFAULT_LIMIT
 from tasks.models import Task
 from tasks.models.task import IMPORTED
-from tasks.store.connection import snapshot
+from tasks.store.connection import among, snapshot
 
 _FOLD_ABOVE = 10
 _LEAST_SHOWN = 3
@@ -69,8 +68,13 @@ def plan_of(
 
 def stuck_among(task_ids: Collection[str]) -> set[str]:
     """Return the tasks that have a failed or stale wait, without reading the whole plan."""
-    found = open_waits(load_facts(Task.objects.filter(id__in=task_ids)), RuleContext.read())
+    found = open_waits_among(task_ids)
     return {wait.task_id for wait in found if wait.task_id and (wait.failed or wait.stale)}
+
+
+@snapshot()
+def open_waits_among(task_ids: Collection[str]) -> list[Wait]:
+    return open_waits(load_facts(Task.objects.filter(id__in=among(task_ids))), RuleContext.read())
 
 
 def open_waits(tasks: list[TaskFacts], context: RuleContext, task_id: str = "") -> list[Wait]:
@@ -144,7 +148,7 @@ def shown_and_folded(found: list[Wait], tasks: list[TaskFacts]) -> tuple[list[Wa
 
 
 def _plan_item(wait: Wait, context: RuleContext, *, folded: bool = False) -> PlanItem:
-    on_a_person = any(context.config.same(wait.owner, role) for role in (COORDINATOR, OPERATOR))
+    on_a_person = context.config.is_a_persons(wait.owner)
     return PlanItem(
         kind=wait.kind,
         task_id=wait.task_id,

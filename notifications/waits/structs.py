@@ -8,7 +8,7 @@ from django.db import models
 from msgspec import Struct
 
 from tasks.core.structs import FactRow, Listing
-from tasks.core.suggestions import Suggestion
+from tasks.core.suggestions import Suggestion, first_command
 from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import Purpose
 
@@ -293,7 +293,7 @@ class Wait(Struct, kw_only=True):
     state: State | Stage
     text: str  # what it is about. It may be a user's text.
     action: Action
-    command: str
+    command: str = ""  # by default, the first of `commands`
     since: datetime
     due_at: datetime | None
     stale: bool
@@ -313,6 +313,9 @@ class Wait(Struct, kw_only=True):
     failure: str = ""
     messages: list[OutgoingMessage] = []
     track: str = ""
+
+    def __post_init__(self) -> None:
+        self.command = self.command or first_command(self.commands)
 
 
 class PlanItem(Struct):

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.handbacks import generic_waits
+from notifications.waits.handbacks import has_open_wait
 from notifications.waits.merging import is_sent_back
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import Action
@@ -27,14 +27,10 @@ from tasks.workspace.config import BLOCKED, REVIEW
 def can_be_worked_on(task: TaskFacts, context: RuleContext) -> bool:
     """Return whether nothing keeps the task's holder from working on it."""
     same = context.config.same
-    askees = (question.to for question in task.questions if not question.answer_id)
-    if (
-        task.status == BLOCKED
-        or task.escalation
-        or any(not same(role, task.owner) for role in askees)
-    ):
+    awaits_an_answer = any(not same(question.to, task.owner) for question in task.open_questions)
+    if task.status == BLOCKED or task.escalation or awaits_an_answer:
         return False
-    return not any(wait.open for wait in generic_waits(task, context))
+    return not has_open_wait(task, context)
 
 
 def is_handed_in(task: TaskFacts, context: RuleContext) -> bool:

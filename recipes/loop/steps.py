@@ -51,8 +51,8 @@ def steps_to_finish(tasks: list[TaskFacts], context: RuleContext) -> list[DueSte
     questions = [
         DueStep(StepKind.MESSAGE, task.id, question.to)
         for task in tasks
-        for question in task.questions
-        if not (question.answer_id or task.finished or task.escalation)
+        if not (task.finished or task.escalation)
+        for question in task.open_questions
     ]
     own = [task for task in tasks if task.seat == CREW_SEAT + task.id and not task.finished]
     building = [step for task in own if (step := _building_step(task, context))]
@@ -63,7 +63,7 @@ def steps_to_finish(tasks: list[TaskFacts], context: RuleContext) -> list[DueSte
         DueStep(StepKind.REVIEW, task.id, domain)
         for task, domain in awaited_reviews(tasks, context)
         if task.id not in changing
-        if not any(not row.answer_id and same(row.actor, domain) for row in task.questions)
+        if not any(same(question.actor, domain) for question in task.open_questions)
     ]
     return [*questions, *reviews, *sorted(building, key=lambda step: step.kind != StepKind.REVISE)]
 

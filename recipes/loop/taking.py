@@ -148,8 +148,8 @@ def _brief(actor: Actor, due: DueStep, task: TaskFacts, context: RuleContext, fo
     if due.kind == StepKind.MESSAGE:
         questions = [
             (question, suggest("answer", question.id, Placeholder.ANSWER))
-            for question in task.questions
-            if not question.answer_id and context.config.same(question.to, actor.role)
+            for question in task.open_questions
+            if context.config.same(question.to, actor.role)
         ]
         asked = asked_of(get_task(task.id))
         return render_brief("answer", task=task, asked=asked, questions=questions)

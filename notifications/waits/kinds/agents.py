@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.handbacks import generic_waits
+from notifications.waits.handbacks import has_open_wait
 from notifications.waits.kinds.backlog import is_up_to_its_holder
-from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
+from notifications.waits.kinds.base import wait_since
+from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Wait
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.suggestions import Suggestion, to_look
@@ -45,26 +46,11 @@ def agent_waiting(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait
             task for task in tasks if not task.finished and session_of(context.config, own, task)
         ]
         task = min(held, key=lambda task: task.status != IN_PROGRESS, default=None)
-        since = Dates(context.now).written(session.activity_since or session.last_seen_at)
-        gone = Suggestion("If that agent has gone", suggest("session", "end", session.id))
-        is_stale = context.is_past(context.due(since))
         text = f"{session.role} asks for permission, {_where(session)}."
         if session.provider == "claude":
             text += " This may be out of date: Claude Code does not say when a prompt is dismissed."
-        yield Wait(
-            kind=Kind.AGENT_WAITING,
-            task_id=task.id if task else None,
-            title=task.title if task else f"The session {session.id}",
-            owner=OPERATOR,
-            state=Stage.STALE if is_stale else Stage.WAITING,
-            text=text,
-            action=Action.ANSWER_PROMPT,
-            command=gone.command,
-            commands=[*_to_its_pane(session), gone],
-            since=since,
-            due_at=context.due(since),
-            stale=is_stale,
-        )
+        since = _in_that_state_since(session, context)
+        yield _session_wait(Kind.AGENT_WAITING, session, task, context, since, text)
 
 
 def agent_stalled(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
@@ -79,20 +65,17 @@ def stalled_crew(context: RuleContext) -> Iterator[Wait]:
     """
 
     def wait(text: str, since: datetime, command: Suggestion, *about: object) -> Wait:
-        is_stale, kind = context.is_past(context.due(since)), MessageKind.CREW_STALLED
-        return Wait(
+        kind = MessageKind.CREW_STALLED
+        return wait_since(
+            context,
+            since,
             kind=Kind.AGENT_STALLED,
             task_id=None,
             title="The crew",
             owner=OPERATOR,
-            state=Stage.STALE if is_stale else Stage.WAITING,
             text=text,
             action=Action.RESTART_AGENT,
-            command=command.command,
             commands=[command],
-            since=since,
-            due_at=context.due(since),
-            stale=is_stale,
             messages=[OutgoingMessage(kind, COORDINATOR, signature(kind, *about), text)],
         )
 
@@ -124,7 +107,7 @@ def _stalled_sessions(tasks: list[TaskFacts], context: RuleContext) -> Iterator[
     }
     for session in sessions:
         task = task_of.get(session.id)
-        since = Dates(context.now).written(session.activity_since or session.last_seen_at)
+        since = _in_that_state_since(session, context)
         if session.error and (task or session.role != OPERATOR):
             cause = f"{_ERRORS.get(session.error, 'was stopped by an error')} ({session.error})"
         elif task and session.activity == Activity.IDLE:
@@ -133,31 +116,45 @@ def _stalled_sessions(tasks: list[TaskFacts], context: RuleContext) -> Iterator[
                 continue
         else:
             continue
-        label = "Let another agent take over" if task else "If that agent has gone"
-        end = Suggestion(label, suggest("session", "end", session.id))
-        is_stale = context.is_past(context.due(since))
-        yield Wait(
-            kind=Kind.AGENT_STALLED,
-            task_id=task.id if task else None,
-            title=task.title if task else f"The session {session.id}",
-            owner=OPERATOR,
-            state=Stage.STALE if is_stale else Stage.WAITING,
-            text=f"{session.role} {cause}, {_where(session)}.",
-            action=Action.RESTART_AGENT,
-            command=end.command,
-            commands=[*_to_its_pane(session), end],
-            since=since,
-            due_at=context.due(since),
-            stale=is_stale,
-        )
+        text = f"{session.role} {cause}, {_where(session)}."
+        yield _session_wait(Kind.AGENT_STALLED, session, task, context, since, text)
+
+
+def _session_wait(
+    kind: Kind,
+    session: Session,
+    task: TaskFacts | None,
+    context: RuleContext,
+    since: datetime,
+    text: str,
+) -> Wait:
+    is_stalled = kind == Kind.AGENT_STALLED
+    label = "Let another agent take over" if task and is_stalled else "If that agent has gone"
+    end = Suggestion(label, suggest("session", "end", session.id))
+    return wait_since(
+        context,
+        since,
+        kind=kind,
+        task_id=task.id if task else None,
+        title=task.title if task else f"The session {session.id}",
+        owner=OPERATOR,
+        text=text,
+        action=Action.RESTART_AGENT if is_stalled else Action.ANSWER_PROMPT,
+        command=end.command,
+        commands=[*_to_its_pane(session), end],
+    )
+
+
+def _in_that_state_since(session: Session, context: RuleContext) -> datetime:
+    return Dates(context.now).written(session.activity_since or session.last_seen_at)
 
 
 def _is_its_move(task: TaskFacts, context: RuleContext) -> bool:
     """Return whether the task waits for its holder, and for nobody else."""
     return (
         is_up_to_its_holder(task, context)
-        and all(question.answer_id for question in task.questions)
-        and not any(wait.open for wait in generic_waits(task, context))
+        and not task.open_questions
+        and not has_open_wait(task, context)
     )
 
 

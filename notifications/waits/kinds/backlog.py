@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import Exists, OuterRef, Q, Subquery
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.handbacks import generic_waits
+from notifications.waits.handbacks import has_open_wait
 from notifications.waits.kinds.base import move_to, new_wait
 from notifications.waits.merging import is_approved, is_sent_back
 from notifications.waits.reviews import review_waits, standing
@@ -33,7 +33,9 @@ _children = prepared(
 
 def blocked(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Yield a wait if the task is blocked, and no question, wait, dependency or date says why."""
-    if task.status != BLOCKED or task.finished or _is_explained(task, context):
+    if task.status != BLOCKED or task.finished:
+        return
+    if task.waits_for is not None or task.open_questions or has_open_wait(task, context):
         return
     move = task.moves[-1]
     came_from = next((row.old for row in reversed(task.moves) if row.old != BLOCKED), "")
@@ -45,14 +47,6 @@ def blocked(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     if answered:
         text += f" (Question {answered[-1].id} has been answered since.)"
     yield new_wait(Kind.BLOCKED, task, context, move, text, Action.UNBLOCK, [unblock, defer])
-
-
-def _is_explained(task: TaskFacts, context: RuleContext) -> bool:
-    return (
-        task.waits_for is not None
-        or any(not question.answer_id for question in task.questions)
-        or any(wait.open for wait in generic_waits(task, context))
-    )
 
 
 def unattended(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
@@ -128,7 +122,6 @@ def children_done(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait
             Action.CLOSE_TASK,
             commands,
             since=since,
-            due_at=context.due(since),
         )
 
 
@@ -185,7 +178,7 @@ def stale_claim(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     is_running = bool(crews) and running_crew() is not None
     for claim in claims_on(at_work, context.now):
         if task := crews.get(claim.task_id):
-            if not is_running and all(question.answer_id for question in task.questions):
+            if not is_running and not task.open_questions:
                 go_on = Suggestion("Go on with it", suggest("crew"))
                 yield _stale(task, claim, context, "The crew holds it, and is not running.", go_on)
             continue
@@ -208,7 +201,6 @@ def _stale(
         state=Stage.STALE,
         text=text,
         action=Action.TAKE_OVER_CLAIM,
-        command=commands[0].command,
         commands=commands,
         since=claim.last_seen_at,
         due_at=min(claim.last_seen_at + context.config.sessions.stale_after, context.now),

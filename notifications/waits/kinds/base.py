@@ -1,5 +1,6 @@
 """What the rules of waits share: building a wait, its message and its commands."""
 
+from datetime import datetime
 from typing import Any
 
 from notifications.waits.contact import Contact
@@ -8,9 +9,17 @@ from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessa
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR
 from tasks.core.structs import FactRow
-from tasks.core.suggestions import Placeholder, Suggestion, first_command
+from tasks.core.suggestions import Placeholder, Suggestion
 from tasks.records.reviews import signature
 from tasks.workspace.config import CANCELLED, DONE, TODO
+
+
+def wait_since(context: RuleContext, since: datetime, **fields: Any) -> Wait:
+    """Return a wait that turns stale at `due_at`, which by default is after the usual timeout."""
+    due = fields.pop("due_at", context.due(since))
+    stale = context.is_past(due)
+    fields.setdefault("state", Stage.STALE if stale else Stage.WAITING)
+    return Wait(since=since, due_at=due, stale=stale, **fields)
 
 
 def new_wait(
@@ -30,26 +39,18 @@ def new_wait(
     The wait is on the reader of the message `says`, or else on the coordinator. `details` set any
     other field.
     """
-    due = details.get("due_at", context.due(source.created_at))
-    stale = context.is_past(due)
-    usual: dict[str, Any] = {
-        "owner": COORDINATOR,
-        "state": Stage.STALE if stale else Stage.WAITING,
-        "since": source.created_at,
-        "due_at": due,
-    }
+    usual: dict[str, Any] = {"owner": COORDINATOR, "since": source.created_at}
     if says:
         usual |= {"owner": says.to, "has_proof": was_told(task, says), "messages": [says]}
-    return Wait(
+    return wait_since(
+        context,
         kind=kind,
         task_id=task.id,
         title=task.title,
         source_id=source.id,
         text=text,
         action=action,
-        command=first_command(commands),
         commands=commands,
-        stale=stale,
         **usual | details,
     )
 
@@ -59,6 +60,24 @@ def message_to(
 ) -> OutgoingMessage:
     """Return a message for `to`. It counts as new, and is sent again, when `about` changes."""
     return OutgoingMessage(kind, to, signature(kind, task.id, to, about), text, **details)
+
+
+def message_to_holder(
+    kind: MessageKind, task: TaskFacts, text: str, *about: object, **details: Any
+) -> OutgoingMessage:
+    """Return a message for the task's holder, or else the coordinator. A new holder gets it too."""
+    return message_to(kind, task, task.owner or COORDINATOR, (*about, task.seat), text, **details)
+
+
+def sent_back(kind: MessageKind, task: TaskFacts, text: str, *about: object) -> OutgoingMessage:
+    """Return a message that tells the holder to run `next`, which says what must change."""
+    then = suggest("next", as_=task.owner or COORDINATOR)
+    return message_to_holder(kind, task, text, *about, command=then)
+
+
+def submit_again(task: TaskFacts) -> Suggestion:
+    again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
+    return Suggestion("Once that is mended and committed", again)
 
 
 def was_told(task: TaskFacts, message: OutgoingMessage) -> bool:

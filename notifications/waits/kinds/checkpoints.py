@@ -7,7 +7,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from notifications.waits.facts import CLOSEOUT_PHASES, RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits, live_window
-from notifications.waits.kinds.base import new_wait
+from notifications.waits.kinds.base import (
+    new_wait,
+)
 from notifications.waits.structs import Action, Kind, Stage, Wait
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR
@@ -103,7 +105,6 @@ def memory_review(_tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wai
             state=Stage.STALE,
             text=f"The memory of the track {memory.track} is past its review date.",
             action=Action.REVIEW_MEMORY,
-            command=reviewed.command,
             commands=[reviewed, to_look(suggest("memory", "packet", track=memory.track))],
             since=memory.review_by,
             due_at=memory.review_by,

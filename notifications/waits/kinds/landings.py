@@ -6,7 +6,11 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import message_to, move_to, new_wait
+from notifications.waits.kinds.base import (
+    message_to_holder,
+    move_to,
+    new_wait,
+)
 from notifications.waits.kinds.merges import merge_command, merge_suggestion, to_meet
 from notifications.waits.merging import current_landing, merge_state
 from notifications.waits.reviews import standing
@@ -134,8 +138,8 @@ def _news_for_the_holder(task: TaskFacts, context: RuleContext, revert: RevertRo
         f"It builds on {revert.task_id}, whose change was {revert.words}. "
         "It cannot be merged until that change is back, or the coordinator accepts that it is gone."
     )
-    about, look = (revert.id, task.seat), suggest("task-detail", revert.task_id)
-    message = message_to(MessageKind.REVERTED, task, task.owner, about, text, command=look)
+    look = suggest("task-detail", revert.task_id)
+    message = message_to_holder(MessageKind.REVERTED, task, text, revert.id, command=look)
     return new_wait(
         Kind.REVERTED,
         task,

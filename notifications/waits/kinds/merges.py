@@ -6,7 +6,13 @@ from msgspec import structs
 
 from notifications.waits.contact import Contact
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import message_to, move_to, new_wait
+from notifications.waits.kinds.base import (
+    message_to_holder,
+    move_to,
+    new_wait,
+    sent_back,
+    submit_again,
+)
 from notifications.waits.kinds.messages import awaiting_contact
 from notifications.waits.merging import (
     awaits_land,
@@ -27,7 +33,7 @@ from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessa
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR
 from tasks.core.structs import FactRow, Outcome
-from tasks.core.suggestions import Placeholder, Suggestion, to_look
+from tasks.core.suggestions import Suggestion, to_look
 from tasks.core.text import a_few
 from tasks.git import same_commit
 from tasks.git.checkouts import git_on
@@ -115,7 +121,7 @@ def _remarks(task: TaskFacts, context: RuleContext) -> Iterator[str]:
         yield f"In doubt: {warnings}."
     if awaits_queue_test(task, context):
         yield "The queue has yet to test it."
-    elif awaits_land(task, context) and task.verdict and task.verdict.passed:
+    elif awaits_land(task, context) and task.has_passed:
         yield "Other work can build on it."
 
 
@@ -128,7 +134,7 @@ def all_that_awaits_land(rows: list[Wait], tasks: list[TaskFacts], context: Rule
     if untested := [task.id for task in tasks if awaits_queue_test(task, context)]:
         text.append(f"The queue has yet to test {a_few(untested)}.")
         commands.insert(1, _queue_test())
-    elif all(task.verdict and task.verdict.passed for task in tasks):
+    elif all(task.has_passed for task in tasks):
         text.append("Other work can build on them.")
     oldest = min(rows, key=lambda row: row.since)
     return Wait(
@@ -139,7 +145,6 @@ def all_that_awaits_land(rows: list[Wait], tasks: list[TaskFacts], context: Rule
         state=Stage.WAITING,
         text=" ".join(text),
         action=Action.MERGE,
-        command=commands[0].command,
         commands=commands,
         since=oldest.since,
         due_at=None,  # Work piles up here all night, and nothing is wrong with that.
@@ -187,8 +192,7 @@ def unmet_gates(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     commands = [*to_meet(unmet), to_look(suggest("merge-ready", task.id))]
     message, action = None, Action.MEET_GATES
     if task.owner and any(gate.sends_back for gate in unmet):
-        about, then = (task.verdict.id, task.seat), suggest("next", as_=task.owner)
-        message = message_to(MessageKind.UNMET_GATES, task, task.owner, about, text, command=then)
+        message = sent_back(MessageKind.UNMET_GATES, task, text, task.verdict.id)
         action = Action.MEND
     elif any(complete.open for complete in review_complete(task, context)):
         return  # That row tells the coordinator the same, and this one then takes its place.
@@ -219,7 +223,6 @@ def conflict(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Yield a wait if `sync` found that the task no longer merges into the main branch."""
     if task.finished or not (found := merge_state(task, Merging.CONFLICT)):
         return
-    owner = task.owner or COORDINATOR
     text = f"It conflicts with {found.base} in {a_few(found.files)}."
     merge = git_on(task.branch, task.checkouts(), "merge", found.base)
     again = ask_for_review(context.config, task.id, owner=task.owner, branch=task.branch)
@@ -228,9 +231,7 @@ def conflict(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         Suggestion("Once that is committed", again),
     ]
     advice = f"{text} Merge that, resolve the files, commit, and ask for review again."
-    message = message_to(
-        MessageKind.CONFLICT, task, owner, (found.id, task.seat), advice, command=merge
-    )
+    message = message_to_holder(MessageKind.CONFLICT, task, advice, found.id, command=merge)
     yield new_wait(
         Kind.CONFLICT, task, context, found, text, Action.RESOLVE_CONFLICT, commands, says=message
     )
@@ -241,25 +242,13 @@ def queue_failed(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     # A conflict with main has a wait of its own.
     if not (found := queue_failure(task)) or merge_state(task, Merging.CONFLICT):
         return
-    owner, text = task.owner or COORDINATOR, f"The queue left it out: {found.reason}."
-    again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
+    text = f"The queue left it out: {found.reason}."
     # It is said once for a commit, however often the queue runs.
-    about = (found.commit, found.state, task.seat)
-    message = message_to(
-        MessageKind.QUEUE_FAILED, task, owner, about, text, command=suggest("next", as_=owner)
-    )
+    message = sent_back(MessageKind.QUEUE_FAILED, task, text, found.commit, found.state)
+    retest = Suggestion("If the change is not at fault", suggest("queue", "test"))
+    commands = [submit_again(task), retest]
     yield new_wait(
-        Kind.QUEUE_FAILED,
-        task,
-        context,
-        found,
-        text,
-        Action.MEND,
-        [
-            Suggestion("Once that is mended and committed", again),
-            Suggestion("If the change is not at fault", suggest("queue", "test")),
-        ],
-        says=message,
+        Kind.QUEUE_FAILED, task, context, found, text, Action.MEND, commands, says=message
     )
 
 

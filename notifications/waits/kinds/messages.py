@@ -28,7 +28,7 @@ from notifications.waits.structs import (
     Stage,
     Wait,
 )
-from tasks.core.suggestions import Suggestion, first_command
+from tasks.core.suggestions import Suggestion
 from tasks.models.deliveries import DELIVERED, Handback, Notification, State
 from tasks.models.facts import Purpose
 
@@ -154,7 +154,6 @@ def completion_handback(task: TaskFacts, context: RuleContext) -> Iterator[Wait]
             state=state,
             text=row.next_action,
             action=row.action,
-            command=first_command(row.commands),
             commands=row.commands,
             config=row.config,
             since=row.since,
@@ -283,7 +282,6 @@ def awaiting_contact(
         open=is_open,
         state=state,
         action=action if is_open else Action.NONE,
-        command=first_command(commands),
         commands=commands,
         since=began,
         due_at=due,

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import message_to, was_told
+from notifications.waits.kinds.base import (
+    message_to,
+    message_to_holder,
+    was_told,
+)
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import (
     Action,
@@ -38,7 +42,6 @@ def review_wait(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
             state=_state(wait),
             text=wait.reason,
             action=wait.action if wait.blocking else Action.NONE,
-            command=wait.command if wait.blocking else "",
             commands=wait.commands if wait.blocking else [],
             config=wait.config,
             since=wait.since,
@@ -72,10 +75,9 @@ def _state(wait: ReviewWait) -> State | Stage:
 
 
 def _review_messages(task: TaskFacts, wait: ReviewWait) -> Iterator[OutgoingMessage]:
-    to_each_holder = (wait.review_id, task.seat)  # A new holder is told too.
     if wait.action == Action.ADDRESS_REVIEW:
         text = f"{wait.domain}: {wait.reason}"
-        yield message_to(MessageKind.CHANGES_REQUESTED, task, wait.owner, to_each_holder, text)
+        yield message_to_holder(MessageKind.CHANGES_REQUESTED, task, text, wait.review_id)
     elif wait.blocking:
         yield message_to(
             MessageKind.REVIEW_REQUEST,
@@ -90,6 +92,6 @@ def _review_messages(task: TaskFacts, wait: ReviewWait) -> Iterator[OutgoingMess
     elif task.owner and not task.finished and wait.state == WaitState.RESOLVED:
         review = next(row for row in task.reviews if row.id == wait.review_id)
         text = f"{wait.domain} approved it. {review.reason}".strip()
-        yield message_to(
-            MessageKind.APPROVAL, task, task.owner, to_each_holder, text, since=review.created_at
+        yield message_to_holder(
+            MessageKind.APPROVAL, task, text, wait.review_id, since=review.created_at
         )

@@ -4,13 +4,19 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import message_to, move_to, new_wait
+from notifications.waits.kinds.base import (
+    move_to,
+    new_wait,
+    sent_back,
+    submit_again,
+    wait_since,
+)
 from notifications.waits.kinds.merges import fetch_suggestion
 from notifications.waits.merging import current_landing, failed_checks, unfetched_merge
-from notifications.waits.structs import Action, Kind, MessageKind, Stage, Wait
+from notifications.waits.structs import Action, Kind, MessageKind, Wait
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR
-from tasks.core.suggestions import Placeholder, Suggestion, to_look
+from tasks.core.suggestions import Suggestion, to_look
 from tasks.core.text import a_few
 from tasks.models.trackers import PullState, Service
 from tasks.records.facts import is_required_of_github, retraction_command
@@ -22,32 +28,16 @@ def pull_request_failed(task: TaskFacts, context: RuleContext) -> Iterator[Wait]
     """Yield a wait if a check failed on the task's pull request."""
     if not (task.pull_request and (failed := failed_checks(task))):
         return
-    owner, names = task.owner or COORDINATOR, a_few([row.command_text for row in failed])
+    names = a_few([row.command_text for row in failed])
     text = f"Not passed ({names}). Mend that, or run it again: {task.pull_request.url}"
-    again = suggest("submit", task.id, summary=Placeholder.SUMMARY, as_=task.owner)
-    commands = [Suggestion("Once that is mended and committed", again)]
-    commands.append(Suggestion("Once it has passed on GitHub", suggest("sync")))
+    commands = [submit_again(task), Suggestion("Once it has passed on GitHub", suggest("sync"))]
     if optional := next((row for row in failed if not is_required_of_github(row)), None):
         label = f"For the coordinator, if evidence {optional.id} does not matter"
         commands.append(Suggestion(label, retraction_command(optional)))
-    about = ([row.id for row in failed], task.seat)
-    message = message_to(
-        MessageKind.PULL_REQUEST_FAILED,
-        task,
-        owner,
-        about,
-        text,
-        command=suggest("next", as_=owner),
-    )
+    message = sent_back(MessageKind.PULL_REQUEST_FAILED, task, text, [row.id for row in failed])
+    first = min(failed, key=lambda row: row.id)
     yield new_wait(
-        Kind.PULL_REQUEST_FAILED,
-        task,
-        context,
-        min(failed, key=lambda row: row.id),
-        text,
-        Action.MEND,
-        commands,
-        says=message,
+        Kind.PULL_REQUEST_FAILED, task, context, first, text, Action.MEND, commands, says=message
     )
 
 
@@ -114,19 +104,15 @@ def tracker_failed(_tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wa
     for service in configured_services():
         if state := standing_failure(service):
             again = Suggestion("Once that is mended", suggest("sync"))
-            is_stale = context.is_past(context.due(state.created_at))
-            yield Wait(
+            yield wait_since(
+                context,
+                state.created_at,
                 kind=Kind.TRACKER_FAILED,
                 task_id=None,
                 title=service.label,
                 source_id=state.id,
                 owner=COORDINATOR,
-                state=Stage.STALE if is_stale else Stage.WAITING,
                 text=state.failure,
                 action=Action.MEND_TRACKER,
-                command=again.command,
                 commands=[again, to_look(suggest("doctor"))],
-                since=state.created_at,
-                due_at=context.due(state.created_at),
-                stale=is_stale,
             )

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from notifications.waits.facts import RuleContext
-from notifications.waits.ledger import load_facts
-from notifications.waits.plan import open_waits, urgency
+from notifications.waits.plan import open_waits_among, urgency
 from notifications.waits.structs import Wait
 from recipes.markdown import code, utc
 from recipes.models.packs import Level, PackType
@@ -20,7 +18,7 @@ from tasks.core.templates import render_text
 from tasks.core.text import one_line
 from tasks.models import Event, Task
 from tasks.records.lanes import LaneRow, active_lanes
-from tasks.store.connection import among, last_event_id, snapshot
+from tasks.store.connection import last_event_id
 from tasks.work.conflicts import Prediction, predict_conflicts
 
 HISTORY_LIMIT = 50
@@ -85,12 +83,8 @@ class Overview:
         """Return each task's rows of the plan, most urgent first."""
         lanes = [self._lane] if self._lane else self.lanes.values()
         ids = [task.id for lane in lanes for task in lane.tasks if not task.finished]
-        with snapshot():
-            found = open_waits(
-                load_facts(Task.objects.filter(id__in=among(ids))), RuleContext.read()
-            )
         by_task = defaultdict[str | None, list[Wait]](list)
-        for row in sorted(found, key=urgency):
+        for row in sorted(open_waits_among(ids), key=urgency):
             by_task[row.task_id].append(row)
         return by_task
 
