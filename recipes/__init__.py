@@ -1,1 +1,1 @@
-"""What is rendered for agents: recipes, packets and packs."""
+"""What agents are given: their next step, its context, and recipes."""

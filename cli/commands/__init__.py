@@ -1,1 +1,1 @@
-"""A module per group of commands. Each parses, calls one service or selector, and prints."""
+"""A module per group of commands. Each parses, calls one action or read, and prints."""

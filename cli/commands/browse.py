@@ -63,7 +63,7 @@ def list_(limit: int, **filters: Any) -> Listing[TaskRow]:
 @click.option("--role", default="", help="Only what this role may take: its own, or anyone's.")
 @click.option("--parallel", is_flag=True, help="Only those that can be worked on at the same time.")
 @limit_option
-def ready(role: str, limit: int, parallel: bool = False) -> Listing[TaskRow]:
+def ready(role: str, limit: int, parallel: bool) -> Listing[TaskRow]:
     """List the tasks that can be started, in order."""
     if parallel:
         from tasks.work.overlaps import ready_in_parallel  # It loads all that asks git.

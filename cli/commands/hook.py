@@ -10,7 +10,7 @@ from msgspec import Struct, json
 
 from cli.command import command, open_store
 from cli.global_options import actor, home_from
-from cli.hooks.events import CLIENTS, HookEvent
+from cli.hooks.events import HookEvent
 from cli.output import Verbatim
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import read_bytes
@@ -18,6 +18,7 @@ from tasks.core.privacy import mask
 from tasks.core.text import MIB
 from tasks.git.unsaved import clear_leftovers
 from tasks.workspace.actors import STEP_SECRET
+from tasks.workspace.config import ClientName
 from tasks.workspace.current import current_workspace
 
 EVENT_LIMIT = 64 * MIB  # An event holds all that its tool read or wrote, even an image.
@@ -41,8 +42,8 @@ def hook(client: str) -> Iterator[HookAnswer]:
     CLIENT is claude or codex, and `fairway setup` has them run this. It reads the event from
     standard input. Outside a workspace, and on any failure, it lets the agent go on.
     """
-    if client not in CLIENTS:  # Not as a usage error, whose status would block the agent.
-        raise Refusal("unknown_client", f"{client[:40]!r} is not one of {', '.join(CLIENTS)}.")
+    if client not in list(ClientName):  # Not as a usage error, whose status would block the agent.
+        raise Refusal("unknown_client", f"{client[:40]!r} is not one of {', '.join(ClientName)}.")
     try:
         yield from map(HookAnswer, _answers(client))
     except Exception as error:

@@ -22,7 +22,7 @@ from cli.options import (
     together,
 )
 from cli.output import Block, Table, left_out, table_of
-from recipes.context.packets import MemoryPacket, memory_packet
+from recipes.context.memory_packet import MemoryPacket, memory_packet
 from tasks.actions.memory import append_memory, dispose_memory, update_memory
 from tasks.core import times
 from tasks.core.structs import Listing, listing

@@ -110,7 +110,7 @@ def dashboard(listen: str | None, open_browser: bool) -> Iterator[Serving]:
     is_flag=True,
     help="Let those run the project's checks and set-up, outside any sandbox.",
 )
-def mcp(allow_writes: bool, allow_checks: bool = False) -> Iterator[ErrorOutput]:
+def mcp(allow_writes: bool, allow_checks: bool) -> Iterator[ErrorOutput]:
     """Serve packs and tasks to an agent, over MCP on stdio.
 
     The agent's client starts it, in the agent's worktree. It prints nothing but the protocol.

@@ -9,8 +9,8 @@ from cli.follow_ups import for_caller
 from cli.global_options import actor
 from cli.options import FACT_ID, TIME, choice, limit_option, task_argument, task_option, text_option
 from cli.output import table_of
+from notifications.waits.declaring import acknowledge_wait, add_wait, record_phase
 from notifications.waits.detail import list_generic_waits, list_live_windows
-from notifications.waits.recording import acknowledge_wait, add_wait, record_phase
 from notifications.waits.structs import GenericWait, LiveWindow, Phase
 from tasks.core.structs import Listing
 
@@ -45,7 +45,7 @@ def add(task_id: str, **options: Any) -> GenericWait:
 @click.argument("wait_id", metavar="ID", type=FACT_ID)
 @text_option("--reason", help="How it ended.")
 @task_option
-def ack(wait_id: int, reason: str, task_id: str = "") -> GenericWait:
+def ack(wait_id: int, reason: str, task_id: str) -> GenericWait:
     """Say that a wait is over.
 
     It also ends the plan's `unmerged`, `orphaned`, `reverted` and `escalated` rows. Their commands

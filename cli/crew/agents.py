@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from recipes.loop.choosing import review_domains
 from recipes.loop.steps import DueStep, step_to_start
 from tasks.core.errors import Refusal, suggest
 from tasks.core.privacy import mask
@@ -104,15 +105,6 @@ def _refuse_missing_program(entry: CrewAgent, key: str) -> None:
         setting = f"{key}.{'client' if entry.client else 'run'}"
         message = f"`{setting}` in {_config_path()} needs {program}, which is not installed."
         raise Refusal("no_client", message)
-
-
-def review_domains() -> set[str]:
-    """Return the domains that the config or an unfinished task names, as they are compared."""
-    config = current_config()
-    names = [config.fairway.default_review_domain, *(r.reviewer for r in config.review_routes)]
-    for named in unfinished().exclude(review_domains=[]).values_list("review_domains", flat=True):
-        names += named
-    return {*map(config.canonical, names)}
 
 
 def covered_domains(agents: list[Agent]) -> list[str] | None:

@@ -83,7 +83,15 @@ def take_step(job: Assignment) -> None:
     with outliving_interrupts() as interrupts, client_variables(agent.settings) as variables:
         start_step(actor, start)
         release_connection()
-        stop = _run_agent(job, secret, variables, folder, prompt, log, usage, interrupts)
+        own = {
+            "FAIRWAY_ROLE": due.role,
+            "FAIRWAY_SESSION": actor.session,
+            "FAIRWAY_TASK": due.task_id,
+            "FAIRWAY_STEP": due.kind,
+            STEP_SECRET: secret,
+        }
+        environment = environment_with(folder, **variables | own)
+        stop = _run_agent(job, environment, folder, prompt, log, usage, interrupts)
         reopen(patience=_STORE_PATIENCE_SECONDS)
         _finish(actor, start, stop, usage, job.main)
 
@@ -107,8 +115,7 @@ def _get_ready(job: Assignment, actor: Actor, start: StepStart, folder: Path) ->
 
 def _run_agent(
     job: Assignment,
-    secret: str,
-    variables: dict[str, str],
+    environment: dict[str, str],
     folder: Path,
     prompt: str,
     log_path: Path,
@@ -116,16 +123,8 @@ def _run_agent(
     interrupts: list[int],
 ) -> _Stop:
     """Run the agent until it ends or must be ended. Nothing that it starts outlives this."""
-    due, limits = job.due, current_config().crew
+    limits = current_config().crew
     argv = command_line(job.agent.settings, own_git_dir(folder), job.most_usd)
-    own = {
-        "FAIRWAY_ROLE": due.role,
-        "FAIRWAY_SESSION": StepActor.of(secret).session,
-        "FAIRWAY_TASK": due.task_id,
-        "FAIRWAY_STEP": due.kind,
-        STEP_SECRET: secret,
-    }
-    environment = environment_with(folder, **variables | own)
     if cause := why_no_sandbox(job.agent.settings, environment):
         log_path.write_text(f"The client was not started, since {cause}\n")
         return _Stop(StepEnding.UNUSABLE, cause)

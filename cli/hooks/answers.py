@@ -56,9 +56,9 @@ def _session_start(agent: Agent) -> Iterator[str]:
 
 def _opening_brief(actor: Actor, task: TaskFacts) -> str:
     brief = builder_brief(actor, task, checkouts().get(task.branch), set())
-    if not can_be_worked_on(task, RuleContext.read()):
+    if not can_be_worked_on(task, context := RuleContext.read()):
         return f"{task.id} has to wait, so first run: {next_command(actor)}\n\n{brief}"
-    if is_sent_back(task, RuleContext.read()):
+    if is_sent_back(task, context):
         return f"{task.id} was sent back, so first run: {next_command(actor)}\n\n{brief}"
     return brief
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec import Struct, json
 
-CLIENTS = ("claude", "codex")
 # Both show the model only a part of anything whose `shown_length` is over 10,000.
 CONTEXT_LIMIT = 9_500
 # Options may come before `next` or after it, and each that comes before has one value.

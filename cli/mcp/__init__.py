@@ -1,1 +1,1 @@
-"""The MCP server: the same selectors and services as the CLI, as tools over stdio."""
+"""The MCP server: the same reads and actions as the CLI, as tools over stdio."""

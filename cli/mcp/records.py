@@ -105,8 +105,8 @@ def _record_checkpoint(*args: Any, target_close_by: str, **fields: Any) -> Check
     return record_checkpoint(*args, target_close_by=due, **fields)
 
 
-# Each kind's service, and the schema of its result.
-SERVICES: dict[type[Record], tuple[Callable[..., Struct], str]] = {
+# Each kind's action, and the schema of its result.
+ACTIONS: dict[type[Record], tuple[Callable[..., Struct], str]] = {
     Evidence: (record_evidence, "evidence"),
     Retraction: (retract_evidence, "evidence-retraction"),
     Handoff: (record_handoff, "handoff"),

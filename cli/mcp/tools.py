@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct, field, json, structs, to_builtins
 
-from cli.mcp.records import SERVICES, Record
+from cli.mcp.records import ACTIONS, Record
 from notifications.delivery.inbox import open_inbox
 from notifications.waits.detail import task_detail
 from notifications.waits.plan import coordinator_plan
@@ -141,11 +141,11 @@ def fairway_claim(call: Call, given: Claim) -> str:
     return json_reply("task", claim(call.actor, given.id, **_options(given)))
 
 
-@tool(*SERVICES, writes=True)
+@tool(*ACTIONS, writes=True)
 def fairway_record(call: Call, given: Record) -> str:
     """Record a fact that you saw, for ever, on task `id`. It sends nothing. By `kind`:"""
-    service, schema = SERVICES[type(given)]
-    return json_reply(schema, service(call.actor, given.id, **_options(given)))
+    action, schema = ACTIONS[type(given)]
+    return json_reply(schema, action(call.actor, given.id, **_options(given)))
 
 
 class SetStatus(Arguments):

@@ -14,7 +14,7 @@ from notifications.waits.ledger import facts_of
 from notifications.waits.recording import classify, open_handback
 from tasks.core.errors import Refusal, suggest
 from tasks.core.privacy import has_credential
-from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
+from tasks.core.structs import Listing, listing
 from tasks.models import Event
 from tasks.models.deliveries import Notification, State
 from tasks.records.backlog import get_task
@@ -52,7 +52,7 @@ class Notice(Struct):
     reason: str
 
 
-def list_notifiers(*, disabled: bool = False, limit: int = DEFAULT_LIMIT) -> Listing[NotifierRow]:
+def list_notifiers(*, disabled: bool, limit: int) -> Listing[NotifierRow]:
     found = [
         NotifierRow(
             name=notifier.name,

@@ -21,6 +21,7 @@ Node = dict[str, Any]
 
 LARGEST_REPLY = 64 * MIB
 LONGEST_TEXT = 70_000  # GitHub allows 65,536 characters
+LONGEST_MESSAGE = 200_000  # to a task's holder, about what is new
 MORE = "pageInfo { hasNextPage endCursor }"
 # Each pair of headers says how much of a limit is left, and when that ends. GitHub has the first.
 _LIMITS = (

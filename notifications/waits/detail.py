@@ -80,9 +80,7 @@ def task_detail(task_id: str) -> TaskDetail:
     """Return everything about one task. Git is asked only to follow findings to their lines."""
     detail = detail_with_facts(task_id)[0]
     if detail.findings:
-        from tasks.work.rounds import (
-            follow_findings,  # Most tasks have none, and it is slow to load.
-        )
+        from tasks.work.rounds import follow_findings  # It is slow to load.
 
         follow_findings(detail.findings, f"refs/heads/{detail.task.branch}", detail.task.commit)
     return detail
@@ -143,15 +141,13 @@ def list_review_waits(
     return listing(waits, limit)
 
 
-def list_live_windows(task_id: str = "", *, limit: int = DEFAULT_LIMIT) -> Listing[LiveWindow]:
+def list_live_windows(task_id: str, *, limit: int) -> Listing[LiveWindow]:
     context = RuleContext.read()
     windows = (live_window(task, context) for task in load_facts(waiting_tasks(task_id)))
     return listing([window for window in windows if window], limit)
 
 
-def list_generic_waits(
-    task_id: str = "", *, closed: bool = False, limit: int = DEFAULT_LIMIT
-) -> Listing[GenericWait]:
+def list_generic_waits(task_id: str, *, closed: bool, limit: int) -> Listing[GenericWait]:
     context = RuleContext.read()
     waits = [
         wait for task in load_facts(in_scope(task_id)) for wait in generic_waits(task, context)

@@ -124,7 +124,7 @@ def _with_facts(summaries: list[TaskSummary]) -> list[TaskFacts]:
     config, checkouts = current_config(), cache(recorded_checkouts)
     by_id = {
         summary.id: TaskFacts(
-            *structs.astuple(summary), is_finished(summary, config), checkouts=checkouts
+            **structs.asdict(summary), finished=is_finished(summary, config), checkouts=checkouts
         )
         for summary in summaries
     }

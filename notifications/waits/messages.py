@@ -80,7 +80,8 @@ def messages(task: TaskFacts, waits: list[Wait]) -> Iterator[Message]:
     """Yield the waits' messages that still matter, whether or not they have been delivered."""
     for wait in waits:
         for outgoing in wait.messages:
-            fields = structs.asdict(outgoing) | {"since": outgoing.since or wait.since}
+            fields = structs.asdict(outgoing)
+            fields["since"] = outgoing.since or wait.since
             yield Message(**fields, task=task, action=wait.action, covers=[wait])
 
 

@@ -21,13 +21,12 @@ from tasks.core.text import a_few, counted
 from tasks.git.changes import count_commits
 from tasks.git.checkouts import checkouts, git_on
 from tasks.git.unsaved import operation_in
-from tasks.models import Checkpoint, Event, Holding, RecordedPacket, Step, Task
+from tasks.models import Event, Holding, RecordedPacket, Step, Task
 from tasks.models.event import BRIEFED
-from tasks.models.facts import CheckpointKind
 from tasks.models.proof import Merging
 from tasks.records.backlog import get_task
 from tasks.records.contract import Difference, acceptance_to_revise, asked_of
-from tasks.records.facts import counted_evidence, latest_checkpoints, latest_results, recorded_packs
+from tasks.records.facts import counted_evidence, latest_results, recorded_packs
 from tasks.records.holders import describe_holder
 from tasks.store.transaction import write
 from tasks.work.commits import find_work
@@ -70,7 +69,7 @@ def builder_brief(
             for question in context.questions
             if question.is_answered and question.id not in left_out
         ],
-        progress=_progress(task) if is_later_step or not _is_untouched(task) else [],
+        progress=_progress(context) if is_later_step or not _is_untouched(task) else [],
         copies=[str(copy) for copy in saved_copies(task)],
         restore=_restore_command(task, folder),
         saved=_saved_by_the_crew(actor, task, folder) if context.has(Step) else [],
@@ -81,13 +80,13 @@ def builder_brief(
 
 @git.cached()
 def where_it_stands(actor: Actor, facts: TaskFacts, folder: Path | None) -> str:
-    task = get_task(facts.id)
+    context = TaskContext(task := get_task(facts.id), facts, actor)
     return render_brief(
         "continue",
-        context=TaskContext(task, facts, actor),
+        context=context,
         task=task,
         place=_place_text(task, folder),
-        progress=_progress(task) or ["Nothing has been changed yet."],
+        progress=_progress(context) or ["Nothing has been changed yet."],
     )
 
 
@@ -192,9 +191,9 @@ def _is_untouched(task: Task) -> bool:
     return claims == [git.branch_head(task.branch)]
 
 
-def _progress(task: Task) -> list[str]:
+def _progress(context: TaskContext) -> list[str]:
     """Describe what has been done on the task so far, by anybody."""
-    lines = []
+    task, lines = context.task, []
     try:
         changes = work.changes if (work := find_work(task)) else None
     except GitError as error:
@@ -209,5 +208,6 @@ def _progress(task: Task) -> list[str]:
         lines.append(f"Not committed: {a_few(paths)}")
     failing = [row for row in latest_results(counted_evidence(task)) if row.failed]
     lines += [f"Failed when last run: {row.command_text}" for row in failing[:3]]
-    noted = latest_checkpoints(Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS))
-    return [*lines, *(f"Last checkpoint: {row.summary}" for row in noted)]
+    if context.checkpoint:
+        lines.append(f"Last checkpoint: {context.checkpoint.summary}")
+    return lines

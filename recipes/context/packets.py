@@ -1,12 +1,9 @@
-"""Packets: bounded instructions for an agent or a reviewer. Each one's `text` is its Markdown."""
+"""A task's packets: bounded instructions for an agent or a reviewer, with `text` as Markdown."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from django.db.models import Case, Q, When
-from django.db.models.functions import Lower
 from msgspec import Struct, structs
 
 from recipes.context.reading import TaskContext
@@ -14,45 +11,34 @@ from recipes.context.rules import PACKET_RULES, RuleKind
 from recipes.markdown import masked, render_packet
 from recipes.regression import RegressionPack, get_pack
 from tasks import git
-from tasks.core import times
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.git_process import GitError
 from tasks.core.names import check_name
 from tasks.core.patterns import check_entries, matching, outside, unmatched
 from tasks.core.privacy import mask
-from tasks.core.structs import DEFAULT_LIMIT, rows
+from tasks.core.structs import rows
 from tasks.core.text import a_few
 from tasks.git import repository_files
 from tasks.models import (
-    Checkpoint,
     Dependency,
-    Evidence,
     Handoff,
     RecordedPacket,
-    Review,
-    Session,
     StatusChange,
     Task,
 )
-from tasks.models.facts import CheckpointKind, Purpose, Result
-from tasks.records.backlog import QUEUE_ORDER, get_task, is_finished, unfinished
+from tasks.models.facts import Purpose, Result
+from tasks.records.backlog import get_task, is_finished, unfinished
 from tasks.records.facts import (
     CheckpointRow,
     EvidenceRow,
     HandoffRow,
     ReviewRow,
-    checkpoint_rows,
     counted_evidence,
-    evidence_rows,
-    latest_checkpoints,
     latest_results,
     recorded_packs,
-    review_rows,
 )
-from tasks.records.memory import Finding, MemoryRow, memories, reconcile, tasks_of
 from tasks.records.questions import QuestionRow
 from tasks.records.reviews import standing_of
-from tasks.records.sessions import SessionRow, session_row
 from tasks.store.connection import snapshot
 from tasks.store.transaction import write
 from tasks.verdict.git_snapshot import inspect_git
@@ -164,33 +150,6 @@ class CriticalFlowPacket(CriticalFlowRequest, kw_only=True):
     text: str = ""
 
 
-class TrackTask(Struct):
-    id: str
-    title: str
-    status: str
-    owner: str
-
-
-class CitedFact(Struct):
-    id: int
-    kind: Literal["checkpoint", "evidence", "review"]
-    task_id: str
-    summary: str
-
-
-class MemoryPacket(Struct):
-    track: str
-    memory: MemoryRow
-    findings: list[Finding]
-    tasks: list[TrackTask]
-    tasks_left_out: int
-    finished_tasks: int
-    sessions: list[SessionRow]
-    checkpoints: list[CheckpointRow]
-    source_facts: list[CitedFact]
-    text: str = ""
-
-
 def context_packet(
     task_id: str, request: ContextRequest | None = None, *, catalog: Path | None = None
 ) -> ContextPacket:
@@ -214,7 +173,7 @@ def context_packet(
         for name, kind in PACKET_RULES.items():
             if not getattr(request, name):
                 setattr(packet, name, [rule.signed for rule in context.rules if rule.kind == kind])
-        besides = [line for line in packet.acceptance if line not in task.acceptance]
+        besides = packet.acceptance[len(task.acceptance) :]
         packet.text = render_packet(
             "context",
             packet=packet,
@@ -337,54 +296,11 @@ def critical_flow_packet(task_id: str, request: CriticalFlowRequest) -> Critical
     return packet
 
 
-@snapshot()
-def memory_packet(track: str) -> MemoryPacket:
-    """Return what an agent needs to resume a track."""
-    memory = memories(track)[0]
-    tasks = tasks_of(track)
-    current = tasks & unfinished()
-    started_first = Case(When(status=TODO, then=1), default=0)
-    shown = rows(TrackTask, current.order_by(started_first, *QUEUE_ORDER)[:DEFAULT_LIMIT])
-    # An agent often starts its session first, and then claims a task into the same lane.
-    in_lane = Q(task=None, lane_name__in=current.exclude(lane="").values_list(Lower("lane")))
-    sessions = Session.objects.alias(lane_name=Lower("lane")).filter(
-        Q(task__in=tasks) | in_lane, ended_at=None
-    )
-    checkpoints = Checkpoint.objects.filter(
-        task__in=[task.id for task in shown], kind=CheckpointKind.PROGRESS
-    )
-    packet = MemoryPacket(
-        track=memory.id,
-        memory=memory,
-        findings=reconcile(times.now(), track),
-        tasks=shown,
-        tasks_left_out=(count := current.count()) - len(shown),
-        finished_tasks=tasks.count() - count,
-        sessions=list(map(session_row, sessions.order_by("-last_seen_at", "id")[:DEFAULT_LIMIT])),
-        checkpoints=latest_checkpoints(checkpoints),
-        source_facts=list(_cited_facts(memory)),
-    )
-    packet.text = render_packet("memory", packet=packet, memory=memory)
-    return packet
-
-
-def _cited_facts(memory: MemoryRow) -> Iterator[CitedFact]:
-    for point in checkpoint_rows(Checkpoint.objects.filter(id__in=memory.source_checkpoint_ids)):
-        yield CitedFact(point.id, "checkpoint", point.task_id, point.summary)
-    for row in evidence_rows(Evidence.objects.filter(id__in=memory.source_evidence_ids)):
-        result = f"retracted {row.result}" if row.retracted else row.result
-        yield CitedFact(row.id, "evidence", row.task_id, f"{result} of {row.command_text}")
-    for review in review_rows(Review.objects.filter(id__in=memory.source_review_ids)):
-        said = f"{review.verdict} in {review.domain}. {review.reason}"
-        yield CitedFact(review.id, "review", review.task_id, said.strip())
-
-
 # What several packets share
 
 
 def _task_state(context: TaskContext) -> TaskState:
     task = context.task
-    checkpoints = Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS)
     handoffs = Handoff.objects.filter(task=task, purpose__in=[Purpose.PLAIN, Purpose.HANDBACK])
     reasons = StatusChange.objects.filter(task=task).values_list("reason", flat=True)
     dependencies = Dependency.objects.filter(task=task).values("depends_on")
@@ -402,7 +318,7 @@ def _task_state(context: TaskContext) -> TaskState:
         notes=task.notes,
         source_paths=task.source_paths,
         waits_for=list(waits_for.values_list("id", flat=True)),
-        checkpoint=next(iter(latest_checkpoints(checkpoints)), None),
+        checkpoint=context.checkpoint,
         handoff=next(iter(rows(HandoffRow, handoffs.order_by("-id")[:1])), None),
         evidence=evidence[:SHOWN_EVIDENCE],
         evidence_left_out=len(evidence[SHOWN_EVIDENCE:]),

@@ -27,6 +27,7 @@ from tasks.core.names import OPERATOR
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
 from tasks.models import (
+    Checkpoint,
     Dependency,
     Event,
     FieldChange,
@@ -38,12 +39,13 @@ from tasks.models import (
     Task,
 )
 from tasks.models.base import Fact
+from tasks.models.facts import CheckpointKind
 from tasks.models.proof import Reverted
 from tasks.models.task import SPLIT_FROM
 from tasks.records.backlog import HistoryRow, get_task
 from tasks.records.checks import all_checks
 from tasks.records.contract import Asked, asked_of
-from tasks.records.facts import ReviewRow
+from tasks.records.facts import CheckpointRow, ReviewRow, latest_checkpoints
 from tasks.records.holders import Contributors, contributors_of, take_over_reason
 from tasks.records.landings import RevertRow, latest_landing, was_reverted
 from tasks.records.questions import QuestionRow
@@ -270,6 +272,12 @@ class TaskContext:
         return open_findings(self.facts)
 
     @cached_property
+    def checkpoint(self) -> CheckpointRow | None:
+        """Return the latest note of progress."""
+        notes = Checkpoint.objects.filter(task=self.task, kind=CheckpointKind.PROGRESS)
+        return next(iter(latest_checkpoints(notes)), None)
+
+    @cached_property
     def taken_over(self) -> str:
         """Return why its holder has it in another's place."""
         return take_over_reason(self.task)
@@ -295,12 +303,9 @@ class TaskContext:
 
 def open_findings(facts: TaskFacts, revision: str = "") -> list[FindingRow]:
     """Return the open findings, at their lines in `revision` or else in the task's branch."""
-    may_have = facts.reviews or facts.pull_request
-    found = (
-        [finding for finding in findings_of(facts.id, facts.reviews) if finding.open]
-        if may_have
-        else []
-    )
+    if not (facts.reviews or facts.pull_request):
+        return []
+    found = [finding for finding in findings_of(facts.id, facts.reviews) if finding.open]
     return follow_findings(found, revision or f"refs/heads/{facts.branch}", facts.commit)
 
 

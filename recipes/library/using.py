@@ -36,7 +36,7 @@ from tasks.store.transaction import write
 from tasks.workspace.actors import Actor
 
 
-def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str] = ()) -> RenderedRecipe:
+def recipe_packet(recipe: str, task_id: str, assignments: Sequence[str]) -> RenderedRecipe:
     """Return a recipe, filled in for a task. `assignments` are `name=value`, as typed."""
     body, task = find_recipe(recipe), get_task(task_id)
     fields = _fields_for(body, assignments, render_command(body, recipe, task.id))

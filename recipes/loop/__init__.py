@@ -1,1 +1,1 @@
-"""What `next` and `review` decide."""
+"""What `next`, `review` and the crew decide."""

@@ -15,13 +15,14 @@ from tasks import git
 from tasks.actions.stacking import NoBase, base_to_start_from
 from tasks.actions.worktrees.folders import reserved
 from tasks.models import StackBase, Task
-from tasks.records.backlog import get_task
+from tasks.records.backlog import get_task, unfinished
 from tasks.records.holders import Claim, claims_on
 from tasks.verdict.git_snapshot import inspect_git
 from tasks.verdict.results import GateResult
 from tasks.verdict.table import verdict
 from tasks.work.overlaps import Overlaps, in_handout_order
 from tasks.workspace.config import BLOCKED, REVIEW
+from tasks.workspace.current import current_config
 
 
 def can_be_worked_on(task: TaskFacts, context: RuleContext) -> bool:
@@ -64,6 +65,15 @@ def _left_to_submit(facts: TaskFacts) -> list[GateResult]:
         doubts = verdict(task := get_task(facts.id), inspect_git(task)).doubts
     moved_on = [result for result in doubts if result.name == "head"]
     return moved_on or [result for result in doubts if result.sends_back]
+
+
+def review_domains() -> set[str]:
+    """Return the domains that the config or an unfinished task names, as they are compared."""
+    config = current_config()
+    names = [config.fairway.default_review_domain, *(r.reviewer for r in config.review_routes)]
+    for named in unfinished().exclude(review_domains=[]).values_list("review_domains", flat=True):
+        names += named
+    return {*map(config.canonical, names)}
 
 
 def awaited_reviews(

@@ -9,6 +9,7 @@ from notifications.waits.kinds import waits_of
 from notifications.waits.ledger import load_facts
 from notifications.waits.merging import awaits_queue_test, is_approved, merge_obstacle
 from notifications.waits.structs import Action, Kind
+from recipes.loop.choosing import review_domains
 from recipes.markdown import excerpt, inline
 from tasks.core import times
 from tasks.core.errors import suggest
@@ -100,9 +101,4 @@ def _not_ready(actor: Actor) -> Iterator[str]:
 
 
 def _may_be_asked_to_review(actor: Actor) -> bool:
-    config, named = current_config(), list(unfinished().values_list("review_domains", flat=True))
-    usual = [
-        config.fairway.default_review_domain,
-        *(route.reviewer for route in config.review_routes),
-    ]
-    return any(config.same(actor.role, name) for names in named for name in (*names, *usual))
+    return unfinished().exists() and current_config().canonical(actor.role) in review_domains()

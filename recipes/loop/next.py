@@ -152,17 +152,14 @@ def next_step(
         take_up(actor, step.task.id)
     approvals = [message for message in turn.inbox if message.kind == MessageKind.APPROVAL]
     quoted = [*approvals[:MESSAGES], *step.quoted]
-    above = (
-        render_brief("messages", items=[inbox_item(message) for message in quoted])
-        if quoted
-        else ""
-    )
+    items = [inbox_item(message) for message in quoted]
+    above = render_brief("messages", items=items) if items else ""
     yield Next(
         kind=step.kind,
         task_id=step.task.id if step.task else None,
         worktree=str(step.folder) if step.folder else None,
         text=f"{above}\n\n{step.text}".strip(),
-        items=[inbox_item(message) for message in (*quoted, *step.covered)],
+        items=[*items, *map(inbox_item, step.covered)],
         findings=open_findings(step.task) if step.task and step.kind == NextKind.REVISE else [],
     )
     record_shown(actor, [*quoted, *step.covered])
@@ -201,8 +198,8 @@ class _Turn:
         return (
             self._moved()
             or self._message()
-            or self._revise()
-            or self._continue()
+            or self._revise(self.mine)
+            or self._continue(self.mine, set())
             or self._review()
             or self._new_work()
         )
@@ -228,8 +225,7 @@ class _Turn:
         fallback = _Step(NextKind.MESSAGE, f"Then: {next_command(self.actor)}", quoted[0].task)
         return (resumed or fallback)._replace(kind=NextKind.MESSAGE, quoted=quoted)
 
-    def _revise(self, among: list[TaskFacts] | None = None) -> _Step | None:
-        tasks = self.mine if among is None else among
+    def _revise(self, tasks: list[TaskFacts]) -> _Step | None:
         with git.cached():  # A builder may hold a whole night's passed tasks.
             gates = [(task, to_mend(task, self.context)) for task in tasks]
         for task, unmet in gates:
@@ -241,10 +237,9 @@ class _Turn:
                 return _Step(NextKind.REVISE, text, task, folder, self._unread(task, *SENT_BACK))
         return None
 
-    def _continue(
-        self, among: list[TaskFacts] | None = None, shown: set[int] | None = None
-    ) -> _Step | None:
-        at_work = filter(self._is_at_work, self.mine if among is None else among)
+    def _continue(self, tasks: list[TaskFacts], shown: set[int]) -> _Step | None:
+        """Go on with one of the tasks. Its brief leaves out the questions that are `shown`."""
+        at_work = filter(self._is_at_work, tasks)
         branch = git.current_branch() if self.mine and not self.here else ""
         for task in sorted(at_work, key=lambda task: task.branch != branch):
             folder, obstacle = self._resume(task)
@@ -253,7 +248,7 @@ class _Turn:
             if has_its_brief(task.id):
                 text = where_it_stands(self.actor, task, folder)
                 return _Step(NextKind.CONTINUE, text, task, folder)
-            text = builder_brief(self.actor, task, folder, shown or set())
+            text = builder_brief(self.actor, task, folder, shown)
             return _Step(NextKind.CONTINUE, text, task, folder, is_brief=True)
         return None
 

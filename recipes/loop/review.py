@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -50,10 +50,14 @@ class Reviewed(Struct):
     readiness: TaskVerdict | None = None  # in a brief
 
 
+class _Change(NamedTuple):
+    notes: list[str]
+    diff: str = ""
+    since: str = ""  # The diff is of what has changed since this commit.
+
+
 @contextmanager
-def reading_brief(
-    actor: Actor, task_id: str, *, domain: str = "", whole: bool = False
-) -> Iterator[Reviewed]:
+def reading_brief(actor: Actor, task_id: str, *, domain: str, whole: bool) -> Iterator[Reviewed]:
     """Yield the reviewer's brief. The request counts as delivered if the block ends well."""
     facts = facts_of(get_task(task_id))
     yield review_brief(actor, facts, domain=domain, whole=whole)
@@ -80,7 +84,7 @@ def review_brief(
     has_lapsed = bool(earlier and earlier[-1].lapsed)
     since = earlier[-1].commit if earlier and not whole and not has_lapsed else ""
     findings = open_findings(facts, commit)
-    change = _diff_context(actor, task, seen, commit, since)
+    change = _change_to_show(actor, task, seen, commit, since)
     checks = [
         gate for gate in readiness.checks if gate.name != "reviews" and not gate.is_met_by_land
     ]
@@ -106,35 +110,33 @@ def review_brief(
         commands=_verdict_commands(actor, task, commit, reviewed_for)
         if not facts.finished and (task.commit or task.review_domains)
         else [],
-        **change,
+        **change._asdict(),
     )
-    return Reviewed(task.id, commit, text, findings, since=change["since"], readiness=readiness)
+    return Reviewed(task.id, commit, text, findings, since=change.since, readiness=readiness)
 
 
-def _diff_context(
+def _change_to_show(
     actor: Actor, task: Task, seen: GitSnapshot, commit: str, since: str
-) -> dict[str, Any]:
+) -> _Change:
+    """Return what has changed after the commit `since`, if git can tell, or else all of it."""
     try:
         if not (whole := whole_change(task, seen.work, commit)):
             cause = "It has no branch, and no commit of its own."
             cause = seen.problem.message if seen.problem else cause
-            return {"since": "", "notes": [f"Fairway cannot show it. {cause}"], "diff": ""}
-        if since:
-            with change_since(task, since, whole) as span:
-                if span:
-                    command = suggest_as(actor, "review", task.id, all=True)
-                    notes = [f"For the whole change: {command}"]
-                    if span.has_conflicts:
-                        notes += [
-                            "It had conflicts with main. Their markers show as removed lines."
-                        ]
-                    return {"since": since, "notes": notes, "diff": diff_text(span, whole)}
-        is_there = since and git.resolve(since)
-        cause = "Its base now conflicts with" if is_there else "Git no longer has"
+            return _Change([f"Fairway cannot show it. {cause}"])
+        if not since:
+            return _Change([], diff_text(whole, whole))
+        with change_since(task, since, whole) as span:
+            if span:
+                notes = [f"For the whole change: {suggest_as(actor, 'review', task.id, all=True)}"]
+                if span.has_conflicts:
+                    notes.append("It had conflicts with main. Their markers show as removed lines.")
+                return _Change(notes, diff_text(span, whole), since)
+        cause = "Its base now conflicts with" if git.resolve(since) else "Git no longer has"
         gone = f"{cause} {since[:12]}, which you reviewed, so this is all of it."
-        return {"since": "", "notes": [gone] if since else [], "diff": diff_text(whole, whole)}
+        return _Change([gone], diff_text(whole, whole))
     except GitError as error:
-        return {"since": "", "notes": [f"Fairway cannot show it. {error.message}"], "diff": ""}
+        return _Change([f"Fairway cannot show it. {error.message}"])
 
 
 def _request_texts(facts: TaskFacts, domain: str, after: int) -> str:
@@ -184,9 +186,10 @@ def review(
 
 
 def _after_approval(task: Task, approval: ReviewRow) -> str:
-    if approval.other_commit and approval.domain in awaited_domains(task):
+    awaited = awaited_domains(task)
+    if approval.other_commit and approval.domain in awaited:
         return f"That does not count for {task.commit[:12]}, which is the commit in review."
-    if awaited := awaited_domains(task):
+    if awaited:
         return f"It still needs {', '.join(awaited)}."
     if unmet := judge(load_snapshot(task, inspect_git(task)), for_land=True).unmet:
         return f"It cannot be merged yet: {'; '.join(gate.detail for gate in unmet)}."

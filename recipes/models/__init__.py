@@ -1,4 +1,4 @@
-"""Fields and constraints. Rules live in services and selectors."""
+"""The tables of packs, stacks and recipes."""
 
 from recipes.models import packs, recipe
 

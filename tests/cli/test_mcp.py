@@ -12,7 +12,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from mcp import Client, StdioServerParameters
 
 from cli.commands.record import record
-from cli.mcp.records import SERVICES
+from cli.mcp.records import ACTIONS
 from notifications.waits.facts import RuleContext
 from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.plan import open_waits
@@ -170,7 +170,7 @@ def test_it_prints_nothing_of_its_own_and_ends_with_its_input(workspace):
 
 
 def test_every_record_command_is_a_kind_of_the_record_tool():
-    kinds = {struct.__struct_config__.tag for struct in SERVICES}
+    kinds = {struct.__struct_config__.tag for struct in ACTIONS}
     assert kinds == {*record.commands, "checkpoint"}
 
 

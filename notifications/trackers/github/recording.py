@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 
+from notifications.trackers.api import LONGEST_MESSAGE
 from notifications.trackers.github.queries import CheckRun, LineComment, Pull, PullReview, Remark
 from tasks.actions.edit import edit
 from tasks.actions.guards import is_the_crews_to_review
@@ -20,7 +21,6 @@ from tasks.workspace.actors import Outsider
 from tasks.workspace.config import GitHub, github_check
 from tasks.workspace.current import current_config
 
-_LONGEST_MESSAGE = 200_000
 # GitHub lists a job a moment after the push, or after the jobs that it needs have ended.
 _QUIET = timedelta(minutes=5)
 # A job on GitHub's own runners ends within this time, but a commit status can stay pending.
@@ -77,7 +77,7 @@ class _Recorder:
             if remark.id not in self.recorded:
                 self._tell(remark, "wrote")
         if self._to_tell:
-            payload = "\n\n".join([f"New on {self._pull.url}", *self._to_tell])[:_LONGEST_MESSAGE]
+            payload = "\n\n".join([f"New on {self._pull.url}", *self._to_tell])[:LONGEST_MESSAGE]
             to = self._task.owner or COORDINATOR
             self._writer.append(Handoff(task=self._task, to=to, payload=payload))
             self.news.append(f"{to} has a message")

@@ -8,6 +8,7 @@ from typing import Any, cast
 from django.db import transaction
 from msgspec import to_builtins
 
+from notifications.trackers.api import LONGEST_MESSAGE
 from tasks.actions.edit import TAG_LIMIT, TITLE_LIMIT, Definition, create_task, edit
 from tasks.core.errors import Refusal, warn
 from tasks.core.names import COORDINATOR, sort_key
@@ -35,7 +36,6 @@ from tasks.workspace.current import current_config
 _KEPT_FROM_AGENTS = Service.LINEAR.value
 _WHOSE = "This task is {} in Linear. Its title and what is quoted were written there."
 _REASON = "It changed in Linear."
-_LONGEST_MESSAGE = 200_000
 
 
 def record_issues(issues: list[Issue], settings: Linear) -> list[Synced]:
@@ -267,4 +267,4 @@ def _news_for_holder(old: Issue, new: Issue) -> str:
             if said.get(comment.id) != comment.text and (not since or comment.created_at >= since)
         ),
     ]
-    return "\n\n".join(filter(None, parts))[:_LONGEST_MESSAGE]
+    return "\n\n".join(filter(None, parts))[:LONGEST_MESSAGE]

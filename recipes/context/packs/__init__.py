@@ -1,1 +1,1 @@
-"""Context packs, rendered from the store and git, and the stacks that sessions start with."""
+"""Context packs, rendered from the store and git."""

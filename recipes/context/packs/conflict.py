@@ -32,10 +32,9 @@ class Clash(NamedTuple):
     their_commits: list[Commit]
 
 
-def conflict_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
+def conflict_draft(lane: LaneRow, overview: Overview) -> Draft:
     """Draft a lane's conflict pack. Raises GitError if its branch cannot be compared."""
     changes, main = lane_changes(lane), current_config().fairway.main_branch
-    overview = overview or Overview(lane)
     lanes = overview.lanes
     conflicts, unchecked = overview.prediction
     own = [seen for conflict in conflicts if (seen := conflict.seen_from(lane.id))]

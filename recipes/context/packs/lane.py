@@ -16,8 +16,8 @@ from tasks.core.git_process import GitError
 from tasks.core.text import a_few
 from tasks.git.changes import ChangedFile, Changes, commits, count_commits
 from tasks.models import Checkpoint, Handoff, Review, StatusChange, Task
-from tasks.models.facts import CheckpointKind, Purpose
-from tasks.records.facts import counted_evidence, latest_checkpoints, other_facts
+from tasks.models.facts import Purpose
+from tasks.records.facts import counted_evidence, other_facts
 from tasks.records.lanes import LaneRow
 from tasks.verdict.git_snapshot import unasked
 from tasks.verdict.table import verdict
@@ -41,7 +41,7 @@ class NextStep(NamedTuple):
     command: str = ""
 
 
-def lane_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
+def lane_draft(lane: LaneRow, overview: Overview) -> Draft:
     members = Task.objects.filter(id__in=[task.id for task in lane.tasks])
     by_id = members.in_bulk()
     at_hand = [task for task in lane.tasks if not task.finished]
@@ -54,7 +54,7 @@ def lane_draft(lane: LaneRow, overview: Overview | None = None) -> Draft:
     except GitError as error:
         context["problem"] = error.message
     context["contexts"] = contexts = [TaskContext(task) for task in tasks]
-    waits = (overview or Overview(lane)).waits
+    waits = overview.waits
     context["steps"] = [
         step for read in contexts if at_hand for step in _steps(read, changes, waits[read.task.id])
     ]
@@ -129,8 +129,7 @@ def _steps(context: TaskContext, changes: Changes | None, waits: list[Wait]) -> 
     handoff = Handoff.objects.filter(task=task, purpose=Purpose.PLAIN).order_by("id").last()
     if handoff and handoff.id not in [wait.handoff_id for wait in waits]:
         yield NextStep(task.id, f"{handoff.actor} handed off to {handoff.to}: {handoff.payload}")
-    progress = Checkpoint.objects.filter(task=task, kind=CheckpointKind.PROGRESS)
-    for checkpoint in latest_checkpoints(progress):
+    if checkpoint := context.checkpoint:
         yield NextStep(task.id, f"Last checkpoint ({checkpoint.state}): {checkpoint.summary}")
     for gate in verdict(task, unasked()).unmet:
         if gate.name in ("no_failing_evidence", "evidence"):

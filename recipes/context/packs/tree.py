@@ -122,7 +122,7 @@ def draft_of(type_: PackType, pack_id: str, overview: Overview | None = None) ->
             draft = lane_draft if type_ == PackType.LANE else conflict_draft
             if overview and pack_id in overview.lanes:
                 return draft(overview.lanes[pack_id], overview)
-            return draft(named_or_current_lane(pack_id))
+            return draft(lane := named_or_current_lane(pack_id), Overview(lane))
         case PackType.FEATURE if pack_id:
             return feature_draft(pack_id)
         case PackType.FEATURE if names := features_of(named_or_current_lane("")):
@@ -144,7 +144,7 @@ def text_now(type_: PackType, pack_id: str, level: Level) -> str:
     return "".join([f"<!-- ade:pack type={type_} id={draft.id} -->\n", *draft.levels()[level]])
 
 
-def layers_of(lane_id: str) -> list[tuple[PackType, str]]:
+def layers_of(lane_id: str) -> list[Key]:
     """Return the packs of a session's stack, in priority order."""
     layers = [(PackType.PROJECT, PROJECT)]
     if not lane_id:
