@@ -85,7 +85,7 @@ def _refs(row: SessionStack) -> list[PackRef]:
 
 
 def with_stacks(sessions: Sequence[SessionRow]) -> list[SessionWithStack]:
-    """Return the sessions with the state of what they hold, in a fixed number of queries."""
+    """Return the sessions with the state of what they hold, in queries that all of them share."""
     if not sessions:
         return []
     given = SessionStack.objects.filter(session__in=among([session.id for session in sessions]))
@@ -115,18 +115,15 @@ def _stale_briefs(rows: Sequence[SessionStack]) -> defaultdict[int, list[Stale]]
     stale = defaultdict[int, list[Stale]](list)
     if not (briefed := [row for row in rows if row.brief_of]):
         return stale
-    tasks = Task.objects.filter(id__in=among([row.brief_of for row in briefed]))
-    tracks = {
-        task_id: (own or inherited or "").lower()
-        for task_id, own, inherited in tasks.values_list("id", "track", "parent__track")
-    }
+    task_ids = [row.brief_of for row in briefed]
     newer = Event.objects.filter(id__gt=min(row.id for row in briefed)).order_by()
-    facts = newer.filter(task__in=tasks).exclude(kind__in=_BOOKKEEPING)
+    facts = newer.filter(task__in=among(task_ids)).exclude(kind__in=_BOOKKEEPING)
     by_role = list(facts.values_list("task", "actor").annotate(Max("id")))
     revisions = newer.filter(kind=MemoryRevision.event_kind).values_list("subject")
     revised = {track.lower(): last for track, last in revisions.annotate(Max("id"))}
+    tracks = _tracks_of(task_ids) if revised else {}
     for row in briefed:
-        task_id, track = row.brief_of, tracks[row.brief_of]
+        task_id, track = row.brief_of, tracks.get(row.brief_of, "")
         roles = {role for task, role, last in by_role if task == task_id and last > row.id}
         reasons = [f"{role} has recorded more on {task_id}" for role in sorted(roles - {row.actor})]
         if revised.get(track, 0) > row.id:
@@ -134,6 +131,14 @@ def _stale_briefs(rows: Sequence[SessionStack]) -> defaultdict[int, list[Stale]]
         if reasons:
             stale[row.id].append(Stale(BRIEF, task_id, ", and ".join(reasons)))
     return stale
+
+
+def _tracks_of(task_ids: list[str]) -> dict[str, str]:
+    """Return each task's track, or else its nearest ancestor's, with a query for each level."""
+    found = Task.objects.filter(id__in=among(task_ids)).values_list("id", "track", "parent")
+    parents = [parent for _, track, parent in found if parent and not track]
+    above = _tracks_of(parents) if parents else {}
+    return {task_id: track.lower() or above.get(parent, "") for task_id, track, parent in found}
 
 
 def stale_packs(rows: Sequence[SessionStack]) -> defaultdict[int, list[Stale]]:

@@ -71,3 +71,14 @@ def test_more_sessions_take_no_more_queries(fairway, repo):
             assert all(row.stale_context for row in with_stacks(rows))
         counts.append(len(queries))
     assert counts == [counts[0]] * 3
+
+
+def test_a_brief_is_outdated_by_the_memory_of_a_track_that_it_inherits(fairway, repo):
+    fairway("memory", "update", "--track", "auth", "--owner", "builder", "--review-by", "14d")
+    fairway("add", "EPIC", "--title", "Sign-in", "--track", "auth")
+    fairway("add", "PART", "--title", "Passwords", "--parent", "EPIC")
+    hook("SessionStart", start_lane(fairway, repo, "a", "--parent", "PART").path)
+    assert stale(fairway) == []
+
+    fairway("memory", "append", "--track", "auth", "--decision", "Use UTC")
+    assert stale(fairway) == ["brief", "lane pack"]
