@@ -13,7 +13,7 @@ from recipes.library.recipe import RecipeBody
 from tasks.models import Answer, FieldChange, Memory, MemoryRevision, RecordedPacket, Task
 from tasks.models.memory import MemoryAction, MemoryState
 from tasks.records.holders import Contributors
-from tasks.records.memory import stored_memory, tasks_of
+from tasks.records.memory import stored_memory, tasks_within
 from tasks.records.parents import is_by_an_agent
 from tasks.store.prepared import prepared_facts
 
@@ -184,8 +184,7 @@ def answers_nearby(task: Task, place: Place, contributors: Contributors) -> Iter
         return
     nearby = Q()
     if place.track:
-        members = tasks_of(place.track)
-        nearby |= Q(task__in=members) | Q(task__parent__in=members, task__track="")
+        nearby |= Q(task__in=tasks_within(place.track))
     if place.parent_id:
         nearby |= Q(task=place.parent_id) | Q(task__parent=place.parent_id)
     answers = Answer.objects.filter(nearby, ~is_by_an_agent(), withdrawn=False).exclude(task=task)

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Window
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Lower, RowNumber
 from django.db.models.lookups import Exact
 from msgspec import Struct
@@ -184,6 +185,20 @@ def cite_command(track: str, kind: str, fact_id: int) -> str:
 def tasks_of(track: str) -> QuerySet[Task]:
     """Return the track's tasks. `iexact` would not use the index on tracks."""
     return Task.objects.filter(Exact(Lower("track"), track.lower()))
+
+
+def tasks_within(track: str) -> RawSQL:
+    """Select the ids of the track's tasks, and of those below them that have no track."""
+    sql = """
+        WITH RECURSIVE family(id) AS (
+            SELECT id FROM tasks_task WHERE LOWER(track) = %s
+            UNION ALL
+            SELECT child.id FROM family JOIN tasks_task child ON child.parent_id = family.id
+            WHERE child.track = ''
+        )
+        SELECT id FROM family
+    """
+    return RawSQL(sql, [track.lower()])
 
 
 @snapshot()

@@ -119,8 +119,10 @@ def test_only_an_active_memory_counts_and_a_child_has_its_parents(run):
 
 def test_a_persons_answers_nearby_come_newest_first(run):
     run("add SIBLING --title S --parent EPIC --track other")
-    run("add COUSIN --title C --track AUTH")
-    run("add STRANGER --title X")
+    run("add UNCLE --title U --track AUTH")
+    run("add HEADING --title H --parent UNCLE")
+    run("add COUSIN --title C --parent HEADING")
+    run("add STRANGER --title X --parent UNCLE --track other")
     for task in ("SIBLING", "COUSIN", "STRANGER"):
         run(f"answer {run(f'ask {task} Which?', 'builder')['id']} 'For {task}'")
     run(f"answer {run('ask COUSIN How? --to reviewer', 'builder')['id']} Anyhow", "reviewer")
