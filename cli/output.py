@@ -17,7 +17,7 @@ from tasks.core import times
 from tasks.core.errors import Refusal, logger
 from tasks.core.privacy import mask
 from tasks.core.structs import Check, Listing, Outcome
-from tasks.core.text import CONTROLS, one_line, printable
+from tasks.core.text import CONTROLS, cut, one_line, printable
 
 ERROR_SCHEMA = "fairway.error.v1"
 CELL_WIDTH = 100
@@ -141,7 +141,9 @@ def _write(text: str) -> None:
 
 
 def _print_table(table: Table) -> None:
-    rows = [[*map(cut, map(cell, row[:-1])), cell(row[-1])] for row in table.rows]
+    rows = [
+        [*(cut(cell(value), CELL_WIDTH) for value in row[:-1]), cell(row[-1])] for row in table.rows
+    ]
     if sys.stdout.isatty():
         _print_for_terminal(table.columns, rows)
         return
@@ -173,7 +175,3 @@ def cell(value: object) -> str:
     if isinstance(value, list | tuple):
         value = ", ".join(value)
     return printable(one_line("" if value is None else str(value))) or "-"
-
-
-def cut(text: str, width: int = CELL_WIDTH) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from textwrap import indent
 
 from cli.follow_ups import for_caller
-from cli.output import Table, cell, cut, table
+from cli.output import Table, cell, table
 from notifications.waits.contact import explained
 from notifications.waits.structs import Fold, Kind, PlanItem, ReviewWait
+from tasks.core.text import cut
 from tasks.core.times import now, short_duration
 
 _INDENT = " " * 7

@@ -10,7 +10,7 @@ from cli.command import command
 from cli.follow_ups import follow_up, for_caller
 from cli.global_options import actor
 from cli.options import Parsed
-from cli.output import Block, cell, cut
+from cli.output import Block, cell
 from cli.plan_text import why_text
 from notifications.reports.catch_up import PER_SECTION, CatchUp, catch_up, parse_since
 from notifications.reports.decisions import Decision, Matter
@@ -19,7 +19,7 @@ from notifications.reports.ready import ReadyTask, ReadyToLand
 from notifications.waits.contact import explained
 from notifications.waits.structs import Kind, PlanItem
 from tasks.core.structs import Listing
-from tasks.core.text import a_few, counted
+from tasks.core.text import a_few, counted, cut
 from tasks.core.times import now, short_duration
 
 _TITLE, _REASON, _WHOLE = 60, 140, 400

@@ -23,7 +23,7 @@ from tasks.core.errors import ShellCommand, shown_program, suggest
 from tasks.core.privacy import mask
 from tasks.core.structs import Check, Listing
 from tasks.core.suggestions import ONLY_TO_LOOK, Placeholder, Suggestion
-from tasks.core.text import a_few
+from tasks.core.text import a_few, cut
 from tasks.git import same_commit
 from tasks.records.crew import dollars, short_client
 from tasks.records.memory import TrackFact
@@ -164,7 +164,7 @@ def fairway(*words: str, purpose: str = "", looks: bool = False, **options: obje
 def brief(text: str, length: int = 140) -> str:
     """Like `truncatechars`, which takes a step of Python for each character."""
     text = text.replace("\n> ", " ")  # On one line, the marks of a quotation are only noise.
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+    return cut(text, length)
 
 
 @register.filter

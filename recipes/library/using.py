@@ -28,7 +28,7 @@ from tasks.core.errors import Refusal, warn
 from tasks.core.names import is_name
 from tasks.core.privacy import refuse_private
 from tasks.core.suggestions import refuse_placeholders
-from tasks.core.text import check_text
+from tasks.core.text import check_text, cut
 from tasks.models import RecipeUse
 from tasks.records.backlog import TaskRow, get_task, task_row
 from tasks.records.contract import asked_of
@@ -88,8 +88,7 @@ def _title(body: RecipeBody, fields: dict[str, str], task_id: str) -> str:
     values = ", ".join(f"{name}={fields[name]}" for name in needed_fields(body))
     named = f"{body.name}: {values}" if values else body.name
     objective = filled(body, fields | {"task_id": task_id, "task_title": named})["objective"]
-    title: str = (objective.strip() or named).splitlines()[0]
-    return title if len(title) <= TITLE_LIMIT else title[: TITLE_LIMIT - 1] + "…"
+    return cut((objective.strip() or named).splitlines()[0], TITLE_LIMIT)
 
 
 def _fields_for(body: RecipeBody, assignments: Sequence[str], hint: str) -> dict[str, str]:

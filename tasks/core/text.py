@@ -59,6 +59,11 @@ def excerpt(text: str) -> str:
     return one_line(text)[:200]
 
 
+def cut(text: str, width: int) -> str:
+    """Return the text, shortened with an ellipsis if it is longer than `width`."""
+    return text if len(text) <= width else text[: width - 1].rstrip() + "…"
+
+
 def printable(text: str) -> str:
     """Return `text` with control characters spelled out."""
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from tasks.core.files import is_locked
 from tasks.core.structs import FactRow, rows
-from tasks.core.text import counted
+from tasks.core.text import counted, cut
 from tasks.core.times import short_duration
 from tasks.models import CrewRun, Step, StepStart, Task
 from tasks.models.crew import BUILDING, StepEnding, StepKind, StepOutcome
@@ -131,7 +131,7 @@ def dollars(amount: float | None) -> str:
 
 def short_client(client: str) -> str:
     """Return a client as it is shown. That of a `run` agent is its whole command line."""
-    return client if len(client) <= _CLIENT_WIDTH else client[: _CLIENT_WIDTH - 1].rstrip() + "…"
+    return cut(client, _CLIENT_WIDTH)
 
 
 def step_rows(steps: QuerySet[Step]) -> list[StepRow]:
