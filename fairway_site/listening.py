@@ -11,7 +11,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from fairway_site.socket_owners import can_tell_owners
-from tasks.core.errors import Refusal, suggest
+from tasks.core.errors import Refusal
 
 # How long the kernel keeps a connection whose other end takes no data.
 UNREAD_MILLISECONDS = 60_000
@@ -57,8 +57,7 @@ def _host_and_port(listen: str) -> tuple[str, int]:
     if not found or int(found[3]) > 65535:
         raise Refusal(
             "invalid_address",
-            f"{listen[:80]!r} is not an address to listen on. Give HOST:PORT.",
-            suggest("dashboard", listen="127.0.0.1:7878"),
+            f"{listen[:80]!r} is not an address to listen on. Give HOST:PORT, as in 127.0.0.1:7878.",
         )
     return found[1] or found[2] or "127.0.0.1", int(found[3])
 
@@ -72,9 +71,8 @@ def _listen(host: str, port: int) -> socket.socket:
     except (OSError, UnicodeError) as error:
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
             message = f"Port {port} on {host} is in use, perhaps by another dashboard."
-            raise Refusal(
-                "port_in_use", message, suggest("dashboard", listen="127.0.0.1:0")
-            ) from None
+            message += " `--listen 127.0.0.1:0` takes a free one."
+            raise Refusal("port_in_use", message) from None
         raise Refusal("invalid_address", f"Cannot listen on {host}:{port}: {error}.") from None
     # asyncio sets this only on sockets that it made. Without it, a response can wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

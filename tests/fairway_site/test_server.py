@@ -103,7 +103,10 @@ def test_a_port_in_use_is_a_clear_error(fairway, configure):
         port = taken.getsockname()[1]
         configure(f'[dashboard]\nlisten = "127.0.0.1:{port}"')
         error = fairway.refused("dashboard")
-    assert error["message"] == f"Port {port} on 127.0.0.1 is in use, perhaps by another dashboard."
+    assert error["message"] == (
+        f"Port {port} on 127.0.0.1 is in use, perhaps by another dashboard. "
+        "`--listen 127.0.0.1:0` takes a free one."
+    )
 
 
 @pytest.mark.parametrize("listen", ["localhost", "127.0.0.1:70000", "http://localhost:1/", "::1"])
