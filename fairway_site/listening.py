@@ -57,7 +57,7 @@ def _host_and_port(listen: str) -> tuple[str, int]:
     if not found or int(found[3]) > 65535:
         raise Refusal(
             "invalid_address",
-            f"{listen[:80]!r} is not an address to listen on. Give HOST:PORT, as in 127.0.0.1:7878.",
+            f"{listen[:80]!r} is not an address to listen on, such as 127.0.0.1:7878.",
         )
     return found[1] or found[2] or "127.0.0.1", int(found[3])
 
