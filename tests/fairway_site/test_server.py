@@ -15,7 +15,9 @@ from fairway_site.urls import urlpatterns
 from tasks.store.connection import last_event_id
 from tests.fairway_site.project import DOWNLOADS, PAGES, PAGES_FROM_GIT, PANELS, fill
 
-ROUTES = [*PAGES, *PAGES_FROM_GIT, *PANELS, *DOWNLOADS, "/healthz"]
+ROUTES = [*PAGES, *PAGES_FROM_GIT, *PANELS, *DOWNLOADS, "/attention", "/healthz"]
+ROUTES += ["/catch-up/upstream/", "/queue/diff/", "/queue/diff/news/"]
+NOT_FOUND = "/queue/diff/file/?path=README.md"  # Nothing has passed the queue.
 
 
 def files_of(folder):
@@ -34,7 +36,8 @@ def test_every_route_refuses_writes_and_changes_nothing(fairway, repo, serve):
         response = http.get(route)
         assert response.status_code == 200, route
         assert "script-src 'self';" in response.headers["content-security-policy"]
-    for route in [*ROUTES, "/static/live.js", "/events", "/nowhere"]:
+    assert http.get(NOT_FOUND).status_code == 404
+    for route in [*ROUTES, NOT_FOUND, "/static/live.js", "/events", "/nowhere"]:
         for method in ("POST", "PUT", "PATCH", "DELETE", "OPTIONS"):
             response = http.request(method, route, content="status=done")
             assert (response.status_code, response.headers["allow"]) == (405, "GET, HEAD")
@@ -47,7 +50,7 @@ def test_every_route_refuses_writes_and_changes_nothing(fairway, repo, serve):
 
 
 def test_the_routes_above_are_all_that_there_are():
-    paths = [route.partition("?")[0][1:] for route in ROUTES]
+    paths = [route.partition("?")[0][1:] for route in [*ROUTES, NOT_FOUND]]
     assert [one for one in urlpatterns if not any(map(one.resolve, paths))] == []
 
 

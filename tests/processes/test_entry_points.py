@@ -4,6 +4,7 @@ import pty
 import subprocess
 import sys
 
+import django
 import pytest
 
 from fairway_site.late_imports import SELDOM_USED
@@ -86,7 +87,9 @@ def test_a_frequent_command_imports_nothing_slow(fairway, args, monkeypatch):
     assert "import 'tasks.models'" in trace
     for slow in ("rich", "httpx", "mcp", "yaml", "uvicorn", "django.db.migrations.loader"):
         assert f"import '{slow}'" not in trace
-    assert [name for name in SELDOM_USED if f"import '{name}'" in trace] == []
+    loaded = {name for name in SELDOM_USED if f"import '{name}'" in trace}
+    # Django 6 takes a name from sqlparse as it starts.
+    assert loaded <= ({"sqlparse"} if django.VERSION >= (6,) else set())
 
 
 def test_a_module_that_was_put_off_works_however_it_is_imported():
