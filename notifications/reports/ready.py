@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct, convert
+from msgspec import Struct
 
-from notifications.reports.risks import Risk, is_about_the_config, risks_of
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds.merges import ways_to_land
 from notifications.waits.merging import (
@@ -14,6 +13,7 @@ from notifications.waits.merging import (
     landing_branch,
     merge_state,
 )
+from notifications.waits.risks import as_judged
 from tasks.core.errors import suggest
 from tasks.core.graphs import leading_to
 from tasks.core.structs import Listing, listing
@@ -21,9 +21,10 @@ from tasks.core.suggestions import Placeholder, Suggestion
 from tasks.core.text import a_few
 from tasks.models import QueueRun, Submission
 from tasks.models.proof import Merging
-from tasks.records.landings import last_look, last_sync, latest_merge_states
+from tasks.records.landings import last_look, last_sync
 from tasks.store.connection import among
-from tasks.verdict.outline import ChangeOutline, Size
+from tasks.verdict.outline import Size
+from tasks.verdict.risks import Risk, is_about_the_config, risks_of
 
 
 class ReadyTask(Struct):
@@ -73,8 +74,8 @@ def ready_to_land(
     """Describe the `ready` ones among the tasks. It lists `limit` risky ones, and twice as many."""
     if not ready:
         return ReadyToLand(0, [], [], listing([]), listing([]))
-    outlines = _outlines(ready)
-    risks = risks_of(ready, outlines)
+    judged = as_judged(ready)
+    risks = risks_of(judged)
     said = Submission.objects.filter(task__in=among(task.id for task in ready)).exclude(summary="")
     summaries = dict(said.order_by("id").values_list("task", "summary"))
     needs = {task.id: task.verdict.builds_on for task in ready if task.verdict}
@@ -89,7 +90,7 @@ def ready_to_land(
         return suggest("land", without=",".join([*task_ids, *unlisted]))
 
     def row(task: TaskFacts) -> ReadyTask:
-        size = outlines[task.id].size if task.id in outlines else None
+        size = outline.size if (outline := judged[task.id].outline) else None
         commit, summary = task.verdict.commit if task.verdict else "", summaries.get(task.id, "")
         return ReadyTask(task.id, task.title, commit, size, summary, risks[task.id], [], [])
 
@@ -117,12 +118,6 @@ def ready_to_land(
         risky=listing([*map(risky_row, risky[: limit or None])], total=len(risky)),
         others=listing([*map(row, others[: 2 * limit or None])], total=len(others)),
     )
-
-
-def _outlines(ready: list[TaskFacts]) -> dict[str, ChangeOutline]:
-    verdicts = latest_merge_states().filter(task__in=among(task.id for task in ready))
-    recorded = verdicts.values_list("task", "change")
-    return {task_id: convert(change, ChangeOutline) for task_id, change in recorded if change}
 
 
 def _land_would_take(task: TaskFacts, context: RuleContext) -> bool:

@@ -28,7 +28,9 @@ from tasks.store.destinations import output_limit
 from tasks.verdict.change_gates import unseen
 from tasks.verdict.digests import verdict_digests
 from tasks.verdict.git_snapshot import inspect_git
+from tasks.verdict.outline import outline_of
 from tasks.verdict.results import Stage, TaskVerdict
+from tasks.verdict.risks import Judged, risks_of
 from tasks.verdict.snapshot import Snapshot, load_snapshot
 from tasks.verdict.table import judge
 from tasks.workspace.config import RequiredCheck, ReviewPolicy
@@ -47,7 +49,9 @@ class QueueItem(Struct):
     tasks: list[str] = []  # those that it failed with, conflicts with, or waits for
     files: list[str] = []  # in which it conflicts
     log: str = ""
-    warnings: list[str] = []  # of its verdict, such as a dropped test. They hold nothing up.
+    warnings: list[
+        str
+    ] = []  # why it deserves a look, such as a dropped test. They hold nothing up.
     outdated: bool = False  # It was left out, and main or the tasks that it ran with have changed.
     needs: list[str] = []  # the tasks that it is built on, which must land before it or with it
 
@@ -292,7 +296,7 @@ def _candidate(snapshot: Snapshot, digest: str) -> Candidate:
         paths=snapshot.changes.paths if snapshot.changes else [],
         has_passed=snapshot.has_passed,
         needs=snapshot.needs,
-        warnings=list(dict.fromkeys(result.detail for result in verdict.warnings)),
+        warnings=_warnings(snapshot, verdict),
         to_settle="; ".join(map(str, verdict.unmet)),
         left_out=snapshot.left_out,
     )
@@ -300,6 +304,14 @@ def _candidate(snapshot: Snapshot, digest: str) -> Candidate:
     if candidate.has_passed and not (candidate.obstacle or candidate.left_out):
         candidate.digest = digest
     return candidate
+
+
+def _warnings(snapshot: Snapshot, verdict: TaskVerdict) -> list[str]:
+    """Return the task's risks, and then any warning about the config."""
+    task, outline = snapshot.task, outline_of(snapshot.changes) if snapshot.changes else None
+    risks = risks_of({task.id: Judged(verdict.doubts, outline, task.review_domains)})[task.id]
+    texts = [risk.text for risk in risks] + [result.detail for result in verdict.warnings]
+    return list(dict.fromkeys(texts))
 
 
 def _obstacle(candidate: Candidate, snapshot: Snapshot, verdict: TaskVerdict) -> QueueItem | None:

@@ -29,12 +29,13 @@ from notifications.waits.merging import (
     warning_gates,
 )
 from notifications.waits.reviews import has_moved_on, standing
+from notifications.waits.risks import as_judged
 from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Stage, Wait
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR
 from tasks.core.structs import FactRow, Outcome
 from tasks.core.suggestions import Suggestion, to_look
-from tasks.core.text import a_few
+from tasks.core.text import a_few, counted
 from tasks.git import same_commit
 from tasks.git.checkouts import git_on
 from tasks.models.deliveries import State
@@ -43,6 +44,7 @@ from tasks.models.proof import Merging
 from tasks.models.trackers import PullState
 from tasks.records.reviews import Standing, approves, ask_for_review, review_signature
 from tasks.verdict.results import GateResult
+from tasks.verdict.risks import risks_of
 from tasks.workspace.config import DONE
 
 
@@ -129,8 +131,9 @@ def all_that_awaits_land(rows: list[Wait], tasks: list[TaskFacts], context: Rule
     """Return one row for these tasks, in place of their own rows. `land` ends them all."""
     text = [f"{a_few([task.id for task in tasks])}."]
     commands = [*ways_to_land(tasks, "Land them", suggest("land")), to_look(suggest("queue"))]
-    if doubts := [f"{task.id} ({names})" for task in tasks if (names := warning_gates(task))]:
-        text.append(f"In doubt: {a_few(doubts)}.")
+    if risky := [task_id for task_id, risks in risks_of(as_judged(tasks)).items() if risks]:
+        text.append(f"{counted(len(risky), 'task')} to look at first: {a_few(risky)}.")
+        commands.append(Suggestion("See why", suggest("catch-up"), looks=True))
     if untested := [task.id for task in tasks if awaits_queue_test(task, context)]:
         text.append(f"The queue has yet to test {a_few(untested)}.")
         commands.insert(1, _queue_test())

@@ -66,6 +66,7 @@ def test_the_terminal_and_the_page_tell_the_night_in_the_same_order(clock, shop,
         words += ("fairway land", "test_vat", "VAT is shown", "Went round", "Plain", "Added")
         places = [shown.index(word) for word in words]
         assert places == sorted(places)
+    assert "2 tasks to look at first: T-2, T-3." in read("/")
 
 
 def test_a_parent_passes_on_what_it_waits_for_and_is_no_work_itself(fairway):
@@ -107,6 +108,9 @@ def test_its_commands_send_risky_work_back_and_land_the_rest(shop):
     names = ["check_settings", "scope", "dependency_files", "contract", "split"]
     assert [risk["name"] for risk in risky["risks"]] == names
     assert (risky["size"], risky["holds_back"]) == ({"files": 2, "added": 3, "removed": 0}, ["T-2"])
+    reasons = [risk["text"] for risk in risky["risks"]]
+    assert shop("queue")["items"][0]["warnings"] == reasons
+    assert shop("land --dry-run")["landed"][0]["warnings"] == reasons
     assert paste(commands(risky)["Read it"]) == paste(commands(risky)["Land the rest"]) == 0
     assert {"src/T-3.py", "src/T-2.py", "conftest.py"} & files_on(shop) == {"src/T-3.py"}
     assert paste(commands(risky)["Send it back"]) == 0

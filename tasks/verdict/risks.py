@@ -1,11 +1,10 @@
 """Why a task that may land deserves a look first. The verdict's gates give most of the reasons."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from notifications.waits.facts import TaskFacts
 from tasks.core.structs import Outcome
 from tasks.core.text import a_few, counted, excerpt
 from tasks.models import FieldChange
@@ -34,16 +33,25 @@ class Risk(Struct):
         return _GRAVEST_FIRST.index(self.name if self.name in _GRAVEST_FIRST else _OTHER_GATES)
 
 
-def risks_of(tasks: list[TaskFacts], outlines: dict[str, ChangeOutline]) -> dict[str, list[Risk]]:
+class Judged(NamedTuple):
+    """What is known of a task's change, from git or from its recorded verdict."""
+
+    doubts: list[GateResult]
+    outline: ChangeOutline | None
+    review_domains: list[str]
+
+
+def risks_of(tasks: dict[str, Judged]) -> dict[str, list[Risk]]:
     """Return each task's risks, the gravest first, in a fixed number of queries."""
-    found = defaultdict[str, list[Risk]](list)
-    for task in tasks:
-        found[task.id] += [
+    found = {
+        task_id: [
             Risk(gate.name, gate.detail)
-            for gate in (task.verdict.doubts if task.verdict else [])
+            for gate in task.doubts
             if gate.ok and not is_about_the_config(gate)
         ]
-    for task_id, risk in (*_dependency_files(outlines), *_splits(tasks), *_rounds(tasks)):
+        for task_id, task in tasks.items()
+    }
+    for task_id, risk in (*_dependency_files(tasks), *_splits(tasks), *_rounds(tasks)):
         found[task_id].append(risk)
     return {task_id: sorted(own, key=lambda risk: risk.rank) for task_id, own in found.items()}
 
@@ -53,17 +61,15 @@ def is_about_the_config(gate: GateResult) -> bool:
     return gate.outcome == Outcome.OFF or gate.name == "rules"
 
 
-def _dependency_files(outlines: dict[str, ChangeOutline]) -> Iterator[tuple[str, Risk]]:
-    for task_id, outline in outlines.items():
-        if files := outline.dependency_files:
+def _dependency_files(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
+    for task_id, task in tasks.items():
+        if task.outline and (files := task.outline.dependency_files):
             text = f"it changes {a_few(files)}, where the project's dependencies are set"
             yield task_id, Risk(DEPENDENCY_FILES, text)
 
 
-def _splits(tasks: list[TaskFacts]) -> Iterator[tuple[str, Risk]]:
-    edits = FieldChange.objects.filter(
-        task__in=among(task.id for task in tasks), field__in=[SPLIT_OFF, SPLIT_FROM]
-    )
+def _splits(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
+    edits = FieldChange.objects.filter(task__in=among(tasks), field__in=[SPLIT_OFF, SPLIT_FROM])
     for edit in edits.order_by("id"):
         text = f"{edit.actor} split it off {edit.new}"
         if edit.field == SPLIT_OFF:
@@ -71,8 +77,9 @@ def _splits(tasks: list[TaskFacts]) -> Iterator[tuple[str, Risk]]:
         yield edit.task_id, Risk(SPLIT, text)
 
 
-def _rounds(tasks: list[TaskFacts]) -> Iterator[tuple[str, Risk]]:
-    for task_id, rounds in rounds_of({task.id: task.review_domains for task in tasks}).items():
+def _rounds(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
+    domains = {task_id: task.review_domains for task_id, task in tasks.items()}
+    for task_id, rounds in rounds_of(domains).items():
         if len(rounds) >= SEVERAL_ROUNDS:
             last = rounds[-1][-1]
             text = f"it was sent back {counted(len(rounds), 'time')}, last by {last.by}"
