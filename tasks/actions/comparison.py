@@ -13,10 +13,12 @@ from tasks.core.git_process import without_hooks
 from tasks.core.structs import Outcome
 from tasks.core.text import a_few, counted
 from tasks.git.changes import Changes
+from tasks.git.diffs import Span
 from tasks.models import Task
 from tasks.models.facts import Result
 from tasks.records.checks import FAILS_BEFORE, KEPT
 from tasks.records.facts import counted_evidence
+from tasks.work.assertions import lost_assertions
 from tasks.workspace.config import RequiredCheck
 
 NAMED_TESTS = 10
@@ -44,6 +46,8 @@ def compare_tests(
         base = _run_on_base(task, check, changes.merge_base, again)
         if KEPT in wanted:
             findings[KEPT] = tests_kept(base, own, _failed_earlier(task, check))
+            if findings[KEPT][0] == Outcome.PASS and (weakened := _weakened(changes, tests)):
+                findings[KEPT] = Outcome.WARN, weakened
         if FAILS_BEFORE in wanted:
             without = _run_on_base_with_tests(task, check, changes, tests)
             findings[FAILS_BEFORE] = _fails_before(base, without, own, is_a_fix=is_a_fix)
@@ -92,6 +96,12 @@ def tests_kept(base: Run, own: Run, failed_earlier: Collection[str]) -> Finding:
         return Outcome.WARN, "every test is skipped"
     count = len(base.report.passed) - base.report.todos
     return Outcome.PASS, f"every test that passed on the base still does ({count:,})"
+
+
+def _weakened(changes: Changes, tests: list[str]) -> str:
+    """Name the files whose tests may still pass only because they now ask for something else."""
+    paths = tests and lost_assertions(Span(changes.merge_base, changes.head), tests)
+    return f"it changes or removes an assertion in {a_few(paths)}" if paths else ""
 
 
 def _lost_tests(base: Report, own: Report) -> str:

@@ -102,6 +102,19 @@ def test_a_test_that_is_skipped_or_gone_is_named(project, shop, read):
 
 
 @pytest.mark.slow
+def test_a_gutted_test_cannot_hide_behind_a_real_one_and_a_moved_one_is_kept(shop):
+    project = Project(shop, PYTHON)
+    (even, zero), odd = project.old, project.test("odd", 5, 3)
+    gutted = project.submit(project.files("fix", ["def test_even(): ...\n", zero, odd]))
+    said = "warn: it changes or removes an assertion in tests/test_price.py"
+    assert (gutted["tests_kept"], gutted["fails_before"][:4]) == (said, "pass")
+
+    files = project.files("fix", [zero, odd]) | {"tests/test_more.py": PYTHON["start"] + even}
+    files[PYTHON["tests"]] += "def test_even(): ...\n"
+    assert project.submit(files, task="T-2")["tests_kept"].startswith("pass")
+
+
+@pytest.mark.slow
 def test_only_a_bug_must_change_a_test(project):
     files = project.files("fix", project.old)
     assert "fails_before" not in project.submit(files)
