@@ -51,7 +51,7 @@ class QueueItem(Struct):
     log: str = ""
     warnings: list[
         str
-    ] = []  # why it deserves a look, such as a dropped test. They hold nothing up.
+    ] = []  # why it deserves a look, as for a dropped test. They hold nothing up.
     outdated: bool = False  # It was left out, and main or the tasks that it ran with have changed.
     needs: list[str] = []  # the tasks that it is built on, which must land before it or with it
 
