@@ -61,7 +61,8 @@ def _dry_run_text(night: Night) -> list[Block]:
 def _text(night: Night) -> list[Block]:
     if not night.summary:
         return _dry_run_text(night)
-    return ["", *catch_up_text(night.summary)]
+    page = f"\nTo see this in a browser: {suggest('dashboard', open=True)}"
+    return ["", *catch_up_text(night.summary), page]
 
 
 @click.group(

@@ -210,7 +210,7 @@ class Supervisor:
         if wait:
             return None
         if left := work_left():
-            return Ended.NEEDS_PERSON, f"No agent can take {a_few(left)} any further."
+            return Ended.NEEDS_PERSON, f"No agent could take {a_few(left)} any further."
         return Ended.FINISHED, "No task is left to build or review."
 
     def _stop_everything(self) -> None:

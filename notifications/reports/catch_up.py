@@ -190,6 +190,11 @@ def with_the_last_night(since: datetime) -> datetime:
     return since if is_dealt_with else run.created_at
 
 
+def last_night() -> RunSummary | None:
+    """Return the crew's latest run, if the summary of the usual period would tell of it."""
+    return _crew(with_the_last_night(times.now() - USUAL_PERIOD))
+
+
 def _crew(since: datetime) -> RunSummary | None:
     if not (run := latest_run()):
         return None

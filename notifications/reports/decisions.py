@@ -12,6 +12,7 @@ from notifications.waits.structs import Kind, PlanItem
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR, OPERATOR, sort_key
 from tasks.core.suggestions import Suggestion
+from tasks.verdict.risks import is_about_the_config
 from tasks.workspace.config import BLOCKED
 from tasks.workspace.current import current_config
 
@@ -75,9 +76,11 @@ def decisions_of(
         row = found.setdefault(item.task_id or number, row)
         others = [command for command in item.commands if not _records_a_delivery(command)]
         others.sort(key=lambda command: command.looks)
-        label = str(item.kind.label)
+        label, text = str(item.kind.label), item.text
+        if item.kind == Kind.REVIEW_WAIT and (task := tasks.get(item.task_id or "")):
+            text = " ".join([text, *_warnings(task)])
         row.matters.append(
-            Matter(item.kind, label, item.text, item.since, others, item.failure, item.config)
+            Matter(item.kind, label, text, item.since, others, item.failure, item.config)
         )
         row.deliveries += filter(_records_a_delivery, item.commands)
     for row in found.values():
@@ -87,6 +90,13 @@ def decisions_of(
             behind = work.behind(task.id, stops_children=stops_children).difference(ready)
             row.behind = sorted(behind, key=sort_key)
     return list(found.values())
+
+
+def _warnings(task: TaskFacts) -> list[str]:
+    """Return a sentence for each gate that warns of the change, which its reviewer should know."""
+    doubts = task.verdict.doubts if task.verdict else []
+    details = (gate.detail for gate in doubts if gate.ok and not is_about_the_config(gate))
+    return [f"Look: {detail.rstrip('.')}." for detail in details]
 
 
 def _records_a_delivery(suggested: Suggestion) -> bool:

@@ -16,7 +16,7 @@ from notifications.waits.plan import open_waits, plan_of
 from tasks.core.graphs import leading_to, reachable
 from tasks.core.names import COORDINATOR, sort_key
 from tasks.models import Dependency, Memory, Task
-from tasks.records.backlog import QUEUE_ORDER, is_open
+from tasks.records.backlog import QUEUE_ORDER, is_open, unfinished
 from tasks.records.landings import was_reverted
 from tasks.records.readiness import is_heading, ready_tasks
 from tasks.records.relations import Link, longest_chain
@@ -193,6 +193,11 @@ def _mark_longest_chain(
         for task_id in leading_to(chain, needs).intersection(reachable(chain, needs)):
             planned[task_id].on_chain = True
     return [planned[task_id] for task_id in chain]
+
+
+def plans() -> QuerySet[Task]:
+    """Return the unfinished headings that have no parent, such as those of an imported plan."""
+    return unfinished().filter(is_heading(), parent=None).order_by("key").only("id", "title")
 
 
 def tracks() -> list[TrackRow]:

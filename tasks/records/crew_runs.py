@@ -30,7 +30,7 @@ from tasks.workspace.actors import CREW_SEAT
 RunState = Literal["running", "ended", "killed"]
 _HEADLINES = {
     Ended.FINISHED: "The crew finished.",
-    Ended.NEEDS_PERSON: "The crew needs you.",
+    Ended.NEEDS_PERSON: "The crew stopped for you.",
     Ended.FAILED: "The crew failed.",
 }
 
@@ -113,7 +113,7 @@ class RunSummary(Struct):
             cut_off = counted(len(self.open_steps), "step")
             found.append(f"The figures leave out {cut_off} that it was in the middle of.")
         if self.main_moved is not None:
-            found.append("Main moved during the run." if self.main_moved else "Main did not move.")
+            found.append(f"Main {'moved' if self.main_moved else 'did not move'} during the run.")
         return found
 
 

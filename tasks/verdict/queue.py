@@ -49,9 +49,7 @@ class QueueItem(Struct):
     tasks: list[str] = []  # those that it failed with, conflicts with, or waits for
     files: list[str] = []  # in which it conflicts
     log: str = ""
-    warnings: list[
-        str
-    ] = []  # why it deserves a look, as for a dropped test. They hold nothing up.
+    warnings: list[str] = []  # why it deserves a look, as for a dropped test. They hold nothing up.
     outdated: bool = False  # It was left out, and main or the tasks that it ran with have changed.
     needs: list[str] = []  # the tasks that it is built on, which must land before it or with it
 

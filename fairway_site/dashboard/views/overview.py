@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
+from notifications.reports.catch_up import last_night
 from notifications.waits.plan import coordinator_plan
 from notifications.waits.structs import PlanItem
 from tasks.core import times
@@ -39,6 +40,7 @@ def overview(request: HttpRequest) -> Context:
     is_behind = not synced or times.now() - synced > SYNC_IS_OLD
     has_branches = current_workspace().git_dir and unfinished().exclude(branch="").exists()
     return {
+        "run": last_night(),
         "needs_sync": is_behind and has_branches,
         "synced": synced,
         "page": shown,

@@ -6,7 +6,14 @@ from django.http import HttpRequest
 from fairway_site.dashboard.graph.pictures import plan_picture
 from fairway_site.dashboard.page import Context, page, paged
 from fairway_site.dashboard.views.task import named_task
-from notifications.reports.progress import PlannedTask, Progress, Standing, progress_of, tracks
+from notifications.reports.progress import (
+    PlannedTask,
+    Progress,
+    Standing,
+    plans,
+    progress_of,
+    tracks,
+)
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import is_name
 from tasks.models import Task
@@ -16,7 +23,9 @@ from tasks.records.memory import memory_of
 
 @page("tracks.html")
 def tracks_page(request: HttpRequest) -> Context:
-    return {"page": paged(request, tracks())}
+    if found := tracks():
+        return {"page": paged(request, found)}
+    return {"page": paged(request, list(plans())), "are_plans": True}
 
 
 @page("track.html")

@@ -80,6 +80,29 @@ def test_a_parent_passes_on_what_it_waits_for_and_is_no_work_itself(fairway):
     )
 
 
+def test_the_first_page_leads_to_the_night_and_the_tracks_to_its_plan(clock, fairway, read, hours):
+    for line in ("P --title Basket", "C --parent P --title Work"):
+        fairway("add", *line.split())
+    assert "Catch up on" not in read("/")
+    take_step(run := new_run(), "C", cost_usd=2)
+    hours(1)
+    end_run(run, Ended.NEEDS_PERSON, "No agent could take C any further.")
+
+    assert re.search(r"The crew stopped for you\..*\$2\.00 of .*Catch up on", read("/"))
+    assert read("/tracks/").endswith("P Basket Open the plan")
+    assert ("Evidence" in read("/tasks/P/"), "Evidence" in read("/tasks/C/")) == (False, True)
+
+
+@pytest.mark.slow
+def test_a_review_that_needs_a_person_says_what_to_look_at(shop):
+    config = (shop.main.path / ".fairway/config.toml").read_text()
+    shop.start().commit({".fairway/config.toml": f"{config}\n# Looser\n"})
+    shop.builder("submit")
+    [row] = shop("catch-up")["decide"]["items"]
+    said = "It needs a person's review. Look: it changes .fairway/config.toml"
+    assert row["matters"][0]["text"].startswith(said)
+
+
 def test_a_command_that_only_records_a_delivery_does_not_lead(team):
     team.handback("--as", "builder")
     [row] = team("catch-up")["decide"]["items"]
