@@ -131,14 +131,14 @@ def all_that_awaits_land(rows: list[Wait], tasks: list[TaskFacts], context: Rule
     """Return one row for these tasks, in place of their own rows. `land` ends them all."""
     text = [f"{a_few([task.id for task in tasks])}."]
     commands = [*ways_to_land(tasks, "Land them", suggest("land")), to_look(suggest("queue"))]
-    if risky := [task_id for task_id, risks in risks_of(as_judged(tasks)).items() if risks]:
-        text.append(f"{counted(len(risky), 'task')} to look at first: {a_few(risky)}.")
-        commands.append(Suggestion("See why", suggest("catch-up"), looks=True))
     if untested := [task.id for task in tasks if awaits_queue_test(task, context)]:
         text.append(f"The queue has yet to test {a_few(untested)}.")
         commands.insert(1, _queue_test())
     elif all(task.has_passed for task in tasks):
         text.append("Other work can build on them.")
+    if risky := [task_id for task_id, risks in risks_of(as_judged(tasks)).items() if risks]:
+        text.append(f"{counted(len(risky), 'task')} to look at first: {a_few(risky)}.")
+        commands.append(Suggestion("See why", suggest("catch-up"), looks=True))
     oldest = min(rows, key=lambda row: row.since)
     return Wait(
         kind=Kind.AWAITING_MERGE,
