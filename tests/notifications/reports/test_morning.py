@@ -96,7 +96,9 @@ def test_the_first_page_leads_to_the_night_and_the_tracks_to_its_plan(clock, fai
 @pytest.mark.slow
 def test_a_review_that_needs_a_person_says_what_to_look_at(shop):
     config = (shop.main.path / ".fairway/config.toml").read_text()
-    shop.start().commit({".fairway/config.toml": f"{config}\n# Looser\n"})
+    shop.start("--review-domains", "operator").commit(
+        {".fairway/config.toml": f"{config}\n# Looser\n"}
+    )
     shop.builder("submit")
     [row] = shop("catch-up")["decide"]["items"]
     said = "It needs a person's review. Look: it changes .fairway/config.toml"
