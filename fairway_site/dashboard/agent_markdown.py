@@ -23,6 +23,7 @@ _LITERAL = r"""(?x)
     | (?<=/)\*+ | (?<!\*)\*+(?=/|\.\w)  # src/**, **/x and *.py
     | (?<=\w)\*(?=\w) | (?P<last>(?<=\w[._-])\*(?!\*))  # 2*3, test_* and app.*
     | (?<=\()\*(?=\)) | (?<=")\*(?=") | (?<=')\*(?=')  # count(*)
+    | \*\*?(?=(?:kw)?args[,)])  # f(*args, **kwargs)
     | \b__[a-z]\w*__\b  # __init__
 """
 _Found = tuple[Element | str | None, int | None, int | None]
