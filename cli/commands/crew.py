@@ -11,6 +11,7 @@ from cli.command import ParentCommand
 from cli.commands.catch_up import catch_up_text
 from cli.crew.night import Night, dry_run, run_night
 from cli.crew.transcript import readable
+from cli.follow_ups import follow_up
 from cli.global_options import actor, pass_on_workspace, wants_json
 from cli.options import Parsed, listen_option, task_argument
 from cli.output import Block, Table
@@ -61,7 +62,7 @@ def _dry_run_text(night: Night) -> list[Block]:
 def _text(night: Night) -> list[Block]:
     if not night.summary:
         return _dry_run_text(night)
-    page = f"\nTo see this in a browser: {suggest('dashboard', open=True)}"
+    page = f"\nTo see this in a browser: {follow_up('dashboard', open=True)}"
     return ["", *catch_up_text(night.summary), page]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from cli.command import Group
+from cli.follow_ups import follow_up
 from cli.output import Block, table_of
 from tasks.actions.worktrees.managing import (
     Pruned,
@@ -13,7 +14,7 @@ from tasks.actions.worktrees.managing import (
     list_worktrees,
     prune_worktrees,
 )
-from tasks.core.errors import ShellCommand, suggest
+from tasks.core.errors import ShellCommand
 from tasks.core.structs import Listing
 from tasks.core.text import a_few
 from tasks.workspace.current import current_workspace
@@ -29,7 +30,7 @@ def _added_text(row: WorktreeRow) -> str:
         titles = " and ".join(CLIENTS[name].title for name in sorted(missing))
         made += f" It lacks the settings of {titles}, until they are committed and merged there."
     if not clients:
-        return f"{made} Start its agent there, or run:\n  {suggest('next', folder=row.path)}"
+        return f"{made} Start its agent there, or run:\n  {follow_up('next', folder=row.path)}"
     starts = (f"  {ShellCommand(['cd', row.path], CLIENTS[name].start)}" for name in clients)
     return "\n".join([f"{made} To start its agent:", *starts])
 

@@ -112,7 +112,7 @@ def _lost_tests(base: Report, own: Report) -> str:
     named = [f"{name} (skipped)" for name in lost if name in skipped]
     named += [f"{name} (missing)" for name in lost if name not in skipped]
     count = counted(len(lost), "test")
-    return f"{count} passed on the base, and no longer: {a_few(named, NAMED_TESTS)}"
+    return f"{count} passed on the base, but not now: {a_few(named, NAMED_TESTS)}"
 
 
 def _new_skips(base: Report, own: Report) -> str:

@@ -90,6 +90,7 @@ def test_the_viewer_watches_a_night_answers_its_question_and_lands_its_work(demo
         assert "made-up agents and costs" in viewer.page("")
         assert re.search("CAT-2 .*exit status 137", said)
         assert "is paused until" in said
+        assert f"{own} dashboard --open" in said
         assert re.search("PAY-2 backend-.: revise", said)
         assert viewer.ask("show PAY-4")["builds_on"] == ["PAY-1", "PAY-2", "PAY-3"]
         assert "test_a_small_tin_has_the_full_price" in viewer.page("tasks/CAT-4/gates/")

@@ -90,7 +90,7 @@ def test_a_real_test_goes_from_red_to_green_and_an_idle_one_is_flagged(project, 
 @pytest.mark.slow
 def test_a_test_that_is_skipped_or_gone_is_named(project, shop, read):
     kept = project.submit(project.files("fix", [project.kind["skipped"].format("even")]))
-    assert kept["tests_kept"].startswith("warn: 2 tests passed on the base, and no longer: ")
+    assert kept["tests_kept"].startswith("warn: 2 tests passed on the base, but not now: ")
     assert "test_even (skipped)" in kept["tests_kept"]
     assert "test_zero (missing)" in kept["tests_kept"]
 

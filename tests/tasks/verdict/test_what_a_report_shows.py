@@ -121,7 +121,7 @@ def test_jest_junit_is_told_to_report_a_file_that_cannot_be_loaded(shop):
 @pytest.mark.parametrize("mark", [SKIP, '<skipped type="pytest.xfail"/>', TODO, TODO + FAILURE])
 def test_a_test_that_does_not_count_is_named_whether_it_is_old_or_new(kept, mark):
     assert kept(suite(OLD), suite(case("old", mark), case("new", mark))) == (
-        "warn: 1 test passed on the base, and no longer: old (skipped); it skips 1 test: new (new)"
+        "warn: 1 test passed on the base, but not now: old (skipped); it skips 1 test: new (new)"
     )
 
 
