@@ -42,8 +42,9 @@ hypothesis.register_profile(
 )
 hypothesis.load_profile("seeded")
 
-# A shell's background job ignores Ctrl-C, and the processes that tests interrupt would inherit it.
+# A background job ignores Ctrl-C, and `nohup` a hang-up. The processes that tests end would too.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", quick_folder())
 # Without these, each worker compiles every test anew, and scans all that it has imported so far.

@@ -88,7 +88,10 @@ def spawn(*args, **options):
 
 
 def finish(process, stdin=None):
-    out, err = process.communicate(stdin, timeout=120)
+    try:
+        out, err = process.communicate(stdin, timeout=120)
+    finally:
+        process.kill()  # One that hangs must fail its test, and not hold up the suite.
     return Outcome(process.returncode, out, err)
 
 
