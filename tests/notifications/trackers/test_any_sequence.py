@@ -150,7 +150,8 @@ def run(machine):
 
 @pytest.mark.trial
 def test_a_task_is_ready_only_if_its_pull_request_is_green_and_approved(shop, github, configure):
-    configure('colleague = "reviewer"\n[[checks]]\nname = "ci"\ngithub = "build"')
+    rules = '[[checks]]\nname = "ci"\ngithub = "build"\n[coordinator]\nmax_rounds = 20'
+    configure(f'colleague = "reviewer"\n{rules}')
     shop.main.commit()
     run(lambda: PullRequest(shop, github))
 

@@ -128,6 +128,9 @@ class Stacks:
             self.random.choice([self.amend, self.amend, self.write, self.rebase])(task)
         if self.random.random() < 0.25:
             self.rebase(task)
+        for gate in checked(self.shop.say(f"merge-ready {task} --json").out)["checks"]:
+            if gate["detail"].startswith("a rebase has mixed"):
+                assert self.builder.merge_and_resolve(gate["command"], self.versions[task][-1])
         if not passes(self.builder.tree):
             self.builder.tree.commit({f"src/{task}.clash": "settled\n"})
         self.builder(f"submit {task} --summary Done")
