@@ -25,7 +25,7 @@ FAILURE, SKIP, TODO = "<failure/>", "<skipped/>", '<skipped type="todo"/>'
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(workspace, tmp_path):
     def read(*texts):
         for number, text in enumerate(texts):
             (tmp_path / f"{number}.xml").write_text(text)
