@@ -9,7 +9,7 @@ from tasks.core.graphs import reachable
 from tasks.models import Dependency
 from tasks.records.backlog import ID_ORDER, unfinished
 from tasks.records.readiness import is_heading
-from tasks.records.relations import Link, Moment, waits_for
+from tasks.records.relations import LinkMap, Moment, waits_for
 
 
 class OpenWork:
@@ -20,21 +20,16 @@ class OpenWork:
         found = list(unfinished().order_by(ID_ORDER).values_list("id", "parent", "status", heading))
         # Of the tasks that are work. A heading only groups others.
         self.statuses: dict[str, str] = {row[0]: row[2] for row in found if not row[3]}
-        links = defaultdict[tuple[str, Link], list[str]](list)
-        for task_id, parent, *_ in found:
-            if parent:
-                links[task_id, "parent"].append(parent)
-                links[parent, "children"].append(task_id)
-        dependencies = Dependency.objects.filter(task__closed_at=None)
-        for task_id, needed in dependencies.values_list("task", "depends_on"):
-            links[task_id, "dependencies"].append(needed)
+        open_links = Dependency.objects.filter(task__closed_at=None)
+        dependencies = list(open_links.values_list("task", "depends_on"))
         for task in tasks:
-            if task.verdict and task.verdict.builds_on and not task.finished:
-                links[task.id, "dependencies"] += task.verdict.builds_on
+            if task.verdict and not task.finished:
+                dependencies += [(task.id, base) for base in task.verdict.builds_on]
+        links = LinkMap((row[:2] for row in found), dependencies)
         self._next = defaultdict[str, list[str]](list)
-        for task_id in {task_id for task_id, _link in links} | {row[0] for row in found}:
+        for task_id in {task_id for row in found for task_id in row[:2] if task_id}:
             for moment in (Moment(task_id, end=False), Moment(task_id, end=True)):
-                for earlier in waits_for(moment, lambda *key: links.get(key, ())):
+                for earlier in waits_for(moment, links.of):
                     self._next[_name(earlier)].append(_name(moment))
 
     def behind(self, task_id: str, *, stops_children: bool = False) -> set[str]:

@@ -15,7 +15,7 @@ from tasks.importers.draft import Draft
 from tasks.models import Dependency, Task
 from tasks.records.backlog import unfinished
 from tasks.records.readiness import ready_tasks
-from tasks.records.relations import Link, longest_chain
+from tasks.records.relations import LinkMap, longest_chain
 from tasks.records.stacks import met_dependencies
 from tasks.store.connection import among
 from tasks.workspace.config import BLOCKED, CANCELLED, TODO
@@ -50,12 +50,10 @@ def shape_of(drafts: list[Draft], new: list[Draft], changed: Collection[str]) ->
         return None
     written = [*new, *(draft for draft in drafts if draft.id in changed)]
     tasks, needs = _open_tasks(new, written), _dependencies(written)
-    links = defaultdict[tuple[str, Link], list[str]](list)
-    for task_id, task in tasks.items():
-        links[task_id, "dependencies"] = [other for other in needs[task_id] if other in tasks]
-        if task.parent:
-            links[task_id, "parent"].append(task.parent)
-            links[task.parent, "children"].append(task_id)
+    links = LinkMap(
+        ((task_id, task.parent) for task_id, task in tasks.items()),
+        ((task_id, other) for task_id in tasks for other in needs[task_id] if other in tasks),
+    )
     parents = {draft.definition.get("parent") for draft in written}
     parents |= {*Task.objects.exclude(parent=None).values_list("parent", flat=True).distinct()}
     work = [draft.id for draft in drafts if draft.id in tasks and draft.id not in parents]
@@ -81,7 +79,7 @@ def shape_of(drafts: list[Draft], new: list[Draft], changed: Collection[str]) ->
     return Shape(
         to_do=len(work),
         can_start=[task_id for task_id in todo if task_id not in held_up and is_free(task_id)],
-        longest_chain=longest_chain(work, lambda *key: links[key]),
+        longest_chain=longest_chain(work, links.of),
         without_paths=[task_id for task_id in work if not tasks[task_id].target_paths],
         without_acceptance=[task_id for task_id in work if not tasks[task_id].acceptance],
         unheld=[task_id for task_id in started if not tasks[task_id].owner],

@@ -1,8 +1,8 @@
 """How tasks hang together: dependencies, children, and the shapes that those may not take."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from graphlib import TopologicalSorter
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -41,6 +41,31 @@ class Moment(NamedTuple):
 
     task_id: str
     end: bool
+
+
+class LinkMap:
+    """Links that were read at once, from pairs of a task and its parent or its dependency."""
+
+    def __init__(
+        self, parents: Iterable[tuple[str, str | None]], dependencies: Iterable[tuple[str, str]]
+    ) -> None:
+        self._links = links = defaultdict[tuple[str, Link], list[str]](list)
+        for task_id, parent in parents:
+            if parent:
+                links[task_id, "parent"].append(parent)
+                links[parent, "children"].append(task_id)
+        for task_id, needed in dependencies:
+            links[task_id, "dependencies"].append(needed)
+
+    def of(self, task_id: str, link: Link) -> Sequence[str]:
+        return self._links.get((task_id, link), ())
+
+    def needed_by(self, task_id: str) -> list[str]:
+        """Return the dependencies of a task and of its ancestors."""
+        found = [*self.of(task_id, "dependencies")]
+        for parent in self.of(task_id, "parent"):
+            found += self.needed_by(parent)
+        return found
 
 
 def neighbourhood(task_id: str) -> Neighbourhood:

@@ -1,7 +1,5 @@
 """Telling whose verdict may have changed, with no question to git about each task."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from hashlib import sha256
 
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Subquery
@@ -25,6 +23,7 @@ from tasks.models.event import NOTIFIED
 from tasks.models.facts import CheckpointKind, Verdict
 from tasks.records.backlog import unfinished
 from tasks.records.landings import latest_merge_states
+from tasks.records.relations import LinkMap
 from tasks.store.connection import among, last_event_id
 from tasks.verdict.recorded import UNREAD_EVENTS
 from tasks.work.commits import head_at
@@ -110,33 +109,22 @@ class _Family:
     """The links of all the tasks that can keep another waiting, read at once."""
 
     def __init__(self) -> None:
-        self._parents = dict(unfinished().exclude(parent=None).values_list("id", "parent"))
-        self._children = _grouped((parent, child) for child, parent in self._parents.items())
+        parents = unfinished().exclude(parent=None).values_list("id", "parent")
         links = Dependency.objects.filter(Q(task__closed_at=None) | Q(task__no_change=True))
         rows = list(links.values_list("task", "depends_on", "depends_on__no_change"))
-        self._dependencies = _grouped(row[:2] for row in rows)
+        self._links = LinkMap(parents, (row[:2] for row in rows))
         self._without_change = {other for _task, other, no_change in rows if no_change}
 
     def related_to(self, task_id: str) -> set[str]:
         """Return the task's children, and all that `prerequisites` may look at for it."""
-        found, pending = {*self._children[task_id]}, self._needed_by(task_id)
+        links = self._links
+        found, pending = {*links.of(task_id, "children")}, links.needed_by(task_id)
         while pending:
             if (other := pending.pop()) not in found:
                 found.add(other)
-                pending += self._children[other]
-                pending += self._needed_by(other) if other in self._without_change else []
+                pending += links.of(other, "children")
+                pending += links.needed_by(other) if other in self._without_change else []
         return found
-
-    def _needed_by(self, task_id: str) -> list[str]:
-        parent = self._parents.get(task_id)
-        return [*self._dependencies[task_id], *(self._needed_by(parent) if parent else ())]
-
-
-def _grouped(pairs: Iterable[tuple[str, str]]) -> defaultdict[str, list[str]]:
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return groups
 
 
 def _digest(*parts: object) -> str:
