@@ -11,11 +11,11 @@ from django.db.models import Exists, OuterRef, QuerySet
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from tasks.models import Landing, Step, Task
+from tasks.models import Landing, Step
 from tasks.models.crew import StepKind, StepOutcome
+from tasks.records.backlog import track_of
 from tasks.records.crew import Spend, StepRow, spend_of, step_rows
 from tasks.records.crew_runs import latest_run
-from tasks.store.connection import among
 from tasks.workspace.current import current_config
 
 Key = TypeVar("Key")
@@ -87,18 +87,6 @@ def landed_cost(landings: QuerySet[Landing]) -> LandedCost:
     )
 
 
-def _inherited_tracks(task_ids: list[str]) -> dict[str, str]:
-    """Return the track of each task's nearest ancestor that has one. It takes a query a level."""
-    found, above = dict[str, str](), {task_id: task_id for task_id in task_ids}
-    while above:
-        children = Task.objects.filter(id__in=among(above.values())).exclude(parent=None)
-        parents = {row[0]: row[1:] for row in children.values_list("id", "parent", "parent__track")}
-        reached = {task_id: parents[top] for task_id, top in above.items() if top in parents}
-        found |= {task_id: track for task_id, (_parent, track) in reached.items() if track}
-        above = {task_id: parent for task_id, (parent, track) in reached.items() if not track}
-    return found
-
-
 def costs_of(chosen: QuerySet[Step]) -> Costs:
     if not chosen.exists():  # Without a crew, the queries below are not worth building.
         return Costs(spend_of([]), spend_of([]), [], [], [], [], [])
@@ -110,16 +98,14 @@ def costs_of(chosen: QuerySet[Step]) -> Costs:
         id__lt=OuterRef("id"),
     )
     details = chosen.values_list(
-        "id", "task", "task__title", "task__track", Exists(earlier_reviews)
+        "id", "task", "task__title", track_of("task__"), Exists(earlier_reviews)
     )
     titles, tracks, repeats = dict[str, str](), dict[str, str](), set[int]()
     spellings = dict[str, str]()  # Tracks are the same in any case.
     for step_id, task_id, title, track, has_reviewed in details:
-        titles[task_id], tracks[task_id] = title, track
+        titles[task_id], tracks[task_id] = title, spellings.setdefault(track.lower(), track)
         if has_reviewed:
             repeats.add(step_id)
-    tracks |= _inherited_tracks([task_id for task_id in tracks if not tracks[task_id]])
-    tracks = {key: spellings.setdefault(track.lower(), track) for key, track in tracks.items()}
     causes = {step.id: cause for step in steps if (cause := _rework(step, step.id in repeats))}
     rework = [step for step in steps if step.id in causes]
     canonical = current_config().canonical

@@ -1,11 +1,10 @@
 """How far a parent or a track has come: where each of its tasks stands, and what each waits for."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cache
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet, TextChoices
+from django.db.models import QuerySet, TextChoices
 from msgspec import Struct
 
 from notifications.reports.decisions import to_settle
@@ -16,10 +15,10 @@ from notifications.waits.plan import open_waits, plan_of
 from tasks.core.graphs import leading_to, reachable
 from tasks.core.names import COORDINATOR, sort_key
 from tasks.models import Dependency, Memory, Task
-from tasks.records.backlog import QUEUE_ORDER, is_open, unfinished
+from tasks.records.backlog import QUEUE_ORDER, is_open, track_of, unfinished
 from tasks.records.landings import was_reverted
 from tasks.records.readiness import is_heading, ready_tasks
-from tasks.records.relations import Link, longest_chain
+from tasks.records.relations import Link, LinkMap, longest_chain
 from tasks.records.stacks import passed_tasks
 from tasks.store.connection import among
 from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
@@ -105,25 +104,28 @@ def _waiting_for_a_person(tasks: QuerySet[Task]) -> set[str | None]:
 
 
 def progress_of(tasks: QuerySet[Task]) -> Progress:
-    """Return the progress of these tasks and all below them, with what they wait for elsewhere."""
-    family = _Family(tasks)
-    needed = {other for task_id in family.members for other in family.dependencies_of(task_id)}
-    standings = standings_of({*family.members, *needed})
+    """Return the progress of these tasks, with what they wait for elsewhere."""
+    parents = dict(tasks.values_list("id", "parent"))
+    members, links = {*parents}, _links_up_from(parents)
+    needed = {other for task_id in members for other in links.needed_by(task_id)}
+    standings = standings_of({*members, *needed})
     found = Task.objects.filter(id__in=among(standings)).annotate(heading=is_heading())
-    planned = {}
+    planned, headings = {}, set()
     for task_id, title, heading in found.order_by(*QUEUE_ORDER).values_list(
         "id", "title", "heading"
     ):
-        standing, is_member = standings[task_id], task_id in family.members
+        standing, is_member = standings[task_id], task_id in members
+        if is_member and heading:
+            headings.add(task_id)
         is_counted, is_quiet = is_member and not heading, standing in (*FINISHED, Standing.WAITING)
         # A heading that nothing waits for, and that asks for nothing, would only add arrows.
         is_needed = task_id in needed and (is_member or standing not in FINISHED)
         if is_counted or is_needed or not is_quiet:
             planned[task_id] = PlannedTask(task_id, title, standing, [], not is_counted)
-    for task_id in family.members & planned.keys():
-        needs = {*family.dependencies_of(task_id), *family.parts_of(task_id, planned)}
+    for task_id in members & planned.keys():
+        needs = {*links.needed_by(task_id), *_parts_of(task_id, links, planned)}
         planned[task_id].needs = sorted(needs & planned.keys(), key=sort_key)
-    chain = _mark_longest_chain(planned, family, standings)
+    chain = _mark_longest_chain(planned, members, headings, links, standings)
     own = [task for task in planned.values() if not task.is_aside]
     counts = Counter(task.state for task in own)
     return Progress(
@@ -140,54 +142,42 @@ def progress_of(tasks: QuerySet[Task]) -> Progress:
     )
 
 
-class _Family:
-    """Some tasks and all below them, with their links and those of their ancestors."""
-
-    def __init__(self, tasks: QuerySet[Task]) -> None:
-        self.links: defaultdict[tuple[str, Link], list[str]] = defaultdict(list)
-        parents = level = dict(tasks.values_list("id", "parent"))
-        while level := _parents_of(Q(parent__in=among(level)), but=parents):
-            parents = parents | level
-        self.members = {*parents}
-        for task_id in sorted(parents, key=sort_key):
-            self.links[parents[task_id], "children"].append(task_id)
-        while above := {*filter(None, parents.values())} - parents.keys():
-            parents = parents | _parents_of(Q(id__in=among(above)), but=())
-        for task_id, parent in parents.items():
-            self.links[task_id, "parent"] += [parent] if parent else []
-        dependencies = Dependency.objects.filter(task__in=among(parents)).order_by("id")
-        for task_id, needed in dependencies.values_list("task", "depends_on"):
-            self.links[task_id, "dependencies"].append(needed)
-
-    def dependencies_of(self, task_id: str) -> Iterator[str]:
-        """Yield the dependencies of a task and of its ancestors."""
-        yield from self.links[task_id, "dependencies"]
-        for parent in self.links[task_id, "parent"]:
-            yield from self.dependencies_of(parent)
-
-    def parts_of(self, task_id: str, listed: Collection[str]) -> Iterator[str]:
-        """Yield a task's children. The children of one that is not `listed` stand for it."""
-        for child in self.links[task_id, "children"]:
-            yield from [child] if child in listed else self.parts_of(child, listed)
+def _links_up_from(parents: dict[str, str]) -> LinkMap:
+    """Return the links of some tasks, given with their parents, and of their ancestors."""
+    while above := {*filter(None, parents.values())} - parents.keys():
+        parents = parents | dict(
+            Task.objects.filter(id__in=among(above)).values_list("id", "parent")
+        )
+    dependencies = Dependency.objects.filter(task__in=among(parents)).order_by("id")
+    return LinkMap(
+        sorted(parents.items(), key=lambda pair: sort_key(pair[0])),
+        dependencies.values_list("task", "depends_on"),
+    )
 
 
-def _parents_of(which: Q, *, but: Collection[str]) -> dict[str, str]:
-    found = Task.objects.filter(which).values_list("id", "parent")
-    return {task_id: parent for task_id, parent in found if task_id not in but}
+def _parts_of(task_id: str, links: LinkMap, listed: Collection[str]) -> Iterator[str]:
+    """Yield a task's children. The children of one that is not `listed` stand for it."""
+    for child in links.of(task_id, "children"):
+        yield from [child] if child in listed else _parts_of(child, links, listed)
 
 
 def _mark_longest_chain(
-    planned: dict[str, PlannedTask], family: _Family, standings: dict[str, Standing]
+    planned: dict[str, PlannedTask],
+    members: set[str],
+    headings: set[str],
+    links: LinkMap,
+    standings: dict[str, Standing],
 ) -> list[PlannedTask]:
     """Return the longest chain of work, and mark its tasks and the parents that join them."""
     built = {task_id for task_id in standings if standings[task_id] in _NO_WORK_LEFT}
 
-    def links(task_id: str, link: Link) -> list[str]:
-        found = family.links[task_id, link]
+    def links_left(task_id: str, link: Link) -> list[str]:
+        found = links.of(task_id, link)
         return [other for other in found if link != "dependencies" or other not in built]
 
-    ends = sorted(family.members - built, key=sort_key)
-    chain = longest_chain(ends, links, free=built)
+    ends = sorted(members - built, key=sort_key)
+    # A heading is no work, also if its children are all in another track.
+    chain = longest_chain(ends, links_left, free=built | headings)
     needs = {task.id: task.needs for task in planned.values() if task.id not in built}
     if len(chain) > 1:
         for task_id in leading_to(chain, needs).intersection(reachable(chain, needs)):
@@ -203,26 +193,14 @@ def plans() -> QuerySet[Task]:
 def tracks() -> list[TrackRow]:
     """Return each track that a task names or that has a memory, the unfinished first.
 
-    A track has the tasks that name it and all below them, and no heading is counted.
+    No heading is counted.
     """
     titles = dict(Memory.objects.values_list("id", "title"))
     placed = Task.objects.exclude(track="", parent=None)
     marked = placed.annotate(heading=is_heading(), finished=~is_open() & ~was_reverted())
-    found = list(marked.values_list("id", "parent", "track", "heading", "finished"))
-    places = {task_id: (parent, track) for task_id, parent, track, *_ in found}
-    names = {name.lower(): name for name in (*(row[2] for row in found), *titles) if name}
-
-    @cache
-    def tracks_of(task_id: str) -> set[str]:
-        parent, track = places.get(task_id, ("", ""))
-        return {track.lower(), *(tracks_of(parent) if parent else ())}
-
-    counts = Counter(
-        (track, finished)
-        for task_id, *_, heading, finished in found
-        if not heading
-        for track in tracks_of(task_id)
-    )
+    found = list(marked.values_list(track_of(), "heading", "finished"))
+    names = {name.lower(): name for name in (*(row[0] for row in found), *titles) if name}
+    counts = Counter((track.lower(), finished) for track, heading, finished in found if not heading)
     rows = [
         TrackRow(
             name, titles.get(name, ""), counts[key, True] + counts[key, False], counts[key, True]

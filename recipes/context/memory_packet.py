@@ -17,7 +17,7 @@ from tasks.models import (
     Session,
 )
 from tasks.models.facts import CheckpointKind
-from tasks.records.backlog import QUEUE_ORDER, unfinished
+from tasks.records.backlog import QUEUE_ORDER, tasks_in, unfinished
 from tasks.records.facts import (
     CheckpointRow,
     checkpoint_rows,
@@ -25,7 +25,7 @@ from tasks.records.facts import (
     latest_checkpoints,
     review_rows,
 )
-from tasks.records.memory import Finding, MemoryRow, memories, reconcile, tasks_of
+from tasks.records.memory import Finding, MemoryRow, memories, reconcile
 from tasks.records.sessions import SessionRow, session_row
 from tasks.store.connection import snapshot
 from tasks.workspace.config import TODO
@@ -62,7 +62,7 @@ class MemoryPacket(Struct):
 def memory_packet(track: str) -> MemoryPacket:
     """Return what an agent needs to resume a track."""
     memory = memories(track)[0]
-    tasks = tasks_of(track)
+    tasks = tasks_in(track)
     current = tasks & unfinished()
     started_first = Case(When(status=TODO, then=1), default=0)
     shown = rows(TrackTask, current.order_by(started_first, *QUEUE_ORDER)[:DEFAULT_LIMIT])

@@ -12,8 +12,9 @@ from django.db.models import Q
 from recipes.library.recipe import RecipeBody
 from tasks.models import Answer, FieldChange, Memory, MemoryRevision, RecordedPacket, Task
 from tasks.models.memory import MemoryAction, MemoryState
+from tasks.records.backlog import tasks_in
 from tasks.records.holders import Contributors
-from tasks.records.memory import stored_memory, tasks_within
+from tasks.records.memory import stored_memory
 from tasks.records.parents import is_by_an_agent
 from tasks.store.prepared import prepared_facts
 
@@ -86,9 +87,9 @@ def by_importance(rules: Iterable[Rule]) -> list[Rule]:
 
 
 def place_of(task: Task, contributors: Contributors) -> Place:
-    """Return the task's parent and track, where a child with no track has its parent's.
+    """Return the task's parent and its `track_of`, as they were before its contributors' moves.
 
-    A contributor that moves its task does not leave the old place's decisions behind.
+    So a contributor that moves its task does not leave the old place's decisions behind.
     """
     track, parent_id = place = _own_place(task, contributors)
     seen = {task.id}
@@ -184,7 +185,7 @@ def answers_nearby(task: Task, place: Place, contributors: Contributors) -> Iter
         return
     nearby = Q()
     if place.track:
-        nearby |= Q(task__in=tasks_within(place.track))
+        nearby |= Q(task__in=tasks_in(place.track))
     if place.parent_id:
         nearby |= Q(task=place.parent_id) | Q(task__parent=place.parent_id)
     answers = Answer.objects.filter(nearby, ~is_by_an_agent(), withdrawn=False).exclude(task=task)

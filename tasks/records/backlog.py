@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from django.db import connection
-from django.db.models import BooleanField, F, Q, QuerySet, Value
+from django.db.models import BooleanField, Case, CharField, F, Func, Q, QuerySet, Value, When
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce, Lower
 from django.db.models.lookups import In
@@ -28,6 +28,24 @@ ID_ORDER = Coalesce("key", "key")
 FACETS = ("role", "owner", "kind", "track")
 QUERY_LIMIT = 500
 _LINKS = ("dependencies", "tags")
+_AND_BELOW = """
+    WITH RECURSIVE family(id) AS (
+        SELECT id FROM tasks_task WHERE {tops}
+        UNION ALL
+        SELECT child.id FROM family JOIN tasks_task child ON child.parent_id = family.id {children}
+    )
+    SELECT id FROM family
+"""
+# `line` is a task and its ancestors, as far as the first that names a track.
+_NEAREST_TRACK = """(
+    WITH RECURSIVE line(id) AS (
+        SELECT %(expressions)s
+        UNION ALL
+        SELECT (SELECT up.parent_id FROM tasks_task up WHERE up.id = line.id AND up.track = '')
+        FROM line WHERE line.id IS NOT NULL
+    )
+    SELECT MAX((SELECT up.track FROM tasks_task up WHERE up.id = line.id)) FROM line
+)"""
 _by_id = prepared(lambda ids: Task.objects.filter(id__in=ids).values_list())
 _dependencies = prepared(
     lambda ids: (
@@ -162,6 +180,32 @@ def in_scope(task_id: str = "") -> QuerySet[Task]:
     return just_this_task(task_id) if task_id else unfinished()
 
 
+def and_below(task_ids: RawSQL) -> RawSQL:
+    """Select the ids of these tasks, and of all that are below them."""
+    return RawSQL(_AND_BELOW.format(tops=f"id IN ({task_ids.sql})", children=""), task_ids.params)
+
+
+def tasks_below(task_id: str) -> QuerySet[Task]:
+    return Task.objects.filter(id__in=and_below(among([task_id]))).exclude(id=task_id)
+
+
+def track_of(path: str = "") -> Case:
+    """Select a task's track: the one that it names, or else the nearest that an ancestor names.
+
+    `path` leads from the outer model to the task, as "task__" does.
+    """
+    inherits = Q((f"{path}track", ""), (f"{path}parent__isnull", False))
+    nearest = Func(f"{path}parent", template=_NEAREST_TRACK, output_field=CharField())
+    return Case(When(inherits, then=nearest), default=f"{path}track")
+
+
+def tasks_in(*tracks: str) -> QuerySet[Task]:
+    """Return the tasks whose `track_of` is one of these, in any case. It uses the tracks' index."""
+    names = among(track.lower() for track in tracks)
+    sql = _AND_BELOW.format(tops=f"LOWER(track) IN ({names.sql})", children="AND child.track = ''")
+    return Task.objects.filter(id__in=RawSQL(sql, names.params))
+
+
 def check_status(status: str) -> str:
     allowed = current_config().states.allowed
     for spelled in (status.lower(), status.lower().replace("-", "_").replace(" ", "_")):
@@ -239,9 +283,10 @@ def filter_tasks(
     for field, value in {"role": role, "owner": owner}.items():
         if value:
             tasks = tasks.filter(is_role(field, value))
-    for field, value in {"kind": kind, "track": track}.items():
-        if value:
-            tasks = tasks.filter(Q((f"{field}__iexact", check_name(value, field))))
+    if kind:
+        tasks = tasks.filter(kind__iexact=check_name(kind, "kind"))
+    if track:
+        tasks &= tasks_in(check_name(track, "track"))
     for tag in tags:
         tasks = tasks.filter(id__in=Tag.objects.filter(name__iexact=tag).values("task"))
     return tasks

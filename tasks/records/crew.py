@@ -15,6 +15,7 @@ from tasks.core.text import counted, cut
 from tasks.core.times import short_duration
 from tasks.models import CrewRun, Step, StepStart, Task
 from tasks.models.crew import BUILDING, StepEnding, StepKind, StepOutcome
+from tasks.records.backlog import and_below
 from tasks.store.prepared import prepared_rows
 from tasks.workspace.current import current_workspace
 
@@ -26,14 +27,6 @@ _OF_ITS_START = {
     "run_id": "start__run",
     "started_at": "start__created_at",
 }
-_AND_BELOW = """
-    WITH RECURSIVE family(id) AS (
-        SELECT id FROM tasks_task WHERE id IN ({ids})
-        UNION ALL
-        SELECT child.id FROM family JOIN tasks_task child ON child.parent_id = family.id
-    )
-    SELECT id FROM family
-"""
 
 
 class StepRow(FactRow):
@@ -140,8 +133,7 @@ def step_rows(steps: QuerySet[Step]) -> list[StepRow]:
 
 
 def _steps_at_and_below(task_ids: RawSQL) -> QuerySet[Step]:
-    family = RawSQL(_AND_BELOW.format(ids=task_ids.sql), task_ids.params)
-    return Step.objects.filter(task__in=family).order_by("id")
+    return Step.objects.filter(task__in=and_below(task_ids)).order_by("id")
 
 
 steps_at_and_below = prepared_rows(StepRow, _steps_at_and_below, **_OF_ITS_START)

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Window
-from django.db.models.expressions import RawSQL
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Window
 from django.db.models.functions import Lower, RowNumber
 from django.db.models.lookups import Exact
 from msgspec import Struct
@@ -24,10 +23,9 @@ from tasks.models import (
     MemoryRevision,
     Review,
     StatusChange,
-    Task,
 )
 from tasks.models.memory import MemoryAction, MemoryState
-from tasks.records.backlog import unfinished
+from tasks.records.backlog import is_open, tasks_in, track_of
 from tasks.store.connection import snapshot
 
 SHOWN_REVISIONS = 10
@@ -119,8 +117,7 @@ class TrackOverview(Struct):
 
 
 class _TrackWork(NamedTuple):
-    has_tasks: bool = False
-    has_unfinished: bool = False
+    is_finished: bool = False  # It has tasks, and none is open.
     newer: Listing[TrackFact] = listing([])
     citable: Listing[TrackFact] = listing([])  # only for a memory that cites nothing
 
@@ -182,23 +179,11 @@ def cite_command(track: str, kind: str, fact_id: int) -> str:
     return suggest("memory", "append", "--track", track, f"--source-{kind}-id", str(fact_id))
 
 
-def tasks_of(track: str) -> QuerySet[Task]:
-    """Return the track's tasks. `iexact` would not use the index on tracks."""
-    return Task.objects.filter(Exact(Lower("track"), track.lower()))
-
-
-def tasks_within(track: str) -> RawSQL:
-    """Select the ids of the track's tasks, and of those below them that have no track."""
-    sql = """
-        WITH RECURSIVE family(id) AS (
-            SELECT id FROM tasks_task WHERE LOWER(track) = %s
-            UNION ALL
-            SELECT child.id FROM family JOIN tasks_task child ON child.parent_id = family.id
-            WHERE child.track = ''
-        )
-        SELECT id FROM family
-    """
-    return RawSQL(sql, [track.lower()])
+def spelling_of(track: str) -> str | None:
+    """Return a track's name as its memory or its first task spells it, if it has either."""
+    if memory := stored_memory(track):
+        return memory.id
+    return tasks_in(track).exclude(track="").order_by("key").values_list("track", flat=True).first()
 
 
 @snapshot()
@@ -236,30 +221,33 @@ def _findings(found: list[MemoryRow], now: datetime) -> list[list[Finding]]:
 
 
 def _work_by_track(active: list[MemoryRow]) -> dict[str, _TrackWork]:
-    of_track = Exact(Lower("track"), Lower(OuterRef("id")))
-    answers = Memory.objects.filter(id__in=[memory.id for memory in active]).values_list(
-        "id", Exists(Task.objects.filter(of_track)), Exists(unfinished().filter(of_track))
-    )
+    if not active:
+        return {}
+    tasks = tasks_in(*(memory.id for memory in active)).annotate(open=is_open())
+    states = {*tasks.values_list(Lower(track_of()), "open").distinct()}
+    finished = {track for track, _ in states} - {track for track, open_ in states if open_}
     own = Memory.objects.filter(Exact(Lower("id"), OuterRef("track")))
     newer = _latest_facts(active, Q(kind__in=_NEWS, id__gt=Subquery(own.values("revision_id"))))
     uncited = [memory for memory in active if not memory.source_facts]
     citable = _latest_facts(uncited, Q(kind__in=CITABLE))
     return {
-        track: _TrackWork(has_tasks, has_unfinished, newer[track], citable[track])
-        for track, has_tasks, has_unfinished in answers
+        memory.id: _TrackWork(memory.id.lower() in finished, newer[memory.id], citable[memory.id])
+        for memory in active
     }
 
 
 def _latest_facts(found: list[MemoryRow], wanted: Q) -> defaultdict[str, Listing[TrackFact]]:
     """Return each track's latest few facts that are `wanted`, and how many it has in all."""
     tracks = {memory.id.lower(): memory.id for memory in found}
-    tasks = Task.objects.alias(lower=Lower("track")).filter(lower__in=tracks)
-    events = Event.objects.filter(task__in=tasks).annotate(track=Lower("task__track"))
+    latest = defaultdict[str, Listing[TrackFact]](lambda: listing([]))
+    if not tracks:
+        return latest
+    events = Event.objects.filter(task__in=tasks_in(*tracks))
+    events = events.annotate(track=Lower(track_of("task__")))
     ranked = events.filter(wanted).annotate(
         place=Window(RowNumber(), partition_by="track", order_by="-id"),
         total=Window(Count("id"), partition_by="track"),
     )
-    latest = defaultdict[str, Listing[TrackFact]](lambda: listing([]))
     for event in ranked.filter(place__lte=_NAMED_FACTS).order_by("-id"):
         track, fact = (
             tracks[event.track],
@@ -296,7 +284,7 @@ def _problems(memory: MemoryRow, work: _TrackWork, now: datetime) -> Iterator[Fi
         detail = f"Since it was last revised: {', '.join(map(str, facts))}{rest}."
         revise = suggest("memory", "update", track=track, current_objective=Placeholder.PROGRESS)
         yield finding(FindingKind.NEWER_FACTS, detail, revise, *facts)
-    if work.has_tasks and not work.has_unfinished:
+    if work.is_finished:
         yield finding(
             FindingKind.ALL_TASKS_FINISHED,
             "Every task of the track is finished. Promote or archive it.",

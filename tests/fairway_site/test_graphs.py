@@ -74,6 +74,40 @@ def test_a_parent_shows_each_task_below_it_with_its_state_and_the_longest_chain(
     assert read("/tasks/P/plan/?state=needs_person").endswith("Comes after Q q Needs you")
 
 
+def test_a_task_is_in_the_nearest_track_wherever_tracks_are_shown(fairway, read):
+    run(
+        fairway,
+        """
+        add TOP --title top --track Shop
+        add MID --title mid --parent TOP
+        add OWN --title own --parent MID
+        add BOX --title box --parent TOP
+        add PAY --title pay --parent BOX --track pay
+        add CARD --title card --parent PAY
+        add CASH --title cash --parent PAY --dependencies CARD
+        memory update --track shop --owner builder --review-by 7d
+        memory update --track pay --owner builder --review-by 7d
+        set-status CARD blocked --reason Waiting
+        """,
+    )
+    for track, ids in {
+        "shop": {"TOP", "MID", "OWN", "BOX"},
+        "pay": {"PAY", "CARD", "CASH"},
+    }.items():
+        assert {task["id"] for task in fairway.items("list", "--track", track)} == ids
+        packet = fairway("memory", "packet", "--track", track)
+        assert {task["id"] for task in packet["tasks"]} == ids
+    assert read("/tracks/").endswith("pay 0 of 2 finished shop 0 of 1 finished")
+    assert boxes("/tracks/shop/") == {"OWN": "ready"}
+    assert [*boxes("/tracks/pay/")] == ["CARD", "CASH"]
+    assert 'href="/tracks/pay/"' in Client().get("/tasks/CARD/").text
+    found = fairway.items("memory", "reconcile")
+    assert [(row["track"], row["kind"]) for row in found] == [("pay", "newer_facts")]
+    assert "CASH" in fairway.text("pack", "show", "mission", "pay").out
+    fairway("add", "COIN", "--title", "coin", "--parent", "PAY")
+    assert "COIN" in fairway.text("pack", "show", "mission", "pay").out
+
+
 def test_a_track_has_a_page_with_its_tasks_and_their_children(fairway, read):
     run(
         fairway,

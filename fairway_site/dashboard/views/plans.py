@@ -17,8 +17,8 @@ from notifications.reports.progress import (
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import is_name
 from tasks.models import Task
-from tasks.records.backlog import filter_tasks
-from tasks.records.memory import memory_of
+from tasks.records.backlog import tasks_below, tasks_in
+from tasks.records.memory import memory_of, spelling_of
 
 
 @page("tracks.html")
@@ -30,19 +30,16 @@ def tracks_page(request: HttpRequest) -> Context:
 
 @page("track.html")
 def track(request: HttpRequest, name: str) -> Context:
-    if is_name(name):
-        tasks, memory = filter_tasks(status=["all"], track=name), memory_of(name)
-        if spelled := memory.id if memory else tasks.values_list("track", flat=True).first():
-            own = {"name": spelled, "memory": memory}
-            return own | _plan(request, tasks, f"/tracks/{spelled}/")
+    if is_name(name) and (spelled := spelling_of(name)):
+        own = {"name": spelled, "memory": memory_of(name)}
+        return own | _plan(request, tasks_in(name), f"/tracks/{spelled}/")
     raise Refusal("track_not_found", "No task is in that track.", suggest("list", status="all"))
 
 
 @page("task_plan.html")
 def parent(request: HttpRequest, task_id: str) -> Context:
     task = named_task(task_id)
-    children = Task.objects.filter(parent=task.id)
-    return {"task": task} | _plan(request, children, f"/tasks/{task.id}/plan/")
+    return {"task": task} | _plan(request, tasks_below(task.id), f"/tasks/{task.id}/plan/")
 
 
 def _plan(request: HttpRequest, tasks: QuerySet[Task], address: str) -> Context:

@@ -24,7 +24,7 @@ from tasks.git import check_ref
 from tasks.git.checkouts import in_its_worktree, recorded_checkouts
 from tasks.models import Task
 from tasks.models.proof import Merging
-from tasks.records.backlog import get_task, is_finished
+from tasks.records.backlog import get_task, is_finished, tasks_below, track_of
 from tasks.records.checks import all_checks
 from tasks.records.contract import asked_of
 from tasks.records.crew_timeline import results_of
@@ -59,7 +59,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
     last_move = next((row for row in detail.history[::-1] if row.field == "status"), None)
     reason = last_move.reason if last_move and task.status == BLOCKED else ""
     below = children(task.id)
-    progress = progress_of(Task.objects.filter(parent=task.id)) if below.total else None
+    progress = progress_of(tasks_below(task.id)) if below.total else None
     plan_address = f"/tasks/{task.id}/plan/"
     checks = all_checks(task)
     # A handback shows its own supersede marker.
@@ -143,6 +143,8 @@ def _first_card(
     config, finished = current_config(), is_finished(task)
     passes = [check for check in (judged.checks if judged else ()) if check.outcome == Outcome.PASS]
     reviews = {review.id: review for review in detail.reviews}
+    marked = Task.objects.annotate(heading=is_heading())
+    heading, track = marked.values_list("heading", track_of()).get(id=task.id)
     has_commits = task.commit or detail.landed or (task.branch and not finished)
     return {
         "task": detail.task,
@@ -151,7 +153,8 @@ def _first_card(
         "finished": finished,
         "reverted": detail.reverted if detail.reverted and detail.reverted.is_gone else None,
         "obstacle": obstacle_of(task) if task.status == TODO else None,
-        "is_heading": Task.objects.filter(is_heading(), id=task.id).exists(),
+        "is_heading": heading,
+        "track": track,
         "verdict": judged,
         "closure": detail.closure,
         "verdict_waits": [wait for wait in waits if wait.kind in _OF_THE_VERDICT],

@@ -20,10 +20,10 @@ from tasks.core.privacy import mask
 from tasks.core.text import TEXT_LIMIT, a_few, one_line, too_large
 from tasks.git.changes import commits
 from tasks.models import IssueVersion, Task
-from tasks.records.backlog import QUEUE_ORDER, get_task, unfinished
+from tasks.records.backlog import QUEUE_ORDER, get_task, tasks_below, tasks_in, unfinished
 from tasks.records.contract import asked_of
 from tasks.records.lanes import LaneRow, all_lanes
-from tasks.records.memory import history, memory_of, start_command, tasks_of
+from tasks.records.memory import history, memory_of, spelling_of, start_command
 from tasks.records.questions import standing_questions
 from tasks.records.readiness import ready_tasks
 from tasks.records.stacks import passed_tasks
@@ -127,13 +127,11 @@ def _cat_command(documents: list[Document]) -> str:
 
 def mission_draft(track: str) -> Draft:
     """Draft the mission pack: a track's memory and its open tasks."""
-    memory, tasks = memory_of(track), tasks_of(track)
-    spelled = memory.id if memory else tasks.order_by("key").values_list("track", flat=True).first()
-    if not spelled:
+    if not (spelled := spelling_of(track)):
         raise Refusal(
             "track_not_found", f"Track {track} has no memory and no task.", start_command(track)
         )
-    track = spelled
+    track, memory, tasks = spelled, memory_of(track), tasks_in(track)
     open_tasks = list((tasks & unfinished()).order_by(*QUEUE_ORDER).defer("notes"))
     context = {
         "track": track,
@@ -181,7 +179,8 @@ def features_of(lane: LaneRow) -> list[str]:
 
 def _feature_draft(name: str, title: str, task: Task | None, version: IssueVersion | None) -> Draft:
     issue = issue_of(version) if version else None
-    own, parts = ([task.id], _with_descendants(task.id)) if task else ([], set())
+    own = [task.id] if task else []
+    parts = {*own, *tasks_below(task.id).values_list("id", flat=True)} if task else set()
     issues = [member.identifier for member in (issue, *issue.children)] if issue else []
     lanes = [
         lane
@@ -226,10 +225,3 @@ def _feature_draft(name: str, title: str, task: Task | None, version: IssueVersi
         topics.append(topic("issue", identifier))
     branches = [lane.branch for lane in active]
     return Draft(PackType.FEATURE, name, title, context, more, topics, branches)
-
-
-def _with_descendants(task_id: str) -> set[str]:
-    found, level = {task_id}, [task_id]
-    while level := list(Task.objects.filter(parent__in=level).values_list("id", flat=True)):
-        found.update(level)
-    return found

@@ -13,6 +13,7 @@ from recipes.models.packs import Level, Pack, PackType, PackVersion
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import check_name
 from tasks.models import Event, IssueVersion, MemoryRevision, Task
+from tasks.records.backlog import track_of
 from tasks.workspace.current import current_config, current_workspace
 
 Freshness = Literal["fresh", "stale", "missing"]
@@ -134,8 +135,10 @@ def _latest_events(packs: Sequence[Pack], ignored: Sequence[str]) -> defaultdict
     tasks = Task.objects.filter(Q(closed_at=None) | Q(id__in=named)).annotate(
         last=Subquery(newer.filter(task=OuterRef("id")).values("id")[:1])
     )
-    changed = tasks.filter(last__isnull=False).values_list("last", "id", "parent", "lane", "track")
-    for last, task_id, parent, lane, track in changed:
+    changed = tasks.filter(last__isnull=False)
+    for last, task_id, parent, lane, track in changed.values_list(
+        "last", "id", "parent", "lane", track_of()
+    ):
         note(last, topic("task", task_id), topic("task", parent or ""))
         note(last, topic("lane", lane), topic("track", track))
 

@@ -8,6 +8,7 @@ from operator import or_
 from typing import NamedTuple
 
 from django.db.models import Max, Q
+from django.db.models.functions import Lower
 from msgspec import Struct, convert, structs
 
 from recipes.context.packs.stored import PackRef, with_newer_facts
@@ -15,6 +16,7 @@ from recipes.models.packs import Level, Pack, PackType, PackVersion, SessionStac
 from tasks.core.errors import Refusal, suggest
 from tasks.models import Event, MemoryRevision, StepStart, Task
 from tasks.models.event import BRIEFED, NOTIFIED, TAKEN_UP
+from tasks.records.backlog import track_of
 from tasks.records.sessions import SessionRow, get_session
 from tasks.store.connection import among
 
@@ -121,7 +123,8 @@ def _stale_briefs(rows: Sequence[SessionStack]) -> defaultdict[int, list[Stale]]
     by_role = list(facts.values_list("task", "actor").annotate(Max("id")))
     revisions = newer.filter(kind=MemoryRevision.event_kind).values_list("subject")
     revised = {track.lower(): last for track, last in revisions.annotate(Max("id"))}
-    tracks = _tracks_of(task_ids) if revised else {}
+    tasks = Task.objects.filter(id__in=among(task_ids))
+    tracks = dict(tasks.values_list("id", Lower(track_of()))) if revised else {}
     for row in briefed:
         task_id, track = row.brief_of, tracks.get(row.brief_of, "")
         roles = {role for task, role, last in by_role if task == task_id and last > row.id}
@@ -131,14 +134,6 @@ def _stale_briefs(rows: Sequence[SessionStack]) -> defaultdict[int, list[Stale]]
         if reasons:
             stale[row.id].append(Stale(BRIEF, task_id, ", and ".join(reasons)))
     return stale
-
-
-def _tracks_of(task_ids: list[str]) -> dict[str, str]:
-    """Return each task's track, or else its nearest ancestor's, with a query for each level."""
-    found = Task.objects.filter(id__in=among(task_ids)).values_list("id", "track", "parent")
-    parents = [parent for _, track, parent in found if parent and not track]
-    above = _tracks_of(parents) if parents else {}
-    return {task_id: track.lower() or above.get(parent, "") for task_id, track, parent in found}
 
 
 def stale_packs(rows: Sequence[SessionStack]) -> defaultdict[int, list[Stale]]:
