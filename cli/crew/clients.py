@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from django.conf import settings
-
 from cli.crew import claude, codex
 from cli.crew.options import open_folders
 from cli.up.supervisor import python_running
+from tasks.actions.logged_runs import token_variables
 from tasks.core.child import Child
 from tasks.core.errors import Refusal, suggest
 from tasks.core.files import scratch_folder, write_file
@@ -20,8 +19,8 @@ from tasks.core.text import excerpt
 from tasks.records.crew import crew_folder
 from tasks.store.location import STORE, store_location
 from tasks.workspace.actors import without_conversation
-from tasks.workspace.config import ClientName, CrewAgent, GitHub, Linear
-from tasks.workspace.current import current_config, current_workspace, is_postgres
+from tasks.workspace.config import ClientName, CrewAgent
+from tasks.workspace.current import current_workspace, is_postgres
 from tasks.workspace.worktree_record import variables_of
 
 _CLIENTS = {ClientName.CLAUDE: claude, ClientName.CODEX: codex}
@@ -88,12 +87,7 @@ def client_variables(agent: CrewAgent) -> Iterator[dict[str, str]]:
 
 def forget_tokens() -> None:
     """Take Fairway's own tokens out of this process's environment, before it runs agents' code."""
-    config = current_config()
-    trackers = (config.github, config.linear, GitHub(), Linear())
-    names = [settings.DASHBOARD_TOKEN_VARIABLE, *(own.token_env for own in trackers if own)]
-    for notifier in config.external_notifiers:
-        names += [notifier.target_env, notifier.token_env, notifier.secret_env]
-    for name in filter(None, names):
+    for name in token_variables():
         os.environ.pop(name, None)
 
 

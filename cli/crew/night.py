@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import Context
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import TextIO
 
@@ -31,13 +31,13 @@ from notifications.waits.facts import RuleContext
 from recipes.loop.steps import open_work, steps_to_finish
 from tasks.actions.crew import end_run, start_run
 from tasks.actions.guards import is_coordinator
-from tasks.actions.logged_runs import new_log, run_logged, running_under
+from tasks.actions.logged_runs import checked_wrapper
 from tasks.actions.sync import sync
 from tasks.actions.worktrees.kept import forget_saved_work, kept_worktrees, make_ready
 from tasks.core import times
 from tasks.core.child import outliving_interrupts
 from tasks.core.errors import Refusal, ShellCommand, warn
-from tasks.core.files import is_locked, locked, scratch_folder, write_file
+from tasks.core.files import is_locked, locked, write_file
 from tasks.core.git_process import without_hooks
 from tasks.core.modes import keep_private
 from tasks.core.privacy import mask
@@ -129,16 +129,14 @@ def run_night(
         locks = stack.enter_context(_as_the_only_crew())
         if not is_coordinator(actor):
             raise Refusal("not_coordinator", "Only the coordinator can start the crew.")
-        if limits.check_wrapper.strip():
-            stack.enter_context(running_under(limits.check_wrapper))
-            _try_the_wrapper()
+        wrapper = checked_wrapper()
         write_file(rules_file(), reading.rules_source.text)
         install_fairway_command()
         _go_on_from_the_last_run()
         display = stack.enter_context(showing(stream, limits.budget_usd))
         if serve and not is_locked(up_lock()):  # `up` has a dashboard.
             display.say(f"The dashboard is at {stack.enter_context(serving_dashboard(listen))}")
-        if not limits.check_wrapper:
+        if not wrapper:
             display.say(
                 "The queue's checks and the set-ups run code that only agents have read, as you "
                 "and outside any sandbox. To confine them, set `check_wrapper` under [crew]."
@@ -243,20 +241,6 @@ def _as_the_only_crew() -> Iterator[Locks]:
         )
         (folder / _WHERE).write_text(where)
         yield Locks(run, stack.enter_context(locked(steps)))
-
-
-def _try_the_wrapper() -> None:
-    """Refuse a `check_wrapper` that is not seen to run a command."""
-    with scratch_folder() as folder:
-        ending = run_logged("exit 42", folder, log := new_log("wrapper"), timedelta(minutes=5))
-    if ending.interrupted:
-        raise KeyboardInterrupt
-    if ending.status != 42:  # One that ran nothing, or hid a failure, would pass every task.
-        raise Refusal(
-            "invalid_config",
-            "`crew.check_wrapper` must run the command that follows it, and exit with that "
-            f"command's status. It did not. Its output is in {log}.",
-        )
 
 
 def _go_on_from_the_last_run() -> None:

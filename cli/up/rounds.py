@@ -63,7 +63,7 @@ def make_rounds(every: timedelta) -> NoReturn:
 
     def round_and_test() -> None:
         one_round()
-        if not running_crew():  # It tests the queue itself, under its own wrapper.
+        if not running_crew():  # It tests the queue itself.
             tester.start_if_due()
 
     repeat(round_and_test, every, at_once=True)

@@ -74,8 +74,8 @@ def _run_on_base_with_tests(
     restore = ("restore", "--source", changes.head, "--staged", "--worktree")
     from_stdin = ("--pathspec-file-nul", "--pathspec-from-file=-")
     with scratch_worktree(changes.merge_base) as folder:
-        git.git(*restore, *from_stdin, stdin="\0".join(tests), cwd=folder)
         with without_hooks():
+            git.git(*restore, *from_stdin, stdin="\0".join(tests), cwd=folder)
             update_submodules(folder, every=True)
         return run_to_its_end(folder, check, f"{task.id}-before")
 

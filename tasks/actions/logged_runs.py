@@ -1,31 +1,34 @@
 """Running a check, a set-up or a tear-down, with its time limit and its log."""
 
+import os
 import signal
 from collections import deque
-from contextlib import AbstractContextManager, suppress
-from contextvars import ContextVar
+from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from django.conf import settings
+
 from tasks.core import times
 from tasks.core.child import Child, outliving_interrupts
-from tasks.core.context import setting
+from tasks.core.errors import Refusal
+from tasks.core.files import scratch_folder
 from tasks.core.git_process import without_hook_variables
 from tasks.core.modes import PRIVATE, create_file, keep_private
 from tasks.core.privacy import mask
 from tasks.core.text import MIB
 from tasks.store.keeping import LOGS
-from tasks.workspace.actors import without_conversation
-from tasks.workspace.current import current_workspace
+from tasks.workspace.actors import current_conversation, without_conversation
+from tasks.workspace.config import GitHub, Linear
+from tasks.workspace.current import current_config, current_workspace
 
 LOGS_KEPT = timedelta(days=14)
 TAIL_LINES = 40
 LINE_LENGTH = 500
 # A log has this much of the start of the output, and as much of its end.
 LOG_BYTES = 4 * MIB
-
-_wrapper = ContextVar("wrapper", default="")
 
 
 class Ending(NamedTuple):
@@ -42,26 +45,76 @@ def run_logged(
     timeout: timedelta,
     variables: dict[str, str] | None = None,
 ) -> Ending:
-    """Run a shell command. Nothing that it starts outlives it, such as a server for its tests."""
-    environment = without_conversation(without_hook_variables()) | (variables or {})
+    """Run a shell command, under the `check_wrapper` if there is one.
+
+    Nothing that it starts outlives it, such as a server for its tests.
+    """
+    return _run(command, checked_wrapper(), folder, log_path, timeout, variables or {})
+
+
+def _run(
+    command: str,
+    wrapper: str,
+    folder: Path,
+    log_path: Path,
+    timeout: timedelta,
+    variables: dict[str, str],
+) -> Ending:
+    argv = ["/bin/sh", "-c", command]
+    environment = without_conversation(without_hook_variables()) | variables
+    if wrapper:
+        argv = ["/bin/sh", "-c", f'{wrapper} /bin/sh -c "$1"', "sh", command]
+        for name in token_variables():
+            environment.pop(name, None)
     with log_path.open("wb", buffering=0) as file, outliving_interrupts() as interrupts:
         log = Log(file)
-        with Child(_in_a_shell(command), cwd=folder, env=environment, stdout=log.add) as child:
+        with Child(argv, cwd=folder, env=environment, stdout=log.add) as child:
             ended = child.wait(timeout.total_seconds(), unless=lambda: interrupts)
         # One that is stopped may tidy up and exit with 0, which is no pass.
         status = child.status if ended else 128 + signal.SIGKILL
         return Ending(status, not (ended or interrupts), bool(interrupts), log.finish())
 
 
-def running_under(wrapper: str) -> AbstractContextManager[None]:
-    """Put a command, such as a sandbox's, before each that the block runs."""
-    return setting(_wrapper, wrapper.strip())
+def checked_wrapper() -> str:
+    """Return the command to put before agents' code, or "". Refuse one that does not work."""
+    wrapper = current_config().crew.check_wrapper.strip()
+    if not wrapper or _is_in_a_clients_sandbox():  # A sandbox may not start inside another.
+        return ""
+    _try_the_wrapper(wrapper)
+    return wrapper
 
 
-def _in_a_shell(command: str) -> list[str]:
-    if wrapper := _wrapper.get():
-        return ["/bin/sh", "-c", f'{wrapper} /bin/sh -c "$1"', "sh", command]
-    return ["/bin/sh", "-c", command]
+def _is_in_a_clients_sandbox() -> bool:
+    """Return whether an agent's client confines this process. Both close git's config to it."""
+    git_dir = current_workspace().git_dir
+    return bool(git_dir and current_conversation() and not os.access(git_dir / "config", os.W_OK))
+
+
+@cache
+def _try_the_wrapper(wrapper: str) -> None:
+    """Refuse a wrapper that is not seen to run a command."""
+    with scratch_folder() as folder:
+        log = new_log("wrapper")
+        ending = _run("exit 42", wrapper, folder, log, timedelta(minutes=5), {})
+    if ending.interrupted:
+        raise KeyboardInterrupt
+    if ending.status != 42:  # One that ran nothing, or hid a failure, would pass every task.
+        raise Refusal(
+            "invalid_config",
+            "`crew.check_wrapper` must run the command that follows it, and exit with that "
+            f"command's status. It did not. Its output is in {log}.",
+        )
+    log.unlink(missing_ok=True)
+
+
+def token_variables() -> list[str]:
+    """Return the variables that hold Fairway's own tokens, which agents' code has no need of."""
+    config = current_config()
+    trackers = (config.github, config.linear, GitHub(), Linear())
+    names = [settings.DASHBOARD_TOKEN_VARIABLE, *(own.token_env for own in trackers if own)]
+    for notifier in config.external_notifiers:
+        names += [notifier.target_env, notifier.token_env, notifier.secret_env]
+    return [*filter(None, names)]
 
 
 def logs_folder() -> Path:

@@ -17,9 +17,7 @@ pytestmark = pytest.mark.slow
 
 __all__ = ["shop"]
 
-# The agents run outside the wrapper, and so does the check of a builder's own `submit`.
 CONFINED = """\
-[ -n "$FAIRWAY_STEP" ] && exit
 set -e
 git status --short; git log -1; echo $1 > "$TMPDIR/own"; echo $1 >> made.tmp
 for file in {closed} .git; do if echo More >> $file; then exit 1; fi; done
