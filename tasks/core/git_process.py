@@ -137,6 +137,8 @@ def _run(
     if command[0] != "fetch" and not checks_out and not is_the_users:
         environment |= _OFFLINE
     options = ["--no-optional-locks", "-c", "core.fsmonitor=false"]
+    if checks_out:  # Git would enter each submodule under that one's own settings.
+        options += ["-c", "submodule.recurse=false"]
     if _hooks_off.get():
         options += ["-c", "core.hooksPath=/dev/null"]
     if command[0] == "diff-tree":  # It takes a larger file for binary, and so does not read it.

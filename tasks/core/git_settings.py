@@ -16,11 +16,12 @@ from tasks.core.git_folders import common_git_dir, own_git_dir
 
 # The questions that can run a filter, a diff or merge driver, or a program that checks signatures.
 MAY_RUN_PROGRAMS = ("status", "hash-object", "diff", "log", "show", "merge-tree")
-# These say how a repository and its files are stored, and name no program.
+# These say how a repository and its files are stored and where they come from. None is a program.
 _HARMLESS = (
     r"^(core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol"
     r"|trustctime|checkstat|sparsecheckout|sparsecheckoutcone|excludesfile|attributesfile)"
-    r"|extensions\.(objectformat|refstorage))$"
+    r"|extensions\.(objectformat|refstorage|partialclone)"
+    r"|remote\.origin\.(url|promisor|partialclonefilter))$"
 )
 
 
@@ -28,7 +29,7 @@ _HARMLESS = (
 def trusted_common_dir(
     cwd: Path, project: Path, environment: Mapping[str, str], seconds: float
 ) -> Iterator[Path]:
-    """Yield the GIT_COMMON_DIR for a question about `cwd`. `project` is a folder of the project.
+    """Yield the GIT_COMMON_DIR for a command in `cwd`. `project` is a folder of the project.
 
     That is the project's own, unless git would read another config too: a submodule's, a nested
     repository's or a worktree's. Then it is a stand-in, which links to all but the config.
@@ -49,9 +50,9 @@ def trusted_common_dir(
         key, has_value, value = found.partition(b"\n")
         config.append(_entry(key, value if has_value else b"true"))
     with _private_folder(shared) as name:
-        for path in common.iterdir():
-            if path.name not in ("config", "hooks"):
-                Path(name, path.name).symlink_to(path)
+        # A fetch may write `shallow` anew.
+        for entry in {"shallow", *(path.name for path in common.iterdir())} - {"config", "hooks"}:
+            Path(name, entry).symlink_to(common / entry)
         Path(name, "config").write_bytes(b"".join(config))
         yield Path(name)
 
@@ -67,7 +68,7 @@ def _has_worktree_configs(shared: Path) -> bool:
 
 def _entry(key: bytes, value: bytes) -> bytes:
     quoted = re.sub(rb'["\\]', rb"\\\g<0>", value).replace(b"\n", rb"\n")
-    return b'[%s]\n%s = "%s"\n' % (*key.split(b"."), quoted)
+    return b'[%s]\n%s = "%s"\n' % (*key.rsplit(b".", 1), quoted)
 
 
 def _private_folder(shared: Path) -> TemporaryDirectory[str]:

@@ -139,7 +139,8 @@ def default_branch() -> str:
 
 
 def fetch() -> None:
-    git("fetch", "--all", "--quiet", "--no-write-fetch-head")
+    """Fetch in the main checkout, since git goes on into the submodules of wherever it is."""
+    git("fetch", "--all", "--quiet", "--no-write-fetch-head", cwd=current_workspace().root)
 
 
 def worktrees() -> dict[Path, str]:

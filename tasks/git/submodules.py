@@ -1,4 +1,4 @@
-"""Reading submodules: those of a checkout, and the copies of them that this machine has.
+"""Submodules: those of a checkout, and the copies of them that this machine has.
 
 Git gives each worktree a repository of its own for each submodule. So a commit that was made in
 one worktree's copy is in no other until it is fetched.
@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from tasks import git
 from tasks.core.git_folders import own_git_dir
+from tasks.core.git_process import TIMEOUT_SECONDS, without_hook_variables, without_hooks
+from tasks.core.git_settings import trusted_common_dir
 from tasks.workspace.current import current_workspace
 
 GITLINK = "160000"
@@ -41,18 +43,24 @@ class Submodule(NamedTuple):
 
 def nested_checkouts(parent: Path) -> list[str]:
     """Return the paths in a checkout's index that hold a repository, in .gitmodules or not."""
-    return [path for path in _pointers(parent) if (parent / path / ".git").exists()]
+    paths = dict.fromkeys(path for _commit, _stage, path in _gitlinks(parent))
+    return [path for path in paths if (parent / path / ".git").exists()]
 
 
 def _pointers(parent: Path) -> dict[str, str]:
+    return {path: commit for commit, stage, path in _gitlinks(parent) if stage == "0"}
+
+
+def _gitlinks(parent: Path) -> list[list[str]]:
+    """Return the commit, stage and path of each submodule's entry in a checkout's index."""
     # An index has each mode as four bytes. Most have no such mode, and so git need not be asked.
     own, mode = own_git_dir(parent), int(GITLINK, 8).to_bytes(4)
     indexes = (*own.glob("index"), *own.glob("sharedindex.*"))
     if not any(mode in index.read_bytes() for index in indexes):
-        return {}
+        return []
     entries = git.listed_by("ls-files", "--stage", "-z", cwd=parent)
-    links = [entry.split(" ", 2)[1:] for entry in entries if entry.startswith(GITLINK)]
-    return {rest[2:]: commit for commit, rest in links if rest.startswith("0\t")}
+    links = (entry.split("\t", 1) for entry in entries if entry.startswith(GITLINK))
+    return [[*facts.split()[1:], path] for facts, path in links]
 
 
 def submodules_of(parent: Path, within: Submodule | None = None) -> list[Submodule]:
@@ -153,8 +161,29 @@ def rescued_folder() -> Path:
 
 
 def git_in(repository: Path, *args: str, ok: tuple[int, ...] = (0,)) -> str:
-    """Run git in a submodule's repository, whose checkout may be gone."""
+    """Ask git in a submodule's repository, whose checkout may be gone, or edit its config."""
     return git.git("--git-dir=.", "--work-tree=.", *args, cwd=repository, ok=ok)
+
+
+def change_in(folder: Path, *args: str) -> None:
+    """Have git change a submodule's checkout or repository, and run no program that it names.
+
+    A sandbox that is open to a worktree is open to its submodules' config and hooks too.
+    """
+    places = {"GIT_DIR": str(own_git_dir(folder)), "GIT_WORK_TREE": str(folder)}
+    project, environment = current_workspace().root, without_hook_variables() | places
+    with without_hooks(), trusted_common_dir(folder, project, environment, TIMEOUT_SECONDS) as ours:
+        git.git(*args, cwd=folder, variables=places | {"GIT_COMMON_DIR": str(ours)})
+
+
+def stage_everything(worktree: Path) -> None:
+    """Do what `git add --all` does, which would look into each submodule under its own settings."""
+    nested = nested_checkouts(worktree)
+    but = (f":(exclude,literal){path}" for path in nested)
+    add = ("--no-literal-pathspecs", "add", "--all", "--ignore-errors", "--", ".", *but)
+    git.git(*add, cwd=worktree, ok=(0, 1))
+    if nested:
+        git.git("update-index", "--add", "--", *nested, cwd=worktree)
 
 
 def has_commit(repository: Path, commit: str) -> bool:

@@ -24,6 +24,7 @@ from tasks.core.names import SETTINGS, is_a_setting
 from tasks.git.branches import main_branch
 from tasks.git.checkouts import git_folder_of, worktrees_root
 from tasks.git.merging import scratch_commit
+from tasks.git.submodules import stage_everything
 from tasks.git.unsaved import unsaved_work
 from tasks.models import Step, Task
 from tasks.models.crew import BUILDING, StepEnding, StepOutcome
@@ -173,7 +174,7 @@ def save_work(folder: Path, name: str, own_branch: str) -> str:
     for ref in filter(None, refs):
         _delete(Path(current_workspace().git_dir or "", f"{ref}.lock"))
     _unhide(folder)
-    git.git("add", "--all", "--ignore-errors", cwd=folder, ok=(0, 1))
+    stage_everything(folder)
     tree = git.git("write-tree", cwd=folder).strip()
     head = git.head_of(folder) or main_branch().commit  # An orphan branch has none.
     parents = [head, *filter(None, [_being_merged(folder)])]

@@ -19,6 +19,7 @@ from tasks.git.checkouts import checkouts
 from tasks.git.submodules import (
     Submodule,
     all_submodules,
+    change_in,
     copies_of,
     git_in,
     has_commit,
@@ -33,7 +34,10 @@ from tasks.workspace.current import current_config, current_workspace
 
 # Only for a copy that Fairway found in this repository, and never for a URL of .gitmodules.
 _FROM_A_COPY = ("-c", "protocol.file.allow=always")
-_FETCH = ("fetch", "--quiet", "--no-recurse-submodules", "--no-write-fetch-head")
+_FETCH = ("fetch", "--quiet", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc")
+_SWITCH = ("switch", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules")
+# A remote's other settings can name a program.
+_REMOTES = r"^remote\..+\.(url|pushurl|fetch|promisor|partialclonefilter)$"
 # A copy's config may name a checkout that is gone, and git would then refuse to serve it.
 _SERVE = "--upload-pack=git --work-tree=. upload-pack"
 _RECEIVED = "refs/fairway/received"  # commits that came from elsewhere
@@ -77,13 +81,19 @@ def relink_submodules(worktree: Path) -> None:
         return
     for submodule in all_submodules(worktree):
         folder, repository = submodule.folder.resolve(), git_dir / submodule.place
-        if not (submodule.place and (folder / ".git").is_file() and repository.exists()):
-            continue
-        if not own_git_dir(folder).exists():
-            (folder / ".git").write_bytes(os.fsencode(f"gitdir: {relpath(repository, folder)}\n"))
-        named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
-        if not (repository / named).exists():
-            git_in(repository, "config", "core.worktree", relpath(folder, repository))
+        if submodule.place and (folder / ".git").is_file() and repository.exists():
+            _link(folder, repository)
+
+
+def _link(folder: Path, repository: Path) -> None:
+    """Have a submodule's folder and repository name each other. A link that works stays."""
+    link = folder / ".git"
+    if not (link.exists() and own_git_dir(folder).exists()):
+        link.unlink(missing_ok=True)
+        link.write_bytes(os.fsencode(f"gitdir: {relpath(repository, folder)}\n"))
+    named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
+    if (repository / named).resolve() != folder:
+        git_in(repository, "config", "core.worktree", relpath(folder, repository))
 
 
 def warn_of_submodules_left_behind() -> None:
@@ -106,7 +116,7 @@ def switch(worktree: Path, commit: str, *words: str) -> None:
         for submodule in had:
             if submodule.is_checked_out and not pointer_in(commit, submodule):
                 _clear(worktree, submodule.folder)
-        _switch(worktree, *words)
+        git.git(*_SWITCH, *words, cwd=worktree)
     finally:  # If git refused, this brings back those that were cleared.
         update_submodules(worktree, every=True)
 
@@ -152,13 +162,14 @@ def _update(worktree: Path, submodule: Submodule, every: bool) -> None:
             return
         _fetch(own_git_dir(folder), submodule)
         head = git.head_of(folder)
-        git.git("update-ref", f"{_LEFT}/{head}", head, cwd=folder)
-        _switch(folder, "--detach", submodule.commit)
+        change_in(folder, "update-ref", f"{_LEFT}/{head}", head)
+        change_in(folder, *_SWITCH, "--detach", submodule.commit)
         _clear_removed(worktree, folder, submodule)
         return
     is_off = settings.get("update") == "none" or settings.get("active") == "false"
     # A sparse checkout has no folder for a submodule that it leaves out.
-    if submodule.place and not is_off and folder.is_dir() and not folder.is_symlink():
+    is_there = folder.is_dir() and folder.resolve() == submodule.parent.resolve() / submodule.path
+    if submodule.place and not is_off and is_there:
         _check_out(own_git_dir(worktree) / submodule.place, submodule)
 
 
@@ -166,17 +177,18 @@ def _check_out(repository: Path, submodule: Submodule) -> None:
     """Fill an empty submodule from a copy on this machine or, with none, from its URL."""
     if not repository.exists() and (copies := copies_of(submodule)):
         _clone(copies[0], repository)
-    update = ["-c", "submodule.active=.", "submodule", "--quiet", "update", "--checkout"]
-    if repository.exists():
+    if repository.exists():  # `git submodule update` would obey that repository's settings.
         _fetch(repository, submodule)
-        update += ["--no-fetch", *(["--force"] if (submodule.folder / ".git").exists() else [])]
-        git.git(*update, "--", submodule.path, cwd=submodule.parent)
+        _link(submodule.folder.resolve(), repository.resolve())
+        (repository / "index").unlink(missing_ok=True)  # It is of a checkout that has gone.
+        change_in(submodule.folder, "checkout", "--quiet", "--force", "--detach", submodule.commit)
         return
+    update = ["-c", "submodule.active=.", "submodule", "--quiet", "update", "--checkout"]
     # `--init` writes the URL into the config that worktrees share. Only a relative one needs it.
     update += ["--init"] if submodule.settings.get("url", "").startswith(".") else []
     try:
         git.git(*update, "--", submodule.path, cwd=submodule.parent)
-        git_in(repository, "update-ref", f"{_RECEIVED}/{submodule.commit}", submodule.commit)
+        change_in(repository, "update-ref", f"{_RECEIVED}/{submodule.commit}", submodule.commit)
     except GitError as error:
         if repository.exists():
             raise
@@ -192,11 +204,11 @@ def _clone(copy: Path, repository: Path) -> None:
         git.git(*_FROM_A_COPY, "clone", _SERVE, *bare, "--", str(copy), str(draft))
         git_in(draft, "config", "--remove-section", "remote.origin")
         git_in(draft, "config", "core.bare", "false")
-        remotes = git_in(copy, "config", "-z", "--local", "--get-regexp", r"^remote\.", ok=(0, 1))
+        remotes = git_in(copy, "config", "-z", "--local", "--get-regexp", _REMOTES, ok=(0, 1))
         for key, value in git.config_entries(remotes):
             git_in(draft, "config", "--add", key, value)
         refs = ("refs/remotes/*:refs/remotes/*", f"refs/heads/*:{_RECEIVED}/heads/*")
-        git_in(draft, *_FROM_A_COPY, *_FETCH, _SERVE, str(copy), *refs, f"HEAD:{_RECEIVED}/head")
+        change_in(draft, *_FROM_A_COPY, *_FETCH, _SERVE, str(copy), *refs, f"HEAD:{_RECEIVED}/head")
         draft.rename(repository)
 
 
@@ -214,18 +226,13 @@ def _fetch(repository: Path, submodule: Submodule) -> None:
         with suppress(GitError, OSError):  # It may be a scratch worktree's, and gone by now.
             if has_commit(copy, commit):
                 fetch = (*_FROM_A_COPY, *_FETCH, _SERVE, "--update-shallow")
-                git_in(repository, *fetch, str(copy), wanted)
+                change_in(repository, *fetch, str(copy), wanted)
                 return
     try:
-        git_in(repository, *_FETCH, "origin", wanted)
+        change_in(repository, *_FETCH, "origin", wanted)
     except GitError as error:
         cause = f"no copy on this machine has that commit, and {error.message}"
         raise SubmoduleFailed(submodule, cause) from None
-
-
-def _switch(folder: Path, *words: str) -> None:
-    careful = ("--no-overwrite-ignore", "--no-recurse-submodules")
-    git.git("switch", "--quiet", *careful, *words, cwd=folder)
 
 
 def _clear_removed(worktree: Path, parent: Path, within: Submodule | None) -> None:

@@ -1,10 +1,14 @@
 """A repository whose submodule `lib` has the submodule `deep`. Their remotes cannot be reached."""
 
+import os
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
+from tasks.actions.worktrees.kept import clear, save_work
+from tasks.core.git_process import without_hooks
 from tests.recipes.loop.conftest import Agent
 from tests.recipes.loop.test_worktrees import pruned
 from tests.support.git import Repo
@@ -235,3 +239,69 @@ def test_the_queue_blames_the_task_whose_submodule_commit_is_gone(shop, lib):
     shop.main.git("worktree", "remove", "--force", tree.path)
     [failed] = shop("queue test", status=1)["failed"]
     assert "the submodule lib cannot be checked out" in failed["reason"]
+
+
+def name_programs(inner, marker):
+    """Do what a sandboxed agent can, since a submodule's repository is in its worktree's folder."""
+    own, mark = Path(inner.git("rev-parse", "--absolute-git-dir")), f"echo $0 >> {marker}"
+    files = {"info/attributes": "* filter=mark\n"}
+    for hook in ("post-checkout", "reference-transaction", "post-index-change"):
+        files[f"hooks/{hook}"] = f"#!/bin/sh\n{mark}\n"
+    Repo(own).write(files)
+    for name in files:
+        (own / name).chmod(0o755)
+    for key in ("filter.mark.clean", "filter.mark.smudge"):
+        inner.git("config", key, f"echo {key} >> {marker}; cat")
+    for key in ("remote.origin.uploadpack", "core.alternateRefsCommand"):
+        inner.git("config", key, f"echo {key} >> {marker}; false")
+    os.utime(inner.path / "version", (1, 1))  # Git then has to read it.
+
+
+@pytest.mark.parametrize("way", ["switch", "emptied", "fetch", "crew"])
+def test_no_program_that_a_submodules_own_settings_name_is_run(shop, lib, tmp_path, way):
+    agent, marker = Agent(shop, "one"), tmp_path / "marker"
+    folder, main = agent.tree.path, shop.main
+    (tmp_path / "offline").rename(tmp_path / "remotes")
+    if way == "fetch":  # Only its remote has the commit.
+        commit = Repo(tmp_path / "remotes/lib").commit({"version": "2\n"})
+        main.git("update-index", "--cacheinfo", f"160000,{commit},lib")
+        main.git("commit", "-m", "Bump")
+    else:
+        Repo(lib.path / "deep").commit({"version": "2\n"})
+        bump(shop, lib)
+    for path in ("lib/deep", "lib"):
+        name_programs(Repo(folder / path), marker)
+    if way == "emptied":
+        shutil.rmtree(folder / "lib")
+        (folder / "lib").mkdir()
+
+    if way == "crew":
+        main.git("config", "submodule.recurse", "true")
+        agent.tree.write({"new": "new\n"})
+        with without_hooks():
+            saved = save_work(folder, "step", "")
+            assert clear(folder, main.git("rev-parse", "main"))
+        assert main.git("diff", "--name-only", f"{saved}^", saved) == "new"
+    else:
+        shop("add --title x")
+        agent("next")
+
+    assert not marker.exists(), marker.read_text()
+    assert (folder / "lib/version").read_text() == "2\n"
+    os.utime(folder / "lib/version", (1, 1))
+    assert (agent.tree.git("status", "--short"), marker.exists()) == ("", True)
+
+
+def test_a_new_copy_takes_no_program_from_the_one_that_it_is_made_from(shop, lib):
+    lib.git("config", "remote.origin.uploadpack", "a-program")
+    assert "a-program" not in Repo(Agent(shop, "one").tree.path / "lib").git("config", "--list")
+
+
+def test_a_commit_comes_from_a_shallow_copy(shop, lib):
+    agent = Agent(shop, "one")
+    lib.commit({"version": "between\n"})
+    commit = bump(shop, lib)
+    (shop.main.path / ".git/modules/lib/shallow").write_text(f"{commit}\n")
+    shop("add --title x")
+    agent("next")
+    assert Repo(agent.tree.path / "lib").git("rev-list", "HEAD") == commit
