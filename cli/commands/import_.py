@@ -64,7 +64,8 @@ def _shape_lines(shape: Shape, dry_run: bool) -> Iterator[str]:
         yield f"Started elsewhere, so no agent is given them: {a_few(shape.unheld, SHOWN_TASKS)}."
         if not dry_run:
             releases = (suggest("release", task_id) for task_id in shape.unheld[:SHOWN_TASKS])
-            yield f"To have agents finish them: {for_caller(ShellCommand(*releases))}"
+            which = "them" if len(shape.unheld) <= SHOWN_TASKS else f"the first {SHOWN_TASKS}"
+            yield f"To have agents finish {which}: {for_caller(ShellCommand(*releases))}"
 
 
 def _parse_encoding(name: str) -> str:

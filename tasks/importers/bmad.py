@@ -3,8 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+from tasks.importers.bmad_stories import Stories
 from tasks.importers.native import parse_yaml
 from tasks.importers.ordering import put_in_order
 from tasks.importers.plan_ids import origin_of
@@ -36,6 +38,7 @@ def read(source: Source) -> Iterator[Record]:
     keys = (_KEY.match(line) for line in source.unix_text.split("\n"))
     lines = {key[1]: number for number, key in enumerate(keys, 1) if key}
     records, epics, stories = [], {}, defaultdict[str, list[Record]](list)
+    texts = Stories(source)
     for key, value in statuses.items():
         record = _record(source, key, value, lines.get(key, 0))
         records.append(record)
@@ -47,15 +50,19 @@ def read(source: Source) -> Iterator[Record]:
             record.fields["kind"] = ["epic"]
             epics[epic[1]] = record
         else:
-            _point_to_its_text(source, record, key)
-            if story := _STORY.fullmatch(key):
+            story = _STORY.fullmatch(key)
+            texts.describe(record, key, story[1] if story else "")
+            if story:
                 title = _title(story[3] or f"story {story[1]}")
                 record.fields |= {"id": [source.prefixed(story[1])], "title": [title]}
                 stories[story[2]].append(record)
     for number, parent in epics.items():
         _adopt(parent, stories[number])
     if source.in_order:
-        put_in_order(record for record in records if not record.skipped)
+        put_in_order(filter(_is_to_be_built, records))
+    elif source.in_order is None:  # BMAD writes each story to rest on those before it.
+        planned = {*epics.values(), *chain(*stories.values())}
+        put_in_order(record for record in records if record in planned and _is_to_be_built(record))
     yield from records
 
 
@@ -88,14 +95,9 @@ def _title(slug: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def _point_to_its_text(source: Source, record: Record, key: str) -> None:
-    """Name the story's own file, or else the file of epics, as what its builder reads first."""
-    folder = source.path.parent
-    own = [f"{key}.md", f"stories/{key}.md"] if re.fullmatch(r"\w[\w.-]{0,200}", key) else []
-    for name in (*own, "../planning-artifacts/epics.md", "../epics.md", "epics.md"):
-        if (folder / name).is_file():
-            record.fields["source_paths"] = [[origin_of(folder / name)]]
-            return
+def _is_to_be_built(record: Record) -> bool:
+    """Return whether later stories may wait for it. They would wait for ever for a dropped one."""
+    return not (record.skipped or record.unready or record.fields["status"] == [CANCELLED])
 
 
 def _adopt(epic: Record, stories: list[Record]) -> None:

@@ -57,7 +57,7 @@ class Imported(Struct):
     skipped: int
     skip_reasons: dict[str, int]
     warnings: list[ImportNotice]
-    shape: Shape | None  # None for a backlog of thousands
+    shape: Shape | None  # It is always given, but was published as optional.
 
 
 class _Change(NamedTuple):
@@ -116,7 +116,7 @@ def import_tasks(
 
     for draft in [] if update else known:
         draft.warnings = _title_warnings(draft, stored[draft.id], former.get(draft.id))
-    if shape and not update:
+    if not update:
         _warn_of_what_is_left_out(source, known, shape)
     skipped = [record for record in records if record.skipped]
     warnings = [

@@ -22,7 +22,7 @@ ITEM = re.compile(
 )
 STEP = re.compile(rf"(?i)(?:#++\s++|{BULLET}\s++)?[*_]{{0,3}}step\s++\d")
 STARTS_BLOCK = re.compile(rf"{BULLET}\s|[>|]|#++\s")
-_HEADING = re.compile(r"(#{1,6})(?:\s|$)(.*)")
+HEADING = re.compile(r"(#{1,6})(?:\s|$)(.*)")
 _RULE = re.compile(r"-{3,}+|={3,}+|\*{3,}+|_{3,}+")
 _FENCE = re.compile(rf"(?:{BULLET}\s++)?(`{{3,}}+(?!.*`)|~{{3,}}+)")
 _FRONT_MATTER = re.compile(r"---[ \t]*+\n(?=[\w-]++:)(?:.*+\n)*?---[ \t]*+\n")
@@ -57,14 +57,14 @@ class Entry:
 
 def outline(text: str, warn: Warn) -> list[Entry]:
     """Return the headings and items in order. The first has no title, and holds the opening."""
-    sections = _sections(_with_hashes(_lines(text, warn)))
+    sections = _sections(_with_hashes(visible_lines(text, warn)))
     tasks = [lines for heading, lines in sections if task_heading(heading.text)]
     has_steps = any(_is_step(line) for lines in tasks for line in lines)
     entries = []
     for heading, lines in _with_subsections(sections, has_steps):
         entries.append(heading)
         if heading.is_whole:
-            heading.below = [line for line in lines if not _is_rule(line)]
+            heading.below = [line for line in lines if not is_rule(line)]
         else:
             entries += _items(heading, lines)
     return entries
@@ -96,7 +96,7 @@ def _is_step(line: Line) -> bool:
     return not line.is_code and bool(STEP.match(item["text"].strip() if item else line.text))
 
 
-def _is_rule(line: Line) -> bool:
+def is_rule(line: Line) -> bool:
     return not line.is_code and bool(_RULE.fullmatch(line.text))
 
 
@@ -108,7 +108,7 @@ def _sections(lines: list[Line]) -> list[tuple[Entry, list[Line]]]:
     for line in lines:
         if line.text and (list_indent is None or line.indent <= list_indent):
             list_indent = line.indent if item_in(line) else None
-            if not line.is_code and (found := _HEADING.match(line.text)):
+            if not line.is_code and (found := HEADING.match(line.text)):
                 level, title = len(found[1]), _without_closing_hashes(found[2])
                 levels = {outer: entry for outer, entry in levels.items() if outer < level}
                 above = levels[max(levels)] if levels else None
@@ -159,14 +159,14 @@ def _items(heading: Entry, lines: list[Line]) -> list[Entry]:
             follows_text = False
             continue
         item = item_in(line)
-        is_block = item or line.is_code or _is_rule(line) or STARTS_BLOCK.match(line.text)
+        is_block = item or line.is_code or is_rule(line) or STARTS_BLOCK.match(line.text)
         if is_block or not follows_text:
             # Text that is not indented is the notes of the item before it, though no item's parent.
             last = open_items[0] if open_items else holder
             while open_items and open_items[-1].indent >= line.indent:
                 open_items.pop()
             names_a_group = not item and item_in(following) and following.indent > line.indent
-            ends_it = item or _is_rule(line) or (names_a_group and is_block)
+            ends_it = item or is_rule(line) or (names_a_group and is_block)
             holder = open_items[-1] if open_items else heading if ends_it else last
         if item:
             parent = holder if holder.text else None
@@ -174,13 +174,13 @@ def _items(heading: Entry, lines: list[Line]) -> list[Entry]:
             holder.starred, holder.parent = bool(item["star"]), parent
             items.append(holder)
             open_items.append(holder)
-        elif not _is_rule(line):
+        elif not is_rule(line):
             holder.below.append(line)
         follows_text = not line.is_code
     return items
 
 
-def _lines(text: str, warn: Warn) -> Iterator[Line]:
+def visible_lines(text: str, warn: Warn) -> Iterator[Line]:
     """Yield the lines, without the front matter and HTML comments, which a page does not show."""
     front = _FRONT_MATTER.match(text)
     hidden = front[0].count("\n") if front else 0
@@ -209,7 +209,7 @@ def _with_hashes(lines: Iterator[Line]) -> list[Line]:
     """Return the lines, with each underlined heading rewritten to start with `#`."""
     found: list[Line] = []
     for line in lines:
-        level = _is_rule(line) and _UNDERLINES.get(line.text[0])
+        level = is_rule(line) and _UNDERLINES.get(line.text[0])
         if level and found and _is_a_paragraph(found[-1], found[-2:-1]):
             found[-1] = found[-1]._replace(text=f"{'#' * level} {found[-1].text}")
         else:
@@ -219,9 +219,9 @@ def _with_hashes(lines: Iterator[Line]) -> list[Line]:
 
 def _is_a_paragraph(line: Line, before: list[Line]) -> bool:
     """Return whether the line is plain text that stands alone."""
-    is_marked = any(kind.match(line.text) for kind in (STARTS_BLOCK, ITEM, _HEADING, _RULE, STEP))
+    is_marked = any(kind.match(line.text) for kind in (STARTS_BLOCK, ITEM, HEADING, _RULE, STEP))
     is_plain = bool(line.text) and not (line.is_code or line.indent or is_marked)
-    return is_plain and not any(other.text and not _HEADING.match(other.text) for other in before)
+    return is_plain and not any(other.text and not HEADING.match(other.text) for other in before)
 
 
 def _without_closing_hashes(title: str) -> str:

@@ -21,8 +21,6 @@ from tasks.store.connection import among
 from tasks.workspace.config import BLOCKED, CANCELLED, TODO
 from tasks.workspace.current import current_config
 
-MOST_TASKS = 2000  # More are a backlog, whose shape nobody checks before a night.
-
 
 class Shape(Struct):
     """Each list holds ids of the source's unfinished tasks, apart from parents."""
@@ -44,10 +42,8 @@ class _Task(NamedTuple):
     acceptance: Collection[str] = ()
 
 
-def shape_of(drafts: list[Draft], new: list[Draft], changed: Collection[str]) -> Shape | None:
+def shape_of(drafts: list[Draft], new: list[Draft], changed: Collection[str]) -> Shape:
     """Return the shape that the source's tasks have once the `new` and `changed` are stored."""
-    if len(drafts) > MOST_TASKS:
-        return None
     written = [*new, *(draft for draft in drafts if draft.id in changed)]
     tasks, needs = _open_tasks(new, written), _dependencies(written)
     links = LinkMap(

@@ -274,12 +274,73 @@ def test_bmads_other_keys_and_statuses(load, by_title):
     assert [warning["line"] for warning in result["warnings"]] == [2, 4]
 
 
+@pytest.mark.parametrize(
+    ("written", "acceptance"),
+    [
+        ("1. **Given** a\n   **Then** b:\n   - c\n\n2. d", ["Given a Then b: - c", "d"]),
+        ("**Given** a\n**Then** b:\n- c\n\n**Given** d", ["Given a Then b: - c", "Given d"]),
+        (
+            "### AC1: a\n\n1. b\n\n### AC2: c\n```gherkin\nGiven d\n```",
+            ["AC1: a 1. b", "AC2: c Given d"],
+        ),
+        ("**AC1: a**\n\n**Given** b\n\n**AC2:** c\n\n---", ["AC1: a Given b", "AC2: c"]),
+        ("<!-- a -->\n- [x] src/** and tests/**\n- [ ] b", ["src/** and tests/**", "b"]),
+    ],
+)
+def test_bmads_acceptance_is_read_from_a_storys_file(load, stored, written, acceptance):
+    story = f"# Story 1.1: Cart\n\n## Acceptance Criteria\n\n{written}\n\n## Tasks\n\n- [ ] Code"
+    Path("1-1-cart.md").write_text(story)
+    load("development_status:\n  1-1-cart: drafted", name="a.yaml")
+    assert stored()["1-1"]["acceptance"] == acceptance
+
+
+def test_bmads_acceptance_is_otherwise_read_from_the_epics(load, samples, by_title):
+    Path("1-1-add-a-cart.md").write_bytes(b"\xff")
+    Path("epics.md").write_text(
+        "### Story 1.1: Cart\n**Acceptance Criteria:** It holds a box\n"
+        "### Story 1.2: Pay\n**Acceptance Criteria:**\n\n**Given** a card\n**Then** it pays\n\n"
+        "**Technical Notes:** Use the API\n### Story 1.3: Receipt\nAs a buyer\n"
+        "### Story 1.30: Other\n**Acceptance Criteria:** Not ours\n"
+    )
+    [warning] = warnings(load((samples / "sprint-status.yaml").read_text(), name="a.yaml"))
+    assert "1-1-add-a-cart.md" in str(warning)
+    assert by_title("acceptance") == {
+        "Ordering": [],
+        "Add a cart": ["It holds a box"],
+        "Take a payment": ["Given a card Then it pays"],
+        "Send a receipt": [],
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "can_start"),
+    [((), ["1-3", "T-1"]), (("--any-order",), ["1-3", "1-4", "2-1", "T-1"])],
+)
+def test_bmads_stories_are_built_in_turn(load, options, can_start):
+    keys = ["epic-1", "1-1-a: cancelled", "1-2-b: superseded", "1-3-c", "1-4-d", "epic-2", "2-1-e"]
+    lines = [key if ":" in key else f"{key}: backlog" for key in [*keys, "fix-login"]]
+    result = load("\n  ".join(["development_status:", *lines]), *options, name="a.yaml")
+    assert result["shape"]["can_start"] == can_start
+
+
+def test_work_that_was_under_way_can_be_imported_as_ready(fairway, samples):
+    result = fairway("import", samples / "sprint-status.yaml", "--status", "review=todo")
+    assert pick(result["shape"], "can_start", "unheld") == (["1-2"], [])
+
+
+@pytest.mark.slow
+def test_a_plan_of_thousands_has_a_shape(load):
+    plan = "".join(f"- [ ] Part {number}\n" for number in range(2001))
+    shape = load(plan, "--in-order", "--dry-run", name="plan.md")["shape"]
+    assert (shape["can_start"], len(shape["longest_chain"])) == (["T-1"], 2001)
+
+
 @pytest.mark.parametrize("shown_by", ["import", "plan"])
 def test_a_story_in_review_is_not_done_and_has_a_way_on(fairway, samples, shown_by):
     out = fairway.text("import", samples / "sprint-status.yaml").out
     [row] = fairway.items("coordinator", "plan")
     assert paste(out.rpartition(": ")[2] if shown_by == "import" else row["command"]) == 0
-    assert [task["id"] for task in fairway.items("ready")] == ["1-2", "1-3"]
+    assert [task["id"] for task in fairway.items("ready")] == ["1-2"]
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.yaml", "a.md", "a.txt"])
