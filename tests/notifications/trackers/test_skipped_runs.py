@@ -1,4 +1,4 @@
-"""On GitHub, a run that was skipped or cancelled replaces no earlier result on that commit."""
+"""What a run on GitHub proves. A skipped or cancelled one replaces no earlier result."""
 
 import pytest
 
@@ -69,3 +69,19 @@ def test_the_failure_of_a_check_that_is_not_required_stands_until_a_new_commit(s
     pull.check("lint", "SKIPPED")
     shop("sync")
     assert "no_failing_evidence" not in shop.doubts()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("event", "ran_on", "outcome"),
+    [
+        ("push", "", "pass"),
+        ("pull_request", "merge", "pass"),
+        ("pull_request_target", "base", "warn"),
+    ],
+)
+def test_a_pass_says_which_files_its_workflow_tested(shop, pull, event, ran_on, outcome):
+    pull.check("build", "SUCCESS", event=event)
+    shop("sync")
+    [evidence] = (row for row in shop("task-detail T-1")["evidence"] if row["source"])
+    assert (evidence["ran_on"], state(shop)) == (ran_on, (outcome, False))
