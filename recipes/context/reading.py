@@ -242,7 +242,8 @@ class TaskContext:
         return self.task.children.exists()
 
     @cached_property
-    def foundations(self) -> list[Foundation]:
+    def _earlier(self) -> list[Task]:
+        """Return its dependencies and those of its parent, its parts, and its bases."""
         task, stacked_on = self.task, self.builds_on
         links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
         if not (stacked_on or self.has_parts or links.exists()):
@@ -250,8 +251,20 @@ class TaskContext:
         earlier = Task.objects.filter(
             Q(id__in=links.values("depends_on")) | Q(parent=task) | Q(id__in=stacked_on)
         )
+        return list(earlier.exclude(was_reverted()).defer("notes").order_by("key"))
+
+    @property
+    def more_foundations(self) -> str:
+        """Return a line that names the tasks for which `foundations` has no room."""
+        if not (rest := [other.id for other in self._earlier[DEPENDENCIES:]]):
+            return ""
+        return f"Also {a_few(rest, 20)}. Read one as in `{suggest('task-detail', rest[0])}`."
+
+    @cached_property
+    def foundations(self) -> list[Foundation]:
+        stacked_on = self.builds_on
         found, passed = [], passed_paths() if stacked_on else {}
-        for other in earlier.exclude(was_reverted()).order_by("key")[:DEPENDENCIES]:
+        for other in self._earlier[:DEPENDENCIES]:
             landing = latest_landing(other)
             summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
             summary = summaries.values_list("summary", flat=True).first() or ""

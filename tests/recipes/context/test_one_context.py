@@ -230,3 +230,11 @@ def test_a_part_that_is_split_off_is_held_to_the_same_packet(run):
     run("packet context T-3 --stop-condition '' --record", "builder")
     run("packet context T-3 --risk Speed --record")
     assert rules("T-3") == ["Stop and ask if: Schema", "Decided: By account", "Risk: Speed"]
+
+
+def test_a_brief_names_the_earlier_tasks_that_it_has_no_room_for(run):
+    for number in range(1, 11):
+        run(f"add P-{number} --title Part --parent T-1")
+    assert (
+        "- P-8 (todo): Part\n- Also P-9, P-10. Read one as in `fairway task-detail P-9`." in brief()
+    )
