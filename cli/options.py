@@ -1,5 +1,6 @@
 """Kinds of input, the options that several commands share, and `--output` for Markdown."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable
 from datetime import timedelta
@@ -13,10 +14,12 @@ import click
 from cli.global_options import given, remember
 from recipes.models.packs import Level
 from tasks.core.files import read_file, read_stream, typed_path, write_file
+from tasks.core.patterns import from_the_root, split_entries
 from tasks.core.structs import DEFAULT_LIMIT
 from tasks.core.text import check_text
 from tasks.core.times import parse_duration, parse_time
 from tasks.store.destinations import destination, output_limit, refuse_unrelated, starts_like
+from tasks.workspace.current import current_workspace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -109,6 +112,16 @@ def texts_option(*flags: str, help: str, required: bool = False) -> Callable[[Fu
     )
 
 
+def split_paths(_context: click.Context, _option: click.Parameter, typed: list[str]) -> list[str]:
+    """Return the entries, split at commas, except where a file or folder has that very name."""
+
+    def is_one(text: str) -> bool:
+        path = from_the_root(text)
+        return "," not in text or os.path.lexists(current_workspace().worktree / path)
+
+    return [entry for text in typed for entry in ([text] if is_one(text) else split_entries(text))]
+
+
 def paths_option(*flags: str, help: str, required: bool = False) -> Callable[[Function], Function]:
     """Declare a repeated path or system. A leading `@`, as in `@scope/app`, reads no file."""
     return click.option(
@@ -116,7 +129,9 @@ def paths_option(*flags: str, help: str, required: bool = False) -> Callable[[Fu
         multiple=True,
         required=required,
         metavar="PATH",
-        callback=lambda _context, _option, paths: [check_text(path, flags[0]) for path in paths],
+        callback=lambda context, option, paths: split_paths(
+            context, option, [check_text(path, flags[0]) for path in paths]
+        ),
         help=f"{help} Repeats.",
     )
 

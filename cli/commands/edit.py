@@ -1,6 +1,5 @@
 """Adding and updating tasks."""
 
-import os
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -14,6 +13,7 @@ from cli.options import (
     Function,
     Parsed,
     names_option,
+    split_paths,
     task_argument,
     text_option,
     together,
@@ -22,26 +22,12 @@ from cli.output import CELL_WIDTH, cell
 from recipes.markdown import excerpt
 from tasks.actions.edit import Definition, add_task, update_task
 from tasks.actions.split import split_task
-from tasks.core.patterns import from_the_root, split_entries
 from tasks.core.times import parse_deadline, parse_time
 from tasks.models.task import LOWEST_PRIORITY
 from tasks.records.backlog import TaskRow, get_task, task_row
-from tasks.workspace.current import current_workspace
 
 _BEFORE = "fairway.before"
-
-
-def _split_paths(_context: click.Context, _option: click.Parameter, typed: list[str]) -> list[str]:
-    """Return the entries, split at commas, except where a file or folder has that very name."""
-
-    def is_one(text: str) -> bool:
-        path = from_the_root(text)
-        return "," not in text or os.path.lexists(current_workspace().worktree / path)
-
-    return [entry for text in typed for entry in ([text] if is_one(text) else split_entries(text))]
-
-
-_paths: dict[str, Any] = {"multiple": True, "metavar": "PATTERN", "callback": _split_paths}
+_paths: dict[str, Any] = {"multiple": True, "metavar": "PATTERN", "callback": split_paths}
 
 _definition_options = together(
     click.option("--title", help="What is to be done, in up to 500 characters."),

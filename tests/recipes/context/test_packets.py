@@ -212,6 +212,11 @@ def test_only_a_recorded_boundary_is_checked(fairway, repo, task):
     assert section(context(fairway), "Must Not Touch") == "- `migrations/`"
 
 
+def test_commas_divide_a_packets_paths(fairway, task):
+    fairway("packet", "context", "T-1", "--must-not-touch", "ci/,deploy/", "--record")
+    assert RecordedPacket.objects.get().must_not_touch == ["ci/", "deploy/"]
+
+
 def test_nothing_is_recorded_if_the_file_cannot_be_written(fairway, task):
     Path("taken").touch()
     error = fairway.refused("packet", "context", "T-1", "--record", "--output", "taken/packet.md")
