@@ -131,9 +131,8 @@ def mail_for(agent: Agent, room: int, *, since: int | None = None) -> Mail:
         tasks = waiting_tasks()
     else:
         news = Event.objects.filter(id__gt=since, kind__in=[*_NEWS_KINDS, TAKEN_OVER])
-        if not (ids := set(news.values_list("task", flat=True))):
+        if not (tasks := list(news.values_list("task", flat=True))):
             return Mail("", [], [])
-        tasks = Task.objects.filter(id__in=ids)
     lost = untold_losses(agent.actor)
     mail = Mail(moved_text(agent.actor, lost) if lost else "", [], lost)
     for message in unread(agent.actor, agent.actor.role, load_facts(tasks)):

@@ -7,9 +7,7 @@ from notifications.waits.facts import RuleContext
 from notifications.waits.ledger import load_facts
 from notifications.waits.reviews import review_waits
 from notifications.waits.structs import ReviewWait, WaitState
-from tasks.models import Task
 from tasks.records.backlog import unfinished
-from tasks.store.connection import among
 from tasks.workspace.config import Config
 
 ANNOUNCED = (WaitState.STALE, WaitState.NOTIFICATION_FAILED, WaitState.RESOLVED)
@@ -36,7 +34,7 @@ class WaitNews:
         elif not changed:
             return []
         news = []
-        for task in load_facts(Task.objects.filter(id__in=among(changed))):
+        for task in load_facts(changed):
             before = self._waits.pop(task.id, [])
             waits = review_waits(task, context)
             known = {(state, wait.id) for wait in before for state in _states(wait)}

@@ -10,13 +10,13 @@ from msgspec import Struct
 from notifications.reports.decisions import to_settle
 from notifications.reports.ready import awaiting_land
 from notifications.waits.facts import RuleContext
-from notifications.waits.ledger import load_facts, waiting_tasks
+from notifications.waits.ledger import load_facts, outlasting_tasks
 from notifications.waits.plan import open_waits, plan_of
 from tasks.core.graphs import leading_to, reachable
 from tasks.core.names import COORDINATOR, sort_key
 from tasks.models import Dependency, Memory, Task
-from tasks.records.backlog import QUEUE_ORDER, is_open, track_of, unfinished
-from tasks.records.landings import was_reverted
+from tasks.records.backlog import QUEUE_ORDER, ids_of, is_open, track_of, unfinished
+from tasks.records.landings import reverted_among, was_reverted
 from tasks.records.readiness import is_heading, ready_tasks
 from tasks.records.relations import Link, LinkMap, longest_chain
 from tasks.records.stacks import passed_tasks
@@ -72,14 +72,17 @@ class TrackRow(NamedTuple):
 def standings_of(task_ids: Collection[str]) -> dict[str, Standing]:
     """Return where each task stands. It reads the recorded verdicts, and does not ask git."""
     ids = among(task_ids)
-    asking = _waiting_for_a_person(waiting_tasks().filter(id__in=ids))
-    ready = {*ready_tasks().filter(id__in=ids).values_list("id", flat=True)}
-    passed = passed_tasks()
+    found = list(Task.objects.filter(id__in=ids).values_list("id", "status", is_open()))
+    statuses = {task_id: status for task_id, status, is_unfinished in found if is_unfinished}
+    may_wait = {*statuses, *{*outlasting_tasks()}.intersection(task_ids)}
+    asking = _waiting_for_a_person(may_wait) if may_wait else ()
+    ready = {*ids_of(ready_tasks().filter(id__in=ids))} if TODO in statuses.values() else ()
+    passed, reverted = passed_tasks(), reverted_among(task_ids)
 
-    def standing(task_id: str, status: str, is_unfinished: bool, is_reverted: bool) -> Standing:
+    def standing(task_id: str, status: str, is_unfinished: bool) -> Standing:
         holds = {
             Standing.NEEDS_PERSON: task_id in asking,
-            Standing.REVERTED: is_reverted,
+            Standing.REVERTED: task_id in reverted,
             Standing.CANCELLED: status == CANCELLED,
             Standing.DONE: not is_unfinished,
             Standing.PASSED: task_id in passed,
@@ -90,13 +93,12 @@ def standings_of(task_ids: Collection[str]) -> dict[str, Standing]:
         }
         return next(filter(holds.get, holds), Standing.UNDER_WAY)
 
-    tasks = Task.objects.filter(id__in=ids).annotate(open=is_open(), gone=was_reverted())
-    return {row[0]: standing(*row) for row in tasks.values_list("id", "status", "open", "gone")}
+    return {row[0]: standing(*row) for row in found}
 
 
-def _waiting_for_a_person(tasks: QuerySet[Task]) -> set[str | None]:
+def _waiting_for_a_person(task_ids: Collection[str]) -> set[str | None]:
     """Return the tasks that the morning's summary lists under Decide."""
-    context, facts = RuleContext.read(), load_facts(tasks)
+    context, facts = RuleContext.read(), load_facts(task_ids)
     items = plan_of(open_waits(facts, context), facts, context).items
     ready = {task.id for task in awaiting_land(facts, context)}
     by_id = {task.id: task for task in facts}

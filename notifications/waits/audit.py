@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from enum import StrEnum
 
-from django.db.models import QuerySet
 from msgspec import structs
 
 from notifications.waits.contact import Contact, address, delivery_remedy, once_told, target_of
@@ -27,6 +26,7 @@ from tasks.core.suggestions import first_command
 from tasks.models import Task
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
+from tasks.records.backlog import ids_of
 from tasks.store.connection import snapshot
 
 
@@ -69,13 +69,13 @@ def audit_notifications(
 
 def _scope(
     task_id: str, everything: bool, last_finished: int | None, also: Collection[str]
-) -> QuerySet[Task]:
+) -> list[str]:
     if task_id or not everything:
         return waiting_tasks(task_id)
     if last_finished is None:
-        return Task.objects.all()
+        return ids_of(Task.objects.all())
     finished = Task.objects.filter(closed_at__isnull=False).order_by("-closed_at")
-    return waiting_tasks(also=[*finished.values_list("id", flat=True)[:last_finished], *also])
+    return [*waiting_tasks(), *ids_of(finished[:last_finished]), *also]
 
 
 def _delivery(wait: Wait) -> Delivery | None:

@@ -18,7 +18,7 @@ from notifications.waits.structs import (
 )
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing
 from tasks.models import Closure, Finding, Override, StackBase
-from tasks.records.backlog import HistoryRow, TaskRow, get_task, history, in_scope, task_row
+from tasks.records.backlog import HistoryRow, TaskRow, get_task, history, task_row
 from tasks.records.contract import EDITS, Addition, asked_of
 from tasks.records.crew import Spend, StepRow, spend_of, steps_at_and_below
 from tasks.records.facts import (
@@ -132,7 +132,7 @@ def list_review_waits(
     context = RuleContext.read()
     waits = [
         wait
-        for task in load_facts(in_scope(task_id))
+        for task in _one_or_unfinished(task_id)
         for wait in review_waits(task, context)
         if (wait.blocking or not blocking) and (wait.stale or not stale)
     ]
@@ -149,11 +149,13 @@ def list_live_windows(task_id: str, *, limit: int) -> Listing[LiveWindow]:
 
 def list_generic_waits(task_id: str, *, closed: bool, limit: int) -> Listing[GenericWait]:
     context = RuleContext.read()
-    waits = [
-        wait for task in load_facts(in_scope(task_id)) for wait in generic_waits(task, context)
-    ]
+    waits = [wait for task in _one_or_unfinished(task_id) for wait in generic_waits(task, context)]
     shown = [wait for wait in waits if wait.open or closed]
     return listing(sorted(shown, key=lambda wait: wait.deadline), limit)
+
+
+def _one_or_unfinished(task_id: str) -> list[TaskFacts]:
+    return [task for task in load_facts(waiting_tasks(task_id)) if task_id or not task.finished]
 
 
 def other_waits(detail: TaskDetail, facts: TaskFacts) -> list[Wait]:

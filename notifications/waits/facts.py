@@ -1,6 +1,6 @@
 """All that the rule of a wait may read: a task's facts, the config and the time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 from django.db.models import (
     BooleanField,
     Case,
-    Expression,
+    CharField,
     ExpressionWrapper,
     Q,
     QuerySet,
     Value,
     When,
 )
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from msgspec import Struct, field
 
 from notifications.waits.structs import NotificationRow, Phase
 from tasks.core import times
-from tasks.core.structs import FactRow, rows
+from tasks.core.structs import FactRow
 from tasks.models import (
     IssueLink,
     Landing,
@@ -49,6 +50,7 @@ from tasks.records.readiness import (
     reverted_dependency,
 )
 from tasks.records.trackers import IssueLinkRow, PullRequestRow
+from tasks.store.connection import among
 from tasks.store.prepared import prepared_rows
 from tasks.verdict.results import GateResult, as_land_sees, stored_results
 from tasks.workspace.actors import Pane
@@ -231,27 +233,28 @@ class RuleContext(NamedTuple):
         return max(0, int((self.now - due).total_seconds())) if due else 0
 
 
-def summaries_of(tasks: QuerySet[Task]) -> list[TaskSummary]:
-    # A child cannot start under a blocked task, so it does not explain the block.
-    child = Case(When(~Q(status=BLOCKED), then=open_child()))
-    return rows(TaskSummary, _annotated(tasks, Coalesce(open_dependency(), child, deferred_by())))
+def summaries_of(task_ids: Iterable[str]) -> list[TaskSummary]:
+    """Return the tasks' summaries, in the order of their ids.
 
-
-def summary_of(task_id: str) -> TaskSummary:
-    """Return one task's summary, from a prepared query unless the task stands still.
-
-    Obstacles depend on the config and the time, so no prepared query can find them.
+    Obstacles depend on the config and the time, so the prepared query cannot find them.
     """
-    [summary] = _without_obstacles([task_id])
-    return summaries_of(Task.objects.filter(id=task_id))[0] if summary.stands_still else summary
+    summaries = _summaries(task_ids)
+    if still := {summary.id: summary for summary in summaries if summary.stands_still}:
+        # A child cannot start under a blocked task, so it does not explain the block.
+        child = Case(When(~Q(status=BLOCKED), then=open_child()))
+        obstacle = Coalesce(open_dependency(), child, deferred_by())
+        for task_id, other in Task.objects.filter(id__in=among(still)).values_list("id", obstacle):
+            still[task_id].waits_for = other
+    return summaries
 
 
-def _annotated(tasks: QuerySet[Task], obstacle: Expression) -> QuerySet[Task]:
+def _annotated(task_ids: RawSQL) -> QuerySet[Task]:
     still = Q(closed_at=None) & (Q(status=BLOCKED) | (Q(owner="") & ~Q(status=TODO)))
     cancelled = Coalesce(cancelled_ancestor(), cancelled_dependency(inherited=False))
-    return tasks.order_by(ID_ORDER).annotate(
+    tasks = Task.objects.filter(id__in=task_ids).order_by(ID_ORDER)
+    return tasks.annotate(
         stands_still=ExpressionWrapper(still, BooleanField()),
-        waits_for=Case(When(still, then=obstacle)),
+        waits_for=Value(None, CharField()),
         cancelled_id=Case(When(status=TODO, then=cancelled)),
         reverted_id=Case(When(Q(closed_at=None) & ~Q(owner=""), then=reverted_dependency())),
         has_rare=has_event(_RARE),
@@ -260,6 +263,4 @@ def _annotated(tasks: QuerySet[Task], obstacle: Expression) -> QuerySet[Task]:
     )
 
 
-_without_obstacles = prepared_rows(
-    TaskSummary, lambda ids: _annotated(Task.objects.filter(id__in=ids), Value(""))
-)
+_summaries = prepared_rows(TaskSummary, _annotated)

@@ -14,10 +14,8 @@ from notifications.waits.facts import (
     QueueFact,
     RuleContext,
     TaskFacts,
-    TaskSummary,
     WaitFact,
     summaries_of,
-    summary_of,
 )
 from notifications.waits.kinds import WAITS
 from notifications.waits.structs import NotificationRow
@@ -42,7 +40,7 @@ from tasks.models.facts import CheckpointKind, Purpose
 from tasks.models.landing import Queued
 from tasks.models.proof import Reverted
 from tasks.models.trackers import PullState, Service
-from tasks.records.backlog import is_finished, just_this_task, status_changes, unfinished
+from tasks.records.backlog import get_task, ids_of, is_finished, status_changes, unfinished
 from tasks.records.escalations import escalations_of
 from tasks.records.facts import Dates, HandoffRow, evidence_rows, reviews_of
 from tasks.records.holders import panes_of
@@ -99,34 +97,33 @@ def _outlasting() -> QuerySet[Any, Any]:
     return first.union(*rest)
 
 
-def waiting_tasks(task_id: str = "", *, also: Iterable[str] = ()) -> QuerySet[Task]:
-    """Return the one task that is named, or else all that can have some kind of wait."""
+def waiting_tasks(task_id: str = "") -> list[str]:
+    """Return the id of the one task that is named, or else of all that can have some wait."""
     if task_id:
-        return just_this_task(task_id)
+        return [get_task(task_id).id]
     context = RuleContext.read()
     conditions = dict.fromkeys(kind.among for kind in WAITS.values() if kind.among)
-    others = Task.objects.filter(id__in=among([*(row[0] for row in _outlasting()), *also]))
     still_open = unfinished().filter(reduce(or_, (condition(context) for condition in conditions)))
-    return Task.objects.filter(id__in=still_open.values("id").union(others.values("id")))
+    return [*ids_of(still_open), *outlasting_tasks()]
 
 
-@snapshot()
-def load_facts(tasks: QuerySet[Task]) -> list[TaskFacts]:
-    return _with_facts(summaries_of(tasks))
+def outlasting_tasks() -> list[str]:
+    """Return the ids of the tasks with a wait that goes on after they are finished."""
+    return [task_id for (task_id,) in _outlasting()]
 
 
-@snapshot()
 def facts_of(task: Task) -> TaskFacts:
-    return _with_facts([summary_of(task.id)])[0]
+    return load_facts([task.id])[0]
 
 
-def _with_facts(summaries: list[TaskSummary]) -> list[TaskFacts]:
+@snapshot()
+def load_facts(task_ids: Iterable[str]) -> list[TaskFacts]:
     config, checkouts = current_config(), cache(recorded_checkouts)
     by_id = {
         summary.id: TaskFacts(
             **structs.asdict(summary), finished=is_finished(summary, config), checkouts=checkouts
         )
-        for summary in summaries
+        for summary in summaries_of(task_ids)
     }
     dates = Dates(times.now())
     _add_facts(by_id, dates)

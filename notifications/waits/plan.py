@@ -19,9 +19,8 @@ from notifications.waits.structs import (
 )
 from tasks.core.errors import suggest
 from tasks.core.structs import DEFAULT_LIMIT
-from tasks.models import Task
 from tasks.models.task import IMPORTED
-from tasks.store.connection import among, snapshot
+from tasks.store.connection import snapshot
 
 _FOLD_ABOVE = 10
 _LEAST_SHOWN = 3
@@ -74,7 +73,7 @@ def stuck_among(task_ids: Collection[str]) -> set[str]:
 
 @snapshot()
 def open_waits_among(task_ids: Collection[str]) -> list[Wait]:
-    return open_waits(load_facts(Task.objects.filter(id__in=among(task_ids))), RuleContext.read())
+    return open_waits(load_facts(task_ids), RuleContext.read())
 
 
 def open_waits(tasks: list[TaskFacts], context: RuleContext, task_id: str = "") -> list[Wait]:

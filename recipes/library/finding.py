@@ -22,7 +22,7 @@ from recipes.models.recipe import Recipe
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import is_name, sort_key
 from tasks.core.privacy import mask
-from tasks.models import Event, Evidence, Review, Task
+from tasks.models import Event, Evidence, Review
 from tasks.workspace.current import current_workspace
 
 FOLDER = ".fairway/recipes"
@@ -113,7 +113,8 @@ def _link_sources(recipes: Sequence[tuple[RecipeSummary, RecipeBody | None]]) ->
 
     Another workspace has a T-2 too, so the task must also have the cited facts.
     """
-    sources = Task.objects.filter(id__in={summary.source_task_id for summary, _body in recipes})
+    if not (sources := {summary.source_task_id for summary, _body in recipes}):
+        return
     kinds = {Evidence.event_kind: "evidence", Review.event_kind: "review"}
     events = Event.objects.filter(task__in=sources, kind__in=kinds)
     cited = {

@@ -14,7 +14,7 @@ from recipes.markdown import excerpt, inline
 from tasks.core import times
 from tasks.core.errors import suggest
 from tasks.core.text import a_few, status_words
-from tasks.records.backlog import QUEUE_ORDER, is_role, unfinished
+from tasks.records.backlog import QUEUE_ORDER, ids_of, is_role, unfinished
 from tasks.records.escalations import released_from
 from tasks.records.holders import Claim
 from tasks.records.readiness import obstacle_of, ready_tasks
@@ -84,10 +84,11 @@ def _when_it_is_free(claim: Claim) -> str:
 
 
 def _awaiting_queue_test() -> list[str]:
-    context, handed_in = RuleContext.read(), unfinished().exclude(commit="")
-    if context.config.queue.auto_test or not handed_in.exists():
+    context = RuleContext.read()
+    if context.config.queue.auto_test:
         return []
-    return [task.id for task in load_facts(handed_in) if awaits_queue_test(task, context)]
+    handed_in = load_facts(ids_of(unfinished().exclude(commit="")))
+    return [task.id for task in handed_in if awaits_queue_test(task, context)]
 
 
 def _not_ready(actor: Actor) -> Iterator[str]:

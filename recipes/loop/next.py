@@ -391,5 +391,4 @@ class _Turn:
 
 def own_tasks(actor: Actor) -> list[TaskFacts]:
     """Return the facts of each task that the actor holds."""
-    ids = [task.id for task in tasks_held_by(actor)]
-    return load_facts(Task.objects.filter(id__in=ids)) if ids else []
+    return load_facts(task.id for task in tasks_held_by(actor))

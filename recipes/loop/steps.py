@@ -19,7 +19,7 @@ from tasks.actions.take_over import can_take_over
 from tasks.actions.worktrees.folders import one_at_a_time
 from tasks.models import Question, StackBase
 from tasks.models.crew import StepKind
-from tasks.records.backlog import get_task, unfinished
+from tasks.records.backlog import get_task, ids_of, unfinished
 from tasks.records.holders import Claim
 from tasks.records.readiness import ready_tasks
 from tasks.records.stacks import passed_tasks
@@ -41,7 +41,7 @@ def open_work() -> list[TaskFacts]:
     """Return the facts of each task that is under way or has a question, and has not passed."""
     under_way = ~Q(status=TODO) & ~Q(id__in=among(passed_tasks()))
     asked = Q(id__in=Question.objects.filter(answer=None).values("task"))
-    return load_facts(unfinished().filter(under_way | asked))
+    return load_facts(ids_of(unfinished().filter(under_way | asked)))
 
 
 @git.cached()

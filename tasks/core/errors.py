@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Self
 
 logger = logging.getLogger("fairway")
@@ -107,4 +108,9 @@ def _step_text(
             words = [program, "-C", own, *options, *rest]
         case ["fairway", *rest]:
             words = [program, *(["-C", folder] if folder else []), *options, *rest]
-    return " ".join(word if isinstance(word, Unquoted) else shlex.quote(word) for word in words)
+    return " ".join(map(_quoted, words))
+
+
+@lru_cache(maxsize=4096, typed=True)  # A plan has thousands of commands, of much the same words.
+def _quoted(word: str) -> str:
+    return word if isinstance(word, Unquoted) else shlex.quote(word)

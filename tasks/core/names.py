@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import count
 
 from tasks.core.errors import Refusal
@@ -60,6 +61,7 @@ def natural_prefix(name: str) -> bytes:
     return re.sub(rb"\d+", by_size, name.lower().encode())
 
 
+@lru_cache(maxsize=4096)
 def sort_key(name: str) -> bytes:
     """Return a key that ignores letter case, and is lower for `T-2` than for `T-10`.
 

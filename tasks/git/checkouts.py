@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.files import read_json, stamp_of, write_json
-from tasks.core.git_folders import common_git_dir, registered_folder
+from tasks.core.git_folders import common_git_dir, own_git_dir, registered_folder
 from tasks.core.git_process import GitError, run_git
 from tasks.git import LIST_WORKTREES, parse_worktrees
 from tasks.workspace.current import current_config, current_workspace
@@ -68,8 +68,11 @@ def worktree_path(name: str) -> Path | None:
 
 def is_ours(folder: Path) -> bool:
     """Return whether a folder is this repository's worktree. A copy also lists the original's."""
-    is_there = (folder / ".git").exists()
-    return is_there and common_git_dir(folder) in (None, current_workspace().git_dir)
+    if not (folder / ".git").exists():
+        return False
+    # The first test is only the quicker, and holds for a link as git writes it.
+    is_linked = own_git_dir(folder).parent == git_folder_of("") / "worktrees"
+    return is_linked or common_git_dir(folder) in (None, current_workspace().git_dir)
 
 
 def last_seen_file(name: str) -> Path:

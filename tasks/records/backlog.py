@@ -170,6 +170,10 @@ def is_finished(task: Task | Closable, config: Config | None = None) -> bool:
     return task.closed_at is not None or task.status in (config or current_config()).states.terminal
 
 
+def ids_of(tasks: QuerySet[Task]) -> list[str]:
+    return list(tasks.values_list("id", flat=True))
+
+
 def just_this_task(task_id: str) -> QuerySet[Task]:
     """Return one task as a queryset, for the selectors that work on any set of tasks."""
     return Task.objects.filter(id=get_task(task_id).id)

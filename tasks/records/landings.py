@@ -1,5 +1,6 @@
 """Landings and reverts, as they were recorded."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -11,7 +12,7 @@ from tasks.core.files import read_json
 from tasks.core.structs import FactRow
 from tasks.models import Landing, MergeState, Revert, Task
 from tasks.models.proof import GONE, LandingMethod, Merging, Reverted, revert_words
-from tasks.store.prepared import prepared_facts
+from tasks.store.prepared import prepared, prepared_facts
 from tasks.workspace.config import CANCELLED, TODO, Config
 from tasks.workspace.current import current_workspace
 
@@ -110,6 +111,14 @@ def open_reverts() -> QuerySet[Revert]:
 def was_reverted() -> Q:
     """Select the tasks that do not count as finished work, whatever their status."""
     return Q(id__in=_gone_reverts().values("task"))
+
+
+_reverted = prepared(lambda ids: _gone_reverts().filter(task__in=ids).values_list("task"))
+
+
+def reverted_among(task_ids: Iterable[str]) -> set[str]:
+    """Return those of the tasks that `was_reverted` selects."""
+    return {task_id for (task_id,) in _reverted(task_ids)}
 
 
 def latest_merge_states() -> QuerySet[MergeState]:

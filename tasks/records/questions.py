@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
 from tasks.core.errors import Refusal, suggest
 from tasks.core.structs import FactRow, rows
 from tasks.models import Question
-from tasks.records.backlog import unfinished
-from tasks.store.prepared import prepared_rows
+from tasks.store.prepared import prepared_rows, prepared_whole
 from tasks.workspace.current import current_config
 
 _ANSWER = {
@@ -47,14 +47,28 @@ def standing_questions(task_ids: Iterable[str]) -> list[QuestionRow]:
     return [row for row in questions_of(task_ids) if not row.withdrawn]
 
 
-def open_questions() -> QuerySet[Question]:
-    return Question.objects.filter(answer=None, task__in=unfinished())
+class OpenQuestion(NamedTuple):
+    task_id: str
+    to: str
+    holder: str
+
+
+@prepared_whole
+def _unanswered() -> QuerySet[Any, Any]:
+    asked = Question.objects.filter(answer=None, task__closed_at=None)
+    return asked.values_list("task__status", "task", "to", "task__owner")
+
+
+def open_questions() -> list[OpenQuestion]:
+    """Return the unanswered questions of unfinished tasks."""
+    terminal = current_config().states.terminal
+    return [OpenQuestion(*rest) for status, *rest in _unanswered() if status not in terminal]
 
 
 def tasks_awaiting_an_answer() -> set[str]:
     """Return the unfinished tasks with an open question that is not for their holder to answer."""
-    asked = open_questions().values_list("task", "to", "task__owner")
-    return {task_id for task_id, to, owner in asked if not current_config().same(to, owner)}
+    same = current_config().same
+    return {asked.task_id for asked in open_questions() if not same(asked.to, asked.holder)}
 
 
 def get_question(question_id: int) -> QuestionRow:

@@ -113,7 +113,8 @@ def _open_parts(which: Q) -> dict[str, list[str]]:
     """Return the unfinished children of each unstarted parent among these tasks, and below them."""
     parts: dict[str, list[str]] = {}
     parents = Task.objects.filter(which, status=TODO, commit="")
-    children = Task.objects.exclude(status=CANCELLED).order_by("key")
+    # With the key first, SQLite would walk every task in that order.
+    children = Task.objects.exclude(status=CANCELLED).order_by("parent", "key")
     while level := list(
         children.filter(parent__in=parents).values_list("parent", "id", "closed_at")
     ):

@@ -357,7 +357,7 @@ class Config(Struct):
         return self.review_domain_aliases.get(name.lower(), name).lower()
 
     def same(self, name: str, other: str) -> bool:
-        return self.canonical(name) == self.canonical(other)
+        return name == other or self.canonical(name) == self.canonical(other)
 
     def is_a_persons(self, role: str) -> bool:
         """Return whether the role is the operator or the coordinator."""

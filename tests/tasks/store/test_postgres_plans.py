@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from notifications.waits.facts import summaries_of
-from tasks.records.backlog import unfinished
+from tasks.records.backlog import ids_of, unfinished
 from tests.support.plans import planned
 
 
@@ -42,4 +42,4 @@ def test_one_task_is_read_without_reading_the_others(fairway, scanned):
 
 
 def test_the_open_tasks_are_read_without_reading_every_event(scanned):
-    assert "tasks_event" not in scanned(lambda: summaries_of(unfinished()))
+    assert "tasks_event" not in scanned(lambda: summaries_of(ids_of(unfinished())))
