@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from django.core.paginator import Page
 from django.template import Library
+from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
@@ -87,6 +88,15 @@ def status(name: str, *, labelled: bool = True) -> SafeString:
 
 
 @register.simple_tag
+@_remembered
+def page_link(name: str, label: str, section: str) -> SafeString:
+    """A link of the navigation, which is marked if it leads to this `section`."""
+    current = SafeString(' aria-current="page"' if name == section else "")
+    html = '<a href="{}"{}>{}<span>{}</span></a>'
+    return format_html(html, reverse(name), current, icon(name), label)
+
+
+@register.simple_tag
 def freshness(pack: PackRow, asked_git: bool) -> SafeString:
     """A pack's badge. Only git can tell that one is fresh."""
     return badge("unknown" if pack.freshness == "fresh" and not asked_git else pack.freshness)
@@ -96,7 +106,7 @@ def freshness(pack: PackRow, asked_git: bool) -> SafeString:
 def task_link(task_id: str, title: str = "") -> SafeString:
     # An id holds no character that a URL must quote.
     html = '<a class="task" href="/tasks/{0}/"><span class="id">{0}</span> <bdi>{1}</bdi></a>'
-    return format_html(html, task_id, brief(title))
+    return SafeString(html.format(escape(task_id), escape(brief(title))))
 
 
 @register.simple_tag
@@ -144,13 +154,12 @@ def command(text: str, purpose: str = "", looks: bool = False) -> SafeString:
 def _command(text: str, label: str, *, looks: bool = False) -> SafeString:
     # A browser would break a line at a flag's hyphens.
     marked = _FLAG.sub(r"<span>\g<0></span>", escape(ShellCommand(text).text()))
-    return format_html(
-        '<div class="command{}" data-copyable>{}<code>{}</code><button class="copy" type="button" '
-        'aria-label="Copy the command" title="Copy">{}</button></div>',
-        " looks" if looks else "",
-        label and format_html("<span>{}</span>", label),
-        SafeString(_PLACEHOLDER.sub(r"<b>\g<0></b>", marked)),
-        icon("copy"),
+    code = _PLACEHOLDER.sub(r"<b>\g<0></b>", marked)
+    kind, heading = " looks" if looks else "", label and f"<span>{escape(label)}</span>"
+    return SafeString(
+        f'<div class="command{kind}" data-copyable>{heading}<code>{code}</code>'
+        '<button class="copy" type="button" aria-label="Copy the command" title="Copy">'
+        f"{icon('copy')}</button></div>"
     )
 
 

@@ -33,8 +33,14 @@ class _AgentsActs(NamedTuple):
 
 def finished_headings() -> QuerySet[Task]:
     """Return the open headings that wait for no child, and for no other task."""
-    headings = unfinished().filter(is_heading()).exclude(status__in=[BLOCKED, REVIEW])
-    return without_obstacles(headings).order_by("key")
+    headings = unfinished().filter(has_children_done()).exclude(status__in=[BLOCKED, REVIEW])
+    # Usually there is none, and the search for obstacles is slow to build.
+    return without_obstacles(headings).order_by("key") if headings.exists() else headings.none()
+
+
+def has_children_done() -> Q:
+    """Select the headings that have no unfinished child."""
+    return is_heading() & ~Q(Exists(unfinished().filter(parent=OuterRef("id"))))
 
 
 def reasons_to_decide(parents: Sequence[Task]) -> dict[str, str]:

@@ -38,9 +38,12 @@ def verdict_digests(tasks: QuerySet[Task]) -> dict[str, str]:
     """
     main, heads, folders = main_branch(), git.branch_heads(), checkouts()
     last_revert = Revert.objects.aggregate(last=Max("id"))["last"]
-    shared = _digest(main, current_config(), current_workspace().uncommitted_rules, last_revert)
+    shared = _digest(current_config(), current_workspace().uncommitted_rules, last_revert)
     landed = Exists(Landing.objects.filter(task=OuterRef("id")))
-    columns = ("id", "branch", "lane", landed, "commit", "status", "created_at")
+    claimed = Exists(Holding.objects.filter(task=OuterRef("id")))
+    # Git has nothing to say of any other task, wherever main is.
+    may_have_commits = ~Q(branch="", commit="") | Q(claimed) | Q(landed)
+    columns = ("id", "branch", "lane", landed, may_have_commits, "commit", "status", "created_at")
     rows = list(tasks.order_by("key").values_list(*columns, _last_event(MergeState.event_kind)))
     ids = [row[0] for row in rows]
     bases = {lane.lower(): base for lane, base in Lane.objects.values_list("id", "base") if base}
@@ -49,11 +52,11 @@ def verdict_digests(tasks: QuerySet[Task]) -> dict[str, str]:
     everything, branches = _digest(last_event_id(), heads), _digest(sorted(heads))
     return {
         task_id: _digest(
-            (shared, own, branch, heads.get(branch) or (branch and branches)),
+            (shared, in_git and main, own, branch, heads.get(branch) or (branch and branches)),
             (heads.get(bases.get(lane.lower(), "")), folders.get(branch), places.get(task_id)),
             everything if has_landed else others[task_id],
         )
-        for task_id, branch, lane, has_landed, *own in rows
+        for task_id, branch, lane, has_landed, in_git, *own in rows
     }
 
 

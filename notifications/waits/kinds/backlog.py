@@ -15,11 +15,9 @@ from tasks.core.names import COORDINATOR
 from tasks.core.suggestions import Placeholder, Suggestion, to_look
 from tasks.core.text import status_words
 from tasks.models import Dependency, Task
-from tasks.records.backlog import unfinished
 from tasks.records.crew import running_crew
 from tasks.records.holders import Absence, Claim, claims_on
-from tasks.records.parents import finished_headings, reasons_to_decide
-from tasks.records.readiness import is_heading
+from tasks.records.parents import finished_headings, has_children_done, reasons_to_decide
 from tasks.records.reviews import approves
 from tasks.store.connection import among
 from tasks.store.prepared import prepared
@@ -144,7 +142,7 @@ def _next_for_heading(
 
 
 def may_have_children_done(_context: RuleContext) -> Q:
-    return is_heading() & ~Q(Exists(unfinished().filter(parent=OuterRef("id"))))
+    return has_children_done()
 
 
 def overdue(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
