@@ -72,7 +72,8 @@ class TrackRow(NamedTuple):
 def standings_of(task_ids: Collection[str]) -> dict[str, Standing]:
     """Return where each task stands. It reads the recorded verdicts, and does not ask git."""
     ids = among(task_ids)
-    found = list(Task.objects.filter(id__in=ids).values_list("id", "status", is_open()))
+    tasks = Task.objects.filter(id__in=ids).annotate(open=is_open())
+    found = list(tasks.values_list("id", "status", "open"))
     statuses = {task_id: status for task_id, status, is_unfinished in found if is_unfinished}
     may_wait = {*statuses, *{*outlasting_tasks()}.intersection(task_ids)}
     asking = _waiting_for_a_person(may_wait) if may_wait else ()

@@ -42,8 +42,8 @@ def verdict_digests(tasks: QuerySet[Task]) -> dict[str, str]:
     landed = Exists(Landing.objects.filter(task=OuterRef("id")))
     claimed = Exists(Holding.objects.filter(task=OuterRef("id")))
     # Git has nothing to say of any other task, wherever main is.
-    may_have_commits = ~Q(branch="", commit="") | Q(claimed) | Q(landed)
-    columns = ("id", "branch", "lane", landed, may_have_commits, "commit", "status", "created_at")
+    tasks = tasks.annotate(in_git=~Q(branch="", commit="") | Q(claimed) | Q(landed))
+    columns = ("id", "branch", "lane", landed, "in_git", "commit", "status", "created_at")
     rows = list(tasks.order_by("key").values_list(*columns, _last_event(MergeState.event_kind)))
     ids = [row[0] for row in rows]
     bases = {lane.lower(): base for lane, base in Lane.objects.values_list("id", "base") if base}

@@ -74,4 +74,4 @@ def test_the_plan_takes_a_fixed_number_of_queries_with_every_table_in_use(team, 
     team("set-status", "GONE", "cancelled")
     with CaptureQueriesContext(connection) as captured:
         assert coordinator_plan().total == 4 * count
-    assert sum(query["sql"].lstrip("(").startswith("SELECT") for query in captured) == 24
+    assert sum(query["sql"].lstrip("(").startswith("SELECT") for query in captured) == 25

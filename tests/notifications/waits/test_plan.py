@@ -217,20 +217,22 @@ def test_the_plan_and_the_audit_only_read(approved):
 
 
 @pytest.mark.parametrize("tasks", [100, 300])
-def test_the_number_of_queries_does_not_grow_with_the_tasks(workspace, tasks):
+def test_the_number_of_queries_does_not_grow_with_the_tasks(fairway, tasks):
     def queries(selector):
         with CaptureQueriesContext(connection) as captured:
             selector()
         return sum(query["sql"].lstrip("(").startswith("SELECT") for query in captured)
 
     generate(tasks)
+    fairway("add", "STUCK", "--title", "Its obstacle takes a query")
+    fairway("set-status", "STUCK", "blocked", "--reason", "No key")
     selectors = (
         coordinator_plan,
         audit_notifications,
         list_review_waits,
         lambda: task_detail(f"T-{tasks}"),
     )
-    assert [queries(selector) for selector in selectors] == [14, 14, 6, 13]
+    assert [queries(selector) for selector in selectors] == [16, 16, 9, 13]
 
 
 def test_reaching_a_role_in_any_way_ends_an_unlinked_failure(team):

@@ -3,7 +3,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tasks.actions.sync import sync
-from tasks.models import Event
+from tasks.models import Event, Task
+from tasks.verdict.digests import verdict_digests
 from tasks.workspace.actors import Actor
 from tests.support.git import Repo
 from tests.support.proof import APP
@@ -257,6 +258,18 @@ def test_a_sync_in_which_nothing_has_moved_costs_the_same_for_any_number_of_lane
         return len(processes), len(queries)
 
     assert cost([1]) == cost(range(2, 7))
+
+
+def test_a_move_of_main_has_sync_look_again_only_at_tasks_that_may_have_commits(shop):
+    shop.start()
+    shop("add --title Research")
+    shop("set-status T-2 review")
+    before = verdict_digests(Task.objects.all())
+
+    shop.main.commit({"other.py": "other\n"})
+
+    after = verdict_digests(Task.objects.all())
+    assert [task_id for task_id in after if after[task_id] != before[task_id]] == ["T-1"]
 
 
 @pytest.mark.slow
