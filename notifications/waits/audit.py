@@ -56,7 +56,8 @@ def audit_notifications(
     tasks = load_facts(_scope(task_id, everything, last_finished, also))
     pairs = [pair for task in tasks for pair in _with_wakes(task, context)]
     last_wakes = {id(wait): wake for wait, wake in pairs}
-    found = [*(wait for wait, _wake in pairs), *surveyed_waits(task_id, tasks, context)]
+    found = [wait for wait, _wake in pairs]
+    found += map(_on_its_reader, surveyed_waits(task_id, tasks, context))
     if only:
         found = [wait for wait in found if _has(wait, only)]
     elif not everything:
@@ -76,6 +77,11 @@ def _scope(
         return ids_of(Task.objects.all())
     finished = Task.objects.filter(closed_at__isnull=False).order_by("-closed_at")
     return [*waiting_tasks(), *ids_of(finished[:last_finished]), *also]
+
+
+def _on_its_reader(wait: Wait) -> Wait:
+    """Return the wait as one on whoever gets its message. A stalled crew's is not its owner."""
+    return structs.replace(wait, owner=wait.messages[0].to) if wait.messages else wait
 
 
 def _delivery(wait: Wait) -> Delivery | None:

@@ -91,6 +91,7 @@ class MessageKind(models.TextChoices):
     REVERTED = "reverted", "News of a revert"
     PULL_REQUEST_FAILED = "pull_request_failed", "News from GitHub"
     CREW_STALLED = "crew_stalled", "News of the crew"
+    ESCALATED = "escalated", "News of its escalation"
 
 
 class WaitState(models.TextChoices):

@@ -2,20 +2,32 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
+from notifications.waits.contact import Contact, address
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.handbacks import has_open_wait
 from notifications.waits.kinds.backlog import is_up_to_its_holder
 from notifications.waits.kinds.base import wait_since
-from notifications.waits.structs import Action, Kind, MessageKind, OutgoingMessage, Wait
+from notifications.waits.structs import (
+    Action,
+    Kind,
+    MessageKind,
+    NotificationRow,
+    OutgoingMessage,
+    Wait,
+)
 from tasks.core.errors import ShellCommand, suggest
 from tasks.core.names import COORDINATOR, OPERATOR
+from tasks.core.structs import rows
 from tasks.core.suggestions import Suggestion, to_look
 from tasks.core.text import counted
 from tasks.models import Session
 from tasks.models.agents import Activity
 from tasks.models.crew import Ended
+from tasks.models.deliveries import Notification
 from tasks.records.crew_runs import (
+    first_task_of_the_latest_run,
     latest_run,
     may_need_a_person,
     others_have_gone_on,
@@ -66,6 +78,7 @@ def stalled_crew(context: RuleContext) -> Iterator[Wait]:
 
     def wait(text: str, since: datetime, command: Suggestion, *about: object) -> Wait:
         kind = MessageKind.CREW_STALLED
+        news = OutgoingMessage(kind, COORDINATOR, signature(kind, *about), text)
         return wait_since(
             context,
             since,
@@ -76,7 +89,8 @@ def stalled_crew(context: RuleContext) -> Iterator[Wait]:
             text=text,
             action=Action.RESTART_AGENT,
             commands=[command],
-            messages=[OutgoingMessage(kind, COORDINATOR, signature(kind, *about), text)],
+            messages=[news],
+            **_how_it_went(news, context),
         )
 
     if not (run := latest_run()) or not may_need_a_person(run):
@@ -94,6 +108,27 @@ def stalled_crew(context: RuleContext) -> Iterator[Wait]:
         text = f"It {what}, with {counted(len(left), 'task')} left. {cause}".strip()
         label = "Once that is mended" if cause else "Start it again"
         yield wait(text, since, Suggestion(label, suggest("crew")), run.id)
+
+
+def _how_it_went(news: OutgoingMessage, context: RuleContext) -> dict[str, Any]:
+    """Return the fields of a wait that say what became of the crew's news, if it is to be sent."""
+    recorded = Notification.objects.filter(
+        task=first_task_of_the_latest_run(), signature=news.signature
+    )
+    contact = Contact(rows(NotificationRow, recorded.order_by("id")))
+    if not (contact.latest or context.config.target(news.to)):
+        return {}
+    provider, target = address(context.config, news.to, contact.standing(contact.proof))
+    has_failed = contact.failed and not contact.proof
+    return {
+        "provider": provider,
+        "target": target,
+        "notification_id": contact.latest.id if contact.latest else None,
+        "has_proof": contact.proof is not None,
+        "untold": contact.proof is None,
+        "failed": has_failed,
+        "failure": contact.failure if has_failed else "",
+    }
 
 
 def _stalled_sessions(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:

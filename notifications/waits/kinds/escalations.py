@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from notifications.waits.facts import RuleContext, TaskFacts
-from notifications.waits.kinds.base import move_to, new_wait
-from notifications.waits.structs import Action, Kind, Wait
+from notifications.waits.kinds.base import message_to, move_to, new_wait
+from notifications.waits.structs import Action, Kind, MessageKind, Wait
 from tasks.core.errors import suggest
+from tasks.core.names import COORDINATOR
 from tasks.core.suggestions import Suggestion, to_look
 from tasks.core.text import counted, excerpt
 from tasks.models.facts import Verdict
@@ -33,7 +34,8 @@ def escalated(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
         commands.append(move_to(task, context, "Release it to another builder", TODO))
     commands.append(move_to(task, context, "Cancel it", CANCELLED))
     text = " ".join([headline, *history])
-    yield new_wait(Kind.ESCALATED, task, context, cause, text, Action.DECIDE, commands)
+    news = message_to(MessageKind.ESCALATED, task, COORDINATOR, cause.id, text)
+    yield new_wait(Kind.ESCALATED, task, context, cause, text, Action.DECIDE, commands, says=news)
 
 
 def is_suspended(wait: Wait) -> bool:

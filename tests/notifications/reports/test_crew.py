@@ -295,6 +295,47 @@ def test_a_tick_tells_the_coordinator_once_of_a_run_that_broke_down(
     )
 
 
+def test_the_audit_shows_that_news_of_the_crew_did_not_arrive(
+    night, fairway, receiver, target, hours, read
+):
+    def audited(*options):
+        found = fairway.items("audit", "notifications", *options)
+        return [(r["to"], r["delivery"], r["failure"], r["mapping_required"]) for r in found]
+
+    end_run(night, Ended.FAILED, "`claude` cannot be used.")
+    assert audited() == []
+    target("coordinator", "webhook", "chat")
+    assert audited("--only", "unproven") == [("coordinator", "pending", "", False)]
+
+    receiver.answer = 500
+    fairway.text("coordinator", "tick", "--send")
+    assert audited("--only", "failed") == [("coordinator", "failed", "http_500", False)]
+    assert "The crew" in read("/notifications/")
+    assert fairway("catch-up")["decide"]["items"][0]["matters"][0]["failure"] == "http_500"
+
+    receiver.answer = 200
+    hours(1)
+    fairway("coordinator", "tick", "--send")
+    assert audited() == [("coordinator", "delivered", "", False)]
+
+
+def test_a_tick_tells_the_coordinator_once_of_each_escalation(run, fairway, receiver, target):
+    target("coordinator", "webhook", "chat")
+
+    def tick():
+        found = fairway.items("coordinator", "tick", "--send")
+        return [row["prompt"] for row in found if row["outcome"] == "notification_delivered"]
+
+    for _ in range(2):
+        escalate("T-1", "it crashed with a private word.")
+        with running():
+            [prompt], again = tick(), tick()
+        assert prompt.startswith("Fairway: T-1 (todo) is escalated")
+        assert ("private" in prompt, again) == (False, [])
+        [wait] = fairway.items(*prompt.rpartition(": fairway ")[2].split())
+        assert paste(wait["command"]) == 0
+
+
 def test_a_task_that_waits_for_an_answer_is_no_stale_claim(run, fairway):
     hold("T-1")
     take_step(run, "T-1", outcome="asked")

@@ -211,7 +211,14 @@ def test_the_table_has_every_kind_and_so_has_the_manual():
 
 DELIVERIES = {
     *("review_wait", "review_complete", "completion_handback", "handoff", "closeout", "question"),
-    *("unmet_gates", "conflict", "queue_failed", "pull_request_failed", "failed_delivery"),
+    *(
+        "unmet_gates",
+        "conflict",
+        "escalated",
+        "queue_failed",
+        "pull_request_failed",
+        "failed_delivery",
+    ),
 }
 
 
