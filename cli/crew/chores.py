@@ -75,7 +75,7 @@ class Chores:
     def start_a_last_round(self) -> bool:
         """Start a round unless the last work has had one, and return whether it was started.
 
-        It sends the messages that are left, and sees a branch that was changed after its approval.
+        It may bring more work, such as a branch that was changed after its approval.
         """
         if self._has_had_its_last_round:
             return False

@@ -21,18 +21,19 @@ from cli.crew.agents import (
     refuse_a_hopeless_workspace,
 )
 from cli.crew.clients import command_line, install_fairway_command, refuse_a_store_out_of_reach
-from cli.crew.display import showing
+from cli.crew.display import Display, showing
 from cli.crew.loading import load_for_steps
 from cli.crew.step import finish_abandoned
 from cli.crew.supervisor import Locks, Supervisor
 from cli.up.dashboard import serving_dashboard
+from cli.up.rounds import send_what_is_due
 from notifications.reports.catch_up import CatchUp, catch_up
 from notifications.waits.facts import RuleContext
 from recipes.loop.steps import open_work, steps_to_finish
 from tasks.actions.crew import end_run, start_run
 from tasks.actions.guards import is_coordinator
 from tasks.actions.logged_runs import checked_wrapper
-from tasks.actions.sync import sync
+from tasks.actions.sync import sync, sync_if_possible
 from tasks.actions.worktrees.kept import forget_saved_work, kept_worktrees, make_ready
 from tasks.core import times
 from tasks.core.child import outliving_interrupts
@@ -151,6 +152,7 @@ def run_night(
         # Main may by now have rules that cannot be read, so the summary is made under the old ones.
         with suppress(Refusal):
             Context().run(record_loosened_rules, CREW)
+        _wind_up(display)
         plan, summary = _plan(agents, limits, until), catch_up(run.created_at)
     spend = spend_of(supervisor.roster.steps)
     return Night(
@@ -164,6 +166,19 @@ def run_night(
         main_moved=main_moved,
         summary=summary,
     )
+
+
+def _wind_up(display: Display) -> None:
+    """Record what git shows and send what is left, however the run has ended.
+
+    The summary reads only facts. That a run has failed is news only once its end is recorded.
+    """
+    try:
+        sync_if_possible(CREW)
+        if not is_locked(up_lock()):  # `up` sends them.
+            send_what_is_due(display.say)
+    except Refusal as refusal:
+        display.say(f"warning: {refusal.message}")
 
 
 def _checked_agents() -> list[Agent]:

@@ -1,6 +1,7 @@
 """What `up` does at intervals: a sync, sending what is undelivered, and the day's backup."""
 
 import sys
+from collections.abc import Callable
 from datetime import timedelta
 from typing import NoReturn
 
@@ -74,11 +75,16 @@ def one_round() -> None:
     news, _readings = read_trackers(for_a_tick=True)
     for change in (*news, *sync_if_possible(Actor())):
         say(f"{change.task_id} {change.change}: {change.detail}")
+    send_what_is_due(say)
+    _back_up_once_a_day()
+
+
+def send_what_is_due(tell: Callable[[str], None]) -> None:
+    """Send the messages and the wakes, and `tell` how each went."""
     # A coordinator with no target reads the plan, where each wait shows without a wake.
     for item in send_everything(Actor(), only_to_targets=True).items:
         if item.outcome != Outcome.SUPPRESSED:
-            say(f"{item.task_id} {item.kind} to {item.to}: {item.outcome} {item.reason}")
-    _back_up_once_a_day()
+            tell(f"{item.task_id} {item.kind} to {item.to}: {item.outcome} {item.reason}".rstrip())
 
 
 def _back_up_once_a_day() -> None:

@@ -240,3 +240,37 @@ def test_a_branch_that_is_changed_after_its_approval_is_reviewed_again(crew):
         *("start submitted", "review reviewed", "revise submitted", "review reviewed")
     ]
     assert passed(crew) == ["T-1"]
+
+
+def test_a_run_that_is_cut_short_sums_up_what_git_shows(crew, configure):
+    """T-1 is approved and still being tested. T-2's branch changes after its approval."""
+    configure(
+        '[[checks]]\nname = "slow"\nrun = "[ $FAIRWAY_STEP ] || { touch $OUT/testing; sleep 600; }"'
+    )
+    crew.hire()
+    crew.add("", "")
+    shop, process = crew.shop, crew.start("--json")
+    crew.wait_for("testing")
+    eventually(lambda: crew.story("T-2") == ["start submitted", "review reviewed"])
+    (tree := shop.main.worktree("late")).git("switch", "t-2-work")
+    tree.commit({"src/unread": "late\n"})
+    process.send_signal(signal.SIGINT)
+
+    summary = crew.result(process, 130)["summary"]
+    assert [row["task_id"] for row in summary["ready"]["others"]["items"]] == ["T-1"]
+    assert summary["ready"]["remarks"] == ["The queue has yet to test T-1. `land` does that first."]
+    [row] = summary["decide"]["items"]
+    assert (row["behind"], row["matters"][0]["commands"][0]["command"]) == (["T-2"], "fairway crew")
+
+
+def test_a_crew_that_fails_sends_word_of_that_itself(crew, configure, monkeypatch):
+    monkeypatch.setenv("NEWS", str(news := crew.out / "news"))
+    configure(
+        '[[external_notifiers]]\nname = "log"\ntype = "log"\nmode = "send"\ntarget_env = "NEWS"\n'
+        '[[provider_targets]]\ndomain = "coordinator"\ntype = "webhook"\ntarget = "log"'
+    )
+    other_rules = "echo '[gates]\ngit = false' >> .fairway/config.toml; commit"
+    crew.hire(f"cd {crew.shop.main.path}; {other_rules}; exit")
+    crew.add("")
+    assert crew.night(status=1)["ended"] == "failed"
+    assert news.read_text().count("crew_stalled") == 1
