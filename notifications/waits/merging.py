@@ -5,7 +5,7 @@ from notifications.waits.reviews import review_waits, standing
 from notifications.waits.structs import Action, Kind
 from tasks.core.structs import Outcome
 from tasks.git import same_commit
-from tasks.models.facts import ON_A_BRANCH, CheckpointKind, Result
+from tasks.models.facts import Result
 from tasks.models.proof import Merging, Reverted
 from tasks.models.trackers import PullState
 from tasks.records.facts import EvidenceRow, standing_run
@@ -105,13 +105,9 @@ def awaits_land(task: TaskFacts, context: RuleContext) -> bool:
 
 def landing_branch(task: TaskFacts) -> str:
     """Return the branch on which `land --branch` last put the task as it is now, or ""."""
-    puts = (
-        row.target
-        for row in reversed(task.checkpoints)
-        if row.kind == CheckpointKind.WAIT_ACK and row.label == ON_A_BRANCH
-        if task.verdict and row.artifact == task.verdict.commit
-    )
-    return next(puts, "")
+    head = task.verdict and task.verdict.commit
+    puts = (row.branch_put_on for row in reversed(task.checkpoints) if row.artifact == head)
+    return next(filter(None, puts), "")
 
 
 def awaits_queue_test(task: TaskFacts, context: RuleContext) -> bool:

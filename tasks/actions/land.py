@@ -23,7 +23,6 @@ from tasks.git.branches import fetch_if_asked, push_command
 from tasks.git.checkouts import checkouts
 from tasks.git.unsaved import operation_in
 from tasks.models import Checkpoint
-from tasks.models.facts import ON_A_BRANCH, CheckpointKind, CheckpointState
 from tasks.models.landing import Queued
 from tasks.records.backlog import get_task, is_finished
 from tasks.store.transaction import write
@@ -172,16 +171,10 @@ def _fast_forward(branch: str, before: str, commit: str) -> None:
 def _record_branch(actor: Actor, links: list[Link], branch: str) -> None:
     with write(actor) as writer:
         for link in links:
+            task_id, head = link.candidate.task.id, link.candidate.head
             writer.append(
-                Checkpoint(
-                    task=link.candidate.task,
-                    kind=CheckpointKind.WAIT_ACK,
-                    state=CheckpointState.DONE,
-                    label=ON_A_BRANCH,
-                    owner=actor.role,
-                    target=branch,
-                    artifact=link.candidate.head,
-                    summary=f"It was put on the branch {branch}, in {link.commit[:12]}.",
+                Checkpoint.put_on_a_branch(
+                    task_id, head=head, branch=branch, commit=link.commit, by=actor.role
                 )
             )
 

@@ -1,5 +1,7 @@
 """Evidence, handoffs, reviews, checkpoints, recorded packets and the use of a recipe."""
 
+from typing import Self
+
 from django.db import models
 
 from tasks.core.names import NAME_LENGTH
@@ -141,7 +143,7 @@ class CheckpointKind(models.TextChoices):
     PROGRESS = "progress"
     LIVE_WINDOW = "live_window"
     WAIT = "wait"
-    WAIT_ACK = "wait_ack"
+    WAIT_ACK = "wait_ack"  # A matter was settled: the wait that it `closes`, or else its label.
 
 
 class Checkpoint(Fact):
@@ -162,6 +164,20 @@ class Checkpoint(Fact):
     class Meta:
         indexes = (models.Index(fields=["label"], name="checkpoint_label"),)
         constraints = (one_of("kind", CheckpointKind), one_of("state", CheckpointState))
+
+    @classmethod
+    def put_on_a_branch(cls, task_id: str, *, head: str, branch: str, commit: str, by: str) -> Self:
+        """Return the record that `land --branch` put a task's `head` on a branch, in `commit`."""
+        return cls(
+            task_id=task_id,
+            kind=CheckpointKind.WAIT_ACK,
+            state=CheckpointState.DONE,
+            label=ON_A_BRANCH,
+            owner=by,
+            target=branch,
+            artifact=head,
+            summary=f"It was put on the branch {branch}, in {commit[:12]}.",
+        )
 
     @property
     def event_subject(self) -> str:

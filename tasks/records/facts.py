@@ -37,6 +37,7 @@ from tasks.models import (
     Task,
 )
 from tasks.models.facts import (
+    ON_A_BRANCH,
     SUPERSEDE_MARKER,
     CheckpointKind,
     CheckpointState,
@@ -140,6 +141,12 @@ class CheckpointRow(FactRow):
     next_action: str
     artifact: str
     summary: str
+
+    @property
+    def branch_put_on(self) -> str:
+        """Return the branch on which `land --branch` put the commit `artifact`, or nothing."""
+        is_put = self.kind == CheckpointKind.WAIT_ACK and self.label == ON_A_BRANCH
+        return self.target if is_put else ""
 
 
 class CheckpointStatus(CheckpointRow):
