@@ -117,7 +117,7 @@ def summary_since(since: datetime, reader: str = "", *, limit: int = PER_SECTION
     held_up = {task_id for row in decide for task_id in row.behind}
     others = work.statuses.keys() - proven_ids - needing
     unstarted = {task_id for task_id in others if work.statuses[task_id] == TODO}
-    landed, under_way = happenings.landed(since), happenings.under_way(waits)
+    landed, under_way = happenings.landed(since), happenings.under_way(waits, tasks)
     landed_ids = {row.task_id for row in landed}
     tally = Tally(
         total=len(work.statuses.keys() | proven_ids | needing | landed_ids),

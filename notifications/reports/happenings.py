@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from msgspec import Struct
 
 from notifications.waits.contact import explained
-from notifications.waits.merging import CANNOT_BE_MERGED
+from notifications.waits.facts import TaskFacts
 from notifications.waits.structs import Action, Wait, cause_in
 from tasks.core import times
 from tasks.core.structs import Listing, Outcome, listing, rows
@@ -182,7 +182,7 @@ def added(since: datetime) -> list[Happening]:
     return _happenings(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
 
 
-def under_way(waits: list[Wait]) -> list[Happening]:
+def under_way(waits: list[Wait], facts: list[TaskFacts]) -> list[Happening]:
     """Return the tasks that somebody holds and are not blocked, with the latest word on each."""
 
     def waiting_for(*actions: Action) -> set[str | None]:
@@ -191,11 +191,8 @@ def under_way(waits: list[Wait]) -> list[Happening]:
     quiet = waiting_for(Action.TAKE_OVER_CLAIM)
     escalated, asking = waiting_for(Action.DECIDE), waiting_for(Action.ANSWER_QUESTION)
     to_mend = waiting_for(Action.ADDRESS_REVIEW, Action.RESOLVE_CONFLICT, Action.MEND)
-    approved = {
-        wait.task_id: wait.text
-        for wait in waits
-        if wait.action in (Action.RUN_MERGE_READY, Action.MERGE, Action.MEET_GATES)
-    }
+    approved = waiting_for(Action.RUN_MERGE_READY, Action.MERGE, Action.MEET_GATES)
+    refused = {task.id for task in facts if task.id in approved and task.unmet_gates}
     progress = Checkpoint.objects.filter(task=OuterRef("id"), kind=CheckpointKind.PROGRESS)
     tasks = unfinished().exclude(status__in=[TODO, BLOCKED]).exclude(owner="")
     records = tasks.order_by("-updated_at", "key").values_list(
@@ -222,7 +219,7 @@ def under_way(waits: list[Wait]) -> list[Happening]:
             text = _because(f"{owner} is on it", summary)
         elif task_id in to_mend:
             text = f"{owner} has it back to mend"
-        elif approved.get(task_id, "").startswith(CANNOT_BE_MERGED):
+        elif task_id in refused:
             text = "it is approved, and cannot be merged yet"
         elif task_id in approved:
             text = "it is approved, and waits to be merged"

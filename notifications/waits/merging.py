@@ -16,8 +16,6 @@ from tasks.verdict.results import GateResult
 from tasks.workspace.config import BLOCKED, REVIEW, TODO, ReviewPolicy, github_check
 from tasks.workspace.current import current_config
 
-CANNOT_BE_MERGED = "It cannot be merged yet"
-
 
 def merge_state(task: TaskFacts, state: Merging) -> MergeFact | None:
     """Return the task's recorded verdict, if that is in this state."""
@@ -124,7 +122,7 @@ def unmet_without_a_wait(task: TaskFacts) -> list[GateResult]:
 
 def merge_obstacle(unmet: list[GateResult]) -> str:
     """Return why these gates keep a task from being merged, in a sentence. Empty for none."""
-    return f"{CANNOT_BE_MERGED}: {'; '.join(map(str, unmet))}." if unmet else ""
+    return f"It cannot be merged yet: {'; '.join(map(str, unmet))}." if unmet else ""
 
 
 def warning_gates(task: TaskFacts) -> str:
