@@ -149,14 +149,10 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function
 
 task_argument = click.argument("task_id", metavar="ID")
 task_option = click.option("--task", "task_id", default="", metavar="ID", help="Only this task.")
-limit_option = click.option(
-    "--limit",
-    type=click.IntRange(0, 2**31),
-    metavar="N",
-    default=DEFAULT_LIMIT,
-    show_default=True,
-    help="Rows to show; 0 for all.",
+any_limit_option = partial(
+    click.option, "--limit", type=click.IntRange(0, 2**31), metavar="N", show_default=True
 )
+limit_option = any_limit_option(default=DEFAULT_LIMIT, help="Rows to show; 0 for all.")
 listen_option = click.option(
     "--listen",
     metavar="HOST:PORT",

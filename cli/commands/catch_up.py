@@ -9,7 +9,7 @@ import click
 from cli.command import command
 from cli.follow_ups import follow_up, for_caller
 from cli.global_options import actor
-from cli.options import Parsed
+from cli.options import Parsed, any_limit_option
 from cli.output import Block, cell
 from cli.plan_text import why_text
 from notifications.reports.catch_up import PER_SECTION, CatchUp, catch_up, parse_since
@@ -144,14 +144,7 @@ def _all_of_it() -> str:
     type=Parsed("time", parse_since),
     help="How long ago, or a time (default: 12h, and further back for the crew's last night).",
 )
-@click.option(
-    "--limit",
-    type=click.IntRange(0, 2**30),
-    metavar="N",
-    default=PER_SECTION,
-    show_default=True,
-    help="Rows in each section; 0 for all.",
-)
+@any_limit_option(default=PER_SECTION, help="Rows in each section; 0 for all.")
 def catch_up_(since: datetime | None, limit: int) -> CatchUp:
     """See what needs you, what is ready to land, and what it cost.
 
