@@ -87,7 +87,7 @@ def added(additions: Iterable[Addition], length: int = 2000) -> str:
         texts = [addition.text for addition in run]
         text = "\n\n".join(texts) if field == "notes" else bullets(texts)
         heading = f"### {field.capitalize()} added by {actor}, a contributor"
-        sections.append(f"\n\n{heading}\n\n{quoted(excerpt(text, length))}")
+        sections.append(f"\n\n{heading}\n\n{quoted(abridged(text, length))}")
     return "".join(sections)
 
 
@@ -117,7 +117,7 @@ def utc(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def excerpt(text: str, length: int = 600) -> str:
+def abridged(text: str, length: int = 600) -> str:
     """Return the start of a long text, and its end, where the latest of a log is."""
     if len(text) <= length:
         return text

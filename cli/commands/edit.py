@@ -19,7 +19,7 @@ from cli.options import (
     together,
 )
 from cli.output import CELL_WIDTH, cell
-from recipes.markdown import excerpt
+from recipes.markdown import abridged
 from tasks.actions.edit import Definition, add_task, update_task
 from tasks.actions.split import split_task
 from tasks.core.times import parse_deadline, parse_time
@@ -135,7 +135,7 @@ def _updated_text(task: TaskRow) -> str:
 
 
 def _short_value(value: object) -> str:
-    return excerpt(cell(value), CELL_WIDTH)
+    return abridged(cell(value), CELL_WIDTH)
 
 
 def _items_option(verb: str, *names: str) -> Callable[[Function], Function]:

@@ -13,7 +13,7 @@ from recipes.context.brief import builder_brief, note_briefed
 from recipes.context.reading import submit_command
 from recipes.loop.choosing import can_be_worked_on
 from recipes.loop.next import own_tasks
-from recipes.markdown import excerpt, inline
+from recipes.markdown import abridged, inline
 from tasks import git
 from tasks.actions.claim import take_up
 from tasks.actions.sessions import end_session, note_sent_back
@@ -128,7 +128,7 @@ def _loose_work(actor: Actor, task: TaskFacts) -> tuple[str, str] | None:
     folder = workspace.worktree if is_here else checkouts().get(task.branch)
     if folder and (paths := uncommitted_paths(folder)):
         return signature(task.id, git.head_of(folder), paths), (
-            f"{task.id} has changes that you have not committed: {inline(excerpt(a_few(paths)))}. "
+            f"{task.id} has changes that you have not committed: {inline(abridged(a_few(paths)))}. "
             f"Commit or remove them. If it is finished, run: {submit}"
         )
     if head := unsubmitted_head(get_task(task.id)):

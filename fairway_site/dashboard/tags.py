@@ -281,7 +281,7 @@ def in_brackets(number: int) -> str:
 
 
 @register.filter
-def excerpt(value: object) -> SafeString:
+def user_text(value: object) -> SafeString:
     """A user's text as it was typed. The rest of a long one is behind a click."""
     text = ", ".join(value) if isinstance(value, list) else str(value)
     if len(text) <= EXCERPT:

@@ -20,7 +20,7 @@ from recipes.context.rules import (
     track_rules,
 )
 from recipes.library.recipe import RecipeBody, checked
-from recipes.markdown import excerpt, inline
+from recipes.markdown import abridged, inline
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_process import GitError
 from tasks.core.names import OPERATOR
@@ -205,7 +205,7 @@ class TaskContext:
         """Return the lines of the rules that fit in a brief, and last how to read any others."""
         lines, room = [], RULES_BUDGET
         for rule in self.rules:
-            line = inline(excerpt(rule.line, RULE_LENGTH))
+            line = inline(abridged(rule.line, RULE_LENGTH))
             if (room := room - len(line) - len("- \n")) < 0:
                 break
             lines.append(line)

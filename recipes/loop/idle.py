@@ -10,7 +10,7 @@ from notifications.waits.ledger import load_facts
 from notifications.waits.merging import awaits_queue_test, is_approved, merge_obstacle
 from notifications.waits.structs import Action, Kind
 from recipes.loop.choosing import review_domains
-from recipes.markdown import excerpt, inline
+from recipes.markdown import abridged, inline
 from tasks.core import times
 from tasks.core.errors import suggest
 from tasks.core.text import a_few, status_words
@@ -74,7 +74,7 @@ def _what_it_waits_for(task: TaskFacts) -> str:
     others = (row for row in waits if row.action != Action.ADDRESS_REVIEW)
     if awaited := dict.fromkeys(_AWAITED[row.kind].format(row.owner) for row in others):
         return f"{task.id} waits for {' and '.join(awaited)}."
-    why = f": {inline(excerpt(task.moves[-1].reason, 200))}" if task.status == BLOCKED else "."
+    why = f": {inline(abridged(task.moves[-1].reason, 200))}" if task.status == BLOCKED else "."
     return f"{task.id} is {status_words(task.status)}{why}"
 
 

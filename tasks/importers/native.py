@@ -7,7 +7,7 @@ from tasks.core.text import MIB
 from tasks.core.yaml_text import Loader, YamlError
 from tasks.importers.ralph import read_passes
 from tasks.importers.record import Record, as_list, by_plain_name, entries, record_of
-from tasks.importers.source import IMPORT_LIMIT, Source, excerpt
+from tasks.importers.source import IMPORT_LIMIT, Source, text_near
 
 # `list --json` prints the seat, but that names a worktree or session that an import leaves behind.
 # Checks are commands, which no other format may set, so they are read apart.
@@ -36,6 +36,6 @@ def parse_yaml(source: Source, text: str, first_line: int = 1) -> Any:
     try:
         return Loader(text, most_repeated, source.check_count).document()
     except YamlError as error:
-        near = "" if error.place is None else f", near {excerpt(text, error.place)}"
+        near = "" if error.place is None else f", near {text_near(text, error.place)}"
         cause = f"not valid YAML ({error.problem}){near}"
         raise source.unreadable(cause, first_line + error.line) from None

@@ -107,7 +107,7 @@ class Source:
         try:
             return _JSON.decode(text)
         except json.JSONDecodeError as error:
-            near = excerpt(text, error.pos)
+            near = text_near(text, error.pos)
             cause = f"not valid JSON ({error.msg.removesuffix(' at')}), near {near}"
             raise self.unreadable(cause, first_line + error.lineno - 1) from None
         except ValueError as error:
@@ -146,7 +146,7 @@ def check_total_size(source: Source, files: list[Path]) -> None:
         raise too_large(str(source.path), IMPORT_LIMIT)
 
 
-def excerpt(text: str, place: int) -> str:
+def text_near(text: str, place: int) -> str:
     """Return some of the line at `place`, with tabs and odd spaces spelled out."""
     start = max(0, place - _SCANNED)
     before = mask(text[start:place].rpartition("\n")[2])

@@ -143,7 +143,7 @@ def known_among(identifiers: Iterable[str]) -> set[str]:
     return set(versions.values_list("identifier", flat=True))
 
 
-def latest_version(identifier: str) -> IssueVersion | None:
+def latest_issue_version(identifier: str) -> IssueVersion | None:
     versions = IssueVersion.objects.filter(identifier=identifier).order_by("id")
     return versions.last() if identifier else None
 

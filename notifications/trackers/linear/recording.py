@@ -23,7 +23,7 @@ from tasks.records.trackers import (
     IssueRef,
     issue_in,
     issue_of,
-    latest_version,
+    latest_issue_version,
     quotation,
     task_id_for_issue,
 )
@@ -119,7 +119,10 @@ def _fields_from(issue: Issue, settings: Linear, ids: dict[str, str]) -> dict[st
 
 
 def _record_version(writer: Writer, issue: Issue) -> IssueVersion:
-    last, content = latest_version(issue.identifier), cleaned(to_builtins(issue), issue.identifier)
+    last, content = (
+        latest_issue_version(issue.identifier),
+        cleaned(to_builtins(issue), issue.identifier),
+    )
     if last and last.content == content:
         return last
     return writer.append(

@@ -27,7 +27,13 @@ from tasks.records.memory import history, memory_of, spelling_of, start_command
 from tasks.records.questions import standing_questions
 from tasks.records.readiness import ready_tasks
 from tasks.records.stacks import passed_tasks
-from tasks.records.trackers import SUFFIX, issue_in, issue_of, latest_version, task_id_for_issue
+from tasks.records.trackers import (
+    SUFFIX,
+    issue_in,
+    issue_of,
+    latest_issue_version,
+    task_id_for_issue,
+)
 from tasks.store.connection import among
 from tasks.work.conflicts import lane_changes
 from tasks.workspace.config import TODO
@@ -153,11 +159,11 @@ def feature_draft(name: str) -> Draft:
 
     The feature is a task, or else an issue in Linear that no task stands for.
     """
-    version = latest_version(issue_in(name.lower().removesuffix(SUFFIX)))
+    version = latest_issue_version(issue_in(name.lower().removesuffix(SUFFIX)))
     if not version or Task.objects.filter(key=sort_key(name)).exists():
         task = get_task(name)
         return _feature_draft(
-            task.id, task.title, task, latest_version(issue_in(task.external_ref))
+            task.id, task.title, task, latest_issue_version(issue_in(task.external_ref))
         )
     return _feature_draft(
         task_id_for_issue(version.identifier), issue_of(version).title, None, version
@@ -167,7 +173,7 @@ def feature_draft(name: str) -> Draft:
 def features_of(lane: LaneRow) -> list[str]:
     """Return the ids of a lane's feature packs: of its issue, and of the task it is part of."""
     features = [lane.feature] if lane.feature else []
-    if not latest_version(lane.issue):
+    if not latest_issue_version(lane.issue):
         return features
     covered = Task.objects.filter(id__in=features).values_list("external_ref", flat=True)
     return (
