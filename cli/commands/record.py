@@ -33,15 +33,8 @@ from tasks.core.structs import Listing, listing
 from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import CheckpointState, Result, Verdict
 from tasks.records.backlog import in_scope
-from tasks.records.facts import (
-    CheckpointRow,
-    CheckpointStatus,
-    EvidenceRow,
-    HandoffRow,
-    RetractionRow,
-    ReviewRow,
-    checkpoint_status,
-)
+from tasks.records.checkpoints import CheckpointStatus, checkpoint_status
+from tasks.records.facts import CheckpointRow, EvidenceRow, HandoffRow, RetractionRow, ReviewRow
 from tasks.records.landings import LandingRow
 
 record = Group("record", "Record a fact, which can never be changed.")

@@ -18,7 +18,7 @@ from tasks.core.structs import Listing, listing
 from tasks.models import Event
 from tasks.models.deliveries import Notification, State
 from tasks.records.backlog import get_task
-from tasks.records.facts import CLOCK_SKEW
+from tasks.records.dates import CLOCK_SKEW
 from tasks.records.reviews import signature
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Actor, role_name

@@ -22,8 +22,8 @@ from notifications.waits.structs import NO_TARGET, Action, MessageKind, Notifica
 from tasks.core.structs import Listing, listing, rows
 from tasks.models.deliveries import Notification, State
 from tasks.records.crew_runs import first_task_of_the_latest_run
+from tasks.records.dates import Dates
 from tasks.records.deliveries import proof_command
-from tasks.records.facts import Dates
 from tasks.records.sessions import waiting_sessions
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Actor, Pane

@@ -41,8 +41,9 @@ from tasks.models.landing import Queued
 from tasks.models.proof import Reverted
 from tasks.models.trackers import PullState, Service
 from tasks.records.backlog import get_task, ids_of, is_finished, status_changes, unfinished
+from tasks.records.dates import Dates
 from tasks.records.escalations import escalations_of
-from tasks.records.facts import Dates, HandoffRow, evidence_rows, reviews_of
+from tasks.records.facts import HandoffRow, evidence_rows, reviews_of
 from tasks.records.holders import panes_of
 from tasks.records.landings import LandingRow, RevertRow
 from tasks.records.questions import questions_of

@@ -18,13 +18,8 @@ from tasks.models import (
 )
 from tasks.models.facts import CheckpointKind
 from tasks.records.backlog import QUEUE_ORDER, tasks_in, unfinished
-from tasks.records.facts import (
-    CheckpointRow,
-    checkpoint_rows,
-    evidence_rows,
-    latest_checkpoints,
-    review_rows,
-)
+from tasks.records.checkpoints import latest_checkpoints
+from tasks.records.facts import CheckpointRow, checkpoint_rows, evidence_rows, review_rows
 from tasks.records.memory import Finding, MemoryRow, memories, reconcile
 from tasks.records.sessions import SessionRow, session_row
 from tasks.store.connection import snapshot

@@ -43,9 +43,10 @@ from tasks.models.facts import CheckpointKind
 from tasks.models.proof import Reverted
 from tasks.models.task import SPLIT_FROM
 from tasks.records.backlog import HistoryRow, get_task
+from tasks.records.checkpoints import latest_checkpoints
 from tasks.records.checks import all_checks
 from tasks.records.contract import Asked, asked_of
-from tasks.records.facts import CheckpointRow, ReviewRow, latest_checkpoints
+from tasks.records.facts import CheckpointRow, ReviewRow
 from tasks.records.holders import Contributors, contributors_of, take_over_reason
 from tasks.records.landings import RevertRow, latest_landing, was_reverted
 from tasks.records.questions import QuestionRow

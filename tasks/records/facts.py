@@ -1,14 +1,12 @@
-"""Reading evidence, reviews, checkpoints and other facts, and dating what a fast clock wrote."""
+"""Reading evidence, reviews, checkpoints and other facts."""
 
 from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from datetime import datetime
 from typing import Any
 
 from django.db.models import (
     Exists,
     ExpressionWrapper,
-    Min,
     OuterRef,
     Q,
     QuerySet,
@@ -18,10 +16,10 @@ from django.db.models import (
 )
 from django.db.models.fields import BooleanField
 from django.db.models.functions import Coalesce
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from tasks.core.errors import suggest
-from tasks.core.structs import AnyFact, FactRow, columns, rows, structs_of
+from tasks.core.structs import FactRow, columns, rows, structs_of
 from tasks.core.suggestions import Placeholder
 from tasks.git import same_commit
 from tasks.models import (
@@ -55,9 +53,6 @@ NO_RESULT = (Result.SKIPPED, Result.BLOCKED)
 SENTENCE_FACTS = {
     fact.event_kind: fact for fact in Fact.__subclasses__() if hasattr(fact, "sentence")
 }
-# Machines that share a store may differ by this much.
-CLOCK_SKEW = timedelta(hours=1)
-LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class EvidenceRow(FactRow):
@@ -147,11 +142,6 @@ class CheckpointRow(FactRow):
         """Return the branch on which `land --branch` put the commit `artifact`, or nothing."""
         is_put = self.kind == CheckpointKind.WAIT_ACK and self.label == ON_A_BRANCH
         return self.target if is_put else ""
-
-
-class CheckpointStatus(CheckpointRow):
-    due_at: datetime | None  # None once it is done, parked or abandoned
-    stale: bool
 
 
 class RoutedReview(Struct):
@@ -287,34 +277,6 @@ def checkpoint_rows(checkpoints: QuerySet[Checkpoint]) -> list[CheckpointRow]:
     return rows(CheckpointRow, checkpoints.order_by("id"))
 
 
-def latest_checkpoints(checkpoints: QuerySet[Checkpoint]) -> list[CheckpointRow]:
-    """Return those of `checkpoints` that no later one of the same task and kind replaces."""
-    later = Checkpoint.objects.filter(
-        task=OuterRef("task"), kind=OuterRef("kind"), id__gt=OuterRef("id")
-    )
-    return checkpoint_rows(checkpoints.filter(~Exists(later)))
-
-
-def checkpoint_status(
-    tasks: QuerySet[Task], now: datetime, *, only_stale: bool = False
-) -> list[CheckpointStatus]:
-    """Return each task's latest checkpoint, which is due at its target or when it gets too old."""
-    stale_after = current_config().coordinator.checkpoint_stale_after
-    open_states = (CheckpointState.ACTIVE, CheckpointState.AWAITING_INPUT)
-    checkpoints = Checkpoint.objects.filter(task__in=tasks, kind=CheckpointKind.PROGRESS)
-    if only_stale:  # Most cannot be, and need not be loaded.
-        fresh = (now - stale_after, now)
-        checkpoints = checkpoints.exclude(target_close_by=None, created_at__range=fresh)
-    found = []
-    for row in map(Dates(now).correct, latest_checkpoints(checkpoints)):
-        due = row.target_close_by or row.created_at + stale_after
-        stale = row.state in open_states and due < now
-        if stale or not only_stale:
-            due_at = due if row.state in open_states else None
-            found.append(CheckpointStatus(**structs.asdict(row), due_at=due_at, stale=stale))
-    return found
-
-
 def other_facts(task_ids: Collection[str]) -> list[OtherFact]:
     """Return the facts that a task's detail tells in a sentence, oldest first. A query a kind."""
     events = Event.objects.filter(task__in=task_ids, kind__in=SENTENCE_FACTS)
@@ -324,42 +286,3 @@ def other_facts(task_ids: Collection[str]) -> list[OtherFact]:
         for fact in SENTENCE_FACTS[kind]._default_manager.filter(task__in=task_ids)
     ]
     return sorted(found, key=lambda fact: fact.id)
-
-
-class Dates:
-    """Dates a write from the future like the last write before it that is not from the future.
-
-    That is the earliest that it can have been, so a wait turns stale too soon and never too late.
-    Nothing is asked of the store unless such a date is met.
-    """
-
-    def __init__(self, now: datetime) -> None:
-        self._latest = now + CLOCK_SKEW
-
-    def written(self, moment: datetime) -> datetime:
-        return moment if moment <= self._latest else self._corrected.get(moment, LONG_AGO)
-
-    def correct(self, fact: AnyFact) -> AnyFact:
-        """Return the fact with its date corrected, and any deadline that the same clock gave."""
-        if fact.created_at > self._latest:
-            ahead = fact.created_at - self.written(fact.created_at)
-            if isinstance(fact, CheckpointRow) and (due := fact.target_close_by):
-                fact.target_close_by = due - ahead if due > fact.created_at else due
-            fact.created_at -= ahead
-        return fact
-
-    @cached_property
-    def _corrected(self) -> dict[datetime, datetime]:
-        from django.db.migrations.recorder import MigrationRecorder
-
-        events = Event.objects.order_by("id").values_list("created_at", flat=True)
-        first = events.filter(created_at__gt=self._latest).aggregate(id=Min("id"))["id"] or 0
-        made = MigrationRecorder.Migration.objects.filter(applied__lte=self._latest).first()
-        last = events.filter(id__lt=first).last() or (made.applied if made else LONG_AGO)
-        corrected = {}
-        for moment in events.filter(id__gte=first):
-            if moment > self._latest:
-                corrected[moment] = last
-            else:
-                last = moment
-        return corrected

@@ -42,7 +42,7 @@ from tasks.models.event import (
     WORKTREE_LOST,
 )
 from tasks.records.backlog import is_role, unfinished
-from tasks.records.facts import Dates
+from tasks.records.dates import Dates
 from tasks.store.prepared import instances, prepared_facts, prepared_rows, prepared_whole
 from tasks.workspace.actors import Actor, Pane, is_session_seat, session_seat, worktree_id
 from tasks.workspace.config import IN_PROGRESS, REVIEW, Config

@@ -15,7 +15,7 @@ from tasks.core.structs import DEFAULT_LIMIT, Listing, listing, row_of
 from tasks.models import Session, StepStart, Task
 from tasks.models.agents import Activity
 from tasks.records.backlog import QUEUE_ORDER, Card, unfinished
-from tasks.records.facts import Dates
+from tasks.records.dates import Dates
 from tasks.records.holders import (
     claims_on,
     is_over,

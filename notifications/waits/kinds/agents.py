@@ -35,7 +35,7 @@ from tasks.records.crew_runs import (
     summary_of,
     work_left,
 )
-from tasks.records.facts import Dates
+from tasks.records.dates import Dates
 from tasks.records.holders import open_sessions, session_of, sessions_by_holder
 from tasks.records.reviews import signature
 from tasks.records.sessions import waiting_sessions

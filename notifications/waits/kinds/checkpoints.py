@@ -17,7 +17,7 @@ from tasks.core.suggestions import Placeholder, Suggestion, to_look
 from tasks.models import Checkpoint, Handoff, Task
 from tasks.models.deliveries import State
 from tasks.models.facts import CheckpointKind
-from tasks.records.facts import checkpoint_status
+from tasks.records.checkpoints import checkpoint_status
 from tasks.records.memory import review_command, stale_memories
 from tasks.store.connection import among
 
