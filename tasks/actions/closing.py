@@ -1,5 +1,9 @@
 """The three ways to finish a task: with its proof, by hand, or by an override."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from msgspec import structs, to_builtins
 
 from tasks.actions.guards import guard_closing_a_parent, guard_override, may_close_by_hand
@@ -16,6 +20,18 @@ from tasks.verdict.table import gate_results, judge
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import CANCELLED, REVIEW
 from tasks.workspace.current import current_config
+
+_reported: ContextVar[Collection[tuple[str, str]]] = ContextVar("reported", default=())
+
+
+@contextmanager
+def already_reported(warnings: Collection[tuple[str, str]]) -> Iterator[None]:
+    """Keep a close from printing these warnings, each given as a task's id and a text."""
+    token = _reported.set(warnings)
+    try:
+        yield
+    finally:
+        _reported.reset(token)
 
 
 def finishes(status: str) -> bool:
@@ -66,8 +82,8 @@ def closing_facts(
         facts.append(MergeState(task=task, state=Merging.UNMERGED, commit=commit))
     if by_hand:
         warn(f"{task.id} has no commits, so it is closed by hand, with nothing proven.")
-    elif warnings:
-        lines = "".join(f"\n- {result}." for result in warnings)
+    elif news := [result for result in warnings if (task.id, result.detail) not in _reported.get()]:
+        lines = "".join(f"\n- {result}." for result in news)
         warn(f"{task.id} is {status}, but not everything about it is proven:{lines}")
     return facts
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from tasks import git
+from tasks.actions.closing import already_reported
 from tasks.actions.guards import is_coordinator
 from tasks.actions.queue import (
     Tester,
@@ -110,7 +111,9 @@ def land(
     if branch:
         _record_branch(actor, links, branch)
     else:
-        sync(actor)
+        warnings = {(task.task_id, text) for task in result.landed for text in task.warnings}
+        with already_reported(warnings):
+            sync(actor)
         for task in result.landed:
             _note_outcome(task)
     result.untested = [check.name for check in config.checks if not check.run]

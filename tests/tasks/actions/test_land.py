@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from django.test import Client
 
 from tests.support.cli import finish, spawn
 from tests.support.night import files_on
@@ -94,6 +95,7 @@ def test_a_new_branch_can_take_the_commits_in_place_of_main(shop):
     for row in (*shop("coordinator plan")["items"], shop("catch-up")["ready"]):
         first = next(one for one in row["commands"] if not one["looks"])
         assert (first["command"], "branch night" in first["label"]) == ("fairway sync", True)
+    assert "on the branch <code>night</code>" in Client().get("/tasks/T-1/").text
     shop.merge("night")
     assert ("T-1", "closed") in shop.synced()
 
@@ -210,3 +212,5 @@ def test_a_warning_that_several_tasks_have_is_given_once(shop):
         "  T-2: Work",
         "Warning for T-1, T-2: it changed files outside its paths: src/new.py",
     ]
+    landed = shop.say("land")
+    assert (landed.out.count("outside its paths"), landed.err) == (1, "")
