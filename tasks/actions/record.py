@@ -17,7 +17,18 @@ from tasks.core.structs import row_of
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import counted, require
 from tasks.git import commit_name
-from tasks.models import Checkpoint, Evidence, Finding, Handoff, Retraction, Review
+from tasks.models import (
+    Checkpoint,
+    Event,
+    Evidence,
+    Finding,
+    Handoff,
+    MergeState,
+    QueueResult,
+    Retraction,
+    Review,
+)
+from tasks.models.event import NOTIFIED
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointState, Purpose, Result, Verdict
 from tasks.records.backlog import get_task, is_finished
 from tasks.records.contract import PACKETS, Loosening
@@ -41,8 +52,16 @@ from tasks.records.reviews import (
 )
 from tasks.store.transaction import write
 from tasks.verdict.git_snapshot import inspect_git
+from tasks.verdict.recorded import UNREAD_EVENTS
 from tasks.workspace.actors import Actor, role_name
 from tasks.workspace.current import current_config
+
+# None of these events gives a reason to review again.
+_NO_NEWS = {
+    *UNREAD_EVENTS,
+    NOTIFIED,
+    *(fact.event_kind for fact in (MergeState, QueueResult, Review)),
+}
 
 
 def record_evidence(
@@ -173,8 +192,8 @@ def record_review(
         new = _unrecorded(review, findings) if findings else []
         if len(new) < len(findings):
             warn(f"Left out {counted(len(findings) - len(new), 'comment')}, as already recorded.")
-            if not new and (earlier := _same_objection(review)):
-                return earlier
+        if not new and (earlier := _repeated(actor, review, has_comments=bool(findings))):
+            return earlier
         writer.append(review)
         for finding in new:
             finding.task, finding.review = task, review
@@ -194,18 +213,21 @@ def _unrecorded(review: Review, findings: Sequence[Finding]) -> list[Finding]:
     return [finding for said, finding in given.items() if said not in known]
 
 
-def _same_objection(review: Review) -> ReviewRow | None:
-    """Return the domain's latest review, if it objects as `review` does and nobody has asked anew.
-
-    An approval is always recorded, since the gates ask who gave it and when.
-    """
+def _repeated(actor: Actor, review: Review, *, has_comments: bool) -> ReviewRow | None:
+    """Return the domain's latest review, if `review` only says the same again."""
     config = current_config()
     latest = latest_reviews(config, reviews_of([review.task_id]))
     last = latest.get(config.canonical(review.domain))
-    if not last or approves(last) or was_asked_after(review.task, last.id):
-        return None
     said = attrgetter("reviewer", "verdict", "commit", "reason")
-    return last if said(last) == said(review) else None
+    if not last or said(last) != said(review):
+        return None
+    if has_comments and not approves(last):
+        return None if was_asked_after(review.task, last.id) else last
+    # The gates ask who gave a review and when, so neither may make a difference.
+    giver = {"seat": actor.seat, "worktree": actor.worktree, "conversation": actor.conversation}
+    is_its_own = Event.objects.filter(id=last.id, actor=actor.role, **giver).exists()
+    since = Event.objects.filter(task=review.task, id__gt=last.id).exclude(kind__in=_NO_NEWS)
+    return last if is_its_own and not since.exists() else None
 
 
 def record_checkpoint(

@@ -38,6 +38,18 @@ def test_a_standing_approval_is_not_asked_for_again(fairway):
     assert [one["to"] for one in fairway("route", "review", "A")["requests"]] == ["reviewer"]
 
 
+def test_an_approval_is_recorded_again_only_if_that_can_make_a_difference(fairway):
+    def approve(*options):
+        return fairway("review", "A", "--approve", "--domain", "security", *options)["review"]["id"]
+
+    fairway("add", "A", "--title", "x", "--review-domains", "security")
+    fairway("route", "review", "A")
+    ids = [approve(), approve(), approve("-m", "Read it twice"), approve("-m", "Read it twice")]
+    fairway("update", "A", "--acceptance", "It is quick")
+    ids.append(approve("-m", "Read it twice"))
+    assert [ids.index(id_) for id_ in ids] == [0, 0, 2, 2, 4]
+
+
 def test_a_task_with_no_branch_is_reviewed_at_head_and_a_missing_branch_is_refused(fairway, repo):
     fairway("add", "A", "--title", "x")
     assert fairway("route", "review", "A")["commit"] == repo.git("rev-parse", "HEAD")
