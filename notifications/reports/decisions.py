@@ -6,12 +6,16 @@ from datetime import datetime
 from msgspec import Struct
 
 from notifications.reports.open_work import OpenWork
-from notifications.waits.facts import TaskFacts
+from notifications.reports.ready import awaiting_land
+from notifications.waits.facts import RuleContext, TaskFacts
+from notifications.waits.ledger import load_facts
 from notifications.waits.merging import queue_failure
-from notifications.waits.structs import Kind, PlanItem
+from notifications.waits.plan import open_waits, plan_of
+from notifications.waits.structs import Kind, Plan, PlanItem
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR, OPERATOR, sort_key
 from tasks.core.suggestions import Suggestion
+from tasks.store.connection import snapshot
 from tasks.verdict.risks import is_about_the_config
 from tasks.workspace.config import BLOCKED
 from tasks.workspace.current import current_config
@@ -36,6 +40,18 @@ class Decision(Struct):
     behind: list[str] = []  # the tasks that wait for it
     deliveries: list[Suggestion] = []  # commands that only record that somebody was told
     track: str = ""  # for a track's memory
+
+
+@snapshot()
+def plan_with_decisions(
+    task_ids: Collection[str], *, gather: bool = False
+) -> tuple[Plan, set[str]]:
+    """Return the plan, and the tasks that the morning's summary lists under Decide."""
+    context, facts = RuleContext.read(), load_facts(task_ids)
+    plan = plan_of(open_waits(facts, context), facts, context, gather=gather)
+    ready = {task.id for task in awaiting_land(facts, context)}
+    items = to_settle(plan.items, {task.id: task for task in facts}, ready, COORDINATOR)
+    return plan, {item.task_id for item in items if item.task_id}
 
 
 def to_settle(

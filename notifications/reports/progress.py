@@ -7,13 +7,10 @@ from typing import NamedTuple
 from django.db.models import QuerySet, TextChoices
 from msgspec import Struct
 
-from notifications.reports.decisions import to_settle
-from notifications.reports.ready import awaiting_land
-from notifications.waits.facts import RuleContext
-from notifications.waits.ledger import load_facts, outlasting_tasks
-from notifications.waits.plan import open_waits, plan_of
+from notifications.reports.decisions import plan_with_decisions
+from notifications.waits.ledger import outlasting_tasks
 from tasks.core.graphs import leading_to, reachable
-from tasks.core.names import COORDINATOR, sort_key
+from tasks.core.names import sort_key
 from tasks.models import Dependency, Memory, Task
 from tasks.records.backlog import QUEUE_ORDER, ids_of, is_open, track_of, unfinished
 from tasks.records.landings import reverted_among, was_reverted
@@ -76,7 +73,7 @@ def standings_of(task_ids: Collection[str]) -> dict[str, Standing]:
     found = list(tasks.values_list("id", "status", "open"))
     statuses = {task_id: status for task_id, status, is_unfinished in found if is_unfinished}
     may_wait = {*statuses, *{*outlasting_tasks()}.intersection(task_ids)}
-    asking = _waiting_for_a_person(may_wait) if may_wait else ()
+    asking = plan_with_decisions(may_wait)[1] if may_wait else ()
     ready = {*ids_of(ready_tasks().filter(id__in=ids))} if TODO in statuses.values() else ()
     passed, reverted = passed_tasks(), reverted_among(task_ids)
 
@@ -95,15 +92,6 @@ def standings_of(task_ids: Collection[str]) -> dict[str, Standing]:
         return next(filter(holds.get, holds), Standing.UNDER_WAY)
 
     return {row[0]: standing(*row) for row in found}
-
-
-def _waiting_for_a_person(task_ids: Collection[str]) -> set[str | None]:
-    """Return the tasks that the morning's summary lists under Decide."""
-    context, facts = RuleContext.read(), load_facts(task_ids)
-    items = plan_of(open_waits(facts, context), facts, context).items
-    ready = {task.id for task in awaiting_land(facts, context)}
-    by_id = {task.id: task for task in facts}
-    return {item.task_id for item in to_settle(items, by_id, ready, COORDINATOR)}
 
 
 def progress_of(tasks: QuerySet[Task]) -> Progress:

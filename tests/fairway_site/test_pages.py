@@ -48,6 +48,13 @@ def test_the_overview_puts_the_worst_first_with_its_command(fairway, clock, read
     assert set(ids(read("/?show=stale").partition("Who is working")[0])) == {"T-1"}
 
 
+def test_the_overview_counts_the_tasks_that_need_you_as_catch_up_does(fairway, read):
+    run(fairway, "add --title Pay\nask T-1 Which? --as builder\nask T-1 When? --as builder")
+    assert read("/").startswith("Nothing is stuck, but 1 task needs you")
+    assert "2 Waits on you" in read("/")
+    assert fairway("catch-up")["tally"]["need_you"] == 1
+
+
 def test_review_waits_show_proof_and_filter_by_domain_and_state(fairway, clock, read):
     run(
         fairway,

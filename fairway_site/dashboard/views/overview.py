@@ -7,7 +7,8 @@ from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
 from notifications.reports.catch_up import last_night
-from notifications.waits.plan import coordinator_plan
+from notifications.reports.decisions import plan_with_decisions
+from notifications.waits.ledger import waiting_tasks
 from notifications.waits.structs import PlanItem
 from tasks.core import times
 from tasks.core.structs import listing
@@ -27,7 +28,7 @@ SYNC_IS_OLD = timedelta(minutes=15)
 @page("overview.html")
 def overview(request: HttpRequest) -> Context:
     show, kind = request.GET.get("show", ""), request.GET.get("kind", "")
-    plan = coordinator_plan(limit=0, gather=not kind)
+    plan, need_you = plan_with_decisions(waiting_tasks(), gather=not kind)
     counts = Counter(tile for item in plan.items for tile in _tiles(item))
     if show or kind:
         items = [
@@ -50,6 +51,7 @@ def overview(request: HttpRequest) -> Context:
         "show": show,
         "kind": kind,
         "counts": counts,
+        "need_you": len(need_you),
         "total": plan.total,
         "stuck": counts["failed"] + counts["stale"],
         "claims": listing(_claims_at_work(), CLAIMS),
