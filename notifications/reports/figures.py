@@ -23,6 +23,7 @@ from tasks.models.facts import Purpose, Result, Verdict
 from tasks.records.backlog import unfinished
 from tasks.records.facts import standing_evidence
 from tasks.records.landings import standing_landings, was_reverted
+from tasks.records.readiness import is_heading
 from tasks.store.connection import snapshot
 from tasks.workspace.config import CANCELLED, IN_PROGRESS, REVIEW
 from tasks.workspace.current import current_config
@@ -176,7 +177,7 @@ def _finished_work(period: Period) -> tuple[list[FinishedDay], Durations]:
     """Return the tasks closed on each day, and the cycle time of those that were not cancelled."""
     starts = StatusChange.objects.filter(task=OuterRef("id"), new=IN_PROGRESS).order_by("id")
     counted = Task.objects.filter(period.holds("closed_at"), ~was_reverted() | Q(status=CANCELLED))
-    closed = counted.values_list(
+    closed = counted.exclude(is_heading()).values_list(
         "status", _Epoch("closed_at"), _Epoch(Subquery(starts.values("created_at")[:1]))
     )
     midnights = [moment.timestamp() for moment in period.midnights()[:-1]]
@@ -195,7 +196,8 @@ def _finished_work(period: Period) -> tuple[list[FinishedDay], Durations]:
 
 def _open_work(period: Period) -> list[OpenDay]:
     """Count each day's open tasks, backward from what is open now, to read no earlier history."""
-    counts = Counter(dict(unfinished().values_list("status").annotate(Count("id"))))
+    work = unfinished().exclude(is_heading())
+    counts = Counter(dict(work.values_list("status").annotate(Count("id"))))
     gains = _gains_by_day(period)
     at_day_end = []
     for following in range(len(period.days()), 0, -1):
@@ -221,6 +223,13 @@ def _gains_by_day(period: Period) -> defaultdict[int, Counter[str]]:
         for number, old, new, count in cursor.fetchall():
             gains[number][old] -= count
             gains[number][new] += count
+    # The moves of headings are taken back, so that the query above needs only its index.
+    headings = Task.objects.filter(is_heading(), id__in=Task.objects.values("parent"))
+    moves = StatusChange.objects.filter(task__in=headings, created_at__gte=moments[1])
+    for at, old, new in moves.values_list("created_at", "old", "new"):
+        number = bisect_right(moments, at) - 1
+        gains[number][old] += 1
+        gains[number][new] -= 1
     return gains
 
 

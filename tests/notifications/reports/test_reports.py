@@ -62,6 +62,18 @@ def test_days_are_local_across_midnight_and_daylight_saving(at):
     }
 
 
+def test_a_heading_is_not_counted_as_a_task(at):
+    at("03-02T09:00", "add", "--title", "Plan")
+    at("03-03T09:00", "add", "--title", "Part", "--parent", "T-1")
+    at("03-04T09:00", "set-status", "T-2", "done")
+    at("03-04T10:00", "set-status", "T-1", "done")
+
+    found = at("03-04T12:00", "report", "--days", "4")
+
+    assert [day["finished"] for day in found["finished_per_day"]] == [0, 0, 0, 1]
+    assert [day["by_status"]["todo"] for day in found["open_by_status"]] == [0, 0, 1, 0]
+
+
 def test_a_reopened_task_is_finished_once(at):
     at("03-02T09:00", "add", "--title", "One")
     at("03-02T10:00", "claim", "T-1")
@@ -169,9 +181,9 @@ def test_a_bad_period_names_its_cause(fairway, clock, option, cause):
     assert cause in fairway.refused("report", option)["message"]
 
 
-def test_the_longest_period_takes_eleven_queries(workspace):
+def test_the_longest_period_takes_twelve_queries(workspace):
     with CaptureQueriesContext(connection) as queries:
         found = report(read_period("3658d"))
 
     assert len(found.open_by_status) >= 3658
-    assert sum("FROM" in query["sql"] for query in queries) == 11
+    assert sum("FROM" in query["sql"] for query in queries) == 12
