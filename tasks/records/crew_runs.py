@@ -16,6 +16,7 @@ from tasks.records.crew import (
     Spend,
     StepRow,
     dollars,
+    running_crew,
     short_client,
     spend_of,
     step_rows,
@@ -156,6 +157,13 @@ def may_need_a_person(run: CrewRun) -> bool:
 
 def steps_of(run: CrewRun) -> list[StepRow]:
     return step_rows(Step.objects.filter(start__run=run))
+
+
+def running_steps(task_id: str) -> list[OpenStep]:
+    """Return the task's steps that are under way. One that a killed run left is not."""
+    unended = StepStart.objects.filter(task=task_id, end=None).order_by("id")
+    run = running_crew() if unended.exists() else None
+    return rows(OpenStep, unended.filter(run=run), title="task__title") if run else []
 
 
 def summary_of(run: CrewRun, steps: list[StepRow]) -> RunSummary:

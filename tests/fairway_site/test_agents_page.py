@@ -77,6 +77,13 @@ def test_the_timeline_has_each_step_pause_and_run_of_the_queue(run, fairway, hou
     assert bars()["builder-2"][-1] == ("cut_short", 100, 0)  # The run was killed.
 
 
+def test_a_tasks_page_lists_its_step_for_as_long_as_that_runs(run, read):
+    begin_step(run, "T-1", agent="builder-2")
+    with running():
+        assert re.search("Steps Running .* builder-2 claude started just now", read("/tasks/T-1/"))
+    assert "Running" not in read("/tasks/T-1/")  # The run was killed.
+
+
 def test_an_agent_is_drawn_as_stopped_only_once_its_spare_is(run, hours):
     run = new_run({"builder-1": "claude"}, spare="codex")
     for client in ("claude", "codex"):

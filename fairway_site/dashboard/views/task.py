@@ -27,6 +27,7 @@ from tasks.models.proof import Merging
 from tasks.records.backlog import get_task, is_finished, tasks_below, track_of
 from tasks.records.checks import all_checks
 from tasks.records.contract import asked_of
+from tasks.records.crew_runs import running_steps
 from tasks.records.crew_timeline import results_of
 from tasks.records.readiness import is_heading, obstacle_of
 from tasks.records.relations import causes_of, children, neighbourhood
@@ -75,6 +76,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
         "open_findings": sum(finding.open and not finding.review_id for finding in detail.findings),
         "evidence": listing(evidence[::-1], LATEST),
         "steps": listing(detail.steps[::-1], LATEST),
+        "running": [] if is_finished(task) else running_steps(task.id),
         "results": results_of(detail.steps),
         "handbacks": listing(detail.completion_handbacks[::-1], LATEST),
         "waits": [wait for wait in detail.waits if wait.open][:LATEST],
