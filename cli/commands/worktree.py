@@ -7,6 +7,7 @@ import click
 from cli.command import Group
 from cli.follow_ups import follow_up
 from cli.output import Block, table_of
+from tasks.actions.saved_copies import prune_saved, saved_folders
 from tasks.actions.worktrees.managing import (
     Pruned,
     WorktreeRow,
@@ -16,7 +17,7 @@ from tasks.actions.worktrees.managing import (
 )
 from tasks.core.errors import ShellCommand
 from tasks.core.structs import Listing
-from tasks.core.text import a_few
+from tasks.core.text import a_few, counted
 from tasks.workspace.current import current_workspace
 
 worktree = Group("worktree", "Make, list and remove agents' worktrees.")
@@ -63,7 +64,8 @@ def list_worktrees_() -> Listing[WorktreeRow]:
 
 
 def _pruned_text(pruned: Listing[Pruned]) -> list[Block]:
-    removed = "Would remove" if click.get_current_context().params["dry_run"] else "Removed"
+    options = click.get_current_context().params
+    removed = "Would remove" if options["dry_run"] else "Removed"
     lines: list[Block] = []
     for result in pruned.items:
         lines.append(
@@ -71,7 +73,13 @@ def _pruned_text(pruned: Listing[Pruned]) -> list[Block]:
         )
         if result.ignored_files:
             lines.append(f"  New or edited files: {_top_folders(result.ignored_files)}")
-    return lines or ["Fairway has made no worktree here."]
+    if options["saved"]:
+        return lines or ["Fairway has saved no work here."]
+    lines = lines or ["Fairway has made no worktree here."]
+    if folders := saved_folders():
+        look = follow_up("worktree", "prune", saved=True, dry_run=True)
+        lines.append(f"Saved work is in {counted(len(folders), 'folder')}. To see it: {look}")
+    return lines
 
 
 def _top_folders(paths: list[str]) -> str:
@@ -92,9 +100,13 @@ def _top_folders(paths: list[str]) -> str:
     "--force", is_flag=True, help="Also delete new or edited files that git does not show."
 )
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
-def prune(force: bool, dry_run: bool) -> Listing[Pruned]:
+@click.option("--saved", is_flag=True, help="Remove saved copies of work, in place of worktrees.")
+def prune(force: bool, dry_run: bool, saved: bool) -> Listing[Pruned]:
     """Remove the worktrees that Fairway made, once their work has landed.
 
     It never removes one with uncommitted or unlanded work, or a live session. Branches stay.
+
+    --saved removes the files that were saved for a task that is now finished, or from a worktree
+    that has gone. Saved submodules also need --force.
     """
-    return prune_worktrees(force=force, dry_run=dry_run)
+    return (prune_saved if saved else prune_worktrees)(force=force, dry_run=dry_run)

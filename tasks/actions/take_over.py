@@ -159,7 +159,11 @@ def _copy_of(task: Task, holding: Holding | None) -> Path:
 
 
 def _copies_folder(task: Task) -> Path:
-    return current_workspace().safe_folder / "left" / task.id
+    return left_folder() / task.id
+
+
+def left_folder() -> Path:
+    return current_workspace().safe_folder / "left"
 
 
 def _save_uncommitted(task: Task, worktree: Path) -> list[str]:

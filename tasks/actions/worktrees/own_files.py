@@ -85,8 +85,12 @@ def saving_own_files(worktree: Path) -> Iterator[None]:
             _save(worktree, held)
 
 
+def replaced_folder() -> Path:
+    return current_workspace().safe_folder / "replaced"
+
+
 def _save(worktree: Path, contents: dict[str, bytes]) -> None:
-    (parent := current_workspace().safe_folder / "replaced").mkdir(exist_ok=True)
+    (parent := replaced_folder()).mkdir(exist_ok=True)
     saved = Path(tempfile.mkdtemp(prefix=f"{worktree.name}-", dir=parent))
     for path, content in contents.items():
         (saved / path).parent.mkdir(parents=True, exist_ok=True)

@@ -171,6 +171,12 @@ def test_an_edit_that_a_second_set_up_replaces_is_saved(shop, worktrees):
     [saved] = shop.main.path.glob(".git/fairway/replaced/*/.env")
     assert saved.read_text() == "KEY=mine\n"
 
+    shop("worktree prune --saved")
+    assert saved.exists()
+    shop.main.git("worktree", "remove", "--force", agent.tree.path)
+    [row] = shop("worktree prune --saved")["items"]
+    assert (row["ignored_files"], saved.exists()) == ([".env"], False)
+
 
 def test_a_scratch_check_is_set_up_and_torn_down(shop, worktrees, tmp_path):
     worktrees(f'setup = "echo made > a.log"\nteardown = "cat a.log >> {tmp_path}/down"')

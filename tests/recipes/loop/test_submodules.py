@@ -78,6 +78,8 @@ def test_the_whole_loop_with_a_commit_that_only_the_tasks_worktree_has(shop, lib
     assert pruned(shop, "--dry-run") == pruned(shop) == [(False, kept)]
     assert pruned(shop, "--force", "--dry-run") == pruned(shop, "--force") == [(True, "")]
     assert not tree.path.exists()
+    assert [removed for removed, _ in pruned(shop, "--saved")] == [False]
+    assert pruned(shop, "--saved", "--force", "--dry-run") == [(True, "")]
     later = Agent(shop, "later").tree.path
     assert Repo(later / "lib").git("rev-parse", "HEAD") == own
     assert (later / "lib/deep/version").read_text() == "2\n"

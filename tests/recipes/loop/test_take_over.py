@@ -67,6 +67,24 @@ def test_the_new_holder_gets_all_the_work_and_the_old_one_is_told(shop, agent, o
 
 
 @pytest.mark.slow
+def test_the_saved_copy_can_be_cleared_once_the_task_is_finished(shop, agent, other, clock):
+    agent.tree.write({"src/half.py": "half\n"})
+    hook("SessionEnd", agent.tree.path)
+    minutes(clock, 10)
+    other("next")
+    copy = shop.main.path / ".git/fairway/left/T-1"
+    [kept] = shop("worktree prune --saved --force")["items"]
+    assert kept["reason"] == "It is work on T-1, which is not finished."
+
+    shop("set-status T-1 cancelled")
+    look = shop.say("worktree prune --force").out.rpartition("To see it: ")[2]
+    assert shop.paste(look).out == f"Would remove {copy}.\n  New or edited files: src/half.py\n"
+    assert copy.exists()
+    shop("worktree prune --saved")
+    assert not copy.exists()
+
+
+@pytest.mark.slow
 def test_a_holder_that_is_silent_or_has_come_back_keeps_its_task(shop, agent, other, clock):
     minutes(clock, 24 * 60)
     assert other.next() == ("idle", None)
