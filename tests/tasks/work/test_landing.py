@@ -263,7 +263,6 @@ def test_a_sync_in_which_nothing_has_moved_costs_the_same_for_any_number_of_lane
 def test_a_move_of_main_has_sync_look_again_only_at_tasks_that_may_have_commits(shop):
     shop.start()
     shop("add --title Research")
-    shop("set-status T-2 review")
     before = verdict_digests(Task.objects.all())
 
     shop.main.commit({"other.py": "other\n"})
