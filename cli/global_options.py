@@ -17,7 +17,7 @@ from tasks.workspace.actors import STEP_SECRET, Actor, StepActor, current_conver
 from tasks.workspace.current import Workspace, current_config, current_workspace, find_workspace
 from tasks.workspace.worktree_record import record_of
 
-_CALLERS_HOME = "fairway.callers_home"
+_CALLERS_WORKSPACE = "fairway.callers_workspace"
 
 
 def global_options(*, hidden: bool = True) -> list[click.Parameter]:
@@ -70,7 +70,15 @@ def actor() -> Actor:
         role and role_name(role),
         session and check_name(session, "session id"),
         current_conversation(),
+        called_from=_callers_worktree(),
     )
+
+
+def _callers_worktree() -> Workspace | None:
+    """Return the linked worktree of this workspace in which `-C` was given, if any."""
+    caller: Workspace | None = click.get_current_context().meta.get(_CALLERS_WORKSPACE)
+    is_linked = caller and caller.worktree_name and caller.home == current_workspace().home
+    return caller if is_linked else None
 
 
 def _step_actor(secret: str) -> Actor:
@@ -113,24 +121,28 @@ def pass_on_workspace() -> None:
 def _change_folder(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
     if not folder:
         return
-    callers_home = context.meta.setdefault(_CALLERS_HOME, home_from("."))
+    caller = context.meta.setdefault(_CALLERS_WORKSPACE, _workspace_from("."))
     with suppress(FileNotFoundError):  # A folder that was deleted cannot be gone back to.
         context.find_root().with_resource(chdir("."))
     os.chdir(folder)
-    is_same_workspace = callers_home and callers_home == home_from(".")
+    is_same_workspace = caller and caller.home == home_from(".")
     use_folder(context, "" if is_same_workspace else str(current_folder()))
 
 
 def changed_folder() -> bool:
     """Return whether `-C` was given, so that the current folder may not be the caller's."""
-    return _CALLERS_HOME in click.get_current_context().meta
+    return _CALLERS_WORKSPACE in click.get_current_context().meta
 
 
 def home_from(folder: str) -> Path | None:
     """Return the home of the workspace that a command would find from a folder, if any."""
+    return workspace.home if (workspace := _workspace_from(folder)) else None
+
+
+def _workspace_from(folder: str) -> Workspace | None:
     try:
         with chdir(folder):
-            return find_workspace().home
+            return find_workspace()
     except (Refusal, OSError):
         return None
 

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, cast
 
 from msgspec import to_builtins
 
-from tasks.actions.guards import guard_edit, hiding_fields
+from tasks.actions.guards import guard_dependencies, guard_edit, hiding_fields
 from tasks.actions.lanes import join_lane, rebind_lane
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.names import check_name, natural_prefix, sort_key
@@ -96,7 +96,10 @@ def update_task(
         guard_edit(actor, task, definition, hiding)
         if "review_domains" in definition and not reason.strip():
             _refuse_dropped_waits(task, definition["review_domains"])
-        edit(writer, task, _resolved(writer, task, definition), reason=reason, hiding=hiding)
+        values = _resolved(writer, task, definition)
+        if "dependencies" in values:
+            guard_dependencies(actor, task, values["dependencies"])
+        edit(writer, task, values, reason=reason, hiding=hiding)
         if append_notes:
             # History keeps only the addition, so that a long log is not stored again and again.
             note = writer.append(

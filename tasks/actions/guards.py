@@ -15,7 +15,7 @@ from tasks.core.text import a_few
 from tasks.git.branches import find_base
 from tasks.models import Event, Holding, StepStart, Task
 from tasks.models.crew import StepKind
-from tasks.records.backlog import is_a_person, is_role, unfinished
+from tasks.records.backlog import is_a_person, is_role, unfinished, value_of
 from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
 from tasks.records.crew import is_built_by_the_crew, rules_file, running_crew, steps_lock
 from tasks.records.holders import contributors_of, describe_holder, has_lost
@@ -23,11 +23,12 @@ from tasks.records.lanes import base_of
 from tasks.records.parents import reasons_to_decide
 from tasks.records.questions import QuestionRow
 from tasks.records.reviews import is_required, review_hint
+from tasks.records.stacks import refused_among
 from tasks.work.commits import find_work, is_another_tasks_branch
 from tasks.workspace.actors import CREW, Actor, StepActor, suggest_as
 from tasks.workspace.config import CANCELLED, ReviewPolicy
 from tasks.workspace.config_file import ConfigText
-from tasks.workspace.current import current_config, current_workspace
+from tasks.workspace.current import Workspace, current_config, current_workspace
 from tasks.workspace.reading import parsed
 from tasks.workspace.rules import differing_rules
 from tasks.workspace.worktree_record import record_of
@@ -72,6 +73,13 @@ def guard_edit(
         if name in hiding or (name in TERMS and loosens(config, name, getattr(task, name), new))
     ]
     guard_loosenings(actor, task, found)
+
+
+def guard_dependencies(actor: Actor, task: Task, new: list[str]) -> None:
+    """Refuse a contributor that lets its task go on without a rejected or cancelled dependency."""
+    old = value_of(task, "dependencies")
+    if refused_among({*old} - {*new}) and not is_coordinator(actor):
+        guard_loosenings(actor, task, [Loosening("dependencies", old, new)])
 
 
 def guard_loosenings(actor: Actor, task: Task, loosenings: Iterable[Loosening]) -> None:
@@ -205,12 +213,16 @@ def is_coordinator(actor: Actor) -> bool:
         return False
     if _is_at_work(actor.conversation) or _may_be_a_step(actor):
         return False
-    if not actor.worktree:
-        return True
-    workspace = current_workspace()
+    if actor.called_from and _is_an_agents(actor.called_from):
+        return False
+    return not (actor.worktree and _is_an_agents(current_workspace()))
+
+
+def _is_an_agents(workspace: Workspace) -> bool:
+    """Return whether Fairway made the linked worktree, or an agent has claimed a task in it."""
     here = Holding.objects.filter(clone=workspace.clone, worktree=workspace.worktree_name)
     by_agents = here.exclude(is_a_person("actor"))
-    return not record_of(workspace.worktree) and not by_agents.exists()
+    return bool(record_of(workspace.worktree)) or by_agents.exists()
 
 
 def _is_at_work(conversation: str) -> bool:
@@ -244,6 +256,7 @@ def guard_override(actor: Actor, task: Task) -> None:
         raise Refusal("own_override", message, ask)
     if not is_coordinator(actor) and (
         actor.worktree
+        or actor.called_from
         or _is_at_work(actor.conversation)
         or _may_be_a_step(actor)
         or Holding.objects.filter(is_role("actor", actor.role)).exists()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tasks.core.errors import Refusal, ShellCommand, suggest, warn
 from tasks.core.names import COORDINATOR, OPERATOR, check_name
 from tasks.core.privacy import mask
-from tasks.workspace.current import current_config, current_workspace, is_postgres
+from tasks.workspace.current import Workspace, current_config, current_workspace, is_postgres
 from tasks.workspace.worktree_record import record_of
 
 _SESSION_SEAT = "session "
@@ -29,6 +29,7 @@ class Actor(NamedTuple):
     session: str = ""
     conversation: str = ""  # a digest, if an agent's client ran the command
     builds: str = ""  # the task whose claim the crew holds for this step
+    called_from: Workspace | None = None  # the linked worktree that `-C` led out of
 
     @property
     def role(self) -> str:
