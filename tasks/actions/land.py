@@ -1,6 +1,7 @@
 """`fairway land`: the one action that moves the main branch."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -20,7 +21,9 @@ from tasks.actions.sync import sync, withdraw_lapsed_pass
 from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.git_process import GitError, find_tips
 from tasks.core.graphs import leading_to
+from tasks.core.text import a_few
 from tasks.git.branches import fetch_if_asked, push_command
+from tasks.git.changes import uncommitted
 from tasks.git.checkouts import checkouts
 from tasks.git.unsaved import operation_in
 from tasks.models import Checkpoint
@@ -167,8 +170,25 @@ def _fast_forward(branch: str, before: str, commit: str) -> None:
         else:
             git.git("update-ref", "-m", "fairway land", f"refs/heads/{branch}", commit, before)
     except GitError as error:
-        message = f"Nothing has landed. {error.message} Once that is mended, run `land` again."
-        raise Refusal("not_moved", message) from None
+        cause = f"{error.message} Once that is mended"
+        if folder and (files := _files_in_the_way(folder, commit)):
+            cause = (
+                f"It would overwrite what is not committed in {folder}: {a_few(files)}. "
+                "Once you have stashed, moved or committed that"
+            )
+        raise Refusal("not_moved", f"Nothing has landed. {cause}, run `land` again.") from None
+
+
+def _files_in_the_way(folder: Path, commit: str) -> list[str]:
+    """Return the checkout's edited, untracked and ignored files that the commit would replace."""
+    arriving = git.listed_by("diff-tree", "-r", "--name-only", "-z", "HEAD", commit, cwd=folder)
+    tracked = {*git.files_in(git.head_of(folder))}
+    edited = {file.path for file in uncommitted(folder)}
+    return [
+        path
+        for path in arriving
+        if path in edited or (path not in tracked and (folder / path).is_file())
+    ]
 
 
 def _record_branch(actor: Actor, links: list[Link], branch: str) -> None:

@@ -59,6 +59,15 @@ def test_only_the_coordinator_may_land(shop):
     assert shop.builder("land", role="coordinator", status=1)["code"] == "not_coordinator"
 
 
+def test_naming_the_main_checkout_makes_no_agent_the_coordinator(shop, monkeypatch):
+    shop.approved()
+    monkeypatch.chdir(shop.tree.path)
+    for line in ("land", "set-status T-1 done --override --reason Hurry"):
+        assert shop(line, status=1)["code"] == "not_coordinator"
+    monkeypatch.chdir(shop.main.worktree("mine").path)
+    assert shop("land --dry-run")["landed"]
+
+
 @pytest.mark.parametrize("how", ["untracked", "ignored", "edited"])
 def test_it_changes_nothing_if_a_file_would_be_overwritten(shop, how):
     name = "src/app.py" if how == "edited" else "src/new.py"
@@ -70,7 +79,8 @@ def test_it_changes_nothing_if_a_file_would_be_overwritten(shop, how):
 
     error = shop("land", status=1)
 
-    assert (error["code"], name in error["message"]) == ("not_moved", True)
+    assert error["code"] == "not_moved"
+    assert f"overwrite what is not committed in {shop.main.path}: {name}. " in error["message"]
     assert (main_of(shop), (shop.main.path / name).read_text()) == (before, "mine\n")
     assert shop.task()["status"] == "review"
 
