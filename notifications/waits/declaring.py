@@ -40,6 +40,7 @@ def record_phase(
     with write(actor) as writer:
         checkpoint.task = get_task(task_id)
         writer.append(checkpoint)
+        writer.changed.clear()  # No gate reads it.
         window = live_window(facts_of(checkpoint.task), RuleContext.read())
     assert window is not None
     return window
@@ -73,7 +74,9 @@ def add_wait(
                 suggest("add", title=f"Follow up on {task.id}"),
             )
         checkpoint.owner = actor.named_role or task.owner or COORDINATOR
-        return _generic_wait(task, writer.append(checkpoint).id)
+        writer.append(checkpoint)
+        writer.changed.clear()  # No gate reads it.
+        return _generic_wait(task, checkpoint.id)
 
 
 def acknowledge_wait(actor: Actor, wait_id: int, *, reason: str, task_id: str) -> GenericWait:
@@ -97,6 +100,7 @@ def acknowledge_wait(actor: Actor, wait_id: int, *, reason: str, task_id: str) -
                     summary=reason or f"Wait {wait.id} is over.",
                 )
             )
+            writer.changed.clear()  # No gate reads it.
         return _generic_wait(wait.task, wait.id)
 
 
