@@ -28,8 +28,10 @@ from tasks.models.landing import PASSED_REF, Queued
 from tasks.models.proof import LandingMethod, Merging
 from tasks.records.backlog import get_task, is_finished, is_open
 from tasks.records.landings import LOOKED, SYNCED, Look, Synced, last_look, unmerged_closes
-from tasks.records.parents import finished_headings, reasons_to_decide
+from tasks.records.parents import reasons_to_decide
+from tasks.records.readiness import finished_headings
 from tasks.records.reviews import approves, standing_of
+from tasks.records.stacks import built_on_refusals
 from tasks.store.connection import among
 from tasks.store.transaction import Writer, write
 from tasks.verdict.digests import verdict_digests
@@ -86,8 +88,9 @@ def record_verdicts(actor: Actor, task_ids: Sequence[str], judged: str) -> None:
     record_worktrees()
     with _one_look_at_git():
         _record_each(actor, [task_id for task_id in task_ids if task_id != judged])
-        # This reads the whole queue, which a task that has never passed cannot have changed.
+        # A task that has never passed is no other's base, and cannot have changed the queue.
         if QueueResult.objects.filter(task__in=among(task_ids), state=Queued.PASSED).exists():
+            _record_each(actor, sorted(built_on_refusals(task_ids) - {*task_ids}))
             withdraw_lapsed_pass()
 
 

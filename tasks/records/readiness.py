@@ -19,7 +19,7 @@ from tasks.records.escalations import escalated_tasks
 from tasks.records.landings import open_reverts
 from tasks.records.stacks import met_dependencies
 from tasks.store.connection import among, snapshot
-from tasks.workspace.config import BLOCKED, CANCELLED, TODO
+from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
 from tasks.workspace.current import current_config
 
 # `line` is the outer task and its ancestors. Subqueries and not joins, here and below, because
@@ -96,6 +96,18 @@ def ready_tasks(role: str = "") -> QuerySet[Task]:
 def is_heading() -> Q:
     """Select the parents that have no holder and no change of their own. No agent is given one."""
     return Q(Exists(Task.objects.filter(parent=OuterRef("id"))), owner="", branch="", commit="")
+
+
+def finished_headings() -> QuerySet[Task]:
+    """Return the open headings that wait for no child, and for no other task."""
+    headings = unfinished().filter(has_children_done()).exclude(status__in=[BLOCKED, REVIEW])
+    # Usually there is none, and the search for obstacles is slow to build.
+    return without_obstacles(headings).order_by("key") if headings.exists() else headings.none()
+
+
+def has_children_done() -> Q:
+    """Select the headings that have no unfinished child."""
+    return is_heading() & ~Q(Exists(unfinished().filter(parent=OuterRef("id"))))
 
 
 def without_obstacles(tasks: QuerySet[Task]) -> QuerySet[Task]:

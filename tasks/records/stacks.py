@@ -6,16 +6,19 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from tasks.core.graphs import leading_to
-from tasks.models import Dependency, Review, StackBase, Task
+from tasks.models import Dependency, Review, StackBase, StatusChange, Task
 from tasks.models.facts import Verdict
 from tasks.records.backlog import is_finished, unfinished
 from tasks.records.escalations import undecided_rejection
 from tasks.records.facts import reviews_of
 from tasks.records.landings import latest_merge_states
+from tasks.records.parents import cut_short
 from tasks.records.reviews import objections
 from tasks.store.connection import among
 from tasks.store.prepared import prepared_whole
 from tasks.workspace.config import CANCELLED, TODO
+
+Parts = dict[str, list[str]]  # by parent, its unfinished children
 
 
 @prepared_whole
@@ -47,7 +50,12 @@ def met_dependencies() -> list[str]:
     passed = passed_tasks().keys()
     needed = Dependency.objects.filter(depends_on__closed_at=None).values("depends_on")
     parts = _open_parts(Q(id__in=needed))
-    return [*passed, *(parent for parent in parts if {*_leaves([parent], parts)} <= passed)]
+
+    def with_all_passed(parts: Parts) -> Parts:
+        return {key: own for key, own in parts.items() if {*_leaves([key], parts)} <= passed}
+
+    # Few parents get past the first look, so most calls need not ask what agents did.
+    return [*passed, *with_all_passed(_whole(with_all_passed(parts)))]
 
 
 def dependencies_along_the_line(task: Task) -> list[Dependency]:
@@ -72,7 +80,7 @@ def prerequisites(links: Iterable[Dependency]) -> list[str]:
         elif other.no_change and other.status != CANCELLED:
             further = (link.depends_on for link in dependencies_along_the_line(other))
             pending += [task for task in further if task not in pending]
-    return _leaves(needed, _open_parts(Q(id__in=needed))) if needed else []
+    return _leaves(needed, _whole(_open_parts(Q(id__in=needed)))) if needed else []
 
 
 def builds_on(task_id: str) -> list[str]:
@@ -94,6 +102,21 @@ def refused_among(task_ids: Collection[str]) -> set[str]:
     return {task.id for task in suspects if _is_refused(task)} if task_ids else set()
 
 
+def built_on_refusals(task_ids: Collection[str]) -> set[str]:
+    """Return the judged, unfinished tasks built on one of these that was ever refused."""
+    ids = among(task_ids)
+    rejections = Review.objects.filter(task__in=ids, verdict=Verdict.REJECT).values_list("task")
+    cancellations = StatusChange.objects.filter(task__in=ids, new=CANCELLED).values_list("task")
+    if not (refused := {task_id for (task_id,) in rejections.union(cancellations)}):
+        return set()
+    judged = dict(
+        latest_merge_states().filter(task__closed_at=None).values_list("task", "builds_on")
+    )
+    # A verdict no longer names a base once that is refused, and the refusal may be taken back.
+    given = StackBase.objects.filter(task__in=among(judged)).values_list("task", "tasks")
+    return {task_id for task_id, bases in (*judged.items(), *given) if refused & {*bases}}
+
+
 def _is_refused(task: Task) -> bool:
     if task.status == CANCELLED:
         return True
@@ -109,9 +132,9 @@ def _still_open(task_ids: Collection[str]) -> list[str]:
     return list(tasks.values_list("id", flat=True))
 
 
-def _open_parts(which: Q) -> dict[str, list[str]]:
+def _open_parts(which: Q) -> Parts:
     """Return the unfinished children of each unstarted parent among these tasks, and below them."""
-    parts: dict[str, list[str]] = {}
+    parts: Parts = {}
     parents = Task.objects.filter(which, status=TODO, commit="")
     # With the key first, SQLite would walk every task in that order.
     children = Task.objects.exclude(status=CANCELLED).order_by("parent", "key")
@@ -127,6 +150,12 @@ def _open_parts(which: Q) -> dict[str, list[str]]:
     return parts
 
 
-def _leaves(task_ids: Sequence[str], parts: dict[str, list[str]]) -> list[str]:
+def _whole(parts: Parts) -> Parts:
+    """Return the parents that their children stand for. The others must be closed first."""
+    short = cut_short(parts) if parts else ()
+    return {parent: own for parent, own in parts.items() if parent not in short}
+
+
+def _leaves(task_ids: Sequence[str], parts: Parts) -> list[str]:
     found = (_leaves(parts[key], parts) if key in parts else [key] for key in task_ids)
     return list(dict.fromkeys(leaf for leaves in found for leaf in leaves))

@@ -17,7 +17,8 @@ from tasks.core.text import status_words
 from tasks.models import Dependency, Task
 from tasks.records.crew import running_crew
 from tasks.records.holders import Absence, Claim, claims_on
-from tasks.records.parents import finished_headings, has_children_done, reasons_to_decide
+from tasks.records.parents import reasons_to_decide
+from tasks.records.readiness import finished_headings, has_children_done
 from tasks.records.reviews import approves
 from tasks.store.connection import among
 from tasks.store.prepared import prepared

@@ -8,8 +8,8 @@ from tasks.actions.status import set_status
 from tasks.core.errors import Refusal
 from tasks.models import Task
 from tasks.records.backlog import get_task, task_row
-from tasks.records.parents import finished_headings, reasons_to_decide
-from tasks.records.readiness import ready_tasks
+from tasks.records.parents import reasons_to_decide
+from tasks.records.readiness import finished_headings, ready_tasks
 from tasks.workspace.actors import Actor
 from tests.support.paste import acting, paste
 from tests.support.proof import shop
@@ -51,6 +51,26 @@ def test_a_heading_is_never_ready_and_some_need_a_decision(workspace, fields, ac
     set_status(actor, "B", end)
     assert [task.id for task in finished_headings()] == ["EPIC"]
     assert (list(ready_tasks()), reason()) == ([], expected)
+
+
+@pytest.mark.parametrize(
+    ("actor", "how", "ready"),
+    [(LEAD, "cancel", ["AFTER"]), (BUILDER, "cancel", []), (BUILDER, "move out", ["B"])],
+)
+def test_a_heading_that_an_agent_cut_short_frees_nothing_until_it_is_closed(
+    workspace, actor, how, ready
+):
+    add("TOP")
+    heading(parent="TOP")
+    add("AFTER", dependencies=["TOP"])
+    if how == "cancel":
+        set_status(actor, "B", "cancelled")
+    else:
+        update_task(actor, "B", {"parent": None})
+    assert [task.id for task in ready_tasks()] == ready
+
+    set_status(LEAD, "EPIC", "done")
+    assert "AFTER" in [task.id for task in ready_tasks()]
 
 
 def test_an_agent_cannot_edit_its_way_past_the_decision(workspace):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.night import Builder, files_on, history_of
-from tests.support.paste import paste
+from tests.support.paste import acting, paste
 from tests.support.proof import APP
 
 
@@ -73,6 +73,25 @@ def test_a_task_starts_from_only_the_passed_tasks_that_it_needs(shop, builder):
 
 
 @pytest.mark.slow
+def test_it_is_held_once_an_agent_cancels_a_part_of_what_it_depends_on(shop, builder):
+    shop("add EPIC --title Heading")
+    shop("add AFTER --title After --depends-on EPIC")
+    for task in "AB":
+        shop(f"add {task} --title {task} --parent EPIC")
+        builder.build(task)
+    shop("queue test")
+    builder.build("AFTER")
+    builder("set-status B cancelled")
+
+    assert landed(shop) == [("A", True)]
+
+    rows = {row["task_id"]: row["text"] for row in shop("coordinator plan")["items"]}
+    assert "an agent cancelled B" in rows["EPIC"]
+    shop("set-status EPIC done")
+    assert landed(shop) == [("AFTER", True)]
+
+
+@pytest.mark.slow
 def test_a_task_that_closed_with_no_change_passes_on_what_it_needed(shop, builder):
     shop("add A --title Code")
     shop("add B --title Research --depends-on A")
@@ -131,6 +150,8 @@ def test_it_is_held_while_its_base_is_sent_back_and_goes_on_with_the_new_version
 def test_it_goes_on_without_a_refused_task_with_which_it_only_shared_files(shop, stack, refusal):
     shop(refusal, role="reviewer" if "review" in refusal else "coordinator")
     assert shop.doubts("T-2") == {"dependencies": "fail"}  # A merge by hand would bring T-1 along.
+    [row] = shop("coordinator plan --task T-2")["items"]
+    assert ("fairway land T-2" in acting(row), shop("show T-2")["builds_on"]) == (True, [])
 
     assert landed(shop) == [("T-2", True)]
 
@@ -139,10 +160,19 @@ def test_it_goes_on_without_a_refused_task_with_which_it_only_shared_files(shop,
 
 
 @pytest.mark.slow
-def test_the_coordinator_decides_for_a_task_that_depends_on_a_cancelled_one(shop, stack):
+def test_it_rests_on_a_rejected_base_again_once_that_is_approved(shop, stack):
+    shop("review T-1 --reject -m No", role="reviewer")
+    shop("sync")
+    shop("review T-1 --approve", role="reviewer")
+    assert shop("show T-2")["builds_on"] == ["T-1"]
+
+
+@pytest.mark.slow
+def test_the_coordinator_decides_for_a_task_that_depends_on_a_cancelled_one(shop, builder, stack):
     shop("update T-2 --depends-on T-1")
     shop("set-status T-1 cancelled")
     assert (queue(shop), shop("land", status=1)["landed"]) == ({"T-2": "held"}, [])
+    assert builder("update T-2 --remove-dependency T-1", status=1)["code"] == "contract_loosened"
     assert paste(shop.check("dependencies", "T-2")["command"]) == 0
     assert landed(shop) == [("T-2", True)]
     assert "src/base.py" not in files_on(shop)
