@@ -49,7 +49,7 @@ def review_(
     """Read a submitted change, or give your verdict on it.
 
     Alone, it prints what was asked, the checks, the open findings and the diff. If you have
-    reviewed the task before, the diff is of what has changed since.
+    reviewed an earlier round, the diff is of what has changed since.
     """
     verdicts = [Verdict(name) for name in flags if flags[name]]
     if len(verdicts) > 1 or (not verdicts and (message or at or commit)):

@@ -27,7 +27,7 @@ from tasks.records.contract import acceptance_since
 from tasks.records.escalations import escalation_of
 from tasks.records.facts import ReviewRow
 from tasks.records.relations import split_relatives
-from tasks.records.reviews import Comment, FindingRow, awaited_domains
+from tasks.records.reviews import Comment, FindingRow, approves, awaited_domains, standing_reviews
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git
 from tasks.verdict.results import TaskVerdict
 from tasks.verdict.snapshot import load_snapshot
@@ -82,6 +82,9 @@ def review_brief(
     earlier = [review for review in facts.reviews if same(review.domain, reviewed_for)]
     # Other acceptance puts the whole change in question, and not only what is new in it.
     has_lapsed = bool(earlier and earlier[-1].lapsed)
+    # While an approval holds there is no new round, so whoever looks wants the change itself.
+    standing = standing_reviews(current_config(), [reviewed_for], earlier)
+    whole = whole or any(map(approves, standing.values()))
     since = earlier[-1].commit if earlier and not whole and not has_lapsed else ""
     findings = open_findings(facts, commit)
     change = _change_to_show(actor, task, seen, commit, since)

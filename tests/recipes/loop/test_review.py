@@ -72,6 +72,16 @@ def test_a_second_look_shows_only_what_is_new_after_a_rebase(shop, agent, review
     assert "+line twenty" in review("--all")["text"]
 
 
+@pytest.mark.slow
+def test_approved_work_is_shown_whole_until_there_is_a_new_round(shop, agent, review):
+    review("--approve")
+    for brief in (shop("review T-1"), review()):
+        assert (brief["since"], "+line twenty" in brief["text"]) == ("", True)
+        assert "> Spells it out." in brief["text"]
+    agent.hand_in({"src/app.py": FIRST.replace("line 10\n", "line ten\n")})
+    assert re.findall("(?m)^ +\\d* \\+.*", review()["text"]) == ["  10 +line ten"]
+
+
 def test_a_commit_that_git_has_lost_is_said_to_be(shop, review):
     shop("record review T-1 --verdict changes --commit abcdef123456", role="reviewer")
     assert re.search("no longer has abcdef123456.*line twenty", review()["text"], re.S)
