@@ -19,6 +19,7 @@ UNREAD_MILLISECONDS = 60_000
 
 class Listening(NamedTuple):
     listener: socket.socket
+    address: str  # as it was asked for
     name: str  # the host, as a browser names it
     made_token: str  # empty if the user set one, or if none is needed
 
@@ -28,7 +29,17 @@ class Listening(NamedTuple):
         host, port = _host_and_port(listen)
         name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         listener = _listen(host, port) if descriptor is None else socket.socket(fileno=descriptor)
-        return cls(listener, name, _make_token_if_needed())
+        return cls(listener, listen, name, _make_token_if_needed())
+
+    @classmethod
+    def preferably_at(cls, listen: str) -> "Listening":
+        """Listen there or, if that port is taken, on a free one."""
+        try:
+            return cls.at(listen)
+        except Refusal as refusal:
+            if refusal.code != "port_in_use":
+                raise
+            return cls.at("127.0.0.1:0")
 
     @property
     def url(self) -> str:

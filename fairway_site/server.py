@@ -23,10 +23,9 @@ class _Connection(H11Protocol):
 
 
 class DashboardServer(uvicorn.Server):
-    """Listens from the moment it is made, so that its `url` can be printed before it serves."""
+    """Serves on a socket that listens already, so its `url` can be printed beforehand."""
 
-    def __init__(self, listen: str, descriptor: int | None = None) -> None:
-        listening = Listening.at(listen, descriptor)
+    def __init__(self, listening: Listening) -> None:
         self.listener, self.url, name = listening.listener, listening.url, listening.name
         self._url_is_secret = bool(listening.made_token)
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]

@@ -87,7 +87,12 @@ class Serving(Struct):
     example="fairway dashboard --open",
 )
 @listen_option
-@click.option("--open", "open_browser", is_flag=True, help="Open it in a browser.")
+@click.option(
+    "--open",
+    "open_browser",
+    is_flag=True,
+    help="Open it in a browser, on a free port if the config's is taken.",
+)
 def dashboard(listen: str | None, open_browser: bool) -> Iterator[Serving]:
     """Serve the live, read-only dashboard until Ctrl-C.
 
@@ -96,7 +101,8 @@ def dashboard(listen: str | None, open_browser: bool) -> Iterator[Serving]:
     # Not at the top: `fairway --help` loads this module, and should not load uvicorn.
     from fairway_site.server import DashboardServer
 
-    server = DashboardServer(listen or current_config().dashboard.listen)
+    listen_at = Listening.preferably_at if open_browser and not listen else Listening.at
+    server = DashboardServer(listen_at(listen or current_config().dashboard.listen))
     yield Serving(server.url)
     server.serve_until_interrupted(open_browser=open_browser)
 

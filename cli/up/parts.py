@@ -60,9 +60,11 @@ def _in_the_workspace(name: str, settings: dict[str, Any]) -> None:
         connect(find_workspace())
         reopen()
         if name == "dashboard":
+            from fairway_site.listening import Listening
             from fairway_site.server import DashboardServer
 
-            DashboardServer(settings["listen"], settings["listener"]).serve_until_interrupted()
+            listening = Listening.at(settings["listen"], settings["listener"])
+            DashboardServer(listening).serve_until_interrupted()
         else:
             from cli.up.rounds import make_rounds
 

@@ -95,6 +95,20 @@ def test_where_owners_cannot_be_told_it_makes_a_token(workspace, no_owners, tmp_
 
 
 @pytest.mark.slow
+def test_it_opens_in_a_browser_although_the_configs_port_is_taken(configure, monkeypatch):
+    monkeypatch.setenv("BROWSER", "true")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        configure(f'[dashboard]\nlisten = "127.0.0.1:{taken.getsockname()[1]}"')
+        process = cli.spawn("dashboard", "--open")
+        try:
+            url = re.search(r"http\S+", process.stdout.readline())[0]
+            assert httpx.get(f"{url}healthz", trust_env=False, timeout=60).text == "ok\n"
+        finally:
+            process.terminate()
+            cli.finish(process)
+
+
+@pytest.mark.slow
 def test_up_passes_its_token_on_and_keeps_it_to_itself(fairway, no_owners):
     up = Up(cli.FAIRWAY)
     try:
