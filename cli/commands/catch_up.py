@@ -31,21 +31,27 @@ def catch_up_text(summary: CatchUp) -> list[Block]:
         lines += [f"  {cell(line)}" for line in (run.headline, run.spending, *run.remarks)]
     lines += _decide_lines(summary)
     lines += _ready_lines(summary.ready)
-    lines.append(f"\nSince {summary.since.astimezone():%a %d %b, %H:%M} ({cell(summary.since)})")
+    if news := list(_news_lines(summary)):
+        since = summary.since
+        lines += [f"\nSince {since.astimezone():%a %d %b, %H:%M} ({cell(since)})", *news]
+    return ["\n".join(lines)]
+
+
+def _news_lines(summary: CatchUp) -> Iterator[str]:
     for heading, section in summary.on_main.items():
-        lines += _section_lines(heading, section)
+        yield from _section_lines(heading, section)
     if summary.loosened:
-        lines.append("\nRules loosened")
+        yield "\nRules loosened"
     for rule in summary.loosened:
         where = f"main at {rule.commit[:12]}" if rule.commit else "in the file"
-        lines.append(f"  {cell(rule.text)} ({where})")
+        yield f"  {cell(rule.text)} ({where})"
     if (upstream := summary.upstream) and (upstream.ahead or upstream.behind):
-        lines.append(f"\n{upstream.sentence}")
-        lines += [f"  To publish it: {upstream.command}"] if upstream.command else []
-    lines += _stuck_lines(summary.stuck)
+        yield f"\n{upstream.sentence}"
+        if upstream.command:
+            yield f"  To publish it: {upstream.command}"
+    yield from _stuck_lines(summary.stuck)
     for heading, section in summary.the_rest.items():
-        lines += _section_lines(heading, section)
-    return ["\n".join(lines)]
+        yield from _section_lines(heading, section)
 
 
 def _decide_lines(summary: CatchUp) -> Iterator[str]:

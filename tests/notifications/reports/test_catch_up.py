@@ -83,6 +83,12 @@ def test_a_long_section_still_names_the_rest(fairway):
     assert "and 3 more: T-3, T-2, T-1" in fairway.text("catch-up").out
 
 
+def test_the_text_says_since_when_only_if_something_has_happened(fairway):
+    assert "Since" not in fairway.text("catch-up").out
+    fairway("add", "--title", "New")
+    assert "(12h ago)\n\nAdded\n  T-1 New" in fairway.text("catch-up").out
+
+
 @pytest.mark.parametrize("since", ["yesterday-ish", "2999-01-01"])
 def test_a_bad_time_is_refused(fairway, read, since):
     assert since in fairway.refused("catch-up", "--since", since, status=2)["message"]
