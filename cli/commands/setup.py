@@ -22,6 +22,7 @@ from cli.setup.repository import (
 )
 from tasks.actions.init import Initialised
 from tasks.core.structs import Check, Outcome
+from tasks.core.suggestions import Placeholder
 from tasks.workspace.current import current_workspace
 
 
@@ -38,14 +39,14 @@ def _setup_text(result: SetUp) -> str:
     lines += [f"  {file.change:8} {file.path}" for file in changed]
     if result.removed:
         return "\n".join([*lines, "The workspace and its store stay."])
-    parts = ["\n".join(lines), "\n".join(_advice(result))]
+    parts = ["\n".join(lines), *_advice(result)]
     if not result.dry_run:
         parts += _steps(result)
     return "\n\n".join(filter(None, parts))
 
 
 def _advice(result: SetUp) -> Iterator[str]:
-    yield from about_the_config(current_workspace(), is_new=result.created)
+    yield "\n".join(about_the_config(current_workspace(), is_new=result.created))
     if not result.clients:
         naming = follow_up("setup", "claude")
         yield f"Neither Claude Code nor Codex was found. To name one: {naming}"
@@ -58,11 +59,16 @@ def _steps(result: SetUp) -> Iterator[str]:
     if advice := to_copy(workspace, ignored):
         yield f"{advice} in {workspace.config_path}, and commit it."
     names = [name for name in names if name not in ignored]
-    yield commit_step(workspace, names, with_config=result.created)
+    gets_a_check = bool(names) and not workspace.config.checks  # The advice has asked for one.
+    yield commit_step(workspace, names, with_config=result.created or gets_a_check)
     has_a_check = result.check or workspace.config.checks
-    if result.clients and has_a_check:
+    yield (
+        "Add tasks from a Markdown checklist, a spreadsheet or another tool's backlog:\n"
+        f"  {follow_up('import', Placeholder.PLAN)}"
+    )
+    if (result.clients or workspace.config.crew.agents) and has_a_check:
         yield (
-            "Once there are tasks, the crew can start the agents. This shows what it would do:\n"
+            "The crew can then start the agents. This shows what it would do:\n"
             f"  {follow_up('crew', dry_run=True)}"
         )
     yield (
@@ -76,7 +82,7 @@ def _steps(result: SetUp) -> Iterator[str]:
             "An agent with no shell can submit only if its MCP server has --allow-checks, which "
             "runs the checks outside the agent's sandbox."
         )
-    yield f"Start the dashboard, and all else that should keep running:\n  {follow_up('up')}"
+    yield f"With no crew, this runs the dashboard and keeps the plan moving:\n  {follow_up('up')}"
 
 
 @command(

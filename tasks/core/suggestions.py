@@ -18,6 +18,7 @@ class Placeholder(StrEnum):
     WHEN = "<a date or duration>"
     TITLE = "<what is to be done>"
     TASK = "<task id>"
+    PLAN = "<your plan>"
     NAME = "<a name>"
     VALUE = "<its value>"
     BRANCH = "<its branch>"

@@ -13,6 +13,7 @@ from cli.setup.clients import CLIENTS
 from tests.support.cli import Cli
 from tests.support.git import Repo
 from tests.support.hooks import hook
+from tests.support.paste import paste
 
 OWN = {
     "AGENTS.md": "# Rules\r\n\r\nBe kind.\r\n",
@@ -295,6 +296,29 @@ def test_a_check_is_proposed_and_an_existing_config_is_left_alone(project, found
     proposed = Cli()("setup")["check"]
     assert (check in proposed, bool(proposed)) == (True, bool(check))
     assert (project.path / ".fairway/config.toml").read_text() == before
+
+
+def test_its_next_steps_lead_to_a_plan(project):
+    said = Cli().text("setup", "claude").out
+    project.write({"plan.md": "- [ ] Price the basket\n"})
+    steps = [line.strip() for line in said.splitlines() if line.startswith("  fairway ")]
+    assert steps[:2] == ["fairway import '<your plan>'", "fairway crew --dry-run"]
+    assert paste(steps[0], plan="plan.md") == 0
+    assert [task["title"] for task in Cli().items("list")] == ["Price the basket"]
+
+
+def test_the_commit_that_it_suggests_takes_the_check_that_it_asks_for(project):
+    config = project.path / ".fairway/config.toml"
+    project.commit({".fairway/config.toml": '[fairway]\nproject_name = "shop"\n'})
+    Cli()("init")
+    said = Cli().text("setup").out
+    check, commit = (
+        said.partition(lead)[2].partition("\n\n")[0] for lead in (f"{config}:", "has them:")
+    )
+    config.write_text(config.read_text() + check)
+    subprocess.run(commit, shell=True, check=True, capture_output=True)
+    committed = tomllib.loads(project.git("show", "main:.fairway/config.toml"))
+    assert committed["checks"] == [{"name": "tests", "run": "make test"}]
 
 
 def test_its_next_steps_work_from_the_folder_that_it_was_called_in(project, monkeypatch):
