@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test stress bench lint docs clients
 
-demo: .venv/ready
+demo: .venv/installed
 	$(BIN)/fairway demo
 
 # ALL=1 adds the slow tests. ARGS go to pytest: `make test ARGS="--engine postgres"`.
@@ -33,8 +33,12 @@ docs: .venv/ready
 	$(BIN)/python -m tests.support.contract
 	$(BIN)/python -m tests.support.interface
 
-.venv/ready: requirements.txt pyproject.toml
+# Fairway alone, so that the demo does not wait for the tools of the tests.
+.venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable .
+	touch $@
+
+.venv/ready: .venv/installed
 	$(BIN)/pip install --quiet --requirement requirements.txt
-	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
