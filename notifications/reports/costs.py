@@ -7,15 +7,16 @@ from enum import StrEnum
 from statistics import mean, median
 from typing import TypeVar
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from tasks.models import Landing, Step
+from tasks.models import Step
 from tasks.models.crew import StepKind, StepOutcome
 from tasks.records.backlog import track_of
 from tasks.records.crew import Spend, StepRow, spend_of, step_rows
 from tasks.records.crew_runs import latest_run
+from tasks.records.landings import standing_landings
 from tasks.workspace.current import current_config
 
 Key = TypeVar("Key")
@@ -71,9 +72,12 @@ class LandedCost(Struct):
     highest_usd: float | None
 
 
-def landed_cost(landings: QuerySet[Landing]) -> LandedCost:
-    """Return the cost of these landings' tasks, each with all of its own steps."""
-    steps = step_rows(Step.objects.filter(task__in=landings.values("task"))) if latest_run() else []
+def landed_cost(which: Q) -> LandedCost:
+    """Return the cost of the tasks that have such a landing, each with all of its own steps."""
+    steps = []
+    if latest_run():
+        landed = standing_landings().filter(which).values("task")
+        steps = step_rows(Step.objects.filter(task__in=landed))
     spends = _sums(steps, lambda step: step.task_id).values()
     costs = [spend.cost_usd for spend in spends if spend.cost_usd is not None]
     unpriced = len(spends) - len(costs)

@@ -16,7 +16,7 @@ from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR, OPERATOR, sort_key
 from tasks.core.suggestions import Suggestion
 from tasks.store.connection import snapshot
-from tasks.verdict.risks import is_about_the_config
+from tasks.verdict.risks import risks_in
 from tasks.workspace.config import BLOCKED
 from tasks.workspace.current import current_config
 
@@ -110,9 +110,8 @@ def decisions_of(
 
 def _warnings(task: TaskFacts) -> list[str]:
     """Return a sentence for each gate that warns of the change, which its reviewer should know."""
-    doubts = task.verdict.doubts if task.verdict else []
-    details = (gate.detail for gate in doubts if gate.ok and not is_about_the_config(gate))
-    return [f"Look: {detail.rstrip('.')}." for detail in details]
+    risks = risks_in(task.verdict.doubts) if task.verdict else []
+    return [f"Look: {risk.text.rstrip('.')}." for risk in risks]
 
 
 def _records_a_delivery(suggested: Suggestion) -> bool:

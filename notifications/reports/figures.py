@@ -1,5 +1,6 @@
 """A period's report: how tasks moved, and its reviews, deliveries, evidence and costs."""
 
+import json
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, time, timedelta
@@ -10,7 +11,8 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Count, Field, Func, OuterRef, Q, Subquery, Value
+from django.db.models import Count, Field, Func, OuterRef, Q, Subquery, TextField, Value
+from django.db.models.functions import Cast
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -20,11 +22,11 @@ from tasks.core.errors import Refusal, suggest
 from tasks.models import Handoff, Review, StatusChange, Step, Task
 from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import Purpose, Result, Verdict
-from tasks.records.backlog import unfinished
+from tasks.records.backlog import ids_of, status_changes, unfinished
 from tasks.records.facts import standing_evidence
-from tasks.records.landings import standing_landings, was_reverted
+from tasks.records.landings import was_reverted
 from tasks.records.readiness import is_heading
-from tasks.store.connection import snapshot
+from tasks.store.connection import among, snapshot
 from tasks.workspace.config import CANCELLED, IN_PROGRESS, REVIEW
 from tasks.workspace.current import current_config
 
@@ -157,27 +159,30 @@ def _invalid(message: str) -> Refusal:
 
 @snapshot()
 def report(period: Period) -> Report:
-    finished_per_day, cycle_time = _finished_work(period)
+    parents = Task.objects.filter(parent__isnull=False).values("parent")
+    headings = ids_of(Task.objects.filter(is_heading(), id__in=parents))  # They are no work.
+    finished_per_day, cycle_time = _finished_work(period, headings)
+    reviews = _reviews_around(period)
     return Report(
         since=period.since,
         until=period.until,
         finished_per_day=finished_per_day,
-        open_by_status=_open_work(period),
+        open_by_status=_open_work(period, headings),
         cycle_time=cycle_time,
-        review_wait=_review_wait(period),
+        review_wait=_review_wait(period, reviews),
         delivery_failures=_deliveries(period),
         evidence_results=_evidence(period),
         costs=costs_of(Step.objects.filter(period.holds("created_at"))),
-        first_round=_first_round(period),
-        landed_cost=landed_cost(standing_landings().filter(period.holds("created_at"))),
+        first_round=_first_round(period, reviews),
+        landed_cost=landed_cost(period.holds("created_at")),
     )
 
 
-def _finished_work(period: Period) -> tuple[list[FinishedDay], Durations]:
+def _finished_work(period: Period, headings: list[str]) -> tuple[list[FinishedDay], Durations]:
     """Return the tasks closed on each day, and the cycle time of those that were not cancelled."""
     starts = StatusChange.objects.filter(task=OuterRef("id"), new=IN_PROGRESS).order_by("id")
     counted = Task.objects.filter(period.holds("closed_at"), ~was_reverted() | Q(status=CANCELLED))
-    closed = counted.exclude(is_heading()).values_list(
+    closed = counted.exclude(id__in=among(headings)).values_list(
         "status", _Epoch("closed_at"), _Epoch(Subquery(starts.values("created_at")[:1]))
     )
     midnights = [moment.timestamp() for moment in period.midnights()[:-1]]
@@ -194,11 +199,11 @@ def _finished_work(period: Period) -> tuple[list[FinishedDay], Durations]:
     return days, durations(cycles)
 
 
-def _open_work(period: Period) -> list[OpenDay]:
+def _open_work(period: Period, headings: list[str]) -> list[OpenDay]:
     """Count each day's open tasks, backward from what is open now, to read no earlier history."""
-    work = unfinished().exclude(is_heading())
+    work = unfinished().exclude(id__in=among(headings))
     counts = Counter(dict(work.values_list("status").annotate(Count("id"))))
-    gains = _gains_by_day(period)
+    gains = _gains_by_day(period, headings)
     at_day_end = []
     for following in range(len(period.days()), 0, -1):
         counts.subtract(gains[following])
@@ -212,7 +217,7 @@ def _open_work(period: Period) -> list[OpenDay]:
     ]
 
 
-def _gains_by_day(period: Period) -> defaultdict[int, Counter[str]]:
+def _gains_by_day(period: Period, headings: list[str]) -> defaultdict[int, Counter[str]]:
     """Return each status's net gain by the day's number. All later time counts as one more day."""
     moments = [*period.midnights(), datetime.max.replace(tzinfo=UTC)]
     bounds = list(pairwise(map(connection.ops.adapt_datetimefield_value, moments)))[1:]
@@ -224,27 +229,40 @@ def _gains_by_day(period: Period) -> defaultdict[int, Counter[str]]:
             gains[number][old] -= count
             gains[number][new] += count
     # The moves of headings are taken back, so that the query above needs only its index.
-    headings = Task.objects.filter(is_heading(), id__in=Task.objects.values("parent"))
-    moves = StatusChange.objects.filter(task__in=headings, created_at__gte=moments[1])
-    for at, old, new in moves.values_list("created_at", "old", "new"):
-        number = bisect_right(moments, at) - 1
-        gains[number][old] += 1
-        gains[number][new] -= 1
+    for move in status_changes(headings):
+        if (number := bisect_right(moments, move.created_at) - 1) > 0:
+            gains[number][str(move.old)] += 1
+            gains[number][str(move.new)] -= 1
     return gains
 
 
-def _review_wait(period: Period) -> list[DomainWait]:
+class _Review(NamedTuple):
+    id: int
+    task_id: str
+    moment: float
+    domain: str
+    verdict: str
+    dismissal: int | None
+
+
+def _reviews_around(period: Period) -> list[_Review]:
+    """Return every review of the tasks that had one in the period, oldest first."""
+    reviewed = Review.objects.filter(period.holds("created_at")).values("task")
+    columns = ("id", "task", _Epoch("created_at"), "domain", "verdict", "dismissal")
+    found = Review.objects.filter(task__in=reviewed).values_list(*columns)
+    return sorted(map(_Review._make, found))
+
+
+def _review_wait(period: Period, reviews: list[_Review]) -> list[DomainWait]:
     """Return the time from a request, or from entering review, to each domain's next review."""
     canonical = cache(current_config().canonical)
-    reviewed = Q(task__in=Review.objects.filter(period.holds("created_at")).values("task"))
+    reviewed = Q(task__in=among({review.task_id for review in reviews}))
     entries = StatusChange.objects.filter(reviewed, new=REVIEW)
     requests = Handoff.objects.filter(reviewed, purpose=Purpose.REVIEW_REQUEST)
     steps = [
         *entries.values_list("id", "task", _Epoch("created_at"), Value(""), Value("asked")),
         *requests.values_list("id", "task", _Epoch("created_at"), "to", Value("asked")),
-        *Review.objects.filter(reviewed).values_list(
-            "id", "task", _Epoch("created_at"), "domain", Value("answered")
-        ),
+        *((*review[:4], "answered") for review in reviews),
     ]
     start, *_, end = (moment.timestamp() for moment in period.midnights())
     # By task and domain, when the wait began, or None once it is answered. "" is every domain.
@@ -261,18 +279,20 @@ def _review_wait(period: Period) -> list[DomainWait]:
     return [DomainWait(domain=name, **asdict(durations(waits[name]))) for name in sorted(waits)]
 
 
-def _first_round(period: Period) -> FirstRound:
+def _first_round(period: Period, reviews: list[_Review]) -> FirstRound:
     """Count first rounds. One ends at an objection, or once each required domain has approved."""
     canonical = cache(current_config().canonical)
-    reviewed = Review.objects.filter(period.holds("created_at")).values("task")
-    reviews = Review.objects.filter(task__in=reviewed, dismissal=None).order_by("id")
-    columns = ("task", "task__review_domains", "domain", "verdict", _Epoch("created_at"))
+    tasks = Task.objects.filter(id__in=among({review.task_id for review in reviews}))
+    # Few lists differ, so each is decoded only once.
+    required = dict(tasks.values_list("id", Cast("review_domains", TextField())))
+    domains_in = cache(lambda text: {*map(canonical, json.loads(text))})
     approvers: defaultdict[str, set[str]] = defaultdict(set)
     endings: dict[str, tuple[str, float]] = {}
-    for task, required, domain, verdict, moment in reviews.values_list(*columns):
-        approvers[task].add(canonical(domain))
-        if verdict != Verdict.APPROVE or approvers[task].issuperset(map(canonical, required)):
-            endings.setdefault(task, (verdict, moment))
+    for _id, task, moment, domain, verdict, dismissal in reviews:
+        if not dismissal and task not in endings:
+            approvers[task].add(canonical(domain))
+            if verdict != Verdict.APPROVE or approvers[task] >= domains_in(required[task]):
+                endings[task] = verdict, moment
     start, *_, end = (moment.timestamp() for moment in period.midnights())
     counts = Counter(verdict for verdict, moment in endings.values() if start <= moment < end)
     approved = counts[Verdict.APPROVE]

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.expressions import RawSQL
 from msgspec import Struct
 
 from notifications.waits.contact import explained
@@ -17,6 +18,7 @@ from tasks.models import (
     Checkpoint,
     Closure,
     Event,
+    Evidence,
     Landing,
     Loosening,
     Override,
@@ -33,11 +35,14 @@ from tasks.records.backlog import unfinished
 from tasks.records.facts import standing_evidence
 from tasks.records.landings import standing_landings
 from tasks.store.last_rules import unrecorded_loosenings
+from tasks.store.prepared import SINCE, Build, prepared
 from tasks.workspace.actors import CREW_SEAT
 from tasks.workspace.config import BLOCKED, REVIEW, TODO
 from tasks.workspace.current import current_config, current_workspace
 
 _MOST_NAMED = 12
+_LATER = {"task": OuterRef("task"), "id__gt": OuterRef("id")}
+_Reader = Callable[[datetime, Callable[..., str]], list["Happening"]]
 
 
 class Happening(Struct):
@@ -64,6 +69,30 @@ def section(found: list[Happening], limit: int) -> Section:
     return Section(first.items, first.total, first.truncated, list(more)[:_MOST_NAMED])
 
 
+def _lately(*columns: str) -> Callable[[Build], _Reader]:
+    """Make a reader of a period's facts, from a function that selects them whatever their age.
+
+    That function is given the finished states. The reader describes each fact by calling `words`
+    with the values of `columns`.
+    """
+
+    def decorate(select: Build) -> _Reader:
+        def build(finished: RawSQL) -> QuerySet[Any, Any]:
+            facts = select(finished).filter(id__in=_event_ids(SINCE)).order_by("-id")
+            return facts.values_list("task", "task__title", "created_at", "actor", *columns)
+
+        def read(since: datetime, words: Callable[..., str]) -> list[Happening]:
+            found = records(current_config().states.terminal, since)
+            return [
+                Happening(task, title, at, by, words(*rest)) for task, title, at, by, *rest in found
+            ]
+
+        records = prepared(build)
+        return read
+
+    return decorate
+
+
 def landed(since: datetime) -> list[Happening]:
     def words(how: str, commit: str, status: str, closed_with: list[dict[str, Any]] | None) -> str:
         warned = dict.fromkeys(g["name"] for g in closed_with or () if g["outcome"] != Outcome.OFF)
@@ -72,9 +101,13 @@ def landed(since: datetime) -> list[Happening]:
             f"in {commit[:12]}, by {LandingMethod(how).label}. It is {status_words(status)}{doubt}."
         )
 
+    return _landings(since, words)
+
+
+@_lately("how", "commit", "task__status", "closed_with")
+def _landings(_finished: RawSQL) -> QuerySet[Landing]:
     closures = Closure.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id")).order_by("-id")
-    landings = standing_landings().annotate(closed_with=Subquery(closures.values("warnings")[:1]))
-    return _happenings(landings, since, words, "how", "commit", "task__status", "closed_with")
+    return standing_landings().annotate(closed_with=Subquery(closures.values("warnings")[:1]))
 
 
 def reverted(since: datetime) -> list[Happening]:
@@ -96,42 +129,45 @@ def sent_back(since: datetime) -> list[Happening]:
         what = "rejected it" if verdict == Verdict.REJECT else "asked for changes"
         return _because(f"{domain} {what}", reason)
 
-    objections = Review.objects.exclude(verdict=Verdict.APPROVE)
-    left_out = QueueResult.objects.exclude(state=Queued.PASSED)
-    return _newest_first(
-        *_happenings(objections, since, words, "domain", "verdict", "reason"),
-        *_happenings(left_out, since, "the queue left it out: {}".format, "reason"),
-    )
+    left_out = _left_out(since, "the queue left it out: {}".format)
+    return _newest_first(*_objections(since, words), *left_out)
+
+
+@_lately("domain", "verdict", "reason")
+def _objections(_finished: RawSQL) -> QuerySet[Review]:
+    return Review.objects.exclude(verdict=Verdict.APPROVE)
+
+
+@_lately("reason")
+def _left_out(_finished: RawSQL) -> QuerySet[QueueResult]:
+    return QueueResult.objects.exclude(state=Queued.PASSED)
 
 
 def failed(since: datetime) -> list[Happening]:
     """Return the commands and deliveries whose last try failed."""
-    later = {"task": OuterRef("task"), "id__gt": OuterRef("id")}
-    run_again = standing_evidence().filter(command_text=OuterRef("command_text"), **later)
+    commands = _failed_commands(since, lambda text, notes: _because(f"`{text}` failed", notes))
+    return _newest_first(*commands, *_failed_deliveries(since, _undelivered))
+
+
+@_lately("command_text", "notes")
+def _failed_commands(_finished: RawSQL) -> QuerySet[Evidence]:
+    run_again = standing_evidence().filter(command_text=OuterRef("command_text"), **_LATER)
     # A failure that Fairway saw is not undone by somebody's word.
     run_again = run_again.filter(observed__gte=OuterRef("observed"), elsewhere=False)
-    commands = standing_evidence().filter(
-        ~Exists(run_again), result__in=[Result.FAIL, Result.PARTIAL]
-    )
+    return standing_evidence().filter(~Exists(run_again), result__in=[Result.FAIL, Result.PARTIAL])
+
+
+@_lately("domain", "reason")
+def _failed_deliveries(_finished: RawSQL) -> QuerySet[Notification]:
     to_the_same_role = Notification.objects.filter(
-        domain=OuterRef("domain"), state__in=[*DELIVERED, *FAILURES], **later
+        domain=OuterRef("domain"), state__in=[*DELIVERED, *FAILURES], **_LATER
     )
     is_signed_alike = Q(signature=OuterRef("signature")) & ~Q(signature="")
     sent_again = to_the_same_role.filter(is_signed_alike | Q(handoff=OuterRef("handoff")))
     # Only a wake, or a try that names no message, is made good by another message.
     any_will_do = Q(purpose=Purpose.WAKE) | Q(signature="", handoff=None)
-    deliveries = Notification.objects.filter(
+    return Notification.objects.filter(
         ~Exists(sent_again), ~(any_will_do & Q(Exists(to_the_same_role))), state__in=FAILURES
-    )
-    return _newest_first(
-        *_happenings(
-            commands,
-            since,
-            lambda command, notes: _because(f"`{command}` failed", notes),
-            "command_text",
-            "notes",
-        ),
-        *_happenings(deliveries, since, _undelivered, "domain", "reason"),
     )
 
 
@@ -141,32 +177,39 @@ def overridden(since: datetime) -> list[Happening]:
             f"closed by {actor}, with unmet checks ({', '.join(checks) or 'none'})", reason
         )
 
-    standing = Override.objects.filter(~_was_moved_out_of_its_close())
-    return _happenings(standing, since, words, "actor", "checks", "reason")
+    return _overrides(since, words)
+
+
+@_lately("actor", "checks", "reason")
+def _overrides(finished: RawSQL) -> QuerySet[Override]:
+    return Override.objects.filter(~_was_moved_out_of(finished))
 
 
 def closed(since: datetime) -> list[Happening]:
     """Return the closes that no other section tells of."""
-    lately = {"task": OuterRef("task"), "created_at__gte": since}
-    closes = StatusChange.objects.filter(
-        ~Exists(Landing.objects.filter(**lately)),
-        ~Exists(Override.objects.filter(~_was_moved_out_of_its_close(), **lately)),
-        ~_was_moved_out_of_its_close(),
-        new__in=current_config().states.terminal,
-    )
-    by_hand = Closure.objects.filter(id=OuterRef("id") + 1, by_hand=True)  # It comes next.
 
     def words(status: str, actor: str, reason: str, is_by_hand: bool) -> str:
         return _because(f"{status}, {'closed by hand ' if is_by_hand else ''}by {actor}", reason)
 
-    closes = closes.annotate(by_hand=Exists(by_hand))
-    return _happenings(closes, since, words, "new", "actor", "reason", "by_hand")
+    return _closes(since, words)
 
 
-def _was_moved_out_of_its_close() -> Exists:
+@_lately("new", "actor", "reason", "by_hand")
+def _closes(finished: RawSQL) -> QuerySet[StatusChange]:
+    lately = {"task": OuterRef("task"), "created_at__gte": SINCE}
+    closes = StatusChange.objects.filter(
+        ~Exists(Landing.objects.filter(**lately)),
+        ~Exists(Override.objects.filter(~_was_moved_out_of(finished), **lately)),
+        ~_was_moved_out_of(finished),
+        new__in=finished,
+    )
+    by_hand = Closure.objects.filter(id=OuterRef("id") + 1, by_hand=True)  # It comes next.
+    return closes.annotate(by_hand=Exists(by_hand))
+
+
+def _was_moved_out_of(finished: RawSQL) -> Exists:
     """Select whether the outer fact's task has left a finished state since, as by reopening."""
-    later = StatusChange.objects.filter(task=OuterRef("task"), id__gt=OuterRef("id"))
-    return Exists(later.filter(old__in=current_config().states.terminal))
+    return Exists(StatusChange.objects.filter(old__in=finished, **_LATER))
 
 
 def loosened(since: datetime) -> list[LoosenedRule]:
@@ -179,7 +222,12 @@ def loosened(since: datetime) -> list[LoosenedRule]:
 
 
 def added(since: datetime) -> list[Happening]:
-    return _happenings(StatusChange.objects.filter(old=""), since, "by {}".format, "actor")
+    return _additions(since, "by {}".format)
+
+
+@_lately("actor")
+def _additions(_finished: RawSQL) -> QuerySet[StatusChange]:
+    return StatusChange.objects.filter(old="")
 
 
 def under_way(waits: list[Wait], facts: list[TaskFacts]) -> list[Happening]:
@@ -229,17 +277,6 @@ def under_way(waits: list[Wait], facts: list[TaskFacts]) -> list[Happening]:
     return found
 
 
-def _happenings(
-    facts: QuerySet[Any], since: datetime, words: Callable[..., str], *columns: str
-) -> list[Happening]:
-    """Return the facts since that time, each described by `words` from the values of `columns`."""
-    lately = facts.filter(id__in=_event_ids(since)).order_by("-id")
-    records = lately.values_list("task", "task__title", "created_at", "actor", *columns)
-    return [
-        Happening(task, title, at, actor, words(*rest)) for task, title, at, actor, *rest in records
-    ]
-
-
 def _newest_first(*found: Happening) -> list[Happening]:
     return sorted(found, key=lambda happening: happening.at, reverse=True)
 
@@ -248,7 +285,7 @@ def _undelivered(domain: str, reason: str) -> str:
     return _because(f"a message did not reach {domain}", explained(cause_in(reason)))
 
 
-def _event_ids(since: datetime) -> QuerySet[Any, Any]:
+def _event_ids(since: datetime | RawSQL) -> QuerySet[Any, Any]:
     """Return the ids of the facts since that time, from the log: only it is indexed by time."""
     return Event.objects.filter(created_at__gte=since).values("id")
 

@@ -25,9 +25,10 @@ class OpenWork:
         for task in tasks:
             if task.verdict and not task.finished:
                 dependencies += [(task.id, base) for base in task.verdict.builds_on]
-        links = LinkMap((row[:2] for row in found), dependencies)
+        parents = [row[:2] for row in found if row[1]]
+        links = LinkMap(parents, dependencies)
         self._next = defaultdict[str, list[str]](list)
-        for task_id in {task_id for row in found for task_id in row[:2] if task_id}:
+        for task_id in {task_id for pair in (*parents, *dependencies) for task_id in pair}:
             for moment in (Moment(task_id, end=False), Moment(task_id, end=True)):
                 for earlier in waits_for(moment, links.of):
                     self._next[_name(earlier)].append(_name(moment))

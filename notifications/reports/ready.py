@@ -19,10 +19,10 @@ from tasks.core.graphs import leading_to
 from tasks.core.structs import Listing, listing
 from tasks.core.suggestions import Placeholder, Suggestion
 from tasks.core.text import a_few
-from tasks.models import QueueRun, Submission
+from tasks.models import QueueRun
 from tasks.models.proof import Merging
+from tasks.records.facts import summaries_of_work
 from tasks.records.landings import last_look, last_sync
-from tasks.store.connection import among
 from tasks.verdict.outline import Size
 from tasks.verdict.risks import Risk, is_about_the_config, risks_of
 
@@ -76,8 +76,7 @@ def ready_to_land(
         return ReadyToLand(0, [], [], listing([]), listing([]))
     judged = as_judged(ready)
     risks = risks_of(judged)
-    said = Submission.objects.filter(task__in=among(task.id for task in ready)).exclude(summary="")
-    summaries = dict(said.order_by("id").values_list("task", "summary"))
+    summaries = summaries_of_work(task.id for task in ready)
     needs = {task.id: task.verdict.builds_on for task in ready if task.verdict}
     unlisted = [
         task.id for task in tasks if task.id not in needs and _land_would_take(task, context)

@@ -35,7 +35,6 @@ from tasks.models import (
     RecipeUse,
     RecordedPacket,
     StackBase,
-    Submission,
     Task,
 )
 from tasks.models.base import Fact
@@ -46,7 +45,7 @@ from tasks.records.backlog import HistoryRow, get_task
 from tasks.records.checkpoints import latest_checkpoints
 from tasks.records.checks import all_checks
 from tasks.records.contract import Asked, asked_of
-from tasks.records.facts import CheckpointRow, ReviewRow
+from tasks.records.facts import CheckpointRow, ReviewRow, summaries_of_work
 from tasks.records.holders import Contributors, contributors_of, take_over_reason
 from tasks.records.landings import RevertRow, latest_landing, was_reverted
 from tasks.records.questions import QuestionRow
@@ -267,8 +266,7 @@ class TaskContext:
         found, passed = [], passed_paths() if stacked_on else {}
         for other in self._earlier[:DEPENDENCIES]:
             landing = latest_landing(other)
-            summaries = Submission.objects.filter(task=other).exclude(summary="").order_by("id")
-            summary = summaries.values_list("summary", flat=True).first() or ""
+            summary = summaries_of_work([other.id]).get(other.id, "")
             paths: list[str] = []
             with suppress(GitError):
                 paths = landed_changes(landing).paths if landing else []

@@ -1,11 +1,13 @@
 """Asking git. A call fetches nothing unasked, times out, and takes no stored name as an option."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from operator import call
 from pathlib import Path
+from typing import Any, TypeVar
 
 from tasks.core.context import setting
 from tasks.core.errors import Refusal, warn
@@ -16,7 +18,8 @@ from tasks.workspace.current import current_workspace
 
 FETCH_ALL_HISTORY = "git fetch --unshallow"
 LIST_WORKTREES = ("worktree", "list", "--porcelain", "-z")
-_runner: ContextVar[Callable[..., str]] = ContextVar("asking", default=run_git)
+Answer = TypeVar("Answer")
+_caller: ContextVar[Callable[..., Any]] = ContextVar("caller", default=call)
 
 
 def git(
@@ -34,7 +37,8 @@ def git(
     """
     folder = cwd or current_workspace().worktree
     project = current_workspace().root
-    return _runner.get()(
+    return once(
+        run_git,
         *args,
         cwd=folder,
         ok=ok,
@@ -62,8 +66,14 @@ def cached() -> Iterator[None]:
 
     The block must not change the repository, or wait for anything that does.
     """
-    with setting(_runner, cache(run_git) if _runner.get() is run_git else _runner.get()):
+    with setting(_caller, cache(call) if _caller.get() is call else _caller.get()):
         yield
+
+
+def once(ask: Callable[..., Answer], *args: Hashable, **options: Hashable) -> Answer:
+    """Return what `ask` finds in the repository. Inside `cached()`, it is called only once."""
+    answer: Answer = _caller.get()(ask, *args, **options)
+    return answer
 
 
 def is_in_a_checkout(folder: Path) -> bool:

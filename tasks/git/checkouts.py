@@ -9,7 +9,7 @@ from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.files import read_json, stamp_of, write_json
 from tasks.core.git_folders import common_git_dir, own_git_dir, registered_folder
 from tasks.core.git_process import GitError, run_git
-from tasks.git import LIST_WORKTREES, parse_worktrees
+from tasks.git import LIST_WORKTREES, once, parse_worktrees
 from tasks.workspace.current import current_config, current_workspace
 
 _RECORD = "worktrees.json"
@@ -129,10 +129,11 @@ def ask_worktrees() -> Worktrees:
     """Return the worktrees as they are now. Git runs only if the record can be out of date."""
     if not (git_dir := current_workspace().git_dir):
         return {}
-    stamps = _all_stamps(git_dir)
+    stamps = once(_all_stamps, git_dir)
     if _is_current(answer := _answers.get(git_dir, {}), stamps):
         return answer
     if _is_current(answer := _saved_worktrees(), stamps):
+        _answers[git_dir] = answer
         return answer
     try:
         _answers[git_dir] = answer = _ask_git(git_dir, stamps)
@@ -154,7 +155,9 @@ def _recorded_worktrees() -> Worktrees:
     if not (git_dir := current_workspace().git_dir):
         return {}
     answer = _answers.get(git_dir)
-    return answer if answer and _is_current(answer, _all_stamps(git_dir)) else _saved_worktrees()
+    return (
+        answer if answer and _is_current(answer, once(_all_stamps, git_dir)) else _saved_worktrees()
+    )
 
 
 def git_folder_of(name: str) -> Path:

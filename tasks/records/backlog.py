@@ -145,6 +145,11 @@ def get_task(task_id: str) -> Task:
         ) from None
 
 
+def has_no_commit() -> Q:
+    # For `commit=""`, SQLite would go through all such tasks in the index of commits.
+    return ~Q(commit__gt="")
+
+
 def is_open() -> Q:
     # `closed_at` is what the index holds. The status counts too, for a state newly made terminal.
     return Q(closed_at=None) & ~Q(status__in=current_config().states.terminal)

@@ -32,6 +32,7 @@ from tasks.models import (
     RecordedPacket,
     Retraction,
     Review,
+    Submission,
     Task,
 )
 from tasks.models.facts import (
@@ -45,6 +46,7 @@ from tasks.models.facts import (
     Verdict,
 )
 from tasks.records.landings import later_restarts
+from tasks.store.connection import among
 from tasks.store.prepared import prepared, prepared_rows
 from tasks.workspace.current import current_config
 
@@ -286,3 +288,9 @@ def other_facts(task_ids: Collection[str]) -> list[OtherFact]:
         for fact in SENTENCE_FACTS[kind]._default_manager.filter(task__in=task_ids)
     ]
     return sorted(found, key=lambda fact: fact.id)
+
+
+def summaries_of_work(task_ids: Iterable[str]) -> dict[str, str]:
+    """Return what each task's builder first said that it did. A later summary may be a reply."""
+    said = Submission.objects.filter(task__in=among(task_ids)).exclude(summary="")
+    return dict(said.order_by("-id").values_list("task", "summary"))

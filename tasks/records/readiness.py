@@ -14,7 +14,14 @@ from tasks.core.structs import DEFAULT_LIMIT, Listing
 from tasks.models import Task
 from tasks.models.facts import ORPHANED, CheckpointKind
 from tasks.models.proof import Reverted
-from tasks.records.backlog import QUEUE_ORDER, TaskRow, is_role, listing_of, unfinished
+from tasks.records.backlog import (
+    QUEUE_ORDER,
+    TaskRow,
+    has_no_commit,
+    is_role,
+    listing_of,
+    unfinished,
+)
 from tasks.records.escalations import escalated_tasks
 from tasks.records.landings import open_reverts
 from tasks.records.stacks import met_dependencies
@@ -95,7 +102,8 @@ def ready_tasks(role: str = "") -> QuerySet[Task]:
 
 def is_heading() -> Q:
     """Select the parents that have no holder and no change of their own. No agent is given one."""
-    return Q(Exists(Task.objects.filter(parent=OuterRef("id"))), owner="", branch="", commit="")
+    has_children = Exists(Task.objects.filter(parent=OuterRef("id")))
+    return Q(has_children, has_no_commit(), owner="", branch="")
 
 
 def finished_headings() -> QuerySet[Task]:

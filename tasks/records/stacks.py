@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from tasks.core.graphs import leading_to
 from tasks.models import Dependency, Review, StackBase, StatusChange, Task
 from tasks.models.facts import Verdict
-from tasks.records.backlog import is_finished, unfinished
+from tasks.records.backlog import has_no_commit, is_finished, unfinished
 from tasks.records.escalations import undecided_rejection
 from tasks.records.facts import reviews_of
 from tasks.records.landings import latest_merge_states
@@ -48,8 +48,8 @@ def met_dependencies() -> list[str]:
     They have passed the queue, or are parents whose children are all done or have passed.
     """
     passed = passed_tasks().keys()
-    needed = Dependency.objects.filter(depends_on__closed_at=None).values("depends_on")
-    parts = _open_parts(Q(id__in=needed))
+    is_needed = Exists(Dependency.objects.filter(depends_on=OuterRef("id")))
+    parts = _open_parts(Q(is_needed, closed_at=None))
 
     def with_all_passed(parts: Parts) -> Parts:
         return {key: own for key, own in parts.items() if {*_leaves([key], parts)} <= passed}
@@ -135,9 +135,8 @@ def _still_open(task_ids: Collection[str]) -> list[str]:
 def _open_parts(which: Q) -> Parts:
     """Return the unfinished children of each unstarted parent among these tasks, and below them."""
     parts: Parts = {}
-    parents = Task.objects.filter(which, status=TODO, commit="")
-    # With the key first, SQLite would walk every task in that order.
-    children = Task.objects.exclude(status=CANCELLED).order_by("parent", "key")
+    parents = Task.objects.filter(which, has_no_commit(), status=TODO)
+    children = Task.objects.exclude(status=CANCELLED).order_by("key")
     while level := list(
         children.filter(parent__in=parents).values_list("parent", "id", "closed_at")
     ):
@@ -146,7 +145,7 @@ def _open_parts(which: Q) -> Parts:
         for parent, child, closed_at in level:
             parts[parent] += [] if closed_at else [child]
         below = [child for _parent, child, closed_at in level if not closed_at]
-        parents = Task.objects.filter(id__in=among(below), status=TODO, commit="")
+        parents = Task.objects.filter(has_no_commit(), id__in=among(below), status=TODO)
     return parts
 
 

@@ -1,13 +1,15 @@
 """Queries about a set of tasks that are built once, and from then on only run.
 
 Django takes several times as long to build such a query as the store takes to answer it. Only the
-ids may differ between runs, so whatever builds one must read neither the config nor the time.
+ids and `SINCE` may differ between runs, so whatever builds one must read neither the config nor the
+time.
 """
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import Model, QuerySet
@@ -20,11 +22,16 @@ from tasks.store.connection import engine
 Build = Callable[[RawSQL], QuerySet[Any, Any]]
 AnyModel = TypeVar("AnyModel", bound=Model)
 
-_IDS = object()
+_IDS, _SINCE = object(), object()
+SINCE = RawSQL("%s", [_SINCE])  # In a query, it stands for the time that each run is given.
 _compilers: list[Callable[[str], object]] = []
 
 
-def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
+class Prepared(Protocol):
+    def __call__(self, ids: Iterable[str], /, since: datetime = ...) -> list[Sequence[Any]]: ...
+
+
+def prepared(build: Build) -> Prepared:
     """Return a function that runs a query for some tasks' ids.
 
     `build` is given what to use with `__in`, and returns a `values_list`.
@@ -38,13 +45,14 @@ def prepared(build: Build) -> Callable[[Iterable[str]], list[Sequence[Any]]]:
         compiler.connection = connection  # Any thread may run it.
         return compiler, sql, parameters
 
-    def run(task_ids: Iterable[str]) -> list[Sequence[Any]]:
+    def run(task_ids: Iterable[str], since: datetime | None = None) -> list[Sequence[Any]]:
         if not (listed := list(task_ids)):
             return []
         compiler, sql, parameters = compiled(engine().EACH_OF)
-        ids = json.dumps(listed)
+        ids, time = json.dumps(listed), since and connection.ops.adapt_datetimefield_value(since)
+        values = [ids if old is _IDS else time if old is _SINCE else old for old in parameters]
         with connection.cursor() as cursor:
-            cursor.execute(sql, [ids if value is _IDS else value for value in parameters])
+            cursor.execute(sql, values)
             records = cursor.fetchall()
         return list(compiler.results_iter([records])) if records else []
 

@@ -43,17 +43,17 @@ class Judged(NamedTuple):
 
 def risks_of(tasks: dict[str, Judged]) -> dict[str, list[Risk]]:
     """Return each task's risks, the gravest first, in a fixed number of queries."""
-    found = {
-        task_id: [
-            Risk(gate.name, gate.detail)
-            for gate in task.doubts
-            if gate.ok and not is_about_the_config(gate)
-        ]
-        for task_id, task in tasks.items()
-    }
+    found = {task_id: risks_in(task.doubts) for task_id, task in tasks.items()}
     for task_id, risk in (*_dependency_files(tasks), *_splits(tasks), *_rounds(tasks)):
         found[task_id].append(risk)
     return {task_id: sorted(own, key=lambda risk: risk.rank) for task_id, own in found.items()}
+
+
+def risks_in(doubts: list[GateResult]) -> list[Risk]:
+    """Return a risk for each gate that warns of this task's change."""
+    return [
+        Risk(gate.name, gate.detail) for gate in doubts if gate.ok and not is_about_the_config(gate)
+    ]
 
 
 def is_about_the_config(gate: GateResult) -> bool:

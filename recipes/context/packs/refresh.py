@@ -24,6 +24,7 @@ from tasks.store.connection import last_event_id
 from tasks.store.destinations import output_limit
 from tasks.store.transaction import write
 from tasks.workspace.actors import Actor
+from tasks.workspace.current import holding_the_config
 
 
 def show_pack(actor: Actor, type_: PackType, pack_id: str, level: Level) -> PackText:
@@ -58,8 +59,9 @@ def refresh_pack(
     """Render and store a pack. Return its latest version, and whether that is new."""
     # Read first, so that whatever changes during the rendering leaves the pack stale.
     seen_event, heads = overview.seen_event if overview else last_event_id(), branch_heads()
-    draft = draft_of(type_, pack_id, overview)
-    sections, topics = draft.levels(), sorted(set(draft.topics))
+    with holding_the_config():
+        draft = draft_of(type_, pack_id, overview)
+        sections, topics = draft.levels(), sorted(set(draft.topics))
     seen_heads = {branch: heads.get(branch, "") for branch in draft.branches if branch}
     with write(actor) as writer:
         pack = find_pack(type_, draft.id) or Pack(type=type_, name=draft.id)

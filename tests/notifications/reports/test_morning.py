@@ -11,11 +11,14 @@ from django.test.utils import CaptureQueriesContext
 from tasks.actions.claim import claim
 from tasks.actions.crew import end_run
 from tasks.core import times
+from tasks.models import Submission
 from tasks.models.crew import Ended
+from tasks.store.transaction import write
+from tasks.workspace.actors import Actor
 from tests.fairway_site.conftest import read
 from tests.fairway_site.serving import serve
 from tests.support.crew_runs import new_run, step_actor, take_step
-from tests.support.morning import add_ready
+from tests.support.morning import COMMIT, add_ready
 from tests.support.night import Builder, files_on
 from tests.support.paste import paste
 from tests.support.proof import shop
@@ -250,3 +253,13 @@ def test_a_visit_shows_one_period_however_often_the_page_is_loaded(fairway, serv
     for cookie in browser.cookies.jar:
         cookie.value = "nan_1e99"
     assert browser.get("/catch-up/").status_code == 200
+
+
+def test_a_ready_task_is_described_by_its_work_and_not_by_a_reply_to_its_review(shop):
+    add_ready("T-1", summary="VAT is shown")
+    with write(Actor()) as writer:
+        writer.append(Submission(task_id="T-1", commit=COMMIT, summary="Mended the typo"))
+
+    assert [row["summary"] for row in shop("catch-up")["ready"]["others"]["items"]] == [
+        "VAT is shown"
+    ]
