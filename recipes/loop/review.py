@@ -131,7 +131,8 @@ def _change_to_show(
             return _Change([], diff_text(whole, whole))
         with change_since(task, since, whole) as span:
             if span:
-                notes = [f"For the whole change: {suggest_as(actor, 'review', task.id, all=True)}"]
+                all_of_it = suggest_as(actor, "review", task.id, all=True)
+                notes = [f"For the whole change: {all_of_it.text()}"]
                 if span.has_conflicts:
                     notes.append("It had conflicts with main. Their markers show as removed lines.")
                 return _Change(notes, diff_text(span, whole), since)
@@ -157,8 +158,8 @@ def _verdict_commands(actor: Actor, task: Task, commit: str, domain: str) -> lis
         return []
     comment = ("-m", Placeholder.WHY, "--at", Placeholder.LINE, Placeholder.MESSAGE)
     return [
-        suggest_as(actor, "review", task.id, "--approve", **pinned),
-        suggest_as(actor, "review", task.id, "--changes", *comment, **pinned),
+        suggest_as(actor, "review", task.id, "--approve", **pinned).text(),
+        suggest_as(actor, "review", task.id, "--changes", *comment, **pinned).text(),
     ]
 
 

@@ -97,6 +97,9 @@ def test_the_viewer_watches_a_night_answers_its_question_and_lands_its_work(demo
         for path in ("", "catch-up/", "queue/states/", "tasks/SHIP-2/", "tasks/CAT-4/"):
             assert {command.split()[0] for command in viewer.commands_on(path)} == {str(own)}, path
 
+        brief = viewer.paste(re.search(f"Read it: ({own} .*)", said)[1])
+        assert '+@skip("Flaky")' in brief
+        assert f"\n{own} review CAT-4 --approve" in brief
         viewer.paste(re.search(f"{own} answer .* 'Per parcel'", said)[0])
         assert "SHIP-3 passed the queue" in viewer.watch_the_night()
         assert f"{own} land" in viewer.commands_on("catch-up/")
