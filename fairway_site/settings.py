@@ -40,6 +40,12 @@ TEMPLATES = [
         "NAME": "pages",
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [BASE_DIR / "templates" / "pages"],
-        "OPTIONS": {"builtins": ["fairway_site.dashboard.tags", "fairway_site.dashboard.run_tags"]},
+        "OPTIONS": {
+            "builtins": [
+                "fairway_site.dashboard.tags",
+                "fairway_site.dashboard.run_tags",
+                "fairway_site.dashboard.graph.tags",
+            ]
+        },
     },
 ]

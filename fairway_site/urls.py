@@ -42,6 +42,7 @@ urlpatterns = [
     path("tasks/<task_id>/diff/file/", diff_file.file),
     path("tracks/", plans.tracks_page, name="tracks"),
     path("tracks/<name>/", plans.track),
+    path("plan/", plans.whole_plan),
     path("board/", board.board, name="board"),
     path("queue/", queue.queue_page, name="queue"),
     path("queue/states/", queue.states),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fairway_site.dashboard.charts import percent
 from fairway_site.dashboard.wording import words
+from tasks.core.structs import Listing
 from tasks.core.times import short_duration
 from tasks.records.crew import StepRow, dollars
 from tasks.records.crew_runs import RunSummary
@@ -26,6 +27,7 @@ from tasks.records.crew_timeline import (
 _WHOLE, _READABLE_BAR, _TICK, _WIDEST = 900, 84, 100, 30_000
 _TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 _DAY = 86400
+_SLIVER = 0.012  # A smaller share of the whole run has no room for an icon, let alone a label.
 # Each result, in the legend's order. Those that call for a look have an icon.
 _ICONS = {
     "submitted": "",
@@ -52,6 +54,7 @@ class Bar(NamedTuple):
     x: str
     width: str
     icon: str
+    label: str
     result: str  # in words
     when: str
     took: str
@@ -74,11 +77,11 @@ class RunChart(NamedTuple):
     width: str
     can_zoom: bool
 
-    @property
-    def in_order(self) -> list[Bar]:
-        return sorted(
-            (bar for _, bars in self.rows for bar in bars), key=lambda bar: bar.span.start
-        )
+    def latest(self, most: int | None) -> Listing[Bar]:
+        """Return the bars that began last, or all, from the earliest on."""
+        bars = sorted((bar for _, own in self.rows for bar in own), key=lambda bar: bar.span.start)
+        shown = bars[-most:] if most else bars
+        return Listing(shown, len(bars), len(shown) < len(bars))
 
 
 def run_chart(timeline: Timeline, run: RunSummary, steps: list[StepRow], *, zoom: bool) -> RunChart:
@@ -88,12 +91,14 @@ def run_chart(timeline: Timeline, run: RunSummary, steps: list[StepRow], *, zoom
 
     def bar(who: str, span: Span) -> Bar:
         took = span.end - span.start
+        has_room = not span.is_of_the_queue and (zoom or took / length > _SLIVER)
         return Bar(
             span,
             who,
             x=f"{100 * (span.start - timeline.start) / length:.3f}%",
             width=f"{max(100 * took / length, 0.001):.3f}%",  # With none, it would not be drawn.
-            icon=_ICONS[span.result],
+            icon=_ICONS[span.result] * has_room,
+            label=(span.task_id or words(span.result)) * has_room,
             result=words(span.result),
             when=span.start.astimezone().strftime(time_format),
             took="" if span.is_of_the_queue else short_duration(took),

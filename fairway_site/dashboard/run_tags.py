@@ -22,14 +22,14 @@ def run_bar(bar: Bar) -> SafeString:
     )
     return format_html(
         '<foreignObject x="{}" width="{}" height="100%">'
-        '<a{} data-result="{}" title="{}">{}<span>{}</span></a></foreignObject>',
+        '<a{} data-result="{}" title="{}">{}{}</a></foreignObject>',
         bar.x,
         bar.width,
         address and format_html(' href="{}" tabindex="-1"', address),
         span.result,
         "\n".join(filter(None, lines)),
         bar.icon and icon(bar.icon),
-        "" if span.is_of_the_queue else span.task_id or bar.result,
+        bar.label and format_html("<span>{}</span>", bar.label),
     )
 
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from django.core.paginator import Page
 from django.template import Library
 from django.urls import reverse
-from django.utils.html import escape, format_html
+from django.utils.html import conditional_escape, escape, format_html
 from django.utils.safestring import SafeString
 
 from fairway_site.dashboard import charts, markup, wording
@@ -32,6 +32,7 @@ from tasks.workspace.config import BLOCKED, CANCELLED, DONE, IN_PROGRESS, REVIEW
 
 EXCERPT = 600
 _FLAG = re.compile(r"(?<= )--[a-z-]{1,24}(?= |$)")
+_ID = re.compile(r"(?<![^ ,])[A-Z]\w*-\d+[,.]?(?![^ A-Z])")
 _PLACEHOLDER = re.compile("|".join(map(escape, Placeholder)))
 
 register = Library()
@@ -154,6 +155,7 @@ def command(text: str, purpose: str = "", looks: bool = False) -> SafeString:
 def _command(text: str, label: str, *, looks: bool = False) -> SafeString:
     # A browser would break a line at a flag's hyphens.
     marked = _FLAG.sub(r"<span>\g<0></span>", escape(ShellCommand(text).text()))
+    marked = whole_ids(SafeString(marked)) if "," in marked else marked
     code = _PLACEHOLDER.sub(r"<b>\g<0></b>", marked)
     kind, heading = " looks" if looks else "", label and f"<span>{escape(label)}</span>"
     return SafeString(
@@ -179,7 +181,13 @@ def brief(text: str, length: int = 140) -> str:
 @register.filter
 def with_code(sentence: str) -> SafeString:
     """One of Fairway's own sentences, with what it has in backticks as code."""
-    return SafeString(re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)))
+    return SafeString(re.sub("`([^`]+)`", r"<code>\1</code>", whole_ids(sentence)))
+
+
+@register.filter
+def whole_ids(text: str) -> SafeString:
+    """Mark the ids in a text, which a browser would break at their hyphens."""
+    return SafeString(_ID.sub(r'<bdi class="whole">\g<0></bdi>', conditional_escape(text)))
 
 
 @register.filter

@@ -40,6 +40,8 @@ _WORDS = {
     "approve": "Approved",
     "changes": "Changes requested",
     "reject": "Rejected",
+    "nothing": "Came to nothing",
+    "at least": "Partly reported",
     "violation": "Must not touch",
     "drift": "Outside its paths",
     "warn": "Warning",

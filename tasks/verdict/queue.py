@@ -66,6 +66,10 @@ class Queue(Listing[QueueItem]):
         return [item for item in self.items if item.state == Queued.PASSED]
 
     @property
+    def left_out(self) -> list[str]:
+        return [item.task_id for item in self.items if item.state in _LEFT_OUT]
+
+    @property
     def untested(self) -> list[str]:
         """Return the tasks that the next run, or `land`, would test."""
         return [i.task_id for i in self.items if i.state == Queued.UNTESTED or i.outdated]

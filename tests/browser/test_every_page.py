@@ -82,9 +82,13 @@ def test_notes_read_in_their_own_direction_and_keep_to_their_own_room(fairway, s
     expect(tab.locator("h1")).to_have_css("overflow", "clip")
 
 
-def test_the_picture_of_dependencies_fits_a_laptop(fairway, serve, window):
+def test_the_picture_of_dependencies_runs_across_a_laptop_and_down_a_phone(fairway, serve, window):
     fairway("add", "--title", "Step")
     for number in range(1, 5):
         fairway("add", "--title", "Step", "--dependencies", f"T-{number}")
     tab = window(serve(), viewport={"width": 1280, "height": 720}).open("/tasks/T-3/")
-    assert tab.locator(".graph").evaluate("one => one.scrollWidth == one.clientWidth")
+    for width, columns, rows in ((1280, 5, 1), (360, 1, 5)):
+        tab.set_viewport_size({"width": width, "height": 720})
+        boxes = [box.bounding_box() for box in tab.locator(".node:visible").all()]
+        assert [len({box[side] for box in boxes}) for side in "xy"] == [columns, rows]
+        assert max(box["x"] + box["width"] for box in boxes) < width

@@ -14,6 +14,7 @@ PAGES = [
     "/tasks/",
     "/tasks/PAY/",
     "/tasks/PAY/plan/",
+    "/plan/",
     "/tracks/",
     "/tracks/shop/",
     "/board/?lanes=role",

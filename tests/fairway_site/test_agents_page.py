@@ -73,15 +73,29 @@ def test_the_timeline_has_each_step_pause_and_run_of_the_queue(run, fairway, hou
         "reviewer-1 Changes requested T-1 Price the <b>basket</b> Review 1h not reported" in table
     )
     assert "Queue Queue failed Left out T-1" in table
-    assert "Changes requested Review" in read("/tasks/T-1/")
+    assert "Review Changes requested" in read("/tasks/T-1/")
     assert bars()["builder-2"][-1] == ("cut_short", 100, 0)  # The run was killed.
 
 
 def test_a_tasks_page_lists_its_step_for_as_long_as_that_runs(run, read):
     begin_step(run, "T-1", agent="builder-2")
     with running():
-        assert re.search("Steps Running .* builder-2 claude started just now", read("/tasks/T-1/"))
+        assert re.search(
+            "Steps Start Running builder-2 claude started just now", read("/tasks/T-1/")
+        )
     assert "Running" not in read("/tasks/T-1/")  # The run was killed.
+
+
+def test_the_table_of_a_long_night_has_its_end_and_leads_to_the_rest(run, hours, read):
+    with write(CREW) as writer:
+        writer.append_all(QueueRun(main="a") for _ in range(60))
+    hours(1)
+    take_step(run, "T-1", cost_usd=5)
+
+    latest, whole = read("/agents/"), read("/agents/?all=1")
+    assert "These are the latest 50. Show all 61" in latest
+    assert "builder-1 Submitted T-1" in latest
+    assert (latest.count("Passed again"), whole.count("Passed again")) == (49, 60)
 
 
 def test_an_agent_is_drawn_as_stopped_only_once_its_spare_is(run, hours):

@@ -9,6 +9,7 @@ from random import Random
 import pytest
 from django.test import Client
 
+from fairway_site.dashboard.graph.downward import draw_downward
 from fairway_site.dashboard.graph.drawing import draw
 from fairway_site.dashboard.graph.folding import folded
 from fairway_site.dashboard.graph.nodes import Node
@@ -70,7 +71,8 @@ def test_a_parent_shows_each_task_below_it_with_its_state_and_the_longest_chain(
     assert "Can start now F f Longest chain left 4 tasks: B → C → D → E" in page
     assert "D d longest chain Not ready B, C" in page
     # B leads to D through C, so that arrow is left out, as are those from B and C to G.
-    assert Client().get("/tasks/P/").text.count("l4 4l-4 4") == 6
+    across, _, downward = Client().get("/tasks/P/").text.partition('class="downward"')
+    assert (across.count("l4 4l-4 4"), len(re.findall('l4 -4(l-4 -4)?"', downward))) == (6, 6)
     assert read("/tasks/P/plan/?state=needs_person").endswith("Comes after Q q Needs you")
 
 
@@ -128,6 +130,32 @@ def test_a_track_has_a_page_with_its_tasks_and_their_children(fairway, read):
         assert "No task is in that track" in read(f"/tracks/{name}/", 404)
 
 
+def test_the_whole_plan_joins_its_headings_and_the_tasks_under_none(fairway, read):
+    assert read("/plan/").endswith("no tasks yet fairway add --title '<what is to be done>'")
+    run(
+        fairway,
+        """
+        add P --title First
+        add Q --title Second
+        add A --title a --parent P
+        add B --title b --parent Q --dependencies A
+        add C --title c
+        """,
+    )
+    assert boxes("/plan/") == {"A": "ready on-chain", "B": "waiting on-chain", "C": "ready"}
+    assert 'href="/plan/"' in Client().get("/tracks/").text
+
+
+def test_a_graph_runs_downward_along_its_longest_chain_and_then_each_other_line():
+    needs = {"A": "", "B": "", "C": "A", "D": "B", "E": "B", "F": "CD", "G": "B"}
+    nodes = [Node(key, "", Standing.WAITING, [*needs[key]], key in "BDF") for key in needs]
+    down = draw_downward(nodes)
+
+    assert "".join(box.node.id for box in down.boxes) == "BDEGACF"
+    # The arrows from B share a lane. That from D passes them, in a second.
+    assert (down.margin, [arrow.on_chain for arrow in down.arrows].count(True)) == (26, 2)
+
+
 @pytest.mark.slow
 def test_a_large_plan_folds_and_every_task_can_still_be_reached(fairway, read):
     large_plan("S", 300, done=100, passed=40)
@@ -138,7 +166,7 @@ def test_a_large_plan_folds_and_every_task_can_still_be_reached(fairway, read):
     assert len(shown) <= 70
     assert shown["S-200"].startswith("needs_person")
     listed = Counter(shown.keys())
-    for fold in links("/tracks/S/", r'class="node fold[^"]*" href="([^"#]+)'):
+    for fold in {*links("/tracks/S/", r'class="node fold[^"]*" href="([^"#]+)')}:
         listed.update(links(fold, r'<td class="lead"><a class="task" href="/tasks/([^/]+)/"'))
     assert listed == {f"S-{number}": 1 for number in range(141, 301)}
 
@@ -149,8 +177,8 @@ def test_a_long_chain_ends_in_one_fold_that_tells_who_is_needed():
     drawing = draw(folded(nodes, str))
 
     last = drawing.boxes[-1].node
-    assert (len(drawing.boxes), last.title, last.note) == (11, "290 later tasks", "Needs you: 1")
-    assert [arrow.on_chain for arrow in drawing.arrows] == [True] * 10
+    assert (len(drawing.boxes), last.title, last.note) == (7, "294 later tasks", "Needs you: 1")
+    assert [arrow.on_chain for arrow in drawing.arrows] == [True] * 6
 
 
 @pytest.mark.parametrize("count", [1, 5, 24, 300])
@@ -167,6 +195,9 @@ def test_boxes_never_overlap_even_if_needs_loop(count):
     assert all(0 <= box.y <= drawing.height - drawing.box_height for box in drawing.boxes)
     for one, other in combinations(drawing.boxes, 2):
         assert one.x != other.x or abs(one.y - other.y) > drawing.box_height
+    tops = {box.node.id: box.y for box in drawing.downward.boxes}
+    assert tops.keys() == {node.id for node in graph.nodes}
+    assert all(tops[other] < tops[node.id] for node in graph.nodes for other in node.needs)
 
 
 @pytest.mark.slow

@@ -136,7 +136,7 @@ def test_the_picture_shows_two_steps_each_way_and_counts_the_rest(fairway, read)
         fairway("add", "--title", "Later", "--dependencies", "T-4")
     picture = read("/tasks/T-4/").partition("Dependencies")[2].partition("As a table")[0]
 
-    assert re.findall(r"T-(\d+)", picture) == [str(number) for number in range(2, 11)]
+    assert re.findall(r"T-(\d+)", picture) == [str(number) for number in range(2, 11)] * 2
     assert "and 2 more" in picture
     assert Client().get("/tasks/T-4/").text.count("l4 4l-4 4") == 9
 

@@ -3,26 +3,16 @@
 from itertools import pairwise
 from typing import NamedTuple
 
+from fairway_site.dashboard.graph.downward import Downward, draw_downward
 from fairway_site.dashboard.graph.folding import Graph
 from fairway_site.dashboard.graph.layout import BOX_HEIGHT, ROW_HEIGHT, Slot, lay_out
-from fairway_site.dashboard.graph.nodes import Node
+from fairway_site.dashboard.graph.nodes import Arrow, Box, Node
 
 # In the units of the arrows' paths.
 _STEP = 190
-_BOX_WIDTH = 150
-_LOOSE_COLUMNS = 3
-_ABOVE_LOOSE = 20
-
-
-class Box(NamedTuple):
-    node: Node
-    x: str
-    y: int
-
-
-class Arrow(NamedTuple):
-    on_chain: bool
-    path: str
+_BOX_WIDTH = 156
+_FEWEST_LOOSE_COLUMNS = 3
+_ABOVE_LOOSE = 26
 
 
 class Drawing(NamedTuple):
@@ -33,6 +23,8 @@ class Drawing(NamedTuple):
     box_height: int
     boxes: list[Box]
     arrows: list[Arrow]  # The longest chain's are last, and so on top.
+    loose_top: int  # where the loose nodes begin, or 0 unless there are both kinds
+    downward: Downward
 
     @property
     def has_asides(self) -> bool:
@@ -50,8 +42,9 @@ def draw(graph: Graph) -> Drawing:
         key: (column, layout.middles[Slot(key, column)]) for key, column in graph.columns.items()
     }
     top = layout.height + _ABOVE_LOOSE if graph.columns else 0
+    in_a_row = max([_FEWEST_LOOSE_COLUMNS, *(column + 1 for column in graph.columns.values())])
     for number, key in enumerate(loose):
-        row, column = divmod(number, _LOOSE_COLUMNS)
+        row, column = divmod(number, in_a_row)
         places[key] = column, top + row * ROW_HEIGHT + ROW_HEIGHT // 2
     columns = max(column for column, _ in places.values()) + 1
     width = (columns - 1) * _STEP + _BOX_WIDTH
@@ -60,19 +53,22 @@ def draw(graph: Graph) -> Drawing:
         column, middle = places[node.id]
         return Box(node, f"{column * _STEP / width:.3%}", middle - BOX_HEIGHT // 2)
 
+    ordered = sorted(
+        graph.nodes, key=lambda node: (node.id in loose, node.id not in loose and places[node.id])
+    )
     return Drawing(
         columns=columns,
         width=width,
         height=max(layout.height, *(middle + ROW_HEIGHT // 2 for _, middle in places.values())),
         box_width=f"{_BOX_WIDTH / width:.3%}",
         box_height=BOX_HEIGHT,
-        boxes=[
-            box(node) for node in sorted(graph.nodes, key=lambda n: (n.id in loose, places[n.id]))
-        ],
+        boxes=[box(node) for node in ordered],
         arrows=sorted(
             Arrow(link in marked, _path([(slot.column, layout.middles[slot]) for slot in route]))
             for link, route in layout.routes.items()
         ),
+        loose_top=top - 4 if loose and top else 0,
+        downward=draw_downward(ordered),
     )
 
 

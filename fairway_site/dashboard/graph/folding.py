@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from fairway_site.dashboard.graph.nodes import ALARMING, ICONS, Node
@@ -9,7 +11,7 @@ from tasks.core.graphs import reachable
 
 SMALL = 24  # A graph of no more tasks is drawn whole.
 PER_COLUMN = 7
-MOST_COLUMNS = 10
+MOST_COLUMNS = 6  # With the fold of all later tasks, these fit a laptop.
 MOST_LOOSE = 12
 
 _RANKS = {state: rank for rank, state in enumerate([*ICONS, None])}
@@ -41,7 +43,9 @@ def folded(nodes: Sequence[Node], address_of: Callable[[str], str]) -> Graph:
     """
     whole = in_columns(nodes)
     groups = defaultdict[int | None, list[Node]](list)
-    for node in whole.nodes:
+    by_column = sorted(whole.nodes, key=lambda node: whole.columns.get(node.id, 0))
+    # Before folding too, or a fold would have an arrow to all that its tasks lead to.
+    for node in _without_implied_needs(by_column):
         column = whole.columns.get(node.id)
         is_cut = column and len(nodes) > SMALL
         groups[min(column or 0, MOST_COLUMNS) if is_cut else column].append(node)
@@ -55,7 +59,7 @@ def folded(nodes: Sequence[Node], address_of: Callable[[str], str]) -> Graph:
             key, hidden = "+" if column is None else f"+{column}", ranked[room - 1 :]
             graph.folds[key] = [node.id for node in hidden]
             fold_of |= dict.fromkeys(graph.folds[key], key)
-            fold = _fold(key, hidden, address_of(key), is_the_rest=column == MOST_COLUMNS)
+            fold = _fold(key, hidden, address_of(key), column)
             shown = [*ranked[: room - 1], fold]
         for node in shown:
             needs = dict.fromkeys(fold_of.get(other, other) for other in node.needs)
@@ -70,11 +74,12 @@ def _claim_to_a_box(node: Node, fold_of: dict[str, str]) -> tuple[bool, int, boo
     return not node.on_chain, _RANKS[node.state], follows_a_fold
 
 
-def _fold(key: str, hidden: list[Node], address: str, *, is_the_rest: bool) -> Node:
+def _fold(key: str, hidden: list[Node], address: str, column: int | None) -> Node:
     alarms = Counter(node.state for node in hidden if node.state in ALARMING)
     note = ", ".join(f"{state.label}: {count:,}" for state, count in alarms.items() if state)
-    if not is_the_rest:
-        return Node(key, f"and {len(hidden):,} more", None, address=address, note=note)
+    if column != MOST_COLUMNS:
+        where = "with no link" if column is None else f"at level {column + 1}"
+        return Node(key, f"and {len(hidden):,} more", None, address=address, note=note, where=where)
     # Only the longest chain has an arrow into a fold.
     chain = [node for node in hidden if node.on_chain]
     needs = {other for node in chain for other in node.needs} - {node.id for node in hidden}
@@ -84,10 +89,11 @@ def _fold(key: str, hidden: list[Node], address: str, *, is_the_rest: bool) -> N
 
 def _without_implied_needs(nodes: list[Node]) -> list[Node]:
     """Drop each need that another need has too, however indirectly. `nodes` are by column."""
-    before: dict[str, set[str]] = {}
+    bits = {node.id: 1 << number for number, node in enumerate(nodes)}
+    before: dict[str, int] = {}  # as bits, since sets would grow with the square of a long chain
     direct = []
     for node in nodes:
-        implied = set[str]().union(*(before[other] for other in node.needs))
-        before[node.id] = implied | {*node.needs}
-        direct.append(node._replace(needs=[other for other in node.needs if other not in implied]))
+        implied = reduce(or_, (before[other] for other in node.needs), 0)
+        before[node.id] = reduce(or_, (bits[other] for other in node.needs), implied)
+        direct.append(node._replace(needs=[key for key in node.needs if not bits[key] & implied]))
     return direct

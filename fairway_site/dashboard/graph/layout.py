@@ -6,8 +6,8 @@ from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-BOX_HEIGHT = 62
-ROW_HEIGHT = 74
+BOX_HEIGHT = 68
+ROW_HEIGHT = 78
 _LINE_HEIGHT = 9  # for an arrow that passes through a column
 _SWEEPS = 3
 _PULL = 6  # of an arrow that is to be straight, against 1 for any other

@@ -38,6 +38,18 @@ class Node(NamedTuple):
     is_aside: bool = False  # It is drawn only because another task waits for it.
     address: str = ""  # where a fold's tasks are listed
     note: str = ""  # on a fold, what is alarming in it
+    where: str = ""  # on a fold, its column, for a drawing that has none
+
+
+class Box(NamedTuple):
+    node: Node
+    x: str
+    y: int
+
+
+class Arrow(NamedTuple):
+    on_chain: bool
+    path: str
 
 
 def icon_of(state: State) -> str:

@@ -1,4 +1,4 @@
-"""`/tracks/`, `/tracks/<name>/` and `/tasks/<id>/plan/`: many tasks as a graph, and as a table."""
+"""The list of tracks, and the plan of a track, of a parent or of all: a graph, and a table."""
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -40,6 +40,11 @@ def track(request: HttpRequest, name: str) -> Context:
 def parent(request: HttpRequest, task_id: str) -> Context:
     task = named_task(task_id)
     return {"task": task} | _plan(request, tasks_below(task.id), f"/tasks/{task.id}/plan/")
+
+
+@page("whole_plan.html")
+def whole_plan(request: HttpRequest) -> Context:
+    return {"section": "tracks"} | _plan(request, Task.objects.all(), "/plan/")
 
 
 def _plan(request: HttpRequest, tasks: QuerySet[Task], address: str) -> Context:
