@@ -58,8 +58,8 @@ def test_pages_work_by_keyboard_with_no_script(fairway, repo, serve, window):
 
     tab.get_by_label("Track").select_option("shop")
     tab.get_by_role("button", name="Apply").press("Enter")
-    expect(tab.locator("tbody tr")).to_have_count(1)
-    tab.locator("tbody a").press("Enter")
+    expect(tab.locator("tbody tr")).to_have_count(2)  # PAY, and its child
+    tab.locator("#task-PAY a").press("Enter")
     tab.get_by_role("link", name="Compare the branch with the boundary").press("Enter")
     expect(tab.locator("main")).to_contain_text("auth/keys.py")
 

@@ -5,6 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fairway_site.dashboard.markup import markdown, pack_lines
+from fairway_site.dashboard.tags import whole_ids
 
 
 @pytest.mark.parametrize(
@@ -106,4 +107,10 @@ def test_emphasis_still_works_around_a_glob():
     assert markdown(text) == (
         '<div class="prose"><p><strong>Only src/**/*.py here</strong>, <strong>src/</strong>, '
         "<strong>.env</strong> and <em>it is done.</em></p>\n</div>"
+    )
+
+
+def test_ids_are_kept_whole_and_the_rest_stays_text():
+    assert whole_ids("<b> T-1,PAY-20 src/T-3") == (
+        '&lt;b&gt; <bdi class="whole">T-1,</bdi><bdi class="whole">PAY-20</bdi> src/T-3'
     )
