@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -254,8 +255,10 @@ class _Turn:
 
     def _review(self) -> _Step | None:
         config, role = self.context.config, self.actor.role
-        awaited = awaited_reviews(self.tasks, self.context)
-        in_turn = (task for task, domain in awaited if config.same(domain, role))
+        for_role = partial(config.same, role)
+        named = (task for task in self.tasks if any(map(for_role, task.review_domains)))
+        awaited = awaited_reviews(named, self.context)
+        in_turn = (task for task, domain in awaited if for_role(domain))
         reviewable = (
             task for task in in_turn if may_approve(self.actor, get_task(task.id), role, role)
         )

@@ -52,13 +52,13 @@ def sync(actor: Actor) -> list[Synced]:
 
     Raises GitError without a repository or a main branch.
     """
-    narrow_folders()
     fetch_if_asked()
-    record_worktrees()
-    notice_departures(actor)
     file, done = current_workspace().safe_folder / SYNCED, []
     before = now = read_json(file, dict[str, str]) or {}
     with _one_look_at_git():
+        narrow_folders()
+        record_worktrees()
+        notice_departures(actor)
         while True:  # Closing a task may be all that its parent was waiting for.
             news, now = _sync_changed_tasks(actor, now)
             done += (news := news or _look_for_reverts(actor) or _close_headings(actor))

@@ -55,6 +55,10 @@ def worktree_of(branch: str) -> Path | None:
 
 def worktree_path(name: str) -> Path | None:
     """Return a worktree's folder, even if it was moved without git, or None if it is gone."""
+    return once(_find_folder, name)
+
+
+def _find_folder(name: str) -> Path | None:
     workspace = current_workspace()
     if not name:
         return workspace.root if workspace.root != workspace.git_dir else None

@@ -16,6 +16,7 @@ from tasks.models import Lane, Session, Task
 from tasks.records.backlog import QUEUE_ORDER, is_finished, unfinished
 from tasks.records.trackers import issue_in, issues_in_branch, known_among
 from tasks.store.connection import snapshot
+from tasks.store.prepared import prepared
 from tasks.workspace.current import current_config
 
 
@@ -84,10 +85,15 @@ def active_lanes() -> list[LaneRow]:
     return _lane_rows(lanes.filter(Q(name__in=open_work) | ~Exists(members)))
 
 
+_bases = prepared(
+    lambda ids: Lane.objects.alias(lower=Lower("id")).filter(lower__in=ids).values_list("base")
+)
+
+
 def base_of(lane_id: str) -> str:
     """Return the branch that a lane's changes are measured from. For no lane, that is main."""
-    lane = Lane.objects.filter(id__iexact=lane_id).values_list("base").first() if lane_id else None
-    return (lane and lane[0]) or current_config().fairway.main_branch
+    bases = (base for (base,) in _bases([lane_id.lower()] if lane_id else []))
+    return next(bases, "") or current_config().fairway.main_branch
 
 
 @snapshot()

@@ -16,6 +16,8 @@ from tasks.core.names import is_name, sort_key
 from tasks.core.structs import Listing, listing, rows
 from tasks.models import Dependency, FieldChange, Task
 from tasks.records.backlog import QUEUE_ORDER, Card
+from tasks.store.connection import among
+from tasks.store.prepared import Prepared, prepared
 
 STEPS = 2
 PER_STEP = 6
@@ -68,12 +70,15 @@ class LinkMap:
         return found
 
 
+_needs = prepared(lambda ids: Dependency.objects.filter(task__in=ids).values_list("depends_on"))
+_needed_by = prepared(lambda ids: Dependency.objects.filter(depends_on__in=ids).values_list("task"))
+
+
 def neighbourhood(task_id: str) -> Neighbourhood:
-    if not Dependency.objects.filter(Q(task=task_id) | Q(depends_on=task_id)).exists():
-        return Neighbourhood([], [], [])
     seen = {task_id}
-    needs = _walk(task_id, "task", "depends_on", seen)
-    needed_by = _walk(task_id, "depends_on", "task", seen)
+    needs, needed_by = _walk(task_id, _needs, seen), _walk(task_id, _needed_by, seen)
+    if not (needs or needed_by):
+        return Neighbourhood([], [], [])
     links = Dependency.objects.filter(task__in=seen, depends_on__in=seen).order_by("id")
     return Neighbourhood(needs, needed_by, list(links.values_list("depends_on", "task")))
 
@@ -91,16 +96,14 @@ def causes_of(task_id: str, reason: str) -> list[Card]:
     return _first_cards(found.exclude(id=task_id), PER_STEP).items
 
 
-def _walk(task_id: str, near: str, far: str, seen: set[str]) -> list[Listing[Card]]:
+def _walk(task_id: str, linked_to: Prepared, seen: set[str]) -> list[Listing[Card]]:
     steps: list[Listing[Card]] = []
     ids = [task_id]
     for _ in range(STEPS):
-        linked = Dependency.objects.filter(**{f"{near}__in": ids}).values(far)
-        step = _first_cards(Task.objects.filter(id__in=linked).exclude(id__in=seen), PER_STEP)
-        if not (ids := [card.id for card in step.items]):
+        if not (linked := {other for (other,) in linked_to(ids)} - seen):
             break
-        steps.append(step)
-        seen.update(ids)
+        steps.append(_first_cards(Task.objects.filter(id__in=among(linked)), PER_STEP))
+        seen.update(ids := [card.id for card in steps[-1].items])
     return steps
 
 
