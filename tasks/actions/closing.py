@@ -1,12 +1,13 @@
 """The three ways to finish a task: with its proof, by hand, or by an override."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 from msgspec import structs, to_builtins
 
 from tasks.actions.guards import guard_closing_a_parent, guard_override, may_close_by_hand
+from tasks.core.context import setting
 from tasks.core.errors import Refusal, warn
 from tasks.core.structs import Outcome
 from tasks.models import Closure, Fact, MergeState, Override, Task
@@ -24,14 +25,9 @@ from tasks.workspace.current import current_config
 _reported: ContextVar[Collection[tuple[str, str]]] = ContextVar("reported", default=())
 
 
-@contextmanager
-def already_reported(warnings: Collection[tuple[str, str]]) -> Iterator[None]:
+def already_reported(warnings: Collection[tuple[str, str]]) -> AbstractContextManager[None]:
     """Keep a close from printing these warnings, each given as a task's id and a text."""
-    token = _reported.set(warnings)
-    try:
-        yield
-    finally:
-        _reported.reset(token)
+    return setting(_reported, warnings)
 
 
 def finishes(status: str) -> bool:

@@ -20,6 +20,7 @@ from tasks.core.files import write_file
 from tasks.core.git_process import GitError
 from tasks.core.modes import narrow
 from tasks.git import branch_heads, cached
+from tasks.models import Event
 from tasks.store.connection import last_event_id
 from tasks.store.destinations import output_limit
 from tasks.store.transaction import write
@@ -70,7 +71,7 @@ def refresh_pack(
             return version, False  # A refresh that began later has finished sooner.
         changed = not version or version.sections != sections
         moved = (pack.seen_heads, pack.topics) != (seen_heads, topics)
-        outdated = changed or moved or with_newer_facts([pack])
+        outdated = changed or moved or _has_newer_facts(pack)
         pack.seen_event, pack.seen_heads, pack.topics = seen_event, seen_heads, topics
         if not version or changed:
             pack.version, pack.generated_at = pack.version + 1, writer.now
@@ -83,6 +84,12 @@ def refresh_pack(
         # Under the lock, so that an older version cannot replace a newer one's file.
         _write_file(version)
     return version, changed
+
+
+def _has_newer_facts(pack: Pack) -> bool:
+    # While many packs are refreshed, the only new events are usually their own.
+    news = Event.objects.filter(id__gt=pack.seen_event).exclude(kind__startswith="pack.")
+    return news.exists() and bool(with_newer_facts([pack]))
 
 
 def _write_file(version: PackVersion) -> None:

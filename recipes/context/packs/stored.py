@@ -130,9 +130,6 @@ def _latest_events(packs: Sequence[Pack], ignored: Sequence[str]) -> defaultdict
     facts = newer.exclude(kind__startswith="pack.").exclude(kind__startswith="session.")
     note(facts.values_list("id", flat=True).first(), EVERYTHING)
 
-    if not newer.exclude(kind__startswith="pack.").exists():
-        return latest  # as during a refresh of many packs
-
     topics = {name for pack in packs for name in pack.topics}
     named = {name.removeprefix("task:") for name in topics if name.startswith("task:")}
     tasks = Task.objects.filter(Q(closed_at=None) | Q(id__in=named)).annotate(
