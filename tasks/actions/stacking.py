@@ -10,7 +10,7 @@ from tasks.git.branches import find_base
 from tasks.git.merging import Trials, scratch_commit
 from tasks.models import QueueResult, StackBase, Task
 from tasks.models.landing import Queued
-from tasks.records.backlog import unfinished
+from tasks.records.backlog import ids_of, unfinished
 from tasks.records.landings import standing_landings
 from tasks.records.lanes import base_of
 from tasks.records.stacks import (
@@ -52,7 +52,7 @@ def restack(actor: Actor, task: Task) -> StackBase | None:
 
     Return None if that base is simply main.
     """
-    recorded = recorded_bases(unfinished())
+    recorded = recorded_bases(ids_of(unfinished()))
     still_open = {*unfinished().values_list("id", flat=True)}
     bases = {key: [base for base in recorded[key] if base in still_open] for key in recorded}
     needed = _with_their_bases(bases.get(task.id, []), bases, task.id)

@@ -145,7 +145,7 @@ def get_task(task_id: str) -> Task:
         ) from None
 
 
-def has_no_commit() -> Q:
+def lacks_a_commit() -> Q:
     # For `commit=""`, SQLite would go through all such tasks in the index of commits.
     return ~Q(commit__gt="")
 

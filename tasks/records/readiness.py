@@ -17,8 +17,8 @@ from tasks.models.proof import Reverted
 from tasks.records.backlog import (
     QUEUE_ORDER,
     TaskRow,
-    has_no_commit,
     is_role,
+    lacks_a_commit,
     listing_of,
     unfinished,
 )
@@ -103,7 +103,7 @@ def ready_tasks(role: str = "") -> QuerySet[Task]:
 def is_heading() -> Q:
     """Select the parents that have no holder and no change of their own. No agent is given one."""
     has_children = Exists(Task.objects.filter(parent=OuterRef("id")))
-    return Q(has_children, has_no_commit(), owner="", branch="")
+    return Q(has_children, lacks_a_commit(), owner="", branch="")
 
 
 def finished_headings() -> QuerySet[Task]:

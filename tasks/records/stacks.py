@@ -4,18 +4,19 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
 
 from tasks.core.graphs import leading_to
 from tasks.models import Dependency, Review, StackBase, StatusChange, Task
 from tasks.models.facts import Verdict
-from tasks.records.backlog import has_no_commit, is_finished, unfinished
+from tasks.records.backlog import is_finished, lacks_a_commit, unfinished
 from tasks.records.escalations import undecided_rejection
 from tasks.records.facts import reviews_of
 from tasks.records.landings import latest_merge_states
 from tasks.records.parents import cut_short
 from tasks.records.reviews import objections
 from tasks.store.connection import among
-from tasks.store.prepared import prepared_whole
+from tasks.store.prepared import prepared, prepared_whole
 from tasks.workspace.config import CANCELLED, TODO
 
 Parts = dict[str, list[str]]  # by parent, its unfinished children
@@ -85,14 +86,19 @@ def prerequisites(links: Iterable[Dependency]) -> list[str]:
 
 def builds_on(task_id: str) -> list[str]:
     """Return the unfinished tasks that a task rests on, as that was last recorded."""
-    return _still_open(recorded_bases(Task.objects.filter(id=task_id)).get(task_id, []))
+    return _still_open(recorded_bases([task_id]).get(task_id, []))
 
 
-def recorded_bases(tasks: QuerySet[Task]) -> dict[str, list[str]]:
+@prepared
+def _bases(ids: RawSQL) -> QuerySet[Any, Any]:
+    given = StackBase.objects.filter(task__in=ids).values_list("id", "task", "tasks")
+    judged = latest_merge_states().filter(task__in=ids).values_list("id", "task", "builds_on")
+    return given.union(judged, all=True)
+
+
+def recorded_bases(task_ids: Iterable[str]) -> dict[str, list[str]]:
     """Return what each of the tasks rested on, finished or not, as that was last recorded."""
-    given = StackBase.objects.filter(task__in=tasks).values_list("id", "task", "tasks")
-    judged = latest_merge_states().filter(task__in=tasks).values_list("id", "task", "builds_on")
-    return {task_id: bases for _id, task_id, bases in sorted([*given, *judged])}
+    return {task_id: bases for _id, task_id, bases in sorted(map(tuple, _bases(task_ids)))}
 
 
 def refused_among(task_ids: Collection[str]) -> set[str]:
@@ -135,7 +141,7 @@ def _still_open(task_ids: Collection[str]) -> list[str]:
 def _open_parts(which: Q) -> Parts:
     """Return the unfinished children of each unstarted parent among these tasks, and below them."""
     parts: Parts = {}
-    parents = Task.objects.filter(which, has_no_commit(), status=TODO)
+    parents = Task.objects.filter(which, lacks_a_commit(), status=TODO)
     children = Task.objects.exclude(status=CANCELLED).order_by("key")
     while level := list(
         children.filter(parent__in=parents).values_list("parent", "id", "closed_at")
@@ -145,7 +151,7 @@ def _open_parts(which: Q) -> Parts:
         for parent, child, closed_at in level:
             parts[parent] += [] if closed_at else [child]
         below = [child for _parent, child, closed_at in level if not closed_at]
-        parents = Task.objects.filter(has_no_commit(), id__in=among(below), status=TODO)
+        parents = Task.objects.filter(lacks_a_commit(), id__in=among(below), status=TODO)
     return parts
 
 
