@@ -31,7 +31,7 @@ from tasks.workspace.actors import CREW_SEAT
 RunState = Literal["running", "ended", "killed"]
 _HEADLINES = {
     Ended.FINISHED: "The crew finished.",
-    Ended.NEEDS_PERSON: "The crew stopped for you.",
+    Ended.NEEDS_PERSON: "The crew stopped with work left.",
     Ended.FAILED: "The crew failed.",
 }
 

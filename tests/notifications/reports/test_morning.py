@@ -91,7 +91,7 @@ def test_the_first_page_leads_to_the_night_and_the_tracks_to_its_plan(clock, fai
     hours(1)
     end_run(run, Ended.NEEDS_PERSON, "No agent could take C any further.")
 
-    assert re.search(r"The crew stopped for you\..*\$2\.00 of .*Catch up on", read("/"))
+    assert re.search(r"The crew stopped with work left\..*\$2\.00 of .*Catch up on", read("/"))
     assert read("/tracks/").endswith("P Basket Open the plan")
     assert ("Evidence" in read("/tasks/P/"), "Evidence" in read("/tasks/C/")) == (False, True)
 
