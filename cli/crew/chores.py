@@ -23,7 +23,7 @@ ROUND = timedelta(seconds=15)
 
 
 class Chores:
-    def __init__(self, fork: Callable[..., Forked]) -> None:
+    def __init__(self, fork: Callable[[Callable[[], object]], Forked]) -> None:
         self.faults = 0  # tests of the queue in a row that could not be made
         self._fork = fork
         self._round: Forked | None = None
@@ -85,7 +85,7 @@ class Chores:
 
     def _start_round(self) -> None:
         self._next_round = times.now() + ROUND
-        self._round = self._round or self._fork(_make_a_round, runs_agents_code=False)
+        self._round = self._round or self._fork(_make_a_round)
 
 
 def _make_a_round() -> None:

@@ -10,15 +10,13 @@ from pathlib import Path
 from cli.crew import claude, codex
 from cli.crew.options import open_folders
 from cli.up.supervisor import python_running
-from tasks.actions.logged_runs import token_variables
+from tasks.actions.logged_runs import environment_for_agents
 from tasks.core.child import Child
 from tasks.core.errors import Refusal, suggest
 from tasks.core.files import scratch_folder, write_file
-from tasks.core.git_process import without_hook_variables
 from tasks.core.text import excerpt
 from tasks.records.crew import crew_folder
 from tasks.store.location import STORE, store_location
-from tasks.workspace.actors import without_conversation
 from tasks.workspace.config import ClientName, CrewAgent
 from tasks.workspace.current import current_workspace, is_postgres
 from tasks.workspace.worktree_record import variables_of
@@ -85,15 +83,9 @@ def client_variables(agent: CrewAgent) -> Iterator[dict[str, str]]:
         yield claude.variables() if agent.client else {}
 
 
-def forget_tokens() -> None:
-    """Take Fairway's own tokens out of this process's environment, before it runs agents' code."""
-    for name in token_variables():
-        os.environ.pop(name, None)
-
-
 def environment_with(folder: Path, **variables: str) -> dict[str, str]:
     """Return an agent's environment, in which `fairway` is this very installation."""
-    environment = without_conversation(without_hook_variables())
+    environment = environment_for_agents()
     for name in ("FAIRWAY_PID", "TMUX", "TMUX_PANE"):  # These are of the crew's own terminal.
         environment.pop(name, None)
     environment |= variables_of(folder) | variables

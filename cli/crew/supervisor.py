@@ -16,7 +16,6 @@ from django.db import InterfaceError, OperationalError, connections
 
 from cli.crew.agents import Agent, next_start
 from cli.crew.chores import Chores
-from cli.crew.clients import forget_tokens
 from cli.crew.display import Display
 from cli.crew.limits import dollars_left, limit_reached, reason_to_give_up
 from cli.crew.roster import Roster, Running
@@ -178,11 +177,9 @@ class Supervisor:
         self._display.say(f"{step.task_id} {agent.name}: {StepKind(step.kind).label}")
         return True
 
-    def _fork(self, work: Callable[[], object], *, runs_agents_code: bool = True) -> Forked:
+    def _fork(self, work: Callable[[], object]) -> Forked:
         def in_the_copy() -> None:
             os.dup2(self._display.pipe, STDERR)
-            if runs_agents_code:
-                forget_tokens()
             try:
                 work()
             except (Refusal, DatabaseError) as error:

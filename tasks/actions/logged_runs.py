@@ -61,11 +61,9 @@ def _run(
     variables: dict[str, str],
 ) -> Ending:
     argv = ["/bin/sh", "-c", command]
-    environment = without_conversation(without_hook_variables()) | variables
+    environment = environment_for_agents() | variables
     if wrapper:
         argv = ["/bin/sh", "-c", f'{wrapper} /bin/sh -c "$1"', "sh", command]
-        for name in token_variables():
-            environment.pop(name, None)
     with log_path.open("wb", buffering=0) as file, outliving_interrupts() as interrupts:
         log = Log(file)
         with Child(argv, cwd=folder, env=environment, stdout=log.add) as child:
@@ -107,14 +105,15 @@ def _try_the_wrapper(wrapper: str) -> None:
     log.unlink(missing_ok=True)
 
 
-def token_variables() -> list[str]:
-    """Return the variables that hold Fairway's own tokens, which agents' code has no need of."""
+def environment_for_agents() -> dict[str, str]:
+    """Return the environment in which agents and their code run, without Fairway's own tokens."""
     config = current_config()
     trackers = (config.github, config.linear, GitHub(), Linear())
-    names = [settings.DASHBOARD_TOKEN_VARIABLE, *(own.token_env for own in trackers if own)]
+    tokens = [settings.DASHBOARD_TOKEN_VARIABLE, *(own.token_env for own in trackers if own)]
     for notifier in config.external_notifiers:
-        names += [notifier.target_env, notifier.token_env, notifier.secret_env]
-    return [*filter(None, names)]
+        tokens += [notifier.target_env, notifier.token_env, notifier.secret_env]
+    environment = without_conversation(without_hook_variables())
+    return {name: value for name, value in environment.items() if name not in tokens}
 
 
 def logs_folder() -> Path:

@@ -45,6 +45,14 @@ def test_every_command_wraps_what_it_runs(shop, configure, seen, monkeypatch):
         assert seen() == {"set-up wrapped", "check wrapped", "tear-down wrapped"}
 
 
+def test_agents_code_gets_no_token_of_fairways_with_no_wrapper_either(shop, seen, monkeypatch):
+    monkeypatch.setenv("GH_TOKEN", "private")
+    shop.approved()
+    assert seen() == {"check bare"}
+    shop("land")
+    assert seen() == {"set-up bare", "check bare", "tear-down bare"}
+
+
 def test_a_wrapper_that_runs_nothing_lands_nothing(shop, configure):
     shop.approved()
     configure('[crew]\ncheck_wrapper = "true"')
