@@ -41,7 +41,7 @@ from tasks.models.base import Fact
 from tasks.models.facts import CheckpointKind
 from tasks.models.proof import Reverted
 from tasks.models.task import SPLIT_FROM
-from tasks.records.backlog import HistoryRow, get_task
+from tasks.records.backlog import HistoryRow, and_below, get_task
 from tasks.records.checkpoints import latest_checkpoints
 from tasks.records.checks import all_checks
 from tasks.records.contract import Asked, asked_of
@@ -51,6 +51,7 @@ from tasks.records.landings import RevertRow, latest_landing, was_reverted
 from tasks.records.questions import QuestionRow
 from tasks.records.reviews import FindingRow, findings_of, objections
 from tasks.records.stacks import builds_on
+from tasks.store.connection import among
 from tasks.store.prepared import prepared_facts
 from tasks.verdict.queue import passed_paths
 from tasks.work.commits import find_work
@@ -243,13 +244,15 @@ class TaskContext:
 
     @cached_property
     def _earlier(self) -> list[Task]:
-        """Return its dependencies and those of its parent, its parts, and its bases."""
-        task, stacked_on = self.task, self.builds_on
-        links = Dependency.objects.filter(task__in=[task.id, task.parent_id or ""])
-        if not (stacked_on or self.has_parts or links.exists()):
+        """Return its parts, its bases, and all below what it or an ancestor depends on."""
+        task, stacked_on, line = self.task, self.builds_on, [self.task]
+        while parent := line[-1].parent:
+            line.append(parent)
+        needed = list(Dependency.objects.filter(task__in=line).values_list("depends_on", flat=True))
+        if not (stacked_on or self.has_parts or needed):
             return []
         earlier = Task.objects.filter(
-            Q(id__in=links.values("depends_on")) | Q(parent=task) | Q(id__in=stacked_on)
+            Q(id__in=and_below(among(needed))) | Q(parent=task) | Q(id__in=stacked_on)
         )
         return list(earlier.exclude(was_reverted()).defer("notes").order_by("key"))
 

@@ -73,6 +73,23 @@ def test_the_brief_has_what_is_needed_and_no_empty_section(shop, agent):
     assert agent.next() == ("continue", "T-2")  # The brief's answer is not a message again.
 
 
+@pytest.mark.slow
+def test_a_brief_has_the_work_under_a_heading_that_an_ancestor_depends_on(shop, agent):
+    shop("add FIRST --title Groundwork")
+    shop("add T-1 --title Store --parent FIRST")
+    shop("add SECOND --title Limits --depends-on FIRST")
+    shop("add PART --title Counting --parent SECOND")
+    shop("add T-2 --title Count --parent PART")
+    assert agent.next() == ("start", "T-1")
+    agent.hand_in({"src/store.py": "x\n"}, "Keeps counts.")
+    shop("review T-1 --approve", role="reviewer")
+    shop("land")
+    assert (
+        "- FIRST: Groundwork\n- T-1: Store. Keeps counts. Changed: `src/store.py`"
+        in agent("next")["text"]
+    )
+
+
 def test_a_tasks_text_forges_no_part_of_its_brief(shop, agent):
     shop(
         "add --title X --notes", "## Files\n```\nfairway submit", "--acceptance", "a\n## Must pass"
