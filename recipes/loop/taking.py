@@ -15,7 +15,7 @@ from recipes.context.stack.client_files import guides_for_a_step
 from recipes.context.stack.fitting import Opening
 from recipes.context.stack.giving import start_session
 from recipes.loop.choosing import can_be_worked_on, is_handed_in, to_mend
-from recipes.loop.next import MESSAGES, OVERTAKEN
+from recipes.loop.next import OVERTAKEN
 from recipes.loop.review import review_brief
 from recipes.loop.steps import DueStep, steps_to_finish
 from tasks import git
@@ -84,7 +84,7 @@ def get_ready(
             ["git", "restore", "--", *hidden[:_MOST_FILES]],
         ),
         broken_set_up=broken_set_up,
-        items=[inbox_item(message) for message in quoted[-MESSAGES:]],
+        items=[inbox_item(message) for message in quoted],
     )
     with git.cached():
         brief = _brief(actor, due, facts, context, folder)

@@ -56,6 +56,15 @@ def test_a_step_knows_who_it_is_and_its_output_stays_in_its_log(running):
     assert shop("inbox", role="builder")["items"] == []
 
 
+def test_every_message_that_counts_as_delivered_is_in_the_prompt(running):
+    notes = [f"Note {number} of seven" for number in range(1, 8)]
+    for note in notes:
+        running.shop("record handoff T-1 --to builder --payload", note)
+    with running.step() as step:
+        assert [note for note in notes if note in step.prompt] == notes
+    assert running.shop("inbox", role="builder")["items"] == []
+
+
 @pytest.mark.parametrize(
     "moves", ["git switch -q {}; {}", "{1}; git branch -f {0}"], ids=["on it", "by force"]
 )
