@@ -62,7 +62,7 @@ class Chores:
             return
         approved = [task for task in tasks if _awaits_the_queue(task, context)]
         approvals: set[object] = {_as_it_stands(task) for task in approved}
-        has_moved = bool(self._main) and main != self._main and bool(passed_tasks())
+        has_moved = bool(self._main) and main != self._main and bool(approved or passed_tasks())
         if approvals - self._tried or has_moved:
             must_sync = has_moved or any(task.no_change for task in approved)
             self._test = self._fork(lambda: _test_the_queue(must_sync=must_sync))

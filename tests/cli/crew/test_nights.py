@@ -170,6 +170,21 @@ def test_a_waiting_crew_wakes_for_a_task_and_an_answer_and_stops_at_ctrl_c(crew)
     assert crew.processes() == []
 
 
+def test_a_waiting_crew_tests_the_queue_again_once_main_is_mended(crew):
+    main = crew.shop.main
+    crew.hire(
+        f"[ $FAIRWAY_STEP = review ] && "
+        f"(cd {main.path}; mkdir -p src; echo BUG > src/broken; commit)"
+    )
+    crew.add("")
+    process = crew.start("--json", "--wait")
+    eventually(lambda: crew.shop("queue")["main_failure"])
+    main.commit({"src/broken": "mended\n"})
+    eventually(lambda: passed(crew) == ["T-1"])
+    process.send_signal(signal.SIGINT)
+    assert ending(crew.result(process, 130)) == ("interrupted", 2)
+
+
 def test_after_a_kill_of_every_python_process_the_next_crew_goes_on(crew):
     crew.hire("echo $N >> notes; [ $N = 1 ] && { cost 1; (setsid sleep 601 &); hang; }; exit")
     crew.add("")
