@@ -140,10 +140,12 @@ def _runs_without_git(snapshot: Snapshot) -> bool:
 def _judge_runs(snapshot: Snapshot, runs: dict[RequiredCheck, Runs]) -> Ruling:
     task_id, names = snapshot.task.id, ", ".join(check.name for check in runs)
     at = f"at {snapshot.commit[:12]}" if snapshot.git.tree else "when last run"
+    silent = ", ".join(check.name for check in runs if not check.junit)
+    unseen = f". With no report from {silent}, dropped tests are not looked for" if silent else ""
     if due := {check: run.latest for check, run in runs.items() if not run.passed}:
         has_failed = any(latest and latest.failed for latest in due.values())
         if not has_failed and _passed_in_the_queue(snapshot):
-            return met(f"{names} passed in the queue, merged onto the main branch")
+            return met(f"{names} passed in the queue, merged onto the main branch{unseen}")
         states = "; ".join(f"{check.name} {_describe_run(latest)}" for check, latest in due.items())
         can_run = any(check.run for check in due)
         return unmet(
@@ -155,16 +157,14 @@ def _judge_runs(snapshot: Snapshot, runs: dict[RequiredCheck, Runs]) -> Ruling:
         return _no_proof(snapshot, "its only checks are those that a contributor chose")
     if flaky := [f"{check.name} {run.flakiness}" for check, run in runs.items() if run.flaky]:
         again = suggest("check", task_id, again=True) if all(check.run for check in runs) else ""
-        return warning(f"flaky: {'; '.join(flaky)}", again)
+        return warning(f"flaky: {'; '.join(flaky)}{unseen}", again)
     detail = f"{names} passed {at}"
     passes = {check.name: run.latest for check, run in runs.items() if run.latest}
     for name, row in passes.items():
         detail += f". GitHub ran {name} {row.place}" if row.ran_on else ""
     if any(row.ran_on == RanOn.BASE for row in passes.values()):
-        return warning(f"{detail}. A pull_request_target workflow may never see the change")
-    if silent := [check.name for check in runs if not check.junit]:
-        detail += f". With no report from {', '.join(silent)}, dropped tests are not looked for"
-    return met(detail)
+        return warning(f"{detail}. A pull_request_target workflow may never see the change{unseen}")
+    return met(f"{detail}{unseen}")
 
 
 def _no_proof(snapshot: Snapshot, cause: str) -> Ruling:

@@ -105,6 +105,7 @@ NO_GIT = {
     "problem": Refusal("no_repository", ""),
 }
 GONE = NO_GIT | {"problem": Refusal("branch_missing", "The branch is gone.")}
+NO_REPORT = {"needed_checks": [RequiredCheck("tests", "make test")]}
 NO_CHECKS = {"checks": [], "needed_checks": [], "evidence": []}
 GITHUB = {"checks": [ON_GITHUB], "needed_checks": [ON_GITHUB], "config": {"github": GitHub()}}
 UNREPORTED = GITHUB | {"pull_request": PullRequest(head=HEAD, unreported=["build"])}
@@ -178,8 +179,10 @@ CASES = {
             ("warn", "", "no longer required"),
             ("pass", "", "tests passed"),
         ),
+        (NO_REPORT, ("pass", "", "dropped tests are not looked for")),
+        (NO_REPORT | {"evidence": [FAILED, ran()]}, ("warn", "", "tests are not looked for")),
         (
-            {"needed_checks": [RequiredCheck("tests", "make test")]},
+            NO_REPORT | {"evidence": [], "queue_results": [queued("passed")]},
             ("pass", "", "dropped tests are not looked for"),
         ),
         ({"needed_checks": []}, ("pass", "", "no required check covers")),
