@@ -20,11 +20,14 @@ def hand_over(args: list[str]) -> int | None:
         connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
     except OSError:  # Claude Code's sandbox allows no such socket.
         return None
+    # The worker may start before this process runs again, so signals wait until they can reach it.
+    mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _PASSED_ON)
     try:
         worker = _offer(connection, name, args)
-        return None if worker is None else _status_of(connection, worker)
+        return None if worker is None else _status_of(connection, worker, mask)
     finally:
         connection.close()
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
 
 def _offer(connection: _socket.socket, name: bytes, args: list[str]) -> int | None:
@@ -53,7 +56,7 @@ def _offer(connection: _socket.socket, name: bytes, args: list[str]) -> int | No
             os.close(descriptor)
 
 
-def _status_of(connection: _socket.socket, worker: int) -> int:
+def _status_of(connection: _socket.socket, worker: int, mask: set[int]) -> int:
     received = []
 
     def pass_on(number: int, _frame: object) -> None:
@@ -63,6 +66,7 @@ def _status_of(connection: _socket.socket, worker: int) -> int:
     for number in _PASSED_ON:
         if _signal.getsignal(number) != _signal.SIG_IGN:
             _signal.signal(number, pass_on)
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
     connection.settimeout(None)
     try:
         if status := connection.recv(32):

@@ -5,6 +5,7 @@ import random
 import resource
 import signal
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -139,6 +140,34 @@ def test_a_signal_to_the_caller_ends_the_command(up, sent, status):
     caller.send_signal(getattr(signal, sent))
     eventually(lambda: not is_running(worker))
     assert (finish(caller).status, Task.objects.count()) == (status, 0)
+
+
+# A caller that gets no turn between handing over its streams and Ctrl-C.
+LATE_CALLER = """
+import os, signal, sys
+from fairway_site.warm import caller
+offer = caller._offer
+def late(*args):
+    print(worker := offer(*args), flush=True)
+    os.read(int(sys.argv[1]), 1)
+    os.kill(os.getpid(), signal.SIGINT)
+    return worker
+caller._offer = late
+sys.exit(caller.hand_over(["add", "--title", "Never", "--notes", "@-"]))
+"""
+
+
+@pytest.mark.slow
+def test_ctrl_c_just_after_the_hand_over_reaches_the_command(up):
+    theirs, ours = os.pipe()
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command = [sys.executable, "-c", LATE_CALLER, str(theirs)]
+    with subprocess.Popen(command, pass_fds=[theirs], text=True, **pipes) as caller:
+        worker = int(caller.stdout.readline())
+        eventually(lambda: "pipe" in Path(f"/proc/{worker}/wchan").read_text())
+        for end in (theirs, ours):
+            os.close(end)
+        assert (caller.wait(), "Traceback" in caller.stderr.read()) == (130, False)
 
 
 @pytest.mark.slow
