@@ -10,6 +10,7 @@ from tasks.actions.junit import Report
 from tasks.actions.worktrees.submodules import update_submodules
 from tasks.core.errors import Refusal
 from tasks.core.git_process import without_hooks
+from tasks.core.patterns import matching
 from tasks.core.structs import Outcome
 from tasks.core.text import a_few, counted
 from tasks.git.changes import Changes
@@ -32,6 +33,8 @@ def compare_tests(
     tests = changes.touching(check.tests) if check.tests else []
     findings: dict[str, Finding] = {}
     is_a_fix = task.kind.lower() == "bug"
+    if check.tests and not tests and (named := _named_tests(task, check)):
+        findings[FAILS_BEFORE] = Outcome.WARN, f"its paths name {named}, and it changes no test"
     if check.tests and not tests and is_a_fix:
         findings[FAILS_BEFORE] = Outcome.WARN, "it fixes a bug, and changes no test"
     if tests and tests == changes.paths:
@@ -41,20 +44,32 @@ def compare_tests(
     if not wanted:
         return findings
     if own.report and own.report.problem:
-        return findings | dict.fromkeys(wanted, (Outcome.UNKNOWN, f"its {own.report.problem}"))
+        cause = f"its {own.report.problem}, so nothing shows that any test ran"
+        return findings | dict.fromkeys(wanted, (Outcome.UNKNOWN, cause))
     try:
         base = _run_on_base(task, check, changes.merge_base, again)
         if KEPT in wanted:
             findings[KEPT] = tests_kept(base, own, _failed_earlier(task, check))
-            if findings[KEPT][0] == Outcome.PASS and (weakened := _weakened(changes, tests)):
-                findings[KEPT] = Outcome.WARN, weakened
+            if findings[KEPT][0] == Outcome.PASS and _edits_any(changes, tests):
+                findings[KEPT] = _weakened(task, check, changes, tests, base) or findings[KEPT]
         if FAILS_BEFORE in wanted:
-            without = _run_on_base_with_tests(task, check, changes, tests)
+            label = f"{task.id}-before"
+            without = _run_mixed(check, changes.merge_base, changes.head, tests, label)
             findings[FAILS_BEFORE] = _fails_before(base, without, own, is_a_fix=is_a_fix)
     except Refusal as refusal:  # such as a set-up that fails
         cause = f"it could not be run on the base. {refusal.message.splitlines()[0]}"
         findings = dict.fromkeys(wanted, (Outcome.UNKNOWN, cause)) | findings
     return findings
+
+
+def _named_tests(task: Task, check: RequiredCheck) -> str:
+    """Name the files of tests that the task's paths spell out, which its plan expects to change."""
+    files = [path for path in task.target_paths if re.fullmatch(r"[^*?!]+\.\w+", path)]
+    return a_few(matching(check.tests, files))
+
+
+def _edits_any(changes: Changes, tests: list[str]) -> bool:
+    return any(file.change != "created" and {*file.paths} & {*tests} for file in changes.files)
 
 
 def _run_on_base(task: Task, check: RequiredCheck, commit: str, again: bool) -> Run:
@@ -67,17 +82,15 @@ def _run_on_base(task: Task, check: RequiredCheck, commit: str, again: bool) -> 
     return run
 
 
-def _run_on_base_with_tests(
-    task: Task, check: RequiredCheck, changes: Changes, tests: list[str]
-) -> Run:
-    """Return the check's run on the base, with only the change's `tests` added."""
-    restore = ("restore", "--source", changes.head, "--staged", "--worktree")
+def _run_mixed(check: RequiredCheck, commit: str, other: str, tests: list[str], label: str) -> Run:
+    """Return the check's run on a commit, with the files `tests` as the `other` commit has them."""
+    restore = ("restore", "--source", other, "--staged", "--worktree")
     from_stdin = ("--pathspec-file-nul", "--pathspec-from-file=-")
-    with scratch_worktree(changes.merge_base) as folder:
+    with scratch_worktree(commit) as folder:
         with without_hooks():
             git.git(*restore, *from_stdin, stdin="\0".join(tests), cwd=folder)
             update_submodules(folder, every=True)
-        return run_to_its_end(folder, check, f"{task.id}-before")
+        return run_to_its_end(folder, check, label)
 
 
 def tests_kept(base: Run, own: Run, failed_earlier: Collection[str]) -> Finding:
@@ -98,10 +111,24 @@ def tests_kept(base: Run, own: Run, failed_earlier: Collection[str]) -> Finding:
     return Outcome.PASS, f"every test that passed on the base still does ({count:,})"
 
 
-def _weakened(changes: Changes, tests: list[str]) -> str:
-    """Name the files whose tests may still pass only because they now ask for something else."""
-    paths = tests and lost_assertions(Span(changes.merge_base, changes.head), tests)
-    return f"it changes or removes an assertion in {a_few(paths)}" if paths else ""
+def _weakened(
+    task: Task, check: RequiredCheck, changes: Changes, tests: list[str], base: Run
+) -> Finding | None:
+    """Return a doubt if tests may still pass only because they now ask for something else."""
+    if paths := lost_assertions(Span(changes.merge_base, changes.head), tests):
+        return Outcome.WARN, f"it changes or removes an assertion in {a_few(paths)}"
+    if tests == changes.paths:  # With the base's tests, it is the base.
+        return None
+    # An early `return` or an `if False:` ends a test, and leaves every line of it in place.
+    old = _run_mixed(check, changes.head, changes.merge_base, tests, f"{task.id}-old-tests")
+    assert base.report
+    assert old.report
+    if old.report.problem:
+        return Outcome.UNKNOWN, f"with the base's tests, its {old.report.problem}. See {old.log}"
+    if not (lost := sorted({*base.report.passed} - {*old.report.passed})):
+        return None
+    count, named = counted(len(lost), "test"), a_few(lost, NAMED_TESTS)
+    return Outcome.WARN, f"{count} would not pass without its edits to the tests: {named}"
 
 
 def _lost_tests(base: Report, own: Report) -> str:
