@@ -79,7 +79,10 @@ def reason_to_give_up(limits: Crew, task_id: str) -> str:
     last = attempts[0]
     if all(step.ending == StepEnding.NOT_STARTED for step in attempts):
         return f"it {last.how_it_ended}."
-    return f"{counted(len(attempts), 'step')} in a row got nowhere. The last {last.how_it_ended}."
+    ending = f"The last {last.how_it_ended}."
+    if last.saved:
+        ending += f" Its uncommitted work is saved as {last.saved[:12]}, for the next step."
+    return f"{counted(len(attempts), 'step')} in a row got nowhere. {ending}"
 
 
 def _counted_steps(task_id: str) -> list[StepRow]:

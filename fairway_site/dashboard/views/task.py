@@ -158,6 +158,8 @@ def _first_card(
         "is_heading": heading,
         "track": track,
         "verdict": judged,
+        # Until it is settled, the gates' own commands are refused or beside the point.
+        "is_escalated": any(wait.kind == Kind.ESCALATED for wait in waits),
         "closure": detail.closure,
         "verdict_waits": [wait for wait in waits if wait.kind in _OF_THE_VERDICT],
         "passes": [check for check in passes if check.name not in _NEVER_FOLDED],
