@@ -12,7 +12,7 @@ from tasks.models.facts import Purpose
 from tasks.models.proof import Reverted
 from tasks.records.facts import HandoffRow, ReviewRow
 from tasks.records.reviews import Standing, approves, ask_for_review, standing_reviews
-from tasks.workspace.config import REVIEW, Config
+from tasks.workspace.config import REVIEW, TODO, Config
 
 
 class _Domain:
@@ -187,6 +187,8 @@ def _remedy(
                 "record", "review", task.id, reviewer=domain, verdict=Placeholder.VERDICT
             )
             return Remedy([look, Suggestion(f"For {domain}, once it is read", verdict)])
+        case Action.ADDRESS_REVIEW if task.status == TODO:
+            return Remedy([look])
         case Action.ADDRESS_REVIEW:
             again = ask_for_review(config, task.id, owner=task.owner, branch=task.branch)
             return Remedy([Suggestion("Once it is addressed", again), look])

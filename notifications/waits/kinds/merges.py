@@ -45,7 +45,7 @@ from tasks.models.trackers import PullState
 from tasks.records.reviews import Standing, approves, ask_for_review, review_signature
 from tasks.verdict.results import GateResult
 from tasks.verdict.risks import risks_of
-from tasks.workspace.config import DONE
+from tasks.workspace.config import DONE, TODO
 
 
 def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
@@ -103,8 +103,10 @@ def review_complete(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
 
 
 def _all_approvals(task: TaskFacts, context: RuleContext) -> Standing:
-    """Return the approvals if every domain approves, and the task is not finished or reverted."""
-    is_over = task.finished or task.is_reverted
+    """Return the approvals if every domain approves, and the work that they are of is not over."""
+    terminal = context.config.states.terminal
+    starts_again = task.status == TODO and any(move.old in terminal for move in task.moves)
+    is_over = task.finished or task.is_reverted or starts_again
     reviews = standing(task, context.config) if task.reviews and not is_over else {}
     stand = (r and approves(r) and not has_moved_on(task, r) for r in reviews.values())
     return reviews if all(stand) else {}

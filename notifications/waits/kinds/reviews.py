@@ -21,11 +21,14 @@ from notifications.waits.structs import (
 )
 from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
+from tasks.workspace.config import TODO
 
 
 def review_wait(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Yield a wait for each required domain. It is open until that domain approves."""
     for wait in review_waits(task, context):
+        if wait.action == Action.ADDRESS_REVIEW and task.status == TODO:
+            continue  # It was released, and its next builder's brief has the objection.
         messages = list(_review_messages(task, wait))
         failed = wait.state == WaitState.NOTIFICATION_FAILED
         has_proof = not wait.notification_blocked
