@@ -101,7 +101,9 @@ class RunSummary(Struct):
         if spend.tokens is not None:
             tokens = f"{spend.tokens:,} of {self.max_tokens:,} tokens"
         if spend.cost_usd is not None:
-            cost = f"{dollars(spend.cost_usd)} of {budget}"
+            cost = (
+                f"{'at least ' * bool(spend.unpriced_steps)}{dollars(spend.cost_usd)} of {budget}"
+            )
         return f"{steps}. {tokens}, {cost}."
 
     @property

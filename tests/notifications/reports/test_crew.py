@@ -183,7 +183,7 @@ def test_catching_up_leads_with_how_the_run_ended(night, fairway, read, hours):
     lines = [
         "2 tasks have not started. At least $3.50 in 2h.",
         "  The crew stopped. Its time was up.",
-        "  6 steps in 2h. 5,000 of 1,000,000 tokens, $3.50 of $25.00.",
+        "  6 steps in 2h. 5,000 of 1,000,000 tokens, at least $3.50 of $25.00.",
         "  `codex` was stopped: it is not signed in.",
         "  The cost of 3 steps was not reported.",
         "  Main moved during the run.",
