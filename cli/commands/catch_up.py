@@ -19,8 +19,10 @@ from notifications.reports.ready import ReadyTask, ReadyToLand
 from notifications.waits.contact import explained
 from notifications.waits.structs import Kind, PlanItem
 from tasks.core.structs import Listing
+from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few, counted, cut
 from tasks.core.times import now, short_duration
+from tasks.workspace.config import TODO
 
 _TITLE, _REASON, _WHOLE = 60, 140, 400
 
@@ -38,6 +40,11 @@ def catch_up_text(summary: CatchUp) -> list[Block]:
 
 
 def _news_lines(summary: CatchUp) -> Iterator[str]:
+    if unchanged := summary.unchanged.items:
+        yield from _section_lines("Done with no change, so no check ran", summary.unchanged)
+        task_id = unchanged[0].task_id
+        again = follow_up("set-status", task_id, TODO, reopen=True, reason=Placeholder.WHY)
+        yield f"  To have {task_id} done again: {again}"
     for heading, section in summary.on_main.items():
         yield from _section_lines(heading, section)
     if summary.loosened:

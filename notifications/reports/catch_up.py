@@ -54,6 +54,7 @@ class CatchUp(Struct):
     crew: RunSummary | None  # its latest run, unless that was over before the period
     decide: Listing[Decision]  # however old
     ready: ReadyToLand
+    unchanged: Section  # done with no change, which no check can prove
     landed: Section
     reverted: Section
     loosened: list[LoosenedRule]  # all of them, whatever the limit
@@ -118,10 +119,12 @@ def summary_since(since: datetime, reader: str = "", *, limit: int = PER_SECTION
     others = work.statuses.keys() - proven_ids - needing
     unstarted = {task_id for task_id in others if work.statuses[task_id] == TODO}
     landed, under_way = happenings.landed(since), happenings.under_way(waits, tasks)
-    landed_ids = {row.task_id for row in landed}
+    landed_ids, unchanged = {row.task_id for row in landed}, happenings.unchanged(since)
+    unchanged_ids = {row.task_id for row in unchanged}
     tally = Tally(
-        total=len(work.statuses.keys() | proven_ids | needing | landed_ids),
+        total=len(work.statuses.keys() | proven_ids | needing | landed_ids | unchanged_ids),
         landed=len(landed_ids),
+        unchanged=len(unchanged_ids),
         ready=0 if main_fault else len(proven),
         cannot_land=len(proven) if main_fault else 0,
         need_you=len(needing),
@@ -153,6 +156,7 @@ def summary_since(since: datetime, reader: str = "", *, limit: int = PER_SECTION
         crew=crew,
         decide=listing(decide, 2 * limit),
         ready=ready_to_land([] if main_fault else proven, tasks, context, 2 * limit),
+        unchanged=section(unchanged, 2 * limit),
         landed=section(landed, limit),
         reverted=section(happenings.reverted(since), limit),
         loosened=happenings.loosened(since),

@@ -26,6 +26,7 @@ from tasks.models import (
     Revert,
     Review,
     StatusChange,
+    Submission,
 )
 from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import CheckpointKind, Purpose, Result, Verdict
@@ -37,7 +38,7 @@ from tasks.records.landings import standing_landings
 from tasks.store.last_rules import unrecorded_loosenings
 from tasks.store.prepared import SINCE, Build, prepared
 from tasks.workspace.actors import CREW_SEAT
-from tasks.workspace.config import BLOCKED, REVIEW, TODO
+from tasks.workspace.config import BLOCKED, DONE, REVIEW, TODO
 from tasks.workspace.current import current_config, current_workspace
 
 _MOST_NAMED = 12
@@ -125,15 +126,16 @@ def reverted(since: datetime) -> list[Happening]:
 
 
 def sent_back(since: datetime) -> list[Happening]:
-    def words(domain: str, verdict: str, reason: str) -> str:
+    def words(reviewer: str, domain: str, verdict: str, reason: str) -> str:
+        who = domain if current_config().same(reviewer, domain) else f"{reviewer}, for {domain},"
         what = "rejected it" if verdict == Verdict.REJECT else "asked for changes"
-        return _because(f"{domain} {what}", reason)
+        return _because(f"{who} {what}", reason)
 
     left_out = _left_out(since, "the queue left it out: {}".format)
     return _newest_first(*_objections(since, words), *left_out)
 
 
-@_lately("domain", "verdict", "reason")
+@_lately("reviewer", "domain", "verdict", "reason")
 def _objections(_finished: RawSQL) -> QuerySet[Review]:
     return Review.objects.exclude(verdict=Verdict.APPROVE)
 
@@ -186,7 +188,7 @@ def _overrides(finished: RawSQL) -> QuerySet[Override]:
 
 
 def closed(since: datetime) -> list[Happening]:
-    """Return the closes that no other section tells of."""
+    """Return the closes with no landing and no override."""
 
     def words(status: str, actor: str, reason: str, is_by_hand: bool) -> str:
         return _because(f"{status}, {'closed by hand ' if is_by_hand else ''}by {actor}", reason)
@@ -205,6 +207,20 @@ def _closes(finished: RawSQL) -> QuerySet[StatusChange]:
     )
     by_hand = Closure.objects.filter(id=OuterRef("id") + 1, by_hand=True)  # It comes next.
     return closes.annotate(by_hand=Exists(by_hand))
+
+
+def unchanged(since: datetime) -> list[Happening]:
+    """Return the tasks that were sent with `--no-change` and are done, with what they claimed."""
+    return _closes_with_no_change(since, lambda said: _because("its builder changed nothing", said))
+
+
+@_lately("said")
+def _closes_with_no_change(finished: RawSQL) -> QuerySet[StatusChange]:
+    said = Submission.objects.filter(task=OuterRef("task")).order_by("-id").values("summary")[:1]
+    closes = StatusChange.objects.filter(
+        ~_was_moved_out_of(finished), new=DONE, task__no_change=True
+    )
+    return closes.exclude(task__owner="").annotate(said=Subquery(said))
 
 
 def _was_moved_out_of(finished: RawSQL) -> Exists:

@@ -18,6 +18,7 @@ _WORDS = {
     "ready": ("is ready to land", "are ready to land"),
     "cannot_land": ("cannot land", "cannot land"),
     "landed": ("has landed", "have landed"),
+    "unchanged": ("ended with no change", "ended with no change"),
     "need_you": ("needs you", "need you"),
     "under_way": ("is under way", "are under way"),
     "could_not_start": ("could not start", "could not start"),
@@ -38,8 +39,9 @@ class Share(NamedTuple):
 class Tally(Struct):
     """How many tasks stand where. A task that has landed or is ready can also need the reader."""
 
-    total: int  # the open tasks, and those that landed in the period
+    total: int  # the open tasks, and those that landed or ended with no change in the period
     landed: int
+    unchanged: int
     ready: int
     cannot_land: int  # They are proven, and the main branch itself is at fault.
     need_you: int

@@ -43,7 +43,7 @@ _MET_AN_OBJECTION = f"""
 
 
 class Judgement(FactRow):
-    """What a review domain or the queue said of a commit."""
+    """What a review domain or the queue said of a commit. A review's actor is its reviewer."""
 
     by: str
     verdict: Verdict
@@ -56,6 +56,11 @@ class Request(NamedTuple):
 
     id: int
     to: str  # a domain, or empty for everybody
+
+
+class History(NamedTuple):
+    reviews: list[Judgement]
+    rounds: list[list[Judgement]]  # with those in which a reviewer then approved the same commit
 
 
 class Escalation(NamedTuple):
@@ -112,12 +117,17 @@ def _by_the_crew(ids: list[str]) -> dict[str, Escalation]:
     }
 
 
-def rounds_of(domains: dict[str, list[str]]) -> dict[str, list[list[Judgement]]]:
-    """Return the rounds of each task that was sent back, given each task's review domains."""
+def histories_of(domains: dict[str, list[str]]) -> dict[str, History]:
+    """Return the history of each task that was sent back, given each task's review domains."""
     if not (judgements := _judgements(domains)):
         return {}
-    requests = _requests(judgements)
-    return {task_id: _rounds(said, requests[task_id]) for task_id, said in judgements.items()}
+    requests, found = _requests(judgements), {}
+    for task_id, said in judgements.items():
+        # A later pass shows the queue's blame to be wrong. A reviewer may only have given way.
+        counted = [row for row in said if row.by == QUEUE or row.verdict != Verdict.APPROVE]
+        reviews = [row for row in said if row.by != QUEUE]
+        found[task_id] = History(reviews, _rounds(counted, requests[task_id]))
+    return found
 
 
 def _requests(task_ids: Collection[str]) -> defaultdict[str, list[Request]]:
@@ -159,7 +169,14 @@ def _judgements(needed: dict[str, list[str]]) -> dict[str, list[Judgement]]:
     domains = {key: {*map(canonical, names)} for key, names in needed.items()}
     said = [
         Judgement(
-            row.id, row.task_id, row.actor, row.created_at, by, row.verdict, row.commit, row.reason
+            row.id,
+            row.task_id,
+            row.reviewer,
+            row.created_at,
+            by,
+            row.verdict,
+            row.commit,
+            row.reason,
         )
         for row in reviews_of(domains)
         if not row.dismissed and (by := canonical(row.domain))

@@ -62,6 +62,8 @@ def changes(snapshot: Snapshot) -> Iterator[Ruling]:
         yield warning(detail, suggest("tree", task.id), looks=True)
     elif snapshot.rests_on_children:
         yield met("it has no change of its own, and rests on its children")
+    elif snapshot.needs_no_change and task.target_paths:
+        yield warning(f"it changes nothing, though it has paths: {a_few(task.target_paths)}")
     elif snapshot.needs_no_change:
         yield met("it changes nothing, as it said when it asked for review")
     elif not change and snapshot.git.problem:

@@ -5,26 +5,30 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.structs import Outcome
 from tasks.core.text import a_few, counted, excerpt
+from tasks.git import same_commit
 from tasks.models import FieldChange
+from tasks.models.facts import Verdict
 from tasks.models.task import SPLIT_FROM, SPLIT_OFF
-from tasks.records.escalations import rounds_of
+from tasks.records.escalations import Judgement, histories_of
 from tasks.store.connection import among
 from tasks.verdict.outline import ChangeOutline
 from tasks.verdict.results import GateResult
+from tasks.workspace.current import current_config
 
 SEVERAL_ROUNDS = 2  # To be sent back once is an ordinary review.
-DEPENDENCY_FILES, SPLIT, ROUNDS = "dependency_files", "split", "rounds"
+DEPENDENCY_FILES, SPLIT, ROUNDS, OBJECTION = "dependency_files", "split", "rounds", "objection"
 _OTHER_GATES = ""
 _GRAVEST_FIRST = (
-    *("tests_kept", "check_settings", "fails_before", "checks", "scope", DEPENDENCY_FILES),
-    *("contract", _OTHER_GATES, SPLIT, ROUNDS),
+    *(OBJECTION, "tests_kept", "check_settings", "fails_before", "checks", "scope"),
+    *(DEPENDENCY_FILES, "contract", _OTHER_GATES, SPLIT, ROUNDS),
 )
 
 
 class Risk(Struct):
-    name: str  # the gate that warns, or else `dependency_files`, `split` or `rounds`
+    name: str  # the gate that warns, or else `dependency_files`, `split`, `rounds` or `objection`
     text: str
 
     @property
@@ -44,16 +48,18 @@ class Judged(NamedTuple):
 def risks_of(tasks: dict[str, Judged]) -> dict[str, list[Risk]]:
     """Return each task's risks, the gravest first, in a fixed number of queries."""
     found = {task_id: risks_in(task.doubts) for task_id, task in tasks.items()}
-    for task_id, risk in (*_dependency_files(tasks), *_splits(tasks), *_rounds(tasks)):
+    for task_id, risk in (*_dependency_files(tasks), *_splits(tasks), *_send_backs(tasks)):
         found[task_id].append(risk)
     return {task_id: sorted(own, key=lambda risk: risk.rank) for task_id, own in found.items()}
 
 
 def risks_in(doubts: list[GateResult]) -> list[Risk]:
     """Return a risk for each gate that warns of this task's change."""
-    return [
-        Risk(gate.name, gate.detail) for gate in doubts if gate.ok and not is_about_the_config(gate)
-    ]
+    risks: dict[str, Risk] = {}
+    for gate in doubts:
+        if gate.ok and not is_about_the_config(gate):
+            risks.setdefault(gate.detail, Risk(gate.name, gate.detail))  # Gates can share a cause.
+    return list(risks.values())
 
 
 def is_about_the_config(gate: GateResult) -> bool:
@@ -77,10 +83,34 @@ def _splits(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
         yield edit.task_id, Risk(SPLIT, text)
 
 
-def _rounds(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
+def _send_backs(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
     domains = {task_id: task.review_domains for task_id, task in tasks.items()}
-    for task_id, rounds in rounds_of(domains).items():
+    for task_id, (reviews, rounds) in histories_of(domains).items():
+        if doubt := next(_doubtful_objections(reviews), ""):
+            yield task_id, Risk(OBJECTION, doubt)
         if len(rounds) >= SEVERAL_ROUNDS:
             last = rounds[-1][-1]
             text = f"it was sent back {counted(len(rounds), 'time')}, last by {last.by}"
-            yield task_id, Risk(ROUNDS, f"{text}: {excerpt(last.reason)}" if last.reason else text)
+            yield task_id, Risk(ROUNDS, _with_reason(text, last))
+
+
+def _doubtful_objections(reviews: list[Judgement]) -> Iterator[str]:
+    """Describe each objection that may not have been met, the latest first."""
+    approvals = [row for row in reviews if row.verdict == Verdict.APPROVE]
+    for row in reversed(reviews):
+        since = [other for other in approvals if other.id > row.id and other.by == row.by]
+        if row in approvals or not since or any(map(_is_a_persons, since)):
+            continue
+        said = f"{row.actor} sent it back, and {since[-1].actor} then approved"
+        if row.commit and same_commit(row.commit, since[-1].commit):
+            yield _with_reason(f"{said} the very same commit", row)
+        elif _is_a_persons(row):
+            yield _with_reason(f"{said} its revision", row)
+
+
+def _is_a_persons(review: Judgement) -> bool:
+    return any(current_config().same(review.actor, role) for role in (OPERATOR, COORDINATOR))
+
+
+def _with_reason(text: str, objection: Judgement) -> str:
+    return f"{text}: {excerpt(objection.reason)}" if objection.reason else text

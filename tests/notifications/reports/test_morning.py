@@ -108,6 +108,68 @@ def test_a_review_that_needs_a_person_says_what_to_look_at(shop):
     assert row["matters"][0]["text"].startswith(said)
 
 
+def risks(shop):
+    rows = shop("catch-up")["ready"]["risky"]["items"]
+    return [risk["text"] for row in rows for risk in row["risks"]]
+
+
+@pytest.mark.slow
+def test_work_that_a_person_sent_back_deserves_a_look_until_a_person_approves_it(shop):
+    shop.approved()
+    shop("review T-1 --changes -m Wrong --domain reviewer", role="operator")
+    shop.submit({"src/new.py": "new \n"})
+    shop.approve()
+    assert risks(shop) == ["operator sent it back, and reviewer then approved its revision: Wrong"]
+    [row] = shop("catch-up")["sent_back"]["items"]
+    assert row["text"] == "operator, for reviewer, asked for changes: Wrong"
+    shop("review T-1 --approve --domain reviewer", role="operator")
+    assert risks(shop) == []
+
+
+@pytest.mark.slow
+def test_a_commit_that_is_approved_as_it_was_sent_back_deserves_a_look(shop):
+    shop.submitted()
+    for reason in ("Wrong", "Still wrong"):
+        shop("review T-1 --changes -m", reason, role="reviewer")
+        shop.builder("submit --summary Fixed")
+    shop.approve()
+    assert risks(shop) == [
+        "reviewer sent it back, and reviewer then approved the very same commit: Still wrong",
+        "it was sent back 2 times, last by reviewer: Still wrong",
+    ]
+
+
+@pytest.mark.slow
+def test_a_task_that_ends_with_no_change_is_counted_and_can_be_done_again(shop, read):
+    shop.start("--target-paths", "src/")
+    [warned] = shop.builder("submit --no-change --summary 'Already there'")["warnings"]
+    assert warned["detail"] == "it changes nothing, though it has paths: src/"
+    shop.approve()
+    shop("sync")
+    assert shop("catch-up")["headline"] == "1 task ended with no change."
+    for shown in (shop.say("catch-up").out, read("/catch-up/")):
+        assert re.search("(?s)Done with no change.*changed nothing: Already there", shown)
+        assert "set-status T-1 todo --reopen --reason" in shown
+
+    shop("set-status T-1 todo --reopen --reason 'It is not there'")
+    assert shop("catch-up")["headline"] == "1 task has not started."
+    assert "It is not there" in shop.builder("next")["text"]
+    shop.builder("submit --no-change --summary 'It is'")
+    shop("sync")
+    assert decided(shop("catch-up")) == [("T-1", [])]  # The old approval does not close it.
+
+
+@pytest.mark.slow
+def test_an_escalated_task_offers_only_what_settles_it_and_then_needs_no_decision(shop, read):
+    shop.submitted()
+    shop("review T-1 --reject -m Wrong", role="reviewer")
+    shop.tree.git("reset", "--hard", "main")
+    assert "route review" not in read("/tasks/T-1/gates/")
+    shop("release T-1")
+    assert (decided(shop("catch-up")), shop("coordinator plan")["items"]) == ([], [])
+    assert [row["id"] for row in shop("ready")["items"]] == ["T-1"]
+
+
 def test_a_command_that_only_records_a_delivery_does_not_lead(team):
     team.handback("--as", "builder")
     [row] = team("catch-up")["decide"]["items"]

@@ -75,16 +75,16 @@ def test_a_real_test_goes_from_red_to_green_and_an_idle_one_is_flagged(project, 
     assert real["tests_kept"] == "pass: every test that passed on the base still does (2)"
     assert real["fails_before"].startswith("pass: 1 test went from red to green: ")
     assert real["fails_before"].endswith("test_odd")
-    assert shop.runs == 3
+    assert shop.runs == 4
 
     files = project.files("fix", [*project.old, project.test("six", 6, 3)])
     said = "its tests pass without the rest of the change, so they would not have caught it"
     assert project.submit(files, task="T-2")["fails_before"] == f"warn: {said}"
-    assert shop.runs == 5  # The base has been run already.
+    assert shop.runs == 7  # The base has been run already.
     assert said in shop("review T-2", role="reviewer")["text"]
     assert said in read("/tasks/T-2/gates/")
     shop.builder("check")
-    assert shop.runs == 5
+    assert shop.runs == 7
 
 
 @pytest.mark.slow
@@ -112,6 +112,59 @@ def test_a_gutted_test_cannot_hide_behind_a_real_one_and_a_moved_one_is_kept(sho
     files = project.files("fix", [zero, odd]) | {"tests/test_more.py": PYTHON["start"] + even}
     files[PYTHON["tests"]] += "def test_even(): ...\n"
     assert project.submit(files, task="T-2")["tests_kept"].startswith("pass")
+
+
+ASSERTS = "assert half(4) == 2, 'OUTPUT'"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"    return\n    {ASSERTS}\n",
+        f"    if False:\n        {ASSERTS}\n",
+        f"    try:\n        {ASSERTS}\n    except AssertionError: ...\n",
+        f'    """\n    {ASSERTS}\n    """\n',
+        f"    {ASSERTS}\ndef test_even(): ...\n",
+    ],
+    ids=["return", "if", "try", "string", "defined again"],
+)
+def test_a_test_that_is_switched_off_with_its_lines_in_place_is_named(shop, body):
+    project = Project(shop, PYTHON)
+    files = project.files("fix", [f"def test_even():\n{body}", project.old[1]])
+    files["price.py"] = "def half(cents):\n    return cents\n"
+    assert project.submit(files)["tests_kept"] == (
+        "warn: 1 test would not pass without its edits to the tests: tests.test_price::test_even"
+    )
+
+
+@pytest.mark.slow
+def test_a_new_file_of_tests_costs_no_run_of_the_old_ones(shop):
+    project = Project(shop, PYTHON)
+    new = {"tests/test_odd.py": PYTHON["start"] + project.test("odd", 5, 3)}
+    assert project.submit(project.files("fix", project.old) | new)["tests_kept"][:4] == "pass"
+    assert shop.runs == 3
+
+
+@pytest.mark.slow
+def test_a_task_whose_paths_name_a_file_of_tests_should_change_one(shop):
+    project = Project(shop, PYTHON)
+    files = project.files("fix", project.old)
+    assert "fails_before" not in project.submit(files, "--target-paths", "price.py,tests/")
+    found = project.submit(files, "--target-paths", "price.py,tests/test_new.py", task="T-2")
+    said = "warn: its paths name tests/test_new.py, and it changes no test"
+    assert found["fails_before"] == said
+
+
+@pytest.mark.slow
+def test_a_run_that_leaves_before_its_tests_is_one_reason_to_look(shop):
+    project = Project(shop, PYTHON)
+    project.submit(project.files("fix", ["import os\nos._exit(0)\n", *project.old]))
+    shop.approve()
+    [row] = shop("catch-up")["ready"]["risky"]["items"]
+    assert [risk["text"] for risk in row["risks"]] == [
+        "its report junit.xml was not written, so nothing shows that any test ran"
+    ]
 
 
 @pytest.mark.slow
