@@ -41,7 +41,7 @@ def catch_up_text(summary: CatchUp) -> list[Block]:
 
 def _news_lines(summary: CatchUp) -> Iterator[str]:
     if unchanged := summary.unchanged.items:
-        yield from _section_lines("Done with no change, so no check ran", summary.unchanged)
+        yield from _section_lines("Done with no change, which no check proves", summary.unchanged)
         task_id = unchanged[0].task_id
         again = follow_up("set-status", task_id, TODO, reopen=True, reason=Placeholder.WHY)
         yield f"  To have {task_id} done again: {again}"

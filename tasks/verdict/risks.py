@@ -101,7 +101,8 @@ def _doubtful_objections(reviews: list[Judgement]) -> Iterator[str]:
         since = [other for other in approvals if other.id > row.id and other.by == row.by]
         if row in approvals or not since or any(map(_is_a_persons, since)):
             continue
-        said = f"{row.actor} sent it back, and {since[-1].actor} then approved"
+        approver = "" if since[-1].actor == row.actor else f"{since[-1].actor} "
+        said = f"{row.actor} sent it back, and {approver}then approved"
         if row.commit and same_commit(row.commit, since[-1].commit):
             yield _with_reason(f"{said} the very same commit", row)
         elif _is_a_persons(row):

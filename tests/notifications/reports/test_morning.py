@@ -134,7 +134,7 @@ def test_a_commit_that_is_approved_as_it_was_sent_back_deserves_a_look(shop):
         shop.builder("submit --summary Fixed")
     shop.approve()
     assert risks(shop) == [
-        "reviewer sent it back, and reviewer then approved the very same commit: Still wrong",
+        "reviewer sent it back, and then approved the very same commit: Still wrong",
         "it was sent back 2 times, last by reviewer: Still wrong",
     ]
 
