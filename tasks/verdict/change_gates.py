@@ -163,9 +163,7 @@ def dependencies(snapshot: Snapshot) -> Iterator[Ruling]:
     can_land = snapshot.config.lets_the_queue_test(snapshot.task.checks)
     land, the_queue = suggest("land", snapshot.task.id) if can_land else "", (Stage.QUEUE,)
     if link := snapshot.cancelled_dependency:
-        detail = (
-            f"it depends on {link.depends_on_id}, which was cancelled. It can land without that"
-        )
+        detail = f"it depends on {link.depends_on_id}, which was cancelled. It can be tried alone"
         yield unmet(detail, suggest("update", link.task_id, remove_dependency=link.depends_on_id))
     if other := snapshot.reverted_dependency:
         detail = f"it builds on {other}, which was reverted"

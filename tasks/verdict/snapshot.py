@@ -5,7 +5,7 @@ Loading a snapshot asks git nothing, so it can be done inside a write.
 
 from dataclasses import dataclass, field
 
-from django.db.models import Q
+from django.db.models import Max, Q
 
 from tasks.core.errors import Refusal
 from tasks.git import same_commit
@@ -23,6 +23,7 @@ from tasks.models import (
     QueueResult,
     RecordedPacket,
     Revert,
+    Review,
     StatusChange,
     Task,
 )
@@ -91,6 +92,7 @@ class Snapshot:
     # Tasks whose commits it has, and that were refused or have landed as another change.
     dropped_bases: list[str] = field(default_factory=list)
     cancelled_dependency: Dependency | None = None  # on one of those
+    base_refused_at: int = 0  # the id of the fact after which the queue left one of those out
     revert: Revert | None = None  # the latest, which may not be recorded yet
     queue_results: list[QueueResult] = field(default_factory=list)  # oldest first
     pull_request: PullRequest | None = None
@@ -164,7 +166,9 @@ class Snapshot:
     def has_passed(self) -> bool:
         """Return whether this very commit passed in the last run of the queue that tested it."""
         last = self.queue_results[-1] if self.queue_results else None
-        return last is not None and last.state == Queued.PASSED and last.commit == self.git.head
+        if last is None or last.id < self.base_refused_at:  # That pass may have rested on the base.
+            return False
+        return last.state == Queued.PASSED and last.commit == self.git.head
 
     def is_here(self, row: EvidenceRow) -> bool:
         """Return whether the evidence is of the commit that is judged, or of its tree."""
@@ -284,6 +288,10 @@ def _load_needs(snapshot: Snapshot) -> None:
     for other in Task.objects.filter(id__in=below).order_by("key").only("status", "closed_at"):
         is_over = other.id in dropped or is_finished(other, snapshot.config)
         (snapshot.dropped_bases if is_over else snapshot.bases).append(other.id)
+    if refused := {*snapshot.dropped_bases} - landed:
+        kinds = (StatusChange.event_kind, Review.event_kind)
+        events = Event.objects.filter(task__in=refused, kind__in=kinds)
+        snapshot.base_refused_at = events.aggregate(last=Max("id", default=0))["last"]
     cancelled = (link for link in links if link.depends_on.status == CANCELLED)
     snapshot.cancelled_dependency = next(
         (link for link in cancelled if link.depends_on_id in below), None
