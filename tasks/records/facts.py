@@ -21,6 +21,7 @@ from msgspec import Struct
 from tasks.core.errors import suggest
 from tasks.core.structs import FactRow, columns, rows, structs_of
 from tasks.core.suggestions import Placeholder
+from tasks.core.text import excerpt
 from tasks.git import same_commit
 from tasks.models import (
     Carry,
@@ -291,6 +292,11 @@ def other_facts(task_ids: Collection[str]) -> list[OtherFact]:
 
 
 def summaries_of_work(task_ids: Iterable[str]) -> dict[str, str]:
-    """Return what each task's builder first said that it did. A later summary may be a reply."""
-    said = Submission.objects.filter(task__in=among(task_ids)).exclude(summary="")
-    return dict(said.order_by("-id").values_list("task", "summary"))
+    """Return each task's first summary with its latest, which alone may be only a reply."""
+    submitted = Submission.objects.filter(task__in=among(task_ids)).exclude(summary="")
+    said = list(submitted.order_by("id").values_list("task", "summary"))
+    first = dict(reversed(said))
+    return {
+        task_id: last if last == first[task_id] else f"{excerpt(first[task_id])} (Later: {last})"
+        for task_id, last in dict(said).items()
+    }
