@@ -31,6 +31,9 @@ def catch_up_text(summary: CatchUp) -> list[Block]:
     lines = [summary.headline]
     if run := summary.crew:
         lines += [f"  {cell(line)}" for line in (run.headline, run.spending, *run.remarks)]
+    if summary.needs_sync:
+        stale = "Main has moved since the last sync, so this may be out of date."
+        lines.append(f"  {stale} Run: {follow_up('sync')}")
     lines += _decide_lines(summary)
     lines += _ready_lines(summary.ready)
     if news := list(_news_lines(summary)):

@@ -15,11 +15,12 @@ from notifications.reports.ready import (
     ready_to_land,
     why_nothing_can_land,
 )
-from notifications.reports.upstream import Upstream, upstream_of_main
+from notifications.reports.upstream import Upstream, has_moved_since_sync, upstream_of_main
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.ledger import load_facts, waiting_tasks
 from notifications.waits.plan import open_waits, plan_of
 from notifications.waits.structs import Fold, Kind, PlanItem
+from tasks import git
 from tasks.core import times
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR, OPERATOR, sort_key
@@ -70,6 +71,7 @@ class CatchUp(Struct):
     under_way: Section
     decisions: Listing[PlanItem]  # the plan's own rows that wait for the reader
     folds: list[Fold]  # more of those, of kinds that have very many
+    needs_sync: bool = False  # Main has moved since the last one.
 
     @property
     def on_main(self) -> dict[str, Section]:
@@ -93,7 +95,10 @@ class CatchUp(Struct):
 def catch_up(since: datetime | None, reader: str = "", *, limit: int = PER_SECTION) -> CatchUp:
     """Return the whole summary, with what git shows. `since` is the usual period if it is None."""
     start = since or with_the_last_night(times.now() - USUAL_PERIOD)
-    return structs.replace(summary_since(start, reader, limit=limit), upstream=upstream_of_main())
+    summary = summary_since(start, reader, limit=limit)
+    with git.cached():
+        upstream, has_moved = upstream_of_main(), has_moved_since_sync()
+    return structs.replace(summary, upstream=upstream, needs_sync=has_moved)
 
 
 @snapshot()

@@ -20,7 +20,7 @@ from tasks.verdict.risks import risks_in
 from tasks.workspace.config import BLOCKED
 from tasks.workspace.current import current_config
 
-_OF_THE_MERGE = (Kind.REVIEW_COMPLETE, Kind.AWAITING_MERGE, Kind.UNMET_GATES)
+OF_THE_MERGE = (Kind.REVIEW_COMPLETE, Kind.AWAITING_MERGE, Kind.UNMET_GATES)
 
 
 class Matter(Struct):
@@ -74,7 +74,7 @@ def _is_to_be_settled(item: PlanItem, task: TaskFacts | None, ready: Collection[
     """Return whether a wait on the reader asks anything of them, apart from running `land`."""
     if item.kind == Kind.FAILED_DELIVERY:
         return False
-    if not task or item.kind not in _OF_THE_MERGE or item.owner == task.owner:
+    if not task or item.kind not in OF_THE_MERGE or item.owner == task.owner:
         return True
     # What is left out here is its holder's to mend, or waits behind another task.
     own = [gate for gate in task.unmet_gates if not (gate.name == "dependencies" and task.holdups)]
@@ -93,7 +93,9 @@ def decisions_of(
         others = [command for command in item.commands if not _records_a_delivery(command)]
         others.sort(key=lambda command: command.looks)
         label, text = str(item.kind.label), item.text
-        if item.kind == Kind.REVIEW_WAIT and (task := tasks.get(item.task_id or "")):
+        if item.kind in (Kind.REVIEW_WAIT, *OF_THE_MERGE) and (
+            task := tasks.get(item.task_id or "")
+        ):
             text = " ".join([text, *_warnings(task)])
         row.matters.append(
             Matter(item.kind, label, text, item.since, others, item.failure, item.config)
@@ -109,7 +111,7 @@ def decisions_of(
 
 
 def _warnings(task: TaskFacts) -> list[str]:
-    """Return a sentence for each gate that warns of the change, which its reviewer should know."""
+    """Return a sentence for each gate that warns of the change, which its reader should know."""
     risks = risks_in(task.verdict.doubts) if task.verdict else []
     return [f"Look: {risk.text.rstrip('.')}." for risk in risks]
 

@@ -1,4 +1,4 @@
-"""How the main branch stands to its upstream. It is all that catching up asks git."""
+"""How the main branch stands to its upstream and to the last sync, which only git can tell."""
 
 from contextlib import suppress
 
@@ -7,8 +7,9 @@ from msgspec import Struct
 from tasks import git
 from tasks.core.git_process import GitError, find_tips
 from tasks.core.text import counted
-from tasks.git.branches import push_command
+from tasks.git.branches import main_branch, push_command
 from tasks.git.changes import count_commits
+from tasks.records.landings import last_look
 from tasks.workspace.current import current_config, current_workspace
 
 
@@ -44,3 +45,10 @@ def upstream_of_main() -> Upstream | None:
             command = push_command(tips) if ahead and not behind else ""
             return Upstream(main, name, ahead, behind, command)
     return None
+
+
+def has_moved_since_sync() -> bool:
+    """Return whether main has commits that the facts do not allow for, such as a revert."""
+    with suppress(GitError):
+        return bool(tips := last_look().tips) and tips != main_branch().tips
+    return False

@@ -14,7 +14,7 @@ from notifications.reports.catch_up import (
     summary_since,
     with_the_last_night,
 )
-from notifications.reports.upstream import upstream_of_main
+from notifications.reports.upstream import has_moved_since_sync, upstream_of_main
 from tasks.core import times
 from tasks.core.errors import Refusal
 from tasks.records.reviews import signature
@@ -54,7 +54,7 @@ def _summary(request: HttpRequest) -> Context:
 @asks_git
 @page("catch_up_upstream.html")
 def upstream(request: HttpRequest) -> Context:
-    return {"upstream": upstream_of_main()}
+    return {"upstream": upstream_of_main(), "needs_sync": has_moved_since_sync()}
 
 
 def _this_visit(request: HttpRequest) -> Visit:

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 
 from fairway_site.dashboard.page import Context, page, paged
 from notifications.reports.catch_up import last_night
-from notifications.reports.decisions import plan_with_decisions
+from notifications.reports.decisions import OF_THE_MERGE, plan_with_decisions
 from notifications.waits.ledger import waiting_tasks
 from notifications.waits.structs import PlanItem
 from tasks.core import times
@@ -35,7 +35,9 @@ def overview(request: HttpRequest) -> Context:
             item for item in plan.items if kind in ("", item.kind) and show in ("", *_tiles(item))
         ]
     else:
-        items = sorted((item for item in plan.items if not item.folded), key=_is_for_agents)
+        items = [item for item in plan.items if not item.folded]
+        # Work that only waits behind a decision comes after it.
+        items.sort(key=lambda item: (_is_for_agents(item), _only_waits(item, need_you)))
     shown = paged(request, items)
     synced = last_sync()
     is_behind = not synced or times.now() - synced > SYNC_IS_OLD
@@ -69,6 +71,10 @@ def _claims_at_work() -> list[Claim]:
 def _tiles(item: PlanItem) -> list[str]:
     urgency = "failed" if item.failed else "stale" if item.stale else "waiting"
     return [urgency, "decision"] if item.decision else [urgency]
+
+
+def _only_waits(item: PlanItem, need_you: set[str]) -> bool:
+    return item.kind in OF_THE_MERGE and item.decision and item.task_id not in need_you
 
 
 def _is_for_agents(item: PlanItem) -> bool:

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from fairway_site.dashboard.graph.pictures import neighbours_picture, plan_picture
 from fairway_site.dashboard.page import PAGE_SIZE, Context, asks_git, page, paged
+from notifications.reports.decisions import OF_THE_MERGE
 from notifications.reports.progress import progress_of
 from notifications.reports.timeline import timeline
 from notifications.waits.detail import TaskDetail, detail_with_facts, other_waits
@@ -46,8 +47,6 @@ LATEST = 20
 FILES = 100
 # Even their passes tell a reviewer something.
 _NEVER_FOLDED = ("checks", "tests_kept", "fails_before", "scope")
-# These say whether it can be merged, so they are drawn with the verdict.
-_OF_THE_VERDICT = (Kind.REVIEW_COMPLETE, Kind.AWAITING_MERGE, Kind.UNMET_GATES)
 
 
 @page("task.html")
@@ -65,7 +64,7 @@ def task(request: HttpRequest, task_id: str) -> Context:
     checks = all_checks(task)
     # A handback shows its own supersede marker.
     evidence = [row for row in detail.evidence if not row.is_marker]
-    others = [wait for wait in waits if wait.kind not in (Kind.QUESTION, *_OF_THE_VERDICT)]
+    others = [wait for wait in waits if wait.kind not in (Kind.QUESTION, *OF_THE_MERGE)]
     judged = None if is_finished(task) else verdict(task, unasked())
     return _first_card(task, detail, judged, waits) | {
         "detail": detail,
@@ -161,7 +160,7 @@ def _first_card(
         # Until it is settled, the gates' own commands are refused or beside the point.
         "is_escalated": any(wait.kind == Kind.ESCALATED for wait in waits),
         "closure": detail.closure,
-        "verdict_waits": [wait for wait in waits if wait.kind in _OF_THE_VERDICT],
+        "verdict_waits": [wait for wait in waits if wait.kind in OF_THE_MERGE],
         "passes": [check for check in passes if check.name not in _NEVER_FOLDED],
         "summary": rounds_of(task)[-1].summary if task.commit else "",
         "has_diff": has_commits and config.dashboard.show_diffs,

@@ -156,7 +156,40 @@ def test_a_task_that_ends_with_no_change_is_counted_and_can_be_done_again(shop, 
     assert "It is not there" in shop.builder("next")["text"]
     shop.builder("submit --no-change --summary 'It is'")
     shop("sync")
-    assert decided(shop("catch-up")) == [("T-1", [])]  # The old approval does not close it.
+    [row] = shop("catch-up")["decide"]["items"]  # The old approval does not close it.
+    assert "Look: it has been reopened since it was last approved." in row["matters"][0]["text"]
+
+
+@pytest.mark.slow
+def test_it_says_when_main_has_moved_behind_its_back(shop, read):
+    def says_so():
+        views = (shop.say("catch-up").out, read("/catch-up/upstream/"))
+        return {"has moved since the last sync" in shown for shown in views}
+
+    shop.approved()
+    shop("land")
+    assert says_so() == {False}
+    shop.main.git("revert", "--no-edit", "-m1", "HEAD")
+    assert says_so() == {True}
+    shop("sync")
+    assert says_so() == {False}
+
+
+@pytest.mark.slow
+def test_work_on_a_cancelled_base_comes_after_the_decision_and_is_untested(shop, read):
+    builder = Builder(shop, "one")
+    for task, options in (("T-1", ""), ("T-2", "--depends-on T-1"), ("T-3", "--depends-on T-2")):
+        shop(f"add {task} --title 'Work {task}' {options}")
+        builder.build(task)
+        shop("queue test")
+    shop("set-status T-1 cancelled")
+    shop("review T-2 --approve -m Again", role="reviewer")  # Its wait is now the younger one.
+    assert read("/").index("Work T-2") < read("/").index("Work T-3")
+
+    shop("update T-2 --remove-dependency T-1")
+    assert "yet to test T-2" in shop("catch-up")["ready"]["remarks"][0]
+    shop("queue test")
+    assert shop("catch-up")["ready"]["remarks"] == []
 
 
 @pytest.mark.slow
@@ -317,11 +350,11 @@ def test_a_visit_shows_one_period_however_often_the_page_is_loaded(fairway, serv
     assert browser.get("/catch-up/").status_code == 200
 
 
-def test_a_ready_task_is_described_by_its_work_and_not_by_a_reply_to_its_review(shop):
+def test_a_ready_task_is_described_by_its_work_and_by_its_last_revision(shop):
     add_ready("T-1", summary="VAT is shown")
     with write(Actor()) as writer:
         writer.append(Submission(task_id="T-1", commit=COMMIT, summary="Mended the typo"))
 
     assert [row["summary"] for row in shop("catch-up")["ready"]["others"]["items"]] == [
-        "VAT is shown"
+        "VAT is shown (Later: Mended the typo)"
     ]
