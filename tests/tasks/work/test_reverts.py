@@ -358,7 +358,7 @@ def test_dependants_wait_until_the_coordinator_accepts_that_it_is_gone(shop):
     accept(shop, at=shop.tree, role="builder", status=1)
     accept(shop)
     assert (ready(shop), plan(shop), shop.synced()) == (["T-2", "T-3", "T-5"], [], [])
-    assert (finished(shop), shop.verdict()["ready"]) == (1, False)  # EPIC alone
+    assert (finished(shop), shop.verdict()["ready"]) == (0, False)  # EPIC is only a heading.
 
 
 def test_accepting_the_revert_of_an_open_task_cancels_it(shop):
