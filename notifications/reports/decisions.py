@@ -93,9 +93,8 @@ def decisions_of(
         others = [command for command in item.commands if not _records_a_delivery(command)]
         others.sort(key=lambda command: command.looks)
         label, text = str(item.kind.label), item.text
-        if item.kind in (Kind.REVIEW_WAIT, *OF_THE_MERGE) and (
-            task := tasks.get(item.task_id or "")
-        ):
+        task = tasks.get(item.task_id or "")
+        if task and item.kind in (Kind.REVIEW_WAIT, *OF_THE_MERGE):
             text = " ".join([text, *_warnings(task)])
         row.matters.append(
             Matter(item.kind, label, text, item.since, others, item.failure, item.config)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tasks.core.names import COORDINATOR, OPERATOR
 from tasks.core.structs import Outcome
 from tasks.core.text import a_few, counted, excerpt
 from tasks.git import same_commit
@@ -96,21 +95,18 @@ def _send_backs(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
 
 def _doubtful_objections(reviews: list[Judgement]) -> Iterator[str]:
     """Describe each objection that may not have been met, the latest first."""
+    is_a_person = current_config().is_a_persons
     approvals = [row for row in reviews if row.verdict == Verdict.APPROVE]
     for row in reversed(reviews):
         since = [other for other in approvals if other.id > row.id and other.by == row.by]
-        if row in approvals or not since or any(map(_is_a_persons, since)):
+        if row in approvals or not since or any(is_a_person(other.actor) for other in since):
             continue
         approver = "" if since[-1].actor == row.actor else f"{since[-1].actor} "
         said = f"{row.actor} sent it back, and {approver}then approved"
         if row.commit and same_commit(row.commit, since[-1].commit):
             yield _with_reason(f"{said} the very same commit", row)
-        elif _is_a_persons(row):
+        elif is_a_person(row.actor):
             yield _with_reason(f"{said} its revision", row)
-
-
-def _is_a_persons(review: Judgement) -> bool:
-    return any(current_config().same(review.actor, role) for role in (OPERATOR, COORDINATOR))
 
 
 def _with_reason(text: str, objection: Judgement) -> str:
