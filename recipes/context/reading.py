@@ -28,7 +28,6 @@ from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
 from tasks.models import (
     Checkpoint,
-    Dependency,
     Event,
     FieldChange,
     MergeState,
@@ -50,7 +49,7 @@ from tasks.records.holders import Contributors, contributors_of, take_over_reaso
 from tasks.records.landings import RevertRow, latest_landing, was_reverted
 from tasks.records.questions import QuestionRow
 from tasks.records.reviews import FindingRow, findings_of, objections
-from tasks.records.stacks import builds_on
+from tasks.records.stacks import builds_on, dependencies_along_the_line
 from tasks.store.connection import among
 from tasks.store.prepared import prepared_facts
 from tasks.verdict.queue import passed_paths
@@ -245,10 +244,8 @@ class TaskContext:
     @cached_property
     def _earlier(self) -> list[Task]:
         """Return its parts, its bases, and all below what it or an ancestor depends on."""
-        task, stacked_on, line = self.task, self.builds_on, [self.task]
-        while parent := line[-1].parent:
-            line.append(parent)
-        needed = list(Dependency.objects.filter(task__in=line).values_list("depends_on", flat=True))
+        task, stacked_on = self.task, self.builds_on
+        needed = [link.depends_on_id for link in dependencies_along_the_line(task)]
         if not (stacked_on or self.has_parts or needed):
             return []
         earlier = Task.objects.filter(

@@ -101,9 +101,8 @@ class RunSummary(Struct):
         if spend.tokens is not None:
             tokens = f"{spend.tokens:,} of {self.max_tokens:,} tokens"
         if spend.cost_usd is not None:
-            cost = (
-                f"{'at least ' * bool(spend.unpriced_steps)}{dollars(spend.cost_usd)} of {budget}"
-            )
+            at_least = "at least " if spend.unpriced_steps else ""
+            cost = f"{at_least}{dollars(spend.cost_usd)} of {budget}"
         return f"{steps}. {tokens}, {cost}."
 
     @property
