@@ -14,6 +14,7 @@ from cli.crew.options import open_folders, overridden, values_of
 from tasks import git
 from tasks.core.errors import Refusal
 from tasks.core.files import write_file
+from tasks.core.git_folders import under_worktrees
 from tasks.records.crew import crew_folder
 from tasks.workspace.current import current_config, current_workspace
 
@@ -66,7 +67,7 @@ def command_line(args: Sequence[str], git_folder: Path, most_usd: float) -> list
 def _confining(git_folder: Path) -> Settings:
     git_dir = git_folder.parent.parent
     # Only what will stay is named, because it puts a stub where a closed path is missing.
-    others = [*git_dir.glob("worktrees/crew-*"), *(git_dir / name for name in _CLOSED_IN_GIT)]
+    others = [*under_worktrees(git_dir, "crew-*"), *(git_dir / name for name in _CLOSED_IN_GIT)]
     closed = [crew_folder(), *(path for path in others if path != git_folder and path.exists())]
     return {
         "sandbox": {

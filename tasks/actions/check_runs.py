@@ -123,7 +123,8 @@ def _scratch_checkout(commit: str) -> Iterator[Path]:
         for left in worktrees():
             if is_scratch(left.parent) and not left.exists():
                 _remove_worktree(left)
-        git.git(*_PLAIN_CHECKOUT, "worktree", "add", "--detach", str(folder), commit)
+        with one_at_a_time():
+            git.git(*_PLAIN_CHECKOUT, "worktree", "add", "--detach", str(folder), commit)
         try:
             yield folder
         finally:
@@ -161,7 +162,7 @@ def _hides_files(worktree: Path) -> bool:
 
 
 def _remove_worktree(folder: Path) -> None:
-    with suppress(GitError):  # The next run tries again.
+    with suppress(GitError), one_at_a_time():  # The next run tries again.
         git.remove_worktree(folder)
 
 

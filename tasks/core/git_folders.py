@@ -7,6 +7,7 @@ in every repository, however it keeps its refs.
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 
 from tasks.core.errors import Refusal, ShellCommand, suggest
@@ -14,8 +15,9 @@ from tasks.core.errors import Refusal, ShellCommand, suggest
 
 def own_git_dir(folder: Path) -> Path:
     dot_git = folder / ".git"
-    if dot_git.is_file():
-        return folder / os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir:").strip()
+    with suppress(FileNotFoundError):  # The worktree may be removed at any moment.
+        if dot_git.is_file():
+            return folder / os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir:").strip()
     return dot_git if dot_git.is_dir() else folder
 
 
@@ -31,6 +33,14 @@ def common_git_dir(folder: Path) -> Path | None:
 
 def _is_repository(git_dir: Path) -> bool:
     return (git_dir / "HEAD").is_file() and (git_dir / "objects").is_dir()
+
+
+def under_worktrees(git_dir: Path, pattern: str) -> list[Path]:
+    """Return what matches among git's folders for the linked worktrees, which may come and go."""
+    folder = git_dir / "worktrees"
+    # Unlike `Path.glob`, this passes over a folder that is removed while it looks.
+    names = glob(pattern, root_dir=folder, include_hidden=True)  # noqa: PTH207
+    return [folder / name for name in sorted(names)]
 
 
 def registered_folder(own: Path) -> Path | None:

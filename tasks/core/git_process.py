@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
@@ -10,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tasks.core.child import ask, ask_with_keeper
+from tasks.core.child import Answer, ask, ask_with_keeper
 from tasks.core.context import setting
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_folders import broken_link
@@ -35,6 +36,13 @@ LARGEST_FILE = 10_000_000
 TOO_LARGE = f"over {LARGEST_FILE // 1_000_000} MB"
 _FRUGAL = {"GIT_ALLOC_LIMIT": str(LARGEST_FILE)}
 _BROKEN_SUBMODULE = rb"not a git repository: .*/worktrees/.*/modules/"
+# Many commands read every worktree's files first, which git writes and deletes with no lock.
+_HALF_MADE_WORKTREE = (
+    rb"fatal: (bad object worktrees/.*/HEAD"
+    rb"|failed to read .*worktrees/.*/(commondir|locked)\b"
+    rb"|Invalid path '.*/worktrees(/[^/]*)?':)"
+)
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1, 2)  # seconds
 _CHECKOUTS = ("switch", "checkout", "restore", "add", "clone", "submodule")
 FETCH_ALL_FILES = "git fetch --refetch --no-filter"
 
@@ -153,12 +161,10 @@ def _run(
                 place = Path(variables.get("GIT_DIR", cwd))
                 trusted = trusted_common_dir(place, project or place, environment, TIMEOUT_SECONDS)
                 environment["GIT_COMMON_DIR"] = str(stack.enter_context(trusted))
-            done = (ask_with_keeper if starts_others else ask)(
-                ["git", *options, "-C", cwd, *args],
-                environment,
-                stdin.encode(),
-                inf if checks_out or is_the_users else TIMEOUT_SECONDS,
-            )
+            asker = ask_with_keeper if starts_others else ask
+            argv = ["git", *options, "-C", str(cwd), *args]
+            seconds = inf if checks_out or is_the_users else TIMEOUT_SECONDS
+            done = _past_other_worktrees(lambda: asker(argv, environment, stdin.encode(), seconds))
     except FileNotFoundError:
         raise GitError("no_git", "This needs git, which is not installed.") from None
     except TimeoutError:
@@ -166,6 +172,16 @@ def _run(
     if done.returncode not in ok:
         raise _failure(command[0], done.stderr, cwd, frugal=variables == _FRUGAL)
     return done.stdout.decode(errors="replace")
+
+
+def _past_other_worktrees(run: Callable[[], Answer]) -> Answer:
+    """Run git, and again if it tripped over a worktree that somebody was making or removing."""
+    for pause in _PAUSES:
+        done = run()
+        if not (done.returncode and re.search(_HALF_MADE_WORKTREE, done.stderr)):
+            return done
+        time.sleep(pause)
+    return run()
 
 
 def _failure(command: str, stderr: bytes, cwd: Path, *, frugal: bool) -> GitError:

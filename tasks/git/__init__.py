@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from tasks.core.context import setting
 from tasks.core.errors import Refusal, warn
+from tasks.core.git_folders import under_worktrees
 from tasks.core.git_process import LARGEST_FILE, GitError, run_git
 from tasks.core.names import refuse_credential
 from tasks.core.privacy import mask
@@ -88,7 +89,7 @@ def is_shallow() -> bool:
 
 def has_no_commit() -> bool:
     """Return whether the repository awaits its first commit. Raises GitError if there is none."""
-    return not git("rev-list", "--all", "--max-count=1").strip()
+    return not git("rev-list", "--single-worktree", "--all", "--max-count=1").strip()
 
 
 def check_ref(value: str, what: str) -> str:
@@ -168,7 +169,7 @@ def remove_worktree(folder: Path) -> None:
 
 def worktree_locks() -> dict[Path, str]:
     """Return the folder of each locked worktree, and the reason that was given."""
-    if (git_dir := current_workspace().git_dir) and not any(git_dir.glob("worktrees/*/locked")):
+    if (git_dir := current_workspace().git_dir) and not under_worktrees(git_dir, "*/locked"):
         return {}
     locked = (fields for fields in parse_worktrees(git(*LIST_WORKTREES)) if "locked" in fields)
     return {Path(fields["worktree"]): fields["locked"] for fields in locked}

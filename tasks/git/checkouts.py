@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tasks.core.errors import Refusal, ShellCommand, suggest
 from tasks.core.files import read_json, stamp_of, write_json
-from tasks.core.git_folders import common_git_dir, own_git_dir, registered_folder
+from tasks.core.git_folders import common_git_dir, own_git_dir, registered_folder, under_worktrees
 from tasks.core.git_process import GitError, run_git
 from tasks.git import LIST_WORKTREES, once, parse_worktrees
 from tasks.workspace.current import current_config, current_workspace
@@ -179,7 +179,7 @@ def _stamps(name: str) -> list[str]:
 
 
 def _all_stamps(git_dir: Path) -> dict[str, list[str]]:
-    linked = (file.parent.name for file in git_dir.glob("worktrees/*/gitdir"))
+    linked = (file.parent.name for file in under_worktrees(git_dir, "*/gitdir"))
     return {name: _stamps(name) for name in ("", *linked)}
 
 

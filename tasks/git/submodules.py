@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasks import git
-from tasks.core.git_folders import own_git_dir
+from tasks.core.git_folders import own_git_dir, under_worktrees
 from tasks.core.git_process import TIMEOUT_SECONDS, without_hook_variables, without_hooks
 from tasks.core.git_settings import trusted_common_dir
 from tasks.workspace.current import current_workspace
@@ -138,7 +138,7 @@ def copies_of(submodule: Submodule) -> list[Path]:
     """Return this machine's repositories for a submodule. The main checkout's comes first."""
     common, found = Path(current_workspace().git_dir or ""), []
     if place := escape(submodule.place):
-        found += [*common.glob(place), *sorted(common.glob(f"worktrees/*/{place}"))]
+        found += [*common.glob(place), *under_worktrees(common, f"*/{place}")]
         found += sorted(rescued_folder().glob(f"*/{place}"))
     # `git submodule add` leaves a repository that was there already in its own folder.
     found += [worktree / submodule.top_path / ".git" for worktree in git.worktrees()]

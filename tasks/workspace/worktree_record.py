@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from tasks.core.files import read_json, write_json
-from tasks.core.git_folders import own_git_dir
+from tasks.core.git_folders import own_git_dir, under_worktrees
 from tasks.workspace.current import current_workspace
 
 _PORT_STEP = 10  # A project often has a few ports that are next to each other.
@@ -36,7 +36,7 @@ def save_record(worktree: Path, record: Record) -> None:
 
 
 def free_port_offset() -> int:
-    files = Path(current_workspace().git_dir or "").glob(f"worktrees/*/{_RECORD}")
+    files = under_worktrees(Path(current_workspace().git_dir or ""), f"*/{_RECORD}")
     taken = {record.port_offset for file in files if (record := read_json(file, Record))}
     return next(offset for offset in count(_PORT_STEP, _PORT_STEP) if offset not in taken)
 

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from tasks.core.files import locked, write_file
+from tasks.core.git_folders import under_worktrees
 from tasks.core.modes import (
     PRIVATE,
     ModeLimit,
@@ -38,7 +39,8 @@ def narrow_folders() -> None:
     """Close what was made while the repository was more open, or by an earlier release."""
     if not (git_dir := current_workspace().git_dir):
         return
-    worktrees = {path for own in git_dir.glob("worktrees/*") if (path := worktree_path(own.name))}
+    names = (own.name for own in under_worktrees(git_dir, "*"))
+    worktrees = {*filter(None, map(worktree_path, names))}
     for worktree in filter(record_of, worktrees):
         narrow(worktree, _limit(worktree))
     root = worktrees_root()
@@ -86,7 +88,7 @@ def _limit(folder: Path) -> ModeLimit | None:
 
 
 def one_at_a_time() -> AbstractContextManager[int]:
-    """Lock out other processes, since git can fail to read a worktree that is half made."""
+    """Lock out other processes, since git has no lock for making or removing a worktree."""
     return locked(_locks_folder())
 
 
