@@ -32,7 +32,7 @@ from tasks.core import times
 from tasks.core.structs import Listing, listing
 from tasks.models.deliveries import CompletionState, State
 from tasks.models.facts import CheckpointState, Result, Verdict
-from tasks.records.backlog import in_scope
+from tasks.records.backlog import ids_of, in_scope
 from tasks.records.checkpoints import CheckpointStatus, checkpoint_status
 from tasks.records.facts import CheckpointRow, EvidenceRow, HandoffRow, RetractionRow, ReviewRow
 from tasks.records.landings import LandingRow
@@ -249,7 +249,7 @@ _checkpoint_table = table_of(
 @limit_option
 def checkpoint_status_(task_id: str, limit: int) -> Listing[CheckpointStatus]:
     """Show the latest checkpoint of each unfinished task."""
-    return listing(checkpoint_status(in_scope(task_id), times.now()), limit)
+    return listing(checkpoint_status(ids_of(in_scope(task_id)), times.now()), limit)
 
 
 @checkpoint.command(
@@ -259,4 +259,6 @@ def checkpoint_status_(task_id: str, limit: int) -> Listing[CheckpointStatus]:
 @limit_option
 def stale_checkpoints(task_id: str, limit: int) -> Listing[CheckpointStatus]:
     """Show open checkpoints that are past their target, or too old."""
-    return listing(checkpoint_status(in_scope(task_id), times.now(), only_stale=True), limit)
+    return listing(
+        checkpoint_status(ids_of(in_scope(task_id)), times.now(), only_stale=True), limit
+    )

@@ -123,6 +123,20 @@ def subject_link(row: PlanItem, kind: Kind) -> SafeString:
 
 
 @register.simple_tag
+def column(bar: charts.Bar, chart: charts.Chart) -> SafeString:
+    """One column of a chart, with its figures on hover."""
+    place = f'x="{bar.position}" width="{chart.bar_width}"'
+    rects = [
+        f'<rect data-series="{escape(charts.colour(series, chart.series))}" {place} '
+        f'y="{start}" height="{size}"/>'
+        for series, start, size in bar.parts
+    ]
+    if bar.is_unknown:
+        rects.append(f'<rect data-series="not reported" {place} height="100%"/>')
+    return SafeString(f"<g><title>{escape(bar.summary)}</title>{''.join(rects)}</g>")
+
+
+@register.simple_tag
 def panel(path: str, query: str = "") -> SafeString:
     """The attributes of a part that loads by itself, and again whenever the page has."""
     return format_html(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.expressions import RawSQL
 from msgspec import Struct
 
@@ -79,7 +79,11 @@ def _lately(*columns: str) -> Callable[[Build], _Reader]:
 
     def decorate(select: Build) -> _Reader:
         def build(finished: RawSQL) -> QuerySet[Any, Any]:
-            facts = select(finished).filter(id__in=_event_ids(SINCE)).order_by("-id")
+            # Only the log is indexed by time. Sorted by the bare id, it would be read from the top.
+            first = Event.objects.filter(created_at__gte=SINCE).order_by(F("id") + 0).values("id")
+            facts = (
+                select(finished).filter(id__gte=first[:1], created_at__gte=SINCE).order_by("-id")
+            )
             return facts.values_list("task", "task__title", "created_at", "actor", *columns)
 
         def read(since: datetime, words: Callable[..., str]) -> list[Happening]:
@@ -118,7 +122,7 @@ def reverted(since: datetime) -> list[Happening]:
         is_news = row.state == Reverted.REVERTED
         return f"it was {row.words}" if is_news else f"{row.actor} {row.sentence}"
 
-    lately = Revert.objects.filter(id__in=_event_ids(since)).select_related("task").order_by("-id")
+    lately = Revert.objects.filter(created_at__gte=since).select_related("task").order_by("-id")
     return [
         Happening(row.task_id, row.task.title, row.created_at, row.actor, words(row))
         for row in lately
@@ -233,7 +237,7 @@ def loosened(since: datetime) -> list[LoosenedRule]:
     reading = current_workspace().reading
     now, commit = times.now(), reading.commit
     news = [LoosenedRule(text, now, commit) for text in unrecorded_loosenings(reading)]
-    recorded = Loosening.objects.filter(id__in=_event_ids(since)).order_by("-id")
+    recorded = Loosening.objects.filter(created_at__gte=since).order_by("-id")
     return news + rows(LoosenedRule, recorded, at="created_at")
 
 
@@ -299,11 +303,6 @@ def _newest_first(*found: Happening) -> list[Happening]:
 
 def _undelivered(domain: str, reason: str) -> str:
     return _because(f"a message did not reach {domain}", explained(cause_in(reason)))
-
-
-def _event_ids(since: datetime | RawSQL) -> QuerySet[Any, Any]:
-    """Return the ids of the facts since that time, from the log: only it is indexed by time."""
-    return Event.objects.filter(created_at__gte=since).values("id")
 
 
 def _because(what: str, reason: str | None) -> str:

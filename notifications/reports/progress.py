@@ -8,7 +8,7 @@ from django.db.models import QuerySet, TextChoices
 from msgspec import Struct
 
 from notifications.reports.decisions import plan_with_decisions
-from notifications.waits.ledger import outlasting_tasks
+from notifications.waits.ledger import outlasting_among
 from tasks.core.graphs import leading_to, reachable
 from tasks.core.names import sort_key
 from tasks.models import Dependency, Memory, Task
@@ -72,7 +72,7 @@ def standings_of(task_ids: Collection[str]) -> dict[str, Standing]:
     tasks = Task.objects.filter(id__in=ids).annotate(open=is_open())
     found = list(tasks.values_list("id", "status", "open"))
     statuses = {task_id: status for task_id, status, is_unfinished in found if is_unfinished}
-    may_wait = {*statuses, *{*outlasting_tasks()}.intersection(task_ids)}
+    may_wait = {*statuses, *outlasting_among({*task_ids} - statuses.keys())}
     asking = plan_with_decisions(may_wait)[1] if may_wait else ()
     ready = {*ids_of(ready_tasks().filter(id__in=ids))} if TODO in statuses.values() else ()
     passed, reverted = passed_tasks(), reverted_among(task_ids)

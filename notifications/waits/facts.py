@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,7 +81,7 @@ class WaitFact(CheckpointRow):
     closed_at: datetime | None
 
 
-class MergeFact(FactRow):
+class MergeFact(FactRow, dict=True):
     state: Merging
     commit: str
     base: str
@@ -90,7 +91,7 @@ class MergeFact(FactRow):
     passed: bool
     builds_on: list[str]
 
-    @property
+    @cached_property
     def doubts(self) -> list[GateResult]:
         return stored_results(self.checks)
 

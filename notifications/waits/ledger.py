@@ -5,7 +5,7 @@ from functools import cache, reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from msgspec import structs
 
 from notifications.waits.facts import (
@@ -91,11 +91,14 @@ _crew_escalations = prepared(
 )
 
 
-@prepared_whole
-def _outlasting() -> QuerySet[Any, Any]:
+def _outlasting(*only: Q) -> QuerySet[Any, Any]:
     """Select the ids of the tasks with a wait that goes on after they are finished."""
-    first, *rest = (kind.outlasts() for kind in WAITS.values() if kind.outlasts)
+    first, *rest = (kind.outlasts().filter(*only) for kind in WAITS.values() if kind.outlasts)
     return first.union(*rest)
+
+
+_all_outlasting = prepared_whole(_outlasting)
+_some_outlasting = prepared(lambda ids: _outlasting(Q(task__in=ids)))
 
 
 def waiting_tasks(task_id: str = "") -> list[str]:
@@ -105,12 +108,12 @@ def waiting_tasks(task_id: str = "") -> list[str]:
     context = RuleContext.read()
     conditions = dict.fromkeys(kind.among for kind in WAITS.values() if kind.among)
     still_open = unfinished().filter(reduce(or_, (condition(context) for condition in conditions)))
-    return [*ids_of(still_open), *outlasting_tasks()]
+    return [*ids_of(still_open), *(task_id for (task_id,) in _all_outlasting())]
 
 
-def outlasting_tasks() -> list[str]:
-    """Return the ids of the tasks with a wait that goes on after they are finished."""
-    return [task_id for (task_id,) in _outlasting()]
+def outlasting_among(task_ids: Iterable[str]) -> set[str]:
+    """Return those of the tasks that have a wait which goes on after they are finished."""
+    return {task_id for (task_id,) in _some_outlasting(task_ids)}
 
 
 def facts_of(task: Task) -> TaskFacts:

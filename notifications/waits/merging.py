@@ -24,7 +24,7 @@ def merge_state(task: TaskFacts, state: Merging) -> MergeFact | None:
 
 def queue_failure(task: TaskFacts) -> QueueFact | None:
     """Return the run of the queue for which the gate `queue` refuses the task."""
-    is_left_out = any(gate.name == "queue" for gate in task.unmet_gates)
+    is_left_out = task.queue_results and any(gate.name == "queue" for gate in task.unmet_gates)
     return task.queue_results[-1] if is_left_out else None
 
 
@@ -134,7 +134,7 @@ def warning_gates(task: TaskFacts) -> str:
 
 def is_sent_back(task: TaskFacts, context: RuleContext) -> bool:
     """Return whether a reviewer, the queue, GitHub or a conflict has sent the task back."""
-    waits = review_waits(task, context) if task.reviews else []
+    waits = [] if all(map(approves, task.reviews)) else review_waits(task, context)
     is_objected_to = any(wait.action == Action.ADDRESS_REVIEW for wait in waits)
     conflict = merge_state(task, Merging.CONFLICT)
     return bool(is_objected_to or conflict or queue_failure(task) or failed_checks(task))

@@ -303,12 +303,20 @@ class Answer(NamedTuple):
     stderr: bytes
 
 
+class _QuickProgram(subprocess.Popen[bytes]):
+    """A program that has as good as ended once its output has."""
+
+    def wait(self, timeout: float | None = None) -> int:
+        # With a timeout Python would poll, and its first pause adds a third to a run of git.
+        return super().wait()
+
+
 def ask(
     argv: Arguments, env: Mapping[str, str], stdin: bytes = b"", seconds: float | None = None
 ) -> Answer:
     """Return the output of a quick program, which is not worth a keeper. Raises TimeoutError."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+    with _QuickProgram(argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:
         try:
             out, err = process.communicate(stdin, None if seconds == inf else seconds)
         except subprocess.TimeoutExpired:

@@ -65,8 +65,11 @@ class ShellCommand(str):
     def __new__(cls, *parts: Sequence[str]) -> Self:
         steps: list[Sequence[str]] = []
         for part in parts:
-            steps += getattr(part, "steps", [[Unquoted(part)] if isinstance(part, str) else part])
-        command = super().__new__(cls, " && ".join(map(_step_text, steps)))
+            if isinstance(part, ShellCommand):
+                steps += part.steps
+            else:
+                steps.append([Unquoted(part)] if isinstance(part, str) else part)
+        command = super().__new__(cls, _text(steps))
         command.steps = steps
         return command
 
@@ -77,7 +80,7 @@ class ShellCommand(str):
     def text(self, folder: str = "", options: Sequence[str] = ()) -> str:
         """Return the text to show, where each `fairway` has `options`, and `-C` if it had none."""
         program = shown_program()
-        return " && ".join(_step_text(step, program, folder, options) for step in self.steps)
+        return _text([_as_shown(step, program, folder, options) for step in self.steps])
 
 
 def shown_program() -> str:
@@ -100,15 +103,19 @@ def suggest(*words: object, folder: object = "", **options: object) -> ShellComm
     return ShellCommand(argv)
 
 
-def _step_text(
-    words: Sequence[str], program: str = "fairway", folder: str = "", options: Sequence[str] = ()
-) -> str:
+def _as_shown(
+    words: Sequence[str], program: str, folder: str, options: Sequence[str]
+) -> Sequence[str]:
     match words:
         case ["fairway", "-C", own, *rest]:
-            words = [program, "-C", own, *options, *rest]
+            return [program, "-C", own, *options, *rest]
         case ["fairway", *rest]:
-            words = [program, *(["-C", folder] if folder else []), *options, *rest]
-    return " ".join(map(_quoted, words))
+            return [program, *(["-C", folder] if folder else []), *options, *rest]
+    return words
+
+
+def _text(steps: list[Sequence[str]]) -> str:
+    return " && ".join([" ".join(map(_quoted, words)) for words in steps])
 
 
 @lru_cache(maxsize=4096, typed=True)  # A plan has thousands of commands, of much the same words.

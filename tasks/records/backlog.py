@@ -170,6 +170,13 @@ def unfinished() -> QuerySet[Task]:
     return Task.objects.filter(is_open())
 
 
+def open_at_or_after(moment: datetime) -> QuerySet[Task]:
+    """Select the tasks that are open, or were closed since. With an OR, SQLite reads every task."""
+    ids = Task.objects.values("id")
+    either = ids.filter(closed_at=None).union(ids.filter(closed_at__gte=moment), all=True)
+    return Task.objects.filter(id__in=either)
+
+
 def is_finished(task: Task | Closable, config: Config | None = None) -> bool:
     """Return whether the task is closed. Pass `config` when asking of many tasks, to save time."""
     return task.closed_at is not None or task.status in (config or current_config()).states.terminal

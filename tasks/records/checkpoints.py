@@ -1,14 +1,16 @@
 """Each task's latest checkpoint, and when it is due."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db.models import Exists, OuterRef, QuerySet
 from msgspec import structs
 
-from tasks.models import Checkpoint, Task
+from tasks.models import Checkpoint
 from tasks.models.facts import CheckpointKind, CheckpointState
 from tasks.records.dates import Dates
 from tasks.records.facts import CheckpointRow, checkpoint_rows
+from tasks.store.prepared import prepared_rows
 from tasks.workspace.current import current_config
 
 
@@ -19,24 +21,30 @@ class CheckpointStatus(CheckpointRow):
 
 def latest_checkpoints(checkpoints: QuerySet[Checkpoint]) -> list[CheckpointRow]:
     """Return those of `checkpoints` that no later one of the same task and kind replaces."""
+    return checkpoint_rows(_latest(checkpoints))
+
+
+def _latest(checkpoints: QuerySet[Checkpoint]) -> QuerySet[Checkpoint]:
     later = Checkpoint.objects.filter(
         task=OuterRef("task"), kind=OuterRef("kind"), id__gt=OuterRef("id")
     )
-    return checkpoint_rows(checkpoints.filter(~Exists(later)))
+    return checkpoints.filter(~Exists(later)).order_by("id")
+
+
+_latest_progress = prepared_rows(
+    CheckpointRow,
+    lambda ids: _latest(Checkpoint.objects.filter(task__in=ids, kind=CheckpointKind.PROGRESS)),
+)
 
 
 def checkpoint_status(
-    tasks: QuerySet[Task], now: datetime, *, only_stale: bool = False
+    task_ids: Iterable[str], now: datetime, *, only_stale: bool = False
 ) -> list[CheckpointStatus]:
     """Return each task's latest checkpoint, which is due at its target or when it gets too old."""
     stale_after = current_config().coordinator.checkpoint_stale_after
     open_states = (CheckpointState.ACTIVE, CheckpointState.AWAITING_INPUT)
-    checkpoints = Checkpoint.objects.filter(task__in=tasks, kind=CheckpointKind.PROGRESS)
-    if only_stale:  # Most cannot be, and need not be loaded.
-        fresh = (now - stale_after, now)
-        checkpoints = checkpoints.exclude(target_close_by=None, created_at__range=fresh)
     found = []
-    for row in map(Dates(now).correct, latest_checkpoints(checkpoints)):
+    for row in map(Dates(now).correct, _latest_progress(task_ids)):
         due = row.target_close_by or row.created_at + stale_after
         stale = row.state in open_states and due < now
         if stale or not only_stale:

@@ -7,7 +7,7 @@ crew escalates a task too, when its steps get nowhere or cost too much.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import BooleanField, Exists, OuterRef, QuerySet, Value
 from django.db.models.expressions import RawSQL
@@ -20,6 +20,7 @@ from tasks.models.landing import Queued
 from tasks.records.backlog import unfinished
 from tasks.records.facts import ReviewRow, reviews_of
 from tasks.store.connection import among
+from tasks.store.prepared import prepared
 from tasks.workspace.current import current_config
 
 QUEUE = "the queue"  # No domain has a space in its name.
@@ -163,6 +164,14 @@ def _leaves() -> QuerySet[Checkpoint]:
     return Checkpoint.objects.filter(kind=CheckpointKind.WAIT_ACK, label=ESCALATED).order_by("id")
 
 
+@prepared
+def _queue_results(ids: RawSQL) -> QuerySet[Any, Any]:
+    found = QueueResult.objects.filter(
+        task__in=ids, state__in=_QUEUE_VERDICTS, run__main_failure=""
+    )
+    return found.values_list("id", "task", "actor", "created_at", "state", "commit", "reason")
+
+
 def _judgements(needed: dict[str, list[str]]) -> dict[str, list[Judgement]]:
     """Return what was said of each task that was sent back, oldest first, given its domains."""
     canonical = current_config().canonical
@@ -183,21 +192,9 @@ def _judgements(needed: dict[str, list[str]]) -> dict[str, list[Judgement]]:
         # A domain that the task does not need only advises, so its changes send nothing back.
         if row.verdict != Verdict.CHANGES or by in (domains[row.task_id] or {by})
     ]
-    results = QueueResult.objects.filter(
-        task__in=among(domains), state__in=_QUEUE_VERDICTS, run__main_failure=""
-    )
     said += [
-        Judgement(
-            row.id,
-            row.task_id,
-            row.actor,
-            row.created_at,
-            QUEUE,
-            _QUEUE_VERDICTS[row.state],
-            row.commit,
-            row.reason,
-        )
-        for row in results.defer("others", "commands", "files")
+        Judgement(fact_id, task_id, actor, at, QUEUE, _QUEUE_VERDICTS[state], commit, reason)
+        for fact_id, task_id, actor, at, state, commit, reason in _queue_results(domains)
     ]
     sent_back = {row.task_id for row in said if row.verdict != Verdict.APPROVE}
     by_task = defaultdict(list)

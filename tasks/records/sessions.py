@@ -12,9 +12,9 @@ from tasks.core import times
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import check_name
 from tasks.core.structs import DEFAULT_LIMIT, Listing, listing, row_of
-from tasks.models import Session, StepStart, Task
+from tasks.models import Session, StepStart
 from tasks.models.agents import Activity
-from tasks.records.backlog import QUEUE_ORDER, Card, unfinished
+from tasks.records.backlog import QUEUE_ORDER, Card, ids_of, open_at_or_after, unfinished
 from tasks.records.dates import Dates
 from tasks.records.holders import (
     claims_on,
@@ -70,9 +70,10 @@ def session_rows(found: Sequence[Session]) -> list[SessionRow]:
     """Return the sessions' rows. A fact on a task that an open session holds is a heartbeat."""
     config, now = current_config(), times.now()
     seats = {seat for session in found if not session.ended_at for seat in seats_of(session)}
-    lately = Q(closed_at=None) | Q(closed_at__gte=now - config.sessions.stale_after)
-    held = Task.objects.filter(lately, Q(seat__in=seats) | Q(caller__in=seats))
-    claims = claims_on(held.values_list("id", flat=True), now) if seats else []
+    claims = []
+    if seats:
+        lately = open_at_or_after(now - config.sessions.stale_after)
+        claims = claims_on(ids_of(lately.filter(Q(seat__in=seats) | Q(caller__in=seats))), now)
 
     def facts(session: Session) -> list[datetime | None]:
         own = {} if session.ended_at else sessions_by_holder(config, [session])

@@ -6,13 +6,13 @@ time.
 """
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cache, partial
 from typing import Any, Protocol, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection
-from django.db.models import Model, QuerySet
+from django.db.models import DateTimeField, Model, QuerySet
 from django.db.models.expressions import RawSQL
 from django.db.models.sql.compiler import SQLCompiler
 
@@ -20,6 +20,7 @@ from tasks.core.structs import Row, columns, structs_of
 from tasks.store.connection import engine
 
 Build = Callable[[RawSQL], QuerySet[Any, Any]]
+_Converter = Callable[[Any], Any]
 AnyModel = TypeVar("AnyModel", bound=Model)
 
 _IDS, _SINCE = object(), object()
@@ -28,7 +29,7 @@ _compilers: list[Callable[[str], object]] = []
 
 
 class Prepared(Protocol):
-    def __call__(self, ids: Iterable[str], /, since: datetime = ...) -> list[Sequence[Any]]: ...
+    def __call__(self, ids: Iterable[str], /, since: datetime = ...) -> list[list[Any]]: ...
 
 
 def prepared(build: Build) -> Prepared:
@@ -38,26 +39,45 @@ def prepared(build: Build) -> Prepared:
     """
 
     @cache
-    def compiled(each_of: str) -> tuple[SQLCompiler, str, Sequence[Any]]:
-        # Each use of `connection` looks up the thread's own, which is slow while compiling.
+    def compiled(each_of: str) -> tuple[str, Sequence[Any], list[tuple[int, _Converter]]]:
         compiler = build(RawSQL(each_of, [_IDS])).query.get_compiler(DEFAULT_DB_ALIAS)
         sql, parameters = compiler.as_sql()
-        compiler.connection = connection  # Any thread may run it.
-        return compiler, sql, parameters
+        return sql, parameters, [*_converters(compiler)]
 
-    def run(task_ids: Iterable[str], since: datetime | None = None) -> list[Sequence[Any]]:
+    def run(task_ids: Iterable[str], since: datetime | None = None) -> list[list[Any]]:
         if not (listed := list(task_ids)):
             return []
-        compiler, sql, parameters = compiled(engine().EACH_OF)
+        sql, parameters, converters = compiled(engine().EACH_OF)
         ids, time = json.dumps(listed), since and connection.ops.adapt_datetimefield_value(since)
         values = [ids if old is _IDS else time if old is _SINCE else old for old in parameters]
         with connection.cursor() as cursor:
             cursor.execute(sql, values)
-            records = cursor.fetchall()
-        return list(compiler.results_iter([records])) if records else []
+            records = [*map(list, cursor.fetchall())]
+        for column, convert in converters:
+            for record in records:
+                if (value := record[column]) is not None:
+                    record[column] = convert(value)
+        return records
 
     _compilers.append(compiled)
     return run
+
+
+def _converters(compiler: SQLCompiler) -> Iterator[tuple[int, _Converter]]:
+    """Yield each column whose values Django would convert, with a function that does the same."""
+    selected = [expression for expression, _sql, _alias in compiler.select]
+    for column, (functions, expression) in compiler.get_converters(selected).items():
+        if isinstance(expression.output_field, DateTimeField):
+            yield column, _in_utc  # Django's takes a tenth of the whole plan's time.
+        else:
+            for function in functions:
+                yield column, partial(function, expression=expression, connection=connection)
+
+
+def _in_utc(stored: str | datetime) -> datetime:
+    """Return a time from SQLite, which has no zones."""
+    moment = datetime.fromisoformat(stored) if isinstance(stored, str) else stored
+    return datetime.combine(moment, moment.time(), UTC)
 
 
 def prepare_all() -> None:

@@ -18,7 +18,7 @@ from tasks.git.pointers import PointerMove, pointer_moves
 from tasks.models import Landing, QueueResult, Review, StackBase, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import LandingMethod
-from tasks.records.backlog import is_finished
+from tasks.records.backlog import is_finished, open_at_or_after
 from tasks.records.checks import all_checks
 from tasks.records.holders import latest_holding
 from tasks.records.landings import standing_landings
@@ -203,7 +203,7 @@ def _find_other_tasks(snapshot: GitSnapshot, task: Task, main: Base) -> None:
         return
     oldest = [f"--contains={commit}" for commit in own if own.keys().isdisjoint(own[commit])]
     sharing = git.git("for-each-ref", "--format=%(refname:lstrip=2)", *oldest, "refs/heads/")
-    suspects = Task.objects.filter(Q(closed_at=None) | Q(closed_at__gte=task.created_at)).filter(
+    suspects = open_at_or_after(task.created_at).filter(
         Q(branch__in=sharing.split()) | Q(status=CANCELLED, commit__in=list(own)[:1000])
     )
     heads = git.branch_heads()

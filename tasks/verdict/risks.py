@@ -12,7 +12,7 @@ from tasks.models import FieldChange
 from tasks.models.facts import Verdict
 from tasks.models.task import SPLIT_FROM, SPLIT_OFF
 from tasks.records.escalations import Judgement, histories_of
-from tasks.store.connection import among
+from tasks.store.prepared import prepared
 from tasks.verdict.outline import ChangeOutline
 from tasks.verdict.results import GateResult
 from tasks.workspace.current import current_config
@@ -23,6 +23,13 @@ _OTHER_GATES = ""
 _GRAVEST_FIRST = (
     *(OBJECTION, "tests_kept", "check_settings", "fails_before", "checks", "scope"),
     *(DEPENDENCY_FILES, "contract", _OTHER_GATES, SPLIT, ROUNDS),
+)
+_split_edits = prepared(
+    lambda ids: (
+        FieldChange.objects.filter(task__in=ids, field__in=[SPLIT_OFF, SPLIT_FROM])
+        .order_by("id")
+        .values_list("task", "actor", "field", "new")
+    )
 )
 
 
@@ -74,12 +81,11 @@ def _dependency_files(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
 
 
 def _splits(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:
-    edits = FieldChange.objects.filter(task__in=among(tasks), field__in=[SPLIT_OFF, SPLIT_FROM])
-    for edit in edits.order_by("id"):
-        text = f"{edit.actor} split it off {edit.new}"
-        if edit.field == SPLIT_OFF:
-            text = f"{edit.actor} split {edit.new} off it, so it may not do all that was asked"
-        yield edit.task_id, Risk(SPLIT, text)
+    for task_id, actor, field, other in _split_edits(tasks):
+        text = f"{actor} split it off {other}"
+        if field == SPLIT_OFF:
+            text = f"{actor} split {other} off it, so it may not do all that was asked"
+        yield task_id, Risk(SPLIT, text)
 
 
 def _send_backs(tasks: dict[str, Judged]) -> Iterator[tuple[str, Risk]]:

@@ -37,7 +37,7 @@ class WaitKind(NamedTuple):
     survey: Callable[[list[TaskFacts], RuleContext], Iterable[Wait]] | None = None
     # The unfinished tasks that can have one. None for a wait that is about no task.
     among: Callable[[RuleContext], Q] | None = _has_begun
-    # The ids of finished tasks with one. It is built once, so may read no config and no time.
+    # The `task` of each that outlasts its task. It is built once, so reads no config and no time.
     outlasts: Callable[[], QuerySet[Any, Any]] | None = None
     folds: bool = False  # An imported backlog can have hundreds.
     ends_with_ack: bool = False  # `wait ack` takes the id of its row.

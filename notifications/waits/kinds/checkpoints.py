@@ -7,19 +7,16 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from notifications.waits.facts import CLOSEOUT_PHASES, RuleContext, TaskFacts
 from notifications.waits.handbacks import generic_waits, live_window
-from notifications.waits.kinds.base import (
-    new_wait,
-)
+from notifications.waits.kinds.base import new_wait
 from notifications.waits.structs import Action, Kind, Stage, Wait
 from tasks.core.errors import suggest
 from tasks.core.names import COORDINATOR
 from tasks.core.suggestions import Placeholder, Suggestion, to_look
-from tasks.models import Checkpoint, Handoff, Task
+from tasks.models import Checkpoint, Handoff
 from tasks.models.deliveries import State
 from tasks.models.facts import CheckpointKind
 from tasks.records.checkpoints import checkpoint_status
 from tasks.records.memory import review_command, stale_memories
-from tasks.store.connection import among
 
 
 def closeout(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
@@ -74,10 +71,7 @@ def generic_wait(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
 def stale_checkpoint(tasks: list[TaskFacts], context: RuleContext) -> Iterator[Wait]:
     """Yield a wait for each task whose latest checkpoint is open and past its time."""
     by_id = {task.id: task for task in tasks if not task.finished}
-    if not by_id:  # Even with no task to find, the query is slow to build.
-        return
-    unfinished = Task.objects.filter(id__in=among(by_id))
-    for row in checkpoint_status(unfinished, context.now, only_stale=True):
+    for row in checkpoint_status(by_id, context.now, only_stale=True):
         record = suggest("checkpoint", "record", row.task_id, summary=Placeholder.PROGRESS)
         yield new_wait(
             Kind.STALE_CHECKPOINT,

@@ -186,10 +186,10 @@ def awaiting_merge(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
 
 def unmet_gates(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
     """Yield a wait if the verdict refuses the merge, for a reason that no review will end."""
-    if not task.verdict:
+    if not task.verdict or not ((approved := is_approved(task, context)) or task.unreported_checks):
         return
     unmet = unmet_without_a_wait(task)
-    if not is_approved(task, context):
+    if not approved:
         unmet = [gate for gate in unmet if _is_unreported_check(gate, task)]
     if not unmet or failed_checks(task) or unfetched_merge(task, context):
         return
@@ -217,7 +217,7 @@ def unmet_gates(task: TaskFacts, context: RuleContext) -> Iterator[Wait]:
 def _is_unreported_check(gate: GateResult, task: TaskFacts) -> bool:
     """Return whether the result is of a required check that GitHub never started."""
     pull, verdict = task.pull_request, task.verdict
-    if not (task.unreported_checks and pull and verdict and same_commit(pull.head, verdict.commit)):
+    if not (pull and verdict and same_commit(pull.head, verdict.commit)):
         return False
     # Of a pushed commit, the only other unknown is a check whose result a later `sync` will bring.
     is_unknown = gate.name == "checks" and gate.outcome == Outcome.UNKNOWN

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from notifications.waits.contact import (
     Contact,
@@ -174,7 +174,7 @@ def completion_handback(task: TaskFacts, context: RuleContext) -> Iterator[Wait]
 def undelivered_handbacks() -> QuerySet[Any, Any]:
     delivered = Notification.objects.filter(handoff=OuterRef("pk"), state__in=DELIVERED)
     found = Handback.objects.filter(~Exists(delivered), cross_role=True, supersession=None)
-    return found.values_list("handoff__task", flat=True)
+    return found.annotate(task=F("handoff__task")).values_list("task", flat=True)
 
 
 def failed_delivery(

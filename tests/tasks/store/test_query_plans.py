@@ -32,12 +32,13 @@ def engine():
         "coordinator plan",
         "inbox --as reviewer",
         "queue",
+        "submit --summary Done",
     ],
 )
 def test_a_command_reads_no_whole_table_of_tasks_or_facts(shop, monkeypatch, line):
     shop.submitted("--target-paths", "src/")
     shop("add T-2 --title Other --target-paths docs/")
-    place = shop.tree if line == "check" else shop.main
+    place = shop.tree if line.startswith(("check", "submit")) else shop.main
 
     steps = planned(monkeypatch, lambda: shop(line, role="builder", at=place))
 
