@@ -28,6 +28,7 @@ from fairway_site.dashboard.views import (
 urlpatterns = [
     path("", overview.overview, name="overview"),
     path("catch-up/", catch_up.catch_up_page, name="catch-up"),
+    path("catch-up/moved/", catch_up.moved),
     path("catch-up/upstream/", catch_up.upstream),
     path("agents/", agents.agents, name="agents"),
     path("review-waits/", review_waits.review_waits, name="review-waits"),

@@ -16,7 +16,7 @@ from tasks.store.connection import last_event_id
 from tests.fairway_site.project import DOWNLOADS, PAGES, PAGES_FROM_GIT, PANELS, fill
 
 ROUTES = [*PAGES, *PAGES_FROM_GIT, *PANELS, *DOWNLOADS, "/attention", "/healthz"]
-ROUTES += ["/catch-up/upstream/", "/queue/diff/", "/queue/diff/news/"]
+ROUTES += ["/catch-up/moved/", "/catch-up/upstream/", "/queue/diff/", "/queue/diff/news/"]
 NOT_FOUND = "/queue/diff/file/?path=README.md"  # Nothing has passed the queue.
 
 

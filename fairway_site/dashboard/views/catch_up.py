@@ -54,7 +54,13 @@ def _summary(request: HttpRequest) -> Context:
 @asks_git
 @page("catch_up_upstream.html")
 def upstream(request: HttpRequest) -> Context:
-    return {"upstream": upstream_of_main(), "needs_sync": has_moved_since_sync()}
+    return {"upstream": upstream_of_main()}
+
+
+@asks_git
+@page("catch_up_moved.html")
+def moved(request: HttpRequest) -> Context:
+    return {"needs_sync": has_moved_since_sync()}
 
 
 def _this_visit(request: HttpRequest) -> Visit:

@@ -163,7 +163,7 @@ def test_a_task_that_ends_with_no_change_is_counted_and_can_be_done_again(shop, 
 @pytest.mark.slow
 def test_it_says_when_main_has_moved_behind_its_back(shop, read):
     def says_so():
-        views = (shop.say("catch-up").out, read("/catch-up/upstream/"))
+        views = (shop.say("catch-up").out, read("/catch-up/moved/"))
         return {"has moved since the last sync" in shown for shown in views}
 
     shop.approved()
