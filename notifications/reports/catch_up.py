@@ -38,6 +38,7 @@ from tasks.records.crew_runs import (
 )
 from tasks.store.connection import snapshot
 from tasks.workspace.config import TODO
+from tasks.workspace.current import holding_the_config
 
 USUAL_PERIOD = timedelta(hours=12)
 PER_SECTION = 5
@@ -101,6 +102,7 @@ def catch_up(since: datetime | None, reader: str = "", *, limit: int = PER_SECTI
     return structs.replace(summary, upstream=upstream, needs_sync=has_moved)
 
 
+@holding_the_config()
 @snapshot()
 def summary_since(since: datetime, reader: str = "", *, limit: int = PER_SECTION) -> CatchUp:
     """Return the summary as the facts show it, with no question to git.

@@ -28,6 +28,7 @@ from tasks.models.deliveries import State
 from tasks.models.facts import Purpose
 from tasks.records.backlog import ids_of
 from tasks.store.connection import snapshot
+from tasks.workspace.current import holding_the_config
 
 
 class Trouble(StrEnum):
@@ -37,6 +38,7 @@ class Trouble(StrEnum):
     FAILED = "failed"
 
 
+@holding_the_config()
 @snapshot()
 def audit_notifications(
     task_id: str = "",

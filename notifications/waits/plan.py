@@ -21,11 +21,13 @@ from tasks.core.errors import suggest
 from tasks.core.structs import DEFAULT_LIMIT
 from tasks.models.task import IMPORTED
 from tasks.store.connection import snapshot
+from tasks.workspace.current import holding_the_config
 
 _FOLD_ABOVE = 10
 _LEAST_SHOWN = 3
 
 
+@holding_the_config()
 @snapshot()
 def coordinator_plan(
     task_id: str = "", *, limit: int = DEFAULT_LIMIT, kind: Kind | None = None, gather: bool = False
