@@ -106,6 +106,9 @@ def _is_on_branch(asked: str, work: Work | None) -> bool:
 
 def whole_change(task: Task, work: Work | None, commit: str) -> Span | None:
     """Return the span of the task's own change at `commit`, or None if git does not have that."""
+    is_plain = work and work.branch and work.changed and not (work.landing or work.stack.tips)
+    if work and is_plain and commit == work.changes.head:  # Finding the work has found this too.
+        return Span(work.changes.merge_base, commit)
     head = commit and git.resolve(commit)
     bases = [work.changes.merge_base if work else "", task.fork]
     for base in (own_base(task, head, start) for start in bases if head and start):
