@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from tasks.core.errors import warn
 from tasks.core.text import a_few, too_many
 from tasks.importers.item_text import ItemText, asides, dependencies, item_texts, task_heading
-from tasks.importers.labels import Label, Labelled, label_of, labelled
-from tasks.importers.listed_paths import listed_paths
+from tasks.importers.labels import Label, Labelled, label_of, labelled, listed_paths
 from tasks.importers.ordering import put_in_order
 from tasks.importers.outline import STEP, Entry, Line, as_text, item_in, mark_of, outline
 from tasks.importers.plan_ids import origin_of, reference

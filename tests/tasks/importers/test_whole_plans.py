@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tasks.importers.listed_paths import listed_paths
+from tasks.importers.labels import listed_paths
 from tasks.importers.outline import Line
 from tests.support.paste import paste
 from tests.tasks.importers.results import counts, pick, warnings
