@@ -15,7 +15,6 @@ from tasks.core.errors import Refusal
 from tasks.importers.native import parse_yaml
 from tasks.importers.ordering import put_in_order
 from tasks.importers.outline import BULLET, HEADING, Line, is_rule, visible_lines
-from tasks.importers.plan_ids import origin_of
 from tasks.importers.record import STATUSES, Record, by_plain_name, plain, quoted, text_of
 from tasks.importers.source import Source
 from tasks.workspace.config import BLOCKED, CANCELLED, DONE, REVIEW, TODO
@@ -111,7 +110,7 @@ def _record(source: Source, key: str, value: Any, line: int) -> Record:
     record.fields = {
         "title": [_title(key)],
         "status": [status or word],
-        "external_ref": [origin_of(source.path)],
+        "external_ref": [source.origin],
     }
     return record
 
@@ -156,7 +155,7 @@ class _Stories:
         is_a_name = re.fullmatch(r"\w[\w.-]{0,200}", key)
         own = self._first_file(f"{key}.md", f"stories/{key}.md") if is_a_name else None
         if file := own or self._epics:
-            record.fields["source_paths"] = [[origin_of(file)]]
+            record.fields["source_paths"] = [[replace(self._source, path=file).origin]]
         in_the_epic = self._sections.get(number.replace(".", "-").lower(), [])
         if criteria := (own and _criteria(self._lines_of(own))) or _criteria(in_the_epic):
             record.fields["acceptance"] = [criteria]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tasks.importers.plan_ids import origin_of
 from tasks.importers.record import Record, by_plain_name, items_of, record_of, text_of
 from tasks.importers.source import Source, check_total_size, in_natural_order
 
@@ -22,7 +21,6 @@ def read(source: Source) -> Iterator[Record]:
     if not (files := _files(source.path)):
         raise source.unreadable("expected a folder of Claude Code's task files, such as 1.json")
     check_total_size(source, files)
-    origin = origin_of(source.path)
     records = []
     blockers = defaultdict[str, list[str]](list)
     for file in files:
@@ -33,7 +31,8 @@ def read(source: Source) -> Iterator[Record]:
             continue
         task_id = source.prefixed(text_of(keys.get("id")) or file.stem)
         record = record_of(file.name, task.items(), _HANDLED)
-        record.fields |= {"id": [task_id], "title": [keys["subject"]], "external_ref": [origin]}
+        record.fields |= {"id": [task_id], "title": [keys["subject"]]}
+        record.fields["external_ref"] = [source.origin]
         blockers[task_id] += map(source.prefixed, items_of("dependencies", [keys.get("blockedby")]))
         for other in items_of("dependencies", [keys.get("blocks")]):
             blockers[source.prefixed(other)].append(task_id)

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from tasks.core.errors import warn
+from tasks.core.privacy import mask
 from tasks.core.text import a_few, too_many
 from tasks.importers.item_text import ItemText, asides, dependencies, item_texts, task_heading
 from tasks.importers.labels import Label, Labelled, label_of, labelled, listed_paths
 from tasks.importers.ordering import put_in_order
 from tasks.importers.outline import STEP, Entry, Line, as_text, item_in, mark_of, outline
-from tasks.importers.plan_ids import origin_of, reference
 from tasks.importers.record import Record, quoted
 from tasks.importers.references import References
 from tasks.importers.source import Source
@@ -17,6 +18,7 @@ from tasks.workspace.config import DONE, IN_PROGRESS, TODO
 
 MOST_LINES = 500_000  # All are parsed before the first task is known.
 LONGEST_BACKGROUND = 4000  # in characters, since every task of the plan repeats it
+_LONGEST_HEADING = 60
 _MARKS = {"": TODO, "~": TODO, "-": IN_PROGRESS, "/": IN_PROGRESS} | dict.fromkeys("xX✓✔✅", DONE)
 _OPEN_BOX = re.compile(r"`[^`]*+`|(?P<box>\[\s\\?\]|☐)")
 # It tells one agent to carry out the whole plan, which an agent with one task must not do.
@@ -34,8 +36,8 @@ def read(source: Source) -> Iterator[Record]:
             "it has no checklist item such as `- [ ] Add a login page`, "
             "and no heading such as `### Task 1: Add a login page`"
         )
-    texts, origin = _texts(tasks), origin_of(source.path)
-    records = {entry: _record(source, entry, texts[entry], origin) for entry in tasks}
+    texts = _texts(tasks)
+    records = {entry: _record(source, entry, texts[entry]) for entry in tasks}
     _nest(records, texts)
     references = References(source, {records[entry]: texts[entry].number for entry in tasks})
     explicit = set()
@@ -44,7 +46,7 @@ def read(source: Source) -> Iterator[Record]:
         _add_paths_and_acceptance(entry, record, blocks)
         if _add_dependencies(entry, record, blocks, references):
             explicit.add(record)
-    _add_background(source, entries, records, origin)
+    _add_background(source, entries, records)
     _settle_parents(records)
 
     parallel = {records[entry] for entry in tasks if texts[entry].parallel}
@@ -129,10 +131,10 @@ def _texts(tasks: list[Entry]) -> dict[Entry, ItemText]:
     return texts
 
 
-def _record(source: Source, entry: Entry, text: ItemText, origin: str) -> Record:
+def _record(source: Source, entry: Entry, text: ItemText) -> Record:
     record = Record(f"line {entry.line}", line=entry.line)
     record.fields["title"] = [text.title]
-    record.fields["external_ref"] = [reference(origin, entry.headings)]
+    record.fields["external_ref"] = [_reference(source.origin, entry.headings)]
     record.fields["status"] = [_status(entry, record)]
     if tags := [*text.stories, "optional"] if entry.starred else text.stories:
         record.fields["tags"] = [tags]
@@ -140,6 +142,16 @@ def _record(source: Source, entry: Entry, text: ItemText, origin: str) -> Record
     if text.number and entry.mark is not None:
         record.fields["id"] = [source.prefixed(text.number)]
     return record
+
+
+@lru_cache(maxsize=16)
+def _reference(origin: str, headings: tuple[str, ...]) -> str:
+    """Return an `external_ref` such as `docs/plan.md#gift-cards/paying`."""
+    slugs = (
+        "-".join(re.findall(r"\w+", mask(heading).lower()))[:_LONGEST_HEADING]
+        for heading in headings
+    )
+    return f"{origin}#{'/'.join(slugs)}" if headings else origin
 
 
 def _status(entry: Entry, record: Record) -> str:
@@ -229,9 +241,7 @@ def _add_dependencies(
     return bool(found) and all(found)
 
 
-def _add_background(
-    source: Source, entries: list[Entry], records: dict[Entry, Record], origin: str
-) -> None:
+def _add_background(source: Source, entries: list[Entry], records: dict[Entry, Record]) -> None:
     """Give each task that is a heading the text above it, and warn of text that reaches no task.
 
     A task with steps also gets all that comes before the first task, such as the constraints.
@@ -250,7 +260,7 @@ def _add_background(
         sections = [*_headings_above(entry), *(opening if entry.is_whole else [])]
         if sections := [section for section in dict.fromkeys(sections) if section in texts]:
             used.update(sections)
-            parts = [_background(section, texts[section], origin) for section in sections]
+            parts = [_background(section, texts[section], source.origin) for section in sections]
             record.fields.setdefault("notes", []).append(parts)
     if unused := [entry for entry in texts if entry not in used]:
         places = [

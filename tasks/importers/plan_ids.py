@@ -5,17 +5,13 @@ Every plan has a T001, so an item can only be a task that came from the same pla
 """
 
 import os
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import count
 from operator import attrgetter
-from pathlib import Path
 from typing import NamedTuple
 
 from tasks.core.errors import Refusal, warn
-from tasks.core.privacy import mask
 from tasks.importers.draft import Draft
 from tasks.importers.item_text import bare_title
 from tasks.importers.linking import free_id, next_ids, suffixed_ids
@@ -31,7 +27,6 @@ _MOVED = 0.75
 _COMMON_NAMES = ("tasks", "plan", "todo")
 _SUGGESTED_LENGTH = 20
 _PLACE = ("title", "reference", "parent_title")
-_LONGEST_HEADING = 60
 
 
 class _Stored(NamedTuple):
@@ -97,7 +92,7 @@ def spellings(title: str, former: str | None) -> Iterator[str]:
 
 
 def _from_this_plan(source: Source, drafts: list[Draft], tasks: list[_Stored]) -> set[_Stored]:
-    origin, titles = origin_of(source.path), {draft.definition["title"] for draft in drafts}
+    origin, titles = source.origin, {draft.definition["title"] for draft in drafts}
     plans = defaultdict[str, set[_Stored]](set)
     for task in tasks:
         plans[_origin_in(task.reference)].add(task)
@@ -243,25 +238,6 @@ class _Pairs:
                 continue
             if not same_title or draft.definition["title"] == task.title:
                 self.found[draft] = self._free.pop(task.id)
-
-
-def origin_of(path: Path) -> str:
-    """Return the plan's path from the top of its checkout, the same in every worktree and clone."""
-    if not (path.is_file() or path.is_dir()):
-        return str(path)  # A pipe resolves to another name each time.
-    path, workspace = path.resolve(), current_workspace()
-    tops = (workspace.worktree.resolve(), workspace.root.resolve())
-    inside = next((path.relative_to(top) for top in tops if path.is_relative_to(top)), path)
-    return mask(str(inside)).replace("#", "%23")
-
-
-@lru_cache(maxsize=16)
-def reference(origin: str, headings: tuple[str, ...]) -> str:
-    slugs = (
-        "-".join(re.findall(r"\w+", mask(heading).lower()))[:_LONGEST_HEADING]
-        for heading in headings
-    )
-    return f"{origin}#{'/'.join(slugs)}" if headings else origin
 
 
 def _origin_in(external_ref: str) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from tasks.importers.ordering import put_in_order
-from tasks.importers.plan_ids import origin_of
 from tasks.importers.record import (
     STATUSES,
     Record,
@@ -29,11 +28,10 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Record]:
     if (stories := _stories(source.document)) is None:
         raise source.not_a("expected a list named `userStories`")
-    origin = origin_of(source.path)
     about = text_of(by_plain_name(source.document).get("description"))
     records = [_record(source, f"story {n}", story) for n, story in enumerate(stories, 1)]
     for record in records:
-        record.fields["external_ref"] = [origin]
+        record.fields["external_ref"] = [source.origin]
         record.extra.append(("From the plan", about))
     # Stories rest on those before them, except in the kinds of Ralph that name dependencies.
     is_linked = any("dependencies" in record.fields for record in records)

@@ -16,6 +16,7 @@ from tasks.core.names import natural_prefix
 from tasks.core.privacy import mask
 from tasks.core.text import MIB, MOST_VALUES, check_values, too_large, too_many, unique_keys
 from tasks.importers.record import loose
+from tasks.workspace.current import current_workspace
 
 IMPORT_LIMIT = 256 * MIB
 MOST_RECORDS = 200_000
@@ -55,6 +56,16 @@ class Source:
 
     def warn(self, line: int, message: str) -> None:
         self.warnings.append((line, message))
+
+    @cached_property
+    def origin(self) -> str:
+        """Return the path from the top of its checkout, the same in every worktree and clone."""
+        if not (self.path.is_file() or self.path.is_dir()):
+            return str(self.path)  # A pipe resolves to another name each time.
+        path, workspace = self.path.resolve(), current_workspace()
+        tops = (workspace.worktree.resolve(), workspace.root.resolve())
+        inside = next((path.relative_to(top) for top in tops if path.is_relative_to(top)), path)
+        return mask(str(inside)).replace("#", "%23")
 
     def prefixed(self, number: str) -> str:
         return f"{self.prefix}-{number}" if self.prefix else number
