@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import UTC
 from pathlib import Path
 
-from tasks.importers.native import parse_yaml
 from tasks.importers.record import Record, items_of, record_of, text_of
 from tasks.importers.source import Source, check_total_size, in_natural_order
 
@@ -71,7 +70,7 @@ def _record(source: Source) -> Record | None:
             return None
         return Record(where, skipped="no front matter", warnings=["It has no front matter."])
     first_line = text.count("\n", 0, front.start(1)) + 1
-    fields = parse_yaml(source, _quote_names(front[1]), first_line)
+    fields = source.parse_yaml(_quote_names(front[1]), first_line)
     if not isinstance(fields, dict):
         raise source.unreadable("expected `name: value` lines in the front matter", first_line)
 

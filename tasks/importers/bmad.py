@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from tasks.core.errors import Refusal
-from tasks.importers.native import parse_yaml
 from tasks.importers.ordering import put_in_order
 from tasks.importers.outline import BULLET, HEADING, Line, is_rule, visible_lines
 from tasks.importers.record import STATUSES, Record, by_plain_name, plain, quoted, text_of
@@ -94,7 +93,7 @@ def read(source: Source) -> Iterator[Record]:
 def _statuses(source: Source) -> dict[str, Any] | None:
     # People edit it by hand, and YAML takes neither a tab nor a no-break space for a space.
     text = source.unix_text.expandtabs(2).replace("\xa0", " ")
-    found = by_plain_name(parse_yaml(source, text)).get("developmentstatus")
+    found = by_plain_name(source.parse_yaml(text)).get("developmentstatus")
     return found if isinstance(found, dict) else None
 
 

@@ -1,23 +1,19 @@
 """Fairway's own YAML or JSON: a list of tasks, alone or under `tasks`."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from tasks.core.text import MIB
-from tasks.core.yaml_text import Loader, YamlError
 from tasks.importers.ralph import read_passes
 from tasks.importers.record import Record, as_list, by_plain_name, entries, record_of
-from tasks.importers.source import IMPORT_LIMIT, Source, text_near
+from tasks.importers.source import Source
 
 # `list --json` prints the seat, but that names a worktree or session that an import leaves behind.
 # Checks are commands, which no other format may set, so they are read apart.
 _IGNORED = {"seat", "checks", "passes"}
-_ALIAS_GROWTH = 20  # YAML's aliases may stand for this many times the file's own text
 
 
 def read(source: Source) -> Iterator[Record]:
     is_json = source.path.suffix.lower() == ".json"
-    document = source.document if is_json else parse_yaml(source, source.unix_text)
+    document = source.document if is_json else source.parse_yaml(source.unix_text)
     keys = by_plain_name(document)
     # `items` is where `list --json` puts them.
     tasks = keys.get("tasks", keys.get("items", document))
@@ -29,13 +25,3 @@ def read(source: Source) -> Iterator[Record]:
         if checks := by_plain_name(task).get("checks"):
             record.fields["checks"] = [as_list(checks)]
         yield record
-
-
-def parse_yaml(source: Source, text: str, first_line: int = 1) -> Any:
-    most_repeated = min(IMPORT_LIMIT, max(MIB, _ALIAS_GROWTH * len(text)))
-    try:
-        return Loader(text, most_repeated, source.check_count).document()
-    except YamlError as error:
-        near = "" if error.place is None else f", near {text_near(text, error.place)}"
-        cause = f"not valid YAML ({error.problem}){near}"
-        raise source.unreadable(cause, first_line + error.line) from None

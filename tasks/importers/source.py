@@ -1,4 +1,4 @@
-"""The file or folder that is imported, and parsing it as JSON."""
+"""The file or folder that is imported, and parsing it as JSON or YAML."""
 
 import json
 import re
@@ -15,12 +15,14 @@ from tasks.core.files import read_file
 from tasks.core.names import natural_prefix
 from tasks.core.privacy import mask
 from tasks.core.text import MIB, MOST_VALUES, check_values, too_large, too_many, unique_keys
+from tasks.core.yaml_text import Loader, YamlError
 from tasks.importers.record import loose
 from tasks.workspace.current import current_workspace
 
 IMPORT_LIMIT = 256 * MIB
 MOST_RECORDS = 200_000
 DEFAULT_ENCODING = "utf-8-sig"
+_ALIAS_GROWTH = 20  # YAML's aliases may stand for this many times the file's own text
 _SCANNED = 1000  # for credentials, on each side of an excerpt
 _COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _WRAPPER = re.compile(r"(?i)\s*+(`{3,}+|~{3,}+)(?:markdown|md|jsonc?|ya?ml)?[ \t]*+\n")
@@ -94,10 +96,10 @@ class Source:
     def limited(self, records: Iterable[Item]) -> list[Item]:
         """Return the records, or refuse as soon as they are too many."""
         found = list(islice(records, MOST_RECORDS + 1))
-        self.check_count(len(found))
+        self._check_count(len(found))
         return found
 
-    def check_count(self, records: int) -> None:
+    def _check_count(self, records: int) -> None:
         if records > MOST_RECORDS:
             raise too_many(str(self.path), MOST_RECORDS, "records")
 
@@ -118,11 +120,20 @@ class Source:
         try:
             return _JSON.decode(text)
         except json.JSONDecodeError as error:
-            near = text_near(text, error.pos)
+            near = _text_near(text, error.pos)
             cause = f"not valid JSON ({error.msg.removesuffix(' at')}), near {near}"
             raise self.unreadable(cause, first_line + error.lineno - 1) from None
         except ValueError as error:
             raise self.unreadable(str(error), first_line if first_line > 1 else 0) from None
+
+    def parse_yaml(self, text: str, first_line: int = 1) -> Any:
+        most_repeated = min(IMPORT_LIMIT, max(MIB, _ALIAS_GROWTH * len(text)))
+        try:
+            return Loader(text, most_repeated, self._check_count).document()
+        except YamlError as error:
+            near = "" if error.place is None else f", near {_text_near(text, error.place)}"
+            cause = f"not valid YAML ({error.problem}){near}"
+            raise self.unreadable(cause, first_line + error.line) from None
 
     def unreadable(self, cause: str, line: int = 0) -> Refusal:
         where = f"{self.path}, line {line}" if line else self.path
@@ -157,7 +168,7 @@ def check_total_size(source: Source, files: list[Path]) -> None:
         raise too_large(str(source.path), IMPORT_LIMIT)
 
 
-def text_near(text: str, place: int) -> str:
+def _text_near(text: str, place: int) -> str:
     """Return some of the line at `place`, with tabs and odd spaces spelled out."""
     start = max(0, place - _SCANNED)
     before = mask(text[start:place].rpartition("\n")[2])
