@@ -1,16 +1,12 @@
-"""Placing drafts among the stored tasks: which task each one is, and what its links point to."""
+"""What the links of drafts point to, and which of them cannot be stored."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import count
 from typing import NamedTuple, cast
 
-from tasks.actions.edit import next_task_id
-from tasks.core.names import NAME_LENGTH
 from tasks.importers.draft import Draft
 from tasks.importers.record import quoted
-from tasks.models import Dependency, FieldChange, Task
-from tasks.models.task import IMPORTED
+from tasks.models import Dependency, Task
 from tasks.records.relations import MAX_DEPTH, Link, Moment, waits_for
 
 _NOUNS = {"parent": "parent", "dependencies": "dependency"}
@@ -22,64 +18,6 @@ class Edge(NamedTuple):
     task_id: str
     link: Link  # its parent, or one of its dependencies
     other: str
-
-
-def titles_before_renaming() -> dict[str, str]:
-    """Return the title that each task had from its last import, if it was renamed since."""
-    titles: dict[str, str] = {}
-    changes = FieldChange.objects.filter(field="title").order_by("id")
-    for task_id, old, reason in changes.values_list("task", "old", "reason"):
-        if reason == IMPORTED:
-            titles.pop(task_id, None)
-        else:
-            titles.setdefault(task_id, str(old))
-    return titles
-
-
-def assign_ids(drafts: list[Draft], stored: dict[str, str], former: dict[str, str]) -> None:
-    """Give each draft an id of its own, and the same one at each import of the same source.
-
-    `stored` holds each stored task's title by its id, and `former` those before a renaming.
-    """
-    taken = {draft.id.lower() for draft in drafts}
-    seen = Counter[str]()
-    for draft in drafts:
-        first = draft.id
-        seen[first.lower()] += 1
-        if first and seen[first.lower()] > 1:
-            draft.id = free_id(suffixed_ids(first, seen[first.lower()]), taken)
-            draft.warn_and_note(f"The id {first} is repeated, so this one is {draft.id}.")
-
-    by_title = defaultdict[str, deque[str]](deque)
-    titles = {draft.definition["title"] for draft in drafts}
-    for task_id, title in stored.items():
-        if task_id.lower() not in taken:
-            by_title[former[task_id] if former.get(task_id) in titles else title].append(task_id)
-    spelling = {task_id.lower(): task_id for task_id in stored}
-    numbered = next_ids()
-    for draft in drafts:
-        if draft.id:
-            draft.id = spelling.get(draft.id.lower(), draft.id)
-        elif same_title := by_title.get(draft.definition["title"]):
-            draft.id = same_title.popleft()
-        else:
-            draft.id = free_id(numbered, taken)
-
-
-def next_ids() -> Iterator[str]:
-    prefix, _, start = next_task_id().rpartition("-")
-    return (f"{prefix}-{number}" for number in count(int(start)))
-
-
-def suffixed_ids(task_id: str, start: int) -> Iterator[str]:
-    suffixes = (f"-{number}" for number in count(start))
-    return (task_id[: NAME_LENGTH - len(end)] + end for end in suffixes)
-
-
-def free_id(candidates: Iterator[str], taken: set[str]) -> str:
-    found = next(task_id for task_id in candidates if task_id.lower() not in taken)
-    taken.add(found.lower())
-    return found
 
 
 def link(changing: list[Draft], drafts: list[Draft], stored: dict[str, str]) -> None:

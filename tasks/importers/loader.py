@@ -18,8 +18,8 @@ from tasks.git import cached
 from tasks.importers.dates import DateOrder, order_shown_by
 from tasks.importers.draft import Draft, written_dates
 from tasks.importers.formats import PLANS, READERS, check_options, detect, locate
-from tasks.importers.linking import assign_ids, link, titles_before_renaming
-from tasks.importers.plan_ids import assign_plan_ids, spellings
+from tasks.importers.ids import assign_ids, assign_plan_ids, spellings, titles_before_renaming
+from tasks.importers.linking import link
 from tasks.importers.record import Record, loose, plain, quoted, state_named, text_of
 from tasks.importers.shape import Shape, shape_of
 from tasks.importers.source import Format, Source

@@ -1,23 +1,25 @@
-"""Which stored task each item of a plan is, also after items were inserted, moved or renumbered.
+"""Which stored task each draft is, or else which id it gets.
 
-Every plan has a T001, so an item can only be a task that came from the same plan. A task's
+A tracker's ids are taken as they are. A plan's items may have been inserted, moved or renumbered,
+and every plan has a T001, so an item can only be a task that came from the same plan. A task's
 `external_ref` names its plan and its headings: `docs/plan.md#gift-cards/paying`.
 """
 
 import os
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import count
 from operator import attrgetter
 from typing import NamedTuple
 
+from tasks.actions.edit import next_task_id
 from tasks.core.errors import Refusal, warn
+from tasks.core.names import NAME_LENGTH
 from tasks.importers.draft import Draft
 from tasks.importers.item_text import bare_title
-from tasks.importers.linking import free_id, next_ids, suffixed_ids
 from tasks.importers.record import as_name, quoted
 from tasks.importers.source import Source
-from tasks.models import StatusChange, Task
+from tasks.models import FieldChange, StatusChange, Task
 from tasks.models.task import IMPORTED
 from tasks.workspace.config import DONE
 from tasks.workspace.current import current_workspace
@@ -41,6 +43,48 @@ class _Traits(NamedTuple):
     title: str
     reference: str  # which names the headings above it
     parent_title: str
+
+
+def titles_before_renaming() -> dict[str, str]:
+    """Return the title that each task had from its last import, if it was renamed since."""
+    titles: dict[str, str] = {}
+    changes = FieldChange.objects.filter(field="title").order_by("id")
+    for task_id, old, reason in changes.values_list("task", "old", "reason"):
+        if reason == IMPORTED:
+            titles.pop(task_id, None)
+        else:
+            titles.setdefault(task_id, str(old))
+    return titles
+
+
+def assign_ids(drafts: list[Draft], stored: dict[str, str], former: dict[str, str]) -> None:
+    """Give each draft an id of its own, and the same one at each import of the same source.
+
+    `stored` holds each stored task's title by its id, and `former` those before a renaming.
+    """
+    taken = {draft.id.lower() for draft in drafts}
+    seen = Counter[str]()
+    for draft in drafts:
+        first = draft.id
+        seen[first.lower()] += 1
+        if first and seen[first.lower()] > 1:
+            draft.id = _free_id(_suffixed_ids(first, seen[first.lower()]), taken)
+            draft.warn_and_note(f"The id {first} is repeated, so this one is {draft.id}.")
+
+    by_title = defaultdict[str, deque[str]](deque)
+    titles = {draft.definition["title"] for draft in drafts}
+    for task_id, title in stored.items():
+        if task_id.lower() not in taken:
+            by_title[former[task_id] if former.get(task_id) in titles else title].append(task_id)
+    spelling = {task_id.lower(): task_id for task_id in stored}
+    numbered = _next_ids()
+    for draft in drafts:
+        if draft.id:
+            draft.id = spelling.get(draft.id.lower(), draft.id)
+        elif same_title := by_title.get(draft.definition["title"]):
+            draft.id = same_title.popleft()
+        else:
+            draft.id = _free_id(numbered, taken)
 
 
 def assign_plan_ids(
@@ -67,7 +111,7 @@ def assign_plan_ids(
 
     remarks = {}
     taken = {*stored, *(draft.id.lower() for draft in drafts)}
-    used, unnumbered = set(stored), map(source.prefixed, next_ids())
+    used, unnumbered = set(stored), map(source.prefixed, _next_ids())
     for draft in drafts:
         number = draft.id
         if draft in found:
@@ -75,9 +119,9 @@ def assign_plan_ids(
             if found[draft] in relinked:
                 del draft.definition["external_ref"]
         elif not number:
-            draft.id = free_id(unnumbered, taken)
+            draft.id = _free_id(unnumbered, taken)
         elif number.lower() in used:
-            draft.id = free_id(suffixed_ids(number, 2), taken)
+            draft.id = _free_id(_suffixed_ids(number, 2), taken)
         used.add(draft.id.lower())
         if number and not f"-{draft.id}".lower().endswith(f"-{number}".lower()):
             remarks[draft.id] = f"It is {number} in the plan ({draft.record.where})."
@@ -246,3 +290,19 @@ def _origin_in(external_ref: str) -> str:
 
 def _is_gone(origin: str) -> bool:
     return not os.path.lexists(current_workspace().worktree / origin.replace("%23", "#"))
+
+
+def _next_ids() -> Iterator[str]:
+    prefix, _, start = next_task_id().rpartition("-")
+    return (f"{prefix}-{number}" for number in count(int(start)))
+
+
+def _suffixed_ids(task_id: str, start: int) -> Iterator[str]:
+    suffixes = (f"-{number}" for number in count(start))
+    return (task_id[: NAME_LENGTH - len(end)] + end for end in suffixes)
+
+
+def _free_id(candidates: Iterator[str], taken: set[str]) -> str:
+    found = next(task_id for task_id in candidates if task_id.lower() not in taken)
+    taken.add(found.lower())
+    return found
