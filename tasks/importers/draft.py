@@ -45,7 +45,6 @@ class Draft:
     def __init__(self, record: Record, states: dict[str, str], order: DateOrder | None) -> None:
         """Check the record. `states` holds the allowed states by their `plain` form."""
         self.record = record
-        self.warnings = list(record.warnings)
         self._notes: list[str] = []
         self.definition: dict[str, Any] = {}
 
@@ -76,8 +75,7 @@ class Draft:
 
     def warn_and_note(self, message: str, line: int = 0) -> None:
         """Warn of something that was changed or dropped, and note it on the task."""
-        self.record.lines[message] = line
-        self.warnings.append(message)
+        self.record.warn(message, line)
         self._notes.append(f"**Import:** {message}")
 
     def final_definition(self) -> dict[str, Any]:
@@ -106,13 +104,13 @@ class Draft:
         self.definition |= checked_definition(cast(Definition, {field: value}))
         stored = self.definition[field]
         if stored != value and MASK in str(stored):
-            self.warnings.append(f"A credential in its {field} was masked.")
+            self.record.warn(f"A credential in its {field} was masked.")
 
     def _read_title(self) -> None:
         title = self._first("title")
         if not title:
             title = self.id or "Untitled"
-            self.warnings.append("It has no title.")
+            self.record.warn("It has no title.")
         # Masked first, or a cut could leave two halves that no longer look like a credential.
         line, *rest = re.split(r"[\r\n]+", mask(title), maxsplit=1)
         if len(line) > TITLE_LIMIT:
@@ -120,7 +118,7 @@ class Draft:
             cut = cut if cut > 0 else TITLE_LIMIT
             line, rest = line[:cut], [line[cut:], *rest]
         if rest:
-            self.warnings.append("Its title is too long for one line. The rest is in the notes.")
+            self.record.warn("Its title is too long for one line. The rest is in the notes.")
             self._note("Rest of the title", "\n".join(rest))
         self._define("title", line.rstrip() if rest else title)
 
@@ -157,7 +155,7 @@ class Draft:
         try:
             self._define(field, value)
         except Refusal as refusal:
-            self.warnings.append(f"{refusal.message} The value is in the notes.")
+            self.record.warn(f"{refusal.message} The value is in the notes.")
             self._note(field, text)
             return False
         return True

@@ -114,17 +114,15 @@ def import_tasks(
             _create_tasks(writer, progress(new, "Creating"))
             update_definitions(writer, progress(changes, "Updating"))
 
-    for draft in [] if update else known:
-        draft.warnings = _title_warnings(draft, stored[draft.id], former.get(draft.id))
     if not update:
+        for draft in known:
+            draft.record.warnings = _title_warnings(draft, stored[draft.id], former.get(draft.id))
         _warn_of_what_is_left_out(source, known, shape)
     skipped = [record for record in records if record.skipped]
-    warnings = [
-        notice for draft in drafts for notice in _notices(draft.id, draft.record, draft.warnings)
-    ]
+    warnings = [notice for draft in drafts for notice in _notices(draft.id, draft.record)]
     warnings += [ImportNotice(task_id, remark, None) for task_id, remark in remarks.items()]
     for record in skipped:
-        warnings += _notices(quoted(record.where)[1:-1], record, record.warnings)
+        warnings += _notices(quoted(record.where)[1:-1], record)
     warnings += [
         ImportNotice(mask(source.path.name), text, line or None) for line, text in source.warnings
     ]
@@ -154,8 +152,8 @@ def _warn_of_what_is_left_out(source: Source, known: list[Draft], shape: Shape) 
         source.warn(0, message)
 
 
-def _notices(name: str, record: Record, messages: list[str]) -> Iterator[ImportNotice]:
-    for message in messages:
+def _notices(name: str, record: Record) -> Iterator[ImportNotice]:
+    for message in record.warnings:
         yield ImportNotice(name, mask(message), record.lines.get(message) or record.line or None)
 
 

@@ -188,9 +188,9 @@ def _record(where: str, header: Header, row: list[str]) -> Record:
     if not text_of([record.fields.get(name) for name in ("title", "notes", "status")]).strip():
         # A total, or a row that was numbered in advance. A task made from it could not be deleted.
         record.skipped = "no title"
-        record.warnings.append(f"It has no title, so it was skipped: {quoted(' '.join(row))}.")
+        record.warn(f"It has no title, so it was skipped: {quoted(' '.join(row))}.")
     elif any(map(str.strip, row[len(names) :])):
-        record.warnings.append(
+        record.warn(
             "The row has more cells than the header, so a separator may lack its quotes. "
             "The last cells are in the notes."
         )
