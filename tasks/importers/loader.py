@@ -182,7 +182,7 @@ def _drafts(
     for record in records:
         if record.skipped:
             continue
-        if not text_of([record.fields.get("id"), record.fields.get("title")]).strip():
+        if not (record.text("id") or record.text("title")):
             record.skipped = "no id or title"
             rest = text_of([*record.fields.values(), *(value for _label, value in record.extra)])
             shown = rest and f": {quoted(rest)}"

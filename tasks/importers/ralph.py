@@ -61,17 +61,17 @@ def _record(source: Source, where: str, story: Any) -> Record:
     record = record_of(where, entries(story), {"passes", *([] if "title" in keys else ["name"])})
     record.fields.setdefault("title", [keys.get("name")])
     read_passes(record, story)
-    if number := text_of(record.fields.get("id")).strip():
+    if number := record.text("id"):
         record.fields["id"] = [source.prefixed(number)]
     if "dependencies" in record.fields:
         others = items_of("dependencies", record.fields["dependencies"])
         record.fields["dependencies"] = [list(map(source.prefixed, others))]
     # Its priority is a place in the order, and often runs past Fairway's five levels.
-    if re.fullmatch(r"\d{1,9}", text_of(record.fields.get("priority")).strip()):
+    if re.fullmatch(r"\d{1,9}", record.text("priority")):
         record.fields["sequence"] = record.fields.pop("priority")
     return record
 
 
 def _rank(record: Record) -> float:
-    place = text_of(record.fields.get("sequence")).strip()
+    place = record.text("sequence")
     return int(place) if re.fullmatch(r"\d{1,9}", place) else float("inf")

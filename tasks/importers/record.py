@@ -105,6 +105,10 @@ class Record:
     def is_done(self) -> bool:
         return self.fields.get("status") == [DONE]
 
+    def text(self, name: str) -> str:
+        """Return all that the source gives for a field, as text with no space around it."""
+        return text_of(self.fields.get(name)).strip()
+
     def warn(self, message: str, line: int = 0) -> None:
         self.warnings.append(message)
         self.lines[message] = line

@@ -185,7 +185,7 @@ def _record(where: str, header: Header, row: list[str]) -> Record:
     record.alias = jira.get("issueid", "")
     if not text_of(record.fields.get("id")):
         record.fields["id"] = [record.alias]
-    if not text_of([record.fields.get(name) for name in ("title", "notes", "status")]).strip():
+    if not any(map(record.text, ("title", "notes", "status"))):
         # A total, or a row that was numbered in advance. A task made from it could not be deleted.
         record.skipped = "no title"
         record.warn(f"It has no title, so it was skipped: {quoted(' '.join(row))}.")
@@ -200,28 +200,24 @@ def _record(where: str, header: Header, row: list[str]) -> Record:
 # What is particular to the exports of Asana, Trello and Linear.
 
 
-def _text(record: Record, field: str) -> str:
-    return text_of(record.fields.get(field)).strip()
-
-
 def _extra(record: Record, column: str) -> str:
     return text_of([value for name, value in record.extra if plain(name) == column]).strip()
 
 
 def _mend_asana(records: list[Record]) -> None:
     """Turn Asana's links by name into ids. Of tasks with one name, the nearest above is meant."""
-    ids = {_text(record, "title"): _text(record, "id") for record in reversed(records)}
+    ids = {record.text("title"): record.text("id") for record in reversed(records)}
     for record in records:
-        if parent := _text(record, "parent"):
+        if parent := record.text("parent"):
             record.fields["parent"] = [[ids.get(parent) or parent]]
-        if blockers := _text(record, "dependencies"):
+        if blockers := record.text("dependencies"):
             others = [blockers] if blockers in ids else _ASANA_ID.findall(blockers)
             others = others or items_of("dependencies", [blockers])
             record.fields["dependencies"] = [[ids.get(other) or other for other in others]]
-        ids[_text(record, "title")] = _text(record, "id")
+        ids[record.text("title")] = record.text("id")
         # A section may be a status or a topic, so it counts only where it is a known status.
         record.fields.setdefault("status_category", [_extra(record, "sectioncolumn")])
-        if _text(record, "closed_at"):
+        if record.text("closed_at"):
             _mark_done(record)
 
 
@@ -278,16 +274,16 @@ def _is_linear(columns: list[str]) -> bool:
 
 def _mend_linear(source: Source, record: Record) -> None:
     """Keep an issue from being ready unless its state is known to be one such as Todo."""
-    status = _text(record, "status")
+    status = record.text("status")
     meaning = STATUSES.get(plain(status))
-    if _text(record, "closed_at"):
+    if record.text("closed_at"):
         return
     archived = plain(text_of(by_plain_name(dict(record.extra)).get("archived")))
     if archived not in ("", "false"):
         record.unready = "it is archived in Linear"
     elif not status or source.explains(status):
         return
-    elif not meaning and _text(record, "claimed_at"):
+    elif not meaning and record.text("claimed_at"):
         record.fields["status_category"] = [IN_PROGRESS]
     elif not meaning or plain(status) in ("triage", "backlog"):
         record.unready = f"its state in Linear is {quoted(status)}"

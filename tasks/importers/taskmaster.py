@@ -55,7 +55,7 @@ def _records(
         return f"{above}.{number}" if above and "." not in number else number
 
     record = record_of(where, entries(task), _HANDLED)
-    number = text_of(record.fields.get("id")).strip()
+    number = record.text("id")
     waits_for = items_of("dependencies", record.fields.get("dependencies"))
     record.fields |= {
         "id": [number and f"{tag}-{full(number)}"],
