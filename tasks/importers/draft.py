@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, cast
 
 from tasks.actions.edit import TITLE_LIMIT, Definition, checked_definition
@@ -161,9 +161,7 @@ class Draft:
         return True
 
     def _status(self, states: dict[str, str]) -> str:
-        def state(text: str) -> str:
-            return state_named(text, states)
-
+        state = partial(state_named, states=states)
         given, resolution = self._first("status"), self._first("resolution")
         category = self._first("status_category")
         status = state(given) or state(category) or state(self._ending(given, resolution, states))

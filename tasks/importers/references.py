@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from unicodedata import normalize
 
 from tasks.importers.item_text import Span, is_nothing, spans_at_start
@@ -59,25 +59,22 @@ class References:
 
     def add_spans(self, record: Record, spans: Iterable[Span], line: int) -> bool:
         """Make the record wait for the items with these numbers. Return whether all were found."""
-        return all(list(self._add_spans(record, spans, line)))
+        found = [self._add_span(record, span, line) for span in spans]
+        return all(found)
 
-    def _add_spans(self, record: Record, spans: Iterable[Span], line: int) -> Iterator[bool]:
-        for span in spans:
-            firsts, lasts = (self._places.get(number.lower(), []) for number in span[:2])
-            if span.first != span.last:
-                if len(firsts) == len(lasts) == 1 and 0 < lasts[0] - firsts[0] < LONGEST_SPAN:
-                    record.after += self._numbered[firsts[0] : lasts[0] + 1]
-                else:
-                    yield _leave_to_the_store(record, f"{span.first} to {span.last}", line)
-                continue
-            name = f"Task {span.first}" if span.is_task else span.first
-            others = [self._numbered[place] for place in firsts] or self._others(record, name)
-            if others:
-                yield _wait_for_one(record, name, others, line)
-            else:
-                is_an_id = not (span.is_task and span.first.isdigit())
-                name = self._source.prefixed(span.first) if is_an_id else name
-                yield _leave_to_the_store(record, name, line)
+    def _add_span(self, record: Record, span: Span, line: int) -> bool:
+        firsts, lasts = (self._places.get(number.lower(), []) for number in span[:2])
+        if span.first != span.last:
+            if len(firsts) == len(lasts) == 1 and 0 < lasts[0] - firsts[0] < LONGEST_SPAN:
+                record.after += self._numbered[firsts[0] : lasts[0] + 1]
+                return True
+            return _leave_to_the_store(record, f"{span.first} to {span.last}", line)
+        name = f"Task {span.first}" if span.is_task else span.first
+        if others := [self._numbered[place] for place in firsts] or self._others(record, name):
+            return _wait_for_one(record, name, others, line)
+        is_an_id = not (span.is_task and span.first.isdigit())
+        name = self._source.prefixed(span.first) if is_an_id else name
+        return _leave_to_the_store(record, name, line)
 
     def _others(self, record: Record, name: str) -> list[Record]:
         """Return the other items that have this title, which a remark may follow."""
