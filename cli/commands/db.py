@@ -11,12 +11,11 @@ from cli.options import force_option
 from cli.output import Block, table
 from tasks.core.errors import warn
 from tasks.git import is_in_a_checkout
-from tasks.store.backup import Backup, backup
 from tasks.store.check import StoreReport, check_store
 from tasks.store.connection import connect
+from tasks.store.copying import Backup, Moved, Recovered, backup, move, recover
 from tasks.store.export import Transfer, export
 from tasks.store.keeping import backups_folder, protect_workspace
-from tasks.store.moving import Moved, Recovered, move, recover
 from tasks.store.restore import restore
 from tasks.store.upgrade import Migrated, migrate
 from tasks.store.version import needs_upgrade

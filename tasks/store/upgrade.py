@@ -14,13 +14,12 @@ from tasks.core import times
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import locked
 from tasks.core.modes import keep_private
-from tasks.store.backup import backup
 from tasks.store.connection import connect, engine
+from tasks.store.copying import backup, move
 from tasks.store.export import export
 from tasks.store.guards import missing_guards
 from tasks.store.keeping import backups_folder, is_in_the_checkout
 from tasks.store.location import store_location
-from tasks.store.moving import move
 from tasks.store.version import (
     Migration,
     applied_migrations,

@@ -1,5 +1,5 @@
 from tasks.models import Task
-from tasks.store.backup import backup
+from tasks.store.copying import backup
 from tasks.store.transaction import write
 from tasks.workspace.actors import Actor
 

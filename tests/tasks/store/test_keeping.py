@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tasks.store import moving
+from tasks.store import copying
 from tasks.store.location import LOG_BYTES
 from tests.support.cli import FAIRWAY, Cli, at_once, checked, finish, spawn
 from tests.support.git import Repo
@@ -169,7 +169,7 @@ def test_the_upgrade_moves_an_older_store_while_other_commands_wait(older):
 
 @pytest.mark.slow
 def test_a_command_that_starts_in_the_middle_of_a_move_waits_for_its_end(older, monkeypatch):
-    link, started = moving.link, []
+    link, started = copying.link, []
 
     def start_a_command_and_link(*args):
         started.append(other := spawn("add", "--title", "Meanwhile"))
@@ -180,7 +180,7 @@ def test_a_command_that_starts_in_the_middle_of_a_move_waits_for_its_end(older, 
         inode = Path(".git/fairway").stat().st_ino
         return re.search(rf"-> FLOCK .*:{inode} ", Path("/proc/locks").read_text())
 
-    monkeypatch.setattr(moving, "link", start_a_command_and_link)
+    monkeypatch.setattr(copying, "link", start_a_command_and_link)
     titles()
 
     assert finish(*started).status == 0
@@ -204,7 +204,7 @@ def test_a_store_that_was_left_in_the_checkout_can_be_moved(unmoved):
 
 
 def test_a_store_that_another_program_has_open_is_not_moved(older, monkeypatch):
-    monkeypatch.setattr(moving, "IN_USE_SECONDS", 0)
+    monkeypatch.setattr(copying, "IN_USE_SECONDS", 0)
     with closing(sqlite3.connect(LINK)) as other:
         other.execute("SELECT 1 FROM tasks_task").fetchall()
         assert fairway("db", "move", status=1)["code"] == "store_in_use"
