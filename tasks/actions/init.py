@@ -13,7 +13,7 @@ from tasks.core.templates import render_text
 from tasks.core.text import clean
 from tasks.store.connection import connect
 from tasks.store.keeping import ignore_the_store, lost_store, protect_workspace
-from tasks.store.location import printable_location, store_location
+from tasks.store.location import shown_location
 from tasks.store.upgrade import upgrade
 from tasks.store.version import applied_migrations
 from tasks.workspace.committed import USUAL_BRANCHES
@@ -75,7 +75,7 @@ def initialise(
         name=workspace.name,
         root=str(workspace.root),
         config=str(workspace.config_path),
-        store=printable_location(store_location(workspace)),
+        store=shown_location(workspace),
         created=bool(text or migrated),
         new_config=is_new,
     )

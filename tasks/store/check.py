@@ -11,7 +11,7 @@ from tasks.core.structs import Check
 from tasks.core.text import one_line
 from tasks.store.connection import engine, first_column, snapshot
 from tasks.store.guards import missing_guards
-from tasks.store.location import printable_location, store_location
+from tasks.store.location import shown_location
 from tasks.store.version import applied_migrations, models_at, needs_upgrade
 from tasks.workspace.current import current_workspace
 
@@ -44,7 +44,7 @@ def check_store() -> StoreReport:
             suggest("db", "migrate"),
         ),
     ]
-    where = printable_location(store_location(current_workspace()))
+    where = shown_location(current_workspace())
     return StoreReport(where, all(check.ok for check in checks), older, checks)
 
 

@@ -20,7 +20,12 @@ from tasks.core.privacy import mask
 from tasks.core.text import one_line
 from tasks.store import sqlite
 from tasks.store.keeping import lost_store
-from tasks.store.location import database_settings, printable_location, store_location
+from tasks.store.location import (
+    database_settings,
+    shown_location,
+    store_file,
+    store_location,
+)
 from tasks.workspace.actors import Actor
 from tasks.workspace.current import Workspace, activate, current_workspace, is_postgres, owned_by
 
@@ -127,14 +132,13 @@ def store_failure(error: Error) -> Refusal:
     """Return a database error as a refusal that users can read."""
     cause = mask(one_line(str(error))).rstrip(".?")
     try:
-        location = store_location(current_workspace())
+        file = store_file(workspace := current_workspace())
     except Refusal as refusal:
         return refusal
-    is_gone = not is_postgres(location) and not Path(location).exists()
-    if is_gone and (lost := lost_store(current_workspace())):
+    if file and not file.exists() and (lost := lost_store(workspace)):
         return lost
-    why = "" if is_postgres(location) else _folder_trouble(Path(location).parent)
-    message = f"The store at {printable_location(location)} failed: {cause}.{why}"
+    why = _folder_trouble(file.parent) if file else ""
+    message = f"The store at {shown_location(workspace)} failed: {cause}.{why}"
     return Refusal("store_error", message, suggest("doctor"))
 
 

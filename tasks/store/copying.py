@@ -25,8 +25,14 @@ from tasks.store.keeping import (
     link,
     protect_workspace,
 )
-from tasks.store.location import LOCK_WAIT_SECONDS, STORE, printable_location, store_location
-from tasks.workspace.current import HOME, Workspace, is_postgres
+from tasks.store.location import (
+    LOCK_WAIT_SECONDS,
+    STORE,
+    shown_location,
+    store_file,
+    store_location,
+)
+from tasks.workspace.current import HOME, Workspace
 
 IN_USE_SECONDS = 5
 
@@ -92,7 +98,7 @@ def move(workspace: Workspace) -> Moved:
         raise Refusal(
             "not_movable",
             f"`db move` moves {HOME}/{STORE} at the top of a git repository, and this store is "
-            f"{printable_location(store_location(workspace))}.",
+            f"{shown_location(workspace)}.",
         )
     connection.close()
     with (
@@ -135,10 +141,10 @@ def _move_backups(workspace: Workspace) -> None:
 
 def recover(workspace: Workspace, copy: Path) -> Recovered:
     """Put a backup in place of the store. The one that is there is set aside, never deleted."""
-    if is_postgres(location := store_location(workspace)):
+    if not (location := store_file(workspace)):
         message = "`db recover` is for SQLite. PostgreSQL takes an export, with `db restore`."
         raise Refusal("not_sqlite", message, suggest("db", "restore", help=True))
-    store = Path(location).resolve()
+    store = location.resolve()
     aside = backups_folder(workspace) / "replaced" / f"{times.now():%Y%m%dT%H%M%S.%fZ}.db"
     _check_backup(workspace, copy)
     with (
@@ -154,7 +160,7 @@ def recover(workspace: Workspace, copy: Path) -> Recovered:
                 keep_private(aside.parent)
                 shutil.move(file, target)
     protect_workspace(workspace)
-    return Recovered(location, str(copy), str(aside) if aside.exists() else "")
+    return Recovered(str(location), str(copy), str(aside) if aside.exists() else "")
 
 
 def _check_backup(workspace: Workspace, copy: Path) -> None:

@@ -9,8 +9,8 @@ from tasks.core.errors import Refusal
 from tasks.core.modes import ModeLimit, limit_for
 from tasks.core.privacy import mask
 from tasks.store.keeping import backups, database_files
-from tasks.store.location import STORE, store_location
-from tasks.workspace.current import CONFIG, current_workspace, is_postgres
+from tasks.store.location import STORE, store_file, store_location
+from tasks.workspace.current import CONFIG, current_workspace
 
 
 def destination(path: Path, *, is_a_copy: bool = False) -> Path:
@@ -71,5 +71,5 @@ def starts_like(pattern: bytes, path: Path) -> bool:
 def output_limit(path: Path) -> ModeLimit | None:
     """Return the most open mode for a file that describes the repository and the store."""
     workspace = current_workspace()
-    store = [] if is_postgres(location := store_location(workspace)) else [Path(location)]
-    return limit_for(path, [*workspace.folders, *store])
+    store = store_file(workspace)
+    return limit_for(path, [*workspace.folders, store] if store else workspace.folders)

@@ -8,7 +8,11 @@ from pathlib import Path
 from tasks.core.errors import Refusal, suggest, warn
 from tasks.core.files import locked, write_file
 from tasks.core.modes import keep_private, limit_for, narrow
-from tasks.store.location import STORE, printable_location, store_location
+from tasks.store.location import (
+    STORE,
+    shown_location,
+    store_location,
+)
 from tasks.workspace.committed import save_committed
 from tasks.workspace.current import CLONE, Workspace, current_workspace
 
@@ -134,7 +138,7 @@ def lost_store(workspace: Workspace) -> Refusal | None:
     was_there = seen.read_text() == workspace.config.fairway.db_path if seen.exists() else copies
     if workspace.db or not was_there:
         return None
-    where = printable_location(store_location(workspace))
+    where = shown_location(workspace)
     lost = f"The store at {where} is lost: it was there, and is gone."
     if newest := max(copies, key=lambda file: file.stat().st_mtime, default=None):
         message = f"{lost} The newest backup is {newest}."

@@ -75,6 +75,16 @@ def _real_store(workspace: Workspace, path: Path) -> Path:
     )
 
 
+def store_file(workspace: Workspace) -> Path | None:
+    """Return the store's SQLite file, or None if the store is in PostgreSQL."""
+    return None if is_postgres(location := store_location(workspace)) else Path(location)
+
+
+def shown_location(workspace: Workspace) -> str:
+    """Return where the store is, for a message."""
+    return printable_location(store_location(workspace))
+
+
 def printable_location(location: str) -> str:
     """Return the location with no user, password or query, fit to print."""
     if not is_postgres(location):

@@ -17,13 +17,13 @@ from tasks.models import Task
 from tasks.store.bulk import Inserter, continue_ids
 from tasks.store.connection import connect, engine
 from tasks.store.export import EXPORT_SCHEMA, End, Header, Row, Transfer, export, exported_models
-from tasks.store.location import printable_location, store_location
+from tasks.store.location import shown_location, store_file
 from tasks.store.sqlite import create_store_file
 from tasks.store.transaction import write
 from tasks.store.upgrade import migrate_to, upgrade
 from tasks.store.version import Migration, known_migrations
 from tasks.workspace.actors import Actor
-from tasks.workspace.current import current_workspace, is_postgres
+from tasks.workspace.current import current_workspace
 
 ROW_LIMIT = 128 * MIB
 
@@ -88,26 +88,20 @@ def restore(path: Path) -> Transfer:
 
 
 def _restore(reader: _Reader) -> Transfer:
-    _create_named_store(reader.path)
+    workspace = current_workspace()
+    if workspace.db and (file := store_file(workspace)):  # It is no more open than the export.
+        create_store_file(file, [reader.path, *workspace.folders])
     upgrade()
     models = exported_models(reader.migrations)
     with write(Actor()):
         if any(model._default_manager.exists() for model in models.values()):
-            where = printable_location(store_location(current_workspace()))
             raise Refusal(
                 "store_not_empty",
-                f"The store at {where} is not empty. Restore into a new one.",
+                f"The store at {shown_location(workspace)} is not empty. Restore into a new one.",
                 suggest("db", "restore", reader.path, db="restored.db"),
             )
         _load(reader, models)
         return Transfer(str(reader.path), reader.count, Task.objects.count())
-
-
-def _create_named_store(export: Path) -> None:
-    """Create the file that --db names, no more open than the export."""
-    workspace = current_workspace()
-    if workspace.db and not is_postgres(location := store_location(workspace)):
-        create_store_file(location, [export, *workspace.folders])
 
 
 def _upgraded(reader: _Reader, folder: Path) -> Path:

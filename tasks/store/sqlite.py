@@ -22,15 +22,15 @@ DAMAGE = "PRAGMA integrity_check"
 POLL_SECONDS = 0.05
 
 
-def create_store_file(location: str, sources: Sequence[Path]) -> None:
+def create_store_file(file: Path, sources: Sequence[Path]) -> None:
     """Create the file, no more open than `sources`. SQLite gives its side files the same mode."""
-    if limit := limit_for(store := Path(location).resolve(), sources):
+    if limit := limit_for(store := file.resolve(), sources):
         with suppress(PermissionError):  # SQLite then fails too, and its error is explained.
             create_file(store, limit)
 
 
 def create(location: str) -> None:
-    create_store_file(location, current_workspace().folders)
+    create_store_file(Path(location), current_workspace().folders)
     Path(location).parent.mkdir(parents=True, exist_ok=True)
     with (
         connection.wrap_database_errors,

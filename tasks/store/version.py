@@ -13,8 +13,8 @@ from django.db.models import Model
 
 from tasks.core.errors import Refusal, suggest
 from tasks.store.keeping import lost_store
-from tasks.store.location import printable_location, store_location
-from tasks.workspace.current import current_workspace, is_postgres
+from tasks.store.location import shown_location, store_file
+from tasks.workspace.current import current_workspace
 
 Migration = tuple[str, str]
 NEWER_STORE = "newer_store"
@@ -32,8 +32,7 @@ def known_migrations() -> frozenset[Migration]:
 
 def applied_migrations() -> set[Migration]:
     """Return the store's migrations, or none if there is no store yet."""
-    location = store_location(current_workspace())
-    if not is_postgres(location) and not Path(location).exists():
+    if (file := store_file(current_workspace())) and not file.exists():
         return set()
     return _applied() if "django_migrations" in connection.introspection.table_names() else set()
 
@@ -45,7 +44,7 @@ def needs_upgrade(*, missing_ok: bool = False) -> bool:
     """
     applied, known = applied_migrations(), known_migrations()
     if not applied and not missing_ok:
-        where = printable_location(store_location(current_workspace()))
+        where = shown_location(current_workspace())
         never_made = Refusal("no_store", f"There is no Fairway store at {where}.", suggest("init"))
         raise lost_store(current_workspace()) or never_made
     _refuse_unknown(applied)
@@ -65,7 +64,7 @@ def _applied() -> set[Migration]:
 
 def _refuse_unknown(applied: set[Migration]) -> None:
     if unknown := applied - known_migrations():
-        where = printable_location(store_location(current_workspace()))
+        where = shown_location(current_workspace())
         raise Refusal(
             NEWER_STORE,
             f"The store at {where} was written by a newer Fairway, or by another program: it has "
