@@ -18,13 +18,6 @@ from tasks.workspace.config import (
     States,
 )
 
-_SWITCHES = (
-    "git",
-    "require_evidence_before_done",
-    "require_observed_evidence",
-    "require_handoff_before_merge_ready",
-    "require_blocked_reason",
-)
 # Nothing says whether a new value of these asks more or less, so every change is told.
 _UNORDERED = (
     "fairway.main_branch",
@@ -103,8 +96,8 @@ def _loosened_gates(old: Gates, new: Gates) -> Iterator[str]:
         yield from _changed("gates.review", old.review, new.review)
     if new.checks == ChecksPolicy.NONE:
         yield from _changed("gates.checks", old.checks, new.checks)
-    for switch in _SWITCHES:
-        if getattr(old, switch) and not getattr(new, switch):
+    for switch, was in structs.asdict(old).items():
+        if was is True and not getattr(new, switch):
             yield f"gates.{switch} was turned off"
 
 
