@@ -2,8 +2,7 @@
 
 from msgspec import Struct
 
-from tasks.core.dependency_files import DEPENDENCY_FILES
-from tasks.core.patterns import matching
+from tasks.core.patterns import DEPENDENCY_FILES, matching
 from tasks.core.text import counted
 from tasks.git.changes import Changes
 

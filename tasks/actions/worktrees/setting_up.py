@@ -10,12 +10,11 @@ from tasks.actions.logged_runs import new_log, run_logged
 from tasks.actions.worktrees.folders import copy_into
 from tasks.actions.worktrees.own_files import producing, saving_own_files
 from tasks.actions.worktrees.submodules import update_submodules
-from tasks.core.dependency_files import DEPENDENCY_FILES
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import locked, scratch_folder
 from tasks.core.git_folders import own_git_dir
 from tasks.core.git_process import without_hooks
-from tasks.core.patterns import matching
+from tasks.core.patterns import DEPENDENCY_FILES, matching
 from tasks.core.text import a_few
 from tasks.git.checkouts import worktrees_root
 from tasks.git.submodules import checkouts_in
