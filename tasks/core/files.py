@@ -123,9 +123,16 @@ def replacing(path: Path, limit: ModeLimit | None = None) -> Iterator[Path]:
 
 
 def _sync(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    """Yield a descriptor of a file or of a folder, which `open` would refuse."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)
 
@@ -136,24 +143,18 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[int]:
 
     Without `wait`, raise OSError if another process has the lock.
     """
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with _opened(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def is_locked(path: Path) -> bool:
     """Return whether a folder or a file is `locked`. Two that ask do not see each other."""
-    with suppress(FileNotFoundError):
-        descriptor = os.open(path, os.O_RDONLY)
+    with suppress(FileNotFoundError), _opened(path) as descriptor:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
-        finally:
-            os.close(descriptor)
     return False
 
 
