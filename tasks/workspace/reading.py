@@ -65,12 +65,14 @@ class ConfigPlace(NamedTuple):
         return copy if (copy := self._file(self.copy)) and copy.is_usable else None
 
     def _file(self, path: Path | None) -> Written | None:
+        if not path:
+            return None
         try:
-            stat = path.stat() if path else None
+            stat = path.stat()
         except (FileNotFoundError, NotADirectoryError):
             return None
-        version = stat and (stat.st_ino, stat.st_mtime_ns, stat.st_size)
-        return _load_file(path, bool(self.repository), version) if path else None
+        version = stat.st_ino, stat.st_mtime_ns, stat.st_size
+        return _load_file(path, bool(self.repository), version)
 
 
 class Reading(NamedTuple):
