@@ -29,8 +29,12 @@ class AmbiguousDate(Exception):
     """A date's day or its month may come first."""
 
 
-def parse_date(text: str, order: DateOrder | None, zone: tzinfo | None) -> datetime | None:
+def parse_date(
+    text: str, order: DateOrder | None, zone: tzinfo | None, *, is_deadline: bool = False
+) -> datetime | None:
     """Return the moment in UTC, or None for year 1, which Go programs write for no date.
+
+    A deadline with no time of day lasts until the end of its day.
 
     Raises ValueError with the end of a sentence that says why `text` cannot be read, or
     AmbiguousDate if it needs an order.
@@ -39,6 +43,8 @@ def parse_date(text: str, order: DateOrder | None, zone: tzinfo | None) -> datet
         moment = _moment(one_line(text[:_LONGEST]).lower(), order)
         if moment.year == 1:
             return None
+        if is_deadline and ":" not in text:
+            moment = moment.replace(hour=23, minute=59, second=59)
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
     except (ValueError, OverflowError):
         raise ValueError("is not a date such as 2026-03-01 09:00") from None

@@ -207,7 +207,7 @@ class Draft:
         if not (text := self._first(field)):
             return None
         try:
-            date = parse_date(text, order, self.record.zone)
+            date = parse_date(text, order, self.record.zone, is_deadline=field == "due")
             if date and field in DATES and date > times.now() + _CLOCK_SLACK:
                 raise ValueError("is in the future")
         except AmbiguousDate:
@@ -219,8 +219,6 @@ class Draft:
         except ValueError as error:
             self.warn_and_note(f"Its {field} was left out: {quoted(text)} {error}.")
             return None
-        if date and field == "due" and ":" not in text:
-            return date + timedelta(days=1, seconds=-1)  # the end of that day
         return date
 
 

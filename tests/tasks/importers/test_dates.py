@@ -1,3 +1,4 @@
+import time
 from datetime import UTC
 
 import pytest
@@ -54,3 +55,31 @@ def test_an_ambiguous_file_is_refused(load, stored, others):
 def test_another_date_in_the_file_settles_the_order(load, stored, other, day):
     load([{"title": "A", "due": "01/02/2026 12:00Z"}, {"title": "B", "created": other}])
     assert stored()["T-1"]["due"] == f"2026-{day}T12:00:00Z"
+
+
+@pytest.fixture
+def in_new_york():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "America/New_York")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("day", "due"),
+    [
+        ("2026-01-05", "2026-01-06T04:59:59Z"),
+        ("2026-03-08", "2026-03-09T03:59:59Z"),  # It has 23 hours.
+        ("2026-11-01", "2026-11-02T04:59:59Z"),  # It has 25.
+    ],
+)
+def test_a_task_that_is_due_on_a_day_has_until_its_end(in_new_york, load, stored, day, due):
+    load([{"title": "A", "due": day}])
+    assert stored()["T-1"]["due"] == due
+
+
+def test_a_day_that_ends_after_the_last_date_is_left_out(in_new_york, load, stored):
+    [warning] = load([{"title": "A", "due": "9999-12-31"}])["warnings"]
+    assert warning["message"].startswith("Its due was left out: '9999-12-31' is not a date")
+    assert stored()["T-1"]["due"] is None
