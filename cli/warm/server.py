@@ -6,6 +6,7 @@ import gc
 import io
 import marshal
 import os
+import re
 import resource
 import select
 import signal
@@ -25,7 +26,6 @@ from django.db import connections
 
 from cli.main import fairway, run
 from cli.warm.code import InstalledCode
-from cli.warm.commands import WARM, runs_warm
 from fairway_site.launch import use_utf8
 from fairway_site.warm.protocol import LONGEST_REQUEST, address, installation, peer_of
 from tasks.core.files import scratch_folder
@@ -34,6 +34,18 @@ from tasks.workspace.current import CONFIG, HOME, deactivate, is_postgres
 
 RETRY_SECONDS = 2
 PATIENCE_SECONDS = 5
+# The commands that it takes.
+# The others run the user's programs, last, or are too rare to matter.
+WARM = frozenset(
+    {"add", "update", "list", "tree", "search", "show", "task-detail", "ready", "claim", "release"}
+    | {"set-status", "record", "checkpoint", "route", "review", "merge-ready", "scope", "lane"}
+    | {"ask", "answer", "inbox", "wait", "live-window", "session", "memory", "packet", "hook"}
+    | {"catch-up", "audit", "coordinator", "review-waits", "report", "conflicts", "agent-guide"}
+)
+_LONG_RUNNING = {"--wait", "--send", "tick"}
+# Such a path leads somewhere else in another process, as a shell's `<(…)` does.
+_OWN_TO_THE_CALLER = re.compile("/dev/(?:fd|tty)|/proc/")
+_TAKE_A_VALUE = {"--as", "--session", "-C", "--config", "--db"}
 _LIMITS = {value for name, value in vars(resource).items() if name.startswith("RLIMIT_")}
 _LOADED_LATE = [
     "cli.hooks.answers",
@@ -169,6 +181,17 @@ def _take_call(caller: socket.socket, code: InstalledCode) -> list[str]:
     fcntl.fcntl(caller, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(caller, fcntl.F_SETFL, os.O_ASYNC)
     return list(args)
+
+
+def runs_warm(args: list[str]) -> bool:
+    words = iter(args)
+    for word in words:
+        if word in _TAKE_A_VALUE:
+            next(words, None)
+        elif not word.startswith("-"):
+            is_own = any(map(_OWN_TO_THE_CALLER.search, args))
+            return word in WARM and not (_LONG_RUNNING & {*args} or is_own)
+    return False
 
 
 def _run(args: list[str]) -> int:

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from cli.main import all_commands
-from cli.warm.commands import WARM, runs_warm
+from cli.warm.server import WARM, runs_warm
 from tasks.models import Task
 from tests.support.cli import FAIRWAY, finish, spawn
 from tests.support.up import children_of, is_running, running
