@@ -1,5 +1,6 @@
 """One run of the crew from its start to its end, and what a dry run shows of it."""
 
+import gc
 import os
 import signal
 import time
@@ -7,9 +8,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import Context
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
+from django.conf import settings
+from django.utils.formats import get_format
 from msgspec import Struct
 
 from cli.crew.agents import (
@@ -22,7 +26,6 @@ from cli.crew.agents import (
 )
 from cli.crew.clients import command_line, install_fairway_command, refuse_a_store_out_of_reach
 from cli.crew.display import Display, showing
-from cli.crew.loading import load_for_steps
 from cli.crew.step import finish_abandoned
 from cli.crew.supervisor import Locks, Supervisor
 from cli.up.dashboard import serving_dashboard
@@ -43,6 +46,7 @@ from tasks.core.git_process import without_hooks
 from tasks.core.modes import keep_private
 from tasks.core.privacy import mask
 from tasks.core.processes import process_name
+from tasks.core.templates import text_engine
 from tasks.git.branches import main_branch
 from tasks.models import CrewRun, StepStart
 from tasks.models.crew import KILLED, Ended, StepKind
@@ -50,12 +54,14 @@ from tasks.records.crew import crew_folder, rules_file, spend_of, steps_lock
 from tasks.store.connection import watch
 from tasks.store.keeping import up_lock
 from tasks.store.last_rules import keeping_the_rules
+from tasks.store.prepared import prepare_all
 from tasks.store.transaction import record_loosened_rules
 from tasks.workspace.actors import CREW, Actor
 from tasks.workspace.config import Crew
 from tasks.workspace.current import current_workspace
 
 _ALWAYS_STOP = (signal.SIGINT, signal.SIGTERM)
+_LOADED_LATE = ("pathspec", "psutil", "re2")
 _WHERE = "running"  # a file that says where the crew is
 
 
@@ -143,7 +149,7 @@ def run_night(
                 "and outside any sandbox. To confine them, set `check_wrapper` under [crew]."
             )
         interrupts = stack.enter_context(outliving_interrupts(even_if_ignored=_ALWAYS_STOP))
-        load_for_steps()
+        _load_for_steps()
         run = start_run(_new_run(agents, limits, until))
         supervisor = Supervisor(run, agents, limits, locks, display)
         ended, reason = supervisor.supervise(stack.enter_context(watch()), interrupts, wait=wait)
@@ -166,6 +172,18 @@ def run_night(
         main_moved=main_moved,
         summary=summary,
     )
+
+
+def _load_for_steps() -> None:
+    """Load once, before the first fork, what each step and each test of the queue would load."""
+    for module in _LOADED_LATE:
+        import_module(module)
+    texts = Path(settings.BASE_DIR, "templates", "text")
+    for file in (*texts.glob("briefs/*"), *texts.glob("packs/*"), *texts.glob("prompts/*")):
+        text_engine().get_template(file.relative_to(texts).as_posix())
+    get_format("DECIMAL_SEPARATOR")  # The first number in a template loads the locale.
+    prepare_all()
+    gc.freeze()  # A collection in a fork would copy every page that holds an object.
 
 
 def _wind_up(display: Display) -> None:
