@@ -21,15 +21,9 @@ from cli.options import (
 )
 from cli.output import Block, Table, left_out, table_of
 from recipes import regression
-from recipes.library.adding import extract_recipe, import_recipes
-from recipes.library.finding import FOLDER, recipes_and_files
-from recipes.library.recipe import (
-    ExtractedRecipe,
-    ImportedRecipe,
-    ListedRecipe,
-    RenderedRecipe,
-    add_command,
-)
+from recipes.library.adding import ExtractedRecipe, ImportedRecipe, extract_recipe, import_recipes
+from recipes.library.finding import FOLDER, ListedRecipe, recipes_and_files
+from recipes.library.recipe import RenderedRecipe, add_command
 from recipes.library.using import recipe_packet
 from recipes.markdown import render_packet
 from recipes.regression import CATALOG, CatalogReport, RegressionPack, ShownPack, get_pack, packs

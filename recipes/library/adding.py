@@ -6,17 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec import structs, to_builtins
+from msgspec import Struct, structs, to_builtins
 
 from recipes.library.finding import default_path, located, stored_recipe
-from recipes.library.recipe import (
-    ExtractedRecipe,
-    ImportedRecipe,
-    RecipeBody,
-    checked,
-    file_text,
-    from_file,
-)
+from recipes.library.recipe import RecipeBody, checked, file_text, from_file
 from recipes.models.recipe import Recipe
 from tasks.core.errors import Refusal, suggest
 from tasks.core.files import write_file
@@ -33,6 +26,18 @@ from tasks.store.destinations import destination, output_limit, refuse_unrelated
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Actor
 from tasks.workspace.config import CANCELLED
+
+
+class ExtractedRecipe(RecipeBody, kw_only=True):
+    id: str
+    path: str
+
+
+class ImportedRecipe(Struct):
+    id: str
+    name: str
+    path: str
+    outcome: Literal["added", "updated", "unchanged"]
 
 
 def extract_recipe(

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from recipes.library.recipe import (
-    ListedRecipe,
     RecipeBody,
-    RecipeSummary,
-    Standing,
     add_command,
     from_file,
     from_store,
@@ -28,6 +28,37 @@ from tasks.workspace.current import current_workspace
 FOLDER = ".fairway/recipes"
 
 Source = TypeVar("Source")
+
+
+class Standing(StrEnum):
+    """How the library's recipe and its file compare."""
+
+    SAME = "same"
+    DIFFERS = "differs"
+    LIBRARY_ONLY = "library_only"
+    FILE_ONLY = "file_only"
+    REFUSED = "refused"
+
+
+class RecipeSummary(Struct, kw_only=True):
+    """Metadata only. A refused recipe has its name, its cause and none of its text."""
+
+    id: str
+    name: str
+    title: str = ""
+    source_task_id: str = ""
+    source_task_exists: bool = False
+    source_fact_counts: dict[str, int] = {}  # by kind, such as evidence
+    fields: list[str] = []  # what `--field` must give
+    updated_at: datetime | None = None  # None unless it is in the library
+    command: str = ""  # renders it
+    add_command: str = ""  # makes a task of it
+    refusal: str = ""
+
+
+class ListedRecipe(RecipeSummary, kw_only=True):
+    standing: Standing
+    path: str
 
 
 def default_path(name: str) -> Path:

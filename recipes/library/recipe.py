@@ -3,10 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -60,49 +58,6 @@ class RecipeBody(Struct, kw_only=True):
     closeout_rules: list[str] = []
     source_facts: list[SourceFact] = []
     privacy: Privacy = field(default_factory=Privacy)
-
-
-class ExtractedRecipe(RecipeBody, kw_only=True):
-    id: str
-    path: str
-
-
-class Standing(StrEnum):
-    """How the library's recipe and its file compare."""
-
-    SAME = "same"
-    DIFFERS = "differs"
-    LIBRARY_ONLY = "library_only"
-    FILE_ONLY = "file_only"
-    REFUSED = "refused"
-
-
-class RecipeSummary(Struct, kw_only=True):
-    """Metadata only. A refused recipe has its name, its cause and none of its text."""
-
-    id: str
-    name: str
-    title: str = ""
-    source_task_id: str = ""
-    source_task_exists: bool = False
-    source_fact_counts: dict[str, int] = {}  # by kind, such as evidence
-    fields: list[str] = []  # what `--field` must give
-    updated_at: datetime | None = None  # None unless it is in the library
-    command: str = ""  # renders it
-    add_command: str = ""  # makes a task of it
-    refusal: str = ""
-
-
-class ListedRecipe(RecipeSummary, kw_only=True):
-    standing: Standing
-    path: str
-
-
-class ImportedRecipe(Struct):
-    id: str
-    name: str
-    path: str
-    outcome: Literal["added", "updated", "unchanged"]
 
 
 class RenderedRecipe(RecipeBody, kw_only=True):
