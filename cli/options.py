@@ -158,9 +158,6 @@ listen_option = click.option(
     metavar="HOST:PORT",
     help="Where to listen; port 0 takes a free one (default: the config's, or 127.0.0.1:7878).",
 )
-solo_option = click.option(
-    "--solo", is_flag=True, help="In a new config, let whoever worked on a task approve it."
-)
 timeout_option = click.option(
     "--timeout", type=DURATION, help="With --wait: give up after this long."
 )

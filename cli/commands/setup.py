@@ -8,7 +8,7 @@ from msgspec import Struct
 from cli.command import command
 from cli.follow_ups import follow_up
 from cli.global_options import chosen_workspace
-from cli.options import names_option, solo_option
+from cli.options import names_option
 from cli.output import checklist
 from cli.setup.clients import CLIENTS
 from cli.setup.repository import (
@@ -24,6 +24,10 @@ from tasks.actions.init import Initialised
 from tasks.core.structs import Check, Outcome
 from tasks.core.suggestions import Placeholder
 from tasks.workspace.current import current_workspace
+
+_solo_option = click.option(
+    "--solo", is_flag=True, help="In a new config, let whoever worked on a task approve it."
+)
 
 
 def _setup_text(result: SetUp) -> str:
@@ -96,7 +100,7 @@ def _steps(result: SetUp) -> Iterator[str]:
 )
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @click.option("--remove", is_flag=True, help="Take out what it added. The workspace stays.")
-@solo_option
+@_solo_option
 def setup(clients: list[str], dry_run: bool, remove: bool, solo: bool) -> SetUp:
     """Make this repository ready for agents.
 
@@ -129,7 +133,7 @@ def _init_text(result: Initialised) -> str:
 )
 @click.option("--name", default="", help="The project's name (default: the folder's).")
 @names_option("--role", "roles", help="Roles (default: coordinator, builder, reviewer).")
-@solo_option
+@_solo_option
 @click.option("--strict", is_flag=True, expose_value=False, help="The default. It changes nothing.")
 def init(name: str, roles: list[str], solo: bool) -> Initialised:
     """Create the config, with a first check, and the store.
