@@ -1,14 +1,12 @@
 """Finding and listing recipes."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from recipes.library.recipe import (
     RecipeBody,
@@ -27,8 +25,6 @@ from tasks.workspace.current import current_workspace
 
 FOLDER = ".fairway/recipes"
 
-Source = TypeVar("Source")
-
 
 class Standing(StrEnum):
     """How the library's recipe and its file compare."""
@@ -40,7 +36,7 @@ class Standing(StrEnum):
     REFUSED = "refused"
 
 
-class RecipeSummary(Struct, kw_only=True):
+class ListedRecipe(Struct, kw_only=True):
     """Metadata only. A refused recipe has its name, its cause and none of its text."""
 
     id: str
@@ -54,11 +50,8 @@ class RecipeSummary(Struct, kw_only=True):
     command: str = ""  # renders it
     add_command: str = ""  # makes a task of it
     refusal: str = ""
-
-
-class ListedRecipe(RecipeSummary, kw_only=True):
     standing: Standing
-    path: str
+    path: str = ""
 
 
 def default_path(name: str) -> Path:
@@ -92,59 +85,55 @@ def recipes_and_files(folder: Path | None = None) -> list[ListedRecipe]:
     if folder and not located(folder).is_dir():
         raise Refusal("unreadable_file", f"There is no folder {folder}.")
     paths = (located(folder) if folder else current_workspace().path(FOLDER)).glob("*.json")
-    files = {path: _summarised(from_file, path, path.stem, str(path)) for path in sorted(paths)}
+    files = {path: _read_for_listing(path) for path in sorted(paths)}
     by_name = {body.name.lower(): path for path, (_, body) in reversed(files.items()) if body}
-    _link_sources([*(stored := _stored()), *files.values()])
-    listed = []
-    for summary, body in stored:
-        standing = Standing.LIBRARY_ONLY
-        if path := by_name.get(summary.name.lower()):
-            standing = Standing.SAME if files.pop(path)[1] == body else Standing.DIFFERS
-        listed.append(_listed(summary, standing, path))
-    listed += [_listed(summary, Standing.FILE_ONLY, path) for path, (summary, _) in files.items()]
-    return listed
-
-
-def _stored() -> list[tuple[RecipeSummary, RecipeBody | None]]:
-    found = []
+    stored = []
     for recipe in sorted(Recipe.objects.all(), key=lambda recipe: sort_key(recipe.name)):
-        summary, body = _summarised(from_store, recipe, recipe.name, recipe.name)
-        summary.updated_at = recipe.updated_at
-        found.append((summary, body))
-    return found
+        row, body = _read_for_listing(recipe)
+        row.updated_at = recipe.updated_at
+        if path := by_name.get(row.name.lower()):
+            file_row, file_body = files.pop(path)
+            row.path = file_row.path
+            if body:
+                row.standing = Standing.SAME if file_body == body else Standing.DIFFERS
+        stored.append((row, body))
+    _link_sources(recipes := [*stored, *files.values()])
+    return [row for row, _body in recipes]
 
 
-def _summarised(
-    read: Callable[[Source], RecipeBody], source: Source, name: str, reference: str
-) -> tuple[RecipeSummary, RecipeBody | None]:
+def _read_for_listing(source: Recipe | Path) -> tuple[ListedRecipe, RecipeBody | None]:
+    """Return the row of a stored recipe or of a file, with its body unless it is refused."""
+    path = str(source) if isinstance(source, Path) else ""
     try:
-        body = read(source)
+        body = from_file(source) if isinstance(source, Path) else from_store(source)
     except Refusal as refusal:
-        return RecipeSummary(id=mask(name), name=mask(name), refusal=mask(refusal.message)), None
-    summary = RecipeSummary(
+        name = mask(source.stem if isinstance(source, Path) else source.name)
+        cause = mask(refusal.message)
+        row = ListedRecipe(
+            id=name, name=name, refusal=cause, standing=Standing.REFUSED, path=mask(path)
+        )
+        return row, None
+    row = ListedRecipe(
         id=body.name,
         name=body.name,
         title=body.title,
         source_task_id=body.source_task_id,
         source_fact_counts=dict(Counter(fact.split(":")[0] for fact in body.source_facts)),
         fields=needed_fields(body),
-        command=mask(render_command(body, reference)),
-        add_command=mask(add_command(body, reference)),
+        command=mask(render_command(body, path or body.name)),
+        add_command=mask(add_command(body, path or body.name)),
+        standing=Standing.FILE_ONLY if path else Standing.LIBRARY_ONLY,
+        path=mask(path),
     )
-    return summary, body
+    return row, body
 
 
-def _listed(summary: RecipeSummary, standing: Standing, path: Path | None) -> ListedRecipe:
-    standing = Standing.REFUSED if summary.refusal else standing
-    return ListedRecipe(**asdict(summary), standing=standing, path=mask(str(path or "")))
-
-
-def _link_sources(recipes: Sequence[tuple[RecipeSummary, RecipeBody | None]]) -> None:
+def _link_sources(recipes: Sequence[tuple[ListedRecipe, RecipeBody | None]]) -> None:
     """Mark the recipes whose source task is in this workspace.
 
     Another workspace has a T-2 too, so the task must also have the cited facts.
     """
-    if not (sources := {summary.source_task_id for summary, _body in recipes}):
+    if not (sources := {row.source_task_id for row, _body in recipes}):
         return
     kinds = {Evidence.event_kind: "evidence", Review.event_kind: "review"}
     events = Event.objects.filter(task__in=sources, kind__in=kinds)
@@ -152,6 +141,6 @@ def _link_sources(recipes: Sequence[tuple[RecipeSummary, RecipeBody | None]]) ->
         (task, f"{kinds[kind]}:{id_}")
         for task, kind, id_ in events.values_list("task", "kind", "id")
     }
-    for summary, body in recipes:
+    for row, body in recipes:
         facts = {(body.source_task_id, fact) for fact in body.source_facts} if body else set()
-        summary.source_task_exists = bool(facts) and facts <= cited
+        row.source_task_exists = bool(facts) and facts <= cited
