@@ -9,6 +9,7 @@ from pathlib import Path
 
 from django.db import Error
 
+from cli.output import as_refusal
 from cli.setup.clients import CLIENTS, clients_set_up_in
 from cli.setup.repository import checkout_of, ignored_among, rewrites, to_copy
 from notifications.delivery.notifiers import obstacle
@@ -26,7 +27,7 @@ from tasks.core.structs import Check, Outcome
 from tasks.models.trackers import Service
 from tasks.records.trackers import configured_services
 from tasks.store.check import check_store
-from tasks.store.connection import connect, store_failure
+from tasks.store.connection import connect
 from tasks.store.location import STORE
 from tasks.store.sqlite import has_wal_reset_bug
 from tasks.workspace.config import ChecksPolicy, Config, NotifierMode, TargetType
@@ -58,7 +59,7 @@ def examine(workspace: Workspace) -> Iterator[Check]:
     try:
         yield from _check_store(workspace)
     except (Refusal, Error) as error:
-        failure = error if isinstance(error, Refusal) else store_failure(error)
+        failure = as_refusal(error)
         fix = suggest("db", "check") if failure.hint == suggest("doctor") else failure.hint
         yield Check("store", False, failure.message, fix)
     yield _check_git(workspace, config)

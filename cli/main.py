@@ -11,10 +11,9 @@ from django.db import Error as DatabaseError
 
 from cli import __version__
 from cli.global_options import global_options
-from cli.output import print_error, warnings_on_stderr
+from cli.output import as_refusal, print_error, warnings_on_stderr
 from tasks.core import times
-from tasks.core.errors import Refusal, io_failure
-from tasks.store.connection import store_failure
+from tasks.core.errors import Refusal
 
 # Who uses each command, and its `module:name` in cli/commands. Only the one that runs is imported.
 COMMANDS = {
@@ -172,14 +171,10 @@ def explained(work: Callable[[], int], *, as_json: bool) -> int:
         refusal, status = Refusal("usage", message, f"{path} --help"), 2
     except click.Abort:
         refusal, status = Refusal("interrupted", "Interrupted."), 130
-    except Refusal as error:
-        refusal, status = error, 1
-    except DatabaseError as error:
-        refusal, status = store_failure(error), 1
+    except (Refusal, DatabaseError, OSError) as error:
+        refusal, status = as_refusal(error), 1
     except MemoryError:
         refusal, status = Refusal("out_of_memory", "There is not enough memory for this."), 1
-    except OSError as error:
-        refusal, status = io_failure(error), 1
     print_error(refusal, as_json=as_json)
     return status
 

@@ -10,14 +10,16 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import click
+from django.db import Error as DatabaseError
 from msgspec import Struct, json, structs
 
 from cli.follow_ups import for_caller
 from tasks.core import times
-from tasks.core.errors import Refusal, logger
+from tasks.core.errors import Refusal, io_failure, logger
 from tasks.core.privacy import mask
 from tasks.core.structs import Check, Listing, Outcome
 from tasks.core.text import CONTROLS, cut, one_line, printable
+from tasks.store.connection import store_failure
 
 ERROR_SCHEMA = "fairway.error.v1"
 CELL_WIDTH = 100
@@ -95,6 +97,13 @@ def print_text(text: Text) -> None:
             _write(printable(block.data) if sys.stdout.isatty() else block.data)
         else:
             _write(printable(block).removesuffix("\n") + "\n")
+
+
+def as_refusal(error: Refusal | DatabaseError | OSError) -> Refusal:
+    """Return an error of the store or the system as a refusal that users can read."""
+    if isinstance(error, Refusal):
+        return error
+    return io_failure(error) if isinstance(error, OSError) else store_failure(error)
 
 
 def print_error(refusal: Refusal, *, as_json: bool) -> None:

@@ -20,6 +20,7 @@ from cli.crew.display import Display
 from cli.crew.limits import dollars_left, limit_reached, reason_to_give_up
 from cli.crew.roster import Roster, Running
 from cli.crew.step import Assignment, finish_abandoned, take_step
+from cli.output import as_refusal
 from notifications.waits.facts import RuleContext
 from recipes.loop.steps import DueStep, open_work, steps_to_finish
 from tasks.actions.crew import escalate
@@ -32,7 +33,7 @@ from tasks.models import CrewRun, Event, Step, StepStart
 from tasks.models.crew import Ended, StepKind
 from tasks.records.crew import short_client, step_rows
 from tasks.records.crew_runs import work_left
-from tasks.store.connection import Watcher, last_event_id, release_connection, store_failure
+from tasks.store.connection import Watcher, last_event_id, release_connection
 from tasks.workspace.config import Crew
 from tasks.workspace.current import current_config, current_workspace
 from tasks.workspace.rules import differing_rules
@@ -89,19 +90,15 @@ class Supervisor:
             if self._must_look or self._chores.round_is_due or (was_written and self._has_news()):
                 self._must_look = False
                 return _changed_rules() or self._look(wait)
-        except (OperationalError, InterfaceError) as error:  # A server may be restarting.
-            self._try_again_after(store_failure(error))
-        except Refusal as refusal:
-            self._faults += 1
-            self._try_again_after(refusal)
+        except (Refusal, OperationalError, InterfaceError) as error:
+            if isinstance(error, Refusal):  # The others are no fault: a server may be restarting.
+                self._faults += 1
+            self._display.say(f"warning: {as_refusal(error).message}")
+            self._must_look = True
+            time.sleep(1)
         finally:
             release_connection()
         return None
-
-    def _try_again_after(self, failure: Refusal) -> None:
-        self._display.say(f"warning: {failure.message}")
-        self._must_look = True
-        time.sleep(1)
 
     def _has_news(self) -> bool:
         """Return whether a task that has no step running has changed since the last look."""
@@ -183,7 +180,7 @@ class Supervisor:
             try:
                 work()
             except (Refusal, DatabaseError) as error:
-                warn(str(error) if isinstance(error, Refusal) else store_failure(error).message)
+                warn(as_refusal(error).message)
                 sys.exit(1)
 
         connections.close_all()

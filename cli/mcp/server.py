@@ -23,11 +23,12 @@ from cli.claude_process import conversation_of_parent
 from cli.command import recording_verdicts
 from cli.mcp import loop, tools
 from cli.mcp.tools import Call, Tool
-from tasks.core.errors import Refusal, io_failure, logger, warn
+from cli.output import as_refusal
+from tasks.core.errors import Refusal, logger, warn
 from tasks.core.privacy import mask
 from tasks.core.suggestions import refuse_placeholders
 from tasks.core.text import MIB, check_text, too_large
-from tasks.store.connection import release_connection, store_failure
+from tasks.store.connection import release_connection
 from tasks.store.opening import reopen
 from tasks.workspace.actors import Actor, current_conversation
 
@@ -138,10 +139,8 @@ def _send(line: str, after: ExitStack) -> None:
     sys.stdout.buffer.flush()
     try:
         after.close()
-    except DatabaseError as error:
-        warn(store_failure(error).message)
-    except Refusal as refusal:
-        warn(refusal.message)
+    except (Refusal, DatabaseError) as error:
+        warn(as_refusal(error).message)
     release_connection()
 
 
@@ -152,12 +151,8 @@ def _call_tool(tool: Tool, call: Call, arguments: dict[str, Any]) -> types.CallT
         reopen()  # It refuses a store that a newer release has upgraded meanwhile.
         with recording_verdicts():
             texts = [tool.run(call, _checked_arguments(tool, arguments))]
-    except Refusal as refusal:
-        return _tool_error(refusal)
-    except DatabaseError as error:
-        return _tool_error(store_failure(error))
-    except OSError as error:
-        return _tool_error(io_failure(error))
+    except (Refusal, DatabaseError, OSError) as error:
+        return _tool_error(as_refusal(error))
     finally:
         logger.removeHandler(warnings)
         release_connection()
