@@ -93,12 +93,7 @@ class Command(click.Command):
 
 
 class _Commands(click.Group):
-    def command(self, name: str, **settings: Any) -> Callable[[Callable[..., Any]], Command]:  # type: ignore[override]
-        def declare(function: Callable[..., Any]) -> Command:
-            self.add_command(declared := command(name, **settings)(function))
-            return declared
-
-        return declare
+    command_class = Command
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -4,12 +4,12 @@ from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 from textwrap import indent
-from typing import Any
+from typing import Any, cast
 
 import click
 from click.exceptions import Exit
 
-from cli.command import Group
+from cli.command import Command, Group
 from cli.follow_ups import for_caller
 from cli.global_options import actor, wants_json
 from cli.options import DURATION, check_interval, choice, limit_option, task_option
@@ -111,9 +111,10 @@ def tick_(
         elif send:
             sent = send_everything(actor(), task_id)
         else:
-            return plan.show(coordinator_plan(task_id, limit=limit, gather=not wants_json()))
+            waits = coordinator_plan(task_id, limit=limit, gather=not wants_json())
+            return cast(Command, plan).show(waits)
         quiet = all(item.outcome == Outcome.SUPPRESSED for item in sent.items)
-        return 0 if only_news and quiet else tick_.show(sent)
+        return 0 if only_news and quiet else cast(Command, tick_).show(sent)
 
     if every is None:
         raise Exit(one_round())
