@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import timedelta
 from enum import Enum
 from functools import partial
@@ -73,16 +73,13 @@ TIME = Parsed("time", parse_time)
 DURATION = Parsed("duration", parse_duration)
 
 
-def choice(values: Iterable[Enum]) -> click.Choice[Enum]:
-    """Accept any of an enum's values, in any letter case and with dashes or underscores."""
+class OneOf(click.Choice[Enum]):
+    """Any of an enum's values, in any letter case and with dashes or underscores."""
 
-    class ByValue(click.Choice[Enum]):
-        def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
-            typed = str(choice).lower().replace("-", "_")
-            known = (str(value) for value in self.choices if str(value).replace("-", "_") == typed)
-            return next(known, typed)
-
-    return ByValue(list(values))
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        typed = str(choice).lower().replace("-", "_")
+        known = (str(value) for value in self.choices if str(value).replace("-", "_") == typed)
+        return next(known, typed)
 
 
 def names_option(*flags: str, help: str, metavar: str = "NAMES") -> Callable[[Function], Function]:
@@ -163,7 +160,7 @@ timeout_option = click.option(
 )
 level_option = click.option(
     "--level",
-    type=choice(Level),
+    type=OneOf(Level),
     default="standard",
     show_default=True,
     help="Up to 800, 2,800 or 8,000 tokens a pack.",

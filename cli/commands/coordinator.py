@@ -12,7 +12,7 @@ from click.exceptions import Exit
 from cli.command import Command, Group
 from cli.follow_ups import for_caller
 from cli.global_options import actor, wants_json
-from cli.options import DURATION, check_interval, choice, limit_option, task_option
+from cli.options import DURATION, OneOf, check_interval, limit_option, task_option
 from cli.output import Block, Table, left_out
 from cli.plan_text import folds_text, row_text, waits_table
 from notifications.delivery.tick import Outcome, WakeItem, send_everything, wake
@@ -70,7 +70,7 @@ def _plan_text(plan: Plan) -> list[Block]:
     "plan", schema="coordinator-plan", text=_plan_text, example="fairway coordinator plan"
 )
 @task_option
-@click.option("--kind", type=choice(Kind), metavar="KIND", help="Only this kind, such as question.")
+@click.option("--kind", type=OneOf(Kind), metavar="KIND", help="Only this kind, such as question.")
 @limit_option
 def plan(task_id: str, limit: int, kind: Kind | None) -> Plan:
     """List what needs someone, most urgent first."""
@@ -166,7 +166,7 @@ def _audit_text(audited: Listing[AuditRow]) -> list[Block]:
     "--all", "everything", is_flag=True, help="Include settled rows, and waits with no message."
 )
 @click.option(
-    "--only", type=choice(Trouble), help="Only those with no proof of delivery, or that failed."
+    "--only", type=OneOf(Trouble), help="Only those with no proof of delivery, or that failed."
 )
 @limit_option
 def notifications(task_id: str, **options: Any) -> Listing[AuditRow]:

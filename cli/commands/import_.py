@@ -14,7 +14,7 @@ from click.core import ParameterSource
 from cli.command import command
 from cli.follow_ups import for_caller
 from cli.global_options import actor
-from cli.options import Parsed, choice
+from cli.options import OneOf, Parsed
 from cli.output import Block
 from tasks.core.errors import ShellCommand, suggest, warn
 from tasks.core.files import typed_path
@@ -140,7 +140,7 @@ def _progress() -> Iterator[Progress]:
 )
 @click.argument("path", type=click.Path(path_type=Path, readable=False))
 @click.option(
-    "--from", "source_format", type=choice(Format), help="The format (default: from the file)."
+    "--from", "source_format", type=OneOf(Format), help="The format (default: from the file)."
 )
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @click.option("--update", is_flag=True, help="Change the definitions of tasks that exist.")
@@ -151,7 +151,7 @@ def _progress() -> Iterator[Progress]:
     default=DEFAULT_ENCODING,
     help="If it is not UTF-8.",
 )
-@click.option("--date-order", type=choice(DateOrder), help="How to read a date such as 01/02/2026.")
+@click.option("--date-order", type=OneOf(DateOrder), help="How to read a date such as 01/02/2026.")
 @click.option(
     "--prefix",
     type=Parsed("name", _parse_prefix),

@@ -6,7 +6,7 @@ import click
 
 from cli.command import Group
 from cli.global_options import actor
-from cli.options import FACT_ID, choice, limit_option, together
+from cli.options import FACT_ID, OneOf, limit_option, together
 from cli.output import table_of
 from notifications.delivery import notifiers
 from notifications.delivery.notifiers import Notice, NotifierRow
@@ -19,7 +19,7 @@ _notice_options = together(
     click.option("--notifier", "name", required=True, help="Its name in the config."),
     click.option("--task", "task_id", required=True, metavar="ID"),
     click.option("--domain", required=True, metavar="ROLE", help="Who is to be told."),
-    click.option("--template", type=choice(NotifierTemplate), help="Default: the notifier's."),
+    click.option("--template", type=OneOf(NotifierTemplate), help="Default: the notifier's."),
 )
 
 

@@ -5,7 +5,7 @@ import click
 from cli.command import Group
 from cli.global_options import actor
 from cli.options import (
-    choice,
+    OneOf,
     document_text,
     level_option,
     limit_option,
@@ -29,7 +29,7 @@ _id_argument = click.argument("pack_id", metavar="[ID]", default="")
 @pack.command(
     "show", schema="pack", text=document_text, example="fairway pack show lane auth --level deep"
 )
-@click.argument("type_", metavar="TYPE", type=choice(PackType))
+@click.argument("type_", metavar="TYPE", type=OneOf(PackType))
 @_id_argument
 @level_option
 @output_option
@@ -50,7 +50,7 @@ def show(type_: PackType, pack_id: str, level: Level) -> PackText:
     ),
     example="fairway pack refresh lane",
 )
-@click.argument("type_", metavar="[TYPE]", type=choice(PackType), required=False)
+@click.argument("type_", metavar="[TYPE]", type=OneOf(PackType), required=False)
 @_id_argument
 def refresh(type_: PackType | None, pack_id: str) -> Listing[RefreshedPack]:
     """Refresh one pack, those of a type, or all of open work.

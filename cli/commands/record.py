@@ -12,7 +12,7 @@ from cli.global_options import actor
 from cli.options import (
     FACT_ID,
     TIME,
-    choice,
+    OneOf,
     limit_option,
     task_argument,
     task_option,
@@ -51,7 +51,7 @@ checkpoint = Group("checkpoint", "Record and read progress.")
 )
 @task_argument
 @text_option("--command-text", required=True, help="What was run.")
-@click.option("--result", type=choice(Result), required=True)
+@click.option("--result", type=OneOf(Result), required=True)
 @click.option("--artifact", default="", metavar="PATH", help="A file that shows more.")
 @click.option("--artifact-type", default="", help="Such as log or screenshot.")
 @click.option("--duration-seconds", type=float, help="How long it took.")
@@ -102,7 +102,7 @@ def handoff(task_id: str, **options: Any) -> HandoffRow:
 )
 @task_argument
 @click.option("--reviewer", default="", metavar="ROLE", help="Who reviewed (default: --as).")
-@click.option("--verdict", type=choice(Verdict), required=True)
+@click.option("--verdict", type=OneOf(Verdict), required=True)
 @click.option("--domain", default="", help="The domain that it answers (default: the reviewer).")
 @text_option("--reason", help="What was found.")
 @click.option("--commit", default="", help="What was reviewed (default: the task's commit).")
@@ -146,7 +146,7 @@ _delivery_options = together(
 )
 @task_argument
 @click.option("--domain", required=True, metavar="ROLE", help="Who was to be told.")
-@click.option("--state", type=choice(State), required=True)
+@click.option("--state", type=OneOf(State), required=True)
 @_delivery_options
 @click.option("--handoff-id", type=FACT_ID, metavar="N", help="The handoff or handback it carries.")
 @click.option(
@@ -175,10 +175,10 @@ def _handback_text(row: HandbackRow) -> str:
 @task_argument
 @click.option("--to", required=True, metavar="ROLE", help="Who acts next.")
 @text_option("--next-action", required=True, help="What they should do.")
-@click.option("--completion-state", type=choice(CompletionState), default="done", show_default=True)
+@click.option("--completion-state", type=OneOf(CompletionState), default="done", show_default=True)
 @click.option("--evidence", multiple=True, metavar="PATH", help="A file that backs it. Repeats.")
 @text_option("--approval-boundary", help="What this does not approve.")
-@click.option("--state", type=choice(State), default="handoff_recorded", show_default=True)
+@click.option("--state", type=OneOf(State), default="handoff_recorded", show_default=True)
 @_delivery_options
 def completion_handback(task_id: str, **options: Any) -> HandbackRow:
     """Hand finished work to whoever acts next.
@@ -222,7 +222,7 @@ def completion_handback_supersede(task_id: str, **options: Any) -> HandbackRow:
 )
 @task_argument
 @text_option("--summary", required=True, help="Where the work stands.")
-@click.option("--state", type=choice(CheckpointState), default="active", show_default=True)
+@click.option("--state", type=OneOf(CheckpointState), default="active", show_default=True)
 @click.option("--owner", default="", help="Who answers for it (default: the task's owner).")
 @click.option("--target-close-by", type=TIME, help="When it turns stale.")
 @click.option("--artifact", default="", metavar="PATH", help="A file that shows more.")

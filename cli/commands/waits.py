@@ -7,7 +7,7 @@ import click
 from cli.command import Group
 from cli.follow_ups import for_caller
 from cli.global_options import actor
-from cli.options import FACT_ID, TIME, choice, limit_option, task_argument, task_option, text_option
+from cli.options import FACT_ID, TIME, OneOf, limit_option, task_argument, task_option, text_option
 from cli.output import table_of
 from notifications.waits.declaring import acknowledge_wait, add_wait, record_phase
 from notifications.waits.detail import list_generic_waits, list_live_windows
@@ -75,7 +75,7 @@ def list_(task_id: str, closed: bool, limit: int) -> Listing[GenericWait]:
     example='fairway live-window record T-1 --phase closeout --next-action "Decide on a retry"',
 )
 @task_argument
-@click.option("--phase", type=choice(Phase), required=True)
+@click.option("--phase", type=OneOf(Phase), required=True)
 @click.option("--next-owner", default="", metavar="ROLE", help="Default: the coordinator.")
 @text_option("--next-action", help="What they should do.")
 def record_live_window(task_id: str, **options: Any) -> LiveWindow:
