@@ -10,7 +10,7 @@ from typing import Any
 import click
 from django.db import Error as DatabaseError
 
-from cli.follow_ups import reword_for_caller
+from cli.follow_ups import for_caller
 from cli.global_options import chosen_workspace, global_options, wants_json
 from cli.output import Text, print_json, print_text
 from tasks.actions.moved_worktrees import follow_move
@@ -59,7 +59,9 @@ class Command(click.Command):
             return self._run(ctx)
         except Refusal as refusal:
             if not wants_json():
-                reword_for_caller(refusal)
+                refusal.shown = for_caller(refusal.shown)
+                if refusal.listed:
+                    refusal.message = refusal.cause + "".join(map(for_caller, refusal.listed))
             raise
         except click.UsageError as error:
             # click notes whose error it is only until the function returns, and a generator's

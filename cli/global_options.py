@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from cli.follow_ups import use_folder, use_options
+from cli.follow_ups import FOLLOW_UP_FOLDER, FOLLOW_UP_OPTIONS
 from tasks.core.errors import Refusal
 from tasks.core.files import current_folder
 from tasks.core.names import check_name
@@ -105,7 +105,7 @@ def chosen_workspace(*, must_exist: bool = True) -> Workspace:
     relink(workspace)
     options = ["--config", str(workspace.config_path)] if given("config") else []
     options += ["--db", printable_location(workspace.db)] if given("db") else []
-    use_options(click.get_current_context(), options)
+    click.get_current_context().meta[FOLLOW_UP_OPTIONS] = options
     return workspace
 
 
@@ -126,7 +126,7 @@ def _change_folder(context: click.Context, _option: click.Parameter, folder: Pat
         context.find_root().with_resource(chdir("."))
     os.chdir(folder)
     is_same_workspace = caller and caller.home == home_from(".")
-    use_folder(context, "" if is_same_workspace else str(current_folder()))
+    context.meta[FOLLOW_UP_FOLDER] = "" if is_same_workspace else str(current_folder())
 
 
 def changed_folder() -> bool:
