@@ -66,7 +66,7 @@ def _answers(client: str) -> Iterator[str]:
         from cli.hooks.answers import ANSWERS
 
         if answer := ANSWERS.get(event.hook_event_name):
-            yield from answer(Agent(client, event, actor()))
+            yield from answer(Agent(client, event, actor())) or ()
 
 
 def _folder_of_agent(client: str, event: HookEvent) -> str:

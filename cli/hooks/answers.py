@@ -90,15 +90,13 @@ def _working(agent: Agent) -> Iterator[str]:
         mail.record_shown(agent.actor)
 
 
-def _asking_permission(agent: Agent) -> Iterator[str]:
+def _asking_permission(agent: Agent) -> None:
     agent.report(Activity.WAITING)
-    yield from ()
 
 
-def _interrupted(agent: Agent) -> Iterator[str]:
+def _interrupted(agent: Agent) -> None:
     """Record that Escape was pressed, which also takes away a prompt. Only Codex reports it."""
     agent.report(Activity.IDLE)
-    yield from ()
 
 
 def _stop(agent: Agent) -> Iterator[str]:
@@ -139,21 +137,20 @@ def _loose_work(actor: Actor, task: TaskFacts) -> tuple[str, str] | None:
     return None
 
 
-def _stopped_by_an_error(agent: Agent) -> Iterator[str]:
+def _stopped_by_an_error(agent: Agent) -> None:
     """Record a usage limit, or another error of the model's API. Only Claude Code reports it."""
     if not agent.event.agent_id:
         agent.report(Activity.IDLE, agent.event.error_code)
-    yield from ()
 
 
-def _session_end(agent: Agent) -> Iterator[str]:
+def _session_end(agent: Agent) -> None:
     forget_conversation(agent.event.session_id)
     if agent.session:
         end_session(agent.actor, agent.session_id)
-    yield from ()
 
 
-ANSWERS: dict[str, Callable[[Agent], Iterator[str]]] = {
+# Those that return None only record, and have nothing to say.
+ANSWERS: dict[str, Callable[[Agent], Iterator[str] | None]] = {
     "SessionStart": _session_start,
     "UserPromptSubmit": _working,
     "PreToolUse": _before_an_edit,
