@@ -48,11 +48,11 @@ class Client(NamedTuple):
 
 
 def _claude_files(workspace: Workspace) -> dict[str, Rewrite]:
-    def settings(wanted: bool, table: Table) -> None:
+    def settings(table: Table, wanted: bool) -> None:
         events = _EVENTS | {"PostToolUseFailure": 30, "StopFailure": 30}
-        _edit_hooks("claude", events, "Edit|Write|MultiEdit|NotebookEdit", wanted, table)
+        _edit_hooks("claude", events, "Edit|Write|MultiEdit|NotebookEdit", table, wanted)
         _edit_paths(
-            ["sandbox", "filesystem", "allowWrite"], store_folders(workspace), wanted, table
+            ["sandbox", "filesystem", "allowWrite"], store_folders(workspace), table, wanted
         )
 
     def guide(text: str, wanted: bool) -> str:
@@ -61,33 +61,27 @@ def _claude_files(workspace: Workspace) -> dict[str, Rewrite]:
         return text if is_there else with_section(text, "@AGENTS.md" if wanted else "")
 
     return {
-        ".claude/settings.json": lambda text, wanted: edit_json(text, partial(settings, wanted)),
-        ".mcp.json": lambda text, wanted: edit_json(
-            text, partial(_edit_server, "mcpServers", _SERVER, wanted)
-        ),
+        ".claude/settings.json": partial(edit_json, settings),
+        ".mcp.json": partial(edit_json, partial(_edit_server, "mcpServers", _SERVER)),
         "CLAUDE.md": guide,
     }
 
 
 def _codex_files(workspace: Workspace) -> dict[str, Rewrite]:
-    def config(wanted: bool, table: Table) -> None:
-        _edit_server("mcp_servers", _CODEX_SERVER, wanted, table)
+    def config(table: Table, wanted: bool) -> None:
+        _edit_server("mcp_servers", _CODEX_SERVER, table, wanted)
         keys, needed = ["sandbox_workspace_write", "writable_roots"], commit_folders(workspace)
-        _edit_paths(keys, [*store_folders(workspace), *needed], wanted, table)
+        _edit_paths(keys, [*store_folders(workspace), *needed], table, wanted)
         # A repository can change how it keeps refs, and the sandbox fails to start on a file.
         git_dir = workspace.git_dir
         of_any_format = [git_dir / name for name in (*_REF_FILES, *_REFTABLE) if git_dir]
-        _edit_paths(
-            keys, [folder for folder in of_any_format if folder not in needed], False, table
-        )
+        unneeded = [folder for folder in of_any_format if folder not in needed]
+        _edit_paths(keys, unneeded, table, wanted=False)
 
-    def hooks(text: str, wanted: bool) -> str:
-        events = _EVENTS | {"Interrupt": 3}
-        return edit_json(text, partial(_edit_hooks, "codex", events, "apply_patch", wanted))
-
+    hooks = partial(_edit_hooks, "codex", _EVENTS | {"Interrupt": 3}, "apply_patch")
     return {
-        ".codex/hooks.json": hooks,
-        ".codex/config.toml": lambda text, wanted: edit_toml(text, partial(config, wanted)),
+        ".codex/hooks.json": partial(edit_json, hooks),
+        ".codex/config.toml": partial(edit_toml, config),
     }
 
 
@@ -136,7 +130,7 @@ def commit_folders(workspace: Workspace) -> list[Path]:
 
 
 def _edit_hooks(
-    client: str, events: dict[str, int], edits: str, wanted: bool, table: Table
+    client: str, events: dict[str, int], edits: str, table: Table, wanted: bool
 ) -> None:
     """Add or remove Fairway's hooks. An existing hook keeps its owner's changes."""
     call = f"fairway hook {client}"
@@ -170,11 +164,11 @@ def _edit_hooks(
         change(table, ["hooks", event], list, partial(update, event))
 
 
-def _edit_server(key: str, server: dict[str, Any], wanted: bool, table: Table) -> None:
+def _edit_server(key: str, server: dict[str, Any], table: Table, wanted: bool) -> None:
     change(table, [key, "fairway"], dict, lambda own: (own or server) if wanted else {})
 
 
-def _edit_paths(keys: list[str], folders: list[Path], wanted: bool, table: Table) -> None:
+def _edit_paths(keys: list[str], folders: list[Path], table: Table, wanted: bool) -> None:
     """Add or remove this clone's folders. Another's stay, since a client skips missing ones."""
     own = list(map(str, folders))
 

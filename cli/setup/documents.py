@@ -9,12 +9,12 @@ from typing import Any
 import tomlkit
 
 Table = MutableMapping[str, Any]
-Edit = Callable[[Table], None]
+Edit = Callable[[Table, bool], None]  # adds Fairway's parts if they are wanted, or takes them out
 
 _START, _END = "<!-- fairway:start -->", "<!-- fairway:end -->"
 
 
-def edit_json(text: str, edit: Edit) -> str:
+def edit_json(edit: Edit, text: str, wanted: bool) -> str:
     """Return the edited JSON, or the same text if the edit changes nothing.
 
     Raise ValueError if the text cannot be read whole.
@@ -24,22 +24,22 @@ def edit_json(text: str, edit: Edit) -> str:
     )
     if not isinstance(document, dict):
         raise ValueError("it is not a JSON object")
-    edit(document)
+    edit(document, wanted)
     if document == before:
         return text
     indent = found[1] if (found := re.search(r"(?m)^([ \t]+)\S", text)) else "  "
     return json.dumps(document, indent=indent, ensure_ascii=False) + "\n" if document else ""
 
 
-def edit_toml(text: str, edit: Edit) -> str:
-    document, wanted = tomlkit.parse(text), tomllib.loads(text)
-    edit(wanted)
-    if wanted == tomllib.loads(text):
+def edit_toml(edit: Edit, text: str, wanted: bool) -> str:
+    document, expected = tomlkit.parse(text), tomllib.loads(text)
+    edit(expected, wanted)
+    if expected == tomllib.loads(text):
         return text
-    edit(document)
+    edit(document, wanted)
     edited = tomlkit.dumps(document).strip("\n")
     # A table that is put after a dotted key would swallow the keys below it.
-    if _without_empty(tomllib.loads(edited)) != _without_empty(wanted):
+    if _without_empty(tomllib.loads(edited)) != _without_empty(expected):
         raise ValueError("other settings would move. Write its dotted keys as [tables]")
     return f"{edited}\n" if edited.strip() else ""
 
