@@ -11,7 +11,7 @@ from tasks.actions.crew import pause_client
 from tasks.core import times
 from tasks.core.child import Forked
 from tasks.models import CrewRun
-from tasks.models.crew import StepEnding, StepKind
+from tasks.models.crew import StepEnding
 from tasks.records.crew import StepRow, short_client
 from tasks.workspace.config import Crew
 
@@ -89,8 +89,7 @@ class Roster:
     def _state_of(self, agent: Agent) -> AgentState:
         name, client = agent.name, agent.client
         if job := self.running.get(name):
-            label = StepKind(job.due.kind).label
-            return AgentState(name, client, label, job.due.task_id, job.since)
+            return AgentState(name, client, job.due.kind.label, job.due.task_id, job.since)
         if until := self._paused.get(client):
             return AgentState(name, client, f"paused until {until.astimezone():%H:%M}")
         return AgentState(name, client, "stopped" if client in self.dropped else "idle")

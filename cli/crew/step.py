@@ -2,8 +2,9 @@
 
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
@@ -130,18 +131,11 @@ def _run_agent(
         return _Stop(StepEnding.UNUSABLE, cause)
     started = heard = time.monotonic()
 
-    def hear(data: bytes) -> None:
+    def hear(read: Callable[[bytes], None], data: bytes) -> None:
         nonlocal heard
         heard = time.monotonic()
         log.add(data)
-
-    def read(data: bytes) -> None:
-        hear(data)
-        usage.add(data)
-
-    def read_errors(data: bytes) -> None:
-        hear(data)
-        usage.add_errors(data)
+        read(data)
 
     def reason_to_end() -> _Stop | None:
         nonlocal heard
@@ -163,8 +157,8 @@ def _run_agent(
             child = Child(
                 argv,
                 stdin=source,
-                stdout=read,
-                stderr=read_errors,
+                stdout=partial(hear, usage.add),
+                stderr=partial(hear, usage.add_errors),
                 cwd=folder,
                 env=environment,
                 locks=job.locks,

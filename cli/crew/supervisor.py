@@ -30,7 +30,7 @@ from tasks.core.errors import Refusal, warn
 from tasks.core.text import a_few
 from tasks.git.branches import main_branch
 from tasks.models import CrewRun, Event, Step, StepStart
-from tasks.models.crew import Ended, StepKind
+from tasks.models.crew import Ended
 from tasks.records.crew import short_client, step_rows
 from tasks.records.crew_runs import work_left
 from tasks.store.connection import Watcher, last_event_id, release_connection
@@ -171,7 +171,7 @@ class Supervisor:
         roster.running[agent.name] = Running(step, self._fork(partial(take_step, job)), times.now())
         self._started += 1
         self._chores.note_work()
-        self._display.say(f"{step.task_id} {agent.name}: {StepKind(step.kind).label}")
+        self._display.say(f"{step.task_id} {agent.name}: {step.kind.label}")
         return True
 
     def _fork(self, work: Callable[[], object]) -> Forked:
