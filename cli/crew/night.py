@@ -14,7 +14,7 @@ from typing import TextIO
 
 from django.conf import settings
 from django.utils.formats import get_format
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from cli.crew.agents import (
     Agent,
@@ -114,7 +114,7 @@ def dry_run(limits: Crew, until: datetime | None) -> Night:
         if step.task_id not in first and (able := [agent for agent in free if agent.takes(step)]):
             free.remove(able[0])
             first[step.task_id] = FirstStep(step.task_id, step.kind, step.role, able[0].name)
-    return Night(*_plan(agents, limits, until), first_steps=[*first.values()])
+    return structs.replace(_planned(agents, limits, until), first_steps=[*first.values()])
 
 
 def run_night(
@@ -159,10 +159,10 @@ def run_night(
         with suppress(Refusal):
             Context().run(record_loosened_rules, CREW)
         _wind_up(display)
-        plan, summary = _plan(agents, limits, until), catch_up(run.created_at)
+        night, summary = _planned(agents, limits, until), catch_up(run.created_at)
     spend = spend_of(supervisor.roster.steps)
-    return Night(
-        *plan,
+    return structs.replace(
+        night,
         ended=ended,
         reason=reason,
         steps=spend.steps,
@@ -216,16 +216,14 @@ def _checked_agents() -> list[Agent]:
     return agents
 
 
-def _plan(
-    agents: list[Agent], limits: Crew, until: datetime | None
-) -> tuple[list[AgentRow], Limits]:
+def _planned(agents: list[Agent], limits: Crew, until: datetime | None) -> Night:
     most_usd, rows = min(limits.budget_usd, limits.task_budget_usd), []
     for agent in agents:
         git_folder = Path(current_workspace().git_dir or "", "worktrees", f"crew-{agent.name}")
         command = ShellCommand(command_line(agent.settings, git_folder, most_usd))
         role = "" if agent.is_default else agent.settings.role
         rows.append(AgentRow(agent.name, role, agent.client, mask(command)))
-    return rows, Limits(
+    shown = Limits(
         limits.budget_usd,
         limits.task_budget_usd,
         limits.max_tokens,
@@ -236,6 +234,7 @@ def _plan(
         limits.check_wrapper,
         until,
     )
+    return Night(rows, shown)
 
 
 def _new_run(agents: list[Agent], limits: Crew, until: datetime | None) -> CrewRun:
