@@ -13,14 +13,13 @@ import click
 from msgspec import Struct
 
 from cli.command import command
-from cli.crew.night import dry_run
+from cli.crew.night import dry_run, serving_dashboard
 from cli.demo import generated
 from cli.demo.project import create_project, inside, run_quietly
 from cli.global_options import given, wants_json
 from cli.main import run
 from cli.options import listen_option
 from cli.output import print_text
-from cli.up.dashboard import serving_dashboard
 from tasks.core.child import outliving_interrupts
 from tasks.core.errors import Refusal, suggest
 from tasks.models import Task

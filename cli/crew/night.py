@@ -1,6 +1,7 @@
 """One run of the crew from its start to its end, and what a dry run shows of it."""
 
 import gc
+import json
 import os
 import signal
 import time
@@ -28,8 +29,9 @@ from cli.crew.clients import command_line, install_fairway_command, refuse_a_sto
 from cli.crew.display import Display, showing
 from cli.crew.step import finish_abandoned
 from cli.crew.supervisor import Locks, Supervisor
-from cli.up.dashboard import serving_dashboard
 from cli.up.rounds import send_what_is_due
+from cli.up.supervisor import python_running
+from fairway_site.listening import Listening
 from notifications.reports.catch_up import CatchUp, catch_up
 from notifications.waits.facts import RuleContext
 from recipes.loop.steps import open_work, steps_to_finish
@@ -39,7 +41,7 @@ from tasks.actions.logged_runs import checked_wrapper
 from tasks.actions.sync import sync, sync_if_possible
 from tasks.actions.worktrees.kept import forget_saved_work, kept_worktrees, make_ready
 from tasks.core import times
-from tasks.core.child import outliving_interrupts
+from tasks.core.child import Tethered, outliving_interrupts
 from tasks.core.errors import Refusal, ShellCommand, warn
 from tasks.core.files import is_locked, locked, write_file
 from tasks.core.git_process import without_hooks
@@ -58,7 +60,7 @@ from tasks.store.prepared import prepare_all
 from tasks.store.transaction import record_loosened_rules
 from tasks.workspace.actors import CREW, Actor
 from tasks.workspace.config import Crew
-from tasks.workspace.current import current_workspace
+from tasks.workspace.current import current_config, current_workspace
 
 _ALWAYS_STOP = (signal.SIGINT, signal.SIGTERM)
 _LOADED_LATE = ("pathspec", "psutil", "re2")
@@ -172,6 +174,24 @@ def run_night(
         main_moved=main_moved,
         summary=summary,
     )
+
+
+@contextmanager
+def serving_dashboard(listen: str | None) -> Iterator[str]:
+    """Serve the dashboard, and yield its URL. If the config's port is taken, it uses a free one.
+
+    It has a process of its own, because the crew forks and so can have no threads.
+    """
+    usual = current_config().dashboard.listen
+    listening = Listening.at(listen) if listen else Listening.preferably_at(usual)
+    with listening.listener as listener:
+        settings = json.dumps({"listen": listening.address, "listener": listener.fileno()})
+        command = python_running("cli.up.parts", "dashboard", settings)
+        process, url = Tethered(command, passed=[listener.fileno()], own_group=True), listening.url
+    try:
+        yield url
+    finally:
+        process.stop()
 
 
 def _load_for_steps() -> None:
