@@ -112,10 +112,13 @@ class ParentCommand(Command, _Commands):
     def __init__(self, name: str, callback: Callable[..., Any], **settings: Any) -> None:
         @wraps(callback)
         def unless_another_runs(**options: Any) -> Any:
-            return None if click.get_current_context().invoked_subcommand else callback(**options)
+            if click.get_current_context().invoked_subcommand:
+                return None  # Its options, which may choose the store, have not been read yet.
+            open_store()
+            return callback(**options)
 
         settings |= {"invoke_without_command": True, "subcommand_metavar": "[COMMAND]"}
-        super().__init__(name, callback=unless_another_runs, **settings)
+        super().__init__(name, callback=unless_another_runs, store=False, **settings)
 
     def show(self, result: Any) -> int:
         return result if click.get_current_context().invoked_subcommand else super().show(result)

@@ -23,6 +23,15 @@ def test_global_options_work_before_and_after_the_command(fairway):
     assert fairway("record", "handoff", *note)["actor"] == "operator"
 
 
+def test_a_command_below_another_command_opens_the_store_itself(
+    fairway, workspace, tmp_path_factory, monkeypatch
+):
+    fairway("add", "--title", "x")
+    monkeypatch.chdir(tmp_path_factory.mktemp("outside"))
+    assert fairway.text("crew", "log", "--help").status == 0
+    assert fairway.refused("crew", "log", "T-1", "-C", str(workspace.root))["code"] == "no_steps"
+
+
 def test_the_environment_gives_the_role_and_the_session(fairway, monkeypatch):
     monkeypatch.setenv("FAIRWAY_ROLE", "builder")
     monkeypatch.setenv("FAIRWAY_SESSION", "one")
