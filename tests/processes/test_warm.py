@@ -16,7 +16,7 @@ import pytest
 from cli.main import all_commands
 from cli.warm.server import WARM, runs_warm
 from tasks.models import Task
-from tests.support.cli import FAIRWAY, finish, spawn
+from tests.support.cli import FAIRWAY, ROOT, finish, spawn
 from tests.support.up import children_of, is_running, running
 from tests.support.waiting import eventually
 
@@ -143,8 +143,9 @@ def test_a_signal_to_the_caller_ends_the_command(up, sent, status):
 
 
 # A caller that gets no turn between handing over its streams and Ctrl-C.
-LATE_CALLER = """
+LATE_CALLER = f"""
 import os, signal, sys
+sys.path.insert(0, {str(ROOT)!r})
 from fairway_site.warm import caller
 offer = caller._offer
 def late(*args):
