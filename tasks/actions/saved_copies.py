@@ -6,10 +6,12 @@ from pathlib import Path
 
 from tasks import git
 from tasks.actions.take_over import left_folder
+from tasks.actions.worktrees.kept import saved_refs
 from tasks.actions.worktrees.managing import Pruned
 from tasks.actions.worktrees.own_files import replaced_folder
 from tasks.core.structs import Listing, listing
 from tasks.git.submodules import rescued_folder
+from tasks.models import Step
 from tasks.records.backlog import unfinished
 
 
@@ -28,13 +30,26 @@ def prune_saved(*, force: bool = False, dry_run: bool = False) -> Listing[Pruned
         if not (reason or dry_run):
             shutil.rmtree(folder)
         pruned.append(Pruned(str(folder), not reason, reason, files))
-    return listing(pruned)
+    return listing([*pruned, *_prune_saved_by_the_crew(dry_run=dry_run)])
+
+
+def _prune_saved_by_the_crew(*, dry_run: bool) -> Iterator[Pruned]:
+    for ref, step in saved_refs(Step.objects.order_by("id")).items():
+        reason = _why_its_task_keeps_it(step.task_id)
+        files = git.listed_by("diff-tree", "-r", "-z", "--name-only", f"{ref}^", ref, "--")
+        if not (reason or dry_run):
+            git.git("update-ref", "-d", ref)
+        yield Pruned(ref, not reason, reason, files)
+
+
+def _why_its_task_keeps_it(task_id: str) -> str:
+    is_open = unfinished().filter(id=task_id).exists()
+    return f"It is work on {task_id}, which is not finished." if is_open else ""
 
 
 def _why_it_stays(folder: Path, *, force: bool) -> str:
     if folder.parent == left_folder():
-        is_open = unfinished().filter(id=folder.name).exists()
-        return f"It is work on {folder.name}, which is not finished." if is_open else ""
+        return _why_its_task_keeps_it(folder.name)
     if folder.parent == replaced_folder():
         name = folder.name.rpartition("-")[0]
         is_in_use = any(path.name == name for path in git.worktrees())

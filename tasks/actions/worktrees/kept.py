@@ -12,6 +12,8 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from django.db.models import Exists, OuterRef, QuerySet
+
 from tasks import git
 from tasks.actions.worktrees.folders import one_at_a_time
 from tasks.actions.worktrees.making import discard_half_made, make_worktree
@@ -28,7 +30,9 @@ from tasks.git.submodules import stage_everything
 from tasks.git.unsaved import unsaved_work
 from tasks.models import Step, Task
 from tasks.models.crew import BUILDING, StepEnding, StepOutcome
+from tasks.models.proof import LandingMethod
 from tasks.records.crew import crew_folder
+from tasks.records.landings import standing_landings
 from tasks.workspace.config import DONE
 from tasks.workspace.current import current_workspace
 
@@ -225,11 +229,19 @@ def _parents(commit: str) -> list[str]:
     return git.git("rev-list", "--parents", "-1", commit, "--", ok=(0, 128)).split()[1:]
 
 
+def saved_refs(steps: QuerySet[Step]) -> dict[str, Step]:
+    """Return those of the steps whose saved work is still in this clone, by its ref."""
+    if not (named := {f"{SAVED_REFS}{step.start_id}": step for step in steps.exclude(saved="")}):
+        return {}
+    refs = {*git.git("for-each-ref", "--format=%(refname)", SAVED_REFS).split()}
+    return {ref: step for ref, step in named.items() if ref in refs}
+
+
 def forget_saved_work() -> None:
-    """Delete what was saved for the tasks that are done."""
-    refs = git.git("for-each-ref", "--format=%(refname)", SAVED_REFS).split()
-    done = Step.objects.filter(task__status=DONE).exclude(saved="").values_list("start", flat=True)
-    if needless := {*refs} & {f"{SAVED_REFS}{start}" for start in done}:
+    """Delete what steps saved for the tasks that are done, if git has since shown them to land."""
+    later = standing_landings().filter(task=OuterRef("task"), id__gt=OuterRef("id"))
+    has_landed = Exists(later.exclude(how=LandingMethod.REPORTED))
+    if needless := saved_refs(Step.objects.filter(has_landed, task__status=DONE)):
         git.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in needless))
 
 

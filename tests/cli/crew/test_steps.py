@@ -9,6 +9,7 @@ import time_machine
 
 from cli.crew.step import finish_abandoned
 from tasks.actions.crew import start_step
+from tasks.actions.worktrees.kept import forget_saved_work
 from tasks.core import times
 from tasks.models import StepStart
 from tasks.workspace.actors import Actor
@@ -248,6 +249,42 @@ def test_an_agent_that_takes_over_from_the_crew_gets_its_saved_work(running):
     [command] = [line for line in step["text"].splitlines() if " restore " in line]
     subprocess.run(command, shell=True, check=True)
     assert Repo(step["worktree"]).git("status", "--porcelain") == "?? src/new.py"
+
+
+def saved_refs(crew):
+    forget_saved_work()
+    return crew.shop.main.git("for-each-ref", "--format=%(refname)", "refs/fairway/saved/").split()
+
+
+def test_saved_work_is_forgotten_once_its_task_has_landed(running):
+    running.take("echo new > src/new.py")
+    running.build()
+    running.approve()
+    running.end()
+    assert len(saved_refs(running)) == 1
+    running.shop.main.git("merge", "--ff-only", "t-1-work")
+    running.shop("sync")
+    assert (running.shop.task()["status"], saved_refs(running)) == ("done", [])
+
+
+def test_saved_work_that_never_landed_stays_until_it_is_pruned(running):
+    def prune(options=""):
+        [row] = running.shop(f"worktree prune --saved {options}")["items"]
+        assert (row["path"], row["ignored_files"]) == (ref, ["src/new.py"])
+        return row["removed"]
+
+    running.take("echo new > src/new.py")
+    [ref] = saved_refs(running)
+    assert not prune("--force")
+    with running.step() as step:
+        (step.tree.path / "src/new.py").unlink()
+        step("submit --no-change --summary Nothing")
+    running.approve()
+    running.end()
+    running.shop("sync")
+    assert (running.shop.task()["status"], saved_refs(running)) == ("done", [ref])
+    assert (prune("--dry-run"), saved_refs(running)) == (True, [ref])
+    assert (prune(), saved_refs(running)) == (True, [])
 
 
 def test_no_step_starts_with_settings_that_an_agent_left(crew):
