@@ -12,8 +12,7 @@ from notifications.waits.structs import (
     LiveWindow,
     Phase,
 )
-from tasks.actions.escalations import guard_escalated
-from tasks.actions.guards import is_own_work
+from tasks.actions.guards import guard_escalated, is_own_work
 from tasks.actions.landing import accept_revert
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import COORDINATOR, check_name

@@ -18,6 +18,7 @@ from tasks.models.crew import StepKind
 from tasks.records.backlog import is_a_person, is_role, unfinished, value_of
 from tasks.records.contract import POINTERS, TERMS, Loosening, loosens
 from tasks.records.crew import is_built_by_the_crew, rules_file, running_crew, steps_lock
+from tasks.records.escalations import escalation_of
 from tasks.records.holders import contributors_of, describe_holder, has_lost
 from tasks.records.lanes import base_of
 from tasks.records.parents import reasons_to_decide
@@ -193,6 +194,16 @@ def guard_step(actor: Actor, task: Task) -> None:
     """Refuse a step of the crew that would claim or hand in another task than its own."""
     if isinstance(actor, StepActor) and actor.builds != task.id:
         raise Refusal("not_yours", f"This step was not started to build {task.id}.")
+
+
+def guard_escalated(actor: Actor, task: Task) -> None:
+    """Refuse anybody but the coordinator, if the task is escalated."""
+    if escalation_of(task) and not may_close_by_hand(actor, task):
+        raise Refusal(
+            "not_coordinator",
+            f"{task.id} is escalated, and only the coordinator can decide how it goes on.",
+            suggest("next", as_=actor.named_role),
+        )
 
 
 def guard_submission(actor: Actor, task: Task) -> None:

@@ -7,13 +7,14 @@ from django.db.models import Q
 from tasks import git
 from tasks.actions.closing import check_override, closing_facts, finishes, refuse_pending_handbacks
 from tasks.actions.edit import edit
-from tasks.actions.escalations import allow_more_rounds, guard_escalated
 from tasks.actions.guards import (
     guard_edit,
+    guard_escalated,
     guard_move,
     guard_rules,
     guard_submission,
     hiding_fields,
+    may_close_by_hand,
 )
 from tasks.actions.record_verdict import (
     carry_approvals,
@@ -28,10 +29,11 @@ from tasks.core.structs import row_of
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
 from tasks.git.changes import missing_branch
-from tasks.models import Event, Handoff, Review, StatusChange, Submission, Task
+from tasks.models import Checkpoint, Event, Handoff, Review, StatusChange, Submission, Task
 from tasks.models.event import NOTIFIED
-from tasks.models.facts import Purpose
+from tasks.models.facts import ESCALATED, CheckpointKind, CheckpointState, Purpose
 from tasks.records.backlog import TaskRow, check_status, get_task, is_finished, task_row
+from tasks.records.escalations import escalation_of
 from tasks.records.facts import HandoffRow, RoutedReview, reviews_of
 from tasks.records.reviews import awaited_domains, needed_domains
 from tasks.store.transaction import Writer, write
@@ -147,6 +149,25 @@ def _check_move(task: Task, status: str, reason: str, reopen: bool) -> None:
             "reason_required",
             f"Blocking {task.id} needs --reason.",
             suggest("set-status", task.id, BLOCKED, reason=Placeholder.WHY, reopen=reopen),
+        )
+
+
+def allow_more_rounds(writer: Writer, task: Task, summary: str, *, not_for: str = "") -> None:
+    """End the task's escalation, if it has one and the coordinator is acting.
+
+    `next` will not give the task to the seat `not_for`.
+    """
+    if escalation_of(task) and may_close_by_hand(writer.actor, task):
+        writer.append(
+            Checkpoint(
+                task=task,
+                kind=CheckpointKind.WAIT_ACK,
+                state=CheckpointState.DONE,
+                label=ESCALATED,
+                owner=writer.actor.role,
+                target=not_for,
+                summary=summary,
+            )
         )
 
 

@@ -6,8 +6,7 @@ from msgspec import Struct, structs
 
 from tasks import git
 from tasks.actions.check import find_target, named_or_current_task, run_checks, update_submodules_of
-from tasks.actions.escalations import guard_escalated
-from tasks.actions.guards import guard_submission
+from tasks.actions.guards import guard_escalated, guard_submission
 from tasks.actions.status import send_for_review
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_process import GitError, without_hooks

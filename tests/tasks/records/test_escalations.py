@@ -2,7 +2,7 @@
 
 import pytest
 
-from tasks.actions.escalations import allow_more_rounds
+from tasks.actions.status import allow_more_rounds
 from tasks.models import CrewEscalation, QueueResult, QueueRun, Review, Submission
 from tasks.records.backlog import get_task
 from tasks.records.escalations import escalated_tasks, escalation_of
