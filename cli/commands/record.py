@@ -25,6 +25,7 @@ from tasks.actions.record import (
     record_checkpoint,
     record_evidence,
     record_handoff,
+    record_landed,
     record_review,
     retract_evidence,
 )
@@ -126,8 +127,6 @@ def landed(task_id: str, commit: str) -> LandingRow:
 
     That is one whose merge was resolved by hand. It closes nothing by itself.
     """
-    from tasks.actions.landing import record_landed
-
     return record_landed(actor(), task_id, commit=commit)
 
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from notifications.waits.recording import record_handback, record_notification, supersede_handback
-from tasks.actions.landing import record_landed
 from tasks.actions.record import (
     record_checkpoint,
     record_evidence,
     record_handoff,
+    record_landed,
     record_review,
     retract_evidence,
 )

@@ -50,7 +50,6 @@ _LIMITS = {value for name, value in vars(resource).items() if name.startswith("R
 _LOADED_LATE = [
     "cli.hooks.answers",
     "recipes.context.packs.refresh",
-    "tasks.actions.landing",
     "tasks.actions.sync",
     "tasks.work.rounds",
     "difflib",

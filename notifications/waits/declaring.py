@@ -13,7 +13,7 @@ from notifications.waits.structs import (
     Phase,
 )
 from tasks.actions.guards import guard_escalated, is_own_work
-from tasks.actions.landing import accept_revert
+from tasks.actions.status import accept_revert
 from tasks.core.errors import Refusal, suggest
 from tasks.core.names import COORDINATOR, check_name
 from tasks.core.text import require

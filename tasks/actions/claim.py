@@ -7,8 +7,7 @@ from tasks import git
 from tasks.actions.edit import edit
 from tasks.actions.guards import guard_move, guard_step
 from tasks.actions.lanes import join_lane
-from tasks.actions.restarting import refuse_a_stale_branch
-from tasks.actions.status import move
+from tasks.actions.status import move, refuse_a_stale_branch
 from tasks.core.errors import Refusal, ShellCommand, suggest, warn
 from tasks.core.git_process import GitError
 from tasks.core.names import check_name, refuse_credential

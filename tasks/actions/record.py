@@ -1,10 +1,11 @@
-"""Recording evidence, handoffs, reviews and checkpoints."""
+"""Recording evidence, handoffs, reviews, checkpoints and landings."""
 
 import math
 from collections.abc import Sequence
 from datetime import datetime
 from operator import attrgetter
 
+from tasks import git
 from tasks.actions.guards import (
     guard_approval,
     guard_loosenings,
@@ -17,12 +18,14 @@ from tasks.core.structs import row_of
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import counted, require
 from tasks.git import commit_name
+from tasks.git.branches import main_branch
 from tasks.models import (
     Checkpoint,
     Event,
     Evidence,
     Finding,
     Handoff,
+    Landing,
     MergeState,
     QueueResult,
     Retraction,
@@ -30,6 +33,7 @@ from tasks.models import (
 )
 from tasks.models.event import NOTIFIED
 from tasks.models.facts import SUPERSEDE_MARKER, CheckpointState, Purpose, Result, Verdict
+from tasks.models.proof import LandingMethod
 from tasks.records.backlog import get_task, is_finished
 from tasks.records.contract import PACKETS, Loosening
 from tasks.records.facts import (
@@ -42,6 +46,8 @@ from tasks.records.facts import (
     is_required_of_github,
     reviews_of,
 )
+from tasks.records.holders import latest_holding
+from tasks.records.landings import LandingRow
 from tasks.records.reviews import (
     approves,
     awaited_domains,
@@ -53,6 +59,7 @@ from tasks.records.reviews import (
 from tasks.store.transaction import write
 from tasks.verdict.git_snapshot import inspect_git
 from tasks.verdict.recorded import UNREAD_EVENTS
+from tasks.work.landing import reported_landing
 from tasks.workspace.actors import Actor, role_name
 from tasks.workspace.current import current_config
 
@@ -255,3 +262,28 @@ def record_checkpoint(
         writer.append(checkpoint)
         writer.changed.clear()  # No gate reads it, so the verdict need not be recorded again.
         return row_of(CheckpointRow, checkpoint)
+
+
+def record_landed(actor: Actor, task_id: str, *, commit: str) -> LandingRow:
+    """Record a landing that git cannot see for itself."""
+    task, main = get_task(task_id), main_branch()
+    found = git.resolve(git.check_ref(commit, "commit"))
+    if not main.has(found):
+        raise Refusal("not_on_main", f"{commit} is not a commit on {main.name}.")
+    holding = latest_holding(task)
+    if holding and git.contains(holding.commit, found):
+        message = (
+            f"{commit} was on {main.name} before {task.id} began, so it cannot have its change."
+        )
+        raise Refusal("not_its_landing", message)
+    seen = inspect_git(task)
+    landing = seen.landing
+    if not landing or landing.how == LandingMethod.REPORTED:
+        landing = reported_landing(task, found, seen.head)
+        warn(
+            f"Git does not show the change of {task.id} in that commit. So this closes nothing, "
+            "and a contributor cannot close it."
+        )
+    with write(actor) as writer:
+        same = Landing.objects.filter(task=task, commit=landing.commit, head=landing.head)
+        return row_of(LandingRow, same.first() or writer.append(landing))

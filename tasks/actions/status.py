@@ -14,34 +14,52 @@ from tasks.actions.guards import (
     guard_rules,
     guard_submission,
     hiding_fields,
+    is_own_work,
     may_close_by_hand,
 )
 from tasks.actions.record_verdict import (
     carry_approvals,
     follow_work,
     record_git_state,
+    record_revert,
     record_verdict,
 )
-from tasks.actions.restarting import notice_a_revert, restart_if_reverted
-from tasks.core.errors import Refusal, suggest, warn
+from tasks.core.errors import Refusal, ShellCommand, suggest, warn
 from tasks.core.git_process import GitError
+from tasks.core.names import numbered
 from tasks.core.structs import row_of
 from tasks.core.suggestions import Placeholder
 from tasks.core.text import a_few
+from tasks.git.branches import main_branch
 from tasks.git.changes import missing_branch
-from tasks.models import Checkpoint, Event, Handoff, Review, StatusChange, Submission, Task
+from tasks.models import (
+    Checkpoint,
+    Event,
+    FieldChange,
+    Handoff,
+    Lane,
+    Review,
+    StatusChange,
+    Submission,
+    Task,
+)
 from tasks.models.event import NOTIFIED
 from tasks.models.facts import ESCALATED, CheckpointKind, CheckpointState, Purpose
+from tasks.models.proof import Reverted
 from tasks.records.backlog import TaskRow, check_status, get_task, is_finished, task_row
 from tasks.records.escalations import escalation_of
 from tasks.records.facts import HandoffRow, RoutedReview, reviews_of
+from tasks.records.landings import latest_revert, open_reverts, was_reverted
 from tasks.records.reviews import awaited_domains, needed_domains
 from tasks.store.transaction import Writer, write
 from tasks.verdict.git_snapshot import GitSnapshot, inspect_git, unasked
 from tasks.work.commits import find_work
-from tasks.workspace.actors import Actor
+from tasks.work.reverts import RevertNews, keep_commits, revert_news
+from tasks.workspace.actors import Actor, suggest_as
 from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
 from tasks.workspace.current import current_config
+
+_REVERT_REASON = "Its change was reverted."
 
 
 def set_status(
@@ -261,3 +279,63 @@ def _request_text(task: Task, submission: Submission | None) -> str:
     if task.no_change:
         text += " It is meant to change no file."
     return f"{text}\n\n{submission.summary}".rstrip() if submission else text
+
+
+# A reverted task starts again, since merging its old branch would bring nothing back.
+
+
+def notice_a_revert(actor: Actor, task: Task) -> bool:
+    """Record a revert that no `sync` has seen, and return whether the task's change is gone."""
+    news = RevertNews()
+    with suppress(GitError):
+        news = revert_news(task)
+    if news.revert:
+        keep_commits(news.revert)
+        with write(actor) as writer:
+            record_revert(writer, task, news)
+    return Task.objects.filter(was_reverted(), id=task.id).exists()
+
+
+def restart_if_reverted(writer: Writer, task: Task, status: str) -> str:
+    """Part a reverted task from its old work and its holder. Return its next status."""
+    if not ((revert := latest_revert(task)) and revert.is_gone):
+        return status
+    writer.append(revert.followed_by(Reverted.REOPENED))
+    values = dict.fromkeys(["branch", "commit", "owner", "seat"], "")
+    if Lane.objects.filter(id__iexact=task.lane).exclude(branch="").exists():
+        values["lane"] = ""
+    task.no_change = False
+    edit(writer, task, values, reason=_REVERT_REASON)
+    if status == TODO or not current_config().states.permits(task.status, TODO):
+        return status
+    warn(f"{task.id} was reverted, so it goes back to {TODO}, to start on a new branch.")
+    return TODO
+
+
+def refuse_a_stale_branch(actor: Actor, task: Task, branch: str) -> None:
+    """Refuse to start a reverted task on its old branch, or on one from before the revert."""
+    revert = latest_revert(task)
+    if not (branch and revert and revert.state == Reverted.REOPENED) or task.branch:
+        return
+    main, head = main_branch(), git.resolve("HEAD")
+    left = FieldChange.objects.filter(task=task, field="branch", reason=_REVERT_REASON)
+    is_behind = main.has(revert.commit) and not git.contains(head, revert.commit)
+    if is_behind or branch in left.values_list("old", flat=True):
+        name = next(name for name in numbered(branch, 2) if name not in git.branch_heads())
+        switch = ["git", "switch", "--no-track", "--create", name, main.name]
+        raise Refusal(
+            "stale_branch",
+            f"{task.id} was reverted, and {branch} is from before that. "
+            f"Start it on a new branch from {main.name}.",
+            ShellCommand(switch, suggest_as(actor, "claim", task.id)),
+        )
+
+
+def accept_revert(writer: Writer, task: Task, reason: str) -> None:
+    """Let a reverted task's dependants go on without it. If it is still open, it is cancelled."""
+    if is_own_work(writer.actor, task):
+        message = f"Whoever worked on {task.id} cannot accept that it is gone. Ask the coordinator."
+        raise Refusal("own_override", message)
+    writer.append(open_reverts().get(task=task).followed_by(Reverted.ACCEPTED))
+    if not is_finished(task):
+        move(writer, task, CANCELLED, reason=reason or "Its change was reverted.")
