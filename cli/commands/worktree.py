@@ -7,13 +7,14 @@ import click
 from cli.command import Group
 from cli.follow_ups import follow_up
 from cli.output import Block, table_of
-from tasks.actions.saved_copies import prune_saved, saved_folders
 from tasks.actions.worktrees.managing import (
     Pruned,
     WorktreeRow,
     add_worktree,
     list_worktrees,
+    prune_saved,
     prune_worktrees,
+    saved_folders,
 )
 from tasks.core.errors import ShellCommand
 from tasks.core.structs import Listing

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tasks import git
 from tasks.actions.edit import edit
 from tasks.actions.lanes import rebind_lane
-from tasks.actions.worktrees.folders import one_at_a_time, reserved, reserving
+from tasks.actions.worktrees.folders import left_folder, one_at_a_time, reserved, reserving
 from tasks.actions.worktrees.making import place_to_take_over
 from tasks.actions.worktrees.setting_up import set_up
 from tasks.core import times
@@ -160,10 +160,6 @@ def _copy_of(task: Task, holding: Holding | None) -> Path:
 
 def _copies_folder(task: Task) -> Path:
     return left_folder() / task.id
-
-
-def left_folder() -> Path:
-    return current_workspace().safe_folder / "left"
 
 
 def _save_uncommitted(task: Task, worktree: Path) -> list[str]:

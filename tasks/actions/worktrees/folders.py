@@ -84,6 +84,16 @@ def _limit(folder: Path) -> ModeLimit | None:
     return limit_for(folder, current_workspace().folders)
 
 
+def left_folder() -> Path:
+    """Return where the uncommitted files of a holder that has gone are saved."""
+    return current_workspace().safe_folder / "left"
+
+
+def replaced_folder() -> Path:
+    """Return where the files that a set-up replaced are saved."""
+    return current_workspace().safe_folder / "replaced"
+
+
 # Taking turns among the processes of one machine. A lock ends with its process.
 
 

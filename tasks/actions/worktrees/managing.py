@@ -1,12 +1,15 @@
-"""Adding, listing and pruning worktrees."""
+"""Adding, listing and pruning worktrees, and pruning the work that was saved from them."""
 
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from tasks import git
-from tasks.actions.worktrees.folders import one_at_a_time, reserved
+from tasks.actions.worktrees.folders import left_folder, one_at_a_time, replaced_folder, reserved
+from tasks.actions.worktrees.kept import saved_refs
 from tasks.actions.worktrees.making import discard_half_made, half_made, make_worktree
 from tasks.actions.worktrees.own_files import own_files
 from tasks.actions.worktrees.setting_up import set_up, tear_down
@@ -23,8 +26,9 @@ from tasks.core.structs import Listing, listing
 from tasks.core.text import a_few
 from tasks.git.branches import main_branch
 from tasks.git.checkouts import is_ours, worktrees_root
+from tasks.git.submodules import rescued_folder
 from tasks.git.unsaved import unsaved_work
-from tasks.models import Holding, Session
+from tasks.models import Holding, Session, Step
 from tasks.records.backlog import ID_ORDER, unfinished
 from tasks.records.sessions import session_rows
 from tasks.work.landing import arrival
@@ -153,3 +157,59 @@ def _why_it_stays(row: WorktreeRow, starting: set[str]) -> str:
     if not main.has(head) and not arrival(head, main):
         return "has commits that have not landed"
     return ""
+
+
+# The copies that Fairway made of work which would have been lost
+
+
+def saved_folders() -> list[Path]:
+    """Return each saved copy. An agent can write there, so no link is followed."""
+    places = (left_folder(), replaced_folder(), rescued_folder())
+    found = (path for place in places if not place.is_symlink() for path in sorted(place.glob("*")))
+    return [path for path in found if path.is_dir() and not path.is_symlink()]
+
+
+def prune_saved(*, force: bool = False, dry_run: bool = False) -> Listing[Pruned]:
+    """Delete the copies whose task is finished, or whose worktree has gone."""
+    pruned = []
+    for folder in saved_folders():
+        reason, files = _why_a_copy_stays(folder, force=force), sorted(_files_in(folder))
+        if not (reason or dry_run):
+            shutil.rmtree(folder)
+        pruned.append(Pruned(str(folder), not reason, reason, files))
+    return listing([*pruned, *_prune_saved_by_the_crew(dry_run=dry_run)])
+
+
+def _prune_saved_by_the_crew(*, dry_run: bool) -> Iterator[Pruned]:
+    for ref, step in saved_refs(Step.objects.order_by("id")).items():
+        reason = _why_its_task_keeps_it(step.task_id)
+        files = git.listed_by("diff-tree", "-r", "-z", "--name-only", f"{ref}^", ref, "--")
+        if not (reason or dry_run):
+            git.git("update-ref", "-d", ref)
+        yield Pruned(ref, not reason, reason, files)
+
+
+def _why_its_task_keeps_it(task_id: str) -> str:
+    is_open = unfinished().filter(id=task_id).exists()
+    return f"It is work on {task_id}, which is not finished." if is_open else ""
+
+
+def _why_a_copy_stays(folder: Path, *, force: bool) -> str:
+    if folder.parent == left_folder():
+        return _why_its_task_keeps_it(folder.name)
+    if folder.parent == replaced_folder():
+        name = folder.name.rpartition("-")[0]
+        is_in_use = any(path.name == name for path in git.worktrees())
+        return f"It is from the worktree {name}, which is still there." if is_in_use else ""
+    if force:
+        return ""
+    return "It has commits of submodules that main may point at. Push them, and then use --force."
+
+
+def _files_in(folder: Path) -> Iterator[str]:
+    """Yield the saved files by their paths in the worktree. A submodule's repository has none."""
+    if folder.parent == rescued_folder():
+        return
+    # A task has a copy from each of its earlier holders.
+    for top in folder.iterdir() if folder.parent == left_folder() else [folder]:
+        yield from (str(path.relative_to(top)) for path in top.rglob("*") if not path.is_dir())

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from tasks.actions.worktrees.folders import replaced_folder
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import read_json, write_json
 from tasks.core.git_folders import own_git_dir
@@ -83,10 +84,6 @@ def saving_own_files(worktree: Path) -> Iterator[None]:
                     del held[path]
         if held:
             _save(worktree, held)
-
-
-def replaced_folder() -> Path:
-    return current_workspace().safe_folder / "replaced"
 
 
 def _save(worktree: Path, contents: dict[str, bytes]) -> None:
