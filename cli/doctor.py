@@ -13,8 +13,7 @@ from cli.output import as_refusal
 from cli.setup.clients import CLIENTS, clients_set_up_in
 from cli.setup.repository import checkout_of, ignored_among, rewrites, to_copy
 from notifications.delivery.notifiers import obstacle
-from notifications.delivery.transports import tmux
-from notifications.delivery.transports.base import TransportError
+from notifications.delivery.transports import TransportError, tmux
 from notifications.trackers.github.following import repository_of
 from notifications.trackers.memo import load_memo
 from notifications.trackers.sync import age_text

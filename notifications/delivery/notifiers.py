@@ -7,19 +7,20 @@ from importlib import import_module
 
 from msgspec import Struct
 
-from notifications.delivery.prompts import render_prompt
-from notifications.delivery.transports.base import LONGEST_RETRY, TransportError
-from notifications.waits.facts import RuleContext
+from notifications.delivery.transports import LONGEST_RETRY, TransportError
+from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.ledger import facts_of
 from notifications.waits.recording import classify, open_handback
+from notifications.waits.reviews import review_waits
 from tasks.core.errors import Refusal, suggest
 from tasks.core.privacy import has_credential
 from tasks.core.structs import Listing, listing
+from tasks.core.templates import render_text
 from tasks.models import Event
 from tasks.models.deliveries import Notification, State
 from tasks.records.backlog import get_task
 from tasks.records.dates import CLOCK_SKEW
-from tasks.records.reviews import signature
+from tasks.records.reviews import ask_for_review, signature
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Actor, role_name
 from tasks.workspace.config import Notifier, NotifierMode, NotifierTemplate, NotifierType
@@ -127,6 +128,27 @@ def send(
         _update_notice(notice, writer.append(outcome))
     notice.reason = cause
     return notice
+
+
+def render_prompt(
+    template: str, task: TaskFacts, to: str, handoff_id: int | None, context: RuleContext
+) -> str:
+    """Return a fixed text that can leave Fairway: ids, names, states and commands.
+
+    The templates are given no text that a user wrote, so they cannot pass any on.
+    """
+    waits = review_waits(task, context)
+    values = {
+        "task_id": task.id,
+        "status": task.status,
+        "to": to,
+        "ask_again": ask_for_review(context.config, task.id, owner=task.owner, branch=task.branch),
+        "handoff_id": str(handoff_id or ""),
+        "waits": [(wait.domain, wait.state.value) for wait in waits],
+        "blocked": any(wait.blocking for wait in waits),
+        "actions": [wait.action.value for wait in waits],
+    }
+    return render_text(f"prompts/{template}.txt", values).strip()
 
 
 def obstacle(notifier: Notifier, domain: str, *, sending: bool = True) -> str:

@@ -8,10 +8,8 @@ from django.db import models
 from msgspec import Struct
 
 from notifications.delivery import notifiers
-from notifications.delivery.notifiers import RETRY_AFTER
-from notifications.delivery.prompts import message_prompt
-from notifications.delivery.transports import tmux
-from notifications.delivery.transports.base import BUSY, TransportError
+from notifications.delivery.notifiers import RETRY_AFTER, render_prompt
+from notifications.delivery.transports import BUSY, TransportError, tmux
 from notifications.waits.contact import Contact, PaneTarget
 from notifications.waits.facts import RuleContext, TaskFacts
 from notifications.waits.kinds import waits_of
@@ -27,11 +25,16 @@ from tasks.records.deliveries import proof_command
 from tasks.records.sessions import waiting_sessions
 from tasks.store.transaction import Writer, write
 from tasks.workspace.actors import Actor, Pane
-from tasks.workspace.config import ProviderTarget, TargetType
+from tasks.workspace.config import NotifierTemplate, ProviderTarget, TargetType
 from tasks.workspace.current import current_config
 
 _FIRST_PAUSE = timedelta(minutes=15)
 _BUSY_PAUSE = timedelta(minutes=1)
+# The template of any other kind of message has the kind's name.
+_TEMPLATES = {
+    MessageKind.HANDOFF: NotifierTemplate.CONTROL_ROOM_HANDOFF,
+    MessageKind.REVIEW_WAIT_WAKE: NotifierTemplate.REVIEW_WAIT,
+}
 
 
 class Outcome(models.TextChoices):
@@ -226,3 +229,8 @@ def _dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> _R
         state, cause, retry_at = State.NOTIFICATION_FAILED, str(error), error.retry_at
     with write(actor) as writer:
         return record(writer, state, cause, retry_at)
+
+
+def message_prompt(message: Message, context: RuleContext) -> str:
+    template = _TEMPLATES.get(message.kind, message.kind)
+    return render_prompt(template, message.task, message.to, message.handoff_id, context)

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from notifications.delivery.transports import http
-from notifications.delivery.transports.base import LONGEST_RETRY, TransportError
+from notifications.delivery.transports import LONGEST_RETRY, TransportError, http
 from notifications.trackers.memo import Memo
 from notifications.waits.contact import explained
 from tasks.core import times

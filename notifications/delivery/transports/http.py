@@ -13,7 +13,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 from socksio import SOCKSError
 
-from notifications.delivery.transports.base import LONGEST_RETRY, TransportError
+from notifications.delivery.transports import LONGEST_RETRY, TransportError
 from tasks.core import times
 
 # Loading them takes longer than a request to a nearby server.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import json
 
-from notifications.delivery.transports.base import TransportError, variable
+from notifications.delivery.transports import TransportError, variable
 from tasks.core import times
 from tasks.core.errors import Refusal
 from tasks.core.modes import PRIVATE_FILE

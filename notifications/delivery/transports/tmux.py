@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from notifications.delivery.transports.base import BUSY, TransportError
+from notifications.delivery.transports import BUSY, TransportError
 from tasks.core.child import ask
 from tasks.core.files import locked
 from tasks.core.text import printable

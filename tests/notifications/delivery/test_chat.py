@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from jsonschema import Draft202012Validator
 
-from notifications.delivery.transports.chat import post_for
+from notifications.delivery.transports.webhook import post_for
 from tasks.core import times
 from tasks.workspace.config import ChatFormat
 from tests.support.receiver import receiving

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from notifications.delivery.transports.base import TransportError
+from notifications.delivery.transports import TransportError
 from notifications.delivery.transports.tmux import deliver
 from tests.support.cli import ROOT, at_once
 from tests.support.tmux import tmux

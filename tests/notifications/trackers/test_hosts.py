@@ -2,8 +2,7 @@
 
 import pytest
 
-from notifications.delivery.transports import http
-from notifications.delivery.transports.base import TransportError
+from notifications.delivery.transports import TransportError, http
 from tests.support.github import GitHub
 from tests.support.graphql_server import serving
 
