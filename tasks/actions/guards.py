@@ -207,12 +207,13 @@ def guard_escalated(actor: Actor, task: Task) -> None:
 
 
 def guard_submission(actor: Actor, task: Task) -> None:
-    """Refuse an agent from which the task has passed to another."""
+    """Refuse an agent from which the task has passed to another, or whose task is escalated."""
     guard_step(actor, task)
     guard_rules(actor)
     if has_lost(actor, task) and not is_coordinator(actor):
         message = f"{task.id} has moved to {describe_holder(task)}, so you cannot submit it."
         raise Refusal("task_moved", message, suggest_as(actor, "next"))
+    guard_escalated(actor, task)
 
 
 def is_coordinator(actor: Actor) -> bool:

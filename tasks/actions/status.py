@@ -220,7 +220,6 @@ def send_for_review(
     with write(actor) as writer:
         task = get_task(task_id)
         guard_submission(actor, task)
-        guard_escalated(actor, task)
         allow_more_rounds(writer, task, "Sent for review again.")
         asked = [] if asks_again or not _was_asked_by_hand(task) else task.review_domains
         follow_work(writer, task, seen)
@@ -338,4 +337,4 @@ def accept_revert(writer: Writer, task: Task, reason: str) -> None:
         raise Refusal("own_override", message)
     writer.append(open_reverts().get(task=task).followed_by(Reverted.ACCEPTED))
     if not is_finished(task):
-        move(writer, task, CANCELLED, reason=reason or "Its change was reverted.")
+        move(writer, task, CANCELLED, reason=reason or _REVERT_REASON)

@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 
 from tasks import git
 from tasks.actions.check import find_target, named_or_current_task, run_checks, update_submodules_of
-from tasks.actions.guards import guard_escalated, guard_submission
+from tasks.actions.guards import guard_submission
 from tasks.actions.status import send_for_review
 from tasks.core.errors import Refusal, suggest
 from tasks.core.git_process import GitError, without_hooks
@@ -58,7 +58,6 @@ def submit(
         hint = suggest("next", as_=actor.named_role)
         raise Refusal("not_started", f"{task.id} is {task.status}, so has nothing to submit.", hint)
     guard_submission(actor, task)
-    guard_escalated(actor, task)
     task.no_change = no_change
 
     # Look at the work, and run its checks.
