@@ -43,23 +43,14 @@ def run_logged(
     folder: Path,
     log_path: Path,
     timeout: timedelta,
-    variables: dict[str, str] | None = None,
+    variables: dict[str, str],
+    wrapper: str | None = None,
 ) -> Ending:
-    """Run a shell command, under the `check_wrapper` if there is one.
+    """Run a shell command under the `wrapper`, by default the config's `check_wrapper`.
 
     Nothing that it starts outlives it, such as a server for its tests.
     """
-    return _run(command, checked_wrapper(), folder, log_path, timeout, variables or {})
-
-
-def _run(
-    command: str,
-    wrapper: str,
-    folder: Path,
-    log_path: Path,
-    timeout: timedelta,
-    variables: dict[str, str],
-) -> Ending:
+    wrapper = checked_wrapper() if wrapper is None else wrapper
     argv = ["/bin/sh", "-c", command]
     environment = environment_for_agents() | variables
     if wrapper:
@@ -93,7 +84,7 @@ def _try_the_wrapper(wrapper: str) -> None:
     """Refuse a wrapper that is not seen to run a command."""
     with scratch_folder() as folder:
         log = new_log("wrapper")
-        ending = _run("exit 42", wrapper, folder, log, timedelta(minutes=5), {})
+        ending = run_logged("exit 42", folder, log, timedelta(minutes=5), {}, wrapper)
     if ending.interrupted:
         raise KeyboardInterrupt
     if ending.status != 42:  # One that ran nothing, or hid a failure, would pass every task.

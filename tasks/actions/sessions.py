@@ -50,7 +50,13 @@ def upsert_session(
 
 
 def touch_session(
-    writer: Writer, session_id: str, role: str, *, lane: str, provider: str, task_id: str
+    writer: Writer,
+    session_id: str,
+    role: str,
+    *,
+    lane: str = "",
+    provider: str = "",
+    task_id: str = "",
 ) -> Session:
     """Create the session (with no id, under a new one), or note that it is alive."""
     session_id = check_name(session_id or f"s-{os.urandom(4).hex()}", "session id")
@@ -87,9 +93,7 @@ def report_activity(
     """Record a heartbeat that says what the agent is doing."""
     with write(actor) as writer:
         parent = Session.objects.filter(id=session_id).first() if asker else None
-        session = touch_session(
-            writer, session_id, actor.role, lane="", provider=provider, task_id=""
-        )
+        session = touch_session(writer, session_id, actor.role, provider=provider)
         if parent:  # A subagent may have a worktree of its own.
             session.seat = parent.seat
         has_just_begun = not session.activity_since
@@ -182,7 +186,7 @@ def note_present(actor: Actor) -> None:
         own = Session.objects.filter(ended_at=None, process=process, role=actor.role)
         if not (own.filter(id=actor.session) if actor.session else own.filter(seat=actor.seat)):
             with write(actor) as writer:
-                touch_session(writer, actor.session, actor.role, lane="", provider="", task_id="")
+                touch_session(writer, actor.session, actor.role)
     claims = claims_on([task.id for task in tasks_held_by(actor)], times.now())
     if given_up := [claim.task_id for claim in claims if claim.gone_since]:
         with write(actor) as writer:
