@@ -167,13 +167,10 @@ def _run_all(actor: Actor, target: Target, again: bool) -> Iterator[CheckRun]:
     task, tree = target.task, target.tree
 
     def is_due(check: RequiredCheck) -> bool:
+        if again or not tree:
+            return True
         lacks_report = _wants_comparing(task, check, tree) and not saved_run(check, tree)
-        return (
-            again
-            or lacks_report
-            or not tree
-            or not runs_of(check, tree, counted_evidence(task)).passed
-        )
+        return lacks_report or not runs_of(check, tree, counted_evidence(task)).passed
 
     if not any(map(is_due, target.checks)):
         yield from (_latest_run(task, check, tree, ran=False) for check in target.checks)

@@ -124,10 +124,8 @@ def edit(
     before = {name: value_of(task, name) for name in values}
     changed = {name: value for name, value in values.items() if value != before[name]}
     for name, value in changed.items():
-        old = before[name]
-        change = FieldChange(
-            task=task, field=name, old=to_builtins(old), new=to_builtins(value), reason=reason
-        )
+        old, new = to_builtins(before[name]), to_builtins(value)
+        change = FieldChange(task=task, field=name, old=old, new=new, reason=reason)
         change.hides_commits = name in hiding
         writer.append(change)
     if "commit" in changed:

@@ -36,18 +36,15 @@ def set_lane(
         warn("The config has no [linear] table, so nothing will read that issue.")
     here = working_branch()
     members = unfinished().filter(lane__iexact=lane_id) if base is not None else []
-    new_base = {"base": base or current_config().fairway.main_branch}
-    hiding = {task.id: hiding_fields(actor, task, new_base) for task in members}
+    new = base or current_config().fairway.main_branch
+    hiding = {task: hiding_fields(actor, task, {"base": new}) for task in members}
     with write(actor) as writer:
-        for task in members:
-            if (old := base_of(lane_id)) != new_base["base"]:
-                guard_edit(actor, task, new_base, hiding[task.id])
-                hides = bool(hiding[task.id])
-                writer.append(
-                    FieldChange(
-                        task=task, field="base", old=old, new=new_base["base"], hides_commits=hides
-                    )
-                )
+        if hiding and (old := base_of(lane_id)) != new:
+            for task, fields in hiding.items():
+                guard_edit(actor, task, {"base": new}, fields)
+                change = FieldChange(task=task, field="base", old=old, new=new)
+                change.hides_commits = bool(fields)
+                writer.append(change)
         lane = Lane.objects.filter(id__iexact=lane_id).first()
         if not lane:
             free = not lane_of(here)

@@ -242,14 +242,11 @@ def _first_failure(commit: str, checks: list[RequiredCheck]) -> Failure | None:
     try:
         with scratch_worktree(commit) as folder:
             for check in checks:
-                if (run := run_to_its_end(folder, check, "queue")).result != Result.PASS:
-                    return Failure(
-                        f"the check {check.name} fails. {run.notes}", run.log, check.name
-                    )
+                run, what = run_to_its_end(folder, check, "queue"), f"the check {check.name}"
+                if run.result != Result.PASS:
+                    return Failure(f"{what} fails. {run.notes}", run.log, check.name)
                 if not is_as_committed(folder, commit):
-                    return Failure(
-                        f"the check {check.name} changes tracked files.", run.log, check.name
-                    )
+                    return Failure(f"{what} changes tracked files.", run.log, check.name)
     except SetUpFailed as failure:
         return Failure("the set-up fails.", str(failure.log), "set-up")
     except SubmoduleFailed as failure:

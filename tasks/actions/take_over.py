@@ -83,19 +83,16 @@ def _find_left(task: Task, *, here: bool) -> _Left | None:
         work = None
     if work and (work.landing or (here and work.branch != working_branch())):
         return None
-    head = work.changes.head if work else _last_known_commit(task)
     branch, holding = work.branch if work else "", latest_holding(task)
+    if work:
+        head = work.changes.head
+    else:  # What it sent for review, or else where its work began.
+        commits = filter(None, [task.commit, holding.commit if holding else ""])
+        head = next(filter(None, map(git.resolve, commits)), "")
     worktree = checkouts().get(branch)
     if not task.branch and not branch and holding and holding.clone == current_workspace().clone:
         worktree = worktree_path(holding.worktree)
     return _Left(branch, head or find_base(base_of(task.lane)).commit, worktree)
-
-
-def _last_known_commit(task: Task) -> str:
-    """Return what a task with no branch left sent for review, or else where its work began."""
-    holding = latest_holding(task)
-    commits = filter(None, [task.commit, holding.commit if holding else ""])
-    return next(filter(None, map(git.resolve, commits)), "")
 
 
 def _still_holds(claim: Claim) -> bool:
@@ -145,7 +142,7 @@ def note_told_of_move(actor: Actor, tasks: list[Task]) -> None:
 
 def saved_copies(task: Task) -> list[Path]:
     """Return the folders with what the task's earlier holders had not committed, oldest first."""
-    return sorted(_copies_folder(task).glob("[0-9]*"))
+    return sorted((left_folder() / task.id).glob("[0-9]*"))
 
 
 def copy_from_last_holder(task: Task) -> Path | None:
@@ -155,11 +152,7 @@ def copy_from_last_holder(task: Task) -> Path | None:
 
 
 def _copy_of(task: Task, holding: Holding | None) -> Path:
-    return _copies_folder(task) / f"{holding.id if holding else 0:09}"
-
-
-def _copies_folder(task: Task) -> Path:
-    return left_folder() / task.id
+    return left_folder() / task.id / f"{holding.id if holding else 0:09}"
 
 
 def _save_uncommitted(task: Task, worktree: Path) -> list[str]:

@@ -181,7 +181,7 @@ def save_work(folder: Path, name: str, own_branch: str) -> str:
     stage_everything(folder)
     tree = git.git("write-tree", cwd=folder).strip()
     head = git.head_of(folder) or main_branch().commit  # An orphan branch has none.
-    parents = [head, *filter(None, [_being_merged(folder)])]
+    parents = [head, *_being_merged(folder)]
     if parents == [head] and tree == git.tree_of(head) and _is_kept(head, own_branch):
         return ""
     commit = scratch_commit(tree, parents, "Not committed")
@@ -245,8 +245,9 @@ def forget_saved_work() -> None:
         git.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in needless))
 
 
-def _being_merged(folder: Path) -> str:
-    return git.git("rev-parse", "--quiet", "--verify", "MERGE_HEAD", cwd=folder, ok=(0, 1)).strip()
+def _being_merged(folder: Path) -> list[str]:
+    """Return the commit that is being merged into the worktree, if there is one."""
+    return git.git("rev-parse", "--quiet", "--verify", "MERGE_HEAD", cwd=folder, ok=(0, 1)).split()
 
 
 # The files that configure Fairway and the clients
@@ -264,7 +265,7 @@ def restore_settings(folder: Path, main: str) -> list[str]:
     changed = []
     if tracked:
         _update_index(folder, ["checkout-index", "--force"], tracked)
-        trusted = git.merge_base(main, git.head_of(folder), *filter(None, [_being_merged(folder)]))
+        trusted = git.merge_base(main, git.head_of(folder), *_being_merged(folder))
         differing = ("diff-index", "--cached", "--name-only", "--no-renames", trusted or main)
         changed = sorted({*tracked}.intersection(_listed(folder, *differing)))
         was_there = {*tracked}.intersection(_listed(folder, *differing, "--diff-filter=MT"))

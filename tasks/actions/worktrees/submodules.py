@@ -91,9 +91,14 @@ def _link(folder: Path, repository: Path) -> None:
     if not (link.exists() and own_git_dir(folder).exists()):
         link.unlink(missing_ok=True)
         link.write_bytes(os.fsencode(f"gitdir: {relpath(repository, folder)}\n"))
-    named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
-    if (repository / named).resolve() != folder:
+    if _checkout_of(repository) != folder:
         git_in(repository, "config", "core.worktree", relpath(folder, repository))
+
+
+def _checkout_of(repository: Path) -> Path | None:
+    """Return the folder that a submodule's repository names as its checkout."""
+    named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
+    return (repository / named).resolve() if named else None
 
 
 def warn_of_submodules_left_behind() -> None:
@@ -239,10 +244,10 @@ def _clear_removed(worktree: Path, parent: Path, within: Submodule | None) -> No
     """Delete the folder that git leaves of a removed submodule, which `git add` would add."""
     in_use = {submodule.folder.resolve() for submodule in submodules_of(parent, within)}
     for repository in repositories_in(own_git_dir(parent)):
-        named = git_in(repository, "config", "core.worktree", ok=(0, 1)).removesuffix("\n")
-        folder = (repository / named).resolve()
-        is_its_checkout = named and own_git_dir(folder).resolve() == repository.resolve()
-        if is_its_checkout and folder not in in_use and folder.is_relative_to(parent.resolve()):
+        folder = _checkout_of(repository)
+        if not folder or own_git_dir(folder).resolve() != repository.resolve():
+            continue
+        if folder not in in_use and folder.is_relative_to(parent.resolve()):
             try:
                 _clear(worktree, folder)
             except Refusal as refusal:
