@@ -80,12 +80,12 @@ def dry_run(
     template: NotifierTemplate | None = None,
     record_intent: bool = False,
 ) -> Notice:
-    notice = _new_notice(
-        _usable_notifier(name, domain, sending=False), task_id, domain, template, "", None
-    )
+    notifier = _usable_notifier(name, domain, sending=False)
+    notice = _new_notice(notifier, task_id, domain, template, "", None)
     if record_intent:
         with write(actor) as writer:
-            _update_notice(notice, writer.append(_notification(notice, State.INTENT, None)))
+            notice.id = writer.append(_notification(notice, State.INTENT, None)).id
+        notice.state = State.INTENT
     return notice
 
 
@@ -125,8 +125,8 @@ def send(
     with write(actor) as writer:
         outcome = _notification(notice, state, handoff_id, cause)
         outcome.retry_at = retry_at
-        _update_notice(notice, writer.append(outcome))
-    notice.reason = cause
+        writer.append(outcome)
+    notice.id, notice.state, notice.reason = outcome.id, state, cause
     return notice
 
 
@@ -253,7 +253,3 @@ def _notification(
     )
     classify(notification)
     return notification
-
-
-def _update_notice(notice: Notice, recorded: Notification) -> None:
-    notice.id, notice.state = recorded.id, State(recorded.state)

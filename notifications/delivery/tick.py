@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from django.db import models
 from msgspec import Struct
@@ -60,11 +59,6 @@ class WakeItem(Struct):
     command: str  # records the proof, once the caller has delivered the prompt itself
 
 
-class _Result(NamedTuple):
-    outcome: Outcome
-    reason: str = ""
-
-
 def wake(actor: Actor, kind: MessageKind, task_id: str, *, send: bool) -> Listing[WakeItem]:
     """Send the wakes of one kind or, without `send`, only show them."""
     due = _wakes(load_facts(waiting_tasks(task_id)))
@@ -115,15 +109,16 @@ def _wakes(tasks: list[TaskFacts]) -> Iterator[Message]:
 
 def _handle(actor: Actor, message: Message, *, send: bool, eager: bool) -> WakeItem:
     context = RuleContext.read()
-    target, prompt = message.target(context.config), message_prompt(message, context)
+    target, template = message.target(context.config), _TEMPLATES.get(message.kind, message.kind)
+    prompt = render_prompt(template, message.task, message.to, message.handoff_id, context)
     # A first look without the write lock, so that a quiet tick takes none.
     reason = _why_not_now(message.history, target, context, eager=eager)
     if reason and (send or reason != Action.MAPPING_REQUIRED):
-        result = _Result(Outcome.SUPPRESSED, reason)
+        outcome = Outcome.SUPPRESSED
     elif send:
-        result = _dispatch(actor, message, prompt, eager=eager)
+        outcome, reason = _dispatch(actor, message, prompt, eager=eager)
     else:
-        result = _Result(Outcome.DRY_RUN)
+        outcome, reason = Outcome.DRY_RUN, ""
     provider, where = (target.provider, target.target) if target else ("", "")
     return WakeItem(
         kind=message.kind,
@@ -134,8 +129,8 @@ def _handle(actor: Actor, message: Message, *, send: bool, eager: bool) -> WakeI
         prompt=prompt,
         signature=message.signature,
         action=message.action if target else Action.MAPPING_REQUIRED,
-        outcome=result.outcome,
-        reason=result.reason,
+        outcome=outcome,
+        reason=reason,
         command=proof_command(
             message.task.id, message.domain, handoff_id=message.handoff_id, reason=message.label
         ),
@@ -170,8 +165,8 @@ def _why_not_now(
     return "" if eager or context.now >= retry_at else "pausing_after_failure"
 
 
-def _dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> _Result:
-    """Send one message, at most once however many ticks run.
+def _dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> tuple[Outcome, str]:
+    """Send one message, at most once however many ticks run. Return how that went, and why.
 
     `eager` skips the pause after a failure.
     """
@@ -183,24 +178,24 @@ def _dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> _R
 
     def record(
         writer: Writer, state: State, cause: str = "", retry_at: datetime | None = None
-    ) -> _Result:
+    ) -> tuple[Outcome, str]:
         provider, where = (target.provider or target.type, target.target) if target else ("", "")
         notification = message.notification(state, provider, where, cause)
         notification.notifier = notifier.name if notifier else ""
         notification.retry_at = retry_at
         writer.append(notification)
-        return _Result(Outcome(state), cause)
+        return Outcome(state), cause
 
     # Deciding and recording `sent` share a transaction: that row is the claim on the message.
     with write(actor) as writer:
         stored = Notification.objects.filter(task=message.task.id, signature=message.signature)
         history = [*map(Dates(writer.now).correct, rows(NotificationRow, stored.order_by("id")))]
         if reason := _why_not_now(history, target, RuleContext.read(), eager=eager):
-            return _Result(Outcome.SUPPRESSED, reason)
+            return Outcome.SUPPRESSED, reason
         if not target:
             return record(writer, State.NOTIFICATION_FAILED, NO_TARGET)
         if notifier and notifiers.is_told_to_wait(writer, notifier):
-            return _Result(Outcome.SUPPRESSED, RETRY_AFTER)
+            return Outcome.SUPPRESSED, RETRY_AFTER
         if notifier and (
             cause := notifiers.obstacle(notifier, message.to)
             or notifiers.over_rate(writer, notifier)
@@ -229,8 +224,3 @@ def _dispatch(actor: Actor, message: Message, prompt: str, *, eager: bool) -> _R
         state, cause, retry_at = State.NOTIFICATION_FAILED, str(error), error.retry_at
     with write(actor) as writer:
         return record(writer, state, cause, retry_at)
-
-
-def message_prompt(message: Message, context: RuleContext) -> str:
-    template = _TEMPLATES.get(message.kind, message.kind)
-    return render_prompt(template, message.task, message.to, message.handoff_id, context)

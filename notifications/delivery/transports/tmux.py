@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from notifications.delivery.transports import BUSY, TransportError
 from tasks.core.child import ask
+from tasks.core.context import setting
 from tasks.core.files import locked
 from tasks.core.text import printable
 from tasks.workspace.actors import Pane
@@ -45,14 +46,11 @@ def deliver(
     `recorded` is given if the target is a session's pane, which only its own server has. Nothing is
     typed into a pane that is `spared`, whatever its screen shows.
     """
-    chosen = _socket.set(recorded.socket if recorded else "")
-    try:
+    with setting(_socket, recorded.socket if recorded else ""):
         # After a restart, the same socket and the same id would lead to somebody else's pane.
         if recorded and _tmux("display-message", "-p", "#{pid}").strip() != recorded.server_pid:
             raise TransportError("pane_not_found")
         _deliver(target, printable(text), spared)
-    finally:
-        _socket.reset(chosen)
 
 
 def shows_folder(pane: Pane, folder: Path) -> bool:
