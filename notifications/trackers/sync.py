@@ -1,12 +1,11 @@
 """Reading each configured tracker. One that fails loses nothing, and keeps nothing else waiting."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
 from msgspec import Struct, ValidationError
 
-from notifications.trackers.memo import Memo, folder_of, load_memo, save_memo
+from notifications.trackers.memo import folder_of, load_memo, save_memo
 from tasks.core import times
 from tasks.core.errors import Refusal, warn
 from tasks.core.files import locked
@@ -59,15 +58,20 @@ def age_text(read_at: datetime | None) -> str:
 
 
 def _read(service: Service, seconds: float, news: list[Synced], *, wait: bool) -> Reading:
-    from notifications.trackers.api import Unread  # Most workspaces have no need of httpx.
+    # Most workspaces have no need of httpx.
+    from notifications.trackers.api import Api, Unread
+    from notifications.trackers.github.following import follow_pull_requests
+    from notifications.trackers.linear.following import follow_issues
 
+    follow = follow_issues if service == Service.LINEAR else follow_pull_requests
     folder_of(service).mkdir(parents=True, exist_ok=True)
     # Otherwise an older answer could be recorded after a newer one.
     with locked(folder_of(service), wait=wait):
         memo, cause = load_memo(service), ""
         memo.tried_at = times.now()
         try:
-            news += _changes(service, seconds, memo)
+            settings = getattr(current_config(), service)
+            news += follow(Api(settings, seconds, memo), settings, memo.digests)
             memo.read_at, memo.times_limited = times.now(), 0
         except (Unread, Refusal) as error:
             cause = str(error)
@@ -79,17 +83,6 @@ def _read(service: Service, seconds: float, news: list[Synced], *, wait: bool) -
     if failure:
         warn(f"{failure} {age_text(memo.read_at)}")
     return Reading(service, memo.read_at, failure)
-
-
-def _changes(service: Service, seconds: float, memo: Memo) -> Iterator[Synced]:
-    from notifications.trackers.api import Api
-    from notifications.trackers.github.following import follow_pull_requests
-    from notifications.trackers.linear.following import follow_issues
-
-    settings = getattr(current_config(), service)
-    api = Api(settings, seconds, memo)
-    follow = follow_issues if service == Service.LINEAR else follow_pull_requests
-    yield from follow(api, settings, memo.digests)
 
 
 def _record_failure(service: Service, failure: str, read_at: datetime | None) -> None:

@@ -284,45 +284,37 @@ def _line_comments(thread: Node) -> Iterator[Node]:
             }
 
 
-def _checks(contexts: list[Node]) -> list[Node]:
+def _checks(contexts: list[Node]) -> list[CheckResult]:
     """Return one result for each check's name.
 
     A later run of a job replaces an earlier one, unless it was skipped or cancelled. A job of
     another workflow replaces none.
     """
-    runs: dict[tuple[str, str], Node] = {}
+    runs: dict[tuple[str, str], CheckRun] = {}
     failed = {}
     # A check that has not started is the latest.
     for node in sorted(contexts, key=lambda node: node.get("startedAt") or "~"):
         if node["__typename"] == "CheckRun":
-            job, name = repr(node["checkSuite"]["workflowRun"]), node["name"]
-            word, url = node["conclusion"], node["url"]
-            ran_on = str(
-                _RAN_ON.get((node["checkSuite"]["workflowRun"] or {}).get("event", ""), "")
-            )
+            workflow = node["checkSuite"]["workflowRun"]
+            job, name, word, url = repr(workflow), node["name"], node["conclusion"], node["url"]
+            ran_on = str(_RAN_ON.get((workflow or {}).get("event", ""), ""))
         else:
             job, name, word, url = "status", node["context"], node["state"], node["targetUrl"]
             ran_on = ""
         name, result = one_line(name)[:500], _RESULTS.get(word)
         before = runs.get((name, job))
-        if before and result in NO_RESULT and before["result"] not in NO_RESULT:
+        if before and result in NO_RESULT and before.result not in NO_RESULT:
             continue
-        if before and before["result"] == Result.FAIL:
+        if before and before.result == Result.FAIL:
             failed[name] = before
-        runs[name, job] = {
-            "name": name,
-            "result": result,
-            "url": web_address(url),
-            "ran_on": ran_on,
-        }
+        runs[name, job] = CheckRun(result, web_address(url), ran_on)
     # Among equal results, the last stands, so a run on the base gives way to one on the change.
     best_first = sorted(
-        runs.values(),
-        key=lambda run: (-_WORST_FIRST.index(run["result"]), run["ran_on"] != RanOn.BASE),
+        [(name, run) for (name, _job), run in runs.items()],
+        key=lambda pair: (-_WORST_FIRST.index(pair[1].result), pair[1].ran_on != RanOn.BASE),
     )
-    worst = {run["name"]: run for run in best_first}
-    passed = {run["name"]: run for run in best_first if run["result"] == Result.PASS}
+    worst = dict(best_first)
+    passed = {name: run for name, run in best_first if run.result == Result.PASS}
     return [
-        {"name": name, "run": worst[name], "failed": failed.get(name), "passed": passed.get(name)}
-        for name in sorted(worst)
+        CheckResult(name, worst[name], failed.get(name), passed.get(name)) for name in sorted(worst)
     ]

@@ -53,14 +53,13 @@ def record_issues(issues: list[Issue], settings: Linear) -> list[Synced]:
                 tasks[issue.identifier].append(task)
                 new |= {task.id} if is_new else set()
         ids = {identifier: some[0].id for identifier, some in tasks.items() if some}
-        return [
-            change
-            for issue in issues
-            for version in [_record_version(writer, issue)]
-            for task in tasks[issue.identifier]
-            if not is_finished(task)
-            for change in _update_task(writer, task, version, settings, ids, is_new=task.id in new)
-        ]
+        news: list[Synced] = []
+        for issue in issues:
+            version = _record_version(writer, issue)
+            for task in tasks[issue.identifier]:
+                if not is_finished(task):
+                    news += _update_task(writer, task, version, settings, ids, task.id in new)
+        return news
 
 
 def needed_by(issues: list[Issue], settings: Linear) -> list[IssueRef]:
@@ -119,10 +118,8 @@ def _fields_from(issue: Issue, settings: Linear, ids: dict[str, str]) -> dict[st
 
 
 def _record_version(writer: Writer, issue: Issue) -> IssueVersion:
-    last, content = (
-        latest_issue_version(issue.identifier),
-        cleaned(to_builtins(issue), issue.identifier),
-    )
+    last = latest_issue_version(issue.identifier)
+    content = cleaned(to_builtins(issue), issue.identifier)
     if last and last.content == content:
         return last
     return writer.append(
@@ -136,15 +133,13 @@ def _update_task(
     version: IssueVersion,
     settings: Linear,
     ids: dict[str, str],
-    *,
     is_new: bool,
 ) -> Iterator[Synced]:
     issue = issue_of(version)
-    given, is_held_back = _fields_from(issue, settings, ids), False
-    if _is_for_agents(issue, settings):
-        is_held_back = _is_held_back(task, issue)
-        if not is_held_back:
-            _end_block_of_import(writer, task)
+    given, is_for_agents = _fields_from(issue, settings, ids), _is_for_agents(issue, settings)
+    is_held_back = is_for_agents and _is_held_back(task, issue)
+    if is_for_agents and not is_held_back:
+        _end_block_of_import(writer, task)
     links = IssueLink.objects.filter(task=task, version__identifier=version.identifier)
     last = links.order_by("id").last()
     is_imported = last.is_imported if last else is_new
