@@ -210,12 +210,9 @@ class TaskContext:
                 break
             lines.append(line)
         if left_out := len(self.rules) - len(lines):
-            return [
-                *lines,
-                f"{left_out} more are left out. Read all with `{self.commands.packet}`.",
-            ]
-        if any(len(rule.line) > RULE_LENGTH for rule in self.rules):
-            return [*lines, f"Read them whole with `{self.commands.packet}`."]
+            lines.append(f"{left_out} more are left out. Read all with `{self.commands.packet}`.")
+        elif any(len(rule.line) > RULE_LENGTH for rule in self.rules):
+            lines.append(f"Read them whole with `{self.commands.packet}`.")
         return lines
 
     @cached_property

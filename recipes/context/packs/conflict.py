@@ -1,5 +1,7 @@
 """The conflict pack: both sides of each conflict that a lane is heading for, and a way out."""
 
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from recipes.context.packs.draft import Draft, Overview
@@ -38,9 +40,7 @@ def conflict_draft(lane: LaneRow, overview: Overview) -> Draft:
     lanes = overview.lanes
     conflicts, unchecked = overview.prediction
     own = [seen for conflict in conflicts if (seen := conflict.seen_from(lane.id))]
-    clashes = [_clash(lane, conflict, lanes) for conflict in own]
-    if own:
-        clashes[:CLASHES_IN_DETAIL] = _in_detail(changes.head, own, clashes[:CLASHES_IN_DETAIL])
+    clashes = list(_clashes(lane, changes.head, own, lanes)) if own else []
     own_commits = []
     if changes.head:
         own_commits = commits(changes.head, since=changes.merge_base, limit=COMMITS_A_SIDE)
@@ -66,39 +66,34 @@ def conflict_draft(lane: LaneRow, overview: Overview) -> Draft:
     return Draft(PackType.CONFLICT, lane.id, intent, context, more, topics, branches)
 
 
-def _clash(lane: LaneRow, conflict: Conflict, lanes: dict[str, LaneRow]) -> Clash:
-    other = None if conflict.with_main else lanes.get(conflict.lanes[1])
-    return Clash(
-        other=other,
-        name=conflict.lanes[1] if conflict.with_main else f"lane {conflict.lanes[1]}",
-        summary=a_few(conflict.files),
-        files=[(path, None) for path in conflict.files],
-        we_go_first=other is not None and _merge_order(lane) < _merge_order(other),
-        their_commits=[],
-    )
-
-
-def _in_detail(head: str, own: list[Conflict], clashes: list[Clash]) -> list[Clash]:
-    """Return `clashes`, with the hunks and the commits that git has to be asked for."""
+def _clashes(
+    lane: LaneRow, head: str, conflicts: list[Conflict], lanes: dict[str, LaneRow]
+) -> Iterator[Clash]:
+    """Yield a clash for each conflict. Only the first few have hunks and commits from git."""
     theirs = [
         find_base(conflict.branches[1]).commit
         if conflict.with_main
         else branch_head(conflict.branches[1])
-        for conflict in own[: len(clashes)]
+        for conflict in conflicts[:CLASHES_IN_DETAIL]
     ]
-    found, unread = [], FILES_WITH_HUNKS
+    unread = FILES_WITH_HUNKS
     with trials() as trial:
-        for clash, merge in zip(
-            clashes, trial.merge([(head, commit) for commit in theirs]), strict=True
-        ):
-            files = [
-                (path, trial.hunks(merge, path) if number < unread else None)
-                for number, (path, _) in enumerate(clash.files)
-            ]
-            unread -= len(files)
-            lacked = commits(merge.theirs, since=head, limit=COMMITS_A_SIDE)
-            found.append(clash._replace(files=files, their_commits=lacked))
-    return found
+        merges = trial.merge([(head, commit) for commit in theirs])
+        for conflict, merge in zip_longest(conflicts, merges):
+            other = None if conflict.with_main else lanes.get(conflict.lanes[1])
+            lacked = commits(merge.theirs, since=head, limit=COMMITS_A_SIDE) if merge else []
+            yield Clash(
+                other=other,
+                name=conflict.lanes[1] if conflict.with_main else f"lane {conflict.lanes[1]}",
+                summary=a_few(conflict.files),
+                files=[
+                    (path, trial.hunks(merge, path) if merge and number < unread else None)
+                    for number, path in enumerate(conflict.files)
+                ],
+                we_go_first=other is not None and _merge_order(lane) < _merge_order(other),
+                their_commits=lacked,
+            )
+            unread -= len(conflict.files)
 
 
 def _merge_order(lane: LaneRow) -> tuple[Any, ...]:

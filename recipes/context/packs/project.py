@@ -19,7 +19,7 @@ from tasks.core.names import sort_key
 from tasks.core.privacy import mask
 from tasks.core.text import TEXT_LIMIT, a_few, one_line, too_large
 from tasks.git.changes import commits
-from tasks.models import IssueVersion, Task
+from tasks.models import Task
 from tasks.records.backlog import QUEUE_ORDER, get_task, tasks_below, tasks_in, unfinished
 from tasks.records.contract import asked_of
 from tasks.records.lanes import LaneRow, all_lanes
@@ -160,30 +160,13 @@ def feature_draft(name: str) -> Draft:
     The feature is a task, or else an issue in Linear that no task stands for.
     """
     version = latest_issue_version(issue_in(name.lower().removesuffix(SUFFIX)))
-    if not version or Task.objects.filter(key=sort_key(name)).exists():
+    if version and not Task.objects.filter(key=sort_key(name)).exists():
+        task = None
+        name, title = task_id_for_issue(version.identifier), issue_of(version).title
+    else:
         task = get_task(name)
-        return _feature_draft(
-            task.id, task.title, task, latest_issue_version(issue_in(task.external_ref))
-        )
-    return _feature_draft(
-        task_id_for_issue(version.identifier), issue_of(version).title, None, version
-    )
-
-
-def features_of(lane: LaneRow) -> list[str]:
-    """Return the ids of a lane's feature packs: of its issue, and of the task it is part of."""
-    features = [lane.feature] if lane.feature else []
-    if not latest_issue_version(lane.issue):
-        return features
-    covered = Task.objects.filter(id__in=features).values_list("external_ref", flat=True)
-    return (
-        features
-        if lane.issue in map(issue_in, covered)
-        else [task_id_for_issue(lane.issue), *features]
-    )
-
-
-def _feature_draft(name: str, title: str, task: Task | None, version: IssueVersion | None) -> Draft:
+        name, title = task.id, task.title
+        version = latest_issue_version(issue_in(task.external_ref))
     issue = issue_of(version) if version else None
     own = [task.id] if task else []
     parts = {*own, *tasks_below(task.id).values_list("id", flat=True)} if task else set()
@@ -231,3 +214,14 @@ def _feature_draft(name: str, title: str, task: Task | None, version: IssueVersi
         topics.append(topic("issue", identifier))
     branches = [lane.branch for lane in active]
     return Draft(PackType.FEATURE, name, title, context, more, topics, branches)
+
+
+def features_of(lane: LaneRow) -> list[str]:
+    """Return the ids of a lane's feature packs: of its issue, and of the task it is part of."""
+    features = [lane.feature] if lane.feature else []
+    if not latest_issue_version(lane.issue):
+        return features
+    covered = Task.objects.filter(id__in=features).values_list("external_ref", flat=True)
+    if lane.issue in map(issue_in, covered):
+        return features
+    return [task_id_for_issue(lane.issue), *features]

@@ -1,7 +1,7 @@
 """Packs as they were last stored, and whether their sources have changed since."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -112,10 +112,6 @@ def with_newer_facts(packs: Sequence[Pack], ignored: Sequence[str] = ()) -> list
         return []
     latest = _latest_events(packs, ignored)
     return [pack for pack in packs if any(latest[name] > pack.seen_event for name in pack.topics)]
-
-
-def moved_branches(seen: Mapping[str, str], heads: Mapping[str, str]) -> list[str]:
-    return sorted(branch for branch, commit in seen.items() if heads.get(branch, "") != commit)
 
 
 def _latest_events(packs: Sequence[Pack], ignored: Sequence[str]) -> defaultdict[str, int]:

@@ -14,7 +14,6 @@ from recipes.context.packs.stored import (
     PackRow,
     find_pack,
     latest_version,
-    moved_branches,
     pack_path,
     with_newer_facts,
 )
@@ -79,8 +78,8 @@ def against_git(rows: Sequence[PackRow]) -> list[PackRow]:
     heads, overview = branch_heads(), Overview()
 
     def differs(row: PackRow) -> str:
-        if moved := moved_branches(row.heads, heads):
-            return f"the branch {moved[0]} moved"
+        if moved := [branch for branch in row.heads if heads.get(branch, "") != row.heads[branch]]:
+            return f"the branch {min(moved)} moved"
         if row.freshness != "fresh" or not (pack := find_pack(row.type, row.id)):
             return ""
         try:
