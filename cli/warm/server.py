@@ -30,6 +30,7 @@ from fairway_site.launch import use_utf8
 from fairway_site.warm.protocol import LONGEST_REQUEST, address, installation, peer_of
 from tasks.core.files import scratch_folder
 from tasks.core.processes import stand_in_for
+from tasks.store.prepared import prepare_all
 from tasks.workspace.current import CONFIG, HOME, deactivate, is_postgres
 
 RETRY_SECONDS = 2
@@ -74,6 +75,10 @@ _REHEARSAL = [
     "audit notifications",
     "inbox --as reviewer",
     "catch-up",
+    "report",
+    "search One",
+    "merge-ready T-1",
+    "review T-1",
     "record review T-1 --reviewer reviewer --verdict approve",
     "set-status T-1 done",
 ]
@@ -230,6 +235,8 @@ def _everything_loaded(*, for_postgres: bool) -> Iterator[Path]:
     with scratch_folder() as stage:
         for line in _REHEARSAL:
             _rehearse(stage, line)
+        prepare_all()
+        connections.close_all()
         yield stage
 
 

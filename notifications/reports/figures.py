@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Count, Field, Func, OuterRef, Q, Subquery, TextField, Value
+from django.db.models import Count, Field, Func, OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.db.models.functions import Cast
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -22,11 +22,12 @@ from tasks.core.errors import Refusal, suggest
 from tasks.models import Handoff, Review, StatusChange, Step, Task
 from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import Purpose, Result, Verdict
-from tasks.records.backlog import ids_of, status_changes, unfinished
+from tasks.records.backlog import status_changes, unfinished
 from tasks.records.facts import standing_evidence
 from tasks.records.landings import was_reverted
 from tasks.records.readiness import is_heading
 from tasks.store.connection import among, snapshot
+from tasks.store.prepared import prepared_whole
 from tasks.workspace.config import CANCELLED, IN_PROGRESS, REVIEW
 from tasks.workspace.current import current_config
 
@@ -157,10 +158,15 @@ def _invalid(message: str) -> Refusal:
     return Refusal("invalid_period", message, suggest("report", days=7))
 
 
+@prepared_whole
+def _headings() -> QuerySet[Any, Any]:
+    parents = Task.objects.filter(parent__isnull=False).values("parent")
+    return Task.objects.filter(is_heading(), id__in=parents).values_list("id")
+
+
 @snapshot()
 def report(period: Period) -> Report:
-    parents = Task.objects.filter(parent__isnull=False).values("parent")
-    headings = ids_of(Task.objects.filter(is_heading(), id__in=parents))  # They are no work.
+    headings = [task_id for (task_id,) in _headings()]  # They are no work.
     finished_per_day, cycle_time = _finished_work(period, headings)
     reviews = _reviews_around(period)
     return Report(

@@ -27,12 +27,12 @@ from tasks.models import (
     Review,
     StatusChange,
     Submission,
+    Task,
 )
 from tasks.models.deliveries import DELIVERED, FAILURES, Notification
 from tasks.models.facts import CheckpointKind, Purpose, Result, Verdict
 from tasks.models.landing import Queued
 from tasks.models.proof import LandingMethod, Reverted
-from tasks.records.backlog import unfinished
 from tasks.records.facts import standing_evidence
 from tasks.records.landings import standing_landings
 from tasks.store.last_rules import unrecorded_loosenings
@@ -261,19 +261,8 @@ def under_way(waits: list[Wait], facts: list[TaskFacts]) -> list[Happening]:
     to_mend = waiting_for(Action.ADDRESS_REVIEW, Action.RESOLVE_CONFLICT, Action.MEND)
     approved = waiting_for(Action.RUN_MERGE_READY, Action.MERGE, Action.MEET_GATES)
     refused = {task.id for task in facts if task.id in approved and task.unmet_gates}
-    progress = Checkpoint.objects.filter(task=OuterRef("id"), kind=CheckpointKind.PROGRESS)
-    tasks = unfinished().exclude(status__in=[TODO, BLOCKED]).exclude(owner="")
-    records = tasks.order_by("-updated_at", "key").values_list(
-        "id",
-        "title",
-        "updated_at",
-        "owner",
-        "status",
-        "seat",
-        Subquery(progress.order_by("-id").values("summary")[:1]),
-    )
-    found = []
-    for task_id, title, at, owner, status, seat, summary in records:
+    found, terminal = [], current_config().states.terminal
+    for task_id, title, at, owner, status, seat, summary in _held(terminal):
         is_the_crews = seat.startswith(CREW_SEAT)
         if task_id in escalated:
             text = "it is escalated"
@@ -295,6 +284,15 @@ def under_way(waits: list[Wait], facts: list[TaskFacts]) -> list[Happening]:
             text = "it waits for a review" if is_the_crews else f"{owner} has it in review"
         found.append(Happening(task_id, title, at, owner, text))
     return found
+
+
+@prepared
+def _held(finished: RawSQL) -> QuerySet[Any, Any]:
+    progress = Checkpoint.objects.filter(task=OuterRef("id"), kind=CheckpointKind.PROGRESS)
+    latest = Subquery(progress.order_by("-id").values("summary")[:1])
+    tasks = Task.objects.filter(~Q(status__in=finished), ~Q(owner=""), closed_at=None)
+    started = tasks.exclude(status__in=[TODO, BLOCKED]).order_by("-updated_at", "key")
+    return started.values_list("id", "title", "updated_at", "owner", "status", "seat", latest)
 
 
 def _newest_first(*found: Happening) -> list[Happening]:

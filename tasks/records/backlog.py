@@ -170,7 +170,7 @@ def unfinished() -> QuerySet[Task]:
     return Task.objects.filter(is_open())
 
 
-def open_at_or_after(moment: datetime) -> QuerySet[Task]:
+def open_at_or_after(moment: datetime | RawSQL) -> QuerySet[Task]:
     """Select the tasks that are open, or were closed since. With an OR, SQLite reads every task."""
     ids = Task.objects.values("id")
     either = ids.filter(closed_at=None).union(ids.filter(closed_at__gte=moment), all=True)

@@ -40,6 +40,11 @@ _ALONG_THE_LINE = """
     )
     SELECT MIN(({found})) FROM line WHERE line.id IS NOT NULL
 """
+# Most tasks have no parent, dependency or date, and are spared the walk.
+_MAY_BE_HELD_UP = """
+    tasks_task.parent_id IS NOT NULL OR tasks_task.defer_until IS NOT NULL
+    OR (SELECT 1 FROM tasks_dependency own WHERE own.task_id = tasks_task.id LIMIT 1) IS NOT NULL
+"""
 _A_DEPENDENCY = """
     SELECT link.depends_on_id FROM tasks_dependency link
     WHERE link.task_id = line.id AND (
@@ -206,5 +211,5 @@ def cancelled_dependency(*, inherited: bool) -> RawSQL:
 
 
 def _first_in_the_way(candidates: str, is_in_the_way: str, *params: object) -> RawSQL:
-    found = candidates.format(is_in_the_way=is_in_the_way)
-    return RawSQL(_ALONG_THE_LINE.format(found=found), params, output_field=CharField())
+    found = _ALONG_THE_LINE.format(found=candidates.format(is_in_the_way=is_in_the_way))
+    return RawSQL(f"CASE WHEN {_MAY_BE_HELD_UP} THEN ({found}) END", params, CharField())

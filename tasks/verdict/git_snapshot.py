@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from posixpath import basename, normpath
 
-from django.db.models import Q
 from msgspec import Struct
 
 from tasks import git
 from tasks.core.errors import Refusal
+from tasks.core.names import sort_key
 from tasks.git.branches import Base, main_branch, unlanded_commits
 from tasks.git.changes import Changes, commit_changes, tracked_files
 from tasks.git.diffs import Span, changed_files, files_changing, patch_of
@@ -18,10 +18,11 @@ from tasks.git.pointers import PointerMove, pointer_moves
 from tasks.models import Landing, QueueResult, Review, StackBase, Task
 from tasks.models.facts import Verdict
 from tasks.models.proof import LandingMethod
-from tasks.records.backlog import is_finished, open_at_or_after
+from tasks.records.backlog import get_task, is_finished, open_at_or_after
 from tasks.records.checks import all_checks
 from tasks.records.holders import latest_holding
 from tasks.records.landings import standing_landings
+from tasks.store.prepared import SINCE, prepared
 from tasks.work.commits import Work, committed_work
 from tasks.work.landing import arrival
 from tasks.work.reverts import RevertNews, revert_news
@@ -43,6 +44,17 @@ _TEST_SETTINGS = (
     "addopts|testpaths|norecursedirs|python_(files|classes|functions)|filterwarnings|--ignore"
     '|--deselect|"-k|"(pre|post)?test(:[^"]*)?" *:|test(Match|Regex|Path|Name)|exclude *:'
     "|(auto|doc)?tests? *= *false"
+)
+
+_on_branches = prepared(
+    lambda names: open_at_or_after(SINCE).filter(branch__in=names).values_list("id")
+)
+_cancelled_at = prepared(
+    lambda commits: (
+        Task.objects.filter(status=CANCELLED, commit__in=commits)
+        .exclude(closed_at__lt=SINCE)
+        .values_list("id")
+    )
 )
 
 
@@ -203,11 +215,12 @@ def _find_other_tasks(snapshot: GitSnapshot, task: Task, main: Base) -> None:
         return
     oldest = [f"--contains={commit}" for commit in own if own.keys().isdisjoint(own[commit])]
     sharing = git.git("for-each-ref", "--format=%(refname:lstrip=2)", *oldest, "refs/heads/")
-    suspects = open_at_or_after(task.created_at).filter(
-        Q(branch__in=sharing.split()) | Q(status=CANCELLED, commit__in=list(own)[:1000])
-    )
+    suspects = [
+        *_on_branches(sharing.split(), task.created_at),
+        *_cancelled_at(own, task.created_at),
+    ]
     heads = git.branch_heads()
-    for other in suspects.exclude(id=task.id).order_by("key"):
+    for other in map(get_task, sorted({key for (key,) in suspects} - {task.id}, key=sort_key)):
         head = heads.get(other.branch, "")
         given = StackBase.objects.filter(task=other).values_list("tasks", flat=True)
         if any(task.id in tasks for tasks in given):
