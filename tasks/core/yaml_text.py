@@ -44,7 +44,7 @@ class Loader:
                     value = self._value(event)
                     if found and value:
                         raise _error(event, "a second document starts here")
-                    found = value if found is None else found
+                    found = value if value or found is None else found
         except yaml.MarkedYAMLError as error:
             mark: Any = error.problem_mark
             raise YamlError(str(error.problem), mark.line, mark.index) from None

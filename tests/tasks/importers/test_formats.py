@@ -219,6 +219,11 @@ def test_format_and_encoding_can_be_named(load, stored):
     assert "not an encoding" in load("", "--encoding", "rot13", status=2)["message"]
 
 
+def test_an_empty_yaml_document_hides_no_task_after_it(load, stored):
+    load("[]\n---\n- Write the docs\n", name="tasks.yml")
+    assert stored()["T-1"]["title"] == "Write the docs"
+
+
 def test_beads_as_one_json_list(load, stored):
     edge = {"id": "b-1", "title": "First", "dependency_type": "parent-child"}
     issues = [{"id": "b-1", "issue_type": "epic"}, {"id": "b-2", "dependencies": [edge]}]
