@@ -152,7 +152,7 @@ def run_checks(actor: Actor, target: Target, *, again: bool = False) -> CheckRep
     """Run and record the checks. A check that has passed on this tree runs only with `again`."""
     runs, findings = list(_run_all(actor, target, again)), []
     is_ok = all(run.result == Result.PASS for run in runs)
-    names_tests = any(check.junit or check.tests for check in all_checks(target.task))
+    names_tests = any(check.names_its_tests for check in all_checks(target.task))
     if is_ok and target.changes and names_tests:
         for check in target.checks:
             _record_comparison(actor, target, check, target.changes, again)
@@ -210,13 +210,13 @@ def _run_and_record(actor: Actor, target: Target, check: RequiredCheck, folder: 
                     retried_tests=a_few(run.report.retried) if run.report else "",
                 )
             )
-    if result != Result.PARTIAL and (check.junit or check.tests):
+    if result != Result.PARTIAL and check.names_its_tests:
         save_run(check, tree, run)
     return run
 
 
 def _wants_comparing(task: Task, check: RequiredCheck, tree: str) -> bool:
-    return bool(check.junit or check.tests) and not comparison_of(task, check, tree)
+    return check.names_its_tests and not comparison_of(task, check, tree)
 
 
 def _record_comparison(

@@ -254,7 +254,7 @@ def _judge_comparisons(snapshot: Snapshot, gate: str) -> Iterator[Ruling]:
     compared = [
         check
         for check, run in _runs_by_check(snapshot).items()
-        if (run.passed or in_the_queue) and (check.junit or check.tests)
+        if (run.passed or in_the_queue) and check.names_its_tests
     ]
     for check in compared:
         lead = f"in {check.name}, " if len(compared) > 1 else ""

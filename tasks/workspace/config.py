@@ -162,7 +162,7 @@ class RequiredCheck(Struct, frozen=True):
     def __post_init__(self) -> None:
         if not (self.run or self.github).strip() or "\0" in self.run:
             raise ValueError("`run` must be a command")
-        if not self.run and (self.junit or self.tests):
+        if not self.run and self.names_its_tests:
             raise ValueError("`junit` and `tests` need a `run`")
         if self.junit.startswith(("/", "~")) or ".." in self.junit.split("/") or "\0" in self.junit:
             raise ValueError("`junit` must be a path inside the repository")
@@ -170,6 +170,11 @@ class RequiredCheck(Struct, frozen=True):
     @property
     def on_github(self) -> str:
         return self.github and github_check(self.github)
+
+    @property
+    def names_its_tests(self) -> bool:
+        """Return whether it says where its tests or their report are, so they can be compared."""
+        return bool(self.junit or self.tests)
 
     @property
     def shown(self) -> str:
