@@ -192,7 +192,8 @@ def _finish(actor: Actor, start: StepStart, stop: _Stop, usage: Usage, main: str
             remove_stubs(folder)
         try:
             if builds:
-                saved = save_work(folder, str(start.id), task.branch)
+                # Its id would come round again in a new or a restored store.
+                saved = save_work(folder, start.session, task.branch)
             else:  # Or a reviewer would come to approve its own commits.
                 was_undone = undo_commits_on(folder, task.branch, start.head)
             clear(folder, main)

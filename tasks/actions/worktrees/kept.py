@@ -12,7 +12,7 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
 from tasks import git
 from tasks.actions.worktrees.folders import one_at_a_time
@@ -33,6 +33,7 @@ from tasks.models.crew import BUILDING, StepEnding, StepOutcome
 from tasks.models.proof import LandingMethod
 from tasks.records.crew import crew_folder
 from tasks.records.landings import standing_landings
+from tasks.store.connection import among
 from tasks.workspace.config import DONE
 from tasks.workspace.current import current_workspace
 
@@ -229,20 +230,21 @@ def _parents(commit: str) -> list[str]:
     return git.git("rev-list", "--parents", "-1", commit, "--", ok=(0, 128)).split()[1:]
 
 
-def saved_refs(steps: QuerySet[Step]) -> dict[str, Step]:
-    """Return those of the steps whose saved work is still in this clone, by its ref."""
-    if not (named := {f"{SAVED_REFS}{step.start_id}": step for step in steps.exclude(saved="")}):
-        return {}
-    refs = {*git.git("for-each-ref", "--format=%(refname)", SAVED_REFS).split()}
-    return {ref: step for ref, step in named.items() if ref in refs}
+def saved_refs() -> dict[str, str]:
+    """Return the commit of all the work that is saved in this clone, by its ref."""
+    listed = git.git("for-each-ref", "--format=%(refname) %(objectname)", SAVED_REFS)
+    return dict(map(str.split, listed.splitlines()))
 
 
 def forget_saved_work() -> None:
     """Delete what steps saved for the tasks that are done, if git has since shown them to land."""
+    refs = saved_refs()
     later = standing_landings().filter(task=OuterRef("task"), id__gt=OuterRef("id"))
-    has_landed = Exists(later.exclude(how=LandingMethod.REPORTED))
-    if needless := saved_refs(Step.objects.filter(has_landed, task__status=DONE)):
-        git.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in needless))
+    has_landed = Q(Exists(later.exclude(how=LandingMethod.REPORTED)), task__status=DONE)
+    saves = Step.objects.filter(saved__in=among(refs.values())).values_list("saved", flat=True)
+    needless = {*saves.filter(has_landed)} - {*saves.exclude(has_landed)}
+    if orders := [f"delete {ref}\n" for ref, commit in refs.items() if commit in needless]:
+        git.git("update-ref", "--stdin", stdin="".join(orders))
 
 
 def _being_merged(folder: Path) -> list[str]:

@@ -177,12 +177,15 @@ def prune_saved(*, force: bool = False, dry_run: bool = False) -> Listing[Pruned
         if not (reason or dry_run):
             shutil.rmtree(folder)
         pruned.append(Pruned(str(folder), not reason, reason, files))
-    return listing([*pruned, *_prune_saved_by_the_crew(dry_run=dry_run)])
+    return listing([*pruned, *_prune_saved_by_the_crew(force=force, dry_run=dry_run)])
 
 
-def _prune_saved_by_the_crew(*, dry_run: bool) -> Iterator[Pruned]:
-    for ref, step in saved_refs(Step.objects.order_by("id")).items():
-        reason = _why_its_task_keeps_it(step.task_id)
+def _prune_saved_by_the_crew(*, force: bool, dry_run: bool) -> Iterator[Pruned]:
+    for ref, commit in saved_refs().items():
+        task_ids = Step.objects.filter(saved=commit).values_list("task", flat=True)
+        reason = next(filter(None, map(_why_its_task_keeps_it, task_ids)), "")
+        if not (task_ids or force):
+            reason = "It is no task's work, and may be a person's. Only --force deletes it."
         files = git.listed_by("diff-tree", "-r", "-z", "--name-only", f"{ref}^", ref, "--")
         if not (reason or dry_run):
             git.git("update-ref", "-d", ref)

@@ -12,6 +12,7 @@ from tasks.actions.crew import start_step
 from tasks.actions.worktrees.kept import forget_saved_work
 from tasks.core import times
 from tasks.models import StepStart
+from tasks.store.connection import last_event_id
 from tasks.workspace.actors import Actor
 from tests.support.git import Repo
 from tests.support.hooks import text_on
@@ -285,6 +286,24 @@ def test_saved_work_that_never_landed_stays_until_it_is_pruned(running):
     assert (running.shop.task()["status"], saved_refs(running)) == ("done", [ref])
     assert (prune("--dry-run"), saved_refs(running)) == (True, [ref])
     assert (prune(), saved_refs(running)) == (True, [])
+
+
+def test_work_that_an_earlier_store_saved_neither_replaces_a_steps_nor_goes_with_it(running):
+    main = running.shop.main
+    other = main.git("commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "Not committed")
+    refs = [
+        f"refs/fairway/saved/{number}" for number in range(last_event_id(), last_event_id() + 20)
+    ]
+    for ref in refs:
+        main.git("update-ref", ref, other)
+
+    step = running.take("echo new > src/new.py")
+    assert f"refs/fairway/saved/{StepStart.objects.get().id}" in refs
+    assert main.git("show", f"{step.saved}:src/new.py") == "new"
+    running.shop("worktree prune --saved")
+    assert len(saved_refs(running)) == 21
+    running.shop("worktree prune --saved --force")
+    assert [main.git("rev-parse", ref) for ref in saved_refs(running)] == [step.saved]
 
 
 def test_no_step_starts_with_settings_that_an_agent_left(crew):
