@@ -179,8 +179,9 @@ def _stamps(name: str) -> list[str]:
 
 
 def _all_stamps(git_dir: Path) -> dict[str, list[str]]:
-    linked = (file.parent.name for file in under_worktrees(git_dir, "*/gitdir"))
-    return {name: _stamps(name) for name in ("", *linked)}
+    linked = {own.name: _stamps(own.name) for own in under_worktrees(git_dir, "*")}
+    # Git lists no worktree that lacks the first of these files.
+    return {"": _stamps("")} | {name: stamps for name, stamps in linked.items() if stamps[0]}
 
 
 def _is_current(answer: Worktrees, stamps: dict[str, list[str]]) -> bool:

@@ -1,6 +1,6 @@
 """Which tasks can be started, and what is in the way of the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from django.db import connection
@@ -22,8 +22,9 @@ from tasks.records.backlog import (
     listing_of,
     unfinished,
 )
-from tasks.records.escalations import escalated_tasks
+from tasks.records.escalations import escalated_tasks, escalations_of
 from tasks.records.landings import open_reverts
+from tasks.records.relations import stored_links
 from tasks.records.stacks import met_dependencies
 from tasks.store.connection import among, snapshot
 from tasks.workspace.config import BLOCKED, CANCELLED, REVIEW, TODO
@@ -124,12 +125,14 @@ def has_children_done() -> Q:
 
 
 def without_obstacles(tasks: QuerySet[Task]) -> QuerySet[Task]:
-    return tasks.alias(obstacle=Coalesce(*_obstacles().values())).filter(obstacle__isnull=True)
+    kinds = _obstacles(met_dependencies(), escalated_tasks())
+    return tasks.alias(obstacle=Coalesce(*kinds.values())).filter(obstacle__isnull=True)
 
 
 def obstacle_of(task: Task) -> Obstacle | None:
     """Return why a task that is `todo` cannot be claimed."""
-    kinds = _obstacles()
+    may_depend = task.parent_id or stored_links(task.id, "dependencies")
+    kinds = _obstacles(met_dependencies() if may_depend else (), escalations_of([task.id]))
     found = Task.objects.filter(id=task.id).values_list(*kinds.values()).get()
     for words, other in zip(kinds, found, strict=True):
         if other:
@@ -137,10 +140,10 @@ def obstacle_of(task: Task) -> Obstacle | None:
     return None
 
 
-def _obstacles() -> dict[str, Any]:
+def _obstacles(met: Sequence[str], escalated: Iterable[str]) -> dict[str, Any]:
     """Return each kind of obstacle, as the words for it and SQL that names the task in the way."""
     return {
-        "it depends on {}, which is unfinished": open_dependency(met_dependencies()),
+        "it depends on {}, which is unfinished": open_dependency(met),
         "its child {} is unfinished": open_child(),
         "it builds on {}, which was reverted": reverted_dependency(),
         "its child {} was reverted": _reverted_child(),
@@ -148,9 +151,7 @@ def _obstacles() -> dict[str, Any]:
         "it is a part of {}, which is blocked": _blocked_ancestor(),
         "it is a part of {}, which was cancelled": cancelled_ancestor(),
         "it depends on {}, which was cancelled": cancelled_dependency(inherited=True),
-        "{} is escalated to the coordinator": Case(
-            When(id__in=among(escalated_tasks()), then="id")
-        ),
+        "{} is escalated to the coordinator": Case(When(id__in=among(escalated), then="id")),
     }
 
 

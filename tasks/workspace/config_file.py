@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator
+from functools import lru_cache
 from types import UnionType
 from typing import Any, NamedTuple, get_args
 
@@ -86,6 +87,7 @@ def older_keys(settings: dict[str, Any]) -> list[str]:
     return [key for key in settings.get("gates", {}) if key in OLDER_KEYS]
 
 
+@lru_cache(maxsize=1)  # The file and its committed copy usually have the same text.
 def _parse_toml(text: str) -> dict[str, Any]:
     if len(text) > TEXT_LIMIT:
         raise ValueError(f"it is over the limit of {TEXT_LIMIT // MIB} MiB")
