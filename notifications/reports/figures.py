@@ -249,13 +249,15 @@ class _Review(NamedTuple):
     domain: str
     verdict: str
     dismissal: int | None
+    required: str  # its task's review domains, as JSON
 
 
 def _reviews_around(period: Period) -> list[_Review]:
     """Return every review of the tasks that had one in the period, oldest first."""
     reviewed = Review.objects.filter(period.holds("created_at")).values("task")
     columns = ("id", "task", _Epoch("created_at"), "domain", "verdict", "dismissal")
-    found = Review.objects.filter(task__in=reviewed).values_list(*columns)
+    required = Cast("task__review_domains", TextField())  # Few differ, so few need decoding.
+    found = Review.objects.filter(task__in=reviewed).values_list(*columns, required)
     return sorted(map(_Review._make, found))
 
 
@@ -288,16 +290,13 @@ def _review_wait(period: Period, reviews: list[_Review]) -> list[DomainWait]:
 def _first_round(period: Period, reviews: list[_Review]) -> FirstRound:
     """Count first rounds. One ends at an objection, or once each required domain has approved."""
     canonical = cache(current_config().canonical)
-    tasks = Task.objects.filter(id__in=among({review.task_id for review in reviews}))
-    # Few lists differ, so each is decoded only once.
-    required = dict(tasks.values_list("id", Cast("review_domains", TextField())))
     domains_in = cache(lambda text: {*map(canonical, json.loads(text))})
     approvers: defaultdict[str, set[str]] = defaultdict(set)
     endings: dict[str, tuple[str, float]] = {}
-    for _id, task, moment, domain, verdict, dismissal in reviews:
+    for _id, task, moment, domain, verdict, dismissal, required in reviews:
         if not dismissal and task not in endings:
             approvers[task].add(canonical(domain))
-            if verdict != Verdict.APPROVE or approvers[task] >= domains_in(required[task]):
+            if verdict != Verdict.APPROVE or approvers[task] >= domains_in(required):
                 endings[task] = verdict, moment
     start, *_, end = (moment.timestamp() for moment in period.midnights())
     counts = Counter(verdict for verdict, moment in endings.values() if start <= moment < end)

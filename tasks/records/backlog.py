@@ -261,10 +261,13 @@ def task_listing(tasks: QuerySet[Task], limit: int) -> Listing[TaskRow]:
     return listing(found, total=tasks.count() if len(found) == limit else None)
 
 
+_listed = prepared(lambda ids: Task.objects.filter(id__in=ids).values_list(*_COLUMNS))
+
+
 def listing_of(task_ids: Sequence[str], limit: int, offset: int = 0) -> Listing[TaskRow]:
     """List these tasks, in the order given. Only those that are shown are loaded."""
     shown = task_ids[offset:][: limit or None]
-    found = {task.id: task for task in task_rows(Task.objects.filter(id__in=among(shown)))}
+    found = {task.id: task for task in _with_links(_listed(shown))}
     return listing([found[task_id] for task_id in shown], total=len(task_ids))
 
 

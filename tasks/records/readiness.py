@@ -1,6 +1,7 @@
 """Which tasks can be started, and what is in the way of the others."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import connection
@@ -180,6 +181,7 @@ def reverted_dependency() -> RawSQL:
     return RawSQL(sql, (), output_field=CharField())
 
 
+@cache  # It is slow to build, and always the same.
 def _reverted_child() -> Subquery:
     reverted = open_reverts().filter(task__parent=OuterRef("id"))
     return Subquery(reverted.values("task")[:1], output_field=CharField())

@@ -43,14 +43,22 @@ def passed_tasks() -> dict[str, list[str]]:
     }
 
 
+@prepared_whole
+def _needed_parents() -> QuerySet[Any, Any]:
+    is_a_parent = Exists(Task.objects.filter(parent=OuterRef("id")))
+    is_needed = Exists(Dependency.objects.filter(depends_on=OuterRef("id")))
+    return Task.objects.filter(is_a_parent, is_needed, closed_at=None, status=TODO).values_list(
+        "id"
+    )
+
+
 def met_dependencies() -> list[str]:
     """Return the unfinished tasks that keep no dependant waiting.
 
     They have passed the queue, or are parents whose children are all done or have passed.
     """
     passed = passed_tasks().keys()
-    is_needed = Exists(Dependency.objects.filter(depends_on=OuterRef("id")))
-    parts = _open_parts(Q(is_needed, closed_at=None))
+    parts = _open_parts([task_id for (task_id,) in _needed_parents()])
 
     def with_all_passed(parts: Parts) -> Parts:
         return {key: own for key, own in parts.items() if {*_leaves([key], parts)} <= passed}
@@ -81,7 +89,7 @@ def prerequisites(links: Iterable[Dependency]) -> list[str]:
         elif other.no_change and other.status != CANCELLED:
             further = (link.depends_on for link in dependencies_along_the_line(other))
             pending += [task for task in further if task not in pending]
-    return _leaves(needed, _whole(_open_parts(Q(id__in=needed)))) if needed else []
+    return _leaves(needed, _whole(_open_parts(needed)))
 
 
 def builds_on(task_id: str) -> list[str]:
@@ -138,20 +146,22 @@ def _still_open(task_ids: Collection[str]) -> list[str]:
     return list(tasks.values_list("id", flat=True))
 
 
-def _open_parts(which: Q) -> Parts:
+@prepared
+def _children_of_unstarted(ids: RawSQL) -> QuerySet[Any, Any]:
+    parents = Task.objects.filter(lacks_a_commit(), id__in=ids, status=TODO)
+    children = Task.objects.filter(parent__in=parents).exclude(status=CANCELLED)
+    return children.order_by("key").values_list("parent", "id", "closed_at")
+
+
+def _open_parts(task_ids: list[str]) -> Parts:
     """Return the unfinished children of each unstarted parent among these tasks, and below them."""
     parts: Parts = {}
-    parents = Task.objects.filter(which, lacks_a_commit(), status=TODO)
-    children = Task.objects.exclude(status=CANCELLED).order_by("key")
-    while level := list(
-        children.filter(parent__in=parents).values_list("parent", "id", "closed_at")
-    ):
+    while level := _children_of_unstarted(task_ids):
         for parent in {parent for parent, *_ in level}:
             parts[parent] = []
         for parent, child, closed_at in level:
             parts[parent] += [] if closed_at else [child]
-        below = [child for _parent, child, closed_at in level if not closed_at]
-        parents = Task.objects.filter(lacks_a_commit(), id__in=among(below), status=TODO)
+        task_ids = [child for _parent, child, closed_at in level if not closed_at]
     return parts
 
 
