@@ -181,9 +181,9 @@ def test_a_bad_period_names_its_cause(fairway, clock, option, cause):
     assert cause in fairway.refused("report", option)["message"]
 
 
-def test_the_longest_period_takes_twelve_queries(workspace):
+def test_the_longest_period_takes_eleven_queries(workspace):
     with CaptureQueriesContext(connection) as queries:
         found = report(read_period("3658d"))
 
     assert len(found.open_by_status) >= 3658
-    assert sum("FROM" in query["sql"] for query in queries) == 12
+    assert sum("FROM" in query["sql"] for query in queries) == 11
